@@ -1,0 +1,52 @@
+"""Turn image datasets into TFRecord files, and prove that they are sound.
+
+The names in `__all__`, and those in `recordsmith.tf`, are the public interface. Every other module
+is internal and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from recordsmith.errors import DataError, MachineError, RecordsmithError, UsageError
+from recordsmith.version import __version__
+
+if TYPE_CHECKING:
+    from recordsmith.api import inspect, verify
+    from recordsmith.dataset.reader import Dataset
+    from recordsmith.packing.job import pack
+    from recordsmith.recovering.repairing import repair
+    from recordsmith.recovering.unpacking import unpack
+
+__all__ = [
+    "DataError",
+    "Dataset",
+    "MachineError",
+    "RecordsmithError",
+    "UsageError",
+    "__version__",
+    "inspect",
+    "pack",
+    "repair",
+    "unpack",
+    "verify",
+]
+
+# Loaded on first use, so that `--help` does not wait for NumPy.
+_HOMES = {
+    "Dataset": "dataset.reader",
+    "inspect": "api",
+    "pack": "packing.job",
+    "repair": "recovering.repairing",
+    "unpack": "recovering.unpacking",
+    "verify": "api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'recordsmith' has no attribute {name!r}")
+        return getattr(import_module(f"recordsmith.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return list(__all__)

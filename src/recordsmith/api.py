@@ -1,0 +1,75 @@
+"""`verify` and `inspect`, joined to the report files that they can write."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING
+
+from recordsmith import storage
+from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.shelf import Shelf
+from recordsmith.errors import machine_errors
+from recordsmith.examining.inspection import Inspection, InspectOptions, inspect_shelf
+from recordsmith.examining.options import VerifyOptions, with_config
+from recordsmith.options import Datasets, with_dataset_keywords
+
+if TYPE_CHECKING:
+    from recordsmith.examining.report import Report
+
+
+@with_dataset_keywords(VerifyOptions)
+def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
+    """Decode every record of one dataset, and judge it.
+
+    The keywords are the options of `recordsmith verify`. Bad data raises nothing: see `report.ok`
+    and `report.findings`. No configuration is read unless `config` names it.
+    """
+    with machine_errors():
+        given = {f.name: v for f in fields(options) if (v := getattr(options, f.name)) != f.default}
+        options = with_config(given, options.config)
+        (report,) = verify_each([discover_one(dataset)], options)
+        return report
+
+
+def verify_each(shelves: Sequence[Shelf], options: VerifyOptions) -> Iterator["Report"]:
+    """The report files, which cover all the datasets, are written at the end."""
+    from recordsmith.examining.verification import verify_shelf  # `inspect` needs no NumPy.
+
+    reports = []
+    for shelf in shelves:
+        reports.append(verify_shelf(shelf, options))
+        yield reports[-1]
+    if options.html:
+        from recordsmith.reports.html import render_html
+
+        storage.save(options.html, render_html(reports, options).encode())
+    if options.junit:
+        from recordsmith.reports.junit import render_junit
+
+        storage.save(options.junit, render_junit(reports, options.ignored))
+    if options.markdown:
+        from recordsmith.reports.markdown import render_markdown
+
+        storage.save(options.markdown, render_markdown(reports).encode())
+
+
+@with_dataset_keywords(InspectOptions)
+def inspect(dataset: Datasets, options: InspectOptions) -> Inspection:
+    """Tell what one dataset holds, without judging it.
+
+    The keywords are the options of `recordsmith inspect`.
+    """
+    with machine_errors():
+        return inspect_one(discover_one(dataset), options)
+
+
+def inspect_one(shelf: Shelf, options: InspectOptions) -> Inspection:
+    inspection = inspect_shelf(shelf, options)
+    if options.preview:
+        from recordsmith.reports.contact_sheet import render_contact_sheet
+
+        storage.save(options.preview, render_contact_sheet(inspection, options))
+    if options.code:
+        from recordsmith.reports.reader_code import render_reader
+
+        inspection = replace(inspection, code=render_reader(inspection))
+    return inspection

@@ -1,0 +1,51 @@
+"""The command line. Each command imports the library only when it runs, so `--help` is quick."""
+
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from recordsmith.cli.inspect import inspect
+from recordsmith.cli.pack import pack
+from recordsmith.cli.repair import repair
+from recordsmith.cli.unpack import unpack
+from recordsmith.cli.verify import verify
+from recordsmith.version import __version__
+
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "recordsmith",
+    cls=_InOrderOfUse,
+    commands=[pack, inspect, verify, unpack, repair],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""\b
+Examples:
+  recordsmith pack ./images out.tfrecords --size 224
+  recordsmith inspect out.tfrecords
+  recordsmith verify out.tfrecords --html report.html
+
+\b
+Exit codes: 0 done, 1 the data is at fault, 2 wrong usage, 3 the machine is at fault.""",
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@click.option("--debug", is_flag=True, help="Show a traceback with an error.")
+def cli(debug: bool) -> None:
+    """Turn image datasets into TFRecord files, and prove that they are sound."""
+
+
+def main() -> NoReturn:
+    # Our workers fill the cores; BLAS threads on top of them would only spin, and slow the start.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    # On Windows Click would expand globs itself, and so hide a missing shard.
+    cli.main(prog_name="recordsmith", windows_expand_args=False)

@@ -1,0 +1,43 @@
+from functools import partial
+from typing import Any
+
+import click
+from click import option
+
+from recordsmith.cli import shared
+from recordsmith.cli.running import Console, command
+
+
+@command("""
+  recordsmith inspect out.tfrecords
+  recordsmith inspect 'data/train-*' --record 17
+  recordsmith inspect out.tfrecords --preview sheet.png
+  recordsmith inspect theirs.tfrecord --code > read.py""")
+@shared.datasets
+@option("--limit", type=int, metavar="N", help="Records to show.  [default: 3; 32 in a preview]")
+@option("--record", type=int, metavar="N", help="Start at this record, counted from 0.")
+@option("--preview", type=shared.PATH, metavar="FILE", help="Draw a labelled contact sheet.")
+@option("--code", is_flag=True, help="Print a tf.data reader for these records.")
+@shared.reading
+@shared.max_pixels
+@shared.max_bytes
+def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> None:
+    """Show what is in TFRecord files.
+
+    DATASET is the OUTPUT of pack, a manifest, a shard, a glob, a folder or a URL; by default the
+    current folder. This is quick, and judges nothing.
+    """
+    from recordsmith.api import inspect_one
+    from recordsmith.dataset.discovery import discover, discover_one
+    from recordsmith.examining.inspection import InspectOptions
+    from recordsmith.reports import terminal
+
+    with console.progress("B") as progress:
+        options = InspectOptions(progress=progress, **given)
+        is_for_one = options.code or options.preview
+        for shelf in [discover_one(datasets)] if is_for_one else discover(datasets):
+            found = inspect_one(shelf, options)
+            if found.code and not console.as_json:
+                click.echo(found.code, nl=False)
+            else:
+                console.show(found.to_json, partial(terminal.inspection, found))

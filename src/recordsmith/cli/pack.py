@@ -1,0 +1,90 @@
+from typing import Any
+
+import click
+from click import Choice, option
+
+from recordsmith import options
+from recordsmith.cli import shared
+from recordsmith.cli.running import Console, command
+from recordsmith.errors import UsageError
+
+
+@command("""
+  recordsmith pack ./images out.tfrecords
+  recordsmith pack ./images out.tfrecords --size 224 --split val=10%
+  recordsmith pack ./images out.tfrecords --encoding original --on-error skip
+  recordsmith pack cifar-10-binary.tar.gz cifar.tfrecords --split val=5000
+  recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""")
+@click.argument("source", type=shared.PATH)
+@click.argument("output", type=shared.PATH)
+@option("--source-format", type=Choice(options.SOURCE_FORMATS), help="[default: auto, by content]")
+@option("--size", metavar="N|HxW", help="Resize every image.")
+@option("--fit", type=Choice(options.FITS), help="How it meets --size.  [default: stretch]")
+@option("--shorter-side", type=int, metavar="N", help="Shrink, keeping the aspect ratio.")
+@option("--filter", type=Choice(options.FILTERS), help="For resizing.  [default: bilinear]")
+@option("--channels", type=Choice(["auto", "1", "3", "4"]), help="auto: 1 if all are grey, else 3.")
+@option("--background", metavar="COLOUR", help="What transparency is laid on.  [default: white]")
+@option("--exif", type=Choice(["apply", "ignore"]), help="Orientation.  [default: apply]")
+@option("--dtype", type=Choice(options.PACKED_DTYPES), help="[default: uint8]")
+@option("--encoding", type=Choice(options.ENCODINGS), help="Of image_raw.  [default: raw]")
+@option("--quality", type=int, metavar="N", help="For --encoding jpeg.  [default: 95]")
+@option("--stack-channels", metavar="A,B,...", help="Make one image of 1_A.png, 1_B.png ...")
+@option("--classes", type=shared.PATH, metavar="FILE", help="One name a line; fixes the labels.")
+@option(
+    "--labels",
+    type=Choice(["auto", "index", "coarse"]),
+    help="auto: numbered classes keep their number. index: count from 0. coarse: CIFAR-100's 20.",
+)
+@option(
+    "--split", multiple=True, metavar="NAME=N|P%", help="Carve a split out of train; repeatable."
+)
+@option(
+    "--split-by",
+    type=Choice(["class", "order"]),
+    help="class: seeded and stratified. order: the last records.  [default: class]",
+)
+@option("--seed", type=int, metavar="N", help="For the shuffle and --split.  [default: 0]")
+@option("--no-shuffle", is_flag=True, help="Keep the source's order.")
+@option("--shards", type=int, metavar="N", help="Of train; other splits get their share.")
+@option("--shard-size", metavar="SIZE", help="[default: 128MiB]")
+@option("--compression", type=Choice(options.COMPRESSIONS), help="[default: none; gzip for .gz]")
+@option("--on-error", type=Choice(["fail", "skip"]), help="For bad images.  [default: fail]")
+@option("--max-skipped", metavar="N|P%", help="Fail if more are skipped.")
+@option("--path-column", metavar="NAME", help="Of a label table.")
+@option("--label-column", metavar="NAME", help="Of a label table.")
+@option("--split-column", metavar="NAME", help="Of a label table.")
+@option("--images", type=shared.PATH, metavar="FOLDER", help="Where a table's paths start.")
+@option("--dali-index", is_flag=True, help="Also write DALI index files.")
+@option("--tfds", is_flag=True, help="Also write TensorFlow Datasets metadata.")
+@option("--dry-run", is_flag=True, help="Show classes, splits, shards and size; write nothing.")
+@shared.overwrite
+@shared.max_pixels
+@shared.max_bytes
+@shared.workers
+@shared.scheduler
+def pack(
+    console: Console, source: str, output: str, split: tuple[str, ...] = (), **given: Any
+) -> None:
+    """Pack images into TFRecord shards.
+
+    SOURCE is a folder of class folders, a label table, CIFAR batches or MNIST-style files, or a zip
+    or tar archive of these. Run the same command again to finish an interrupted pack.
+    """
+    from recordsmith.packing.job import pack
+    from recordsmith.reports.summaries import packing
+
+    with console.progress(" images") as progress:
+        result = pack(source, output, split=_parse_splits(split), progress=progress, **given)
+    for warning in result.warnings:
+        console.warn(warning)
+    console.show(result.to_json, lambda: packing(result))
+
+
+def _parse_splits(values: tuple[str, ...]) -> dict[str, str]:
+    splits = {}
+    for value in values:
+        name, equals, amount = value.partition("=")
+        if not equals or name in splits:
+            raise UsageError(f"--split takes NAME=COUNT or NAME=P%, each name once; not '{value}'")
+        splits[name] = amount
+    return splits

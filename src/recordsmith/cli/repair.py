@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+from recordsmith.cli import shared
+from recordsmith.cli.running import Console, command
+
+
+@command("""
+  recordsmith repair out.tfrecords fixed/out.tfrecords
+  recordsmith repair 'theirs/train-*' fixed.tfrecords.gz --json""")
+@click.argument("dataset", type=shared.PATH)
+@click.argument("output", type=shared.PATH)
+@shared.overwrite
+@shared.max_bytes
+@shared.workers
+def repair(console: Console, dataset: str, output: str, **given: Any) -> None:
+    """Save the intact records of damaged shards.
+
+    Copies them into new shards at OUTPUT, and says what was lost. The originals are only read.
+    """
+    from recordsmith.recovering.repairing import repair
+    from recordsmith.reports.summaries import repairing
+
+    with console.progress("B") as progress:
+        result = repair(dataset, output, progress=progress, **given)
+    console.show(result.to_json, lambda: repairing(result))

@@ -1,0 +1,133 @@
+"""What every command shares: output, progress, and the one place where errors become exits."""
+
+import functools
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from recordsmith.errors import RecordsmithError, machine_errors
+from recordsmith.options import Progress
+from recordsmith.text import printable, redacted
+
+INTERRUPTED = 130
+_INTERNAL_ERROR = 3
+
+
+class Console:
+    def __init__(self, *, as_json: bool, quiet: bool) -> None:
+        self.as_json, self.quiet = as_json, quiet
+        self._has_shown = False
+
+    def show(self, to_json: Callable[[], Any], to_text: Callable[[], str]) -> None:
+        if self.as_json:
+            import json
+
+            click.echo(json.dumps(to_json(), allow_nan=False))
+        elif not self.quiet:
+            click.echo("\n" * self._has_shown + to_text())
+            self._has_shown = True
+
+    def warn(self, message: str) -> None:
+        if not self.quiet:
+            click.echo(
+                f"{click.style('warning:', 'yellow')} {printable(redacted(message))}", err=True
+            )
+
+    @contextmanager
+    def progress(self, unit: str) -> Iterator[Progress | None]:
+        if self.quiet or not sys.stderr.isatty():
+            yield None
+            return
+        from tqdm import tqdm
+
+        tqdm.monitor_interval = 0  # Its thread would keep the workers from being forked.
+        bars: list[Any] = []
+
+        def advance(done: int, total: int) -> None:
+            if bars and (total != bars[0].total or done < bars[0].n):
+                bars.pop().close()
+            if not bars:
+                scale = {"unit_scale": True, "unit_divisor": 1024} if unit == "B" else {}
+                bars.append(tqdm(total=total, initial=done, unit=unit, leave=False, **scale))  # type: ignore[call-overload]
+            bars[0].update(done - bars[0].n)
+            if done >= total:
+                bars.pop().close()
+
+        try:
+            yield advance
+        finally:
+            for bar in bars:
+                bar.close()
+
+
+def command(examples: str) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command of `function(console, **given)`, which gets only the options that were given.
+
+    So the defaults live in one place, the library.
+    """
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @functools.wraps(function)
+        def run(*, as_json: bool, quiet: bool, debug: bool, **options: Any) -> None:
+            context = click.get_current_context()
+            given = {
+                name: value
+                for name, value in options.items()
+                if context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT
+            }
+            with _exits(debug=debug or context.find_root().params.get("debug", False)):
+                function(Console(as_json=as_json, quiet=quiet), **given)
+
+        made = click.command(epilog=f"\b\nExamples:{examples}")(run)
+        made.params += [
+            click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
+            click.Option(["--quiet", "-q"], is_flag=True, help="Print only errors."),
+            click.Option(["--debug"], is_flag=True, help="Show a traceback with an error."),
+        ]
+        return made
+
+    return decorate
+
+
+@contextmanager
+def _exits(*, debug: bool) -> Iterator[None]:
+    try:
+        with _signals_interrupt(), warnings.catch_warnings(), machine_errors():
+            if not debug:
+                warnings.simplefilter("ignore")  # Pillow remarks on tags that we do not use.
+            yield
+    except KeyboardInterrupt:
+        click.echo("interrupted", err=True)
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        if isinstance(error.__cause__, BrokenPipeError):
+            raise error.__cause__ from None  # As in `| head`; Click ends quietly.
+        if debug:
+            import traceback
+
+            click.echo(redacted(traceback.format_exc()), err=True)
+        if not isinstance(error, RecordsmithError):
+            advice = "This is a fault in recordsmith; --debug shows where."
+            error = RecordsmithError(f"{type(error).__name__}: {error}", advice=advice)
+            error.exit_code = _INTERNAL_ERROR
+        click.echo(f"{click.style('error:', 'red', bold=True)} {error}", err=True)
+        sys.exit(error.exit_code)
+
+
+@contextmanager
+def _signals_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM ends the command as tidily as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

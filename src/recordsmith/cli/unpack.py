@@ -1,0 +1,28 @@
+from typing import Any
+
+import click
+
+from recordsmith.cli import shared
+from recordsmith.cli.running import Console, command
+
+
+@command("""
+  recordsmith unpack out.tfrecords ./images
+  recordsmith unpack theirs.tfrecord ./images --shape 64x64x3""")
+@click.argument("dataset", type=shared.PATH)
+@click.argument("folder", type=shared.PATH)
+@shared.reading
+@shared.max_pixels
+@shared.max_bytes
+@shared.workers
+def unpack(console: Console, dataset: str, folder: str, **given: Any) -> None:
+    """Turn records back into class folders.
+
+    Writes FOLDER/[SPLIT/]CLASS/NAME, losing nothing. FOLDER must be new or empty.
+    """
+    from recordsmith.recovering.unpacking import unpack
+    from recordsmith.reports.summaries import unpacking
+
+    with console.progress("B") as progress:
+        result = unpack(dataset, folder, progress=progress, **given)
+    console.show(result.to_json, lambda: unpacking(result))

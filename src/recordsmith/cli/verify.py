@@ -1,0 +1,81 @@
+import os
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+from click import option
+
+from recordsmith.cli import shared
+from recordsmith.cli.running import Console, command
+
+if TYPE_CHECKING:
+    from recordsmith.examining.report import Report
+
+_PROJECT_FILE = "pyproject.toml"
+
+
+def _complete_rule(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from recordsmith.examining.findings import RULES
+
+    return [rule for rule in RULES if rule.startswith(start)]
+
+
+_rule_option = partial(option, multiple=True, metavar="RULE", shell_complete=_complete_rule)
+_file_option = partial(option, type=shared.PATH, metavar="FILE")
+
+
+@command("""
+  recordsmith verify out.tfrecords
+  recordsmith verify data/ --strict --expect-classes 10 --junit report.xml
+  recordsmith verify theirs.tfrecord --shape 120x120x1 --dtype float32
+  recordsmith verify out.tfrecords --baseline last.json --html report.html""")
+@shared.datasets
+@option("--expect-records", type=int, metavar="N", help="Fail unless there are so many in all.")
+@option("--expect-classes", type=int, metavar="N", help="Fail unless so many have records.")
+@option("--expect-shape", metavar="HxWxC", help="Fail unless every image has it.")
+@option("--min-per-class", type=int, metavar="N", help="Fail if a class has fewer in train.")
+@option("--max-leakage", metavar="N|P%", help="Of the smaller split.  [default: 1%]")
+@option("--strict/--no-strict", help="Every warning fails.")
+@_rule_option("--fail-on", help="This warning fails; repeatable.")
+@_rule_option("--ignore", help="Drop this rule; repeatable.")
+@shared.reading
+@_file_option("--baseline", help="Compare with an earlier --json report.")
+@option("--tensorflow", is_flag=True, help="Also read everything with TensorFlow.")
+@_file_option("--html", help="Write a report with pictures.")
+@_file_option("--junit", help="Write JUnit XML.")
+@_file_option("--markdown", help="Write a job summary.")
+@_file_option("--config", help="Options from TOML.  [default: ./pyproject.toml]")
+@shared.max_pixels
+@shared.max_bytes
+@shared.workers
+@shared.scheduler
+def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> None:
+    """Decode every record; pass or fail.
+
+    DATASET is the OUTPUT of pack, a manifest, a shard, a glob, a folder or a URL; by default the
+    current folder. The exit code is 1 if any finding is an error.
+    """
+    from recordsmith.api import verify_each
+    from recordsmith.dataset.discovery import discover
+    from recordsmith.examining.options import with_config
+
+    config = given.pop("config", _PROJECT_FILE if os.path.isfile(_PROJECT_FILE) else None)
+    passed = []
+    with console.progress("B") as progress:
+        options = with_config(given | {"progress": progress}, config)
+        for report in verify_each(discover(datasets), options):
+            console.show(report.to_json, partial(_coloured, report))
+            if console.quiet and not console.as_json and not report.ok:
+                click.echo(_coloured(report, findings_only=True), err=True)
+            passed.append(report.ok)
+    if not all(passed):
+        sys.exit(1)
+
+
+def _coloured(report: "Report", *, findings_only: bool = False) -> str:
+    from recordsmith.reports import terminal
+
+    text = terminal.failure(report) if findings_only else terminal.verification(report)
+    body, _, verdict = text.rpartition("\n")
+    return f"{body}\n{click.style(verdict, 'green' if report.ok else 'red', bold=True)}"

@@ -1,0 +1,1 @@
+"""Our datasets and other people's: records, names, the manifest, finding and reading them."""

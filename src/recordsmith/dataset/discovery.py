@@ -1,0 +1,158 @@
+"""From what a user calls a dataset to its files."""
+
+import fnmatch
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from recordsmith import storage
+from recordsmith.dataset import foreign
+from recordsmith.dataset.folder import Folder
+from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
+from recordsmith.dataset.shelf import Shelf
+from recordsmith.errors import UsageError
+from recordsmith.options import Datasets
+from recordsmith.text import listed
+
+
+def discover(datasets: Datasets) -> list[Shelf]:
+    """One shelf for each manifest, and one for all the files that have none. Never empty."""
+    paths = [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets) or ["."]
+    locations = [storage.locate(path) for path in paths]
+    search = _Search()
+    for location in locations:
+        search.add(location)
+    return search.shelves(listed(locations, 2), is_one_file=_is_one_file(locations))
+
+
+def discover_one(datasets: Datasets) -> Shelf:
+    shelves = discover(datasets)
+    if len(shelves) > 1:
+        raise UsageError(
+            f"there are {len(shelves)} datasets here: {listed(shelf.name for shelf in shelves)}",
+            advice="Name one of them.",
+        )
+    return shelves[0]
+
+
+def _is_one_file(locations: Sequence[str]) -> bool:
+    entry = storage.info(locations[0]) if len(locations) == 1 else None
+    return entry is not None and entry.kind == "file"
+
+
+def _is_glob(text: str) -> bool:
+    return re.search(r"[*?[]", text) is not None
+
+
+class _Search:
+    def __init__(self) -> None:
+        self._folders: dict[str, Folder] = {}
+        self._whole: dict[tuple[Folder, str], None] = {}
+        self._picked: dict[tuple[Folder, str], set[str]] = defaultdict(set)
+        self._loose: dict[tuple[Folder, str], None] = {}
+
+    def add(self, location: str) -> None:
+        entry = storage.info(location)
+        if entry and entry.kind == "folder":
+            self._add_folder(location)
+            return
+        path, name = storage.split(location)
+        folder = self._folder(path)
+        if entry and entry.kind == "file":
+            folder.files.setdefault(name, entry.size)  # A plain web server lists nothing.
+        if not self._add_name(folder, name) and not (_is_glob(location) and self._glob(location)):
+            reason = f"is a {entry.kind}" if entry else "does not exist"
+            raise UsageError(
+                f"{location} {'matches no file' if _is_glob(location) else reason}",
+                advice="Give the OUTPUT of `pack`, a manifest, a shard, a glob or a folder.",
+            )
+
+    def shelves(self, name: str, *, is_one_file: bool) -> list[Shelf]:
+        shelves = [folder.shelf(stem) for folder, stem in self._whole]
+        shelves += [
+            folder.shelf(stem, names)
+            for (folder, stem), names in self._picked.items()
+            if (folder, stem) not in self._whole
+        ]
+        if self._loose or not shelves:
+            shelves.append(foreign.shelf(name, list(self._loose), check_series=not is_one_file))
+        return shelves
+
+    def _folder(self, path: str) -> Folder:
+        key = storage.absolute(path).rstrip("/")
+        if key not in self._folders:
+            self._folders[key] = Folder("" if path == "." else path)
+        return self._folders[key]
+
+    def _add_folder(self, path: str) -> None:
+        folder = self._folder(path)
+        if not self._take_all(folder):
+            for name in folder.subfolders:
+                self._take_all(self._folder(folder.path_of(name)))
+
+    def _take_all(self, folder: Folder) -> bool:
+        loose = foreign.record_files(folder, [n for n in folder.files if not folder.owner(n)])
+        self._whole.update({(folder, stem): None for stem in folder.stems})
+        self._loose.update({(folder, name): None for name in loose})
+        return bool(folder.stems or loose)
+
+    def _add_name(self, folder: Folder, name: str) -> bool:
+        is_file = name in folder.files
+        output = Output.from_name(folder.path, name)
+        if is_file and name.endswith(MANIFEST_SUFFIX):
+            self._whole[folder, name.removesuffix(MANIFEST_SUFFIX)] = None
+        elif output.stem in folder.stems and (not is_file or folder.owner(name) == output.stem):
+            if is_file and output.extension != folder.extension_of(output.stem):
+                self._add_file(folder, name)  # A numbered shard, whose stem is the dataset's too.
+            elif not is_file and not folder.could_be_output(output):
+                return False
+            else:
+                self._whole[folder, output.stem] = None
+        elif is_file:
+            self._add_file(folder, name)
+        else:
+            series = folder.series_named(output)
+            for member in series:
+                self._add_file(folder, member)
+            return bool(series)
+        return True
+
+    def _add_file(self, folder: Folder, name: str) -> None:
+        if stem := folder.owner(name):
+            self._picked[folder, stem].add(name)
+        else:
+            self._loose[folder, name] = None
+
+    def _glob(self, pattern: str) -> bool:
+        path, name_pattern = storage.split(pattern.rstrip("/"))
+        is_found = False
+        for folder in self._matching_folders(path):
+            names = fnmatch.filter({*folder.files, *folder.listed_shards}, name_pattern)
+            for name in sorted(name for name in names if not name.startswith(".")):
+                if name.endswith(MANIFEST_SUFFIX):
+                    self._add_name(folder, name)
+                elif folder.owner(name) or not foreign.is_sidecar(name):
+                    self._add_file(folder, name)
+                is_found = True
+            for name in fnmatch.filter(folder.subfolders, name_pattern):
+                is_found |= self._take_all(self._folder(folder.path_of(name)))
+        return is_found
+
+    def _matching_folders(self, pattern: str) -> Iterator[Folder]:
+        if not _is_glob(pattern) or storage.info(pattern):
+            yield self._folder(pattern)
+            return
+        path, name_pattern = storage.split(pattern)
+        for parent in self._matching_folders(path):
+            if name_pattern == "**":
+                yield from self._with_descendants(parent)
+                continue
+            for name in fnmatch.filter(parent.subfolders, name_pattern):
+                yield self._folder(parent.path_of(name))
+
+    def _with_descendants(self, folder: Folder) -> Iterator[Folder]:
+        yield folder
+        for name in folder.subfolders:
+            if not os.path.islink(folder.path_of(name)):
+                yield from self._with_descendants(self._folder(folder.path_of(name)))

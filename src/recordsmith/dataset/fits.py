@@ -1,0 +1,90 @@
+"""Which shapes and types a length could stand for, and why one might not fit."""
+
+import math
+from typing import NamedTuple
+
+from recordsmith.options import Shape
+from recordsmith.text import dimensions
+from recordsmith.tfrecord.example import Feature
+
+ITEM_SIZES = {
+    "uint8": 1,
+    "uint16": 2,
+    "float16": 2,
+    "float32": 4,
+    "int32": 4,
+    "float64": 8,
+    "int64": 8,
+}
+
+_ASPECTS = ((3, 4), (9, 16), (2, 3), (1, 2))
+_RATIOS = {
+    4: ("4 times", "float32"),
+    8: ("8 times", "float64"),
+    2: ("twice", "uint16"),
+    3: ("3 times", "RGB among grey"),
+    12: ("12 times", "float32 RGB"),
+    4 / 3: ("a third more than", "RGBA among RGB"),
+    3 / 4: ("three quarters of", "RGB among RGBA"),
+    1 / 3: ("a third of", "grey among RGB"),
+    1 / 4: ("a quarter of", "uint8"),
+}
+
+
+class Fit(NamedTuple):
+    shape: Shape
+    dtype: str
+
+    def __str__(self) -> str:
+        return f"{dimensions(self.shape)} {self.dtype}"
+
+
+def stored_length(feature: Feature, *, is_base64: bool = False) -> int:
+    """In bytes for a bytes feature, in values for a list."""
+    if feature.kind != "bytes" or len(feature.values) != 1:
+        return len(feature.values)
+    value = feature.values[0]
+    return len(value.rstrip(b"=")) * 3 // 4 if is_base64 else len(value)
+
+
+def fitting(size: int, dtype: str | None = None, sides: tuple[int, int] | None = None) -> list[Fit]:
+    """The usual shapes that take `size` bytes, likeliest first. These are guesses."""
+    choices = [
+        (size // (ITEM_SIZES[name] * channels), channels, name)
+        for channel_counts in ((3, 1), (4,))
+        for name in ([dtype] if dtype else ["uint8", "float32", "uint16", "float64"])
+        for channels in channel_counts
+        if size and size % (ITEM_SIZES[name] * channels) == 0
+    ]
+    if sides:
+        return [Fit((*sides, c), name) for area, c, name in choices if area == math.prod(sides)]
+    for aspects in (((1, 1),), _ASPECTS):
+        fits = [
+            Fit((rows * unit, columns * unit, channels), name)
+            for area, channels, name in choices
+            for rows, columns in aspects
+            if (unit := math.isqrt(area // (rows * columns))) ** 2 * rows * columns == area
+        ]
+        if fits:
+            return fits[:3]
+    return []
+
+
+def explain_mismatch(length: int, needed: int, unit: str, wanted: str) -> str:
+    """'has 4 times the bytes that 32×32×3 uint8 needs (12,288, not 3,072): float32?'"""
+    counts = f"{length:,}, not {needed:,}"
+    if needed and length / needed in _RATIOS:
+        amount, guess = _RATIOS[length / needed]
+        is_type = guess.split()[0] in ITEM_SIZES
+        hint = f": {guess}?" if unit == "bytes" or not is_type else ""
+        hint += f" If so, give --dtype {guess.split()[0]}" if is_type and hint else ""
+        return f"has {amount} the {unit} that {wanted} needs ({counts}){hint}"
+    return f"has the wrong number of {unit} for {wanted} ({counts})"
+
+
+def explain_odd_length(odd: int, usual: int) -> str:
+    """'a third longer: RGBA among RGB?'"""
+    if usual and odd / usual in _RATIOS:
+        amount, guess = _RATIOS[odd / usual]
+        return f"{'a third longer' if odd * 3 == usual * 4 else amount + ' the length'}: {guess}?"
+    return f"{odd:,} long, not {usual:,}"

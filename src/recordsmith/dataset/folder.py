@@ -1,0 +1,160 @@
+"""One folder's listing, and which of our datasets each file in it belongs to."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Manifest, load_manifest
+from recordsmith.dataset.naming import (
+    JOURNAL_NAME,
+    MANIFEST_SUFFIX,
+    STAGING_SUFFIX,
+    TRAIN,
+    Output,
+    is_numbered,
+    split_within,
+)
+from recordsmith.dataset.shelf import Gap, RecordFile, Shelf
+from recordsmith.errors import DataError
+
+_UNFINISHED = "a pack is under way or was interrupted; run the same command again to finish it"
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        entries = sorted(storage.entries(path))
+        self.files = {entry.name: entry.size for entry in entries if entry.kind == "file"}
+        folders = [entry.name for entry in entries if entry.kind == "folder"]
+        self.subfolders = [name for name in folders if not name.startswith(".")]
+        self._staged = [
+            name[1:].removesuffix(STAGING_SUFFIX)
+            for name in folders
+            if name.startswith(".") and name.endswith(STAGING_SUFFIX)
+        ]
+
+    def path_of(self, name: str) -> str:
+        return storage.join(self.path, name)
+
+    @cached_property
+    def manifests(self) -> dict[str, Manifest | DataError]:
+        """By stem. A manifest that cannot be used stands as its error."""
+        found: dict[str, Manifest | DataError] = {}
+        for name in self.files:
+            if name.endswith(MANIFEST_SUFFIX) and not name.startswith("._"):
+                stem = name.removesuffix(MANIFEST_SUFFIX)
+                try:
+                    found[stem] = load_manifest(self.path_of(name))
+                except DataError as error:
+                    # Other programs use this suffix too.
+                    if any(map(self._pattern(stem, None).fullmatch, self.files)):
+                        found[stem] = error
+        return found
+
+    @cached_property
+    def stems(self) -> list[str]:
+        """Of the datasets here, finished or not."""
+        return sorted({*self.manifests, *filter(self._is_unfinished, self._staged)})
+
+    @cached_property
+    def listed_shards(self) -> dict[str, str]:
+        """The stem of each shard that a manifest lists."""
+        return {
+            shard.name: stem
+            for stem, manifest in self.manifests.items()
+            if isinstance(manifest, Manifest)
+            for shard in manifest.shards
+        }
+
+    def owner(self, name: str) -> str | None:
+        """The stem of the dataset that lists this file, or whose shards are named like it."""
+        if name in self.listed_shards:
+            return self.listed_shards[name]
+        alike = [stem for stem, pattern in self._patterns.items() if pattern.fullmatch(name)]
+        return max(alike, key=len, default=None)
+
+    def extension_of(self, stem: str) -> str | None:
+        manifest = self.manifests.get(stem)
+        return manifest.extension if isinstance(manifest, Manifest) else None
+
+    def could_be_output(self, output: Output) -> bool:
+        return not is_numbered(output.extension) and not re.search(r"[*?[]", output.extension)
+
+    def series_named(self, output: Output) -> list[str]:
+        """The files that an OUTPUT stands for where it has no manifest."""
+        return list(filter(output.shard_pattern(()).fullmatch, self.files))
+
+    def shelf(self, stem: str, picked: Collection[str] | None = None) -> Shelf:
+        """The dataset, or only the picked files of it."""
+        manifest = self.manifests.get(stem)
+        path = self.path_of(stem + MANIFEST_SUFFIX)
+        owned = [n for n in self.files if self.owner(n) == stem and (picked is None or n in picked)]
+        if self._is_unfinished(stem):
+            return Shelf(self.path_of(stem), (), {}, gaps=(Gap("manifest", _UNFINISHED, path),))
+        if isinstance(manifest, Manifest):
+            return self._listed_shelf(stem, manifest, owned, picked)
+        if manifest is None:
+            load_manifest(path)  # Named by the user and not ours: this raises the reason.
+        files = tuple(
+            RecordFile(self.path_of(n), split_within(n[len(stem) :]) or TRAIN, self.files[n])
+            for n in owned
+        )
+        message = " ".join(str(manifest).removeprefix(f"{path} ").replace("\n", ". ").split())
+        return Shelf(path, files, {}, gaps=(Gap("manifest", message, path),))
+
+    def _listed_shelf(
+        self, stem: str, manifest: Manifest, owned: list[str], picked: Collection[str] | None
+    ) -> Shelf:
+        output = Output(self.path, stem, manifest.extension)
+        indexes = {entry.name for entry in storage.entries(self.path_of(f"{stem}.index"))}
+        gaps = [
+            Gap("manifest", "is named like a shard, but the manifest does not list it", path)
+            for path in (self.path_of(name) for name in owned if name not in self.listed_shards)
+        ]
+        files, is_part = [], False
+        for split_name, split in manifest.splits.items():
+            shards = [shard for shard in split.shards if picked is None or shard.name in picked]
+            present = [shard for shard in split.shards if shard.name in self.files]
+            # A shell's glob cannot name a missing file: all that are there means the whole split.
+            if shards and set(present) <= set(shards):
+                shards = list(split.shards)
+            is_part |= 0 < len(shards) < len(split.shards)
+            for shard in shards:
+                path, index = self.path_of(shard.name), output.index_name(shard.name)
+                if shard.name not in self.files:
+                    gaps.append(
+                        Gap("missing-shard", "is in the manifest, but missing", path, shard)
+                    )
+                    continue
+                index_path = self.path_of(index) if f"{shard.name}.idx" in indexes else None
+                files.append(
+                    RecordFile(path, split_name, self.files[shard.name], shard, index_path)
+                )
+        manifest_path = self.path_of(output.manifest_name)
+        return Shelf(
+            output.location,
+            tuple(files),
+            manifest.classes,
+            manifest,
+            manifest_path,
+            tuple(gaps),
+            is_part,
+        )
+
+    @cached_property
+    def _patterns(self) -> dict[str, re.Pattern[str]]:
+        return {stem: self._pattern(stem, self.manifests.get(stem)) for stem in self.stems}
+
+    def _pattern(self, stem: str, manifest: Manifest | DataError | None) -> re.Pattern[str]:
+        if isinstance(manifest, Manifest):
+            return Output(self.path, stem, manifest.extension).shard_pattern(manifest.splits)
+        # Without a manifest the extension and the splits are unknown.
+        return re.compile(rf"{re.escape(stem)}(-\w+)?\.\w*rec\w*(\.gz)?(-\d+-of-\d+)?")
+
+    def _is_unfinished(self, stem: str) -> bool:
+        """Whether there is no dataset to read yet, or files are being swapped."""
+        if stem not in self._staged:
+            return False
+        journal = storage.join(self.path_of(f".{stem}{STAGING_SUFFIX}"), JOURNAL_NAME)
+        return stem not in self.manifests or storage.info(journal) is not None

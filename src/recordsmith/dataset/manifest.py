@@ -1,0 +1,205 @@
+"""The manifest: what a finished dataset holds. docs/format.md describes each key."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from recordsmith import storage
+from recordsmith.dataset.naming import is_split_name
+from recordsmith.errors import DataError, UsageError
+from recordsmith.images.settings import ImageSettings
+from recordsmith.options import COMPRESSIONS, parse_size
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+OpenShape = tuple[int | None, int | None, int | None]
+
+
+class Shard(NamedTuple):
+    name: str
+    records: int
+    size: int
+    sha256: str
+
+
+class Split(NamedTuple):
+    shards: tuple[Shard, ...]
+    labelled: bool = True
+
+    @property
+    def records(self) -> int:
+        return sum(shard.records for shard in self.shards)
+
+
+class Skipped(NamedTuple):
+    source: str
+    reason: str
+
+
+class LaterVersion(DataError):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    classes: dict[int, str]
+    splits: dict[str, Split]
+    extension: str
+    compression: str
+    settings: ImageSettings | None
+    """None where `repair` copied records that were not ours."""
+    shape: OpenShape = (None, None, None)
+    """A side is None where the records differ in it."""
+    arrangement: dict[str, Any] = field(default_factory=dict)
+    """The options that decided which record went where."""
+    source_format: str = ""
+    source_digest: str = ""
+    conversions: dict[str, int] = field(default_factory=dict)
+    skipped: tuple[Skipped, ...] = ()
+    sidecars: tuple[str, ...] = ()
+
+    @property
+    def records(self) -> int:
+        return sum(split.records for split in self.splits.values())
+
+    @property
+    def shards(self) -> list[Shard]:
+        return [shard for split in self.splits.values() for shard in split.shards]
+
+    @property
+    def file_names(self) -> list[str]:
+        return [shard.name for shard in self.shards] + list(self.sidecars)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "records": self.records,
+            "classes": [{"label": label, "name": name} for label, name in self.classes.items()],
+            "shape": self.shape,
+            "extension": self.extension,
+            "compression": self.compression,
+            "settings": self.settings and asdict(self.settings),
+            "arrangement": self.arrangement,
+            "source": {"format": self.source_format, "digest": self.source_digest},
+            "splits": {
+                name: {
+                    "records": split.records,
+                    "labelled": split.labelled,
+                    "shards": [shard._asdict() for shard in split.shards],
+                }
+                for name, split in self.splits.items()
+            },
+            "sidecars": self.sidecars,
+            "conversions": self.conversions,
+            "skipped": [skipped._asdict() for skipped in self.skipped],
+        }
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self.to_json(), indent=1).encode() + b"\n"
+
+
+def load_manifest(path: str) -> Manifest:
+    return parse_manifest(storage.read(path), path)
+
+
+def parse_manifest(content: bytes, path: str) -> Manifest:
+    try:
+        document = _typed(json.loads(content), dict)
+        version = _count(document["format_version"])
+        if version > FORMAT_VERSION:
+            raise LaterVersion(
+                f"{path} has format version {version}; this release reads up to {FORMAT_VERSION}",
+                advice="Upgrade recordsmith.",
+            )
+        _require(version >= 1, "there is no format version 0")
+        return _from_json(document)
+    except (ValueError, TypeError, KeyError, RecursionError, UsageError) as error:
+        reason = f"it lacks the key {error}" if isinstance(error, KeyError) else str(error)
+        raise DataError(
+            f"{path} is damaged: {reason[:200]}",
+            advice="Restore it from a copy, or pack again with --overwrite.",
+        ) from error
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a relative name stays inside its folder, on every system."""
+    parts = re.split(r"[/\\]", name)
+    is_odd = re.search("[\0\ud800-\udc7f\udd00-\udfff]|^[A-Za-z]:$|::", parts[0]) or "\0" in name
+    return not is_odd and all(part not in ("", ".", "..") for part in parts)
+
+
+def _from_json(document: dict[str, Any]) -> Manifest:
+    height, width, channels = (side if side is None else _count(side) for side in document["shape"])
+    manifest = Manifest(
+        classes={_count(row["label"]): _typed(row["name"], str) for row in document["classes"]},
+        splits={name: _split(name, row) for name, row in _typed(document["splits"], dict).items()},
+        extension=_typed(document["extension"], str),
+        compression=document["compression"],
+        settings=None if document["settings"] is None else _settings(document["settings"]),
+        shape=(height, width, channels),
+        arrangement=_typed(document["arrangement"], dict),
+        source_format=_typed(document["source"]["format"], str),
+        source_digest=_typed(document["source"]["digest"], str),
+        conversions={k: _count(n) for k, n in _typed(document["conversions"], dict).items()},
+        skipped=tuple(
+            Skipped(_typed(row["source"], str), _typed(row["reason"], str))
+            for row in document["skipped"]
+        ),
+        sidecars=tuple(_typed(name, str) for name in _typed(document["sidecars"], list)),
+    )
+    names = manifest.file_names
+    for name in names:
+        _require(is_plain_name(name), f"it names a path outside its folder: {name}")
+    _require(len(set(names)) == len(names), "it names a file twice")
+    _require(bool(manifest.splits), "it has no split")
+    _require(len(manifest.classes) == len(document["classes"]), "two classes share a label")
+    _require(manifest.compression in COMPRESSIONS, "its compression is unknown")
+    _require(manifest.records == document["records"], "its record counts do not add up")
+    return manifest
+
+
+def _split(name: str, row: dict[str, Any]) -> Split:
+    _require(is_split_name(name), f"{name!r} is no name for a split")
+    split = Split(tuple(map(_shard, row["shards"])), _typed(row["labelled"], bool))
+    _require(bool(split.shards), f"split {name} has no shard")
+    _require(split.records == row["records"], f"the record counts of {name} do not add up")
+    return split
+
+
+def _shard(row: dict[str, Any]) -> Shard:
+    name = _typed(row["name"], str)
+    _require("/" not in name, f"it names a path outside its folder: {name}")
+    return Shard(name, _count(row["records"]), _count(row["size"]), _typed(row["sha256"], str))
+
+
+def _settings(row: dict[str, Any]) -> ImageSettings:
+    red, green, blue = map(_count, row["background"])
+    _require(max(red, green, blue) < 256, "its background is no colour")
+    return ImageSettings(
+        channels=_count(row["channels"]),
+        size=None if row["size"] is None else parse_size("size", row["size"]),
+        background=(red, green, blue),
+        stack_channels=tuple(_typed(name, str) for name in row["stack_channels"]),
+        **{
+            key: row[key]
+            for key in ("fit", "shorter_side", "filter", "exif", "dtype", "encoding", "quality")
+        },
+    )
+
+
+def _typed(value: Any, kind: type[T]) -> T:
+    if type(value) is not kind:
+        raise TypeError(f"{value!r:.40} is no {kind.__name__}")
+    return value
+
+
+def _count(value: Any) -> int:
+    _require(0 <= _typed(value, int) < 2**63, f"{value} is out of range")
+    return int(value)
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)

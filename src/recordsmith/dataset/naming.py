@@ -1,0 +1,127 @@
+"""The names of a dataset's files, in both directions."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from recordsmith import storage
+from recordsmith.errors import UsageError
+from recordsmith.options import PathLike
+
+MANIFEST_SUFFIX = ".manifest.json"
+STAGING_SUFFIX = ".packing"
+JOURNAL_NAME = "journal.json"
+LAYOUT_NAME = "recordsmith-layout.json"
+TRAIN = "train"
+
+_SPLIT_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "t10k"), "test"),
+}
+_NUMBERING = r"-([0-9]{2,9})-of-([0-9]{2,9})"
+
+
+def usual_split(name: str) -> str | None:
+    """'val' for 'Validation'; None for a name that is no usual spelling of a split."""
+    return _SPLIT_SPELLINGS.get(name.strip().lower())
+
+
+def split_within(name: str) -> str | None:
+    """The split that the last telling word of a name stands for: 'val' for 'cats_eval-01.rec'."""
+    words = re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    splits = [usual_split(re.sub(r"(set|data)$", "", word)) for word in words]
+    return next(filter(None, reversed(splits)), None)
+
+
+def in_split_order(splits: Iterable[str]) -> list[str]:
+    rank = {"train": 0, "val": 1, "test": 2}
+    return sorted(splits, key=lambda name: (rank.get(usual_split(name) or "", 3), name))
+
+
+def is_split_name(name: str) -> bool:
+    """Whether it is safe within a file name and a glob."""
+    return re.fullmatch(r"\w[\w.-]{0,63}", name) is not None
+
+
+def siblings(shard: str) -> list[str]:
+    """All the names of the series that 'x-00001-of-00004' belongs to; empty for other names."""
+    match = re.fullmatch(f"(.*){_NUMBERING}(.*)", shard, re.DOTALL)
+    if not match or int(match[3]) > 1_000_000:
+        return []
+    before, number, total, after = match.groups()
+    # Some writers count from 1, which shows only in the last name; so both ends are offered.
+    return [f"{before}-{n:0{len(number)}}-of-{total}{after}" for n in range(int(total) + 1)]
+
+
+def series_of(shard: str) -> str:
+    return re.sub(_NUMBERING, r"-of-\2", shard)
+
+
+def is_numbered(name: str) -> bool:
+    return re.search(_NUMBERING, name) is not None
+
+
+class Output(NamedTuple):
+    """Where a dataset goes: 'data/out.tfrecords' is folder 'data', stem 'out', '.tfrecords'."""
+
+    folder: str
+    stem: str
+    extension: str
+
+    @classmethod
+    def from_name(cls, folder: str, name: str) -> "Output":
+        base, gz = (name[:-3], name[-3:]) if name.lower().endswith(".gz") else (name, "")
+        stem, dot, extension = base.rpartition(".")
+        if not stem:
+            return cls(folder, base, ".tfrecords" + gz)
+        return cls(folder, stem, dot + extension + gz)
+
+    @classmethod
+    def parse(cls, output: PathLike) -> "Output":
+        location = storage.locate(output)
+        if not location:
+            raise UsageError("OUTPUT is empty", advice="Give a name such as out.tfrecords.")
+        entry = storage.info(location)
+        folder, name = storage.split(location)
+        if not name or folder.endswith("://") or (entry and entry.kind == "folder"):
+            return cls(location.rstrip("/") or "/", "dataset", ".tfrecords")
+        parsed = cls.from_name(folder, name)
+        # OUTPUT* must match the shards and nothing else.
+        extras = (MANIFEST_SUFFIX, ".index")
+        if any(extra.startswith(parsed.extension) for extra in extras) or name.endswith(".json"):
+            raise UsageError(f"{location} cannot name shards", advice="End it in .tfrecords.")
+        return parsed
+
+    def path(self, name: str) -> str:
+        return storage.join(self.folder, name)
+
+    @property
+    def location(self) -> str:
+        return self.path(self.stem + self.extension)
+
+    @property
+    def manifest_name(self) -> str:
+        return self.stem + MANIFEST_SUFFIX
+
+    @property
+    def staging_name(self) -> str:
+        return f".{self.stem}{STAGING_SUFFIX}"
+
+    @property
+    def is_gzip(self) -> bool:
+        return self.extension.lower().endswith(".gz")
+
+    def index_name(self, shard: str) -> str:
+        return f"{self.stem}.index/{shard}.idx"
+
+    def shard_name(self, split: str | None, number: int, total: int) -> str:
+        """`split` is None where the dataset has only one."""
+        name = f"{self.stem}-{split}{self.extension}" if split else self.stem + self.extension
+        return name if total == 1 else f"{name}-{number:05}-of-{total:05}"
+
+    def shard_pattern(self, splits: Iterable[str]) -> re.Pattern[str]:
+        """Matches any name that a shard of this output has or once had, in any of these splits."""
+        names = "|".join(map(re.escape, {*splits, "train", "val", "test"}))
+        extension = re.escape(self.extension[:-3] if self.is_gzip else self.extension)
+        return re.compile(rf"{re.escape(self.stem)}(-({names}))?{extension}(\.gz)?({_NUMBERING})?")

@@ -1,0 +1,1 @@
+"""Measure, then judge: `inspect` and `verify`."""

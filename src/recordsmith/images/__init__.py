@@ -1,0 +1,1 @@
+"""File bytes to pixels and back. Knows nothing of records."""

@@ -1,0 +1,66 @@
+"""Orientation, transparency, channels and depth. Each step returns its input if it has no work."""
+
+import numpy as np
+
+from recordsmith.images.picture import BadImage, Pixels
+
+_LUMA = (19595, 38470, 7471)
+"""ITU-R BT.601 in 16-bit fixed point, as in JPEG and Pillow."""
+
+
+def oriented(pixels: Pixels, orientation: int) -> Pixels:
+    """Turn and mirror as the EXIF orientation, 1 to 8, asks."""
+    if orientation >= 5:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels
+
+
+def full_scale(pixels: Pixels) -> int:
+    """The value of white."""
+    return {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
+
+
+def laid_on(pixels: Pixels, background: tuple[int, int, int]) -> Pixels:
+    """Blend away the last channel, alpha."""
+    white = full_scale(pixels)
+    colour, alpha = pixels[..., :-1], pixels[..., -1:].astype(np.float32) / white
+    is_grey = colour.shape[2] == 1 and len(set(background)) == 1
+    behind = np.array(background[: 1 if is_grey else 3], np.float32) * (white / 255)
+    blend: Pixels = colour * alpha + behind * (1 - alpha)
+    return blend if pixels.dtype.kind == "f" else np.rint(blend).astype(pixels.dtype)
+
+
+def to_grey(pixels: Pixels) -> Pixels:
+    is_float = pixels.dtype.kind == "f"
+    weights: Pixels = (
+        np.array(_LUMA, np.float32) / 65536 if is_float else np.array(_LUMA, np.uint32)
+    )
+    grey: Pixels = (
+        pixels[..., 0] * weights[0] + pixels[..., 1] * weights[1] + pixels[..., 2] * weights[2]
+    )
+    return (grey if is_float else (grey + 0x8000) >> 16).astype(pixels.dtype)[..., None]
+
+
+def widened(pixels: Pixels, channels: int) -> Pixels:
+    """Repeat grey into colour, and add opaque alpha, until there are so many channels."""
+    if pixels.shape[2] <= 2 < channels:
+        pixels = pixels[..., [0, 0, 0, 1][: pixels.shape[2] + 2]]
+    if pixels.shape[2] == 3 and channels == 4:
+        pixels = np.dstack([pixels, np.full(pixels.shape[:2], full_scale(pixels), pixels.dtype)])
+    return pixels
+
+
+def to_dtype(pixels: Pixels, dtype: str) -> Pixels:
+    if pixels.dtype == dtype:
+        return pixels
+    if pixels.dtype.kind == "f":
+        raise BadImage("holds float, signed or 32-bit values; keep them with --dtype float32")
+    if dtype == "float32":
+        return pixels.astype(np.float32) / np.float32(full_scale(pixels))
+    if dtype == "uint16":
+        return pixels * np.uint16(257)
+    return (pixels >> 8).astype(np.uint8)  # As TensorFlow does.

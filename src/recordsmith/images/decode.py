@@ -1,0 +1,43 @@
+"""Any supported file to a Picture. The content decides, never the name."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from recordsmith.errors import RecordsmithError
+from recordsmith.images.identify import HEAD_BYTES, picture_format, why_unreadable
+from recordsmith.images.picture import BadImage, Header, Picture, Request
+
+# Each has `read_header` and `decode`, and is imported when its first file turns up.
+_MODULES = {"JPEG": "jpeg", "PNG": "png", "TIFF": "tiff", "HEIC": "heic"}
+
+
+def read_header(data: bytes) -> Header:
+    header: Header = _call("read_header", data)
+    return header
+
+
+def decode(data: bytes, request: Request) -> Picture:
+    picture: Picture = _call("decode", data, request)
+    return picture
+
+
+def _call(function: str, data: bytes, *more: Request) -> Any:
+    name = picture_format(data)
+    if name is None:
+        raise BadImage(why_unreadable(data[:HEAD_BYTES]))
+    decoder = _decoder(name, function)
+    try:
+        return decoder(data, *more)
+    except (BadImage, RecordsmithError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # Decoders raise all kinds; and with bytes in hand, none is I/O.
+        raise BadImage(f"{name} is damaged or cut ({str(error).strip()})") from error
+
+
+@functools.cache
+def _decoder(name: str, function: str) -> Callable[..., Any]:
+    module = importlib.import_module(f"recordsmith.images.{_MODULES.get(name, 'pillow_formats')}")
+    decoder: Callable[..., Any] = getattr(module, function)
+    return decoder if name in _MODULES else functools.partial(decoder, name)

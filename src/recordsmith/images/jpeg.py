@@ -1,0 +1,145 @@
+"""JPEG through libjpeg-turbo in strict mode, since Pillow paints over damage in grey."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import simplejpeg
+
+from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request
+
+_END_MARKER = b"\xff\xd9"
+_START_OF_SCAN = 0xDA
+_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
+_DAMAGE = ("premature end of data", "bad huffman", "bad arithmetic", "instead of rst")
+_SHRINK_FROM_PIXELS = 3_000_000
+"""Smaller photographs gain little from scaled decoding, so they keep their exact pixels."""
+
+
+class Layout(NamedTuple):
+    height: int
+    width: int
+    components: int
+    frame_marker: int
+    orientation: int
+    has_more_frames: bool
+
+    @property
+    def is_usual(self) -> bool:
+        """Not CMYK, arithmetic or lossless, where TensorFlow gives other pixels or none."""
+        return self.components in (1, 3) and self.frame_marker in (*_SEQUENTIAL, _PROGRESSIVE)
+
+
+def read_layout(data: bytes) -> Layout:
+    frame, frame_marker, orientation, has_more_frames = b"", 0, None, False
+    for marker, start, end in _segments(data):
+        if marker in _FRAME_MARKERS:
+            frame, frame_marker = data[start:end], marker
+        elif marker == 0xE1 and orientation is None and data.startswith(b"Exif\0", start):
+            from recordsmith.images.pillow_formats import exif_orientation
+
+            orientation = exif_orientation(data[start:end])
+        elif marker == 0xE2 and data.startswith(b"MPF\0", start):
+            has_more_frames = True
+    if len(frame) < 6:
+        raise BadImage("JPEG has no frame header")
+    if frame[0] != 8:
+        raise BadImage(f"{frame[0]}-bit JPEG is not supported; convert it to 16-bit PNG")
+    height, width = int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])
+    return Layout(height, width, frame[5], frame_marker, orientation or 1, has_more_frames)
+
+
+def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The marker and the bounds of each segment before the pixels."""
+    position = 2
+    while 0 <= (position := data.find(b"\xff", position)) < len(data) - 3:
+        marker = data[position + 1]
+        if marker == _START_OF_SCAN:
+            return
+        if marker < 0xC0 or marker == 0xFF or 0xD0 <= marker <= 0xD9:  # Padding; no length.
+            position += 1
+            continue
+        end = position + 2 + max(2, data[position + 2] << 8 | data[position + 3])
+        yield marker, position + 4, end
+        position = end
+    raise _cut(data)
+
+
+def read_header(data: bytes) -> Header:
+    layout = read_layout(data)
+    return Header(layout.height, layout.width, layout.components == 1)
+
+
+def is_flawless(data: bytes) -> bool:
+    """Decode all the data, but at an eighth of the size, which finds the same faults sooner."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, min_factor=8)
+    except ValueError:
+        return False
+    return True
+
+
+def decode(data: bytes, request: Request) -> Picture:
+    layout = read_layout(data)
+    request.check(layout.height, layout.width)
+    factor = _shrink_factor(layout, request)
+    try:
+        pixels = _decode_strictly(data, layout, factor)
+    except ValueError as error:
+        return _decode_irregular(data, layout, request, str(error))
+    picture = _picture(pixels, layout)
+    if pixels.shape[0] < layout.height:
+        return picture._replace(shrunk_from=(layout.height, layout.width, factor))
+    return picture
+
+
+def _shrink_factor(layout: Layout, request: Request) -> int:
+    if not request.least_side or layout.height * layout.width < _SHRINK_FROM_PIXELS:
+        return 1
+    shorter = min(layout.height, layout.width)
+    fitting = (n for n in (8, 4, 2) if shorter // n >= request.least_side and layout.is_usual)
+    return next(fitting, 1)
+
+
+def _decode_strictly(data: bytes, layout: Layout, factor: int = 1) -> Pixels:
+    if layout.components == 4:
+        simplejpeg.decode_jpeg(data, "CMYK")  # Only as a check: Pillow knows Adobe's inversion.
+        return _decode_leniently(data, Request(layout.height * layout.width))
+    least = (-(-layout.height // factor), -(-layout.width // factor)) if factor > 1 else (0, 0)
+    colours = "GRAY" if layout.components == 1 else "RGB"
+    pixels: Pixels = simplejpeg.decode_jpeg(data, colours, min_height=least[0], min_width=least[1])
+    return pixels
+
+
+def _decode_leniently(data: bytes, request: Request) -> Pixels:
+    from recordsmith.images import pillow_formats
+
+    return pillow_formats.decode("JPEG", data, request).pixels
+
+
+def _decode_irregular(data: bytes, layout: Layout, request: Request, complaint: str) -> Picture:
+    """Take a file that libjpeg complained of, unless some of its pixels are missing."""
+    if any(sign in complaint.lower() for sign in _DAMAGE):
+        raise BadImage(f"JPEG data is damaged ({complaint.rpartition(': ')[2]})")
+    has_end = data.rfind(_END_MARKER) > data.rfind(b"\xff\xda")
+    if "premature end" not in complaint.lower():
+        picture = _picture(_decode_leniently(data, request), layout, "irregular-file")
+        return picture._replace(tensorflow_agrees=layout.is_usual and has_end)
+    # A progressive file that is cut between two scans would decode too, only blurred.
+    if layout.frame_marker not in _SEQUENTIAL:
+        raise _cut(data)
+    try:
+        pixels = _decode_strictly(data + _END_MARKER, layout)
+    except ValueError:
+        raise _cut(data) from None
+    picture = _picture(pixels, layout, "irregular-file")
+    return picture._replace(tensorflow_agrees=False, flaw="the JPEG lacks its end marker")
+
+
+def _picture(pixels: Pixels, layout: Layout, *conversions: str) -> Picture:
+    conversions += ("cmyk",) * (layout.components == 4) + ("first-frame",) * layout.has_more_frames
+    return Picture(pixels, layout.orientation, conversions, layout.is_usual)
+
+
+def _cut(data: bytes) -> BadImage:
+    return BadImage(f"JPEG ends early (cut at {len(data):,} bytes)")

@@ -1,0 +1,53 @@
+"""What a decoder is asked for, and what it gives."""
+
+from typing import Any, NamedTuple
+
+import numpy.typing as npt
+
+from recordsmith.options import MAX_PIXELS
+
+Pixels = npt.NDArray[Any]
+
+
+class BadImage(Exception):
+    """The file's content is at fault. The message is the reason, without the file's name."""
+
+
+class Header(NamedTuple):
+    height: int
+    width: int
+    is_grey: bool
+
+
+class Request(NamedTuple):
+    max_pixels: int = MAX_PIXELS
+    least_side: int | None = None
+    """The decoder may shrink the picture, as long as no side falls under this."""
+
+    def check(self, height: int, width: int) -> None:
+        if height * width > self.max_pixels:
+            raise BadImage(
+                f"too large: {width}×{height} is {height * width / 1e6:,.1f} megapixels, "
+                f"and --max-pixels allows {self.max_pixels:,} pixels"
+            )
+        if height < 1 or width < 1:
+            raise BadImage(f"has no pixels ({width}×{height})")
+
+
+class Picture(NamedTuple):
+    """A file's first frame as it is stored: not turned, blended or scaled."""
+
+    pixels: Pixels
+    """H×W×C: grey, grey and alpha, RGB or RGBA; uint8, uint16 or float32."""
+    orientation: int = 1
+    conversions: tuple[str, ...] = ()
+    tensorflow_agrees: bool = False
+    """TensorFlow decodes the file to this very picture."""
+    flaw: str | None = None
+    """Why TensorFlow refuses the file, though all its pixels are there."""
+    depth_lost: str | None = None
+    """Names the kind of file, where the decoder could give only 8 of its bits."""
+    has_alpha: bool = True
+    """False where a second or fourth channel is data."""
+    shrunk_from: tuple[int, int, int] | None = None
+    """The full height and width, and the factor, where the decoder shrank the picture."""

@@ -1,0 +1,163 @@
+"""One image, from its file to the bytes that a record stores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images import convert, encode
+from recordsmith.images.decode import decode
+from recordsmith.images.geometry import scaled_size
+from recordsmith.images.identify import picture_format
+from recordsmith.images.picture import BadImage, Picture, Pixels, Request
+from recordsmith.images.resize import cropped_or_padded, resized
+from recordsmith.images.settings import ImageSettings
+from recordsmith.options import MAX_PIXELS, Shape
+from recordsmith.text import dimensions
+
+_SHRINK_MARGIN = 3
+"""A decoder may shrink a picture to this many times the size wanted; our filter does the rest."""
+
+
+class Stored(NamedTuple):
+    data: bytes
+    format: str
+    shape: Shape
+    conversions: tuple[str, ...]
+
+
+def store_files(
+    files: Sequence[bytes], settings: ImageSettings, max_pixels: int = MAX_PIXELS
+) -> Stored:
+    """`files` is one file, or one for each of `settings.stack_channels`. Raises BadImage."""
+    if settings.stack_channels:
+        return store_picture(_stacked(files, settings, max_pixels), settings)
+    if settings.encoding == "original" and (kept := _kept_jpeg(files[0], settings, max_pixels)):
+        return kept
+    picture = decode(files[0], Request(max_pixels, _least_side(settings)))
+    return store_picture(picture, settings, files[0])
+
+
+def store_picture(picture: Picture, settings: ImageSettings, file: bytes = b"") -> Stored:
+    pixels, conversions = _shaped(picture, settings)
+    shape: Shape = (pixels.shape[0], pixels.shape[1], pixels.shape[2])
+    if settings.encoding == "raw":
+        return Stored(encode.to_raw(pixels), settings.dtype, shape, conversions)
+    if settings.encoding == "jpeg":
+        return Stored(encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions)
+    if settings.encoding == "original" and file:
+        if picture.tensorflow_agrees and pixels is picture.pixels:
+            return Stored(file, str(picture_format(file)).lower(), shape, conversions)
+        conversions += ("re-encoded",)
+    return Stored(encode.to_png(pixels), "png", shape, conversions)
+
+
+def _shaped(picture: Picture, settings: ImageSettings) -> tuple[Pixels, tuple[str, ...]]:
+    """The final pixels, which are `picture.pixels` itself if nothing had to change."""
+    if picture.depth_lost and settings.dtype != "uint8":
+        raise BadImage(f"{picture.depth_lost} can be read as uint8 only; convert it to 16-bit PNG")
+    conversions = list(picture.conversions)
+    pixels = picture.pixels
+    if not settings.stack_channels:
+        pixels = _with_channels(picture, settings, conversions)
+    if settings.dtype == "uint8" and (pixels.dtype == np.uint16 or picture.depth_lost):
+        conversions.append("16-bit-to-8")
+    pixels = convert.to_dtype(pixels, settings.dtype)
+    orientation = picture.orientation if settings.exif == "apply" else 1
+    if orientation != 1:
+        conversions.append("exif-rotated")
+    return _fitted(pixels, picture.shrunk_from, orientation, settings), tuple(conversions)
+
+
+def _with_channels(picture: Picture, settings: ImageSettings, conversions: list[str]) -> Pixels:
+    pixels = picture.pixels
+    if pixels.shape[2] in (2, 4) and settings.channels != 4:
+        if not picture.has_alpha:
+            conversions.append("extra-band-dropped")
+            pixels = pixels[..., :-1]
+        elif pixels[..., -1].min() < convert.full_scale(pixels):
+            conversions.append("transparency")
+            pixels = convert.laid_on(pixels, settings.background)
+        else:
+            pixels = pixels[..., :-1]
+    if settings.channels == 1 and pixels.shape[2] == 3:
+        conversions.append("colour-to-grey")
+        return convert.to_grey(pixels)
+    if settings.channels > 1 and pixels.shape[2] <= 2:
+        conversions.append("grey-to-colour")
+    return convert.widened(pixels, settings.channels)
+
+
+def _fitted(
+    pixels: Pixels,
+    shrunk_from: tuple[int, int, int] | None,
+    orientation: int,
+    settings: ImageSettings,
+) -> Pixels:
+    height, width, factor = shrunk_from or (*pixels.shape[:2], 1)
+    upright = (width, height) if orientation >= 5 else (height, width)
+    size = settings.target_size(*upright)
+    scaled = scaled_size(*upright, size, settings.fit if settings.size else "stretch")
+    if settings.filter == "nearest":
+        pixels = resized(convert.oriented(pixels, orientation), scaled, "nearest")
+    else:
+        # The other filters are symmetric, so turning the small result equals turning first.
+        lying = (scaled[1], scaled[0]) if orientation >= 5 else scaled
+        extent = (height / factor, width / factor) if shrunk_from else None
+        pixels = convert.oriented(resized(pixels, lying, settings.filter, extent), orientation)
+    return cropped_or_padded(pixels, size)
+
+
+def _least_side(settings: ImageSettings) -> int | None:
+    if settings.filter != "bilinear" or settings.dtype != "uint8":
+        return None
+    if settings.size and settings.fit != "crop-or-pad":
+        return _SHRINK_MARGIN * max(settings.size)
+    return settings.shorter_side and _SHRINK_MARGIN * settings.shorter_side
+
+
+def _kept_jpeg(file: bytes, settings: ImageSettings, max_pixels: int) -> Stored | None:
+    """The quick way for a JPEG whose header shows that it stays as it is."""
+    if picture_format(file) != "JPEG" or settings.dtype != "uint8":
+        return None
+    from recordsmith.images import jpeg
+
+    layout = jpeg.read_layout(file)
+    size = layout.height, layout.width
+    Request(max_pixels).check(*size)
+    stays = (
+        layout.is_usual
+        and layout.components == settings.channels
+        and (layout.orientation == 1 or settings.exif == "ignore")
+        and settings.target_size(*size) == size
+        and not layout.has_more_frames
+    )
+    if stays and jpeg.is_flawless(file):
+        return Stored(file, "jpeg", (*size, layout.components), ())
+    return None
+
+
+def _stacked(files: Sequence[bytes], settings: ImageSettings, max_pixels: int) -> Picture:
+    names = settings.stack_channels
+    planes, conversions = [], set[str]()
+    for name, file in zip(names, files, strict=True):
+        try:
+            plane, done = _plane(decode(file, Request(max_pixels)), settings)
+        except BadImage as error:
+            raise BadImage(f"channel {name}: {error}") from error
+        planes.append(plane)
+        conversions.update(done)
+        if plane.shape != planes[0].shape:
+            sizes = (dimensions(pixels.shape[:2]) for pixels in (plane, planes[0]))
+            raise BadImage(f"channel {name} is {next(sizes)}, but {names[0]} is {next(sizes)}")
+    return Picture(np.dstack(planes), conversions=tuple(sorted(conversions)), has_alpha=False)
+
+
+def _plane(picture: Picture, settings: ImageSettings) -> tuple[Pixels, tuple[str, ...]]:
+    pixels = picture.pixels
+    if pixels.shape[2] >= 3 and (pixels[..., :3] != pixels[..., :1]).any():
+        raise BadImage("is in colour, and --stack-channels takes grey files")
+    plain = ImageSettings(
+        channels=1, dtype=settings.dtype, exif=settings.exif, background=settings.background
+    )
+    return _shaped(picture, plain)

@@ -1,0 +1,108 @@
+"""PNG through libpng, which keeps 16-bit colour whole where Pillow does not."""
+
+import logging
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import imagecodecs
+
+from recordsmith.images.picture import BadImage, Header, Picture, Request
+
+# libpng remarks on harmless things, such as every interlaced file.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
+_SIGNATURE_BYTES = 8
+_SHAPES_PIXELS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
+_END = b"\0\0\0\0IEND\xaeB`\x82"
+_CHUNK_HEADER = struct.Struct(">I4s")
+
+
+class _Chunk(NamedTuple):
+    name: bytes
+    whole: memoryview
+    is_sound: bool
+
+
+def read_header(data: bytes) -> Header:
+    if len(data) < 33:
+        raise _cut(data)
+    if data[12:16] != b"IHDR":
+        raise BadImage("PNG does not begin with its header; Apple's CgBI variant is not supported")
+    width, height, _, colour_type = struct.unpack_from(">IIBB", data, 16)
+    return Header(height, width, colour_type in (0, 4))
+
+
+def decode(data: bytes, request: Request) -> Picture:
+    request.check(*read_header(data)[:2])
+    chunks = list(_chunks(data))
+    names = {chunk.name for chunk in chunks}
+    flaw = _flaw(chunks, data)
+    # Text and profile chunks could only fail, or inflate to any size.
+    kept = [_mended(chunk) for chunk in chunks if chunk.name in _SHAPES_PIXELS]
+    pixels = imagecodecs.png_decode(b"".join((data[:_SIGNATURE_BYTES], *kept, _END)))
+    # TensorFlow stops at a critical chunk, one with a capital, that it does not know.
+    is_known = all(name in (*_SHAPES_PIXELS, b"IEND") or name[:1].islower() for name in names)
+    return Picture(
+        pixels if pixels.ndim == 3 else pixels[..., None],
+        _orientation(chunks) if b"eXIf" in names else 1,
+        ("first-frame",) * (b"acTL" in names) + ("irregular-file",) * bool(flaw),
+        tensorflow_agrees=is_known and not flaw and b"tRNS" not in names,
+        flaw=flaw,
+    )
+
+
+def _chunks(data: bytes) -> Iterator[_Chunk]:
+    view, position = memoryview(data), _SIGNATURE_BYTES
+    while position + 12 <= len(data):
+        length, name = _CHUNK_HEADER.unpack_from(data, position)
+        whole = view[position : position + length + 12]
+        if len(whole) < length + 12:
+            return
+        yield _Chunk(name, whole, zlib.crc32(whole[4:-4]) == int.from_bytes(whole[-4:]))
+        if name == b"IEND":
+            return
+        position += length + 12
+
+
+def _flaw(chunks: list[_Chunk], data: bytes) -> str | None:
+    """What is wrong with a file whose pixels are provably whole; any other fault is raised."""
+    unsound = {chunk.name for chunk in chunks if not chunk.is_sound}
+    has_end = bool(chunks) and chunks[-1].name == b"IEND"
+    if has_end and not unsound:
+        return None
+    for name in unsound & {b"IHDR", b"PLTE", b"tRNS"}:
+        raise BadImage(f"PNG is damaged (its {name.decode()} chunk fails its checksum)")
+    if not _is_whole_stream(b"".join(c.whole[8:-4] for c in chunks if c.name == b"IDAT")):
+        raise BadImage("PNG data is damaged") if has_end else _cut(data)
+    if not has_end:
+        return "the PNG lacks its end chunk"
+    return "a PNG chunk fails its checksum" if unsound & {b"IDAT", b"IEND"} else None
+
+
+def _is_whole_stream(compressed: bytes) -> bool:
+    """Whether the pixel data reaches its end and passes its own checksum."""
+    stream = zlib.decompressobj()
+    try:
+        while not stream.eof and stream.decompress(compressed, 1 << 24):
+            compressed = stream.unconsumed_tail
+    except zlib.error:
+        return False
+    return stream.eof
+
+
+def _mended(chunk: _Chunk) -> bytes | memoryview:
+    if chunk.is_sound:
+        return chunk.whole
+    return bytes(chunk.whole[:-4]) + zlib.crc32(chunk.whole[4:-4]).to_bytes(4)
+
+
+def _orientation(chunks: list[_Chunk]) -> int:
+    from recordsmith.images.pillow_formats import exif_orientation
+
+    return exif_orientation(next(bytes(c.whole[8:-4]) for c in chunks if c.name == b"eXIf"))
+
+
+def _cut(data: bytes) -> BadImage:
+    return BadImage(f"PNG ends early (cut at {len(data):,} bytes)")

@@ -1,0 +1,142 @@
+"""The values that options take, parsed alike for the command line, TOML and Python."""
+
+import functools
+import operator
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, NamedTuple, ParamSpec, SupportsIndex, TypeVar
+
+from recordsmith.errors import UsageError
+
+MAX_PIXELS = 250_000_000
+MAX_BYTES = 1 << 30
+
+FITS = ("stretch", "cover", "contain", "crop-or-pad")
+FILTERS = ("bilinear", "nearest", "bicubic", "lanczos", "area")
+PACKED_DTYPES = ("uint8", "uint16", "float32")
+STORED_DTYPES = (*PACKED_DTYPES, "float16", "float64", "int32", "int64")
+ENCODINGS = ("raw", "original", "jpeg", "png")
+COMPRESSIONS = ("none", "gzip", "zlib")
+SOURCE_FORMATS = ("auto", "folders", "cifar10", "cifar100", "idx", "csv")
+
+PathLike = str | os.PathLike[str]
+Datasets = PathLike | Sequence[PathLike]
+Shape = tuple[int, int, int]
+Progress = Callable[[int, int], None]
+"""Told how much is done, and how much there is in all."""
+
+
+class Amount(NamedTuple):
+    """A count, or a share of a total that is known only later."""
+
+    value: float
+    is_percent: bool
+
+    def of(self, total: int) -> float:
+        return total * self.value / 100 if self.is_percent else self.value
+
+    def __str__(self) -> str:
+        return f"{self.value:g}%" if self.is_percent else str(int(self.value))
+
+
+def parse_amount(option: str, value: int | str) -> Amount:
+    text = str(value).strip()
+    if re.fullmatch(r"[0-9]+", text):
+        return Amount(int(text), is_percent=False)
+    if re.fullmatch(r"[0-9]*\.?[0-9]+ ?%", text) and float(text[:-1]) <= 100:
+        return Amount(float(text[:-1]), is_percent=True)
+    raise UsageError(f"{option} takes a count such as 500 or a share such as 10%, not {value!r}")
+
+
+def parse_bytes(option: str, value: int | str) -> int:
+    """'64MB' counts in thousands; '64MiB' and '64M' count in 1024s."""
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(?:([kmgt])(i?b)?|b)?", str(value).strip().lower())
+    if match:
+        base = 1000 if match[3] == "b" else 1024
+        size = int(float(match[1]) * base ** " kmgt".index(match[2] or " "))
+        if size > 0:
+            return size
+    raise UsageError(f"{option} takes a size such as 100MB or 1GiB, not {value!r}")
+
+
+def _sides(value: object) -> list[int]:
+    """The positive whole numbers in 224, '224x224' or (224, 224); empty if it is anything else."""
+    parts = value if isinstance(value, tuple | list) else re.split("[xX×,]", str(value))
+    if not all(re.fullmatch(r"0*[1-9][0-9]{0,8}", str(part).strip()) for part in parts):
+        return []
+    return [int(part) for part in parts]
+
+
+def parse_size(option: str, value: object) -> tuple[int, int]:
+    sides = _sides(value)
+    if len(sides) not in (1, 2):
+        raise UsageError(f"{option} takes N or HxW, such as 224 or 480x640, not {value!r}")
+    return sides[0], sides[-1]
+
+
+def parse_shape(option: str, value: object) -> Shape:
+    sides = _sides(value)
+    if len(sides) != 3:
+        raise UsageError(f"{option} takes HxWxC, such as 224x224x3 or 28x28x1, not {value!r}")
+    return sides[0], sides[1], sides[2]
+
+
+def check_choice(option: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} is one of {', '.join(map(str, choices))}; not {value!r}")
+
+
+def check_whole(option: str, value: object, least: int = 1, most: int = 2**63 - 1) -> None:
+    """Refuse anything but None or a whole number in the range."""
+    if value is None:
+        return
+    is_whole = isinstance(value, SupportsIndex) and not isinstance(value, bool)
+    if not (is_whole and least <= operator.index(value) <= most):  # type: ignore[arg-type]
+        wanted = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most}"
+        raise UsageError(f"{option} takes a whole number {wanted}, not {value!r}")
+
+
+_Keywords = ParamSpec("_Keywords")
+_Result = TypeVar("_Result")
+_Options = TypeVar("_Options")
+
+
+def with_keywords(
+    options: Callable[_Keywords, _Options],
+) -> Callable[
+    [Callable[[PathLike, PathLike, _Options], _Result]],
+    Callable[Concatenate[PathLike, PathLike, _Keywords], _Result],
+]:
+    """Offer the fields of an options class as the keywords of `function(a, b, options)`.
+
+    So an option is declared once, and `help()` and type checkers still see each by name.
+    """
+    return functools.partial(_spread, options)
+
+
+def with_dataset_keywords(
+    options: Callable[_Keywords, _Options],
+) -> Callable[
+    [Callable[[Datasets, _Options], _Result]], Callable[Concatenate[Datasets, _Keywords], _Result]
+]:
+    """The same for `function(dataset, options)`."""
+    return functools.partial(_spread, options)
+
+
+def _spread(options: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    import inspect
+
+    own = inspect.signature(function)
+    leading = list(own.parameters.values())[:-1]
+    keywords = inspect.signature(options).parameters
+    signature = own.replace(parameters=[*leading, *keywords.values()])
+
+    @functools.wraps(function)
+    def spread(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        positional = [given.pop(parameter.name) for parameter in leading]
+        return function(*positional, options(**given))
+
+    spread.__signature__ = signature  # type: ignore[attr-defined]
+    return spread

@@ -1,0 +1,229 @@
+"""`pack`, from start to end."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Manifest, Skipped
+from recordsmith.dataset.naming import Output
+from recordsmith.errors import DataError, MachineError, UsageError, machine_errors
+from recordsmith.options import PathLike, with_keywords
+from recordsmith.packing import summary, survey, tfds
+from recordsmith.packing.existing import OVERWRITE_ADVICE, Existing, find_existing
+from recordsmith.packing.options import PackOptions
+from recordsmith.packing.plan import CODECS, Plan, make_plan
+from recordsmith.packing.result import PackResult
+from recordsmith.packing.shard import Receipt, stage, write_shard
+from recordsmith.packing.staging import Staging, remove_scratch, staging_for
+from recordsmith.sources.detect import open_source, require_source
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.text import byte_size, listed
+from recordsmith.workers import Pool, Tally, open_pool
+
+_FEW_ITEMS = 256
+"""Threads finish so few before worker processes would have started."""
+_BEST_COMPRESSION = 20
+
+
+@with_keywords(PackOptions)
+def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult:
+    """Write the images of `source` as TFRecord shards, with a manifest.
+
+    The keywords are the options of `recordsmith pack`. Nothing appears under a final name until
+    all is written, and the same call finishes a pack that was interrupted.
+    """
+    started = time.perf_counter()
+    with machine_errors(), ExitStack() as stack:
+        location, target = storage.locate(source), Output.parse(output)
+        options.compression_for(target)
+        _check_places(location, target)
+        staging = None if options.dry_run else stack.enter_context(staging_for(target))
+        was_finished = staging is not None and staging.finish()
+        scratch = stack.enter_context(_scratch(staging))
+        listing = open_source(location, _source_options(options, target, scratch))
+        if not len(listing.items):
+            raise _nothing_to_pack(location, listing.rejected)
+        pool = stack.enter_context(_pool(listing, location, staging, scratch, options))
+        plan = make_plan(listing, target, options, pool)
+        if options.tfds:
+            tfds.check_plan(plan, pool)
+        if staging is None:
+            result = summary.forecast(plan)
+        else:
+            result = _Run(plan, staging, pool, scratch).complete(was_finished)
+    return replace(result, seconds=time.perf_counter() - started)
+
+
+def _check_places(source: str, output: Output) -> None:
+    require_source(source)
+    folder, name = storage.split(storage.absolute(source))
+    if folder == storage.absolute(output.folder) and output.shard_pattern(()).fullmatch(name):
+        raise UsageError(f"the output would replace its own source, {source}")
+
+
+@contextmanager
+def _scratch(staging: Staging | None) -> Iterator[str]:
+    """A folder that is made when first needed."""
+    folder = staging and staging.scratch()
+    if not folder:
+        import tempfile
+
+        folder = os.path.join(tempfile.gettempdir(), f"recordsmith-{os.urandom(8).hex()}")
+    try:
+        yield folder
+    finally:
+        remove_scratch(folder)
+
+
+def _source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
+    own_names = (output.staging_name, output.manifest_name, f"{output.stem}.index")
+    shards = output.shard_pattern(options.carved)
+    return SourceOptions(
+        scratch=scratch,
+        format=options.source_format,
+        classes=storage.locate(options.classes) if options.classes else None,
+        labels=options.labels,
+        stack_channels=options.stacked,
+        path_column=options.path_column,
+        label_column=options.label_column,
+        split_column=options.split_column,
+        images=storage.locate(options.images) if options.images else None,
+        max_bytes=options.byte_limit,
+        output_folder=storage.absolute(output.folder),
+        is_output=lambda name: name in own_names or shards.fullmatch(name) is not None,
+    )
+
+
+@contextmanager
+def _pool(
+    source: Source, location: str, staging: Staging | None, scratch: str, options: PackOptions
+) -> Iterator[Pool]:
+    paths = [storage.absolute(storage.locate(options.images or location))]
+    paths += [staging.lock_path] if staging else []
+    with open_pool(
+        options.workers,
+        processes=len(source.items) > _FEW_ITEMS and not any(map(storage.is_private, paths)),
+        scheduler=options.scheduler,
+        paths=paths,
+        packages=CODECS,
+        scratch=scratch,
+    ) as pool:
+        yield pool
+
+
+class _Run:
+    def __init__(self, plan: Plan, staging: Staging, pool: Pool, scratch: str) -> None:
+        self._plan, self._staging, self._pool, self._scratch = plan, staging, pool, scratch
+
+    def complete(self, was_finished: bool) -> PackResult:
+        """`was_finished`: this run began by publishing what an earlier one had staged."""
+        plan, overwrite = self._plan, self._plan.options.overwrite
+        names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
+        existing = find_existing(plan.output, plan.splits, names)
+        if not overwrite:
+            existing.refuse_strangers()
+        if existing.manifest and (was_finished or not overwrite):
+            difference = self._difference(existing.manifest)
+            if difference and not overwrite:
+                message = f"{plan.output.location} already holds a dataset of {difference}"
+                raise DataError(message, advice=OVERWRITE_ADVICE)
+            if not difference and existing.is_sound():
+                _judge(plan, existing.manifest.skipped, "the dataset was packed without them")
+                self._staging.keep_only({})
+                result = summary.result_of(plan, existing.manifest, "unchanged")
+                resumed = replace(result, status="written", resumed_shards=len(plan.shards))
+                return resumed if was_finished else result
+        return self._write(existing)
+
+    def _difference(self, old: Manifest) -> str | None:
+        plan = self._plan
+        before = {**(asdict(old.settings) if old.settings else {}), **old.arrangement}
+        before |= {"compression": old.compression, "extension": old.extension}
+        now = {**asdict(plan.recipe.settings), **plan.options.arrangement()}
+        now |= {"compression": plan.compression, "extension": plan.output.extension}
+        if changed := [key.replace("_", "-") for key in now if now[key] != before.get(key)]:
+            return f"other options ({listed(changed)})"
+        if old.classes != plan.source.classes:
+            return "other classes"
+        digest = plan.source_digest(survey.content_sum(self._pool, plan.source.items))
+        return None if digest == old.source_digest else "other images"
+
+    def _write(self, existing: Existing) -> PackResult:
+        plan, staging = self._plan, self._staging
+        receipts = self._resume()
+        kept = len(receipts)
+        waiting = [shard for shard in plan.shards if shard.name not in receipts]
+        records = sum(len(shard.numbers) for shard in waiting)
+        self._check_space(records)
+        total = len(plan.source.items)
+        tally = Tally(plan.options.progress, total, total - records)
+        tasks = (plan.task(shard, staging.folder) for shard in waiting)
+        written = self._pool.run(write_shard, tasks, len(waiting), tally.advance)
+        receipts.update(zip((shard.name for shard in waiting), written, strict=True))
+
+        ordered = [receipts[shard.name] for shard in plan.shards]
+        _judge(plan, summary.total_outcome(plan, ordered).skipped, "nothing was published")
+        manifest = summary.manifest_of(plan, ordered)
+        staging.publish(manifest, self._moves(manifest, receipts), existing.names)
+        staging.keep_only({})
+        return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
+
+    def _resume(self) -> dict[str, Receipt]:
+        """The finished shards of earlier runs, by name. All other old work is deleted."""
+        ids = self._staging.receipt_ids()
+        by_id, by_name = {}, {}
+        for shard in self._plan.shards if ids else ():
+            task_id = self._plan.task(shard, self._staging.folder).id
+            if task_id in ids and (receipt := self._staging.sound_receipt(task_id)):
+                by_id[task_id] = by_name[shard.name] = receipt
+        self._staging.keep_only(by_id, self._scratch)
+        return by_name
+
+    def _check_space(self, records: int) -> None:
+        folder, needed = self._staging.folder, records * self._plan.record_bytes
+        free = storage.store_for(folder).free_bytes(folder)
+        # The size is an estimate, so only a clear shortfall is refused.
+        least = needed * 0.9 if self._plan.compression == "none" else needed / _BEST_COMPRESSION
+        if free is not None and least > free:
+            raise MachineError(
+                f"{self._plan.output.location} needs about {byte_size(needed)}, "
+                f"and the disk has {byte_size(free)} free",
+                advice="Free some space, or shrink it with --size or --encoding original.",
+            )
+
+    def _moves(self, manifest: Manifest, receipts: dict[str, Receipt]) -> dict[str, str]:
+        output, moves = self._plan.output, {}
+        for name in (shard.name for shard in manifest.shards):
+            shard, index, _ = receipts[name]
+            moves[name] = shard.name
+            if index:
+                moves[output.index_name(name)] = index.name
+        if self._plan.options.tfds:
+            for name, content in tfds.metadata(manifest, output).items():
+                moves[name] = stage(self._staging.folder, [content]).name
+        return moves
+
+
+def _judge(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
+    if len(skipped) == plan.found:
+        raise _nothing_to_pack("the source", skipped)
+    limit = plan.options.skip_limit
+    summary = f"{len(skipped):,} of {plan.found:,} images cannot be read"
+    if skipped and plan.options.on_error == "fail":
+        advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
+        raise DataError(f"{summary}; {consequence}", _lines(skipped), advice)
+    if limit and len(skipped) > limit.of(plan.found):
+        message = f"{summary}, more than --max-skipped {limit}; {consequence}"
+        raise DataError(message, _lines(skipped), "Fix them, or raise the limit.")
+
+
+def _nothing_to_pack(where: str, skipped: Sequence[Skipped]) -> DataError:
+    return DataError(f"no records: {where} has no image that can be read", _lines(skipped))
+
+
+def _lines(skipped: Sequence[Skipped]) -> list[str]:
+    width = min(48, max((len(source) for source, _ in skipped), default=0))
+    return [f"{source:{width}}  {reason}" for source, reason in skipped]

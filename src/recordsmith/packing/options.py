@@ -1,0 +1,173 @@
+"""The options of `pack`, checked before any work."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recordsmith import options
+from recordsmith.dataset.naming import Output, is_split_name, usual_split
+from recordsmith.errors import UsageError
+from recordsmith.images.settings import ImageSettings
+from recordsmith.options import Amount, PathLike, Progress, check_choice, check_whole
+
+DEFAULT_SHARD_BYTES = 128 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackOptions:
+    """Each is the command-line option of the same name; docs/commands.md describes them."""
+
+    source_format: str = "auto"
+    size: int | tuple[int, int] | str | None = None
+    fit: str = "stretch"
+    shorter_side: int | None = None
+    filter: str = "bilinear"
+    channels: int | str = "auto"
+    background: str | tuple[int, int, int] = "white"
+    exif: str = "apply"
+    dtype: str = "uint8"
+    encoding: str = "raw"
+    quality: int | None = None
+    stack_channels: Sequence[str] | str | None = None
+    classes: PathLike | None = None
+    labels: str = "auto"
+    split: Mapping[str, int | str] | None = None
+    split_by: str = "class"
+    seed: int = 0
+    shuffle: bool = True
+    no_shuffle: bool = False
+    shards: int | None = None
+    shard_size: int | str | None = None
+    compression: str | None = None
+    on_error: str = "fail"
+    max_skipped: int | str | None = None
+    path_column: str | None = None
+    label_column: str | None = None
+    split_column: str | None = None
+    images: PathLike | None = None
+    dali_index: bool = False
+    tfds: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
+    max_pixels: int = options.MAX_PIXELS
+    max_bytes: int | str = options.MAX_BYTES
+    workers: int | None = None
+    scheduler: str | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("--source-format", self.source_format, options.SOURCE_FORMATS)
+        check_choice("--channels", str(self.channels), ("auto", "1", "3", "4"))
+        check_choice("--labels", self.labels, ("auto", "index", "coarse"))
+        check_choice("--split-by", self.split_by, ("class", "order"))
+        check_choice("--compression", self.compression or "none", options.COMPRESSIONS)
+        check_choice("--on-error", self.on_error, ("fail", "skip"))
+        check_whole("--seed", self.seed, 0)
+        check_whole("--shards", self.shards, 1, 99_999)
+        check_whole("--workers", self.workers)
+        check_whole("--max-pixels", self.max_pixels)
+        # Reading these parses them.
+        _ = self.carved, self.shard_bytes, self.byte_limit, self.skip_limit, self.settings(3)
+        if conflict := self._conflict():
+            raise UsageError(conflict)
+
+    def _conflict(self) -> str | None:
+        if self.shards and self.shard_size:
+            return "--shards and --shard-size exclude each other"
+        if self.fit != "stretch" and not self.size:
+            return "--fit needs --size"
+        if self.max_skipped is not None and self.on_error != "skip":
+            return "--max-skipped needs --on-error skip"
+        if self.stacked and str(self.channels) not in ("auto", str(len(self.stacked))):
+            return f"--stack-channels makes {len(self.stacked)} channels; leave out --channels"
+        if len({name.lower() for name in self.stacked if name}) != len(self.stacked):
+            return "--stack-channels takes different names, such as red,green,blue,yellow"
+        return None
+
+    @property
+    def is_shuffled(self) -> bool:
+        return self.shuffle and not self.no_shuffle
+
+    @property
+    def stacked(self) -> tuple[str, ...]:
+        names = self.stack_channels or ()
+        return tuple(n.strip() for n in (names.split(",") if isinstance(names, str) else names))
+
+    @property
+    def given_channels(self) -> int | None:
+        return len(self.stacked) or (None if self.channels == "auto" else int(self.channels))
+
+    @property
+    def carved(self) -> dict[str, Amount]:
+        for name in self.split or {}:
+            if not is_split_name(name) or usual_split(name) == "train":
+                raise UsageError(f"--split cannot make a split called '{name}'")
+        splits = (self.split or {}).items()
+        return {name: options.parse_amount(f"--split {name}", value) for name, value in splits}
+
+    @property
+    def shard_bytes(self) -> int:
+        size = DEFAULT_SHARD_BYTES if self.shard_size is None else self.shard_size
+        return options.parse_bytes("--shard-size", size)
+
+    @property
+    def byte_limit(self) -> int:
+        return options.parse_bytes("--max-bytes", self.max_bytes)
+
+    @property
+    def skip_limit(self) -> Amount | None:
+        limit = self.max_skipped
+        return None if limit is None else options.parse_amount("--max-skipped", limit)
+
+    def settings(self, channels: int) -> ImageSettings:
+        """`channels` is what `--channels auto` has come to."""
+        return ImageSettings(
+            channels=self.given_channels or channels,
+            size=None if self.size is None else options.parse_size("--size", self.size),
+            fit=self.fit,
+            shorter_side=self.shorter_side,
+            filter=self.filter,
+            background=_parse_colour(self.background),
+            exif=self.exif,
+            dtype=self.dtype,
+            encoding=self.encoding,
+            quality=self.quality,
+            stack_channels=self.stacked,
+        )
+
+    def compression_for(self, output: Output) -> str:
+        if output.is_gzip and self.compression not in (None, "gzip"):
+            raise UsageError(f"an OUTPUT that ends in .gz means gzip, not {self.compression}")
+        compression = self.compression or ("gzip" if output.is_gzip else "none")
+        if compression != "none" and (self.dali_index or self.tfds):
+            option, reader = ("--tfds", "TFDS") if self.tfds else ("--dali-index", "DALI")
+            raise UsageError(f"{option}: {reader} cannot read compressed shards")
+        return compression
+
+    def arrangement(self) -> dict[str, Any]:
+        """For the manifest, by which a rerun tells whether it would write the same."""
+        return {
+            "shuffle": self.is_shuffled,
+            "seed": int(self.seed),
+            "split": [[name, str(amount)] for name, amount in self.carved.items()],
+            "split_by": self.split_by,
+            "shards": self.shards and int(self.shards),
+            "shard_size": None if self.shards else self.shard_bytes,
+            "dali_index": bool(self.dali_index),
+            "tfds": bool(self.tfds),
+        }
+
+
+def _parse_colour(colour: str | tuple[int, int, int]) -> tuple[int, int, int]:
+    if colour == "white":  # The default needs no import.
+        return 255, 255, 255
+    from PIL import ImageColor
+
+    text = colour if isinstance(colour, str) else ",".join(map(str, colour))
+    try:
+        red, green, blue = bytes(ImageColor.getrgb(f"rgb({text})" if text[:1].isdigit() else text))
+        return red, green, blue
+    except ValueError:
+        raise UsageError(
+            f"--background takes a name, #rrggbb or R,G,B from 0 to 255; not {colour!r}"
+        ) from None

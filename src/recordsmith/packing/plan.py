@@ -1,0 +1,165 @@
+"""Which item goes into which shard: a function of the source and the options alone."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from recordsmith.dataset.manifest import FORMAT_VERSION
+from recordsmith.dataset.naming import TRAIN, Output
+from recordsmith.dataset.record import UNLABELLED
+from recordsmith.errors import UsageError
+from recordsmith.packing import survey
+from recordsmith.packing.encoding import Recipe
+from recordsmith.packing.options import PackOptions
+from recordsmith.packing.shard import ShardTask
+from recordsmith.packing.splits import carve, shuffled
+from recordsmith.sources.source import Source
+from recordsmith.sources.tree import Numbers
+from recordsmith.text import listed
+from recordsmith.version import __version__
+from recordsmith.workers import Pool
+
+CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
+"""The packages whose versions can change a shard's bytes."""
+
+_BATCH_BYTES = 1 << 20
+_BATCH_ITEMS = 256
+
+
+class PlannedShard(NamedTuple):
+    name: str
+    split: str
+    numbers: Numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    source: Source
+    output: Output
+    options: PackOptions
+    recipe: Recipe
+    compression: str
+    splits: dict[str, Numbers]
+    shards: list[PlannedShard]
+    record_bytes: int
+
+    @property
+    def found(self) -> int:
+        return len(self.source.items) + len(self.source.rejected)
+
+    def is_labelled(self, split: str) -> bool:
+        return bool((self.source.labels[self.splits[split]] != UNLABELLED).any())
+
+    def task(self, shard: PlannedShard, folder: str) -> ShardTask:
+        items = self.source.items.take(shard.numbers)
+        labels = self.source.labels[shard.numbers]
+        settings = (self._versions, self.recipe, self.compression, self._batch_size)
+        identity = xxhash.xxh3_128(ascii((*settings, self.options.dali_index)).encode())
+        for part in (items.stamps(), shard.numbers.tobytes(), labels.tobytes()):
+            identity.update(part)
+        return ShardTask(
+            id=identity.hexdigest(),
+            folder=folder,
+            items=items,
+            numbers=shard.numbers,
+            labels=labels,
+            recipe=self.recipe,
+            compression=self.compression,
+            batch_size=self._batch_size,
+            with_index=self.options.dali_index,
+        )
+
+    @functools.cached_property
+    def _batch_size(self) -> int:
+        heaviest = max(self.record_bytes, int(self.source.items.sizes().mean()))
+        return max(1, min(_BATCH_ITEMS, _BATCH_BYTES // heaviest))
+
+    @functools.cached_property
+    def _versions(self) -> tuple[object, ...]:
+        if self.recipe.leaves_unchanged(self.source.items) and self.compression == "none":
+            return FORMAT_VERSION, __version__
+        return FORMAT_VERSION, __version__, *_codec_versions()
+
+    def source_digest(self, content_sum: int) -> str:
+        """Of the images' contents, names, labels and splits; not of where or when they were."""
+        source = self.source
+        digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
+        for name, numbers in source.splits.items():
+            digest.update(name.encode() + numbers.astype("<i8").tobytes())
+        digest.update(source.labels.astype("<i8").tobytes())
+        for names in source.items.listing():
+            digest.update(names)
+        return f"xxh3-128:{digest.hexdigest()}"
+
+    def warnings(self) -> Iterator[str]:
+        source, options = self.source, self.options
+        yield from source.warnings
+        if TRAIN in self.splits and self.is_labelled(TRAIN):
+            present = set(source.labels[self.splits[TRAIN]].tolist())
+            if empty := [name for label, name in source.classes.items() if label not in present]:
+                yield f"these classes keep a label but have no images in train: {listed(empty)}"
+        for split in self.splits:
+            if not self.is_labelled(split):
+                yield f"{split} has no classes, so its records get the label -1"
+        total = sum(len(self.splits[name]) for name in {TRAIN, *options.carved} & set(self.splits))
+        for name, amount in options.carved.items():
+            if len(self.splits[name]) != int(amount.of(total) + 0.5):
+                yield (
+                    f"{name} has {len(self.splits[name]):,} images and not {amount}, "
+                    "since identical files stay on one side"
+                )
+        if options.shards and options.shards > len(next(iter(self.splits.values()))):
+            yield f"--shards {options.shards} is more than there are images; each gets one shard"
+
+
+def _codec_versions() -> Iterator[str | None]:
+    from importlib import metadata
+
+    for package in CODECS:
+        try:
+            yield metadata.version(package)
+        except metadata.PackageNotFoundError:
+            yield None
+
+
+def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) -> Plan:
+    items = source.items
+    channels = options.given_channels or survey.stored_channels(pool, items)
+    recipe = Recipe(options.settings(channels), options.max_pixels, options.byte_limit)
+    by_class = options.split_by == "class"
+    find_twins = functools.partial(survey.twin_groups, pool, items) if by_class else None
+    splits = carve(source, options.carved, int(options.seed), find_twins)
+    if clashing := [name for name in splits if output.extension in name]:
+        raise UsageError(
+            f"the split {clashing[0]} cannot be told from {output.extension} in a name"
+        )
+    record_bytes = survey.record_bytes(items, recipe)
+    shards = []
+    for split, numbers in splits.items():
+        count = _shard_count(len(numbers), len(next(iter(splits.values()))), record_bytes, options)
+        order = shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
+        for number, part in enumerate(np.array_split(order, count)):
+            name = output.shard_name(split if len(splits) > 1 else None, number, count)
+            shards.append(PlannedShard(name, split, part))
+    return Plan(
+        source=source,
+        output=output,
+        options=options,
+        recipe=recipe,
+        compression=options.compression_for(output),
+        splits=splits,
+        shards=shards,
+        record_bytes=record_bytes,
+    )
+
+
+def _shard_count(records: int, train_records: int, record_bytes: int, options: PackOptions) -> int:
+    if options.shards:
+        wanted = int(options.shards * records / train_records + 0.5)
+    else:
+        wanted = -(-records * record_bytes // options.shard_bytes)
+    return max(1, min(wanted, records, 99_999))

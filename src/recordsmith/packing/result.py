@@ -1,0 +1,61 @@
+"""What `pack` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from recordsmith.dataset.manifest import OpenShape, Skipped
+from recordsmith.text import redacted
+
+
+class ClassName(NamedTuple):
+    label: int
+    name: str
+
+
+class PackedSplit(NamedTuple):
+    records: int
+    shards: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackResult:
+    status: Literal["written", "unchanged", "dry-run"]
+    records: int
+    classes: tuple[ClassName, ...]
+    splits: dict[str, PackedSplit]
+    skipped: tuple[Skipped, ...]
+    manifest: str
+    source_format: str
+    shape: OpenShape
+    input_bytes: int
+    output_bytes: int
+    """An estimate, before compression, in a dry run."""
+    conversions: dict[str, int] = field(default_factory=dict)
+    passed_over: dict[str, int] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    resumed_shards: int = 0
+    seconds: float = 0.0
+    _remarks: dict[str, str] = field(default_factory=dict, repr=False)
+    """Further words for the summary's rows."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "records": self.records,
+            "classes": [row._asdict() for row in self.classes],
+            "splits": {
+                name: {"records": split.records, "shards": list(map(redacted, split.shards))}
+                for name, split in self.splits.items()
+            },
+            "skipped": [row._asdict() for row in self.skipped],
+            "manifest": redacted(self.manifest),
+            "source_format": self.source_format,
+            "shape": list(self.shape),
+            "input_bytes": self.input_bytes,
+            "output_bytes": self.output_bytes,
+            "conversions": self.conversions,
+            "passed_over": self.passed_over,
+            "warnings": list(self.warnings),
+            "resumed_shards": self.resumed_shards,
+            "seconds": round(self.seconds, 3),
+        }

@@ -1,0 +1,108 @@
+"""Writing one shard into the staging folder: the task that every kind of worker runs."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.packing.encoding import Batch, Outcome, Recipe, encode_batch
+from recordsmith.sources.items import Items
+from recordsmith.sources.tree import Numbers
+from recordsmith.tfrecord.compression import Compression, compressor
+from recordsmith.tfrecord.framing import dali_index
+from recordsmith.workers import Context
+
+RECEIPT_SUFFIX = ".receipt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardTask:
+    id: str
+    """Differs whenever the shard's bytes could."""
+    folder: str
+    items: Items
+    numbers: Numbers
+    labels: Numbers
+    recipe: Recipe
+    compression: str
+    batch_size: int
+    with_index: bool
+
+    def batches(self) -> Iterator[Batch]:
+        for start in range(0, len(self.numbers), self.batch_size):
+            part = np.arange(start, min(start + self.batch_size, len(self.numbers)))
+            yield Batch(self.items.take(part), self.numbers[part], self.labels[part], self.recipe)
+
+
+class Staged(NamedTuple):
+    """A finished file in the staging folder."""
+
+    name: str
+    size: int
+    sha256: str
+
+
+class Receipt(NamedTuple):
+    """Written only after its shard is safely stored, so a rerun can rely on it."""
+
+    shard: Staged
+    dali_index: Staged | None
+    outcome: Outcome
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([self.shard, self.dali_index, vars(self.outcome)]).encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Receipt":
+        shard, index, fields = json.loads(content)
+        outcome = Outcome(
+            int(fields["records"]),
+            int(fields["content_sum"]),
+            [Skipped(*row) for row in fields["skipped"]],
+            Counter(fields["conversions"]),
+            [(height, width, channels) for height, width, channels in fields["extremes"]],
+        )
+        return cls(Staged(*shard), index and Staged(*index), outcome)
+
+
+def write_shard(task: ShardTask, context: Context) -> Receipt:
+    outcome, lengths = Outcome(), []
+
+    def chunks() -> Iterator[bytes]:
+        for encoded in context.map(encode_batch, task.batches()):
+            yield encoded.data
+            outcome.add(encoded.outcome)
+            if task.with_index:
+                lengths.extend(encoded.lengths)
+            context.advance(encoded.outcome.records + len(encoded.outcome.skipped))
+
+    shard = stage(task.folder, chunks(), task.compression)
+    index = stage(task.folder, [dali_index(lengths)]) if task.with_index else None
+    receipt = Receipt(shard, index, outcome)
+    storage.write(storage.join(task.folder, task.id + RECEIPT_SUFFIX), receipt.to_bytes())
+    return receipt
+
+
+def stage(folder: str, chunks: Iterable[bytes], compression: str = "none") -> Staged:
+    # Each attempt has a name of its own, so a task that runs twice cannot disturb itself.
+    name = f"{os.urandom(8).hex()}.staged"
+    digest, size = hashlib.sha256(), 0
+    with storage.create(storage.join(folder, name)) as file:
+        for data in _compressed(chunks, cast(Compression, compression)):
+            file.write(data)
+            digest.update(data)
+            size += len(data)
+    return Staged(name, size, digest.hexdigest())
+
+
+def _compressed(chunks: Iterable[bytes], compression: Compression) -> Iterator[bytes]:
+    stream = compressor(compression)
+    yield from map(stream.compress, chunks)
+    yield stream.flush()

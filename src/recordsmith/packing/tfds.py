@@ -1,0 +1,93 @@
+"""The files by which `tfds.builder_from_directory` reads a dataset."""
+
+import json
+import re
+from typing import Any
+
+from recordsmith.dataset.manifest import Manifest
+from recordsmith.dataset.naming import Output
+from recordsmith.errors import DataError, UsageError
+from recordsmith.packing.plan import Plan
+from recordsmith.packing.survey import has_one_size
+from recordsmith.workers import Pool
+
+FILE_NAMES = ("dataset_info.json", "features.json", "label.labels.txt")
+_FEATURES = "tensorflow_datasets.core.features"
+_MOST_CLASSES = 1_000_000
+
+
+def check_plan(plan: Plan, pool: Pool) -> None:
+    """Refuse, before any work, what TFDS could not read."""
+    settings = plan.recipe.settings
+    if settings.encoding == "raw" and not has_one_size(pool, plan.source.items, settings):
+        raise _mixed_sizes()
+    for split in plan.splits:
+        if split == "all" or not re.fullmatch(r"[\w-]+", split):
+            raise UsageError(f"--tfds: TFDS cannot have a split called '{split}'")
+    if re.search(r"[{}*?\[]", plan.output.stem + plan.output.extension):
+        raise UsageError("--tfds: TFDS cannot read files whose name has any of { } * ? [")
+    if max(plan.source.classes, default=0) >= _MOST_CLASSES:
+        raise UsageError("--tfds: the labels run too high to list", advice="Add --labels index.")
+    for name in plan.source.classes.values():
+        if not name.isprintable() or name != name.strip():
+            raise UsageError(f"--tfds: TFDS cannot keep the class name {name!r}")
+
+
+def _mixed_sizes() -> UsageError:
+    return UsageError(
+        "--tfds: TFDS cannot read raw images of different sizes",
+        advice="Add --size, or --encoding original.",
+    )
+
+
+def metadata(manifest: Manifest, output: Output) -> dict[str, bytes]:
+    if manifest.settings and manifest.settings.encoding == "raw" and None in manifest.shape:
+        raise _mixed_sizes()  # EXIF turned some; their headers did not show that.
+    if empty := [name for name, split in manifest.splits.items() if not split.records]:
+        raise DataError(f"--tfds: all of {empty[0]} was skipped, and TFDS takes no empty split")
+    classes = manifest.classes
+    names = [classes.get(label, str(label)) for label in range(max(classes, default=-1) + 1)]
+    documents = _dataset_info(manifest, output), _features(manifest, len(names))
+    contents = [json.dumps(document, indent=1) + "\n" for document in documents]
+    contents.append("".join(f"{name}\n" for name in names))
+    return {name: text.encode() for name, text in zip(FILE_NAMES, contents, strict=True)}
+
+
+def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
+    name = re.sub("[^a-z0-9]+", "_", output.stem.lower()).strip("_")
+    keys = [{"featureKey": "image_raw"}, {"featureKey": "label"}]
+    return {
+        "name": name if name[:1].isalpha() else f"dataset_{name}",
+        "version": "1.0.0",
+        "fileFormat": "tfrecord",
+        "supervisedKeys": {"tuple": {"items": keys}},
+        "splits": [
+            {
+                "name": split_name,
+                "shardLengths": [str(shard.records) for shard in split.shards],
+                "numBytes": str(sum(shard.size for shard in split.shards)),
+                "filepathTemplate": re.sub(
+                    r"\d{5}-of-\d{5}$", "{SHARD_X_OF_Y}", split.shards[0].name
+                ),
+            }
+            for split_name, split in manifest.splits.items()
+        ],
+    }
+
+
+def _features(manifest: Manifest, classes: int) -> dict[str, Any]:
+    assert manifest.settings
+    shape = {"dimensions": [side or -1 for side in manifest.shape]}
+    image = {"dtype": manifest.settings.dtype, "shape": shape}
+    features = {
+        "label": _feature("class_label_feature.ClassLabel", classLabel={"numClasses": classes}),
+        "pixels": _feature("tensor_feature.Tensor", tensor={"dtype": "int64", "shape": {}}),
+        "image_raw": _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
+        if manifest.settings.encoding == "raw"
+        else _feature("image_feature.Image", image=image),
+    }
+    return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
+
+
+def _feature(python_class: str, **content: Any) -> dict[str, Any]:
+    return {"pythonClassName": f"{_FEATURES}.{python_class}", **content}

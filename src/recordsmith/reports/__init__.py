@@ -1,0 +1,1 @@
+"""Rendering only: nothing here measures or judges."""

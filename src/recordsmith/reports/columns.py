@@ -1,0 +1,28 @@
+"""Aligned columns for the terminal."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from recordsmith.text import printable
+
+
+def table(
+    rows: Iterable[Sequence[str]], right: Sequence[int] = (), indent: str = "  "
+) -> list[str]:
+    """Aligned columns; those in `right` are for numbers."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - _width(cell))
+        return padding + cell if column in right else cell + padding
+
+    return [(indent + "  ".join(map(padded, range(len(row)), row))).rstrip() for row in cells]
+
+
+def _width(text: str) -> int:
+    """In terminal cells, of which a Chinese letter takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)

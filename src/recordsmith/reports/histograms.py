@@ -1,0 +1,64 @@
+"""Pixel histograms before and after per-image standardization, as lines for an SVG."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.normalizing import standardized
+from recordsmith.images.picture import Pixels
+
+WIDTH, HEIGHT = 440, 150
+_BINS = 64
+_PIXELS_AN_IMAGE = 2048
+_COLOURS = ("#d9453d", "#2e9e5b", "#3a76d8", "#c9a227")
+
+
+class Chart(NamedTuple):
+    title: str
+    lines: list[tuple[str, str]]
+    """The colour and the points of each channel."""
+    ticks: list[tuple[float, str]]
+
+
+class Histograms:
+    def __init__(self) -> None:
+        self._stored: list[Pixels] = []
+        self._standardized: list[Pixels] = []
+
+    @property
+    def images(self) -> int:
+        return len(self._stored)
+
+    def add(self, pixels: Pixels) -> None:
+        if not np.isfinite(pixels).all():
+            return
+        step = pixels.shape[0] * pixels.shape[1] // _PIXELS_AN_IMAGE | 1
+        for kept, values in ((self._stored, pixels), (self._standardized, standardized(pixels))):
+            kept.append(values.reshape(-1, pixels.shape[2])[::step, : len(_COLOURS)].copy())
+
+    def charts(self) -> list[Chart]:
+        if not self._stored:
+            return []
+        is_bytes = all(values.dtype == np.uint8 for values in self._stored)
+        least = 0 if is_bytes else min(float(values.min()) for values in self._stored)
+        most = 256 if is_bytes else max(float(values.max()) for values in self._stored)
+        return [
+            _chart("As stored", self._stored, least, most if most > least else least + 1),
+            _chart("After per-image standardization", self._standardized, -4, 4),
+        ]
+
+
+def _chart(title: str, images: list[Pixels], least: float, most: float) -> Chart:
+    channels = max(image.shape[1] for image in images)
+    counts = np.zeros((channels, _BINS))
+    for image in images:
+        for channel, values in enumerate(image.T.astype(np.float64)):
+            counts[channel] += np.histogram(values.clip(least, most), _BINS, (least, most))[0]
+    heights = HEIGHT - counts / counts.max() * (HEIGHT - 4)
+    places = (np.arange(_BINS) + 0.5) * WIDTH / _BINS
+    lines = [
+        (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
+        for colour, row in zip(_COLOURS if channels > 1 else ("#777",), heights, strict=False)
+    ]
+    ticks = [(WIDTH * n / 4, f"{least + (most - least) * n / 4:.4g}") for n in range(5)]
+    return Chart(title, lines, ticks)

@@ -1,0 +1,41 @@
+"""JUnit XML: a suite for each dataset, and a test for each rule."""
+
+from collections.abc import Collection, Sequence
+from xml.etree import ElementTree
+
+from recordsmith.examining.findings import RULES
+from recordsmith.examining.report import Report
+from recordsmith.reports import wording
+from recordsmith.text import printable, redacted
+
+
+def render_junit(reports: Sequence[Report], ignored: Collection[str]) -> bytes:
+    root = ElementTree.Element("testsuites", name="recordsmith verify")
+    root.extend(_suite(report, ignored) for report in reports)
+    for key in ("tests", "failures", "errors"):
+        root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
+    ElementTree.indent(root)
+    content: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    return content + b"\n"
+
+
+def _suite(report: Report, ignored: Collection[str]) -> ElementTree.Element:
+    name, groups = printable(redacted(report.dataset)), wording.by_rule(report)
+    suite = ElementTree.Element("testsuite", name=name, tests=str(len(RULES)), errors="0")
+    for rule in RULES:
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=rule)
+        if rule in ignored:
+            ElementTree.SubElement(case, "skipped", message="--ignore")
+        elif group := groups.get(rule):
+            lines = [": ".join(filter(None, [wording.where(f), f.message])) for f in group]
+            lines.append(f"{report.finding_counts[rule]:,} in all")
+            if group[0].severity == "error":
+                body = ElementTree.SubElement(
+                    case, "failure", type=rule, message=printable(lines[0])
+                )
+            else:
+                body = ElementTree.SubElement(case, "system-out")
+            body.text = "\n".join(map(printable, lines))
+    suite.set("failures", str(len(suite.findall("*/failure"))))
+    suite.set("skipped", str(len(suite.findall("*/skipped"))))
+    return suite

@@ -1,0 +1,54 @@
+"""Markdown for a CI job's summary."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from recordsmith.examining.report import Report
+from recordsmith.reports import wording
+from recordsmith.text import printable, redacted
+
+_CLASSES = 50
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;"}
+"""After @ comes a space of no width, so that a class name mentions nobody."""
+
+
+def render_markdown(reports: Sequence[Report]) -> str:
+    return "\n\n".join(block for report in reports for block in _blocks(report)) + "\n"
+
+
+def _blocks(report: Report) -> Iterable[str]:
+    yield f"## {wording.verdict(report)} — {escaped(redacted(report.dataset))}"
+    facts = [wording.extent(report.records, report._details["files"])]
+    yield escaped("; ".join(facts + ([wording.shapes_line(report)] if report.shapes else [])) + ".")
+    if report.findings:
+        rows = []
+        for rule, group in wording.by_rule(report).items():
+            rows += [[f.severity, rule, wording.where(f), f.message] for f in group]
+            if (more := report.finding_counts[rule] - len(group)) > 0:
+                rows.append(["", rule, "", f"and {more:,} more"])
+        yield _table([["Severity", "Rule", "Where", "Finding"], *rows])
+    if report.classes:
+        rows = [
+            [
+                str(row.label),
+                row.name or "",
+                *(f"{s.classes[n].records:,}" for s in report.splits.values()),
+            ]
+            for n, row in enumerate(report.classes[:_CLASSES])
+        ]
+        yield _table([["Label", "Class", *report.splits], *rows])
+        if len(report.classes) > _CLASSES:
+            yield f"And {len(report.classes) - _CLASSES:,} more classes."
+    if rows := wording.pixel_rows(report):
+        yield _table([["Pixels", *rows[0][1:]], *rows[1:]])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(map(escaped, row))} |" for row in rows]
+    return "\n".join([lines[0], "|---" * len(rows[0]) + "|", *lines[1:]])
+
+
+def escaped(text: str) -> str:
+    """Text that stays text: no markup, HTML, formula, emoji, mention or link."""
+    special = r"[<>&@\\`*_\[\]|~$#]|:(?=\S)|(?<=www)\."
+    return re.sub(special, lambda m: _ENTITIES.get(m[0], f"\\{m[0]}"), printable(text))

@@ -1,0 +1,102 @@
+"""What the commands that write print when they are done."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from recordsmith.reports.columns import table
+from recordsmith.text import byte_size, counted, dimensions, listed, printable, redacted
+
+if TYPE_CHECKING:
+    from recordsmith.packing.result import PackResult
+    from recordsmith.recovering.repairing import RepairResult
+    from recordsmith.recovering.unpacking import UnpackResult
+
+_LISTED = 20
+_SOURCES = {
+    "folders": "class folders",
+    "cifar10": "CIFAR-10 batches",
+    "cifar100": "CIFAR-100 batches",
+    "idx": "IDX files (MNIST-style)",
+    "csv": "a label table",
+}
+
+
+def packing(result: "PackResult") -> str:
+    remarks, is_dry = result._remarks, result.status == "dry-run"
+    records = counted(result.records, "record")
+    shards = counted(sum(len(split.shards) for split in result.splits.values()), "shard")
+    title = {
+        "written": f"Packed {records} into {shards}",
+        "unchanged": f"Already complete and up to date: {records} in {shards}",
+        "dry-run": f"Would pack {records} into {shards}; nothing was written",
+    }[result.status]
+    shape = "each image's own" if is_dry and None in result.shape else dimensions(result.shape)
+    ratio = result.output_bytes / max(1, result.input_bytes)
+    output, source = byte_size(result.output_bytes), byte_size(result.input_bytes)
+    size = f"{output}, {ratio:,.2f}× the input's {source}"
+    speed = f"{result.seconds:,.1f} s, {result.records / result.seconds:,.0f} images/s"
+    names = listed((f"{label} {name}" for label, name in result.classes), 10)
+    rows = [
+        ["source", ", ".join(filter(None, [_SOURCES[result.source_format], remarks["source"]]))],
+        ["classes", f"{len(result.classes):,}: {names}"],
+        *([name, _split(*split)] for name, split in result.splits.items()),
+        ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],
+        ["converted", _counts(result.conversions)],
+        ["passed over", _counts(result.passed_over)],
+        ["size", f"about {size}" if is_dry else size],
+        [
+            "resumed",
+            f"kept {counted(result.resumed_shards, 'finished shard')}"
+            if result.resumed_shards
+            else "",
+        ],
+        ["speed", speed if result.status == "written" else ""],
+        ["manifest", "" if is_dry else redacted(result.manifest)],
+    ]
+    lines = [title, *table(row for row in rows if row[1])]
+    if result.skipped:
+        what = "Bad" if is_dry else "Skipped, and listed in the manifest"
+        lines += ["", f"{what}: {counted(len(result.skipped), 'image')}", *_some(result.skipped)]
+    hints = [remarks[key] for key in ("shape hint", "size hint") if key in remarks]
+    return "\n".join([*lines, *([""] if hints else []), *hints])
+
+
+def _split(records: int, shards: Sequence[str]) -> str:
+    more = f" and {len(shards) - 1:,} more" if len(shards) > 1 else ""
+    return f"{counted(records, 'record')} in {redacted(shards[0])}{more}"
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{what}: {count:,}" for what, count in counts.items())
+
+
+def _some(rows: Sequence[Sequence[str]]) -> list[str]:
+    more = (
+        [f"  … and {len(rows) - _LISTED:,} more; --json lists all"] if len(rows) > _LISTED else []
+    )
+    return [*table(rows[:_LISTED]), *more]
+
+
+def unpacking(result: "UnpackResult") -> str:
+    rows = [[name, counted(count, "image")] for name, count in result.splits.items()]
+    again = " ".join(["recordsmith pack FOLDER OUTPUT", *result._pack_options])
+    title = f"Unpacked {counted(result.records, 'image')} into {printable(redacted(result.folder))}"
+    return "\n".join(
+        [title, *table(rows), "", f"The same pixels and labels come back with: {again}"]
+    )
+
+
+def repairing(result: "RepairResult") -> str:
+    lost = f"{'' if result.lost_is_exact else 'at least '}{counted(result.lost, 'record')}"
+    shards = counted(len(result.shards), "shard")
+    title = f"Copied {counted(result.records, 'intact record')} into {shards}"
+    rows = [["lost", lost], ["manifest", redacted(result.manifest)]]
+    damage = [
+        [
+            redacted(loss.file),
+            "" if loss.record is None else f"record {loss.record} at offset {loss.offset}",
+            loss.reason + (f"; {loss.bytes:,} bytes dropped" if loss.bytes else ""),
+        ]
+        for loss in result.damage
+    ]
+    return "\n".join([title, *table(rows), *(["", "Damage", *_some(damage)] if damage else [])])

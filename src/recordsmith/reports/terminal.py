@@ -1,0 +1,171 @@
+"""What `verify` and `inspect` print. Names come from the data, so all is made printable."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from recordsmith.examining.findings import ABOUT_SHARDS, Finding
+from recordsmith.reports import wording
+from recordsmith.reports.columns import table
+from recordsmith.text import counted, dimensions, listed, printable, redacted, shortened
+
+if TYPE_CHECKING:
+    from recordsmith.examining.inspection import Inspection
+    from recordsmith.examining.report import ClassCount, Report
+
+_CLASSES = 20
+_BAR = 30
+_FILES = 12
+_FEATURES = 40
+_FINDINGS = 3
+"""Of each rule."""
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "\n".join(printable(line) for line in lines)
+
+
+def _section(title: str, lines: Sequence[str], total: int = 0) -> list[str]:
+    more = [f"  … and {total - len(lines):,} more"] if total > len(lines) else []
+    return ["", title, *lines, *more] if lines else []
+
+
+def verification(report: "Report") -> str:
+    details = report._details
+    image, is_ours = details["image"], report._evidence.schema.is_ours
+    facts = [["splits", ", ".join(f"{name} {s.records:,}" for name, s in report.splits.items())]]
+    facts += [["payload", _payload(details["payload"])]] if details["payload"] != "Example" else []
+    facts += [["image", wording.image_line(image)]] if image else []
+    facts += [["shape", wording.shapes_line(report)]] if report.shapes else []
+    facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
+    lines = [f"{redacted(report.dataset)}: {wording.extent(report.records, details['files'])}"]
+    if report.records:
+        lines += table(facts)
+        lines += [] if is_ours else _features(details, report.records)
+        lines += _section(counted(len(report.classes), "class"), _class_bars(report))
+        lines += _section("Pixels, by channel", table(wording.pixel_rows(report)))
+        lines += _section("First records", table(map(_sample_row, details["samples"])))
+    return _text([*lines, *_findings(report), "", wording.verdict(report)])
+
+
+def failure(report: "Report") -> str:
+    return _text([redacted(report.dataset), *_findings(report), "", wording.verdict(report)])
+
+
+def _payload(kind: str) -> str:
+    return "neither Example nor SequenceExample" if kind == "other" else kind
+
+
+def _features(details: dict[str, Any], records: int, remark: str = "") -> list[str]:
+    rows = wording.feature_rows(details["features"], records)
+    steps = wording.feature_rows(details["feature_lists"], None)
+    return [
+        *_section(f"Features{remark}", table(rows[:_FEATURES]), len(rows)),
+        *_section("Feature lists, for each step", table(steps[:_FEATURES]), len(steps)),
+    ]
+
+
+def _class_bars(report: "Report") -> list[str]:
+    """All the classes; of many, the largest and the smallest."""
+    places = list(range(len(report.classes)))
+    hidden = len(places) - _CLASSES
+    if hidden > 0:
+        places.sort(key=lambda place: -report.classes[place].records)
+        places = places[: _CLASSES // 2] + places[-_CLASSES // 2 :]
+    splits = list(report.splits.items())[:6]
+    most = max((row.records for row in report.classes), default=0) or 1
+
+    def cells(place: int, row: "ClassCount") -> list[str]:
+        counts = [f"{split.classes[place].records:,}" for _, split in splits]
+        bar = "█" * -(-row.records * _BAR // most)
+        return [str(row.label), shortened(printable(row.name or ""), 32), *counts, bar]
+
+    rows = [cells(place, report.classes[place]) for place in places]
+    header = ["", "", *(name for name, _ in splits), ""]
+    lines = table([header, *rows], (0, *range(2, 2 + len(splits)))) if rows else []
+    if hidden > 0:
+        lines.insert(
+            1 + _CLASSES // 2, f"  … {hidden:,} classes between the largest and the smallest"
+        )
+    return lines
+
+
+def _sample_row(sample: dict[str, Any]) -> list[str]:
+    values = sample["first_values"]
+    return [
+        shortened(sample["source"] or f"record {sample['record']}", 44),
+        shortened(sample["class"] or "", 24),
+        dimensions(sample["shape"] or ()),
+        f"[{' '.join(values)} …]" if values else "",
+    ]
+
+
+def _findings(report: "Report") -> Iterator[str]:
+    for rule, group in wording.by_rule(report).items():
+        shown = group[:_FINDINGS] + (_first_of_further_files(group) if rule in ABOUT_SHARDS else [])
+        total = report.finding_counts[rule]
+        yield from ("", f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else ""))
+        for finding in shown:
+            where = wording.where(finding) if len(finding._places) < 2 else ""
+            yield f"  {where}: {finding.message}" if where else f"  {finding.message}"
+        if total > len(shown):
+            yield f"  … and {total - len(shown):,} more"
+
+
+def _first_of_further_files(group: list[Finding]) -> list[Finding]:
+    firsts = {finding.file: finding for finding in reversed(group)}
+    named = {finding.file for finding in group[:_FINDINGS]}
+    return [
+        finding
+        for finding in group
+        if finding.file not in named and firsts[finding.file] is finding
+    ]
+
+
+def inspection(found: "Inspection") -> str:
+    details = {**found._details, "features": found.features}
+    files, image = [file._asdict() for file in found.files], details["image"]
+    splits: dict[str, int] = {}
+    for file in found.files:
+        splits[file.split] = splits.get(file.split, 0) + file.records
+    facts = [["splits", ", ".join(f"{name} {count:,}" for name, count in splits.items())]]
+    facts += [["payload", ", ".join(map(_payload, details["payloads"]))]] if found.records else []
+    facts += [["image", wording.image_line(image)]] if image else []
+    facts += [["shape", dimensions(details["shape"])]] if details["shape"] else []
+    facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
+    facts += [["label", f"'{details['label']['key']}'"]] if details["label"] else []
+    if found.classes:
+        names = listed((f"{label} {name}" for label, name in found.classes.items()), 10)
+        facts.append(["classes", f"{len(found.classes):,}: {names}"])
+    surveyed = sum(details["payloads"].values())
+    remark = f", from {counted(surveyed, 'record')}" if surveyed < found.records else ""
+    rows = [
+        [redacted(f.path), counted(f.records, "record"), f"{f.bytes:,} bytes", f.compression]
+        for f in found.files[:_FILES]
+    ]
+    rows = [[*row[:3], "uncompressed" if row[3] == "none" else row[3]] for row in rows]
+    return _text(
+        [
+            f"{redacted(found.dataset)}: {wording.extent(found.records, files)}",
+            *table(facts),
+            *_section("Files", table(rows, (1, 2)), len(files)),
+            *_features(details, surveyed, remark),
+            *(line for sample in found.samples for line in _record(sample)),
+            *_section(
+                "Noticed; `recordsmith verify` tells more",
+                [f"  {n}" for n in found.notes[:_FILES]],
+                len(found.notes),
+            ),
+        ]
+    )
+
+
+def _record(sample: dict[str, Any]) -> list[str]:
+    values = sample["features"] if sample["features"] is not None else {"": sample["content"]}
+    steps = {name: counted(count, "step") for name, count in sample.get("steps", {}).items()}
+    rows = [
+        [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
+        for name, value in (*values.items(), *steps.items())
+    ]
+    lines = table(rows[:_FEATURES]) or ["  (empty)"]
+    return _section(f"Record {sample['record']} of {sample['file']}", lines, len(rows))

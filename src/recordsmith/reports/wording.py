@@ -1,0 +1,108 @@
+"""Phrases that several reports share."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from recordsmith.dataset.fits import ITEM_SIZES
+from recordsmith.examining.findings import Finding
+from recordsmith.text import byte_size, counted, dimensions, listed, redacted
+
+if TYPE_CHECKING:
+    from recordsmith.examining.report import Report
+
+Json = Mapping[str, Any]
+
+_STORAGE = {
+    "encoded": "image files",
+    "raw": "raw values",
+    "base64": "base64 text",
+    "float-list": "a list of floats",
+    "int-list": "a list of integers",
+}
+
+
+def verdict(report: "Report") -> str:
+    """'FAILED: 2 errors, 1 warning'."""
+    severities = {finding.rule: finding.severity for finding in reversed(report.findings)}
+    parts = [
+        counted(total, severity)
+        for severity in ("error", "warning")
+        if (total := sum(n for r, n in report.finding_counts.items() if severities[r] == severity))
+    ]
+    return ("PASSED" if report.ok else "FAILED") + (f": {', '.join(parts)}" if parts else "")
+
+
+def where(finding: Finding) -> str:
+    parts = [redacted(finding.file)] if finding.file else []
+    if finding.record is not None:
+        parts.append(f"record {finding.record} at offset {finding.offset}")
+    is_named = finding.source and len(finding._places) < 2
+    return ", ".join(parts) + (f" ({finding.source})" if is_named else "")
+
+
+def by_rule(report: "Report") -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = {}
+    for finding in report.findings:
+        groups.setdefault(finding.rule, []).append(finding)
+    return groups
+
+
+def extent(records: int, files: Sequence[Json]) -> str:
+    compressions = sorted({file["compression"] for file in files} - {"none"})
+    size = byte_size(sum(file["bytes"] for file in files))
+    counts = f"{counted(records, 'record')} in {counted(len(files), 'file')}"
+    return ", ".join([counts, size, *compressions])
+
+
+def shapes_line(report: "Report") -> str:
+    shapes = [dimensions(shape) for shape in report.shapes]
+    return shapes[0] if len(shapes) == 1 else f"{len(shapes):,} shapes: {listed(shapes, 3)}"
+
+
+def image_line(image: Json) -> str:
+    line = f"'{image['key']}', {_STORAGE[image['storage']]}"
+    return line + (f", {image['dtype']}" if image["dtype"] else "")
+
+
+def unknown_shape_line(image: Json) -> str | None:
+    """Says what fits, and that it is a guess."""
+    if image["shape_known"] or not image["bytes"]:
+        return None
+    size = f"{image['bytes']:,} bytes"
+    if image["storage"].endswith("list"):
+        size = f"{image['bytes'] // ITEM_SIZES[image['dtype']]:,} values"
+    guesses = [f"{dimensions(fit['shape'])} {fit['dtype']}" for fit in image["could_be"]]
+    fitting = ", or ".join(guesses) or "no usual shape"
+    return f"not stored. What would fit {size}: {fitting}. Give --shape and --dtype to decode them"
+
+
+def feature_rows(features: Json, records: int | None) -> list[list[str]]:
+    """Name, type and sizes. `records` is how many were looked at."""
+    rows = []
+    for name, facts in features.items():
+        parts = [] if facts["values"] in (None, [1, 1]) else [f"{_span(facts['values'])} values"]
+        parts += [f"{_span(facts['bytes'])} bytes"] if facts["bytes"] else []
+        parts += [_span(facts["range"])] if facts["range"] else []
+        is_varied = facts["range"] and facts["range"][0] != facts["range"][1]
+        parts += [f"mean {facts['mean']:,.4g}"] if is_varied and facts["mean"] is not None else []
+        parts += [f"{facts['nan']:,} NaN"] if facts["nan"] else []
+        if records and facts["present"] < records:
+            parts.append(f"in {facts['present']:,} of {records:,} records")
+        rows.append([name, facts["kind"] or "empty", "; ".join(parts)])
+    return rows
+
+
+def _span(bounds: Sequence[float | None]) -> str:
+    words = ["∞" if n is None else f"{n:,}" if isinstance(n, int) else f"{n:,.4g}" for n in bounds]
+    return words[0] if words[0] == words[1] else " to ".join(words)
+
+
+def pixel_rows(report: "Report") -> list[list[str]]:
+    """A header, then a row for each split that has pixels."""
+    rows = [
+        [name, *(" ".join(f"{value:.4f}" for value in values[:8]) for values in split.pixels[:2])]
+        + [" ".join(f"{value:.3g}" for value in values[:8]) for values in split.pixels[2:]]
+        for name, split in report.splits.items()
+        if split.pixels
+    ]
+    return [["", "mean", "std", "min", "max"], *rows] if rows else []

@@ -1,0 +1,41 @@
+"""Local copies of what cannot be read at random where it lies: compressed or remote files."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import BinaryIO, NamedTuple
+
+_filling = threading.RLock()
+
+
+class Blob(NamedTuple):
+    """A local file, which `fill` makes on any machine where it is not there yet."""
+
+    location: str
+    fill: Callable[[BinaryIO], object] | None = None
+
+    def path(self) -> str:
+        if self.fill and not os.path.exists(self.location):
+            with _filling:
+                if not os.path.exists(self.location):
+                    self.write(self.fill)
+        return self.location
+
+    def write(self, fill: Callable[[BinaryIO], object]) -> None:
+        os.makedirs(os.path.dirname(self.location), exist_ok=True)
+        partial = f"{self.location}.{os.urandom(4).hex()}"
+        with open(partial, "wb") as file:
+            fill(file)
+        os.replace(partial, self.location)
+
+
+def spool(scratch: str, fill: Callable[[BinaryIO], object]) -> Blob:
+    """`fill` must pickle. The name is ours, so nothing in an archive can steer where it goes."""
+    return Blob(os.path.join(scratch, os.urandom(8).hex()), fill)
+
+
+def copy(source: BinaryIO, target: BinaryIO, most: int | None = None) -> None:
+    left = float("inf") if most is None else most
+    while left and (block := source.read(int(min(left, 1 << 20)))):
+        target.write(block)
+        left -= len(block)

@@ -1,0 +1,167 @@
+"""Sorts all the files of a tree into pictures, clutter and the rest."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.errors import DataError
+from recordsmith.images.identify import (
+    HEAD_BYTES,
+    has_picture_extension,
+    is_lfs_pointer,
+    is_picture,
+)
+from recordsmith.sources.classes import composed
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree import Files, Tree
+from recordsmith.storage import Entry
+from recordsmith.text import byte_size
+
+_CLUTTER = frozenset(
+    {
+        *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "lost+found"),
+        *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "system volume information"),
+    }
+)
+_OTHERS_KEPT = 10_000
+"""In one folder. More than this are annotations, and not CIFAR batches or label tables."""
+_SNIFF_AT_ONCE = 512
+_DEEPEST = 200
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A folder."""
+
+    path: str
+    """Within the tree: '' or 'train/cat/'."""
+    pictures: Files
+    rejected: list[Skipped]
+    others: list[Entry]
+    folders: list["Node"]
+
+    @property
+    def name(self) -> str:
+        return self.path.rstrip("/").rpartition("/")[2]
+
+    def all(self) -> Iterator["Node"]:
+        yield self
+        for folder in self.folders:
+            yield from folder.all()
+
+    @property
+    def has_pictures(self) -> bool:
+        """Here or further down."""
+        return any(len(node.pictures) for node in self.all())
+
+    @property
+    def is_notes(self) -> bool:
+        """Whether it holds files, and none of them is meant as a picture."""
+        nodes = list(self.all())
+        return any(n.others for n in nodes) and not any(n.pictures or n.rejected for n in nodes)
+
+
+@dataclass
+class Walk:
+    tree: Tree
+    options: SourceOptions
+    passed_over: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._output = self._output_within_tree()
+        self.root = self._visit("", self._identities_above())
+
+    def _visit(self, path: str, ancestors: frozenset[int]) -> Node:
+        if path.count("/") > _DEEPEST:
+            raise DataError(f"{self.tree.shown(path[:80])}... nests folders {_DEEPEST} deep")
+        entries = self._wanted(path)
+        folders = [
+            node
+            for entry in entries
+            if entry.kind == "folder" and (node := self._enter(path, entry, ancestors))
+        ]
+        files = [entry for entry in entries if entry.kind == "file"]
+        others = self._others(path, files)
+        names = {entry.name for entry in others}
+        pictures = [entry for entry in files if entry.name not in names]
+        rejected = list(self._unreadable(path, entries)) + [
+            Skipped(path + entry.name, f"{byte_size(entry.size)} is more than --max-bytes allows")
+            for entry in pictures
+            if entry.size > self.options.max_bytes
+        ]
+        pictures = [entry for entry in pictures if entry.size <= self.options.max_bytes]
+        self.passed_over["other files"] += len(others)
+        kept = [entry._replace(name=path + entry.name) for entry in others[:_OTHERS_KEPT]]
+        return Node(path, Files.of(pictures, path), rejected, kept, folders)
+
+    def _wanted(self, path: str) -> list[Entry]:
+        entries = self.tree.children(path.rstrip("/"))
+        if path == self._output:
+            entries = [entry for entry in entries if not self.options.is_output(entry.name)]
+        wanted = [e for e in entries if not is_clutter(e.name)]
+        self.passed_over["hidden or system files"] += len(entries) - len(wanted)
+        wanted.sort(key=lambda entry: entry.name)
+        wanted.sort(key=lambda entry: composed(entry.name))
+        return wanted
+
+    def _enter(self, path: str, entry: Entry, ancestors: frozenset[int]) -> Node | None:
+        path = f"{path}{entry.name}/"
+        if entry.stamp and entry.stamp in ancestors:
+            self.warnings.append(f"{path[:-1]} is a link that loops back; it was not followed")
+            return None
+        node = self._visit(path, ancestors | {entry.stamp})
+        is_for_output = self._output is not None and self._output.startswith(path)
+        return None if is_for_output and not node.has_pictures else node
+
+    def _others(self, path: str, files: list[Entry]) -> list[Entry]:
+        """Those that are pictures neither by name nor by content."""
+        unsure = [entry for entry in files if not has_picture_extension(entry.name)]
+        others = [entry for entry in unsure if not entry.size]
+        unsure = [entry for entry in unsure if entry.size]
+        for start in range(0, len(unsure), _SNIFF_AT_ONCE):
+            part = unsure[start : start + _SNIFF_AT_ONCE]
+            heads = self.tree.reader.read(
+                [e._replace(name=path + e.name) for e in part], HEAD_BYTES
+            )
+            others += [
+                entry
+                for entry, head in zip(part, heads, strict=True)
+                if not (is_picture(head) or (is_lfs_pointer(head) and "." not in entry.name))
+            ]
+        return others
+
+    def _unreadable(self, path: str, entries: list[Entry]) -> Iterator[Skipped]:
+        for entry in entries:
+            if entry.kind in ("dead link", "special file"):
+                # Without an extension it could stand for a picture, or for a whole class.
+                if has_picture_extension(entry.name) or "." not in entry.name:
+                    reason = "a link that leads nowhere" if entry.kind == "dead link" else None
+                    yield Skipped(path + entry.name, reason or "a device or pipe, not a file")
+                else:
+                    self.warnings.append(f"{path}{entry.name} is a {entry.kind}; passed over")
+
+    def _identities_above(self) -> frozenset[int]:
+        if self.tree.is_archive or storage.is_url(self.tree.location):
+            return frozenset({1})
+        paths = [os.path.realpath(self.tree.location)]
+        while os.path.dirname(paths[-1]) != paths[-1]:
+            paths.append(os.path.dirname(paths[-1]))
+        return frozenset(entry.stamp for path in paths if (entry := storage.info(path)))
+
+    def _output_within_tree(self) -> str | None:
+        if self.options.output_folder is None:
+            return None
+        root, output = (
+            (place if storage.is_url(place) else os.path.realpath(place).replace(os.sep, "/"))
+            for place in (self.tree.location, self.options.output_folder)
+        )
+        root, output = root.rstrip("/") + "/", output.rstrip("/") + "/"
+        return output.removeprefix(root) if output.startswith(root) else None

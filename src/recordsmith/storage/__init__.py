@@ -1,0 +1,104 @@
+"""Paths and URLs behind one small interface. A location is a plain string."""
+
+import os
+import posixpath
+import re
+from contextlib import AbstractContextManager
+from typing import BinaryIO
+
+from recordsmith.options import PathLike
+from recordsmith.storage.base import Entry, Kind, Store
+from recordsmith.storage.local import LocalStore
+
+__all__ = ["Entry", "Kind", "Store"]
+
+_LOCAL = LocalStore()
+
+
+def is_url(location: str) -> bool:
+    return "://" in location and re.match(r"[a-zA-Z][\w+.:-]+://", location) is not None
+
+
+def locate(path: PathLike) -> str:
+    """The location that a user's path or URL stands for."""
+    location = os.fsdecode(path).removeprefix("file://")
+    if is_url(location) or os.path.lexists(location):
+        return location
+    return os.path.expanduser(location)
+
+
+def store_for(location: str) -> Store:
+    if not is_url(location):
+        return _LOCAL
+    from recordsmith.storage.remote import RemoteStore  # fsspec takes 0.1 s to import.
+
+    return RemoteStore()
+
+
+def is_private(location: str) -> bool:
+    """Whether only this process can see the location."""
+    return location.startswith("memory://")
+
+
+def absolute(location: str) -> str:
+    return location if is_url(location) else os.path.abspath(location)
+
+
+def join(folder: str, name: str) -> str:
+    return posixpath.join(folder, name) if is_url(folder) else os.path.join(folder, name)
+
+
+def split(location: str) -> tuple[str, str]:
+    """The folder ('' for the current one) and the name."""
+    if not is_url(location):
+        return os.path.split(location)
+    folder, _, name = location.rpartition("/")
+    return (folder + "/" if folder.endswith(":/") else folder), name
+
+
+def info(location: str) -> Entry | None:
+    return store_for(location).info(location)
+
+
+def entries(folder: str) -> list[Entry]:
+    return store_for(folder).entries(folder)
+
+
+def read(location: str, start: int = 0, size: int | None = None) -> bytes:
+    return store_for(location).read(location, start, size)
+
+
+def open_file(location: str) -> BinaryIO:
+    return store_for(location).open(location)
+
+
+def create(location: str) -> AbstractContextManager[BinaryIO]:
+    return store_for(location).create(location)
+
+
+def write(location: str, content: bytes) -> None:
+    with create(location) as file:
+        file.write(content)
+
+
+def save(path: PathLike, content: bytes) -> None:
+    """Write a file that the user named, with any folders that it lacks."""
+    location = locate(path)
+    if not is_url(location) and os.path.exists(location):
+        if not os.path.isfile(location) or os.path.islink(location):
+            with open(location, "wb") as stream:  # /dev/stdout must not be renamed over.
+                stream.write(content)
+            return
+    else:
+        store_for(location).make_folder(split(location)[0])
+    write(location, content)
+
+
+def sha256(location: str) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    with open_file(location) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,183 @@
+"""Files on this machine's own file systems."""
+
+import errno
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+from recordsmith.storage.base import Entry, busy
+
+_NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_WRITEBACK_BYTES = 4 << 20
+
+
+class LocalStore:
+    def info(self, path: str) -> Entry | None:
+        return _describe(os.path.basename(path), path or ".")
+
+    def entries(self, folder: str) -> list[Entry]:
+        try:
+            names = os.listdir(folder or ".")
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        prefix = os.path.join(folder, "")
+        return [entry for name in names if (entry := _describe(name, prefix + name))]
+
+    def open(self, path: str) -> BinaryIO:
+        return open(path, "rb")
+
+    def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
+        try:
+            if size is None and start == 0:
+                with io.FileIO(path) as whole:
+                    return whole.readall()
+            with open(path, "rb") as file:
+                file.seek(start)
+                return file.read(size)
+        except OSError as error:
+            error.filename = path  # A failed read does not name its file.
+            raise
+
+    def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
+        return [self.read(path, 0, size) for path in paths]
+
+    @contextmanager
+    def create(self, path: str) -> Iterator[BinaryIO]:
+        partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
+        try:
+            with io.BufferedWriter(_EagerFile(partial, "x")) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, path)
+        except BaseException as error:
+            if isinstance(error, OSError) and error.filename in (None, partial):
+                error.filename = path
+            with suppress(OSError):
+                os.unlink(partial)
+            raise
+
+    def move(self, old: str, new: str) -> None:
+        os.replace(old, new)
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+    def make_folder(self, folder: str) -> None:
+        os.makedirs(folder or ".", exist_ok=True)
+
+    def remove_folder(self, folder: str) -> None:
+        with suppress(OSError):
+            os.rmdir(folder)
+
+    def sync_folder(self, folder: str) -> None:
+        if sys.platform == "win32":
+            return
+        descriptor = os.open(folder or ".", os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network mounts cannot.
+                raise
+        finally:
+            os.close(descriptor)
+
+    def free_bytes(self, folder: str) -> int | None:
+        import shutil
+
+        usage = shutil.disk_usage(folder or ".")
+        return usage.free if usage.total else None  # A mounted bucket reports no size at all.
+
+    @contextmanager
+    def lock(self, path: str) -> Iterator[None]:
+        descriptor = _acquire(path)
+        _held_locks.add(descriptor)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                os.unlink(path)
+            _held_locks.discard(descriptor)
+            os.close(descriptor)
+
+
+def _describe(name: str, path: str) -> Entry | None:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        if error.errno not in _NOTHING_THERE:
+            raise
+        return Entry(name, "dead link") if os.path.islink(path) else None
+    if stat.S_ISREG(status.st_mode):
+        # The change time also moves when a tool puts the old modification time back.
+        return Entry(name, "file", status.st_size, hash((status.st_mtime_ns, status.st_ctime_ns)))
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(name, "folder", 0, status.st_ino and hash((status.st_dev, status.st_ino)))
+    return Entry(name, "special file")
+
+
+class _EagerFile(io.FileIO):
+    """Sends data to the disk while more is being made, so the final sync has little to wait for."""
+
+    _written = 0
+    _sent = 0
+
+    def write(self, data: Any, /) -> int:
+        count = super().write(data)
+        self._written += count
+        if self._written - self._sent >= _WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
+            # On dirty pages this advice starts the write-back without waiting for it.
+            with suppress(OSError):
+                length = self._written - self._sent
+                os.posix_fadvise(self.fileno(), self._sent, length, os.POSIX_FADV_DONTNEED)
+            self._sent = self._written
+        return count
+
+
+def _acquire(path: str) -> int:
+    """Lock the file; the system lets go when this process dies, however it dies."""
+    while True:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        if not _try_lock(descriptor):
+            os.close(descriptor)
+            raise busy(path)
+        with suppress(FileNotFoundError):
+            # The last holder may have removed the file between our opening and our locking.
+            if os.path.samestat(os.fstat(descriptor), os.stat(path)):
+                return descriptor
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        # Any other error means a file system without locks, which must stay usable.
+        return error.errno not in (errno.EAGAIN, errno.EACCES)
+    return True
+
+
+_held_locks: set[int] = set()
+
+
+def _drop_inherited_locks() -> None:
+    """A forked worker must not keep the lock alive after its parent has gone."""
+    while _held_locks:
+        os.close(_held_locks.pop())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_inherited_locks)

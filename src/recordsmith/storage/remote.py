@@ -1,0 +1,193 @@
+"""Objects behind fsspec URLs."""
+
+import io
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, BinaryIO, TypeVar
+
+import fsspec
+import xxhash
+
+from recordsmith.errors import MachineError, UsageError, missing_extra
+from recordsmith.storage.base import Entry
+from recordsmith.storage.lease import Lease
+from recordsmith.storage.retrying import retried
+
+T = TypeVar("T")
+
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+_READS_AT_ONCE = 16
+_READ_AHEAD = 8 << 20
+_STAMP_KEYS = ("ETag", "etag", "generation", "md5Hash", "LastModified", "mtime", "created")
+
+
+class RemoteStore:
+    def info(self, path: str) -> Entry | None:
+        try:
+            return _describe(_call(path, lambda system, name: system.info(name)))
+        except FileNotFoundError:
+            return None
+
+    def entries(self, folder: str) -> list[Entry]:
+        def children(system: Any, name: str) -> list[Entry]:
+            found = system.ls(name, detail=True)
+            # Consoles mark a folder with an empty object of the folder's own name.
+            return [_describe(row) for row in found if row["name"].strip("/") != name.strip("/")]
+
+        try:
+            return _call(folder, children)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def open(self, path: str) -> BinaryIO:
+        entry = self.info(path)
+        if entry is None:
+            raise FileNotFoundError(2, "no such object", path)
+        return io.BufferedReader(_RangeReader(self, path, entry.size), _READ_AHEAD)
+
+    def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
+        if size == 0:
+            return b""
+        span = {"start": start, "end": size and start + size} if start or size else {}
+        content: bytes = _call(path, lambda system, name: system.cat_file(name, **span))
+        if size is not None and len(content) > size:
+            if start:
+                raise MachineError(
+                    f"{path}: the server cannot send part of a file", advice="Download it first."
+                )
+            return content[:size]
+        return content
+
+    def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
+        # A small read is all waiting, so many of them overlap.
+        threads = ThreadPoolExecutor(_READS_AT_ONCE)
+        try:
+            return list(threads.map(lambda path: self.read(path, 0, size), paths))
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def create(self, path: str) -> Iterator[BinaryIO]:
+        # fsspec uploads a file that an exception closed, cut short. A finished local copy
+        # avoids that, and lets a failed upload start again.
+        with tempfile.TemporaryFile() as spool:
+            yield spool
+            _call(path, lambda system, name: _upload(spool, system, name))
+
+    def move(self, old: str, new: str) -> None:
+        target = _connect(new)[1]
+        _call(old, lambda system, name: system.cp_file(name, target))
+        self.delete(old)
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            _call(path, lambda system, name: system.rm_file(name))
+
+    def make_folder(self, folder: str) -> None:
+        # An object store needs no folders, and asking for one could make a bucket.
+        if not getattr(_connect(folder)[0], "async_impl", False):
+            _call(folder, lambda system, name: system.makedirs(name, exist_ok=True))
+
+    def remove_folder(self, folder: str) -> None:
+        system, name = _connect(folder)
+        if not getattr(system, "async_impl", False):
+            with suppress(OSError):
+                system.rmdir(name)
+
+    def sync_folder(self, folder: str) -> None:
+        """An object is durable once its upload has returned."""
+
+    def free_bytes(self, folder: str) -> int | None:
+        return None
+
+    def lock(self, path: str) -> AbstractContextManager[None]:
+        def put(content: bytes, mode: str) -> None:
+            _call(path, lambda system, name: system.pipe_file(name, content, mode=mode))
+
+        self.make_folder(path.rpartition("/")[0])
+        return Lease(path, self, put).held()
+
+
+def _connect(url: str) -> tuple[Any, str]:
+    protocol = url.partition("://")[0]
+    try:
+        system, name = fsspec.core.url_to_fs(url)
+    except ImportError as error:
+        if protocol in _EXTRAS:
+            raise missing_extra(_EXTRAS[protocol], f"{protocol}://") from error
+        raise MachineError(f"{url}: {error}") from error
+    except ValueError as error:
+        raise UsageError(f"{url}: {error}") from error
+    if protocol in _EXTRAS and "@" in name.partition("/")[0]:
+        raise UsageError(
+            f"{protocol}:// URLs cannot carry credentials",
+            advice="Give them as the store's own tools take them, such as AWS_ACCESS_KEY_ID.",
+        )
+    return system, name
+
+
+def _call(url: str, operation: Callable[[Any, str], T]) -> T:
+    system, name = _connect(url)
+
+    def attempt() -> T:
+        system.invalidate_cache()  # Cached listings would hide what other processes wrote.
+        return operation(system, name)
+
+    return retried(url, attempt)
+
+
+def _describe(row: dict[str, Any]) -> Entry:
+    name = row["name"].rstrip("/").rpartition("/")[2]
+    if row["type"] == "directory":
+        return Entry(name, "folder")
+    stamp = next((str(row[key]) for key in _STAMP_KEYS if row.get(key)), os.urandom(8).hex())
+    return Entry(name, "file", row["size"] or 0, xxhash.xxh3_64_intdigest(stamp.encode()) >> 1)
+
+
+def _upload(spool: BinaryIO, system: Any, name: str) -> None:
+    size = spool.seek(0, os.SEEK_END)
+    spool.seek(0)
+    if size <= _READ_AHEAD:
+        system.pipe_file(name, spool.read())
+        return
+    # S3 takes at most 10,000 parts. Without autocommit, closing the file publishes nothing.
+    part = max(2 * _READ_AHEAD, size // 5000)
+    file = system.open(name, "wb", block_size=part, autocommit=False)
+    try:
+        while block := spool.read(_READ_AHEAD):
+            file.write(block)
+        if isinstance(file, fsspec.spec.AbstractBufferedFile):
+            file.close()
+        file.commit()
+    except BaseException:
+        with suppress(Exception):
+            file.discard()
+        raise
+
+
+class _RangeReader(io.RawIOBase):
+    """Reads by ranges, so a dropped connection costs one range and not the whole file."""
+
+    def __init__(self, store: RemoteStore, url: str, size: int) -> None:
+        self._store, self._url, self._size = store, url, size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._position = (0, self._position, self._size)[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        wanted = max(0, min(len(buffer), self._size - self._position))
+        content = self._store.read(self._url, self._position, wanted)
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)

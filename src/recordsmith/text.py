@@ -1,0 +1,71 @@
+"""How numbers, shapes and other people's text are worded in messages and reports."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+# Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+_SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+
+def printable(text: str) -> str:
+    """Spell out every character that a terminal would obey or that XML forbids."""
+    return text if text.isprintable() else re.sub(_UNPRINTABLE, _escape, text)
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    if 0xDC80 <= code <= 0xDCFF:  # A byte of a file name that is not UTF-8.
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def redacted(text: str) -> str:
+    """Hide passwords and signatures in URLs, and cloud keys that a server echoed."""
+    if "://" in text:
+        text = re.sub(r"(://)[^/\s:@]*:[^\s@]*@", r"\1***@", text)
+        text = re.sub(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*", r"\1?***", text)
+    for variable in _SECRET_VARIABLES:
+        secret = os.environ.get(variable, "")
+        if len(secret) >= 16:  # Shorter ones are dummies, such as "test".
+            text = text.replace(secret, "***")
+    return text
+
+
+def from_bytes(name: bytes) -> str:
+    """A stored name as text; bytes that are not UTF-8 survive the way back."""
+    return name.decode("utf-8", "surrogateescape")
+
+
+def to_bytes(name: str) -> bytes:
+    return name.encode("utf-8", "surrogateescape")
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 shard', '3,670 images', '5 classes'."""
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def byte_size(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:,.0f} bytes" if unit == "bytes" else f"{size:,.1f} {unit}"
+        size /= 1024
+    return f"{size:,.1f} TiB"
+
+
+def dimensions(shape: Sequence[int | None]) -> str:
+    return "×".join("?" if side is None else str(side) for side in shape)
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """'a, b, c and 7 more'."""
+    words = [printable(str(name)) for name in names]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,19 @@
+"""Datasets as `tf.data` input. Needs the extra `tensorflow`."""
+
+from recordsmith.errors import MachineError, missing_extra
+
+
+class _NoTensorFlow(MachineError, ImportError):
+    """Both, so that `except ImportError` works as it does for any optional package."""
+
+
+try:
+    from recordsmith.tf.augment import Brightness, Contrast, Flip, RandomCrop
+    from recordsmith.tf.loader import load
+    from recordsmith.tf.serving import load_image
+except ImportError as error:
+    if "tensorflow" not in f"{error.name} {error}".lower():
+        raise
+    raise _NoTensorFlow(*missing_extra("tensorflow", "reading with TensorFlow").args) from error
+
+__all__ = ["Brightness", "Contrast", "Flip", "RandomCrop", "load", "load_image"]

@@ -1,0 +1,108 @@
+"""`verify --tensorflow`: a second reading, by TensorFlow's own reader, parser and decoders."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import tensorflow as tf
+
+from recordsmith import storage
+from recordsmith.dataset.schema import Schema
+from recordsmith.text import shortened, to_bytes
+from recordsmith.tf.parsing import TYPES
+from recordsmith.tf.records import compression_type
+
+Objection = tuple[str, str, int]
+"""The rule, the message and the record."""
+_BATCH_BYTES = 4 << 20
+
+
+def objections(
+    path: str,
+    compression: str,
+    records: int,
+    schema: Schema,
+    kinds: Mapping[str, str],
+    list_kinds: Mapping[str, str],
+) -> Iterator[Objection]:
+    """`records` is how many we found; the kinds are those of the features and feature lists."""
+    specs, list_specs = (
+        {name: tf.io.VarLenFeature(TYPES[kind]) for name, kind in table.items() if kind in TYPES}
+        for table in (kinds, list_kinds)
+    )
+    count = 0
+    with _local(path) as local:
+        try:
+            for batch in _batches(local, compression):
+                if schema.payload != "other" and (specs or list_specs):
+                    yield from _check(batch, count, schema, specs, list_specs)
+                count += len(batch)
+        except tf.errors.OpError as error:
+            yield "corrupt", f"TensorFlow cannot read it: {_words(error)}", count
+            return
+    if count != records:
+        yield "corrupt", f"TensorFlow reads {count:,} of its {records:,} records", count
+
+
+@contextmanager
+def _local(path: str) -> Iterator[str]:
+    if not storage.is_url(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with storage.open_file(path) as source, open(f"{folder}/shard", "wb") as target:
+            shutil.copyfileobj(source, target)
+        yield f"{folder}/shard"
+
+
+def _batches(path: str, compression: str) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    records = tf.data.TFRecordDataset(tf.constant(to_bytes(path)), compression_type(compression))
+    for few in records.batch(16).as_numpy_iterator():
+        batch.extend(few)
+        size += sum(map(len, few))
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _check(
+    batch: list[bytes],
+    first: int,
+    schema: Schema,
+    specs: dict[str, Any],
+    list_specs: dict[str, Any],
+) -> Iterator[Objection]:
+    try:
+        if list_specs:
+            parsed = tf.io.parse_sequence_example(batch, specs, list_specs)[0]
+        else:
+            parsed = tf.io.parse_example(batch, specs)
+    except tf.errors.OpError as error:
+        if len(batch) == 1:
+            yield "schema", f"TensorFlow cannot parse it: {_words(error)}", first
+            return
+        half = len(batch) // 2
+        yield from _check(batch[:half], first, schema, specs, list_specs)
+        yield from _check(batch[half:], first + half, schema, specs, list_specs)
+        return
+    images = parsed.get(schema.image_key)
+    if images is None or images.dtype != tf.string or schema.storage == "base64":
+        return
+    for row, content in zip(images.indices.numpy()[:, 0], images.values.numpy(), strict=True):
+        try:
+            if schema.storage == "encoded":
+                tf.io.decode_image(content, expand_animations=False)
+            else:
+                tf.io.decode_raw(content, tf.as_dtype(schema.dtype or "uint8"))
+        except tf.errors.OpError as error:
+            yield "image", f"TensorFlow cannot decode the image: {_words(error)}", first + int(row)
+
+
+def _words(error: Any) -> str:
+    return shortened(" ".join(str(error.message).rpartition("}} ")[2].split()), 200)

@@ -1,0 +1,130 @@
+"""`recordsmith.tf.load`."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from recordsmith.dataset.census import take_census
+from recordsmith.dataset.normalizing import Normalize
+from recordsmith.dataset.schema import ReadOptions
+from recordsmith.errors import UsageError, machine_errors
+from recordsmith.options import Datasets, Shape, check_whole
+from recordsmith.tf.augment import Part, Tensor, as_written, parse_augment
+from recordsmith.tf.parsing import Parser
+from recordsmith.tf.records import serialized_records, share_of
+from recordsmith.tf.steps import Steps
+
+_UNBATCHED_GROUP = 32
+"""Without `batch_size`, images of one shape still go through the steps so many at a time."""
+
+
+def load(
+    dataset: Datasets,
+    *,
+    split: str | None = None,
+    batch_size: int | None = None,
+    shuffle: bool = False,
+    shuffle_buffer: int | None = None,
+    seed: int | None = None,
+    epochs: int | None = 1,
+    drop_remainder: bool = False,
+    shard: tuple[int, int] | None = None,
+    one_hot: bool = False,
+    augment: str | Part | Sequence[Part] | None = None,
+    size: int | tuple[int, int] | None = None,
+    fit: str = "stretch",
+    filter: str = "bilinear",
+    central_crop: float | None = None,
+    normalize: Normalize = None,
+    layout: Literal["HWC", "CHW"] = "HWC",
+    image_key: str | None = None,
+    label_key: str | None = None,
+    shape: Shape | str | None = None,
+    dtype: str | None = None,
+) -> Any:
+    """One split as a `tf.data.Dataset` of (images, labels), with static shapes and cardinality.
+
+    Each image is decoded, cropped by `central_crop`, resized to `size`, augmented, normalized and
+    laid out, in that order. `shard=(index, count)` gives one worker its share, and `epochs=None`
+    repeats for ever. docs/training.md describes every option.
+    """
+    for name, value in (
+        ("batch_size", batch_size),
+        ("shuffle_buffer", shuffle_buffer),
+        ("epochs", epochs),
+    ):
+        check_whole(name, value)
+    check_whole("seed", seed, 0)
+    options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
+    with machine_errors():
+        census = take_census(dataset, split, options)
+    steps = Steps.parse(
+        census.channels,
+        census.dtype,
+        size=size,
+        fit=fit,
+        filter=filter,
+        central_crop=central_crop,
+        normalize=normalize,
+        layout=layout,
+    )
+    parts = parse_augment(augment)
+    is_even = None not in census.shape or size is not None
+    if batch_size and batch_size > 1 and not is_even:
+        raise UsageError(
+            f"{census.name} holds images of mixed shapes, which cannot be batched",
+            advice="Give size, such as size=(224, 224), or pack with --size.",
+        )
+    if one_hot and not census.depth:
+        raise UsageError(f"one_hot needs classes, and {census.name} has no labels")
+
+    @as_written
+    def finish(batch: tuple[Tensor, Tensor], batch_seed: Tensor) -> tuple[Tensor, Tensor]:
+        images, labels = batch
+        images = steps.finished(steps.augmented(images, parts, batch_seed) if parts else images)
+        return images, tf.one_hot(labels, census.depth) if one_hot else labels
+
+    share = share_of(census, *_parse_shard(shard))
+    records = serialized_records(
+        census, share, shuffle=shuffle, shuffle_buffer=shuffle_buffer, seed=seed
+    )
+    group = batch_size or (_UNBATCHED_GROUP if is_even else 1)
+    batches = _decoded(records, Parser(census), steps, group, drop_remainder and bool(batch_size))
+    seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
+    result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
+    if not batch_size:
+        result = result.unbatch().apply(tf.data.experimental.assert_cardinality(share.records))
+    result = (result if epochs == 1 else result.repeat(epochs)).prefetch(2)
+    return result.with_options(_options(is_sharded=shard is not None))
+
+
+def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remainder: bool) -> Any:
+    @as_written
+    def decode(serialized: Tensor) -> tuple[Tensor, Tensor]:
+        images, labels = (
+            parser.batch(serialized) if parser.is_uniform else parser.single(serialized)
+        )
+        return steps.fitted(images), labels
+
+    if parser.is_uniform:
+        return records.batch(group, drop_remainder).map(decode, tf.data.AUTOTUNE)
+    return records.map(decode, tf.data.AUTOTUNE).batch(group, drop_remainder)
+
+
+def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
+    if shard is None:
+        return 0, 1
+    if not (isinstance(shard, Sequence) and len(shard) == 2 and 0 <= shard[0] < shard[1]):
+        raise UsageError(f"shard is (index, count), with the index counted from 0; not {shard!r}")
+    return shard[0], shard[1]
+
+
+def _options(*, is_sharded: bool) -> Any:
+    options = tf.data.Options()
+    # The parallel maps already fill the cores.
+    options.threading.max_intra_op_parallelism = 1
+    # tf.distribute would look for file names to share out, and share a share again.
+    policy = tf.data.experimental.AutoShardPolicy
+    options.experimental_distribute.auto_shard_policy = policy.OFF if is_sharded else policy.DATA
+    return options

@@ -1,0 +1,93 @@
+"""Serialized records to images and labels, as graph operations."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from recordsmith.dataset.census import Census
+from recordsmith.dataset.record import UNLABELLED
+from recordsmith.text import to_bytes
+from recordsmith.tf.augment import Tensor
+
+TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
+
+
+def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
+    """JPEG with the accurate transform, which gives the pixels that `verify` and `Dataset` see."""
+
+    def other() -> Tensor:
+        return tf.io.decode_image(content, channels, tf.as_dtype(dtype), expand_animations=False)
+
+    if dtype != "uint8" or channels == 4:
+        return other()
+    return tf.cond(
+        tf.io.is_jpeg(content),
+        lambda: tf.io.decode_jpeg(content, channels, dct_method="INTEGER_ACCURATE"),
+        other,
+    )
+
+
+class Parser:
+    def __init__(self, census: Census) -> None:
+        self._census, self._schema = census, census.schema
+        self.is_uniform = None not in census.shape and census.schema.storage != "encoded"
+        """Whether a whole batch can be parsed at once."""
+        self._specs = self._feature_specs()
+        if self._schema.label_is_text:
+            names, labels = map(to_bytes, census.classes.values()), list(census.classes)
+            pairs = tf.lookup.KeyValueTensorInitializer(list(names), labels, tf.string, tf.int64)
+            self._labels_by_name = tf.lookup.StaticHashTable(pairs, UNLABELLED)
+
+    def _feature_specs(self) -> dict[Any, Any]:
+        schema = self._schema
+        kind = {"float-list": tf.float32, "int-list": tf.int64}.get(schema.storage or "")
+        specs: dict[Any, Any] = {schema.image_key: tf.io.FixedLenFeature([], tf.string)}
+        if kind and self.is_uniform:
+            count = math.prod(side or 0 for side in self._census.shape)
+            specs[schema.image_key] = tf.io.FixedLenFeature([count], kind)
+        elif kind:
+            specs[schema.image_key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
+        if schema.label_key:
+            absent = "" if schema.label_is_text else UNLABELLED
+            specs[schema.label_key] = tf.io.FixedLenFeature([], TYPES[schema.label_kind], absent)
+        if schema.storage != "encoded" and not self.is_uniform:
+            if schema.shape_key:
+                specs[schema.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, True)
+            else:
+                sides = schema.height_key, schema.width_key
+                specs |= dict.fromkeys(sides, tf.io.FixedLenFeature([], tf.int64))
+        return specs
+
+    def batch(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
+        record = tf.io.parse_example(serialized, self._specs)
+        images = self._values(record, [tf.shape(serialized)[0], *self._census.shape])
+        images = tf.ensure_shape(images, [serialized.shape[0], *self._census.shape])
+        return images, self._labels(record, serialized)
+
+    def single(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
+        census, schema = self._census, self._schema
+        record = tf.io.parse_single_example(serialized, self._specs)
+        if schema.storage == "encoded":
+            image = decode_file(record[schema.image_key], census.channels, census.dtype)
+        elif schema.shape_key:
+            image = self._values(record, [*tf.unstack(record[schema.shape_key][:2], 2), -1])
+        else:
+            image = self._values(record, [record[schema.height_key], record[schema.width_key], -1])
+        return tf.ensure_shape(image, census.shape), self._labels(record, serialized)
+
+    def _values(self, record: dict[Any, Tensor], shape: Sequence[Any]) -> Tensor:
+        value, dtype = record[self._schema.image_key], tf.as_dtype(self._census.dtype)
+        if self._schema.storage == "base64":  # TensorFlow knows only the URL-safe alphabet.
+            value = tf.strings.regex_replace(tf.strings.regex_replace(value, "[+]", "-"), "/", "_")
+            value = tf.io.decode_base64(value)
+        convert = tf.io.decode_raw if value.dtype == tf.string else tf.cast
+        return tf.reshape(convert(value, dtype), shape)
+
+    def _labels(self, record: dict[Any, Tensor], serialized: Tensor) -> Tensor:
+        if self._schema.label_key is None:
+            return tf.zeros_like(serialized, tf.int64) + UNLABELLED
+        labels = record[self._schema.label_key]
+        is_text = self._schema.label_is_text
+        return self._labels_by_name.lookup(labels) if is_text else tf.cast(labels, tf.int64)

@@ -1,0 +1,88 @@
+"""A split's serialized records as a `tf.data.Dataset`: sharded among workers, and shuffled."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from recordsmith import storage
+from recordsmith.dataset.census import Census
+from recordsmith.dataset.shelf import sound_blocks
+from recordsmith.text import to_bytes
+from recordsmith.tf.augment import Tensor, as_written
+
+_FILES_AT_ONCE = 8
+_SHUFFLE_RECORDS = 10_000
+_SHUFFLE_BYTES = 512 << 20
+_ANY_SIZE = 2**62
+
+
+class Share(NamedTuple):
+    """What one worker reads: of each of these files, every `step`th record from its `firsts`."""
+
+    files: list[int]
+    firsts: list[int]
+    step: int
+    records: int
+
+
+def share_of(census: Census, index: int, workers: int) -> Share:
+    counts = census.counts
+    by_file = [sum(counts[worker::workers]) for worker in range(workers)]
+    if max(by_file) - min(by_file) <= max(1, max(by_file) // 100) and min(by_file):
+        files = list(range(index, len(counts), workers))
+        return Share(files, [0] * len(files), 1, by_file[index])
+    # Whole files would leave some workers short, so each reads all and keeps its own records.
+    firsts = [(index - start) % workers for start in accumulate(counts[:-1], initial=0)]
+    return Share(list(range(len(counts))), firsts, workers, len(range(index, sum(counts), workers)))
+
+
+def serialized_records(
+    census: Census, share: Share, *, shuffle: bool, shuffle_buffer: int | None, seed: int | None
+) -> Any:
+    @as_written
+    def open_file(number: Tensor, first: Tensor) -> Any:
+        records = _file_records(census, number)
+        return records.shard(share.step, first) if share.step > 1 else records
+
+    files = tf.data.Dataset.from_tensor_slices((share.files, tf.constant(share.firsts, tf.int64)))
+    if shuffle:
+        files = files.shuffle(len(share.files), seed)
+        records = files.interleave(open_file, min(_FILES_AT_ONCE, len(share.files)))
+    else:
+        records = files.flat_map(open_file)
+    # This also makes an error of a shard that TensorFlow would silently read short.
+    records = records.apply(tf.data.experimental.assert_cardinality(share.records))
+    return records.shuffle(shuffle_buffer or _buffer(census), seed) if shuffle else records
+
+
+def _buffer(census: Census) -> int:
+    size = sum(file.size for file in census.files) / max(1, sum(census.counts))
+    if census.schema.storage != "encoded" and None not in census.shape:  # It may be compressed.
+        height, width, channels = (side or 1 for side in census.shape)
+        size = height * width * channels * tf.as_dtype(census.dtype).size
+    return max(16, min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / max(1, size))))
+
+
+def _file_records(census: Census, number: Tensor) -> Any:
+    files = [file._replace(path=storage.absolute(file.path)) for file in census.files]
+    if not any(storage.is_url(file.path) for file in files):
+        paths = tf.constant([to_bytes(file.path) for file in files])
+        kinds = tf.constant([compression_type(name) for name in census.compressions])
+        return tf.data.TFRecordDataset(paths[number], kinds[number])
+
+    # TensorFlow has no file system for most stores, and would not share our credentials.
+    def blocks(chosen: int) -> Iterator[list[bytes]]:
+        for block in sound_blocks(files[chosen], _ANY_SIZE):
+            yield [block.payload(index) for index in range(len(block.starts))]
+
+    signature = tf.TensorSpec([None], tf.string)
+    return tf.data.Dataset.from_generator(
+        blocks, args=[number], output_signature=signature
+    ).unbatch()
+
+
+def compression_type(compression: str) -> str:
+    """TensorFlow takes a name in lower case for no compression at all."""
+    return "" if compression == "none" else compression.upper()

@@ -1,0 +1,137 @@
+"""`recordsmith.tf.load_image`."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from recordsmith import storage
+from recordsmith.dataset.census import take_census
+from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.normalizing import Normalize
+from recordsmith.dataset.record import ENCODED_FORMATS
+from recordsmith.dataset.schema import ReadOptions
+from recordsmith.errors import DataError, UsageError, machine_errors
+from recordsmith.images.picture import BadImage, Picture, Pixels
+from recordsmith.images.pipeline import Stored, store_files, store_picture
+from recordsmith.images.settings import ImageSettings
+from recordsmith.options import PACKED_DTYPES, Datasets, PathLike, Shape
+from recordsmith.storage import Entry
+from recordsmith.tf.augment import Tensor
+from recordsmith.tf.parsing import decode_file
+from recordsmith.tf.steps import Steps
+
+File = PathLike | bytes
+_DATASETS_REMEMBERED = 32
+
+
+class _Known(NamedTuple):
+    settings: ImageSettings
+    witness: str
+    """A file that changes when the dataset does."""
+    entry: Entry | None
+
+
+_known: dict[str, _Known] = {}
+
+
+def load_image(
+    image: File | Pixels | Sequence[File],
+    dataset: Datasets,
+    *,
+    size: int | tuple[int, int] | None = None,
+    fit: str = "stretch",
+    filter: str = "bilinear",
+    central_crop: float | None = None,
+    normalize: Normalize = None,
+    layout: Literal["HWC", "CHW"] = "HWC",
+    image_key: str | None = None,
+    label_key: str | None = None,
+    shape: Shape | str | None = None,
+    dtype: str | None = None,
+) -> Tensor:
+    """A batch of one: `image`, after all that `pack` and `load` did to the dataset's images.
+
+    `image` is a path, a file's bytes or an H×W×C array; for stacked channels, also a list with a
+    file for each. Of the dataset, only the manifest is needed.
+    """
+    options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
+    with machine_errors():
+        settings = _settings_of(dataset, options)
+        stored = _store(image, settings)
+    steps = Steps.parse(
+        settings.channels,
+        settings.dtype,
+        size=size,
+        fit=fit,
+        filter=filter,
+        central_crop=central_crop,
+        normalize=normalize,
+        layout=layout,
+    )
+    # All of this runs eagerly: with nothing traced, no new shape can cause a retrace.
+    if stored.format in ENCODED_FORMATS:
+        pixels = decode_file(tf.constant(stored.data), settings.channels, settings.dtype)
+    else:
+        pixels = tf.constant(np.frombuffer(stored.data, stored.format).reshape(stored.shape))
+    return steps.finished(steps.fitted(pixels)[None])
+
+
+def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
+    key = f"{os.getcwd()} {dataset!r} {options!r}"
+    known = _known.get(key)
+    # Asking an object store on every call would cost more than all the rest.
+    if known and (storage.is_url(known.witness) or storage.info(known.witness) == known.entry):
+        return known.settings
+    shelf = discover_one(dataset)
+    settings = shelf.manifest.settings if shelf.manifest else None
+    if settings is None:
+        census = take_census(dataset, None, options)
+        stored = census.dtype if census.dtype in PACKED_DTYPES else "float32"
+        # Their files reach the loader unturned, since TensorFlow ignores the orientation.
+        exif = "ignore" if census.schema.storage == "encoded" else "apply"
+        settings = ImageSettings(channels=census.channels, dtype=stored, exif=exif)
+    if len(_known) >= _DATASETS_REMEMBERED:
+        _known.clear()
+    witness = shelf.manifest_path or shelf.files[0].path
+    _known[key] = _Known(settings, witness, storage.info(witness))
+    return settings
+
+
+def _store(image: Any, settings: ImageSettings) -> Stored:
+    files = [image] if isinstance(image, str | bytes | bytearray | os.PathLike) else image
+    try:
+        if not isinstance(files, list | tuple):
+            return store_picture(_as_picture(np.asarray(image), settings), settings)
+        if len(files) != (len(settings.stack_channels) or 1):
+            wanted = ", ".join(settings.stack_channels) or "the whole image"
+            raise UsageError(f"this dataset needs one file for each of: {wanted}")
+        return store_files([_content(file) for file in files], settings)
+    except BadImage as error:
+        name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
+        raise DataError(f"{name}: {error}") from error
+
+
+def _content(file: File) -> bytes:
+    if isinstance(file, bytes | bytearray):
+        return bytes(file)
+    try:
+        return storage.read(storage.locate(file))
+    except FileNotFoundError:
+        raise UsageError(f"{os.fspath(file)} does not exist") from None
+
+
+def _as_picture(array: Pixels, settings: ImageSettings) -> Picture:
+    pixels = array[..., None] if array.ndim == 2 else array
+    if pixels.dtype.kind == "f" and settings.dtype == "float32":
+        pixels = pixels.astype(np.float32)
+    channels = [settings.channels] if settings.stack_channels else range(1, 5)
+    is_known_type = pixels.dtype.name in ("uint8", "uint16", settings.dtype)
+    if pixels.ndim != 3 or pixels.shape[2] not in channels or not pixels.size or not is_known_type:
+        raise UsageError(
+            f"an image array is H×W or H×W×C, of uint8 or the dataset's {settings.dtype}; "
+            f"not {array.shape} {array.dtype}"
+        )
+    return Picture(pixels)

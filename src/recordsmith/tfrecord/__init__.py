@@ -1,0 +1,1 @@
+"""The TFRecord file format. Knows nothing of images."""

@@ -1,0 +1,221 @@
+"""Reads a shard from end to end, giving its sound records and describing the rest."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import google_crc32c
+
+from recordsmith.options import MAX_BYTES
+from recordsmith.tfrecord.compression import Inflater, guess_compression
+from recordsmith.tfrecord.framing import (
+    FOOTER,
+    FOOTER_BYTES,
+    HEADER_BYTES,
+    MASK_DELTA,
+    OVERHEAD,
+    checksum,
+    declared_length,
+)
+
+BLOCK_BYTES = 1 << 20
+_FIRST_WINDOW = 1 << 10
+_HEADERS_REMEMBERED = 4096
+_FIRST_RECORD_WITHIN = 64 << 20
+"""A file without one valid header in this many bytes is taken for something else."""
+_FREE_RECORDS = 1_000_000
+
+
+class Block(NamedTuple):
+    """Sound records that follow each other."""
+
+    data: bytes
+    starts: list[int]
+    """Where each payload begins in `data`."""
+    ends: list[int]
+    first_record: int
+    base: int
+    """The offset of `data` in the decompressed file."""
+
+    def offset(self, index: int) -> int:
+        return self.base + self.starts[index] - HEADER_BYTES
+
+    def payload(self, index: int) -> bytes:
+        return self.data[self.starts[index] : self.ends[index]]
+
+
+class Damage(NamedTuple):
+    kind: Literal["corrupt", "truncated", "risky", "not-tfrecord"]
+    message: str
+    record: int
+    """A damaged stretch takes one number, since nobody can tell how many records it held."""
+    offset: int
+    lost_bytes: int = 0
+
+
+class Scanner:
+    """Iterate once. Both checksums of every record in a `Block` hold."""
+
+    def __init__(
+        self,
+        read: Callable[[int], bytes],
+        size: int,
+        max_bytes: int = MAX_BYTES,
+        block_bytes: int = BLOCK_BYTES,
+    ) -> None:
+        self._read_file, self._max_bytes, self._block_bytes = read, max_bytes, block_bytes
+        self._unread = read(16)
+        self.compression = guess_compression(self._unread)
+        is_plain = self.compression == "none"
+        self._inflater = None if is_plain else Inflater(self._read_raw, self.compression)
+        self._size = size
+        self._data = b""
+        self._base = self._position = self._record = self._wasted = 0
+        self._lengths: dict[bytes, int] = {}
+        self._is_exhausted = False
+        self._was_cut = False
+
+    def __iter__(self) -> Iterator[Block | Damage]:
+        while self._have(HEADER_BYTES):
+            length = self._length_here()
+            if length is not None and self._is_readable(length) and self._have(length + OVERHEAD):
+                block = self._sound_run()
+                if block.starts:
+                    yield block
+                    # Real records cannot shrink to under two bits each.
+                    if self._record > _FREE_RECORDS + 4 * self._size:
+                        yield self._give_up("the stream inflates to records without end")
+                    continue
+            yield self._recover(length)
+        if left := len(self._data) - self._position:
+            self._was_cut = True
+            message = f"{left} stray bytes at the end, or a record cut inside its header"
+            yield Damage("truncated", message, self._record, self._offset, left)
+        for kind, message, offset in self._inflater.faults if self._inflater else ():
+            if not (kind == "truncated" and self._was_cut):
+                yield Damage(kind, message, self._record, offset)
+
+    @property
+    def _offset(self) -> int:
+        return self._base + self._position
+
+    def _read_raw(self, size: int) -> bytes:
+        head, self._unread = self._unread, b""
+        return head + self._read_file(size)
+
+    def _have(self, count: int) -> bool:
+        """Bring `count` bytes from the current position into the buffer, if there are so many."""
+        missing = count - (len(self._data) - self._position)
+        if missing > 0 and not self._is_exhausted:
+            read = self._inflater.read if self._inflater else self._read_raw
+            more = read(max(missing, self._block_bytes))
+            self._is_exhausted = len(more) < missing
+            self._data = self._data[self._position :] + more
+            self._base, self._position = self._offset, 0
+        return len(self._data) - self._position >= count
+
+    def _length_here(self) -> int | None:
+        return declared_length(self._data, self._position)
+
+    def _overruns_file(self, length: int) -> bool:
+        return not self._inflater and self._offset + length + OVERHEAD > self._size
+
+    def _is_readable(self, length: int) -> bool:
+        return length <= self._max_bytes and not self._overruns_file(length)
+
+    def _sound_run(self) -> Block:
+        """Take whole, sound records from the buffer. This loop sets the speed of every read."""
+        data, position, lengths = self._data, self._position, self._lengths
+        view, limit, longest = memoryview(data), len(data) - FOOTER_BYTES, self._max_bytes
+        crc32c, footer_at = google_crc32c.value, FOOTER.unpack_from
+        starts: list[int] = []
+        ends: list[int] = []
+        while True:
+            start = position + HEADER_BYTES
+            length = lengths.get(data[position:start])
+            if length is None:
+                length = declared_length(data, position)
+                if length is None or length > longest:
+                    break
+                if len(lengths) < _HEADERS_REMEMBERED:
+                    lengths[data[position:start]] = length
+            end = start + length
+            if end > limit:
+                break
+            crc = crc32c(view[start:end])
+            if ((crc >> 15 | crc << 17) + MASK_DELTA) & 0xFFFFFFFF != footer_at(data, end)[0]:
+                break
+            starts.append(start)
+            ends.append(end)
+            position = end + FOOTER_BYTES
+        block = Block(data, starts, ends, self._record, self._base)
+        self._position, self._record = position, self._record + len(starts)
+        return block
+
+    def _recover(self, length: int | None) -> Damage:
+        """Describe the damage at the current position, and move to the next record."""
+        offset, record = self._offset, self._record
+        kind: Literal["corrupt", "truncated", "not-tfrecord"] = "corrupt"
+        if length is None:
+            message = "the record's header fails its checksum"
+            found = self._search(1, self._max_bytes if offset else _FIRST_RECORD_WITHIN)
+            if not found and offset == 0 and not self._resembles_shard():
+                kind, message = "not-tfrecord", "holds no TFRecord"
+        elif length > self._max_bytes:
+            message = f"the record declares {length:,} bytes, more than --max-bytes allows"
+            kind = "truncated" if self._overruns_file(length) else "corrupt"
+            self._search(HEADER_BYTES, self._max_bytes)
+        elif self._overruns_file(length) or not self._have(length + OVERHEAD):
+            message = f"the record is cut short: it should hold {length:,} bytes"
+            if not self._search(HEADER_BYTES, self._max_bytes):
+                kind, self._was_cut = "truncated", True
+        else:
+            message = "the record's data fails its checksum"
+            self._pass_bad_payload(length + OVERHEAD)
+        self._record += 1
+        return Damage(kind, message, record, offset, self._offset - offset)
+
+    def _resembles_shard(self) -> bool:
+        """Whether a file without any valid header is still best explained as a damaged shard."""
+        if self._inflater:
+            return bool(self._inflater.faults)
+        whole = self._data if self._base == 0 else b""
+        payload, footer = whole[HEADER_BYTES:-FOOTER_BYTES], whole[-FOOTER_BYTES:]
+        return footer == FOOTER.pack(checksum(payload))
+
+    def _pass_bad_payload(self, span: int) -> None:
+        is_last = not self._have(span + 1)
+        self._have(span + HEADER_BYTES)
+        next_is_valid = declared_length(self._data, self._position + span) is not None
+        self._wasted += span
+        # Without a header right behind it, bytes were lost or added, and the next record may begin
+        # inside this one. Looking there again and again would take quadratic time, so it has a
+        # budget.
+        is_in_budget = self._wasted <= 4 * (self._offset + span)
+        if next_is_valid or is_last or not is_in_budget:
+            self._position += span
+        else:
+            self._search(HEADER_BYTES, self._max_bytes + span)
+
+    def _search(self, skip: int, reach: int) -> bool:
+        """Move to the next valid header. Without one within `reach`, the scan ends."""
+        from recordsmith.tfrecord.resync import find_header  # Sound files need no NumPy.
+
+        self._position += skip
+        give_up_at, window = self._offset + reach, _FIRST_WINDOW
+        while self._offset < give_up_at:
+            is_full = self._have(window)
+            found = find_header(self._data, self._position, self._position + window)
+            if found is not None:
+                self._position = found
+                return True
+            if not is_full:
+                break
+            self._position += window - HEADER_BYTES + 1
+            window = min(2 * window, BLOCK_BYTES)
+        self._position, self._is_exhausted = len(self._data), True
+        return False
+
+    def _give_up(self, message: str) -> Damage:
+        damage = Damage("corrupt", message, self._record, self._offset)
+        self._position, self._is_exhausted = len(self._data), True
+        return damage

@@ -1,0 +1,51 @@
+"""The little of protobuf's wire format that the protobuf runtime does not expose."""
+
+from collections.abc import Iterator
+
+LENGTH_DELIMITED = 2
+
+
+def varint(value: int) -> bytes:
+    value &= (1 << 64) - 1
+    digits = bytearray()
+    while value > 0x7F:
+        digits.append(value & 0x7F | 0x80)
+        value >>= 7
+    digits.append(value)
+    return bytes(digits)
+
+
+def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
+    """The value and the position after it. Raises IndexError where the data ends first."""
+    value = shift = 0
+    while data[position] & 0x80:
+        value |= (data[position] & 0x7F) << shift
+        position, shift = position + 1, shift + 7
+    return value | data[position] << shift, position + 1
+
+
+def opening(number: int, length: int) -> bytes:
+    """What precedes `length` bytes of field `number`."""
+    return bytes([number << 3 | LENGTH_DELIMITED]) + varint(length)
+
+
+def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
+    """The tag and content of each field of a message that protobuf has accepted.
+
+    A tag that is not in one byte, and a group, come as tag 0 and end the walk.
+    """
+    position = 0
+    while position < len(message):
+        tag, start = message[position], position + 1
+        wire_type = tag & 7
+        if tag & 0x80 or wire_type not in (0, 1, LENGTH_DELIMITED, 5):
+            yield 0, message[position:]
+            return
+        if wire_type == LENGTH_DELIMITED:
+            length, start = read_varint(message, start)
+            position = start + length
+        elif wire_type == 0:
+            position = read_varint(message, start)[1]
+        else:
+            position = start + (8 if wire_type == 1 else 4)
+        yield tag, message[start:position]

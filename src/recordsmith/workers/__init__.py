@@ -1,0 +1,48 @@
+"""Runs tasks in threads, in worker processes, or on a Dask cluster."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from recordsmith.workers.base import ALONE, Context, Pool, Tally
+from recordsmith.workers.local import LocalPool
+
+__all__ = ["ALONE", "Context", "Pool", "Tally", "open_pool", "usable_cores"]
+
+
+@contextmanager
+def open_pool(
+    workers: int | None,
+    *,
+    processes: bool,
+    scheduler: str | None = None,
+    paths: Sequence[str] = (),
+    packages: Sequence[str] = (),
+    scratch: str | None = None,
+) -> Iterator[Pool]:
+    """No worker outlives the block.
+
+    `processes` is false for jobs too small to repay their start. A cluster's workers must see all
+    `paths`, and have our versions of `packages`; their `scratch` folder is removed at the end.
+    """
+    pool: Pool
+    if scheduler:
+        from recordsmith.workers.cluster import ClusterPool
+
+        pool = ClusterPool(scheduler, paths, packages, scratch)
+    else:
+        count = workers or usable_cores()
+        pool = LocalPool(count, processes=processes and count > 1)
+    with closing(pool):
+        yield pool
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        with open("/sys/fs/cgroup/cpu.max") as file:
+            quota, period = map(int, file.read().split())
+    except (OSError, ValueError):
+        return cores or 1
+    return min(cores or 1, -(-quota // period))

@@ -1,0 +1,59 @@
+"""What a task sees of its pool, and what a job sees."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from recordsmith.options import Progress
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Advance = Callable[[int], None]
+
+
+def _ignore(amount: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Context:
+    advance: Advance = _ignore
+    """Reports progress, and raises if the job has been stopped; so call it often."""
+    map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = map
+    """An ordered, lazy map. It borrows idle workers where there are too few tasks for all."""
+
+
+ALONE = Context()
+
+
+class Pool(Protocol):
+    def run(
+        self,
+        work: Callable[[Task, Context], Result],
+        tasks: Iterable[Task],
+        count: int,
+        advance: Advance = _ignore,
+    ) -> list[Result]:
+        """The results of `count` tasks, in order; the first error ends the run.
+
+        Tasks are drawn as workers come free. `work` and the tasks must pickle, and a task may
+        be run twice.
+        """
+
+    def close(self) -> None: ...
+
+
+class Tally:
+    """Adds up the progress of many threads for one callback."""
+
+    def __init__(self, progress: Progress | None, total: int, done: int = 0) -> None:
+        self._progress, self._total, self._done = progress, total, done
+        self._lock = threading.Lock()
+        self.advance(0)
+
+    def advance(self, amount: int) -> None:
+        if self._progress:
+            with self._lock:
+                self._done += amount
+                self._progress(self._done, self._total)

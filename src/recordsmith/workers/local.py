@@ -1,0 +1,102 @@
+"""A pool on this machine that keeps every core busy, however few the tasks are."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+from recordsmith.workers.base import ALONE, Advance, Context, Result, Task
+from recordsmith.workers.process import WorkerProcess, start_workers
+
+
+class _Stopped(Exception):
+    """Unwinds a task whose job has already failed or been interrupted."""
+
+
+class LocalPool:
+    """Tasks go whole to the workers for as long as there is one for each.
+
+    The remainder run here instead, and share their batches out through `Context.map`.
+    """
+
+    def __init__(self, workers: int, *, processes: bool) -> None:
+        self._workers = workers
+        self._processes = start_workers(workers) if processes else []
+        self._idle: SimpleQueue[WorkerProcess] = SimpleQueue()
+        for process in self._processes:
+            self._idle.put(process)
+        self._callers = ThreadPoolExecutor(workers)
+        self._sharers = ThreadPoolExecutor(workers)
+        self._stopped = threading.Event()
+
+    def run(
+        self,
+        work: Callable[[Task, Context], Result],
+        tasks: Iterable[Task],
+        count: int,
+        advance: Advance = ALONE.advance,
+    ) -> list[Result]:
+        advance = partial(self._advance, advance)
+        remainder = count % self._workers
+        sharing = Context(advance, partial(self._map, 1 + 2 * self._workers // max(1, remainder)))
+        futures: list[Future[Result]] = []
+        running: set[Future[Result]] = set()
+        for number, task in enumerate(tasks):
+            if number < count - remainder:
+                futures.append(self._callers.submit(self._call, work, task, advance))
+            else:
+                futures.append(self._sharers.submit(work, task, sharing))
+            running = _wait_until(self._workers, running | {futures[-1]})
+        _wait_until(0, running)
+        return [future.result() for future in futures]
+
+    def close(self) -> None:
+        self._stopped.set()
+        for process in self._processes:
+            process.kill()
+        self._callers.shutdown(cancel_futures=True)
+        self._sharers.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.close()
+
+    def _advance(self, advance: Advance, amount: int) -> None:
+        if self._stopped.is_set():
+            raise _Stopped
+        advance(amount)
+
+    def _call(self, work: Callable[[Any, Context], Any], task: Any, advance: Advance) -> Any:
+        if not self._processes:
+            return work(task, Context(advance))
+        process = self._idle.get()
+        try:
+            return process.call(work, task, advance)
+        finally:
+            self._idle.put(process)
+
+    def _map(
+        self, window: int, function: Callable[[Any], Any], items: Iterable[Any]
+    ) -> Iterator[Any]:
+        work = partial(_apply, function)
+        pending: deque[Future[Any]] = deque()
+        for item in items:
+            pending.append(self._callers.submit(self._call, work, item, ALONE.advance))
+            if len(pending) >= window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _apply(function: Callable[[Any], Any], item: Any, context: Context) -> Any:
+    return function(item)
+
+
+def _wait_until(most: int, running: set[Future[Result]]) -> set[Future[Result]]:
+    while len(running) > most:
+        # The time limit lets Ctrl-C through on Windows.
+        done, running = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
+        for future in done:
+            future.result()
+    return running
