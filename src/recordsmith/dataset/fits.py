@@ -47,16 +47,31 @@ def stored_length(feature: Feature, *, is_base64: bool = False) -> int:
     return len(value.rstrip(b"=")) * 3 // 4 if is_base64 else len(value)
 
 
-def fitting(size: int, dtype: str | None = None, sides: tuple[int, int] | None = None) -> list[Fit]:
-    """The usual shapes that take `size` bytes, likeliest first. These are guesses."""
+class Extent(NamedTuple):
+    """All that is known of an image whose shape or type is not."""
+
+    size: int
+    """In bytes."""
+    dtype: str | None = None
+    height: int | None = None
+    width: int | None = None
+    pixels: int | None = None
+
+
+def fitting(extent: Extent) -> list[Fit]:
+    """The usual shapes that it could have, likeliest first. These are guesses."""
     choices = [
-        (size // (ITEM_SIZES[name] * channels), channels, name)
+        (extent.size // (ITEM_SIZES[name] * channels), channels, name)
         for channel_counts in ((3, 1), (4,))
-        for name in ([dtype] if dtype else ["uint8", "float32", "uint16", "float64"])
+        for name in ([extent.dtype] if extent.dtype else ["uint8", "float32", "uint16", "float64"])
         for channels in channel_counts
-        if size and size % (ITEM_SIZES[name] * channels) == 0
+        if extent.size and extent.size % (ITEM_SIZES[name] * channels) == 0
     ]
-    if sides:
+    choices = [
+        (area, c, name) for area, c, name in choices if extent.pixels in (None, area, area * c)
+    ]
+    if extent.height and extent.width:
+        sides = extent.height, extent.width
         return [Fit((*sides, c), name) for area, c, name in choices if area == math.prod(sides)]
     for aspects in (((1, 1),), _ASPECTS):
         fits = [

@@ -79,7 +79,11 @@ class Folder:
         return manifest.extension if isinstance(manifest, Manifest) else None
 
     def could_be_output(self, output: Output) -> bool:
-        return not is_numbered(output.extension) and not re.search(r"[*?[]", output.extension)
+        """Whether a name that no file has can mean the dataset with its stem."""
+        known = self.extension_of(output.stem)
+        if known is None:
+            return not is_numbered(output.extension) and not re.search(r"[*?[]", output.extension)
+        return output.extension in (known, known.removesuffix(".gz"), ".tfrecords")
 
     def series_named(self, output: Output) -> list[str]:
         """The files that an OUTPUT stands for where it has no manifest."""

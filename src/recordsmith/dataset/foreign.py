@@ -1,4 +1,4 @@
-"""Files without a manifest: which are shards, of which split, and what their classes are called."""
+"""Files without a manifest: which of them are shards, and of which split."""
 
 import io
 import re
@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from recordsmith import storage
-from recordsmith.dataset import naming
+from recordsmith.dataset import companions, naming
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.shelf import Gap, RecordFile, Shelf
-from recordsmith.dataset.textfile import decode_text
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
@@ -20,7 +19,6 @@ _SIDECAR = (
     r"\.(json|txt|md|py|ipynb|csv|pbtxt|idx|index|tfindex|html|xml|toml|ya?ml|log|sh|crc|dvc|md5"
     r"|sha256)$"
 )
-_LABEL_FILES = ("label.labels.txt", "labels.txt", "classes.txt")
 
 
 def is_sidecar(name: str) -> bool:
@@ -52,17 +50,28 @@ def _begins_like_shard(head: bytes) -> bool:
 
 
 def shelf(name: str, found: Sequence[tuple[Folder, str]], *, check_series: bool) -> Shelf:
-    folders = list(dict.fromkeys(folder for folder, _ in found))
-    splits = [_split_of(folder, file, by_folder=len(folders) > 1) for folder, file in found]
-    nameless = "other" if naming.TRAIN in splits else naming.TRAIN
-    files = tuple(
-        RecordFile(
-            folder.path_of(file), split or nameless, folder.files[file], None, _index(folder, file)
-        )
-        for (folder, file), split in zip(found, splits, strict=True)
+    homes = [folder.path for folder in dict.fromkeys(folder for folder, _ in found)]
+    splits = [_split_of(folder, file, by_folder=len(homes) > 1) for folder, file in found]
+    files = []
+    for (folder, file), split in zip(found, splits, strict=True):
+        size = folder.files[file]
+        split = split or _split_for_nameless(splits, size)
+        files.append(RecordFile(folder.path_of(file), split, size, None, _index(folder, file)))
+    if len(homes) > 1:  # Split folders keep their label file above them.
+        homes = [homes[0], storage.split(homes[0].rstrip("/"))[0]]
+    return Shelf(
+        name,
+        tuple(files),
+        companions.class_names(homes),
+        gaps=tuple(_numbering_gaps(found)) if check_series else (),
+        declared=companions.declared_tensors(homes),
     )
-    gaps = tuple(_numbering_gaps(found)) if check_series else ()
-    return Shelf(name, files, _class_names(folders), gaps=gaps)
+
+
+def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
+    if not size:  # An empty file must not invent a split.
+        return next(filter(None, splits), naming.TRAIN)
+    return "other" if naming.TRAIN in splits else naming.TRAIN
 
 
 def _split_of(folder: Folder, name: str, *, by_folder: bool) -> str | None:
@@ -86,24 +95,3 @@ def _numbering_gaps(found: Sequence[tuple[Folder, str]]) -> Iterator[Gap]:
                 if name not in folder.files:
                     message = "is missing from the numbering"
                     yield Gap("missing-shard", message, folder.path_of(name))
-
-
-def _class_names(folders: Sequence[Folder]) -> dict[int, str]:
-    places = [folder.path for folder in folders[:1]]
-    if len(folders) > 1:  # Split folders keep their label file above them.
-        places.append(storage.split(folders[0].path.rstrip("/"))[0])
-    for path in (storage.join(place, name) for place in places for name in _LABEL_FILES):
-        entry = storage.info(path)
-        if entry and entry.kind == "file":
-            return _parse_labels(decode_text(storage.read(path)))
-    return {}
-
-
-def _parse_labels(text: str) -> dict[int, str]:
-    """A name a line; or '0:daisy', as TF-Slim writes it, or '0 daisy'."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    matches = [re.fullmatch(r"([0-9]{1,9})\s*[:,\s]\s*(\S.*)", line) for line in lines]
-    numbered = {int(match[1]): match[2] for match in matches if match}
-    if len(numbered) == len(lines) and max(numbered, default=0) <= len(lines):
-        return dict(sorted(numbered.items()))
-    return dict(enumerate(lines))

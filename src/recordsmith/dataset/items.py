@@ -36,10 +36,12 @@ class Item(NamedTuple):
     label: int | str | None = None
     source: str | None = None
 
+    @property
+    def extent(self) -> fits.Extent:
+        return fits.Extent(len(self.content), self.format, *self.sides[:2], self.pixels)
+
     def guesses(self) -> list[fits.Fit]:
-        height, width, _ = self.sides
-        sides = (height, width) if height and width else None
-        return fits.fitting(len(self.content), self.format, sides)
+        return fits.fitting(self.extent)
 
 
 def read_item(payload: bytes, schema: Schema) -> Item:

@@ -103,7 +103,13 @@ def find_schema(shelf: Shelf, options: ReadOptions, max_bytes: int = MAX_BYTES) 
             source_key="source",
             is_ours=True,
         )
-    return infer_schema([parse(payload) for payload in _sample(shelf, max_bytes)], options)
+    sample = [parse(payload) for payload in _sample(shelf, max_bytes)]
+    schema = infer_schema(sample, options)
+    for key, shape, dtype in shelf.declared:
+        if key == schema.image_key and schema.storage != "encoded":
+            known = replace(options, shape=options.shape or shape, dtype=options.dtype or dtype)
+            return infer_schema(sample, known)
+    return schema
 
 
 def _sample(shelf: Shelf, max_bytes: int) -> Iterator[bytes]:
@@ -128,7 +134,10 @@ def infer_schema(sample: Sequence[Example | None], options: ReadOptions) -> Sche
         return Schema(payload="other")
     columns = _Columns(examples)
     is_sequence = any(example.feature_lists is not None for example in examples)
+    image_key = columns.given("--image-key", options.image_key) or columns.image_key(options)
     label_key = columns.given("--label-key", options.label_key) or columns.label_key()
+    if not (image_key or options.label_key or re.search("label|class", label_key or "", re.I)):
+        label_key = None  # In a table, 'y' or 'target' is as often a quantity.
     schema = Schema(
         payload="SequenceExample" if is_sequence else "Example",
         label_key=label_key,
@@ -136,7 +145,6 @@ def infer_schema(sample: Sequence[Example | None], options: ReadOptions) -> Sche
         source_key=columns.single("source", "bytes"),
         name_key=columns.single("name", "bytes"),
     )
-    image_key = columns.given("--image-key", options.image_key) or columns.image_key(options)
     return _with_image(schema, image_key, columns, options) if image_key else schema
 
 

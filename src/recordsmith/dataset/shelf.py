@@ -10,7 +10,7 @@ from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.naming import in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.options import MAX_BYTES
+from recordsmith.options import MAX_BYTES, Shape
 from recordsmith.text import listed
 from recordsmith.tfrecord.scanner import BLOCK_BYTES, Block, Damage, Scanner
 
@@ -34,6 +34,14 @@ class Gap(NamedTuple):
     listed: Shard | None = None
 
 
+class Declared(NamedTuple):
+    """A raw feature's shape and type, from a file beside the shards."""
+
+    key: str
+    shape: Shape
+    dtype: str
+
+
 @dataclass(frozen=True)
 class Shelf:
     name: str
@@ -44,6 +52,7 @@ class Shelf:
     gaps: tuple[Gap, ...] = ()
     is_part: bool = False
     """Only some shards of a split were asked for."""
+    declared: tuple[Declared, ...] = ()
 
     @property
     def is_ours(self) -> bool:

@@ -1,4 +1,4 @@
-"""A schema as JSON and in words; `inspect` and `verify` say it alike."""
+"""A schema as JSON, so that `inspect` and `verify` say it alike."""
 
 from typing import Any
 
@@ -6,20 +6,17 @@ from recordsmith.dataset import fits
 from recordsmith.dataset.schema import Schema
 
 
-def image_json(
-    schema: Schema, length: int | None, sides: tuple[int, int] | None
-) -> dict[str, Any] | None:
-    """`length` is the usual size in bytes of an image whose shape is not known."""
+def image_json(schema: Schema, extent: fits.Extent | None) -> dict[str, Any] | None:
+    """`extent` is that of a typical image."""
     if schema.image_key is None:
         return None
-    guesses = (
-        fits.fitting(length, schema.dtype, sides) if length and not schema.knows_pixels else []
-    )
+    unknown = None if schema.knows_pixels else extent
+    guesses = fits.fitting(unknown) if unknown else []
     return {
         "key": schema.image_key,
         "storage": schema.storage,
         "dtype": schema.dtype,
         "shape_known": schema.knows_pixels,
-        "bytes": None if schema.knows_pixels else length,
+        "bytes": unknown.size if unknown else None,
         "could_be": [{"shape": list(fit.shape), "dtype": fit.dtype} for fit in guesses],
     }

@@ -123,7 +123,7 @@ def inspect_shelf(shelf: Shelf, options: InspectOptions) -> Inspection:
             "feature_lists": features.to_json(table.feature_lists),
             "payload": schema.payload,
             "payloads": dict(table.payloads),
-            "image": image_json(schema, *reading.first_image),
+            "image": image_json(schema, reading.first_image),
             "label": schema.label_key and {"key": schema.label_key},
             "shape": list(manifest.shape) if manifest and manifest.settings else None,
         },
@@ -140,10 +140,11 @@ class _Reading:
         self.samples: list[Json] = []
         self.places: list[Place] = []
         self.notes = [f"{gap.path} {gap.message}" for gap in shelf.gaps]
-        self.first_image: tuple[int | None, tuple[int, int] | None] = (None, None)
+        self.first_image: fits.Extent | None = None
         self._shown = options.wanted(_SHOWN)
         self._wanted = options.wanted(_PREVIEWED if options.preview else _SHOWN)
         self._before = self._bytes_before = 0
+        self._size = sum(file.size for file in shelf.files)
         # A generated reader must suit every record, so for that all of them are parsed.
         self._share = math.inf if options.code else max(20, _SURVEYED // len(shelf.files))
 
@@ -163,7 +164,7 @@ class _Reading:
         self._before += records
         self._bytes_before += file.size
         if self._options.progress:
-            self._options.progress(self._bytes_before, sum(f.size for f in self._shelf.files))
+            self._options.progress(self._bytes_before, self._size)
         return FileSummary(file.path, records, file.size, compression, file.split)
 
     def _read(self, file: RecordFile, enough: float) -> tuple[int, str]:
@@ -197,7 +198,11 @@ class _Reading:
         head = record.recognise(payload, 0, len(payload))
         example = Example(record.features_of(head, payload)) if head else parse(payload)
         self.table.observe(example)
-        if example and self.first_image[0] is None:
+        if (
+            example
+            and self._schema.image_key
+            and not (self._schema.knows_pixels or self.first_image)
+        ):
             self.first_image = _image_extent(example, self._schema)
         place = Place(file, block.first_record + index, block.offset(index))
         if number in self._wanted:
@@ -206,15 +211,13 @@ class _Reading:
             self.samples.append(_sample_json(place, payload, example))
 
 
-def _image_extent(example: Example, schema: Schema) -> tuple[int | None, tuple[int, int] | None]:
-    feature = example.features.get(schema.image_key or "")
-    if feature is None:
-        return None, None
-    length = fits.stored_length(feature, is_base64=schema.storage == "base64")
-    length *= 1 if feature.kind == "bytes" else fits.ITEM_SIZES[schema.dtype or "uint8"]
-    sides = [example.features.get(key or "") for key in (schema.height_key, schema.width_key)]
-    numbers = [side.values[0] for side in sides if side and side.kind == "int64" and side.values]
-    return length, (numbers[0], numbers[1]) if len(numbers) == 2 else None
+def _image_extent(example: Example, schema: Schema) -> fits.Extent | None:
+    from recordsmith.dataset.items import RecordFault, image_item  # Only this case needs NumPy.
+
+    try:
+        return image_item(example, schema).extent
+    except RecordFault:
+        return None
 
 
 def _sample_json(place: Place, payload: bytes, example: Example | None) -> Json:

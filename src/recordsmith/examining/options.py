@@ -1,7 +1,7 @@
 """The options of `verify`, and reading them from TOML."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -78,7 +78,7 @@ class VerifyOptions(ReadOptions):
 
 
 def _rules(option: str, names: Sequence[str]) -> list[str]:
-    given = [names] if isinstance(names, str) else names
+    given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     rules = [rule.strip() for name in given for rule in str(name).split(",")]
     for rule in rules:
         if rule not in RULES:

@@ -6,6 +6,7 @@ from typing import Any
 
 from recordsmith import storage
 from recordsmith.dataset.fetch import Place
+from recordsmith.dataset.fits import Extent
 from recordsmith.dataset.record import FEATURE_KINDS
 from recordsmith.dataset.schema import Schema, find_schema
 from recordsmith.dataset.shelf import Shelf
@@ -16,7 +17,7 @@ from recordsmith.examining.facts import FileFacts
 from recordsmith.examining.findings import Breach, Finding, capped
 from recordsmith.examining.options import VerifyOptions
 from recordsmith.examining.report import ClassCount, Report, SplitReport
-from recordsmith.examining.samples import items_at, samples_at
+from recordsmith.examining.samples import Sample, items_at, samples_at
 from recordsmith.examining.scan import ScanTask, scan_file
 from recordsmith.text import redacted
 from recordsmith.workers import Tally, open_pool
@@ -115,28 +116,16 @@ def _summarise(evidence: Evidence, options: VerifyOptions) -> Report:
 
 def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
     schema, table = evidence.schema, evidence.features
-    rows = range(min(_SAMPLES, evidence.records))
-    samples, sides = [], None
-    for sample in samples_at(
-        map(evidence.place, rows), schema, options.max_pixels, options.byte_limit
-    ):
-        pixels = None if sample.is_guess else sample.pixels
-        height, width, _ = sample.item.sides
-        sides = (height, width) if height and width else None
-        label = int(evidence.labels[next(r for r in rows if evidence.place(r) == sample.place)])
+    first = {evidence.place(row): row for row in range(min(_SAMPLES, evidence.records))}
+    samples, extent = [], None
+    for sample in samples_at(first, schema, options.max_pixels, options.byte_limit):
         samples.append(
-            {
-                "file": redacted(sample.place.file.path),
-                "record": sample.place.record,
-                "source": sample.item.source,
-                "class": None if sample.item.label is None else evidence.class_name(label),
-                "shape": None if pixels is None else list(pixels.shape),
-                "first_values": None
-                if pixels is None
-                else [str(v) for v in pixels.reshape(-1)[:6]],
-            }
+            _sample_json(sample, evidence.class_name(evidence.labels[first[sample.place]]))
         )
-    image = image_json(schema, next((n for n, _ in evidence.lengths.most_common(1)), None), sides)
+        extent = extent or sample.item.extent
+    for usual, _ in evidence.lengths.most_common(1):
+        extent = extent if extent and extent.size == usual else Extent(usual, schema.dtype)
+    image = image_json(schema, extent)
     if image and evidence.dtypes:
         image["dtype"] = evidence.dtypes.most_common(1)[0][0]
     own = {name: {"kind": kind} for name, kind in FEATURE_KINDS.items()}
@@ -156,6 +145,18 @@ def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
         "features": own if schema.is_ours else features.to_json(table.features),
         "feature_lists": features.to_json(table.feature_lists),
         "samples": samples,
+    }
+
+
+def _sample_json(sample: Sample, class_name: str) -> dict[str, Any]:
+    pixels = None if sample.is_guess else sample.pixels
+    return {
+        "file": redacted(sample.place.file.path),
+        "record": sample.place.record,
+        "source": sample.item.source,
+        "class": None if sample.item.label is None else class_name,
+        "shape": None if pixels is None else list(pixels.shape),
+        "first_values": None if pixels is None else [str(v) for v in pixels.reshape(-1)[:6]],
     }
 
 

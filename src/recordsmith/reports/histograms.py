@@ -43,7 +43,7 @@ class Histograms:
         least = 0 if is_bytes else min(float(values.min()) for values in self._stored)
         most = 256 if is_bytes else max(float(values.max()) for values in self._stored)
         return [
-            _chart("As stored", self._stored, least, most if most > least else least + 1),
+            _chart("As stored", self._stored, least, most),
             _chart("After per-image standardization", self._standardized, -4, 4),
         ]
 
@@ -53,7 +53,8 @@ def _chart(title: str, images: list[Pixels], least: float, most: float) -> Chart
     counts = np.zeros((channels, _BINS))
     for image in images:
         for channel, values in enumerate(image.T.astype(np.float64)):
-            counts[channel] += np.histogram(values.clip(least, most), _BINS, (least, most))[0]
+            bins = ((values - least) / (most - least or 1) * _BINS).clip(0, _BINS - 1)
+            counts[channel] += np.bincount(bins.astype(np.intp), minlength=_BINS)
     heights = HEIGHT - counts / counts.max() * (HEIGHT - 4)
     places = (np.arange(_BINS) + 0.5) * WIDTH / _BINS
     lines = [

@@ -84,7 +84,9 @@ def feature_rows(features: Json, records: int | None) -> list[list[str]]:
         parts += [f"{_span(facts['bytes'])} bytes"] if facts["bytes"] else []
         parts += [_span(facts["range"])] if facts["range"] else []
         is_varied = facts["range"] and facts["range"][0] != facts["range"][1]
-        parts += [f"mean {facts['mean']:,.4g}"] if is_varied and facts["mean"] is not None else []
+        parts += (
+            [f"mean {_number(facts['mean'])}"] if is_varied and facts["mean"] is not None else []
+        )
         parts += [f"{facts['nan']:,} NaN"] if facts["nan"] else []
         if records and facts["present"] < records:
             parts.append(f"in {facts['present']:,} of {records:,} records")
@@ -93,8 +95,16 @@ def feature_rows(features: Json, records: int | None) -> list[list[str]]:
 
 
 def _span(bounds: Sequence[float | None]) -> str:
-    words = ["∞" if n is None else f"{n:,}" if isinstance(n, int) else f"{n:,.4g}" for n in bounds]
+    words = ["∞" if n is None else _number(n) for n in bounds]
     return words[0] if words[0] == words[1] else " to ".join(words)
+
+
+def _number(value: float) -> str:
+    return (
+        f"{round(value):,}"
+        if isinstance(value, int) or 1e4 <= abs(value) < 1e15
+        else f"{value:,.4g}"
+    )
 
 
 def pixel_rows(report: "Report") -> list[list[str]]:

@@ -86,12 +86,22 @@ class Scanner:
                         yield self._give_up("the stream inflates to records without end")
                     continue
             yield self._recover(length)
-        if left := len(self._data) - self._position:
+        yield from self._ending()
+
+    def _ending(self) -> Iterator[Damage]:
+        if left := self._data[self._position :]:
+            # A header has zeros in it, so a few bytes without any are no cut record.
+            if self._offset == 0 and len(left) > 4 and all(left):
+                yield Damage("not-tfrecord", "holds no TFRecord", 0, 0, len(left))
+                return
             self._was_cut = True
-            message = f"{left} stray bytes at the end, or a record cut inside its header"
-            yield Damage("truncated", message, self._record, self._offset, left)
+            message = f"{len(left)} stray bytes at the end, or a record cut inside its header"
+            yield Damage("truncated", message, self._record, self._offset, len(left))
         for kind, message, offset in self._inflater.faults if self._inflater else ():
-            if not (kind == "truncated" and self._was_cut):
+            if self.compression == "zlib" and offset == 0 and kind == "corrupt":
+                # Two bytes of text can pass for zlib's header.
+                yield Damage("not-tfrecord", "holds no TFRecord", 0, 0, self._size)
+            elif not (kind == "truncated" and self._was_cut):
                 yield Damage(kind, message, self._record, offset)
 
     @property

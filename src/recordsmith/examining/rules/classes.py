@@ -42,6 +42,8 @@ def missing_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Breac
 
 def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
     labels, table = evidence.labels, evidence.table
+    if not table and not evidence.schema.image_key:  # Tabular data often has -1 and +1.
+        return
     is_outside = ~np.isin(labels, list(table)) if table else labels < 0
     is_outside &= labels != NO_LABEL
     for rank, split in enumerate(evidence.split_names):

@@ -1,0 +1,32 @@
+"""Whether two outputs hold the same records: python -m benchmarks.agreement OURS THEIRS
+
+The names of the peer's records come as JSON on standard input. Prints the largest difference in
+any pixel, and fails if a label or a record differs.
+"""
+
+import json
+import sys
+
+import numpy as np
+import tensorflow as tf
+
+
+def examples(pattern):
+    compression = "GZIP" if ".gz" in pattern else ""
+    for payload in tf.data.TFRecordDataset(tf.io.gfile.glob(pattern), compression):
+        features = tf.train.Example.FromString(payload.numpy()).features.feature
+        image = np.frombuffer(features["image_raw"].bytes_list.value[0], np.uint8)
+        yield features["source"].bytes_list.value, features["label"].int64_list.value[0], image
+
+
+if __name__ == "__main__":
+    ours = {source[0].decode(): rest for source, *rest in examples(sys.argv[1])}
+    largest = 0
+    for name, (_, label, image) in zip(json.load(sys.stdin), examples(sys.argv[2]), strict=True):
+        our_label, our_image = ours.pop(name)
+        if our_label != label:
+            sys.exit(f"{name} has label {our_label}, and {label} in the peer's output")
+        largest = max(largest, int(np.abs(our_image.astype(np.int16) - image).max()))
+    if ours:
+        sys.exit(f"the peer lacks {len(ours)} records")
+    print(largest)

@@ -1,0 +1,84 @@
+"""Generates the benchmarks' inputs: python -m benchmarks.inputs KIND FOLDER [FROM]"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+CLASSES = 5
+
+
+def texture(random, height, width):
+    """Noise at several scales, which costs a JPEG decoder about what a photograph does."""
+    total = np.full((height, width, 3), 120.0)
+    for cell, strength in ((90, 45), (24, 22), (6, 12), (2, 7)):
+        coarse = random.normal(128, 32, (height // cell + 2, width // cell + 2, 3)).clip(0, 255)
+        smooth = Image.fromarray(coarse.astype(np.uint8)).resize((width, height), Image.BICUBIC)
+        total += (np.asarray(smooth) - 128.0) * strength / 32
+    return total.clip(0, 255).astype(np.uint8)
+
+
+def place(folder, number, extension, classes=CLASSES):
+    path = folder / f"class{number % classes:03}" / f"{number:07}.{extension}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def photos(folder):
+    random = np.random.default_rng(0)
+    scene = texture(random, 1600, 1600)
+    for number in range(3600):
+        height, width = ((333, 500), (240, 320), (213, 320), (320, 240))[number % 4]
+        top, left = random.integers(1000, size=2)
+        view = scene[top : top + height, left : left + width]
+        Image.fromarray(view).save(place(folder, number, "jpg"), quality=95)
+
+
+def cifar(folder):
+    random = np.random.default_rng(0)
+    windows = np.lib.stride_tricks.sliding_window_view(texture(random, 800, 800), (32, 32), (0, 1))
+    corners = random.permutation(700 * 700)[:60_000].reshape(6, -1)
+    folder.mkdir(parents=True)
+    names = [*(f"data_batch_{n}.bin" for n in range(1, 6)), "test_batch.bin"]
+    for name, chosen in zip(names, corners, strict=True):
+        planes = windows[chosen // 700, chosen % 700].reshape(len(chosen), -1)
+        labels = random.integers(10, size=(len(chosen), 1), dtype=np.uint8)
+        np.hstack([labels, planes]).tofile(folder / name)
+
+
+def small_pngs(folder, cifar_folder):
+    batches = sorted(Path(cifar_folder).glob("*.bin"))
+    rows = np.concatenate([np.fromfile(path, np.uint8) for path in batches]).reshape(-1, 3073)
+    for number, row in enumerate(rows[:50_000]):
+        image = row[1:].reshape(3, 32, 32).transpose(1, 2, 0)
+        Image.fromarray(image).save(place(folder, number, "png"))
+
+
+def large_photos(folder, photos_folder):
+    """Mosaics of the ordinary photographs, so that the detail is real where those are."""
+    paths, random = sorted(Path(photos_folder).glob("*/*")), np.random.default_rng(0)
+    for number in range(100):
+        mosaic = Image.new("RGB", (4000, 3000))
+        for tile in range(16):
+            with Image.open(paths[random.integers(len(paths))]) as photo:
+                mosaic.paste(photo.resize((1000, 750)), (tile % 4 * 1000, tile // 4 * 750))
+        mosaic.save(place(folder, number, "jpg"), quality=92)
+
+
+def tiny_files(folder, count):
+    random = np.random.default_rng(0)
+    for number in range(int(count)):
+        content = imagecodecs.png_encode(random.integers(256, size=(16, 16, 3), dtype=np.uint8))
+        place(folder, number, "png", classes=100).write_bytes(content)
+
+
+if __name__ == "__main__":
+    kind, target, *more = sys.argv[1:]
+    unfinished = Path(f"{target}.unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    makers = photos, cifar, small_pngs, large_photos, tiny_files
+    {maker.__name__: maker for maker in makers}[kind](unfinished, *more)
+    unfinished.rename(target)

@@ -1,0 +1,126 @@
+"""What people would write with TensorFlow instead, tuned: python -m benchmarks.peers JOB ...
+
+Prints one JSON line. Its `work_s` starts after the imports.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import recordsmith.tf
+
+AUTO = tf.data.AUTOTUNE
+FEATURES = {
+    "image_raw": tf.io.FixedLenFeature((), tf.string),
+    "label": tf.io.FixedLenFeature((), tf.int64),
+    "pixels": tf.io.FixedLenFeature((), tf.int64),
+}
+
+
+def write_records(path, batches, compression=""):
+    # Refilling one message is quicker than building a new one for each record.
+    message = tf.train.Example()
+    image, label, pixels = (message.features.feature[name] for name in FEATURES)
+    image.bytes_list.value.append(b"")
+    label.int64_list.value.append(0)
+    pixels.int64_list.value.append(0)
+    with tf.io.TFRecordWriter(path, compression) as writer:
+        for images, labels in batches:
+            for values, number in zip(images, labels.tolist(), strict=True):
+                image.bytes_list.value[0] = values.tobytes()
+                label.int64_list.value[0], pixels.int64_list.value[0] = number, values.size
+                writer.write(message.SerializeToString())
+
+
+def pack_files(source, output, kind, compression=""):
+    folders = sorted(folder for folder in Path(source).iterdir() if folder.is_dir())
+    files = [(str(path), n) for n, folder in enumerate(folders) for path in folder.iterdir()]
+    paths, labels = zip(
+        *(files[n] for n in np.random.default_rng(0).permutation(len(files))), strict=True
+    )
+
+    def decode(path, label):
+        content = tf.io.read_file(path)
+        if kind == "png":
+            return tf.io.decode_png(content, channels=3), label
+        ratio = 4 if kind == "large" else 1  # The scale at which recordsmith decodes these too.
+        photo = tf.io.decode_jpeg(content, channels=3, ratio=ratio, dct_method="INTEGER_ACCURATE")
+        small = tf.image.resize(photo, [224, 224], antialias=True)
+        return tf.saturate_cast(tf.round(small), tf.uint8), label
+
+    listing = tf.data.Dataset.from_tensor_slices((list(paths), list(labels)))
+    batches = listing.map(decode, AUTO).batch(256 if kind == "png" else 32).prefetch(2)
+    write_records(output, batches.as_numpy_iterator(), compression)
+    return {"sources": [str(Path(path).relative_to(source)) for path in paths]}
+
+
+def pack_cifar(source, output):
+    files = sorted(Path(source).glob("*.bin"))
+    tables = [np.fromfile(file, np.uint8).reshape(-1, 3073) for file in files]
+    rows = np.concatenate(tables)
+    order = np.random.default_rng(0).permutation(len(rows))
+    images = np.moveaxis(rows[:, 1:].reshape(-1, 3, 32, 32), 1, 3).copy()
+    write_records(output, [((images[n] for n in order), rows[order, 0])])
+    names = [f"{f.name}#{row}" for f, t in zip(files, tables, strict=True) for row in range(len(t))]
+    return {"sources": [names[n] for n in order]}
+
+
+def verify(pattern):
+    """Checksums, parsing, class counts, and each channel's mean and deviation."""
+
+    def sums(serialized):
+        parsed = tf.io.parse_example(serialized, FEATURES)
+        values = tf.cast(tf.io.decode_raw(parsed["image_raw"], tf.uint8), tf.float32)
+        columns = tf.stack([tf.reduce_sum(values, 0), tf.reduce_sum(tf.square(values), 0)])
+        by_channel = tf.reduce_sum(tf.reshape(columns, [2, -1, 3]), 1)
+        return parsed["label"], tf.size(values) // 3, by_channel
+
+    records = tf.data.TFRecordDataset(tf.io.gfile.glob(pattern), buffer_size=8 << 20)
+    a_megabyte = max(1, (1 << 20) // len(records.take(1).get_single_element().numpy()))
+    results = records.batch(a_megabyte).map(sums, AUTO).prefetch(2).as_numpy_iterator()
+    labels, pixels, totals = zip(*results, strict=True)
+    mean, square = np.sum(totals, 0, np.float64) / np.sum(pixels, dtype=np.int64)
+    counts = np.bincount(np.concatenate(labels)).tolist()
+    return {
+        "counts": counts,
+        "mean": list(mean / 255),
+        "std": list((square - mean**2) ** 0.5 / 255),
+    }
+
+
+def epoch(batches):
+    labels = []
+    for images, batch_labels in batches:
+        labels.append(batch_labels.numpy())
+        last = images
+    return {"counts": np.bincount(np.concatenate(labels)).tolist(), "std": float(np.std(last))}
+
+
+def load(pattern):
+    def prepare(serialized):
+        parsed = tf.io.parse_single_example(serialized, FEATURES)
+        values = tf.cast(tf.io.decode_raw(parsed["image_raw"], tf.uint8), tf.float32)
+        padded = tf.image.resize_with_crop_or_pad(tf.reshape(values, [32, 32, 3]), 40, 40)
+        moved = tf.image.random_flip_left_right(tf.image.random_crop(padded, [32, 32, 3]))
+        lit = tf.image.random_contrast(tf.image.random_brightness(moved, 63), 0.2, 1.8)
+        return tf.image.per_image_standardization(lit), parsed["label"]
+
+    records = tf.data.TFRecordDataset(tf.io.gfile.glob(pattern)).shuffle(10_000)
+    return epoch(records.map(prepare, AUTO).batch(100).prefetch(2))
+
+
+def load_ours(dataset):
+    """No peer, but it must be timed alike."""
+    options = {"batch_size": 100, "shuffle": True, "augment": "cifar", "normalize": "per-image"}
+    return epoch(recordsmith.tf.load(dataset, **options))
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (pack_files, pack_cifar, verify, load, load_ours)}
+    started = time.perf_counter()
+    answer = jobs[sys.argv[1]](*sys.argv[2:])
+    print(json.dumps({"work_s": time.perf_counter() - started, **answer}))

@@ -1,0 +1,211 @@
+"""recordsmith against tuned TensorFlow recipes, and against the floor of each job.
+
+make bench ARGS="--runs 5 --photos FOLDER --cifar FOLDER --only cifar"
+"""
+
+import argparse
+import json
+import math
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.timing import (
+    RECORDSMITH,
+    compile_recordsmith,
+    generated,
+    module,
+    print_header,
+    print_row,
+    timed,
+)
+
+
+class Job(NamedTuple):
+    title: str
+    ours: list
+    peer_title: str
+    peer: list
+    check: Callable[[dict, dict], str] = lambda ours, theirs: ""
+    """Stops the run unless both sides produced the same; says how alike they are."""
+
+
+class Bench:
+    """The jobs, in groups that share an input. The inputs are made when first needed."""
+
+    def __init__(self, work, photos, cifar):
+        self.work, self.out = work, work / "out"
+        self._photos, self._cifar = photos, cifar
+
+    def photo_folder(self):
+        return self._photos or generated("photos", self.work / "photos")
+
+    def cifar_folder(self):
+        return self._cifar or generated("cifar", self.work / "cifar")
+
+    def pack(self, source, *options, name="ours.tfrecords"):
+        return [*RECORDSMITH, "pack", source, self.out / name, "--json", *options]
+
+    def packed(self, name, source, *options):
+        output = self.work / "packed" / f"{name}.tfrecords"
+        timed([*RECORDSMITH, "pack", source, output, "--overwrite", *options])
+        return output
+
+    def against_tfdata(self, title, source, kind, tolerance, *options, gzip=False):
+        suffix = ".tfrecords.gz" if gzip else ".tfrecords"
+        theirs = self.out / f"theirs{suffix}"
+        peer = module("peers", "pack_files", source, theirs, kind, "GZIP" if gzip else "")
+        ours = self.pack(source, *options, name=f"ours{suffix}")
+        return Job(title, ours, "tf.data", peer, self.same_records(suffix, tolerance))
+
+    def same_records(self, suffix, tolerance):
+        def check(ours, theirs):
+            command = module(
+                "agreement", self.out / f"ours*{suffix}*", self.out / f"theirs{suffix}"
+            )
+            done = subprocess.run(
+                command, input=json.dumps(theirs["sources"]), capture_output=True, text=True
+            )
+            require(
+                done.returncode == 0 and int(done.stdout) <= tolerance, done.stdout + done.stderr
+            )
+            return f"pixels within {int(done.stdout)}" if int(done.stdout) else "same records"
+
+        return check
+
+    def verify(self, title, output):
+        ours = [*RECORDSMITH, "verify", output, "--json", "--max-leakage", "100%"]
+        peer = module("peers", "verify", output.with_name(f"{output.stem}*.tfrecords*"))
+        return Job(title, ours, "tf.data", peer, same_statistics)
+
+    def photos(self):
+        source, resize = self.photo_folder(), ("--size", 224)
+        default, decoding = (
+            self.pack(source, *resize, name="default/"),
+            module("floors", "decode", source),
+        )
+        yield self.against_tfdata("pack photographs, `--size 224`", source, "jpeg", 2, *resize)
+        yield Job("the same", self.pack(source, *resize), "decoding alone", decoding)
+        yield Job(
+            "the same, `--shards 1`",
+            self.pack(source, *resize, "--shards", 1),
+            "our default",
+            default,
+        )
+        original = self.pack(source, "--encoding", "original")
+        yield Job("pack photographs, `--encoding original`", original, "decoding alone", decoding)
+
+    def cifar(self):
+        source, theirs = self.cifar_folder(), self.out / "theirs.tfrecords"
+        peer, same = (
+            module("peers", "pack_cifar", source, theirs),
+            self.same_records(".tfrecords", 0),
+        )
+        yield Job("pack CIFAR", self.pack(source), "NumPy and TFRecordWriter", peer, same)
+        yield Job(
+            "the same", self.pack(source), "copy and sync", module("floors", "copy", source, theirs)
+        )
+
+    def verifying(self):
+        yield self.verify(
+            "verify the photographs", self.packed("photos", self.photo_folder(), "--size", 224)
+        )
+        yield self.verify("verify CIFAR", self.packed("cifar", self.cifar_folder()))
+
+    def loading(self):
+        output = self.packed("cifar", self.cifar_folder())
+        peer = module("peers", "load", output.with_name("cifar-train.tfrecords*"))
+        yield Job(
+            "an augmented CIFAR epoch",
+            module("peers", "load_ours", output),
+            "tf.data",
+            peer,
+            same_epoch,
+        )
+
+    def starting(self):
+        importing = [sys.executable, "-c", "import tensorflow"]
+        output = self.packed("cifar", self.cifar_folder())
+        yield Job("`--help`", [*RECORDSMITH, "--help"], "importing TensorFlow", importing)
+        yield Job("`inspect`", [*RECORDSMITH, "inspect", output], "importing TensorFlow", importing)
+
+    def others(self):
+        tag = "given" if self._photos or self._cifar else "drawn"
+        photos, resize = self.photo_folder(), ("--size", 224)
+        pngs = generated("small_pngs", self.work / f"pngs-{tag}", self.cifar_folder())
+        large = generated("large_photos", self.work / f"large-{tag}", photos)
+        yield self.against_tfdata("pack 50,000 PNG files of 32×32", pngs, "png", 0)
+        yield self.against_tfdata(
+            "pack 100 JPEGs of 12 megapixels, `--size 224`", large, "large", 2, *resize
+        )
+        yield self.against_tfdata(
+            "pack photographs, `--size 224`, gzip", photos, "jpeg", 2, *resize, gzip=True
+        )
+
+
+GROUPS = ("photos", "cifar", "verifying", "loading", "starting", "others")
+
+
+def require(condition, details):
+    if not condition:
+        sys.exit(f"the two sides disagree: {details}")
+
+
+def same_statistics(ours, theirs):
+    require([row["records"] for row in ours["classes"]] == theirs["counts"], "class counts")
+    for key in ("mean", "std"):
+        pairs = zip(ours["pixels"][key], theirs[key], strict=True)
+        require(all(math.isclose(a, b, abs_tol=1e-3) for a, b in pairs), key)
+    return "same statistics"
+
+
+def same_epoch(ours, theirs):
+    require(ours["counts"] == theirs["counts"], "class counts")
+    require(math.isclose(ours["std"], theirs["std"], abs_tol=0.01), "standardization")
+    return "same labels"
+
+
+def compare(job, out, runs):
+    """The two sides take turns, so that both meet the same noise. The first turn only warms up."""
+    turns = []
+    for _ in range(1 + runs):
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir(parents=True)
+        turns.append((timed(job.ours), timed(job.peer)))
+    agreement = job.check(*(run.answer for run in turns[-1]))
+    ours, theirs = zip(*turns[1:], strict=True)
+    our_work, our_whole, their_work, their_whole = (
+        median(getattr(run, key) for run in side)
+        for side in (ours, theirs)
+        for key in ("work", "seconds")
+    )
+    memory = (f"{max(run.megabytes for run in side):.0f}" for side in (ours, theirs))
+    ratios = f"**{their_work / our_work:.2f}×**", f"{their_whole / our_whole:.2f}×"
+    times = f"{our_work:.2f}", job.peer_title, f"{their_work:.2f}"
+    print_row(job.title, *times, *ratios, " / ".join(memory), agreement)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--photos", type=Path, help="class folders of JPEG files")
+    parser.add_argument("--cifar", type=Path, help="a folder of CIFAR-10 binary batches")
+    parser.add_argument("--work", type=Path, default=Path("build/bench"))
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+    arguments = parser.parse_args()
+    compile_recordsmith()
+    bench = Bench(arguments.work, arguments.photos, arguments.cifar)
+    print_header(
+        "Job", "Ours, s", "Against", "Theirs, s", "Ratio", "Whole processes", "Peak MB", "Check"
+    )
+    for group in arguments.only:
+        for job in getattr(bench, group)():
+            compare(job, bench.out, arguments.runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,303 @@
+import base64
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import recordsmith
+from tests.support import (
+    example,
+    feature,
+    field,
+    frame,
+    image_bytes,
+    noise,
+    put,
+    raw_example,
+    rules,
+    run,
+)
+
+IMAGES = noise(0, (20, 8, 6, 3))
+SIDES = {"height": 8, "width": 6}
+
+
+def write(make, count=20, path="a.tfrecord"):
+    return put(path, frame(*(example(make(n)) for n in range(count))))
+
+
+def messages(report):
+    return " ".join(finding.message for finding in report.findings)
+
+
+def test_public_records_are_described_as_tensorflow_describes_them(shared):
+    expected = json.loads((shared / "tfrecords/expected.json").read_text())["files"]
+    for name, facts in expected.items():
+        path = shared / "tfrecords" / name
+        found, report = run("inspect", path, "--json").json, run("verify", path, "--json").json
+        for ours in (found, report):
+            assert (ours["records"], ours["files"][0]["compression"]) == (
+                facts["records"],
+                facts["compression"].lower(),
+            )
+            for group in ("features", "feature_lists"):
+                assert {k: (f"{v['kind']}_list", v["present"], v["values"], v["bytes"]) for k, v in ours[group].items()} == {
+                    k: (v["kinds"][0], v["present"], v["values_min_max"], v.get("byte_length_min_max"))
+                    for k, v in facts.get(group, {}).items()
+                }  # fmt: skip
+        assert found["payload"] == (facts["proto"] or "Example")
+        assert report["ok"] == (facts["records"] > 0 and "empty-images" not in name), name
+
+
+def test_a_tfds_folder_gives_names_and_shape(shared):
+    report = recordsmith.verify(shared / "tfds/raw")
+    assert ([row.name for row in report.classes], report.shapes) == (
+        ["cat", "dog", "fox"],
+        {(4, 6, 3): 5},
+    )
+
+
+LAYOUTS = {
+    "depth": lambda p: {"image_raw": p.tobytes(), **SIDES, "depth": 3},
+    "channels follow": lambda p: {"img_raw": p.tobytes(), **SIDES, "pixels": 48},
+    "shape feature": lambda p: {"image": p.tobytes(), "shape": [8, 6, 3], "pixels": 144},
+    "imagenet": lambda p: {"image/encoded": image_bytes(p), "image/height": 8, "image/width": 6},
+    "file in image_raw": lambda p: {"image_raw": image_bytes(p), **SIDES, "depth": 3},
+    "file under any name": lambda p: {"photo": image_bytes(p, "BMP")},
+    "raw under any name": lambda p: {"x": p.tobytes(), **SIDES, "channels": 3},
+    "floats": lambda p: {"image": (p / 255).ravel().tolist(), **SIDES},
+    "integers": lambda p: {"image": p.ravel().tolist(), **SIDES},
+    "base64": lambda p: {
+        "image": base64.b64encode(p.tobytes()),
+        "image_height": 8,
+        "image_width": 6,
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("key", "labels"), [("label", [0, 1]), ("image/class/label", [0, 1]), ("class", [b"a", b"b"])]
+)
+def test_images_and_labels_are_found(layout, key, labels):
+    write(lambda n: LAYOUTS[layout](IMAGES[n]) | {key: labels[n % 4 == 0]})
+    report = recordsmith.verify("a.tfrecord", strict=True)
+    assert (report.findings, report.shapes) == ((), {(8, 6, 3): 20})
+    assert [(row.label, row.records) for row in report.classes] == [(0, 15), (1, 5)]
+    assert report.pixels.mean == pytest.approx(IMAGES.mean(axis=(0, 1, 2)) / 255)
+
+
+def reader_output(tf, dataset, **options):
+    scope = {"__name__": "reader"}
+    exec(recordsmith.inspect(dataset, code=True, **options).code, scope)
+    return [element for split in scope["FILES"] for element in scope["load"](split)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_printed_reader_gives_the_images(tf, layout):
+    write(
+        lambda n: LAYOUTS[layout](IMAGES[n]) | {"label": n, 'it\'s\n"é"': 1},
+        path='it\'s "é"\n.tfrecord',
+    )
+    for number, (image, label) in enumerate(reader_output(tf, ".")):
+        np.testing.assert_allclose(
+            image.numpy() * (255 if layout == "floats" else 1), IMAGES[number], atol=1e-3
+        )
+        assert label == number
+    assert number == 19
+
+
+def test_the_printed_reader_runs_on_all_public_records(tf, shared):
+    expected = json.loads((shared / "tfrecords/expected.json").read_text())["files"]
+    for name, facts in expected.items():
+        assert len(reader_output(tf, shared / "tfrecords" / name)) == facts["records"], name
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"encoding": "png", "compression": "gzip"}, {"dtype": "float32"}]
+)
+def test_the_printed_reader_reads_our_records(tf, tree, options):
+    recordsmith.pack("images", "out.tfrecords", shuffle=False, shards=2, **options)
+    images = np.stack([image for image, _ in reader_output(tf, "out.tfrecords")])
+    np.testing.assert_allclose(
+        images * (255 if "dtype" in options else 1), list(tree.values()), atol=1e-3
+    )
+
+
+def test_an_unknown_shape_is_a_guess_until_it_is_given():
+    images = np.random.default_rng(0).random((4, 120, 120, 1), np.float32)
+    write(lambda n: {"label": n % 2, "image_raw": images[n].tobytes()}, 4)
+    unknown = run("verify", "a.tfrecord")
+    assert (unknown.code, "not stored" in unknown.out, "120×120×1 float32" in unknown.out) == (
+        0,
+        True,
+        True,
+    )
+    assert recordsmith.verify("a.tfrecord").pixels is None
+    assert not recordsmith.verify("a.tfrecord", expect_shape="120x120x1").ok
+    wrong = recordsmith.verify("a.tfrecord", shape="120x120x1")
+    assert (wrong.ok, "4 times the bytes" in messages(wrong), "float32?" in messages(wrong)) == (
+        False,
+        True,
+        True,
+    )
+    right = recordsmith.verify("a.tfrecord", shape=(120, 120, 1), dtype="float32", strict=True)
+    assert (right.ok, right.pixels.std) == (True, pytest.approx([images.std()]))
+
+
+def test_rgba_among_rgb_is_explained():
+    write(lambda n: {"label": n % 2, "img_raw": noise(n, (64, 64, 4 if n < 3 else 3)).tobytes()})
+    assert "12,288 bytes: 64×64×3 uint8, or 32×32×3 float32" in run("verify", "a.tfrecord").out
+    assert (
+        messages(recordsmith.verify("a.tfrecord"))
+        == "3 of 20 records are a third longer: RGBA among RGB?"
+    )
+    shaped = recordsmith.verify("a.tfrecord", shape="64x64x3")
+    assert (shaped.finding_counts, "RGBA among RGB? (3 of 20" in messages(shaped)) == (
+        {"image": 3},
+        True,
+    )
+
+
+ODD_RECORDS = {
+    "image missing": ({"image_raw": None}, "schema", "error"),
+    "image of another type": ({"image_raw": 5}, "schema", "error"),
+    "label missing": ({"label": None}, "schema", "error"),
+    "label of another type": ({"label": b"1"}, "schema", "error"),
+    "two labels": ({"label": [0, 1]}, "schema", "error"),
+    "height missing": ({"height": None}, "schema", "error"),
+    "other feature of another type": ({"weight": 1}, "schema", "error"),
+    "other feature missing": ({"weight": None}, "schema", "warning"),
+    "other feature NaN": ({"weight": float("nan")}, "schema", "warning"),
+    "negative label": ({"label": -1}, "label", "error"),
+    "wrong pixels": ({"pixels": 50}, "image", "error"),
+    "file among raw": ({"image_raw": image_bytes(IMAGES[0])}, "image", "error"),
+}
+
+
+@pytest.mark.parametrize("case", ODD_RECORDS)
+@pytest.mark.parametrize("place", [0, 11])
+def test_one_odd_record_is_the_finding(case, place):
+    change, rule, severity = ODD_RECORDS[case]
+
+    def make(n):
+        features = LAYOUTS["depth"](IMAGES[n]) | {"label": n % 2, "weight": 0.5, "pixels": 48}
+        return {
+            k: v for k, v in (features | (change if n == place else {})).items() if v is not None
+        }
+
+    write(make)
+    findings = recordsmith.verify("a.tfrecord").findings
+    assert ({f.rule for f in findings}, findings[0].severity) == ({rule}, severity)
+    assert findings[0].record in (place, None)
+
+
+@pytest.mark.parametrize("shape", [None, "2x8x1"])
+def test_nan_in_an_image(shape):
+    write(
+        lambda n: {"image": [float("nan") if n == 2 else 0.5] + [float(n)] * 15, "label": n % 2}, 4
+    )
+    outcome = run("verify", "a.tfrecord", "--json", *(["--shape", shape] if shape else []))
+    assert [(f["rule"], f["record"]) for f in outcome.json["findings"]] == [("image", 2)]
+
+
+@pytest.mark.parametrize("harm", [lambda c: c[:400], lambda c: c[:-2], lambda c: b""])
+def test_an_image_file_that_tensorflow_would_refuse(harm):
+    files = [image_bytes(noise(n, (32, 32, 3)), "JPEG") for n in range(4)]
+    write(lambda n: {"image": harm(files[n]) if n == 1 else files[n]}, 4)
+    assert [(f.rule, f.record) for f in recordsmith.verify("a.tfrecord").findings] == [("image", 1)]
+
+
+def test_labels_that_count_from_one():
+    write(lambda n: LAYOUTS["depth"](IMAGES[n]) | {"label": 1 + n % 2})
+    put("labels.txt", b"cat\ndog\n")
+    report = recordsmith.verify("a.tfrecord")
+    assert (report.finding_counts["label"], "count from 1" in messages(report)) == (10, True)
+
+
+@pytest.mark.parametrize(
+    ("payloads", "kind"),
+    [
+        ([b"plain text", b'{"a": 1}'], "other"),
+        ([example({"y": -n, "x": 0.5}) for n in range(3)], "Example"),
+    ],
+)
+def test_sound_records_without_images_pass(payloads, kind):
+    put("a.tfrecord", frame(*payloads))
+    report = run("verify", "a.tfrecord", "--strict", "--json").json
+    assert (report["ok"], report["records"], report["payload"], report["pixels"]) == (
+        True,
+        len(payloads),
+        kind,
+        None,
+    )
+    assert run("inspect", "a.tfrecord").code == 0
+
+
+CHUNKED = field(1, field(1, field(1, b"k") + field(2, field(3, field(1, b"\x01") * 2))))
+KEYLESS = field(1, field(1, field(2, feature(1))))
+
+
+@pytest.mark.parametrize("odd", [b"not an example", CHUNKED, KEYLESS])
+def test_a_record_that_tensorflow_would_not_take(odd):
+    put("a.tfrecord", frame(example({"k": 1}), example({"k": 2}), odd))
+    first = recordsmith.verify("a.tfrecord").findings[0]
+    assert (first.rule, first.severity, first.record) == ("schema", "error", 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (
+            b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n",
+            "Git LFS pointer",
+        ),
+        (b"<!DOCTYPE html><html>Sign in</html>", "HTML page"),
+        (image_bytes(IMAGES[0]), "an image (PNG)"),
+        (b"hello", "text"),
+    ],
+)
+def test_another_file_is_called_what_it_is(content, words):
+    put("train.tfrecord", content)
+    first = recordsmith.verify(".").findings[0]
+    assert (first.rule, words in first.message) == ("not-tfrecord", True)
+    inspected = run("inspect", "train.tfrecord")
+    assert (inspected.code, words in inspected.err) == (1, True)
+
+
+def test_nothing_never_passes_but_one_empty_shard_only_warns():
+    assert (run("verify").code, run("inspect").code) == (1, 1)
+    put("a.tfrecord", b"")
+    put("b.tfrecord", gzip.compress(b""))
+    assert rules(recordsmith.verify("."), "error") == {"empty"}
+    put("c.tfrecord", frame(raw_example(IMAGES[0], 0)))
+    report = recordsmith.verify(".")
+    assert (report.ok, report.finding_counts) == (True, {"empty-shard": 2})
+
+
+def test_findings_are_capped_and_counted():
+    sound = [frame(raw_example(noise(n % 50), 0)) for n in range(200)]
+    put(
+        "a.tfrecord",
+        b"".join(record[:-1] + b"?" if n >= 140 else record for n, record in enumerate(sound)),
+    )
+    expected = sum(record[-1:] != b"?" for record in sound[140:])
+    report = recordsmith.verify("a.tfrecord")
+    assert report.finding_counts == {"corrupt": expected, "duplicate": 150 - expected}
+    assert len(report.findings) == 40
+
+
+def test_tensorflow_has_the_last_word(tf, tree):
+    recordsmith.pack("images", "ours/out.tfrecords.gz", encoding="jpeg")
+    assert recordsmith.verify("ours", tensorflow=True).findings == ()
+    write(lambda n: {"image": image_bytes(IMAGES[n], "TIFF" if n == 7 else "PNG")})
+    assert recordsmith.verify("a.tfrecord").ok
+    (finding,) = recordsmith.verify("a.tfrecord", tensorflow=True).findings
+    assert (finding.rule, finding.record, "TensorFlow" in finding.message) == ("image", 7, True)
+
+
+def test_tensorflow_agrees_on_all_public_records(tf, shared):
+    for folder in filter(Path.is_dir, (shared / "tfrecords").iterdir()):
+        assert recordsmith.verify(folder, tensorflow=True).ok == ("empty-images" not in folder.name)

@@ -1,0 +1,105 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+import recordsmith
+from tests.support import frame, make_tree, noise, put, raw_example, run, snapshot, unframe
+
+PAYLOADS = [raw_example(noise(number), number % 2) for number in range(6)]
+
+
+def flipped(content, place):
+    return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+
+
+def payloads_in(paths):
+    return [payload for path in paths for payload in unframe(Path(path).read_bytes())]
+
+
+def test_every_intact_record_of_our_dataset_is_saved():
+    make_tree("images", {"train/a": 8, "train/b": 8, "test/a": 2, "test/b": 2})
+    shards = recordsmith.pack("images", "d/out.tfrecords", shards=4).splits["train"].shards
+    first, second, third, fourth = (payloads_in([path]) for path in shards)
+    put(shards[0], flipped(frame(*first), len(frame(first[0])) + 30))
+    put(shards[1], frame(*second)[:-5])
+    put(shards[2], frame(*third[:2]))
+    Path(shards[3]).unlink()
+    before = snapshot("d")
+
+    outcome = run("repair", "d/out.tfrecords", "fixed/out.tfrecords", "--json")
+    result = outcome.json
+    assert (outcome.code, result["records"], result["lost"], result["lost_is_exact"]) == (
+        0,
+        12,
+        4 + len(fourth),
+        True,
+    )
+    assert {(loss["file"], loss["record"]) for loss in result["damage"]} == set(
+        zip(shards, (1, 3, None, None), strict=True)
+    )
+    assert payloads_in(result["shards"][:3]) == [first[0], *first[2:], *second[:3], *third[:2]]
+    assert snapshot("d") == before
+    report = recordsmith.verify("fixed")
+    assert (report.ok, [row.name for row in report.classes], report.splits["test"].records) == (
+        True,
+        ["a", "b"],
+        4,
+    )
+    assert len(recordsmith.Dataset("fixed")) == 8
+
+
+@pytest.mark.parametrize(
+    ("content", "kept", "lost"),
+    [
+        (flipped(frame(*PAYLOADS), 2), PAYLOADS[1:], 1),
+        (flipped(frame(*PAYLOADS), 40), PAYLOADS[1:], 1),
+        (gzip.compress(frame(*PAYLOADS))[:-8], PAYLOADS, 0),
+        (gzip.compress(frame(*PAYLOADS), 0)[:-50], PAYLOADS[:5], 1),
+        (
+            b"".join(gzip.compress(frame(*part)) for part in (PAYLOADS[:3], [], PAYLOADS[3:])),
+            PAYLOADS,
+            0,
+        ),
+        (frame(*PAYLOADS), PAYLOADS, 0),
+    ],
+    ids=["header", "data", "no trailer", "cut gzip", "joined gzip", "sound"],
+)
+@pytest.mark.parametrize(
+    ("output", "compression"), [("new.tfrecords", ""), ("new.tfrecords.gz", "GZIP")]
+)
+def test_tensorflow_reads_their_repaired_records_to_the_end(
+    tf, content, kept, lost, output, compression
+):
+    put("theirs/a.tfrecord", content)
+    result = recordsmith.repair("theirs", output)
+    assert list(tf.data.TFRecordDataset(output, compression).as_numpy_iterator()) == kept
+    assert (result.records, result.lost, recordsmith.verify(output).ok) == (len(kept), lost, True)
+
+
+@pytest.mark.parametrize(
+    "output", ["a.tfrecord", "./a.tfrecord", "link/a.tfrecord", "a.tfrecord.gz"]
+)
+def test_the_originals_are_never_the_output(output):
+    put("a.tfrecord", frame(*PAYLOADS)[:-1])
+    Path("link").symlink_to(".")
+    assert run("repair", "a.tfrecord", output, "--overwrite").code == 2
+    assert Path("a.tfrecord").read_bytes() == frame(*PAYLOADS)[:-1]
+
+
+def test_an_earlier_output_needs_overwrite():
+    put("a.tfrecord", frame(*PAYLOADS)[:-1])
+    codes = [
+        run("repair", "a.tfrecord", "b.tfrecords", *more).code for more in ([], [], ["--overwrite"])
+    ]
+    assert codes == [0, 1, 0]
+
+
+def test_nothing_intact_is_an_error():
+    put("a.tfrecord", b"<html>Not found</html>")
+    outcome = run("repair", "a.tfrecord", "fixed/")
+    assert (outcome.code, "HTML page" in outcome.err, list(snapshot("."))) == (
+        1,
+        True,
+        ["a.tfrecord"],
+    )
