@@ -46,6 +46,7 @@ def missing_extra(extra: str, purpose: str) -> MachineError:
 
 _ADVICE = {
     errno.ENOSPC: "Free some space, then run the same command again.",
+    errno.EDQUOT: "Free some space, then run the same command again.",
     errno.EACCES: "Check the permissions, then run the same command again.",
     errno.EMFILE: "Use fewer --workers, or raise the limit with ulimit -n.",
 }

@@ -1,13 +1,14 @@
 """The manifest: what a finished dataset holds. docs/format.md describes each key."""
 
 import json
+import os
 import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from recordsmith import storage
 from recordsmith.dataset.naming import is_split_name
-from recordsmith.errors import DataError, UsageError
+from recordsmith.errors import DataError
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import COMPRESSIONS, parse_size
 
@@ -115,7 +116,7 @@ def parse_manifest(content: bytes, path: str) -> Manifest:
             )
         _require(version >= 1, "there is no format version 0")
         return _from_json(document)
-    except (ValueError, TypeError, KeyError, RecursionError, UsageError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         reason = f"it lacks the key {error}" if isinstance(error, KeyError) else str(error)
         raise DataError(
             f"{path} is damaged: {reason[:200]}",
@@ -124,10 +125,9 @@ def parse_manifest(content: bytes, path: str) -> Manifest:
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether a relative name stays inside its folder, on every system."""
-    parts = re.split(r"[/\\]", name)
-    is_odd = re.search("[\0\ud800-\udc7f\udd00-\udfff]|^[A-Za-z]:$|::", parts[0]) or "\0" in name
-    return not is_odd and all(part not in ("", ".", "..") for part in parts)
+    """Whether a relative name can be a file's, and stays inside its folder."""
+    is_odd = re.search("[\0\ud800-\udc7f\udd00-\udfff]", name) or os.path.splitdrive(name)[0]
+    return not is_odd and all(part not in ("", ".", "..") for part in re.split(r"[/\\]", name))
 
 
 def _from_json(document: dict[str, Any]) -> Manifest:

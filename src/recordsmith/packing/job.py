@@ -168,19 +168,16 @@ class _Run:
         _judge(plan, summary.total_outcome(plan, ordered).skipped, "nothing was published")
         manifest = summary.manifest_of(plan, ordered)
         staging.publish(manifest, self._moves(manifest, receipts), existing.names)
-        staging.keep_only({})
         return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
 
     def _resume(self) -> dict[str, Receipt]:
         """The finished shards of earlier runs, by name. All other old work is deleted."""
-        ids = self._staging.receipt_ids()
-        by_id, by_name = {}, {}
-        for shard in self._plan.shards if ids else ():
-            task_id = self._plan.task(shard, self._staging.folder).id
-            if task_id in ids and (receipt := self._staging.sound_receipt(task_id)):
-                by_id[task_id] = by_name[shard.name] = receipt
-        self._staging.keep_only(by_id, self._scratch)
-        return by_name
+        plan, staging = self._plan, self._staging
+        shards = plan.shards if staging.has_receipts() else []
+        names = {plan.task(shard, staging.folder).id: shard.name for shard in shards}
+        receipts = staging.sound_receipts(names)
+        staging.keep_only(receipts, self._scratch)
+        return {names[task_id]: receipt for task_id, receipt in receipts.items()}
 
     def _check_space(self, records: int) -> None:
         folder, needed = self._staging.folder, records * self._plan.record_bytes
@@ -211,12 +208,12 @@ def _judge(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
     if len(skipped) == plan.found:
         raise _nothing_to_pack("the source", skipped)
     limit = plan.options.skip_limit
-    summary = f"{len(skipped):,} of {plan.found:,} images cannot be read"
+    count = f"{len(skipped):,} of {plan.found:,} images cannot be read"
     if skipped and plan.options.on_error == "fail":
         advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
-        raise DataError(f"{summary}; {consequence}", _lines(skipped), advice)
+        raise DataError(f"{count}; {consequence}", _lines(skipped), advice)
     if limit and len(skipped) > limit.of(plan.found):
-        message = f"{summary}, more than --max-skipped {limit}; {consequence}"
+        message = f"{count}, more than --max-skipped {limit}; {consequence}"
         raise DataError(message, _lines(skipped), "Fix them, or raise the limit.")
 
 

@@ -6,17 +6,24 @@ any number of times ends in the new one.
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, is_plain_name
 from recordsmith.dataset.naming import JOURNAL_NAME, Output
-from recordsmith.errors import DataError
+from recordsmith.errors import DataError, MachineError, RecordsmithError
 from recordsmith.packing.shard import RECEIPT_SUFFIX, Receipt, Staged
 
 _LOCK_NAME = "lock"
 _SCRATCH_PREFIX = "scratch-"
+
+
+class _Journal(NamedTuple):
+    manifest: str
+    moves: dict[str, str]
+    old: list[str]
 
 
 class Staging:
@@ -25,6 +32,7 @@ class Staging:
         self.folder = storage.absolute(output.path(output.staging_name))
         self.lock_path = self.path(_LOCK_NAME)
         self._store = storage.store_for(self.folder)
+        self._confirm_lock: Callable[[], None] = lambda: None
 
     def path(self, name: str) -> str:
         return storage.join(self.folder, name)
@@ -34,13 +42,42 @@ class Staging:
         is_local = not storage.is_url(self.folder)
         return self.path(_SCRATCH_PREFIX + os.urandom(4).hex()) if is_local else None
 
-    def receipt_ids(self) -> set[str]:
-        names = (entry.name for entry in self._store.entries(self.folder))
-        return {
-            name.removesuffix(RECEIPT_SUFFIX) for name in names if name.endswith(RECEIPT_SUFFIX)
-        }
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._store.lock(self.lock_path) as self._confirm_lock:
+            try:
+                yield
+            except BaseException:
+                with suppress(OSError, RecordsmithError):
+                    self._tidy_after_failure()
+                raise
 
-    def sound_receipt(self, task_id: str) -> Receipt | None:
+    def _tidy_after_failure(self) -> None:
+        names = self._names()
+        if JOURNAL_NAME in names or self.has_receipts():
+            self._confirm_lock()
+            # These are of workers that were killed, and the disk may be full.
+            self._delete(self.path(name) for name in names if name.endswith(".partial"))
+        else:
+            self.keep_only({})
+
+    def _names(self) -> set[str]:
+        return {entry.name for entry in self._store.entries(self.folder)}
+
+    def _delete(self, paths: Iterable[str]) -> None:
+        self._store.each(self._store.delete, paths)
+
+    def has_receipts(self) -> bool:
+        return any(name.endswith(RECEIPT_SUFFIX) for name in self._names())
+
+    def sound_receipts(self, task_ids: Iterable[str]) -> dict[str, Receipt]:
+        """Of those tasks whose files are all still as they were written."""
+        names = self._names()
+        found = [task_id for task_id in task_ids if task_id + RECEIPT_SUFFIX in names]
+        receipts = zip(found, self._store.each(self._sound_receipt, found), strict=True)
+        return {task_id: receipt for task_id, receipt in receipts if receipt}
+
+    def _sound_receipt(self, task_id: str) -> Receipt | None:
         try:
             receipt = Receipt.from_bytes(storage.read(self.path(task_id + RECEIPT_SUFFIX)))
             return receipt if all(map(self._holds, filter(None, receipt[:2]))) else None
@@ -57,58 +94,63 @@ class Staging:
 
     def keep_only(self, receipts: Mapping[str, Receipt], scratch: str = "") -> None:
         """Delete all other work, finished or not."""
+        self._confirm_lock()
         kept = {_LOCK_NAME, JOURNAL_NAME, os.path.basename(scratch)}
         for task_id, (shard, index, _) in receipts.items():
             kept |= {task_id + RECEIPT_SUFFIX, shard.name, index.name if index else ""}
-        for entry in self._store.entries(self.folder):
-            if entry.name in kept:
-                continue
+        stale = [entry for entry in self._store.entries(self.folder) if entry.name not in kept]
+        self._delete(self.path(entry.name) for entry in stale if entry.kind != "folder")
+        for entry in stale:
             if entry.kind == "folder":
                 remove_scratch(self.path(entry.name))
-            else:
-                self._store.delete(self.path(entry.name))
 
     def publish(self, manifest: Manifest, moves: Mapping[str, str], old: Collection[str]) -> None:
         """`moves` gives the staged name for each final one; `old` are the files that must go."""
-        journal = {"manifest": manifest.to_bytes().decode(), "moves": moves, "old": sorted(old)}
-        self._store.sync_folder(self.folder)
-        storage.write(self.path(JOURNAL_NAME), json.dumps(journal).encode())
-        self._store.sync_folder(self.folder)
-        if not self.finish():
-            raise DataError(f"files vanished from {self.folder}", advice="Run the command again.")
+        self._confirm_lock()
+        # Once there is a journal, a file that is not staged is taken for one that was moved.
+        is_staged = self._names().issuperset(moves.values())
+        if is_staged:
+            journal = _Journal(manifest.to_bytes().decode(), dict(moves), sorted(old))
+            self._store.sync_folder(self.folder)
+            storage.write(self.path(JOURNAL_NAME), json.dumps(journal._asdict()).encode())
+            self._store.sync_folder(self.folder)
+        if not (is_staged and self.finish()):
+            raise MachineError(
+                f"files vanished from {self.folder}", advice="Run the same command again."
+            )
 
     def finish(self) -> bool:
         """Replay the journal, if there is one. Returns whether a dataset was published."""
         if storage.info(self.path(JOURNAL_NAME)) is None:
             return False
         manifest, moves, old = self._read_journal()
-        output, store = self.output, self._store
-        staged = {entry.name for entry in store.entries(self.folder)}
+        output, staged = self.output, self._names()
         waiting = {final: name for final, name in moves.items() if name in staged}
-        is_whole = all(storage.info(output.path(final)) for final in moves.keys() - waiting.keys())
+        moved = moves.keys() - waiting.keys()
+        is_whole = all(self._store.each(storage.info, map(output.path, moved)))
 
-        store.delete(output.path(output.manifest_name))
-        store.sync_folder(output.folder)
-        for name in {*old, *([] if is_whole else moves)}:
-            # A name that is both old and new, and no longer staged, already holds the new file.
-            if name not in moves or name in waiting or not is_whole:
-                store.delete(output.path(name))
+        self._store.delete(output.path(output.manifest_name))
+        self._store.sync_folder(output.folder)
+        # A name that is both old and new, and no longer staged, already holds the new file.
+        self._delete(map(output.path, set(old) - moved if is_whole else {*old, *moves}))
         if is_whole:
             self._move_in(waiting)
             self._write_manifest(manifest)
         for folder in {name.rpartition("/")[0] for name in old if "/" in name}:
-            store.remove_folder(output.path(folder))
-        store.delete(self.path(JOURNAL_NAME))
+            self._store.remove_folder(output.path(folder))
+        # The journal goes last, so that a crash here leaves no receipts for files that are gone.
+        self.keep_only({})
+        self._store.delete(self.path(JOURNAL_NAME))
         return is_whole
 
     def _move_in(self, waiting: Mapping[str, str]) -> None:
-        folders = {storage.split(self.output.path(final))[0] for final in waiting}
+        store, output = self._store, self.output
+        folders = {storage.split(output.path(final))[0] for final in waiting}
         for folder in folders:
-            self._store.make_folder(folder)
-        for final, name in waiting.items():
-            self._store.move(self.path(name), self.output.path(final))
+            store.make_folder(folder)
+        store.each(lambda final: store.move(self.path(waiting[final]), output.path(final)), waiting)
         for folder in folders:
-            self._store.sync_folder(folder)
+            store.sync_folder(folder)
 
     def _write_manifest(self, content: str) -> None:
         # By way of the staging folder, so that a crash leaves no scrap beside the dataset.
@@ -116,13 +158,13 @@ class Staging:
         self._store.move(self.path("manifest"), self.output.path(self.output.manifest_name))
         self._store.sync_folder(self.output.folder)
 
-    def _read_journal(self) -> tuple[str, dict[str, str], list[str]]:
+    def _read_journal(self) -> _Journal:
         path = self.path(JOURNAL_NAME)
-        with suppress(ValueError, TypeError, KeyError):
-            journal = json.loads(storage.read(path))
-            manifest, moves, old = str(journal["manifest"]), dict(journal["moves"]), journal["old"]
-            if all(map(is_plain_name, [*moves, *moves.values(), *old])):
-                return manifest, moves, list(old)
+        with suppress(ValueError, TypeError, AttributeError):
+            journal = _Journal(**json.loads(storage.read(path)))
+            names = [*journal.moves, *journal.moves.values(), *journal.old]
+            if isinstance(journal.manifest, str) and all(map(is_plain_name, names)):
+                return journal
         raise DataError(
             f"{path} is damaged", advice=f"Delete {self.folder}, and pack with --overwrite."
         )
@@ -132,28 +174,13 @@ class Staging:
 def staging_for(output: Output) -> Iterator[Staging]:
     """Holds the lock. The folder stays afterwards only if it has work that a rerun can use."""
     staging = Staging(output)
-    store = storage.store_for(staging.folder)
     made = _missing_folders(output.folder)
     try:
-        with store.lock(staging.lock_path):
-            try:
-                yield staging
-            except BaseException:
-                with suppress(OSError):
-                    _tidy_after_failure(staging)
-                raise
+        with staging.locked():
+            yield staging
     finally:
         for folder in (staging.folder, *made):
-            store.remove_folder(folder)
-
-
-def _tidy_after_failure(staging: Staging) -> None:
-    entries = storage.entries(staging.folder)
-    if not any(e.name == JOURNAL_NAME or e.name.endswith(RECEIPT_SUFFIX) for e in entries):
-        staging.keep_only({})
-    for entry in entries:
-        if entry.name.endswith(".partial"):  # Of a worker that was killed; the disk may be full.
-            storage.store_for(staging.folder).delete(staging.path(entry.name))
+            storage.store_for(folder).remove_folder(folder)
 
 
 def _missing_folders(folder: str) -> list[str]:

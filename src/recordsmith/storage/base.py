@@ -1,11 +1,13 @@
 """What a place that holds files must be able to do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import BinaryIO, Literal, NamedTuple, Protocol
+from typing import BinaryIO, Literal, NamedTuple, Protocol, TypeVar
 
-from recordsmith.errors import DataError
+from recordsmith.errors import DataError, MachineError
 
+T = TypeVar("T")
+R = TypeVar("R")
 Kind = Literal["file", "folder", "dead link", "special file"]
 
 
@@ -35,6 +37,9 @@ class Store(Protocol):
     def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
         """Whole files, or the first `size` bytes of each."""
 
+    def each(self, operation: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Independent operations on this store, overlapped where each is mostly waiting."""
+
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
         """The file appears, whole and durable, only if the block ends without an error."""
 
@@ -54,9 +59,22 @@ class Store(Protocol):
 
     def free_bytes(self, folder: str) -> int | None: ...
 
-    def lock(self, path: str) -> AbstractContextManager[None]:
-        """Held by one living process at a time; raises `busy` for the others."""
+    def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
+        """Held by one living process at a time; raises `busy` for the others.
+
+        Gives a function that raises `lost` if the lock is no longer ours.
+        """
 
 
-def busy(path: str, advice: str = "Wait until it ends, or choose another OUTPUT.") -> DataError:
-    return DataError(f"another run is already writing this output (it holds {path})", advice=advice)
+def busy(lock: str) -> DataError:
+    return DataError(
+        f"another run is already writing this output (it holds {lock})",
+        advice="Wait until it ends, or choose another OUTPUT.",
+    )
+
+
+def lost(lock: str) -> MachineError:
+    return MachineError(
+        f"this run no longer holds {lock}; nothing was published",
+        advice="Unless another run has taken over, run the same command again.",
+    )

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from recordsmith.storage.base import Store, busy
+from recordsmith.storage.base import Store, busy, lost
 
 RENEW_SECONDS = 5.0
 EXPIRY_SECONDS = 30.0
@@ -25,20 +25,20 @@ class Lease:
         self._released = threading.Event()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self) -> Iterator[Callable[[], None]]:
         _held_here.add(self._token)
         renewer = threading.Thread(target=self._renew, daemon=True)
         try:
             self._acquire()
             renewer.start()
-            yield
+            yield self._confirm
         finally:
             self._released.set()
             _held_here.discard(self._token)
             if renewer.ident is not None:
                 renewer.join()
                 with suppress(OSError):  # One left behind expires.
-                    if self._holder().get("token") == self._token:
+                    if self._is_ours():
                         self._store.delete(self._url)
 
     def _acquire(self) -> None:
@@ -50,8 +50,16 @@ class Lease:
             self._store.delete(self._url)
         with suppress(FileExistsError):
             self._put(self._content(), "create")
-        if self._holder().get("token") != self._token:
+        if not self._is_ours():
             raise busy(self._url)
+
+    def _confirm(self) -> None:
+        """A machine that was suspended may wake to find that its lease has expired."""
+        if not self._is_ours():
+            raise lost(self._url)
+
+    def _is_ours(self) -> bool:
+        return self._holder().get("token") == self._token
 
     def _is_alive(self, holder: dict[str, object]) -> bool:
         if holder.get("machine") == _machine() and isinstance(pid := holder.get("pid"), int):
@@ -70,7 +78,7 @@ class Lease:
     def _renew(self) -> None:
         while not self._released.wait(RENEW_SECONDS):
             with suppress(OSError):
-                if self._holder().get("token") != self._token:
+                if not self._is_ours():
                     return
                 self._put(self._content(), "overwrite")
 
@@ -80,7 +88,7 @@ class Lease:
 
     def _holder(self) -> dict[str, object]:
         try:
-            return dict(json.loads(self._store.read(self._url)))
+            return {"token": "unreadable", **json.loads(self._store.read(self._url))}
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError):
@@ -100,7 +108,7 @@ def _process_exists(pid: int) -> bool:
         return True
     try:
         os.kill(pid, 0)
-    except ProcessLookupError:
+    except (ProcessLookupError, OverflowError):
         return False
     except PermissionError:
         pass

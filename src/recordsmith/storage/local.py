@@ -5,11 +5,11 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from recordsmith.storage.base import Entry, busy
+from recordsmith.storage.base import Entry, R, T, busy, lost
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _WRITEBACK_BYTES = 4 << 20
@@ -44,6 +44,9 @@ class LocalStore:
 
     def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
         return [self.read(path, 0, size) for path in paths]
+
+    def each(self, operation: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return list(map(operation, items))
 
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
@@ -94,14 +97,19 @@ class LocalStore:
         return usage.free if usage.total else None  # A mounted bucket reports no size at all.
 
     @contextmanager
-    def lock(self, path: str) -> Iterator[None]:
+    def lock(self, path: str) -> Iterator[Callable[[], None]]:
+        def confirm() -> None:
+            if not _is_at(descriptor, path):  # Somebody deleted it, so another run can hold one.
+                raise lost(path)
+
         descriptor = _acquire(path)
         _held_locks.add(descriptor)
         try:
-            yield
+            yield confirm
         finally:
             with suppress(OSError):
-                os.unlink(path)
+                if _is_at(descriptor, path):
+                    os.unlink(path)
             _held_locks.discard(descriptor)
             os.close(descriptor)
 
@@ -147,11 +155,17 @@ def _acquire(path: str) -> int:
         if not _try_lock(descriptor):
             os.close(descriptor)
             raise busy(path)
-        with suppress(FileNotFoundError):
-            # The last holder may have removed the file between our opening and our locking.
-            if os.path.samestat(os.fstat(descriptor), os.stat(path)):
-                return descriptor
+        # The last holder may have removed the file between our opening and our locking.
+        if _is_at(descriptor, path):
+            return descriptor
         os.close(descriptor)
+
+
+def _is_at(descriptor: int, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except FileNotFoundError:
+        return False
 
 
 def _try_lock(descriptor: int) -> bool:

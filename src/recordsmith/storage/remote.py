@@ -1,25 +1,25 @@
 """Objects behind fsspec URLs."""
 
+import errno
 import io
 import os
+import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import fsspec
 import xxhash
 
 from recordsmith.errors import MachineError, UsageError, missing_extra
-from recordsmith.storage.base import Entry
+from recordsmith.storage.base import Entry, R, T
 from recordsmith.storage.lease import Lease
-from recordsmith.storage.retrying import retried
-
-T = TypeVar("T")
+from recordsmith.storage.retrying import retried, status_of
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
-_READS_AT_ONCE = 16
+_CALLS_AT_ONCE = 16
 _READ_AHEAD = 8 << 20
 _STAMP_KEYS = ("ETag", "etag", "generation", "md5Hash", "LastModified", "mtime", "created")
 
@@ -45,14 +45,13 @@ class RemoteStore:
     def open(self, path: str) -> BinaryIO:
         entry = self.info(path)
         if entry is None:
-            raise FileNotFoundError(2, "no such object", path)
+            raise FileNotFoundError(errno.ENOENT, "no such object", path)
         return io.BufferedReader(_RangeReader(self, path, entry.size), _READ_AHEAD)
 
     def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
         if size == 0:
             return b""
-        span = {"start": start, "end": size and start + size} if start or size else {}
-        content: bytes = _call(path, lambda system, name: system.cat_file(name, **span))
+        content = _call(path, lambda system, name: _download(system, name, start, size))
         if size is not None and len(content) > size:
             if start:
                 raise MachineError(
@@ -62,10 +61,12 @@ class RemoteStore:
         return content
 
     def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
-        # A small read is all waiting, so many of them overlap.
-        threads = ThreadPoolExecutor(_READS_AT_ONCE)
+        return self.each(lambda path: self.read(path, 0, size), paths)
+
+    def each(self, operation: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        threads = ThreadPoolExecutor(_CALLS_AT_ONCE)
         try:
-            return list(threads.map(lambda path: self.read(path, 0, size), paths))
+            return list(threads.map(operation, items))
         finally:
             threads.shutdown(cancel_futures=True)
 
@@ -74,12 +75,19 @@ class RemoteStore:
         # fsspec uploads a file that an exception closed, cut short. A finished local copy
         # avoids that, and lets a failed upload start again.
         with tempfile.TemporaryFile() as spool:
-            yield spool
+            try:
+                yield spool
+                spool.flush()
+            except OSError as error:
+                error.filename = (
+                    error.filename or tempfile.gettempdir()
+                )  # That disk is the full one.
+                raise
             _call(path, lambda system, name: _upload(spool, system, name))
 
     def move(self, old: str, new: str) -> None:
         target = _connect(new)[1]
-        _call(old, lambda system, name: system.cp_file(name, target))
+        _call(old, lambda system, name: _copy_or_rename(system, name, target))
         self.delete(old)
 
     def delete(self, path: str) -> None:
@@ -103,30 +111,36 @@ class RemoteStore:
     def free_bytes(self, folder: str) -> int | None:
         return None
 
-    def lock(self, path: str) -> AbstractContextManager[None]:
+    def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
         def put(content: bytes, mode: str) -> None:
-            _call(path, lambda system, name: system.pipe_file(name, content, mode=mode))
+            try:
+                _call(path, lambda system, name: system.pipe_file(name, content, mode=mode))
+            except FileNotFoundError as error:
+                bucket = "/".join(path.split("/")[:3])
+                raise UsageError(f"{bucket} does not exist", advice="Make it first.") from error
 
         self.make_folder(path.rpartition("/")[0])
         return Lease(path, self, put).held()
 
 
 def _connect(url: str) -> tuple[Any, str]:
-    protocol = url.partition("://")[0]
+    protocol, _, path = url.partition("://")
+    if protocol in _EXTRAS and re.match(r"(?!arn:)([^/]*|[^/]*:.*)@", path):
+        raise UsageError(
+            f"{protocol}:// URLs cannot carry credentials",
+            advice="Give them as the store's own tools take them, such as AWS_ACCESS_KEY_ID.",
+        )
+    # fsspec would take a name with '::' in it for a chain of file systems.
+    is_odd_name = "::" in path and "://" not in path
     try:
-        system, name = fsspec.core.url_to_fs(url)
+        system, name = fsspec.core.url_to_fs(url.replace("::", "__") if is_odd_name else url)
     except ImportError as error:
         if protocol in _EXTRAS:
             raise missing_extra(_EXTRAS[protocol], f"{protocol}://") from error
         raise MachineError(f"{url}: {error}") from error
     except ValueError as error:
         raise UsageError(f"{url}: {error}") from error
-    if protocol in _EXTRAS and "@" in name.partition("/")[0]:
-        raise UsageError(
-            f"{protocol}:// URLs cannot carry credentials",
-            advice="Give them as the store's own tools take them, such as AWS_ACCESS_KEY_ID.",
-        )
-    return system, name
+    return system, system._strip_protocol(url) if is_odd_name else name
 
 
 def _call(url: str, operation: Callable[[Any, str], T]) -> T:
@@ -145,6 +159,24 @@ def _describe(row: dict[str, Any]) -> Entry:
         return Entry(name, "folder")
     stamp = next((str(row[key]) for key in _STAMP_KEYS if row.get(key)), os.urandom(8).hex())
     return Entry(name, "file", row["size"] or 0, xxhash.xxh3_64_intdigest(stamp.encode()) >> 1)
+
+
+def _download(system: Any, name: str, start: int, size: int | None) -> bytes:
+    span = {"start": start, "end": size and start + size} if start or size else {}
+    try:
+        return bytes(system.cat_file(name, **span))
+    except Exception as error:
+        # Stores refuse a range that begins at the end, as every range of an empty object does.
+        if span and status_of(error) == 416:
+            return b""
+        raise
+
+
+def _copy_or_rename(system: Any, old: str, new: str) -> None:
+    try:
+        system.cp_file(old, new)
+    except NotImplementedError:  # Such as SFTP. Elsewhere `mv` would take the name for a glob.
+        system.mv(old, new)
 
 
 def _upload(spool: BinaryIO, system: Any, name: str) -> None:
@@ -186,8 +218,17 @@ class _RangeReader(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any, /) -> int:
-        wanted = max(0, min(len(buffer), self._size - self._position))
-        content = self._store.read(self._url, self._position, wanted)
+        content = self._take(len(buffer))
         buffer[: len(content)] = content
-        self._position += len(content)
         return len(content)
+
+    def readall(self) -> bytes:
+        return self._take(self._size)  # The inherited one would ask for 8 KiB at a time.
+
+    def _take(self, most: int) -> bytes:
+        wanted = max(0, min(most, self._size - self._position))
+        content = self._store.read(self._url, self._position, wanted)
+        if len(content) < wanted:  # Or it would pass for a cut file, and be blamed on the data.
+            raise OSError(errno.EIO, "it shrank while it was read", self._url)
+        self._position += wanted
+        return content

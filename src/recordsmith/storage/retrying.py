@@ -13,6 +13,7 @@ T = TypeVar("T")
 PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
 """Seconds before each new attempt. The stores' own clients retry too, inside one attempt."""
 
+_REFUSALS = (401, 403, 405, 501)
 _FINAL = (
     FileNotFoundError,
     FileExistsError,
@@ -32,26 +33,49 @@ def retried(url: str, call: Callable[[], T]) -> T:
             return call()
         except (RecordsmithError, MemoryError):
             raise
-        except Exception as error:  # Each store's client has errors of its own.
-            pause = next(pauses, None)
+        except Exception as raised:  # Each store's client has errors of its own.
+            error, pause = _unmasked(raised), next(pauses, None)
             if pause is None or _is_final(error):
-                raise _as_os_error(url, error) from error
+                raise _as_os_error(url, error) from raised
             # The jitter keeps many workers from coming back at the same moment.
             time.sleep(pause * random.uniform(0.5, 1.0))
 
 
-def _is_final(error: Exception) -> bool:
+def status_of(error: BaseException) -> int | None:
+    """The HTTP status behind an error of aiohttp, gcsfs or s3fs, if there was an answer."""
+    for one in (error, error.__cause__):
+        status = getattr(one, "status", None) or getattr(one, "code", None)
+        if isinstance(response := getattr(one, "response", None), dict):
+            status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        if isinstance(status, int):
+            return status
+    return None
+
+
+def _unmasked(error: Exception) -> BaseException:
+    """For a web server, fsspec says 'not found' whatever went wrong."""
+    cause = error.__cause__
+    if isinstance(error, FileNotFoundError) and cause and not isinstance(cause, FileNotFoundError):
+        status = status_of(cause)
+        if status not in (None, 404, 410) or isinstance(cause, OSError):
+            return cause
+    return error
+
+
+def _is_final(error: BaseException) -> bool:
     return (
         isinstance(error, _FINAL)
+        or status_of(error) in _REFUSALS
         or "Credentials" in type(error).__name__
         or getattr(error, "errno", None) == errno.ENOSPC
     )
 
 
-def _as_os_error(url: str, error: Exception) -> OSError:
+def _as_os_error(url: str, error: BaseException) -> OSError:
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(errno.ENOENT, "no such object or bucket", url)
     if isinstance(error, FileExistsError):
         return FileExistsError(errno.EEXIST, "already exists", url)
-    code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
-    return OSError(code, str(error) or type(error).__name__, url)
+    is_denied = isinstance(error, PermissionError) or status_of(error) in (401, 403)
+    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return OSError(errno.EACCES if is_denied else errno.EIO, reason, url)

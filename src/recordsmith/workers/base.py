@@ -1,10 +1,12 @@
 """What a task sees of its pool, and what a job sees."""
 
+import pickle
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from recordsmith.errors import RecordsmithError
 from recordsmith.options import Progress
 
 Task = TypeVar("Task")
@@ -42,6 +44,20 @@ class Pool(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+def portable(error: Exception) -> Exception:
+    """The error in a form that survives pickling, with the worker's traceback for --debug."""
+    import traceback
+
+    trace = "".join(traceback.format_exception(error))
+    try:
+        copy: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:
+        copy = RuntimeError(repr(error))
+    if not isinstance(copy, RecordsmithError):
+        copy.add_note(f"In the worker:\n{trace}")
+    return copy
 
 
 class Tally:

@@ -5,15 +5,17 @@ import os
 import pickle
 import queue
 import shutil
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from recordsmith.errors import MachineError, UsageError, missing_extra
+from recordsmith.errors import MachineError, RecordsmithError, UsageError, missing_extra
 from recordsmith.workers.base import ALONE, Advance, Context, Result, Task
+from recordsmith.workers.visits import inspector, launcher, versions_here
 
 try:
     import distributed
@@ -22,7 +24,7 @@ except ImportError as error:
 
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60
-_REPORT_SECONDS = 0.25
+_GONE = "the connection to the Dask cluster was lost"
 _RERUN = "Run the same command again; finished work is kept."
 
 
@@ -30,7 +32,7 @@ class ClusterPool:
     def __init__(
         self, address: str, paths: Sequence[str], packages: Sequence[str], scratch: str | None
     ) -> None:
-        self._scratch = scratch
+        self._scratch, self._versions = scratch, versions_here(packages)
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # Our errors say it.
         try:
             self._client = distributed.Client(
@@ -43,7 +45,8 @@ class ClusterPool:
                 f"no Dask scheduler answers at {address}", advice="Check the address and the port."
             ) from error
         try:
-            self._check_workers(paths, packages)
+            with self._connected():
+                self._check_workers(paths)
         except BaseException:
             self.close()
             raise
@@ -55,8 +58,15 @@ class ClusterPool:
         count: int,
         advance: Advance = ALONE.advance,
     ) -> list[Result]:
+        with self._connected():
+            results = self._run(work, tasks, advance)
+        return [results[number] for number in range(count)]
+
+    def _run(
+        self, work: Callable[[Task, Context], Result], tasks: Iterable[Task], advance: Advance
+    ) -> dict[int, Result]:
         topic = f"recordsmith-{os.urandom(8).hex()}"
-        meter = _Meter(advance)
+        meter, launch = _Meter(advance), launcher(self._versions)
         self._client.subscribe_topic(topic, lambda event: meter.reach(*event[1]))
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         running: dict[Any, int] = {}
@@ -65,28 +75,64 @@ class ClusterPool:
         def collect() -> None:
             future = self._next(ended)
             number = running.pop(future)
-            results[number], amount = _outcome(future)
+            results[number], amount = self._outcome(future)
             meter.reach(number, amount)
 
         # Enough to keep the workers fed, without the whole plan in the scheduler's memory.
         window = max(64, 4 * sum(self._client.nthreads().values()))
         for number, task in enumerate(tasks):
             payload = pickle.dumps((work, task, topic, number))
-            future = self._client.submit(_launcher(), payload, key=f"{topic}-{number}", pure=False)
+            future = self._client.submit(launch, payload, key=f"{topic}-{number}", pure=False)
             running[future] = number
             future.add_done_callback(ended.put)
             while len(running) >= window:
                 collect()
         while running:
             collect()
-        return [results[number] for number in range(count)]
+        return results
 
     def close(self) -> None:
         if self._scratch and self._client.status == "running":
             with suppress(OSError):
-                self._client.run(shutil.rmtree, self._scratch, True, on_error="ignore")
+                self._client.run(
+                    shutil.rmtree,
+                    self._scratch,
+                    True,
+                    on_error="ignore",
+                    callback_timeout=CONNECT_SECONDS,  # A frozen worker would never answer.
+                )
         with suppress(OSError):
             self._client.close(timeout=CONNECT_SECONDS)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        """Dask has many errors for a scheduler that has gone, depending on the call."""
+        try:
+            yield
+        except Exception as error:
+            is_gone = self._client.status != "running" and not isinstance(error, RecordsmithError)
+            if is_gone or isinstance(error, distributed.comm.CommClosedError):
+                raise MachineError(_GONE, advice=_RERUN) from error
+            raise
+
+    def _outcome(self, future: Any) -> tuple[Any, int]:
+        answer = self._fetch(future)
+        if isinstance(answer, list):
+            _require_fit(answer)
+        result, amount, error = pickle.loads(answer)
+        if error:
+            raise error
+        return result, amount
+
+    def _fetch(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=CONNECT_SECONDS)
+            except TimeoutError:  # Its worker died with the result, so it is being run again.
+                self._await_a_worker()
+            except (distributed.KilledWorker, CancelledError) as error:
+                self._await_a_worker()
+                raise MachineError(f"the cluster lost a task: {error}", advice=_RERUN) from error
 
     def _next(self, ended: queue.SimpleQueue[Any]) -> Any:
         while True:
@@ -98,7 +144,7 @@ class ClusterPool:
         deadline = time.monotonic() + NO_WORKERS_SECONDS
         while True:
             if self._client.status != "running":
-                raise MachineError("the Dask scheduler has gone", advice=_RERUN)
+                raise MachineError(_GONE, advice=_RERUN)
             if self._client.nthreads():
                 return
             if time.monotonic() > deadline:
@@ -108,26 +154,22 @@ class ClusterPool:
                 )
             time.sleep(0.5)
 
-    def _check_workers(self, paths: Sequence[str], packages: Sequence[str]) -> None:
+    def _check_workers(self, paths: Sequence[str]) -> None:
         self._await_a_worker()
-        survey = _surveyor()
-        ours, _ = survey((), packages)
-        faults = []
-        for worker, (versions, unseen) in sorted(self._client.run(survey, paths, packages).items()):
-            faults += [
-                f"{worker} has {name} {versions[name]}, not {ours[name]}"
-                if versions[name]
-                else f"{worker} lacks {name}"
-                for name in ours
-                if versions[name] != ours[name]
-            ]
-            faults += [f"{worker} cannot see {path}" for path in unseen]
-        if faults:
-            raise MachineError(
-                "the cluster is not ready for this job",
-                faults,
-                "Give every worker the same packages as here, and the same paths or URLs.",
-            )
+        _require_fit(self._other_pythons())  # They could not even load the inspector.
+        found = self._client.run(inspector(self._versions), paths)
+        _require_fit([f"{worker} {fault}" for worker in sorted(found) for fault in found[worker]])
+
+    def _other_pythons(self) -> list[str]:
+        ours = "{}.{}".format(*sys.version_info)
+        workers = self._client.get_versions()["workers"]
+        theirs = {
+            name: ".".join(about["host"]["python"].split(".")[:2])
+            for name, about in workers.items()
+        }
+        return [
+            f"{name} has Python {v}, not {ours}" for name, v in sorted(theirs.items()) if v != ours
+        ]
 
 
 class _Meter:
@@ -146,70 +188,10 @@ class _Meter:
                 self._advance(step)
 
 
-def _outcome(future: Any) -> Any:
-    try:
-        result, amount, error = pickle.loads(future.result())
-    except (distributed.KilledWorker, CancelledError) as lost:
-        raise MachineError(f"the cluster lost a task: {lost}", advice=_RERUN) from lost
-    if error:
-        raise error
-    return result, amount
-
-
-# The next two make local functions, which Dask sends whole and not by name. So the scheduler needs
-# no recordsmith, and a worker that lacks it can still say so.
-
-
-def _launcher() -> Callable[[bytes], bytes]:
-    module = __name__
-
-    def launch(payload: bytes) -> Any:
-        import importlib
-
-        return importlib.import_module(module).run_task(payload)
-
-    return launch
-
-
-def _surveyor() -> Callable[[Sequence[str], Sequence[str]], Any]:
-    def survey(paths: Sequence[str], packages: Sequence[str]) -> Any:
-        import importlib.metadata
-
-        def version(package: str) -> str | None:
-            try:
-                return importlib.metadata.version(package)
-            except importlib.metadata.PackageNotFoundError:
-                return None
-
-        def is_seen(path: str) -> bool:
-            try:
-                return importlib.import_module("recordsmith.storage").info(path) is not None
-            except Exception:
-                return False
-
-        versions = {package: version(package) for package in ("recordsmith", *packages)}
-        return versions, [path for path in paths if versions["recordsmith"] and not is_seen(path)]
-
-    return survey
-
-
-def run_task(payload: bytes) -> bytes:
-    work, task, topic, number = pickle.loads(payload)
-    worker = distributed.get_worker()
-    done, reported = 0, time.monotonic()
-
-    def advance(amount: int) -> None:
-        nonlocal done, reported
-        done += amount
-        if time.monotonic() - reported > _REPORT_SECONDS:
-            state = worker.state.tasks.get(f"{topic}-{number}")
-            if state is None or state.state == "cancelled":
-                raise CancelledError  # The client has gone, and Dask cannot stop a thread.
-            worker.log_event(topic, (number, done))
-            reported = time.monotonic()
-
-    try:
-        result = work(task, Context(advance))
-    except Exception as error:
-        return pickle.dumps((None, done, error))
-    return pickle.dumps((result, done, None))
+def _require_fit(faults: Sequence[str]) -> None:
+    if faults:
+        raise MachineError(
+            "the cluster is not ready for this job",
+            faults,
+            "Give every worker the same packages as here, and the same paths or URLs.",
+        )

@@ -14,8 +14,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any, NoReturn
 
-from recordsmith.errors import MachineError, RecordsmithError
-from recordsmith.workers.base import Advance, Context
+from recordsmith.errors import MachineError
+from recordsmith.workers.base import Advance, Context, portable
 
 _PIPE_BYTES = 1 << 20
 
@@ -146,7 +146,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
             try:
                 reply = "result", work(task, context)
             except Exception as error:
-                reply = "error", _portable(error)
+                reply = "error", portable(error)
             _send(replies, reply)
     finally:
         os._exit(1)
@@ -164,17 +164,3 @@ def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> NoReturn:
 def _send(pipe: IO[bytes], message: object) -> None:
     pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
-
-
-def _portable(error: Exception) -> Exception:
-    """The error in a form that survives pickling, with the worker's traceback for --debug."""
-    import traceback
-
-    trace = "".join(traceback.format_exception(error))
-    try:
-        copy: Exception = pickle.loads(pickle.dumps(error))
-    except Exception:
-        copy = RuntimeError(repr(error))
-    if not isinstance(copy, RecordsmithError):
-        copy.add_note(f"In the worker:\n{trace}")
-    return copy
