@@ -21,19 +21,37 @@ FEATURES = {
 }
 
 
-def write_records(path, batches, compression=""):
-    # Refilling one message is quicker than building a new one for each record.
+def new_messages(pairs):
+    """As nearly every script does it."""
+    for values, label in pairs:
+        numbers = {"label": label, "pixels": values.size}
+        features = {
+            k: tf.train.Feature(int64_list=tf.train.Int64List(value=[n]))
+            for k, n in numbers.items()
+        }
+        features["image_raw"] = tf.train.Feature(
+            bytes_list=tf.train.BytesList(value=[values.tobytes()])
+        )
+        yield tf.train.Example(features=tf.train.Features(feature=features))
+
+
+def one_message(pairs):
+    """Refilling a single message is quicker."""
     message = tf.train.Example()
     image, label, pixels = (message.features.feature[name] for name in FEATURES)
     image.bytes_list.value.append(b"")
     label.int64_list.value.append(0)
     pixels.int64_list.value.append(0)
+    for values, number in pairs:
+        image.bytes_list.value[0] = values.tobytes()
+        label.int64_list.value[0], pixels.int64_list.value[0] = number, values.size
+        yield message
+
+
+def write_records(path, messages, compression=""):
     with tf.io.TFRecordWriter(path, compression) as writer:
-        for images, labels in batches:
-            for values, number in zip(images, labels.tolist(), strict=True):
-                image.bytes_list.value[0] = values.tobytes()
-                label.int64_list.value[0], pixels.int64_list.value[0] = number, values.size
-                writer.write(message.SerializeToString())
+        for message in messages:
+            writer.write(message.SerializeToString())
 
 
 def pack_files(source, output, kind, compression=""):
@@ -54,17 +72,21 @@ def pack_files(source, output, kind, compression=""):
 
     listing = tf.data.Dataset.from_tensor_slices((list(paths), list(labels)))
     batches = listing.map(decode, AUTO).batch(256 if kind == "png" else 32).prefetch(2)
-    write_records(output, batches.as_numpy_iterator(), compression)
+    pairs = (
+        pair for x, y in batches.as_numpy_iterator() for pair in zip(x, y.tolist(), strict=True)
+    )
+    write_records(output, one_message(pairs), compression)
     return {"sources": [str(Path(path).relative_to(source)) for path in paths]}
 
 
-def pack_cifar(source, output):
+def pack_cifar(source, output, style):
     files = sorted(Path(source).glob("*.bin"))
     tables = [np.fromfile(file, np.uint8).reshape(-1, 3073) for file in files]
     rows = np.concatenate(tables)
     order = np.random.default_rng(0).permutation(len(rows))
     images = np.moveaxis(rows[:, 1:].reshape(-1, 3, 32, 32), 1, 3).copy()
-    write_records(output, [((images[n] for n in order), rows[order, 0])])
+    pairs = zip((images[n] for n in order), rows[order, 0].tolist(), strict=True)
+    write_records(output, one_message(pairs) if style == "refilled" else new_messages(pairs))
     names = [f"{f.name}#{row}" for f, t in zip(files, tables, strict=True) for row in range(len(t))]
     return {"sources": [names[n] for n in order]}
 

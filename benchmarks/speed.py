@@ -101,14 +101,13 @@ class Bench:
 
     def cifar(self):
         source, theirs = self.cifar_folder(), self.out / "theirs.tfrecords"
-        peer, same = (
-            module("peers", "pack_cifar", source, theirs),
-            self.same_records(".tfrecords", 0),
+        ours, same = self.pack(source), self.same_records(".tfrecords", 0)
+        usual, refilled = (
+            module("peers", "pack_cifar", source, theirs, s) for s in ("new", "refilled")
         )
-        yield Job("pack CIFAR", self.pack(source), "NumPy and TFRecordWriter", peer, same)
-        yield Job(
-            "the same", self.pack(source), "copy and sync", module("floors", "copy", source, theirs)
-        )
+        yield Job("pack CIFAR", ours, "NumPy, an Example a row", usual, same)
+        yield Job("the same", ours, "NumPy, one Example refilled", refilled, same)
+        yield Job("the same", ours, "copy and sync", module("floors", "copy", source, theirs))
 
     def verifying(self):
         yield self.verify(

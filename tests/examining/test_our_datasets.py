@@ -257,9 +257,8 @@ def test_inspect_reads_only_the_records_that_it_shows(packed):
         put(path, bytes(path.stat().st_size))
     found = run("inspect", "d", "--json", "--limit", 2).json
     assert (found["records"], found["notes"], len(found["samples"])) == (12, [], 2)
-    assert found["files"][1] | {"split": None} == {
-        "path": str(SHARDS[1]), "records": 4, "bytes": SHARDS[1].stat().st_size, "compression": "none", "split": None,
-    }  # fmt: skip
+    file = [found["files"][1][key] for key in ("path", "records", "bytes", "compression")]
+    assert file == [str(SHARDS[1]), 4, SHARDS[1].stat().st_size, "none"]
     assert {name: facts["kind"] for name, facts in found["features"].items()} == {
         **dict.fromkeys(["label", "pixels", "height", "width", "channels"], "int64"),
         **dict.fromkeys(["image_raw", "format", "source"], "bytes"),

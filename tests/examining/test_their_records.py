@@ -32,6 +32,15 @@ def messages(report):
     return " ".join(finding.message for finding in report.findings)
 
 
+def our_facts(feature):
+    return f"{feature['kind']}_list", feature["present"], feature["values"], feature["bytes"]
+
+
+def their_facts(feature):
+    sizes = feature["values_min_max"], feature.get("byte_length_min_max")
+    return feature["kinds"][0], feature["present"], *sizes
+
+
 def test_public_records_are_described_as_tensorflow_describes_them(shared):
     expected = json.loads((shared / "tfrecords/expected.json").read_text())["files"]
     for name, facts in expected.items():
@@ -43,10 +52,9 @@ def test_public_records_are_described_as_tensorflow_describes_them(shared):
                 facts["compression"].lower(),
             )
             for group in ("features", "feature_lists"):
-                assert {k: (f"{v['kind']}_list", v["present"], v["values"], v["bytes"]) for k, v in ours[group].items()} == {
-                    k: (v["kinds"][0], v["present"], v["values_min_max"], v.get("byte_length_min_max"))
-                    for k, v in facts.get(group, {}).items()
-                }  # fmt: skip
+                assert {k: our_facts(v) for k, v in ours[group].items()} == {
+                    k: their_facts(v) for k, v in facts.get(group, {}).items()
+                }
         assert found["payload"] == (facts["proto"] or "Example")
         assert report["ok"] == (facts["records"] > 0 and "empty-images" not in name), name
 

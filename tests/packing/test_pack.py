@@ -296,13 +296,32 @@ def test_progress_rises_to_the_total(tree):
 @pytest.mark.parametrize(
     "options",
     [
-        "--size 0", "--size 3x", "--size 8 --shorter-side 8", "--fit cover", "--quality 50", "--shards 0",
-        "--shards 2 --shard-size 1M", "--shard-size big", "--split val", "--split val=0.1", "--split val=12",
-        "--split val=1%", "--split train=2", "--split a/b=2", "--split val=1 --split valid=1", "--workers 0",
-        "--background nocolour", "--background 1,2,300", "--max-skipped 1", "--encoding jpeg --channels 4",
-        "--encoding png --dtype float32", "--dali-index --compression gzip", "--labels coarse", "--seed -1",
+        "--size 0",
+        "--size 3x",
+        "--size 8 --shorter-side 8",
+        "--fit cover",
+        "--quality 50",
+        "--shards 0",
+        "--shards 2 --shard-size 1M",
+        "--shard-size big",
+        "--split val",
+        "--split val=0.1",
+        "--split val=12",
+        "--split val=1%",
+        "--split train=2",
+        "--split a/b=2",
+        "--split val=1 --split valid=1",
+        "--workers 0",
+        "--background nocolour",
+        "--background 1,2,300",
+        "--max-skipped 1",
+        "--encoding jpeg --channels 4",
+        "--encoding png --dtype float32",
+        "--dali-index --compression gzip",
+        "--labels coarse",
+        "--seed -1",
     ],
-)  # fmt: skip
+)
 def test_wrong_usage_is_exit_2_and_leaves_nothing(tree, options):
     outcome = run("pack", "images", "d/out.tfrecords", *options.split())
     assert (outcome.code, outcome.out, names()) == (2, "", [])

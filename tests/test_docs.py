@@ -1,0 +1,99 @@
+import inspect
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import recordsmith
+from recordsmith.cli import cli
+from recordsmith.examining.findings import RULES
+from tests.support import PROJECT, run
+
+README = PROJECT / "README.md"
+PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (PROJECT / "docs" / name).read_text("utf-8")
+
+
+def commands_in(text):
+    lines = re.findall(r"^(?:\$ | +- (?:run: )?)?(recordsmith [a-z]+ .*)$", text, re.MULTILINE)
+    return [shlex.split(line, comments=True)[1:] for line in lines]
+
+
+@pytest.fixture
+def images(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["", "images"])
+    runpy.run_path(str(PROJECT / "examples/draw_images.py"), run_name="__main__")
+
+
+def test_the_readmes_commands_run_and_print_what_it_shows(images):
+    text = README.read_text("utf-8")
+    outcomes = [run(*command) for command in commands_in(text)]
+    assert len(outcomes) >= 3
+    assert {outcome.code for outcome in outcomes} == {0}
+    # Speeds differ from run to run, and statistics with the JPEG encoder.
+    printed = {re.sub(r"[\d.,]+", "", line) for o in outcomes for line in o.out.splitlines()}
+    for line in re.search(r"```console\n(.*?)```", text, re.DOTALL)[1].splitlines():
+        assert line.startswith(("$", "…")) or re.sub(r"[\d.,]+", "", line) in printed
+
+
+@pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
+def test_the_ci_examples_gate_a_dataset(images, name):
+    (command,) = commands_in((PROJECT / "examples" / name).read_text())
+    shard = recordsmith.pack("images", "data/").splits["test"].shards[0]
+    assert run(*command).code == 0
+    Path(shard).unlink()
+    assert (run(*command).code, "missing-shard" in Path("report.html").read_text()) == (1, True)
+
+
+def test_the_pages_name_every_option_and_no_other():
+    parameters = [p for command in (cli, *cli.commands.values()) for p in command.params]
+    options = {
+        name for p in parameters for name in (*p.opts, *p.secondary_opts) if name[:2] == "--"
+    }
+    assert set(re.findall(r"`(--[a-z-]+)", page("commands.md"))) == options | {"--help"}
+
+
+def test_the_table_of_rules_has_every_rule_with_its_severity():
+    rows = re.findall(r"^\| `([a-z-]+)` \| (error|warning)", page("verifying.md"), re.MULTILINE)
+    assert dict(rows) == RULES
+
+
+def test_the_pages_name_the_whole_python_api(tf):
+    import recordsmith.tf
+
+    for name in (*recordsmith.__all__, *recordsmith.tf.__all__):
+        assert re.search(rf"[`.]{name}\b", page("python.md")), name
+    for loader in (recordsmith.Dataset, recordsmith.tf.load, recordsmith.tf.load_image):
+        for name in list(inspect.signature(loader).parameters)[1:]:
+            assert re.search(rf"\b{name}\b", page("training.md")), name
+
+
+def test_the_architecture_page_matches_the_tree():
+    layers = page("architecture.md").split("## The layers")[1].split("##")[0]
+    named = {
+        name
+        for row in re.findall(r"^\| (`.*?) \|", layers, re.M)
+        for name in re.findall(r"\w+", row)
+    }
+    source = PROJECT / "src/recordsmith"
+    modules = [*source.glob("[a-z]*.py"), *(path.parent for path in source.glob("*/__init__.py"))]
+    assert named == {path.stem for path in modules}
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere_and_the_readme_lists_the_page(path):
+    for target, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")
+    ):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+    assert path == README or f"(docs/{path.name})" in README.read_text("utf-8")

@@ -1,0 +1,45 @@
+"""Datasets that earlier releases wrote must open whole. Never rewrite the folders in formats/."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import recordsmith
+from recordsmith.dataset.manifest import FORMAT_VERSION
+
+FORMATS = Path(__file__).parent / "formats"
+MANIFESTS = sorted(FORMATS.glob("*/*.manifest.json"))
+LABELS = {"train": [0, 0, 1, 1], "test": [-1]}
+each_dataset = pytest.mark.parametrize(
+    "manifest", MANIFESTS, ids=lambda p: f"{p.parent.name}/{p.name}"
+)
+
+
+def expected_images(split):
+    ramps = (np.arange(5 * 18) * 7 % 256).reshape(5, 2, 3, 3)
+    return ramps[:4] if split == "train" else ramps[4:]
+
+
+def test_every_version_is_kept():
+    assert {path.parent.name for path in MANIFESTS} == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
+
+
+@each_dataset
+def test_it_opens_whole(manifest):
+    assert recordsmith.verify(manifest, strict=True, expect_records=5).findings == ()
+    assert recordsmith.inspect(manifest).classes == {0: "cat", 1: "dog"}
+    assert recordsmith.unpack(manifest, "back").splits == {"train": 4, "test": 1}
+    for split, labels in LABELS.items():
+        images, found = zip(*recordsmith.Dataset(manifest, split=split), strict=True)
+        assert list(found) == labels
+        np.testing.assert_array_equal(images, expected_images(split))
+
+
+@each_dataset
+def test_the_loader_reads_it(tf, manifest):
+    import recordsmith.tf
+
+    ((images, labels),) = recordsmith.tf.load(manifest, batch_size=4).as_numpy_iterator()
+    assert labels.tolist() == LABELS["train"]
+    np.testing.assert_array_equal(images, expected_images("train"))
