@@ -1,9 +1,9 @@
 """What a loader must know of a split before its first batch: counts, shape, type and classes."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from recordsmith.dataset.discovery import discover_one
+from recordsmith import storage
 from recordsmith.dataset.fetch import compression_of
 from recordsmith.dataset.items import Item, RecordFault, ask_for_shape, decode_item, read_item
 from recordsmith.dataset.manifest import OpenShape
@@ -12,8 +12,10 @@ from recordsmith.dataset.shelf import RecordFile, Shelf, damaged, sound_blocks
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.decode import read_header
 from recordsmith.images.picture import BadImage
-from recordsmith.images.settings import ImageSettings
-from recordsmith.options import Datasets, Shape
+from recordsmith.options import Shape
+
+ANY_SIZE = 2**62
+"""The loaders set no limit on a record: limits are for `pack` and `verify` to enforce."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,13 +29,19 @@ class Census:
     shape: OpenShape
     dtype: str
     classes: dict[int, str]
-    settings: ImageSettings | None = None
-    """What `pack` did to the images; None for other people's records."""
+    is_encoded: bool
+    """Whether the images are files, such as JPEG, and not plain values."""
 
     @property
     def channels(self) -> int:
         assert self.shape[2] is not None
         return self.shape[2]
+
+    @property
+    def values(self) -> int | None:
+        """How many an image has; None where the shapes differ."""
+        height, width, _ = self.shape
+        return height and width and height * width * self.channels
 
     @property
     def depth(self) -> int:
@@ -45,60 +53,91 @@ class Census:
         return [self.classes.get(label, str(label)) for label in range(self.depth)]
 
 
-def take_census(dataset: Datasets, split: str | None, options: ReadOptions) -> Census:
+def take_census(shelf: Shelf, split: str | None, options: ReadOptions) -> Census:
     """From the manifest; other people's records are read once for it."""
-    shelf = discover_one(dataset)
     shelf.require_whole()
-    files = tuple(shelf.files_of(split))
+    files = shelf.files_of(split)
     schema = find_schema(shelf, options)
     manifest = shelf.manifest
     if not (manifest and manifest.settings and schema.is_ours):
-        return _count(shelf, files, schema)
+        return _by_reading(shelf, files, schema)
     return Census(
         name=shelf.name,
         split=files[0].split,
-        files=files,
+        files=_absolute(files),
         counts=tuple(file.listed.records if file.listed else 0 for file in files),
         compressions=(manifest.compression,) * len(files),
         schema=schema,
         shape=(*manifest.shape[:2], manifest.settings.channels),
         dtype=manifest.settings.dtype,
         classes=manifest.classes,
-        settings=manifest.settings,
+        is_encoded=schema.storage == "encoded",
     )
 
 
-def _count(shelf: Shelf, files: tuple[RecordFile, ...], schema: Schema) -> Census:
-    counts, shapes, labels, dtype = dict.fromkeys(files, 0), Counter[Shape](), set(), None
-    # Without a class table, all splits must be seen for their labels to agree.
-    for file in files if shelf.classes or not schema.label_key else shelf.files:
+def _absolute(files: Iterable[RecordFile]) -> tuple[RecordFile, ...]:
+    """The files are opened much later, perhaps from another folder."""
+    return tuple(file._replace(path=storage.absolute(file.path)) for file in files)
+
+
+@dataclass
+class _Tally:
+    """What the records read so far have shown."""
+
+    name: str
+    schema: Schema
+    labels: set[int | str | None] = field(default_factory=set)
+    shapes: set[Shape] = field(default_factory=set)
+    dtype: str | None = None
+    is_encoded: bool = False
+
+    def read(self, file: RecordFile, *, with_images: bool) -> int:
+        """Gives the number of records."""
+        count = 0
         for block in sound_blocks(file):
             for index in range(len(block.starts)):
                 try:
-                    item = read_item(block.payload(index), schema)
-                    labels.add(item.label)
-                    if file in counts:
-                        dtype = dtype or _dtype(item, schema, shelf.name)
-                        shapes[_shape(item, schema)] += 1
-                        counts[file] += 1
+                    item = read_item(block.payload(index), self.schema)
+                    self.labels.add(item.label)
+                    if with_images:
+                        self._add_image(item)
                 except (RecordFault, BadImage) as fault:
-                    place = block.first_record + index, block.offset(index)
-                    raise damaged(file, str(fault), *place) from fault
-    if dtype is None:
+                    raise damaged(file, str(fault), count, block.offset(index)) from fault
+                count += 1
+        return count
+
+    def _add_image(self, item: Item) -> None:
+        if self.dtype is None:
+            self.dtype = _dtype(item, self.schema, self.name)
+            self.is_encoded = item.format == "encoded"
+        self.shapes.add(_shape(item, self.schema))
+
+
+def _by_reading(shelf: Shelf, files: list[RecordFile], schema: Schema) -> Census:
+    if schema.image_key is None and any(file.size for file in files):
+        raise UsageError(f"{shelf.name}: no feature looks like an image", advice="Give image_key.")
+    tally = _Tally(shelf.name, schema)
+    counts = tuple(tally.read(file, with_images=True) for file in files)
+    if tally.dtype is None:
         raise DataError(f"{shelf.name} has no records in {files[0].split}")
-    heights, widths, channels = map(set, zip(*shapes, strict=True))
-    if len(channels) > 1 and schema.storage != "encoded":
+    if schema.label_key and not shelf.classes:  # All splits must agree on the labels.
+        for file in shelf.files:
+            if file.split != files[0].split:
+                tally.read(file, with_images=False)
+    heights, widths, channels = map(set, zip(*tally.shapes, strict=True))
+    if len(channels) > 1 and not tally.is_encoded:
         raise DataError(f"{shelf.name} mixes raw images of {sorted(channels)} channels")
     return Census(
         name=shelf.name,
         split=files[0].split,
-        files=files,
-        counts=tuple(counts.values()),
+        files=_absolute(files),
+        counts=counts,
         compressions=tuple(map(compression_of, files)),
         schema=schema,
         shape=(_only(heights), _only(widths), _only(channels) or 3),
-        dtype=dtype,
-        classes=_classes(shelf, labels),
+        dtype=tally.dtype,
+        classes=_classes(shelf, tally.labels),
+        is_encoded=tally.is_encoded,
     )
 
 
@@ -107,8 +146,6 @@ def _only(values: set[int]) -> int | None:
 
 
 def _dtype(item: Item, schema: Schema, name: str) -> str:
-    if schema.image_key is None:
-        raise UsageError(f"{name}: no feature looks like an image", advice="Give image_key.")
     pixels = decode_item(item, schema)
     if pixels is None:
         raise UsageError(f"{name}: {ask_for_shape(item, 'shape= and dtype=')}")
@@ -117,9 +154,9 @@ def _dtype(item: Item, schema: Schema, name: str) -> str:
 
 def _shape(item: Item, schema: Schema) -> Shape:
     if item.format == "encoded":  # Its header is enough.
-        height, width, is_grey = read_header(item.content)
-        stated = item.sides[2]
-        return height, width, stated if stated in (1, 3, 4) and stated else 1 if is_grey else 3
+        header, stated = read_header(item.content), item.sides[2] or 0
+        own = 1 if header.is_grey else 3
+        return header.height, header.width, stated if stated in (1, 3, 4) else own
     pixels = decode_item(item, schema)
     assert pixels is not None
     return pixels.shape[0], pixels.shape[1], pixels.shape[2]

@@ -10,6 +10,8 @@ from recordsmith.errors import UsageError
 from recordsmith.images.convert import full_scale
 from recordsmith.images.picture import Pixels
 
+LAYOUTS = ("HWC", "CHW")
+
 Channelwise = float | Sequence[float]
 Normalize = Literal["unit", "per-image"] | tuple[Channelwise, Channelwise] | None
 Parsed = Literal["unit", "per-image"] | tuple[tuple[float, ...], tuple[float, ...]] | None
@@ -20,7 +22,7 @@ def parse_normalize(normalize: Any, channels: int) -> Parsed:
         return normalize  # type: ignore[return-value]
     try:
         mean, std = (np.broadcast_to(np.asarray(v, np.float64), channels) for v in normalize)
-        if not isinstance(normalize, str) and (std > 0).all() and np.isfinite(mean).all():
+        if not isinstance(normalize, str) and (std > 0).all() and np.isfinite([mean, std]).all():
             return tuple(mean.tolist()), tuple(std.tolist())
     except (TypeError, ValueError):
         pass
@@ -41,6 +43,11 @@ def normalized(pixels: Pixels, normalize: Parsed) -> Pixels:
     mean, std = np.array(normalize, np.float32)
     result: Pixels = (unit - mean) / std
     return result
+
+
+def laid_out(pixels: Pixels, layout: str) -> Pixels:
+    """Always a contiguous copy: PyTorch warns of arrays that cannot be written to."""
+    return np.array(pixels.transpose(2, 0, 1) if layout == "CHW" else pixels, order="C")
 
 
 def standardized(pixels: Pixels) -> Pixels:

@@ -8,23 +8,25 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, SupportsIndex
 
-import numpy as np
-
 from recordsmith import storage
-from recordsmith.dataset.census import take_census
+from recordsmith.dataset.census import ANY_SIZE, take_census
+from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.items import RecordFault, decode_item, read_item
-from recordsmith.dataset.normalizing import Normalize, normalized, parse_normalize
+from recordsmith.dataset.normalizing import (
+    LAYOUTS,
+    Normalize,
+    laid_out,
+    normalized,
+    parse_normalize,
+)
 from recordsmith.dataset.record import UNLABELLED
 from recordsmith.dataset.schema import ReadOptions
 from recordsmith.dataset.shelf import RecordFile, damaged, sound_blocks
 from recordsmith.errors import DataError, UsageError, machine_errors
 from recordsmith.images import convert
-from recordsmith.images.picture import Pixels
+from recordsmith.images.picture import BadImage, Pixels
 from recordsmith.options import Datasets, Shape, check_choice
 from recordsmith.tfrecord import framing
-
-_ANY_SIZE = 2**62
-"""Limits are for `pack` and `verify` to enforce."""
 
 
 class Dataset:
@@ -46,12 +48,11 @@ class Dataset:
         shape: Shape | str | None = None,
         dtype: str | None = None,
     ) -> None:
-        check_choice("layout", layout, ("HWC", "CHW"))
+        check_choice("layout", layout, LAYOUTS)
         options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
         with machine_errors():
-            census = take_census(dataset, split, options)
+            census = take_census(discover_one(dataset), split, options)
         self._census, self._layout = census, layout
-        self._files = [file._replace(path=storage.absolute(file.path)) for file in census.files]
         self._normalize = parse_normalize(normalize, census.channels)
         self._labels = {name: label for label, name in census.classes.items()}
         self._starts = list(accumulate(census.counts, initial=0))
@@ -70,8 +71,8 @@ class Dataset:
 
     def __iter__(self) -> Iterator[tuple[Pixels, int]]:
         with machine_errors():
-            for file in self._files:
-                for block in sound_blocks(file, _ANY_SIZE):
+            for file in self._census.files:
+                for block in sound_blocks(file, ANY_SIZE):
                     for index in range(len(block.starts)):
                         place = block.first_record + index, block.offset(index)
                         yield self._decode(block.payload(index), file, *place)
@@ -82,7 +83,7 @@ class Dataset:
             raise IndexError(f"record {number} of {len(self)}")
         number %= len(self)
         shard = bisect_right(self._starts, number) - 1
-        file, record = self._files[shard], number - self._starts[shard]
+        file, record = self._census.files[shard], number - self._starts[shard]
         with machine_errors():
             start, end = self._bounds_of(shard)[record : record + 2]
             framed = storage.read(file.path, start, end - start)
@@ -95,10 +96,10 @@ class Dataset:
     def _bounds_of(self, shard: int) -> "array[int]":
         """Found at a shard's first use. Two threads may both find them, to no harm."""
         if shard not in self._bounds:
-            file, compression = self._files[shard], self._census.compressions[shard]
+            file, compression = self._census.files[shard], self._census.compressions[shard]
             if compression != "none":
                 raise UsageError(
-                    f"{file.path} is one {compression} stream, in which nobody can seek",
+                    f"{file.path} is one compressed {compression} stream, which allows no seeking",
                     advice="Iterate over the dataset, or pack it without compression.",
                 )
             self._bounds[shard] = _find_bounds(file, self._census.counts[shard])
@@ -109,18 +110,20 @@ class Dataset:
     ) -> tuple[Pixels, int]:
         try:
             item = read_item(payload, self._census.schema)
-            pixels = decode_item(item, self._census.schema, _ANY_SIZE)
-        except RecordFault as fault:
+            pixels = decode_item(item, self._census.schema, ANY_SIZE)
+            assert pixels is not None
+            if self._census.is_encoded:  # Other people's files may differ in channels and depth.
+                pixels = _with_channels(pixels, self._census.channels)
+                pixels = convert.to_dtype(pixels, self._census.dtype)
+        except (RecordFault, BadImage) as fault:
             raise damaged(file, str(fault), record, offset) from fault
-        assert pixels is not None
-        image = normalized(_with_channels(pixels, self._census.channels), self._normalize)
-        image = np.array(image.transpose(2, 0, 1) if self._layout == "CHW" else image, order="C")
+        image = laid_out(normalized(pixels, self._normalize), self._layout)
         label = self._labels[item.label] if isinstance(item.label, str) else item.label
         return image, UNLABELLED if label is None else label
 
 
 def _with_channels(pixels: Pixels, channels: int) -> Pixels:
-    """For other people's image files, as TensorFlow's decoders do it: alpha is dropped."""
+    """As TensorFlow's decoders do it: alpha is dropped."""
     if pixels.shape[2] == channels:
         return pixels
     if channels == 1:

@@ -29,8 +29,13 @@ def check_plan(plan: Plan, pool: Pool) -> None:
     if max(plan.source.classes, default=0) >= _MOST_CLASSES:
         raise UsageError("--tfds: the labels run too high to list", advice="Add --labels index.")
     for name in plan.source.classes.values():
-        if not name.isprintable() or name != name.strip():
+        if not _fits_a_line(name):
             raise UsageError(f"--tfds: TFDS cannot keep the class name {name!r}")
+
+
+def _fits_a_line(name: str) -> bool:
+    """TFDS reads a class name from each line of a UTF-8 file, and strips it."""
+    return name == name.strip() and re.fullmatch("[^\r\n\ud800-\udfff]+", name) is not None
 
 
 def _mixed_sizes() -> UsageError:

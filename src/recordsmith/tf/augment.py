@@ -6,21 +6,17 @@ to 255; the seed is for TensorFlow's stateless random operations.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from numbers import Integral, Real
+from typing import Any
 
 import tensorflow as tf
 
 from recordsmith.errors import UsageError
-from recordsmith.options import check_whole
+from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
-Tensor = Any
 Part = Callable[[Tensor, Tensor], Tensor]
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def as_written(function: F) -> F:
-    """Keep AutoGraph away: our code never branches on a tensor, and converting it is slow."""
-    return cast(F, tf.autograph.experimental.do_not_convert(function))
+_WHITE = 255
 
 
 @dataclass(frozen=True)
@@ -30,18 +26,24 @@ class RandomCrop:
     padding: int = 4
 
     def __post_init__(self) -> None:
-        check_whole("padding", self.padding, 0)
+        if not (_is_range(0, self.padding) and isinstance(self.padding, Integral)):
+            raise UsageError(f"padding is a whole number of at least 0, not {self.padding!r}")
 
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
-        count, height, width = tf.unstack(tf.shape(images)[:3])
-        margin = [self.padding, self.padding]
-        corners = tf.random.stateless_uniform([2, count, 1], seed, 0, sum(margin) + 1, tf.int32)
-        padded = tf.pad(images, [[0, 0], margin, margin, [0, 0]])
-        # One gather of whole pixels from the flattened batch is quicker than one for each axis.
-        rows = tf.range(count)[:, None] * (height + sum(margin)) + corners[0] + tf.range(height)
-        places = (rows * (width + sum(margin)) + corners[1])[:, :, None] + tf.range(width)
-        cropped = tf.gather(tf.reshape(padded, [-1, images.shape[3]]), places)
-        return tf.ensure_shape(cropped, images.shape)
+        # Width and channels are one axis throughout, so that TensorFlow copies rows, not values.
+        count, height, width, channels = tf.unstack(tf.shape(images), 4)
+        margin, places = int(self.padding), 2 * int(self.padding) + 1
+        tops, lefts = tf.unstack(tf.random.stateless_uniform([2, count], seed, 0, places, tf.int32))
+        length = width * channels
+        margins = [[0, 0], [margin] * 2, [margin * channels] * 2]
+        padded = tf.pad(tf.reshape(images, [count, height, length]), margins)
+        rows = tf.gather(padded, tops[:, None] + tf.range(height), batch_dims=1)
+        size = tf.stack([-1, -1, length])
+
+        def window(left: int, group: Tensor) -> Tensor:
+            return tf.slice(group, [0, 0, left * channels], size)
+
+        return shaped_like(_by_choice(rows, lefts, places, window), images)
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ class Flip:
     """Mirror left and right, for half of the images."""
 
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
-        return tf.raw_ops.Select(
-            condition=_draws(images, seed, 0, 1)[:, 0] < 0.5, x=tf.reverse(images, [2]), y=images
-        )
+        def mirrored(choice: int, group: Tensor) -> Tensor:
+            return tf.reverse(group, [2]) if choice else group
+
+        choices = tf.random.stateless_uniform(tf.shape(images)[:1], seed, 0, 2, tf.int32)
+        return shaped_like(_by_choice(images, choices, 2, mirrored), images)
 
 
 @dataclass(frozen=True)
@@ -61,13 +65,12 @@ class Brightness:
     max_delta: float = 63.0
 
     def __post_init__(self) -> None:
-        if not self.max_delta >= 0:
-            raise UsageError(f"max_delta must not be negative, and is {self.max_delta}")
+        if not _is_range(0, self.max_delta):
+            raise UsageError(f"max_delta is a number of at least 0, not {self.max_delta!r}")
 
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
-        return shaped_like(
-            flat(images) + _draws(images, seed, -self.max_delta, self.max_delta), images
-        )
+        deltas = _draws(images, seed, -self.max_delta, self.max_delta)
+        return shaped_like(flat(images) + deltas, images)
 
 
 @dataclass(frozen=True)
@@ -78,37 +81,82 @@ class Contrast:
     upper: float = 1.8
 
     def __post_init__(self) -> None:
-        if not 0 <= self.lower <= self.upper:
-            raise UsageError(f"contrast needs 0 <= lower <= upper, not {self.lower}, {self.upper}")
+        if not _is_range(self.lower, self.upper):
+            given = f"{self.lower!r}, {self.upper!r}"
+            raise UsageError(f"contrast needs 0 <= lower <= upper, not {given}")
 
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
-        # A factor of 0 gives each channel's mean, in a kernel far quicker than reduce_mean.
-        means = flat(tf.image.adjust_contrast(images, 0.0))
+        count, height, width, channels = tf.unstack(tf.shape(images), 4)
         factors = _draws(images, seed, self.lower, self.upper)
-        return shaped_like((flat(images) - means) * factors + means, images)
+        # A matrix product adds up the rows several times faster than reduce_sum does.
+        sums = tf.matmul(tf.ones([count, 1, height]), tf.reshape(images, [count, height, -1]))
+        means = tf.reduce_mean(tf.reshape(sums, [count, width, channels]), 1)
+        offsets = means / tf.cast(height, tf.float32) * (1 - factors)
+        scaled = tf.reshape(flat(images) * factors, [count, height, -1])
+        return shaped_like(scaled + tf.tile(offsets, [1, width])[:, None], images)
 
 
-def flat(images: Tensor) -> Tensor:
-    """A row for each image: broadcasting over two axes is several times faster than over four."""
-    return tf.reshape(images, [tf.shape(images)[0], -1])
+_MOVING = (RandomCrop, Flip)
+"""These only move pixels, so they work on any type and scale; uint8 is the quickest."""
+_BUILT_IN = (*_MOVING, Brightness, Contrast)
 
 
-def shaped_like(rows: Tensor, images: Tensor) -> Tensor:
-    return tf.ensure_shape(tf.reshape(rows, tf.shape(images)), images.shape)
+def parse_augment(augment: Any) -> Sequence[Part]:
+    if augment == "cifar":
+        return RandomCrop(4), Flip(), Brightness(63), Contrast(0.2, 1.8)
+    parts = [augment] if callable(augment) else augment or ()
+    if not isinstance(parts, Sequence) or not all(map(_is_part, parts)):
+        wanted = '"cifar", or a list of parts such as [Flip()]'
+        raise UsageError(f"augment is {wanted}; not {augment!r}")
+    return [part if type(part) in _BUILT_IN else _with_autograph(part) for part in parts]
+
+
+def augmented(images: Tensor, parts: Sequence[Part], seed: Tensor, white: float) -> Tensor:
+    """Each part in turn, with a seed of its own. The result is float32, on the images' scale."""
+    pending = list(zip(parts, tf.unstack(tf.random.split(seed, len(parts))), strict=True))
+    while pending and type(pending[0][0]) in _MOVING:
+        part, own_seed = pending.pop(0)
+        images = part(images, own_seed)
+    images = tf.cast(images, tf.float32)
+    if not pending:
+        return images
+    images = _scaled(images, _WHITE / white)
+    for part, own_seed in pending:
+        images = tf.cast(part(images, own_seed), tf.float32)
+    return _scaled(images, white / _WHITE)
+
+
+def _scaled(images: Tensor, factor: float) -> Tensor:
+    return images if factor == 1 else images * factor
+
+
+def _is_part(value: object) -> bool:
+    return callable(value) and not isinstance(value, type)
+
+
+def _with_autograph(part: Part) -> Part:
+    """A user's part may branch on a tensor, and our map functions have AutoGraph off."""
+
+    def call(images: Tensor, seed: Tensor) -> Tensor:
+        return part(images, seed)
+
+    converted: Part = tf.function(call)
+    return converted
+
+
+def _is_range(least: Any, most: Any) -> bool:
+    are_numbers = all(isinstance(value, Real) for value in (least, most))
+    return are_numbers and bool(0 <= least <= most < float("inf"))
 
 
 def _draws(images: Tensor, seed: Tensor, least: float, most: float) -> Tensor:
     return tf.random.stateless_uniform([tf.shape(images)[0], 1], seed, least, most)
 
 
-def parse_augment(augment: str | Part | Sequence[Part] | None) -> Sequence[Part]:
-    if augment == "cifar":
-        return RandomCrop(4), Flip(), Brightness(63), Contrast(0.2, 1.8)
-    parts = [augment] if callable(augment) else augment or ()
-    if not isinstance(parts, Sequence) or not all(
-        callable(p) and not isinstance(p, type) for p in parts
-    ):
-        raise UsageError(
-            f'augment is "cifar", or a list of parts such as [Flip()]; not {augment!r}'
-        )
-    return parts  # type: ignore[return-value]
+def _by_choice(
+    images: Tensor, choices: Tensor, options: int, change: Callable[[int, Tensor], Tensor]
+) -> Tensor:
+    """`change(choice, images)` for each group of images that drew alike, in the old order."""
+    places = tf.dynamic_partition(tf.range(tf.size(choices)), choices, options)
+    groups = tf.dynamic_partition(images, choices, options)
+    return tf.dynamic_stitch(places, [change(*pair) for pair in enumerate(groups)])

@@ -1,22 +1,25 @@
 """`recordsmith.tf.load`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import tensorflow as tf
 
-from recordsmith.dataset.census import take_census
+from recordsmith.dataset.census import Census, take_census
+from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.normalizing import Normalize
 from recordsmith.dataset.schema import ReadOptions
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.options import Datasets, Shape, check_whole
-from recordsmith.tf.augment import Part, Tensor, as_written, parse_augment
+from recordsmith.tf.augment import Part, augmented, parse_augment
 from recordsmith.tf.parsing import Parser
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.steps import Steps
+from recordsmith.tf.tensors import Tensor, as_written
 
-_UNBATCHED_GROUP = 32
-"""Without `batch_size`, images of one shape still go through the steps so many at a time."""
+_GROUP_IMAGES = 32
+_GROUP_VALUES = 1 << 20
 
 
 def load(
@@ -49,16 +52,13 @@ def load(
     laid out, in that order. `shard=(index, count)` gives one worker its share, and `epochs=None`
     repeats for ever. docs/training.md describes every option.
     """
-    for name, value in (
-        ("batch_size", batch_size),
-        ("shuffle_buffer", shuffle_buffer),
-        ("epochs", epochs),
-    ):
-        check_whole(name, value)
+    check_whole("batch_size", batch_size)
+    check_whole("shuffle_buffer", shuffle_buffer)
+    check_whole("epochs", epochs)
     check_whole("seed", seed, 0)
     options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
     with machine_errors():
-        census = take_census(dataset, split, options)
+        census = take_census(discover_one(dataset), split, options)
     steps = Steps.parse(
         census.channels,
         census.dtype,
@@ -70,27 +70,20 @@ def load(
         layout=layout,
     )
     parts = parse_augment(augment)
-    is_even = None not in census.shape or size is not None
-    if batch_size and batch_size > 1 and not is_even:
-        raise UsageError(
-            f"{census.name} holds images of mixed shapes, which cannot be batched",
-            advice="Give size, such as size=(224, 224), or pack with --size.",
-        )
-    if one_hot and not census.depth:
-        raise UsageError(f"one_hot needs classes, and {census.name} has no labels")
+    _check_possible(census, batch_size, steps, one_hot)
 
     @as_written
     def finish(batch: tuple[Tensor, Tensor], batch_seed: Tensor) -> tuple[Tensor, Tensor]:
         images, labels = batch
-        images = steps.finished(steps.augmented(images, parts, batch_seed) if parts else images)
-        return images, tf.one_hot(labels, census.depth) if one_hot else labels
+        images = augmented(images, parts, batch_seed, steps.white) if parts else images
+        return steps.finished(images), tf.one_hot(labels, census.depth) if one_hot else labels
 
     share = share_of(census, *_parse_shard(shard))
     records = serialized_records(
         census, share, shuffle=shuffle, shuffle_buffer=shuffle_buffer, seed=seed
     )
-    group = batch_size or (_UNBATCHED_GROUP if is_even else 1)
-    batches = _decoded(records, Parser(census), steps, group, drop_remainder and bool(batch_size))
+    group = batch_size or _group_size(census, steps)
+    batches = _decoded(records, Parser(census), steps, group, bool(drop_remainder and batch_size))
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
     result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
     if not batch_size:
@@ -99,12 +92,29 @@ def load(
     return result.with_options(_options(is_sharded=shard is not None))
 
 
+def _check_possible(census: Census, batch_size: int | None, steps: Steps, one_hot: bool) -> None:
+    if (batch_size or 1) > 1 and not (census.values or steps.size):
+        raise UsageError(
+            f"{census.name} holds images of mixed shapes, which cannot be batched",
+            advice="Give size, such as size=(224, 224), or pack with --size.",
+        )
+    if one_hot and not census.depth:
+        raise UsageError(f"one_hot needs classes, and {census.name} has no labels")
+
+
+def _group_size(census: Census, steps: Steps) -> int:
+    """Without `batch_size`, small images of one shape still go through the steps together."""
+    resized = math.prod(steps.size) * census.channels if steps.size else 0
+    values = max(census.values or 0, resized)
+    return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1
+
+
 def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remainder: bool) -> Any:
+    parse = parser.batch if parser.is_uniform else parser.single
+
     @as_written
     def decode(serialized: Tensor) -> tuple[Tensor, Tensor]:
-        images, labels = (
-            parser.batch(serialized) if parser.is_uniform else parser.single(serialized)
-        )
+        images, labels = parse(serialized)
         return steps.fitted(images), labels
 
     if parser.is_uniform:
@@ -115,9 +125,12 @@ def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remain
 def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
     if shard is None:
         return 0, 1
-    if not (isinstance(shard, Sequence) and len(shard) == 2 and 0 <= shard[0] < shard[1]):
+    if not isinstance(shard, Sequence) or len(shard) != 2 or None in shard:
         raise UsageError(f"shard is (index, count), with the index counted from 0; not {shard!r}")
-    return shard[0], shard[1]
+    index, count = shard
+    check_whole("the count in shard=(index, count)", count)
+    check_whole("the index in shard=(index, count)", index, 0, count - 1)
+    return int(index), int(count)
 
 
 def _options(*, is_sharded: bool) -> Any:

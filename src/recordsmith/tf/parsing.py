@@ -1,6 +1,5 @@
 """Serialized records to images and labels, as graph operations."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import tensorflow as tf
 from recordsmith.dataset.census import Census
 from recordsmith.dataset.record import UNLABELLED
 from recordsmith.text import to_bytes
-from recordsmith.tf.augment import Tensor
+from recordsmith.tf.tensors import Tensor
 
 TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
 
@@ -30,10 +29,11 @@ def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
 
 
 class Parser:
+    """Gives (images, labels): by `batch` where `is_uniform`, and otherwise by `single`."""
+
     def __init__(self, census: Census) -> None:
         self._census, self._schema = census, census.schema
-        self.is_uniform = None not in census.shape and census.schema.storage != "encoded"
-        """Whether a whole batch can be parsed at once."""
+        self.is_uniform = None not in census.shape and not census.is_encoded
         self._specs = self._feature_specs()
         if self._schema.label_is_text:
             names, labels = map(to_bytes, census.classes.values()), list(census.classes)
@@ -45,14 +45,13 @@ class Parser:
         kind = {"float-list": tf.float32, "int-list": tf.int64}.get(schema.storage or "")
         specs: dict[Any, Any] = {schema.image_key: tf.io.FixedLenFeature([], tf.string)}
         if kind and self.is_uniform:
-            count = math.prod(side or 0 for side in self._census.shape)
-            specs[schema.image_key] = tf.io.FixedLenFeature([count], kind)
+            specs[schema.image_key] = tf.io.FixedLenFeature(self._census.shape, kind)
         elif kind:
             specs[schema.image_key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
         if schema.label_key:
             absent = "" if schema.label_is_text else UNLABELLED
             specs[schema.label_key] = tf.io.FixedLenFeature([], TYPES[schema.label_kind], absent)
-        if schema.storage != "encoded" and not self.is_uniform:
+        if not (self._census.is_encoded or self.is_uniform):
             if schema.shape_key:
                 specs[schema.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, True)
             else:
@@ -69,19 +68,24 @@ class Parser:
     def single(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
         census, schema = self._census, self._schema
         record = tf.io.parse_single_example(serialized, self._specs)
-        if schema.storage == "encoded":
-            image = decode_file(record[schema.image_key], census.channels, census.dtype)
+        if census.is_encoded:
+            image = decode_file(self._content(record), census.channels, census.dtype)
         elif schema.shape_key:
             image = self._values(record, [*tf.unstack(record[schema.shape_key][:2], 2), -1])
         else:
             image = self._values(record, [record[schema.height_key], record[schema.width_key], -1])
         return tf.ensure_shape(image, census.shape), self._labels(record, serialized)
 
+    def _content(self, record: dict[Any, Tensor]) -> Tensor:
+        value = record[self._schema.image_key]
+        if self._schema.storage != "base64":
+            return value
+        # TensorFlow knows only the URL-safe alphabet.
+        value = tf.strings.regex_replace(tf.strings.regex_replace(value, "[+]", "-"), "/", "_")
+        return tf.io.decode_base64(value)
+
     def _values(self, record: dict[Any, Tensor], shape: Sequence[Any]) -> Tensor:
-        value, dtype = record[self._schema.image_key], tf.as_dtype(self._census.dtype)
-        if self._schema.storage == "base64":  # TensorFlow knows only the URL-safe alphabet.
-            value = tf.strings.regex_replace(tf.strings.regex_replace(value, "[+]", "-"), "/", "_")
-            value = tf.io.decode_base64(value)
+        value, dtype = self._content(record), tf.as_dtype(self._census.dtype)
         convert = tf.io.decode_raw if value.dtype == tf.string else tf.cast
         return tf.reshape(convert(value, dtype), shape)
 

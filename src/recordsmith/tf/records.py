@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from recordsmith import storage
-from recordsmith.dataset.census import Census
+from recordsmith.dataset.census import ANY_SIZE, Census
 from recordsmith.dataset.shelf import sound_blocks
 from recordsmith.text import to_bytes
-from recordsmith.tf.augment import Tensor, as_written
+from recordsmith.tf.tensors import Tensor, as_written
 
 _FILES_AT_ONCE = 8
-_SHUFFLE_RECORDS = 10_000
+_LEAST_SHUFFLED = 16
+_MOST_SHUFFLED = 10_000
 _SHUFFLE_BYTES = 512 << 20
-_ANY_SIZE = 2**62
 
 
 class Share(NamedTuple):
@@ -28,6 +28,7 @@ class Share(NamedTuple):
 
 
 def share_of(census: Census, index: int, workers: int) -> Share:
+    """Whole files, if those come within 1% of an even share."""
     counts = census.counts
     by_file = [sum(counts[worker::workers]) for worker in range(workers)]
     if max(by_file) - min(by_file) <= max(1, max(by_file) // 100) and min(by_file):
@@ -58,15 +59,15 @@ def serialized_records(
 
 
 def _buffer(census: Census) -> int:
+    """How many records to shuffle among: fewer where they are large."""
     size = sum(file.size for file in census.files) / max(1, sum(census.counts))
-    if census.schema.storage != "encoded" and None not in census.shape:  # It may be compressed.
-        height, width, channels = (side or 1 for side in census.shape)
-        size = height * width * channels * tf.as_dtype(census.dtype).size
-    return max(16, min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / max(1, size))))
+    if census.values and not census.is_encoded:  # The files may be compressed.
+        size = census.values * tf.as_dtype(census.dtype).size
+    return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, int(_SHUFFLE_BYTES / max(1, size))))
 
 
 def _file_records(census: Census, number: Tensor) -> Any:
-    files = [file._replace(path=storage.absolute(file.path)) for file in census.files]
+    files = census.files
     if not any(storage.is_url(file.path) for file in files):
         paths = tf.constant([to_bytes(file.path) for file in files])
         kinds = tf.constant([compression_type(name) for name in census.compressions])
@@ -74,7 +75,7 @@ def _file_records(census: Census, number: Tensor) -> Any:
 
     # TensorFlow has no file system for most stores, and would not share our credentials.
     def blocks(chosen: int) -> Iterator[list[bytes]]:
-        for block in sound_blocks(files[chosen], _ANY_SIZE):
+        for block in sound_blocks(files[chosen], ANY_SIZE):
             yield [block.payload(index) for index in range(len(block.starts))]
 
     signature = tf.TensorSpec([None], tf.string)

@@ -13,17 +13,19 @@ from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.normalizing import Normalize
 from recordsmith.dataset.record import ENCODED_FORMATS
 from recordsmith.dataset.schema import ReadOptions
+from recordsmith.dataset.shelf import Shelf
 from recordsmith.errors import DataError, UsageError, machine_errors
 from recordsmith.images.picture import BadImage, Picture, Pixels
 from recordsmith.images.pipeline import Stored, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import PACKED_DTYPES, Datasets, PathLike, Shape
 from recordsmith.storage import Entry
-from recordsmith.tf.augment import Tensor
 from recordsmith.tf.parsing import decode_file
 from recordsmith.tf.steps import Steps
+from recordsmith.tf.tensors import Tensor
 
 File = PathLike | bytes
+_FILE_TYPES = (str, bytes, bytearray, os.PathLike)
 _DATASETS_REMEMBERED = 32
 
 
@@ -80,19 +82,14 @@ def load_image(
 
 
 def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
+    """Remembered from call to call, since other people's records must be read in full for it."""
     key = f"{os.getcwd()} {dataset!r} {options!r}"
     known = _known.get(key)
     # Asking an object store on every call would cost more than all the rest.
     if known and (storage.is_url(known.witness) or storage.info(known.witness) == known.entry):
         return known.settings
     shelf = discover_one(dataset)
-    settings = shelf.manifest.settings if shelf.manifest else None
-    if settings is None:
-        census = take_census(dataset, None, options)
-        stored = census.dtype if census.dtype in PACKED_DTYPES else "float32"
-        # Their files reach the loader unturned, since TensorFlow ignores the orientation.
-        exif = "ignore" if census.schema.storage == "encoded" else "apply"
-        settings = ImageSettings(channels=census.channels, dtype=stored, exif=exif)
+    settings = (shelf.manifest and shelf.manifest.settings) or _foreign_settings(shelf, options)
     if len(_known) >= _DATASETS_REMEMBERED:
         _known.clear()
     witness = shelf.manifest_path or shelf.files[0].path
@@ -100,10 +97,21 @@ def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
     return settings
 
 
+def _foreign_settings(shelf: Shelf, options: ReadOptions) -> ImageSettings:
+    """Of what other writers did to their images, only the channels and the type can be seen."""
+    census = take_census(shelf, next(iter(shelf.splits), None), options)
+    return ImageSettings(
+        channels=census.channels,
+        dtype=census.dtype if census.dtype in PACKED_DTYPES else "float32",
+        # Their files reach the loader unturned, since TensorFlow ignores the orientation.
+        exif="ignore" if census.is_encoded else "apply",
+    )
+
+
 def _store(image: Any, settings: ImageSettings) -> Stored:
-    files = [image] if isinstance(image, str | bytes | bytearray | os.PathLike) else image
+    files = [image] if isinstance(image, _FILE_TYPES) else image
     try:
-        if not isinstance(files, list | tuple):
+        if not (isinstance(files, list | tuple) and all(isinstance(f, _FILE_TYPES) for f in files)):
             return store_picture(_as_picture(np.asarray(image), settings), settings)
         if len(files) != (len(settings.stack_channels) or 1):
             wanted = ", ".join(settings.stack_channels) or "the whole image"

@@ -1,16 +1,16 @@
 """What happens to images after decoding. Training and serving share it, so they cannot drift."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.dataset.normalizing import Parsed, parse_normalize
+from recordsmith.dataset.normalizing import LAYOUTS, Parsed, parse_normalize
 from recordsmith.errors import UsageError
 from recordsmith.images.geometry import scaled_size
 from recordsmith.options import FILTERS, FITS, check_choice, parse_size
-from recordsmith.tf.augment import Part, Tensor, flat, shaped_like
+from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
 _FULL_SCALE = {"uint8": 255.0, "uint16": 65535.0}
 
@@ -27,22 +27,31 @@ class Steps:
 
     @classmethod
     def parse(
-        cls, channels: int, dtype: str, *, size: Any, normalize: Any, **given: Any
+        cls,
+        channels: int,
+        dtype: str,
+        *,
+        size: Any,
+        fit: str,
+        filter: str,
+        central_crop: Any,
+        normalize: Any,
+        layout: str,
     ) -> "Steps":
-        steps = cls(
+        check_choice("fit", fit, FITS)
+        check_choice("filter", filter, FILTERS)
+        check_choice("layout", layout, LAYOUTS)
+        if fit != "stretch" and size is None:
+            raise UsageError(f"fit={fit!r} needs a size")
+        return cls(
             size=None if size is None else parse_size("size", size),
+            fit=fit,
+            filter=filter,
+            central_crop=None if central_crop is None else _parse_fraction(central_crop),
             normalize=parse_normalize(normalize, channels),
+            layout=layout,
             white=_FULL_SCALE.get(dtype, 1.0),
-            **given,
         )
-        check_choice("fit", steps.fit, FITS)
-        check_choice("filter", steps.filter, FILTERS)
-        check_choice("layout", steps.layout, ("HWC", "CHW"))
-        if steps.fit != "stretch" and size is None:
-            raise UsageError("fit needs size")
-        if steps.central_crop is not None and not 0 < steps.central_crop <= 1:
-            raise UsageError(f"central_crop is above 0 and at most 1, not {steps.central_crop}")
-        return steps
 
     def fitted(self, images: Tensor) -> Tensor:
         """Crop, then resize; one image or a batch."""
@@ -60,15 +69,6 @@ class Steps:
             images = tf.image.resize_with_crop_or_pad(images, *self.size)
         return tf.ensure_shape(images, wanted)
 
-    def augmented(self, images: Tensor, parts: Sequence[Part], seed: Tensor) -> Tensor:
-        images = tf.cast(images, tf.float32)
-        images = images if self.white == 255 else images * (255 / self.white)
-        for part, own_seed in zip(
-            parts, tf.unstack(tf.random.split(seed, len(parts))), strict=True
-        ):
-            images = part(images, own_seed)
-        return images if self.white == 255 else images * (self.white / 255)
-
     def finished(self, images: Tensor) -> Tensor:
         """Normalize a batch, and lay it out."""
         if self.normalize == "per-image":
@@ -80,9 +80,17 @@ class Steps:
         return tf.transpose(images, [0, 3, 1, 2]) if self.layout == "CHW" else images
 
 
+def _parse_fraction(value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) <= 1):
+        raise UsageError(f"central_crop is a fraction above 0 and at most 1, not {value!r}")
+    return float(value)
+
+
 def _standardized(images: Tensor) -> Tensor:
     """`tf.image.per_image_standardization`, in fewer passes."""
     rows = flat(images)
+    # The sum of a large, flat image is rounded, and that error would be scaled up like a signal.
+    rows = rows - rows[:, :1]
     centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
     deviation = tf.sqrt(tf.reduce_mean(tf.square(centred), 1, keepdims=True))
     least = tf.math.rsqrt(tf.cast(tf.shape(rows)[1], tf.float32))

@@ -1,0 +1,23 @@
+"""Small helpers for the code that builds graphs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import tensorflow as tf
+
+Tensor = Any
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def as_written(function: F) -> F:
+    """Keep AutoGraph away: our code never branches on a tensor, and converting it is slow."""
+    return cast(F, tf.autograph.experimental.do_not_convert(function))
+
+
+def flat(images: Tensor) -> Tensor:
+    """A row for each image: broadcasting over two axes is several times faster than over four."""
+    return tf.reshape(images, [tf.shape(images)[0], -1])
+
+
+def shaped_like(values: Tensor, images: Tensor) -> Tensor:
+    return tf.ensure_shape(tf.reshape(values, tf.shape(images)), images.shape)

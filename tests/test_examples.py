@@ -1,0 +1,66 @@
+"""Each example runs as it is, on small data."""
+
+import importlib.util
+import re
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import recordsmith
+from tests.support import PROJECT, cifar_bytes, idx_bytes, noise, put, records
+
+
+@pytest.fixture
+def run_example(monkeypatch, capsys):
+    """In this process, so that TensorFlow starts only once. Gives the lines printed."""
+
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        runpy.run_path(str(PROJECT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out.splitlines()
+
+    return run
+
+
+@pytest.mark.tensorflow
+def test_plain_tensorflow(run_example, tree):
+    recordsmith.pack("images", "out.tfrecords", shards=3)
+    assert run_example("read_with_tensorflow.py", "out.tfrecords*") == [
+        f"label {record['label']}, shape (8, 6, 3), mean {record['image'].mean():.2f}"
+        for record in records()[:5]
+    ]
+
+
+@pytest.mark.tensorflow
+def test_cifar10(run_example):
+    for seed, name in enumerate([*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]):
+        put(f"cifar/{name}.bin", cifar_bytes(noise(seed, (20, 32, 32, 3)), np.arange(20) % 10))
+    lines = run_example("train_cifar10.py", "cifar", "out.tfrecords", "1")
+    assert re.fullmatch(r"test accuracy [01]\.\d+", lines[-1])
+    assert [len(records(f"out-{split}.*")) for split in ("train", "val", "test")] == [90, 10, 20]
+
+
+@pytest.mark.tensorflow
+def test_fashion_mnist(run_example):
+    for seed, split in enumerate(("train", "t10k")):
+        put(f"idx/{split}-images-idx3-ubyte", idx_bytes(noise(seed, (20, 28, 28))))
+        put(f"idx/{split}-labels-idx1-ubyte", idx_bytes(np.arange(20) % 10))
+    lines = run_example("train_fashion_mnist.py", "idx", "out.tfrecords", "1")
+    assert re.fullmatch(r"test accuracy [01]\.\d+", lines[-1])
+
+
+@pytest.mark.tensorflow
+def test_folders_to_prediction(run_example, tree):
+    lines = run_example("train_and_predict.py", "images", "out.tfrecords", "images/cat/0.png", "1")
+    assert re.fullmatch(r"images/cat/0.png: (cat|dog) \(\d+%\)", lines[-1])
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+def test_pytorch(tree):
+    script = PROJECT / "examples" / "train_pytorch.py"
+    command = [sys.executable, script, "images", "out.tfrecords", "2"]
+    printed = subprocess.check_output(command, text=True, timeout=120)
+    assert re.fullmatch(r"(epoch \d: \d+ of 12 right\n){2}", printed)
