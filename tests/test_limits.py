@@ -1,9 +1,12 @@
 """Inputs that promise more than the machine has are refused without spending it."""
 
 import gzip
+import os
+import shutil
 import struct
 import sys
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -27,15 +30,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 MEBIBYTE = bytes(1 << 20)
 
 
-def run_limited(*arguments, open_files=256):
+def run_limited(*arguments):
     import resource
 
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
-        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 
-    workers = ("--workers", 2) if arguments[0] != "inspect" else ()
-    outcome = run_apart(*arguments, *workers, preexec_fn=limit)
+    outcome = run_apart(*arguments, "--workers", 2, preexec_fn=limit)
     assert "out of memory" not in outcome.err and "fault in recordsmith" not in outcome.err
     return outcome
 
@@ -88,7 +90,8 @@ def test_a_header_that_declares_more_than_its_file_holds():
 )
 def test_a_gzip_shard_that_inflates_without_end(head, word):
     put("a.tfrecords.gz", endless_gzip(head))
-    assert_refused(run_limited("verify", "a.tfrecords.gz"), word)
+    # The search for a next record goes as far as --max-bytes.
+    assert_refused(run_limited("verify", "a.tfrecords.gz", "--max-bytes", "32MiB"), word)
 
 
 def test_a_tar_member_that_inflates_without_end():
@@ -114,9 +117,17 @@ def test_an_idx_file_that_inflates_without_end():
     assert_refused(run_limited("pack", "mnist", "out"), "longer than it says")
 
 
-def test_5000_shards_with_256_open_files():
+@pytest.fixture
+def quick_folder(tmp_path):
+    """In memory where there is room, since a disk takes long to sync 10,000 files."""
+    has_room = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 60 << 20
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if has_room else tmp_path) as folder:
+        yield Path(folder)
+
+
+def test_5000_shards_with_256_open_files(quick_folder):
     put("mnist/train-images-idx3-ubyte", idx_bytes(noise(0, (5000, 4, 4))))
     put("mnist/train-labels-idx1-ubyte", idx_bytes(np.arange(5000) % 10))
-    assert run_limited("pack", "mnist", "data/out", "--shards", 5000).code == 0
-    assert len(list(Path("data").iterdir())) == 5001
-    assert run_limited("verify", "data", "--expect-records", 5000).code == 0
+    assert run_limited("pack", "mnist", quick_folder, "--shards", 5000).code == 0
+    assert len(list(quick_folder.iterdir())) == 5001
+    assert run_limited("verify", quick_folder, "--expect-records", 5000).code == 0

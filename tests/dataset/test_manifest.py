@@ -71,7 +71,7 @@ def test_a_bad_manifest_gets_a_clear_error(packed, place, value, message):
     lay_out(packed, edited(packed, place, value))
     outcome = run("verify", "out.tfrecords", "--json")
     assert outcome.code == 1 and message in outcome.out
-    with pytest.raises(DataError, match="damaged|Upgrade"):
+    with pytest.raises(DataError, match=r"damaged|Upgrade"):
         recordsmith.Dataset("out.tfrecords")
 
 

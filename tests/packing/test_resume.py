@@ -20,6 +20,7 @@ from tests.workers.processes import (
     make_many,
     outcome_of,
     receipts,
+    started,
     started_pack,
     wait_for,
 )
@@ -86,6 +87,20 @@ def test_a_real_kill(many, start, victim, name, code, message):
     assert outcome.err.startswith(message) and "Traceback" not in outcome.err
     assert run("verify", OUTPUT).code == 1
     assert run("pack", *arguments, "--workers", 1, "--json").json["resumed_shards"] == 3
+    assert snapshot("data") == expected
+
+
+@posix_only
+def test_an_interrupt_ends_a_read_that_never_returns(many):
+    (source, expected), gate = many, Gate(".")
+    hasty = "from recordsmith import cli; cli.running._TIDY_SECONDS = 0.1; cli.main()"
+    arguments = "pack", source, OUTPUT, *IN_ORDER, "--workers", 1
+    gate.close()
+    with started([sys.executable, "-c", hasty, *arguments], gate.environment()) as process:
+        assert gate.waiting_process().pid == process.pid
+        process.terminate()
+        assert outcome_of(process).code == 130
+    assert run(*arguments).code == 0
     assert snapshot("data") == expected
 
 

@@ -6,6 +6,7 @@ import sys
 import tarfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,7 +21,8 @@ from tests.support import run, snapshot
 def pauses(monkeypatch):
     """Records the pauses between attempts, in place of making them."""
     made = []
-    monkeypatch.setattr(retrying, "time", type("Clock", (), {"sleep": made.append}))
+    clock = SimpleNamespace(sleep=made.append, monotonic=lambda: sum(made))
+    monkeypatch.setattr(retrying, "time", clock)
     return made
 
 
@@ -31,6 +33,16 @@ def test_pauses_grow_and_end(pauses):
     with pytest.raises(OSError, match="connection lost"):
         retrying.retried("s3://b/k", call)
     assert len(pauses) == len(retrying.PAUSES) and pauses == sorted(pauses)
+
+
+def test_slow_attempts_are_made_only_twice(pauses):
+    def call():
+        pauses.append(700)
+        raise TimeoutError
+
+    with pytest.raises(OSError, match="TimeoutError"):
+        retrying.retried("s3://b/k", call)
+    assert pauses.count(700) == 2
 
 
 def test_a_store_that_cannot_copy_renames(monkeypatch, tree):

@@ -1,6 +1,7 @@
 """What every command shares: output, progress, and the one place where errors become exits."""
 
 import functools
+import os
 import signal
 import sys
 import threading
@@ -17,6 +18,7 @@ from recordsmith.text import printable, redacted
 
 INTERRUPTED = 130
 _INTERNAL_ERROR = 3
+_TIDY_SECONDS = 10.0
 
 
 class Console:
@@ -122,12 +124,31 @@ def _exits(*, debug: bool) -> Iterator[None]:
 
 @contextmanager
 def _signals_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM ends the command as tidily as Ctrl-C does."""
+    """A scheduler's SIGTERM ends the command as tidily as Ctrl-C does, and both end it soon."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Nothing can stop a thread that waits for a dead mount or server. Leaving without the tidying
+    # is as safe as being killed.
+    deadline = threading.Timer(_TIDY_SECONDS, _leave_at_once)
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        if not received:  # Another would only cut the tidying short.
+            received.append(number)
+            deadline.start()
+            raise KeyboardInterrupt
+
+    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        deadline.cancel()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _leave_at_once() -> None:
+    click.echo("interrupted", err=True)
+    os._exit(INTERRUPTED)

@@ -23,6 +23,8 @@ _CALLS_AT_ONCE = 16
 _READ_AHEAD = 8 << 20
 _STAMP_KEYS = ("ETag", "etag", "generation", "md5Hash", "LastModified", "mtime", "created")
 
+_known_buckets: set[str] = set()
+
 
 class RemoteStore:
     def info(self, path: str) -> Entry | None:
@@ -96,8 +98,17 @@ class RemoteStore:
 
     def make_folder(self, folder: str) -> None:
         # An object store needs no folders, and asking for one could make a bucket.
-        if not getattr(_connect(folder)[0], "async_impl", False):
+        if folder.partition("://")[0] in _EXTRAS:
+            self._require_bucket("/".join(folder.split("/")[:3]))
+        elif not getattr(_connect(folder)[0], "async_impl", False):
             _call(folder, lambda system, name: system.makedirs(name, exist_ok=True))
+
+    def _require_bucket(self, bucket: str) -> None:
+        """Some stores would make a mistyped one with the first upload."""
+        with suppress(PermissionError):  # The keys may be good for one prefix only.
+            if bucket not in _known_buckets and self.info(bucket) is None:
+                raise UsageError(f"{bucket} does not exist", advice="Make the bucket first.")
+        _known_buckets.add(bucket)
 
     def remove_folder(self, folder: str) -> None:
         system, name = _connect(folder)
@@ -113,11 +124,7 @@ class RemoteStore:
 
     def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
         def put(content: bytes, mode: str) -> None:
-            try:
-                _call(path, lambda system, name: system.pipe_file(name, content, mode=mode))
-            except FileNotFoundError as error:
-                bucket = "/".join(path.split("/")[:3])
-                raise UsageError(f"{bucket} does not exist", advice="Make it first.") from error
+            _call(path, lambda system, name: system.pipe_file(name, content, mode=mode))
 
         self.make_folder(path.rpartition("/")[0])
         return Lease(path, self, put).held()

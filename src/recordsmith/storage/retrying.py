@@ -3,7 +3,7 @@
 import errno
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from recordsmith.errors import RecordsmithError
@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
 """Seconds before each new attempt. The stores' own clients retry too, inside one attempt."""
+_PATIENCE_SECONDS = 15
+"""From the first failure. An attempt on a store that is down takes many seconds itself."""
 
 _REFUSALS = (401, 403, 405, 501)
 _FINAL = (
@@ -27,7 +29,7 @@ _FINAL = (
 
 
 def retried(url: str, call: Callable[[], T]) -> T:
-    pauses = iter(PAUSES)
+    pauses = _pauses()
     while True:
         try:
             return call()
@@ -37,8 +39,16 @@ def retried(url: str, call: Callable[[], T]) -> T:
             error, pause = _unmasked(raised), next(pauses, None)
             if pause is None or _is_final(error):
                 raise _as_os_error(url, error) from raised
-            # The jitter keeps many workers from coming back at the same moment.
-            time.sleep(pause * random.uniform(0.5, 1.0))
+            time.sleep(pause)
+
+
+def _pauses() -> Iterator[float]:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    for pause in PAUSES:
+        # The jitter keeps many workers from coming back at the same moment.
+        yield pause * random.uniform(0.5, 1.0)
+        if time.monotonic() > deadline:
+            return
 
 
 def status_of(error: BaseException) -> int | None:

@@ -1,6 +1,7 @@
 """Runs first in every process that a test starts through `tests.workers.processes`."""
 
 import os
+import signal
 import socket
 import sys
 import time
@@ -31,6 +32,8 @@ def audit(event, arguments):
 
 
 sys.addaudithook(audit)
+# A test run that a script put in the background hands down an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 if os.environ.get("TEST_START") == "spawn":
     import multiprocessing
 

@@ -1,0 +1,36 @@
+"""Inputs that `make fuzz` found, cut down to what matters."""
+
+import pickle
+import struct
+import tracemalloc
+
+import pytest
+
+from recordsmith.dataset import record
+from tests.fuzz import TARGETS
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_each_target_takes_its_seeds(name):
+    for seed in TARGETS[name].seeds():
+        TARGETS[name].attempt(seed)
+
+
+@pytest.mark.xfail(reason="record.recognise trusts the length", raises=OverflowError)
+def test_a_record_like_ours_whose_image_length_has_over_64_bits():
+    head = record.head_of(1, (2, 1, 3), "png", 5, 6)
+    TARGETS["example"].attempt(
+        head.before_source + b"a.png" + head.before_image[:-1] + b"\xff" * 9 + b"\x7fpixels"
+    )
+
+
+@pytest.mark.xfail(reason="the C unpickler sizes its memo by the index", raises=AssertionError)
+def test_a_pickle_that_asks_for_a_huge_memo():
+    content = b"\x80\x02}" + pickle.LONG_BINPUT + struct.pack("<I", 2**23) + pickle.STOP
+    tracemalloc.start()
+    try:
+        TARGETS["cifar"].attempt(b"\0" + content)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 50 << 20
