@@ -67,7 +67,7 @@ def test_tfds_reads_splits_of_mixed_image_files(builder):
 
 
 @pytest.mark.parametrize(
-    "output", ["d/My Set (v1.2)+.tfrecord", "d/2024", "d/花", "d/a__b_.rec", "a [1]/out", "d/"]
+    "output", ["d/My Set (v1.2)+.tfrecord", "d/2024", "d/花", "d/a__b*[1]_.rec", "a [1]/out", "d/"]
 )
 @pytest.mark.parametrize("shards", [1, 2])
 def test_tfds_reads_odd_file_names(builder, tree, output, shards):

@@ -129,7 +129,8 @@ def test_wrong_values(parts, name, values):
         getattr(parts, name)(*values)
 
 
-def test_a_class_is_no_part(parts, tree):
+def test_what_is_no_part(tf, parts, tree):
     packed()
-    with pytest.raises(UsageError, match=r"Flip\(\)"):
-        load(augment=[parts.Flip])
+    for wrong in parts.Flip, tf.image.flip_up_down, tf.keras.layers.RandomFlip():
+        with pytest.raises(UsageError, match=r"\(images, seed\)"):
+            load(augment=[wrong])

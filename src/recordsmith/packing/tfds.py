@@ -24,8 +24,8 @@ def check_plan(plan: Plan, pool: Pool) -> None:
     for split in plan.splits:
         if split == "all" or not re.fullmatch(r"[\w-]+", split):
             raise UsageError(f"--tfds: TFDS cannot have a split called '{split}'")
-    if re.search(r"[{}*?\[]", plan.output.stem + plan.output.extension):
-        raise UsageError("--tfds: TFDS cannot read files whose name has any of { } * ? [")
+    if re.search("[{}]", plan.output.stem + plan.output.extension):
+        raise UsageError("--tfds: TFDS cannot read files with { or } in their name")
     if max(plan.source.classes, default=0) >= _MOST_CLASSES:
         raise UsageError("--tfds: the labels run too high to list", advice="Add --labels index.")
     for name in plan.source.classes.values():

@@ -4,6 +4,7 @@ A part is any callable `(images, seed) -> images`. The images are float32, NÃ—HÃ
 to 255; the seed is for TensorFlow's stateless random operations.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -12,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.errors import UsageError
-from recordsmith.tf.tensors import Tensor, flat, shaped_like
+from recordsmith.tf.tensors import Tensor, flat, shaped_like, sides
 
 Part = Callable[[Tensor, Tensor], Tensor]
 
@@ -31,17 +32,16 @@ class RandomCrop:
 
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
         # Width and channels are one axis throughout, so that TensorFlow copies rows, not values.
-        count, height, width, channels = tf.unstack(tf.shape(images), 4)
+        count, height, width, channels = sides(images)
         margin, places = int(self.padding), 2 * int(self.padding) + 1
         tops, lefts = tf.unstack(tf.random.stateless_uniform([2, count], seed, 0, places, tf.int32))
         length = width * channels
         margins = [[0, 0], [margin] * 2, [margin * channels] * 2]
         padded = tf.pad(tf.reshape(images, [count, height, length]), margins)
         rows = tf.gather(padded, tops[:, None] + tf.range(height), batch_dims=1)
-        size = tf.stack([-1, -1, length])
 
         def window(left: int, group: Tensor) -> Tensor:
-            return tf.slice(group, [0, 0, left * channels], size)
+            return tf.slice(group, [0, 0, left * channels], [-1, -1, length])
 
         return shaped_like(_by_choice(rows, lefts, places, window), images)
 
@@ -86,7 +86,7 @@ class Contrast:
             raise UsageError(f"contrast needs 0 <= lower <= upper, not {given}")
 
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
-        count, height, width, channels = tf.unstack(tf.shape(images), 4)
+        count, height, width, channels = sides(images)
         factors = _draws(images, seed, self.lower, self.upper)
         # A matrix product adds up the rows several times faster than reduce_sum does.
         sums = tf.matmul(tf.ones([count, 1, height]), tf.reshape(images, [count, height, -1]))
@@ -106,7 +106,7 @@ def parse_augment(augment: Any) -> Sequence[Part]:
         return RandomCrop(4), Flip(), Brightness(63), Contrast(0.2, 1.8)
     parts = [augment] if callable(augment) else augment or ()
     if not isinstance(parts, Sequence) or not all(map(_is_part, parts)):
-        wanted = '"cifar", or a list of parts such as [Flip()]'
+        wanted = '"cifar", or a list of parts: Flip() and the like, or functions of (images, seed)'
         raise UsageError(f"augment is {wanted}; not {augment!r}")
     return [part if type(part) in _BUILT_IN else _with_autograph(part) for part in parts]
 
@@ -131,7 +131,13 @@ def _scaled(images: Tensor, factor: float) -> Tensor:
 
 
 def _is_part(value: object) -> bool:
-    return callable(value) and not isinstance(value, type)
+    if not callable(value) or isinstance(value, type):
+        return False
+    try:
+        inspect.signature(value).bind("images", "seed")
+    except TypeError:
+        return False
+    return True
 
 
 def _with_autograph(part: Part) -> Part:

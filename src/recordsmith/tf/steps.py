@@ -92,6 +92,7 @@ def _standardized(images: Tensor) -> Tensor:
     # The sum of a large, flat image is rounded, and that error would be scaled up like a signal.
     rows = rows - rows[:, :1]
     centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
-    deviation = tf.sqrt(tf.reduce_mean(tf.square(centred), 1, keepdims=True))
-    least = tf.math.rsqrt(tf.cast(tf.shape(rows)[1], tf.float32))
-    return shaped_like(centred * (1 / tf.maximum(deviation, least)), images)
+    # The deviation is norm / √count, and is held to at least 1 / √count.
+    norm = tf.math.reduce_euclidean_norm(centred, 1, keepdims=True)
+    count = tf.cast(tf.shape(rows)[1], tf.float32)
+    return shaped_like(centred * (tf.sqrt(count) / tf.maximum(norm, 1)), images)

@@ -14,6 +14,13 @@ def as_written(function: F) -> F:
     return cast(F, tf.autograph.experimental.do_not_convert(function))
 
 
+def sides(images: Tensor) -> list[Any]:
+    """N, H, W and C; as plain numbers where they are known, which keeps the graph small."""
+    known = tf.TensorShape(images.shape).with_rank(4).as_list()
+    actual = tf.unstack(tf.shape(images), 4)
+    return [actual[axis] if known[axis] is None else known[axis] for axis in range(4)]
+
+
 def flat(images: Tensor) -> Tensor:
     """A row for each image: broadcasting over two axes is several times faster than over four."""
     return tf.reshape(images, [tf.shape(images)[0], -1])
