@@ -10,7 +10,7 @@ from recordsmith.images.identify import HEAD_BYTES, picture_format, why_unreadab
 from recordsmith.images.picture import BadImage, Header, Picture, Request
 
 # Each has `read_header` and `decode`, and is imported when its first file turns up.
-_MODULES = {"JPEG": "jpeg", "PNG": "png", "TIFF": "tiff", "HEIC": "heic"}
+_MODULES = {"JPEG": "jpeg", "BMP": "bmp", "PNG": "png", "TIFF": "tiff", "HEIC": "heic"}
 
 
 def read_header(data: bytes) -> Header:

@@ -1,11 +1,14 @@
 """Pixels to file bytes."""
 
-import numpy as np
-
 from recordsmith.images.picture import BadImage, Pixels
 
 DEFAULT_QUALITY = 95
 _LONGEST_JPEG_SIDE = 65500
+
+
+def _packed(pixels: Pixels) -> Pixels:
+    """np.ascontiguousarray leaves any stride on an axis of length 1, and the encoders check it."""
+    return pixels.ravel().reshape(pixels.shape)
 
 
 def to_raw(pixels: Pixels) -> bytes:
@@ -16,7 +19,7 @@ def to_png(pixels: Pixels) -> bytes:
     import imagecodecs
 
     # Level 6 takes three times as long for a few percent.
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=3))
+    return bytes(imagecodecs.png_encode(_packed(pixels), level=3))
 
 
 def to_jpeg(pixels: Pixels, quality: int | None = None) -> bytes:
@@ -25,7 +28,7 @@ def to_jpeg(pixels: Pixels, quality: int | None = None) -> bytes:
     if max(pixels.shape) > _LONGEST_JPEG_SIDE:
         raise BadImage(f"has a side longer than JPEG's {_LONGEST_JPEG_SIDE:,} pixels")
     colours, sampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "444")
-    contiguous = np.ascontiguousarray(pixels)
+    contiguous = _packed(pixels)
     quality = quality or DEFAULT_QUALITY
     return bytes(simplejpeg.encode_jpeg(contiguous, quality, colours, sampling, fastdct=False))
 
@@ -33,12 +36,10 @@ def to_jpeg(pixels: Pixels, quality: int | None = None) -> bytes:
 def to_tiff(pixels: Pixels) -> bytes:
     import imagecodecs
 
-    channels = pixels.shape[2]
-    if channels == 1:
-        return bytes(imagecodecs.tiff_encode(np.ascontiguousarray(pixels[..., 0])))
-    photometric = "rgb" if channels in (3, 4) else "minisblack"
+    photometric = "rgb" if pixels.shape[2] in (3, 4) else "minisblack"
+    # Without `extrasample`, the encoder takes H×W×2 or H×W×5 for H pages.
     return bytes(
         imagecodecs.tiff_encode(
-            np.ascontiguousarray(pixels), photometric=photometric, planarconfig="contig"
+            _packed(pixels), photometric=photometric, planarconfig="contig", extrasample=0
         )
     )

@@ -7,53 +7,13 @@ HEAD_BYTES = 512
 READABLE = "JPEG, PNG, BMP, GIF, WebP, TIFF, PNM, AVIF and HEIC"
 
 # Also formats that we cannot read: such a file must be reported, not passed over as a note.
-PICTURE_EXTENSIONS = frozenset(
-    [
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "jif",
-        "pjpeg",
-        "mpo",
-        "png",
-        "apng",
-        "bmp",
-        "dib",
-        "gif",
-        "webp",
-        "tif",
-        "tiff",
-        "pbm",
-        "pgm",
-        "ppm",
-        "pnm",
-        "pfm",
-        "avif",
-        "heic",
-        "heif",
-        "hif",
-        "jp2",
-        "j2k",
-        "jxl",
-        "psd",
-        "svg",
-        "eps",
-        "tga",
-        "pcx",
-        "exr",
-        "hdr",
-        "dcm",
-        "qoi",
-        "dng",
-        "cr2",
-        "cr3",
-        "nef",
-        "arw",
-        "raf",
-        "orf",
-        "rw2",
-    ]
+_PICTURE_EXTENSIONS = frozenset(
+    {
+        *("jpg", "jpeg", "jpe", "jfif", "jif", "pjpeg", "mpo", "png", "apng", "bmp", "dib", "gif"),
+        *("webp", "tif", "tiff", "pbm", "pgm", "ppm", "pnm", "pfm", "avif", "heic", "heif", "hif"),
+        *("jp2", "j2k", "jxl", "psd", "svg", "eps", "tga", "pcx", "exr", "hdr", "dcm", "qoi"),
+        *("dng", "cr2", "cr3", "nef", "arw", "raf", "orf", "rw2"),
+    }
 )
 
 _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
@@ -105,7 +65,7 @@ def picture_format(head: bytes) -> str | None:
 
 def has_picture_extension(name: str) -> bool:
     stem, _, extension = name.rpartition(".")
-    return bool(stem) and extension.strip().lower() in PICTURE_EXTENSIONS
+    return bool(stem) and extension.strip().lower() in _PICTURE_EXTENSIONS
 
 
 def is_picture(head: bytes) -> bool:

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import simplejpeg
 
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request
+from recordsmith.images.exif import exif_orientation
+from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
 
 _END_MARKER = b"\xff\xd9"
 _START_OF_SCAN = 0xDA
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
 _DAMAGE = ("premature end of data", "bad huffman", "bad arithmetic", "instead of rst")
+_NOTE_MARKERS = frozenset({*range(0xE0, 0xEE), 0xEF, 0xFE})
+"""Comments and application data; but not Adobe's segment, which tells the colour space."""
 _SHRINK_FROM_PIXELS = 3_000_000
 """Smaller photographs gain little from scaled decoding, so they keep their exact pixels."""
 
@@ -36,8 +39,6 @@ def read_layout(data: bytes) -> Layout:
         if marker in _FRAME_MARKERS:
             frame, frame_marker = data[start:end], marker
         elif marker == 0xE1 and orientation is None and data.startswith(b"Exif\0", start):
-            from recordsmith.images.pillow_formats import exif_orientation
-
             orientation = exif_orientation(data[start:end])
         elif marker == 0xE2 and data.startswith(b"MPF\0", start):
             has_more_frames = True
@@ -62,7 +63,7 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
         end = position + 2 + max(2, data[position + 2] << 8 | data[position + 3])
         yield marker, position + 4, end
         position = end
-    raise _cut(data)
+    raise cut_short("JPEG", data)
 
 
 def read_header(data: bytes) -> Header:
@@ -70,13 +71,8 @@ def read_header(data: bytes) -> Header:
     return Header(layout.height, layout.width, layout.components == 1)
 
 
-def is_flawless(data: bytes) -> bool:
-    """Decode all the data, but at an eighth of the size, which finds the same faults sooner."""
-    try:
-        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, min_factor=8)
-    except ValueError:
-        return False
-    return True
+def is_flawless(data: bytes, layout: Layout) -> bool:
+    return _complaint(data, layout) is None
 
 
 def decode(data: bytes, request: Request) -> Picture:
@@ -119,6 +115,9 @@ def _decode_leniently(data: bytes, request: Request) -> Pixels:
 
 def _decode_irregular(data: bytes, layout: Layout, request: Request, complaint: str) -> Picture:
     """Take a file that libjpeg complained of, unless some of its pixels are missing."""
+    # libjpeg tells only its first complaint, so a harmless one in the header could hide damage.
+    bare = _without_notes(data)
+    complaint = _complaint(bare, layout) or complaint
     if any(sign in complaint.lower() for sign in _DAMAGE):
         raise BadImage(f"JPEG data is damaged ({complaint.rpartition(': ')[2]})")
     has_end = data.rfind(_END_MARKER) > data.rfind(b"\xff\xda")
@@ -127,19 +126,32 @@ def _decode_irregular(data: bytes, layout: Layout, request: Request, complaint: 
         return picture._replace(tensorflow_agrees=layout.is_usual and has_end)
     # A progressive file that is cut between two scans would decode too, only blurred.
     if layout.frame_marker not in _SEQUENTIAL:
-        raise _cut(data)
+        raise cut_short("JPEG", data)
     try:
-        pixels = _decode_strictly(data + _END_MARKER, layout)
+        pixels = _decode_strictly(bare + _END_MARKER, layout)
     except ValueError:
-        raise _cut(data) from None
+        raise cut_short("JPEG", data) from None
     picture = _picture(pixels, layout, "irregular-file")
     return picture._replace(tensorflow_agrees=False, flaw="the JPEG lacks its end marker")
+
+
+def _without_notes(data: bytes) -> bytes:
+    """Also without stray bytes between the segments of the header."""
+    segments = list(_segments(data))
+    kept = [data[start - 4 : end] for marker, start, end in segments if marker not in _NOTE_MARKERS]
+    return b"".join([data[:2], *kept, data[data.find(b"\xff\xda", segments[-1][2]) :]])
+
+
+def _complaint(data: bytes, layout: Layout) -> str | None:
+    """Decodes all the data, but at an eighth of the size, which finds the same faults sooner."""
+    colours = "CMYK" if layout.components == 4 else "GRAY"
+    try:
+        simplejpeg.decode_jpeg(data, colours, min_height=1, min_width=1, min_factor=8)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def _picture(pixels: Pixels, layout: Layout, *conversions: str) -> Picture:
     conversions += ("cmyk",) * (layout.components == 4) + ("first-frame",) * layout.has_more_frames
     return Picture(pixels, layout.orientation, conversions, layout.is_usual)
-
-
-def _cut(data: bytes) -> BadImage:
-    return BadImage(f"JPEG ends early (cut at {len(data):,} bytes)")

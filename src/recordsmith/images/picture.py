@@ -13,6 +13,10 @@ class BadImage(Exception):
     """The file's content is at fault. The message is the reason, without the file's name."""
 
 
+def cut_short(format: str, data: bytes) -> BadImage:
+    return BadImage(f"{format} ends early (cut at {len(data):,} bytes)")
+
+
 class Header(NamedTuple):
     height: int
     width: int

@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request
+from recordsmith.images.exif import exif_orientation
+from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
 
 # Only these plugins ever see a file. Others, such as EPS, would start an outside program.
 _PLUGINS = {
@@ -24,7 +24,6 @@ _PLUGINS = {
     "WebP": ("WebP", "WEBP"),
 }
 _GREY_MODES = ("1", "L", "LA", "La", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-ORIENTATION_TAG = 0x0112
 
 
 class _OurRules:
@@ -65,7 +64,7 @@ def _opened(name: str, data: bytes) -> Iterator[ImageFile.ImageFile]:
         raise BadImage(f"{name} header is damaged, or of a kind that is not supported") from error
     except OSError as error:
         if "truncated" in str(error).lower():
-            raise BadImage(f"{name} ends early (cut at {len(data):,} bytes)") from error
+            raise cut_short(name, data) from error
         raise
 
 
@@ -90,19 +89,6 @@ def decode(name: str, data: bytes, request: Request) -> Picture:
             tuple(conversions),
             depth_lost=f"{name} of more than 8 bits" if is_deep_colour else None,
         )
-
-
-def exif_orientation(exif: bytes) -> int:
-    """1 where the block is missing or damaged, as in viewers. XMP is not consulted, nor there."""
-    if not exif:
-        return 1
-    tags = Image.Exif()
-    try:
-        tags.load(exif)
-        orientation: Any = tags.get(ORIENTATION_TAG)
-    except (SyntaxError, ValueError, OSError, struct.error):
-        return 1
-    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def _pixels(image: Image.Image) -> Pixels:
@@ -131,7 +117,7 @@ def _largest_value(image: ImageFile.ImageFile) -> int:
 def _deep_ppm(image: ImageFile.ImageFile, data: bytes) -> Pixels:
     count, offset = image.height * image.width * 3, image.tile[0].offset
     if len(data) < offset + 2 * count:
-        raise BadImage(f"PNM ends early (cut at {len(data):,} bytes)")
+        raise cut_short("PNM", data)
     values = np.frombuffer(data, ">u2", count, offset).reshape(image.height, image.width, 3)
     return to_sixteen_bits(values, _largest_value(image))
 

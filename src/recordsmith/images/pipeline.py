@@ -132,7 +132,7 @@ def _kept_jpeg(file: bytes, settings: ImageSettings, max_pixels: int) -> Stored 
         and settings.target_size(*size) == size
         and not layout.has_more_frames
     )
-    if stays and jpeg.is_flawless(file):
+    if stays and jpeg.is_flawless(file, layout):
         return Stored(file, "jpeg", (*size, layout.components), ())
     return None
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import imagecodecs
 
-from recordsmith.images.picture import BadImage, Header, Picture, Request
+from recordsmith.images.exif import exif_orientation
+from recordsmith.images.picture import BadImage, Header, Picture, Request, cut_short
 
 # libpng remarks on harmless things, such as every interlaced file.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -27,7 +28,7 @@ class _Chunk(NamedTuple):
 
 def read_header(data: bytes) -> Header:
     if len(data) < 33:
-        raise _cut(data)
+        raise cut_short("PNG", data)
     if data[12:16] != b"IHDR":
         raise BadImage("PNG does not begin with its header; Apple's CgBI variant is not supported")
     width, height, _, colour_type = struct.unpack_from(">IIBB", data, 16)
@@ -75,7 +76,7 @@ def _flaw(chunks: list[_Chunk], data: bytes) -> str | None:
     for name in unsound & {b"IHDR", b"PLTE", b"tRNS"}:
         raise BadImage(f"PNG is damaged (its {name.decode()} chunk fails its checksum)")
     if not _is_whole_stream(b"".join(c.whole[8:-4] for c in chunks if c.name == b"IDAT")):
-        raise BadImage("PNG data is damaged") if has_end else _cut(data)
+        raise BadImage("PNG data is damaged") if has_end else cut_short("PNG", data)
     if not has_end:
         return "the PNG lacks its end chunk"
     return "a PNG chunk fails its checksum" if unsound & {b"IDAT", b"IEND"} else None
@@ -99,10 +100,4 @@ def _mended(chunk: _Chunk) -> bytes | memoryview:
 
 
 def _orientation(chunks: list[_Chunk]) -> int:
-    from recordsmith.images.pillow_formats import exif_orientation
-
     return exif_orientation(next(bytes(c.whole[8:-4]) for c in chunks if c.name == b"eXIf"))
-
-
-def _cut(data: bytes) -> BadImage:
-    return BadImage(f"PNG ends early (cut at {len(data):,} bytes)")

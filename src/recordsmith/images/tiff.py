@@ -8,7 +8,8 @@ from PIL import TiffImagePlugin as tags
 
 from recordsmith.images import pillow_formats
 from recordsmith.images.convert import oriented
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request
+from recordsmith.images.exif import ORIENTATION_TAG
+from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2
@@ -47,7 +48,7 @@ def decode(data: bytes, request: Request) -> Picture:
     bits = _first(directory, tags.BITSPERSAMPLE, 1)
     bands = _first(directory, tags.SAMPLESPERPIXEL, 1)
     photometric = _first(directory, tags.PHOTOMETRIC_INTERPRETATION, _BLACK_IS_ZERO)
-    orientation = _first(directory, pillow_formats.ORIENTATION_TAG, 1)
+    orientation = _first(directory, ORIENTATION_TAG, 1)
     orientation = orientation if 1 <= orientation <= 8 else 1
     has_alpha = _first(directory, tags.EXTRASAMPLES, _ALPHA) in (_PREMULTIPLIED_ALPHA, _ALPHA)
     if photometric <= _RGB and (bands > 4 or (bands == 2 and not has_alpha)):
@@ -57,6 +58,8 @@ def decode(data: bytes, request: Request) -> Picture:
     is_ordinary = bits <= 8 and is_unsigned and (bands == 1 or photometric >= _RGB) and has_alpha
     if photometric <= _RGB and bits % 8 == 0 and not is_ordinary:
         pixels = _decode_values(data, directory, bands, photometric)
+        if pixels.dtype.kind == "f":  # Writers call any fourth band alpha, whatever it measures.
+            has_alpha = has_alpha and bool(0 <= pixels[..., -1].min() <= pixels[..., -1].max() <= 1)
         conversions = ("first-frame",) * bool(directory.next)
         return Picture(pixels, orientation, conversions, has_alpha=has_alpha)
 
@@ -94,7 +97,7 @@ def _check_extent(data: bytes, directory: tags.ImageFileDirectory_v2) -> None:
     offsets = directory.get(tags.STRIPOFFSETS) or directory.get(tags.TILEOFFSETS) or ()
     sizes = directory.get(tags.STRIPBYTECOUNTS) or directory.get(tags.TILEBYTECOUNTS) or ()
     if any(offset + size > len(data) for offset, size in zip(offsets, sizes, strict=False)):
-        raise BadImage(f"TIFF ends early (cut at {len(data):,} bytes)")
+        raise cut_short("TIFF", data)
 
 
 def _as_float(pixels: Pixels) -> Pixels:

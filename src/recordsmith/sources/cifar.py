@@ -28,6 +28,7 @@ _TITLES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
 _META = {"cifar10": "batches.meta.txt", "cifar100": "fine_label_names.txt"}
 _PYTHON_META = ("batches.meta", "meta")
 _PYTHON_NAMES = r"data_batch_\d+|test_batch|train|test"
+_NOTE_EXTENSIONS = (".txt", ".md", ".csv", ".tsv", ".json", ".py")
 _ROWS_AT_ONCE = 256
 
 
@@ -46,15 +47,23 @@ def find_batches(tree: Tree, files: Sequence[Entry], options: SourceOptions) -> 
     for file, head in zip(files, heads, strict=False):
         if pickled.is_pickle(head) or re.fullmatch(_PYTHON_NAMES, posixpath.basename(file.name)):
             python.append(file)
-        elif describe(head) is None:
+        elif describe(head) is None or (describe(head) == "text" and is_binary_batch(file)):
             sized.append(file)
     is_cifar = options.format in ROW_BYTES or any(_fitting([file]) for file in sized)
     return sorted(binary or python or (sized if is_cifar else []), key=_natural_order)
 
 
+def is_binary_batch(file: Entry) -> bool:
+    """By name or size, since a pale image of class 9 begins just like text."""
+    name = file.name.lower()
+    return name.endswith(".bin") or (bool(_fitting([file])) and not name.endswith(_NOTE_EXTENSIONS))
+
+
 def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source:
     folder = posixpath.commonpath([posixpath.dirname(file.name) for file in files])
     prefix = f"{folder}/" if folder else ""
+    splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
+    _refuse_copies(tree, files, splits)
     if pickled.is_pickle(tree.reader.read(files[:1], 3)[0]):
         variant, batches, names = _read_python(tree, files, prefix, options)
     else:
@@ -64,7 +73,6 @@ def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source
     labels, table = relabelled(stored, names, options, tree.shown(highest.file.name))
     hidden = prefix if tree.is_archive else ""
     rows = [b.rows._replace(name=b.file.name.removeprefix(hidden)) for b in batches]
-    splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
     return Source(
         format=variant,
         items=RowItems.of(rows, SHAPE, is_planar=True),
@@ -75,6 +83,17 @@ def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source
         warnings=table.warnings,
         wrapper="" if hidden else prefix,
     )
+
+
+def _refuse_copies(tree: Tree, files: list[Entry], splits: list[str]) -> None:
+    first: dict[tuple[str, str], Entry] = {}
+    for file, split in zip(files, splits, strict=True):
+        other = first.setdefault((split, posixpath.basename(file.name)), file)
+        if other is not file:
+            raise DataError(
+                f"{tree.location} holds two sets of batches: {other.name} and {file.name}",
+                advice="Give the folder of one of them as SOURCE.",
+            )
 
 
 def _natural_order(file: Entry) -> list[str | int]:

@@ -50,9 +50,11 @@ def relabelled(
 ) -> tuple[Numbers, LabelTable]:
     """For formats that store numbers, and perhaps a list of their names."""
     present = sorted(set(stored.tolist()))
-    given = read_classes(options.classes) if options.classes else None
     own = list(names) if names else None
+    known = set(own or map(str, present))
+    given = _read_classes(options.classes, known) if options.classes else None
     if given and not all((own[n] if own and n < len(own) else str(n)) in given for n in present):
+        _check_same_order(own or [], given, str(options.classes))
         own, given = given, None  # Other words for the same numbers, and not a new order.
     if own and present and present[-1] >= len(own):
         raise DataError(
@@ -67,11 +69,32 @@ def relabelled(
     return np.array([labels[w] for w in words], np.int64)[np.searchsorted(present, stored)], table
 
 
-def read_classes(path: str) -> list[str]:
+def _check_same_order(own: list[str], given: list[str], path: str) -> None:
+    """A new order with one name misspelt must not pass for new names."""
+    places = {name.casefold(): label for label, name in enumerate(given)}
+    if any(places.get(name.casefold(), label) != label for label, name in enumerate(own)):
+        raise _not_listed(path, set(own) - set(given))
+
+
+def _read_classes(path: str, known: Collection[str]) -> list[str]:
+    """Without a header, and the title above that. No name among the `known` is taken for one."""
     entry = storage.info(path)
     if entry is None or entry.kind == "folder":
         raise UsageError(f"--classes {path} is not a file")
-    return parse_names(storage.read(path), path)
+    names = parse_names(storage.read(path), path)
+    # A padded or no-break space, on either side, cannot be seen and makes no other class.
+    unlisted = {tuple(name.split()): name for name in sorted(set(known) - set(names))}
+    names = [name if name in known else unlisted.pop(tuple(name.split()), name) for name in names]
+    leading = next((n for n, name in enumerate(names) if name in known), min(3, len(names) - 1))
+    headers = [n for n in range(leading) if re.fullmatch(_HEADERS, names[n].lower())]
+    return names[headers[-1] + 1 :] if headers else names
+
+
+def _not_listed(path: str, names: Collection[str]) -> DataError:
+    return DataError(
+        f"{path} does not list these classes: {listed(sorted(names), 10)}",
+        advice="Add them, one on each line and spelled exactly so.",
+    )
 
 
 def parse_names(content: bytes, where: str) -> list[str]:
@@ -94,15 +117,9 @@ def _cell(line: str) -> str:
 
 
 def _listed_table(names: set[str], path: str) -> LabelTable:
-    listed_names = read_classes(path)
-    leading = next((n for n, name in enumerate(listed_names) if name in names), 0)
-    headers = [n for n in range(leading) if re.fullmatch(_HEADERS, listed_names[n].lower())]
-    classes = listed_names[headers[-1] + 1 :] if headers else listed_names
-    if unknown := sorted(names - set(classes)):
-        raise DataError(
-            f"{path} does not list these classes: {listed(unknown, 10)}",
-            advice="Add them, one on each line and spelled exactly so.",
-        )
+    classes = _read_classes(path, names)
+    if unknown := names - set(classes):
+        raise _not_listed(path, unknown)
     warning = (
         f"'{classes[0]}', first in {path}, has no images but takes label 0. "
         "If it is a title, remove it, or put a line 'class' under it"

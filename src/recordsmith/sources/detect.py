@@ -18,6 +18,7 @@ from recordsmith.storage import Entry
 from recordsmith.text import listed
 
 _TABLE_EXTENSIONS = (".csv", ".tsv")
+_TABLES_TRIED = 20
 
 
 def require_source(location: str, role: str = "SOURCE") -> Entry:
@@ -62,9 +63,7 @@ def _open_tree(
 
 def _read_file(tree: Tree, file: Entry, options: SourceOptions) -> Source:
     head = tree.reader.read([file], HEAD_BYTES)[0]
-    is_named_table = file.name.lower().endswith((*_TABLE_EXTENSIONS, ".txt"))
-    is_table = is_named_table or describe(head) == "text" or head[:2] in (b"\xff\xfe", b"\xfe\xff")
-    if options.format == "csv" or (options.format == "auto" and is_table and not _is_batch(file)):
+    if options.format == "csv" or (options.format == "auto" and _is_table(file, head)):
         return _read_table(tree, file, options)
     if options.format in ("auto", "idx") and (found := idx.find_idx_files(tree, [file])):
         return idx.read_idx(tree, _with_partner(tree, found[0]), options)
@@ -74,8 +73,11 @@ def _read_file(tree: Tree, file: Entry, options: SourceOptions) -> Source:
     raise _not_understood(f"{tree.shown(file.name)} is {what}", options)
 
 
-def _is_batch(file: Entry) -> bool:
-    return file.name.lower().endswith(".bin")
+def _is_table(file: Entry, head: bytes) -> bool:
+    if file.name.lower().endswith((*_TABLE_EXTENSIONS, ".txt")):
+        return True
+    is_text = describe(head) == "text" or head[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return is_text and not cifar.is_binary_batch(file)
 
 
 def _with_partner(tree: Tree, one: idx.IdxFile) -> list[idx.IdxFile]:
@@ -91,9 +93,12 @@ def _read_tree(tree: Tree, options: SourceOptions) -> Source:
         if options.format in formats and (source := read(walk)):
             return source
     if walk.root.has_pictures:
-        raise _not_understood(f"{tree.location} holds images, but no class folders", options)
+        names = listed((file.name for file in _table_files(walk)), 3)
+        hint = f" (if {names} has their labels, give it as SOURCE)" if names else ""
+        raise _not_understood(f"{tree.location} holds images, but no class folders{hint}", options)
     rejected = [f"{name}: {why}" for node in walk.root.all() for name, why in node.rejected]
-    examples = f" ({listed(rejected, 3)})" if rejected else ""
+    contents = rejected or [file.name for file in _other_files(walk)]
+    examples = f" ({'' if rejected else 'only '}{listed(contents, 3)})" if contents else ""
     raise _not_understood(f"{tree.location} holds no images{examples}", options)
 
 
@@ -104,26 +109,53 @@ def _several_classes(walk: Walk) -> Source | None:
         return None
     layout = find_layout(walk)
     is_plain = len(labelled_classes(layout.groups)) > 1 or layout.classes is not None
-    return read_folders(walk, layout) if is_plain else None
+    if not is_plain:
+        return None
+    # Folders such as images_part_1 and images_part_2 look just like classes.
+    above = [f for f in _table_files(walk) if f.name.count("/") <= layout.top.path.count("/")]
+    if options.format == "auto" and (unused := _label_tables(walk, above)):
+        walk.warnings.append(
+            f"the labels are the folders' names. To take them from {unused[0].name}, give that as "
+            "SOURCE"
+        )
+    return read_folders(walk, layout)
+
+
+def _table_files(walk: Walk) -> list[Entry]:
+    """The topmost. Kaggle's sample_submission.csv has a table's columns, and made-up labels."""
+    files = [f for f in _other_files(walk) if f.name.lower().endswith(_TABLE_EXTENSIONS)]
+    files = [f for f in files if "submission" not in posixpath.basename(f.name).lower()]
+    depth = min((file.name.count("/") for file in files), default=0)
+    return [file for file in files if file.name.count("/") == depth][:_TABLES_TRIED]
+
+
+def _label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
+    if not files:
+        return []
+    from recordsmith.sources.tables.text import find_columns
+
+    heads = map(decode_text, walk.tree.reader.read(files, 1 << 16))
+    return [f for f, head in zip(files, heads, strict=True) if find_columns(head, walk.options)]
 
 
 def _table_within(walk: Walk) -> Source | None:
-    from recordsmith.sources.table_text import find_columns
-
-    files = [f for f in _other_files(walk) if f.name.lower().endswith(_TABLE_EXTENSIONS)]
-    depth = min((file.name.count("/") for file in files), default=0)
-    files = [file for file in files if file.name.count("/") == depth][:20]
-    if walk.options.format == "auto":
-        heads = walk.tree.reader.read(files, 1 << 16)
-        pairs = zip(files, map(decode_text, heads), strict=True)
-        files = [f for f, head in pairs if find_columns(head, walk.options)]
-        files = files if walk.root.has_pictures or walk.options.images else []
+    files, options = _table_files(walk), walk.options
+    if options.format == "auto":
+        files = _label_tables(walk, files) if walk.root.has_pictures or options.images else []
     if len(files) > 1:
         raise DataError(
             f"{walk.tree.location} holds several label tables: {listed(f.name for f in files)}",
             advice="Give one as SOURCE, with --images for the folder or archive of its images.",
         )
-    return _read_table(walk.tree, files[0], walk.options) if files else None
+    if not files:
+        return None
+    from recordsmith.sources.tables import UNLISTED
+
+    source = _read_table(walk.tree, files[0], options)
+    pictures = sum(len(node.pictures) for node in walk.root.all())
+    unlisted = pictures - len(source.items) * (len(options.stack_channels) or 1)
+    is_elsewhere = options.images or unlisted <= 0
+    return source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
 
 
 def _idx_within(walk: Walk) -> Source | None:
@@ -158,26 +190,16 @@ def _other_files(walk: Walk) -> list[Entry]:
 
 
 def _read_table(tree: Tree, file: Entry, options: SourceOptions) -> Source:
-    from recordsmith.sources.table_text import find_columns, no_columns
     from recordsmith.sources.tables import read_table
 
     where, content = tree.shown(file.name), tree.reader.read([file])[0]
-    text = decode_text(content)
-    columns = find_columns(text, options)
-    if columns is None:
-        what = describe(content[:HEAD_BYTES])
-        if what not in (None, "text"):
-            raise DataError(f"{where} is {what}, not a label table")
-        raise no_columns(text, where)
     base = posixpath.join(posixpath.dirname(file.name), "")
     if options.images:
         tree, lone_file = _open_tree(options.images, options, "--images")
         if lone_file:
             raise UsageError(f"--images {options.images} is neither a folder nor an archive")
         base = ""
-    source = read_table(text, columns, where, tree, base, options)
-    used = [columns.names[n] for n in (columns.path, columns.label, columns.split) if n is not None]
-    return replace(source, detail=f"columns {listed(used)}")
+    return read_table(content, where, tree, base, options)
 
 
 def _not_understood(what: str, options: SourceOptions) -> DataError:

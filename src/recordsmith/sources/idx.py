@@ -1,18 +1,17 @@
 """MNIST-style pairs of IDX files, gzipped or not."""
 
-import gzip
 import io
 import math
 import os
 import posixpath
 import re
 import struct
-import zlib
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from isal import igzip
 
 from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError, UsageError
@@ -20,7 +19,7 @@ from recordsmith.images.identify import describe
 from recordsmith.options import Shape
 from recordsmith.sources.classes import relabelled
 from recordsmith.sources.items import RowFile, RowItems
-from recordsmith.sources.scratch import Blob, copy, spool
+from recordsmith.sources.scratch import INFLATE_ERROR, Blob, copy, spool
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
 from recordsmith.sources.tree import Numbers, Reader, Tree, local_bytes
 from recordsmith.storage import Entry
@@ -185,7 +184,7 @@ def _local(tree: Tree, idx: IdxFile, options: SourceOptions) -> tuple[Blob, int]
 
 def _gunzip(reader: Reader, idx: IdxFile, where: str, target: BinaryIO) -> None:
     try:
-        with reader.open(idx.file) as packed, gzip.open(packed) as stream:
-            copy(stream, target, idx.size + 1)  # type: ignore[arg-type]
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        with reader.open(idx.file) as packed, igzip.open(packed) as stream:  # type: ignore[no-untyped-call]
+            copy(stream, target, idx.size + 1)
+    except (EOFError, igzip.BadGzipFile, INFLATE_ERROR) as error:
         raise DataError(f"{where} is cut or damaged ({error})", advice=_AGAIN) from error

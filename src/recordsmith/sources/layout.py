@@ -43,22 +43,36 @@ class Layout(NamedTuple):
 def find_layout(walk: Walk) -> Layout:
     """No groups at all for a flat folder."""
     top = walk.root
-    while True:
-        if declared := _declared_layout(walk, top):
-            return declared
-        folders = _candidates(top)
-        is_lone = len(folders) == 1 and not folders[0].pictures and folders[0].has_pictures
-        if not is_lone or (usual_split(folders[0].name) and not _holds_splits(folders[0])):
-            break
-        top = folders[0]
+    while not (declared := _declared_layout(walk, top)):
+        inner = _wrapped(top)
+        if inner is None or (usual_split(inner.name) and not _holds_splits(inner)):
+            return Layout(top, _groups(walk, top))
+        top = inner
+    return declared
+
+
+def _groups(walk: Walk, top: Node) -> list[Group]:
     splits = _split_folders(walk, top)
     if not splits:
-        return Layout(top, _class_groups(walk, top, TRAIN))
-    known = (
-        {composed(node.name) for node in _candidates(splits[TRAIN])} if TRAIN in splits else set()
-    )
-    groups = [g for split, node in splits.items() for g in _split_groups(walk, node, split, known)]
-    return Layout(top, groups)
+        return _class_groups(walk, top, TRAIN)
+    several = [node for node in splits.values() if len(_with_pictures(node)) > 1]
+    known = {composed(folder.name) for node in several for folder in node.folders}
+    train = _split_groups(walk, splits[TRAIN], TRAIN, known) if TRAIN in splits else []
+    known |= {group.name for group in train if group.name}
+    groups = []
+    for split, node in splits.items():
+        groups += train if split == TRAIN else _split_groups(walk, node, split, known)
+    return groups
+
+
+def _wrapped(node: Node) -> Node | None:
+    """The one folder that leads to pictures, if it holds none itself."""
+    folders = _with_pictures(node)
+    return folders[0] if len(folders) == 1 and not folders[0].pictures else None
+
+
+def _with_pictures(node: Node) -> list[Node]:
+    return [folder for folder in node.folders if folder.has_pictures]
 
 
 def _candidates(node: Node) -> list[Node]:
@@ -69,29 +83,31 @@ def _holds_splits(node: Node) -> bool:
     return all(usual_split(folder.name) and not folder.pictures for folder in _candidates(node))
 
 
-def _has_classes(node: Node) -> bool:
-    return any(folder.has_pictures for folder in node.folders)
-
-
 def _split_folders(walk: Walk, top: Node) -> dict[str, Node]:
     """Empty where the folders are classes; 'train' is also a vehicle."""
-    folders = [folder for folder in top.folders if folder.has_pictures]
+    folders = _with_pictures(top)
     named = [folder for folder in folders if split_within(folder.name)]
-    exact = [folder for folder in named if usual_split(folder.name)]
-    nested = [folder for folder in named if _has_classes(folder) and not folder.pictures]
-    if (named == folders and nested) or (exact == folders and len(folders) > 1):
+    nested = [folder for folder in named if _with_pictures(folder) and not folder.pictures]
+    if named == folders and (nested or _splits_among(named) > 1):
         return _by_split(walk, top, folders)
     # Beside one nested 'train', other nested folders with names of their own are classes too.
-    others = [folder for folder in folders if not usual_split(folder.name)]
-    suspects = [folder for folder in nested if usual_split(folder.name)]
-    if suspects and (len(exact) > 1 or any(_is_odd_beside(suspects[0], f) for f in others)):
+    others = [folder for folder in folders if folder not in named]
+    exact = [folder for folder in named if usual_split(folder.name)]
+    suspects = [folder for folder in nested if folder in exact]
+    is_odd = suspects and any(_is_odd_beside(suspects[0], folder) for folder in others)
+    is_mostly_splits = _splits_among(named) > 1 and len(others) < len(named)
+    if is_odd or is_mostly_splits or (suspects and _splits_among(exact) > 1):
         raise DataError(
-            f"{walk.tree.shown(top.path)} has split folders ({listed(f.name for f in exact)}) "
+            f"{walk.tree.shown(top.path)} has split folders ({listed(f.name for f in named)}) "
             f"beside other folders of images ({listed(f.name for f in others)})",
             advice="Move the others away or into a split, or use a table with a split column.",
         )
-    _warn_if_split_like(walk, folders)
+    _warn_of_other_readings(walk, folders)
     return {}
+
+
+def _splits_among(folders: list[Node]) -> int:
+    return len({split_within(folder.name) for folder in folders})
 
 
 def _is_odd_beside(split: Node, other: Node) -> bool:
@@ -115,33 +131,43 @@ def _by_split(walk: Walk, top: Node, folders: list[Node]) -> dict[str, Node]:
     return splits
 
 
-def _warn_if_split_like(walk: Walk, folders: list[Node]) -> None:
-    inner = [{f.name for f in folder.folders if f.has_pictures} for folder in folders]
-    if len(inner) > 1 and len(set.intersection(*inner)) > 1:
-        walk.warnings.append(
-            f"{listed(f.name for f in folders)} are taken as the classes, though each holds "
-            f"{listed(sorted(set.intersection(*inner)), 3)}. If they are splits, name them train, "
-            "val and test"
-        )
+def _warn_of_other_readings(walk: Walk, classes: list[Node]) -> None:
+    """Where the folders below the classes look as if they meant something."""
+    inner = [{folder.name for folder in _with_pictures(node)} for node in classes]
+    common = sorted(set.intersection(*inner)) if inner else []
+    if len(common) < 2:
+        return
+    if len(classes) == 1:
+        advice = "If those are the classes, move out the images that lie beside them"
+    elif all(map(usual_split, common)):
+        advice = "To keep those apart as splits, put them above the classes"
+    else:
+        advice = "If the outer folders are splits, name them train, val and test"
+    walk.warnings.append(
+        f"the classes are {listed(node.name for node in classes)}; the folders below them "
+        f"({listed(common, 3)}) are merged. {advice}"
+    )
 
 
-def _split_groups(walk: Walk, node: Node, split: str, train_classes: set[str]) -> list[Group]:
-    folders = _candidates(node)
-    if len(folders) == 1 and not node.pictures and folders[0].has_pictures:
+def _split_groups(walk: Walk, node: Node, split: str, known: set[str]) -> list[Group]:
+    """`known` are names that other splits have as classes."""
+    folders = _with_pictures(node)
+    if not folders:
+        return [Group(node, split, None)]
+    if len(folders) == 1 and not node.pictures and composed(folders[0].name) not in known:
         inner = folders[0]
         is_nameless = inner.name.lower() in _NO_CLASS or split_within(inner.name) == split
-        if is_nameless and not inner.pictures:  # train/train/cat, as unzipping often leaves it.
-            return _split_groups(walk, inner, split, train_classes)
-        if is_nameless and split != TRAIN and composed(inner.name) not in train_classes:
+        below = {composed(folder.name) for folder in _with_pictures(inner)}
+        if not inner.pictures and (is_nameless or len(below) > 1 or below <= known):
+            return _split_groups(walk, inner, split, known)  # train/train/cat, after unzipping.
+        if is_nameless and split != TRAIN:
             return [Group(node, split, None)]
-    if not _has_classes(node):
-        return [Group(node, split, None)]
     return _class_groups(walk, node, split)
 
 
 def _class_groups(walk: Walk, node: Node, split: str) -> list[Group]:
     for folder in node.folders:
-        if folder.is_notes and _has_classes(node):
+        if folder.is_notes and _with_pictures(node):
             files = counted(sum(len(inner.others) for inner in folder.all()), "file")
             walk.warnings.append(
                 f"{folder.path[:-1]} holds {files} but no image, so it is no class"

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class Batch(NamedTuple):
 
 
 def is_pickle(head: bytes) -> bool:
-    return head[:1] == b"\x80" and head[1:2] in b"\x02\x03\x04\x05" and head[2:3] in b"}\x95c"
+    return re.match(rb"\x80[\x02-\x05][}\x95c]", head) is not None
 
 
 def load(content: bytes, where: str) -> dict[str, Any]:

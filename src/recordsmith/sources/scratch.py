@@ -3,8 +3,11 @@
 import os
 import threading
 from collections.abc import Callable
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
+from isal import isal_zlib
+
+INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
 _filling = threading.RLock()
 
 

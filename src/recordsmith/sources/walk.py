@@ -28,12 +28,19 @@ _CLUTTER = frozenset(
 )
 _OTHERS_KEPT = 10_000
 """In one folder. More than this are annotations, and not CIFAR batches or label tables."""
-_SNIFF_AT_ONCE = 512
+_AT_ONCE = 512
 _DEEPEST = 200
 
 
 def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def _drained(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Empties the list as it goes, so that a folder of a million files is not held twice."""
+    entries.reverse()
+    while entries:
+        yield [entries.pop() for _ in range(min(_AT_ONCE, len(entries)))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,19 +95,21 @@ class Walk:
             for entry in entries
             if entry.kind == "folder" and (node := self._enter(path, entry, ancestors))
         ]
-        files = [entry for entry in entries if entry.kind == "file"]
-        others = self._others(path, files)
-        names = {entry.name for entry in others}
-        pictures = [entry for entry in files if entry.name not in names]
-        rejected = list(self._unreadable(path, entries)) + [
-            Skipped(path + entry.name, f"{byte_size(entry.size)} is more than --max-bytes allows")
-            for entry in pictures
-            if entry.size > self.options.max_bytes
-        ]
-        pictures = [entry for entry in pictures if entry.size <= self.options.max_bytes]
-        self.passed_over["other files"] += len(others)
-        kept = [entry._replace(name=path + entry.name) for entry in others[:_OTHERS_KEPT]]
-        return Node(path, Files.of(pictures, path), rejected, kept, folders)
+        rejected = list(self._unreadable(path, entries))
+        parts, others = [], list[Entry]()
+        for chunk in _drained(entries):
+            pictures, rest = self._sorted_out(path, [e for e in chunk if e.kind == "file"])
+            parts.append(Files.of([e for e in pictures if e.size <= self.options.max_bytes], path))
+            rejected += [
+                Skipped(
+                    path + entry.name, f"{byte_size(entry.size)} is more than --max-bytes allows"
+                )
+                for entry in pictures
+                if entry.size > self.options.max_bytes
+            ]
+            self.passed_over["other files"] += len(rest)
+            others += [e._replace(name=path + e.name) for e in rest[: _OTHERS_KEPT - len(others)]]
+        return Node(path, Files.joined(parts), rejected, others, folders)
 
     def _wanted(self, path: str) -> list[Entry]:
         entries = self.tree.children(path.rstrip("/"))
@@ -121,22 +130,19 @@ class Walk:
         is_for_output = self._output is not None and self._output.startswith(path)
         return None if is_for_output and not node.has_pictures else node
 
-    def _others(self, path: str, files: list[Entry]) -> list[Entry]:
-        """Those that are pictures neither by name nor by content."""
+    def _sorted_out(self, path: str, files: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+        """Those that are pictures by name or by content, and the rest."""
         unsure = [entry for entry in files if not has_picture_extension(entry.name)]
-        others = [entry for entry in unsure if not entry.size]
-        unsure = [entry for entry in unsure if entry.size]
-        for start in range(0, len(unsure), _SNIFF_AT_ONCE):
-            part = unsure[start : start + _SNIFF_AT_ONCE]
-            heads = self.tree.reader.read(
-                [e._replace(name=path + e.name) for e in part], HEAD_BYTES
-            )
-            others += [
-                entry
-                for entry, head in zip(part, heads, strict=True)
-                if not (is_picture(head) or (is_lfs_pointer(head) and "." not in entry.name))
-            ]
-        return others
+        rest = {entry.name: entry for entry in unsure}
+        unsure = [
+            entry for entry in unsure if entry.size
+        ]  # A bucket may refuse a range of nothing.
+        named = [entry._replace(name=path + entry.name) for entry in unsure]
+        heads = self.tree.reader.read(named, HEAD_BYTES) if named else []
+        for entry, head in zip(unsure, heads, strict=True):
+            if is_picture(head) or (is_lfs_pointer(head) and "." not in entry.name):
+                del rest[entry.name]
+        return [entry for entry in files if entry.name not in rest], list(rest.values())
 
     def _unreadable(self, path: str, entries: list[Entry]) -> Iterator[Skipped]:
         for entry in entries:

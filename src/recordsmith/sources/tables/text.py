@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.source import SourceOptions
@@ -20,6 +22,8 @@ _USUAL_NAMES = {
     "breed species diagnosis tags y",
     "split": "split subset partition set dataset usage",
 }
+_VAGUE_SPLIT_NAMES = ("set", "dataset", "usage")
+"""Such a column as often tells where an image came from."""
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 
@@ -30,6 +34,10 @@ class Row(NamedTuple):
     label: str
     split: str | None
     complaint: str | None = None
+
+
+class BadRow(Exception):
+    """The message is the reason, without the line."""
 
 
 class Columns(NamedTuple):
@@ -48,14 +56,24 @@ def find_columns(text: str, options: SourceOptions) -> Columns | None:
             path = _column(cells, "path", options.path_column)
             label = _column(cells, "label", options.label_column, taken=path)
             split = _column(cells, "split", options.split_column)
-            if (
-                path is not None
-                and label is not None
-                and (split is not None or not options.split_column)
-            ):
-                return Columns(separator, line, cells, path, label, split)
-    if options.path_column or options.label_column or options.split_column:
-        return None
+            if path is None or label is None or (options.split_column and split is None):
+                continue
+            if split is not None and not options.split_column:
+                split = split if _holds_splits(text, separator, cells[split], split) else None
+            return Columns(separator, line, cells, path, label, split)
+    is_any_named = options.path_column or options.label_column or options.split_column
+    return None if is_any_named else _without_header(text)
+
+
+def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
+    if _plain(name) not in _VAGUE_SPLIT_NAMES:
+        return True
+    rows = (cells for _, cells in _rows(text, separator, "the table") if len(cells) > column)
+    return any(usual_split(cells[column]) for cells in rows)
+
+
+def _without_header(text: str) -> Columns | None:
+    """Lines such as 'cat/1.jpg 0', as in Caffe's lists."""
     for separator in _SEPARATORS + " ":
         rows = [cells for _, cells in _first_rows(text, separator)]
         if rows and all(len(cells) == 2 and has_picture_extension(cells[0]) for cells in rows):
@@ -80,33 +98,44 @@ def read_rows(text: str, columns: Columns, where: str) -> Iterator[Row]:
             complaint = f"has {len(cells)} cells, not {width}" if len(cells) > width else None
             cells += [""] * (width - len(cells))
             if any("\n" in cell for cell in (cells[columns.path], cells[columns.label])):
-                raise DataError(f"{where}, line {line}: a quote is opened and not closed")
+                raise DataError(f"{where}, line {line}: its path or label holds a line break")
             split = None if columns.split is None else cells[columns.split]
             yield Row(line, cells[columns.path], cells[columns.label], split, complaint)
 
 
 def _rows(text: str, separator: str, where: str) -> Iterator[tuple[int, list[str]]]:
     """Those that are not blank, without padding or trailing empty cells."""
-    lines = io.StringIO(text.replace("\x1a", ""), newline=None)
+    lines = io.StringIO(text, newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, start = 1, 0
     try:
         for row in reader:
-            cells = [cell.strip().strip("\ufeff\u200b") for cell in row]
+            if reader.line_num > line:
+                _check_quotes(lines, start, separator)
+            cells = [cell.strip().strip("\u200b") for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
                 yield line, cells
-            line = reader.line_num + 1
+            line, start = reader.line_num + 1, lines.tell()
     except csv.Error as error:
-        raise DataError(f"{where}, line {line}: {error}") from error
+        raise DataError(f"{where}, line {line}: a quote is opened and not closed") from error
+
+
+def _check_quotes(lines: io.StringIO, start: int, separator: str) -> None:
+    """Reads a row of several lines again, strictly: a stray quote swallows the rows after it."""
+    end = lines.tell()
+    lines.seek(start)
+    row = re.sub(rf'" +(?=[{re.escape(separator)}\n])', '"', lines.read(end - start))
+    next(csv.reader(io.StringIO(row), delimiter=separator, skipinitialspace=True, strict=True))
 
 
 def _first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    try:
-        return list(islice(_rows(text[: 1 << 17], separator, ""), _HEADER_WITHIN))
-    except DataError:
-        return []
+    rows = []
+    with suppress(DataError):  # It is raised again when the rows are read.
+        for row in islice(_rows(text[: 1 << 17], separator, ""), _HEADER_WITHIN):
+            rows.append(row)
+    return rows
 
 
 def _column(cells: list[str], role: str, given: str | None, taken: int | None = None) -> int | None:

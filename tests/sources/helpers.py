@@ -1,0 +1,30 @@
+import recordsmith
+from tests.support import records, run
+
+
+def pack(source, *options):
+    """The outcome of the command, and each record by its source, with `split` and `name` added."""
+    outcome = run("pack", source, "out/data", "--overwrite", "--json", *options)
+    assert outcome.code == 0, outcome.err
+    names = {row["label"]: row["name"] for row in outcome.json["classes"]}
+    found = {
+        record["source"]: record | {"split": split, "name": names.get(record["label"])}
+        for split, facts in outcome.json["splits"].items()
+        for shard in facts["shards"]
+        for record in records(shard)
+    }
+    return outcome, found
+
+
+def classes_of(source, *options):
+    return {row["name"]: row["label"] for row in pack(source, *options)[0].json["classes"]}
+
+
+def forecast(source, **options):
+    return recordsmith.pack(source, "out/data", dry_run=True, **options)
+
+
+def refusal(source, *options, code=1):
+    outcome = run("pack", source, "out/data", *options)
+    assert outcome.code == code, outcome
+    return outcome.err
