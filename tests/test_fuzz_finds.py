@@ -16,7 +16,6 @@ def test_each_target_takes_its_seeds(name):
         TARGETS[name].attempt(seed)
 
 
-@pytest.mark.xfail(reason="record.recognise trusts the length", raises=OverflowError)
 def test_a_record_like_ours_whose_image_length_has_over_64_bits():
     head = record.head_of(1, (2, 1, 3), "png", 5, 6)
     TARGETS["example"].attempt(
@@ -24,7 +23,6 @@ def test_a_record_like_ours_whose_image_length_has_over_64_bits():
     )
 
 
-@pytest.mark.xfail(reason="the C unpickler sizes its memo by the index", raises=AssertionError)
 def test_a_pickle_that_asks_for_a_huge_memo():
     content = b"\x80\x02}" + pickle.LONG_BINPUT + struct.pack("<I", 2**23) + pickle.STOP
     tracemalloc.start()

@@ -18,7 +18,10 @@ from recordsmith.dataset.naming import (
 from recordsmith.dataset.shelf import Gap, RecordFile, Shelf
 from recordsmith.errors import DataError
 
-_UNFINISHED = "a pack is under way or was interrupted; run the same command again to finish it"
+_UNFINISHED = (
+    "a pack is under way or was interrupted; run the same command again to finish it, "
+    "or delete the folder {} to abandon it"
+)
 
 
 class Folder:
@@ -95,7 +98,8 @@ class Folder:
         path = self.path_of(stem + MANIFEST_SUFFIX)
         owned = [n for n in self.files if self.owner(n) == stem and (picked is None or n in picked)]
         if self._is_unfinished(stem):
-            return Shelf(self.path_of(stem), (), {}, gaps=(Gap("manifest", _UNFINISHED, path),))
+            message = _UNFINISHED.format(f".{stem}{STAGING_SUFFIX}")
+            return Shelf(self.path_of(stem), (), {}, gaps=(Gap("manifest", message, path),))
         if isinstance(manifest, Manifest):
             return self._listed_shelf(stem, manifest, owned, picked)
         if manifest is None:
@@ -116,6 +120,8 @@ class Folder:
             Gap("manifest", "is named like a shard, but the manifest does not list it", path)
             for path in (self.path_of(name) for name in owned if name not in self.listed_shards)
         ]
+        if self.files.keys() == {output.manifest_name}:
+            self._look_up(manifest)
         files, is_part = [], False
         for split_name, split in manifest.splits.items():
             shards = [shard for shard in split.shards if picked is None or shard.name in picked]
@@ -145,6 +151,12 @@ class Folder:
             tuple(gaps),
             is_part,
         )
+
+    def _look_up(self, manifest: Manifest) -> None:
+        """A plain web server lists nothing, so each shard is asked for by name."""
+        for shard in manifest.shards:
+            if entry := storage.info(self.path_of(shard.name)):
+                self.files[shard.name] = entry.size
 
     @cached_property
     def _patterns(self) -> dict[str, re.Pattern[str]]:

@@ -158,7 +158,8 @@ def _read_head(data: bytes, start: int, end: int) -> Head | None:
             image_bytes, position = read_varint(data, position + skipped)
     except IndexError:
         return None
-    if height * width * channels >> 63 or max(height, width, channels) >> 63 or label >> 64:
+    is_int64 = max(height * width * channels, height, width, channels, label >> 1) < 2**63
+    if not is_int64 or source_bytes + image_bytes > end - start:
         return None
     label -= (label >> 63) << 64
     head = head_of(label, (height, width, channels), match[6].decode(), source_bytes, image_bytes)

@@ -71,8 +71,7 @@ def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source
     stored = np.concatenate([batch.labels for batch in batches])
     highest = max(batches, key=lambda batch: batch.labels.max(initial=0))
     labels, table = relabelled(stored, names, options, tree.shown(highest.file.name))
-    hidden = prefix if tree.is_archive else ""
-    rows = [b.rows._replace(name=b.file.name.removeprefix(hidden)) for b in batches]
+    rows = [b.rows._replace(name=tree.source_name(b.file.name, prefix)) for b in batches]
     return Source(
         format=variant,
         items=RowItems.of(rows, SHAPE, is_planar=True),
@@ -81,7 +80,7 @@ def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source
         classes=table.classes,
         input_bytes=sum(file.size for file in files),
         warnings=table.warnings,
-        wrapper="" if hidden else prefix,
+        wrapper="" if tree.is_archive else prefix,
     )
 
 

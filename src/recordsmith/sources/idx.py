@@ -83,7 +83,6 @@ def read_idx(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source
     pairs = _pairs(tree, found)
     folder = posixpath.commonpath([posixpath.dirname(images.file.name) for images, _ in pairs])
     prefix = f"{folder}/" if folder else ""
-    hidden = prefix if tree.is_archive else ""
     shapes = {_shape(tree, images) for images, _ in pairs}
     if len(shapes) > 1:
         raise DataError(f"{tree.location}: the images differ: {listed(map(dimensions, shapes))}")
@@ -104,7 +103,7 @@ def read_idx(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source
         first, stamp = offset + images.header_bytes, images.file.stamp
         rows.append(
             RowFile(
-                name.removeprefix(hidden), stamp, blob, first, math.prod(shape), images.sides[0]
+                tree.source_name(name, prefix), stamp, blob, first, math.prod(shape), images.sides[0]
             )
         )
     numbers, table = relabelled(np.concatenate(stored), None, options, tree.location)
@@ -118,7 +117,7 @@ def read_idx(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source
         classes=table.classes,
         input_bytes=sum(idx.file.size for pair in pairs for idx in pair),
         warnings=table.warnings + notes,
-        wrapper="" if hidden else prefix,
+        wrapper="" if tree.is_archive else prefix,
     )
 
 

@@ -33,7 +33,16 @@ class _Call:
         self.state = state
 
 
-class _Unpickler(pickle.Unpickler):
+def _load_bytearray(unpickler: Any) -> None:
+    """Python's own allocates the declared size before it reads."""
+    unpickler.append(unpickler.read(int.from_bytes(unpickler.read(8), "little")))
+
+
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python: the one in C sizes its memo by whatever index a file names."""
+
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
+
     def find_class(self, module: str, name: str) -> Any:
         if name not in _EXPECTED.get(module.replace("._core", ".core"), ()):
             raise pickle.UnpicklingError(f"it asks for {module}.{name}, which was not run")

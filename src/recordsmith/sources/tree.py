@@ -38,6 +38,12 @@ class Tree(NamedTuple):
         """A path within the tree, for a message."""
         return storage.join(self.location, path.rstrip("/")) if path else self.location
 
+    def source_name(self, path: str, wrapper: str) -> str:
+        """A file's name for the records: without an archive's wrapper, or a URL's signature."""
+        if self.is_archive:
+            return path.removeprefix(wrapper)
+        return path.partition("?")[0] if self.location.startswith(("http:", "https:")) else path
+
     def find(self, path: str) -> Entry | None:
         folder, _, name = path.rpartition("/")
         files = (entry for entry in self.children(folder) if entry.kind == "file")

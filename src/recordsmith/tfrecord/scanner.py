@@ -20,8 +20,8 @@ from recordsmith.tfrecord.framing import (
 BLOCK_BYTES = 1 << 20
 _FIRST_WINDOW = 1 << 10
 _HEADERS_REMEMBERED = 4096
-_FIRST_RECORD_WITHIN = 64 << 20
-"""A file without one valid header in this many bytes is taken for something else."""
+_SHORT_REACH = 64 << 20
+"""How far to search a file that may be no shard at all, or may inflate without end."""
 _FREE_RECORDS = 1_000_000
 
 
@@ -167,13 +167,13 @@ class Scanner:
         kind: Literal["corrupt", "truncated", "not-tfrecord"] = "corrupt"
         if length is None:
             message = "the record's header fails its checksum"
-            found = self._search(1, self._max_bytes if offset else _FIRST_RECORD_WITHIN)
+            found = self._search(1, self._max_bytes if offset else _SHORT_REACH)
             if not found and offset == 0 and not self._resembles_shard():
                 kind, message = "not-tfrecord", "holds no TFRecord"
         elif length > self._max_bytes:
             message = f"the record declares {length:,} bytes, more than --max-bytes allows"
             kind = "truncated" if self._overruns_file(length) else "corrupt"
-            self._search(HEADER_BYTES, self._max_bytes)
+            self._search(HEADER_BYTES, _SHORT_REACH if self._inflater else self._size)
         elif self._overruns_file(length) or not self._have(length + OVERHEAD):
             message = f"the record is cut short: it should hold {length:,} bytes"
             if not self._search(HEADER_BYTES, self._max_bytes):

@@ -33,6 +33,9 @@ def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Bre
 
 
 def emptiness(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+    if evidence.shelf.gaps and not evidence.files:
+        yield Breach("empty", "no records can be read")
+        return
     if not evidence.records:
         files = counted(len(evidence.files), "file")
         what = f"no records in {files}" if evidence.files else "no TFRecord files were found"
