@@ -1,11 +1,12 @@
 """Whether two outputs hold the same records: python -m benchmarks.agreement OURS THEIRS
 
-The names of the peer's records come as JSON on standard input. Prints the largest difference in
+The names of the peer's records are in THEIRS.json. Prints the largest difference in
 any pixel, and fails if a label or a record differs.
 """
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -21,8 +22,8 @@ def examples(pattern):
 
 if __name__ == "__main__":
     ours = {source[0].decode(): rest for source, *rest in examples(sys.argv[1])}
-    largest = 0
-    for name, (_, label, image) in zip(json.load(sys.stdin), examples(sys.argv[2]), strict=True):
+    names, largest = json.loads(Path(f"{sys.argv[2]}.json").read_text()), 0
+    for name, (_, label, image) in zip(names, examples(sys.argv[2]), strict=True):
         our_label, our_image = ours.pop(name)
         if our_label != label:
             sys.exit(f"{name} has label {our_label}, and {label} in the peer's output")

@@ -145,4 +145,7 @@ if __name__ == "__main__":
     jobs = {job.__name__: job for job in (pack_files, pack_cifar, verify, load, load_ours)}
     started = time.perf_counter()
     answer = jobs[sys.argv[1]](*sys.argv[2:])
-    print(json.dumps({"work_s": time.perf_counter() - started, **answer}))
+    seconds = time.perf_counter() - started
+    if "sources" in answer:  # For benchmarks.agreement.
+        Path(f"{sys.argv[3]}.json").write_text(json.dumps(answer.pop("sources")))
+    print(json.dumps({"work_s": seconds, **answer}))

@@ -4,7 +4,6 @@ make bench ARGS="--runs 5 --photos FOLDER --cifar FOLDER --only cifar"
 """
 
 import argparse
-import json
 import math
 import shutil
 import subprocess
@@ -67,9 +66,7 @@ class Bench:
             command = module(
                 "agreement", self.out / f"ours*{suffix}*", self.out / f"theirs{suffix}"
             )
-            done = subprocess.run(
-                command, input=json.dumps(theirs["sources"]), capture_output=True, text=True
-            )
+            done = subprocess.run(command, capture_output=True, text=True)
             require(
                 done.returncode == 0 and int(done.stdout) <= tolerance, done.stdout + done.stderr
             )

@@ -44,7 +44,10 @@ def test_the_fast_path_equals_protobuf_or_declines(values, data):
     changed = bytearray(sound)
     place = data.draw(st.integers(0, min(len(sound), 300) - 1))
     changed[place : place + data.draw(st.integers(0, 1))] = data.draw(st.binary(max_size=1))
-    for payload in (sound, bytes(changed)):
-        if head := record.recognise(payload, 0, len(payload)):
+    both = sound + bytes(changed)
+    heads = record.recognise_all(both, [0, len(sound)], [len(sound), len(both)])
+    for payload, head in zip((sound, bytes(changed)), heads, strict=True):
+        assert head == record.recognise(payload, 0, len(payload))
+        if head:
             plain = {name: (f.kind, list(f.values)) for name, f in parse(payload).features.items()}
             assert record.features_of(head, payload) == plain

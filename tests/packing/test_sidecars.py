@@ -123,13 +123,15 @@ def test_raw_images_of_mixed_sizes_are_refused_before_any_work():
     assert "different sizes" in outcome.err and "--size" in outcome.err
 
 
-def test_raw_images_that_exif_turns_to_another_size_are_refused(tree):
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_sizes_are_compared_as_exif_turns_them(tree, format):
     turned = Image.Exif()
     turned[0x0112] = 6
-    put("images/cat/turned.jpg", image_bytes(noise(0), "JPEG", exif=turned))
+    put("images/cat/turned", image_bytes(noise(0), format, exif=turned))
     with pytest.raises(UsageError, match="different sizes"):
-        recordsmith.pack("images", "data/", tfds=True)
-    assert not list(Path("data").glob("dataset*"))
+        recordsmith.pack("images", "data/", tfds=True, dry_run=True)
+    put("images/cat/turned", image_bytes(noise(0, (6, 8, 3)), format, exif=turned))
+    assert recordsmith.pack("images", "data/", tfds=True).shape == (8, 6, 3)
 
 
 def test_a_split_that_skipping_empties_is_refused():

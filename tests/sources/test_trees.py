@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import recordsmith
 from recordsmith.sources.folders import read_folders
 from recordsmith.sources.layout import find_layout
 from recordsmith.sources.source import SourceOptions
@@ -249,3 +250,9 @@ def test_listing_takes_under_300_bytes_a_file(classes):
         tracemalloc.stop()
     assert len(source.items) == count
     assert peak / count < 300
+
+
+def test_a_folder_of_masks_is_a_class_with_a_warning():
+    make_tree("in", {"images": 1, "masks": 1})
+    warnings = recordsmith.pack("in", "out.tfrecords").warnings
+    assert ["'images'" in warnings[0], "'masks'" in warnings[1]] == [True, True]

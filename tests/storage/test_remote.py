@@ -14,7 +14,7 @@ from recordsmith import storage
 from recordsmith.errors import DataError, MachineError
 from recordsmith.storage import lease, retrying
 from tests.storage.servers import serving
-from tests.support import run, snapshot
+from tests.support import by_source, cifar_bytes, noise, put, run, snapshot
 
 
 @pytest.fixture
@@ -141,6 +141,16 @@ class TestWebServer:
         run("pack", "images.tar", "local/out.tfrecords")
         assert snapshot("data") == snapshot("local")
         assert "hunter2" not in outcome.out + outcome.err
+
+    def test_a_signature_stays_out_of_the_records(self, site):
+        put("batch.bin", cifar_bytes(noise(0, (2, 32, 32, 3)), [0, 1]))
+        run("pack", f"{site}/batch.bin?signature=hunter2", "out.tfrecords")
+        assert set(by_source()) == {"batch.bin#0", "batch.bin#1"}
+
+    def test_a_manifest_leads_to_its_shards(self, site, tree):
+        run("pack", "images", "data/out.tfrecords", "--shards", 2)
+        report = run("verify", f"{site}/data/out.manifest.json", "--json").json
+        assert (report["ok"], report["records"]) == (True, 12)
 
     @pytest.mark.parametrize(("status", "code"), [(404, 2), (403, 3), (503, 3)])
     def test_only_a_missing_file_is_called_missing(self, site, status, code):

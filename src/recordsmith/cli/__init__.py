@@ -1,5 +1,6 @@
 """The command line. Each command imports the library only when it runs, so `--help` is quick."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -44,8 +45,12 @@ def main() -> NoReturn:
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    gc.set_threshold(50_000)  # Imports and batches make many objects, and hardly any cycles.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     # On Windows Click would expand globs itself, and so hide a missing shard.
-    cli.main(prog_name="recordsmith", windows_expand_args=False)
+    try:
+        cli.main(prog_name="recordsmith", windows_expand_args=False)
+    finally:
+        gc.freeze()  # The last collection, at exit, would only cost time.

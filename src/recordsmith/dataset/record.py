@@ -7,7 +7,7 @@ source's name is shared by many records, and is built, checksummed and parsed on
 import functools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
 import google_crc32c
@@ -129,6 +129,24 @@ def recognise(data: bytes, start: int, end: int) -> Head | None:
         if data.endswith(head.before_image, start, image_start):
             return head
     return None
+
+
+def recognise_all(data: bytes, starts: Sequence[int], ends: Sequence[int]) -> list[Head | None]:
+    """`recognise` for many, in half the time where their heads are as long as the first one's."""
+    first = recognise(data, starts[0], ends[0])
+    cut, known, ends_with = (
+        len(first.before_source) if first else 0,
+        _known_heads.get,
+        data.endswith,
+    )
+    return [
+        head
+        if (head := known(data[start : start + cut]))
+        and head.length == end - start
+        and ends_with(head.before_image, start, end - head.image_bytes)
+        else recognise(data, start, end)
+        for start, end in zip(starts, ends, strict=True)
+    ]
 
 
 def features_of(head: Head, payload: bytes) -> dict[str, Feature]:

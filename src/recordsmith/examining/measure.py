@@ -54,7 +54,8 @@ class _Measurement:
         self._waiting_bytes = 0
 
     def run(self) -> Facts:
-        rest = self._take_own_raw() if self._schema.is_ours else range(len(self._labels))
+        is_own_raw = self._schema.is_ours and self._schema.storage == "raw"
+        rest = self._take_own_raw() if is_own_raw else range(len(self._labels))
         for index in rest:
             try:
                 self._take(index)
@@ -71,7 +72,7 @@ class _Measurement:
         view, labels, rest = memoryview(data), self._labels, []
         shape, needed, waiting = None, 0, []
         dtype = self._schema.dtype or ""
-        for index, head in enumerate(map(record.recognise, [data] * len(starts), starts, ends)):
+        for index, head in enumerate(record.recognise_all(data, starts, ends)):
             if head is None or head.format != dtype:
                 rest.append(index)
                 continue

@@ -68,7 +68,7 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
 
 def read_header(data: bytes) -> Header:
     layout = read_layout(data)
-    return Header(layout.height, layout.width, layout.components == 1)
+    return Header(layout.height, layout.width, layout.components == 1, layout.orientation)
 
 
 def is_flawless(data: bytes, layout: Layout) -> bool:

@@ -21,6 +21,11 @@ class Header(NamedTuple):
     height: int
     width: int
     is_grey: bool
+    orientation: int = 1
+
+    def upright_size(self, exif: str) -> tuple[int, int]:
+        is_turned = self.orientation >= 5 and exif == "apply"
+        return (self.width, self.height) if is_turned else (self.height, self.width)
 
 
 class Request(NamedTuple):

@@ -70,7 +70,8 @@ def _opened(name: str, data: bytes) -> Iterator[ImageFile.ImageFile]:
 
 def read_header(name: str, data: bytes) -> Header:
     with _opened(name, data) as image:
-        return Header(image.height, image.width, image.mode in _GREY_MODES)
+        orientation = exif_orientation(image.info.get("exif", b""))
+        return Header(image.height, image.width, image.mode in _GREY_MODES, orientation)
 
 
 def decode(name: str, data: bytes, request: Request) -> Picture:

@@ -3,7 +3,7 @@
 import logging
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import imagecodecs
@@ -27,6 +27,11 @@ class _Chunk(NamedTuple):
 
 
 def read_header(data: bytes) -> Header:
+    header = _first_chunk(data)
+    return header._replace(orientation=_orientation(_chunks(data))) if b"eXIf" in data else header
+
+
+def _first_chunk(data: bytes) -> Header:
     if len(data) < 33:
         raise cut_short("PNG", data)
     if data[12:16] != b"IHDR":
@@ -36,7 +41,7 @@ def read_header(data: bytes) -> Header:
 
 
 def decode(data: bytes, request: Request) -> Picture:
-    request.check(*read_header(data)[:2])
+    request.check(*_first_chunk(data)[:2])
     chunks = list(_chunks(data))
     names = {chunk.name for chunk in chunks}
     flaw = _flaw(chunks, data)
@@ -99,5 +104,5 @@ def _mended(chunk: _Chunk) -> bytes | memoryview:
     return bytes(chunk.whole[:-4]) + zlib.crc32(chunk.whole[4:-4]).to_bytes(4)
 
 
-def _orientation(chunks: list[_Chunk]) -> int:
-    return exif_orientation(next(bytes(c.whole[8:-4]) for c in chunks if c.name == b"eXIf"))
+def _orientation(chunks: Iterable[_Chunk]) -> int:
+    return exif_orientation(next((bytes(c.whole[8:-4]) for c in chunks if c.name == b"eXIf"), b""))

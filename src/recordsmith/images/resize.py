@@ -90,17 +90,23 @@ def _simd() -> Any:
     return cykooz_resizer
 
 
-def _bilinear_simd(pixels: Pixels, size: Size, extent: Extent | None) -> Pixels:
+@functools.lru_cache(maxsize=16)
+def _simd_settings(channels: int, extent: Extent | None) -> tuple[Any, Any]:
     simd = _simd()
-    if not hasattr(_per_thread, "resizer"):
-        _per_thread.resizer = simd.Resizer()  # It keeps its buffers from one image to the next.
-    height, width, channels = pixels.shape
-    layout = simd.PixelType[("U8", "U8x2", "U8x3", "U8x4")[channels - 1]]
     options = simd.ResizeOptions(
         simd.ResizeAlg.convolution(simd.FilterType.bilinear),
         use_alpha=False,
         crop_box=simd.CropBox(0, 0, extent[1], extent[0]) if extent else None,
     )
+    return simd.PixelType[("U8", "U8x2", "U8x3", "U8x4")[channels - 1]], options
+
+
+def _bilinear_simd(pixels: Pixels, size: Size, extent: Extent | None) -> Pixels:
+    simd = _simd()
+    if not hasattr(_per_thread, "resizer"):
+        _per_thread.resizer = simd.Resizer()  # It keeps its buffers from one image to the next.
+    height, width, channels = pixels.shape
+    layout, options = _simd_settings(channels, extent)
     result = simd.ImageData(size[1], size[0], layout)
     source = simd.ImageData(width, height, layout, pixels.tobytes())
     _per_thread.resizer.resize(source, result, options)

@@ -35,11 +35,18 @@ def _first(directory: tags.ImageFileDirectory_v2, tag: int, default: int) -> int
     return int(value[0] if isinstance(value, tuple) else value)
 
 
+def _orientation(directory: tags.ImageFileDirectory_v2) -> int:
+    orientation = _first(directory, ORIENTATION_TAG, 1)
+    return orientation if 1 <= orientation <= 8 else 1
+
+
 def read_header(data: bytes) -> Header:
     directory = _directory(data)
     photometric = _first(directory, tags.PHOTOMETRIC_INTERPRETATION, _BLACK_IS_ZERO)
     is_grey = photometric < _RGB and _first(directory, tags.SAMPLESPERPIXEL, 1) <= 2
-    return Header(directory[tags.IMAGELENGTH], directory[tags.IMAGEWIDTH], is_grey)
+    return Header(
+        directory[tags.IMAGELENGTH], directory[tags.IMAGEWIDTH], is_grey, _orientation(directory)
+    )
 
 
 def decode(data: bytes, request: Request) -> Picture:
@@ -48,8 +55,7 @@ def decode(data: bytes, request: Request) -> Picture:
     bits = _first(directory, tags.BITSPERSAMPLE, 1)
     bands = _first(directory, tags.SAMPLESPERPIXEL, 1)
     photometric = _first(directory, tags.PHOTOMETRIC_INTERPRETATION, _BLACK_IS_ZERO)
-    orientation = _first(directory, ORIENTATION_TAG, 1)
-    orientation = orientation if 1 <= orientation <= 8 else 1
+    orientation = _orientation(directory)
     has_alpha = _first(directory, tags.EXTRASAMPLES, _ALPHA) in (_PREMULTIPLIED_ALPHA, _ALPHA)
     if photometric <= _RGB and (bands > 4 or (bands == 2 and not has_alpha)):
         raise BadImage(f"TIFF with {bands} bands; save each as a file and use --stack-channels")

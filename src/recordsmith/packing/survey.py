@@ -63,12 +63,14 @@ def stored_channels(pool: Pool, items: Items) -> int:
 
 
 def _has_colour(part: Part, context: Context) -> bool:
+    return any(not header.is_grey for header in _all_headers(part, context))
+
+
+def _all_headers(part: Part, context: Context) -> Iterator[Header]:
     for piece in part.pieces(64):
         context.advance(0)
         assert isinstance(piece.items, FileItems)
-        if any(not header.is_grey for header in _headers(piece.items)):
-            return True
-    return False
+        yield from _headers(piece.items)
 
 
 def _headers(items: FileItems) -> Iterator[Header]:
@@ -86,17 +88,12 @@ def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
     """Whether all records will have one height and width, by the files' headers."""
     if settings.size or isinstance(items, RowItems):
         return True
-    sizes = set().union(*_survey(pool, _sizes, items, np.arange(len(items))))
-    return len({settings.target_size(*size) for size in sizes}) <= 1
+    headers = set().union(*_survey(pool, _distinct_headers, items, np.arange(len(items))))
+    return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
 
 
-def _sizes(part: Part, context: Context) -> set[tuple[int, int]]:
-    sizes: set[tuple[int, int]] = set()
-    for piece in part.pieces(64):
-        context.advance(0)
-        assert isinstance(piece.items, FileItems)
-        sizes.update(header[:2] for header in _headers(piece.items))
-    return sizes
+def _distinct_headers(part: Part, context: Context) -> set[Header]:
+    return set(_all_headers(part, context))
 
 
 def record_bytes(items: Items, recipe: Recipe) -> int:

@@ -47,7 +47,7 @@ def _mixed_sizes() -> UsageError:
 
 def metadata(manifest: Manifest, output: Output) -> dict[str, bytes]:
     if manifest.settings and manifest.settings.encoding == "raw" and None in manifest.shape:
-        raise _mixed_sizes()  # EXIF turned some; their headers did not show that.
+        raise _mixed_sizes()  # A PNG can keep its orientation behind its pixels.
     if empty := [name for name, split in manifest.splits.items() if not split.records]:
         raise DataError(f"--tfds: all of {empty[0]} was skipped, and TFDS takes no empty split")
     classes = manifest.classes

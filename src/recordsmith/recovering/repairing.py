@@ -102,7 +102,7 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
                 raise DataError(f"no record of {shelf.name} is intact", lines)
             manifest, moves = _arrange(shelf, target, compression, copies)
             staging.publish(manifest, moves, find_existing(target, manifest.splits, moves).names)
-            
+
     lost, is_exact = _count_lost(shelf, copies)
     return RepairResult(
         records=manifest.records,

@@ -1,6 +1,7 @@
 """A folder for each class."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -44,9 +45,15 @@ def read_folders(walk: Walk, layout: Layout) -> Source:
         input_bytes=int(files.facts[:, 0].sum()),
         rejected=tuple(Skipped(source.removeprefix(hidden), why) for source, why in rejected),
         passed_over=dict(+walk.passed_over),
-        warnings=(*walk.warnings, *table.warnings),
+        warnings=(*walk.warnings, *table.warnings, *_doubts(table)),
         wrapper="" if hidden else layout.top.path,
     )
+
+
+def _doubts(table: LabelTable) -> Iterator[str]:
+    for name in table.classes.values():
+        if name.lower() in ("images", "imgs", "jpegimages", "masks", "thumbnails"):
+            yield f"the folder '{name}' is taken as a class. If it is none, use a label table"
 
 
 def _label_table(walk: Walk, layout: Layout) -> LabelTable:

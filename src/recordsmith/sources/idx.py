@@ -103,7 +103,12 @@ def read_idx(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source
         first, stamp = offset + images.header_bytes, images.file.stamp
         rows.append(
             RowFile(
-                tree.source_name(name, prefix), stamp, blob, first, math.prod(shape), images.sides[0]
+                tree.source_name(name, prefix),
+                stamp,
+                blob,
+                first,
+                math.prod(shape),
+                images.sides[0],
             )
         )
     numbers, table = relabelled(np.concatenate(stored), None, options, tree.location)

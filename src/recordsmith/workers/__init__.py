@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from recordsmith.workers.base import ALONE, Context, Pool, Tally
 from recordsmith.workers.local import LocalPool
+from recordsmith.workers.process import keep_freed_memory
 
 __all__ = ["ALONE", "Context", "Pool", "Tally", "open_pool", "usable_cores"]
 
@@ -32,7 +33,9 @@ def open_pool(
         pool = ClusterPool(scheduler, paths, packages, scratch)
     else:
         count = workers or usable_cores()
-        pool = LocalPool(count, processes=processes and count > 1)
+        processes &= count > 1
+        keep_freed_memory()
+        pool = LocalPool(count, processes=processes, spare=processes and workers is None)
     with closing(pool):
         yield pool
 

@@ -17,13 +17,15 @@ class _Stopped(Exception):
 
 
 class LocalPool:
-    """Tasks go whole to the workers for as long as there is one for each.
+    """Tasks go whole to the workers for as long as there is one for each core.
 
     The remainder run here instead, and share their batches out through `Context.map`.
     """
 
-    def __init__(self, workers: int, *, processes: bool) -> None:
-        self._workers = workers
+    def __init__(self, cores: int, *, processes: bool, spare: bool = False) -> None:
+        """A `spare` worker fills the time that the others spend waiting for the disk."""
+        self._cores = cores
+        self._workers = workers = cores + spare
         self._processes = start_workers(workers) if processes else []
         self._idle: SimpleQueue[WorkerProcess] = SimpleQueue()
         for process in self._processes:
@@ -40,7 +42,7 @@ class LocalPool:
         advance: Advance = ALONE.advance,
     ) -> list[Result]:
         advance = partial(self._advance, advance)
-        remainder = count % self._workers
+        remainder = count % self._workers if count % self._workers < self._cores else 0
         sharing = Context(advance, partial(self._map, 1 + 2 * self._workers // max(1, remainder)))
         futures: list[Future[Result]] = []
         running: set[Future[Result]] = set()

@@ -124,7 +124,16 @@ def _spawn() -> WorkerProcess:
     return WorkerProcess(process.pid, process.stdin, process.stdout, process.wait)
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each batch's buffers to the system, only to fault them in again.
+
+    Freeing one large block raises its thresholds to that size. The block is never touched.
+    """
+    bytes(30 << 20)
+
+
 def main() -> NoReturn:
+    keep_freed_memory()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print must not land among the replies.
     if stores := pickle.load(sys.stdin.buffer):
