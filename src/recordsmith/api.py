@@ -1,22 +1,25 @@
 """`verify` and `inspect`, joined to the report files that they can write."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.foreign import refuse_to_replace
 from recordsmith.dataset.shelf import Shelf
 from recordsmith.errors import machine_errors
+from recordsmith.examining.config import configured_options
 from recordsmith.examining.inspection import Inspection, InspectOptions, inspect_shelf
-from recordsmith.examining.options import VerifyOptions, with_config
-from recordsmith.options import Datasets, with_dataset_keywords
+from recordsmith.examining.options import VerifyOptions
+from recordsmith.keywords import with_dataset_keywords
+from recordsmith.options import Datasets
 
 if TYPE_CHECKING:
     from recordsmith.examining.report import Report
 
 
-@with_dataset_keywords(VerifyOptions)
+@with_dataset_keywords(VerifyOptions, configured_options)
 def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
     """Decode every record of one dataset, and judge it.
 
@@ -24,8 +27,6 @@ def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
     and `report.findings`. No configuration is read unless `config` names it.
     """
     with machine_errors():
-        given = {f.name: v for f in fields(options) if (v := getattr(options, f.name)) != f.default}
-        options = with_config(given, options.config)
         (report,) = verify_each([discover_one(dataset)], options)
         return report
 
@@ -34,6 +35,9 @@ def verify_each(shelves: Sequence[Shelf], options: VerifyOptions) -> Iterator["R
     """The report files, which cover all the datasets, are written at the end."""
     from recordsmith.examining.verification import verify_shelf  # `inspect` needs no NumPy.
 
+    for option in ("html", "junit", "markdown"):
+        if path := getattr(options, option):
+            refuse_to_replace(f"--{option}", path)
     reports = []
     for shelf in shelves:
         reports.append(verify_shelf(shelf, options))
@@ -63,6 +67,8 @@ def inspect(dataset: Datasets, options: InspectOptions) -> Inspection:
 
 
 def inspect_one(shelf: Shelf, options: InspectOptions) -> Inspection:
+    if options.preview:
+        refuse_to_replace("--preview", options.preview)
     inspection = inspect_shelf(shelf, options)
     if options.preview:
         from recordsmith.reports.contact_sheet import render_contact_sheet

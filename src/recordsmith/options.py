@@ -1,11 +1,10 @@
 """The values that options take, parsed alike for the command line, TOML and Python."""
 
-import functools
 import operator
 import os
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, NamedTuple, ParamSpec, SupportsIndex, TypeVar
+from typing import NamedTuple, SupportsIndex
 
 from recordsmith.errors import UsageError
 
@@ -95,48 +94,3 @@ def check_whole(option: str, value: object, least: int = 1, most: int = 2**63 - 
     if not (is_whole and least <= operator.index(value) <= most):  # type: ignore[arg-type]
         wanted = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most}"
         raise UsageError(f"{option} takes a whole number {wanted}, not {value!r}")
-
-
-_Keywords = ParamSpec("_Keywords")
-_Result = TypeVar("_Result")
-_Options = TypeVar("_Options")
-
-
-def with_keywords(
-    options: Callable[_Keywords, _Options],
-) -> Callable[
-    [Callable[[PathLike, PathLike, _Options], _Result]],
-    Callable[Concatenate[PathLike, PathLike, _Keywords], _Result],
-]:
-    """Offer the fields of an options class as the keywords of `function(a, b, options)`.
-
-    So an option is declared once, and `help()` and type checkers still see each by name.
-    """
-    return functools.partial(_spread, options)
-
-
-def with_dataset_keywords(
-    options: Callable[_Keywords, _Options],
-) -> Callable[
-    [Callable[[Datasets, _Options], _Result]], Callable[Concatenate[Datasets, _Keywords], _Result]
-]:
-    """The same for `function(dataset, options)`."""
-    return functools.partial(_spread, options)
-
-
-def _spread(options: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    import inspect
-
-    own = inspect.signature(function)
-    leading = list(own.parameters.values())[:-1]
-    keywords = inspect.signature(options).parameters
-    signature = own.replace(parameters=[*leading, *keywords.values()])
-
-    @functools.wraps(function)
-    def spread(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
-        positional = [given.pop(parameter.name) for parameter in leading]
-        return function(*positional, options(**given))
-
-    spread.__signature__ = signature  # type: ignore[attr-defined]
-    return spread

@@ -67,5 +67,10 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(words[:most]) + rest
 
 
+def class_names(classes: Iterable[tuple[int, str]]) -> str:
+    """'0 cat, 1 dog'."""
+    return listed((name if name == str(n) else f"{n} {name}" for n, name in classes), 10)
+
+
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"

@@ -103,3 +103,41 @@ def test_class_names_from_a_labels_file(text):
     put("d/a.tfrecord", theirs(2))
     put("d/labels.txt", text.encode())
     assert recordsmith.inspect("d").classes == {0: "cat", 1: "dog"}
+
+
+@pytest.mark.parametrize("pattern", ["flowers_train_{:05}-of-00012.tfrecord", "train-{}-of-12"])
+def test_other_ways_of_numbering(pattern):
+    for number in range(12):
+        put(pattern.format(number), theirs(2, 2 * number))
+    assert recordsmith.verify(".").ok
+    Path(pattern.format(3)).unlink()
+    assert [finding.file for finding in recordsmith.verify(".").findings] == [pattern.format(3)]
+
+
+def test_a_shard_with_no_telling_name_does_not_vanish_when_its_start_is_damaged():
+    put("part-r-0", theirs(3))
+    put("part-r-1", b"?" + theirs(3, 3)[1:])
+    assert rules(recordsmith.verify("."), "error") == {"corrupt"}
+
+
+def test_split_folders_overrule_file_names():
+    for folder in ("train", "test"):
+        put(f"{folder}/dev0.tfrecord", theirs(4))
+    assert rules(recordsmith.verify("."), "error") == {"leakage"}
+
+
+def test_a_stray_copy_that_the_glob_would_read(packed):
+    shutil.copy("data/out-test.tfrecords", "data/out-test.tfrecords copy")
+    assert rules(recordsmith.verify("data/out.tfrecords"), "error") == {"manifest"}
+
+
+def test_all_files_of_several_splits_mean_the_whole_dataset(packed):
+    recordsmith.pack("images", "three/out.tfrecords", split={"val": 2})
+    Path("three/out-val.tfrecords").unlink()
+    assert rules(recordsmith.verify(sorted(Path("three").glob("out-*")))) == {"missing-shard"}
+
+
+def test_versions_in_a_name_are_no_extension(tree):
+    for name in ("v1.2", "v1.3"):
+        assert recordsmith.pack("images", name).splits["train"].shards == (f"{name}.tfrecords",)
+    assert recordsmith.verify("v1.2").records == 12

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import recordsmith
-from tests.support import image_bytes, make_tree, put, run
+from tests.support import frame, image_bytes, make_tree, noise, put, raw_example, run, snapshot
 
 
 @pytest.fixture
@@ -117,3 +117,24 @@ def test_each_dataset_meets_its_own_line_of_a_baseline(tree):
     )  # As PowerShell redirects.
     lines = run("verify", "d", "--json", "--baseline", "before.json").out.splitlines()
     assert [json.loads(line)["findings"] for line in lines] == [[], []]
+
+
+def test_a_keyword_overrules_the_configuration_also_with_its_default_value(packed):
+    put("gate.toml", b"strict = true")
+    assert recordsmith.verify("out.tfrecords", config="gate.toml", strict=False).ok
+
+
+def test_two_classes_of_one_name_are_no_drift():
+    put(
+        "a.tfrecord", frame(*(raw_example(noise(n), label) for n, label in enumerate([0, 1, 2, 2])))
+    )
+    put("labels.txt", b"crane\ncat\ncrane\n")
+    put("before.json", run("verify", "--json").out.encode())
+    assert recordsmith.verify(".", baseline="before.json").findings == ()
+
+
+@pytest.mark.parametrize("target", ["out.tfrecords", "out.manifest.json", "images"])
+@pytest.mark.parametrize("command", ["verify --html", "verify --junit", "inspect --preview"])
+def test_a_report_never_replaces_data(packed, command, target):
+    before = snapshot(".")
+    assert (run(*command.split(), target, "out.tfrecords").code, snapshot(".")) == (2, before)

@@ -1,6 +1,7 @@
 import base64
 import gzip
 import json
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,9 @@ LAYOUTS = {
     "file under any name": lambda p: {"photo": image_bytes(p, "BMP")},
     "raw under any name": lambda p: {"x": p.tobytes(), **SIDES, "channels": 3},
     "floats": lambda p: {"image": (p / 255).ravel().tolist(), **SIDES},
+    "prefixed": lambda p: {"train/image": p.tobytes(), "train/height": 8, "train/width": 6},
+    "base64 file": lambda p: {"image": base64.b64encode(image_bytes(p))},
+    "beside a mask": lambda p: {"annotation": image_bytes(p[..., :1]), "photo": image_bytes(p)},
     "integers": lambda p: {"image": p.ravel().tolist(), **SIDES},
     "base64": lambda p: {
         "image": base64.b64encode(p.tobytes()),
@@ -87,7 +91,14 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
-    ("key", "labels"), [("label", [0, 1]), ("image/class/label", [0, 1]), ("class", [b"a", b"b"])]
+    ("key", "labels"),
+    [
+        ("label", [0, 1]),
+        ("image/class/label", [0, 1]),
+        ("class", [b"a", b"b"]),
+        ("label", [0.0, 1.0]),
+        ("label", [[1, 0], [0, 1]]),
+    ],
 )
 def test_images_and_labels_are_found(layout, key, labels):
     write(lambda n: LAYOUTS[layout](IMAGES[n]) | {key: labels[n % 4 == 0]})
@@ -309,3 +320,80 @@ def test_tensorflow_has_the_last_word(tf, tree):
 def test_tensorflow_agrees_on_all_public_records(tf, shared):
     for folder in filter(Path.is_dir, (shared / "tfrecords").iterdir()):
         assert recordsmith.verify(folder, tensorflow=True).ok == ("empty-images" not in folder.name)
+
+
+def test_serialized_tensors_and_one_hot_labels_in_every_reader(tf):
+    import recordsmith.tf
+
+    images, labels = IMAGES.astype(np.float32), np.arange(20) % 3
+    hot = np.eye(3)[labels].tolist()
+    write(lambda n: {"image": tf.io.serialize_tensor(images[n]).numpy(), "label": hot[n]})
+    assert recordsmith.verify(".", tensorflow=True, strict=True).shapes == {(8, 6, 3): 20}
+    np.testing.assert_array_equal([image for image, _ in reader_output(tf, ".")], images)
+    for reader in (recordsmith.Dataset("."), recordsmith.tf.load(".").as_numpy_iterator()):
+        found, found_labels = zip(*reader, strict=True)
+        np.testing.assert_array_equal(found, images)
+        np.testing.assert_array_equal(found_labels, labels)
+
+
+@pytest.mark.parametrize(
+    "label", [lambda n: [1, 2][: 1 + n % 2], lambda n: n / 7, lambda n: bytes(8)]
+)
+def test_a_label_that_is_no_class_is_never_dropped_silently(label):
+    write(lambda n: LAYOUTS["depth"](IMAGES[n]) | {"label": label(n)})
+    outcome = run("verify")
+    assert (outcome.code, "'label' is not one class" in outcome.out) == (0, True)
+    assert "could not" in run("unpack", ".", "back").out
+    with pytest.raises(recordsmith.DataError, match="not one class"):
+        recordsmith.Dataset(".")
+
+
+def test_faults_do_not_pass_by_being_the_majority():
+    write(lambda n: {"image/encoded": b"<html>403 Forbidden</html>", "label": n % 2})
+    assert recordsmith.verify(".").finding_counts["image"] == 20
+    put("a.tfrecord", frame(*[b"garbage"] * 5, *(raw_example(image, 0) for image in IMAGES[:4])))
+    assert rules(recordsmith.verify("."), "error") == {"schema"}
+
+
+def test_a_shape_that_fits_nothing_is_not_ignored():
+    write(lambda n: {"x": IMAGES[n].tobytes()})
+    assert [run("verify", "--shape", shape).code for shape in ("8x6x3", "99x6x3")] == [0, 2]
+
+
+def test_no_reader_is_printed_that_would_not_run():
+    write(lambda n: LAYOUTS["depth"](IMAGES[n].astype(np.int64)))
+    refused = run("inspect", "--code")
+    assert (refused.code, "--dtype float64 or int64" in refused.err) == (1, True)
+    assert run("inspect", "--code", "--dtype", "int64").code == 0
+
+
+def test_channels_first_gets_a_warning():
+    write(lambda n: {"image": IMAGES[n].tobytes(), "shape": [3, 8, 6]})
+    assert "channels-first" in messages(recordsmith.verify("."))
+
+
+def test_grey_among_colour_counts_as_colour():
+    images = [IMAGES[0, ..., :1], IMAGES[1, ..., :1], IMAGES[2]]
+    write(lambda n: {"image": image_bytes(images[n])}, 3)
+    expected = np.mean(np.broadcast_arrays(*images), axis=(0, 1, 2)) / 255
+    assert recordsmith.verify(".").pixels.mean == pytest.approx(expected)
+
+
+def test_values_too_large_for_statistics():
+    write(
+        lambda n: {"image_raw": np.arange(n, n + 16.0).tobytes()[:-8] + np.float64(1e300).tobytes()}
+    )
+    options = "--shape", "4x4x1", "--dtype", "float64", "--html", "r.html", "--json"
+    assert run("verify", *options).json["pixels"] is None
+
+
+def test_errors_and_warnings_of_one_rule_are_counted_apart():
+    write(lambda n: {"kind": 1.0 if n == 3 else 1, "name": b"x"} | ({"rare": 1} if n else {}))
+    assert run("verify").out.endswith("FAILED: 1 error, 1 warning\n")
+
+
+def test_an_archive_of_shards_is_called_an_archive():
+    with tarfile.open("all.tgz", "w:gz") as archive:
+        archive.add(write(lambda n: {"x": n}))
+    first = recordsmith.verify("all.tgz").findings[0]
+    assert (first.rule, "unpack it" in first.message) == ("not-tfrecord", True)

@@ -103,3 +103,23 @@ def test_nothing_intact_is_an_error():
         True,
         ["a.tfrecord"],
     )
+
+
+@pytest.mark.parametrize(("hole", "is_exact"), [(3, True), (500, False)])
+def test_the_loss_is_called_exact_only_where_it_is(hole, is_exact):
+    content = frame(*PAYLOADS)
+    put("a.tfrecord", content[:50] + bytes(hole) + content[50 + hole :])
+    result = recordsmith.repair("a.tfrecord", "b.tfrecords", max_bytes=300)
+    assert (result.lost, result.lost_is_exact, result.records) == (
+        1,
+        is_exact,
+        5 if is_exact else 3,
+    )
+
+
+def test_a_damaged_manifest_hides_no_missing_shard(tree):
+    shards = recordsmith.pack("images", "d/", shards=3).splits["train"].shards
+    Path(shards[1]).unlink()
+    put("d/dataset.manifest.json", b"{")
+    result = recordsmith.repair("d", "fixed/")
+    assert (result.records, result.lost, result.lost_is_exact) == (8, 1, False)

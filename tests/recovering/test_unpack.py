@@ -161,3 +161,24 @@ def test_a_folder_with_files_is_refused(tree):
     recordsmith.pack("images", "out.tfrecords")
     before = snapshot("images")
     assert (run("unpack", "out.tfrecords", "images").code, snapshot("images")) == (1, before)
+
+
+def test_a_shard_from_another_pack_is_refused(tree):
+    recordsmith.pack("images", "d/")
+    recordsmith.pack("images", "other/", classes=put("classes.txt", b"dog\ncat"))
+    os.replace("other/dataset.tfrecords", "d/dataset.tfrecords")
+    assert (run("unpack", "d", "back").code, Path("back").exists()) == (1, False)
+
+
+def test_a_stored_file_that_does_not_decode_comes_out_as_it_is():
+    files = [image_bytes(noise(0), "JPEG"), image_bytes(noise(1), "JPEG")[:-30]]
+    put("a.tfrecord", frame(*(example({"image": file, "label": 0}) for file in files)))
+    assert "could not" in run("unpack", "a.tfrecord", "back").out
+    assert sorted(snapshot("back/0").values()) == sorted(files)
+
+
+def test_text_labels_keep_the_numbers_of_their_label_file():
+    put("a.tfrecord", frame(raw_example(noise(0), b"cat"), raw_example(noise(1), b"dog")))
+    put("labels.txt", b"1 cat\n2 dog\n")
+    recordsmith.unpack("a.tfrecord", "back")
+    assert recordsmith.pack("back", "out/").classes == ((1, "cat"), (2, "dog"))

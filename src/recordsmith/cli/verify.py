@@ -58,13 +58,18 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     """
     from recordsmith.api import verify_each
     from recordsmith.dataset.discovery import discover
-    from recordsmith.examining.options import with_config
+    from recordsmith.examining.config import configured_options
 
     config = given.pop("config", _PROJECT_FILE if os.path.isfile(_PROJECT_FILE) else None)
     passed = []
     with console.progress("B") as progress:
-        options = with_config(given | {"progress": progress}, config)
-        for report in verify_each(discover(datasets), options):
+        options = configured_options(config=config, progress=progress, **given)
+        shelves = discover(datasets)
+        if len(shelves) > 1:
+            console.warn(
+                f"these are {len(shelves)} datasets; leaks and labels are not compared between them"
+            )
+        for report in verify_each(shelves, options):
             console.show(report.to_json, partial(_coloured, report))
             if console.quiet and not console.as_json and not report.ok:
                 click.echo(_coloured(report, findings_only=True), err=True)

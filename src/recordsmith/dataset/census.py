@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from recordsmith import storage
 from recordsmith.dataset.fetch import compression_of
+from recordsmith.dataset.inference import find_schema
 from recordsmith.dataset.items import Item, RecordFault, ask_for_shape, decode_item, read_item
 from recordsmith.dataset.manifest import OpenShape
-from recordsmith.dataset.schema import ReadOptions, Schema, find_schema
+from recordsmith.dataset.schema import ReadOptions, Schema
 from recordsmith.dataset.shelf import RecordFile, Shelf, damaged, sound_blocks
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.decode import read_header
@@ -16,6 +17,9 @@ from recordsmith.options import Shape
 
 ANY_SIZE = 2**62
 """The loaders set no limit on a record: limits are for `pack` and `verify` to enforce."""
+
+
+_MOST_CLASSES = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +33,6 @@ class Census:
     shape: OpenShape
     dtype: str
     classes: dict[int, str]
-    is_encoded: bool
-    """Whether the images are files, such as JPEG, and not plain values."""
 
     @property
     def channels(self) -> int:
@@ -50,6 +52,8 @@ class Census:
 
     def class_list(self) -> list[str]:
         """A label that no class has is called by its number."""
+        if self.depth > _MOST_CLASSES:
+            raise DataError(f"{self.name}: labels up to {self.depth - 1:,} are too many to list")
         return [self.classes.get(label, str(label)) for label in range(self.depth)]
 
 
@@ -71,7 +75,6 @@ def take_census(shelf: Shelf, split: str | None, options: ReadOptions) -> Census
         shape=(*manifest.shape[:2], manifest.settings.channels),
         dtype=manifest.settings.dtype,
         classes=manifest.classes,
-        is_encoded=schema.storage == "encoded",
     )
 
 
@@ -89,7 +92,6 @@ class _Tally:
     labels: set[int | str | None] = field(default_factory=set)
     shapes: set[Shape] = field(default_factory=set)
     dtype: str | None = None
-    is_encoded: bool = False
 
     def read(self, file: RecordFile, *, with_images: bool) -> int:
         """Gives the number of records."""
@@ -109,13 +111,17 @@ class _Tally:
     def _add_image(self, item: Item) -> None:
         if self.dtype is None:
             self.dtype = _dtype(item, self.schema, self.name)
-            self.is_encoded = item.format == "encoded"
         self.shapes.add(_shape(item, self.schema))
 
 
 def _by_reading(shelf: Shelf, files: list[RecordFile], schema: Schema) -> Census:
     if schema.image_key is None and any(file.size for file in files):
         raise UsageError(f"{shelf.name}: no feature looks like an image", advice="Give image_key.")
+    if schema.unread_label:
+        raise DataError(
+            f"{shelf.name}: '{schema.unread_label}' is not one class for each image",
+            advice="Give another label_key, or start from `recordsmith inspect --code`.",
+        )
     tally = _Tally(shelf.name, schema)
     counts = tuple(tally.read(file, with_images=True) for file in files)
     if tally.dtype is None:
@@ -125,7 +131,7 @@ def _by_reading(shelf: Shelf, files: list[RecordFile], schema: Schema) -> Census
             if file.split != files[0].split:
                 tally.read(file, with_images=False)
     heights, widths, channels = map(set, zip(*tally.shapes, strict=True))
-    if len(channels) > 1 and not tally.is_encoded:
+    if len(channels) > 1 and not schema.holds_files:
         raise DataError(f"{shelf.name} mixes raw images of {sorted(channels)} channels")
     return Census(
         name=shelf.name,
@@ -137,7 +143,6 @@ def _by_reading(shelf: Shelf, files: list[RecordFile], schema: Schema) -> Census
         shape=(_only(heights), _only(widths), _only(channels) or 3),
         dtype=tally.dtype,
         classes=_classes(shelf, tally.labels),
-        is_encoded=tally.is_encoded,
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from recordsmith import storage
 from recordsmith.dataset import foreign
 from recordsmith.dataset.folder import Folder
-from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
+from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output, is_sidecar
 from recordsmith.dataset.shelf import Shelf
 from recordsmith.errors import UsageError
 from recordsmith.options import Datasets
@@ -132,7 +132,7 @@ class _Search:
             for name in sorted(name for name in names if not name.startswith(".")):
                 if name.endswith(MANIFEST_SUFFIX):
                     self._add_name(folder, name)
-                elif folder.owner(name) or not foreign.is_sidecar(name):
+                elif folder.owner(name) or not is_sidecar(name):
                     self._add_file(folder, name)
                 is_found = True
             for name in fnmatch.filter(folder.subfolders, name_pattern):

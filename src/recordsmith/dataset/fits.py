@@ -92,7 +92,10 @@ def explain_mismatch(length: int, needed: int, unit: str, wanted: str) -> str:
         amount, guess = _RATIOS[length / needed]
         is_type = guess.split()[0] in ITEM_SIZES
         hint = f": {guess}?" if unit == "bytes" or not is_type else ""
-        hint += f" If so, give --dtype {guess.split()[0]}" if is_type and hint else ""
+        alike = [
+            name for name, size in ITEM_SIZES.items() if size == ITEM_SIZES.get(guess.split()[0])
+        ]
+        hint += f" Give --dtype {' or '.join(alike)}" if is_type and hint else ""
         return f"has {amount} the {unit} that {wanted} needs ({counts}){hint}"
     return f"has the wrong number of {unit} for {wanted} ({counts})"
 

@@ -1,7 +1,8 @@
 """One folder's listing, and which of our datasets each file in it belongs to."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from recordsmith import storage
@@ -13,10 +14,14 @@ from recordsmith.dataset.naming import (
     TRAIN,
     Output,
     is_numbered,
+    is_sidecar,
+    missing_from_series,
+    series_of,
     split_within,
 )
 from recordsmith.dataset.shelf import Gap, RecordFile, Shelf
 from recordsmith.errors import DataError
+from recordsmith.images.identify import has_picture_extension
 
 _UNFINISHED = (
     "a pack is under way or was interrupted; run the same command again to finish it, "
@@ -72,14 +77,34 @@ class Folder:
 
     def owner(self, name: str) -> str | None:
         """The stem of the dataset that lists this file, or whose shards are named like it."""
-        if name in self.listed_shards:
-            return self.listed_shards[name]
-        alike = [stem for stem, pattern in self._patterns.items() if pattern.fullmatch(name)]
-        return max(alike, key=len, default=None)
+        return self.listed_shards.get(name) or self._lookalikes.get(name)
+
+    @cached_property
+    def _lookalikes(self) -> dict[str, str]:
+        unlisted = [
+            name
+            for name in self.files
+            if not (name in self.listed_shards or is_sidecar(name) or has_picture_extension(name))
+        ]
+        found: dict[str, str] = {}
+        for stem in sorted(self.stems, key=len):  # The longest stem that fits wins.
+            pattern = self._pattern(stem, self.manifests.get(stem))
+            # 'out.tfrecords copy' counts too, since the glob out.tfrecords* would read it.
+            found |= dict.fromkeys(filter(pattern.match, unlisted), stem)
+        return found
 
     def extension_of(self, stem: str) -> str | None:
         manifest = self.manifests.get(stem)
         return manifest.extension if isinstance(manifest, Manifest) else None
+
+    def numbering_gaps(self, names: Iterable[str]) -> Iterator[Gap]:
+        """The files that the series of these shards lack."""
+        members = defaultdict(list)
+        for name in self.files:
+            members[series_of(name)].append(name)
+        for series, name in {series_of(name): name for name in names}.items():
+            for missing in missing_from_series(name, members[series]):
+                yield Gap("missing-shard", "is missing from the numbering", self.path_of(missing))
 
     def could_be_output(self, output: Output) -> bool:
         """Whether a name that no file has can mean the dataset with its stem."""
@@ -109,7 +134,8 @@ class Folder:
             for n in owned
         )
         message = " ".join(str(manifest).removeprefix(f"{path} ").replace("\n", ". ").split())
-        return Shelf(path, files, {}, gaps=(Gap("manifest", message, path),))
+        gaps = Gap("manifest", message, path), *self.numbering_gaps(owned)
+        return Shelf(path, files, {}, gaps=gaps)
 
     def _listed_shelf(
         self, stem: str, manifest: Manifest, owned: list[str], picked: Collection[str] | None
@@ -122,6 +148,16 @@ class Folder:
         ]
         if self.files.keys() == {output.manifest_name}:
             self._look_up(manifest)
+        present_by_split = [
+            {s.name for s in split.shards if s.name in self.files}
+            for split in manifest.splits.values()
+        ]
+        if (
+            picked
+            and sum(map(bool, present_by_split)) > 1
+            and all(names <= set(picked) for names in present_by_split)
+        ):
+            picked = None  # All there is of several splits: the whole dataset is meant.
         files, is_part = [], False
         for split_name, split in manifest.splits.items():
             shards = [shard for shard in split.shards if picked is None or shard.name in picked]
@@ -157,10 +193,6 @@ class Folder:
         for shard in manifest.shards:
             if entry := storage.info(self.path_of(shard.name)):
                 self.files[shard.name] = entry.size
-
-    @cached_property
-    def _patterns(self) -> dict[str, re.Pattern[str]]:
-        return {stem: self._pattern(stem, self.manifests.get(stem)) for stem in self.stems}
 
     def _pattern(self, stem: str, manifest: Manifest | DataError | None) -> re.Pattern[str]:
         if isinstance(manifest, Manifest):

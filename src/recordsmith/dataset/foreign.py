@@ -9,37 +9,56 @@ from recordsmith import storage
 from recordsmith.dataset import companions, naming
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.shelf import Gap, RecordFile, Shelf
+from recordsmith.errors import UsageError
 from recordsmith.images.identify import has_picture_extension
+from recordsmith.options import PathLike
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
 
 _SNIFF_BYTES = 4096
 _SHARD_EXTENSION = r"tfrec|\.(records?|tfr)($|[.-])"
-_SIDECAR = (
-    r"\.(json|txt|md|py|ipynb|csv|pbtxt|idx|index|tfindex|html|xml|toml|ya?ml|log|sh|crc|dvc|md5"
-    r"|sha256)$"
-)
-
-
-def is_sidecar(name: str) -> bool:
-    return re.search(_SIDECAR, name.lower()) is not None
 
 
 def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
     """Those that are named like shards, so that damaged ones count too, or begin like shards."""
-    candidates = [
-        name
-        for name in names
-        if not (name.startswith(".") or is_sidecar(name) or has_picture_extension(name))
-    ]
-    named = {
-        n for n in candidates if re.search(_SHARD_EXTENSION, n.lower()) or naming.is_numbered(n)
-    }
+    candidates = list(filter(_could_be_shard, names))
+    named = set(filter(_is_named_like_shard, candidates))
     others = [name for name in candidates if name not in named and folder.files[name]]
     paths = [folder.path_of(name) for name in others]
     heads = storage.store_for(folder.path).read_many(paths, _SNIFF_BYTES)
     found = [name for name, head in zip(others, heads, strict=True) if _begins_like_shard(head)]
-    return sorted([*named, *found])
+    # A shard whose first bytes are damaged still shows by being named like a sound one.
+    families = set(map(naming.family_of, found))
+    return sorted({*named, *(name for name in candidates if naming.family_of(name) in families)})
+
+
+def refuse_to_replace(option: str, path: PathLike) -> None:
+    """`verify --html data/*` must not take the first shard for the report's name."""
+    location = storage.locate(path)
+    entry = storage.info(location)
+    if entry and entry.kind == "folder":
+        raise UsageError(f"{option} takes a file's name, and {location} is a folder")
+    if (
+        entry
+        and entry.size
+        and (
+            entry.name.endswith(naming.MANIFEST_SUFFIX)
+            or (_could_be_shard(entry.name) and _is_named_like_shard(entry.name))
+            or _begins_like_shard(storage.read(location, 0, _SNIFF_BYTES))
+        )
+    ):
+        raise UsageError(
+            f"{option} would replace {location}, which is part of a dataset",
+            advice=f"Put the report's name after {option}.",
+        )
+
+
+def _could_be_shard(name: str) -> bool:
+    return not (name.startswith(".") or naming.is_sidecar(name) or has_picture_extension(name))
+
+
+def _is_named_like_shard(name: str) -> bool:
+    return bool(re.search(_SHARD_EXTENSION, name.lower())) or naming.is_numbered(name)
 
 
 def _begins_like_shard(head: bytes) -> bool:
@@ -51,7 +70,7 @@ def _begins_like_shard(head: bytes) -> bool:
 
 def shelf(name: str, found: Sequence[tuple[Folder, str]], *, check_series: bool) -> Shelf:
     homes = [folder.path for folder in dict.fromkeys(folder for folder, _ in found)]
-    splits = [_split_of(folder, file, by_folder=len(homes) > 1) for folder, file in found]
+    splits = _splits_of(found)
     files = []
     for (folder, file), split in zip(found, splits, strict=True):
         size = folder.files[file]
@@ -74,9 +93,12 @@ def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
     return "other" if naming.TRAIN in splits else naming.TRAIN
 
 
-def _split_of(folder: Folder, name: str, *, by_folder: bool) -> str | None:
-    folder_name = storage.split(folder.path.rstrip("/"))[1]
-    return naming.split_within(name) or (naming.split_within(folder_name) if by_folder else None)
+def _splits_of(found: Sequence[tuple[Folder, str]]) -> list[str | None]:
+    by_name = [naming.split_within(name) for _, name in found]
+    by_folder = [naming.split_within(storage.split(f.path.rstrip("/"))[1]) for f, _ in found]
+    if len(set(by_folder)) < 2:  # One folder called 'test' says nothing of the files in it.
+        return by_name
+    return [outer or own for outer, own in zip(by_folder, by_name, strict=True)]
 
 
 def _index(folder: Folder, name: str) -> str | None:
@@ -84,14 +106,8 @@ def _index(folder: Folder, name: str) -> str | None:
 
 
 def _numbering_gaps(found: Sequence[tuple[Folder, str]]) -> Iterator[Gap]:
-    series: dict[tuple[Folder, str], list[str]] = defaultdict(list)
+    by_folder: dict[Folder, list[str]] = defaultdict(list)
     for folder, name in found:
-        series[folder, naming.series_of(name)].append(name)
-    for (folder, _), names in series.items():
-        expected = naming.siblings(names[0])
-        if expected:
-            counts_from_one = expected[-1] in folder.files and expected[0] not in folder.files
-            for name in expected[1:] if counts_from_one else expected[:-1]:
-                if name not in folder.files:
-                    message = "is missing from the numbering"
-                    yield Gap("missing-shard", message, folder.path_of(name))
+        by_folder[folder].append(name)
+    for folder, names in by_folder.items():
+        yield from folder.numbering_gaps(names)

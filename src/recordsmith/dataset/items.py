@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordsmith.dataset import fits, record
-from recordsmith.dataset.schema import Schema
+from recordsmith.dataset.schema import Schema, hot_place
 from recordsmith.images.decode import decode
 from recordsmith.images.identify import picture_format
 from recordsmith.images.picture import BadImage, Pixels, Request
 from recordsmith.options import MAX_PIXELS, Shape
 from recordsmith.text import dimensions, from_bytes
 from recordsmith.tfrecord.example import Example, parse
+from recordsmith.tfrecord.tensor import parse_tensor
 
 
 class RecordFault(Exception):
@@ -76,6 +77,13 @@ def label_of(example: Example, schema: Schema) -> int | str | None:
     if feature is None or not feature.values:
         return None
     name = f"the label feature '{schema.label_key}'"
+    if schema.one_hot_depth and feature.kind == schema.label_kind:
+        place = hot_place(feature.values) if len(feature.values) == schema.one_hot_depth else None
+        if place is None:
+            raise RecordFault(
+                "schema", f"{name} is not one-hot among {schema.one_hot_depth} classes"
+            )
+        return place
     if len(feature.values) > 1:
         raise RecordFault("schema", f"{name} has {len(feature.values)} values, not one")
     if feature.kind != schema.label_kind:
@@ -93,10 +101,12 @@ def image_item(example: Example, schema: Schema) -> Item:
     source = text_of(example, schema.source_key)
     if schema.image_key is None:
         return Item(source=source)
-    content = _content(example, schema)
-    is_encoded = schema.storage == "encoded"
-    if schema.storage == "base64" and picture_format(content):
-        is_encoded = True
+    content, is_encoded = _content(example, schema), schema.holds_files
+    if schema.storage == "tensor":
+        tensor = parse_tensor(content)
+        if tensor is None or tensor.dtype != schema.dtype:
+            raise RecordFault("image", f"the image is no serialized {schema.dtype} tensor")
+        return Item(tensor.content, tensor.dtype, tensor.shape, source=source)
     pixels = _number(example, schema.pixels_key, is_needed=schema.is_ours)
     sides = _sides(example, schema, is_needed=schema.is_ours or not is_encoded)
     if schema.is_ours and text_of(example, "format") not in (schema.dtype, *record.ENCODED_FORMATS):
@@ -117,7 +127,9 @@ def _content(example: Example, schema: Schema) -> bytes:
         with np.errstate(all="ignore"):
             stored = values.astype(np.dtype(schema.dtype).newbyteorder("<"))
         if stored.dtype.kind != "f" and not np.array_equal(stored, values):
-            raise RecordFault("image", f"the image has values that {schema.dtype} cannot hold")
+            raise RecordFault(
+                "image", f"the image has values beyond {schema.dtype}; give a wider --dtype"
+            )
         return stored.tobytes()
     if len(feature.values) != 1:
         raise RecordFault("schema", f"{name} has {len(feature.values)} values, not one")

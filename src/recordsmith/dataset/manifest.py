@@ -39,10 +39,6 @@ class Skipped(NamedTuple):
     reason: str
 
 
-class LaterVersion(DataError):
-    pass
-
-
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     classes: dict[int, str]
@@ -110,7 +106,7 @@ def parse_manifest(content: bytes, path: str) -> Manifest:
         document = _typed(json.loads(content), dict)
         version = _count(document["format_version"])
         if version > FORMAT_VERSION:
-            raise LaterVersion(
+            raise DataError(
                 f"{path} has format version {version}; this release reads up to {FORMAT_VERSION}",
                 advice="Upgrade recordsmith.",
             )

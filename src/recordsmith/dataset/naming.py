@@ -1,7 +1,7 @@
 """The names of a dataset's files, in both directions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from recordsmith import storage
@@ -20,6 +20,19 @@ _SPLIT_SPELLINGS = {
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
 _NUMBERING = r"-([0-9]{2,9})-of-([0-9]{2,9})"
+_ANY_NUMBERING = re.compile(
+    r"(?:.*\D)?(?P<number>[0-9]{1,9})[-_]of[-_](?P<total>[0-9]{1,9})(?:\D.*)?", re.DOTALL
+)
+
+
+_SIDECAR = (
+    r"\.(json|txt|md|py|ipynb|csv|pbtxt|idx|index|tfindex|html|xml|toml|ya?ml|log|sh|crc|dvc|md5"
+    r"|sha256)$"
+)
+
+
+def is_sidecar(name: str) -> bool:
+    return re.search(_SIDECAR, name.lower()) is not None
 
 
 def usual_split(name: str) -> str | None:
@@ -44,22 +57,38 @@ def is_split_name(name: str) -> bool:
     return re.fullmatch(r"\w[\w.-]{0,63}", name) is not None
 
 
-def siblings(shard: str) -> list[str]:
-    """All the names of the series that 'x-00001-of-00004' belongs to; empty for other names."""
-    match = re.fullmatch(f"(.*){_NUMBERING}(.*)", shard, re.DOTALL)
-    if not match or int(match[3]) > 1_000_000:
+def missing_from_series(name: str, present: Collection[str]) -> list[str]:
+    """The names that the series of 'x-00001-of-00004' should have, and `present` lacks."""
+    match = _ANY_NUMBERING.fullmatch(name)
+    if not match or int(match["total"]) > 1_000_000:
         return []
-    before, number, total, after = match.groups()
-    # Some writers count from 1, which shows only in the last name; so both ends are offered.
-    return [f"{before}-{n:0{len(number)}}-of-{total}{after}" for n in range(int(total) + 1)]
+    total, series = int(match["total"]), series_of(name)
+    digits = [
+        m["number"]
+        for n in present
+        if series_of(n) == series and (m := _ANY_NUMBERING.fullmatch(n))
+    ]
+    numbers, width = set(map(int, digits)), min(map(len, digits), default=0)
+    first = int(total in numbers and 0 not in numbers)  # Some writers count from 1.
+    before, after = name[: match.start("number")], name[match.end("number") :]
+    return [f"{before}{n:0{width}}{after}" for n in range(first, first + total) if n not in numbers]
 
 
-def series_of(shard: str) -> str:
-    return re.sub(_NUMBERING, r"-of-\2", shard)
+def series_of(name: str) -> str:
+    """The same for all the shards of a series."""
+    match = _ANY_NUMBERING.fullmatch(name)
+    return f"{name[: match.start('number')]}#{name[match.end('number') :]}" if match else name
+
+
+def family_of(name: str) -> str:
+    """The same for files that differ only in numbers and splits, such as 'part-1' and 'part-2'."""
+    return re.sub(
+        r"[0-9]+|[A-Za-z]+", lambda m: "#" if m[0].isdigit() or usual_split(m[0]) else m[0], name
+    )
 
 
 def is_numbered(name: str) -> bool:
-    return re.search(_NUMBERING, name) is not None
+    return re.search(r"[0-9]{2}-of-[0-9]{2}", name) is not None
 
 
 class Output(NamedTuple):
@@ -73,7 +102,7 @@ class Output(NamedTuple):
     def from_name(cls, folder: str, name: str) -> "Output":
         base, gz = (name[:-3], name[-3:]) if name.lower().endswith(".gz") else (name, "")
         stem, dot, extension = base.rpartition(".")
-        if not stem:
+        if not stem or re.search("[0-9]", extension):  # v1.2 and v1.3 are not one dataset.
             return cls(folder, base, ".tfrecords" + gz)
         return cls(folder, stem, dot + extension + gz)
 

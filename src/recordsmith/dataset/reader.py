@@ -112,7 +112,9 @@ class Dataset:
             item = read_item(payload, self._census.schema)
             pixels = decode_item(item, self._census.schema, ANY_SIZE)
             assert pixels is not None
-            if self._census.is_encoded:  # Other people's files may differ in channels and depth.
+            if (
+                self._census.schema.holds_files
+            ):  # Other people's files may differ in channels and depth.
                 pixels = _with_channels(pixels, self._census.channels)
                 pixels = convert.to_dtype(pixels, self._census.dtype)
         except (RecordFault, BadImage) as fault:

@@ -98,10 +98,10 @@ def scanning(
 
 def explain(file: RecordFile, damage: Damage) -> str:
     """The damage in words; a file that is no shard is called what it is."""
-    if damage.kind != "not-tfrecord":
+    if damage.kind != "not-tfrecord" or "archive" in damage.message:
         return damage.message
     description = describe(storage.read(file.path, 0, HEAD_BYTES))
-    return f"is {description}, not a TFRecord file" if description else "is not a TFRecord file"
+    return f"is {description}, not a TFRecord file" if description else damage.message
 
 
 def sound_blocks(file: RecordFile, max_bytes: int = MAX_BYTES) -> Iterator[Block]:

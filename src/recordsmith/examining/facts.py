@@ -81,9 +81,8 @@ class Facts:
         self.features.merge(later.features)
         for signature, place in later.signatures.items():
             self.note_signature(signature, place)
-        self.class_names = (
-            later.class_names | self.class_names if later.class_names else self.class_names
-        )
+        for label, name in later.class_names.items():
+            self.class_names.setdefault(label, name)
         if later.problems:
             self._merge_problems(later)
 

@@ -9,6 +9,8 @@ from recordsmith.dataset.fetch import Place
 from recordsmith.text import redacted
 
 Severity = Literal["error", "warning"]
+Kind = tuple[str, str]
+"""A rule and a severity."""
 
 RULES: dict[str, Severity] = {
     "not-tfrecord": "error",
@@ -76,17 +78,17 @@ def first_of(breaches: Sequence[Breach], total: int) -> Iterable[Breach]:
 
 def capped(
     breaches: Iterable[Breach], failing: Iterable[str], ignored: Iterable[str]
-) -> tuple[list[Finding], dict[str, int]]:
-    """The findings to show, errors first, and the full count for each rule."""
+) -> tuple[list[Finding], dict[Kind, int]]:
+    """The findings to show, errors first, and the full count of each kind."""
     failing, ignored = set(failing), set(ignored)
     findings: list[Finding] = []
-    counts, shown = Counter[str](), Counter[tuple[str, str]]()
+    counts, shown = Counter[Kind](), Counter[Kind]()
     named = set()
     for breach in (breach for breach in breaches if breach.rule not in ignored):
         rule, place = breach.rule, breach.places[0] if breach.places else None
         severity = "error" if rule in failing else breach.severity or RULES[rule]
         file = place.file.path if place else breach.file
-        counts[rule] += breach.cases
+        counts[rule, severity] += breach.cases
         shown[rule, severity] += 1
         if shown[rule, severity] <= MOST_FINDINGS or (rule in ABOUT_SHARDS and file not in named):
             record, offset = place[1:] if place else (None, None)
@@ -96,4 +98,4 @@ def capped(
             named.add(file)
     order = list(RULES)
     findings.sort(key=lambda finding: (finding.severity != "error", order.index(finding.rule)))
-    return findings, {rule: counts[rule] for rule in order if rule in counts}
+    return findings, {(f.rule, f.severity): counts[f.rule, f.severity] for f in findings}

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from recordsmith.dataset import fits, record
 from recordsmith.dataset.fetch import Place
-from recordsmith.dataset.schema import ReadOptions, Schema, find_schema
+from recordsmith.dataset.inference import find_schema
+from recordsmith.dataset.schema import ReadOptions, Schema
 from recordsmith.dataset.shelf import RecordFile, Shelf, explain, scanning
 from recordsmith.errors import DataError, UsageError
 from recordsmith.examining import features
@@ -193,31 +194,31 @@ class _Reading:
                 n for n in range(count) if first + n < surveyed or start + n in self._wanted
             )
 
+    def _try_image(self, example: Example) -> None:
+        from recordsmith.dataset.items import RecordFault, decode_item, image_item  # NumPy.
+
+        try:
+            item = image_item(example, self._schema)
+            self.first_image = item.extent
+            if not self._schema.holds_files:
+                decode_item(item, self._schema)
+        except RecordFault as fault:
+            if self.first_image and self._options.code:
+                raise DataError(f"no reader would run: in the first record, {fault}") from fault
+            self.notes += [f"in the first record, {fault}"] * bool(self.first_image)
+
     def _take(self, file: RecordFile, block: Block, index: int, number: int) -> None:
         payload = block.payload(index)
         head = record.recognise(payload, 0, len(payload))
         example = Example(record.features_of(head, payload)) if head else parse(payload)
         self.table.observe(example)
-        if (
-            example
-            and self._schema.image_key
-            and not (self._schema.knows_pixels or self.first_image)
-        ):
-            self.first_image = _image_extent(example, self._schema)
+        if example and self._schema.image_key and not (self._schema.is_ours or self.first_image):
+            self._try_image(example)
         place = Place(file, block.first_record + index, block.offset(index))
         if number in self._wanted:
             self.places.append(place)
         if number in self._shown:
             self.samples.append(_sample_json(place, payload, example))
-
-
-def _image_extent(example: Example, schema: Schema) -> fits.Extent | None:
-    from recordsmith.dataset.items import RecordFault, image_item  # Only this case needs NumPy.
-
-    try:
-        return image_item(example, schema).extent
-    except RecordFault:
-        return None
 
 
 def _sample_json(place: Place, payload: bytes, example: Example | None) -> Json:

@@ -121,7 +121,7 @@ class _Measurement:
         pixels = decode_item(item, self._schema, self._max_pixels)
         if pixels is None:
             self._facts.lengths[len(item.content)] += 1
-            self._rows[index, DIGEST] = xxhash.xxh3_64_intdigest(item.content) >> 1 | 1
+            self._digest([index], [item.content], "unknown")
             if item.format and not np.isfinite(np.frombuffer(item.content, item.format)).all():
                 raise RecordFault("image", "the image holds NaN or infinity")
             return
@@ -142,9 +142,7 @@ class _Measurement:
     def _measure(
         self, shape: Shape, dtype: str, indexes: list[int], contents: list[Buffer]
     ) -> None:
-        seed = xxhash.xxh3_64_intdigest(f"{shape}{dtype}".encode())
-        digests = list(map(xxhash.xxh3_64_intdigest, contents, [seed] * len(contents)))
-        self._rows[indexes, DIGEST] = np.array(digests, np.uint64).view(np.int64) | 1
+        self._digest(indexes, contents, f"{shape}{dtype}")
         self._facts.shapes[shape] += len(indexes)
         self._facts.dtypes[dtype] += len(indexes)
         joined = b"".join(contents) if len(contents) > 1 else contents[0]
@@ -160,6 +158,12 @@ class _Measurement:
             images = images[is_finite]
         if len(images):
             self._facts.add_sums(sum_pixels(images))
+
+    def _digest(self, indexes: list[int], contents: list[Buffer], kind: str) -> None:
+        seeds = [xxhash.xxh3_64_intdigest(kind.encode())] * len(contents)
+        digests = list(map(xxhash.xxh3_64_intdigest, contents, seeds))
+        # The lowest bit is set, so that none equals NO_DIGEST.
+        self._rows[indexes, DIGEST] = np.array(digests, np.uint64).view(np.int64) | 1
 
     def _place(self, index: int) -> tuple[int, int]:
         return self._block.first_record + index, self._block.offset(index)

@@ -38,6 +38,7 @@ class PixelStatistics(NamedTuple):
     max: tuple[float, ...]
 
 
+@np.errstate(all="ignore")
 def sum_pixels(images: Pixels) -> PixelSums:
     """Of any array whose last axis is the channel."""
     channels = images.shape[-1]
@@ -80,15 +81,15 @@ def constant_images(images: Pixels) -> list[int]:
     return [n for n in suspects.tolist() if np.array_equal(pixels[n, 1:], pixels[n, :-1])]
 
 
+@np.errstate(all="ignore")
 def statistics(sums: Iterable[PixelSums]) -> PixelStatistics | None:
-    """For the usual number of channels, to which the others are brought as a decoder would."""
+    """Grey among colour counts as colour, as in the loaders. None without finite statistics."""
     sums = list(sums)
     if not sums:
         return None
     counts = [len(one.total) for one in sums]
-    channels = max(
-        sorted(set(counts)), key=lambda c: sum(s.pixels for s in sums if len(s.total) == c)
-    )
+    colour = [one for one, count in zip(sums, counts, strict=True) if count >= 3]
+    channels = len(max(colour or sums, key=lambda one: one.pixels).total)
     total = None
     for one, count in zip(sums, counts, strict=True):
         picks = (
@@ -101,4 +102,6 @@ def statistics(sums: Iterable[PixelSums]) -> PixelStatistics | None:
     assert total is not None
     mean = total.total / total.pixels
     std = np.sqrt(np.maximum(total.squares / total.pixels - mean**2, 0))
+    if not np.isfinite(std).all():
+        return None
     return PixelStatistics(*(tuple(c.tolist()) for c in (mean, std, total.least, total.most)))

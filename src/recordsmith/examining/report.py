@@ -1,10 +1,11 @@
 """What `verify` returns."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordsmith.examining.evidence import Evidence
-from recordsmith.examining.findings import Finding
+from recordsmith.examining.findings import Finding, Kind
 from recordsmith.examining.pixels import PixelStatistics
 from recordsmith.options import Shape
 from recordsmith.text import redacted
@@ -35,14 +36,21 @@ class Report:
     shapes: dict[Shape, int]
     """The commonest first."""
     findings: tuple[Finding, ...] = ()
-    finding_counts: dict[str, int] = field(default_factory=dict)
-    """For each rule, all its cases; `findings` lists only the first."""
+    _counts: dict[Kind, int] = field(default_factory=dict, repr=False)
     _details: Json = field(repr=False)
     _evidence: Evidence = field(repr=False, compare=False)
 
     @property
     def ok(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def finding_counts(self) -> dict[str, int]:
+        """For each rule, all its cases; `findings` lists only the first."""
+        counts = Counter[str]()
+        for (rule, _), count in self._counts.items():
+            counts[rule] += count
+        return dict(counts)
 
     def to_json(self) -> Json:
         shapes = list(self.shapes.items())[:_SHAPES_LISTED]

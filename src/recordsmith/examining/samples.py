@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.dataset.fetch import Place, fetch
-from recordsmith.dataset.items import Item, RecordFault, decode_item, read_item
+from recordsmith.dataset.items import Item, RecordFault, decode_item, read_item, text_of
 from recordsmith.dataset.schema import Schema
 from recordsmith.images.picture import Pixels
 from recordsmith.options import MAX_BYTES, MAX_PIXELS
+from recordsmith.tfrecord.example import parse
 
 
 class Sample(NamedTuple):
@@ -27,7 +28,8 @@ def items_at(
         try:
             yield place, read_item(payload, schema)
         except RecordFault:
-            continue  # It has its own finding.
+            example = parse(payload)  # The fault has its own finding, which wants the name.
+            yield place, Item(source=text_of(example, schema.source_key) if example else None)
 
 
 def samples_at(

@@ -7,8 +7,9 @@ from typing import Any
 from recordsmith import storage
 from recordsmith.dataset.fetch import Place
 from recordsmith.dataset.fits import Extent
+from recordsmith.dataset.inference import find_schema
 from recordsmith.dataset.record import FEATURE_KINDS
-from recordsmith.dataset.schema import Schema, find_schema
+from recordsmith.dataset.schema import Schema
 from recordsmith.dataset.shelf import Shelf
 from recordsmith.examining import features, rules
 from recordsmith.examining.describing import image_json
@@ -44,7 +45,7 @@ def verify_shelf(shelf: Shelf, options: VerifyOptions) -> Report:
     if options.baseline:
         breaches += drift.drift(baseline, report.to_json())
     findings, counts = capped(breaches, options.failing, options.ignored)
-    return replace(report, findings=_with_sources(findings, schema, options), finding_counts=counts)
+    return replace(report, findings=_with_sources(findings, schema, options), _counts=counts)
 
 
 def _scan(shelf: Shelf, schema: Schema, options: VerifyOptions) -> list[FileFacts]:

@@ -10,8 +10,9 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, Skipped
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, MachineError, UsageError, machine_errors
-from recordsmith.options import PathLike, with_keywords
-from recordsmith.packing import summary, survey, tfds
+from recordsmith.keywords import with_keywords
+from recordsmith.options import PathLike
+from recordsmith.packing import accounts, survey, tfds
 from recordsmith.packing.existing import OVERWRITE_ADVICE, Existing, find_existing
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import CODECS, Plan, make_plan
@@ -51,7 +52,7 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
         if options.tfds:
             tfds.check_plan(plan, pool)
         if staging is None:
-            result = summary.forecast(plan)
+            result = accounts.forecast(plan)
         else:
             result = _Run(plan, staging, pool, scratch).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
@@ -121,7 +122,7 @@ class _Run:
     def complete(self, was_finished: bool) -> PackResult:
         """`was_finished`: this run began by publishing what an earlier one had staged."""
         plan, overwrite = self._plan, self._plan.options.overwrite
-        names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
+        names = [*(shard.name for shard in plan.shards), *accounts.sidecar_names(plan)]
         existing = find_existing(plan.output, plan.splits, names)
         if not overwrite:
             existing.refuse_strangers()
@@ -133,7 +134,7 @@ class _Run:
             if not difference and existing.is_sound():
                 _judge(plan, existing.manifest.skipped, "the dataset was packed without them")
                 self._staging.keep_only({})
-                result = summary.result_of(plan, existing.manifest, "unchanged")
+                result = accounts.result_of(plan, existing.manifest, "unchanged")
                 resumed = replace(result, status="written", resumed_shards=len(plan.shards))
                 return resumed if was_finished else result
         return self._write(existing)
@@ -165,10 +166,10 @@ class _Run:
         receipts.update(zip((shard.name for shard in waiting), written, strict=True))
 
         ordered = [receipts[shard.name] for shard in plan.shards]
-        _judge(plan, summary.total_outcome(plan, ordered).skipped, "nothing was published")
-        manifest = summary.manifest_of(plan, ordered)
+        _judge(plan, accounts.total_outcome(plan, ordered).skipped, "nothing was published")
+        manifest = accounts.manifest_of(plan, ordered)
         staging.publish(manifest, self._moves(manifest, receipts), existing.names)
-        return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
+        return replace(accounts.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
 
     def _resume(self) -> dict[str, Receipt]:
         """The finished shards of earlier runs, by name. All other old work is deleted."""

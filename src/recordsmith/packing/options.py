@@ -99,6 +99,8 @@ class PackOptions:
 
     @property
     def carved(self) -> dict[str, Amount]:
+        if not isinstance(self.split or {}, Mapping):
+            raise UsageError('split takes a mapping, such as {"val": "10%"}')
         for name in self.split or {}:
             if not is_split_name(name) or usual_split(name) == "train":
                 raise UsageError(f"--split cannot make a split called '{name}'")

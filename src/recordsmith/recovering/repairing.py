@@ -10,20 +10,20 @@ from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.dataset.naming import Output
 from recordsmith.dataset.shelf import RecordFile, Shelf, explain, scanning
 from recordsmith.errors import DataError, UsageError, machine_errors
+from recordsmith.keywords import with_keywords
 from recordsmith.options import (
     MAX_BYTES,
     PathLike,
     Progress,
     check_whole,
     parse_bytes,
-    with_keywords,
 )
 from recordsmith.packing.existing import OVERWRITE_ADVICE, find_existing
 from recordsmith.packing.shard import Staged, stage
 from recordsmith.packing.staging import staging_for
 from recordsmith.text import redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
-from recordsmith.tfrecord.scanner import Block
+from recordsmith.tfrecord.scanner import Block, Damage
 from recordsmith.workers import Context, Tally, open_pool
 
 
@@ -76,6 +76,8 @@ class _Copy(NamedTuple):
     staged: Staged
     records: int
     damage: list[Loss]
+    is_exact: bool
+    """Whether each loss is exactly one record."""
 
 
 @with_keywords(RepairOptions)
@@ -131,7 +133,8 @@ def _protect_originals(shelf: Shelf, output: Output) -> None:
 
 
 def _copy_intact(task: _Task, context: Context) -> _Copy:
-    file, damage, counts = task.file, [], []
+    file, counts = task.file, []
+    found: list[Damage] = []
 
     def intact() -> Iterator[bytes]:
         with scanning(file, task.max_bytes) as scanner:
@@ -141,17 +144,23 @@ def _copy_intact(task: _Task, context: Context) -> _Copy:
                     counts.append(len(item.starts))
                     yield item.data[item.starts[0] - HEADER_BYTES : item.ends[-1] + FOOTER_BYTES]
                 elif item.kind != "risky":
-                    damage.append(Loss(file.path, explain(file, item), *item[2:]))
+                    found.append(item)
 
     staged = stage(task.folder, intact(), task.compression)
     context.advance(file.size)
-    return _Copy(file, staged, sum(counts), damage)
+    losses = [Loss(file.path, explain(file, d), d.record, d.offset, d.lost_bytes) for d in found]
+    return _Copy(file, staged, sum(counts), losses, all(d.is_one_record for d in found))
 
 
 def _missing(shelf: Shelf, copies: Sequence[_Copy]) -> list[Loss]:
     """What only the manifest or the numbering reveals."""
-    losses = [Loss(gap.path, gap.message) for gap in shelf.gaps]
-    for file, _, records, damage in copies:
+    losses = [
+        Loss(
+            gap.path, gap.message + "; it was not copied" * bool(shelf.manifest and not gap.listed)
+        )
+        for gap in shelf.gaps
+    ]
+    for file, _, records, damage, _ in copies:
         if file.listed and records != file.listed.records and not damage:
             reason = f"has {records:,} records; the manifest says {file.listed.records:,}"
             losses.append(Loss(file.path, reason))
@@ -167,8 +176,7 @@ def _count_lost(shelf: Shelf, copies: Sequence[_Copy]) -> tuple[int, bool]:
         shortfalls = (max(0, c.file.listed.records - c.records) for c in copies if c.file.listed)
         return sum(shortfalls) + sum(gap.listed.records for gap in absent if gap.listed), True
     damage = [loss for copy in copies for loss in copy.damage]
-    # A record with a sound header and bad data is one record; any other damage may hide more.
-    is_exact = not absent and all("data fails" in loss.reason for loss in damage)
+    is_exact = not shelf.gaps and all(copy.is_exact for copy in copies)
     return sum(loss.bytes > 0 for loss in damage) + len(absent), is_exact
 
 

@@ -13,16 +13,17 @@ from typing import Any, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.inference import find_schema
 from recordsmith.dataset.items import Item, RecordFault, ask_for_shape, decode_item, read_item
 from recordsmith.dataset.naming import LAYOUT_NAME, split_within
 from recordsmith.dataset.record import UNLABELLED
-from recordsmith.dataset.schema import ReadOptions, Schema, find_schema
-from recordsmith.dataset.shelf import RecordFile, Shelf, damaged, sound_blocks
+from recordsmith.dataset.schema import ReadOptions, Schema
+from recordsmith.dataset.shelf import RecordFile, Shelf, sound_blocks
 from recordsmith.errors import DataError, UsageError, machine_errors
 from recordsmith.images import encode
-from recordsmith.images.decode import decode
+from recordsmith.images.decode import read_header
 from recordsmith.images.identify import has_picture_extension, picture_format
-from recordsmith.images.picture import Request
+from recordsmith.keywords import with_keywords
 from recordsmith.options import (
     MAX_BYTES,
     MAX_PIXELS,
@@ -30,7 +31,6 @@ from recordsmith.options import (
     Progress,
     check_whole,
     parse_bytes,
-    with_keywords,
 )
 from recordsmith.recovering.file_names import Names, safe_name
 from recordsmith.text import redacted
@@ -38,6 +38,8 @@ from recordsmith.tfrecord.scanner import Block
 from recordsmith.workers import Context, Tally, open_pool
 
 Label = int | str
+_NO_WAY_BACK = ""
+"""Stands among the options for `pack` where none would give the same records."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +60,7 @@ class UnpackResult:
     records: int
     folder: str
     splits: dict[str, int]
-    _pack_options: tuple[str, ...] = field(repr=False)
+    _pack_options: tuple[str, ...] | None = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
         splits = {name: {"records": count} for name, count in self.splits.items()}
@@ -85,7 +87,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
             tally = Tally(options.progress, sum(file.size for file in shelf.files))
             # One task, since names must be claimed in order; the workers share its encoding.
             pool.run(writer.write_all, [shelf], 1, tally.advance)
-    hints = tuple(sorted(writer.pack_options))
+    hints = None if _NO_WAY_BACK in writer.pack_options else tuple(sorted(writer.pack_options))
     return UnpackResult(
         records=writer.counts.total(),
         folder=target,
@@ -126,8 +128,9 @@ class _Writer:
         self._names, self._class_names = Names(), Names()
         self._folders: dict[Label, str] = {}
         self._made: set[str] = set()
+        self._is_labelled: dict[str, bool] = {}
         self.counts = Counter[str]()
-        self.pack_options: set[str] = set()
+        self.pack_options: set[str] = {_NO_WAY_BACK} if schema.unread_label else set()
         for label, name in shelf.classes.items():
             self._class_folder(name if schema.label_is_text else label)
 
@@ -139,6 +142,12 @@ class _Writer:
                 for image in images:
                     self._write_image(file.split, image)
                 context.advance(0)
+            if file.listed and storage.sha256(file.path) != file.listed.sha256:
+                raise DataError(
+                    f"{file.path} is not the shard that the manifest lists, so its labels may "
+                    "mean other classes",
+                    advice="Restore it, or unpack it away from the manifest.",
+                )
             context.advance(file.size)
         if not self.counts:
             raise DataError(f"{shelf.name} has no records")
@@ -159,6 +168,9 @@ class _Writer:
         )
         self.counts[split] += 1
         self.pack_options.update(image.pack_options)
+        is_labelled = image.label != UNLABELLED
+        if self._is_labelled.setdefault(split, is_labelled) != is_labelled:
+            self.pack_options.add(_NO_WAY_BACK)
 
     def _write(self, name: str, content: bytes) -> None:
         path = storage.join(self._place, name)
@@ -189,9 +201,11 @@ class _Writer:
     def _class_row(self, label: Label, folder: str) -> dict[str, Any]:
         if isinstance(label, int):
             return {"label": label, "name": self._table.get(label, str(label)), "folder": folder}
-        declared = list(self._table.values())
-        names = declared + sorted(str(name) for name in self._folders if name not in declared)
-        return {"label": names.index(label), "name": label, "folder": folder}
+        numbers = {name: number for number, name in self._table.items()}
+        unknown = sorted(str(name) for name in self._folders if name not in numbers)
+        first_free = max(self._table, default=-1) + 1
+        number = numbers[label] if label in numbers else first_free + unknown.index(label)
+        return {"label": number, "name": label, "folder": folder}
 
 
 def _image_files(
@@ -209,7 +223,10 @@ def _image_files(
                 _ImageFile(label, _stem(item, record), *_file_of(item, schema, max_pixels))
             )
         except RecordFault as fault:
-            raise damaged(file, str(fault), record, block.offset(index)) from fault
+            raise DataError(
+                f"{file.path}, record {record} at offset {block.offset(index)}: {fault}",
+                advice="If it is misread, see --shape, --dtype, --image-key and --label-key.",
+            ) from fault
     return images
 
 
@@ -222,18 +239,27 @@ def _stem(item: Item, record: int) -> str:
 
 def _file_of(item: Item, schema: Schema, max_pixels: int) -> tuple[str, bytes, tuple[str, ...]]:
     """The extension, the content, and what `pack` needs to make the same pixels of it."""
-    pixels = decode_item(item, schema, max_pixels)
+    try:
+        pixels = decode_item(item, schema, max_pixels)
+    except RecordFault:
+        if item.format != "encoded":
+            raise
+        # A stored file comes out as it is, sound or not: that is how people get at a bad one.
+        return _extension(item.content), item.content, (_NO_WAY_BACK,)
     if pixels is None:
         raise UsageError(ask_for_shape(item))
     dtype = pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float32"
     hints = (f"--dtype {dtype}",) * (dtype != "uint8") + ("--channels 4",) * (pixels.shape[2] == 4)
+    if pixels.shape[2] not in (1, 3, 4) or pixels.dtype.name not in (dtype, "float16"):
+        hints = (_NO_WAY_BACK,)
     if item.format == "encoded":
-        extension = str(picture_format(item.content)).lower().replace("jpeg", "jpg")
         # TensorFlow ignores the orientation, so the records' pixels are the unturned ones.
-        is_turned = (
-            b"Exif\0" in item.content and decode(item.content, Request(max_pixels)).orientation != 1
-        )
-        return f".{extension}", item.content, hints + ("--exif ignore",) * is_turned
+        is_turned = read_header(item.content).orientation != 1
+        return _extension(item.content), item.content, hints + ("--exif ignore",) * is_turned
     if dtype != "float32" and pixels.shape[2] <= 4:
         return ".png", encode.to_png(pixels), hints
     return ".tiff", encode.to_tiff(pixels), hints
+
+
+def _extension(content: bytes) -> str:
+    return "." + (picture_format(content) or "bin").lower().replace("jpeg", "jpg")

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 from recordsmith.text import printable
 
 
-def table(
-    rows: Iterable[Sequence[str]], right: Sequence[int] = (), indent: str = "  "
-) -> list[str]:
+def table(rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Aligned columns; those in `right` are for numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
@@ -17,7 +15,7 @@ def table(
         padding = " " * (widths[column] - _width(cell))
         return padding + cell if column in right else cell + padding
 
-    return [(indent + "  ".join(map(padded, range(len(row)), row))).rstrip() for row in cells]
+    return [("  " + "  ".join(map(padded, range(len(row)), row))).rstrip() for row in cells]
 
 
 def _width(text: str) -> int:

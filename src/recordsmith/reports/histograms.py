@@ -9,6 +9,8 @@ from recordsmith.images.picture import Pixels
 
 WIDTH, HEIGHT = 440, 150
 _BINS = 64
+_LARGEST = 1e30
+"""Beyond it, as with NaN, standardizing in float32 gives no number."""
 _PIXELS_AN_IMAGE = 2048
 _COLOURS = ("#d9453d", "#2e9e5b", "#3a76d8", "#c9a227")
 
@@ -30,7 +32,7 @@ class Histograms:
         return len(self._stored)
 
     def add(self, pixels: Pixels) -> None:
-        if not np.isfinite(pixels).all():
+        if pixels.dtype.kind == "f" and not float(np.abs(pixels).max()) <= _LARGEST:
             return
         step = pixels.shape[0] * pixels.shape[1] // _PIXELS_AN_IMAGE | 1
         for kept, values in ((self._stored, pixels), (self._standardized, standardized(pixels))):

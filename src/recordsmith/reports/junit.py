@@ -20,13 +20,13 @@ def render_junit(reports: Sequence[Report], ignored: Collection[str]) -> bytes:
 
 
 def _suite(report: Report, ignored: Collection[str]) -> ElementTree.Element:
-    name, groups = printable(redacted(report.dataset)), wording.by_rule(report)
+    name = printable(redacted(report.dataset))
     suite = ElementTree.Element("testsuite", name=name, tests=str(len(RULES)), errors="0")
     for rule in RULES:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=rule)
         if rule in ignored:
             ElementTree.SubElement(case, "skipped", message="--ignore")
-        elif group := groups.get(rule):
+        elif group := [finding for finding in report.findings if finding.rule == rule]:
             lines = [": ".join(filter(None, [wording.where(f), f.message])) for f in group]
             lines.append(f"{report.finding_counts[rule]:,} in all")
             if group[0].severity == "error":

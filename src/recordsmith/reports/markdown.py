@@ -22,9 +22,9 @@ def _blocks(report: Report) -> Iterable[str]:
     yield escaped("; ".join(facts + ([wording.shapes_line(report)] if report.shapes else [])) + ".")
     if report.findings:
         rows = []
-        for rule, group in wording.by_rule(report).items():
+        for rule, group, total in wording.grouped(report):
             rows += [[f.severity, rule, wording.where(f), f.message] for f in group]
-            if (more := report.finding_counts[rule] - len(group)) > 0:
+            if (more := total - len(group)) > 0:
                 rows.append(["", rule, "", f"and {more:,} more"])
         yield _table([["Severity", "Rule", "Where", "Finding"], *rows])
     if report.classes:

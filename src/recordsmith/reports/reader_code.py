@@ -109,30 +109,38 @@ def _parsing(inspection: Inspection) -> list[str]:
 def _decoding(inspection: Inspection, *, is_sparse: bool) -> list[str]:
     schema = inspection._schema
     value = f"record[{schema.image_key!a}]" + (".values" if is_sparse else "")
-    known = inspection._details["shape"]
-    if schema.storage == "encoded":
-        stated = inspection.features.get(schema.channels_key or "", {}).get("range")
-        channels = known[2] if known else stated[1] if stated and stated[1] in (1, 3, 4) else 3
-        dtype = "uint16" if schema.dtype == "uint16" else "uint8"
-        options = f"channels={channels}, dtype=tf.{dtype}, expand_animations=False"
-        lines = [f"image = tf.io.decode_image({value}, {options})"]
-        return lines + ([f"image = tf.ensure_shape(image, {known})"] if known else [])
     lines = []
     if schema.storage == "base64":
         lines.append(f"text = tf.strings.regex_replace({value}, '[+]', '-')")
         value = "tf.io.decode_base64(tf.strings.regex_replace(text, '/', '_'))"
-    is_bytes = schema.storage in ("raw", "base64")
-    operation = "tf.io.decode_raw" if is_bytes else "tf.cast"
-    lines.append(f"image = {operation}({value}, tf.{schema.dtype or 'uint8'})")
+    if schema.storage == "tensor":
+        return [f"image = tf.io.parse_tensor({value}, tf.{schema.dtype})"]
+    return lines + (_from_file if schema.holds_files else _from_values)(inspection, value)
+
+
+def _from_file(inspection: Inspection, value: str) -> list[str]:
+    schema, known = inspection._schema, inspection._details["shape"]
+    stated = inspection.features.get(schema.channels_key or "", {}).get("range")
+    channels = known[2] if known else stated[1] if stated and stated[1] in (1, 3, 4) else 3
+    dtype = "uint16" if schema.dtype == "uint16" else "uint8"
+    options = f"channels={channels}, dtype=tf.{dtype}, expand_animations=False"
+    lines = [f"image = tf.io.decode_image({value}, {options})"]
+    return lines + ([f"image = tf.ensure_shape(image, {known})"] if known else [])
+
+
+def _from_values(inspection: Inspection, value: str) -> list[str]:
+    schema, known = inspection._schema, inspection._details["shape"]
+    operation = "tf.io.decode_raw" if schema.storage in ("raw", "base64") else "tf.cast"
+    line = f"image = {operation}({value}, tf.{schema.dtype or 'uint8'})"
     if schema.knows_pixels:
         return [
-            *lines,
+            line,
             f"image = tf.reshape(image, {known if known and all(known) else _shape(schema)})",
         ]
     guesses = inspection._details["image"]["could_be"]
     fitting = ", or ".join(f"{dimensions(fit['shape'])} {fit['dtype']}" for fit in guesses)
-    remark = f" What would fit: {fitting.replace('×', 'x')}." if fitting else ""
-    return [*lines, f"# The shape or the type is not stored, so the image stays flat.{remark}"]
+    remark = [f"# What would fit: {fitting.replace('×', 'x')}."] if fitting else []
+    return [line, "# The shape or the type is not stored, so the image stays flat.", *remark]
 
 
 def _shape(schema: Schema) -> str:

@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from recordsmith.reports.columns import table
-from recordsmith.text import byte_size, counted, dimensions, listed, printable, redacted
+from recordsmith.text import (
+    byte_size,
+    class_names,
+    counted,
+    dimensions,
+    printable,
+    redacted,
+)
 
 if TYPE_CHECKING:
     from recordsmith.packing.result import PackResult
@@ -35,7 +42,7 @@ def packing(result: "PackResult") -> str:
     output, source = byte_size(result.output_bytes), byte_size(result.input_bytes)
     size = f"{output}, {ratio:,.2f}× the input's {source}"
     speed = f"{result.seconds:,.1f} s, {result.records / result.seconds:,.0f} images/s"
-    names = listed((f"{label} {name}" for label, name in result.classes), 10)
+    names = class_names(result.classes)
     rows = [
         ["source", ", ".join(filter(None, [_SOURCES[result.source_format], remarks["source"]]))],
         ["classes", f"{len(result.classes):,}: {names}"],
@@ -79,11 +86,12 @@ def _some(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def unpacking(result: "UnpackResult") -> str:
     rows = [[name, counted(count, "image")] for name, count in result.splits.items()]
-    again = " ".join(["recordsmith pack FOLDER OUTPUT", *result._pack_options])
+    again = " ".join(["recordsmith pack FOLDER OUTPUT", *(result._pack_options or ())])
+    advice = f"The same pixels and labels come back with: {again}"
+    if result._pack_options is None:
+        advice = "The images are whole, but pack could not make the same pixels and labels of them."
     title = f"Unpacked {counted(result.records, 'image')} into {printable(redacted(result.folder))}"
-    return "\n".join(
-        [title, *table(rows), "", f"The same pixels and labels come back with: {again}"]
-    )
+    return "\n".join([title, *table(rows), "", advice])
 
 
 def repairing(result: "RepairResult") -> str:

@@ -4,10 +4,18 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from recordsmith.dataset.schema import Schema
 from recordsmith.examining.findings import ABOUT_SHARDS, Finding
 from recordsmith.reports import wording
 from recordsmith.reports.columns import table
-from recordsmith.text import counted, dimensions, listed, printable, redacted, shortened
+from recordsmith.text import (
+    class_names,
+    counted,
+    dimensions,
+    printable,
+    redacted,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from recordsmith.examining.inspection import Inspection
@@ -35,7 +43,8 @@ def verification(report: "Report") -> str:
     image, is_ours = details["image"], report._evidence.schema.is_ours
     facts = [["splits", ", ".join(f"{name} {s.records:,}" for name, s in report.splits.items())]]
     facts += [["payload", _payload(details["payload"])]] if details["payload"] != "Example" else []
-    facts += [["image", wording.image_line(image)]] if image else []
+    facts += [["image", wording.image_line(image) if image else "no feature looks like one"]]
+    facts += _label_row(report._evidence.schema) if not is_ours else []
     facts += [["shape", wording.shapes_line(report)]] if report.shapes else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
     lines = [f"{redacted(report.dataset)}: {wording.extent(report.records, details['files'])}"]
@@ -50,6 +59,14 @@ def verification(report: "Report") -> str:
 
 def failure(report: "Report") -> str:
     return _text([redacted(report.dataset), *_findings(report), "", wording.verdict(report)])
+
+
+def _label_row(schema: Schema) -> list[list[str]]:
+    if schema.unread_label:
+        return [["label", f"none: '{schema.unread_label}' is not one class for each image"]]
+    if schema.label_key:
+        return [["label", f"'{schema.label_key}'" + ", one-hot" * bool(schema.one_hot_depth)]]
+    return []
 
 
 def _payload(kind: str) -> str:
@@ -101,9 +118,8 @@ def _sample_row(sample: dict[str, Any]) -> list[str]:
 
 
 def _findings(report: "Report") -> Iterator[str]:
-    for rule, group in wording.by_rule(report).items():
+    for rule, group, total in wording.grouped(report):
         shown = group[:_FINDINGS] + (_first_of_further_files(group) if rule in ABOUT_SHARDS else [])
-        total = report.finding_counts[rule]
         yield from ("", f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else ""))
         for finding in shown:
             where = wording.where(finding) if len(finding._places) < 2 else ""
@@ -133,9 +149,9 @@ def inspection(found: "Inspection") -> str:
     facts += [["image", wording.image_line(image)]] if image else []
     facts += [["shape", dimensions(details["shape"])]] if details["shape"] else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
-    facts += [["label", f"'{details['label']['key']}'"]] if details["label"] else []
+    facts += _label_row(found._schema)
     if found.classes:
-        names = listed((f"{label} {name}" for label, name in found.classes.items()), 10)
+        names = class_names(found.classes.items())
         facts.append(["classes", f"{len(found.classes):,}: {names}"])
     surveyed = sum(details["payloads"].values())
     remark = f", from {counted(surveyed, 'record')}" if surveyed < found.records else ""

@@ -16,6 +16,7 @@ _STORAGE = {
     "encoded": "image files",
     "raw": "raw values",
     "base64": "base64 text",
+    "tensor": "serialized tensors",
     "float-list": "a list of floats",
     "int-list": "a list of integers",
 }
@@ -23,11 +24,10 @@ _STORAGE = {
 
 def verdict(report: "Report") -> str:
     """'FAILED: 2 errors, 1 warning'."""
-    severities = {finding.rule: finding.severity for finding in reversed(report.findings)}
     parts = [
         counted(total, severity)
         for severity in ("error", "warning")
-        if (total := sum(n for r, n in report.finding_counts.items() if severities[r] == severity))
+        if (total := sum(n for kind, n in report._counts.items() if kind[1] == severity))
     ]
     return ("PASSED" if report.ok else "FAILED") + (f": {', '.join(parts)}" if parts else "")
 
@@ -40,11 +40,12 @@ def where(finding: Finding) -> str:
     return ", ".join(parts) + (f" ({finding.source})" if is_named else "")
 
 
-def by_rule(report: "Report") -> dict[str, list[Finding]]:
-    groups: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        groups.setdefault(finding.rule, []).append(finding)
-    return groups
+def grouped(report: "Report") -> list[tuple[str, list[Finding], int]]:
+    """For each rule and severity: the rule, the listed findings, and the count of all."""
+    return [
+        (kind[0], [f for f in report.findings if (f.rule, f.severity) == kind], total)
+        for kind, total in report._counts.items()
+    ]
 
 
 def extent(records: int, files: Sequence[Json]) -> str:

@@ -6,6 +6,7 @@ import re
 from contextlib import AbstractContextManager
 from typing import BinaryIO
 
+from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
 from recordsmith.storage.base import Entry, Kind, Store
 from recordsmith.storage.local import LocalStore
@@ -21,6 +22,8 @@ def is_url(location: str) -> bool:
 
 def locate(path: PathLike) -> str:
     """The location that a user's path or URL stands for."""
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise UsageError(f"a path or a URL is needed, not {path!r:.60}")
     location = os.fsdecode(path).removeprefix("file://")
     if is_url(location) or os.path.lexists(location):
         return location

@@ -92,7 +92,7 @@ def _check(
         yield from _check(batch[half:], first + half, schema, specs, list_specs)
         return
     images = parsed.get(schema.image_key)
-    if images is None or images.dtype != tf.string or schema.storage == "base64":
+    if images is None or images.dtype != tf.string or schema.storage in ("base64", "tensor"):
         return
     for row, content in zip(images.indices.numpy()[:, 0], images.values.numpy(), strict=True):
         try:

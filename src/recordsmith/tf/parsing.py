@@ -33,7 +33,8 @@ class Parser:
 
     def __init__(self, census: Census) -> None:
         self._census, self._schema = census, census.schema
-        self.is_uniform = None not in census.shape and not census.is_encoded
+        self._has_own_shape = census.schema.holds_files or census.schema.storage == "tensor"
+        self.is_uniform = None not in census.shape and not self._has_own_shape
         self._specs = self._feature_specs()
         if self._schema.label_is_text:
             names, labels = map(to_bytes, census.classes.values()), list(census.classes)
@@ -48,10 +49,15 @@ class Parser:
             specs[schema.image_key] = tf.io.FixedLenFeature(self._census.shape, kind)
         elif kind:
             specs[schema.image_key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
-        if schema.label_key:
+        if schema.one_hot_depth:
+            zeros = [0] * schema.one_hot_depth
+            specs[schema.label_key] = tf.io.FixedLenFeature(
+                [len(zeros)], TYPES[schema.label_kind], zeros
+            )
+        elif schema.label_key:
             absent = "" if schema.label_is_text else UNLABELLED
             specs[schema.label_key] = tf.io.FixedLenFeature([], TYPES[schema.label_kind], absent)
-        if not (self._census.is_encoded or self.is_uniform):
+        if not (self._has_own_shape or self.is_uniform):
             if schema.shape_key:
                 specs[schema.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, True)
             else:
@@ -68,8 +74,11 @@ class Parser:
     def single(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
         census, schema = self._census, self._schema
         record = tf.io.parse_single_example(serialized, self._specs)
-        if census.is_encoded:
+        if census.schema.holds_files:
             image = decode_file(self._content(record), census.channels, census.dtype)
+        elif schema.storage == "tensor":
+            image = tf.io.parse_tensor(self._content(record), tf.as_dtype(census.dtype))
+            image = tf.reshape(image, [*tf.unstack(tf.shape(image)[:2], 2), census.channels])
         elif schema.shape_key:
             image = self._values(record, [*tf.unstack(record[schema.shape_key][:2], 2), -1])
         else:
@@ -93,5 +102,7 @@ class Parser:
         if self._schema.label_key is None:
             return tf.zeros_like(serialized, tf.int64) + UNLABELLED
         labels = record[self._schema.label_key]
+        if self._schema.one_hot_depth:
+            return tf.where(tf.reduce_max(labels, -1) > 0, tf.argmax(labels, -1), UNLABELLED)
         is_text = self._schema.label_is_text
         return self._labels_by_name.lookup(labels) if is_text else tf.cast(labels, tf.int64)

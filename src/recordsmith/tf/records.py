@@ -61,7 +61,7 @@ def serialized_records(
 def _buffer(census: Census) -> int:
     """How many records to shuffle among: fewer where they are large."""
     size = sum(file.size for file in census.files) / max(1, sum(census.counts))
-    if census.values and not census.is_encoded:  # The files may be compressed.
+    if census.values and not census.schema.holds_files:  # The files may be compressed.
         size = census.values * tf.as_dtype(census.dtype).size
     return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, int(_SHUFFLE_BYTES / max(1, size))))
 

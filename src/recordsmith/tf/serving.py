@@ -104,7 +104,7 @@ def _foreign_settings(shelf: Shelf, options: ReadOptions) -> ImageSettings:
         channels=census.channels,
         dtype=census.dtype if census.dtype in PACKED_DTYPES else "float32",
         # Their files reach the loader unturned, since TensorFlow ignores the orientation.
-        exif="ignore" if census.is_encoded else "apply",
+        exif="ignore" if census.schema.holds_files else "apply",
     )
 
 

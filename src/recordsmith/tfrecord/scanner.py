@@ -17,6 +17,8 @@ from recordsmith.tfrecord.framing import (
     declared_length,
 )
 
+DamageKind = Literal["corrupt", "truncated", "risky", "not-tfrecord"]
+
 BLOCK_BYTES = 1 << 20
 _FIRST_WINDOW = 1 << 10
 _HEADERS_REMEMBERED = 4096
@@ -44,12 +46,14 @@ class Block(NamedTuple):
 
 
 class Damage(NamedTuple):
-    kind: Literal["corrupt", "truncated", "risky", "not-tfrecord"]
+    kind: DamageKind
     message: str
     record: int
     """A damaged stretch takes one number, since nobody can tell how many records it held."""
     offset: int
     lost_bytes: int = 0
+    is_one_record: bool = False
+    """Whether the lost bytes are known to be exactly one record."""
 
 
 class Scanner:
@@ -68,6 +72,8 @@ class Scanner:
         is_plain = self.compression == "none"
         self._inflater = None if is_plain else Inflater(self._read_raw, self.compression)
         self._size = size
+        # How far to look for the next record. A stream has no end that we could rely on.
+        self._reach = size if is_plain else max(max_bytes, _SHORT_REACH)
         self._data = b""
         self._base = self._position = self._record = self._wasted = 0
         self._lengths: dict[bytes, int] = {}
@@ -92,7 +98,7 @@ class Scanner:
         if left := self._data[self._position :]:
             # A header has zeros in it, so a few bytes without any are no cut record.
             if self._offset == 0 and len(left) > 4 and all(left):
-                yield Damage("not-tfrecord", "holds no TFRecord", 0, 0, len(left))
+                yield Damage("not-tfrecord", "is not a TFRecord file", 0, 0, len(left))
                 return
             self._was_cut = True
             message = f"{len(left)} stray bytes at the end, or a record cut inside its header"
@@ -100,7 +106,7 @@ class Scanner:
         for kind, message, offset in self._inflater.faults if self._inflater else ():
             if self.compression == "zlib" and offset == 0 and kind == "corrupt":
                 # Two bytes of text can pass for zlib's header.
-                yield Damage("not-tfrecord", "holds no TFRecord", 0, 0, self._size)
+                yield Damage("not-tfrecord", "is not a TFRecord file", 0, 0, self._size)
             elif not (kind == "truncated" and self._was_cut):
                 yield Damage(kind, message, self._record, offset)
 
@@ -164,25 +170,37 @@ class Scanner:
     def _recover(self, length: int | None) -> Damage:
         """Describe the damage at the current position, and move to the next record."""
         offset, record = self._offset, self._record
-        kind: Literal["corrupt", "truncated", "not-tfrecord"] = "corrupt"
+        kind: DamageKind = "corrupt"
+        if length is None and offset == 0 and self._is_archive():
+            return self._give_up(
+                "is an archive, not a TFRecord file; unpack it first", "not-tfrecord"
+            )
         if length is None:
             message = "the record's header fails its checksum"
-            found = self._search(1, self._max_bytes if offset else _SHORT_REACH)
+            found = self._search(1, self._reach if offset else _SHORT_REACH)
             if not found and offset == 0 and not self._resembles_shard():
-                kind, message = "not-tfrecord", "holds no TFRecord"
+                kind, message = "not-tfrecord", "is not a TFRecord file"
         elif length > self._max_bytes:
             message = f"the record declares {length:,} bytes, more than --max-bytes allows"
             kind = "truncated" if self._overruns_file(length) else "corrupt"
             self._search(HEADER_BYTES, _SHORT_REACH if self._inflater else self._size)
         elif self._overruns_file(length) or not self._have(length + OVERHEAD):
             message = f"the record is cut short: it should hold {length:,} bytes"
-            if not self._search(HEADER_BYTES, self._max_bytes):
+            if not self._search(HEADER_BYTES, self._reach):
                 kind, self._was_cut = "truncated", True
         else:
             message = "the record's data fails its checksum"
             self._pass_bad_payload(length + OVERHEAD)
         self._record += 1
-        return Damage(kind, message, record, offset, self._offset - offset)
+        lost = self._offset - offset
+        return Damage(kind, message, record, offset, lost, lost - OVERHEAD == length)
+
+    def _is_archive(self) -> bool:
+        """The shards inside one would pass for records after damage."""
+        return self._data.startswith(b"PK\x03\x04") or self._data[257:263] in (
+            b"ustar\0",
+            b"ustar ",
+        )
 
     def _resembles_shard(self) -> bool:
         """Whether a file without any valid header is still best explained as a damaged shard."""
@@ -204,7 +222,7 @@ class Scanner:
         if next_is_valid or is_last or not is_in_budget:
             self._position += span
         else:
-            self._search(HEADER_BYTES, self._max_bytes + span)
+            self._search(HEADER_BYTES, self._reach + span)
 
     def _search(self, skip: int, reach: int) -> bool:
         """Move to the next valid header. Without one within `reach`, the scan ends."""
@@ -225,7 +243,7 @@ class Scanner:
         self._position, self._is_exhausted = len(self._data), True
         return False
 
-    def _give_up(self, message: str) -> Damage:
-        damage = Damage("corrupt", message, self._record, self._offset)
+    def _give_up(self, message: str, kind: DamageKind = "corrupt") -> Damage:
+        damage = Damage(kind, message, self._record, self._offset)
         self._position, self._is_exhausted = len(self._data), True
         return damage

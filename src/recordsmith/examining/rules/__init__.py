@@ -13,6 +13,7 @@ _CHECKS: tuple[Callable[[Evidence, VerifyOptions], Iterable[Breach]], ...] = (
     shards.against_manifest,
     shards.emptiness,
     records.changing_features,
+    records.channels_first,
     records.mixed_shapes,
     classes.missing_labels,
     classes.labels_outside_table,

@@ -54,13 +54,18 @@ def _changes(before: Json, now: Json) -> Iterator[str]:
         if len(new) > 1:
             yield from _count_change(split, old[split]["records"], new[split]["records"])
         yield from _pixel_changes(split, old[split]["pixels"], new[split]["pixels"])
-    counts = {_name(row): row["records"] for row in before["classes"]}
-    for row in (row for row in now["classes"] if _name(row) in counts):
-        yield from _count_change(f"class {_name(row)}", counts[_name(row)], row["records"])
+    old, new = _by_name(before["classes"]), _by_name(now["classes"])
+    for name in (name for name in new if name in old):
+        yield from _count_change(f"class {name}", old[name]["records"], new[name]["records"])
 
 
-def _name(row: Json) -> str:
-    return str(row["label"] if row["name"] is None else row["name"])
+def _by_name(classes: list[Json]) -> dict[str, Json]:
+    """Two classes can share a name, as ImageNet's two cranes do."""
+    rows: dict[str, Json] = {}
+    for row in classes:
+        name = str(row["label"] if row["name"] is None else row["name"])
+        rows[f"{name} ({row['label']})" if name in rows else name] = row
+    return rows
 
 
 def _is_off(before: float, now: float) -> bool:
@@ -80,7 +85,9 @@ def _set_changes(what: str, before: Any, now: Any) -> Iterator[str]:
 
 
 def _class_changes(before: list[Json], now: list[Json]) -> Iterator[str]:
-    old, new = ({_name(row): row["label"] for row in rows} for rows in (before, now))
+    old, new = (
+        {name: row["label"] for name, row in _by_name(rows).items()} for rows in (before, now)
+    )
     yield from _set_changes("classes", old, new)
     if moved := [f"{n} from {old[n]} to {new[n]}" for n in new if old.get(n, new[n]) != new[n]]:
         yield f"labels have shifted: {listed(moved)}"

@@ -33,6 +33,9 @@ def problems_met(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]
 def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
     """For the features that reading an image and a label does not already insist on."""
     schema, table = evidence.schema, evidence.features
+    if schema.payload == "other" and table.features:
+        others, total = table.payloads["other"], table.payloads.total()
+        yield Breach("schema", f"{others:,} of {total:,} records are no Example, and the rest are")
     if schema.payload == "other" or schema.is_ours:
         return
     for name, facts in sorted(table.features.items()):
@@ -68,12 +71,20 @@ def _first_with(evidence: Evidence, test: Callable[[Signature], bool]) -> tuple[
     return ()
 
 
+def channels_first(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+    for shape, _ in evidence.shapes.most_common(1):
+        if shape[0] in (1, 3) and shape[2] > 4 and not evidence.schema.is_ours:
+            message = f"the shape {dimensions(shape)} was read as H×W×C, but looks channels-first"
+            yield Breach("schema", message, severity="warning")
+
+
 def mixed_shapes(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
     shapes, lengths = evidence.shapes, evidence.lengths
     if len(shapes) > 1:
         commonest = listed((f"{dimensions(s)} ({n:,})" for s, n in shapes.most_common(3)), 3)
         message = f"the images have {len(shapes):,} shapes, most often {commonest}"
-        yield Breach("mixed-shapes", f"{message}; batching them needs a size")
+        need = "a size" if len({shape[:2] for shape in shapes}) > 1 else "one number of channels"
+        yield Breach("mixed-shapes", f"{message}; batching them needs {need}")
     if len(lengths) > 1:
         (usual, _), (odd, count) = lengths.most_common(2)
         verb = "is" if count == 1 else "are"

@@ -82,7 +82,7 @@ def _parse(content: bytes, where: str, options: SourceOptions) -> tuple[Columns,
     what = describe(content[:HEAD_BYTES])
     if what not in (None, "text"):
         raise DataError(f"{where} is {what}, not a label table")
-    raise no_columns(text, where)
+    raise no_columns(text, where, options)
 
 
 def _match(rows: Sequence[Row], finder: Finder, folder: str, where: str) -> _Matched:

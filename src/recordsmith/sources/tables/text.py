@@ -81,9 +81,12 @@ def _without_header(text: str) -> Columns | None:
     return None
 
 
-def no_columns(text: str, where: str) -> DataError:
+def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     rows = [cells for separator in _SEPARATORS for _, cells in _first_rows(text, separator)]
     header = max(rows, key=len, default=[])
+    for given in (options.path_column, options.label_column, options.split_column):
+        if given and not any(_plain(given) in map(_plain, row) for row in rows):
+            return DataError(f"{where} has no column '{given}', only: {listed(header, 12)}")
     return DataError(
         f"{where}: the path and label columns were not found among: {listed(header, 12)}",
         advice="Name them with --path-column and --label-column (and --split-column). A column for "
