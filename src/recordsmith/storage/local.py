@@ -5,6 +5,7 @@ import io
 import os
 import stat
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
@@ -12,7 +13,7 @@ from typing import Any, BinaryIO
 from recordsmith.storage.base import Entry, R, T, busy, lost
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-_WRITEBACK_BYTES = 4 << 20
+_SYNC_BYTES = 16 << 20
 
 
 class LocalStore:
@@ -52,10 +53,10 @@ class LocalStore:
     def create(self, path: str) -> Iterator[BinaryIO]:
         partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
         try:
-            with io.BufferedWriter(_EagerFile(partial, "x")) as file:
+            with _EagerFile(partial, "x") as raw, io.BufferedWriter(raw) as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                raw.sync()
             os.replace(partial, path)
         except BaseException as error:
             if isinstance(error, OSError) and error.filename in (None, partial):
@@ -130,21 +131,40 @@ def _describe(name: str, path: str) -> Entry | None:
 
 
 class _EagerFile(io.FileIO):
-    """Sends data to the disk while more is being made, so the final sync has little to wait for."""
+    """Syncs in the background while more is being made, so the last sync has little to wait for."""
 
-    _written = 0
-    _sent = 0
+    _unsynced = 0
+    _syncer: threading.Thread | None = None
+    _failure: OSError | None = None
 
     def write(self, data: Any, /) -> int:
         count = super().write(data)
-        self._written += count
-        if self._written - self._sent >= _WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
-            # On dirty pages this advice starts the write-back without waiting for it.
-            with suppress(OSError):
-                length = self._written - self._sent
-                os.posix_fadvise(self.fileno(), self._sent, length, os.POSIX_FADV_DONTNEED)
-            self._sent = self._written
+        self._unsynced += count
+        if self._unsynced >= _SYNC_BYTES and not (self._syncer and self._syncer.is_alive()):
+            self._unsynced = 0
+            self._syncer = threading.Thread(target=self._sync_quietly)
+            self._syncer.start()
         return count
+
+    def sync(self) -> None:
+        os.fsync(self.fileno())
+        self._join()
+        if self._failure:  # The system reports a failed write-back only once.
+            raise self._failure
+
+    def close(self) -> None:
+        self._join()
+        super().close()
+
+    def _join(self) -> None:
+        if self._syncer:
+            self._syncer.join()
+
+    def _sync_quietly(self) -> None:
+        try:
+            os.fsync(self.fileno())
+        except OSError as error:
+            self._failure = error
 
 
 def _acquire(path: str) -> int:
