@@ -36,7 +36,7 @@ def new_messages(pairs):
 
 
 def one_message(pairs):
-    """Refilling a single message is quicker."""
+    """Quicker for small images. Large ones make it slower, as it never frees what it held."""
     message = tf.train.Example()
     image, label, pixels = (message.features.feature[name] for name in FEATURES)
     image.bytes_list.value.append(b"")
@@ -75,7 +75,7 @@ def pack_files(source, output, kind, compression=""):
     pairs = (
         pair for x, y in batches.as_numpy_iterator() for pair in zip(x, y.tolist(), strict=True)
     )
-    write_records(output, one_message(pairs), compression)
+    write_records(output, (one_message if kind == "png" else new_messages)(pairs), compression)
     return {"sources": [str(Path(path).relative_to(source)) for path in paths]}
 
 
