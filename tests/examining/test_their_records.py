@@ -397,3 +397,9 @@ def test_an_archive_of_shards_is_called_an_archive():
         archive.add(write(lambda n: {"x": n}))
     first = recordsmith.verify("all.tgz").findings[0]
     assert (first.rule, "unpack it" in first.message) == ("not-tfrecord", True)
+
+
+@pytest.mark.parametrize("start", [b"<", b"{", b" <"])
+def test_raw_pixels_that_begin_like_a_page_are_pixels(start):
+    write(lambda n: {"img_raw": start + (IMAGES[n] | 128).tobytes()[len(start) :]})
+    assert recordsmith.verify(".", shape="8x6x3").shapes == {(8, 6, 3): 20}

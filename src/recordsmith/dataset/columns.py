@@ -29,6 +29,7 @@ _KEYS = {
     "source": "source image_filename filename file_name image_name path image_path image_id id",
     "name": "image_class_text class_name label_name label_text",
 }
+_MARKUP_OR_JSON = rb'\s*(<[?A-Za-z]|\{\s*")[ -~\s]{8,}\Z'
 _LEAST_VALUES = 16
 """A shorter list or string is not taken for pixels."""
 
@@ -128,7 +129,9 @@ class Columns:
             return False
         formats = b" ".join(blob for name in self.named("format") for blob in self.blobs(name))
         is_claimed = re.search("encoded|jpe?g|png", key + formats.decode(errors="ignore"), re.I)
-        is_page = blobs[0].lstrip()[:1] in b"<{" and describe(blobs[0][:HEAD_BYTES])
+        head = blobs[0][:HEAD_BYTES]
+        # One pixel in 256 is the byte '<', so the first letter alone proves nothing.
+        is_page = describe(head) == "an HTML page" or re.match(_MARKUP_OR_JSON, head)
         return bool(is_page or (len(set(map(len, blobs))) > 1 and (pictures or is_claimed)))
 
     def _could_be_image(self, key: str) -> bool:
