@@ -77,9 +77,10 @@ class Columns:
         return next(filter(self._holds_classes, self.named("label")), None)
 
     def one_hot_depth(self, key: str) -> int | None:
-        rows = self.values(key) if self.kind(key) != "bytes" and self.count(key) > 1 else []
-        hot = sum(len(row) == self.count(key) and hot_place(row) is not None for row in rows)
-        return self.count(key) if rows and _is_nearly_all(hot, len(rows)) else None
+        depth = self.count(key)
+        rows = self.values(key) if self.kind(key) != "bytes" and depth > 1 else []
+        hot = sum(len(row) == depth and hot_place(row) is not None for row in rows)
+        return depth if _is_nearly_all(hot, len(rows)) else None
 
     def _holds_classes(self, key: str) -> bool:
         rows = [row for row in self.values(key) if row]
@@ -149,12 +150,13 @@ class Columns:
     def ratios(self, key: str, area: int | None = None, *, is_base64: bool = False) -> list[float]:
         """The feature's length over height × width, in each record that has them all."""
         height, width = self.single("height"), self.single("width")
+        least = 1 if key in self.named("image") else _LEAST_VALUES
         ratios = []
         for features in (example.features for example in self.examples if key in example.features):
             sides = [features.get(side or "", Feature("unset", ())) for side in (height, width)]
             own = math.prod(s.values[0] if s.kind == "int64" and s.values else 0 for s in sides)
             length = fits.stored_length(features[key], is_base64=is_base64)
-            if (area or own) >= _LEAST_VALUES or ((area or own) > 0 and key in self.named("image")):
+            if (area or own) >= least:
                 ratios.append(length / (area or own))
         return ratios
 

@@ -185,7 +185,7 @@ class _Writer:
 
     def _layout(self) -> dict[str, Any] | None:
         """For `pack`, where the folders' names alone would not give the same labels and splits."""
-        rows = [self._class_row(label, folder) for label, folder in self._folders.items()]
+        rows = self._class_rows()
         folders = [row["folder"] for row in sorted(rows, key=lambda row: row["label"])]
         is_numbered = all(re.fullmatch("[0-9]+", folder) for folder in folders)
         implied = {f: int(f) if is_numbered else n for n, f in enumerate(sorted(folders))}
@@ -198,14 +198,16 @@ class _Writer:
         )
         return None if is_plain else {"split_folders": self._has_split_folders, "classes": rows}
 
-    def _class_row(self, label: Label, folder: str) -> dict[str, Any]:
-        if isinstance(label, int):
-            return {"label": label, "name": self._table.get(label, str(label)), "folder": folder}
+    def _class_rows(self) -> list[dict[str, Any]]:
         numbers = {name: number for number, name in self._table.items()}
         unknown = sorted(str(name) for name in self._folders if name not in numbers)
-        first_free = max(self._table, default=-1) + 1
-        number = numbers[label] if label in numbers else first_free + unknown.index(label)
-        return {"label": number, "name": label, "folder": folder}
+        numbers |= {name: n for n, name in enumerate(unknown, max(self._table, default=-1) + 1)}
+        return [
+            {"label": label, "name": self._table.get(label, str(label)), "folder": folder}
+            if isinstance(label, int)
+            else {"label": numbers[label], "name": label, "folder": folder}
+            for label, folder in self._folders.items()
+        ]
 
 
 def _image_files(
