@@ -1,1 +1,16 @@
+from collections.abc import Iterable
+
 __version__ = "0.1.0"
+
+
+def installed_versions(packages: Iterable[str]) -> dict[str, str | None]:
+    """None for a package that is not installed."""
+    from importlib import metadata  # Slow to import, and most commands never ask.
+
+    versions: dict[str, str | None] = {}
+    for package in packages:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            versions[package] = None
+    return versions

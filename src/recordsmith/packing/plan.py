@@ -20,7 +20,7 @@ from recordsmith.packing.splits import carve, shuffled
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree import Numbers
 from recordsmith.text import listed
-from recordsmith.version import __version__
+from recordsmith.version import __version__, installed_versions
 from recordsmith.workers import Pool
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
@@ -82,7 +82,7 @@ class Plan:
     def _versions(self) -> tuple[object, ...]:
         if self.recipe.leaves_unchanged(self.source.items) and self.compression == "none":
             return FORMAT_VERSION, __version__
-        return FORMAT_VERSION, __version__, *_codec_versions()
+        return FORMAT_VERSION, __version__, *installed_versions(CODECS).values()
 
     def source_digest(self, content_sum: int) -> str:
         """Of the images' contents, names, labels and splits; not of where or when they were."""
@@ -114,16 +114,6 @@ class Plan:
                 )
         if options.shards and options.shards > len(next(iter(self.splits.values()))):
             yield f"--shards {options.shards} is more than there are images; each gets one shard"
-
-
-def _codec_versions() -> Iterator[str | None]:
-    from importlib import metadata
-
-    for package in CODECS:
-        try:
-            yield metadata.version(package)
-        except metadata.PackageNotFoundError:
-            yield None
 
 
 def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) -> Plan:

@@ -14,8 +14,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from recordsmith.errors import MachineError, RecordsmithError, UsageError, missing_extra
+from recordsmith.version import installed_versions
 from recordsmith.workers.base import ALONE, Advance, Context, Result, Task
-from recordsmith.workers.visits import inspector, launcher, versions_here
+from recordsmith.workers.visits import inspector, launcher
 
 try:
     import distributed
@@ -32,7 +33,7 @@ class ClusterPool:
     def __init__(
         self, address: str, paths: Sequence[str], packages: Sequence[str], scratch: str | None
     ) -> None:
-        self._scratch, self._versions = scratch, versions_here(packages)
+        self._scratch, self._versions = scratch, installed_versions(("recordsmith", *packages))
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # Our errors say it.
         try:
             self._client = distributed.Client(

@@ -17,18 +17,6 @@ Versions = Mapping[str, str | None]
 _REPORT_SECONDS = 0.25
 
 
-def versions_here(packages: Sequence[str]) -> Versions:
-    from importlib import metadata
-
-    versions: dict[str, str | None] = {}
-    for package in ("recordsmith", *packages):
-        try:
-            versions[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            versions[package] = None
-    return versions
-
-
 def inspector(versions: Versions) -> Callable[[Sequence[str]], list[str]]:
     """Makes a function that tells how its worker differs from us, and which paths it cannot see."""
 
