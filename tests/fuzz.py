@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordsmith.dataset import record
 from recordsmith.dataset.manifest import Manifest, Shard, Skipped, Split, parse_manifest
 from recordsmith.errors import RecordsmithError
 from recordsmith.images.settings import ImageSettings
+from recordsmith.schema import record
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
 from recordsmith.tfrecord import example
@@ -149,7 +149,7 @@ TARGETS = {
 _RUNNER = """
 import sys, atheris
 with atheris.instrument_imports(include=["recordsmith"]):
-    import recordsmith.sources.archives, recordsmith.tfrecord.resync
+    import recordsmith.sources.tree.archives, recordsmith.tfrecord.resync
     from tests.fuzz import TARGETS
 attempt = TARGETS[sys.argv.pop(1)].attempt
 atheris.Setup(sys.argv, lambda data: attempt(data))

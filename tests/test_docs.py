@@ -9,7 +9,7 @@ import pytest
 
 import recordsmith
 from recordsmith.cli import cli
-from recordsmith.examining.findings import RULES
+from recordsmith.verifying.findings import RULES
 from tests.support import PROJECT, run
 
 README = PROJECT / "README.md"

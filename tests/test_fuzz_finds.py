@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from recordsmith.dataset import record
+from recordsmith.schema import record
 from tests.fuzz import TARGETS
 
 

@@ -12,10 +12,10 @@ from recordsmith.version import __version__
 
 if TYPE_CHECKING:
     from recordsmith.api import inspect, verify
-    from recordsmith.dataset.reader import Dataset
+    from recordsmith.loading.dataset import Dataset
     from recordsmith.packing.job import pack
-    from recordsmith.recovering.repairing import repair
-    from recordsmith.recovering.unpacking import unpack
+    from recordsmith.repairing.job import repair
+    from recordsmith.unpacking.job import unpack
 
 __all__ = [
     "DataError",
@@ -33,11 +33,11 @@ __all__ = [
 
 # Loaded on first use, so that `--help` does not wait for NumPy.
 _HOMES = {
-    "Dataset": "dataset.reader",
+    "Dataset": "loading.dataset",
     "inspect": "api",
     "pack": "packing.job",
-    "repair": "recovering.repairing",
-    "unpack": "recovering.unpacking",
+    "repair": "repairing.job",
+    "unpack": "unpacking.job",
     "verify": "api",
 }
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.foreign import refuse_to_replace
-from recordsmith.dataset.shelf import Shelf
+from recordsmith.dataset.files import Shelf
+from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
-from recordsmith.examining.config import configured_options
-from recordsmith.examining.inspection import Inspection, InspectOptions, inspect_shelf
-from recordsmith.examining.options import VerifyOptions
-from recordsmith.keywords import with_dataset_keywords
+from recordsmith.inspecting.job import Inspection, InspectOptions, inspect_shelf
 from recordsmith.options import Datasets
+from recordsmith.options.keywords import with_dataset_keywords
+from recordsmith.verifying.config import configured_options
+from recordsmith.verifying.options import VerifyOptions
 
 if TYPE_CHECKING:
-    from recordsmith.examining.report import Report
+    from recordsmith.verifying.report import Report
 
 
 @with_dataset_keywords(VerifyOptions, configured_options)
@@ -33,7 +33,7 @@ def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
 
 def verify_each(shelves: Sequence[Shelf], options: VerifyOptions) -> Iterator["Report"]:
     """The report files, which cover all the datasets, are written at the end."""
-    from recordsmith.examining.verification import verify_shelf  # `inspect` needs no NumPy.
+    from recordsmith.verifying.job import verify_shelf  # `inspect` needs no NumPy.
 
     for option in ("html", "junit", "markdown"):
         if path := getattr(options, option):

@@ -12,7 +12,7 @@ from PIL import Image, ImageFile, ImageOps
 
 from recordsmith.images import decode
 from recordsmith.images.encode import to_tiff
-from recordsmith.images.picture import BadImage
+from recordsmith.images.types import BadImage
 from tests.images.helpers import (
     deep_png,
     distance,

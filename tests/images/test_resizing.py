@@ -6,7 +6,7 @@ from PIL import Image
 
 from recordsmith.images import resize
 from recordsmith.images.decode import decode
-from recordsmith.images.picture import Request
+from recordsmith.images.types import Request
 from tests.images.helpers import deep_png, distance, exif, opened, pixels_of, saved, stored
 from tests.support import image_bytes, noise
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import recordsmith
-from recordsmith.sources.folders import read_folders
-from recordsmith.sources.layout import find_layout
+from recordsmith.sources.formats.folder_layout import find_layout
+from recordsmith.sources.formats.folders import read_folders
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.tree import FolderReader, Tree
+from recordsmith.sources.tree.files import FolderReader, Tree
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from tests.sources.helpers import classes_of, forecast, pack, refusal

@@ -19,7 +19,7 @@ def repair(console: Console, dataset: str, output: str, **given: Any) -> None:
 
     Copies them into new shards at OUTPUT, and says what was lost. The originals are only read.
     """
-    from recordsmith.recovering.repairing import repair
+    from recordsmith.repairing.job import repair
     from recordsmith.reports.summaries import repairing
 
     with console.progress("B") as progress:

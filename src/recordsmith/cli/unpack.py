@@ -20,8 +20,8 @@ def unpack(console: Console, dataset: str, folder: str, **given: Any) -> None:
 
     Writes FOLDER/[SPLIT/]CLASS/NAME, losing nothing. FOLDER must be new or empty.
     """
-    from recordsmith.recovering.unpacking import unpack
     from recordsmith.reports.summaries import unpacking
+    from recordsmith.unpacking.job import unpack
 
     with console.progress("B") as progress:
         result = unpack(dataset, folder, progress=progress, **given)

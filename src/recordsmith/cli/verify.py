@@ -10,13 +10,13 @@ from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
 
 if TYPE_CHECKING:
-    from recordsmith.examining.report import Report
+    from recordsmith.verifying.report import Report
 
 _PROJECT_FILE = "pyproject.toml"
 
 
 def _complete_rule(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from recordsmith.examining.findings import RULES
+    from recordsmith.verifying.findings import RULES
 
     return [rule for rule in RULES if rule.startswith(start)]
 
@@ -58,7 +58,7 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     """
     from recordsmith.api import verify_each
     from recordsmith.dataset.discovery import discover
-    from recordsmith.examining.config import configured_options
+    from recordsmith.verifying.config import configured_options
 
     config = given.pop("config", _PROJECT_FILE if os.path.isfile(_PROJECT_FILE) else None)
     passed = []

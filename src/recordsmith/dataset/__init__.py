@@ -1,1 +1,1 @@
-"""Our datasets and other people's: records, names, the manifest, finding and reading them."""
+"""A dataset's files: their names, the manifest, finding them and reading them."""

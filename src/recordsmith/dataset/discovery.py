@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from recordsmith import storage
-from recordsmith.dataset import foreign
+from recordsmith.dataset import loose_files
+from recordsmith.dataset.files import Shelf
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output, is_sidecar
-from recordsmith.dataset.shelf import Shelf
 from recordsmith.errors import UsageError
 from recordsmith.options import Datasets
 from recordsmith.text import listed
@@ -76,7 +76,7 @@ class _Search:
             if (folder, stem) not in self._whole
         ]
         if self._loose or not shelves:
-            shelves.append(foreign.shelf(name, list(self._loose), check_series=not is_one_file))
+            shelves.append(loose_files.shelf(name, list(self._loose), check_series=not is_one_file))
         return shelves
 
     def _folder(self, path: str) -> Folder:
@@ -92,7 +92,7 @@ class _Search:
                 self._take_all(self._folder(folder.path_of(name)))
 
     def _take_all(self, folder: Folder) -> bool:
-        loose = foreign.record_files(folder, [n for n in folder.files if not folder.owner(n)])
+        loose = loose_files.record_files(folder, [n for n in folder.files if not folder.owner(n)])
         self._whole.update({(folder, stem): None for stem in folder.stems})
         self._loose.update({(folder, name): None for name in loose})
         return bool(folder.stems or loose)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from recordsmith import storage
-from recordsmith.dataset.shelf import RecordFile, scanning
+from recordsmith.dataset.files import RecordFile, scanning
 from recordsmith.options import MAX_BYTES
 from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES, declared_length, is_sound

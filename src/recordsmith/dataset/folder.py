@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from recordsmith import storage
+from recordsmith.dataset.files import Gap, RecordFile, Shelf
 from recordsmith.dataset.manifest import Manifest, load_manifest
 from recordsmith.dataset.naming import (
     JOURNAL_NAME,
@@ -19,7 +20,6 @@ from recordsmith.dataset.naming import (
     series_of,
     split_within,
 )
-from recordsmith.dataset.shelf import Gap, RecordFile, Shelf
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 

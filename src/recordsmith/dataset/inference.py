@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recordsmith.dataset import fits
-from recordsmith.dataset.columns import Columns
-from recordsmith.dataset.record import IMAGE_KEY
-from recordsmith.dataset.schema import ReadOptions, Schema, Storage
-from recordsmith.dataset.shelf import RecordFile, Shelf, scanning
+from recordsmith.dataset.files import RecordFile, Shelf, scanning
 from recordsmith.errors import UsageError
 from recordsmith.images.identify import picture_format
 from recordsmith.options import MAX_BYTES, STORED_DTYPES, parse_shape
+from recordsmith.schema import guess_shape
+from recordsmith.schema.record import IMAGE_KEY
+from recordsmith.schema.sample import Columns
+from recordsmith.schema.schema import ReadOptions, Schema, Storage
 from recordsmith.tfrecord.example import Example, parse
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.tfrecord.tensor import parse_tensor
@@ -142,5 +142,5 @@ def _with_channels(schema: Schema, ratios: Sequence[float]) -> Schema:
         # 4 bytes a pixel could be RGBA or one float32; 1 and 3 can only be uint8.
         return replace(schema, channels=int(ratio), dtype="uint8") if ratio in (1, 3) else schema
     is_bytes = schema.storage in ("raw", "base64")
-    channels = ratio / fits.ITEM_SIZES[schema.dtype] if is_bytes else ratio
+    channels = ratio / guess_shape.ITEM_SIZES[schema.dtype] if is_bytes else ratio
     return replace(schema, channels=max(1, round(channels)))

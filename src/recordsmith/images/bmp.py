@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from recordsmith.images import pillow_formats
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
 
 _BIT_FIELDS, _ALPHA_BIT_FIELDS = 3, 6
 _HEADER = struct.Struct("<10xIIii2xHI20x")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recordsmith.images.picture import BadImage, Pixels
+from recordsmith.images.types import BadImage, Pixels
 
 _LUMA = (19595, 38470, 7471)
 """ITU-R BT.601 in 16-bit fixed point, as in JPEG and Pillow."""

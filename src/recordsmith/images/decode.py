@@ -7,7 +7,7 @@ from typing import Any
 
 from recordsmith.errors import RecordsmithError
 from recordsmith.images.identify import HEAD_BYTES, picture_format, why_unreadable
-from recordsmith.images.picture import BadImage, Header, Picture, Request
+from recordsmith.images.types import BadImage, Header, Picture, Request
 
 # Each has `read_header` and `decode`, and is imported when its first file turns up.
 _MODULES = {"JPEG": "jpeg", "BMP": "bmp", "PNG": "png", "TIFF": "tiff", "HEIC": "heic"}

@@ -1,6 +1,6 @@
 """Pixels to file bytes."""
 
-from recordsmith.images.picture import BadImage, Pixels
+from recordsmith.images.types import BadImage, Pixels
 
 DEFAULT_QUALITY = 95
 _LONGEST_JPEG_SIDE = 65500

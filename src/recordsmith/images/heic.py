@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from recordsmith.errors import missing_extra
-from recordsmith.images.picture import Header, Picture, Request
+from recordsmith.images.types import Header, Picture, Request
 
 try:
     import pillow_heif

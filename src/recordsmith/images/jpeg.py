@@ -6,7 +6,7 @@ from typing import NamedTuple
 import simplejpeg
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
 
 _END_MARKER = b"\xff\xd9"
 _START_OF_SCAN = 0xDA

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
 
 # Only these plugins ever see a file. Others, such as EPS, would start an outside program.
 _PLUGINS = {

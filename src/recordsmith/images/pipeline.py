@@ -9,9 +9,9 @@ from recordsmith.images import convert, encode
 from recordsmith.images.decode import decode
 from recordsmith.images.geometry import scaled_size
 from recordsmith.images.identify import picture_format
-from recordsmith.images.picture import BadImage, Picture, Pixels, Request
 from recordsmith.images.resize import cropped_or_padded, resized
 from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, Picture, Pixels, Request
 from recordsmith.options import MAX_PIXELS, Shape
 from recordsmith.text import dimensions
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import imagecodecs
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.picture import BadImage, Header, Picture, Request, cut_short
+from recordsmith.images.types import BadImage, Header, Picture, Request, cut_short
 
 # libpng remarks on harmless things, such as every interlaced file.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recordsmith.images.picture import Pixels
+from recordsmith.images.types import Pixels
 
 Size = tuple[int, int]
 Extent = tuple[float, float]

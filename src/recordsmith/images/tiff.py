@@ -9,7 +9,7 @@ from PIL import TiffImagePlugin as tags
 from recordsmith.images import pillow_formats
 from recordsmith.images.convert import oriented
 from recordsmith.images.exif import ORIENTATION_TAG
-from recordsmith.images.picture import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2

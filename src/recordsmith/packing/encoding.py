@@ -8,13 +8,13 @@ from typing import NamedTuple
 import xxhash
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.record import framed, head_of
-from recordsmith.images.picture import BadImage, Picture
 from recordsmith.images.pipeline import Stored, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, Picture
 from recordsmith.options import Shape
+from recordsmith.schema.record import framed, head_of
 from recordsmith.sources.items import Items, RowItems
-from recordsmith.sources.tree import Numbers
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
 

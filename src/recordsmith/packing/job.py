@@ -10,15 +10,17 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, Skipped
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, MachineError, UsageError, machine_errors
-from recordsmith.keywords import with_keywords
 from recordsmith.options import PathLike
-from recordsmith.packing import accounts, survey, tfds
-from recordsmith.packing.existing import OVERWRITE_ADVICE, Existing, find_existing
+from recordsmith.options.keywords import with_keywords
+from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
+from recordsmith.output.staged import stage
+from recordsmith.output.staging import Staging, remove_scratch, staging_for
+from recordsmith.packing import prescan, summary, tfds
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import CODECS, Plan, make_plan
 from recordsmith.packing.result import PackResult
-from recordsmith.packing.shard import Receipt, stage, write_shard
-from recordsmith.packing.staging import Staging, remove_scratch, staging_for
+from recordsmith.packing.resume import finished_shards
+from recordsmith.packing.shard import Receipt, write_shard
 from recordsmith.sources.detect import open_source, require_source
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import byte_size, listed
@@ -52,7 +54,7 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
         if options.tfds:
             tfds.check_plan(plan, pool)
         if staging is None:
-            result = accounts.forecast(plan)
+            result = summary.forecast(plan)
         else:
             result = _Run(plan, staging, pool, scratch).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
@@ -122,7 +124,7 @@ class _Run:
     def complete(self, was_finished: bool) -> PackResult:
         """`was_finished`: this run began by publishing what an earlier one had staged."""
         plan, overwrite = self._plan, self._plan.options.overwrite
-        names = [*(shard.name for shard in plan.shards), *accounts.sidecar_names(plan)]
+        names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
         existing = find_existing(plan.output, plan.splits, names)
         if not overwrite:
             existing.refuse_strangers()
@@ -133,8 +135,8 @@ class _Run:
                 raise DataError(message, advice=OVERWRITE_ADVICE)
             if not difference and existing.is_sound():
                 _judge(plan, existing.manifest.skipped, "the dataset was packed without them")
-                self._staging.keep_only({})
-                result = accounts.result_of(plan, existing.manifest, "unchanged")
+                self._staging.keep_only()
+                result = summary.result_of(plan, existing.manifest, "unchanged")
                 resumed = replace(result, status="written", resumed_shards=len(plan.shards))
                 return resumed if was_finished else result
         return self._write(existing)
@@ -149,12 +151,12 @@ class _Run:
             return f"other options ({listed(changed)})"
         if old.classes != plan.source.classes:
             return "other classes"
-        digest = plan.source_digest(survey.content_sum(self._pool, plan.source.items))
+        digest = plan.source_digest(prescan.content_sum(self._pool, plan.source.items))
         return None if digest == old.source_digest else "other images"
 
     def _write(self, existing: Existing) -> PackResult:
         plan, staging = self._plan, self._staging
-        receipts = self._resume()
+        receipts = finished_shards(plan, staging, self._scratch)
         kept = len(receipts)
         waiting = [shard for shard in plan.shards if shard.name not in receipts]
         records = sum(len(shard.numbers) for shard in waiting)
@@ -166,19 +168,10 @@ class _Run:
         receipts.update(zip((shard.name for shard in waiting), written, strict=True))
 
         ordered = [receipts[shard.name] for shard in plan.shards]
-        _judge(plan, accounts.total_outcome(plan, ordered).skipped, "nothing was published")
-        manifest = accounts.manifest_of(plan, ordered)
+        _judge(plan, summary.total_outcome(plan, ordered).skipped, "nothing was published")
+        manifest = summary.manifest_of(plan, ordered)
         staging.publish(manifest, self._moves(manifest, receipts), existing.names)
-        return replace(accounts.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
-
-    def _resume(self) -> dict[str, Receipt]:
-        """The finished shards of earlier runs, by name. All other old work is deleted."""
-        plan, staging = self._plan, self._staging
-        shards = plan.shards if staging.has_receipts() else []
-        names = {plan.task(shard, staging.folder).id: shard.name for shard in shards}
-        receipts = staging.sound_receipts(names)
-        staging.keep_only(receipts, self._scratch)
-        return {names[task_id]: receipt for task_id, receipt in receipts.items()}
+        return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
 
     def _check_space(self, records: int) -> None:
         folder, needed = self._staging.folder, records * self._plan.record_bytes

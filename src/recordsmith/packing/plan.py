@@ -10,15 +10,15 @@ import xxhash
 
 from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import TRAIN, Output
-from recordsmith.dataset.record import UNLABELLED
 from recordsmith.errors import UsageError
-from recordsmith.packing import survey
+from recordsmith.packing import prescan
 from recordsmith.packing.encoding import Recipe
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import carve, shuffled
+from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.source import Source
-from recordsmith.sources.tree import Numbers
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed
 from recordsmith.version import __version__, installed_versions
 from recordsmith.workers import Pool
@@ -118,16 +118,16 @@ class Plan:
 
 def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) -> Plan:
     items = source.items
-    channels = options.given_channels or survey.stored_channels(pool, items)
+    channels = options.given_channels or prescan.stored_channels(pool, items)
     recipe = Recipe(options.settings(channels), options.max_pixels, options.byte_limit)
     by_class = options.split_by == "class"
-    find_twins = functools.partial(survey.twin_groups, pool, items) if by_class else None
+    find_twins = functools.partial(prescan.twin_groups, pool, items) if by_class else None
     splits = carve(source, options.carved, int(options.seed), find_twins)
     if clashing := [name for name in splits if output.extension in name]:
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
-    record_bytes = survey.record_bytes(items, recipe)
+    record_bytes = prescan.record_bytes(items, recipe)
     shards = []
     for split, numbers in splits.items():
         count = _shard_count(len(numbers), len(next(iter(splits.values()))), record_bytes, options)

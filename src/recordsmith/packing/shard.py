@@ -1,25 +1,21 @@
 """Writing one shard into the staging folder: the task that every kind of worker runs."""
 
-import hashlib
 import json
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
+from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
 from recordsmith.packing.encoding import Batch, Outcome, Recipe, encode_batch
 from recordsmith.sources.items import Items
-from recordsmith.sources.tree import Numbers
-from recordsmith.tfrecord.compression import Compression, compressor
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.tfrecord.framing import dali_index
 from recordsmith.workers import Context
-
-RECEIPT_SUFFIX = ".receipt"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +35,6 @@ class ShardTask:
         for start in range(0, len(self.numbers), self.batch_size):
             part = np.arange(start, min(start + self.batch_size, len(self.numbers)))
             yield Batch(self.items.take(part), self.numbers[part], self.labels[part], self.recipe)
-
-
-class Staged(NamedTuple):
-    """A finished file in the staging folder."""
-
-    name: str
-    size: int
-    sha256: str
 
 
 class Receipt(NamedTuple):
@@ -88,21 +76,3 @@ def write_shard(task: ShardTask, context: Context) -> Receipt:
     receipt = Receipt(shard, index, outcome)
     storage.write(storage.join(task.folder, task.id + RECEIPT_SUFFIX), receipt.to_bytes())
     return receipt
-
-
-def stage(folder: str, chunks: Iterable[bytes], compression: str = "none") -> Staged:
-    # Each attempt has a name of its own, so a task that runs twice cannot disturb itself.
-    name = f"{os.urandom(8).hex()}.staged"
-    digest, size = hashlib.sha256(), 0
-    with storage.create(storage.join(folder, name)) as file:
-        for data in _compressed(chunks, cast(Compression, compression)):
-            file.write(data)
-            digest.update(data)
-            size += len(data)
-    return Staged(name, size, digest.hexdigest())
-
-
-def _compressed(chunks: Iterable[bytes], compression: Compression) -> Iterator[bytes]:
-    stream = compressor(compression)
-    yield from map(stream.compress, chunks)
-    yield stream.flush()

@@ -10,7 +10,7 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Amount
 from recordsmith.sources.classes import composed
 from recordsmith.sources.source import Source
-from recordsmith.sources.tree import Numbers
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes, listed, to_bytes
 
 _NAMES_AT_ONCE = 65536

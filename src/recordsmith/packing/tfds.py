@@ -8,7 +8,7 @@ from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.survey import has_one_size
+from recordsmith.packing.prescan import has_one_size
 from recordsmith.workers import Pool
 
 FILE_NAMES = ("dataset_info.json", "features.json", "label.labels.txt")

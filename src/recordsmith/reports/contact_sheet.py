@@ -5,9 +5,9 @@ import math
 
 from PIL import Image, ImageDraw, ImageFont
 
+from recordsmith.dataset.samples import Sample, samples_at
 from recordsmith.errors import DataError
-from recordsmith.examining.inspection import Inspection, InspectOptions
-from recordsmith.examining.samples import Sample, samples_at
+from recordsmith.inspecting.job import Inspection, InspectOptions
 from recordsmith.reports.thumbnails import thumbnail
 from recordsmith.text import dimensions, printable
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordsmith.dataset.normalizing import standardized
-from recordsmith.images.picture import Pixels
+from recordsmith.images.types import Pixels
+from recordsmith.loading.normalize import standardized
 
 WIDTH, HEIGHT = 440, 150
 _BINS = 64

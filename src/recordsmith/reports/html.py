@@ -9,16 +9,16 @@ import jinja2
 import numpy as np
 
 from recordsmith.dataset.fetch import Place
-from recordsmith.examining.evidence import Evidence
-from recordsmith.examining.options import VerifyOptions
-from recordsmith.examining.report import Report
-from recordsmith.examining.samples import samples_at
+from recordsmith.dataset.samples import samples_at
 from recordsmith.images.encode import to_jpeg, to_png
-from recordsmith.images.picture import Pixels
+from recordsmith.images.types import Pixels
 from recordsmith.reports import wording
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import thumbnail
 from recordsmith.text import counted, printable, redacted
+from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.options import VerifyOptions
+from recordsmith.verifying.report import Report
 
 _SIDE = 96
 _GALLERY = 40

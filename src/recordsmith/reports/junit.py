@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from xml.etree import ElementTree
 
-from recordsmith.examining.findings import RULES
-from recordsmith.examining.report import Report
 from recordsmith.reports import wording
 from recordsmith.text import printable, redacted
+from recordsmith.verifying.findings import RULES
+from recordsmith.verifying.report import Report
 
 
 def render_junit(reports: Sequence[Report], ignored: Collection[str]) -> bytes:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from recordsmith.examining.report import Report
 from recordsmith.reports import wording
 from recordsmith.text import printable, redacted
+from recordsmith.verifying.report import Report
 
 _CLASSES = 50
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;"}

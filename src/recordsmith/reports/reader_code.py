@@ -4,9 +4,9 @@ Whatever comes from the data enters the code through `ascii()`, and never enters
 """
 
 from recordsmith import storage
-from recordsmith.dataset.schema import Schema
-from recordsmith.examining.features import FeatureFacts
-from recordsmith.examining.inspection import Inspection
+from recordsmith.inspecting.job import Inspection
+from recordsmith.schema.feature_stats import FeatureFacts
+from recordsmith.schema.schema import Schema
 from recordsmith.text import dimensions, redacted, to_bytes
 
 _TYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64", "unset": "tf.float32"}

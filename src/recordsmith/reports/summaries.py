@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from recordsmith.reports.columns import table
+from recordsmith.reports.text_table import table
 from recordsmith.text import (
     byte_size,
     class_names,
@@ -15,8 +15,8 @@ from recordsmith.text import (
 
 if TYPE_CHECKING:
     from recordsmith.packing.result import PackResult
-    from recordsmith.recovering.repairing import RepairResult
-    from recordsmith.recovering.unpacking import UnpackResult
+    from recordsmith.repairing.job import RepairResult
+    from recordsmith.unpacking.job import UnpackResult
 
 _LISTED = 20
 _SOURCES = {

@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from recordsmith.dataset.schema import Schema
-from recordsmith.examining.findings import ABOUT_SHARDS, Finding
 from recordsmith.reports import wording
-from recordsmith.reports.columns import table
+from recordsmith.reports.text_table import table
+from recordsmith.schema.schema import Schema
 from recordsmith.text import (
     class_names,
     counted,
@@ -16,10 +15,11 @@ from recordsmith.text import (
     redacted,
     shortened,
 )
+from recordsmith.verifying.findings import ABOUT_SHARDS, Finding
 
 if TYPE_CHECKING:
-    from recordsmith.examining.inspection import Inspection
-    from recordsmith.examining.report import ClassCount, Report
+    from recordsmith.inspecting.job import Inspection
+    from recordsmith.verifying.report import ClassCount, Report
 
 _CLASSES = 20
 _BAR = 30

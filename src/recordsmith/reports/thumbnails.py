@@ -4,8 +4,8 @@ import numpy as np
 
 from recordsmith.images import convert
 from recordsmith.images.geometry import scaled_size
-from recordsmith.images.picture import Pixels
 from recordsmith.images.resize import resized
+from recordsmith.images.types import Pixels
 
 
 def thumbnail(pixels: Pixels, side: int) -> Pixels:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from recordsmith.dataset.fits import ITEM_SIZES
-from recordsmith.examining.findings import Finding
+from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.text import byte_size, counted, dimensions, listed, redacted
+from recordsmith.verifying.findings import Finding
 
 if TYPE_CHECKING:
-    from recordsmith.examining.report import Report
+    from recordsmith.verifying.report import Report
 
 Json = Mapping[str, Any]
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith import storage
-from recordsmith.dataset.textfile import decode_text
 from recordsmith.errors import DataError, UsageError
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.tree import Numbers
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed
+from recordsmith.textfile import decode_text
 
 _HEADERS = r"(class|label|category)?[ _]?(names?)?|classes|labels|categories"
 

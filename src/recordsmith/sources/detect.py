@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from recordsmith import storage
-from recordsmith.dataset.textfile import decode_text
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.sources import cifar, idx
-from recordsmith.sources.folders import labelled_classes, read_folders
-from recordsmith.sources.layout import LAYOUTS, find_layout
+from recordsmith.sources.formats import cifar, idx
+from recordsmith.sources.formats.folder_layout import LAYOUTS, find_layout
+from recordsmith.sources.formats.folders import labelled_classes, read_folders
 from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.sources.tree import Tree, folder_tree
+from recordsmith.sources.tree.files import Tree, folder_tree
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
+from recordsmith.textfile import decode_text
 
 _TABLE_EXTENSIONS = (".csv", ".tsv")
 _TABLES_TRIED = 20
@@ -53,7 +53,7 @@ def _open_tree(
     entry = require_source(location, role)
     if entry.kind == "folder":
         return folder_tree(location), None
-    from recordsmith.sources.archives import open_archive
+    from recordsmith.sources.tree.archives import open_archive
 
     folder, name = storage.split(location)
     tree, file = folder_tree(folder), entry._replace(name=name)
@@ -132,7 +132,7 @@ def _table_files(walk: Walk) -> list[Entry]:
 def _label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
     if not files:
         return []
-    from recordsmith.sources.tables.text import find_columns
+    from recordsmith.sources.formats.table.text import find_columns
 
     heads = map(decode_text, walk.tree.reader.read(files, 1 << 16))
     return [f for f, head in zip(files, heads, strict=True) if find_columns(head, walk.options)]
@@ -149,7 +149,7 @@ def _table_within(walk: Walk) -> Source | None:
         )
     if not files:
         return None
-    from recordsmith.sources.tables import UNLISTED
+    from recordsmith.sources.formats.table import UNLISTED
 
     source = _read_table(walk.tree, files[0], options)
     pictures = sum(len(node.pictures) for node in walk.root.all())
@@ -190,7 +190,7 @@ def _other_files(walk: Walk) -> list[Entry]:
 
 
 def _read_table(tree: Tree, file: Entry, options: SourceOptions) -> Source:
-    from recordsmith.sources.tables import read_table
+    from recordsmith.sources.formats.table import read_table
 
     where, content = tree.shown(file.name), tree.reader.read([file])[0]
     base = posixpath.join(posixpath.dirname(file.name), "")

@@ -10,10 +10,10 @@ import numpy as np
 
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, picture_format
-from recordsmith.images.picture import Pixels
+from recordsmith.images.types import Pixels
 from recordsmith.options import Shape
-from recordsmith.sources.scratch import Blob
-from recordsmith.sources.tree import Files, Numbers, Reader
+from recordsmith.sources.tree.files import Files, Numbers, Reader
+from recordsmith.sources.tree.scratch import Blob
 from recordsmith.text import to_bytes
 
 _LOOK_FIRST_BYTES = 32 << 20

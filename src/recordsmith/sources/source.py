@@ -9,7 +9,7 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.options import MAX_BYTES
 from recordsmith.sources.items import Items
-from recordsmith.sources.tree import Numbers
+from recordsmith.sources.tree.files import Numbers
 
 
 @dataclass(frozen=True, kw_only=True)

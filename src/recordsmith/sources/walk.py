@@ -16,7 +16,7 @@ from recordsmith.images.identify import (
 )
 from recordsmith.sources.classes import composed
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.tree import Files, Tree
+from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.storage import Entry
 from recordsmith.text import byte_size
 

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith import storage
-from recordsmith.dataset.schema import Schema
+from recordsmith.schema.schema import Schema
 from recordsmith.text import shortened, to_bytes
 from recordsmith.tf.parsing import TYPES
 from recordsmith.tf.records import compression_type

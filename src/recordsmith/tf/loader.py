@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from recordsmith.dataset.census import Census, take_census
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.normalizing import Normalize
-from recordsmith.dataset.schema import ReadOptions
 from recordsmith.errors import UsageError, machine_errors
+from recordsmith.loading.normalize import Normalize
+from recordsmith.loading.split_info import Census, take_census
 from recordsmith.options import Datasets, Shape, check_whole
+from recordsmith.schema.schema import ReadOptions
 from recordsmith.tf.augment import Part, augmented, parse_augment
 from recordsmith.tf.parsing import Parser
 from recordsmith.tf.records import serialized_records, share_of

@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.dataset.census import Census
-from recordsmith.dataset.record import UNLABELLED
+from recordsmith.loading.split_info import Census
+from recordsmith.schema.record import UNLABELLED
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor
 

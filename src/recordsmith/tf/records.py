@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from recordsmith import storage
-from recordsmith.dataset.census import ANY_SIZE, Census
-from recordsmith.dataset.shelf import sound_blocks
+from recordsmith.dataset.files import sound_blocks
+from recordsmith.loading.split_info import ANY_SIZE, Census
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor, as_written
 

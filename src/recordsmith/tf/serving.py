@@ -8,17 +8,17 @@ import numpy as np
 import tensorflow as tf
 
 from recordsmith import storage
-from recordsmith.dataset.census import take_census
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.normalizing import Normalize
-from recordsmith.dataset.record import ENCODED_FORMATS
-from recordsmith.dataset.schema import ReadOptions
-from recordsmith.dataset.shelf import Shelf
+from recordsmith.dataset.files import Shelf
 from recordsmith.errors import DataError, UsageError, machine_errors
-from recordsmith.images.picture import BadImage, Picture, Pixels
 from recordsmith.images.pipeline import Stored, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, Picture, Pixels
+from recordsmith.loading.normalize import Normalize
+from recordsmith.loading.split_info import take_census
 from recordsmith.options import PACKED_DTYPES, Datasets, PathLike, Shape
+from recordsmith.schema.record import ENCODED_FORMATS
+from recordsmith.schema.schema import ReadOptions
 from recordsmith.storage import Entry
 from recordsmith.tf.parsing import decode_file
 from recordsmith.tf.steps import Steps

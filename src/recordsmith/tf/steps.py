@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.dataset.normalizing import LAYOUTS, Parsed, parse_normalize
 from recordsmith.errors import UsageError
 from recordsmith.images.geometry import scaled_size
+from recordsmith.loading.normalize import LAYOUTS, Parsed, parse_normalize
 from recordsmith.options import FILTERS, FITS, check_choice, parse_size
 from recordsmith.tf.tensors import Tensor, flat, shaped_like
 

@@ -16,7 +16,7 @@ from typing import Any
 from recordsmith.errors import MachineError, RecordsmithError, UsageError, missing_extra
 from recordsmith.version import installed_versions
 from recordsmith.workers.base import ALONE, Advance, Context, Result, Task
-from recordsmith.workers.visits import inspector, launcher
+from recordsmith.workers.dask_tasks import inspector, launcher
 
 try:
     import distributed

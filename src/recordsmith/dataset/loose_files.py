@@ -1,0 +1,113 @@
+"""Files without a manifest: which of them are shards, and of which split."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from recordsmith import storage
+from recordsmith.dataset import naming, sidecars
+from recordsmith.dataset.files import Gap, RecordFile, Shelf
+from recordsmith.dataset.folder import Folder
+from recordsmith.errors import UsageError
+from recordsmith.images.identify import has_picture_extension
+from recordsmith.options import PathLike
+from recordsmith.tfrecord.compression import Inflater, guess_compression
+from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
+
+_SNIFF_BYTES = 4096
+_SHARD_EXTENSION = r"tfrec|\.(records?|tfr)($|[.-])"
+
+
+def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
+    """Those that are named like shards, so that damaged ones count too, or begin like shards."""
+    candidates = list(filter(_could_be_shard, names))
+    named = set(filter(_is_named_like_shard, candidates))
+    others = [name for name in candidates if name not in named and folder.files[name]]
+    paths = [folder.path_of(name) for name in others]
+    heads = storage.store_for(folder.path).read_many(paths, _SNIFF_BYTES)
+    found = [name for name, head in zip(others, heads, strict=True) if _begins_like_shard(head)]
+    # A shard whose first bytes are damaged still shows by being named like a sound one.
+    families = set(map(naming.family_of, found))
+    return sorted({*named, *(name for name in candidates if naming.family_of(name) in families)})
+
+
+def refuse_to_replace(option: str, path: PathLike) -> None:
+    """`verify --html data/*` must not take the first shard for the report's name."""
+    location = storage.locate(path)
+    entry = storage.info(location)
+    if entry and entry.kind == "folder":
+        raise UsageError(f"{option} takes a file's name, and {location} is a folder")
+    if (
+        entry
+        and entry.size
+        and (
+            entry.name.endswith(naming.MANIFEST_SUFFIX)
+            or (_could_be_shard(entry.name) and _is_named_like_shard(entry.name))
+            or _begins_like_shard(storage.read(location, 0, _SNIFF_BYTES))
+        )
+    ):
+        raise UsageError(
+            f"{option} would replace {location}, which is part of a dataset",
+            advice=f"Put the report's name after {option}.",
+        )
+
+
+def _could_be_shard(name: str) -> bool:
+    return not (name.startswith(".") or naming.is_sidecar(name) or has_picture_extension(name))
+
+
+def _is_named_like_shard(name: str) -> bool:
+    return bool(re.search(_SHARD_EXTENSION, name.lower())) or naming.is_numbered(name)
+
+
+def _begins_like_shard(head: bytes) -> bool:
+    compression = guess_compression(head)
+    if compression != "none":
+        head = Inflater(io.BytesIO(head).read, compression).read(HEADER_BYTES)
+    return declared_length(head) is not None
+
+
+def shelf(name: str, found: Sequence[tuple[Folder, str]], *, check_series: bool) -> Shelf:
+    homes = [folder.path for folder in dict.fromkeys(folder for folder, _ in found)]
+    splits = _splits_of(found)
+    files = []
+    for (folder, file), split in zip(found, splits, strict=True):
+        size = folder.files[file]
+        split = split or _split_for_nameless(splits, size)
+        files.append(RecordFile(folder.path_of(file), split, size, None, _index(folder, file)))
+    if len(homes) > 1:  # Split folders keep their label file above them.
+        homes = [homes[0], storage.split(homes[0].rstrip("/"))[0]]
+    return Shelf(
+        name,
+        tuple(files),
+        sidecars.class_names(homes),
+        gaps=tuple(_numbering_gaps(found)) if check_series else (),
+        declared=sidecars.declared_tensors(homes),
+    )
+
+
+def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
+    if not size:  # An empty file must not invent a split.
+        return next(filter(None, splits), naming.TRAIN)
+    return "other" if naming.TRAIN in splits else naming.TRAIN
+
+
+def _splits_of(found: Sequence[tuple[Folder, str]]) -> list[str | None]:
+    by_name = [naming.split_within(name) for _, name in found]
+    by_folder = [naming.split_within(storage.split(f.path.rstrip("/"))[1]) for f, _ in found]
+    if len(set(by_folder)) < 2:  # One folder called 'test' says nothing of the files in it.
+        return by_name
+    return [outer or own for outer, own in zip(by_folder, by_name, strict=True)]
+
+
+def _index(folder: Folder, name: str) -> str | None:
+    return folder.path_of(f"{name}.idx") if f"{name}.idx" in folder.files else None
+
+
+def _numbering_gaps(found: Sequence[tuple[Folder, str]]) -> Iterator[Gap]:
+    by_folder: dict[Folder, list[str]] = defaultdict(list)
+    for folder, name in found:
+        by_folder[folder].append(name)
+    for folder, names in by_folder.items():
+        yield from folder.numbering_gaps(names)

@@ -1,1 +1,0 @@
-"""Measure, then judge: `inspect` and `verify`."""

@@ -1,0 +1,1 @@
+"""`Dataset`, and what both loaders must know of a split."""

@@ -1,0 +1,1 @@
+"""Staging new files, and publishing them as a dataset."""

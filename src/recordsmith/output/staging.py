@@ -1,0 +1,184 @@
+"""The hidden folder beside the output, and how its files become the dataset.
+
+Until the journal is written, the old dataset is untouched. From then on, replaying the journal
+any number of times ends in the new one.
+"""
+
+import json
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Manifest, is_plain_name
+from recordsmith.dataset.naming import JOURNAL_NAME, Output
+from recordsmith.errors import DataError, MachineError, RecordsmithError
+from recordsmith.output.staged import RECEIPT_SUFFIX, Staged
+
+_LOCK_NAME = "lock"
+_SCRATCH_PREFIX = "scratch-"
+
+
+class _Journal(NamedTuple):
+    manifest: str
+    moves: dict[str, str]
+    old: list[str]
+
+
+class Staging:
+    def __init__(self, output: Output) -> None:
+        self.output = output
+        self.folder = storage.absolute(output.path(output.staging_name))
+        self.lock_path = self.path(_LOCK_NAME)
+        self._store = storage.store_for(self.folder)
+        self._confirm_lock: Callable[[], None] = lambda: None
+
+    def path(self, name: str) -> str:
+        return storage.join(self.folder, name)
+
+    def scratch(self) -> str | None:
+        """A name for local scratch space on the output's disk; the next run clears it too."""
+        is_local = not storage.is_url(self.folder)
+        return self.path(_SCRATCH_PREFIX + os.urandom(4).hex()) if is_local else None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._store.lock(self.lock_path) as self._confirm_lock:
+            try:
+                yield
+            except BaseException:
+                with suppress(OSError, RecordsmithError):
+                    self._tidy_after_failure()
+                raise
+
+    def _tidy_after_failure(self) -> None:
+        names = self.names()
+        if JOURNAL_NAME in names or self.has_receipts():
+            self._confirm_lock()
+            # These are of workers that were killed, and the disk may be full.
+            self._delete(self.path(name) for name in names if name.endswith(".partial"))
+        else:
+            self.keep_only()
+
+    def names(self) -> set[str]:
+        return {entry.name for entry in self._store.entries(self.folder)}
+
+    def _delete(self, paths: Iterable[str]) -> None:
+        self._store.each(self._store.delete, paths)
+
+    def has_receipts(self) -> bool:
+        return any(name.endswith(RECEIPT_SUFFIX) for name in self.names())
+
+    def holds(self, file: Staged) -> bool:
+        path = self.path(file.name)
+        entry = storage.info(path) if is_plain_name(file.name) else None
+        if entry is None or entry.size != file.size:
+            return False
+        # An object store checks what it takes in, and reading it back could cost hours.
+        return storage.is_url(path) or storage.sha256(path) == file.sha256
+
+    def keep_only(self, names: Collection[str] = ()) -> None:
+        """Delete all other work, finished or not."""
+        self._confirm_lock()
+        kept = {_LOCK_NAME, JOURNAL_NAME, *names}
+        stale = [entry for entry in self._store.entries(self.folder) if entry.name not in kept]
+        self._delete(self.path(entry.name) for entry in stale if entry.kind != "folder")
+        for entry in stale:
+            if entry.kind == "folder":
+                remove_scratch(self.path(entry.name))
+
+    def publish(self, manifest: Manifest, moves: Mapping[str, str], old: Collection[str]) -> None:
+        """`moves` gives the staged name for each final one; `old` are the files that must go."""
+        self._confirm_lock()
+        # Once there is a journal, a file that is not staged is taken for one that was moved.
+        is_staged = self.names().issuperset(moves.values())
+        if is_staged:
+            journal = _Journal(manifest.to_bytes().decode(), dict(moves), sorted(old))
+            self._store.sync_folder(self.folder)
+            storage.write(self.path(JOURNAL_NAME), json.dumps(journal._asdict()).encode())
+            self._store.sync_folder(self.folder)
+        if not (is_staged and self.finish()):
+            raise MachineError(
+                f"files vanished from {self.folder}", advice="Run the same command again."
+            )
+
+    def finish(self) -> bool:
+        """Replay the journal, if there is one. Returns whether a dataset was published."""
+        if storage.info(self.path(JOURNAL_NAME)) is None:
+            return False
+        manifest, moves, old = self._read_journal()
+        output, staged = self.output, self.names()
+        waiting = {final: name for final, name in moves.items() if name in staged}
+        moved = moves.keys() - waiting.keys()
+        is_whole = all(self._store.each(storage.info, map(output.path, moved)))
+
+        self._store.delete(output.path(output.manifest_name))
+        self._store.sync_folder(output.folder)
+        # A name that is both old and new, and no longer staged, already holds the new file.
+        self._delete(map(output.path, set(old) - moved if is_whole else {*old, *moves}))
+        if is_whole:
+            self._move_in(waiting)
+            self._write_manifest(manifest)
+        for folder in {name.rpartition("/")[0] for name in old if "/" in name}:
+            self._store.remove_folder(output.path(folder))
+        # The journal goes last, so that a crash here leaves no receipts for files that are gone.
+        self.keep_only()
+        self._store.delete(self.path(JOURNAL_NAME))
+        return is_whole
+
+    def _move_in(self, waiting: Mapping[str, str]) -> None:
+        store, output = self._store, self.output
+        folders = {storage.split(output.path(final))[0] for final in waiting}
+        for folder in folders:
+            store.make_folder(folder)
+        store.each(lambda final: store.move(self.path(waiting[final]), output.path(final)), waiting)
+        for folder in folders:
+            store.sync_folder(folder)
+
+    def _write_manifest(self, content: str) -> None:
+        # By way of the staging folder, so that a crash leaves no scrap beside the dataset.
+        storage.write(self.path("manifest"), content.encode())
+        self._store.move(self.path("manifest"), self.output.path(self.output.manifest_name))
+        self._store.sync_folder(self.output.folder)
+
+    def _read_journal(self) -> _Journal:
+        path = self.path(JOURNAL_NAME)
+        with suppress(ValueError, TypeError, AttributeError):
+            journal = _Journal(**json.loads(storage.read(path)))
+            names = [*journal.moves, *journal.moves.values(), *journal.old]
+            if isinstance(journal.manifest, str) and all(map(is_plain_name, names)):
+                return journal
+        raise DataError(
+            f"{path} is damaged", advice=f"Delete {self.folder}, and pack with --overwrite."
+        )
+
+
+@contextmanager
+def staging_for(output: Output) -> Iterator[Staging]:
+    """Holds the lock. The folder stays afterwards only if it has work that a rerun can use."""
+    staging = Staging(output)
+    made = _missing_folders(output.folder)
+    try:
+        with staging.locked():
+            yield staging
+    finally:
+        for folder in (staging.folder, *made):
+            storage.store_for(folder).remove_folder(folder)
+
+
+def _missing_folders(folder: str) -> list[str]:
+    missing = []
+    while folder and not storage.is_url(folder) and not os.path.lexists(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    if folder and not storage.is_url(folder) and not os.path.isdir(folder):
+        raise DataError(f"{folder} is in the way: the output needs a folder of that name")
+    return missing
+
+
+def remove_scratch(folder: str) -> None:
+    if os.path.isdir(folder):
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,167 @@
+"""What the plan must learn from the images themselves: colour, size, sameness."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import xxhash
+
+from recordsmith.images.decode import read_header
+from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, Header, Request
+from recordsmith.packing.encoding import Recipe, store_each, sum_contents
+from recordsmith.schema.guess_shape import ITEM_SIZES
+from recordsmith.sources.items import FileItems, Items, RowItems
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.workers import ALONE, Context, Pool
+
+T = TypeVar("T")
+
+RECORD_OVERHEAD = 170
+"""Bytes of a record beside its image: frame, features, and a usual `source`."""
+_HEADER_BYTES = 1 << 16
+_TASK_ITEMS = 2048
+_READ_BYTES = 4 << 20
+_SAMPLE_HEADERS = 64
+_SAMPLE_ENCODED = 12
+
+
+class Part(NamedTuple):
+    items: Items
+    numbers: Numbers
+
+    def pieces(self, most: int) -> Iterator["Part"]:
+        for start in range(0, len(self.numbers), most):
+            places = np.arange(start, min(start + most, len(self.numbers)))
+            yield Part(self.items.take(places), self.numbers[places])
+
+    def small_pieces(self) -> Iterator["Part"]:
+        return self.pieces(int(np.clip(_READ_BYTES // (self.items.sizes().mean() + 1), 1, 256)))
+
+
+def _survey(
+    pool: Pool, work: Callable[[Part, Context], T], items: Items, numbers: Numbers
+) -> list[T]:
+    chunks = [numbers[n : n + _TASK_ITEMS] for n in range(0, len(numbers), _TASK_ITEMS)]
+    return pool.run(work, (Part(items.take(chunk), chunk) for chunk in chunks), len(chunks))
+
+
+def _spread(items: Items, count: int) -> Numbers:
+    return np.arange(min(count, len(items))) * len(items) // min(count, len(items))
+
+
+def stored_channels(pool: Pool, items: Items) -> int:
+    """1 where every readable image is stored as grey, else 3."""
+    if isinstance(items, RowItems):
+        return items.shape[2]  # A fourth channel here is data.
+    sample = _spread(items, 4)
+    if _has_colour(Part(items.take(sample), sample), ALONE):
+        return 3
+    return 3 if any(_survey(pool, _has_colour, items, np.arange(len(items)))) else 1
+
+
+def _has_colour(part: Part, context: Context) -> bool:
+    return any(not header.is_grey for header in _all_headers(part, context))
+
+
+def _all_headers(part: Part, context: Context) -> Iterator[Header]:
+    for piece in part.pieces(64):
+        context.advance(0)
+        assert isinstance(piece.items, FileItems)
+        yield from _headers(piece.items)
+
+
+def _headers(items: FileItems) -> Iterator[Header]:
+    """Of the files that have one. The others are reported when they are packed."""
+    for number, (head, *_) in enumerate(items.read(_HEADER_BYTES)):
+        try:
+            yield read_header(head)
+        except BadImage:
+            if len(head) == _HEADER_BYTES:
+                with suppress(BadImage):
+                    yield read_header(items.take(np.array([number])).read()[0][0])
+
+
+def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
+    """Whether all records will have one height and width, by the files' headers."""
+    if settings.size or isinstance(items, RowItems):
+        return True
+    headers = set().union(*_survey(pool, _distinct_headers, items, np.arange(len(items))))
+    return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
+
+
+def _distinct_headers(part: Part, context: Context) -> set[Header]:
+    return set(_all_headers(part, context))
+
+
+def record_bytes(items: Items, recipe: Recipe) -> int:
+    """The size to expect of a record, from a sample that is the same in every run."""
+    settings = recipe.settings
+    if settings.encoding == "raw":
+        areas = [math.prod(settings.target_size(*size)) for size in _sample_sizes(items, recipe)]
+        sizes = [area * settings.channels * ITEM_SIZES[settings.dtype] for area in areas]
+    elif _keeps_files(items, settings):
+        sizes = [int(items.sizes().mean())]
+    else:
+        samples = (items.take(number[None]) for number in _spread(items, _SAMPLE_ENCODED))
+        stored = [store_each(sample, recipe)[1][0] for sample in samples]
+        sizes = [len(one.data) for one in stored if not isinstance(one, BadImage)]
+    return RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
+
+
+def _keeps_files(items: Items, settings: ImageSettings) -> bool:
+    if isinstance(items, RowItems) or settings.size or settings.shorter_side:
+        return False
+    names = items.take(_spread(items, _SAMPLE_HEADERS)).files.names
+    is_keepable = all(name.lower().endswith((".jpg", ".jpeg", ".png")) for name in names)
+    return settings.encoding == "original" and is_keepable
+
+
+def _sample_sizes(items: Items, recipe: Recipe) -> Sequence[tuple[int, int]]:
+    if recipe.settings.size:
+        return [recipe.settings.size]
+    if isinstance(items, RowItems):
+        return [items.shape[:2]]
+    sizes = []
+    for header in _headers(items.take(_spread(items, _SAMPLE_HEADERS))):
+        with suppress(BadImage):
+            Request(recipe.max_pixels).check(header.height, header.width)
+            sizes.append((header.height, header.width))
+    return sizes
+
+
+def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
+    """For each of the items, a number that it shares only with those of identical content."""
+    _, size_group, counts = np.unique(
+        items.sizes()[numbers], return_inverse=True, return_counts=True
+    )
+    suspects = np.flatnonzero(counts[size_group] > 1)  # The others need not be read.
+    groups = np.arange(len(numbers))
+    if len(suspects):
+        hashes = np.concatenate(_survey(pool, _content_hashes, items, numbers[suspects]))
+        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+        groups[suspects] = suspects[first[inverse]]
+    return groups
+
+
+def _content_hashes(part: Part, context: Context) -> Numbers:
+    hashes: list[int] = []
+    for piece in part.small_pieces():
+        context.advance(0)
+        hashes += (xxhash.xxh3_64_intdigest(content) >> 1 for content in piece.items.contents())
+    return np.array(hashes, np.int64)
+
+
+def content_sum(pool: Pool, items: Items) -> int:
+    """What the receipts of a pack of these items add up to; nothing is decoded."""
+    return sum(_survey(pool, _part_sum, items, np.arange(len(items))))
+
+
+def _part_sum(part: Part, context: Context) -> int:
+    total = 0
+    for piece in part.small_pieces():
+        context.advance(0)
+        total += sum_contents(piece.items.contents(), piece.numbers)
+    return total

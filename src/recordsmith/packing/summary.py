@@ -1,0 +1,118 @@
+"""The manifest and the result of a pack, from its plan and its receipts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from recordsmith.dataset.manifest import Manifest, Shard, Split
+from recordsmith.output.staged import Staged
+from recordsmith.packing import tfds
+from recordsmith.packing.encoding import Outcome
+from recordsmith.packing.plan import Plan
+from recordsmith.packing.result import ClassName, PackedSplit, PackResult
+from recordsmith.packing.shard import Receipt
+from recordsmith.sources.items import RowItems
+from recordsmith.text import dimensions
+
+_MANY_TIMES = 4
+
+
+def total_outcome(plan: Plan, receipts: Sequence[Receipt]) -> Outcome:
+    total = Outcome(skipped=list(plan.source.rejected))
+    for receipt in receipts:
+        total.add(receipt.outcome)
+    total.skipped.sort()
+    assert total.records + len(total.skipped) == plan.found
+    return total
+
+
+def sidecar_names(plan: Plan) -> tuple[str, ...]:
+    indexes = [plan.output.index_name(s.name) for s in plan.shards if plan.options.dali_index]
+    return (*indexes, *(tfds.FILE_NAMES if plan.options.tfds else ()))
+
+
+def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
+    total = total_outcome(plan, receipts)
+    shards: dict[str, list[Shard]] = {split: [] for split in plan.splits}
+    for planned, (staged, _, outcome) in zip(plan.shards, receipts, strict=True):
+        shards[planned.split].append(Shard(planned.name, outcome.records, *staged[1:]))
+    height, width, channels = (a if a == b else None for a, b in zip(*total.extremes, strict=True))
+    return Manifest(
+        classes=plan.source.classes,
+        splits={name: Split(tuple(rows), plan.is_labelled(name)) for name, rows in shards.items()},
+        extension=plan.output.extension,
+        compression=plan.compression,
+        settings=plan.recipe.settings,
+        shape=(height, width, channels),
+        arrangement=plan.options.arrangement(),
+        source_format=plan.source.format,
+        source_digest=plan.source_digest(total.content_sum),
+        conversions=dict(sorted(total.conversions.items())),
+        skipped=tuple(total.skipped),
+        sidecars=sidecar_names(plan),
+    )
+
+
+def forecast(plan: Plan) -> PackResult:
+    """The result as far as it is known without packing."""
+    shape = (1, 1, plan.recipe.settings.channels)
+    receipts = [
+        Receipt(
+            Staged("", len(s.numbers) * plan.record_bytes, ""),
+            None,
+            Outcome(len(s.numbers), extremes=[shape]),
+        )
+        for s in plan.shards
+    ]
+    items, settings = plan.source.items, plan.recipe.settings
+    size = settings.target_size(*items.shape[:2]) if isinstance(items, RowItems) else settings.size
+    height, width = size or (None, None)
+    manifest = replace(manifest_of(plan, receipts), shape=(height, width, settings.channels))
+    return result_of(plan, manifest, "dry-run")
+
+
+def result_of(
+    plan: Plan,
+    manifest: Manifest,
+    status: Literal["written", "unchanged", "dry-run"],
+    receipts: Sequence[Receipt] = (),
+) -> PackResult:
+    source, output = plan.source, plan.output
+    size = sum(shard.size for shard in manifest.shards)
+    remarks = {"source": source.detail, "format": _format(plan)}
+    if None in manifest.shape and receipts:
+        least, most = map(dimensions, total_outcome(plan, receipts).extremes)
+        remarks["shape"] = f"mixed, from {least} to {most}"
+    if None in manifest.shape and status != "dry-run":
+        remarks["shape hint"] = "The shapes differ. To batch them as they are, add --size 224."
+    is_files = not isinstance(source.items, RowItems)
+    if size > _MANY_TIMES * source.input_bytes and is_files and plan.options.encoding == "raw":
+        remarks["size hint"] = (
+            f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input. "
+            "--encoding original keeps the files' own bytes."
+        )
+    return PackResult(
+        status=status,
+        records=manifest.records,
+        classes=tuple(ClassName(*row) for row in manifest.classes.items()),
+        splits={
+            name: PackedSplit(split.records, tuple(output.path(s.name) for s in split.shards))
+            for name, split in manifest.splits.items()
+        },
+        skipped=manifest.skipped,
+        manifest=output.path(output.manifest_name),
+        source_format=source.format,
+        shape=manifest.shape,
+        input_bytes=source.input_bytes,
+        output_bytes=size,
+        conversions=manifest.conversions,
+        passed_over=source.passed_over,
+        warnings=tuple(plan.warnings()),
+        _remarks=remarks,
+    )
+
+
+def _format(plan: Plan) -> str:
+    settings = plan.recipe.settings
+    compression = "" if plan.compression == "none" else f", {plan.compression}"
+    return f"{settings.dtype}, {settings.encoding}{compression}"

@@ -1,1 +1,0 @@
-"""Getting data back: `unpack` and `repair`."""

@@ -1,0 +1,1 @@
+"""`repair`: the intact records of damaged shards."""

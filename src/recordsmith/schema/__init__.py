@@ -1,0 +1,1 @@
+"""What a record holds, whoever wrote it. Reads no file."""

@@ -1,0 +1,230 @@
+"""CIFAR-10 and CIFAR-100 batches, binary or Python, and other images in their layout."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.naming import TRAIN, split_within
+from recordsmith.errors import DataError, UsageError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.images.types import Pixels
+from recordsmith.sources.classes import parse_names, relabelled
+from recordsmith.sources.formats import cifar_pickle
+from recordsmith.sources.items import RowFile, RowItems
+from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
+from recordsmith.sources.tree.files import Numbers, Tree, local_bytes
+from recordsmith.sources.tree.scratch import Blob, spool
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+
+SHAPE = (32, 32, 3)
+IMAGE_BYTES = 3072
+ROW_BYTES = {"cifar10": 3073, "cifar100": 3074}
+_TITLES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
+_META = {"cifar10": "batches.meta.txt", "cifar100": "fine_label_names.txt"}
+_PYTHON_META = ("batches.meta", "meta")
+_PYTHON_NAMES = r"data_batch_\d+|test_batch|train|test"
+_NOTE_EXTENSIONS = (".txt", ".md", ".csv", ".tsv", ".json", ".py")
+_ROWS_AT_ONCE = 256
+
+
+class _Batch(NamedTuple):
+    file: Entry
+    rows: RowFile
+    labels: Numbers
+
+
+def find_batches(tree: Tree, files: Sequence[Entry], options: SourceOptions) -> list[Entry]:
+    """Those of the files that are meant as batches, be they sound or not."""
+    files = [file for file in files if posixpath.basename(file.name) not in _PYTHON_META]
+    binary = [file for file in files if file.name.lower().endswith(".bin")]
+    heads = tree.reader.read(files[:1000], HEAD_BYTES) if not binary else []
+    python, sized = [], []
+    for file, head in zip(files, heads, strict=False):
+        if cifar_pickle.is_pickle(head) or re.fullmatch(
+            _PYTHON_NAMES, posixpath.basename(file.name)
+        ):
+            python.append(file)
+        elif describe(head) is None or (describe(head) == "text" and is_binary_batch(file)):
+            sized.append(file)
+    is_cifar = options.format in ROW_BYTES or any(_fitting([file]) for file in sized)
+    return sorted(binary or python or (sized if is_cifar else []), key=_natural_order)
+
+
+def is_binary_batch(file: Entry) -> bool:
+    """By name or size, since a pale image of class 9 begins just like text."""
+    name = file.name.lower()
+    return name.endswith(".bin") or (bool(_fitting([file])) and not name.endswith(_NOTE_EXTENSIONS))
+
+
+def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source:
+    folder = posixpath.commonpath([posixpath.dirname(file.name) for file in files])
+    prefix = f"{folder}/" if folder else ""
+    splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
+    _refuse_copies(tree, files, splits)
+    if cifar_pickle.is_pickle(tree.reader.read(files[:1], 3)[0]):
+        variant, batches, names = _read_python(tree, files, prefix, options)
+    else:
+        variant, batches, names = _read_binary(tree, files, prefix, options)
+    stored = np.concatenate([batch.labels for batch in batches])
+    highest = max(batches, key=lambda batch: batch.labels.max(initial=0))
+    labels, table = relabelled(stored, names, options, tree.shown(highest.file.name))
+    rows = [b.rows._replace(name=tree.source_name(b.file.name, prefix)) for b in batches]
+    return Source(
+        format=variant,
+        items=RowItems.of(rows, SHAPE, is_planar=True),
+        labels=labels,
+        splits=splits_of_runs([(s, file.rows) for s, file in zip(splits, rows, strict=True)]),
+        classes=table.classes,
+        input_bytes=sum(file.size for file in files),
+        warnings=table.warnings,
+        wrapper="" if tree.is_archive else prefix,
+    )
+
+
+def _refuse_copies(tree: Tree, files: list[Entry], splits: list[str]) -> None:
+    first: dict[tuple[str, str], Entry] = {}
+    for file, split in zip(files, splits, strict=True):
+        other = first.setdefault((split, posixpath.basename(file.name)), file)
+        if other is not file:
+            raise DataError(
+                f"{tree.location} holds two sets of batches: {other.name} and {file.name}",
+                advice="Give the folder of one of them as SOURCE.",
+            )
+
+
+def _natural_order(file: Entry) -> list[str | int]:
+    return [int(p) if n % 2 else p for n, p in enumerate(re.split("([0-9]+)", file.name))]
+
+
+def _check_coarse(variant: str, options: SourceOptions) -> bool:
+    if options.labels == "coarse" and variant != "cifar100":
+        raise UsageError("--labels coarse applies to CIFAR-100 only")
+    return options.labels == "coarse"
+
+
+def _read_binary(
+    tree: Tree, files: list[Entry], prefix: str, options: SourceOptions
+) -> tuple[str, list[_Batch], list[str] | None]:
+    places = [local_bytes(tree.reader, file, options.scratch) for file in files]
+    variant = _choose_variant(tree, files, places[0], prefix, options)
+    is_coarse, stride = _check_coarse(variant, options), ROW_BYTES[variant]
+    batches = []
+    for file, (blob, offset) in zip(files, places, strict=True):
+        _check_size(tree, file, variant)
+        columns = _label_columns(blob, offset, file.size // stride, stride)
+        rows = RowFile(
+            file.name, file.stamp, blob, offset + stride - IMAGE_BYTES, stride, len(columns)
+        )
+        batches.append(_Batch(file, rows, columns[:, 0 if is_coarse else -1].astype(np.int64)))
+    meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
+    names = meta and parse_names(tree.reader.read([meta])[0], tree.shown(meta.name))
+    return variant, batches, names
+
+
+def _fitting(files: Sequence[Entry]) -> list[str]:
+    return [v for v, size in ROW_BYTES.items() if all(f.size and f.size % size == 0 for f in files)]
+
+
+def _choose_variant(
+    tree: Tree, files: list[Entry], first: tuple[Blob, int], prefix: str, options: SourceOptions
+) -> str:
+    if options.format in ROW_BYTES:
+        return options.format
+    declared = [variant for variant, meta in _META.items() if tree.find(prefix + meta)]
+    if len(declared) == 1:
+        return declared[0]
+    # One cut file must not hide what the others are.
+    sound = next(([file] for file in files if _fitting([file])), files)
+    fitting = _fitting(files) or _fitting(sound)
+    if fitting == ["cifar10"] or not fitting:
+        is_doubtful = all(file.size % IMAGE_BYTES == 0 for file in files) and fitting
+        if not is_doubtful or len(set(_first_labels(files[0], first, "cifar10")[:, 0])) <= 128:
+            return "cifar10"
+    elif not _fitting(files[:1]) or _is_two_level(_first_labels(files[0], first, "cifar100")):
+        return "cifar100"
+    elif "cifar10" in fitting:
+        return "cifar10"
+    raise DataError(
+        f"{tree.shown(files[0].name)} has the size of {_TITLES[fitting[-1]]} rows, but what stands "
+        "first in them does not look like labels; it may be cut, or hold rows without labels",
+        advice=f"If it is sound, give --source-format {fitting[-1]}.",
+    )
+
+
+def _first_labels(file: Entry, place: tuple[Blob, int], variant: str) -> Pixels:
+    stride = ROW_BYTES[variant]
+    return _label_columns(*place, min(file.size // stride, 2048), stride)
+
+
+def _is_two_level(columns: Pixels) -> bool:
+    """In CIFAR-100, each fine label belongs to one coarse label."""
+    return len(set(map(tuple, columns.tolist()))) == len(set(columns[:, 1].tolist()))
+
+
+def _check_size(tree: Tree, file: Entry, variant: str) -> None:
+    size, stride, where = file.size, ROW_BYTES[variant], tree.shown(file.name)
+    if size and size % stride == 0:
+        return
+    if description := describe(tree.reader.read([file], HEAD_BYTES)[0]):
+        raise DataError(f"{where} is {description}, not a CIFAR batch")
+    if other := _fitting([file]):
+        raise DataError(
+            f"{where} has {_TITLES[other[0]]}'s rows of {ROW_BYTES[other[0]]:,} bytes, "
+            f"not {_TITLES[variant]}'s of {stride:,}",
+            advice=f"Give --source-format {other[0]}, and keep one variant in a folder.",
+        )
+    if size % IMAGE_BYTES == 0:
+        raise DataError(
+            f"{where} holds {size // IMAGE_BYTES:,} rows of 3,072 bytes: images without labels",
+            advice="Write the label, as one byte, before each image.",
+        )
+    raise DataError(
+        f"{where} is cut, or is no {_TITLES[variant]} batch: {size:,} bytes are {size // stride:,} "
+        f"rows of {stride:,} and {size % stride:,} bytes over",
+        advice="Download or write it again.",
+    )
+
+
+def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Pixels:
+    columns = np.empty((rows, stride - IMAGE_BYTES), np.uint8)
+    buffer = np.empty((_ROWS_AT_ONCE, stride), np.uint8)
+    with open(blob.path(), "rb") as file:
+        file.seek(offset)
+        for start in range(0, rows, _ROWS_AT_ONCE):
+            part = buffer[: rows - start]
+            file.readinto(part.data)
+            columns[start : start + len(part)] = part[:, : columns.shape[1]]
+    return columns
+
+
+def _read_python(
+    tree: Tree, files: list[Entry], prefix: str, options: SourceOptions
+) -> tuple[str, list[_Batch], list[str] | None]:
+    batches, variants = [], {}
+    for file in files:
+        where = tree.shown(file.name)
+        if file.size > options.max_bytes:
+            raise DataError(f"{where} must be read whole, and is larger than --max-bytes allows")
+        batch = cifar_pickle.batch_in(cifar_pickle.load(tree.reader.read([file])[0], where), where)
+        variant = "cifar10" if batch.coarse_labels is None else "cifar100"
+        variants[variant] = where
+        blob = spool(options.scratch, partial(cifar_pickle.write_images, tree.reader, file))
+        blob.write(batch.images.tofile)
+        rows = RowFile(file.name, file.stamp, blob, 0, IMAGE_BYTES, len(batch.images))
+        labels = batch.coarse_labels if _check_coarse(variant, options) else None
+        batches.append(_Batch(file, rows, batch.labels if labels is None else labels))
+    if len(variants) > 1 or options.format not in ("auto", variant):
+        found = listed(f"{where} is {_TITLES[name]}" for name, where in variants.items())
+        raise DataError(f"wrong variant: {found}", advice="Check --source-format and the folder.")
+    meta = next(filter(None, (tree.find(prefix + name) for name in _PYTHON_META)), None)
+    if meta is None:
+        return variant, batches, None
+    level = "" if variant == "cifar10" else "coarse_" if options.labels == "coarse" else "fine_"
+    where = tree.shown(meta.name)
+    loaded = cifar_pickle.load(tree.reader.read([meta])[0], where)
+    return variant, batches, cifar_pickle.names_in(loaded, f"{level}label_names", where)

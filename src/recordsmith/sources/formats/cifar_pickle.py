@@ -1,0 +1,135 @@
+"""CIFAR's Python batches, read by an unpickler that can reach no real function or class."""
+
+import io
+import pickle
+import re
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from recordsmith.errors import DataError
+from recordsmith.images.types import Pixels
+from recordsmith.sources.tree.files import Numbers, Reader
+from recordsmith.storage import Entry
+
+_EXPECTED = {
+    "numpy": ("ndarray", "dtype"),
+    "numpy.core.multiarray": ("_reconstruct", "scalar"),
+    "numpy.core.numeric": ("_frombuffer",),
+    "_codecs": ("encode",),
+}
+
+
+class _Call:
+    """Only remembers what the pickle wanted to call, and with what."""
+
+    name = ""
+    state: Any = None
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+def _load_bytearray(unpickler: Any) -> None:
+    """Python's own allocates the declared size before it reads."""
+    unpickler.append(unpickler.read(int.from_bytes(unpickler.read(8), "little")))
+
+
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python: the one in C sizes its memo by whatever index a file names."""
+
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if name not in _EXPECTED.get(module.replace("._core", ".core"), ()):
+            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which was not run")
+        return type("Call", (_Call,), {"name": name})
+
+
+class Batch(NamedTuple):
+    images: Pixels
+    """N×3072, in planes."""
+    labels: Numbers
+    coarse_labels: Numbers | None
+
+
+def is_pickle(head: bytes) -> bool:
+    return re.match(rb"\x80[\x02-\x05][}\x95c]", head) is not None
+
+
+def load(content: bytes, where: str) -> dict[str, Any]:
+    try:
+        loaded = _Unpickler(io.BytesIO(content), encoding="bytes").load()
+        return {_text(key): value for key, value in loaded.items()}
+    except Exception as error:  # A pickle can fail in any way, MemoryError included.
+        raise _not_a_batch(where, error) from error
+
+
+def names_in(loaded: dict[str, Any], key: str, where: str) -> list[str]:
+    try:
+        return [_text(name) for name in loaded[key]]
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        raise _not_a_batch(where, error) from error
+
+
+def batch_in(loaded: dict[str, Any], where: str) -> Batch:
+    try:
+        images = _array(loaded["data"])
+        labels = _labels(loaded["labels" if "labels" in loaded else "fine_labels"])
+        coarse = _labels(loaded["coarse_labels"]) if "coarse_labels" in loaded else None
+        if images.dtype != np.uint8 or images.shape[1:] != (3072,):
+            raise ValueError(f"its data is {images.dtype} {images.shape}, not uint8 (N, 3072)")
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+        raise _not_a_batch(where, error) from error
+    if len(labels) != len(images) or (coarse is not None and len(coarse) != len(images)):
+        raise DataError(f"{where} holds {len(images):,} images but {len(labels):,} labels")
+    return Batch(images, labels, coarse)
+
+
+def write_images(reader: Reader, file: Entry, target: BinaryIO) -> None:
+    target.write(batch_in(load(reader.read([file])[0], file.name), file.name).images.tobytes())
+
+
+def _not_a_batch(where: str, error: Exception) -> DataError:
+    reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+    return DataError(f"{where} is not a CIFAR Python batch: {reason or 'it is cut or damaged'}")
+
+
+def _bytes(value: Any) -> bytes:
+    if isinstance(value, _Call) and value.name == "encode":  # How protocol 2 spells bytes.
+        return str.encode(value.arguments[0], "latin-1")
+    return bytes(memoryview(value))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else _bytes(value).decode(errors="surrogateescape")
+
+
+def _dtype(call: _Call) -> np.dtype[Any]:
+    code = _text(call.arguments[0])
+    if code not in ("u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8"):
+        raise ValueError(f"it holds an array of type {code}")
+    return np.dtype((">" if _text(call.state[1]) == ">" else "<") + code)
+
+
+def _array(call: _Call) -> Pixels:
+    if call.name == "scalar":
+        dtype, content, shape, is_fortran = *call.arguments, (), False
+    elif call.name == "_frombuffer":
+        content, dtype, shape, order = call.arguments
+        is_fortran = order == "F"
+    else:
+        _, shape, dtype, is_fortran, content = call.state
+    values = np.frombuffer(_bytes(content), _dtype(dtype))
+    return values.reshape(shape, order="F" if is_fortran else "C")
+
+
+def _labels(value: Any) -> Numbers:
+    numbers = _array(value).ravel().tolist() if isinstance(value, _Call) else list(value)
+    numbers = [int(_array(n)) if isinstance(n, _Call) else n for n in numbers]
+    if not all(isinstance(number, int) and number >= 0 for number in numbers):
+        raise ValueError("its labels are not all whole numbers from 0")
+    return np.array(numbers, np.int64)

@@ -1,0 +1,82 @@
+"""A folder for each class."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.sources.classes import LabelTable, label_table
+from recordsmith.sources.formats.folder_layout import Group, Layout
+from recordsmith.sources.items import FileItems
+from recordsmith.sources.source import Source, splits_of_runs
+from recordsmith.sources.stacks import group_stacks
+from recordsmith.sources.tree.files import Files
+from recordsmith.sources.walk import Walk
+
+
+def read_folders(walk: Walk, layout: Layout) -> Source:
+    table = _label_table(walk, layout)
+    channels = walk.options.stack_channels
+    rejected = _rejected(walk, layout)
+    parts, counts, stack_names = [], [], []
+    for group in layout.groups:
+        files = Files.joined(node.pictures for node in group.node.all())
+        if channels:
+            stacks = group_stacks(files.entries(), channels)
+            files = Files.of([file for stack in stacks.files.values() for file in stack])
+            stack_names += list(stacks.files)
+            rejected += stacks.rejected
+            walk.passed_over["files of other channels"] += stacks.unused
+        parts.append(files)
+        counts.append(len(files) // (len(channels) or 1))
+
+    hidden = layout.top.path if walk.tree.is_archive else ""
+    files = Files.joined(parts)
+    labels = table.labels
+    group_labels = [UNLABELLED if g.name is None else labels[g.name] for g in layout.groups]
+    return Source(
+        format="folders",
+        items=FileItems(walk.tree.reader, files, len(channels) or 1, stack_names or None, hidden),
+        labels=np.repeat(np.array(group_labels, np.int64), counts),
+        splits=splits_of_runs([(g.split, n) for g, n in zip(layout.groups, counts, strict=True)]),
+        classes=table.classes,
+        input_bytes=int(files.facts[:, 0].sum()),
+        rejected=tuple(Skipped(source.removeprefix(hidden), why) for source, why in rejected),
+        passed_over=dict(+walk.passed_over),
+        warnings=(*walk.warnings, *table.warnings, *_doubts(table)),
+        wrapper="" if hidden else layout.top.path,
+    )
+
+
+def _doubts(table: LabelTable) -> Iterator[str]:
+    for name in table.classes.values():
+        if name.lower() in ("images", "imgs", "jpegimages", "masks", "thumbnails"):
+            yield f"the folder '{name}' is taken as a class. If it is none, use a label table"
+
+
+def _label_table(walk: Walk, layout: Layout) -> LabelTable:
+    if layout.classes is not None and not walk.options.classes and walk.options.labels == "auto":
+        return LabelTable(layout.classes)
+    by_split: dict[str, set[str]] = defaultdict(set)
+    for group in layout.groups:
+        if group.name is not None:
+            by_split[group.split].add(group.name)
+    return label_table(by_split, walk.options)
+
+
+def _rejected(walk: Walk, layout: Layout) -> list[Skipped]:
+    """What the walk could not read, and the pictures that no group takes."""
+    taken = {node for group in layout.groups for node in group.node.all()}
+    rejected = []
+    for node in walk.root.all():
+        rejected += node.rejected
+        if node not in taken:
+            reason = "lies outside every class folder, so it has no label"
+            rejected += [Skipped(name, reason) for name in node.pictures.names]
+    return rejected
+
+
+def labelled_classes(groups: list[Group]) -> set[str]:
+    return {group.name for group in groups if group.name is not None and group.node.has_pictures}

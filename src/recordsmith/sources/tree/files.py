@@ -1,0 +1,110 @@
+"""A tree of files, and a listing of many of them."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO, NamedTuple, Protocol
+
+import numpy as np
+import numpy.typing as npt
+
+from recordsmith import storage
+from recordsmith.sources.tree.scratch import Blob, copy, spool
+from recordsmith.storage import Entry
+
+Numbers = npt.NDArray[np.int64]
+
+
+class Reader(Protocol):
+    """Goes to the workers, so it pickles small. A file's `name` is its path within the tree."""
+
+    def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]: ...
+
+    def open(self, file: Entry) -> BinaryIO: ...
+
+    def in_place(self, file: Entry) -> tuple[Blob, int] | None:
+        """The local file and offset at which its plain bytes lie, if there is such a place."""
+
+
+class Tree(NamedTuple):
+    location: str
+    reader: Reader
+    children: Callable[[str], list[Entry]]
+    """Of a folder within the tree, '' being the top; by their own names."""
+    is_archive: bool = False
+
+    def shown(self, path: str) -> str:
+        """A path within the tree, for a message."""
+        return storage.join(self.location, path.rstrip("/")) if path else self.location
+
+    def source_name(self, path: str, wrapper: str) -> str:
+        """A file's name for the records: without an archive's wrapper, or a URL's signature."""
+        if self.is_archive:
+            return path.removeprefix(wrapper)
+        return path.partition("?")[0] if self.location.startswith(("http:", "https:")) else path
+
+    def find(self, path: str) -> Entry | None:
+        folder, _, name = path.rpartition("/")
+        files = (entry for entry in self.children(folder) if entry.kind == "file")
+        return next((entry._replace(name=path) for entry in files if entry.name == name), None)
+
+
+class FolderReader(NamedTuple):
+    root: str
+
+    def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]:
+        prefix = storage.join(self.root, "")
+        return storage.store_for(self.root).read_many([prefix + file.name for file in files], size)
+
+    def open(self, file: Entry) -> BinaryIO:
+        return storage.open_file(storage.join(self.root, file.name))
+
+    def in_place(self, file: Entry) -> tuple[Blob, int] | None:
+        return None if storage.is_url(self.root) else (Blob(os.path.join(self.root, file.name)), 0)
+
+
+def folder_tree(location: str) -> Tree:
+    def children(folder: str) -> list[Entry]:
+        return storage.entries(storage.join(location, folder) if folder else location)
+
+    return Tree(location, FolderReader(storage.absolute(location)), children)
+
+
+def local_bytes(reader: Reader, file: Entry, scratch: str) -> tuple[Blob, int]:
+    return reader.in_place(file) or (spool(scratch, partial(_copy_file, reader, file)), 0)
+
+
+def _copy_file(reader: Reader, file: Entry, target: BinaryIO) -> None:
+    with reader.open(file) as source:
+        copy(source, target)
+
+
+@dataclass(frozen=True)
+class Files:
+    """Many entries as columns, which takes a third of the memory."""
+
+    names: list[str]
+    facts: Numbers
+    """A row for each file: size, stamp, place."""
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], prefix: str = "") -> "Files":
+        facts = np.fromiter((entry[2:] for entry in entries), (np.int64, 3), len(entries))
+        return cls([prefix + entry.name for entry in entries], facts)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Files"]) -> "Files":
+        parts = [cls.of(()), *parts]
+        names = [name for part in parts for name in part.names]
+        return cls(names, np.concatenate([part.facts for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, numbers: Numbers) -> "Files":
+        return Files([self.names[number] for number in numbers.tolist()], self.facts[numbers])
+
+    def entries(self) -> list[Entry]:
+        rows = zip(self.names, self.facts.tolist(), strict=True)
+        return [Entry(name, "file", *facts) for name, facts in rows]

@@ -1,0 +1,1 @@
+"""`unpack`: records back to image files."""

@@ -1,0 +1,1 @@
+"""`verify`: measure, then judge."""

@@ -1,0 +1,78 @@
+"""The options of `verify` from a TOML file."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+from recordsmith import storage
+from recordsmith.errors import UsageError, machine_errors
+from recordsmith.options import PathLike
+from recordsmith.verifying.options import VerifyOptions, parse_rules
+
+_PATHS = ("baseline", "html", "junit", "markdown")
+_TEXTS = (*_PATHS, "image_key", "label_key", "dtype", "scheduler")
+
+
+def configured_options(*, config: PathLike | None = None, **given: Any) -> VerifyOptions:
+    """The options in the file `config`, overruled by those `given`."""
+    if config is None:
+        return VerifyOptions(**given)
+    location = storage.locate(config)
+    with machine_errors():
+        stored = _read_config(location)
+    try:
+        configured = VerifyOptions(**stored)
+    except (UsageError, TypeError) as error:
+        raise UsageError(f"{location}: {error}") from error
+    # The lists add up, and where they disagree on a rule, the given one wins.
+    asked = VerifyOptions(**given)
+    failing = parse_rules("--fail-on", asked.fail_on)
+    lists: dict[str, Any] = {
+        "ignore": [*asked.ignored, *(r for r in configured.ignored if r not in failing)],
+        "fail_on": [
+            *failing,
+            *(r for r in parse_rules("", configured.fail_on) if r not in asked.ignored),
+        ],
+    }
+    return VerifyOptions(**(stored | given | lists))
+
+
+def _read_config(location: str) -> dict[str, Any]:
+    import tomllib
+
+    if storage.info(location) is None:
+        raise UsageError(f"--config {location} does not exist")
+    folder, name = storage.split(location)
+    try:
+        document = tomllib.loads(storage.read(location).decode("utf-8-sig"))
+    except ValueError as error:
+        raise UsageError(f"{location} is not valid TOML: {error}") from error
+    table = _verify_table(document, location, is_shared=name == "pyproject.toml")
+    known = {field.name: field.default for field in fields(VerifyOptions)}
+    stored: dict[str, Any] = {}
+    for key, value in table.items():
+        option = key.replace("-", "_")
+        if option not in known or option in ("config", "progress"):
+            raise UsageError(f"{location}: verify has no option '{key}'")
+        wanted = bool if isinstance(known[option], bool) else str if option in _TEXTS else object
+        if not isinstance(value, wanted):
+            kind = "true or false" if wanted is bool else "a string"
+            raise UsageError(f"{location}: {key} takes {kind}, not {value!r}")
+        stored[option] = value
+    for option in stored.keys() & _PATHS:  # These start from the file's own folder.
+        if not (storage.is_url(stored[option]) or os.path.isabs(stored[option])):
+            stored[option] = storage.join(folder, stored[option])
+    return stored
+
+
+def _verify_table(document: dict[str, Any], location: str, *, is_shared: bool) -> dict[str, Any]:
+    """[tool.recordsmith.verify]; in a file of its own also [verify], or no table at all."""
+    tools = document.get("tool")
+    if is_shared or (isinstance(tools, dict) and "recordsmith" in tools):
+        document = tools.get("recordsmith", {}) if isinstance(tools, dict) else {}
+    elif "verify" not in document:
+        return document
+    table = document.get("verify", {}) if isinstance(document, dict) else None
+    if not isinstance(table, dict) or set(document) - {"verify"}:
+        raise UsageError(f"{location}: options belong under [tool.recordsmith.verify]")
+    return table

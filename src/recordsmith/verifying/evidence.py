@@ -1,0 +1,126 @@
+"""The facts of a whole dataset, arranged for the rules and the reports."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from recordsmith.dataset.fetch import Place
+from recordsmith.dataset.files import Shelf
+from recordsmith.options import Shape
+from recordsmith.schema.feature_stats import FeatureTable
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import Schema
+from recordsmith.verifying.facts import DIGEST, LABEL, NO_LABEL, OFFSET, RECORD, FileFacts, Table
+from recordsmith.verifying.pixel_stats import PixelStatistics, statistics
+
+Key = TypeVar("Key")
+
+
+class Evidence:
+    """The columns have a value for each sound record, file after file."""
+
+    def __init__(self, shelf: Shelf, schema: Schema, files: Sequence[FileFacts]) -> None:
+        self.shelf, self.schema, self.files = shelf, schema, files
+        self.split_names = shelf.splits
+        tables = [file.facts.rows for file in files]
+        counts = [len(table) for table in tables]
+        self._starts = np.cumsum([0, *counts])
+        self.records = int(self._starts[-1])
+        self.labels, self.digests = (
+            np.concatenate([np.empty(0, np.int64), *(table[:, column] for table in tables)])
+            for column in (LABEL, DIGEST)
+        )
+        ranks = [self.split_names.index(file.file.split) for file in files]
+        self.splits = np.repeat(np.array(ranks, np.int32), counts)
+        self.table = dict(shelf.classes)
+        """The classes that the dataset declares; empty if it declares none."""
+        self._names = {k: v for file in reversed(files) for k, v in file.facts.class_names.items()}
+        if schema.label_is_text:
+            self._number_text_labels()
+
+    def _number_text_labels(self) -> None:
+        declared = {name: label for label, name in self.table.items()}
+        unknown = sorted(set(self._names.values()) - set(declared))
+        numbers = declared | {
+            name: n for n, name in enumerate(unknown, max(self.table, default=-1) + 1)
+        }
+        stand_ins, inverse = np.unique(self.labels, return_inverse=True)
+        real = [
+            numbers[self._names[s]] if s in self._names else NO_LABEL for s in stand_ins.tolist()
+        ]
+        self.labels = np.array(real, np.int64)[inverse]
+        self._names = {label: name for name, label in numbers.items()}
+
+    def place(self, row: int) -> Place:
+        number = int(np.searchsorted(self._starts, row, side="right")) - 1
+        file, facts = self.files[number][:2]
+        values = facts.rows[row - self._starts[number]].tolist()
+        return Place(file, values[RECORD], values[OFFSET])
+
+    def rows_of(self, split: str) -> Table:
+        return np.flatnonzero(self.splits == self.split_names.index(split))
+
+    @property
+    def train(self) -> str | None:
+        """Train, or the only split."""
+        names = self.split_names
+        return "train" if "train" in names else names[0] if len(names) == 1 else None
+
+    @cached_property
+    def class_counts(self) -> dict[str, Counter[int]]:
+        """By split. Records without a label, and negative labels, are not in it."""
+        counts = {}
+        for split in self.split_names:
+            labels = self.labels[self.rows_of(split)]
+            found, sizes = np.unique(labels[labels >= 0], return_counts=True)
+            counts[split] = Counter(dict(zip(found.tolist(), sizes.tolist(), strict=True)))
+        return counts
+
+    @cached_property
+    def classes(self) -> dict[int, str | None]:
+        """Those declared, and any others that the records have."""
+        found = {label for counts in self.class_counts.values() for label in counts}
+        return {n: self.table.get(n, self._names.get(n)) for n in sorted({*found, *self.table})}
+
+    def class_name(self, label: int) -> str:
+        name = self.classes.get(label)
+        return "no label" if label in (NO_LABEL, UNLABELLED) else name or str(label)
+
+    def is_unlabelled(self, split: str) -> bool:
+        manifest = self.shelf.manifest
+        if manifest and manifest.settings and split in manifest.splits:
+            return not manifest.splits[split].labelled
+        return bool(np.isin(self.labels[self.rows_of(split)], (UNLABELLED, NO_LABEL)).all())
+
+    def statistics(self, split: str | None = None) -> PixelStatistics | None:
+        files = (file for file in self.files if split in (None, file.file.split))
+        return statistics(sums for file in files for sums in file.facts.sums.values())
+
+    @cached_property
+    def shapes(self) -> Counter[Shape]:
+        return _added(file.facts.shapes for file in self.files)
+
+    @cached_property
+    def lengths(self) -> Counter[int]:
+        return _added(file.facts.lengths for file in self.files)
+
+    @cached_property
+    def dtypes(self) -> Counter[str]:
+        return _added(file.facts.dtypes for file in self.files)
+
+    @cached_property
+    def features(self) -> FeatureTable:
+        table = FeatureTable()
+        for file in self.files:
+            table.merge(file.facts.features)
+        return table
+
+
+def _added(counters: Iterable[Counter[Key]]) -> Counter[Key]:
+    total = Counter[Key]()
+    for counter in counters:
+        total.update(counter)
+    return total

@@ -1,0 +1,76 @@
+"""What `verify` returns."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from recordsmith.options import Shape
+from recordsmith.text import redacted
+from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.findings import Finding, Kind
+from recordsmith.verifying.pixel_stats import PixelStatistics
+
+Json = dict[str, Any]
+_SHAPES_LISTED = 20
+
+
+class ClassCount(NamedTuple):
+    label: int
+    name: str | None
+    records: int
+
+
+class SplitReport(NamedTuple):
+    records: int
+    classes: tuple[ClassCount, ...]
+    pixels: PixelStatistics | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    dataset: str
+    records: int
+    classes: tuple[ClassCount, ...]
+    pixels: PixelStatistics | None
+    splits: dict[str, SplitReport]
+    shapes: dict[Shape, int]
+    """The commonest first."""
+    findings: tuple[Finding, ...] = ()
+    _counts: dict[Kind, int] = field(default_factory=dict, repr=False)
+    _details: Json = field(repr=False)
+    _evidence: Evidence = field(repr=False, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def finding_counts(self) -> dict[str, int]:
+        """For each rule, all its cases; `findings` lists only the first."""
+        counts = Counter[str]()
+        for (rule, _), count in self._counts.items():
+            counts[rule] += count
+        return dict(counts)
+
+    def to_json(self) -> Json:
+        shapes = list(self.shapes.items())[:_SHAPES_LISTED]
+        return {
+            "ok": self.ok,
+            "dataset": redacted(self.dataset),
+            **_counts_json(self.records, self.classes, self.pixels),
+            "splits": {name: _counts_json(*split) for name, split in self.splits.items()},
+            "shapes": [{"shape": list(shape), "records": count} for shape, count in shapes],
+            **self._details,
+            "findings": [finding.to_json() for finding in self.findings],
+            "finding_counts": self.finding_counts,
+        }
+
+
+def _counts_json(
+    records: int, classes: tuple[ClassCount, ...], pixels: PixelStatistics | None
+) -> Json:
+    return {
+        "records": records,
+        "classes": [row._asdict() for row in classes],
+        "pixels": pixels and {key: list(values) for key, values in pixels._asdict().items()},
+    }

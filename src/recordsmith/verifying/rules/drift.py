@@ -1,0 +1,127 @@
+"""How a report differs from an earlier one. Both are compared in their JSON form."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from recordsmith import storage
+from recordsmith.errors import UsageError
+from recordsmith.options import PathLike
+from recordsmith.text import dimensions, listed
+from recordsmith.textfile import decode_text
+from recordsmith.verifying.findings import Breach
+
+_TOLERANCE = 0.10
+Json = dict[str, Any]
+
+
+def load_baseline(path: PathLike, dataset: str) -> Json:
+    """The report on this dataset, from a file with one report or a line for each of several."""
+    location = storage.locate(path)
+    entry = storage.info(location)
+    if entry is None or entry.kind == "folder":
+        raise UsageError(f"--baseline {location} does not exist")
+    text, reports = decode_text(storage.read(location)).strip(), []
+    try:
+        while text:
+            report, end = json.JSONDecoder().raw_decode(text)
+            reports.append(report)
+            text = text[end:].lstrip()
+        name = storage.split(dataset)[1]
+        alike = [r for r in reports if len(reports) == 1 or storage.split(r["dataset"])[1] == name]
+        chosen: Json = max(alike, key=lambda report: report.get("dataset") == dataset)
+        _ = chosen["ok"], list(_changes(chosen, chosen))  # It must have all that will be compared.
+    except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
+        raise UsageError(
+            f"--baseline {location} holds no report on {dataset}",
+            advice="Make one with: recordsmith verify DATASET --json > baseline.json",
+        ) from error
+    return chosen
+
+
+def drift(before: Json, now: Json) -> Iterator[Breach]:
+    for message in _changes(before, now):
+        yield Breach("drift", message)
+
+
+def _changes(before: Json, now: Json) -> Iterator[str]:
+    yield from _class_changes(before["classes"], now["classes"])
+    yield from _schema_changes(before, now)
+    yield from _count_change("the dataset", before["records"], now["records"])
+    old, new = before["splits"], now["splits"]
+    yield from _set_changes("splits", old, new)
+    for split in (name for name in new if name in old):
+        if len(new) > 1:
+            yield from _count_change(split, old[split]["records"], new[split]["records"])
+        yield from _pixel_changes(split, old[split]["pixels"], new[split]["pixels"])
+    old, new = _by_name(before["classes"]), _by_name(now["classes"])
+    for name in (name for name in new if name in old):
+        yield from _count_change(f"class {name}", old[name]["records"], new[name]["records"])
+
+
+def _by_name(classes: list[Json]) -> dict[str, Json]:
+    """Two classes can share a name, as ImageNet's two cranes do."""
+    rows: dict[str, Json] = {}
+    for row in classes:
+        name = str(row["label"] if row["name"] is None else row["name"])
+        rows[f"{name} ({row['label']})" if name in rows else name] = row
+    return rows
+
+
+def _is_off(before: float, now: float) -> bool:
+    return abs(now - before) > _TOLERANCE * abs(before) + 1e-6
+
+
+def _count_change(what: str, before: int, now: int) -> Iterator[str]:
+    if _is_off(before, now):
+        yield f"{what} has {now:,} records; the baseline has {before:,}"
+
+
+def _set_changes(what: str, before: Any, now: Any) -> Iterator[str]:
+    if gone := [name for name in before if name not in now]:
+        yield f"{what} that the baseline has are gone: {listed(gone)}"
+    if added := [name for name in now if name not in before]:
+        yield f"{what} that the baseline lacks: {listed(added)}"
+
+
+def _class_changes(before: list[Json], now: list[Json]) -> Iterator[str]:
+    old, new = (
+        {name: row["label"] for name, row in _by_name(rows).items()} for rows in (before, now)
+    )
+    yield from _set_changes("classes", old, new)
+    if moved := [f"{n} from {old[n]} to {new[n]}" for n in new if old.get(n, new[n]) != new[n]]:
+        yield f"labels have shifted: {listed(moved)}"
+
+
+def _schema_changes(before: Json, now: Json) -> Iterator[str]:
+    if "features" not in before:
+        return
+    old, new = ({k: v["kind"] for k, v in report["features"].items()} for report in (before, now))
+    yield from _set_changes("features", old, new)
+    for name in (name for name in new if old.get(name, new[name]) != new[name]):
+        yield f"the feature '{name}' is {new[name]}; in the baseline it is {old[name]}"
+    for key in ("dtype", "storage"):
+        was, is_now = ((report["image"] or {}).get(key) for report in (before, now))
+        if was != is_now:
+            yield f"the images' {key} is {is_now}; in the baseline it is {was}"
+    if _shape_summary(before) != _shape_summary(now):
+        yield f"the shape is {_shape_summary(now)}; in the baseline it is {_shape_summary(before)}"
+
+
+def _shape_summary(report: Json) -> str:
+    """Photographs of mixed sizes stay 'mixed' when one is added."""
+    shapes = [row["shape"] for row in report["shapes"]]
+    if len(shapes) > 1:
+        return f"mixed, with {shapes[0][2]} channels"
+    return dimensions(shapes[0]) if shapes else "unknown"
+
+
+def _pixel_changes(split: str, before: Json | None, now: Json | None) -> Iterator[str]:
+    if not before or not now:
+        return
+    for key in ("mean", "std"):
+        # A mean near zero, as in standardized data, is judged against the spread.
+        rows = zip(before[key], now[key], before["std"], strict=False)
+        if any(_is_off(old, new) and abs(new - old) > 0.01 * std for old, new, std in rows):
+            new, old = (", ".join(f"{value:.4f}" for value in one[key]) for one in (now, before))
+            yield f"{split}'s pixel {key} is {new}; in the baseline it is {old}"

@@ -1,0 +1,46 @@
+"""Rules about the set of files."""
+
+from collections.abc import Iterator
+
+from recordsmith.text import counted
+from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.findings import Breach
+from recordsmith.verifying.options import VerifyOptions
+
+
+def gaps(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+    for gap in evidence.shelf.gaps:
+        yield Breach(gap.rule, gap.message, gap.path)
+
+
+def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+    manifest = evidence.shelf.manifest
+    owners = {shard.sha256: shard.name for shard in manifest.shards} if manifest else {}
+    for file, facts, _, sha256, is_damaged in evidence.files:
+        listed = file.listed
+        if listed is None or (len(facts.rows), file.size, sha256) == listed[1:]:
+            continue
+        if sha256 != listed.sha256 and sha256 in owners:
+            message = f"holds what the manifest lists as {owners[sha256]}"
+        elif len(facts.rows) != listed.records:
+            found = counted(len(facts.rows), "sound record" if is_damaged else "record")
+            message = f"has {found}; the manifest says {listed.records:,}"
+        elif file.size != listed.size:
+            message = f"has {file.size:,} bytes; the manifest says {listed.size:,}"
+        else:
+            message = "its SHA-256 is not the manifest's: it was changed, or is from another pack"
+        yield Breach("manifest", message, file.path)
+
+
+def emptiness(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+    if evidence.shelf.gaps and not evidence.files:
+        yield Breach("empty", "no records can be read")
+        return
+    if not evidence.records:
+        files = counted(len(evidence.files), "file")
+        what = f"no records in {files}" if evidence.files else "no TFRecord files were found"
+        yield Breach("empty", what)
+        return
+    for file in evidence.files:
+        if not len(file.facts.rows) and not file.is_damaged:
+            yield Breach("empty-shard", "has no records", file.file.path)
