@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.files import Shelf
+from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
-from recordsmith.inspecting.job import Inspection, InspectOptions, inspect_shelf
+from recordsmith.inspecting.job import Inspection, InspectOptions, inspect_dataset
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.verifying.config import configured_options
@@ -31,16 +31,16 @@ def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
         return report
 
 
-def verify_each(shelves: Sequence[Shelf], options: VerifyOptions) -> Iterator["Report"]:
+def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Iterator["Report"]:
     """The report files, which cover all the datasets, are written at the end."""
-    from recordsmith.verifying.job import verify_shelf  # `inspect` needs no NumPy.
+    from recordsmith.verifying.job import verify_dataset  # `inspect` needs no NumPy.
 
     for option in ("html", "junit", "markdown"):
         if path := getattr(options, option):
             refuse_to_replace(f"--{option}", path)
     reports = []
-    for shelf in shelves:
-        reports.append(verify_shelf(shelf, options))
+    for dataset in datasets:
+        reports.append(verify_dataset(dataset, options))
         yield reports[-1]
     if options.html:
         from recordsmith.reports.html import render_html
@@ -66,10 +66,10 @@ def inspect(dataset: Datasets, options: InspectOptions) -> Inspection:
         return inspect_one(discover_one(dataset), options)
 
 
-def inspect_one(shelf: Shelf, options: InspectOptions) -> Inspection:
+def inspect_one(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
     if options.preview:
         refuse_to_replace("--preview", options.preview)
-    inspection = inspect_shelf(shelf, options)
+    inspection = inspect_dataset(dataset, options)
     if options.preview:
         from recordsmith.reports.contact_sheet import render_contact_sheet
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from recordsmith.images import resize
 from recordsmith.images.decode import decode
-from recordsmith.images.types import Request
+from recordsmith.images.types import DecodeOptions
 from tests.images.helpers import deep_png, distance, exif, opened, pixels_of, saved, stored
 from tests.support import image_bytes, noise
 
@@ -79,7 +79,7 @@ def test_scaled_jpeg_decoding_stays_close_to_full_decoding(photographs, side, fa
     for number in range(9 * 9):
         mosaic.paste(opened(photographs[number % 30]), (number % 9 * 240, number // 9 * 180))
     content = saved(mosaic, "JPEG", quality=90, exif=exif(6))
-    assert decode(content, Request(least_side=3 * side)).shrunk_from == (1601, 2003, factor)
+    assert decode(content, DecodeOptions(least_side=3 * side)).shrunk_from == (1601, 2003, factor)
     plain = opened(content).resize((side, side), Image.Resampling.BILINEAR)
     differences = np.abs(pixels_of(content, size=(side, side)) - np.rot90(plain, -1).astype(int))
     assert differences.max() <= 16

@@ -35,8 +35,8 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     with console.progress("B") as progress:
         options = InspectOptions(progress=progress, **given)
         is_for_one = options.code or options.preview
-        for shelf in [discover_one(datasets)] if is_for_one else discover(datasets):
-            found = inspect_one(shelf, options)
+        for dataset in [discover_one(datasets)] if is_for_one else discover(datasets):
+            found = inspect_one(dataset, options)
             if found.code and not console.as_json:
                 click.echo(found.code, nl=False)
             else:

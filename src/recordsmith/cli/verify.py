@@ -64,12 +64,12 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     passed = []
     with console.progress("B") as progress:
         options = configured_options(config=config, progress=progress, **given)
-        shelves = discover(datasets)
-        if len(shelves) > 1:
+        found = discover(datasets)
+        if len(found) > 1:
             console.warn(
-                f"these are {len(shelves)} datasets; leaks and labels are not compared between them"
+                f"these are {len(found)} datasets; leaks and labels are not compared between them"
             )
-        for report in verify_each(shelves, options):
+        for report in verify_each(found, options):
             console.show(report.to_json, partial(_coloured, report))
             if console.quiet and not console.as_json and not report.ok:
                 click.echo(_coloured(report, findings_only=True), err=True)

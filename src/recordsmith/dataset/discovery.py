@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from recordsmith import storage
 from recordsmith.dataset import loose_files
-from recordsmith.dataset.files import Shelf
+from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output, is_sidecar
 from recordsmith.errors import UsageError
@@ -16,24 +16,24 @@ from recordsmith.options import Datasets
 from recordsmith.text import listed
 
 
-def discover(datasets: Datasets) -> list[Shelf]:
-    """One shelf for each manifest, and one for all the files that have none. Never empty."""
+def discover(datasets: Datasets) -> list[DatasetFiles]:
+    """One for each manifest, and one for all the files that have none. Never empty."""
     paths = [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets) or ["."]
     locations = [storage.locate(path) for path in paths]
     search = _Search()
     for location in locations:
         search.add(location)
-    return search.shelves(listed(locations, 2), is_one_file=_is_one_file(locations))
+    return search.datasets(listed(locations, 2), is_one_file=_is_one_file(locations))
 
 
-def discover_one(datasets: Datasets) -> Shelf:
-    shelves = discover(datasets)
-    if len(shelves) > 1:
+def discover_one(datasets: Datasets) -> DatasetFiles:
+    found = discover(datasets)
+    if len(found) > 1:
         raise UsageError(
-            f"there are {len(shelves)} datasets here: {listed(shelf.name for shelf in shelves)}",
+            f"there are {len(found)} datasets here: {listed(dataset.name for dataset in found)}",
             advice="Name one of them.",
         )
-    return shelves[0]
+    return found[0]
 
 
 def _is_one_file(locations: Sequence[str]) -> bool:
@@ -68,16 +68,18 @@ class _Search:
                 advice="Give the OUTPUT of `pack`, a manifest, a shard, a glob or a folder.",
             )
 
-    def shelves(self, name: str, *, is_one_file: bool) -> list[Shelf]:
-        shelves = [folder.shelf(stem) for folder, stem in self._whole]
-        shelves += [
-            folder.shelf(stem, names)
+    def datasets(self, name: str, *, is_one_file: bool) -> list[DatasetFiles]:
+        datasets = [folder.dataset(stem) for folder, stem in self._whole]
+        datasets += [
+            folder.dataset(stem, names)
             for (folder, stem), names in self._picked.items()
             if (folder, stem) not in self._whole
         ]
-        if self._loose or not shelves:
-            shelves.append(loose_files.shelf(name, list(self._loose), check_series=not is_one_file))
-        return shelves
+        if self._loose or not datasets:
+            datasets.append(
+                loose_files.dataset(name, list(self._loose), check_series=not is_one_file)
+            )
+        return datasets
 
     def _folder(self, path: str) -> Folder:
         key = storage.absolute(path).rstrip("/")

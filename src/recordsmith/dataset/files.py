@@ -43,7 +43,7 @@ class Declared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class DatasetFiles:
     name: str
     files: tuple[RecordFile, ...]
     classes: dict[int, str]

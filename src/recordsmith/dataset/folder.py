@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from recordsmith import storage
-from recordsmith.dataset.files import Gap, RecordFile, Shelf
+from recordsmith.dataset.files import DatasetFiles, Gap, RecordFile
 from recordsmith.dataset.manifest import Manifest, load_manifest
 from recordsmith.dataset.naming import (
     JOURNAL_NAME,
@@ -117,16 +117,16 @@ class Folder:
         """The files that an OUTPUT stands for where it has no manifest."""
         return list(filter(output.shard_pattern(()).fullmatch, self.files))
 
-    def shelf(self, stem: str, picked: Collection[str] | None = None) -> Shelf:
+    def dataset(self, stem: str, picked: Collection[str] | None = None) -> DatasetFiles:
         """The dataset, or only the picked files of it."""
         manifest = self.manifests.get(stem)
         path = self.path_of(stem + MANIFEST_SUFFIX)
         owned = [n for n in self.files if self.owner(n) == stem and (picked is None or n in picked)]
         if self._is_unfinished(stem):
             message = _UNFINISHED.format(f".{stem}{STAGING_SUFFIX}")
-            return Shelf(self.path_of(stem), (), {}, gaps=(Gap("manifest", message, path),))
+            return DatasetFiles(self.path_of(stem), (), {}, gaps=(Gap("manifest", message, path),))
         if isinstance(manifest, Manifest):
-            return self._listed_shelf(stem, manifest, owned, picked)
+            return self._listed_dataset(stem, manifest, owned, picked)
         if manifest is None:
             load_manifest(path)  # Named by the user and not ours: this raises the reason.
         files = tuple(
@@ -135,11 +135,11 @@ class Folder:
         )
         message = " ".join(str(manifest).removeprefix(f"{path} ").replace("\n", ". ").split())
         gaps = Gap("manifest", message, path), *self.numbering_gaps(owned)
-        return Shelf(path, files, {}, gaps=gaps)
+        return DatasetFiles(path, files, {}, gaps=gaps)
 
-    def _listed_shelf(
+    def _listed_dataset(
         self, stem: str, manifest: Manifest, owned: list[str], picked: Collection[str] | None
-    ) -> Shelf:
+    ) -> DatasetFiles:
         output = Output(self.path, stem, manifest.extension)
         indexes = {entry.name for entry in storage.entries(self.path_of(f"{stem}.index"))}
         gaps = [
@@ -178,7 +178,7 @@ class Folder:
                     RecordFile(path, split_name, self.files[shard.name], shard, index_path)
                 )
         manifest_path = self.path_of(output.manifest_name)
-        return Shelf(
+        return DatasetFiles(
             output.location,
             tuple(files),
             manifest.classes,

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recordsmith.dataset.files import RecordFile, Shelf, scanning
+from recordsmith.dataset.files import DatasetFiles, RecordFile, scanning
 from recordsmith.errors import UsageError
 from recordsmith.images.identify import picture_format
 from recordsmith.options import MAX_BYTES, STORED_DTYPES, parse_shape
 from recordsmith.schema import guess_shape
 from recordsmith.schema.record import IMAGE_KEY
-from recordsmith.schema.sample import Columns
+from recordsmith.schema.sample import FeatureSample
 from recordsmith.schema.schema import ReadOptions, Schema, Storage
 from recordsmith.tfrecord.example import Example, parse
 from recordsmith.tfrecord.scanner import Block
@@ -23,8 +23,8 @@ _SAMPLE_RECORDS = 200
 _SAMPLE_BYTES = 16 << 20
 
 
-def find_schema(shelf: Shelf, options: ReadOptions, max_bytes: int = MAX_BYTES) -> Schema:
-    settings = shelf.manifest and shelf.manifest.settings
+def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MAX_BYTES) -> Schema:
+    settings = dataset.manifest and dataset.manifest.settings
     if settings and options.image_key in (None, IMAGE_KEY) and options.label_key in (None, "label"):
         return Schema(
             image_key=IMAGE_KEY,
@@ -38,18 +38,18 @@ def find_schema(shelf: Shelf, options: ReadOptions, max_bytes: int = MAX_BYTES) 
             source_key="source",
             is_ours=True,
         )
-    sample = [parse(payload) for payload in _sample(shelf, max_bytes)]
+    sample = [parse(payload) for payload in _sample(dataset, max_bytes)]
     schema = infer_schema(sample, options)
-    for key, shape, dtype in shelf.declared:
+    for key, shape, dtype in dataset.declared:
         if key == schema.image_key and schema.storage != "encoded":
             known = replace(options, shape=options.shape or shape, dtype=options.dtype or dtype)
             return infer_schema(sample, known)
     return schema
 
 
-def _sample(shelf: Shelf, max_bytes: int) -> Iterator[bytes]:
+def _sample(dataset: DatasetFiles, max_bytes: int) -> Iterator[bytes]:
     """The first records of the first and the last few files."""
-    files = [file for split in shelf.splits for file in shelf.files_of(split) if file.size]
+    files = [file for split in dataset.splits for file in dataset.files_of(split) if file.size]
     files = files[:_SAMPLE_FILES] + files[_SAMPLE_FILES:][-_SAMPLE_FILES:]
     for file in files:
         size = 0
@@ -73,7 +73,7 @@ def infer_schema(sample: Sequence[Example | None], options: ReadOptions) -> Sche
     is_telling = any(example.features or example.feature_lists for example in examples)
     if 2 * len(examples) < len(sample) or (len(examples) < len(sample) and not is_telling):
         return Schema(payload="other")
-    columns = Columns(examples)
+    columns = FeatureSample(examples)
     is_sequence = any(example.feature_lists is not None for example in examples)
     image_key = columns.given("--image-key", options.image_key) or columns.image_key(options)
     if options.shape and examples and not image_key:
@@ -95,7 +95,7 @@ def infer_schema(sample: Sequence[Example | None], options: ReadOptions) -> Sche
     return _with_image(schema, image_key, columns, options) if image_key else schema
 
 
-def _with_image(schema: Schema, key: str, columns: Columns, options: ReadOptions) -> Schema:
+def _with_image(schema: Schema, key: str, columns: FeatureSample, options: ReadOptions) -> Schema:
     storage = columns.storage(key)
     height, width = columns.single("height"), columns.single("width")
     shape_keys = [k for k in columns.named("shape") if columns.kind(k) == "int64"]
@@ -121,7 +121,7 @@ def _with_image(schema: Schema, key: str, columns: Columns, options: ReadOptions
     return _with_channels(schema, columns.ratios(key, is_base64=storage == "base64"))
 
 
-def _stored_dtype(columns: Columns, key: str, storage: Storage) -> str | None:
+def _stored_dtype(columns: FeatureSample, key: str, storage: Storage) -> str | None:
     if storage == "float-list":
         return "float32"
     if storage == "tensor":

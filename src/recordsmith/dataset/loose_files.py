@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from recordsmith import storage
 from recordsmith.dataset import naming, sidecars
-from recordsmith.dataset.files import Gap, RecordFile, Shelf
+from recordsmith.dataset.files import DatasetFiles, Gap, RecordFile
 from recordsmith.dataset.folder import Folder
 from recordsmith.errors import UsageError
 from recordsmith.images.identify import has_picture_extension
@@ -68,7 +68,7 @@ def _begins_like_shard(head: bytes) -> bool:
     return declared_length(head) is not None
 
 
-def shelf(name: str, found: Sequence[tuple[Folder, str]], *, check_series: bool) -> Shelf:
+def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: bool) -> DatasetFiles:
     homes = [folder.path for folder in dict.fromkeys(folder for folder, _ in found)]
     splits = _splits_of(found)
     files = []
@@ -78,7 +78,7 @@ def shelf(name: str, found: Sequence[tuple[Folder, str]], *, check_series: bool)
         files.append(RecordFile(folder.path_of(file), split, size, None, _index(folder, file)))
     if len(homes) > 1:  # Split folders keep their label file above them.
         homes = [homes[0], storage.split(homes[0].rstrip("/"))[0]]
-    return Shelf(
+    return DatasetFiles(
         name,
         tuple(files),
         sidecars.class_names(homes),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.dataset.fetch import Place, fetch
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 from recordsmith.options import MAX_BYTES, MAX_PIXELS
 from recordsmith.schema.items import Item, RecordFault, decode_item, read_item, text_of
 from recordsmith.schema.schema import Schema
@@ -16,7 +16,7 @@ from recordsmith.tfrecord.example import parse
 class Sample(NamedTuple):
     place: Place
     item: Item
-    pixels: Pixels | None
+    pixels: Array | None
     is_guess: bool = False
     """The shape is not stored; this is only the likeliest."""
 

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from recordsmith.images import pillow_formats
-from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 _BIT_FIELDS, _ALPHA_BIT_FIELDS = 3, 6
 _HEADER = struct.Struct("<10xIIii2xHI20x")
@@ -20,7 +20,7 @@ def read_header(data: bytes) -> Header:
     return Header(abs(height), width, is_grey=False)
 
 
-def decode(data: bytes, request: Request) -> Picture:
+def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
     if not _has_bit_fields(data):
         return pillow_formats.decode("BMP", data, request)
     offset, header_size, width, height, bits, compression = _HEADER.unpack_from(data)
@@ -37,8 +37,8 @@ def decode(data: bytes, request: Request) -> Picture:
         planes.pop()
     pixels = np.dstack(planes)
     if max(mask.bit_count() for mask in masks) > 8:
-        return Picture(pixels)
-    return Picture(((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8))
+        return DecodedImage(pixels)
+    return DecodedImage(((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8))
 
 
 def _has_bit_fields(data: bytes) -> bool:
@@ -50,7 +50,7 @@ def _has_bit_fields(data: bytes) -> bool:
     )
 
 
-def _field(words: Pixels, mask: int) -> Pixels:
+def _field(words: Array, mask: int) -> Array:
     """Scaled to 16 bits."""
     if not mask:
         return np.zeros(words.shape, np.uint16)

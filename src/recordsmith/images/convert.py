@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from recordsmith.images.types import BadImage, Pixels
+from recordsmith.images.types import Array, BadImage
 
 _LUMA = (19595, 38470, 7471)
 """ITU-R BT.601 in 16-bit fixed point, as in JPEG and Pillow."""
 
 
-def oriented(pixels: Pixels, orientation: int) -> Pixels:
+def oriented(pixels: Array, orientation: int) -> Array:
     """Turn and mirror as the EXIF orientation, 1 to 8, asks."""
     if orientation >= 5:
         pixels = pixels.swapaxes(0, 1)
@@ -19,33 +19,31 @@ def oriented(pixels: Pixels, orientation: int) -> Pixels:
     return pixels
 
 
-def full_scale(pixels: Pixels) -> int:
+def full_scale(pixels: Array) -> int:
     """The value of white."""
     return {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
 
 
-def laid_on(pixels: Pixels, background: tuple[int, int, int]) -> Pixels:
+def flatten_alpha(pixels: Array, background: tuple[int, int, int]) -> Array:
     """Blend away the last channel, alpha."""
     white = full_scale(pixels)
     colour, alpha = pixels[..., :-1], pixels[..., -1:].astype(np.float32) / white
     is_grey = colour.shape[2] == 1 and len(set(background)) == 1
     behind = np.array(background[: 1 if is_grey else 3], np.float32) * (white / 255)
-    blend: Pixels = colour * alpha + behind * (1 - alpha)
+    blend: Array = colour * alpha + behind * (1 - alpha)
     return blend if pixels.dtype.kind == "f" else np.rint(blend).astype(pixels.dtype)
 
 
-def to_grey(pixels: Pixels) -> Pixels:
+def to_grey(pixels: Array) -> Array:
     is_float = pixels.dtype.kind == "f"
-    weights: Pixels = (
-        np.array(_LUMA, np.float32) / 65536 if is_float else np.array(_LUMA, np.uint32)
-    )
-    grey: Pixels = (
+    weights: Array = np.array(_LUMA, np.float32) / 65536 if is_float else np.array(_LUMA, np.uint32)
+    grey: Array = (
         pixels[..., 0] * weights[0] + pixels[..., 1] * weights[1] + pixels[..., 2] * weights[2]
     )
     return (grey if is_float else (grey + 0x8000) >> 16).astype(pixels.dtype)[..., None]
 
 
-def widened(pixels: Pixels, channels: int) -> Pixels:
+def expand_channels(pixels: Array, channels: int) -> Array:
     """Repeat grey into colour, and add opaque alpha, until there are so many channels."""
     if pixels.shape[2] <= 2 < channels:
         pixels = pixels[..., [0, 0, 0, 1][: pixels.shape[2] + 2]]
@@ -54,7 +52,7 @@ def widened(pixels: Pixels, channels: int) -> Pixels:
     return pixels
 
 
-def to_dtype(pixels: Pixels, dtype: str) -> Pixels:
+def to_dtype(pixels: Array, dtype: str) -> Array:
     if pixels.dtype == dtype:
         return pixels
     if pixels.dtype.kind == "f":

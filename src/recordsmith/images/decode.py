@@ -1,4 +1,4 @@
-"""Any supported file to a Picture. The content decides, never the name."""
+"""Any supported file to pixels. The content decides, never the name."""
 
 import functools
 import importlib
@@ -7,7 +7,7 @@ from typing import Any
 
 from recordsmith.errors import RecordsmithError
 from recordsmith.images.identify import HEAD_BYTES, picture_format, why_unreadable
-from recordsmith.images.types import BadImage, Header, Picture, Request
+from recordsmith.images.types import BadImage, DecodedImage, DecodeOptions, Header
 
 # Each has `read_header` and `decode`, and is imported when its first file turns up.
 _MODULES = {"JPEG": "jpeg", "BMP": "bmp", "PNG": "png", "TIFF": "tiff", "HEIC": "heic"}
@@ -18,12 +18,12 @@ def read_header(data: bytes) -> Header:
     return header
 
 
-def decode(data: bytes, request: Request) -> Picture:
-    picture: Picture = _call("decode", data, request)
+def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
+    picture: DecodedImage = _call("decode", data, request)
     return picture
 
 
-def _call(function: str, data: bytes, *more: Request) -> Any:
+def _call(function: str, data: bytes, *more: DecodeOptions) -> Any:
     name = picture_format(data)
     if name is None:
         raise BadImage(why_unreadable(data[:HEAD_BYTES]))

@@ -1,28 +1,28 @@
 """Pixels to file bytes."""
 
-from recordsmith.images.types import BadImage, Pixels
+from recordsmith.images.types import Array, BadImage
 
 DEFAULT_QUALITY = 95
 _LONGEST_JPEG_SIDE = 65500
 
 
-def _packed(pixels: Pixels) -> Pixels:
+def _packed(pixels: Array) -> Array:
     """np.ascontiguousarray leaves any stride on an axis of length 1, and the encoders check it."""
     return pixels.ravel().reshape(pixels.shape)
 
 
-def to_raw(pixels: Pixels) -> bytes:
+def to_raw(pixels: Array) -> bytes:
     return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
-def to_png(pixels: Pixels) -> bytes:
+def to_png(pixels: Array) -> bytes:
     import imagecodecs
 
     # Level 6 takes three times as long for a few percent.
     return bytes(imagecodecs.png_encode(_packed(pixels), level=3))
 
 
-def to_jpeg(pixels: Pixels, quality: int | None = None) -> bytes:
+def to_jpeg(pixels: Array, quality: int | None = None) -> bytes:
     import simplejpeg
 
     if max(pixels.shape) > _LONGEST_JPEG_SIDE:
@@ -33,7 +33,7 @@ def to_jpeg(pixels: Pixels, quality: int | None = None) -> bytes:
     return bytes(simplejpeg.encode_jpeg(contiguous, quality, colours, sampling, fastdct=False))
 
 
-def to_tiff(pixels: Pixels) -> bytes:
+def to_tiff(pixels: Array) -> bytes:
     import imagecodecs
 
     photometric = "rgb" if pixels.shape[2] in (3, 4) else "minisblack"

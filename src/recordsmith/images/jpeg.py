@@ -6,7 +6,7 @@ from typing import NamedTuple
 import simplejpeg
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 _END_MARKER = b"\xff\xd9"
 _START_OF_SCAN = 0xDA
@@ -19,7 +19,7 @@ _SHRINK_FROM_PIXELS = 3_000_000
 """Smaller photographs gain little from scaled decoding, so they keep their exact pixels."""
 
 
-class Layout(NamedTuple):
+class JpegInfo(NamedTuple):
     height: int
     width: int
     components: int
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
         return self.components in (1, 3) and self.frame_marker in (*_SEQUENTIAL, _PROGRESSIVE)
 
 
-def read_layout(data: bytes) -> Layout:
+def read_info(data: bytes) -> JpegInfo:
     frame, frame_marker, orientation, has_more_frames = b"", 0, None, False
     for marker, start, end in _segments(data):
         if marker in _FRAME_MARKERS:
@@ -47,7 +47,7 @@ def read_layout(data: bytes) -> Layout:
     if frame[0] != 8:
         raise BadImage(f"{frame[0]}-bit JPEG is not supported; convert it to 16-bit PNG")
     height, width = int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])
-    return Layout(height, width, frame[5], frame_marker, orientation or 1, has_more_frames)
+    return JpegInfo(height, width, frame[5], frame_marker, orientation or 1, has_more_frames)
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
@@ -67,71 +67,73 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
 
 
 def read_header(data: bytes) -> Header:
-    layout = read_layout(data)
-    return Header(layout.height, layout.width, layout.components == 1, layout.orientation)
+    info = read_info(data)
+    return Header(info.height, info.width, info.components == 1, info.orientation)
 
 
-def is_flawless(data: bytes, layout: Layout) -> bool:
-    return _complaint(data, layout) is None
+def is_flawless(data: bytes, info: JpegInfo) -> bool:
+    return _complaint(data, info) is None
 
 
-def decode(data: bytes, request: Request) -> Picture:
-    layout = read_layout(data)
-    request.check(layout.height, layout.width)
-    factor = _shrink_factor(layout, request)
+def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
+    info = read_info(data)
+    request.check(info.height, info.width)
+    factor = _shrink_factor(info, request)
     try:
-        pixels = _decode_strictly(data, layout, factor)
+        pixels = _decode_strictly(data, info, factor)
     except ValueError as error:
-        return _decode_irregular(data, layout, request, str(error))
-    picture = _picture(pixels, layout)
-    if pixels.shape[0] < layout.height:
-        return picture._replace(shrunk_from=(layout.height, layout.width, factor))
+        return _decode_irregular(data, info, request, str(error))
+    picture = _picture(pixels, info)
+    if pixels.shape[0] < info.height:
+        return picture._replace(shrunk_from=(info.height, info.width, factor))
     return picture
 
 
-def _shrink_factor(layout: Layout, request: Request) -> int:
-    if not request.least_side or layout.height * layout.width < _SHRINK_FROM_PIXELS:
+def _shrink_factor(info: JpegInfo, request: DecodeOptions) -> int:
+    if not request.least_side or info.height * info.width < _SHRINK_FROM_PIXELS:
         return 1
-    shorter = min(layout.height, layout.width)
-    fitting = (n for n in (8, 4, 2) if shorter // n >= request.least_side and layout.is_usual)
+    shorter = min(info.height, info.width)
+    fitting = (n for n in (8, 4, 2) if shorter // n >= request.least_side and info.is_usual)
     return next(fitting, 1)
 
 
-def _decode_strictly(data: bytes, layout: Layout, factor: int = 1) -> Pixels:
-    if layout.components == 4:
+def _decode_strictly(data: bytes, info: JpegInfo, factor: int = 1) -> Array:
+    if info.components == 4:
         simplejpeg.decode_jpeg(data, "CMYK")  # Only as a check: Pillow knows Adobe's inversion.
-        return _decode_leniently(data, Request(layout.height * layout.width))
-    least = (-(-layout.height // factor), -(-layout.width // factor)) if factor > 1 else (0, 0)
-    colours = "GRAY" if layout.components == 1 else "RGB"
-    pixels: Pixels = simplejpeg.decode_jpeg(data, colours, min_height=least[0], min_width=least[1])
+        return _decode_leniently(data, DecodeOptions(info.height * info.width))
+    least = (-(-info.height // factor), -(-info.width // factor)) if factor > 1 else (0, 0)
+    colours = "GRAY" if info.components == 1 else "RGB"
+    pixels: Array = simplejpeg.decode_jpeg(data, colours, min_height=least[0], min_width=least[1])
     return pixels
 
 
-def _decode_leniently(data: bytes, request: Request) -> Pixels:
+def _decode_leniently(data: bytes, request: DecodeOptions) -> Array:
     from recordsmith.images import pillow_formats
 
     return pillow_formats.decode("JPEG", data, request).pixels
 
 
-def _decode_irregular(data: bytes, layout: Layout, request: Request, complaint: str) -> Picture:
+def _decode_irregular(
+    data: bytes, info: JpegInfo, request: DecodeOptions, complaint: str
+) -> DecodedImage:
     """Take a file that libjpeg complained of, unless some of its pixels are missing."""
     # libjpeg tells only its first complaint, so a harmless one in the header could hide damage.
     bare = _without_notes(data)
-    complaint = _complaint(bare, layout) or complaint
+    complaint = _complaint(bare, info) or complaint
     if any(sign in complaint.lower() for sign in _DAMAGE):
         raise BadImage(f"JPEG data is damaged ({complaint.rpartition(': ')[2]})")
     has_end = data.rfind(_END_MARKER) > data.rfind(b"\xff\xda")
     if "premature end" not in complaint.lower():
-        picture = _picture(_decode_leniently(data, request), layout, "irregular-file")
-        return picture._replace(tensorflow_agrees=layout.is_usual and has_end)
+        picture = _picture(_decode_leniently(data, request), info, "irregular-file")
+        return picture._replace(tensorflow_agrees=info.is_usual and has_end)
     # A progressive file that is cut between two scans would decode too, only blurred.
-    if layout.frame_marker not in _SEQUENTIAL:
+    if info.frame_marker not in _SEQUENTIAL:
         raise cut_short("JPEG", data)
     try:
-        pixels = _decode_strictly(bare + _END_MARKER, layout)
+        pixels = _decode_strictly(bare + _END_MARKER, info)
     except ValueError:
         raise cut_short("JPEG", data) from None
-    picture = _picture(pixels, layout, "irregular-file")
+    picture = _picture(pixels, info, "irregular-file")
     return picture._replace(tensorflow_agrees=False, flaw="the JPEG lacks its end marker")
 
 
@@ -142,9 +144,9 @@ def _without_notes(data: bytes) -> bytes:
     return b"".join([data[:2], *kept, data[data.find(b"\xff\xda", segments[-1][2]) :]])
 
 
-def _complaint(data: bytes, layout: Layout) -> str | None:
+def _complaint(data: bytes, info: JpegInfo) -> str | None:
     """Decodes all the data, but at an eighth of the size, which finds the same faults sooner."""
-    colours = "CMYK" if layout.components == 4 else "GRAY"
+    colours = "CMYK" if info.components == 4 else "GRAY"
     try:
         simplejpeg.decode_jpeg(data, colours, min_height=1, min_width=1, min_factor=8)
     except ValueError as error:
@@ -152,6 +154,6 @@ def _complaint(data: bytes, layout: Layout) -> str | None:
     return None
 
 
-def _picture(pixels: Pixels, layout: Layout, *conversions: str) -> Picture:
-    conversions += ("cmyk",) * (layout.components == 4) + ("first-frame",) * layout.has_more_frames
-    return Picture(pixels, layout.orientation, conversions, layout.is_usual)
+def _picture(pixels: Array, info: JpegInfo, *conversions: str) -> DecodedImage:
+    conversions += ("cmyk",) * (info.components == 4) + ("first-frame",) * info.has_more_frames
+    return DecodedImage(pixels, info.orientation, conversions, info.is_usual)

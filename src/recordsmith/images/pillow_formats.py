@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 # Only these plugins ever see a file. Others, such as EPS, would start an outside program.
 _PLUGINS = {
@@ -74,17 +74,17 @@ def read_header(name: str, data: bytes) -> Header:
         return Header(image.height, image.width, image.mode in _GREY_MODES, orientation)
 
 
-def decode(name: str, data: bytes, request: Request) -> Picture:
+def decode(name: str, data: bytes, request: DecodeOptions) -> DecodedImage:
     with _opened(name, data) as image:
         request.check(image.height, image.width)
         conversions = ["cmyk"] if image.mode == "CMYK" else []
         is_deep_colour = _is_deep_colour(name, image, data)
         if is_deep_colour and data.startswith(b"P6"):
-            return Picture(_deep_ppm(image, data))
+            return DecodedImage(_deep_ppm(image, data))
         pixels = _pixels(image)
         with suppress(OSError, EOFError, ValueError):  # Damage in a later frame costs nothing.
             conversions += ["first-frame"] if getattr(image, "is_animated", False) else []
-        return Picture(
+        return DecodedImage(
             pixels,
             exif_orientation(image.info.get("exif", b"")),
             tuple(conversions),
@@ -92,7 +92,7 @@ def decode(name: str, data: bytes, request: Request) -> Picture:
         )
 
 
-def _pixels(image: Image.Image) -> Pixels:
+def _pixels(image: Image.Image) -> Array:
     if image.mode == "F":
         return np.asarray(image)[..., None]
     if image.mode.startswith("I"):  # Pillow's convert() would clip these at 255.
@@ -115,7 +115,7 @@ def _largest_value(image: ImageFile.ImageFile) -> int:
     return int(arguments[-1]) if isinstance(arguments, tuple) else 255
 
 
-def _deep_ppm(image: ImageFile.ImageFile, data: bytes) -> Pixels:
+def _deep_ppm(image: ImageFile.ImageFile, data: bytes) -> Array:
     count, offset = image.height * image.width * 3, image.tile[0].offset
     if len(data) < offset + 2 * count:
         raise cut_short("PNM", data)
@@ -123,6 +123,6 @@ def _deep_ppm(image: ImageFile.ImageFile, data: bytes) -> Pixels:
     return to_sixteen_bits(values, _largest_value(image))
 
 
-def to_sixteen_bits(values: Pixels, largest: int) -> Pixels:
-    scaled: Pixels = (np.minimum(values, largest) * np.uint32(65535) + largest // 2) // largest
+def to_sixteen_bits(values: Array, largest: int) -> Array:
+    scaled: Array = (np.minimum(values, largest) * np.uint32(65535) + largest // 2) // largest
     return scaled.astype(np.uint16)

@@ -11,7 +11,7 @@ from recordsmith.images.geometry import scaled_size
 from recordsmith.images.identify import picture_format
 from recordsmith.images.resize import cropped_or_padded, resized
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import BadImage, Picture, Pixels, Request
+from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions
 from recordsmith.options import MAX_PIXELS, Shape
 from recordsmith.text import dimensions
 
@@ -19,7 +19,7 @@ _SHRINK_MARGIN = 3
 """A decoder may shrink a picture to this many times the size wanted; our filter does the rest."""
 
 
-class Stored(NamedTuple):
+class EncodedImage(NamedTuple):
     data: bytes
     format: str
     shape: Shape
@@ -28,31 +28,33 @@ class Stored(NamedTuple):
 
 def store_files(
     files: Sequence[bytes], settings: ImageSettings, max_pixels: int = MAX_PIXELS
-) -> Stored:
+) -> EncodedImage:
     """`files` is one file, or one for each of `settings.stack_channels`. Raises BadImage."""
     if settings.stack_channels:
         return store_picture(_stacked(files, settings, max_pixels), settings)
     if settings.encoding == "original" and (kept := _kept_jpeg(files[0], settings, max_pixels)):
         return kept
-    picture = decode(files[0], Request(max_pixels, _least_side(settings)))
+    picture = decode(files[0], DecodeOptions(max_pixels, _least_side(settings)))
     return store_picture(picture, settings, files[0])
 
 
-def store_picture(picture: Picture, settings: ImageSettings, file: bytes = b"") -> Stored:
+def store_picture(
+    picture: DecodedImage, settings: ImageSettings, file: bytes = b""
+) -> EncodedImage:
     pixels, conversions = _shaped(picture, settings)
     shape: Shape = (pixels.shape[0], pixels.shape[1], pixels.shape[2])
     if settings.encoding == "raw":
-        return Stored(encode.to_raw(pixels), settings.dtype, shape, conversions)
+        return EncodedImage(encode.to_raw(pixels), settings.dtype, shape, conversions)
     if settings.encoding == "jpeg":
-        return Stored(encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions)
+        return EncodedImage(encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions)
     if settings.encoding == "original" and file:
         if picture.tensorflow_agrees and pixels is picture.pixels:
-            return Stored(file, str(picture_format(file)).lower(), shape, conversions)
+            return EncodedImage(file, str(picture_format(file)).lower(), shape, conversions)
         conversions += ("re-encoded",)
-    return Stored(encode.to_png(pixels), "png", shape, conversions)
+    return EncodedImage(encode.to_png(pixels), "png", shape, conversions)
 
 
-def _shaped(picture: Picture, settings: ImageSettings) -> tuple[Pixels, tuple[str, ...]]:
+def _shaped(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tuple[str, ...]]:
     """The final pixels, which are `picture.pixels` itself if nothing had to change."""
     if picture.depth_lost and settings.dtype != "uint8":
         raise BadImage(f"{picture.depth_lost} can be read as uint8 only; convert it to 16-bit PNG")
@@ -69,7 +71,7 @@ def _shaped(picture: Picture, settings: ImageSettings) -> tuple[Pixels, tuple[st
     return _fitted(pixels, picture.shrunk_from, orientation, settings), tuple(conversions)
 
 
-def _with_channels(picture: Picture, settings: ImageSettings, conversions: list[str]) -> Pixels:
+def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: list[str]) -> Array:
     pixels = picture.pixels
     if pixels.shape[2] in (2, 4) and settings.channels != 4:
         if not picture.has_alpha:
@@ -77,7 +79,7 @@ def _with_channels(picture: Picture, settings: ImageSettings, conversions: list[
             pixels = pixels[..., :-1]
         elif pixels[..., -1].min() < convert.full_scale(pixels):
             conversions.append("transparency")
-            pixels = convert.laid_on(pixels, settings.background)
+            pixels = convert.flatten_alpha(pixels, settings.background)
         else:
             pixels = pixels[..., :-1]
     if settings.channels == 1 and pixels.shape[2] == 3:
@@ -85,15 +87,15 @@ def _with_channels(picture: Picture, settings: ImageSettings, conversions: list[
         return convert.to_grey(pixels)
     if settings.channels > 1 and pixels.shape[2] <= 2:
         conversions.append("grey-to-colour")
-    return convert.widened(pixels, settings.channels)
+    return convert.expand_channels(pixels, settings.channels)
 
 
 def _fitted(
-    pixels: Pixels,
+    pixels: Array,
     shrunk_from: tuple[int, int, int] | None,
     orientation: int,
     settings: ImageSettings,
-) -> Pixels:
+) -> Array:
     height, width, factor = shrunk_from or (*pixels.shape[:2], 1)
     upright = (width, height) if orientation >= 5 else (height, width)
     size = settings.target_size(*upright)
@@ -116,33 +118,33 @@ def _least_side(settings: ImageSettings) -> int | None:
     return settings.shorter_side and _SHRINK_MARGIN * settings.shorter_side
 
 
-def _kept_jpeg(file: bytes, settings: ImageSettings, max_pixels: int) -> Stored | None:
+def _kept_jpeg(file: bytes, settings: ImageSettings, max_pixels: int) -> EncodedImage | None:
     """The quick way for a JPEG whose header shows that it stays as it is."""
     if picture_format(file) != "JPEG" or settings.dtype != "uint8":
         return None
     from recordsmith.images import jpeg
 
-    layout = jpeg.read_layout(file)
-    size = layout.height, layout.width
-    Request(max_pixels).check(*size)
+    info = jpeg.read_info(file)
+    size = info.height, info.width
+    DecodeOptions(max_pixels).check(*size)
     stays = (
-        layout.is_usual
-        and layout.components == settings.channels
-        and (layout.orientation == 1 or settings.exif == "ignore")
+        info.is_usual
+        and info.components == settings.channels
+        and (info.orientation == 1 or settings.exif == "ignore")
         and settings.target_size(*size) == size
-        and not layout.has_more_frames
+        and not info.has_more_frames
     )
-    if stays and jpeg.is_flawless(file, layout):
-        return Stored(file, "jpeg", (*size, layout.components), ())
+    if stays and jpeg.is_flawless(file, info):
+        return EncodedImage(file, "jpeg", (*size, info.components), ())
     return None
 
 
-def _stacked(files: Sequence[bytes], settings: ImageSettings, max_pixels: int) -> Picture:
+def _stacked(files: Sequence[bytes], settings: ImageSettings, max_pixels: int) -> DecodedImage:
     names = settings.stack_channels
     planes, conversions = [], set[str]()
     for name, file in zip(names, files, strict=True):
         try:
-            plane, done = _plane(decode(file, Request(max_pixels)), settings)
+            plane, done = _plane(decode(file, DecodeOptions(max_pixels)), settings)
         except BadImage as error:
             raise BadImage(f"channel {name}: {error}") from error
         planes.append(plane)
@@ -150,10 +152,10 @@ def _stacked(files: Sequence[bytes], settings: ImageSettings, max_pixels: int) -
         if plane.shape != planes[0].shape:
             sizes = (dimensions(pixels.shape[:2]) for pixels in (plane, planes[0]))
             raise BadImage(f"channel {name} is {next(sizes)}, but {names[0]} is {next(sizes)}")
-    return Picture(np.dstack(planes), conversions=tuple(sorted(conversions)), has_alpha=False)
+    return DecodedImage(np.dstack(planes), conversions=tuple(sorted(conversions)), has_alpha=False)
 
 
-def _plane(picture: Picture, settings: ImageSettings) -> tuple[Pixels, tuple[str, ...]]:
+def _plane(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tuple[str, ...]]:
     pixels = picture.pixels
     if pixels.shape[2] >= 3 and (pixels[..., :3] != pixels[..., :1]).any():
         raise BadImage("is in colour, and --stack-channels takes grey files")

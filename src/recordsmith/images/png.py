@@ -9,7 +9,7 @@ from typing import NamedTuple
 import imagecodecs
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.types import BadImage, Header, Picture, Request, cut_short
+from recordsmith.images.types import BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 # libpng remarks on harmless things, such as every interlaced file.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -40,7 +40,7 @@ def _first_chunk(data: bytes) -> Header:
     return Header(height, width, colour_type in (0, 4))
 
 
-def decode(data: bytes, request: Request) -> Picture:
+def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
     request.check(*_first_chunk(data)[:2])
     chunks = list(_chunks(data))
     names = {chunk.name for chunk in chunks}
@@ -50,7 +50,7 @@ def decode(data: bytes, request: Request) -> Picture:
     pixels = imagecodecs.png_decode(b"".join((data[:_SIGNATURE_BYTES], *kept, _END)))
     # TensorFlow stops at a critical chunk, one with a capital, that it does not know.
     is_known = all(name in (*_SHAPES_PIXELS, b"IEND") or name[:1].islower() for name in names)
-    return Picture(
+    return DecodedImage(
         pixels if pixels.ndim == 3 else pixels[..., None],
         _orientation(chunks) if b"eXIf" in names else 1,
         ("first-frame",) * (b"acTL" in names) + ("irregular-file",) * bool(flaw),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 
 Size = tuple[int, int]
 Extent = tuple[float, float]
@@ -14,7 +14,7 @@ Extent = tuple[float, float]
 _per_thread = threading.local()
 
 
-def resized(pixels: Pixels, size: Size, filter: str, extent: Extent | None = None) -> Pixels:
+def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None) -> Array:
     """`extent` is the part that holds the picture, where a scaled decode left a partial pixel."""
     if pixels.shape[:2] == size:
         return pixels
@@ -27,7 +27,7 @@ def resized(pixels: Pixels, size: Size, filter: str, extent: Extent | None = Non
     return convolved(pixels, size, filter, extent)
 
 
-def convolved(pixels: Pixels, size: Size, filter: str, extent: Extent | None = None) -> Pixels:
+def convolved(pixels: Array, size: Size, filter: str, extent: Extent | None = None) -> Array:
     """The plain path. In floats, since 8-bit steps clip overshoot and end up to 9 levels off."""
     from PIL import Image
 
@@ -40,7 +40,7 @@ def convolved(pixels: Pixels, size: Size, filter: str, extent: Extent | None = N
     return _like(pixels, np.dstack(planes))
 
 
-def cropped_or_padded(pixels: Pixels, size: Size) -> Pixels:
+def cropped_or_padded(pixels: Array, size: Size) -> Array:
     """As `tf.image.resize_with_crop_or_pad`: around the centre, with zeros."""
     if pixels.shape[:2] == size:
         return pixels
@@ -52,14 +52,14 @@ def cropped_or_padded(pixels: Pixels, size: Size) -> Pixels:
     return result
 
 
-def _like(original: Pixels, values: Pixels) -> Pixels:
+def _like(original: Array, values: Array) -> Array:
     if original.dtype.kind != "f":
         values = np.rint(values).clip(0, np.iinfo(original.dtype).max)
     return values.astype(original.dtype)
 
 
-def _nearest(pixels: Pixels, size: Size) -> Pixels:
-    def picks(old: int, new: int) -> Pixels:
+def _nearest(pixels: Array, size: Size) -> Array:
+    def picks(old: int, new: int) -> Array:
         # In float32, to pick the very pixels that TensorFlow picks.
         centres = (np.arange(new, dtype=np.float32) + 0.5) * (np.float32(old) / np.float32(new))
         return np.minimum(centres.astype(np.intp), old - 1)
@@ -67,7 +67,7 @@ def _nearest(pixels: Pixels, size: Size) -> Pixels:
     return pixels[picks(pixels.shape[0], size[0])][:, picks(pixels.shape[1], size[1])]
 
 
-def _area(pixels: Pixels, rows: int) -> Pixels:
+def _area(pixels: Array, rows: int) -> Array:
     """Each new row is the mean of the old rows under it, weighted by how much of each it covers."""
     old = len(pixels)
     edges = np.arange(rows + 1) * old  # In units of 1/rows, which keeps them exact.
@@ -101,7 +101,7 @@ def _simd_settings(channels: int, extent: Extent | None) -> tuple[Any, Any]:
     return simd.PixelType[("U8", "U8x2", "U8x3", "U8x4")[channels - 1]], options
 
 
-def _bilinear_simd(pixels: Pixels, size: Size, extent: Extent | None) -> Pixels:
+def _bilinear_simd(pixels: Array, size: Size, extent: Extent | None) -> Array:
     simd = _simd()
     if not hasattr(_per_thread, "resizer"):
         _per_thread.resizer = simd.Resizer()  # It keeps its buffers from one image to the next.

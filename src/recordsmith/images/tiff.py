@@ -9,7 +9,7 @@ from PIL import TiffImagePlugin as tags
 from recordsmith.images import pillow_formats
 from recordsmith.images.convert import oriented
 from recordsmith.images.exif import ORIENTATION_TAG
-from recordsmith.images.types import BadImage, Header, Picture, Pixels, Request, cut_short
+from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2
@@ -49,7 +49,7 @@ def read_header(data: bytes) -> Header:
     )
 
 
-def decode(data: bytes, request: Request) -> Picture:
+def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
     directory = _directory(data)
     request.check(directory[tags.IMAGELENGTH], directory[tags.IMAGEWIDTH])
     bits = _first(directory, tags.BITSPERSAMPLE, 1)
@@ -67,7 +67,7 @@ def decode(data: bytes, request: Request) -> Picture:
         if pixels.dtype.kind == "f":  # Writers call any fourth band alpha, whatever it measures.
             has_alpha = has_alpha and bool(0 <= pixels[..., -1].min() <= pixels[..., -1].max() <= 1)
         conversions = ("first-frame",) * bool(directory.next)
-        return Picture(pixels, orientation, conversions, has_alpha=has_alpha)
+        return DecodedImage(pixels, orientation, conversions, has_alpha=has_alpha)
 
     picture = pillow_formats.decode("TIFF", data, request)
     pixels = oriented(picture.pixels, _UNDOES.get(orientation, orientation))  # Pillow turned it.
@@ -79,11 +79,11 @@ def decode(data: bytes, request: Request) -> Picture:
 
 def _decode_values(
     data: bytes, directory: tags.ImageFileDirectory_v2, bands: int, photometric: int
-) -> Pixels:
+) -> Array:
     import imagecodecs
 
     _check_extent(data, directory)
-    pixels: Pixels = np.atleast_3d(imagecodecs.tiff_decode(data, index=0))
+    pixels: Array = np.atleast_3d(imagecodecs.tiff_decode(data, index=0))
     if bands > 1 and _first(directory, tags.PLANAR_CONFIGURATION, 1) == 2:
         pixels = pixels.transpose(1, 2, 0)
     if pixels.shape != (directory[tags.IMAGELENGTH], directory[tags.IMAGEWIDTH], bands):
@@ -106,7 +106,7 @@ def _check_extent(data: bytes, directory: tags.ImageFileDirectory_v2) -> None:
         raise cut_short("TIFF", data)
 
 
-def _as_float(pixels: Pixels) -> Pixels:
+def _as_float(pixels: Array) -> Array:
     if pixels.dtype.kind not in "iuf":
         raise BadImage(f"TIFF of {pixels.dtype} values is not supported")
     with np.errstate(over="ignore"):

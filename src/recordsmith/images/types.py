@@ -6,7 +6,7 @@ import numpy.typing as npt
 
 from recordsmith.options import MAX_PIXELS
 
-Pixels = npt.NDArray[Any]
+Array = npt.NDArray[Any]
 
 
 class BadImage(Exception):
@@ -28,7 +28,7 @@ class Header(NamedTuple):
         return (self.width, self.height) if is_turned else (self.height, self.width)
 
 
-class Request(NamedTuple):
+class DecodeOptions(NamedTuple):
     max_pixels: int = MAX_PIXELS
     least_side: int | None = None
     """The decoder may shrink the picture, as long as no side falls under this."""
@@ -43,10 +43,10 @@ class Request(NamedTuple):
             raise BadImage(f"has no pixels ({width}×{height})")
 
 
-class Picture(NamedTuple):
+class DecodedImage(NamedTuple):
     """A file's first frame as it is stored: not turned, blended or scaled."""
 
-    pixels: Pixels
+    pixels: Array
     """H×W×C: grey, grey and alpha, RGB or RGBA; uint8, uint16 or float32."""
     orientation: int = 1
     conversions: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordsmith.dataset.fetch import Place
-from recordsmith.dataset.files import RecordFile, Shelf, explain, scanning
+from recordsmith.dataset.files import DatasetFiles, RecordFile, explain, scanning
 from recordsmith.dataset.inference import find_schema
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import picture_format
@@ -95,27 +95,27 @@ class Inspection:
         }
 
 
-def inspect_shelf(shelf: Shelf, options: InspectOptions) -> Inspection:
-    if not shelf.files or (
-        shelf.manifest is None and any(g.rule == "manifest" for g in shelf.gaps)
+def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
+    if not dataset.files or (
+        dataset.manifest is None and any(g.rule == "manifest" for g in dataset.gaps)
     ):
-        shelf.require_whole()
-    schema = find_schema(shelf, options, options.byte_limit)
-    reading = _Reading(shelf, schema, options)
-    files = tuple(reading.summarise(file) for file in shelf.files)
+        dataset.require_whole()
+    schema = find_schema(dataset, options, options.byte_limit)
+    reading = _Reading(dataset, schema, options)
+    files = tuple(reading.summarise(file) for file in dataset.files)
     records = sum(file.records for file in files)
     if not records and reading.notes:
-        raise DataError(f"no records can be read in {shelf.name}", reading.notes[:20])
+        raise DataError(f"no records can be read in {dataset.name}", reading.notes[:20])
     if options.record is not None and options.record >= records:
         raise UsageError(
             f"--record {options.record}: there are {records:,} records, counted from 0"
         )
-    table, manifest = reading.table, shelf.manifest
+    table, manifest = reading.table, dataset.manifest
     return Inspection(
-        dataset=shelf.name,
+        dataset=dataset.name,
         records=records,
         files=files,
-        classes=shelf.classes,
+        classes=dataset.classes,
         features=feature_stats.to_json(table.features),
         samples=tuple(reading.samples),
         notes=tuple(map(redacted, reading.notes)),
@@ -134,22 +134,22 @@ def inspect_shelf(shelf: Shelf, options: InspectOptions) -> Inspection:
 
 
 class _Reading:
-    def __init__(self, shelf: Shelf, schema: Schema, options: InspectOptions) -> None:
-        self._shelf, self._schema, self._options = shelf, schema, options
+    def __init__(self, dataset: DatasetFiles, schema: Schema, options: InspectOptions) -> None:
+        self._dataset, self._schema, self._options = dataset, schema, options
         self.table = FeatureTable()
         self.samples: list[Json] = []
         self.places: list[Place] = []
-        self.notes = [f"{gap.path} {gap.message}" for gap in shelf.gaps]
-        self.first_image: guess_shape.Extent | None = None
+        self.notes = [f"{gap.path} {gap.message}" for gap in dataset.gaps]
+        self.first_image: guess_shape.KnownSizes | None = None
         self._shown = options.wanted(_SHOWN)
         self._wanted = options.wanted(_PREVIEWED if options.preview else _SHOWN)
         self._before = self._bytes_before = 0
-        self._size = sum(file.size for file in shelf.files)
+        self._size = sum(file.size for file in dataset.files)
         # A generated reader must suit every record, so for that all of them are parsed.
-        self._share = math.inf if options.code else max(20, _SURVEYED // len(shelf.files))
+        self._share = math.inf if options.code else max(20, _SURVEYED // len(dataset.files))
 
     def summarise(self, file: RecordFile) -> FileSummary:
-        manifest = self._shelf.manifest
+        manifest = self._dataset.manifest
         if manifest and file.listed and file.listed.size == file.size and self._schema.is_ours:
             records, compression = file.listed.records, manifest.compression
             is_wanted = (

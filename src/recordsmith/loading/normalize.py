@@ -8,7 +8,7 @@ import numpy as np
 
 from recordsmith.errors import UsageError
 from recordsmith.images.convert import full_scale
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 
 LAYOUTS = ("HWC", "CHW")
 
@@ -32,7 +32,7 @@ def parse_normalize(normalize: Any, channels: int) -> Parsed:
     )
 
 
-def normalized(pixels: Pixels, normalize: Parsed) -> Pixels:
+def normalized(pixels: Array, normalize: Parsed) -> Array:
     if normalize is None:
         return pixels
     if normalize == "per-image":
@@ -41,16 +41,16 @@ def normalized(pixels: Pixels, normalize: Parsed) -> Pixels:
     if normalize == "unit":
         return unit
     mean, std = np.array(normalize, np.float32)
-    result: Pixels = (unit - mean) / std
+    result: Array = (unit - mean) / std
     return result
 
 
-def laid_out(pixels: Pixels, layout: str) -> Pixels:
+def laid_out(pixels: Array, layout: str) -> Array:
     """Always a contiguous copy: PyTorch warns of arrays that cannot be written to."""
     return np.array(pixels.transpose(2, 0, 1) if layout == "CHW" else pixels, order="C")
 
 
-def standardized(pixels: Pixels) -> Pixels:
+def standardized(pixels: Array) -> Array:
     """As `tf.image.per_image_standardization`."""
     values = pixels.astype(np.float32)
     mean, std = float(values.mean(dtype=np.float64)), float(values.std(dtype=np.float64))

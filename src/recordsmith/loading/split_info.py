@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from recordsmith import storage
 from recordsmith.dataset.fetch import compression_of
-from recordsmith.dataset.files import RecordFile, Shelf, damaged, sound_blocks
+from recordsmith.dataset.files import DatasetFiles, RecordFile, damaged, sound_blocks
 from recordsmith.dataset.inference import find_schema
 from recordsmith.dataset.manifest import OpenShape
 from recordsmith.errors import DataError, UsageError
@@ -23,7 +23,7 @@ _MOST_CLASSES = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Census:
+class SplitInfo:
     name: str
     split: str
     files: tuple[RecordFile, ...]
@@ -57,16 +57,16 @@ class Census:
         return [self.classes.get(label, str(label)) for label in range(self.depth)]
 
 
-def take_census(shelf: Shelf, split: str | None, options: ReadOptions) -> Census:
+def read_split_info(dataset: DatasetFiles, split: str | None, options: ReadOptions) -> SplitInfo:
     """From the manifest; other people's records are read once for it."""
-    shelf.require_whole()
-    files = shelf.files_of(split)
-    schema = find_schema(shelf, options)
-    manifest = shelf.manifest
+    dataset.require_whole()
+    files = dataset.files_of(split)
+    schema = find_schema(dataset, options)
+    manifest = dataset.manifest
     if not (manifest and manifest.settings and schema.is_ours):
-        return _by_reading(shelf, files, schema)
-    return Census(
-        name=shelf.name,
+        return _by_reading(dataset, files, schema)
+    return SplitInfo(
+        name=dataset.name,
         split=files[0].split,
         files=_absolute(files),
         counts=tuple(file.listed.records if file.listed else 0 for file in files),
@@ -84,7 +84,7 @@ def _absolute(files: Iterable[RecordFile]) -> tuple[RecordFile, ...]:
 
 
 @dataclass
-class _Tally:
+class _Seen:
     """What the records read so far have shown."""
 
     name: str
@@ -114,35 +114,37 @@ class _Tally:
         self.shapes.add(_shape(item, self.schema))
 
 
-def _by_reading(shelf: Shelf, files: list[RecordFile], schema: Schema) -> Census:
+def _by_reading(dataset: DatasetFiles, files: list[RecordFile], schema: Schema) -> SplitInfo:
     if schema.image_key is None and any(file.size for file in files):
-        raise UsageError(f"{shelf.name}: no feature looks like an image", advice="Give image_key.")
+        raise UsageError(
+            f"{dataset.name}: no feature looks like an image", advice="Give image_key."
+        )
     if schema.unread_label:
         raise DataError(
-            f"{shelf.name}: '{schema.unread_label}' is not one class for each image",
+            f"{dataset.name}: '{schema.unread_label}' is not one class for each image",
             advice="Give another label_key, or start from `recordsmith inspect --code`.",
         )
-    tally = _Tally(shelf.name, schema)
-    counts = tuple(tally.read(file, with_images=True) for file in files)
-    if tally.dtype is None:
-        raise DataError(f"{shelf.name} has no records in {files[0].split}")
-    if schema.label_key and not shelf.classes:  # All splits must agree on the labels.
-        for file in shelf.files:
+    counter = _Seen(dataset.name, schema)
+    counts = tuple(counter.read(file, with_images=True) for file in files)
+    if counter.dtype is None:
+        raise DataError(f"{dataset.name} has no records in {files[0].split}")
+    if schema.label_key and not dataset.classes:  # All splits must agree on the labels.
+        for file in dataset.files:
             if file.split != files[0].split:
-                tally.read(file, with_images=False)
-    heights, widths, channels = map(set, zip(*tally.shapes, strict=True))
+                counter.read(file, with_images=False)
+    heights, widths, channels = map(set, zip(*counter.shapes, strict=True))
     if len(channels) > 1 and not schema.holds_files:
-        raise DataError(f"{shelf.name} mixes raw images of {sorted(channels)} channels")
-    return Census(
-        name=shelf.name,
+        raise DataError(f"{dataset.name} mixes raw images of {sorted(channels)} channels")
+    return SplitInfo(
+        name=dataset.name,
         split=files[0].split,
         files=_absolute(files),
         counts=counts,
         compressions=tuple(map(compression_of, files)),
         schema=schema,
         shape=(_only(heights), _only(widths), _only(channels) or 3),
-        dtype=tally.dtype,
-        classes=_classes(shelf, tally.labels),
+        dtype=counter.dtype,
+        classes=_classes(dataset, counter.labels),
     )
 
 
@@ -167,14 +169,14 @@ def _shape(item: Item, schema: Schema) -> Shape:
     return pixels.shape[0], pixels.shape[1], pixels.shape[2]
 
 
-def _classes(shelf: Shelf, labels: set[int | str | None]) -> dict[int, str]:
+def _classes(dataset: DatasetFiles, labels: set[int | str | None]) -> dict[int, str]:
     names = sorted(label for label in labels if isinstance(label, str))
     numbers = sorted(label for label in labels if isinstance(label, int) and label >= 0)
-    if not shelf.classes:
+    if not dataset.classes:
         return dict(enumerate(names)) or {label: str(label) for label in numbers}
-    unknown = {*names} - {*shelf.classes.values()} or {*numbers} - {*shelf.classes}
+    unknown = {*names} - {*dataset.classes.values()} or {*numbers} - {*dataset.classes}
     if unknown:
         raise DataError(
-            f"{shelf.name}: the label {min(map(str, unknown))} is outside its class table"
+            f"{dataset.name}: the label {min(map(str, unknown))} is outside its class table"
         )
-    return shelf.classes
+    return dataset.classes

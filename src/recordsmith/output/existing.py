@@ -16,14 +16,14 @@ OVERWRITE_ADVICE = "Replace it with --overwrite, or choose another OUTPUT."
 class Existing(NamedTuple):
     output: Output
     manifest: Manifest | None
-    strangers: list[str]
+    unlisted_files: list[str]
     """Files under this output's names that no usable manifest accounts for."""
     names: set[str]
     """What a new dataset replaces."""
 
-    def refuse_strangers(self) -> None:
-        if self.strangers:
-            paths = listed(map(self.output.path, self.strangers), 3)
+    def refuse_unlisted_files(self) -> None:
+        if self.unlisted_files:
+            paths = listed(map(self.output.path, self.unlisted_files), 3)
             raise DataError(f"the output is in the way: {paths}", advice=OVERWRITE_ADVICE)
 
     def is_sound(self) -> bool:
@@ -47,7 +47,7 @@ def find_existing(output: Output, splits: Collection[str], new_names: Collection
     _refuse_obstacles(folder, wanted, others)
     pattern = output.shard_pattern([*splits, *(manifest.splits if manifest else ())])
     ours = {*manifest.file_names, output.manifest_name} if manifest else set()
-    strangers = [
+    unlisted_files = [
         name
         for name in folder.files
         if (name in wanted or pattern.fullmatch(name)) and name not in ours and name not in others
@@ -55,8 +55,8 @@ def find_existing(output: Output, splits: Collection[str], new_names: Collection
     # A manifest may be a copy of a neighbour's, or edited: it cannot have just anything deleted.
     index = f"{output.stem}.index"
     deletable = {n for n in ours if n in folder.files or n.rpartition("/")[0] == index}
-    names = {*strangers, *deletable} - {*others, output.manifest_name}
-    return Existing(output, manifest, strangers, names)
+    names = {*unlisted_files, *deletable} - {*others, output.manifest_name}
+    return Existing(output, manifest, unlisted_files, names)
 
 
 def _refuse_obstacles(folder: Folder, names: Collection[str], others: Mapping[str, str]) -> None:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import xxhash
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.images.pipeline import Stored, store_files, store_picture
+from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import BadImage, Picture
+from recordsmith.images.types import BadImage, DecodedImage
 from recordsmith.options import Shape
 from recordsmith.schema.record import framed, head_of
 from recordsmith.sources.items import Items, RowItems
@@ -19,7 +19,7 @@ from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
 
 
-class Recipe(NamedTuple):
+class EncodeSettings(NamedTuple):
     settings: ImageSettings
     max_pixels: int
     max_bytes: int
@@ -33,15 +33,15 @@ class Recipe(NamedTuple):
         )
 
 
-class Batch(NamedTuple):
+class ItemBatch(NamedTuple):
     items: Items
     numbers: Numbers
     labels: Numbers
-    recipe: Recipe
+    encode_settings: EncodeSettings
 
 
 @dataclass
-class Outcome:
+class EncodeStats:
     """What has become of some items. Adding two gives that of all of them."""
 
     records: int = 0
@@ -51,7 +51,7 @@ class Outcome:
     extremes: list[Shape] = field(default_factory=list)
     """The least and the greatest of each side; empty without records."""
 
-    def add(self, other: "Outcome") -> None:
+    def add(self, other: "EncodeStats") -> None:
         self.records += other.records
         self.content_sum += other.content_sum
         self.skipped += other.skipped
@@ -68,7 +68,7 @@ class Encoded(NamedTuple):
     data: bytes
     lengths: list[int]
     """Of each record, with its frame."""
-    outcome: Outcome
+    stats: EncodeStats
 
 
 def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
@@ -76,31 +76,31 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
     return sum(map(xxhash.xxh3_128_intdigest, contents, numbers.tolist()))
 
 
-def encode_batch(batch: Batch) -> Encoded:
-    if isinstance(batch.items, RowItems) and batch.recipe.leaves_unchanged(batch.items):
+def encode_batch(batch: ItemBatch) -> Encoded:
+    if isinstance(batch.items, RowItems) and batch.encode_settings.leaves_unchanged(batch.items):
         return _encode_rows(batch, batch.items)
-    contents, outcomes = store_each(batch.items, batch.recipe)
-    outcome = Outcome(content_sum=sum_contents(contents, batch.numbers))
+    contents, outcomes = store_each(batch.items, batch.encode_settings)
+    stats = EncodeStats(content_sum=sum_contents(contents, batch.numbers))
     records = []
     for label, source, one in zip(
         batch.labels.tolist(), batch.items.sources(), outcomes, strict=True
     ):
         if isinstance(one, BadImage):
-            outcome.skipped.append(Skipped(from_bytes(source), str(one)))
+            stats.skipped.append(Skipped(from_bytes(source), str(one)))
             continue
         head = head_of(label, one.shape, one.format, len(source), len(one.data))
-        if head.length > batch.recipe.max_bytes:
+        if head.length > batch.encode_settings.max_bytes:
             reason = f"its record would take {byte_size(head.length)}, more than --max-bytes allows"
-            outcome.skipped.append(Skipped(from_bytes(source), reason))
+            stats.skipped.append(Skipped(from_bytes(source), reason))
             continue
         records.append((head, source, one.data))
         if one.conversions:
-            outcome.conversions.update(one.conversions)
-    outcome.records, outcome.extremes = len(records), _extremes([r[0].shape for r in records])
-    return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], outcome)
+            stats.conversions.update(one.conversions)
+    stats.records, stats.extremes = len(records), _extremes([r[0].shape for r in records])
+    return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats)
 
 
-def _encode_rows(batch: Batch, items: RowItems) -> Encoded:
+def _encode_rows(batch: ItemBatch, items: RowItems) -> Encoded:
     """The pixels stay in one array all the way."""
     contents, sources, shape = items.contents(), items.sources(), items.shape
     size = len(contents[0])
@@ -110,22 +110,26 @@ def _encode_rows(batch: Batch, items: RowItems) -> Encoded:
         head_of(label, shape, "uint8", len(source), size)
         for label, source in zip(batch.labels.tolist(), sources, strict=True)
     ]
-    outcome = Outcome(len(heads), sum_contents(contents, batch.numbers), extremes=[shape, shape])
+    stats = EncodeStats(len(heads), sum_contents(contents, batch.numbers), extremes=[shape, shape])
     data = framed(zip(heads, sources, images, strict=True))
-    return Encoded(data, [head.length + OVERHEAD for head in heads], outcome)
+    return Encoded(data, [head.length + OVERHEAD for head in heads], stats)
 
 
-def store_each(items: Items, recipe: Recipe) -> tuple[list[bytes], list[Stored | BadImage]]:
+def store_each(
+    items: Items, encode_settings: EncodeSettings
+) -> tuple[list[bytes], list[EncodedImage | BadImage]]:
     """Each item's content, and what it becomes. An I/O error is raised, and never a bad image."""
     if isinstance(items, RowItems):
         contents = items.contents()
-        pictures = (Picture(image, has_alpha=False) for image in items.images(contents))
-        return contents, [store_picture(picture, recipe.settings) for picture in pictures]
+        pictures = (DecodedImage(image, has_alpha=False) for image in items.images(contents))
+        return contents, [store_picture(picture, encode_settings.settings) for picture in pictures]
     groups = items.read()
-    outcomes: list[Stored | BadImage] = []
+    outcomes: list[EncodedImage | BadImage] = []
     for files in groups:
         try:
-            outcomes.append(store_files(files, recipe.settings, recipe.max_pixels))
+            outcomes.append(
+                store_files(files, encode_settings.settings, encode_settings.max_pixels)
+            )
         except BadImage as error:
             outcomes.append(BadImage(str(error)))  # Its traceback would keep the pixels alive.
     return [b"".join(files) for files in groups], outcomes

@@ -24,7 +24,7 @@ from recordsmith.packing.shard import Receipt, write_shard
 from recordsmith.sources.detect import open_source, require_source
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import byte_size, listed
-from recordsmith.workers import Pool, Tally, open_pool
+from recordsmith.workers import Pool, ProgressCounter, open_pool
 
 _FEW_ITEMS = 256
 """Threads finish so few before worker processes would have started."""
@@ -127,7 +127,7 @@ class _Run:
         names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
         existing = find_existing(plan.output, plan.splits, names)
         if not overwrite:
-            existing.refuse_strangers()
+            existing.refuse_unlisted_files()
         if existing.manifest and (was_finished or not overwrite):
             difference = self._difference(existing.manifest)
             if difference and not overwrite:
@@ -145,7 +145,7 @@ class _Run:
         plan = self._plan
         before = {**(asdict(old.settings) if old.settings else {}), **old.arrangement}
         before |= {"compression": old.compression, "extension": old.extension}
-        now = {**asdict(plan.recipe.settings), **plan.options.arrangement()}
+        now = {**asdict(plan.encode_settings.settings), **plan.options.arrangement()}
         now |= {"compression": plan.compression, "extension": plan.output.extension}
         if changed := [key.replace("_", "-") for key in now if now[key] != before.get(key)]:
             return f"other options ({listed(changed)})"
@@ -162,13 +162,13 @@ class _Run:
         records = sum(len(shard.numbers) for shard in waiting)
         self._check_space(records)
         total = len(plan.source.items)
-        tally = Tally(plan.options.progress, total, total - records)
+        counter = ProgressCounter(plan.options.progress, total, total - records)
         tasks = (plan.task(shard, staging.folder) for shard in waiting)
-        written = self._pool.run(write_shard, tasks, len(waiting), tally.advance)
+        written = self._pool.run(write_shard, tasks, len(waiting), counter.advance)
         receipts.update(zip((shard.name for shard in waiting), written, strict=True))
 
         ordered = [receipts[shard.name] for shard in plan.shards]
-        _judge(plan, summary.total_outcome(plan, ordered).skipped, "nothing was published")
+        _judge(plan, summary.total_stats(plan, ordered).skipped, "nothing was published")
         manifest = summary.manifest_of(plan, ordered)
         staging.publish(manifest, self._moves(manifest, receipts), existing.names)
         return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)

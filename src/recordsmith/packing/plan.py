@@ -12,7 +12,7 @@ from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import TRAIN, Output
 from recordsmith.errors import UsageError
 from recordsmith.packing import prescan
-from recordsmith.packing.encoding import Recipe
+from recordsmith.packing.encoding import EncodeSettings
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import carve, shuffled
@@ -41,7 +41,7 @@ class Plan:
     source: Source
     output: Output
     options: PackOptions
-    recipe: Recipe
+    encode_settings: EncodeSettings
     compression: str
     splits: dict[str, Numbers]
     shards: list[PlannedShard]
@@ -57,7 +57,7 @@ class Plan:
     def task(self, shard: PlannedShard, folder: str) -> ShardTask:
         items = self.source.items.take(shard.numbers)
         labels = self.source.labels[shard.numbers]
-        settings = (self._versions, self.recipe, self.compression, self._batch_size)
+        settings = (self._versions, self.encode_settings, self.compression, self._batch_size)
         identity = xxhash.xxh3_128(ascii((*settings, self.options.dali_index)).encode())
         for part in (items.stamps(), shard.numbers.tobytes(), labels.tobytes()):
             identity.update(part)
@@ -67,7 +67,7 @@ class Plan:
             items=items,
             numbers=shard.numbers,
             labels=labels,
-            recipe=self.recipe,
+            encode_settings=self.encode_settings,
             compression=self.compression,
             batch_size=self._batch_size,
             with_index=self.options.dali_index,
@@ -80,7 +80,7 @@ class Plan:
 
     @functools.cached_property
     def _versions(self) -> tuple[object, ...]:
-        if self.recipe.leaves_unchanged(self.source.items) and self.compression == "none":
+        if self.encode_settings.leaves_unchanged(self.source.items) and self.compression == "none":
             return FORMAT_VERSION, __version__
         return FORMAT_VERSION, __version__, *installed_versions(CODECS).values()
 
@@ -119,7 +119,9 @@ class Plan:
 def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) -> Plan:
     items = source.items
     channels = options.given_channels or prescan.stored_channels(pool, items)
-    recipe = Recipe(options.settings(channels), options.max_pixels, options.byte_limit)
+    encode_settings = EncodeSettings(
+        options.settings(channels), options.max_pixels, options.byte_limit
+    )
     by_class = options.split_by == "class"
     find_twins = functools.partial(prescan.twin_groups, pool, items) if by_class else None
     splits = carve(source, options.carved, int(options.seed), find_twins)
@@ -127,7 +129,7 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
-    record_bytes = prescan.record_bytes(items, recipe)
+    record_bytes = prescan.record_bytes(items, encode_settings)
     shards = []
     for split, numbers in splits.items():
         count = _shard_count(len(numbers), len(next(iter(splits.values()))), record_bytes, options)
@@ -139,7 +141,7 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
         source=source,
         output=output,
         options=options,
-        recipe=recipe,
+        encode_settings=encode_settings,
         compression=options.compression_for(output),
         splits=splits,
         shards=shards,

@@ -10,8 +10,8 @@ import xxhash
 
 from recordsmith.images.decode import read_header
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import BadImage, Header, Request
-from recordsmith.packing.encoding import Recipe, store_each, sum_contents
+from recordsmith.images.types import BadImage, DecodeOptions, Header
+from recordsmith.packing.encoding import EncodeSettings, store_each, sum_contents
 from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.sources.items import FileItems, Items, RowItems
 from recordsmith.sources.tree.files import Numbers
@@ -28,24 +28,26 @@ _SAMPLE_HEADERS = 64
 _SAMPLE_ENCODED = 12
 
 
-class Part(NamedTuple):
+class NumberedItems(NamedTuple):
     items: Items
     numbers: Numbers
 
-    def pieces(self, most: int) -> Iterator["Part"]:
+    def pieces(self, most: int) -> Iterator["NumberedItems"]:
         for start in range(0, len(self.numbers), most):
             places = np.arange(start, min(start + most, len(self.numbers)))
-            yield Part(self.items.take(places), self.numbers[places])
+            yield NumberedItems(self.items.take(places), self.numbers[places])
 
-    def small_pieces(self) -> Iterator["Part"]:
+    def small_pieces(self) -> Iterator["NumberedItems"]:
         return self.pieces(int(np.clip(_READ_BYTES // (self.items.sizes().mean() + 1), 1, 256)))
 
 
 def _survey(
-    pool: Pool, work: Callable[[Part, Context], T], items: Items, numbers: Numbers
+    pool: Pool, work: Callable[[NumberedItems, Context], T], items: Items, numbers: Numbers
 ) -> list[T]:
     chunks = [numbers[n : n + _TASK_ITEMS] for n in range(0, len(numbers), _TASK_ITEMS)]
-    return pool.run(work, (Part(items.take(chunk), chunk) for chunk in chunks), len(chunks))
+    return pool.run(
+        work, (NumberedItems(items.take(chunk), chunk) for chunk in chunks), len(chunks)
+    )
 
 
 def _spread(items: Items, count: int) -> Numbers:
@@ -57,16 +59,16 @@ def stored_channels(pool: Pool, items: Items) -> int:
     if isinstance(items, RowItems):
         return items.shape[2]  # A fourth channel here is data.
     sample = _spread(items, 4)
-    if _has_colour(Part(items.take(sample), sample), ALONE):
+    if _has_colour(NumberedItems(items.take(sample), sample), ALONE):
         return 3
     return 3 if any(_survey(pool, _has_colour, items, np.arange(len(items)))) else 1
 
 
-def _has_colour(part: Part, context: Context) -> bool:
+def _has_colour(part: NumberedItems, context: Context) -> bool:
     return any(not header.is_grey for header in _all_headers(part, context))
 
 
-def _all_headers(part: Part, context: Context) -> Iterator[Header]:
+def _all_headers(part: NumberedItems, context: Context) -> Iterator[Header]:
     for piece in part.pieces(64):
         context.advance(0)
         assert isinstance(piece.items, FileItems)
@@ -92,21 +94,23 @@ def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
     return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
 
 
-def _distinct_headers(part: Part, context: Context) -> set[Header]:
+def _distinct_headers(part: NumberedItems, context: Context) -> set[Header]:
     return set(_all_headers(part, context))
 
 
-def record_bytes(items: Items, recipe: Recipe) -> int:
+def record_bytes(items: Items, encode_settings: EncodeSettings) -> int:
     """The size to expect of a record, from a sample that is the same in every run."""
-    settings = recipe.settings
+    settings = encode_settings.settings
     if settings.encoding == "raw":
-        areas = [math.prod(settings.target_size(*size)) for size in _sample_sizes(items, recipe)]
+        areas = [
+            math.prod(settings.target_size(*size)) for size in _sample_sizes(items, encode_settings)
+        ]
         sizes = [area * settings.channels * ITEM_SIZES[settings.dtype] for area in areas]
     elif _keeps_files(items, settings):
         sizes = [int(items.sizes().mean())]
     else:
         samples = (items.take(number[None]) for number in _spread(items, _SAMPLE_ENCODED))
-        stored = [store_each(sample, recipe)[1][0] for sample in samples]
+        stored = [store_each(sample, encode_settings)[1][0] for sample in samples]
         sizes = [len(one.data) for one in stored if not isinstance(one, BadImage)]
     return RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
 
@@ -119,15 +123,15 @@ def _keeps_files(items: Items, settings: ImageSettings) -> bool:
     return settings.encoding == "original" and is_keepable
 
 
-def _sample_sizes(items: Items, recipe: Recipe) -> Sequence[tuple[int, int]]:
-    if recipe.settings.size:
-        return [recipe.settings.size]
+def _sample_sizes(items: Items, encode_settings: EncodeSettings) -> Sequence[tuple[int, int]]:
+    if encode_settings.settings.size:
+        return [encode_settings.settings.size]
     if isinstance(items, RowItems):
         return [items.shape[:2]]
     sizes = []
     for header in _headers(items.take(_spread(items, _SAMPLE_HEADERS))):
         with suppress(BadImage):
-            Request(recipe.max_pixels).check(header.height, header.width)
+            DecodeOptions(encode_settings.max_pixels).check(header.height, header.width)
             sizes.append((header.height, header.width))
     return sizes
 
@@ -146,7 +150,7 @@ def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
     return groups
 
 
-def _content_hashes(part: Part, context: Context) -> Numbers:
+def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
     hashes: list[int] = []
     for piece in part.small_pieces():
         context.advance(0)
@@ -159,7 +163,7 @@ def content_sum(pool: Pool, items: Items) -> int:
     return sum(_survey(pool, _part_sum, items, np.arange(len(items))))
 
 
-def _part_sum(part: Part, context: Context) -> int:
+def _part_sum(part: NumberedItems, context: Context) -> int:
     total = 0
     for piece in part.small_pieces():
         context.advance(0)

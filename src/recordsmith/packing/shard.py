@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
-from recordsmith.packing.encoding import Batch, Outcome, Recipe, encode_batch
+from recordsmith.packing.encoding import EncodeSettings, EncodeStats, ItemBatch, encode_batch
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.tfrecord.framing import dali_index
@@ -26,15 +26,17 @@ class ShardTask:
     items: Items
     numbers: Numbers
     labels: Numbers
-    recipe: Recipe
+    encode_settings: EncodeSettings
     compression: str
     batch_size: int
     with_index: bool
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[ItemBatch]:
         for start in range(0, len(self.numbers), self.batch_size):
             part = np.arange(start, min(start + self.batch_size, len(self.numbers)))
-            yield Batch(self.items.take(part), self.numbers[part], self.labels[part], self.recipe)
+            yield ItemBatch(
+                self.items.take(part), self.numbers[part], self.labels[part], self.encode_settings
+            )
 
 
 class Receipt(NamedTuple):
@@ -42,37 +44,37 @@ class Receipt(NamedTuple):
 
     shard: Staged
     dali_index: Staged | None
-    outcome: Outcome
+    stats: EncodeStats
 
     def to_bytes(self) -> bytes:
-        return json.dumps([self.shard, self.dali_index, vars(self.outcome)]).encode()
+        return json.dumps([self.shard, self.dali_index, vars(self.stats)]).encode()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Receipt":
         shard, index, fields = json.loads(content)
-        outcome = Outcome(
+        stats = EncodeStats(
             int(fields["records"]),
             int(fields["content_sum"]),
             [Skipped(*row) for row in fields["skipped"]],
             Counter(fields["conversions"]),
             [(height, width, channels) for height, width, channels in fields["extremes"]],
         )
-        return cls(Staged(*shard), index and Staged(*index), outcome)
+        return cls(Staged(*shard), index and Staged(*index), stats)
 
 
 def write_shard(task: ShardTask, context: Context) -> Receipt:
-    outcome, lengths = Outcome(), []
+    stats, lengths = EncodeStats(), []
 
     def chunks() -> Iterator[bytes]:
         for encoded in context.map(encode_batch, task.batches()):
             yield encoded.data
-            outcome.add(encoded.outcome)
+            stats.add(encoded.stats)
             if task.with_index:
                 lengths.extend(encoded.lengths)
-            context.advance(encoded.outcome.records + len(encoded.outcome.skipped))
+            context.advance(encoded.stats.records + len(encoded.stats.skipped))
 
     shard = stage(task.folder, chunks(), task.compression)
     index = stage(task.folder, [dali_index(lengths)]) if task.with_index else None
-    receipt = Receipt(shard, index, outcome)
+    receipt = Receipt(shard, index, stats)
     storage.write(storage.join(task.folder, task.id + RECEIPT_SUFFIX), receipt.to_bytes())
     return receipt

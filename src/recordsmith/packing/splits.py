@@ -8,7 +8,7 @@ import xxhash
 from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Amount
-from recordsmith.sources.classes import composed
+from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes, listed, to_bytes
@@ -75,9 +75,7 @@ def _ranks(source: Source, numbers: Numbers, seed: int) -> Numbers:
     ranks = np.empty(len(numbers), np.int64)
     for start in range(0, len(numbers), _NAMES_AT_ONCE):
         names = source.items.take(numbers[start : start + _NAMES_AT_ONCE]).sources()
-        plain = (
-            to_bytes(composed(from_bytes(name).removeprefix(source.wrapper))) for name in names
-        )
+        plain = (to_bytes(nfc(from_bytes(name).removeprefix(source.wrapper))) for name in names)
         ranks[start : start + len(names)] = [xxhash.xxh3_64_intdigest(n, seed) >> 1 for n in plain]
     return ranks
 

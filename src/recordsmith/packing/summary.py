@@ -7,7 +7,7 @@ from typing import Literal
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.output.staged import Staged
 from recordsmith.packing import tfds
-from recordsmith.packing.encoding import Outcome
+from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
@@ -17,10 +17,10 @@ from recordsmith.text import dimensions
 _MANY_TIMES = 4
 
 
-def total_outcome(plan: Plan, receipts: Sequence[Receipt]) -> Outcome:
-    total = Outcome(skipped=list(plan.source.rejected))
+def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
+    total = EncodeStats(skipped=list(plan.source.rejected))
     for receipt in receipts:
-        total.add(receipt.outcome)
+        total.add(receipt.stats)
     total.skipped.sort()
     assert total.records + len(total.skipped) == plan.found
     return total
@@ -32,17 +32,17 @@ def sidecar_names(plan: Plan) -> tuple[str, ...]:
 
 
 def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
-    total = total_outcome(plan, receipts)
+    total = total_stats(plan, receipts)
     shards: dict[str, list[Shard]] = {split: [] for split in plan.splits}
-    for planned, (staged, _, outcome) in zip(plan.shards, receipts, strict=True):
-        shards[planned.split].append(Shard(planned.name, outcome.records, *staged[1:]))
+    for planned, (staged, _, stats) in zip(plan.shards, receipts, strict=True):
+        shards[planned.split].append(Shard(planned.name, stats.records, *staged[1:]))
     height, width, channels = (a if a == b else None for a, b in zip(*total.extremes, strict=True))
     return Manifest(
         classes=plan.source.classes,
         splits={name: Split(tuple(rows), plan.is_labelled(name)) for name, rows in shards.items()},
         extension=plan.output.extension,
         compression=plan.compression,
-        settings=plan.recipe.settings,
+        settings=plan.encode_settings.settings,
         shape=(height, width, channels),
         arrangement=plan.options.arrangement(),
         source_format=plan.source.format,
@@ -55,16 +55,16 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
 
 def forecast(plan: Plan) -> PackResult:
     """The result as far as it is known without packing."""
-    shape = (1, 1, plan.recipe.settings.channels)
+    shape = (1, 1, plan.encode_settings.settings.channels)
     receipts = [
         Receipt(
             Staged("", len(s.numbers) * plan.record_bytes, ""),
             None,
-            Outcome(len(s.numbers), extremes=[shape]),
+            EncodeStats(len(s.numbers), extremes=[shape]),
         )
         for s in plan.shards
     ]
-    items, settings = plan.source.items, plan.recipe.settings
+    items, settings = plan.source.items, plan.encode_settings.settings
     size = settings.target_size(*items.shape[:2]) if isinstance(items, RowItems) else settings.size
     height, width = size or (None, None)
     manifest = replace(manifest_of(plan, receipts), shape=(height, width, settings.channels))
@@ -81,7 +81,7 @@ def result_of(
     size = sum(shard.size for shard in manifest.shards)
     remarks = {"source": source.detail, "format": _format(plan)}
     if None in manifest.shape and receipts:
-        least, most = map(dimensions, total_outcome(plan, receipts).extremes)
+        least, most = map(dimensions, total_stats(plan, receipts).extremes)
         remarks["shape"] = f"mixed, from {least} to {most}"
     if None in manifest.shape and status != "dry-run":
         remarks["shape hint"] = "The shapes differ. To batch them as they are, add --size 224."
@@ -113,6 +113,6 @@ def result_of(
 
 
 def _format(plan: Plan) -> str:
-    settings = plan.recipe.settings
+    settings = plan.encode_settings.settings
     compression = "" if plan.compression == "none" else f", {plan.compression}"
     return f"{settings.dtype}, {settings.encoding}{compression}"

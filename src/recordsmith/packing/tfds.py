@@ -18,7 +18,7 @@ _MOST_CLASSES = 1_000_000
 
 def check_plan(plan: Plan, pool: Pool) -> None:
     """Refuse, before any work, what TFDS could not read."""
-    settings = plan.recipe.settings
+    settings = plan.encode_settings.settings
     if settings.encoding == "raw" and not has_one_size(pool, plan.source.items, settings):
         raise _mixed_sizes()
     for split in plan.splits:

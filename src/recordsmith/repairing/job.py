@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.files import RecordFile, Shelf, explain, scanning
+from recordsmith.dataset.files import DatasetFiles, RecordFile, explain, scanning
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError, machine_errors
@@ -24,7 +24,7 @@ from recordsmith.output.staging import staging_for
 from recordsmith.text import redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block, Damage
-from recordsmith.workers import Context, Tally, open_pool
+from recordsmith.workers import Context, ProgressCounter, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,28 +84,28 @@ class _Copy(NamedTuple):
 def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> RepairResult:
     """Copy every intact record of `dataset` into new shards. The originals are only read."""
     with machine_errors():
-        shelf, target = discover_one(dataset), Output.parse(output)
-        if not shelf.files:
-            shelf.require_whole()
-        _protect_originals(shelf, target)
+        found, target = discover_one(dataset), Output.parse(output)
+        if not found.files:
+            found.require_whole()
+        _protect_originals(found, target)
         compression = "gzip" if target.is_gzip else "none"
         max_bytes = parse_bytes("--max-bytes", options.max_bytes)
         with staging_for(target) as staging, open_pool(options.workers, processes=False) as pool:
             staging.finish()
-            existing = find_existing(target, shelf.splits, ())
-            if not options.overwrite and (existing.manifest or existing.strangers):
+            existing = find_existing(target, found.splits, ())
+            if not options.overwrite and (existing.manifest or existing.unlisted_files):
                 raise DataError(f"{target.location} is in the way", advice=OVERWRITE_ADVICE)
-            tasks = [_Task(file, staging.folder, compression, max_bytes) for file in shelf.files]
-            tally = Tally(options.progress, sum(file.size for file in shelf.files))
-            copies = pool.run(_copy_intact, tasks, len(tasks), tally.advance)
-            damage = [loss for copy in copies for loss in copy.damage] + _missing(shelf, copies)
+            tasks = [_Task(file, staging.folder, compression, max_bytes) for file in found.files]
+            counter = ProgressCounter(options.progress, sum(file.size for file in found.files))
+            copies = pool.run(_copy_intact, tasks, len(tasks), counter.advance)
+            damage = [loss for copy in copies for loss in copy.damage] + _missing(found, copies)
             if not any(copy.records for copy in copies):
                 lines = [f"{loss.file}: {loss.reason}" for loss in damage[:20]]
-                raise DataError(f"no record of {shelf.name} is intact", lines)
-            manifest, moves = _arrange(shelf, target, compression, copies)
+                raise DataError(f"no record of {found.name} is intact", lines)
+            manifest, moves = _arrange(found, target, compression, copies)
             staging.publish(manifest, moves, find_existing(target, manifest.splits, moves).names)
 
-    lost, is_exact = _count_lost(shelf, copies)
+    lost, is_exact = _count_lost(found, copies)
     return RepairResult(
         records=manifest.records,
         lost=lost,
@@ -116,11 +116,11 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
     )
 
 
-def _protect_originals(shelf: Shelf, output: Output) -> None:
+def _protect_originals(dataset: DatasetFiles, output: Output) -> None:
     target = storage.info(output.folder or ".")
-    pattern = output.shard_pattern(shelf.splits)
-    paths = [*(file.path for file in shelf.files), *(gap.path for gap in shelf.gaps)]
-    for path in filter(None, [*paths, shelf.manifest_path]):
+    pattern = output.shard_pattern(dataset.splits)
+    paths = [*(file.path for file in dataset.files), *(gap.path for gap in dataset.gaps)]
+    for path in filter(None, [*paths, dataset.manifest_path]):
         folder, name = storage.split(path)
         if name == output.manifest_name or pattern.fullmatch(name):
             home = storage.info(folder or ".")
@@ -152,13 +152,14 @@ def _copy_intact(task: _Task, context: Context) -> _Copy:
     return _Copy(file, staged, sum(counts), losses, all(d.is_one_record for d in found))
 
 
-def _missing(shelf: Shelf, copies: Sequence[_Copy]) -> list[Loss]:
+def _missing(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
     """What only the manifest or the numbering reveals."""
     losses = [
         Loss(
-            gap.path, gap.message + "; it was not copied" * bool(shelf.manifest and not gap.listed)
+            gap.path,
+            gap.message + "; it was not copied" * bool(dataset.manifest and not gap.listed),
         )
-        for gap in shelf.gaps
+        for gap in dataset.gaps
     ]
     for file, _, records, damage, _ in copies:
         if file.listed and records != file.listed.records and not damage:
@@ -170,23 +171,23 @@ def _missing(shelf: Shelf, copies: Sequence[_Copy]) -> list[Loss]:
     return losses
 
 
-def _count_lost(shelf: Shelf, copies: Sequence[_Copy]) -> tuple[int, bool]:
-    absent = [gap for gap in shelf.gaps if gap.rule == "missing-shard"]
-    if shelf.manifest:
+def _count_lost(dataset: DatasetFiles, copies: Sequence[_Copy]) -> tuple[int, bool]:
+    absent = [gap for gap in dataset.gaps if gap.rule == "missing-shard"]
+    if dataset.manifest:
         shortfalls = (max(0, c.file.listed.records - c.records) for c in copies if c.file.listed)
         return sum(shortfalls) + sum(gap.listed.records for gap in absent if gap.listed), True
     damage = [loss for copy in copies for loss in copy.damage]
-    is_exact = not shelf.gaps and all(copy.is_exact for copy in copies)
+    is_exact = not dataset.gaps and all(copy.is_exact for copy in copies)
     return sum(loss.bytes > 0 for loss in damage) + len(absent), is_exact
 
 
 def _arrange(
-    shelf: Shelf, output: Output, compression: str, copies: Sequence[_Copy]
+    dataset: DatasetFiles, output: Output, compression: str, copies: Sequence[_Copy]
 ) -> tuple[Manifest, dict[str, str]]:
     """A new shard for each old one that still has records."""
-    by_split = {s: [c for c in copies if c.records and c.file.split == s] for s in shelf.splits}
+    by_split = {s: [c for c in copies if c.records and c.file.split == s] for s in dataset.splits}
     by_split = {split: kept for split, kept in by_split.items() if kept}
-    old, splits, moves = shelf.manifest, {}, {}
+    old, splits, moves = dataset.manifest, {}, {}
     for split, kept in by_split.items():
         shards = []
         for number, copy in enumerate(kept):
@@ -195,7 +196,7 @@ def _arrange(
             moves[name] = copy.staged.name
         splits[split] = Split(tuple(shards), old.splits[split].labelled if old else True)
     fresh = Manifest(
-        classes=shelf.classes,
+        classes=dataset.classes,
         splits=splits,
         extension=output.extension,
         compression=compression,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 from recordsmith.loading.normalize import standardized
 
 WIDTH, HEIGHT = 440, 150
@@ -24,14 +24,14 @@ class Chart(NamedTuple):
 
 class Histograms:
     def __init__(self) -> None:
-        self._stored: list[Pixels] = []
-        self._standardized: list[Pixels] = []
+        self._stored: list[Array] = []
+        self._standardized: list[Array] = []
 
     @property
     def images(self) -> int:
         return len(self._stored)
 
-    def add(self, pixels: Pixels) -> None:
+    def add(self, pixels: Array) -> None:
         if pixels.dtype.kind == "f" and not float(np.abs(pixels).max()) <= _LARGEST:
             return
         step = pixels.shape[0] * pixels.shape[1] // _PIXELS_AN_IMAGE | 1
@@ -50,7 +50,7 @@ class Histograms:
         ]
 
 
-def _chart(title: str, images: list[Pixels], least: float, most: float) -> Chart:
+def _chart(title: str, images: list[Array], least: float, most: float) -> Chart:
     channels = max(image.shape[1] for image in images)
     counts = np.zeros((channels, _BINS))
     for image in images:

@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith.dataset.fetch import Place
 from recordsmith.dataset.samples import samples_at
 from recordsmith.images.encode import to_jpeg, to_png
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 from recordsmith.reports import wording
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import thumbnail
@@ -90,7 +90,7 @@ def _gallery_rows(evidence: Evidence) -> list[int]:
     ]
 
 
-def _data_uri(pixels: Pixels) -> str:
+def _data_uri(pixels: Array) -> str:
     small = thumbnail(pixels, _SIDE)
     is_enlarged = max(pixels.shape[:2]) < _SIDE
     kind, content = ("png", to_png(small)) if is_enlarged else ("jpeg", to_jpeg(small, 85))

@@ -6,7 +6,7 @@ from recordsmith.schema import guess_shape
 from recordsmith.schema.schema import Schema
 
 
-def image_json(schema: Schema, extent: guess_shape.Extent | None) -> dict[str, Any] | None:
+def image_json(schema: Schema, extent: guess_shape.KnownSizes | None) -> dict[str, Any] | None:
     """`extent` is that of a typical image."""
     if schema.image_key is None:
         return None

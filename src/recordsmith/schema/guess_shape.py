@@ -31,7 +31,7 @@ _RATIOS = {
 }
 
 
-class Fit(NamedTuple):
+class ShapeGuess(NamedTuple):
     shape: Shape
     dtype: str
 
@@ -47,7 +47,7 @@ def stored_length(feature: Feature, *, is_base64: bool = False) -> int:
     return len(value.rstrip(b"=")) * 3 // 4 if is_base64 else len(value)
 
 
-class Extent(NamedTuple):
+class KnownSizes(NamedTuple):
     """All that is known of an image whose shape or type is not."""
 
     size: int
@@ -58,7 +58,7 @@ class Extent(NamedTuple):
     pixels: int | None = None
 
 
-def fitting(extent: Extent) -> list[Fit]:
+def fitting(extent: KnownSizes) -> list[ShapeGuess]:
     """The usual shapes that it could have, likeliest first. These are guesses."""
     choices = [
         (extent.size // (ITEM_SIZES[name] * channels), channels, name)
@@ -72,10 +72,12 @@ def fitting(extent: Extent) -> list[Fit]:
     ]
     if extent.height and extent.width:
         sides = extent.height, extent.width
-        return [Fit((*sides, c), name) for area, c, name in choices if area == math.prod(sides)]
+        return [
+            ShapeGuess((*sides, c), name) for area, c, name in choices if area == math.prod(sides)
+        ]
     for aspects in (((1, 1),), _ASPECTS):
         fits = [
-            Fit((rows * unit, columns * unit, channels), name)
+            ShapeGuess((rows * unit, columns * unit, channels), name)
             for area, channels, name in choices
             for rows, columns in aspects
             if (unit := math.isqrt(area // (rows * columns))) ** 2 * rows * columns == area

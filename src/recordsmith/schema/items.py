@@ -9,7 +9,7 @@ import numpy as np
 
 from recordsmith.images.decode import decode
 from recordsmith.images.identify import picture_format
-from recordsmith.images.types import BadImage, Pixels, Request
+from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import MAX_PIXELS, Shape
 from recordsmith.schema import guess_shape, record
 from recordsmith.schema.schema import Schema, hot_place
@@ -38,10 +38,10 @@ class Item(NamedTuple):
     source: str | None = None
 
     @property
-    def extent(self) -> guess_shape.Extent:
-        return guess_shape.Extent(len(self.content), self.format, *self.sides[:2], self.pixels)
+    def extent(self) -> guess_shape.KnownSizes:
+        return guess_shape.KnownSizes(len(self.content), self.format, *self.sides[:2], self.pixels)
 
-    def guesses(self) -> list[guess_shape.Fit]:
+    def guesses(self) -> list[guess_shape.ShapeGuess]:
         return guess_shape.fitting(self.extent)
 
 
@@ -164,7 +164,7 @@ def _number(example: Example, key: str | None, *, is_needed: bool) -> int | None
     return None
 
 
-def decode_item(item: Item, schema: Schema, max_pixels: int = MAX_PIXELS) -> Pixels | None:
+def decode_item(item: Item, schema: Schema, max_pixels: int = MAX_PIXELS) -> Array | None:
     """H×W×C, checked against all that the record says of it; None where the shape is not known."""
     if item.format == "encoded":
         pixels = _decode_file(item, schema, max_pixels)
@@ -182,11 +182,11 @@ def decode_item(item: Item, schema: Schema, max_pixels: int = MAX_PIXELS) -> Pix
     return pixels
 
 
-def _decode_file(item: Item, schema: Schema, max_pixels: int) -> Pixels:
+def _decode_file(item: Item, schema: Schema, max_pixels: int) -> Array:
     if not item.content:
         raise RecordFault("image", "the image is empty")
     try:
-        picture = decode(item.content, Request(max_pixels))
+        picture = decode(item.content, DecodeOptions(max_pixels))
     except BadImage as error:
         raise RecordFault("image", f"the image does not decode: {error}") from error
     if picture.flaw:
@@ -200,7 +200,7 @@ def _decode_file(item: Item, schema: Schema, max_pixels: int) -> Pixels:
     return picture.pixels
 
 
-def _reshape(item: Item, shape: Shape, dtype: str, schema: Schema) -> Pixels:
+def _reshape(item: Item, shape: Shape, dtype: str, schema: Schema) -> Array:
     item_size, wanted = guess_shape.ITEM_SIZES[dtype], dimensions(shape)
     if min(shape) < 1:
         raise RecordFault("image", f"the shape {wanted} has no pixels")

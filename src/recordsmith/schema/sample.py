@@ -34,7 +34,7 @@ _LEAST_VALUES = 16
 """A shorter list or string is not taken for pixels."""
 
 
-class Columns:
+class FeatureSample:
     def __init__(self, examples: Sequence[Example]) -> None:
         self.examples = examples
         self._features: dict[str, list[Feature]] = {}

@@ -27,7 +27,7 @@ class LabelTable(NamedTuple):
         return {name: label for label, name in self.classes.items()}
 
 
-def composed(name: str) -> str:
+def nfc(name: str) -> str:
     """macOS stores 'é' as 'e' and an accent."""
     return name if name.isascii() else unicodedata.normalize("NFC", name)
 
@@ -113,7 +113,7 @@ def _cell(line: str) -> str:
     cell = re.sub(r"^[\s,;]+|[\s,;]+$", "", line)
     if len(cell) >= 2 and cell[0] == cell[-1] == '"':
         cell = cell[1:-1].replace('""', '"').strip()
-    return "" if re.fullmatch("sep=.?", cell) else composed(cell)
+    return "" if re.fullmatch("sep=.?", cell) else nfc(cell)
 
 
 def _listed_table(names: set[str], path: str) -> LabelTable:

@@ -10,7 +10,7 @@ import numpy as np
 
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, picture_format
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 from recordsmith.options import Shape
 from recordsmith.sources.tree.files import Files, Numbers, Reader
 from recordsmith.sources.tree.scratch import Blob
@@ -129,7 +129,7 @@ class RowItems:
                 raise DataError(f"{file.name} shrank while it was read", advice="Pack again.")
         return contents
 
-    def images(self, contents: list[bytes]) -> Pixels:
+    def images(self, contents: list[bytes]) -> Array:
         """N×H×W×C."""
         values = np.frombuffer(b"".join(contents), np.uint8)
         if not self.is_planar:

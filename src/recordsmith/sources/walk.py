@@ -14,7 +14,7 @@ from recordsmith.images.identify import (
     is_lfs_pointer,
     is_picture,
 )
-from recordsmith.sources.classes import composed
+from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.storage import Entry
@@ -118,7 +118,7 @@ class Walk:
         wanted = [e for e in entries if not is_clutter(e.name)]
         self.passed_over["hidden or system files"] += len(entries) - len(wanted)
         wanted.sort(key=lambda entry: entry.name)
-        wanted.sort(key=lambda entry: composed(entry.name))
+        wanted.sort(key=lambda entry: nfc(entry.name))
         return wanted
 
     def _enter(self, path: str, entry: Entry, ancestors: frozenset[int]) -> Node | None:

@@ -9,14 +9,14 @@ import tensorflow as tf
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.loading.normalize import Normalize
-from recordsmith.loading.split_info import Census, take_census
+from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.options import Datasets, Shape, check_whole
 from recordsmith.schema.schema import ReadOptions
 from recordsmith.tf.augment import Part, augmented, parse_augment
 from recordsmith.tf.parsing import Parser
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.steps import Steps
-from recordsmith.tf.tensors import Tensor, as_written
+from recordsmith.tf.tensors import Tensor, no_autograph
 
 _GROUP_IMAGES = 32
 _GROUP_VALUES = 1 << 20
@@ -58,10 +58,10 @@ def load(
     check_whole("seed", seed, 0)
     options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
     with machine_errors():
-        census = take_census(discover_one(dataset), split, options)
+        info = read_split_info(discover_one(dataset), split, options)
     steps = Steps.parse(
-        census.channels,
-        census.dtype,
+        info.channels,
+        info.dtype,
         size=size,
         fit=fit,
         filter=filter,
@@ -70,20 +70,20 @@ def load(
         layout=layout,
     )
     parts = parse_augment(augment)
-    _check_possible(census, batch_size, steps, one_hot)
+    _check_possible(info, batch_size, steps, one_hot)
 
-    @as_written
+    @no_autograph
     def finish(batch: tuple[Tensor, Tensor], batch_seed: Tensor) -> tuple[Tensor, Tensor]:
         images, labels = batch
         images = augmented(images, parts, batch_seed, steps.white) if parts else images
-        return steps.finished(images), tf.one_hot(labels, census.depth) if one_hot else labels
+        return steps.finished(images), tf.one_hot(labels, info.depth) if one_hot else labels
 
-    share = share_of(census, *_parse_shard(shard))
+    share = share_of(info, *_parse_shard(shard))
     records = serialized_records(
-        census, share, shuffle=shuffle, shuffle_buffer=shuffle_buffer, seed=seed
+        info, share, shuffle=shuffle, shuffle_buffer=shuffle_buffer, seed=seed
     )
-    group = batch_size or _group_size(census, steps)
-    batches = _decoded(records, Parser(census), steps, group, bool(drop_remainder and batch_size))
+    group = batch_size or _group_size(info, steps)
+    batches = _decoded(records, Parser(info), steps, group, bool(drop_remainder and batch_size))
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
     result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
     if not batch_size:
@@ -92,27 +92,27 @@ def load(
     return result.with_options(_options(is_sharded=shard is not None))
 
 
-def _check_possible(census: Census, batch_size: int | None, steps: Steps, one_hot: bool) -> None:
-    if (batch_size or 1) > 1 and not (census.values or steps.size):
+def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_hot: bool) -> None:
+    if (batch_size or 1) > 1 and not (info.values or steps.size):
         raise UsageError(
-            f"{census.name} holds images of mixed shapes, which cannot be batched",
+            f"{info.name} holds images of mixed shapes, which cannot be batched",
             advice="Give size, such as size=(224, 224), or pack with --size.",
         )
-    if one_hot and not census.depth:
-        raise UsageError(f"one_hot needs classes, and {census.name} has no labels")
+    if one_hot and not info.depth:
+        raise UsageError(f"one_hot needs classes, and {info.name} has no labels")
 
 
-def _group_size(census: Census, steps: Steps) -> int:
+def _group_size(info: SplitInfo, steps: Steps) -> int:
     """Without `batch_size`, small images of one shape still go through the steps together."""
-    resized = math.prod(steps.size) * census.channels if steps.size else 0
-    values = max(census.values or 0, resized)
+    resized = math.prod(steps.size) * info.channels if steps.size else 0
+    values = max(info.values or 0, resized)
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1
 
 
 def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remainder: bool) -> Any:
     parse = parser.batch if parser.is_uniform else parser.single
 
-    @as_written
+    @no_autograph
     def decode(serialized: Tensor) -> tuple[Tensor, Tensor]:
         images, labels = parse(serialized)
         return steps.fitted(images), labels

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.loading.split_info import Census
+from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor
@@ -31,13 +31,13 @@ def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
 class Parser:
     """Gives (images, labels): by `batch` where `is_uniform`, and otherwise by `single`."""
 
-    def __init__(self, census: Census) -> None:
-        self._census, self._schema = census, census.schema
-        self._has_own_shape = census.schema.holds_files or census.schema.storage == "tensor"
-        self.is_uniform = None not in census.shape and not self._has_own_shape
+    def __init__(self, info: SplitInfo) -> None:
+        self._info, self._schema = info, info.schema
+        self._has_own_shape = info.schema.holds_files or info.schema.storage == "tensor"
+        self.is_uniform = None not in info.shape and not self._has_own_shape
         self._specs = self._feature_specs()
         if self._schema.label_is_text:
-            names, labels = map(to_bytes, census.classes.values()), list(census.classes)
+            names, labels = map(to_bytes, info.classes.values()), list(info.classes)
             pairs = tf.lookup.KeyValueTensorInitializer(list(names), labels, tf.string, tf.int64)
             self._labels_by_name = tf.lookup.StaticHashTable(pairs, UNLABELLED)
 
@@ -46,7 +46,7 @@ class Parser:
         kind = {"float-list": tf.float32, "int-list": tf.int64}.get(schema.storage or "")
         specs: dict[Any, Any] = {schema.image_key: tf.io.FixedLenFeature([], tf.string)}
         if kind and self.is_uniform:
-            specs[schema.image_key] = tf.io.FixedLenFeature(self._census.shape, kind)
+            specs[schema.image_key] = tf.io.FixedLenFeature(self._info.shape, kind)
         elif kind:
             specs[schema.image_key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
         if schema.one_hot_depth:
@@ -67,23 +67,23 @@ class Parser:
 
     def batch(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
         record = tf.io.parse_example(serialized, self._specs)
-        images = self._values(record, [tf.shape(serialized)[0], *self._census.shape])
-        images = tf.ensure_shape(images, [serialized.shape[0], *self._census.shape])
+        images = self._values(record, [tf.shape(serialized)[0], *self._info.shape])
+        images = tf.ensure_shape(images, [serialized.shape[0], *self._info.shape])
         return images, self._labels(record, serialized)
 
     def single(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
-        census, schema = self._census, self._schema
+        info, schema = self._info, self._schema
         record = tf.io.parse_single_example(serialized, self._specs)
-        if census.schema.holds_files:
-            image = decode_file(self._content(record), census.channels, census.dtype)
+        if info.schema.holds_files:
+            image = decode_file(self._content(record), info.channels, info.dtype)
         elif schema.storage == "tensor":
-            image = tf.io.parse_tensor(self._content(record), tf.as_dtype(census.dtype))
-            image = tf.reshape(image, [*tf.unstack(tf.shape(image)[:2], 2), census.channels])
+            image = tf.io.parse_tensor(self._content(record), tf.as_dtype(info.dtype))
+            image = tf.reshape(image, [*tf.unstack(tf.shape(image)[:2], 2), info.channels])
         elif schema.shape_key:
             image = self._values(record, [*tf.unstack(record[schema.shape_key][:2], 2), -1])
         else:
             image = self._values(record, [record[schema.height_key], record[schema.width_key], -1])
-        return tf.ensure_shape(image, census.shape), self._labels(record, serialized)
+        return tf.ensure_shape(image, info.shape), self._labels(record, serialized)
 
     def _content(self, record: dict[Any, Tensor]) -> Tensor:
         value = record[self._schema.image_key]
@@ -94,7 +94,7 @@ class Parser:
         return tf.io.decode_base64(value)
 
     def _values(self, record: dict[Any, Tensor], shape: Sequence[Any]) -> Tensor:
-        value, dtype = self._content(record), tf.as_dtype(self._census.dtype)
+        value, dtype = self._content(record), tf.as_dtype(self._info.dtype)
         convert = tf.io.decode_raw if value.dtype == tf.string else tf.cast
         return tf.reshape(convert(value, dtype), shape)
 

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from recordsmith import storage
 from recordsmith.dataset.files import sound_blocks
-from recordsmith.loading.split_info import ANY_SIZE, Census
+from recordsmith.loading.split_info import ANY_SIZE, SplitInfo
 from recordsmith.text import to_bytes
-from recordsmith.tf.tensors import Tensor, as_written
+from recordsmith.tf.tensors import Tensor, no_autograph
 
 _FILES_AT_ONCE = 8
 _LEAST_SHUFFLED = 16
@@ -27,9 +27,9 @@ class Share(NamedTuple):
     records: int
 
 
-def share_of(census: Census, index: int, workers: int) -> Share:
+def share_of(info: SplitInfo, index: int, workers: int) -> Share:
     """Whole files, if those come within 1% of an even share."""
-    counts = census.counts
+    counts = info.counts
     by_file = [sum(counts[worker::workers]) for worker in range(workers)]
     if max(by_file) - min(by_file) <= max(1, max(by_file) // 100) and min(by_file):
         files = list(range(index, len(counts), workers))
@@ -40,11 +40,11 @@ def share_of(census: Census, index: int, workers: int) -> Share:
 
 
 def serialized_records(
-    census: Census, share: Share, *, shuffle: bool, shuffle_buffer: int | None, seed: int | None
+    info: SplitInfo, share: Share, *, shuffle: bool, shuffle_buffer: int | None, seed: int | None
 ) -> Any:
-    @as_written
+    @no_autograph
     def open_file(number: Tensor, first: Tensor) -> Any:
-        records = _file_records(census, number)
+        records = _file_records(info, number)
         return records.shard(share.step, first) if share.step > 1 else records
 
     files = tf.data.Dataset.from_tensor_slices((share.files, tf.constant(share.firsts, tf.int64)))
@@ -55,22 +55,22 @@ def serialized_records(
         records = files.flat_map(open_file)
     # This also makes an error of a shard that TensorFlow would silently read short.
     records = records.apply(tf.data.experimental.assert_cardinality(share.records))
-    return records.shuffle(shuffle_buffer or _buffer(census), seed) if shuffle else records
+    return records.shuffle(shuffle_buffer or _buffer(info), seed) if shuffle else records
 
 
-def _buffer(census: Census) -> int:
+def _buffer(info: SplitInfo) -> int:
     """How many records to shuffle among: fewer where they are large."""
-    size = sum(file.size for file in census.files) / max(1, sum(census.counts))
-    if census.values and not census.schema.holds_files:  # The files may be compressed.
-        size = census.values * tf.as_dtype(census.dtype).size
+    size = sum(file.size for file in info.files) / max(1, sum(info.counts))
+    if info.values and not info.schema.holds_files:  # The files may be compressed.
+        size = info.values * tf.as_dtype(info.dtype).size
     return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, int(_SHUFFLE_BYTES / max(1, size))))
 
 
-def _file_records(census: Census, number: Tensor) -> Any:
-    files = census.files
+def _file_records(info: SplitInfo, number: Tensor) -> Any:
+    files = info.files
     if not any(storage.is_url(file.path) for file in files):
         paths = tf.constant([to_bytes(file.path) for file in files])
-        kinds = tf.constant([compression_type(name) for name in census.compressions])
+        kinds = tf.constant([compression_type(name) for name in info.compressions])
         return tf.data.TFRecordDataset(paths[number], kinds[number])
 
     # TensorFlow has no file system for most stores, and would not share our credentials.

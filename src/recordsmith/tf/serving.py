@@ -9,13 +9,13 @@ import tensorflow as tf
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.files import Shelf
+from recordsmith.dataset.files import DatasetFiles
 from recordsmith.errors import DataError, UsageError, machine_errors
-from recordsmith.images.pipeline import Stored, store_files, store_picture
+from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import BadImage, Picture, Pixels
+from recordsmith.images.types import Array, BadImage, DecodedImage
 from recordsmith.loading.normalize import Normalize
-from recordsmith.loading.split_info import take_census
+from recordsmith.loading.split_info import read_split_info
 from recordsmith.options import PACKED_DTYPES, Datasets, PathLike, Shape
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.schema.schema import ReadOptions
@@ -40,7 +40,7 @@ _known: dict[str, _Known] = {}
 
 
 def load_image(
-    image: File | Pixels | Sequence[File],
+    image: File | Array | Sequence[File],
     dataset: Datasets,
     *,
     size: int | tuple[int, int] | None = None,
@@ -88,27 +88,27 @@ def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
     # Asking an object store on every call would cost more than all the rest.
     if known and (storage.is_url(known.witness) or storage.info(known.witness) == known.entry):
         return known.settings
-    shelf = discover_one(dataset)
-    settings = (shelf.manifest and shelf.manifest.settings) or _foreign_settings(shelf, options)
+    found = discover_one(dataset)
+    settings = (found.manifest and found.manifest.settings) or _foreign_settings(found, options)
     if len(_known) >= _DATASETS_REMEMBERED:
         _known.clear()
-    witness = shelf.manifest_path or shelf.files[0].path
+    witness = found.manifest_path or found.files[0].path
     _known[key] = _Known(settings, witness, storage.info(witness))
     return settings
 
 
-def _foreign_settings(shelf: Shelf, options: ReadOptions) -> ImageSettings:
+def _foreign_settings(dataset: DatasetFiles, options: ReadOptions) -> ImageSettings:
     """Of what other writers did to their images, only the channels and the type can be seen."""
-    census = take_census(shelf, next(iter(shelf.splits), None), options)
+    info = read_split_info(dataset, next(iter(dataset.splits), None), options)
     return ImageSettings(
-        channels=census.channels,
-        dtype=census.dtype if census.dtype in PACKED_DTYPES else "float32",
+        channels=info.channels,
+        dtype=info.dtype if info.dtype in PACKED_DTYPES else "float32",
         # Their files reach the loader unturned, since TensorFlow ignores the orientation.
-        exif="ignore" if census.schema.holds_files else "apply",
+        exif="ignore" if info.schema.holds_files else "apply",
     )
 
 
-def _store(image: Any, settings: ImageSettings) -> Stored:
+def _store(image: Any, settings: ImageSettings) -> EncodedImage:
     files = [image] if isinstance(image, _FILE_TYPES) else image
     try:
         if not (isinstance(files, list | tuple) and all(isinstance(f, _FILE_TYPES) for f in files)):
@@ -131,7 +131,7 @@ def _content(file: File) -> bytes:
         raise UsageError(f"{os.fspath(file)} does not exist") from None
 
 
-def _as_picture(array: Pixels, settings: ImageSettings) -> Picture:
+def _as_picture(array: Array, settings: ImageSettings) -> DecodedImage:
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.dtype.kind == "f" and settings.dtype == "float32":
         pixels = pixels.astype(np.float32)
@@ -142,4 +142,4 @@ def _as_picture(array: Pixels, settings: ImageSettings) -> Picture:
             f"an image array is H×W or H×W×C, of uint8 or the dataset's {settings.dtype}; "
             f"not {array.shape} {array.dtype}"
         )
-    return Picture(pixels)
+    return DecodedImage(pixels)

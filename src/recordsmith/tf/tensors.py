@@ -9,7 +9,7 @@ Tensor = Any
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def as_written(function: F) -> F:
+def no_autograph(function: F) -> F:
     """Keep AutoGraph away: our code never branches on a tensor, and converting it is slow."""
     return cast(F, tf.autograph.experimental.do_not_convert(function))
 

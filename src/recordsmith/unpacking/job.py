@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.files import RecordFile, Shelf, sound_blocks
+from recordsmith.dataset.files import DatasetFiles, RecordFile, sound_blocks
 from recordsmith.dataset.inference import find_schema
 from recordsmith.dataset.naming import LAYOUT_NAME, split_within
 from recordsmith.errors import DataError, UsageError, machine_errors
@@ -35,7 +35,7 @@ from recordsmith.schema.schema import ReadOptions, Schema
 from recordsmith.text import redacted
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.unpacking.file_names import Names, safe_name
-from recordsmith.workers import Context, Tally, open_pool
+from recordsmith.workers import Context, ProgressCounter, open_pool
 
 Label = int | str
 _NO_WAY_BACK = ""
@@ -79,14 +79,14 @@ class _ImageFile(NamedTuple):
 def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> UnpackResult:
     """Write each record's image as `folder/[SPLIT/]CLASS/NAME`. The folder must be new or empty."""
     with machine_errors():
-        shelf, target = discover_one(dataset), storage.locate(folder)
-        shelf.require_whole()
-        schema = find_schema(shelf, options)
+        found, target = discover_one(dataset), storage.locate(folder)
+        found.require_whole()
+        schema = find_schema(found, options)
         with _filling(target) as place, open_pool(options.workers, processes=False) as pool:
-            writer = _Writer(shelf, schema, options, place)
-            tally = Tally(options.progress, sum(file.size for file in shelf.files))
+            writer = _Writer(found, schema, options, place)
+            counter = ProgressCounter(options.progress, sum(file.size for file in found.files))
             # One task, since names must be claimed in order; the workers share its encoding.
-            pool.run(writer.write_all, [shelf], 1, tally.advance)
+            pool.run(writer.write_all, [found], 1, counter.advance)
     hints = None if _NO_WAY_BACK in writer.pack_options else tuple(sorted(writer.pack_options))
     return UnpackResult(
         records=writer.counts.total(),
@@ -120,23 +120,25 @@ def _filling(folder: str) -> Iterator[str]:
 
 
 class _Writer:
-    def __init__(self, shelf: Shelf, schema: Schema, options: UnpackOptions, place: str) -> None:
+    def __init__(
+        self, dataset: DatasetFiles, schema: Schema, options: UnpackOptions, place: str
+    ) -> None:
         self._schema, self._options, self._place = schema, options, place
         self._store = storage.store_for(place)
-        self._table = shelf.classes
-        self._has_split_folders = shelf.splits != ["train"]
+        self._table = dataset.classes
+        self._has_split_folders = dataset.splits != ["train"]
         self._names, self._class_names = Names(), Names()
         self._folders: dict[Label, str] = {}
         self._made: set[str] = set()
         self._is_labelled: dict[str, bool] = {}
         self.counts = Counter[str]()
         self.pack_options: set[str] = {_NO_WAY_BACK} if schema.unread_label else set()
-        for label, name in shelf.classes.items():
+        for label, name in dataset.classes.items():
             self._class_folder(name if schema.label_is_text else label)
 
-    def write_all(self, shelf: Shelf, context: Context) -> None:
+    def write_all(self, dataset: DatasetFiles, context: Context) -> None:
         max_bytes = parse_bytes("--max-bytes", self._options.max_bytes)
-        for file in shelf.files:
+        for file in dataset.files:
             convert = partial(_image_files, file, self._schema, self._options.max_pixels)
             for images in context.map(convert, sound_blocks(file, max_bytes)):
                 for image in images:
@@ -150,7 +152,7 @@ class _Writer:
                 )
             context.advance(file.size)
         if not self.counts:
-            raise DataError(f"{shelf.name} has no records")
+            raise DataError(f"{dataset.name} has no records")
         if layout := self._layout():
             self._write(LAYOUT_NAME, json.dumps(layout, indent=1).encode())
 

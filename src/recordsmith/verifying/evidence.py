@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from recordsmith.dataset.fetch import Place
-from recordsmith.dataset.files import Shelf
+from recordsmith.dataset.files import DatasetFiles
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.record import UNLABELLED
@@ -22,9 +22,9 @@ Key = TypeVar("Key")
 class Evidence:
     """The columns have a value for each sound record, file after file."""
 
-    def __init__(self, shelf: Shelf, schema: Schema, files: Sequence[FileFacts]) -> None:
-        self.shelf, self.schema, self.files = shelf, schema, files
-        self.split_names = shelf.splits
+    def __init__(self, dataset: DatasetFiles, schema: Schema, files: Sequence[FileFacts]) -> None:
+        self.dataset, self.schema, self.files = dataset, schema, files
+        self.split_names = dataset.splits
         tables = [file.facts.rows for file in files]
         counts = [len(table) for table in tables]
         self._starts = np.cumsum([0, *counts])
@@ -35,7 +35,7 @@ class Evidence:
         )
         ranks = [self.split_names.index(file.file.split) for file in files]
         self.splits = np.repeat(np.array(ranks, np.int32), counts)
-        self.table = dict(shelf.classes)
+        self.table = dict(dataset.classes)
         """The classes that the dataset declares; empty if it declares none."""
         self._names = {k: v for file in reversed(files) for k, v in file.facts.class_names.items()}
         if schema.label_is_text:
@@ -90,7 +90,7 @@ class Evidence:
         return "no label" if label in (NO_LABEL, UNLABELLED) else name or str(label)
 
     def is_unlabelled(self, split: str) -> bool:
-        manifest = self.shelf.manifest
+        manifest = self.dataset.manifest
         if manifest and manifest.settings and split in manifest.splits:
             return not manifest.splits[split].labelled
         return bool(np.isin(self.labels[self.rows_of(split)], (UNLABELLED, NO_LABEL)).all())

@@ -56,7 +56,7 @@ class Finding:
         return fields | {"file": self.file and redacted(self.file)}
 
 
-class Breach(NamedTuple):
+class Violation(NamedTuple):
     """What a rule reports, before the caps and the user's options are applied."""
 
     rule: str
@@ -70,30 +70,32 @@ class Breach(NamedTuple):
     """How many cases this stands for, those that are not listed included."""
 
 
-def first_of(breaches: Sequence[Breach], total: int) -> Iterable[Breach]:
+def first_of(violations: Sequence[Violation], total: int) -> Iterable[Violation]:
     """The listed few, of which the last also counts all that are not listed."""
-    yield from breaches[:-1]
-    yield from (last._replace(cases=total - len(breaches) + 1) for last in breaches[-1:])
+    yield from violations[:-1]
+    yield from (last._replace(cases=total - len(violations) + 1) for last in violations[-1:])
 
 
 def capped(
-    breaches: Iterable[Breach], failing: Iterable[str], ignored: Iterable[str]
+    violations: Iterable[Violation], failing: Iterable[str], ignored: Iterable[str]
 ) -> tuple[list[Finding], dict[Kind, int]]:
     """The findings to show, errors first, and the full count of each kind."""
     failing, ignored = set(failing), set(ignored)
     findings: list[Finding] = []
     counts, shown = Counter[Kind](), Counter[Kind]()
     named = set()
-    for breach in (breach for breach in breaches if breach.rule not in ignored):
-        rule, place = breach.rule, breach.places[0] if breach.places else None
-        severity = "error" if rule in failing else breach.severity or RULES[rule]
-        file = place.file.path if place else breach.file
-        counts[rule, severity] += breach.cases
+    for violation in (violation for violation in violations if violation.rule not in ignored):
+        rule, place = violation.rule, violation.places[0] if violation.places else None
+        severity = "error" if rule in failing else violation.severity or RULES[rule]
+        file = place.file.path if place else violation.file
+        counts[rule, severity] += violation.cases
         shown[rule, severity] += 1
         if shown[rule, severity] <= MOST_FINDINGS or (rule in ABOUT_SHARDS and file not in named):
             record, offset = place[1:] if place else (None, None)
             findings.append(
-                Finding(rule, severity, breach.message, file, record, offset, None, breach.places)
+                Finding(
+                    rule, severity, violation.message, file, record, offset, None, violation.places
+                )
             )
             named.add(file)
     order = list(RULES)

@@ -6,51 +6,51 @@ from typing import Any
 
 from recordsmith import storage
 from recordsmith.dataset.fetch import Place
-from recordsmith.dataset.files import Shelf
+from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.inference import find_schema
 from recordsmith.dataset.samples import Sample, items_at, samples_at
 from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import image_json
-from recordsmith.schema.guess_shape import Extent
+from recordsmith.schema.guess_shape import KnownSizes
 from recordsmith.schema.record import FEATURE_KINDS
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
 from recordsmith.verifying import rules
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import FileFacts
-from recordsmith.verifying.findings import Breach, Finding, capped
+from recordsmith.verifying.findings import Finding, Violation, capped
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import ClassCount, Report, SplitReport
 from recordsmith.verifying.scan import ScanTask, scan_file
-from recordsmith.workers import Tally, open_pool
+from recordsmith.workers import ProgressCounter, open_pool
 
 _FEW_BYTES = 4 << 20
 """Threads finish so little before worker processes would have started."""
 _SAMPLES = 3
 
 
-def verify_shelf(shelf: Shelf, options: VerifyOptions) -> Report:
+def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
     # Whatever could be refused is tried before the long part.
     if options.tensorflow:
         import recordsmith.tf.crosscheck  # noqa: F401
     if options.baseline:
         from recordsmith.verifying.rules import drift
 
-        baseline = drift.load_baseline(options.baseline, shelf.name)
-    schema = find_schema(shelf, options, options.byte_limit)
-    evidence = Evidence(shelf, schema, _scan(shelf, schema, options))
+        baseline = drift.load_baseline(options.baseline, dataset.name)
+    schema = find_schema(dataset, options, options.byte_limit)
+    evidence = Evidence(dataset, schema, _scan(dataset, schema, options))
     report = _summarise(evidence, options)
-    breaches = list(rules.judge(evidence, options))
+    violations = list(rules.judge(evidence, options))
     if options.tensorflow:
-        breaches += _tensorflow_objections(evidence)
+        violations += _tensorflow_objections(evidence)
     if options.baseline:
-        breaches += drift.drift(baseline, report.to_json())
-    findings, counts = capped(breaches, options.failing, options.ignored)
+        violations += drift.drift(baseline, report.to_json())
+    findings, counts = capped(violations, options.failing, options.ignored)
     return replace(report, findings=_with_sources(findings, schema, options), _counts=counts)
 
 
-def _scan(shelf: Shelf, schema: Schema, options: VerifyOptions) -> list[FileFacts]:
-    files = shelf.files
+def _scan(dataset: DatasetFiles, schema: Schema, options: VerifyOptions) -> list[FileFacts]:
+    files = dataset.files
     if options.scheduler:  # A cluster's workers have another working folder.
         files = tuple(
             file._replace(
@@ -68,11 +68,13 @@ def _scan(shelf: Shelf, schema: Schema, options: VerifyOptions) -> list[FileFact
         paths=list({storage.split(file.path)[0]: file.path for file in files}.values()),
         packages=("numpy", "pillow", "simplejpeg", "imagecodecs"),
     ) as pool:
-        scanned = pool.run(scan_file, tasks, len(files), Tally(options.progress, size).advance)
-    return [facts._replace(file=file) for facts, file in zip(scanned, shelf.files, strict=True)]
+        scanned = pool.run(
+            scan_file, tasks, len(files), ProgressCounter(options.progress, size).advance
+        )
+    return [facts._replace(file=file) for facts, file in zip(scanned, dataset.files, strict=True)]
 
 
-def _tensorflow_objections(evidence: Evidence) -> Iterator[Breach]:
+def _tensorflow_objections(evidence: Evidence) -> Iterator[Violation]:
     from recordsmith.tf.crosscheck import objections
 
     table = evidence.features
@@ -89,7 +91,7 @@ def _tensorflow_objections(evidence: Evidence) -> Iterator[Breach]:
         )
         for rule, message, record in found:
             places = (evidence.place(first_row + record),) if record < count else ()
-            yield Breach(rule, message, file.path, places)
+            yield Violation(rule, message, file.path, places)
         first_row += count
 
 
@@ -100,7 +102,7 @@ def _summarise(evidence: Evidence, options: VerifyOptions) -> Report:
         return tuple(ClassCount(n, name, sum(c[n] for c in counts)) for n, name in names)
 
     return Report(
-        dataset=evidence.shelf.name,
+        dataset=evidence.dataset.name,
         records=evidence.records,
         classes=classes(evidence.split_names),
         pixels=evidence.statistics(),
@@ -126,7 +128,7 @@ def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
         )
         extent = extent or sample.item.extent
     for usual, _ in evidence.lengths.most_common(1):
-        extent = extent if extent and extent.size == usual else Extent(usual, schema.dtype)
+        extent = extent if extent and extent.size == usual else KnownSizes(usual, schema.dtype)
     image = image_json(schema, extent)
     if image and evidence.dtypes:
         image["dtype"] = evidence.dtypes.most_common(1)[0][0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.images.convert import full_scale
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 
 _ROWS, _PIXELS_A_ROW = 128, 256
 """A block that stays in the cache. Sums of 128 squared bytes are exact in float32."""
@@ -16,10 +16,10 @@ class PixelSums(NamedTuple):
     """Integers are scaled to 0..1; each array has a value for each channel."""
 
     pixels: int
-    total: Pixels
-    squares: Pixels
-    least: Pixels
-    most: Pixels
+    total: Array
+    squares: Array
+    least: Array
+    most: Array
 
     def plus(self, other: "PixelSums") -> "PixelSums":
         return PixelSums(
@@ -39,7 +39,7 @@ class PixelStatistics(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def sum_pixels(images: Pixels) -> PixelSums:
+def sum_pixels(images: Array) -> PixelSums:
     """Of any array whose last axis is the channel."""
     channels = images.shape[-1]
     values, width = images.reshape(-1), _PIXELS_A_ROW * channels
@@ -58,7 +58,7 @@ def sum_pixels(images: Pixels) -> PixelSums:
     )
 
 
-def _column_sums(rows: Pixels) -> Pixels:
+def _column_sums(rows: Array) -> Array:
     precision = np.float32 if rows.dtype == np.uint8 else np.float64
     result = np.zeros((4, rows.shape[1]))
     buffer, ones = np.empty((_ROWS, rows.shape[1]), precision), np.ones(_ROWS, precision)
@@ -71,7 +71,7 @@ def _column_sums(rows: Pixels) -> Pixels:
     return result
 
 
-def constant_images(images: Pixels) -> list[int]:
+def constant_images(images: Array) -> list[int]:
     """Those of N×H×W×C images that are one colour all over."""
     pixels = images.reshape(len(images), -1, images.shape[-1])
     if pixels.shape[1] < 2:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from recordsmith.workers.base import ALONE, Context, Pool, Tally
+from recordsmith.workers.base import ALONE, Context, Pool, ProgressCounter
 from recordsmith.workers.local import LocalPool
 from recordsmith.workers.process import keep_freed_memory
 
-__all__ = ["ALONE", "Context", "Pool", "Tally", "open_pool", "usable_cores"]
+__all__ = ["ALONE", "Context", "Pool", "ProgressCounter", "open_pool", "usable_cores"]
 
 
 @contextmanager

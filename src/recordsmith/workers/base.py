@@ -60,7 +60,7 @@ def portable(error: Exception) -> Exception:
     return copy
 
 
-class Tally:
+class ProgressCounter:
     """Adds up the progress of many threads for one callback."""
 
     def __init__(self, progress: Progress | None, total: int, done: int = 0) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 from recordsmith.sources.classes import parse_names, relabelled
 from recordsmith.sources.formats import cifar_pickle
 from recordsmith.sources.items import RowFile, RowItems
@@ -156,12 +156,12 @@ def _choose_variant(
     )
 
 
-def _first_labels(file: Entry, place: tuple[Blob, int], variant: str) -> Pixels:
+def _first_labels(file: Entry, place: tuple[Blob, int], variant: str) -> Array:
     stride = ROW_BYTES[variant]
     return _label_columns(*place, min(file.size // stride, 2048), stride)
 
 
-def _is_two_level(columns: Pixels) -> bool:
+def _is_two_level(columns: Array) -> bool:
     """In CIFAR-100, each fine label belongs to one coarse label."""
     return len(set(map(tuple, columns.tolist()))) == len(set(columns[:, 1].tolist()))
 
@@ -190,7 +190,7 @@ def _check_size(tree: Tree, file: Entry, variant: str) -> None:
     )
 
 
-def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Pixels:
+def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Array:
     columns = np.empty((rows, stride - IMAGE_BYTES), np.uint8)
     buffer = np.empty((_ROWS_AT_ONCE, stride), np.uint8)
     with open(blob.path(), "rb") as file:

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from recordsmith.errors import DataError
-from recordsmith.images.types import Pixels
+from recordsmith.images.types import Array
 from recordsmith.sources.tree.files import Numbers, Reader
 from recordsmith.storage import Entry
 
@@ -49,8 +49,8 @@ class _Unpickler(pickle._Unpickler):
         return type("Call", (_Call,), {"name": name})
 
 
-class Batch(NamedTuple):
-    images: Pixels
+class PickledBatch(NamedTuple):
+    images: Array
     """N×3072, in planes."""
     labels: Numbers
     coarse_labels: Numbers | None
@@ -75,7 +75,7 @@ def names_in(loaded: dict[str, Any], key: str, where: str) -> list[str]:
         raise _not_a_batch(where, error) from error
 
 
-def batch_in(loaded: dict[str, Any], where: str) -> Batch:
+def batch_in(loaded: dict[str, Any], where: str) -> PickledBatch:
     try:
         images = _array(loaded["data"])
         labels = _labels(loaded["labels" if "labels" in loaded else "fine_labels"])
@@ -86,7 +86,7 @@ def batch_in(loaded: dict[str, Any], where: str) -> Batch:
         raise _not_a_batch(where, error) from error
     if len(labels) != len(images) or (coarse is not None and len(coarse) != len(images)):
         raise DataError(f"{where} holds {len(images):,} images but {len(labels):,} labels")
-    return Batch(images, labels, coarse)
+    return PickledBatch(images, labels, coarse)
 
 
 def write_images(reader: Reader, file: Entry, target: BinaryIO) -> None:
@@ -115,7 +115,7 @@ def _dtype(call: _Call) -> np.dtype[Any]:
     return np.dtype((">" if _text(call.state[1]) == ">" else "<") + code)
 
 
-def _array(call: _Call) -> Pixels:
+def _array(call: _Call) -> Array:
     if call.name == "scalar":
         dtype, content, shape, is_fortran = *call.arguments, (), False
     elif call.name == "_frombuffer":

@@ -11,7 +11,7 @@ from recordsmith.dataset.naming import (
     usual_split,
 )
 from recordsmith.errors import DataError
-from recordsmith.sources.classes import composed
+from recordsmith.sources.classes import nfc
 from recordsmith.sources.walk import Node, Walk
 from recordsmith.text import counted, listed
 
@@ -33,20 +33,20 @@ class Group(NamedTuple):
     """None for pictures without a label."""
 
 
-class Layout(NamedTuple):
+class FolderLayout(NamedTuple):
     top: Node
     groups: list[Group]
     classes: dict[int, str] | None = None
     """Where the tree itself fixes the labels."""
 
 
-def find_layout(walk: Walk) -> Layout:
+def find_layout(walk: Walk) -> FolderLayout:
     """No groups at all for a flat folder."""
     top = walk.root
     while not (declared := _declared_layout(walk, top)):
         inner = _wrapped(top)
         if inner is None or (usual_split(inner.name) and not _holds_splits(inner)):
-            return Layout(top, _groups(walk, top))
+            return FolderLayout(top, _groups(walk, top))
         top = inner
     return declared
 
@@ -56,7 +56,7 @@ def _groups(walk: Walk, top: Node) -> list[Group]:
     if not splits:
         return _class_groups(walk, top, TRAIN)
     several = [node for node in splits.values() if len(_with_pictures(node)) > 1]
-    known = {composed(folder.name) for node in several for folder in node.folders}
+    known = {nfc(folder.name) for node in several for folder in node.folders}
     train = _split_groups(walk, splits[TRAIN], TRAIN, known) if TRAIN in splits else []
     known |= {group.name for group in train if group.name}
     groups = []
@@ -154,10 +154,10 @@ def _split_groups(walk: Walk, node: Node, split: str, known: set[str]) -> list[G
     folders = _with_pictures(node)
     if not folders:
         return [Group(node, split, None)]
-    if len(folders) == 1 and not node.pictures and composed(folders[0].name) not in known:
+    if len(folders) == 1 and not node.pictures and nfc(folders[0].name) not in known:
         inner = folders[0]
         is_nameless = inner.name.lower() in _NO_CLASS or split_within(inner.name) == split
-        below = {composed(folder.name) for folder in _with_pictures(inner)}
+        below = {nfc(folder.name) for folder in _with_pictures(inner)}
         if not inner.pictures and (is_nameless or len(below) > 1 or below <= known):
             return _split_groups(walk, inner, split, known)  # train/train/cat, after unzipping.
         if is_nameless and split != TRAIN:
@@ -172,10 +172,10 @@ def _class_groups(walk: Walk, node: Node, split: str) -> list[Group]:
             walk.warnings.append(
                 f"{folder.path[:-1]} holds {files} but no image, so it is no class"
             )
-    return [Group(folder, split, composed(folder.name)) for folder in _candidates(node)]
+    return [Group(folder, split, nfc(folder.name)) for folder in _candidates(node)]
 
 
-def _declared_layout(walk: Walk, top: Node) -> Layout | None:
+def _declared_layout(walk: Walk, top: Node) -> FolderLayout | None:
     """What `unpack` wrote down where folder names alone would give other labels or splits."""
     file = next((entry for entry in top.others if entry.name == top.path + LAYOUT_NAME), None)
     if file is None:
@@ -183,19 +183,19 @@ def _declared_layout(walk: Walk, top: Node) -> Layout | None:
     try:
         document = json.loads(walk.tree.reader.read([file])[0])
         classes = {int(row["label"]): str(row["name"]) for row in document["classes"]}
-        names = {composed(row["folder"]): str(row["name"]) for row in document["classes"]}
+        names = {nfc(row["folder"]): str(row["name"]) for row in document["classes"]}
         has_splits = bool(document["split_folders"])
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(f"{walk.tree.shown(file.name)} is damaged", advice="Delete it.") from error
     groups = []
     for split, node in [(f.name, f) for f in _candidates(top)] if has_splits else [(TRAIN, top)]:
         folders = _candidates(node)
-        unknown = [folder.path for folder in folders if composed(folder.name) not in names]
+        unknown = [folder.path for folder in folders if nfc(folder.name) not in names]
         if unknown or not is_split_name(split):
             raise DataError(
                 f"{walk.tree.shown(file.name)} does not know {listed(unknown or [node.path])}",
                 advice="Add it there, or delete that file to number the classes anew.",
             )
-        groups += [Group(folder, split, names[composed(folder.name)]) for folder in folders]
+        groups += [Group(folder, split, names[nfc(folder.name)]) for folder in folders]
         groups += [] if folders else [Group(node, split, None)]
-    return Layout(top, groups, classes)
+    return FolderLayout(top, groups, classes)

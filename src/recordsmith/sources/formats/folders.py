@@ -8,7 +8,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.folder_layout import Group, Layout
+from recordsmith.sources.formats.folder_layout import FolderLayout, Group
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, splits_of_runs
 from recordsmith.sources.stacks import group_stacks
@@ -16,7 +16,7 @@ from recordsmith.sources.tree.files import Files
 from recordsmith.sources.walk import Walk
 
 
-def read_folders(walk: Walk, layout: Layout) -> Source:
+def read_folders(walk: Walk, layout: FolderLayout) -> Source:
     table = _label_table(walk, layout)
     channels = walk.options.stack_channels
     rejected = _rejected(walk, layout)
@@ -56,7 +56,7 @@ def _doubts(table: LabelTable) -> Iterator[str]:
             yield f"the folder '{name}' is taken as a class. If it is none, use a label table"
 
 
-def _label_table(walk: Walk, layout: Layout) -> LabelTable:
+def _label_table(walk: Walk, layout: FolderLayout) -> LabelTable:
     if layout.classes is not None and not walk.options.classes and walk.options.labels == "auto":
         return LabelTable(layout.classes)
     by_split: dict[str, set[str]] = defaultdict(set)
@@ -66,7 +66,7 @@ def _label_table(walk: Walk, layout: Layout) -> LabelTable:
     return label_table(by_split, walk.options)
 
 
-def _rejected(walk: Walk, layout: Layout) -> list[Skipped]:
+def _rejected(walk: Walk, layout: FolderLayout) -> list[Skipped]:
     """What the walk could not read, and the pictures that no group takes."""
     taken = {node for group in layout.groups for node in group.node.all()}
     rejected = []

@@ -1,13 +1,13 @@
-"""Pure functions from the evidence to breaches. A new rule is a function, and a row below."""
+"""Pure functions from the evidence to violations. A new rule is a function, and a row below."""
 
 from collections.abc import Callable, Iterable, Iterator
 
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Breach
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import duplicates, expectations, labels, records, shards
 
-_CHECKS: tuple[Callable[[Evidence, VerifyOptions], Iterable[Breach]], ...] = (
+_CHECKS: tuple[Callable[[Evidence, VerifyOptions], Iterable[Violation]], ...] = (
     records.problems_met,
     shards.gaps,
     shards.against_manifest,
@@ -24,6 +24,6 @@ _CHECKS: tuple[Callable[[Evidence, VerifyOptions], Iterable[Breach]], ...] = (
 )
 
 
-def judge(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def judge(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     for check in _CHECKS:
         yield from check(evidence, options)

@@ -9,7 +9,7 @@ from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
 from recordsmith.text import dimensions, listed
 from recordsmith.textfile import decode_text
-from recordsmith.verifying.findings import Breach
+from recordsmith.verifying.findings import Violation
 
 _TOLERANCE = 0.10
 Json = dict[str, Any]
@@ -39,9 +39,9 @@ def load_baseline(path: PathLike, dataset: str) -> Json:
     return chosen
 
 
-def drift(before: Json, now: Json) -> Iterator[Breach]:
+def drift(before: Json, now: Json) -> Iterator[Violation]:
     for message in _changes(before, now):
-        yield Breach("drift", message)
+        yield Violation("drift", message)
 
 
 def _changes(before: Json, now: Json) -> Iterator[str]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import NO_DIGEST, Table
-from recordsmith.verifying.findings import MOST_FINDINGS, Breach, Severity, first_of
+from recordsmith.verifying.findings import MOST_FINDINGS, Severity, Violation, first_of
 from recordsmith.verifying.options import VerifyOptions
 
 
-def same_pixels(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def same_pixels(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     ordered = np.sort(evidence.digests)
     repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != NO_DIGEST)]
     if not len(repeated):
@@ -35,7 +35,7 @@ def _repeats(evidence: Evidence, rows: Table) -> tuple[Table, Table]:
 
 def _leakage(
     evidence: Evidence, twins: dict[str, Table], options: VerifyOptions
-) -> Iterator[Breach]:
+) -> Iterator[Violation]:
     sizes = {split: len(evidence.rows_of(split)) for split in twins}
     for pair in combinations(twins, 2):
         larger, smaller = sorted(pair, key=lambda split: -sizes[split])
@@ -51,11 +51,11 @@ def _leakage(
             f"({len(leaked) / sizes[smaller]:.1%}; --max-leakage is {limit}) are also in {larger}"
         )
         messages = [message, *[f"in both {smaller} and {larger}"] * MOST_FINDINGS]
-        for breach in _pairs(evidence, "leakage", messages, leaked, others):
-            yield breach._replace(severity=severity)
+        for violation in _pairs(evidence, "leakage", messages, leaked, others):
+            yield violation._replace(severity=severity)
 
 
-def _label_conflicts(evidence: Evidence, rows: Table) -> Iterator[Breach]:
+def _label_conflicts(evidence: Evidence, rows: Table) -> Iterator[Violation]:
     later, earlier = _repeats(evidence, rows)
     differs = evidence.labels[later] != evidence.labels[earlier]
     later, earlier = later[differs], earlier[differs]
@@ -71,11 +71,11 @@ def _label_conflicts(evidence: Evidence, rows: Table) -> Iterator[Breach]:
 
 def _pairs(
     evidence: Evidence, rule: str, messages: list[str], rows: Table, others: Table
-) -> Iterator[Breach]:
+) -> Iterator[Violation]:
     shown = zip(
         messages, rows[:MOST_FINDINGS].tolist(), others[:MOST_FINDINGS].tolist(), strict=False
     )
-    breaches = [
-        Breach(rule, text, None, (evidence.place(a), evidence.place(b))) for text, a, b in shown
+    violations = [
+        Violation(rule, text, None, (evidence.place(a), evidence.place(b))) for text, a, b in shown
     ]
-    yield from first_of(breaches, len(rows))
+    yield from first_of(violations, len(rows))

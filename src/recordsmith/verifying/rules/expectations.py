@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from recordsmith.options import Shape
 from recordsmith.text import counted, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Breach
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 
-def unmet(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def unmet(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     for message in _complaints(evidence, options):
-        yield Breach("expectation", message)
+        yield Violation("expectation", message)
 
 
 def _complaints(evidence: Evidence, options: VerifyOptions) -> Iterator[str]:

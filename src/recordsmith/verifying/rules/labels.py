@@ -9,21 +9,21 @@ from recordsmith.schema.record import UNLABELLED
 from recordsmith.text import counted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import NO_LABEL, Table
-from recordsmith.verifying.findings import MOST_FINDINGS, Breach, first_of
+from recordsmith.verifying.findings import MOST_FINDINGS, Violation, first_of
 from recordsmith.verifying.options import VerifyOptions
 
 _IMBALANCE = 10
 _DEVIATIONS = 4
 
 
-def missing_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def missing_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     key = evidence.schema.label_key
     for split in evidence.split_names if key else ():
         rows = evidence.rows_of(split)
         missing = rows[evidence.labels[rows] == NO_LABEL]
         if len(missing) == len(rows) > 0 and split == "test" != evidence.train:
             message = f"test has no feature '{key}', as in a competition"
-            yield Breach("schema", message, None, (evidence.place(missing[0]),), "warning")
+            yield Violation("schema", message, None, (evidence.place(missing[0]),), "warning")
         elif len(missing):
             # A record that could not be read at all has been reported as that.
             reported = {
@@ -34,13 +34,14 @@ def missing_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Breac
             }
             places = [evidence.place(row) for row in missing[:MOST_FINDINGS].tolist()]
             fresh = [place for place in places if (place.file, place.offset) not in reported]
-            breaches = [
-                Breach("schema", f"the label feature '{key}' is missing", None, (p,)) for p in fresh
+            violations = [
+                Violation("schema", f"the label feature '{key}' is missing", None, (p,))
+                for p in fresh
             ]
-            yield from first_of(breaches, len(missing) if fresh == places else len(fresh))
+            yield from first_of(violations, len(missing) if fresh == places else len(fresh))
 
 
-def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     labels, table = evidence.labels, evidence.table
     if not table and not evidence.schema.image_key:  # Tabular data often has -1 and +1.
         return
@@ -55,8 +56,8 @@ def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator
         table and len(rows) and set(labels[rows].tolist()) == {len(table)} and 0 not in labels
     )
     hint = "; no record has 0, so do these labels count from 1?" if is_shifted else ""
-    breaches = [
-        Breach(
+    violations = [
+        Violation(
             "label",
             f"label {_shown(evidence, labels[row])} is outside {known}{hint}",
             None,
@@ -64,32 +65,32 @@ def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator
         )
         for row in rows[:MOST_FINDINGS].tolist()
     ]
-    yield from first_of(breaches, len(rows))
+    yield from first_of(violations, len(rows))
 
 
 def _shown(evidence: Evidence, label: int) -> str:
     return f"'{evidence.class_name(label)}'" if evidence.schema.label_is_text else str(label)
 
 
-def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     train = evidence.train
     counts = evidence.class_counts[train] if train else None
-    if not counts or evidence.shelf.is_part:
+    if not counts or evidence.dataset.is_part:
         return
     largest, most = counts.most_common(1)[0]
     for label in evidence.table or evidence.classes:
         name = evidence.class_name(label)
         if not counts[label]:
-            yield Breach("imbalance", f"class {name} has no records in {train}")
+            yield Violation("imbalance", f"class {name} has no records in {train}")
         elif counts[label] * _IMBALANCE <= most:
-            yield Breach(
+            yield Violation(
                 "imbalance",
                 f"class {name} has {counted(counts[label], 'record')} in {train}, "
                 f"and {evidence.class_name(largest)} has {most:,}",
             )
 
 
-def unshuffled(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
+def unshuffled(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     if evidence.train is None:
         return
     labels = evidence.labels[evidence.rows_of(evidence.train)]
@@ -97,7 +98,7 @@ def unshuffled(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
     changes = int(np.count_nonzero(labels[1:] != labels[:-1]))
     expected, deviation = _changes_by_chance(labels)
     if changes < expected / 2 and expected - changes > _DEVIATIONS * deviation:
-        yield Breach(
+        yield Violation(
             "unshuffled",
             f"{evidence.train} is in class order: the label changes {counted(changes, 'time')} "
             f"from one record to the next, where a shuffle gives about {expected:,.0f}",

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from recordsmith.text import counted
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Breach
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 
-def gaps(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
-    for gap in evidence.shelf.gaps:
-        yield Breach(gap.rule, gap.message, gap.path)
+def gaps(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for gap in evidence.dataset.gaps:
+        yield Violation(gap.rule, gap.message, gap.path)
 
 
-def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
-    manifest = evidence.shelf.manifest
+def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    manifest = evidence.dataset.manifest
     owners = {shard.sha256: shard.name for shard in manifest.shards} if manifest else {}
     for file, facts, _, sha256, is_damaged in evidence.files:
         listed = file.listed
@@ -29,18 +29,18 @@ def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Bre
             message = f"has {file.size:,} bytes; the manifest says {listed.size:,}"
         else:
             message = "its SHA-256 is not the manifest's: it was changed, or is from another pack"
-        yield Breach("manifest", message, file.path)
+        yield Violation("manifest", message, file.path)
 
 
-def emptiness(evidence: Evidence, options: VerifyOptions) -> Iterator[Breach]:
-    if evidence.shelf.gaps and not evidence.files:
-        yield Breach("empty", "no records can be read")
+def emptiness(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    if evidence.dataset.gaps and not evidence.files:
+        yield Violation("empty", "no records can be read")
         return
     if not evidence.records:
         files = counted(len(evidence.files), "file")
         what = f"no records in {files}" if evidence.files else "no TFRecord files were found"
-        yield Breach("empty", what)
+        yield Violation("empty", what)
         return
     for file in evidence.files:
         if not len(file.facts.rows) and not file.is_damaged:
-            yield Breach("empty-shard", "has no records", file.file.path)
+            yield Violation("empty-shard", "has no records", file.file.path)

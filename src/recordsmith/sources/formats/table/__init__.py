@@ -13,13 +13,13 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usu
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.sources.classes import composed, label_table
+from recordsmith.sources.classes import label_table, nfc
 from recordsmith.sources.formats.table.finder import Finder
 from recordsmith.sources.formats.table.labels import check_labels, several_labels
 from recordsmith.sources.formats.table.text import (
     BadRow,
-    Columns,
     Row,
+    TableColumns,
     find_columns,
     no_columns,
     read_rows,
@@ -75,7 +75,7 @@ def read_table(content: bytes, where: str, tree: Tree, base: str, options: Sourc
     )
 
 
-def _parse(content: bytes, where: str, options: SourceOptions) -> tuple[Columns, list[Row]]:
+def _parse(content: bytes, where: str, options: SourceOptions) -> tuple[TableColumns, list[Row]]:
     text = decode_text(content)
     if columns := find_columns(text, options):
         return columns, list(read_rows(text, columns, where))
@@ -112,7 +112,7 @@ def _merged_splits(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _tidied(row: Row) -> Row:
-    label = "" if row.label.lower() in _NO_LABEL else composed(row.label).replace("\xa0", " ")
+    label = "" if row.label.lower() in _NO_LABEL else nfc(row.label).replace("\xa0", " ")
     label = re.sub(r"^([0-9]+)[.,]0+$", r"\1", label)  # pandas writes 3.0 in a column with gaps.
     split = TRAIN if row.split is None else unicodedata.normalize("NFKC", row.split).lower()
     split = usual_split(split.rstrip(".")) or split

@@ -10,7 +10,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
-from recordsmith.sources.classes import composed
+from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.table.text import BadRow, Row
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.stacks import group_stacks, without_extension
@@ -37,9 +37,9 @@ class Finder:
         """The item's name within the tree, and its files."""
         path = posixpath.normpath(self._relative(cell) if os.path.isabs(cell) else folder + cell)
         parent, _, name = path.rpartition("/")
-        meanings, stem = self._meanings_in(parent), composed(without_extension(name))
+        meanings, stem = self._meanings_in(parent), nfc(without_extension(name))
         is_stack = bool(self._options.stack_channels)
-        found = meanings.get(stem if is_stack else composed(name))
+        found = meanings.get(stem if is_stack else nfc(name))
         if found is None:
             raise BadRow("no such file" + " (check its extension)" * (stem in meanings))
         if isinstance(found, str):
@@ -105,7 +105,7 @@ class Finder:
             by_path: _Meanings = {**dict(stacks.rejected), **stacks.files}
         else:
             by_path = _by_id(pictures) | {file.name: [file] for file in files.values()}
-        return {composed(path.removeprefix(prefix)): found for path, found in by_path.items()}
+        return {nfc(path.removeprefix(prefix)): found for path, found in by_path.items()}
 
     def _stored_form(self, folder: str) -> str:
         """The folder's path in the Unicode form that the tree has."""
@@ -113,7 +113,7 @@ class Finder:
             return folder
         parent, _, name = folder.rpartition("/")
         parent = self._as_stored(parent)
-        alike = (e.name for e in self._tree.children(parent) if composed(e.name) == composed(name))
+        alike = (e.name for e in self._tree.children(parent) if nfc(e.name) == nfc(name))
         return posixpath.join(parent, next(alike, name))
 
 

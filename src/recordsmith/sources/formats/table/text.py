@@ -40,7 +40,7 @@ class BadRow(Exception):
     """The message is the reason, without the line."""
 
 
-class Columns(NamedTuple):
+class TableColumns(NamedTuple):
     separator: str
     line: int
     """Of the header; 0 if there is none."""
@@ -50,7 +50,7 @@ class Columns(NamedTuple):
     split: int | None
 
 
-def find_columns(text: str, options: SourceOptions) -> Columns | None:
+def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
     for separator in _SEPARATORS:
         for line, cells in _first_rows(text, separator):
             path = _column(cells, "path", options.path_column)
@@ -60,7 +60,7 @@ def find_columns(text: str, options: SourceOptions) -> Columns | None:
                 continue
             if split is not None and not options.split_column:
                 split = split if _holds_splits(text, separator, cells[split], split) else None
-            return Columns(separator, line, cells, path, label, split)
+            return TableColumns(separator, line, cells, path, label, split)
     is_any_named = options.path_column or options.label_column or options.split_column
     return None if is_any_named else _without_header(text)
 
@@ -72,12 +72,12 @@ def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
     return any(usual_split(cells[column]) for cells in rows)
 
 
-def _without_header(text: str) -> Columns | None:
+def _without_header(text: str) -> TableColumns | None:
     """Lines such as 'cat/1.jpg 0', as in Caffe's lists."""
     for separator in _SEPARATORS + " ":
         rows = [cells for _, cells in _first_rows(text, separator)]
         if rows and all(len(cells) == 2 and has_picture_extension(cells[0]) for cells in rows):
-            return Columns(separator, 0, ["path", "label"], 0, 1, None)
+            return TableColumns(separator, 0, ["path", "label"], 0, 1, None)
     return None
 
 
@@ -94,7 +94,7 @@ def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     )
 
 
-def read_rows(text: str, columns: Columns, where: str) -> Iterator[Row]:
+def read_rows(text: str, columns: TableColumns, where: str) -> Iterator[Row]:
     width = len(columns.names)
     for line, cells in _rows(text, columns.separator, where):
         if line > columns.line and cells != columns.names:
