@@ -164,7 +164,7 @@ def test_headers_that_all_lie_cost_linear_work(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "content", [b"<html>hello world</html>", b"x = 1\n" * 9, gzip.compress(b"a,b,c\n" * 9)]
+    "content", [b"<html>hello world</html>", b"x = 1\n" * 9, gzip.compress(b"a,b,c\n" * 9, mtime=0)]
 )
 def test_other_files_are_not_tfrecords(content):
     assert [d.kind for d in scan(content)[1]] == ["not-tfrecord"]
