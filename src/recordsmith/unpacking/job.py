@@ -1,12 +1,8 @@
 """`unpack`: records back to split and class folders, without losing a bit of any pixel."""
 
 import json
-import os
 import re
-import shutil
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,6 +25,7 @@ from recordsmith.options import (
     parse_bytes,
 )
 from recordsmith.options.keywords import with_keywords
+from recordsmith.output.new_folder import filling
 from recordsmith.schema.items import Item, RecordFault, ask_for_shape, decode_item, read_item
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import ReadOptions, Schema
@@ -82,7 +79,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         found, target = discover_one(dataset), storage.locate(folder)
         found.require_whole()
         schema = find_schema(found, options)
-        with _filling(target) as place, open_pool(options.workers, processes=False) as pool:
+        with filling(target) as place, open_pool(options.workers, processes=False) as pool:
             writer = _Writer(found, schema, options, place)
             counter = ProgressCounter(options.progress, sum(file.size for file in found.files))
             # One task, since names must be claimed in order; the workers share its encoding.
@@ -94,29 +91,6 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         splits=dict(writer.counts),
         _pack_options=hints,
     )
-
-
-@contextmanager
-def _filling(folder: str) -> Iterator[str]:
-    """Where to write. Locally, the files appear under `folder` only once all are there."""
-    entry = storage.info(folder)
-    if not folder or (entry and (entry.kind != "folder" or storage.entries(folder))):
-        raise DataError(f"{folder} is in the way", advice="Unpack into a new or empty folder.")
-    if storage.is_url(folder):
-        yield folder
-        return
-    # An existing folder may be a mount point or somebody's working folder, so it is kept.
-    home = folder if entry else os.path.dirname(os.path.abspath(folder))
-    hidden = os.path.join(home, f".unpacking-{os.urandom(4).hex()}")
-    os.makedirs(hidden)
-    try:
-        yield hidden
-        for name in os.listdir(hidden) if entry else ():
-            os.rename(os.path.join(hidden, name), os.path.join(folder, name))
-        if not entry:
-            os.rename(hidden, folder)
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)
 
 
 class _Writer:
