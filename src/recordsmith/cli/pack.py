@@ -54,6 +54,7 @@ from recordsmith.errors import UsageError
 @option("--label-column", metavar="NAME", help="Of a label table.")
 @option("--split-column", metavar="NAME", help="Of a label table.")
 @option("--images", type=shared.PATH, metavar="FOLDER", help="Where a table's paths start.")
+@option("--text-encoding", metavar="NAME", help="Of tables and class files.  [default: by content]")
 @option("--dali-index", is_flag=True, help="Also write DALI index files.")
 @option("--tfds", is_flag=True, help="Also write TensorFlow Datasets metadata.")
 @option("--dry-run", is_flag=True, help="Show classes, splits, shards and size; write nothing.")

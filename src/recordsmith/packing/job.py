@@ -94,6 +94,7 @@ def _source_options(options: PackOptions, output: Output, scratch: str) -> Sourc
         label_column=options.label_column,
         split_column=options.split_column,
         images=storage.locate(options.images) if options.images else None,
+        text_encoding=options.text_encoding,
         max_bytes=options.byte_limit,
         output_folder=storage.absolute(output.folder),
         is_output=lambda name: name in own_names or shards.fullmatch(name) is not None,

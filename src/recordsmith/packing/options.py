@@ -45,6 +45,7 @@ class PackOptions:
     label_column: str | None = None
     split_column: str | None = None
     images: PathLike | None = None
+    text_encoding: str | None = None
     dali_index: bool = False
     tfds: bool = False
     overwrite: bool = False

@@ -23,6 +23,7 @@ class SourceOptions:
     label_column: str | None = None
     split_column: str | None = None
     images: str | None = None
+    text_encoding: str | None = None
     max_bytes: int = MAX_BYTES
     output_folder: str | None = None
     """Absolute, so that an output inside the source is not taken for input."""
