@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 
 # Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
@@ -40,6 +41,20 @@ def from_bytes(name: bytes) -> str:
 
 def to_bytes(name: str) -> bytes:
     return name.encode("utf-8", "surrogateescape")
+
+
+def to_os_name(name: str) -> str:
+    """What this process's file system calls need: UTF-8 bytes, where the locale lacks a letter."""
+    try:
+        os.fsencode(name)
+    except UnicodeEncodeError:
+        return os.fsdecode(to_bytes(name))
+    return name
+
+
+def from_os_name(name: str) -> str:
+    """A file's name or an argument as text. In the C locale, Python leaves them undecoded."""
+    return from_bytes(to_bytes(name)) if sys.getfilesystemencoding() == "ascii" else name
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,6 +7,9 @@ from recordsmith import options
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
 from recordsmith.errors import UsageError
+from recordsmith.text import from_os_name
+
+_NAMES_IN_THE_DATA = ("path_column", "label_column", "split_column", "stack_channels")
 
 
 @command("""
@@ -74,6 +77,7 @@ def pack(
     from recordsmith.packing.job import pack
     from recordsmith.reports.summaries import packing
 
+    given |= {name: from_os_name(given[name]) for name in _NAMES_IN_THE_DATA if given.get(name)}
     with console.progress(" images") as progress:
         result = pack(source, output, split=_parse_splits(split), progress=progress, **given)
     for warning in result.warnings:

@@ -14,7 +14,7 @@ from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree, folder_tree
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
-from recordsmith.text import listed
+from recordsmith.text import from_os_name, listed
 from recordsmith.textfile import decode_text
 
 _TABLE_EXTENSIONS = (".csv", ".tsv")
@@ -56,7 +56,7 @@ def _open_tree(
     from recordsmith.sources.tree.archives import open_archive
 
     folder, name = storage.split(location)
-    tree, file = folder_tree(folder), entry._replace(name=name)
+    tree, file = folder_tree(folder), entry._replace(name=from_os_name(name))
     archive = open_archive(tree, file, options.scratch, options.max_bytes)
     return (archive, None) if archive else (tree, file)
 

@@ -18,7 +18,7 @@ from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.storage import Entry
-from recordsmith.text import byte_size
+from recordsmith.text import byte_size, from_os_name, to_os_name
 
 _CLUTTER = frozenset(
     {
@@ -114,7 +114,7 @@ class Walk:
     def _wanted(self, path: str) -> list[Entry]:
         entries = self.tree.children(path.rstrip("/"))
         if path == self._output:
-            entries = [entry for entry in entries if not self.options.is_output(entry.name)]
+            entries = [e for e in entries if not self.options.is_output(to_os_name(e.name))]
         wanted = [e for e in entries if not is_clutter(e.name)]
         self.passed_over["hidden or system files"] += len(entries) - len(wanted)
         wanted.sort(key=lambda entry: entry.name)
@@ -170,4 +170,4 @@ class Walk:
             for place in (self.tree.location, self.options.output_folder)
         )
         root, output = root.rstrip("/") + "/", output.rstrip("/") + "/"
-        return output.removeprefix(root) if output.startswith(root) else None
+        return from_os_name(output.removeprefix(root)) if output.startswith(root) else None

@@ -1,6 +1,5 @@
 """A tree of files, and a listing of many of them."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import numpy.typing as npt
 from recordsmith import storage
 from recordsmith.sources.tree.scratch import Blob, copy, spool
 from recordsmith.storage import Entry
+from recordsmith.text import from_os_name, to_os_name
 
 Numbers = npt.NDArray[np.int64]
 
@@ -54,21 +54,34 @@ class FolderReader(NamedTuple):
     root: str
 
     def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]:
-        prefix = storage.join(self.root, "")
-        return storage.store_for(self.root).read_many([prefix + file.name for file in files], size)
+        return storage.store_for(self.root).read_many(self._paths(files), size)
 
     def open(self, file: Entry) -> BinaryIO:
-        return storage.open_file(storage.join(self.root, file.name))
+        return storage.open_file(self._paths([file])[0])
 
     def in_place(self, file: Entry) -> tuple[Blob, int] | None:
-        return None if storage.is_url(self.root) else (Blob(os.path.join(self.root, file.name)), 0)
+        return None if storage.is_url(self.root) else (Blob(self._paths([file])[0]), 0)
+
+    def _paths(self, files: Sequence[Entry]) -> list[str]:
+        prefix = storage.join(self.root, "")
+        return [prefix + _as_located(file.name, prefix) for file in files]
 
 
 def folder_tree(location: str) -> Tree:
+    """Names within it are the same text in the C locale as under UTF-8."""
+
     def children(folder: str) -> list[Entry]:
-        return storage.entries(storage.join(location, folder) if folder else location)
+        path = storage.join(location, _as_located(folder, location)) if folder else location
+        return [
+            entry if entry.name.isascii() else entry._replace(name=from_os_name(entry.name))
+            for entry in storage.entries(path)
+        ]
 
     return Tree(location, FolderReader(storage.absolute(location)), children)
+
+
+def _as_located(name: str, location: str) -> str:
+    return name if name.isascii() or storage.is_url(location) else to_os_name(name)
 
 
 def local_bytes(reader: Reader, file: Entry, scratch: str) -> tuple[Blob, int]:

@@ -17,6 +17,7 @@ from recordsmith.sources.stacks import group_stacks, without_extension
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import is_clutter
 from recordsmith.storage import Entry
+from recordsmith.text import from_os_name, to_os_name
 
 _ROWS_TRIED = 20
 
@@ -89,10 +90,10 @@ class Finder:
         location = self._tree.location or "."
         if self._tree.is_archive or storage.is_url(location):
             raise BadRow("is an absolute path, which cannot lead into an archive or a bucket")
-        relative = os.path.relpath(path, location)
+        relative = os.path.relpath(to_os_name(path), location)
         if relative.startswith(".."):  # From a linked folder, '..' is the target's parent.
-            relative = os.path.relpath(path, os.path.realpath(location))
-        return relative.replace(os.sep, "/")
+            relative = os.path.relpath(to_os_name(path), os.path.realpath(location))
+        return from_os_name(relative).replace(os.sep, "/")
 
     def _meanings(self, folder: str) -> _Meanings:
         prefix = self._as_stored(folder) + "/" if folder else ""
