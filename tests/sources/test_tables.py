@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recordsmith import storage
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import classes_of, forecast, pack, refusal
@@ -155,6 +156,15 @@ def test_an_id_that_fits_two_files_is_refused(images):
 def test_a_skipped_row_shifts_no_label(images):
     _, found = pack(table("id,label\nimg/9,ant\nimg/0,bee\n"), "--on-error", "skip")
     assert meaning(found) == {"img/0.png": (1, "train")}
+
+
+def test_folders_with_chinese_names_are_not_sought_one_by_one(monkeypatch):
+    images = make_tree("in", {f"图/猫{number}": 1 for number in range(30)})
+    path = table("path,label\n" + "".join(f"{name},a\n" for name in images))
+    listings, entries = [], storage.entries
+    monkeypatch.setattr(storage, "entries", lambda at: listings.append(at) or entries(at))
+    assert len(open_source(str(path), SourceOptions(scratch="scratch")).items) == 30
+    assert len(listings) == len(set(listings))
 
 
 @given(

@@ -31,7 +31,7 @@ class Finder:
     def __init__(self, tree: Tree, options: SourceOptions) -> None:
         self._tree, self._options = tree, options
         self._meanings_in = cache(self._meanings)
-        self._as_stored = cache(self._stored_form)
+        self._folders_in = cache(self._folders)
         self._pictures: dict[str, int] = {}
 
     def find(self, folder: str, cell: str) -> tuple[str, list[Entry]]:
@@ -108,14 +108,19 @@ class Finder:
             by_path = _by_id(pictures) | {file.name: [file] for file in files.values()}
         return {nfc(path.removeprefix(prefix)): found for path, found in by_path.items()}
 
-    def _stored_form(self, folder: str) -> str:
+    def _as_stored(self, folder: str) -> str:
         """The folder's path in the Unicode form that the tree has."""
         if folder.isascii():
             return folder
         parent, _, name = folder.rpartition("/")
         parent = self._as_stored(parent)
-        alike = (e.name for e in self._tree.children(parent) if nfc(e.name) == nfc(name))
-        return posixpath.join(parent, next(alike, name))
+        stored = self._folders_in(parent)
+        return posixpath.join(parent, stored.get(name) or stored.get(nfc(name), name))
+
+    def _folders(self, parent: str) -> dict[str, str]:
+        """Their names, by the composed form and by their own."""
+        names = [entry.name for entry in self._tree.children(parent) if entry.kind == "folder"]
+        return {nfc(name): name for name in names} | {name: name for name in names}
 
 
 def _by_id(pictures: list[Entry]) -> _Meanings:
