@@ -148,6 +148,30 @@ def test_a_bad_row_is_named_by_its_line(images, row, message):
     assert message in refusal(table(f"path,label,note\nimg/0.png,cat\nimg/1.png,dog\n{row}\n"))
 
 
+def labelled(*labels):
+    return table("id,label\n" + "".join(f'img/{n},"{label}"\n' for n, label in enumerate(labels)))
+
+
+@pytest.mark.parametrize("labels", [("10", "10,000"), ("10", "10.000"), ("10,000", "5,000")])
+def test_thousands_are_not_taken_for_decimals(images, labels):
+    assert "000 could be 10000 or 10" in refusal(labelled(*labels))
+    classes = put("classes.txt", "\n".join(labels).encode())
+    assert classes_of(labelled(*labels), "--classes", classes) == {labels[0]: 0, labels[1]: 1}
+
+
+@pytest.mark.parametrize(
+    ("labels", "numbers"),
+    [
+        (("10", "10000"), [10, 10000]),
+        (("1", "1.0", "2,00"), [1, 2]),
+        (("1.000", "2.000"), [1, 2]),
+        (("0,000", "1,000"), [0, 1]),
+    ],
+)
+def test_whole_numbers_with_decimals(images, labels, numbers):
+    assert classes_of(labelled(*labels)) == {str(number): number for number in numbers}
+
+
 def test_an_id_that_fits_two_files_is_refused(images):
     shutil.copy("in/img/0.png", "in/img/0.jpg")
     assert "could be img/0.jpg and img/0.png" in refusal(table("id,label\nimg/0,a\nimg/1,a\n"))

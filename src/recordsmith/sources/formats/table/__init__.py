@@ -13,9 +13,9 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usu
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.sources.classes import label_table, nfc
+from recordsmith.sources.classes import label_table
 from recordsmith.sources.formats.table.finder import Finder
-from recordsmith.sources.formats.table.labels import check_labels, several_labels
+from recordsmith.sources.formats.table.labels import check_labels, several_labels, tidy_labels
 from recordsmith.sources.formats.table.text import (
     BadRow,
     Row,
@@ -32,7 +32,6 @@ from recordsmith.text import listed
 from recordsmith.textfile import decode_text
 
 UNLISTED = "images that the table does not list"
-_NO_LABEL = ("", "-1", "n/a", "#n/a", "nan", "null")
 
 
 class _Matched(NamedTuple):
@@ -45,7 +44,8 @@ class _Matched(NamedTuple):
 def read_table(content: bytes, where: str, tree: Tree, base: str, options: SourceOptions) -> Source:
     """`base` is the folder in `tree` that the paths start from: '' or 'data/'."""
     columns, written = _parse(content, where, options)
-    rows = [_tidied(row) for row in written]
+    names = tidy_labels({row.label for row in written})
+    rows = [_tidied(row, names[row.label]) for row in written]
     if not options.classes:  # Or else the user has said what the classes are.
         check_labels(rows, columns.names[columns.label], where)
     finder = Finder(tree, options)
@@ -111,9 +111,7 @@ def _merged_splits(rows: Sequence[Row]) -> Iterator[str]:
             yield f"the table's {listed(alike)} are taken as one split, {split}"
 
 
-def _tidied(row: Row) -> Row:
-    label = "" if row.label.lower() in _NO_LABEL else nfc(row.label).replace("\xa0", " ")
-    label = re.sub(r"^([0-9]+)[.,]0+$", r"\1", label)  # pandas writes 3.0 in a column with gaps.
+def _tidied(row: Row, label: str) -> Row:
     split = TRAIN if row.split is None else unicodedata.normalize("NFKC", row.split).lower()
     split = usual_split(split.rstrip(".")) or split
     return row._replace(path=row.path.replace("\\", "/"), label=label, split=split)

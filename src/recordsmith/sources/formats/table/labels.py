@@ -1,10 +1,31 @@
-"""Refuses a label column that is not one class for each image."""
+"""A label column's cells as class names, one for each image."""
 
 import re
 from collections.abc import Collection, Sequence
 
 from recordsmith.errors import DataError
+from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.table.text import Row
+
+_NO_LABEL = ("", "-1", "n/a", "#n/a", "nan", "null")
+_THOUSANDS = r"[1-9][0-9]{0,2}[.,]000"
+
+
+def tidy_labels(cells: Collection[str]) -> dict[str, str]:
+    """The class that each cell names, or ''. pandas writes 3.0 for 3 in a column with gaps."""
+    names = {c: nfc(c).replace("\xa0", " ") for c in cells if c.lower() not in _NO_LABEL}
+    has_decimals = _has_three_decimals(names)
+    for cell in names:
+        whole = re.fullmatch(r"([0-9]+)[.,]0+", cell)
+        if whole and (has_decimals or not re.fullmatch(_THOUSANDS, cell)):
+            names[cell] = whole[1]
+    return {cell: names.get(cell, "") for cell in cells}
+
+
+def _has_three_decimals(labels: Collection[str]) -> bool:
+    """Whether the column shows that '1.000' is one, and not a thousand."""
+    endings = {label[-4:] for label in labels}
+    return endings == {".000"} or (endings == {",000"} and "0,000" in labels)
 
 
 def check_labels(rows: Sequence[Row], column_name: str, where: str) -> None:
@@ -14,6 +35,12 @@ def check_labels(rows: Sequence[Row], column_name: str, where: str) -> None:
     are_tags = column_name.lower() in ("tags", "labels") and _are_combinations(first_rows)
     by_folded: dict[str, Row] = {}
     for label, row in first_rows.items():
+        if re.fullmatch(_THOUSANDS, label):
+            raise DataError(
+                f"{where}, line {row.line}: the label {label} could be {label[:-4]}000 "
+                f"or {label[:-4]}",
+                advice="Write it in digits alone, or list the classes as written in --classes FILE.",
+            )
         if _is_list(label, first_rows) or (are_tags and " " in label):
             raise several_labels(where, row, "it is a list")
         if re.fullmatch(r"-?[0-9]*\.[0-9]+", label):
