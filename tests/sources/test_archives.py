@@ -2,14 +2,16 @@ import gzip
 import io
 import os
 import shutil
+import struct
 import tarfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.sources.helpers import pack, refusal
+from tests.sources.helpers import classes_of, forecast, pack, refusal
 from tests.support import cifar_bytes, idx_bytes, image_bytes, make_tree, noise, put, snapshot
 
 PNG = image_bytes(noise(0))
@@ -74,6 +76,43 @@ def test_a_zip_from_macos():
     archive = make_zip(members | {"__MACOSX/pets/dog/._1.png": b"\0\5\x16\7"})
     archive.write_bytes(archive.read_bytes().replace(stand_in.encode(), name))
     assert sorted(record["name"] for record in pack(archive)[1].values()) == ["café", "dog"]
+
+
+def zip_with_stored_names(members, system=3):
+    """Each is a name, as text or as unmarked bytes, and its extra field."""
+    stand_ins = {}
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        for number, (name, extra) in enumerate(members.items()):
+            if isinstance(name, bytes):
+                stand_in = bytes(byte if byte < 128 else ord("Q") + number for byte in name)
+                stand_ins[stand_in], name = name, stand_in.decode()
+            member = zipfile.ZipInfo(name)
+            member.create_system, member.extra = system, extra
+            archive.writestr(member, b"" if name.endswith("/") else PNG)
+    content = Path("a.zip").read_bytes()
+    for stand_in, name in stand_ins.items():
+        content = content.replace(stand_in, name)
+    return put("a.zip", content)
+
+
+def test_a_zip_from_python_3_14():
+    names = ["café/".encode("cp437"), "café/1.png", "dog/", "dog/1.png", "über/".encode("cp437")]
+    classes = classes_of(zip_with_stored_names(dict.fromkeys(names, b"")))
+    assert classes == {"café": 0, "dog": 1, "über": 2}
+
+
+def test_a_zip_of_latin_1_names_from_unix_keeps_their_bytes():
+    archive = zip_with_stored_names(dict.fromkeys([b"caf\xe9/", b"caf\xe9/1.png", "d/1.png"], b""))
+    assert forecast(archive).classes == ((0, "caf\udce9"), (1, "d"))
+
+
+@pytest.mark.parametrize(("is_stale", "name"), [(False, "猫"), (True, "ü")])
+def test_a_zip_with_unicode_path_fields(is_stale, name):
+    stored = "ü/1.png".encode("cp437")
+    field = struct.pack("<BL", 1, zlib.crc32(stored) ^ is_stale) + "猫/1.png".encode()
+    extra = struct.pack("<HHB", 0x5455, 1, 0) + struct.pack("<HH", 0x7075, len(field)) + field
+    archive = zip_with_stored_names({stored: extra, "dog/1.png": b""}, system=0)
+    assert pack(archive)[1].keys() == {f"{name}/1.png", "dog/1.png"}
 
 
 def test_a_zip_with_backslashes():

@@ -3,7 +3,9 @@
 import functools
 import os
 import stat
+import struct
 import zipfile
+import zlib
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple, cast
 
@@ -12,6 +14,10 @@ from recordsmith.sources.tree.archive_index import Index, reading
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
 from recordsmith.text import from_bytes
+
+_IS_UTF8 = 0x800
+_UNIX = 3
+_UNICODE_PATH = 0x7075
 
 
 class ZipReader(NamedTuple):
@@ -50,8 +56,10 @@ def _zip_file(path: str, stamp: int, process: int) -> zipfile.ZipFile:
 def list_zip(blob: Blob, index: Index) -> ZipReader:
     reader = ZipReader(blob, index.location, int.from_bytes(os.urandom(8)))
     archive = _zip_file(blob.path(), reader.stamp, os.getpid())
+    # Python 3.14 writes a folder's name in code page 437, even on Unix, and its files' in UTF-8.
+    has_byte_names = any(not m.is_dir() and _stated_name(m) is None for m in archive.filelist)
     for place, member in enumerate(archive.filelist):
-        name = _zip_name(member)
+        name = _zip_name(member, has_byte_names=has_byte_names)
         if name.endswith("/"):
             index.add_folder(name)
         elif stat.S_ISLNK(member.external_attr >> 16):
@@ -62,11 +70,31 @@ def list_zip(blob: Blob, index: Index) -> ZipReader:
     return reader
 
 
-def _zip_name(member: zipfile.ZipInfo) -> str:
-    name = member.filename
-    if not member.flag_bits & 0x800 and name == member.orig_filename:
-        # macOS and Linux write UTF-8 without saying so; Python then reads it as code page 437.
-        raw = name.encode("cp437")
-        is_utf8 = raw.decode(errors="ignore").encode() == raw
-        name = from_bytes(raw) if is_utf8 or member.create_system == 3 else name
-    return name.replace("\\", "/")
+def _zip_name(member: zipfile.ZipInfo, *, has_byte_names: bool) -> str:
+    """From the stored bytes, since each version of zipfile reads them in its own way."""
+    name = _stated_name(member)
+    if name is None:
+        name = member.orig_filename
+        if has_byte_names and member.create_system == _UNIX:
+            name = from_bytes(name.encode("cp437"))  # As the folder that was zipped would give it.
+    return name.partition("\0")[0].replace("\\", "/")
+
+
+def _stated_name(member: zipfile.ZipInfo) -> str | None:
+    """None if the archive has the name only in some code page."""
+    stored = member.orig_filename.encode("utf-8" if member.flag_bits & _IS_UTF8 else "cp437")
+    try:
+        # macOS and Linux write UTF-8 without saying so.
+        return (_unicode_path(member.extra, stored) or stored).decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _unicode_path(extra: bytes, stored: bytes) -> bytes | None:
+    """The name in UTF-8 that WinRAR and Info-ZIP add. It is stale unless its checksum fits."""
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        if kind == _UNICODE_PATH and field[:5] == struct.pack("<BL", 1, zlib.crc32(stored)):
+            return field[5:]
+    return None
