@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import os
 import shutil
 import struct
@@ -160,6 +162,45 @@ def test_a_changed_byte_in_a_gzipped_tar(tree):
     content[len(content) // 2] ^= 1
     archive.write_bytes(content)
     assert "damaged or cut" in refusal(archive)
+
+
+COMPRESSIONS = [bytes, gzip.compress, bz2.compress, lzma.compress]
+
+
+def tars(*parts):
+    return [make_tar(members).read_bytes() for members in parts]
+
+
+@pytest.mark.parametrize("compress", COMPRESSIONS)
+def test_joined_tar_files_are_all_read(compress):
+    images = {"cat/1.png": noise(1), "dog/1.png": noise(2, (400, 400, 3)), "cat/2.png": noise(3)}
+    parts = tars(*({n: image_bytes(p), "LICENSE": b"same"} for n, p in images.items()))
+    for content in (b"".join(map(compress, parts)) + bytes(4), compress(b"".join(parts) + b"\n")):
+        _, found = pack(put("joined", content))
+        assert found.keys() == images.keys()
+        assert all(np.array_equal(found[name]["image"], images[name]) for name in images)
+
+
+@pytest.mark.parametrize("compress", COMPRESSIONS)
+@pytest.mark.parametrize("harm", [lambda part: b"?" + part[1:], lambda part: part[:300]])
+def test_a_later_tar_file_that_is_damaged_or_cut(compress, harm):
+    first, second = map(compress, tars({"cat/1.png": PNG}, {"dog/1.png": PNG}))
+    assert "damaged or cut" in refusal(put("joined", first + harm(second)))
+
+
+def test_a_tar_joined_to_something_else():
+    first, second = tars({"cat/1.png": PNG}, {"dog/1.png": noise(0, (999,)).tobytes()})
+    assert "offset 10,240 is no sound tar" in refusal(put("joined", first + gzip.compress(second)))
+
+
+def test_joined_tar_files_with_two_pictures_of_one_name():
+    parts = tars({"cat/1.png": PNG}, {"./cat/1.png": image_bytes(noise(1))})
+    assert "two hold a different ./cat/1.png" in refusal(put("joined", b"".join(parts)))
+
+
+def test_endless_zeros_in_a_compressed_tar_are_refused():
+    content = gzip.compress(tars({"cat/1.png": PNG})[0] + bytes(17 << 20), 1)
+    assert "goes on after its last member" in refusal(put("zeros", content))
 
 
 @pytest.mark.parametrize(("format", "kind"), [("zip", zipfile.ZipFile), ("gztar", tarfile.TarFile)])

@@ -52,6 +52,10 @@ class Index:
             )
         self._put(self._path(name), Entry("", "file", size, self._stamp, place))
 
+    def find(self, name: str) -> Entry | None:
+        folder, _, name = self._path(name).rpartition("/")
+        return self._folders.get(folder, {}).get(name)
+
     def add_folder(self, name: str) -> None:
         self._make_folder(self._path(name))
 

@@ -27,7 +27,7 @@ class Blob(NamedTuple):
     def write(self, fill: Callable[[BinaryIO], object]) -> None:
         os.makedirs(os.path.dirname(self.location), exist_ok=True)
         partial = f"{self.location}.{os.urandom(4).hex()}"
-        with open(partial, "wb") as file:
+        with open(partial, "w+b") as file:
             fill(file)
         os.replace(partial, self.location)
 

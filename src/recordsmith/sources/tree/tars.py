@@ -1,30 +1,22 @@
 """Tar files. A compressed one is inflated once into scratch space, to be read in any order."""
 
-import bz2
 import functools
 import io
-import lzma
 import tarfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import IO, Any, BinaryIO, NamedTuple, cast
-
-from isal import igzip
+from typing import BinaryIO, NamedTuple, cast
 
 from recordsmith.errors import DataError
 from recordsmith.sources.tree.archive_index import Index
 from recordsmith.sources.tree.files import Reader
-from recordsmith.sources.tree.scratch import Blob, copy, spool
+from recordsmith.sources.tree.inflating import GrowingFile, inflated, is_compressed
+from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.storage import Entry
 from recordsmith.text import byte_size
 
-_UNPACKERS: dict[bytes, Any] = {
-    b"\x1f\x8b\x08": igzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 _MOST_HEADER_BYTES = 1 << 20
 _MOST_PADDING = 16 << 20
+"""In a compressed tar, where zeros cost nothing to send and would fill the scratch space."""
 
 
 class TarReader(NamedTuple):
@@ -53,58 +45,35 @@ def is_tar(head: bytes) -> bool:
     return True  # The oldest kind has a checksum, but no signature.
 
 
-@contextmanager
-def _unpacked(reader: Reader, file: Entry) -> Iterator[BinaryIO]:
-    head = reader.read([file], 8)[0]
-    unpack = next(opener for magic, opener in _UNPACKERS.items() if head.startswith(magic))
-    with reader.open(file) as packed, unpack(packed) as stream:
-        yield stream
-
-
 def holds_tar(reader: Reader, file: Entry) -> bool:
-    if not reader.read([file], 8)[0].startswith(tuple(_UNPACKERS)):
+    if not is_compressed(reader.read([file], 8)[0]):
         return False
-    with _unpacked(reader, file) as stream:
-        return is_tar(stream.read(512))
+    with reader.open(file) as packed:
+        return is_tar(GrowingFile(inflated(packed), io.BytesIO()).read(tarfile.BLOCKSIZE))
 
 
 def _unpack_to(reader: Reader, file: Entry, target: BinaryIO) -> None:
-    with _unpacked(reader, file) as stream:
-        copy(stream, target)
+    with reader.open(file) as packed:
+        target.writelines(inflated(packed))
 
 
 def list_tar(blob: Blob, index: Index) -> TarReader:
     with open(blob.path(), "rb") as file:
-        _check_end(file, _index_members(file, "r:", index))
+        _index_parts(file, index, most_padding=None)
     return TarReader(blob)
 
 
 def list_compressed_tar(reader: Reader, file: Entry, scratch: str, index: Index) -> TarReader:
     """One pass both lists and decompresses, so an oversized member is refused at its header."""
-    blob = spool(scratch, functools.partial(_unpack_to, reader, file))
-    ends = []
 
     def fill(target: BinaryIO) -> None:
-        with _unpacked(reader, file) as stream:
-            ends.append(_index_members(cast(BinaryIO, _Tee(stream, target)), "r|", index))
-            copy(stream, target, _MOST_PADDING)  # The checksum comes last.
-            if stream.read(1):
-                raise tarfile.ReadError("data goes on after its last member")
+        with reader.open(file) as packed:
+            plain = cast(BinaryIO, GrowingFile(inflated(packed), target))
+            _index_parts(plain, index, _MOST_PADDING)
 
+    blob = spool(scratch, functools.partial(_unpack_to, reader, file))
     blob.write(fill)
-    with open(blob.path(), "rb") as plain:
-        _check_end(plain, ends[0])
     return TarReader(blob)
-
-
-class _Tee(NamedTuple):
-    source: BinaryIO
-    target: BinaryIO
-
-    def read(self, size: int) -> bytes:
-        data = self.source.read(size)
-        self.target.write(data)
-        return data
 
 
 class _Member(tarfile.TarInfo):
@@ -115,30 +84,75 @@ class _Member(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
 
 
-def _index_members(file: IO[bytes], mode: Any, index: Index) -> int:
-    """Returns the offset at which the members end."""
-    with tarfile.open(fileobj=file, mode=mode, tarinfo=_Member, encoding="utf-8") as archive:
-        while member := archive.next():
-            if member.isdir():
-                index.add_folder(member.name)
-            elif member.issym() or member.islnk():
-                index.add_link(member.name, member.linkname, is_hard=member.islnk())
-            elif member.isdev():
-                index.add_special_file(member.name)
-            elif member.isreg() and not member.issparse():
-                index.add_file(member.name, member.size, member.offset_data)
-            else:
-                raise DataError(
-                    f"{index.location}: the member {member.name} is sparse, or no ordinary file",
-                    advice="Unpack the archive, and give its folder.",
-                )
-            archive.members.clear()  # type: ignore[attr-defined]
-        return int(archive.offset)
+def _index_parts(file: BinaryIO, index: Index, most_padding: int | None) -> None:
+    """Tar files that were joined with `cat` follow each other, each with its end marker."""
+    start: int | None = 0
+    while start is not None:
+        file.seek(start)
+        with tarfile.open(fileobj=file, mode="r:", tarinfo=_Member, encoding="utf-8") as archive:
+            for member in _members(archive):
+                earlier = index.find(member.name) if start else None
+                _add(member, index)
+                if earlier and earlier.kind == "file" and earlier.place < start:
+                    _check_same(file, earlier, member, index.location)
+            start = _next_part(file, archive.offset, most_padding, index.location)
 
 
-def _check_end(file: BinaryIO, offset: int) -> None:
-    """tarfile takes a cut or damaged header for the end of the archive."""
+def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    while member := archive.next():
+        yield member
+        archive.members.clear()  # type: ignore[attr-defined]
+
+
+def _add(member: tarfile.TarInfo, index: Index) -> None:
+    if member.isdir():
+        index.add_folder(member.name)
+    elif member.issym() or member.islnk():
+        index.add_link(member.name, member.linkname, is_hard=member.islnk())
+    elif member.isdev():
+        index.add_special_file(member.name)
+    elif member.isreg() and not member.issparse():
+        index.add_file(member.name, member.size, member.offset_data)
+    else:
+        raise DataError(
+            f"{index.location}: the member {member.name} is sparse, or no ordinary file",
+            advice="Unpack the archive, and give its folder.",
+        )
+
+
+def _check_same(file: BinaryIO, earlier: Entry, member: tarfile.TarInfo, location: str) -> None:
+    """Within one tar, a repeated name is an update. In two, it may be another picture."""
+    if earlier.name.startswith("."):
+        return
+    if _read_at(file, earlier.place, earlier.size) != _read_at(
+        file, member.offset_data, member.size
+    ):
+        raise DataError(
+            f"{location} is several tar files joined, and two hold a different {member.name}",
+            advice="Unpack it with GNU tar's --ignore-zeros --backup=numbered, keep or rename "
+            "what was there twice, and give the folder.",
+        )
+
+
+def _next_part(file: BinaryIO, end: int, most_padding: int | None, location: str) -> int | None:
+    """Where the next tar file begins, after the members that stop at `end`."""
+    marker = _read_at(file, end, tarfile.BLOCKSIZE)
+    if marker != bytes(tarfile.BLOCKSIZE):  # tarfile takes a cut or damaged header for the end.
+        raise tarfile.ReadError(f"no member and no end marker at offset {end:,}")
+    while (block := file.read(tarfile.BLOCKSIZE)) and not block.strip(b"\0"):
+        if most_padding and file.tell() - end > most_padding:
+            raise tarfile.ReadError("data goes on after its last member")
+    start = file.tell() - len(block)
+    if is_tar(block):
+        return start
+    if len(block) < tarfile.BLOCKSIZE:  # Too short to be a member; a stray line break, say.
+        return None
+    raise DataError(
+        f"{location}: a tar file ends, and what follows at offset {start:,} is no sound tar file",
+        advice="Download or copy it again; or unpack it, and give its folder.",
+    )
+
+
+def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
     file.seek(offset)
-    end = file.read(2 * tarfile.BLOCKSIZE)
-    if len(end) < tarfile.BLOCKSIZE or any(end):
-        raise tarfile.ReadError(f"no member and no end marker at offset {offset:,}")
+    return file.read(size)
