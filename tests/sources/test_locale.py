@@ -20,8 +20,13 @@ def folders():
 
 def table():
     make_tree("图", {"表/猫": 2, "表/café": 1})
-    rows = f"路径,类别\n猫/0,猫\n{os.getcwd()}/图/表/猫/1.png,猫\ncafe\u0301/0.png,狗\n"
+    rows = "路径,类别\n猫/0,猫\n猫/1.png,猫\ncafe\u0301/0.png,狗\n"
     return put("图/表.csv", rows.encode()), "--path-column", "路径", "--label-column", "类别"
+
+
+def absolute_paths():
+    make_tree("图", {"猫": 1})
+    return (put("图/a.csv", f"path,label\n{os.getcwd()}/图/猫/0.png,猫\n".encode()),)
 
 
 def idx():
@@ -29,7 +34,7 @@ def idx():
     return (put("图/字-images-idx3-ubyte", idx_bytes(noise(0, (3, 4, 5)))),)
 
 
-@pytest.mark.parametrize("make", [folders, table, idx])
+@pytest.mark.parametrize("make", [folders, table, absolute_paths, idx])
 def test_the_c_locale_gives_the_bytes_of_utf8(make):
     source, *options = make()
     assert run("pack", source, "out/data", *options).code == 0

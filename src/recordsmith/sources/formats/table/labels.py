@@ -39,7 +39,7 @@ def check_labels(rows: Sequence[Row], column_name: str, where: str) -> None:
             raise DataError(
                 f"{where}, line {row.line}: the label {label} could be {label[:-4]}000 "
                 f"or {label[:-4]}",
-                advice="Write it in digits alone, or list the classes as written in --classes FILE.",
+                advice="Write it in digits alone, or list the classes in --classes FILE.",
             )
         if _is_list(label, first_rows) or (are_tags and " " in label):
             raise several_labels(where, row, "it is a list")
