@@ -1,32 +1,62 @@
 """Text files as editors and spreadsheets save them."""
 
-import codecs
 import re
+from typing import NamedTuple
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark it begins with.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+from recordsmith.errors import DataError, UsageError
+
+# Left to choose among all that it knows, chardet garbles short German tables.
+_DETECTED = (
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
 _PADDING = "[\0\x1a\ufeff]"
 """Left by fixed-width exports, by DOS, and by joining files that each have a mark."""
 
 
-def decode_text(content: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with a mark or without; anything else is Windows-1252."""
-    return re.sub(_PADDING, "", _decoded(content))
+class TextFile(NamedTuple):
+    text: str
+    encoding: str
 
 
-def _decoded(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return content.decode(encoding, "replace")
-    # In UTF-16, zero bytes keep to the odd or to the even places; padding falls on both.
-    even, odd = content[0:512:2].count(0), content[1:512:2].count(0)
-    if 8 * abs(odd - even) > len(content[:512]):
-        return content.decode("utf-16-le" if odd > even else "utf-16-be", "replace")
+def check_encoding(name: str) -> None:
     try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "surrogateescape")
+        "a".encode(name)
+    except (LookupError, TypeError, ValueError):
+        raise UsageError(
+            f"--text-encoding takes a name such as utf-8, gbk, shift_jis or cp1251; not {name!r}"
+        ) from None
+
+
+def read_text(content: bytes, where: str, encoding: str | None = None) -> TextFile:
+    """The bytes must fit an encoding that is given."""
+    if encoding is None:
+        encoding = _detect(content)
+        return TextFile(decode_text(content, encoding), encoding)
+    try:
+        return TextFile(re.sub(_PADDING, "", content.decode(encoding)), encoding)
+    except UnicodeDecodeError as error:
+        line = decode_text(content[: error.start], encoding).count("\n") + 1
+        raise DataError(
+            f"{where}, line {line}: the byte 0x{content[error.start]:02x} does not fit "
+            f"--text-encoding {encoding}",
+            advice="Give the encoding that it was saved in; or save all tables and class files "
+            "as UTF-8, and leave the option out.",
+        ) from error
+
+
+def decode_text(content: bytes, encoding: str | None = None) -> str:
+    """Never fails: a byte that does not fit is spelled out, as \\x81."""
+    return re.sub(_PADDING, "", content.decode(encoding or _detect(content), "backslashreplace"))
+
+
+def _detect(content: bytes) -> str:
+    import chardet
+
+    # In capitals, a first line 'BMW' passes for the signature of a BMP file. Without a last line
+    # break, a final 'é' of Windows-1252 passes for a cut character of UTF-8.
+    sample = content.lower() + b"\n" * 4
+    found = chardet.detect(
+        sample, max_bytes=len(sample), include_encodings=_DETECTED, compat_names=False
+    )
+    return found["encoding"] or "cp1252"

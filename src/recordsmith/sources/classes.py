@@ -13,7 +13,6 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed
-from recordsmith.textfile import decode_text
 
 _HEADERS = r"(class|label|category)?[ _]?(names?)?|classes|labels|categories"
 
@@ -38,7 +37,7 @@ def label_table(by_split: Mapping[str, Collection[str]], options: SourceOptions)
     if options.labels == "coarse":
         raise UsageError("--labels coarse applies to CIFAR-100 only")
     if options.classes:
-        return _listed_table(names, options.classes)
+        return _listed_table(names, options.classes, options)
     _check_spelling(by_split)
     if not all(re.fullmatch("[0-9]+", name) for name in names):
         return LabelTable(dict(enumerate(sorted(names))))
@@ -52,7 +51,7 @@ def relabelled(
     present = sorted(set(stored.tolist()))
     own = list(names) if names else None
     known = set(own or map(str, present))
-    given = _read_classes(options.classes, known) if options.classes else None
+    given = _read_classes(options.classes, known, options) if options.classes else None
     if given and not all((own[n] if own and n < len(own) else str(n)) in given for n in present):
         _check_same_order(own or [], given, str(options.classes))
         own, given = given, None  # Other words for the same numbers, and not a new order.
@@ -76,12 +75,12 @@ def _check_same_order(own: list[str], given: list[str], path: str) -> None:
         raise _not_listed(path, set(own) - set(given))
 
 
-def _read_classes(path: str, known: Collection[str]) -> list[str]:
+def _read_classes(path: str, known: Collection[str], options: SourceOptions) -> list[str]:
     """Without a header, and the title above that. No name among the `known` is taken for one."""
     entry = storage.info(path)
     if entry is None or entry.kind == "folder":
         raise UsageError(f"--classes {path} is not a file")
-    names = parse_names(storage.read(path), path)
+    names = parse_names(storage.read(path), path, options)
     # A padded or no-break space, on either side, cannot be seen and makes no other class.
     unlisted = {tuple(name.split()): name for name in sorted(set(known) - set(names))}
     names = [name if name in known else unlisted.pop(tuple(name.split()), name) for name in names]
@@ -97,8 +96,8 @@ def _not_listed(path: str, names: Collection[str]) -> DataError:
     )
 
 
-def parse_names(content: bytes, where: str) -> list[str]:
-    lines = [_cell(line) for line in re.split(r"\r\n|\r|\n", decode_text(content))]
+def parse_names(content: bytes, where: str, options: SourceOptions) -> list[str]:
+    lines = [_cell(line) for line in re.split(r"\r\n|\r|\n", options.texts.decode(content, where))]
     first: dict[str, int] = {}
     for number, name in enumerate(lines, 1):
         if name and first.setdefault(name, number) != number:
@@ -116,8 +115,8 @@ def _cell(line: str) -> str:
     return "" if re.fullmatch("sep=.?", cell) else nfc(cell)
 
 
-def _listed_table(names: set[str], path: str) -> LabelTable:
-    classes = _read_classes(path, names)
+def _listed_table(names: set[str], path: str, options: SourceOptions) -> LabelTable:
+    classes = _read_classes(path, names, options)
     if unknown := names - set(classes):
         raise _not_listed(path, unknown)
     warning = (

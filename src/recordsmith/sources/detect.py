@@ -29,8 +29,14 @@ def require_source(location: str, role: str = "SOURCE") -> Entry:
 
 
 def open_source(location: str, options: SourceOptions) -> Source:
-    tree, file = _open_tree(location, options)
-    source = _read_file(tree, file, options) if file else _read_tree(tree, options)
+    texts = options.texts
+    try:
+        tree, file = _open_tree(location, options)
+        source = _read_file(tree, file, options) if file else _read_tree(tree, options)
+    except DataError as error:  # A garbled table shows as missing columns, files or classes.
+        message, details, advice = error.args
+        error.args = message, (*details, *texts.doubts), advice
+        raise
     table_options = (
         options.path_column,
         options.label_column,
@@ -43,7 +49,8 @@ def open_source(location: str, options: SourceOptions) -> Source:
         )
     if options.stack_channels and source.format not in ("csv", "folders"):
         raise UsageError("--stack-channels is for image files")
-    return source
+    detail = ", ".join(filter(None, [source.detail, *texts.notes]))
+    return replace(source, detail=detail, warnings=(*texts.doubts, *source.warnings))
 
 
 def _open_tree(
@@ -134,7 +141,8 @@ def _label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
         return []
     from recordsmith.sources.formats.table.text import find_columns
 
-    heads = map(decode_text, walk.tree.reader.read(files, 1 << 16))
+    encoding = walk.options.text_encoding
+    heads = [decode_text(head, encoding) for head in walk.tree.reader.read(files, 1 << 16)]
     return [f for f, head in zip(files, heads, strict=True) if find_columns(head, walk.options)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.options import MAX_BYTES
 from recordsmith.sources.items import Items
+from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
 
 
@@ -28,6 +30,11 @@ class SourceOptions:
     output_folder: str | None = None
     """Absolute, so that an output inside the source is not taken for input."""
     is_output: Callable[[str], bool] = lambda name: False
+
+    @cached_property
+    def texts(self) -> Texts:
+        """Every text file that gives paths, labels or names is decoded here."""
+        return Texts(self.text_encoding)
 
 
 @dataclass(frozen=True, kw_only=True)

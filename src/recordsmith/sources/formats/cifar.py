@@ -122,7 +122,7 @@ def _read_binary(
         )
         batches.append(_Batch(file, rows, columns[:, 0 if is_coarse else -1].astype(np.int64)))
     meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
-    names = meta and parse_names(tree.reader.read([meta])[0], tree.shown(meta.name))
+    names = meta and parse_names(tree.reader.read([meta])[0], tree.shown(meta.name), options)
     return variant, batches, names
 
 

@@ -29,7 +29,6 @@ from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.storage import Entry
 from recordsmith.text import listed
-from recordsmith.textfile import decode_text
 
 UNLISTED = "images that the table does not list"
 
@@ -76,11 +75,12 @@ def read_table(content: bytes, where: str, tree: Tree, base: str, options: Sourc
 
 
 def _parse(content: bytes, where: str, options: SourceOptions) -> tuple[TableColumns, list[Row]]:
-    text = decode_text(content)
+    text = options.texts.decode(content, where)
     if columns := find_columns(text, options):
         return columns, list(read_rows(text, columns, where))
     what = describe(content[:HEAD_BYTES])
     if what not in (None, "text"):
+        options.texts.doubts.clear()  # No encoding would help.
         raise DataError(f"{where} is {what}, not a label table")
     raise no_columns(text, where, options)
 
