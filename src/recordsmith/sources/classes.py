@@ -3,18 +3,17 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from recordsmith import storage
 from recordsmith.errors import DataError, UsageError
+from recordsmith.schema.class_file import parse_class_file
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed
-
-_HEADERS = r"(class|label|category)?[ _]?(names?)?|classes|labels|categories"
 
 
 class LabelTable(NamedTuple):
@@ -45,48 +44,56 @@ def label_table(by_split: Mapping[str, Collection[str]], options: SourceOptions)
 
 
 def relabelled(
-    stored: Numbers, names: Sequence[str] | None, options: SourceOptions, where: str
+    stored: Numbers, own: dict[int, str] | None, options: SourceOptions, where: str
 ) -> tuple[Numbers, LabelTable]:
-    """For formats that store numbers, and perhaps a list of their names."""
-    present = sorted(set(stored.tolist()))
-    own = list(names) if names else None
-    known = set(own or map(str, present))
-    given = _read_classes(options.classes, known, options) if options.classes else None
-    if given and not all((own[n] if own and n < len(own) else str(n)) in given for n in present):
-        _check_same_order(own or [], given, str(options.classes))
-        own, given = given, None  # Other words for the same numbers, and not a new order.
-    if own and present and present[-1] >= len(own):
+    """For formats that store numbers, and perhaps their `own` names for them."""
+    present, own = sorted(set(stored.tolist())), own or {}
+    known = set(own.values() or map(str, present))
+    given = _read_classes(options.classes, options, known, present) if options.classes else {}
+    if given and not {own.get(n, str(n)) for n in present} <= set(given.values()):
+        _check_same_order(own, given, str(options.classes))
+        own, given = given, {}  # Other words for the same numbers, and not a new order.
+    if own and (unnamed := set(present) - set(own)):
         raise DataError(
-            f"{where} holds label {present[-1]}, but only {len(own)} classes have a name",
+            f"{where} holds label {max(unnamed)}, but only {len(own)} classes have a name",
             advice="Check the file of class names, and that --source-format is the right one.",
         )
     if own and not given:
-        return stored, LabelTable(dict(enumerate(own)))
-    words = [own[number] if own else str(number) for number in present]
-    table = LabelTable(dict(enumerate(given))) if given else _numbered_table(words, options.labels)
+        return stored, LabelTable(own)
+    words = [own.get(number, str(number)) for number in present]
+    table = LabelTable(given) if given else _numbered_table(words, options.labels)
     labels = table.labels
     return np.array([labels[w] for w in words], np.int64)[np.searchsorted(present, stored)], table
 
 
-def _check_same_order(own: list[str], given: list[str], path: str) -> None:
+def _check_same_order(own: dict[int, str], given: dict[int, str], path: str) -> None:
     """A new order with one name misspelt must not pass for new names."""
-    places = {name.casefold(): label for label, name in enumerate(given)}
-    if any(places.get(name.casefold(), label) != label for label, name in enumerate(own)):
-        raise _not_listed(path, set(own) - set(given))
+    places = {name.casefold(): label for label, name in given.items()}
+    if any(places.get(name.casefold(), label) != label for label, name in own.items()):
+        raise _not_listed(path, set(own.values()) - set(given.values()))
 
 
-def _read_classes(path: str, known: Collection[str], options: SourceOptions) -> list[str]:
-    """Without a header, and the title above that. No name among the `known` is taken for one."""
+def _read_classes(
+    path: str, options: SourceOptions, known: Collection[str], stored: Collection[int] = ()
+) -> dict[int, str]:
     entry = storage.info(path)
     if entry is None or entry.kind == "folder":
         raise UsageError(f"--classes {path} is not a file")
-    names = parse_names(storage.read(path), path, options)
-    # A padded or no-break space, on either side, cannot be seen and makes no other class.
-    unlisted = {tuple(name.split()): name for name in sorted(set(known) - set(names))}
-    names = [name if name in known else unlisted.pop(tuple(name.split()), name) for name in names]
-    leading = next((n for n, name in enumerate(names) if name in known), min(3, len(names) - 1))
-    headers = [n for n in range(leading) if re.fullmatch(_HEADERS, names[n].lower())]
-    return names[headers[-1] + 1 :] if headers else names
+    return classes_in(options.texts.decode(storage.read(path), path), path, known, stored)
+
+
+def classes_in(
+    text: str, where: str, known: Collection[str] = (), stored: Collection[int] = ()
+) -> dict[int, str]:
+    """A class file as a label table, in which a name must tell its label."""
+    rows = parse_class_file(nfc(text), where, known, stored)
+    first: dict[str, int] = {}
+    for line, _, name in sorted(rows):
+        if first.setdefault(name, line) != line:
+            raise DataError(f"{where}, line {line}: '{name}' is already on line {first[name]}")
+    if not rows:
+        raise DataError(f"{where} names no class", advice="Write one name on each line.")
+    return {row.label: row.name for row in rows}
 
 
 def _not_listed(path: str, names: Collection[str]) -> DataError:
@@ -96,34 +103,17 @@ def _not_listed(path: str, names: Collection[str]) -> DataError:
     )
 
 
-def parse_names(content: bytes, where: str, options: SourceOptions) -> list[str]:
-    lines = [_cell(line) for line in re.split(r"\r\n|\r|\n", options.texts.decode(content, where))]
-    first: dict[str, int] = {}
-    for number, name in enumerate(lines, 1):
-        if name and first.setdefault(name, number) != number:
-            raise DataError(f"{where}, line {number}: '{name}' is already on line {first[name]}")
-    if not first:
-        raise DataError(f"{where} names no class", advice="Write one name on each line.")
-    return list(first)
-
-
-def _cell(line: str) -> str:
-    """A spreadsheet pads a single column with separators, and quotes some cells."""
-    cell = re.sub(r"^[\s,;]+|[\s,;]+$", "", line)
-    if len(cell) >= 2 and cell[0] == cell[-1] == '"':
-        cell = cell[1:-1].replace('""', '"').strip()
-    return "" if re.fullmatch("sep=.?", cell) else nfc(cell)
-
-
 def _listed_table(names: set[str], path: str, options: SourceOptions) -> LabelTable:
-    classes = _read_classes(path, names, options)
-    if unknown := names - set(classes):
+    classes = _read_classes(path, options, names)
+    if unknown := names - set(classes.values()):
         raise _not_listed(path, unknown)
+    if 0 not in classes or classes[0] in names:
+        return LabelTable(classes)
     warning = (
         f"'{classes[0]}', first in {path}, has no images but takes label 0. "
         "If it is a title, remove it, or put a line 'class' under it"
     )
-    return LabelTable(dict(enumerate(classes)), (warning,) * (classes[0] not in names))
+    return LabelTable(classes, (warning,))
 
 
 def _numbered_table(names: Collection[str], mode: str) -> LabelTable:

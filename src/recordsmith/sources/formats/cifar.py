@@ -12,7 +12,7 @@ from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
-from recordsmith.sources.classes import parse_names, relabelled
+from recordsmith.sources.classes import classes_in, relabelled
 from recordsmith.sources.formats import cifar_pickle
 from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
@@ -109,7 +109,7 @@ def _check_coarse(variant: str, options: SourceOptions) -> bool:
 
 def _read_binary(
     tree: Tree, files: list[Entry], prefix: str, options: SourceOptions
-) -> tuple[str, list[_Batch], list[str] | None]:
+) -> tuple[str, list[_Batch], dict[int, str] | None]:
     places = [local_bytes(tree.reader, file, options.scratch) for file in files]
     variant = _choose_variant(tree, files, places[0], prefix, options)
     is_coarse, stride = _check_coarse(variant, options), ROW_BYTES[variant]
@@ -122,8 +122,11 @@ def _read_binary(
         )
         batches.append(_Batch(file, rows, columns[:, 0 if is_coarse else -1].astype(np.int64)))
     meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
-    names = meta and parse_names(tree.reader.read([meta])[0], tree.shown(meta.name), options)
-    return variant, batches, names
+    if meta is None:
+        return variant, batches, None
+    where, stored = tree.shown(meta.name), {n for batch in batches for n in batch.labels.tolist()}
+    text = options.texts.decode(tree.reader.read([meta])[0], where)
+    return variant, batches, classes_in(text, where, stored=stored)
 
 
 def _fitting(files: Sequence[Entry]) -> list[str]:
@@ -204,7 +207,7 @@ def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Array:
 
 def _read_python(
     tree: Tree, files: list[Entry], prefix: str, options: SourceOptions
-) -> tuple[str, list[_Batch], list[str] | None]:
+) -> tuple[str, list[_Batch], dict[int, str] | None]:
     batches, variants = [], {}
     for file in files:
         where = tree.shown(file.name)
@@ -227,4 +230,5 @@ def _read_python(
     level = "" if variant == "cifar10" else "coarse_" if options.labels == "coarse" else "fine_"
     where = tree.shown(meta.name)
     loaded = cifar_pickle.load(tree.reader.read([meta])[0], where)
-    return variant, batches, cifar_pickle.names_in(loaded, f"{level}label_names", where)
+    names = cifar_pickle.names_in(loaded, f"{level}label_names", where)
+    return variant, batches, dict(enumerate(names))

@@ -1,0 +1,85 @@
+"""The text of a class file: a name a line, perhaps under a header, perhaps with its number."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+TFDS_NAME = "label.labels.txt"
+"""Written by programs, ours too, so that each line is a name just as it stands."""
+
+_HEADER = (
+    r"((id|index)[,;\s]+)?((class|label|category)[ _]?(names?)?|names?|classes|labels|categories)"
+)
+_HEADER_OR_CLASS = ("name", "label", "category")
+_HEADER_WITHIN = 3
+_NUMBERED = r"([0-9]{1,9})\s*[:,;\s]\s*(\S.*)"
+
+
+class ClassLine(NamedTuple):
+    line: int
+    label: int
+    name: str
+
+
+def parse_class_file(
+    text: str, path: str, known: Collection[str] = (), stored: Collection[int] = ()
+) -> list[ClassLine]:
+    """In the order of the labels. Names can repeat, as ImageNet's 'crane' does.
+
+    What the data itself holds settles doubtful lines: the class names `known`, and the labels
+    `stored`.
+    """
+    is_verbatim = path.endswith(TFDS_NAME)
+    cells = map(str.strip if is_verbatim else _cell, re.split(r"\r\n|\r|\n", text))
+    lines = _as_known({line: cell for line, cell in enumerate(cells, 1) if cell}, known)
+    if is_verbatim:
+        return _counted(lines)
+    lines = dict(list(lines.items())[_first_class(list(lines.values()), known, stored) :])
+    is_named = any(name in known for name in lines.values())
+    return (not is_named and _numbered(lines, known, stored)) or _counted(lines)
+
+
+def _cell(line: str) -> str:
+    """A spreadsheet pads a single column with separators, and quotes some cells."""
+    cell = re.sub(r"^[\s,;]+|[\s,;]+$", "", line)
+    if len(cell) >= 2 and cell[0] == cell[-1] == '"':
+        cell = cell[1:-1].replace('""', '"').strip()
+    return "" if re.fullmatch("sep=.?", cell) else cell
+
+
+def _as_known(lines: dict[int, str], known: Collection[str]) -> dict[int, str]:
+    """A padded or no-break space, on either side, cannot be seen and makes no other class."""
+    unlisted = {tuple(name.split()): name for name in sorted(set(known) - set(lines.values()))}
+    return {
+        line: name if name in known else unlisted.pop(tuple(name.split()), name)
+        for line, name in lines.items()
+    }
+
+
+def _first_class(cells: list[str], known: Collection[str], stored: Collection[int]) -> int:
+    """Its place, below a header and the title above that."""
+    places = (place for place, cell in enumerate(cells) if cell in known)
+    for place in reversed(range(next(places, min(_HEADER_WITHIN, len(cells) - 1)))):
+        word = cells[place].lower()
+        # The fields of a form are classes too: 'date', 'name', 'total'.
+        is_class = word in _HEADER_OR_CLASS and not known and (place or len(cells) == len(stored))
+        if re.fullmatch(_HEADER, word) and not is_class:
+            return place + 1
+    return 0
+
+
+def _counted(lines: dict[int, str]) -> list[ClassLine]:
+    return [ClassLine(line, label, name) for label, (line, name) in enumerate(lines.items())]
+
+
+def _numbered(
+    lines: dict[int, str], known: Collection[str], stored: Collection[int]
+) -> list[ClassLine]:
+    """'0:daisy', as TF-Slim writes it, or '0 daisy'. Empty where the numbers are no labels."""
+    matches = {line: m for line, cell in lines.items() if (m := re.fullmatch(_NUMBERED, cell))}
+    names = _as_known({line: _cell(match[2]) for line, match in matches.items()}, known)
+    rows = [ClassLine(line, int(match[1]), names[line]) for line, match in matches.items()]
+    labels = {row.label for row in rows}
+    are_labels = len(labels) == len(lines) >= max(labels, default=0) and labels >= set(stored)
+    are_amounts = len(rows) > 1 == len({row.name.removesuffix("s") for row in rows})  # '2 stars'
+    return sorted(rows, key=lambda row: row.label) if are_labels and not are_amounts else []
