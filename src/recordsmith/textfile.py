@@ -10,7 +10,7 @@ _DETECTED = (
     *("ascii", "utf-8", "utf-8-sig", "cp1252"),
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
-_PADDING = "[\0\x1a\ufeff]"
+_PADDING = "[\0\x1a\ufeff]|ï»¿"
 """Left by fixed-width exports, by DOS, and by joining files that each have a mark."""
 
 
@@ -53,10 +53,9 @@ def decode_text(content: bytes, encoding: str | None = None) -> str:
 def _detect(content: bytes) -> str:
     import chardet
 
-    # In capitals, a first line 'BMW' passes for the signature of a BMP file. Without a last line
-    # break, a final 'é' of Windows-1252 passes for a cut character of UTF-8.
-    sample = content.lower() + b"\n" * 4
+    # Two things mislead it: 'BMW' begins like a BMP file, and padded lines look like UTF-16.
+    sample = re.sub(rb"\0(?<=[ -~]{3}\0)(?=[\r\n])", b" ", content.lower())
     found = chardet.detect(
-        sample, max_bytes=len(sample), include_encodings=_DETECTED, compat_names=False
+        sample, max_bytes=len(sample) + 1, include_encodings=_DETECTED, compat_names=False
     )
     return found["encoding"] or "cp1252"

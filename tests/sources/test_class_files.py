@@ -76,7 +76,7 @@ def test_our_own_label_file_comes_back_as_it_was_written(names):
     assert recordsmith.inspect("theirs").classes == dict(enumerate(names))
 
 
-@given(st.lists(st.from_regex(r"[ab1][ab1 :]{0,4}[ab1]", fullmatch=True), min_size=1, unique=True))
+@given(st.lists(st.text("ab1 :", max_size=6).map(str.strip).filter(bool), min_size=1, unique=True))
 def test_known_names_come_back_in_their_order(names):
     rows = parse_class_file("class\r\n" + "\r\n".join(names), "classes.txt", known=names)
     assert rows == [(label + 2, label, name) for label, name in enumerate(names)]

@@ -18,6 +18,7 @@ TABLE = "path,label,split\nimg/0.png,dog,train\nimg/1.png,café noir,train\nimg/
 MEANING = {"img/0.png": (1, "train"), "img/1.png": (0, "train"), "img/2.png": (1, "val")}
 FORMS = {
     **{name: TABLE.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    "a mark before cp1252": b"\xef\xbb\xbf" + TABLE.encode("cp1252"),
     "crlf": TABLE.replace("\n", "\r\n"),
     "cr": TABLE.replace("\n", "\r"),
     "semicolons": "sep=;\n" + TABLE.replace(",", ";"),
