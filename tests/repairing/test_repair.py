@@ -1,9 +1,11 @@
 import gzip
+import itertools
 from pathlib import Path
 
 import pytest
 
 import recordsmith
+from recordsmith.storage.local import LocalStore
 from tests.support import frame, make_tree, noise, put, raw_example, run, snapshot, unframe
 
 PAYLOADS = [raw_example(noise(number), number % 2) for number in range(6)]
@@ -123,3 +125,34 @@ def test_a_damaged_manifest_hides_no_missing_shard(tree):
     put("d/dataset.manifest.json", b"{")
     result = recordsmith.repair("d", "fixed/")
     assert (result.records, result.lost, result.lost_is_exact) == (8, 1, False)
+
+
+def interrupt(monkeypatch, command, *arguments, moves=0):
+    def move(self, old, new, plain=LocalStore.move):
+        if next(calls) == moves:
+            raise KeyboardInterrupt
+        plain(self, old, new)
+
+    calls = itertools.count()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(LocalStore, "move", move)
+        command(*arguments)
+
+
+@pytest.mark.parametrize("moves", [0, 1, 2])
+@pytest.mark.parametrize("output", ["fixed/new.tfrecords", "d/new.tfrecords.gz"])
+def test_the_rerun_that_finishes_a_repair_reports_it(monkeypatch, moves, output):
+    put("d/a.tfrecord", frame(*PAYLOADS[:3])[:-1])
+    put("d/b.tfrecord", frame(*PAYLOADS[3:]))
+    interrupt(monkeypatch, recordsmith.repair, "d", output, moves=moves)
+    outcome = run("repair", "d", output, "--json")
+    assert (outcome.code, outcome.json["records"], outcome.json["lost"]) == (0, 5, 1)
+    assert payloads_in(outcome.json["shards"]) == PAYLOADS[:2] + PAYLOADS[3:]
+    assert recordsmith.verify(output).ok
+
+
+def test_somebody_elses_interrupted_work_is_not_taken_for_the_repair(monkeypatch, tree):
+    put("a.tfrecord", frame(*PAYLOADS))
+    interrupt(monkeypatch, recordsmith.pack, "images", "d/out")
+    assert run("repair", "a.tfrecord", "d/out").code == 1
+    assert len(recordsmith.Dataset("d")) == 12

@@ -20,11 +20,12 @@ class Staged(NamedTuple):
     sha256: str
 
 
-def stage(folder: str, chunks: Iterable[bytes], compression: str = "none") -> Staged:
+def stage(folder: str | None, chunks: Iterable[bytes], compression: str = "none") -> Staged:
+    """Without a folder nothing is written, and the result tells what the file would be."""
     # Each attempt has a name of its own, so a task that runs twice cannot disturb itself.
     name = f"{os.urandom(8).hex()}.staged"
     digest, size = hashlib.sha256(), 0
-    with storage.create(storage.join(folder, name)) as file:
+    with storage.create(storage.join(folder, name)) if folder else open(os.devnull, "wb") as file:
         for data in _compressed(chunks, cast(Compression, compression)):
             file.write(data)
             digest.update(data)

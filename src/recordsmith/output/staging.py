@@ -14,6 +14,8 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, is_plain_name
 from recordsmith.dataset.naming import JOURNAL_NAME, Output
 from recordsmith.errors import DataError, MachineError, RecordsmithError
+from recordsmith.output.inputs import Inputs
+from recordsmith.output.obstacles import check_disk
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged
 
 _LOCK_NAME = "lock"
@@ -27,8 +29,8 @@ class _Journal(NamedTuple):
 
 
 class Staging:
-    def __init__(self, output: Output) -> None:
-        self.output = output
+    def __init__(self, output: Output, inputs: Inputs) -> None:
+        self.output, self._inputs = output, inputs
         self.folder = storage.absolute(output.path(output.staging_name))
         self.lock_path = self.path(_LOCK_NAME)
         self._store = storage.store_for(self.folder)
@@ -70,6 +72,9 @@ class Staging:
     def has_receipts(self) -> bool:
         return any(name.endswith(RECEIPT_SUFFIX) for name in self.names())
 
+    def has_journal(self) -> bool:
+        return storage.info(self.path(JOURNAL_NAME)) is not None
+
     def holds(self, file: Staged) -> bool:
         path = self.path(file.name)
         entry = storage.info(path) if is_plain_name(file.name) else None
@@ -88,59 +93,72 @@ class Staging:
             if entry.kind == "folder":
                 remove_scratch(self.path(entry.name))
 
+    def check(self, new: Collection[str], old: Collection[str]) -> None:
+        """Raise what would stop files from getting these names, or the `old` ones from going."""
+        new = [*new, self.output.manifest_name]
+        self._inputs.protect(self.output, sorted({*new, *old}))
+        check_disk(self.output, self.folder, new, old)
+
     def publish(self, manifest: Manifest, moves: Mapping[str, str], old: Collection[str]) -> None:
         """`moves` gives the staged name for each final one; `old` are the files that must go."""
         self._confirm_lock()
+        self.check(moves, old)
         # Once there is a journal, a file that is not staged is taken for one that was moved.
-        is_staged = self.names().issuperset(moves.values())
-        if is_staged:
-            journal = _Journal(manifest.to_bytes().decode(), dict(moves), sorted(old))
-            self._store.sync_folder(self.folder)
-            storage.write(self.path(JOURNAL_NAME), json.dumps(journal._asdict()).encode())
-            self._store.sync_folder(self.folder)
-        if not (is_staged and self.finish()):
+        if not self.names().issuperset(moves.values()):
             raise MachineError(
                 f"files vanished from {self.folder}", advice="Run the same command again."
             )
+        journal = _Journal(manifest.to_bytes().decode(), dict(moves), sorted(old))
+        self._store.sync_folder(self.folder)
+        storage.write(self.path(JOURNAL_NAME), json.dumps(journal._asdict()).encode())
+        self._store.sync_folder(self.folder)
+        self._swap(journal, moves)
+        self._close_journal()
 
     def finish(self) -> bool:
         """Replay the journal, if there is one. Returns whether a dataset was published."""
-        if storage.info(self.path(JOURNAL_NAME)) is None:
+        if not self.has_journal():
             return False
-        manifest, moves, old = self._read_journal()
-        output, staged = self.output, self.names()
-        waiting = {final: name for final, name in moves.items() if name in staged}
-        moved = moves.keys() - waiting.keys()
-        is_whole = all(self._store.each(storage.info, map(output.path, moved)))
+        journal, staged = self._read_journal(), self.names()
+        self.check(journal.moves, journal.old)
+        waiting = {final: name for final, name in journal.moves.items() if name in staged}
+        # The old manifest is the first to go. While it stands, what is not staged was lost.
+        # Later, all that is left is published: the manifest then shows up a missing shard.
+        is_void = waiting != journal.moves and self._has_other_manifest(journal.manifest)
+        if not is_void:
+            self._swap(journal, waiting)
+        self._close_journal()
+        return not is_void
 
-        self._store.delete(output.path(output.manifest_name))
-        self._store.sync_folder(output.folder)
-        # A name that is both old and new, and no longer staged, already holds the new file.
-        self._delete(map(output.path, set(old) - moved if is_whole else {*old, *moves}))
-        if is_whole:
-            self._move_in(waiting)
-            self._write_manifest(manifest)
-        for folder in {name.rpartition("/")[0] for name in old if "/" in name}:
-            self._store.remove_folder(output.path(folder))
-        # The journal goes last, so that a crash here leaves no receipts for files that are gone.
-        self.keep_only()
-        self._store.delete(self.path(JOURNAL_NAME))
-        return is_whole
+    def _has_other_manifest(self, content: str) -> bool:
+        path = self.output.path(self.output.manifest_name)
+        return storage.info(path) is not None and storage.read(path) != content.encode()
 
-    def _move_in(self, waiting: Mapping[str, str]) -> None:
+    def _swap(self, journal: _Journal, waiting: Mapping[str, str]) -> None:
         store, output = self._store, self.output
+        # Staged too, so that a full disk stops us here, and a crash leaves no scrap behind.
+        storage.write(self.path("manifest"), journal.manifest.encode())
         folders = {storage.split(output.path(final))[0] for final in waiting}
         for folder in folders:
             store.make_folder(folder)
+
+        store.delete(output.path(output.manifest_name))
+        store.sync_folder(output.folder)
+        # A name that is both old and new, and no longer staged, already holds the new file.
+        moved = journal.moves.keys() - waiting.keys()
+        self._delete(map(output.path, set(journal.old) - moved))
         store.each(lambda final: store.move(self.path(waiting[final]), output.path(final)), waiting)
         for folder in folders:
             store.sync_folder(folder)
+        store.move(self.path("manifest"), output.path(output.manifest_name))
+        store.sync_folder(output.folder)
+        for folder in {name.rpartition("/")[0] for name in journal.old if "/" in name}:
+            store.remove_folder(output.path(folder))
 
-    def _write_manifest(self, content: str) -> None:
-        # By way of the staging folder, so that a crash leaves no scrap beside the dataset.
-        storage.write(self.path("manifest"), content.encode())
-        self._store.move(self.path("manifest"), self.output.path(self.output.manifest_name))
-        self._store.sync_folder(self.output.folder)
+    def _close_journal(self) -> None:
+        # The journal goes last, so that a crash here leaves no receipts for files that are gone.
+        self.keep_only()
+        self._store.delete(self.path(JOURNAL_NAME))
 
     def _read_journal(self) -> _Journal:
         path = self.path(JOURNAL_NAME)
@@ -150,14 +168,16 @@ class Staging:
             if isinstance(journal.manifest, str) and all(map(is_plain_name, names)):
                 return journal
         raise DataError(
-            f"{path} is damaged", advice=f"Delete {self.folder}, and pack with --overwrite."
+            f"{path} is damaged",
+            advice=f"Rename {self.folder}, and run the same command with --overwrite. Until that "
+            "has worked, keep the folder: its .staged files may be the only copy of some shards.",
         )
 
 
 @contextmanager
-def staging_for(output: Output) -> Iterator[Staging]:
+def staging_for(output: Output, inputs: Inputs) -> Iterator[Staging]:
     """Holds the lock. The folder stays afterwards only if it has work that a rerun can use."""
-    staging = Staging(output)
+    staging = Staging(output, inputs)
     made = _missing_folders(output.folder)
     try:
         with staging.locked():

@@ -9,10 +9,12 @@ from dataclasses import asdict, replace
 from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, Skipped
 from recordsmith.dataset.naming import Output
-from recordsmith.errors import DataError, MachineError, UsageError, machine_errors
+from recordsmith.errors import DataError, MachineError, machine_errors
 from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
+from recordsmith.output.inputs import Inputs
+from recordsmith.output.recognising import is_no_shard
 from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
 from recordsmith.packing import prescan, summary, tfds
@@ -42,8 +44,12 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
     with machine_errors(), ExitStack() as stack:
         location, target = storage.locate(source), Output.parse(output)
         options.compression_for(target)
-        _check_places(location, target)
-        staging = None if options.dry_run else stack.enter_context(staging_for(target))
+        require_source(location)
+        inputs = Inputs(
+            map(storage.locate, filter(None, (source, options.images, options.classes)))
+        )
+        inputs.check_apart_from(target, options.carved)
+        staging = None if options.dry_run else stack.enter_context(staging_for(target, inputs))
         was_finished = staging is not None and staging.finish()
         scratch = stack.enter_context(_scratch(staging))
         listing = open_source(location, _source_options(options, target, scratch))
@@ -58,13 +64,6 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
         else:
             result = _Run(plan, staging, pool, scratch).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
-
-
-def _check_places(source: str, output: Output) -> None:
-    require_source(source)
-    folder, name = storage.split(storage.absolute(source))
-    if folder == storage.absolute(output.folder) and output.shard_pattern(()).fullmatch(name):
-        raise UsageError(f"the output would replace its own source, {source}")
 
 
 @contextmanager
@@ -84,6 +83,13 @@ def _scratch(staging: Staging | None) -> Iterator[str]:
 def _source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
     own_names = (output.staging_name, output.manifest_name, f"{output.stem}.index")
     shards = output.shard_pattern(options.carved)
+
+    def is_output(name: str) -> bool:
+        if not shards.fullmatch(name):
+            return name in own_names
+        entry = storage.info(output.path(name))
+        return entry is not None and entry.kind == "file" and not is_no_shard(output.path(name))
+
     return SourceOptions(
         scratch=scratch,
         format=options.source_format,
@@ -97,7 +103,7 @@ def _source_options(options: PackOptions, output: Output, scratch: str) -> Sourc
         text_encoding=options.text_encoding,
         max_bytes=options.byte_limit,
         output_folder=storage.absolute(output.folder),
-        is_output=lambda name: name in own_names or shards.fullmatch(name) is not None,
+        is_output=is_output,
     )
 
 
@@ -121,14 +127,12 @@ def _pool(
 class _Run:
     def __init__(self, plan: Plan, staging: Staging, pool: Pool, scratch: str) -> None:
         self._plan, self._staging, self._pool, self._scratch = plan, staging, pool, scratch
+        self._names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
 
     def complete(self, was_finished: bool) -> PackResult:
         """`was_finished`: this run began by publishing what an earlier one had staged."""
         plan, overwrite = self._plan, self._plan.options.overwrite
-        names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
-        existing = find_existing(plan.output, plan.splits, names)
-        if not overwrite:
-            existing.refuse_unlisted_files()
+        existing = self._existing()
         if existing.manifest and (was_finished or not overwrite):
             difference = self._difference(existing.manifest)
             if difference and not overwrite:
@@ -140,7 +144,14 @@ class _Run:
                 result = summary.result_of(plan, existing.manifest, "unchanged")
                 resumed = replace(result, status="written", resumed_shards=len(plan.shards))
                 return resumed if was_finished else result
-        return self._write(existing)
+        self._staging.check(self._names, existing.names)
+        return self._write()
+
+    def _existing(self) -> Existing:
+        existing = find_existing(self._plan.output, self._plan.splits, self._names)
+        if not self._plan.options.overwrite:
+            existing.refuse_unlisted_files()
+        return existing
 
     def _difference(self, old: Manifest) -> str | None:
         plan = self._plan
@@ -155,7 +166,7 @@ class _Run:
         digest = plan.source_digest(prescan.content_sum(self._pool, plan.source.items))
         return None if digest == old.source_digest else "other images"
 
-    def _write(self, existing: Existing) -> PackResult:
+    def _write(self) -> PackResult:
         plan, staging = self._plan, self._staging
         receipts = finished_shards(plan, staging, self._scratch)
         kept = len(receipts)
@@ -171,7 +182,8 @@ class _Run:
         ordered = [receipts[shard.name] for shard in plan.shards]
         _judge(plan, summary.total_stats(plan, ordered).skipped, "nothing was published")
         manifest = summary.manifest_of(plan, ordered)
-        staging.publish(manifest, self._moves(manifest, receipts), existing.names)
+        # Hours may have passed, so what is in the way is judged anew.
+        staging.publish(manifest, self._moves(manifest, receipts), self._existing().names)
         return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
 
     def _check_space(self, records: int) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
+from recordsmith.output.recognising import TFDS_NAMES
 from recordsmith.output.staged import Staged
-from recordsmith.packing import tfds
 from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
@@ -28,7 +28,7 @@ def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
 
 def sidecar_names(plan: Plan) -> tuple[str, ...]:
     indexes = [plan.output.index_name(s.name) for s in plan.shards if plan.options.dali_index]
-    return (*indexes, *(tfds.FILE_NAMES if plan.options.tfds else ()))
+    return (*indexes, *(TFDS_NAMES if plan.options.tfds else ()))
 
 
 def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:

@@ -7,11 +7,11 @@ from typing import Any
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
+from recordsmith.output.recognising import TFDS_NAMES
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import has_one_size
 from recordsmith.workers import Pool
 
-FILE_NAMES = ("dataset_info.json", "features.json", "label.labels.txt")
 _FEATURES = "tensorflow_datasets.core.features"
 _MOST_CLASSES = 1_000_000
 
@@ -55,7 +55,7 @@ def metadata(manifest: Manifest, output: Output) -> dict[str, bytes]:
     documents = _dataset_info(manifest, output), _features(manifest, len(names))
     contents = [json.dumps(document, indent=1) + "\n" for document in documents]
     contents.append("".join(f"{name}\n" for name in names))
-    return {name: text.encode() for name, text in zip(FILE_NAMES, contents, strict=True)}
+    return {name: text.encode() for name, text in zip(TFDS_NAMES, contents, strict=True)}
 
 
 def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:

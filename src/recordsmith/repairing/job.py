@@ -1,15 +1,15 @@
 """`repair`: every record whose checksums hold, copied byte for byte into new shards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from recordsmith import storage
-from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.discovery import discover, discover_one
 from recordsmith.dataset.files import DatasetFiles, RecordFile, explain, scanning
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.dataset.naming import Output
-from recordsmith.errors import DataError, UsageError, machine_errors
+from recordsmith.errors import DataError, machine_errors
 from recordsmith.options import (
     MAX_BYTES,
     PathLike,
@@ -19,12 +19,13 @@ from recordsmith.options import (
 )
 from recordsmith.options.keywords import with_keywords
 from recordsmith.output.existing import OVERWRITE_ADVICE, find_existing
+from recordsmith.output.inputs import Inputs, identity
 from recordsmith.output.staged import Staged, stage
-from recordsmith.output.staging import staging_for
+from recordsmith.output.staging import Staging, staging_for
 from recordsmith.text import redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block, Damage
-from recordsmith.workers import Context, ProgressCounter, open_pool
+from recordsmith.workers import Context, Pool, ProgressCounter, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,7 @@ class RepairOptions:
 
     def __post_init__(self) -> None:
         check_whole("--workers", self.workers)
+        parse_bytes("--max-bytes", self.max_bytes)
 
 
 class Loss(NamedTuple):
@@ -66,7 +68,8 @@ class RepairResult:
 
 class _Task(NamedTuple):
     file: RecordFile
-    folder: str
+    folder: str | None
+    """None to learn what the copy would be, without writing it."""
     compression: str
     max_bytes: int
 
@@ -84,27 +87,20 @@ class _Copy(NamedTuple):
 def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> RepairResult:
     """Copy every intact record of `dataset` into new shards. The originals are only read."""
     with machine_errors():
-        found, target = discover_one(dataset), Output.parse(output)
-        if not found.files:
-            found.require_whole()
-        _protect_originals(found, target)
-        compression = "gzip" if target.is_gzip else "none"
-        max_bytes = parse_bytes("--max-bytes", options.max_bytes)
-        with staging_for(target) as staging, open_pool(options.workers, processes=False) as pool:
-            staging.finish()
-            existing = find_existing(target, found.splits, ())
-            if not options.overwrite and (existing.manifest or existing.unlisted_files):
-                raise DataError(f"{target.location} is in the way", advice=OVERWRITE_ADVICE)
-            tasks = [_Task(file, staging.folder, compression, max_bytes) for file in found.files]
-            counter = ProgressCounter(options.progress, sum(file.size for file in found.files))
-            copies = pool.run(_copy_intact, tasks, len(tasks), counter.advance)
-            damage = [loss for copy in copies for loss in copy.damage] + _missing(found, copies)
-            if not any(copy.records for copy in copies):
-                lines = [f"{loss.file}: {loss.reason}" for loss in damage[:20]]
-                raise DataError(f"no record of {found.name} is intact", lines)
-            manifest, moves = _arrange(found, target, compression, copies)
-            staging.publish(manifest, moves, find_existing(target, manifest.splits, moves).names)
+        target = Output.parse(output)
+        found = _originals(dataset, target)
+        paths = [*(file.path for file in found.files), *(gap.path for gap in found.gaps)]
+        inputs = Inputs([*paths, found.manifest_path])
+        inputs.check_apart_from(target, found.splits)
+        with (
+            staging_for(target, inputs) as staging,
+            open_pool(options.workers, processes=False) as pool,
+        ):
+            run = _Run(found, staging, pool, options)
+            copies = run.finish_earlier() or run.write()
+        damage = _damage(found, copies)
 
+    manifest, moves = _arrange(found, target, copies)
     lost, is_exact = _count_lost(found, copies)
     return RepairResult(
         records=manifest.records,
@@ -116,20 +112,62 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
     )
 
 
-def _protect_originals(dataset: DatasetFiles, output: Output) -> None:
-    target = storage.info(output.folder or ".")
-    pattern = output.shard_pattern(dataset.splits)
-    paths = [*(file.path for file in dataset.files), *(gap.path for gap in dataset.gaps)]
-    for path in filter(None, [*paths, dataset.manifest_path]):
-        folder, name = storage.split(path)
-        if name == output.manifest_name or pattern.fullmatch(name):
-            home = storage.info(folder or ".")
-            is_same = target and home and target.stamp and target.stamp == home.stamp
-            if is_same or storage.absolute(folder) == storage.absolute(output.folder):
-                raise UsageError(
-                    f"{output.location} would replace the original {path}",
-                    advice="Choose another name or folder; repair never touches the originals.",
-                )
+def _originals(dataset: PathLike, output: Output) -> DatasetFiles:
+    """An interrupted repair into the originals' folder is no second dataset there."""
+    unfinished = identity(output.path(output.stem))
+    others = [one for one in discover(dataset) if one.files or identity(one.name) != unfinished]
+    found = others[0] if len(others) == 1 else discover_one(dataset)
+    if not found.files:
+        found.require_whole()
+    return found
+
+
+@dataclass(frozen=True)
+class _Run:
+    dataset: DatasetFiles
+    staging: Staging
+    pool: Pool
+    options: RepairOptions
+
+    def finish_earlier(self) -> list[_Copy] | None:
+        """Publish what an interrupted run had staged. None unless that was this very repair."""
+        if not self.staging.has_journal():
+            return None
+        # Reading comes first, so that another interruption still leaves the journal.
+        copies, output = self._copy(None), self.staging.output
+        manifest, moves = _arrange(self.dataset, output, copies)
+        self.staging.finish()
+        existing = find_existing(output, manifest.splits, moves)
+        is_same = existing.manifest and existing.manifest.to_bytes() == manifest.to_bytes()
+        return copies if is_same and existing.is_sound() else None
+
+    def write(self) -> list[_Copy]:
+        self._replaced(self.dataset.splits, ())
+        copies = self._copy(self.staging.folder)
+        manifest, moves = _arrange(self.dataset, self.staging.output, copies)
+        self.staging.publish(manifest, moves, self._replaced(manifest.splits, moves))
+        return copies
+
+    def _replaced(self, splits: Collection[str], names: Collection[str]) -> set[str]:
+        output = self.staging.output
+        existing = find_existing(output, splits, names)
+        if not self.options.overwrite and (existing.manifest or existing.unlisted_files):
+            raise DataError(f"{output.location} is in the way", advice=OVERWRITE_ADVICE)
+        return existing.names
+
+    def _copy(self, folder: str | None) -> list[_Copy]:
+        files, max_bytes = self.dataset.files, parse_bytes("--max-bytes", self.options.max_bytes)
+        tasks = [_Task(f, folder, _compression(self.staging.output), max_bytes) for f in files]
+        counter = ProgressCounter(self.options.progress, sum(file.size for file in files))
+        copies = self.pool.run(_copy_intact, tasks, len(tasks), counter.advance)
+        if not any(copy.records for copy in copies):
+            lines = [f"{loss.file}: {loss.reason}" for loss in _damage(self.dataset, copies)[:20]]
+            raise DataError(f"no record of {self.dataset.name} is intact", lines)
+        return copies
+
+
+def _compression(output: Output) -> str:
+    return "gzip" if output.is_gzip else "none"
 
 
 def _copy_intact(task: _Task, context: Context) -> _Copy:
@@ -150,6 +188,10 @@ def _copy_intact(task: _Task, context: Context) -> _Copy:
     context.advance(file.size)
     losses = [Loss(file.path, explain(file, d), d.record, d.offset, d.lost_bytes) for d in found]
     return _Copy(file, staged, sum(counts), losses, all(d.is_one_record for d in found))
+
+
+def _damage(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
+    return [loss for copy in copies for loss in copy.damage] + _missing(dataset, copies)
 
 
 def _missing(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
@@ -182,7 +224,7 @@ def _count_lost(dataset: DatasetFiles, copies: Sequence[_Copy]) -> tuple[int, bo
 
 
 def _arrange(
-    dataset: DatasetFiles, output: Output, compression: str, copies: Sequence[_Copy]
+    dataset: DatasetFiles, output: Output, copies: Sequence[_Copy]
 ) -> tuple[Manifest, dict[str, str]]:
     """A new shard for each old one that still has records."""
     by_split = {s: [c for c in copies if c.records and c.file.split == s] for s in dataset.splits}
@@ -199,7 +241,7 @@ def _arrange(
         classes=dataset.classes,
         splits=splits,
         extension=output.extension,
-        compression=compression,
+        compression=_compression(output),
         settings=None,
     )
     return (replace(fresh, settings=old.settings, shape=old.shape) if old else fresh), moves

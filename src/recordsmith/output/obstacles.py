@@ -1,0 +1,47 @@
+"""Why a disk would stop the publishing half-way, found out while the old dataset still stands."""
+
+import errno
+import os
+from collections.abc import Collection
+
+from recordsmith import storage
+from recordsmith.dataset.naming import Output
+from recordsmith.errors import DataError, UsageError
+
+
+def check_disk(output: Output, staging: str, new: Collection[str], old: Collection[str]) -> None:
+    """`new` are the names that files from the folder `staging` will get; `old` must go."""
+    names = {part for name in new for part in name.split("/")}
+    _try_name(max(names, key=lambda name: len(os.fsencode(name))), staging)
+    if storage.is_url(staging):
+        return
+    for name in new:
+        folder, path = output.path(os.path.dirname(name)) or ".", output.path(name)
+        if os.path.isdir(path):
+            raise obstacle(f"{path} is a folder")
+        if os.path.lexists(os.path.normpath(folder)) and not os.path.isdir(folder):
+            raise obstacle(f"{folder} is no folder, and the output needs one of that name")
+        if os.path.isdir(folder) and os.stat(folder).st_dev != os.stat(staging).st_dev:
+            raise obstacle(f"{folder} is on another disk than the rest of the output")
+    for folder in {output.path(os.path.dirname(name)) or "." for name in (*new, *old)}:
+        if os.path.isdir(folder) and not os.access(folder, os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+
+
+def obstacle(message: str) -> DataError:
+    return DataError(message, advice="Choose another OUTPUT.")
+
+
+def _try_name(name: str, staging: str) -> None:
+    """Only making a file tells for sure: limits differ, and count bytes or characters."""
+    path = storage.join(staging, name)
+    try:
+        storage.write(path, b"")
+    except OSError as error:
+        if error.errno not in (errno.ENAMETOOLONG, errno.EINVAL):
+            raise
+        raise UsageError(
+            f"the output needs the name {name}, which is refused: {error.strerror}",
+            advice="Choose a shorter or plainer OUTPUT.",
+        ) from error
+    storage.store_for(path).delete(path)

@@ -1,0 +1,41 @@
+"""Whether a file that has one of the output's names can be ours."""
+
+import io
+import re
+
+from recordsmith import storage
+from recordsmith.dataset.folder import Folder
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.tfrecord.compression import Inflater, guess_compression
+from recordsmith.tfrecord.framing import declared_length
+
+TFDS_NAMES = ("dataset_info.json", "features.json", "label.labels.txt")
+_FIRST_BYTES = 4096
+
+
+def has_record_extension(name: str) -> bool:
+    return re.search(r"\.(tf)?rec(ords?)?(\.gz)?(-\d+-of-\d+)?$", name.lower()) is not None
+
+
+def is_no_shard(path: str) -> bool:
+    """Whether that is plain to see. A shard may be empty, or damaged from its first byte."""
+    head = storage.read(path, 0, _FIRST_BYTES)
+    if (compression := guess_compression(head)) != "none":
+        inflater = Inflater(io.BytesIO(head).read, compression)
+        inflated = inflater.read(HEAD_BYTES)
+        head = inflated if inflated or not inflater.faults else head
+    if not head or declared_length(head) is not None:
+        return False
+    return describe(head[:HEAD_BYTES]) is not None or not has_record_extension(path)
+
+
+def is_no_manifest(path: str) -> bool:
+    """Other programs use the same suffix."""
+    head = storage.read(path, 0, _FIRST_BYTES)
+    return bool(head.strip(b"{\0 \n")) and b'"format_version"' not in head
+
+
+def has_our_tfds_files(folder: Folder) -> bool:
+    """TFDS itself indents by more than one space."""
+    start, name = b'{\n "pythonClassName"', "features.json"
+    return name in folder.files and storage.read(folder.path_of(name), 0, len(start)) == start
