@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 from typing import NoReturn
 
 import click
@@ -10,6 +9,7 @@ import click
 from recordsmith.cli.inspect import inspect
 from recordsmith.cli.pack import pack
 from recordsmith.cli.repair import repair
+from recordsmith.cli.streams import prepare_streams
 from recordsmith.cli.unpack import unpack
 from recordsmith.cli.verify import verify
 from recordsmith.version import __version__
@@ -46,9 +46,7 @@ def main() -> NoReturn:
         os.environ.setdefault(variable, "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     gc.set_threshold(50_000)  # Imports and batches make many objects, and hardly any cycles.
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     # On Windows Click would expand globs itself, and so hide a missing shard.
     try:
         cli.main(prog_name="recordsmith", windows_expand_args=False)

@@ -108,8 +108,6 @@ def _exits(*, debug: bool) -> Iterator[None]:
         click.echo("interrupted", err=True)
         sys.exit(INTERRUPTED)
     except Exception as error:
-        if isinstance(error.__cause__, BrokenPipeError):
-            raise error.__cause__ from None  # As in `| head`; Click ends quietly.
         if debug:
             import traceback
 

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import BinaryIO
 
 from recordsmith.errors import UsageError
@@ -89,7 +89,8 @@ def save(path: PathLike, content: bytes) -> None:
     location = locate(path)
     if not is_url(location) and os.path.exists(location):
         if not os.path.isfile(location) or os.path.islink(location):
-            with open(location, "wb") as stream:  # /dev/stdout must not be renamed over.
+            # /dev/stdout must not be renamed over, and its reader may leave early.
+            with suppress(BrokenPipeError), open(location, "wb") as stream:
                 stream.write(content)
             return
     else:
