@@ -1,8 +1,10 @@
 """One folder's listing, and which of our datasets each file in it belongs to."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from recordsmith import storage
@@ -10,6 +12,7 @@ from recordsmith.dataset.files import DatasetFiles, Gap, RecordFile
 from recordsmith.dataset.manifest import Manifest, load_manifest
 from recordsmith.dataset.naming import (
     JOURNAL_NAME,
+    LOCK_NAME,
     MANIFEST_SUFFIX,
     STAGING_SUFFIX,
     TRAIN,
@@ -23,10 +26,9 @@ from recordsmith.dataset.naming import (
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 
-_UNFINISHED = (
-    "a pack is under way or was interrupted; run the same command again to finish it, "
-    "or delete the folder {} to abandon it"
-)
+_UNFINISHED = "a pack is under way or was interrupted; run the same command again to finish it"
+_NOTHING_MOVED = _UNFINISHED + ", or delete the folder {} to abandon it"
+_HALF_MOVED = _UNFINISHED + ". Keep the folder {}: it holds the rest of the dataset"
 
 
 class Folder:
@@ -36,11 +38,11 @@ class Folder:
         self.files = {entry.name: entry.size for entry in entries if entry.kind == "file"}
         folders = [entry.name for entry in entries if entry.kind == "folder"]
         self.subfolders = [name for name in folders if not name.startswith(".")]
-        self._staged = [
-            name[1:].removesuffix(STAGING_SUFFIX)
+        self._staging = {
+            name[1:].removesuffix(STAGING_SUFFIX): name
             for name in folders
             if name.startswith(".") and name.endswith(STAGING_SUFFIX)
-        ]
+        }
 
     def path_of(self, name: str) -> str:
         return storage.join(self.path, name)
@@ -63,7 +65,7 @@ class Folder:
     @cached_property
     def stems(self) -> list[str]:
         """Of the datasets here, finished or not."""
-        return sorted({*self.manifests, *filter(self._is_unfinished, self._staged)})
+        return sorted({*self.manifests, *self._unfinished})
 
     @cached_property
     def listed_shards(self) -> dict[str, str]:
@@ -91,6 +93,8 @@ class Folder:
             pattern = self._pattern(stem, self.manifests.get(stem))
             # 'out.tfrecords copy' counts too, since the glob out.tfrecords* would read it.
             found |= dict.fromkeys(filter(pattern.match, unlisted), stem)
+        for stem in self._unfinished:
+            found |= dict.fromkeys(self._names_in_journal(stem).intersection(unlisted), stem)
         return found
 
     def extension_of(self, stem: str) -> str | None:
@@ -122,8 +126,7 @@ class Folder:
         manifest = self.manifests.get(stem)
         path = self.path_of(stem + MANIFEST_SUFFIX)
         owned = [n for n in self.files if self.owner(n) == stem and (picked is None or n in picked)]
-        if self._is_unfinished(stem):
-            message = _UNFINISHED.format(f".{stem}{STAGING_SUFFIX}")
+        if message := self._unfinished.get(stem):
             return DatasetFiles(self.path_of(stem), (), {}, gaps=(Gap("manifest", message, path),))
         if isinstance(manifest, Manifest):
             return self._listed_dataset(stem, manifest, owned, picked)
@@ -200,9 +203,22 @@ class Folder:
         # Without a manifest the extension and the splits are unknown.
         return re.compile(rf"{re.escape(stem)}(-\w+)?\.\w*rec\w*(\.gz)?(-\d+-of-\d+)?")
 
-    def _is_unfinished(self, stem: str) -> bool:
-        """Whether there is no dataset to read yet, or files are being swapped."""
-        if stem not in self._staged:
-            return False
-        journal = storage.join(self.path_of(f".{stem}{STAGING_SUFFIX}"), JOURNAL_NAME)
-        return stem not in self.manifests or storage.info(journal) is not None
+    @cached_property
+    def _unfinished(self) -> dict[str, str]:
+        """What to tell of each stem whose files are being swapped, or that has no dataset yet."""
+        found = {}
+        for stem, staging in self._staging.items():
+            names = {entry.name for entry in storage.entries(self.path_of(staging))}
+            if JOURNAL_NAME in names:
+                found[stem] = _HALF_MOVED.format(staging)
+            elif names - {LOCK_NAME} and stem not in self.manifests:
+                found[stem] = _NOTHING_MOVED.format(staging)
+        return found
+
+    def _names_in_journal(self, stem: str) -> set[str]:
+        """Of the old and the new files, which no manifest lists while they are being swapped."""
+        path = storage.join(self.path_of(self._staging[stem]), JOURNAL_NAME)
+        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+            journal = json.loads(storage.read(path))
+            return {*journal["moves"], *journal["old"]}
+        return set()

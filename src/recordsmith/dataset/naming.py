@@ -11,6 +11,7 @@ from recordsmith.options import PathLike
 MANIFEST_SUFFIX = ".manifest.json"
 STAGING_SUFFIX = ".packing"
 JOURNAL_NAME = "journal.json"
+LOCK_NAME = "lock"
 LAYOUT_NAME = "recordsmith-layout.json"
 TRAIN = "train"
 
