@@ -53,7 +53,8 @@ def test_an_invalid_argument_is_a_closed_pipe_on_windows_only(monkeypatch, platf
         if is_dropped:
             assert pipe.write(b"abc") == 3
         else:
-            pytest.raises(OSError, pipe.write, b"abc")
+            with pytest.raises(OSError):
+                pipe.write(b"abc")
 
 
 @pytest.mark.parametrize(("encoding", "shape"), [("cp1252", "8×6×3"), ("cp437", "8x6x3")])
