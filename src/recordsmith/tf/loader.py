@@ -13,6 +13,7 @@ from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.options import Datasets, Shape, check_whole
 from recordsmith.schema.schema import ReadOptions
 from recordsmith.tf.augment import Part, augmented, parse_augment
+from recordsmith.tf.distributing import cluster_seed, with_length
 from recordsmith.tf.parsing import Parser
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.steps import Steps
@@ -79,6 +80,8 @@ def load(
         return steps.finished(images), tf.one_hot(labels, info.depth) if one_hot else labels
 
     share = share_of(info, *_parse_shard(shard))
+    if seed is None and shuffle and shard is None:
+        seed = cluster_seed()
     records = serialized_records(
         info, share, shuffle=shuffle, shuffle_buffer=shuffle_buffer, seed=seed
     )
@@ -86,10 +89,12 @@ def load(
     batches = _decoded(records, Parser(info), steps, group, bool(drop_remainder and batch_size))
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
     result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
-    if not batch_size:
-        result = result.unbatch().apply(tf.data.experimental.assert_cardinality(share.records))
+    length = _length(share.records, batch_size or 1, drop_remainder)
+    result = with_length(result if batch_size else result.unbatch(), length)
     result = (result if epochs == 1 else result.repeat(epochs)).prefetch(2)
-    return result.with_options(_options(is_sharded=shard is not None))
+    # tf.distribute would share a share again, and lose records where workers differ in their order.
+    can_divide = shard is None and (seed is not None or not shuffle)
+    return result.with_options(_options(can_divide=can_divide))
 
 
 def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_hot: bool) -> None:
@@ -107,6 +112,10 @@ def _group_size(info: SplitInfo, steps: Steps) -> int:
     resized = math.prod(steps.size) * info.channels if steps.size else 0
     values = max(info.values or 0, resized)
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1
+
+
+def _length(records: int, batch_size: int, drop_remainder: bool) -> int:
+    return records // batch_size if drop_remainder else math.ceil(records / batch_size)
 
 
 def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remainder: bool) -> Any:
@@ -133,11 +142,10 @@ def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def _options(*, is_sharded: bool) -> Any:
+def _options(*, can_divide: bool) -> Any:
     options = tf.data.Options()
     # The parallel maps already fill the cores.
     options.threading.max_intra_op_parallelism = 1
-    # tf.distribute would look for file names to share out, and share a share again.
     policy = tf.data.experimental.AutoShardPolicy
-    options.experimental_distribute.auto_shard_policy = policy.OFF if is_sharded else policy.DATA
+    options.experimental_distribute.auto_shard_policy = policy.DATA if can_divide else policy.OFF
     return options

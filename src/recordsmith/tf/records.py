@@ -43,18 +43,23 @@ def serialized_records(
     info: SplitInfo, share: Share, *, shuffle: bool, shuffle_buffer: int | None, seed: int | None
 ) -> Any:
     @no_autograph
-    def open_file(number: Tensor, first: Tensor) -> Any:
-        records = _file_records(info, number)
+    def open_file(file: Tensor) -> Any:
+        number, first = file[0], file[1]
+        # This makes an error of a shard that TensorFlow would silently read short.
+        count = tf.constant(info.counts, tf.int64)[number]
+        records = _file_records(info, number).apply(tf.data.experimental.assert_cardinality(count))
         return records.shard(share.step, first) if share.step > 1 else records
 
-    files = tf.data.Dataset.from_tensor_slices((share.files, tf.constant(share.firsts, tf.int64)))
+    files = tf.data.Dataset.from_tensor_slices(
+        tf.constant(list(zip(share.files, share.firsts, strict=True)), tf.int64)
+    )
     if shuffle:
-        files = files.shuffle(len(share.files), seed)
+        # `interleave` hides the tf.data service's splits from a `shuffle` before it, and so each
+        # worker would read every file. A `zip` between them keeps the splits.
+        files = tf.data.Dataset.zip((files.shuffle(len(share.files), seed),))
         records = files.interleave(open_file, min(_FILES_AT_ONCE, len(share.files)))
     else:
         records = files.flat_map(open_file)
-    # This also makes an error of a shard that TensorFlow would silently read short.
-    records = records.apply(tf.data.experimental.assert_cardinality(share.records))
     return records.shuffle(shuffle_buffer or _buffer(info), seed) if shuffle else records
 
 
