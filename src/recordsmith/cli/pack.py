@@ -7,6 +7,7 @@ from recordsmith import options
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
 from recordsmith.errors import UsageError
+from recordsmith.sources.formats import SOURCE_FORMATS
 from recordsmith.text import from_os_name
 
 _NAMES_IN_THE_DATA = ("path_column", "label_column", "split_column", "stack_channels")
@@ -20,7 +21,7 @@ _NAMES_IN_THE_DATA = ("path_column", "label_column", "split_column", "stack_chan
   recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""")
 @click.argument("source", type=shared.PATH)
 @click.argument("output", type=shared.PATH)
-@option("--source-format", type=Choice(options.SOURCE_FORMATS), help="[default: auto, by content]")
+@option("--source-format", type=Choice(SOURCE_FORMATS), help="[default: auto, by content]")
 @option("--size", metavar="N|HxW", help="Resize every image.")
 @option("--fit", type=Choice(options.FITS), help="How it meets --size.  [default: stretch]")
 @option("--shorter-side", type=int, metavar="N", help="Shrink, keeping the aspect ratio.")

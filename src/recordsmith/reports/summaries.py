@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from recordsmith.reports.text_table import table
+from recordsmith.sources.formats import TITLES
 from recordsmith.text import (
     byte_size,
     class_names,
@@ -19,13 +20,6 @@ if TYPE_CHECKING:
     from recordsmith.unpacking.job import UnpackResult
 
 _LISTED = 20
-_SOURCES = {
-    "folders": "class folders",
-    "cifar10": "CIFAR-10 batches",
-    "cifar100": "CIFAR-100 batches",
-    "idx": "IDX files (MNIST-style)",
-    "csv": "a label table",
-}
 
 
 def packing(result: "PackResult") -> str:
@@ -44,7 +38,7 @@ def packing(result: "PackResult") -> str:
     speed = f"{result.seconds:,.1f} s, {result.records / result.seconds:,.0f} images/s"
     names = class_names(result.classes)
     rows = [
-        ["source", ", ".join(filter(None, [_SOURCES[result.source_format], remarks["source"]]))],
+        ["source", ", ".join(filter(None, [TITLES[result.source_format], remarks["source"]]))],
         ["classes", f"{len(result.classes):,}: {names}"],
         *([name, _split(*split)] for name, split in result.splits.items()),
         ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],

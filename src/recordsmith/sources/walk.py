@@ -1,6 +1,7 @@
 """Sorts all the files of a tree into pictures, clutter and the rest."""
 
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ _OTHERS_KEPT = 10_000
 """In one folder. More than this are annotations, and not CIFAR batches or label tables."""
 _AT_ONCE = 512
 _DEEPEST = 200
+TABLE_EXTENSIONS = (".csv", ".tsv")
+_TABLES_TRIED = 20
 
 
 def is_clutter(name: str) -> bool:
@@ -85,6 +88,17 @@ class Walk:
     def __post_init__(self) -> None:
         self._output = self._output_within_tree()
         self.root = self._visit("", self._identities_above())
+
+    def others(self) -> list[Entry]:
+        """The files that are no pictures."""
+        return [file for node in self.root.all() for file in node.others]
+
+    def tables(self) -> list[Entry]:
+        """The topmost. Kaggle's sample_submission.csv has a table's columns, and made-up labels."""
+        files = [f for f in self.others() if f.name.lower().endswith(TABLE_EXTENSIONS)]
+        files = [f for f in files if "submission" not in posixpath.basename(f.name).lower()]
+        depth = min((file.name.count("/") for file in files), default=0)
+        return [file for file in files if file.name.count("/") == depth][:_TABLES_TRIED]
 
     def _visit(self, path: str, ancestors: frozenset[int]) -> Node:
         if path.count("/") > _DEEPEST:

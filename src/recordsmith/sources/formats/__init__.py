@@ -1,1 +1,54 @@
-"""One reader for each kind of source."""
+"""One file for each kind of source, and the one table of them. `--help` loads only this."""
+
+from typing import NamedTuple
+
+
+class SourceKind(NamedTuple):
+    """Its readers are named, and imported when tried. Each gives a `Source`, or None to pass."""
+
+    titles: dict[str, str]
+    """For the summary, by the values of --source-format."""
+    layout: str
+    """For the refusal that lists what is understood."""
+    tree_reader: str | None = None
+    """Takes the `Walk` of a folder or archive."""
+    file_reader: str | None = None
+    """Takes a `Tree`, the `Entry` of a single file in it, and the `SourceOptions`."""
+    last_resort: str | None = None
+    """A tree reader for when all kinds have passed."""
+    has_columns: bool = False
+    has_image_files: bool = False
+
+
+# The first that recognises a source reads it.
+KINDS = (
+    SourceKind(
+        {"folders": "class folders"},
+        "CLASS/image.jpg, or train/CLASS/image.jpg beside val and test",
+        tree_reader="folders:several_classes",
+        last_resort="folders:any_classes",
+        has_image_files=True,
+    ),
+    SourceKind(
+        {"csv": "a label table"},
+        "a table of paths and labels: recordsmith pack labels.csv out.tfrecords",
+        tree_reader="table.search:from_tree",
+        file_reader="table.search:from_file",
+        has_columns=True,
+        has_image_files=True,
+    ),
+    SourceKind(
+        {"idx": "IDX files (MNIST-style)"},
+        "MNIST-style IDX pairs",
+        tree_reader="idx:from_tree",
+        file_reader="idx:from_file",
+    ),
+    SourceKind(
+        {"cifar10": "CIFAR-10 batches", "cifar100": "CIFAR-100 batches"},
+        "CIFAR batches",
+        tree_reader="cifar:from_tree",
+        file_reader="cifar:from_file",
+    ),
+)
+TITLES = {name: title for kind in KINDS for name, title in kind.titles.items()}
+SOURCE_FORMATS = ("auto", *TITLES)

@@ -18,6 +18,7 @@ from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
 from recordsmith.sources.tree.files import Numbers, Tree, local_bytes
 from recordsmith.sources.tree.scratch import Blob, spool
+from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
@@ -38,7 +39,18 @@ class _Batch(NamedTuple):
     labels: Numbers
 
 
-def find_batches(tree: Tree, files: Sequence[Entry], options: SourceOptions) -> list[Entry]:
+def from_tree(walk: Walk) -> Source | None:
+    if walk.options.format == "auto" and any(f.has_pictures for f in walk.root.folders):
+        return None
+    batches = _find_batches(walk.tree, walk.others(), walk.options)
+    return _read_batches(walk.tree, batches, walk.options) if batches else None
+
+
+def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
+    return _read_batches(tree, [file], options) if _find_batches(tree, [file], options) else None
+
+
+def _find_batches(tree: Tree, files: Sequence[Entry], options: SourceOptions) -> list[Entry]:
     """Those of the files that are meant as batches, be they sound or not."""
     files = [file for file in files if posixpath.basename(file.name) not in _PYTHON_META]
     binary = [file for file in files if file.name.lower().endswith(".bin")]
@@ -61,7 +73,7 @@ def is_binary_batch(file: Entry) -> bool:
     return name.endswith(".bin") or (bool(_fitting([file])) and not name.endswith(_NOTE_EXTENSIONS))
 
 
-def read_cifar(tree: Tree, files: list[Entry], options: SourceOptions) -> Source:
+def _read_batches(tree: Tree, files: list[Entry], options: SourceOptions) -> Source:
     folder = posixpath.commonpath([posixpath.dirname(file.name) for file in files])
     prefix = f"{folder}/" if folder else ""
     splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]

@@ -15,12 +15,6 @@ from recordsmith.sources.classes import nfc
 from recordsmith.sources.walk import Node, Walk
 from recordsmith.text import counted, listed
 
-LAYOUTS = (
-    "CLASS/image.jpg, or train/CLASS/image.jpg beside val and test",
-    "a table of paths and labels: recordsmith pack labels.csv out.tfrecords",
-    "CIFAR batches, or MNIST-style IDX pairs",
-    "a zip or tar archive of any of these",
-)
 _NO_CLASS = ("images", "img", "imgs", "unknown", "unlabeled", "unlabelled")
 
 

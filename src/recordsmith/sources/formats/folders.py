@@ -8,12 +8,37 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.folder_layout import FolderLayout, Group
+from recordsmith.sources.formats.folder_layout import FolderLayout, Group, find_layout
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, splits_of_runs
 from recordsmith.sources.stacks import group_stacks
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.walk import Walk
+
+
+def several_classes(walk: Walk) -> Source | None:
+    """A tree that is plainly made of class folders, whatever else lies in it."""
+    options = walk.options
+    if options.format == "auto" and (options.path_column or options.label_column or options.images):
+        return None
+    layout = find_layout(walk)
+    if len(_labelled_classes(layout.groups)) < 2 and layout.classes is None:
+        return None
+    # Folders such as images_part_1 and images_part_2 look just like classes.
+    above = [f for f in walk.tables() if f.name.count("/") <= layout.top.path.count("/")]
+    if options.format == "auto" and above:
+        from recordsmith.sources.formats.table.search import label_tables
+
+        walk.warnings += [
+            f"the labels are the folders' names. To take them from {file.name}, give that as SOURCE"
+            for file in label_tables(walk, above)[:1]
+        ]
+    return read_folders(walk, layout)
+
+
+def any_classes(walk: Walk) -> Source | None:
+    layout = find_layout(walk)
+    return read_folders(walk, layout) if _labelled_classes(layout.groups) else None
 
 
 def read_folders(walk: Walk, layout: FolderLayout) -> Source:
@@ -78,5 +103,5 @@ def _rejected(walk: Walk, layout: FolderLayout) -> list[Skipped]:
     return rejected
 
 
-def labelled_classes(groups: list[Group]) -> set[str]:
+def _labelled_classes(groups: list[Group]) -> set[str]:
     return {group.name for group in groups if group.name is not None and group.node.has_pictures}

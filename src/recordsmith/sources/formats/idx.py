@@ -22,6 +22,7 @@ from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
 from recordsmith.sources.tree.files import Numbers, Reader, Tree, local_bytes
 from recordsmith.sources.tree.scratch import INFLATE_ERROR, Blob, copy, spool
+from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import byte_size, dimensions, listed
 from recordsmith.tfrecord.compression import GZIP_MAGIC, Inflater
@@ -52,7 +53,24 @@ class IdxFile(NamedTuple):
         return re.sub(_ROLE_WORDS, "", self.file.name.lower())
 
 
-def find_idx_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
+def from_tree(walk: Walk) -> Source | None:
+    found = _find_files(walk.tree, walk.others())
+    return _read_pairs(walk.tree, found, walk.options) if found else None
+
+
+def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
+    found = _find_files(tree, [file])
+    return _read_pairs(tree, _with_partner(tree, found[0]), options) if found else None
+
+
+def _with_partner(tree: Tree, one: IdxFile) -> list[IdxFile]:
+    files = [entry for entry in sorted(tree.children("")) if entry.kind == "file"]
+    alike = [file for file in files if one._replace(file=file).pair_name == one.pair_name]
+    others = _find_files(tree, alike)
+    return [one, *(other for other in others if (len(other.sides) > 1) != (len(one.sides) > 1))]
+
+
+def _find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
     """By content. Of copies at several depths, as some downloads have, the topmost."""
     files = files[:1000]
     found = []
@@ -77,7 +95,7 @@ def _is_cifar(file: Entry) -> bool:
     return file.name.endswith(".bin") and (file.size % 3073 == 0 or file.size % 3074 == 0)
 
 
-def read_idx(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source:
+def _read_pairs(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source:
     if options.labels == "coarse":
         raise UsageError("--labels coarse applies to CIFAR-100 only")
     pairs = _pairs(tree, found)
