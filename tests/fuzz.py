@@ -11,6 +11,7 @@ import json
 import pickle
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -24,8 +25,10 @@ from recordsmith.dataset.manifest import Manifest, Shard, Skipped, Split, parse_
 from recordsmith.errors import RecordsmithError
 from recordsmith.images.settings import ImageSettings
 from recordsmith.schema import record
+from recordsmith.schema.class_file import parse_class_file
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
+from recordsmith.textfile import decode_text
 from recordsmith.tfrecord import example
 from recordsmith.tfrecord.scanner import Block, Scanner
 from tests import support
@@ -71,12 +74,22 @@ def cifar(data):
     _read_source({name: content for name, content in files.items() if content})
 
 
-def _read_source(files):
+def tar(data):
+    _read_source({"a.tar": data}, "/a.tar")
+
+
+def class_file(data):
+    """Each class has a label of its own."""
+    rows = parse_class_file(decode_text(data), "classes.txt")
+    assert len({row.label for row in rows}) == len(rows)
+
+
+def _read_source(files, within=""):
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             support.put(Path(folder, "source", name), content)
         options = SourceOptions(scratch=f"{folder}/scratch", max_bytes=1 << 20)
-        source = open_source(f"{folder}/source", options)
+        source = open_source(f"{folder}/source{within}", options)
         assert len(source.labels) == len(source.items)
         if len(source.items):
             source.items.take(np.array([0, len(source.items) - 1])).contents()
@@ -114,6 +127,11 @@ def _cifar_seeds():
     return binary + [b"\0" + content + CUT + names for content in pickles]
 
 
+def _tar_seeds():
+    parts = [tarfile.TarInfo(name).tobuf() + bytes(1024) for name in ("a/1.png", "b/1.png")]
+    return [b"".join(parts), b"".join(map(gzip.compress, parts))]
+
+
 def _manifest_seeds():
     sound = Manifest(
         classes={0: "cat"},
@@ -142,6 +160,8 @@ TARGETS = {
     "example": Target(examples, _example_seeds),
     "idx": Target(idx, _idx_seeds),
     "cifar": Target(cifar, _cifar_seeds),
+    "tar": Target(tar, _tar_seeds),
+    "class-file": Target(class_file, lambda: [b"class\ncat\ndog", b"0:cat\n1:dog\n"]),
     "manifest": Target(manifest, _manifest_seeds),
 }
 
@@ -149,6 +169,8 @@ TARGETS = {
 _RUNNER = """
 import sys, atheris
 with atheris.instrument_imports(include=["recordsmith"]):
+    import recordsmith.sources.formats.folders, recordsmith.sources.formats.idx
+    import recordsmith.sources.formats.table.search
     import recordsmith.sources.tree.archives, recordsmith.tfrecord.resync
     from tests.fuzz import TARGETS
 attempt = TARGETS[sys.argv.pop(1)].attempt
