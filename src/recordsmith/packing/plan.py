@@ -11,6 +11,7 @@ import xxhash
 from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import TRAIN, Output
 from recordsmith.errors import UsageError
+from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.packing import prescan
 from recordsmith.packing.encoding import EncodeSettings
 from recordsmith.packing.options import PackOptions
@@ -80,7 +81,8 @@ class Plan:
 
     @functools.cached_property
     def _versions(self) -> tuple[object, ...]:
-        if self.encode_settings.leaves_unchanged(self.source.items) and self.compression == "none":
+        is_plain = leaves_unchanged(self.source.items.shape, self.encode_settings.settings)
+        if is_plain and self.compression == "none":
             return FORMAT_VERSION, __version__
         return FORMAT_VERSION, __version__, *installed_versions(CODECS).values()
 

@@ -8,12 +8,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import xxhash
 
-from recordsmith.images.decode import read_header
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage, DecodeOptions, Header
-from recordsmith.packing.encoding import EncodeSettings, store_each, sum_contents
+from recordsmith.packing.encoding import EncodeSettings, sum_contents
 from recordsmith.schema.guess_shape import ITEM_SIZES
-from recordsmith.sources.items import FileItems, Items, RowItems
+from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import ALONE, Context, Pool
 
@@ -21,7 +20,6 @@ T = TypeVar("T")
 
 RECORD_OVERHEAD = 170
 """Bytes of a record beside its image: frame, features, and a usual `source`."""
-_HEADER_BYTES = 1 << 16
 _TASK_ITEMS = 2048
 _READ_BYTES = 4 << 20
 _SAMPLE_HEADERS = 64
@@ -56,7 +54,7 @@ def _spread(items: Items, count: int) -> Numbers:
 
 def stored_channels(pool: Pool, items: Items) -> int:
     """1 where every readable image is stored as grey, else 3."""
-    if isinstance(items, RowItems):
+    if items.shape:
         return items.shape[2]  # A fourth channel here is data.
     sample = _spread(items, 4)
     if _has_colour(NumberedItems(items.take(sample), sample), ALONE):
@@ -71,24 +69,12 @@ def _has_colour(part: NumberedItems, context: Context) -> bool:
 def _all_headers(part: NumberedItems, context: Context) -> Iterator[Header]:
     for piece in part.pieces(64):
         context.advance(0)
-        assert isinstance(piece.items, FileItems)
-        yield from _headers(piece.items)
-
-
-def _headers(items: FileItems) -> Iterator[Header]:
-    """Of the files that have one. The others are reported when they are packed."""
-    for number, (head, *_) in enumerate(items.read(_HEADER_BYTES)):
-        try:
-            yield read_header(head)
-        except BadImage:
-            if len(head) == _HEADER_BYTES:
-                with suppress(BadImage):
-                    yield read_header(items.take(np.array([number])).read()[0][0])
+        yield from piece.items.headers()
 
 
 def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
     """Whether all records will have one height and width, by the files' headers."""
-    if settings.size or isinstance(items, RowItems):
+    if settings.size or items.shape:
         return True
     headers = set().union(*_survey(pool, _distinct_headers, items, np.arange(len(items))))
     return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
@@ -110,26 +96,23 @@ def record_bytes(items: Items, encode_settings: EncodeSettings) -> int:
         sizes = [int(items.sizes().mean())]
     else:
         samples = (items.take(number[None]) for number in _spread(items, _SAMPLE_ENCODED))
-        stored = [store_each(sample, encode_settings)[1][0] for sample in samples]
-        sizes = [len(one.data) for one in stored if not isinstance(one, BadImage)]
+        stored = [next(one.encoded(settings, encode_settings.max_pixels)[1]) for one in samples]
+        sizes = [len(one[0]) for one in stored if not isinstance(one, BadImage)]
     return RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
 
 
 def _keeps_files(items: Items, settings: ImageSettings) -> bool:
-    if isinstance(items, RowItems) or settings.size or settings.shorter_side:
-        return False
-    names = items.take(_spread(items, _SAMPLE_HEADERS)).files.names
-    is_keepable = all(name.lower().endswith((".jpg", ".jpeg", ".png")) for name in names)
-    return settings.encoding == "original" and is_keepable
+    is_original = settings.encoding == "original" and not (settings.size or settings.shorter_side)
+    return is_original and items.take(_spread(items, _SAMPLE_HEADERS)).is_jpeg_or_png()
 
 
 def _sample_sizes(items: Items, encode_settings: EncodeSettings) -> Sequence[tuple[int, int]]:
     if encode_settings.settings.size:
         return [encode_settings.settings.size]
-    if isinstance(items, RowItems):
+    if items.shape:
         return [items.shape[:2]]
     sizes = []
-    for header in _headers(items.take(_spread(items, _SAMPLE_HEADERS))):
+    for header in items.take(_spread(items, _SAMPLE_HEADERS)).headers():
         with suppress(BadImage):
             DecodeOptions(encode_settings.max_pixels).check(header.height, header.width)
             sizes.append((header.height, header.width))

@@ -11,7 +11,6 @@ from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
-from recordsmith.sources.items import RowItems
 from recordsmith.text import dimensions
 
 _MANY_TIMES = 4
@@ -65,7 +64,7 @@ def forecast(plan: Plan) -> PackResult:
         for s in plan.shards
     ]
     items, settings = plan.source.items, plan.encode_settings.settings
-    size = settings.target_size(*items.shape[:2]) if isinstance(items, RowItems) else settings.size
+    size = settings.target_size(*items.shape[:2]) if items.shape else settings.size
     height, width = size or (None, None)
     manifest = replace(manifest_of(plan, receipts), shape=(height, width, settings.channels))
     return result_of(plan, manifest, "dry-run")
@@ -85,7 +84,7 @@ def result_of(
         remarks["shape"] = f"mixed, from {least} to {most}"
     if None in manifest.shape and status != "dry-run":
         remarks["shape hint"] = "The shapes differ. To batch them as they are, add --size 224."
-    is_files = not isinstance(source.items, RowItems)
+    is_files = source.items.shape is None
     if size > _MANY_TIMES * source.input_bytes and is_files and plan.options.encoding == "raw":
         remarks["size hint"] = (
             f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input. "

@@ -3,14 +3,19 @@
 import io
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import repeat
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from recordsmith.errors import DataError
+from recordsmith.images.decode import read_header
 from recordsmith.images.identify import HEAD_BYTES, picture_format
-from recordsmith.images.types import Array
+from recordsmith.images.pipeline import ImageFields, store_arrays, store_files
+from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import Array, BadImage, Header
 from recordsmith.options import Shape
 from recordsmith.sources.tree.files import Files, Numbers, Reader
 from recordsmith.sources.tree.scratch import Blob
@@ -18,6 +23,46 @@ from recordsmith.text import to_bytes
 
 _LOOK_FIRST_BYTES = 32 << 20
 """A file larger than this is read whole only if it begins like a picture."""
+_HEADER_BYTES = 1 << 16
+
+Outcomes = Iterator[ImageFields | BadImage]
+"""Made one by one, so that the caller can stop when it holds enough."""
+
+
+class Items(Protocol):
+    """Images in a fixed order. They go to the workers, so they pickle, and hold no pixels."""
+
+    @property
+    def shape(self) -> Shape | None:
+        """Of all of them, where they are bare uint8 pixels; None for image files."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, numbers: Numbers) -> "Items": ...
+
+    def sources(self) -> list[bytes]:
+        """What each one's record calls it."""
+
+    def sizes(self) -> Numbers:
+        """The length of each one's content."""
+
+    def listing(self) -> Iterator[bytes]:
+        """Tells what the items are called, and nothing of where or when."""
+
+    def stamps(self) -> bytes:
+        """Differs whenever their contents could."""
+
+    def is_jpeg_or_png(self) -> bool:
+        """Whether all are such files, going by their names."""
+
+    def headers(self) -> Iterator[Header]:
+        """Of those that have one. The others are reported when they are encoded."""
+
+    def contents(self) -> list[bytes]:
+        """Each one's bytes as the source has them."""
+
+    def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
+        """The contents, and what each becomes. An I/O error is raised, and is no bad image."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +75,10 @@ class FileItems:
     stack_names: list[str] | None = None
     hidden: str = ""
     """The folder that wraps an archive's content, and is left out of the names."""
+
+    @property
+    def shape(self) -> None:
+        return None
 
     def __len__(self) -> int:
         return len(self.files) // self.depth
@@ -47,14 +96,33 @@ class FileItems:
         return sizes
 
     def listing(self) -> Iterator[bytes]:
-        """Tells what the items are called, and nothing of where or when."""
         for name in self.files.names:
             yield to_bytes(name.removeprefix(self.hidden)) + b"\0"
 
     def stamps(self) -> bytes:
         return to_bytes("\0".join(self.files.names)) + self.files.facts.tobytes()
 
-    def read(self, size: int | None = None) -> list[list[bytes]]:
+    def is_jpeg_or_png(self) -> bool:
+        return all(name.lower().endswith((".jpg", ".jpeg", ".png")) for name in self.files.names)
+
+    def headers(self) -> Iterator[Header]:
+        for number, (head, *_) in enumerate(self._read(_HEADER_BYTES)):
+            try:
+                yield read_header(head)
+            except BadImage:
+                if len(head) == _HEADER_BYTES:
+                    with suppress(BadImage):
+                        yield read_header(self.take(np.array([number]))._read()[0][0])
+
+    def contents(self) -> list[bytes]:
+        return [b"".join(files) for files in self._read()]
+
+    def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
+        groups = self._read()
+        outcomes = (_outcome(files, settings, max_pixels) for files in groups)
+        return [b"".join(files) for files in groups], outcomes
+
+    def _read(self, size: int | None = None) -> list[list[bytes]]:
         entries = self.files.entries()
         if size is None and any(entry.size > _LOOK_FIRST_BYTES for entry in entries):
             heads = self.reader.read(entries, HEAD_BYTES)
@@ -66,8 +134,14 @@ class FileItems:
             contents = self.reader.read(entries, size)
         return [contents[n : n + self.depth] for n in range(0, len(contents), self.depth)]
 
-    def contents(self) -> list[bytes]:
-        return [b"".join(files) for files in self.read()]
+
+def _outcome(
+    files: list[bytes], settings: ImageSettings, max_pixels: int
+) -> ImageFields | BadImage:
+    try:
+        return store_files(files, settings, max_pixels)
+    except BadImage as error:
+        return BadImage(str(error))  # Its traceback would keep the pixels alive.
 
 
 class RowFile(NamedTuple):
@@ -110,24 +184,36 @@ class RowItems:
 
     def listing(self) -> Iterator[bytes]:
         yield ascii(([(file.name, file.rows) for file in self.files], self.shape)).encode()
+        if not np.array_equal(self.numbers, np.arange(sum(file.rows for file in self.files))):
+            yield self.numbers.astype("<i8").tobytes()
 
     def stamps(self) -> bytes:
         files = [(file.name, file.stamp, file.stride, file.rows) for file in self.files]
         return ascii((files, self.shape)).encode() + self.numbers.tobytes()
 
+    def is_jpeg_or_png(self) -> bool:
+        return False
+
+    def headers(self) -> Iterator[Header]:
+        return repeat(Header(*self.shape[:2], is_grey=self.shape[2] == 1), len(self))
+
     def contents(self) -> list[bytes]:
         """Each row's values in the file's own order."""
         files, rows = self._places()
-        contents = [b""] * len(self)
+        contents, size = [b""] * len(self), self._row_bytes
         for number in np.flatnonzero(np.bincount(files)).tolist():
             file, places = self.files[number], np.flatnonzero(files == number)
             offsets = (file.offset + rows[places] * file.stride).tolist()
-            read = _read_at(file.blob.path(), offsets, self._row_bytes)
+            read = _read_at(file.blob.path(), offsets, size)
             for place, content in zip(places.tolist(), read, strict=True):
                 contents[place] = content
-            if sum(map(len, read)) != len(read) * self._row_bytes:
+            if sum(map(len, read)) != len(read) * size:
                 raise DataError(f"{file.name} shrank while it was read", advice="Pack again.")
         return contents
+
+    def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
+        contents = self.contents()
+        return contents, store_arrays(self.images(contents), settings)
 
     def images(self, contents: list[bytes]) -> Array:
         """N×H×W×C."""
@@ -155,9 +241,5 @@ def _read_at(path: str, offsets: list[int], size: int) -> list[bytes]:
     # Not mmap: its pages would count as our memory, and a shrinking file would crash us.
     with io.FileIO(path) as file:
         if hasattr(os, "pread"):
-            descriptor = file.fileno()
-            return [os.pread(descriptor, size, offset) for offset in offsets]
+            return list(map(os.pread, repeat(file.fileno()), repeat(size), offsets))
         return [(file.seek(offset), file.read(size))[1] for offset in offsets]
-
-
-Items = FileItems | RowItems
