@@ -84,3 +84,18 @@ def test_scaled_jpeg_decoding_stays_close_to_full_decoding(photographs, side, fa
     differences = np.abs(pixels_of(content, size=(side, side)) - np.rot90(plain, -1).astype(int))
     assert differences.max() <= 16
     assert differences.mean() < 1
+
+
+@pytest.mark.parametrize("filter", ["bilinear", "nearest", "bicubic", "lanczos", "area"])
+@pytest.mark.parametrize("shape", [(1, 300, 3), (301, 2, 3)])
+def test_a_strip_is_fitted_like_any_picture(tf, monkeypatch, filter, shape):
+    monkeypatch.setattr(resize, "_MOST_BYTES", 0)
+    pixels, method = noise(0, shape), METHODS.get(filter, filter)
+    for orientation, turns in ((1, 0), (3, 2), (6, -1)):
+        content, upright = image_bytes(pixels, exif=exif(orientation)), np.rot90(pixels, turns)
+        sides = [int(side * 21 / min(shape[:2]) + 0.5) for side in upright.shape[:2]]
+        for fit, scaled in (("cover", sides), ("stretch", (21, 21))):
+            theirs = tf.image.resize(upright, scaled, method, antialias=True)
+            theirs = tf.image.resize_with_crop_or_pad(theirs, 21, 21).numpy().clip(0, 255)
+            ours = pixels_of(content, size=(21, 21), fit=fit, filter=filter)
+            assert distance(ours, theirs) <= (0 if filter == "nearest" else 1.5)

@@ -10,7 +10,7 @@ from recordsmith.images import convert, encode
 from recordsmith.images.decode import decode
 from recordsmith.images.geometry import scaled_size
 from recordsmith.images.identify import picture_format
-from recordsmith.images.resize import cropped_or_padded, resized
+from recordsmith.images.resize import cropped_or_padded, resized_for_crop
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions
 from recordsmith.options import MAX_PIXELS, Shape
@@ -126,12 +126,15 @@ def _fitted(
     size = settings.target_size(*upright)
     scaled = scaled_size(*upright, size, settings.fit if settings.size else "stretch")
     if settings.filter == "nearest":
-        pixels = resized(convert.oriented(pixels, orientation), scaled, "nearest")
+        pixels = resized_for_crop(
+            convert.oriented(pixels, orientation), scaled, size, "nearest", None
+        )
     else:
         # The other filters are symmetric, so turning the small result equals turning first.
-        lying = (scaled[1], scaled[0]) if orientation >= 5 else scaled
+        lying, crop = (scaled[::-1], size[::-1]) if orientation >= 5 else (scaled, size)
         extent = (height / factor, width / factor) if shrunk_from else None
-        pixels = convert.oriented(resized(pixels, lying, settings.filter, extent), orientation)
+        pixels = resized_for_crop(pixels, lying, crop, settings.filter, extent)
+        pixels = convert.oriented(pixels, orientation)
     return cropped_or_padded(pixels, size)
 
 

@@ -10,6 +10,12 @@ from recordsmith.images.types import Array
 
 Size = tuple[int, int]
 Extent = tuple[float, float]
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
+
+_MOST_BYTES = 256 << 20
+_FILTER_REACH = 4
+"""No filter looks further, in pixels of a picture that it enlarges."""
 
 _per_thread = threading.local()
 
@@ -18,21 +24,70 @@ def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None
     """`extent` is the part that holds the picture, where a scaled decode left a partial pixel."""
     if pixels.shape[:2] == size:
         return pixels
+    height, width = pixels.shape[:2]
+    if not extent and _is_wasteful(pixels, max(size[0] * width, height * size[1]), size, filter):
+        # A thin strip: shrink its long side before the short one grows.
+        pixels = _resampled(pixels, (min(height, size[0]), min(width, size[1])), filter)
+    return _resampled(pixels, size, filter, box=(0, 0, extent[1], extent[0]) if extent else None)
+
+
+def resized_for_crop(
+    pixels: Array, size: Size, crop: Size, filter: str, extent: Extent | None
+) -> Array:
+    """As `resized`, but of a huge result only the middle is made, which still holds `crop`."""
+    if extent or not _is_wasteful(pixels, size[0] * size[1], crop, filter):
+        return resized(pixels, size, filter, extent)
+    # Equal margins, so that the middle is the same however the picture is turned afterwards.
+    margins = max(0, size[0] - crop[0]) // 2, max(0, size[1] - crop[1]) // 2
+    if filter in ("nearest", "area"):
+        return _resampled(pixels, size, filter, margins=margins)
+    # Pillow takes the box as float32, which is too coarse far along a strip.
+    starts = [margins[axis] * pixels.shape[axis] / size[axis] for axis in (0, 1)]
+    top, left = (max(0, int(start) - _FILTER_REACH) for start in starts)
+    near = pixels[top : pixels.shape[0] - top, left : pixels.shape[1] - left]
+    y, x = starts[0] - top, starts[1] - left
+    middle = size[0] - 2 * margins[0], size[1] - 2 * margins[1]
+    return _resampled(near, middle, filter, box=(x, y, near.shape[1] - x, near.shape[0] - y))
+
+
+def _is_wasteful(pixels: Array, area: int, result: Size, filter: str) -> bool:
+    """Whether a step of this many pixels dwarfs both picture and result, and fills the memory.
+
+    The ways around it can round differently, so ordinary pictures never take them.
+    """
+    value_bytes = 2 if filter == "nearest" or _is_simd(pixels, filter) else 20  # With the copies.
+    ends = max(pixels.shape[0] * pixels.shape[1], result[0] * result[1])
+    return bool(area > 8 * ends and area * pixels.shape[2] * value_bytes > _MOST_BYTES)
+
+
+def _is_simd(pixels: Array, filter: str) -> bool:
+    is_suited = filter == "bilinear" and pixels.dtype == np.uint8 and pixels.shape[2] <= 4
+    return is_suited and _simd() is not None
+
+
+def _resampled(
+    pixels: Array, size: Size, filter: str, *, box: Box | None = None, margins: Size = (0, 0)
+) -> Array:
+    """Convolutions take a `box` of the picture; nearest and area leave `margins` off the result."""
     if filter == "nearest":
-        return _nearest(pixels, size)
+        return _nearest(pixels, size, margins)
+    if filter == "area" and margins[1] > margins[0]:
+        return _resampled(
+            pixels.swapaxes(0, 1), size[::-1], filter, margins=margins[::-1]
+        ).swapaxes(0, 1)
     if filter == "area":
-        return _like(pixels, _area(_area(pixels, size[0]).swapaxes(0, 1), size[1]).swapaxes(0, 1))
-    if filter == "bilinear" and pixels.dtype == np.uint8 and pixels.shape[2] <= 4 and _simd():
-        return _bilinear_simd(pixels, size, extent)
-    return convolved(pixels, size, filter, extent)
+        turned = _area(pixels, size[0], margins[0]).swapaxes(0, 1)
+        return _like(pixels, _area(turned, size[1], margins[1]).swapaxes(0, 1))
+    if _is_simd(pixels, filter):
+        return _bilinear_simd(pixels, size, box)
+    return convolved(pixels, size, filter, box)
 
 
-def convolved(pixels: Array, size: Size, filter: str, extent: Extent | None = None) -> Array:
+def convolved(pixels: Array, size: Size, filter: str, box: Box | None = None) -> Array:
     """The plain path. In floats, since 8-bit steps clip overshoot and end up to 9 levels off."""
     from PIL import Image
 
     method = Image.Resampling[filter.upper()]
-    box = (0, 0, extent[1], extent[0]) if extent else None
     planes = [
         np.asarray(Image.fromarray(plane.astype(np.float32)).resize(size[::-1], method, box))
         for plane in np.moveaxis(pixels, 2, 0)
@@ -58,21 +113,28 @@ def _like(original: Array, values: Array) -> Array:
     return values.astype(original.dtype)
 
 
-def _nearest(pixels: Array, size: Size) -> Array:
-    def picks(old: int, new: int) -> Array:
+def _nearest(pixels: Array, size: Size, margins: Size) -> Array:
+    def picks(axis: int) -> Array:
+        old, new, margin = pixels.shape[axis], size[axis], margins[axis]
         # In float32, to pick the very pixels that TensorFlow picks.
-        centres = (np.arange(new, dtype=np.float32) + 0.5) * (np.float32(old) / np.float32(new))
-        return np.minimum(centres.astype(np.intp), old - 1)
+        places = np.arange(margin, new - margin).astype(np.float32)
+        centres = (places + 0.5) * (np.float32(old) / np.float32(new))
+        picked: Array = np.minimum(centres.astype(np.intp), old - 1)
+        return picked
 
-    return pixels[picks(pixels.shape[0], size[0])][:, picks(pixels.shape[1], size[1])]
+    rows, columns = picks(0), picks(1)
+    # Rows that grow come last, or a strip would fill the memory.
+    return pixels[:, columns][rows] if size[0] > len(pixels) else pixels[rows][:, columns]
 
 
-def _area(pixels: Array, rows: int) -> Array:
+def _area(pixels: Array, rows: int, margin: int) -> Array:
     """Each new row is the mean of the old rows under it, weighted by how much of each it covers."""
     old = len(pixels)
-    edges = np.arange(rows + 1) * old  # In units of 1/rows, which keeps them exact.
+    edges = (
+        np.arange(margin, rows - margin + 1) * old
+    )  # In units of 1/rows, which keeps them exact.
     first = edges[:-1] // rows
-    result = np.zeros((rows, *pixels.shape[1:]), np.float64)
+    result = np.zeros((len(first), *pixels.shape[1:]), np.float64)
     for step in range(-(-old // rows) + 1):
         row = first + step
         cover = np.minimum(edges[1:], (row + 1) * rows) - np.maximum(edges[:-1], row * rows)
@@ -91,22 +153,22 @@ def _simd() -> Any:
 
 
 @functools.lru_cache(maxsize=16)
-def _simd_settings(channels: int, extent: Extent | None) -> tuple[Any, Any]:
+def _simd_settings(channels: int, box: Box | None) -> tuple[Any, Any]:
     simd = _simd()
     options = simd.ResizeOptions(
         simd.ResizeAlg.convolution(simd.FilterType.bilinear),
         use_alpha=False,
-        crop_box=simd.CropBox(0, 0, extent[1], extent[0]) if extent else None,
+        crop_box=simd.CropBox(box[0], box[1], box[2] - box[0], box[3] - box[1]) if box else None,
     )
     return simd.PixelType[("U8", "U8x2", "U8x3", "U8x4")[channels - 1]], options
 
 
-def _bilinear_simd(pixels: Array, size: Size, extent: Extent | None) -> Array:
+def _bilinear_simd(pixels: Array, size: Size, box: Box | None) -> Array:
     simd = _simd()
     if not hasattr(_per_thread, "resizer"):
         _per_thread.resizer = simd.Resizer()  # It keeps its buffers from one image to the next.
     height, width, channels = pixels.shape
-    layout, options = _simd_settings(channels, extent)
+    layout, options = _simd_settings(channels, box)
     result = simd.ImageData(size[1], size[0], layout)
     source = simd.ImageData(width, height, layout, pixels.tobytes())
     _per_thread.resizer.resize(source, result, options)
