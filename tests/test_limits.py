@@ -22,6 +22,7 @@ from tests.support import (
     noise,
     put,
     raw_example,
+    records,
     run_apart,
 )
 
@@ -131,3 +132,26 @@ def test_5000_shards_with_256_open_files(quick_folder):
     assert run_limited("pack", "mnist", quick_folder, "--shards", 5000).code == 0
     assert len(list(quick_folder.iterdir())) == 5001
     assert run_limited("verify", quick_folder, "--expect-records", 5000).code == 0
+
+
+@pytest.mark.parametrize(
+    ("fit", "filter"),
+    [("cover", "bilinear"), ("cover", "lanczos"), ("cover", "area"), ("stretch", "area")],
+)
+def test_thin_strips(fit, filter):
+    for length in (6000, 70_000):
+        for shape in ((1, length, 3), (length, 1, 3)):
+            put(f"images/a/{shape}.png", image_bytes(np.full(shape, 77, np.uint8)))
+    options = "--size", 224, "--fit", fit, "--filter", filter
+    assert run_limited("pack", "images", "out", *options).code == 0
+    assert [np.unique(record["image"]).tolist() for record in records()] == [[77]] * 4
+
+
+def test_photographs_that_no_sample_foresees():
+    """Their files are no larger than the thumbnails', and they lie in one batch."""
+    photograph = image_bytes(np.zeros((3000, 4000), bool))
+    thumbnail = image_bytes(noise(0)).ljust(len(photograph), b"\0")
+    for number in range(1300):
+        put(f"images/a/{number:04}.png", photograph if 1 <= number <= 18 else thumbnail)
+    outcome = run_limited("pack", "images", "out.tfrecords.gz", "--no-shuffle", "--json")
+    assert (outcome.code, outcome.json["records"]) == (0, 1300)

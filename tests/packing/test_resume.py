@@ -200,6 +200,21 @@ class TestRerun:
         assert pack().status == "written"
         assert_as_undisturbed()
 
+    @pytest.mark.parametrize(
+        ("option", "low", "higher"),
+        [("max_pixels", 100, 200), ("max_bytes", 1000, 2000), ("max_bytes", 10_000, 20_000)],
+        ids=["pixels", "file", "record"],
+    )
+    def test_a_higher_limit_lets_a_skipped_image_in(self, option, low, higher):
+        put("images/cat/big.png", image_bytes(noise(0, (1, 1000, 3)).repeat(30, axis=0)))
+        assert len(pack(on_error="skip", **{option: low}).skipped) == 1
+        assert pack(on_error="skip", **{option: low}).status == "unchanged"
+        assert pack(on_error="skip", **{option: higher}).status == "unchanged"
+        with pytest.raises(DataError, match=r"skipped cat/big\.png(?s:.*)--overwrite"):
+            pack(on_error="skip")
+        assert pack(overwrite=True).records == 13
+        assert_as_undisturbed()
+
     def test_a_complete_output_of_other_images_or_options_is_refused(self):
         pack()
         before = snapshot("data")

@@ -1,10 +1,11 @@
 """A batch of items to framed records."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
 
 from recordsmith.dataset.manifest import Skipped
@@ -16,6 +17,10 @@ from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
+from recordsmith.workers import Context
+
+HELD_BYTES = 32 << 20
+"""A batch is meant to be far smaller. This much of files or of records ends it early."""
 
 
 class EncodeSettings(NamedTuple):
@@ -29,6 +34,20 @@ class ItemBatch(NamedTuple):
     numbers: Numbers
     labels: Numbers
     encode_settings: EncodeSettings
+
+    def take(self, places: Numbers) -> "ItemBatch":
+        items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
+        return ItemBatch(items, numbers, labels, self.encode_settings)
+
+
+def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
+    """The places of `most` items at a time; of fewer where they would pass `most_bytes`."""
+    for start in range(0, len(sizes), most):
+        stop = min(start + most, len(sizes))
+        while start < stop:
+            count = max(1, int((sizes[start:stop].cumsum() <= most_bytes).sum()))
+            yield np.arange(start, start + count)
+            start += count
 
 
 @dataclass
@@ -60,6 +79,8 @@ class Encoded(NamedTuple):
     lengths: list[int]
     """Of each record, with its frame."""
     stats: EncodeStats
+    rest: ItemBatch | None
+    """The items that are still to do, where the records came out far larger than expected."""
 
 
 def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
@@ -70,7 +91,7 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 def encode_batch(batch: ItemBatch) -> Encoded:
     settings, max_pixels, max_bytes = batch.encode_settings
     contents, outcomes = batch.items.encoded(settings, max_pixels)
-    stats, records = EncodeStats(), []
+    stats, records, held = EncodeStats(), [], 0
     for label, source, one in zip(
         batch.labels.tolist(), batch.items.sources(), outcomes, strict=True
     ):
@@ -79,13 +100,25 @@ def encode_batch(batch: ItemBatch) -> Encoded:
             continue
         data, format, shape, conversions = one
         head = head_of(label, shape, format, len(source), len(data))
-        if head.length > max_bytes:
-            reason = f"its record would take {byte_size(head.length)}, more than --max-bytes allows"
+        if (length := head.length) > max_bytes:
+            reason = f"its record would take {byte_size(length)}, more than --max-bytes allows"
             stats.skipped.append(Skipped(from_bytes(source), reason))
             continue
         records.append((head, source, data))
         if conversions:
             stats.conversions.update(conversions)
+        if (held := held + length) > HELD_BYTES:
+            break
     stats.records, stats.extremes = len(records), _extremes({r[0].shape for r in records})
-    stats.content_sum = sum_contents(contents, batch.numbers)
-    return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats)
+    done = len(records) + len(stats.skipped)
+    stats.content_sum = sum_contents(contents[:done], batch.numbers[:done])
+    rest = batch.take(np.arange(done, len(contents))) if done < len(contents) else None
+    return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats, rest)
+
+
+def encode_all(batches: Iterable[ItemBatch], context: Context) -> Iterator[Encoded]:
+    for encoded in context.map(encode_batch, batches):
+        yield encoded
+        while encoded.rest:
+            encoded = encode_batch(encoded.rest)
+            yield encoded

@@ -21,7 +21,7 @@ from recordsmith.packing import prescan, summary, tfds
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import CODECS, Plan, make_plan
 from recordsmith.packing.result import PackResult
-from recordsmith.packing.resume import finished_shards
+from recordsmith.packing.resume import finished_shards, no_longer_skipped
 from recordsmith.packing.shard import Receipt, write_shard
 from recordsmith.sources.detect import open_source, require_source
 from recordsmith.sources.source import Source, SourceOptions
@@ -161,6 +161,8 @@ class _Run:
         now |= {"compression": plan.compression, "extension": plan.output.extension}
         if changed := [key.replace("_", "-") for key in now if now[key] != before.get(key)]:
             return f"other options ({listed(changed)})"
+        if names := no_longer_skipped(plan, old, self._pool):
+            return f"other images: it skipped {listed(names, 3)}, which can now be packed"
         if old.classes != plan.source.classes:
             return "other classes"
         digest = plan.source_digest(prescan.content_sum(self._pool, plan.source.items))
@@ -172,7 +174,7 @@ class _Run:
         kept = len(receipts)
         waiting = [shard for shard in plan.shards if shard.name not in receipts]
         records = sum(len(shard.numbers) for shard in waiting)
-        self._check_space(records)
+        self._check_space(sum(map(plan.expected_bytes, waiting)))
         total = len(plan.source.items)
         counter = ProgressCounter(plan.options.progress, total, total - records)
         tasks = (plan.task(shard, staging.folder) for shard in waiting)
@@ -186,8 +188,8 @@ class _Run:
         staging.publish(manifest, self._moves(manifest, receipts), self._existing().names)
         return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
 
-    def _check_space(self, records: int) -> None:
-        folder, needed = self._staging.folder, records * self._plan.record_bytes
+    def _check_space(self, needed: int) -> None:
+        folder = self._staging.folder
         free = storage.store_for(folder).free_bytes(folder)
         # The size is an estimate, so only a clear shortfall is refused.
         least = needed * 0.9 if self._plan.compression == "none" else needed / _BEST_COMPRESSION

@@ -12,9 +12,10 @@ from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import TRAIN, Output
 from recordsmith.errors import UsageError
 from recordsmith.images.pipeline import leaves_unchanged
-from recordsmith.packing import prescan
+from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.encoding import EncodeSettings
 from recordsmith.packing.options import PackOptions
+from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import carve, shuffled
 from recordsmith.schema.record import UNLABELLED
@@ -29,6 +30,8 @@ CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isa
 
 _BATCH_BYTES = 1 << 20
 _BATCH_ITEMS = 256
+_FAR_OFF = 4
+"""Shards get equal numbers of records unless the usual size is wrong by this factor."""
 
 
 class PlannedShard(NamedTuple):
@@ -46,7 +49,7 @@ class Plan:
     compression: str
     splits: dict[str, Numbers]
     shards: list[PlannedShard]
-    record_bytes: int
+    sizes: RecordSizes
 
     @property
     def found(self) -> int:
@@ -54,6 +57,9 @@ class Plan:
 
     def is_labelled(self, split: str) -> bool:
         return bool((self.source.labels[self.splits[split]] != UNLABELLED).any())
+
+    def expected_bytes(self, shard: PlannedShard) -> int:
+        return int(self.sizes.each[shard.numbers].sum())
 
     def task(self, shard: PlannedShard, folder: str) -> ShardTask:
         items = self.source.items.take(shard.numbers)
@@ -76,7 +82,7 @@ class Plan:
 
     @functools.cached_property
     def _batch_size(self) -> int:
-        heaviest = max(self.record_bytes, int(self.source.items.sizes().mean()))
+        heaviest = max(self.sizes.usual, int(self.source.items.sizes().mean()))
         return max(1, min(_BATCH_ITEMS, _BATCH_BYTES // heaviest))
 
     @functools.cached_property
@@ -131,13 +137,13 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
-    record_bytes = prescan.record_bytes(items, encode_settings)
+    sizes = record_sizes.estimate(items, encode_settings)
     shards = []
     for split, numbers in splits.items():
-        count = _shard_count(len(numbers), len(next(iter(splits.values()))), record_bytes, options)
         order = shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
-        for number, part in enumerate(np.array_split(order, count)):
-            name = output.shard_name(split if len(splits) > 1 else None, number, count)
+        parts = _cut(order, len(next(iter(splits.values()))), sizes, options)
+        for number, part in enumerate(parts):
+            name = output.shard_name(split if len(splits) > 1 else None, number, len(parts))
             shards.append(PlannedShard(name, split, part))
     return Plan(
         source=source,
@@ -147,13 +153,26 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
         compression=options.compression_for(output),
         splits=splits,
         shards=shards,
-        record_bytes=record_bytes,
+        sizes=sizes,
     )
 
 
-def _shard_count(records: int, train_records: int, record_bytes: int, options: PackOptions) -> int:
+def _cut(
+    order: Numbers, train_records: int, sizes: RecordSizes, options: PackOptions
+) -> list[Numbers]:
+    """The items of each shard of one split."""
+    records, each = len(order), sizes.each[order]
+
+    def possible(count: int) -> int:
+        return max(1, min(count, records, 99_999))
+
     if options.shards:
-        wanted = int(options.shards * records / train_records + 0.5)
-    else:
-        wanted = -(-records * record_bytes // options.shard_bytes)
-    return max(1, min(wanted, records, 99_999))
+        return np.array_split(order, possible(int(options.shards * records / train_records + 0.5)))
+    count = possible(-(-records * sizes.usual // options.shard_bytes))
+    needed = possible(-(-int(each.sum()) // options.shard_bytes))
+    if needed == count or record_sizes.is_within(_FAR_OFF, sizes.usual, each.mean()):
+        return np.array_split(order, count)
+    # A few records hold most of the bytes, and without a shuffle they may all lie together.
+    shares = np.arange(1, needed) * (each.sum() / needed)
+    parts = np.split(order, np.searchsorted(each.cumsum() - each / 2, shares))
+    return [part for part in parts if len(part)]

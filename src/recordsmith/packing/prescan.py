@@ -1,42 +1,32 @@
-"""What the plan must learn from the images themselves: colour, size, sameness."""
+"""What the plan must learn from the images themselves: colour, shape, sameness."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
 
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import BadImage, DecodeOptions, Header
-from recordsmith.packing.encoding import EncodeSettings, sum_contents
-from recordsmith.schema.guess_shape import ITEM_SIZES
+from recordsmith.images.types import Header
+from recordsmith.packing.encoding import runs, sum_contents
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import ALONE, Context, Pool
 
 T = TypeVar("T")
 
-RECORD_OVERHEAD = 170
-"""Bytes of a record beside its image: frame, features, and a usual `source`."""
 _TASK_ITEMS = 2048
 _READ_BYTES = 4 << 20
-_SAMPLE_HEADERS = 64
-_SAMPLE_ENCODED = 12
 
 
 class NumberedItems(NamedTuple):
     items: Items
     numbers: Numbers
 
-    def pieces(self, most: int) -> Iterator["NumberedItems"]:
-        for start in range(0, len(self.numbers), most):
-            places = np.arange(start, min(start + most, len(self.numbers)))
+    def pieces(self, most: int = 256, most_bytes: float = _READ_BYTES) -> Iterator["NumberedItems"]:
+        for places in runs(self.items.sizes(), most, most_bytes):
             yield NumberedItems(self.items.take(places), self.numbers[places])
-
-    def small_pieces(self) -> Iterator["NumberedItems"]:
-        return self.pieces(int(np.clip(_READ_BYTES // (self.items.sizes().mean() + 1), 1, 256)))
 
 
 def _survey(
@@ -48,15 +38,16 @@ def _survey(
     )
 
 
-def _spread(items: Items, count: int) -> Numbers:
-    return np.arange(min(count, len(items))) * len(items) // min(count, len(items))
+def spread(total: int, count: int) -> Numbers:
+    """At most `count` of the numbers under `total`, at even steps."""
+    return np.arange(min(count, total)) * total // min(count, total)
 
 
 def stored_channels(pool: Pool, items: Items) -> int:
     """1 where every readable image is stored as grey, else 3."""
     if items.shape:
         return items.shape[2]  # A fourth channel here is data.
-    sample = _spread(items, 4)
+    sample = spread(len(items), 4)
     if _has_colour(NumberedItems(items.take(sample), sample), ALONE):
         return 3
     return 3 if any(_survey(pool, _has_colour, items, np.arange(len(items)))) else 1
@@ -67,7 +58,7 @@ def _has_colour(part: NumberedItems, context: Context) -> bool:
 
 
 def _all_headers(part: NumberedItems, context: Context) -> Iterator[Header]:
-    for piece in part.pieces(64):
+    for piece in part.pieces(64, math.inf):
         context.advance(0)
         yield from piece.items.headers()
 
@@ -82,41 +73,6 @@ def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
 
 def _distinct_headers(part: NumberedItems, context: Context) -> set[Header]:
     return set(_all_headers(part, context))
-
-
-def record_bytes(items: Items, encode_settings: EncodeSettings) -> int:
-    """The size to expect of a record, from a sample that is the same in every run."""
-    settings = encode_settings.settings
-    if settings.encoding == "raw":
-        areas = [
-            math.prod(settings.target_size(*size)) for size in _sample_sizes(items, encode_settings)
-        ]
-        sizes = [area * settings.channels * ITEM_SIZES[settings.dtype] for area in areas]
-    elif _keeps_files(items, settings):
-        sizes = [int(items.sizes().mean())]
-    else:
-        samples = (items.take(number[None]) for number in _spread(items, _SAMPLE_ENCODED))
-        stored = [next(one.encoded(settings, encode_settings.max_pixels)[1]) for one in samples]
-        sizes = [len(one[0]) for one in stored if not isinstance(one, BadImage)]
-    return RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
-
-
-def _keeps_files(items: Items, settings: ImageSettings) -> bool:
-    is_original = settings.encoding == "original" and not (settings.size or settings.shorter_side)
-    return is_original and items.take(_spread(items, _SAMPLE_HEADERS)).is_jpeg_or_png()
-
-
-def _sample_sizes(items: Items, encode_settings: EncodeSettings) -> Sequence[tuple[int, int]]:
-    if encode_settings.settings.size:
-        return [encode_settings.settings.size]
-    if items.shape:
-        return [items.shape[:2]]
-    sizes = []
-    for header in items.take(_spread(items, _SAMPLE_HEADERS)).headers():
-        with suppress(BadImage):
-            DecodeOptions(encode_settings.max_pixels).check(header.height, header.width)
-            sizes.append((header.height, header.width))
-    return sizes
 
 
 def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
@@ -135,7 +91,7 @@ def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
 
 def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
     hashes: list[int] = []
-    for piece in part.small_pieces():
+    for piece in part.pieces():
         context.advance(0)
         hashes += (xxhash.xxh3_64_intdigest(content) >> 1 for content in piece.items.contents())
     return np.array(hashes, np.int64)
@@ -148,7 +104,7 @@ def content_sum(pool: Pool, items: Items) -> int:
 
 def _part_sum(part: NumberedItems, context: Context) -> int:
     total = 0
-    for piece in part.small_pieces():
+    for piece in part.pieces():
         context.advance(0)
         total += sum_contents(piece.items.contents(), piece.numbers)
     return total

@@ -1,13 +1,22 @@
-"""The shards that earlier runs of a pack have finished."""
+"""What earlier runs of a pack have done, and whether it still holds."""
 
+import math
 import os
 from functools import partial
+from itertools import compress
+
+import numpy as np
 
 from recordsmith import storage
+from recordsmith.dataset.manifest import Manifest
 from recordsmith.output.staged import RECEIPT_SUFFIX
 from recordsmith.output.staging import Staging
+from recordsmith.packing.encoding import ItemBatch, encode_batch
 from recordsmith.packing.plan import Plan
+from recordsmith.packing.prescan import NumberedItems
 from recordsmith.packing.shard import Receipt
+from recordsmith.text import from_bytes
+from recordsmith.workers import Context, Pool
 
 
 def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Receipt]:
@@ -29,3 +38,30 @@ def _sound_receipt(staging: Staging, name: str) -> Receipt | None:
         return receipt if all(map(staging.holds, filter(None, receipt[:2]))) else None
     except (ValueError, TypeError, KeyError):
         return None
+
+
+def no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
+    """The images that the old dataset left out and this plan would pack.
+
+    A manifest does not record limits such as --max-pixels, so the images are tried again.
+    """
+    # A table that names a file twice has it once among the rejected, and once in a shard.
+    source = plan.source
+    skipped = {name for name, _ in set(old.skipped) - set(source.rejected)}
+    if not skipped:
+        return []
+    numbers = np.arange(len(source.items))
+    whole = ItemBatch(source.items, numbers, source.labels, plan.encode_settings)
+    suspects = [
+        (number, name)
+        for piece in NumberedItems(source.items, numbers).pieces(most_bytes=math.inf)
+        for number, name in zip(piece.numbers, map(from_bytes, piece.items.sources()), strict=True)
+        if name in skipped
+    ]
+    singles = (whole.take(np.array([number])) for number, _ in suspects)
+    verdicts = pool.run(_can_be_packed, singles, len(suspects))
+    return [name for _, name in compress(suspects, verdicts)]
+
+
+def _can_be_packed(single: ItemBatch, context: Context) -> bool:
+    return encode_batch(single).stats.records == 1

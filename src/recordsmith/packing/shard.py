@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
-from recordsmith.packing.encoding import EncodeSettings, EncodeStats, ItemBatch, encode_batch
+from recordsmith.packing.encoding import (
+    HELD_BYTES,
+    EncodeSettings,
+    EncodeStats,
+    ItemBatch,
+    encode_all,
+    runs,
+)
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.tfrecord.framing import dali_index
@@ -32,11 +37,8 @@ class ShardTask:
     with_index: bool
 
     def batches(self) -> Iterator[ItemBatch]:
-        for start in range(0, len(self.numbers), self.batch_size):
-            part = np.arange(start, min(start + self.batch_size, len(self.numbers)))
-            yield ItemBatch(
-                self.items.take(part), self.numbers[part], self.labels[part], self.encode_settings
-            )
+        whole = ItemBatch(self.items, self.numbers, self.labels, self.encode_settings)
+        return map(whole.take, runs(self.items.sizes(), self.batch_size, HELD_BYTES))
 
 
 class Receipt(NamedTuple):
@@ -66,7 +68,7 @@ def write_shard(task: ShardTask, context: Context) -> Receipt:
     stats, lengths = EncodeStats(), []
 
     def chunks() -> Iterator[bytes]:
-        for encoded in context.map(encode_batch, task.batches()):
+        for encoded in encode_all(task.batches(), context):
             yield encoded.data
             stats.add(encoded.stats)
             if task.with_index:

@@ -57,7 +57,7 @@ def forecast(plan: Plan) -> PackResult:
     shape = (1, 1, plan.encode_settings.settings.channels)
     receipts = [
         Receipt(
-            Staged("", len(s.numbers) * plan.record_bytes, ""),
+            Staged("", plan.expected_bytes(s), ""),
             None,
             EncodeStats(len(s.numbers), extremes=[shape]),
         )
