@@ -29,9 +29,9 @@ from recordsmith.schema.class_file import parse_class_file
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
 from recordsmith.textfile import decode_text
-from recordsmith.tfrecord import example
 from recordsmith.tfrecord.scanner import Block, Scanner
 from tests import support
+from tests.tfrecord.helpers import assert_columns_equal_protobuf
 
 CUT = b"|||"
 """Parts one input into several records or files."""
@@ -51,11 +51,7 @@ def framing(data):
 
 def examples(data):
     """What the fast path recognises, protobuf reads the same."""
-    parsed = example.parse(data)
-    if head := record.recognise(data, 0, len(data)):
-        assert parsed and not parsed.quirk
-        features = {name: (kind, list(values)) for name, (kind, values) in parsed.features.items()}
-        assert record.features_of(head, data) == features
+    assert_columns_equal_protobuf(data, data)
 
 
 def idx(data):

@@ -9,7 +9,7 @@ import pytest
 
 import recordsmith
 from recordsmith.cli import cli
-from recordsmith.verifying.findings import RULES
+from recordsmith.verifying.rules import RULES
 from tests.support import PROJECT, run
 
 README = PROJECT / "README.md"
@@ -61,7 +61,7 @@ def test_the_pages_name_every_option_and_no_other():
 
 def test_the_table_of_rules_has_every_rule_with_its_severity():
     rows = re.findall(r"^\| `([a-z-]+)` \| (error|warning)", page("verifying.md"), re.MULTILINE)
-    assert dict(rows) == RULES
+    assert dict(rows) == {name: rule.severity for name, rule in RULES.items()}
 
 
 def test_the_pages_name_the_whole_python_api(tf):

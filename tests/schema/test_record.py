@@ -1,9 +1,10 @@
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from recordsmith.schema import record
-from recordsmith.tfrecord.example import parse
+from recordsmith.tfrecord.templates import cut_records
 from tests.support import unframe
+from tests.tfrecord.helpers import block_of
 
 records = st.tuples(
     st.integers(-1, 2**63 - 1),
@@ -36,18 +37,7 @@ def test_tensorflow_parses_what_we_write(tf, values):
     }
 
 
-@settings(max_examples=500)
-@given(records, st.data())
-def test_the_fast_path_equals_protobuf_or_declines(values, data):
-    sound = payload_of(*values)
-    assert record.recognise(b"xyz" + sound + b"xyz", 3, 3 + len(sound))
-    changed = bytearray(sound)
-    place = data.draw(st.integers(0, min(len(sound), 300) - 1))
-    changed[place : place + data.draw(st.integers(0, 1))] = data.draw(st.binary(max_size=1))
-    both = sound + bytes(changed)
-    heads = record.recognise_all(both, [0, len(sound)], [len(sound), len(both)])
-    for payload, head in zip((sound, bytes(changed)), heads, strict=True):
-        assert head == record.recognise(payload, 0, len(payload))
-        if head:
-            plain = {name: (f.kind, list(f.values)) for name, f in parse(payload).features.items()}
-            assert record.features_of(head, payload) == plain
+@given(records)
+def test_our_records_take_the_quick_way(values):
+    (signature,) = cut_records(block_of(payload_of(*values)))
+    assert dict(signature) == record.FEATURE_KINDS

@@ -367,9 +367,14 @@ def test_no_reader_is_printed_that_would_not_run():
     assert run("inspect", "--code", "--dtype", "int64").code == 0
 
 
-def test_channels_first_gets_a_warning():
-    write(lambda n: {"image": IMAGES[n].tobytes(), "shape": [3, 8, 6]})
+def test_channels_first_sides_get_a_warning_whose_advice_works():
+    planes = IMAGES.transpose(0, 3, 1, 2)
+    write(lambda n: {"image": planes[n].tobytes(), "height": 3, "width": 8, "depth": 6})
     assert "channels-first" in messages(recordsmith.verify("."))
+    advised = messages(recordsmith.verify(".")).rpartition("give ")[2].split()
+    report = run("verify", "--strict", "--json", *advised).json
+    assert report["ok"]
+    assert report["pixels"]["mean"] == pytest.approx(IMAGES.mean(axis=(0, 1, 2)) / 255)
 
 
 def test_grey_among_colour_counts_as_colour():

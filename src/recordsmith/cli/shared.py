@@ -31,6 +31,8 @@ max_bytes = click.option(
 def reading(function: F) -> F:
     """For records that do not describe themselves."""
     for option in (
+        click.option("--bgr", is_flag=True, help="Raw pixels are blue, green, red, as in OpenCV."),
+        click.option("--channels-first", is_flag=True, help="Raw pixels lie as C×H×W."),
         click.option(
             "--dtype",
             type=click.Choice(STORED_DTYPES),

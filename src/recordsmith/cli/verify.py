@@ -16,7 +16,7 @@ _PROJECT_FILE = "pyproject.toml"
 
 
 def _complete_rule(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from recordsmith.verifying.findings import RULES
+    from recordsmith.verifying.rules import RULES
 
     return [rule for rule in RULES if rule.startswith(start)]
 

@@ -1,7 +1,5 @@
 """A found dataset: its files, and what is already known to be wrong with them as a set."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +7,8 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.naming import in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
-from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.options import MAX_BYTES, Shape
+from recordsmith.options import Shape
 from recordsmith.text import listed
-from recordsmith.tfrecord.scanner import BLOCK_BYTES, Block, Damage, Scanner
 
 
 class RecordFile(NamedTuple):
@@ -23,6 +19,11 @@ class RecordFile(NamedTuple):
     """Its line in the manifest."""
     index_path: str | None = None
     """Of its DALI index."""
+
+    def absolute(self) -> "RecordFile":
+        """For opening it later, or elsewhere, when the working folder may be another."""
+        index_path = self.index_path and storage.absolute(self.index_path)
+        return self._replace(path=storage.absolute(self.path), index_path=index_path)
 
 
 class Gap(NamedTuple):
@@ -55,10 +56,6 @@ class DatasetFiles:
     declared: tuple[Declared, ...] = ()
 
     @property
-    def is_ours(self) -> bool:
-        return self.manifest is not None and self.manifest.settings is not None
-
-    @property
     def splits(self) -> list[str]:
         return in_split_order({file.split for file in self.files})
 
@@ -86,42 +83,3 @@ class DatasetFiles:
         if wanted not in splits:
             raise UsageError(f"{self.name} has no split '{wanted}', only {listed(splits)}")
         return [file for file in self.files if file.split == wanted]
-
-
-@contextmanager
-def scanning(
-    file: RecordFile, max_bytes: int = MAX_BYTES, block_bytes: int = BLOCK_BYTES
-) -> Iterator[Scanner]:
-    with storage.open_file(file.path) as stream:
-        yield Scanner(stream.read, file.size, max_bytes, block_bytes)
-
-
-def explain(file: RecordFile, damage: Damage) -> str:
-    """The damage in words; a file that is no shard is called what it is."""
-    if damage.kind != "not-tfrecord" or "archive" in damage.message:
-        return damage.message
-    description = describe(storage.read(file.path, 0, HEAD_BYTES))
-    return f"is {description}, not a TFRecord file" if description else damage.message
-
-
-def sound_blocks(file: RecordFile, max_bytes: int = MAX_BYTES) -> Iterator[Block]:
-    """All the records of a file that must be whole."""
-    records = 0
-    with scanning(file, max_bytes) as scanner:
-        for item in scanner:
-            if isinstance(item, Block):
-                records += len(item.starts)
-                yield item
-            elif item.kind != "risky":
-                raise damaged(file, explain(file, item), item.record, item.offset)
-    if file.listed and records != file.listed.records:
-        raise DataError(
-            f"{file.path} has {records} records, not the manifest's {file.listed.records}"
-        )
-
-
-def damaged(file: RecordFile, message: str, record: int, offset: int) -> DataError:
-    return DataError(
-        f"{file.path}, record {record} at offset {offset}: {message}",
-        advice="`recordsmith verify` lists all faults; `recordsmith repair` saves intact records.",
-    )

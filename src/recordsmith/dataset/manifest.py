@@ -10,12 +10,11 @@ from recordsmith import storage
 from recordsmith.dataset.naming import is_split_name
 from recordsmith.errors import DataError
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import COMPRESSIONS, parse_size
+from recordsmith.options import COMPRESSIONS, OpenShape, parse_size
 
 FORMAT_VERSION = 1
 
 T = TypeVar("T")
-OpenShape = tuple[int | None, int | None, int | None]
 
 
 class Shard(NamedTuple):

@@ -1,52 +1,52 @@
-"""Single records, decoded for people to look at."""
+"""Single records, read again for people to look at."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from recordsmith.dataset.fetch import Place, fetch
+from recordsmith.dataset.reading import Place, blocks_at, place_in
 from recordsmith.images.types import Array
-from recordsmith.options import MAX_BYTES, MAX_PIXELS
-from recordsmith.schema.items import Item, RecordFault, decode_item, read_item, text_of
-from recordsmith.schema.schema import Schema
-from recordsmith.tfrecord.example import parse
+from recordsmith.options.shared import DecodingOptions
+from recordsmith.schema.decoding import decode_image, guess_shapes, guessed_image
+from recordsmith.schema.faults import RecordFault, attempt
+from recordsmith.schema.labels import Label
+from recordsmith.schema.records import Record, read_records
+from recordsmith.schema.schema import ImageField, Schema
 
 
 class Sample(NamedTuple):
     place: Place
-    item: Item
+    source: str | None
+    label: Label
     pixels: Array | None
-    is_guess: bool = False
+    is_guess: bool
     """The shape is not stored; this is only the likeliest."""
 
 
-def items_at(
+def records_at(
     places: Iterable[Place], schema: Schema, max_bytes: int
-) -> Iterator[tuple[Place, Item]]:
-    for place, payload in fetch(places, max_bytes):
-        try:
-            yield place, read_item(payload, schema)
-        except RecordFault:
-            example = parse(payload)  # The fault has its own finding, which wants the name.
-            yield place, Item(source=text_of(example, schema.source_key) if example else None)
+) -> Iterator[tuple[Place, Record]]:
+    for file, block in blocks_at(places, max_bytes):
+        for index, record in enumerate(read_records(block, schema)):
+            yield place_in(file, block, index), record
 
 
 def samples_at(
-    places: Iterable[Place],
-    schema: Schema,
-    max_pixels: int = MAX_PIXELS,
-    max_bytes: int = MAX_BYTES,
+    places: Iterable[Place], schema: Schema, limits: DecodingOptions
 ) -> Iterator[Sample]:
     """One at a time, since a few dozen large photographs would fill the memory."""
-    for place, item in items_at(places, schema, max_bytes) if schema.image_key else ():
-        try:
-            pixels = decode_item(item, schema, max_pixels)
-        except RecordFault:
-            yield Sample(place, item, None)
-            continue
-        if pixels is None and (guesses := item.guesses()):
-            guessed = np.frombuffer(item.content, guesses[0].dtype).reshape(guesses[0].shape)
-            yield Sample(place, item, guessed, is_guess=True)
-        else:
-            yield Sample(place, item, pixels)
+    if schema.image:
+        for place, record in records_at(places, schema, limits.byte_limit):
+            label = None if isinstance(record.label, RecordFault) else record.label
+            yield Sample(place, record.source, label, *_pixels(record, schema.image, limits))
+
+
+def _pixels(
+    record: Record, field: ImageField, limits: DecodingOptions
+) -> tuple[Array | None, bool]:
+    content, form = record.content, record.form
+    if isinstance(form, RecordFault):
+        return None, False
+    pixels = attempt(decode_image, content, form, field, limits.max_pixels)
+    if pixels is None and (guesses := guess_shapes(content, form, field)):
+        return guessed_image(content, guesses[0]), True
+    return None if isinstance(pixels, RecordFault) else pixels, False

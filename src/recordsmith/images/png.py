@@ -17,6 +17,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 _SIGNATURE_BYTES = 8
 _SHAPES_PIXELS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _END = b"\0\0\0\0IEND\xaeB`\x82"
+_BARE_OVERHEAD = 57
 _CHUNK_HEADER = struct.Struct(">I4s")
 
 
@@ -42,6 +43,9 @@ def _first_chunk(data: bytes) -> Header:
 
 def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
     request.check(*_first_chunk(data)[:2])
+    if _is_bare(data):
+        pixels = imagecodecs.png_decode(data)
+        return DecodedImage(pixels if pixels.ndim == 3 else pixels[..., None], 1, (), True)
     chunks = list(_chunks(data))
     names = {chunk.name for chunk in chunks}
     flaw = _flaw(chunks, data)
@@ -56,6 +60,18 @@ def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
         ("first-frame",) * (b"acTL" in names) + ("irregular-file",) * bool(flaw),
         tensorflow_agrees=is_known and not flaw and b"tRNS" not in names,
         flaw=flaw,
+    )
+
+
+def _is_bare(data: bytes) -> bool:
+    """A sound header, one sound chunk of pixels and the end, as small files usually are."""
+    return (
+        data[37:41] == b"IDAT"
+        and int.from_bytes(data[33:37]) == len(data) - _BARE_OVERHEAD
+        and data.endswith(_END)
+        and data[8:12] == b"\0\0\0\x0d"
+        and zlib.crc32(data[12:29]) == int.from_bytes(data[29:33])
+        and zlib.crc32(memoryview(data)[37:-16]) == int.from_bytes(data[-16:-12])
     )
 
 

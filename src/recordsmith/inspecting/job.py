@@ -1,23 +1,29 @@
 """`inspect`, for one dataset. With a manifest it reads only the records that it shows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from recordsmith.dataset.fetch import Place
-from recordsmith.dataset.files import DatasetFiles, RecordFile, explain, scanning
-from recordsmith.dataset.inference import find_schema
-from recordsmith.errors import DataError, UsageError
-from recordsmith.images.identify import picture_format
-from recordsmith.options import MAX_BYTES, MAX_PIXELS, PathLike, Progress, check_whole, parse_bytes
-from recordsmith.schema import feature_stats, guess_shape, record
-from recordsmith.schema.describe import image_json
+from recordsmith.dataset.files import DatasetFiles, RecordFile
+from recordsmith.dataset.find_schema import find_schema
+from recordsmith.dataset.reading import FileReader, Place, place_in
+from recordsmith.errors import DataError, RecordsmithError, UsageError
+from recordsmith.inspecting.shown import sample_json
+from recordsmith.options import PathLike, check_whole
+from recordsmith.options.shared import DecodingOptions, ReadOptions
+from recordsmith.schema import feature_stats
+from recordsmith.schema.describe import schema_json
+from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.feature_stats import FeatureTable
-from recordsmith.schema.schema import ReadOptions, Schema
-from recordsmith.text import redacted, shortened
-from recordsmith.tfrecord.example import Example, Feature, parse
+from recordsmith.schema.records import Fields, Record, read_fields
+from recordsmith.schema.schema import Schema
+from recordsmith.text import redacted
+from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
+
+if TYPE_CHECKING:
+    from recordsmith.loading.contents import Contents
 
 Json = dict[str, Any]
 
@@ -25,31 +31,21 @@ _SHOWN = 3
 _PREVIEWED = 32
 _SURVEYED = 5000
 """Of records without a manifest, about so many are parsed; the rest are only counted."""
-_VALUES_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectOptions(ReadOptions):
+class InspectOptions(DecodingOptions, ReadOptions):
     """Each is the command-line option of the same name; docs/commands.md describes them."""
 
     limit: int | None = None
     record: int | None = None
     preview: PathLike | None = None
     code: bool = False
-    max_pixels: int = MAX_PIXELS
-    max_bytes: int | str = MAX_BYTES
-    progress: Progress | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_whole("--limit", self.limit, 0)
         check_whole("--record", self.record, 0)
-        check_whole("--max-pixels", self.max_pixels)
-        _ = self.byte_limit
-
-    @property
-    def byte_limit(self) -> int:
-        return parse_bytes("--max-bytes", self.max_bytes)
 
     def wanted(self, default: int) -> range:
         first = self.record or 0
@@ -79,6 +75,8 @@ class Inspection:
     _details: Json = field(repr=False)
     _schema: Schema = field(repr=False)
     _table: FeatureTable = field(repr=False)
+    _contents: "Contents | None" = field(repr=False)
+    """What a generated reader must suit; None where no reader is wanted or a manifest says it."""
     _places: tuple[Place, ...] = field(repr=False)
 
     def to_json(self) -> Json:
@@ -121,14 +119,13 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         notes=tuple(map(redacted, reading.notes)),
         _details={
             "feature_lists": feature_stats.to_json(table.feature_lists),
-            "payload": schema.payload,
             "payloads": dict(table.payloads),
-            "image": image_json(schema, reading.first_image),
-            "label": schema.label_key and {"key": schema.label_key},
+            **schema_json(schema, reading.first_image),
             "shape": list(manifest.shape) if manifest and manifest.settings else None,
         },
         _schema=schema,
         _table=table,
+        _contents=reading.contents,
         _places=tuple(reading.places),
     )
 
@@ -140,7 +137,12 @@ class _Reading:
         self.samples: list[Json] = []
         self.places: list[Place] = []
         self.notes = [f"{gap.path} {gap.message}" for gap in dataset.gaps]
-        self.first_image: guess_shape.KnownSizes | None = None
+        self.first_image: Record | None = None
+        self.contents = None
+        if options.code and not schema.is_ours:
+            from recordsmith.loading.contents import Contents  # Only this needs NumPy.
+
+            self.contents = Contents(schema, dataset.name)
         self._shown = options.wanted(_SHOWN)
         self._wanted = options.wanted(_PREVIEWED if options.preview else _SHOWN)
         self._before = self._bytes_before = 0
@@ -168,92 +170,55 @@ class _Reading:
         return FileSummary(file.path, records, file.size, compression, file.split)
 
     def _read(self, file: RecordFile, enough: float) -> tuple[int, str]:
-        count, is_noted = 0, False
         block_bytes = 1 << 16 if enough <= _PREVIEWED else 1 << 20
-        with scanning(file, self._options.byte_limit, block_bytes) as scanner:
-            for item in scanner:
-                if isinstance(item, Block):
-                    for index in self._telling(count, len(item.starts), enough):
-                        self._take(file, item, index, self._before + count + index)
-                    count += len(item.starts)
-                elif not is_noted:
-                    where = "" if item.kind == "not-tfrecord" else f", record {item.record}:"
-                    self.notes.append(f"{file.path}{where} {explain(file, item)}")
-                    is_noted = True
-                if count >= enough:
-                    break
-        return count, scanner.compression
-
-    def _telling(self, first: int, count: int, enough: float) -> Iterator[int]:
-        """The indexes, in a block of `count` records, of those that are parsed."""
+        reader = FileReader(file, self._options.byte_limit, block_bytes=block_bytes)
         surveyed = self._share if enough == math.inf else 1
-        start = self._before + first
-        if first < surveyed or (start < self._wanted.stop and self._wanted.start < start + count):
-            yield from (
-                n for n in range(count) if first + n < surveyed or start + n in self._wanted
-            )
+        for block in reader.blocks():
+            self._take(file, block, reader.records - len(block.starts), surveyed)
+            if reader.records >= enough:
+                break
+        for damage in reader.damage[:1]:
+            where = "" if damage.kind == "not-tfrecord" else f", record {damage.record}:"
+            self.notes.append(f"{file.path}{where} {damage.message}")
+        return reader.records, reader.compression
 
-    def _try_image(self, example: Example) -> None:
-        from recordsmith.schema.items import RecordFault, decode_item, image_item  # NumPy.
+    def _take(self, file: RecordFile, block: Block, first: int, surveyed: float) -> None:
+        """`first` is the number of sound records that the file has before this block."""
+        start, count = self._before + first, len(block.starts)
+        wanted = range(max(0, self._wanted.start - start), min(count, self._wanted.stop - start))
+        if parsed := sorted({*range(int(min(count, surveyed - first))), *wanted}):
+            self._survey(block.take(parsed))
+        for index in wanted:
+            self.places.append(place_in(file, block, index))
+            if start + index in self._shown:
+                self.samples.append(sample_json(self.places[-1], block.take([index])))
 
-        try:
-            item = image_item(example, self._schema)
-            self.first_image = item.extent
-            if not self._schema.holds_files:
-                decode_item(item, self._schema)
-        except RecordFault as fault:
-            if self.first_image and self._options.code:
-                raise DataError(f"no reader would run: in the first record, {fault}") from fault
-            self.notes += [f"in the first record, {fault}"] * bool(self.first_image)
+    def _survey(self, block: Block) -> None:
+        schema = self._schema
+        if schema.is_ours or not schema.image or (self.first_image and not self.contents):
+            for columns in parse_block(block):
+                self.table.observe(columns)
+            return
+        for fields in read_fields(block, schema):
+            self.table.observe(fields.columns)
+            self._note_images(fields)
 
-    def _take(self, file: RecordFile, block: Block, index: int, number: int) -> None:
-        payload = block.payload(index)
-        head = record.recognise(payload, 0, len(payload))
-        example = Example(record.features_of(head, payload)) if head else parse(payload)
-        self.table.observe(example)
-        if example and self._schema.image_key and not (self._schema.is_ours or self.first_image):
-            self._try_image(example)
-        place = Place(file, block.first_record + index, block.offset(index))
-        if number in self._wanted:
-            self.places.append(place)
-        if number in self._shown:
-            self.samples.append(_sample_json(place, payload, example))
+    def _note_images(self, fields: Fields) -> None:
+        for record in fields.records(self._schema):
+            is_there = not (isinstance(record.form, RecordFault) and record.form.rule == "schema")
+            if is_there and not self.first_image:
+                self._note_first(record)
+            if self.contents and not isinstance(record.label, RecordFault):
+                self.contents.labels.add(record.label)
+            if self.contents and not isinstance(record.form, RecordFault):
+                with suppress(RecordFault, RecordsmithError):  # `verify` is the judge.
+                    self.contents.add_image(record.content, record.form)
 
-
-def _sample_json(place: Place, payload: bytes, example: Example | None) -> Json:
-    sample: Json = {
-        "file": redacted(place.file.path),
-        "record": place.record,
-        "bytes": len(payload),
-    }
-    if example is None:
-        return sample | {"features": None, "content": _shown_bytes(payload)}
-    shown = {name: _shown(feature) for name, feature in sorted(example.features.items())}
-    steps = {name: len(steps) for name, steps in sorted((example.feature_lists or {}).items())}
-    return sample | {"features": shown} | ({"steps": steps} if steps else {})
-
-
-def _shown(feature: Feature) -> Any:
-    """A lone value as itself; of a long list, the beginning."""
-    values: Sequence[Any] = [_shown_value(value) for value in feature.values[:_VALUES_SHOWN]]
-    if len(feature.values) > _VALUES_SHOWN:
-        return [*values, f"… {len(feature.values):,} values"]
-    return values[0] if len(values) == 1 else values
-
-
-def _shown_value(value: bytes | int | float) -> Any:
-    if isinstance(value, bytes):
-        return _shown_bytes(value)
-    if isinstance(value, float):
-        return float(f"{value:.7g}") if math.isfinite(value) else str(value)
-    return value
-
-
-def _shown_bytes(value: bytes) -> str:
-    text = value[:1024].decode(errors="replace")
-    is_odd = [
-        not (letter.isprintable() or letter.isspace()) or letter == "\ufffd" for letter in text
-    ]
-    if len(value) <= 1024 and 4 * sum(is_odd) <= len(text) and not picture_format(value):
-        return shortened(text, 200)
-    return f"<{len(value):,} bytes{f', {name}' if (name := picture_format(value)) else ''}>"
+    def _note_first(self, record: Record) -> None:
+        # A large image is not kept: only one of unknown shape is looked at again.
+        is_known = self._schema.image and self._schema.image.knows_pixels
+        self.first_image = record._replace(content=b"") if is_known else record
+        if isinstance(record.form, RecordFault):
+            if self._options.code:
+                raise DataError(f"no reader would run: in the first record, {record.form}")
+            self.notes.append(f"in the first record, {record.form}")

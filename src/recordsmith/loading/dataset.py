@@ -1,32 +1,36 @@
 """`recordsmith.Dataset`: records as NumPy arrays, without TensorFlow."""
 
 import operator
-from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal, SupportsIndex
+from typing import SupportsIndex
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
-from recordsmith.dataset.files import RecordFile, damaged, sound_blocks
-from recordsmith.errors import DataError, UsageError, machine_errors
+from recordsmith.dataset.files import RecordFile
+from recordsmith.dataset.reading import damaged, place_in
+from recordsmith.dataset.usable import UsableRecord, usable_records
+from recordsmith.errors import machine_errors
 from recordsmith.images import convert
 from recordsmith.images.types import Array, BadImage
-from recordsmith.loading.normalize import (
-    LAYOUTS,
-    Normalize,
-    laid_out,
-    normalized,
-    parse_normalize,
-)
+from recordsmith.loading.normalize import LoaderOptions, laid_out, normalized, parse_normalize
+from recordsmith.loading.random_access import OpenShard
 from recordsmith.loading.split_info import ANY_SIZE, read_split_info
-from recordsmith.options import Datasets, Shape, check_choice
-from recordsmith.schema.items import RecordFault, decode_item, read_item
+from recordsmith.options import Datasets
+from recordsmith.options.keywords import with_keywords
+from recordsmith.schema.decoding import decode_image
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import ReadOptions
-from recordsmith.tfrecord import framing
+from recordsmith.tfrecord.scanner import Block
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetOptions(LoaderOptions):
+    split: str | None = None
 
 
 class Dataset:
@@ -36,27 +40,18 @@ class Dataset:
     be pickled, and shared by threads and forked processes.
     """
 
-    def __init__(
-        self,
-        dataset: Datasets,
-        *,
-        split: str | None = None,
-        layout: Literal["HWC", "CHW"] = "HWC",
-        normalize: Normalize = None,
-        image_key: str | None = None,
-        label_key: str | None = None,
-        shape: Shape | str | None = None,
-        dtype: str | None = None,
-    ) -> None:
-        check_choice("layout", layout, LAYOUTS)
-        options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
+    @with_keywords(DatasetOptions)
+    def __init__(self, dataset: Datasets, options: DatasetOptions) -> None:
         with machine_errors():
-            info = read_split_info(discover_one(dataset), split, options)
-        self._info, self._layout = info, layout
-        self._normalize = parse_normalize(normalize, info.channels)
-        self._labels = {name: label for label, name in info.classes.items()}
+            info = read_split_info(discover_one(dataset), options.split, options)
+            paths = [file.path for file in info.files]
+            entries = storage.store_for(paths[0]).each(storage.info, paths)
+        self._info, self._image, self._layout = info, info.image, options.layout
+        self._normalize = parse_normalize(options.normalize, info.channels)
+        self._table = ClassTable(info.classes)
+        self._numbers = self._table.numbers(())
+        self._shards = [*map(OpenShard, info.files, info.compressions, entries)]
         self._starts = list(accumulate(info.counts, initial=0))
-        self._bounds: dict[int, array[int]] = {}
 
     @cached_property
     def classes(self) -> list[str]:
@@ -71,57 +66,39 @@ class Dataset:
 
     def __iter__(self) -> Iterator[tuple[Array, int]]:
         with machine_errors():
-            for file in self._info.files:
-                for block in sound_blocks(file, ANY_SIZE):
-                    for index in range(len(block.starts)):
-                        place = block.first_record + index, block.offset(index)
-                        yield self._decode(block.payload(index), file, *place)
+            for shard in self._shards:
+                for block in shard.blocks():
+                    yield from self._decode(shard.file, block)
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Array, int]:
-        number = operator.index(index)
-        if not -len(self) <= number < len(self):
-            raise IndexError(f"record {number} of {len(self)}")
-        number %= len(self)
-        shard = bisect_right(self._starts, number) - 1
-        file, record = self._info.files[shard], number - self._starts[shard]
+        number, count = operator.index(index), self._starts[-1]
+        if not -count <= number < count:
+            raise IndexError(f"record {number} of {count}")
+        number %= count
+        which = bisect_right(self._starts, number) - 1
+        shard = self._shards[which]
         with machine_errors():
-            start, end = self._bounds_of(shard)[record : record + 2]
-            framed = storage.read(file.path, start, end - start)
-        if not framing.is_sound(framed):
-            raise damaged(file, "the record fails its checksum", record, start)
-        return self._decode(
-            framed[framing.HEADER_BYTES : -framing.FOOTER_BYTES], file, record, start
-        )
+            block = shard.record(number - self._starts[which])
+        (pair,) = self._decode(shard.file, block)
+        return pair
 
-    def _bounds_of(self, shard: int) -> "array[int]":
-        """Found at a shard's first use. Two threads may both find them, to no harm."""
-        if shard not in self._bounds:
-            file, compression = self._info.files[shard], self._info.compressions[shard]
-            if compression != "none":
-                raise UsageError(
-                    f"{file.path} is one compressed {compression} stream, which allows no seeking",
-                    advice="Iterate over the dataset, or pack it without compression.",
-                )
-            self._bounds[shard] = _find_bounds(file, self._info.counts[shard])
-        return self._bounds[shard]
+    def _decode(self, file: RecordFile, block: Block) -> Iterator[tuple[Array, int]]:
+        for index, record in enumerate(usable_records(file, block, self._info.schema, self._table)):
+            try:
+                pixels = self._pixels(record)
+            except (RecordFault, BadImage) as fault:
+                raise damaged(place_in(file, block, index), str(fault)) from fault
+            label = self._numbers[record.label] if isinstance(record.label, str) else record.label
+            image = laid_out(normalized(pixels, self._normalize), self._layout)
+            yield image, UNLABELLED if label is None else label
 
-    def _decode(
-        self, payload: bytes, file: RecordFile, record: int, offset: int
-    ) -> tuple[Array, int]:
-        try:
-            item = read_item(payload, self._info.schema)
-            pixels = decode_item(item, self._info.schema, ANY_SIZE)
-            assert pixels is not None
-            if (
-                self._info.schema.holds_files
-            ):  # Other people's files may differ in channels and depth.
-                pixels = _with_channels(pixels, self._info.channels)
-                pixels = convert.to_dtype(pixels, self._info.dtype)
-        except (RecordFault, BadImage) as fault:
-            raise damaged(file, str(fault), record, offset) from fault
-        image = laid_out(normalized(pixels, self._normalize), self._layout)
-        label = self._labels[item.label] if isinstance(item.label, str) else item.label
-        return image, UNLABELLED if label is None else label
+    def _pixels(self, record: UsableRecord) -> Array:
+        pixels = decode_image(record.content, record.form, self._image, ANY_SIZE)
+        assert pixels is not None
+        if self._image.holds_files and not self._image.promise:
+            # Other people's files may differ in channels and depth.
+            return convert.to_dtype(_with_channels(pixels, self._info.channels), self._info.dtype)
+        return pixels
 
 
 def _with_channels(pixels: Array, channels: int) -> Array:
@@ -131,18 +108,3 @@ def _with_channels(pixels: Array, channels: int) -> Array:
     if channels == 1:
         return convert.to_grey(pixels) if pixels.shape[2] >= 3 else pixels[..., :1]
     return convert.expand_channels(pixels, channels)[..., :channels]
-
-
-def _find_bounds(file: RecordFile, count: int) -> "array[int]":
-    """Each record's offset, and the file's end; by hopping from one header to the next."""
-    bounds = array("q", [0])
-    with storage.open_file(file.path) as stream:
-        while bounds[-1] < file.size:
-            stream.seek(bounds[-1])
-            length = framing.declared_length(stream.read(framing.HEADER_BYTES))
-            if length is None or bounds[-1] + length + framing.OVERHEAD > file.size:
-                raise damaged(file, "the record's header is damaged", len(bounds) - 1, bounds[-1])
-            bounds.append(bounds[-1] + length + framing.OVERHEAD)
-    if len(bounds) - 1 != count:
-        raise DataError(f"{file.path} has {len(bounds) - 1:,} records, and should have {count:,}")
-    return bounds

@@ -14,7 +14,7 @@ MAX_BYTES = 1 << 30
 FITS = ("stretch", "cover", "contain", "crop-or-pad")
 FILTERS = ("bilinear", "nearest", "bicubic", "lanczos", "area")
 PACKED_DTYPES = ("uint8", "uint16", "float32")
-STORED_DTYPES = (*PACKED_DTYPES, "float16", "float64", "int32", "int64")
+STORED_DTYPES = (*PACKED_DTYPES, "float16", "float64", "int8", "int16", "int32", "int64")
 ENCODINGS = ("raw", "original", "jpeg", "png")
 COMPRESSIONS = ("none", "gzip", "zlib")
 SOURCE_FORMATS = ("auto", "folders", "cifar10", "cifar100", "idx", "csv")
@@ -22,6 +22,8 @@ SOURCE_FORMATS = ("auto", "folders", "cifar10", "cifar100", "idx", "csv")
 PathLike = str | os.PathLike[str]
 Datasets = PathLike | Sequence[PathLike]
 Shape = tuple[int, int, int]
+OpenShape = tuple[int | None, int | None, int | None]
+"""A side is None where it is not known, or not the same in all records."""
 Progress = Callable[[int, int], None]
 """Told how much is done, and how much there is in all."""
 

@@ -5,9 +5,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from recordsmith.options import Datasets, PathLike
+from recordsmith.options import Datasets
 
 _Keywords = ParamSpec("_Keywords")
+_First = TypeVar("_First")
+_Second = TypeVar("_Second")
 _Result = TypeVar("_Result")
 _Options = TypeVar("_Options")
 
@@ -15,8 +17,8 @@ _Options = TypeVar("_Options")
 def with_keywords(
     options: Callable[_Keywords, _Options],
 ) -> Callable[
-    [Callable[[PathLike, PathLike, _Options], _Result]],
-    Callable[Concatenate[PathLike, PathLike, _Keywords], _Result],
+    [Callable[[_First, _Second, _Options], _Result]],
+    Callable[Concatenate[_First, _Second, _Keywords], _Result],
 ]:
     """Offer the fields of an options class as the keywords of `function(a, b, options)`.
 
@@ -38,7 +40,6 @@ def with_dataset_keywords(
 def _spread(
     options: Callable[..., Any], build: Callable[..., Any], function: Callable[..., Any]
 ) -> Any:
-
     own = inspect.signature(function)
     leading = list(own.parameters.values())[:-1]
     keywords = inspect.signature(options).parameters

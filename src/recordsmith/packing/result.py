@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from recordsmith.dataset.manifest import OpenShape, Skipped
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.options import OpenShape
 from recordsmith.text import redacted
 
 

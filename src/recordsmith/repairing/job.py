@@ -1,14 +1,15 @@
 """`repair`: every record whose checksums hold, copied byte for byte into new shards."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover, discover_one
-from recordsmith.dataset.files import DatasetFiles, RecordFile, explain, scanning
+from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.dataset.naming import Output
+from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import DataError, machine_errors
 from recordsmith.options import (
     MAX_BYTES,
@@ -24,7 +25,6 @@ from recordsmith.output.staged import Staged, stage
 from recordsmith.output.staging import Staging, staging_for
 from recordsmith.text import redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
-from recordsmith.tfrecord.scanner import Block, Damage
 from recordsmith.workers import Context, Pool, ProgressCounter, open_pool
 
 
@@ -171,23 +171,12 @@ def _compression(output: Output) -> str:
 
 
 def _copy_intact(task: _Task, context: Context) -> _Copy:
-    file, counts = task.file, []
-    found: list[Damage] = []
-
-    def intact() -> Iterator[bytes]:
-        with scanning(file, task.max_bytes) as scanner:
-            for item in scanner:
-                context.advance(0)
-                if isinstance(item, Block):
-                    counts.append(len(item.starts))
-                    yield item.data[item.starts[0] - HEADER_BYTES : item.ends[-1] + FOOTER_BYTES]
-                elif item.kind != "risky":
-                    found.append(item)
-
-    staged = stage(task.folder, intact(), task.compression)
-    context.advance(file.size)
-    losses = [Loss(file.path, explain(file, d), d.record, d.offset, d.lost_bytes) for d in found]
-    return _Copy(file, staged, sum(counts), losses, all(d.is_one_record for d in found))
+    file, reader = task.file, FileReader(task.file, task.max_bytes, advance=context.advance)
+    runs = (b.data[b.starts[0] - HEADER_BYTES : b.ends[-1] + FOOTER_BYTES] for b in reader.blocks())
+    staged = stage(task.folder, runs, task.compression)
+    found = [damage for damage in reader.damage if damage.kind != "risky"]
+    losses = [Loss(file.path, d.message, d.record, d.offset, d.lost_bytes) for d in found]
+    return _Copy(file, staged, reader.records, losses, all(d.is_one_record for d in found))
 
 
 def _damage(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:

@@ -16,9 +16,7 @@ _COLUMNS = 8
 
 
 def render_contact_sheet(inspection: Inspection, options: InspectOptions) -> bytes:
-    samples = samples_at(
-        inspection._places, inspection._schema, options.max_pixels, options.byte_limit
-    )
+    samples = samples_at(inspection._places, inspection._schema, options)
     cells = [
         (thumbnail(sample.pixels, _SIDE), _caption(sample, inspection.classes))
         for sample in samples
@@ -50,7 +48,7 @@ def render_contact_sheet(inspection: Inspection, options: InspectOptions) -> byt
 
 def _caption(sample: Sample, classes: dict[int, str]) -> tuple[str, str]:
     assert sample.pixels is not None
-    label = sample.item.label
+    label = sample.label
     name = f"{label} {classes.get(label, '')}" if isinstance(label, int) else label or "no label"
     shape = dimensions(sample.pixels.shape).replace("×", "x")  # The built-in font lacks it.
     return printable(name)[

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from recordsmith.dataset.fetch import Place
+from recordsmith.dataset.reading import Place
 from recordsmith.dataset.samples import samples_at
 from recordsmith.images.encode import to_jpeg, to_png
 from recordsmith.images.types import Array
@@ -53,15 +53,13 @@ def _page(report: Report, options: VerifyOptions) -> dict[str, Any]:
 
     figures: dict[Place, _Figure] = {}
     histograms = Histograms()
-    for sample in samples_at(
-        pictured | measured, evidence.schema, options.max_pixels, options.byte_limit
-    ):
+    for sample in samples_at(pictured | measured, evidence.schema, options):
         place, pixels = sample.place, sample.pixels
         if pixels is not None and place in measured and not sample.is_guess:
             histograms.add(pixels)
         if pixels is not None and place in pictured:
-            title = sample.item.source or f"{redacted(place.file.path)}, record {place.record}"
-            label = sample.item.label
+            title = sample.source or f"{redacted(place.file.path)}, record {place.record}"
+            label = sample.label
             name = evidence.class_name(label) if isinstance(label, int) else label or "no label"
             caption = f"{place.file.split}: {name}" + (
                 " (shape guessed)" if sample.is_guess else ""

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 from recordsmith.reports import wording
 from recordsmith.text import printable, redacted
-from recordsmith.verifying.findings import RULES
 from recordsmith.verifying.report import Report
+from recordsmith.verifying.rules import RULES
 
 
 def render_junit(reports: Sequence[Report], ignored: Collection[str]) -> bytes:

@@ -3,14 +3,26 @@
 Whatever comes from the data enters the code through `ascii()`, and never enters a comment.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from recordsmith import storage
 from recordsmith.inspecting.job import Inspection
-from recordsmith.schema.feature_stats import FeatureFacts
-from recordsmith.schema.schema import Schema
-from recordsmith.text import dimensions, redacted, to_bytes
+from recordsmith.options import OpenShape
+from recordsmith.schema.feature_stats import FeatureStats
+from recordsmith.schema.guess_shape import ShapeGuess
+from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import ImageField, LabelField
+from recordsmith.text import redacted, to_bytes
 
 _TYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64", "unset": "tf.float32"}
 
+_LOOKUP = """\
+LABELS = tf.lookup.StaticHashTable(
+    tf.lookup.KeyValueTensorInitializer([*CLASSES], [*CLASSES.values()], tf.string, tf.int64), -1
+)
+"""
 _READER = """\
 import tensorflow as tf
 
@@ -56,35 +68,50 @@ def render_reader(inspection: Inspection) -> str:
     )
 
 
-def _fixed_count(facts: FeatureFacts, records: int) -> int | None:
-    is_fixed = facts.kinds[facts.kind] == records and facts.counts.least == facts.counts.most > 0
-    return int(facts.counts.most) if is_fixed else None
+def _fixed_count(stats: FeatureStats, records: int) -> int | None:
+    is_fixed = stats.kinds[stats.kind] == records and stats.counts.least == stats.counts.most > 0
+    return int(stats.counts.most) if is_fixed else None
 
 
 def _specs(inspection: Inspection) -> str:
-    table, records = inspection._table, inspection._table.payloads.total()
+    table, label = inspection._table, inspection._schema.label
     if inspection._schema.payload == "other":
         return ""
-    rows = []
-    for name, facts in sorted(table.features.items()):
-        count, kind = _fixed_count(facts, records), _TYPES[facts.kind]
-        spec = (
-            f"FixedLenFeature({[count] if count > 1 else []}, {kind})"
-            if count
-            else f"VarLenFeature({kind})"
+    specs = {name: _spec(stats, table.payloads.total()) for name, stats in table.features.items()}
+    if label and label.key in specs and "VarLen" in specs[label.key]:
+        specs[label.key] = (
+            _optional_label_spec(label, table.features[label.key]) or specs[label.key]
         )
-        if name == inspection._schema.label_key and not count and facts.counts.most <= 1:
-            absent = "" if facts.kind == "bytes" else -1
-            spec = f"FixedLenFeature([], {kind}, default_value={absent!a})"
-        rows.append(f"    {name!a}: tf.io.{spec},\n")
-    text = f"\nFEATURES = {{\n{''.join(rows)}}}\n"
-    if table.feature_lists:
-        lists = sorted(table.feature_lists.items())
-        rows = [
-            f"    {name!a}: tf.io.VarLenFeature({_TYPES[facts.kind]}),\n" for name, facts in lists
-        ]
-        text += f"\nFEATURE_LISTS = {{\n{''.join(rows)}}}\n"
+    lists = {name: f"VarLenFeature({_TYPES[s.kind]})" for name, s in table.feature_lists.items()}
+    text = _constant("FEATURES", {name: f"tf.io.{specs[name]}" for name in sorted(specs)})
+    if lists:
+        text += _constant("FEATURE_LISTS", {name: f"tf.io.{lists[name]}" for name in sorted(lists)})
+    if label and label.is_text and inspection._contents:
+        classes = inspection._contents.numbers_of_texts(ClassTable(inspection.classes))
+        text += _constant("CLASSES", {to_bytes(name): number for name, number in classes.items()})
+        text += _LOOKUP
     return text
+
+
+def _constant(name: str, rows: Mapping[Any, object]) -> str:
+    lines = "".join(f"    {key!a}: {value},\n" for key, value in rows.items())
+    return f"\n{name} = {{\n{lines}}}\n"
+
+
+def _spec(stats: FeatureStats, records: int) -> str:
+    count, kind = _fixed_count(stats, records), _TYPES[stats.kind]
+    if count:
+        return f"FixedLenFeature({[count] if count > 1 else []}, {kind})"
+    return f"VarLenFeature({kind})"
+
+
+def _optional_label_spec(field: LabelField, stats: FeatureStats) -> str | None:
+    if field.one_hot_depth:
+        depth = field.one_hot_depth
+        return f"FixedLenFeature([{depth}], {_TYPES[field.kind]}, default_value=[0] * {depth})"
+    absent = "" if field.is_text else UNLABELLED
+    spec = f"FixedLenFeature([], {_TYPES[stats.kind]}, default_value={absent!a})"
+    return spec if stats.counts.most <= 1 else None
 
 
 def _parsing(inspection: Inspection) -> list[str]:
@@ -94,59 +121,108 @@ def _parsing(inspection: Inspection) -> list[str]:
     if table.feature_lists:
         return ["return tf.io.parse_single_sequence_example(serialized, FEATURES, FEATURE_LISTS)"]
     lines = ["record = tf.io.parse_single_example(serialized, FEATURES)"]
-    image = table.features.get(schema.image_key or "")
-    records = table.payloads.total()
-    if image is None or (
-        image.kind == "bytes" and (_fixed_count(image, records) != 1 or not image.lengths.least)
+    field = schema.image
+    stats = table.features.get(field.key) if field else None
+    count = stats and _fixed_count(stats, table.payloads.total())
+    if (
+        not field
+        or not stats
+        or (stats.kind == "bytes" and (count != 1 or not stats.lengths.least))
     ):
         return [*lines, "return record"]
-    lines += _decoding(inspection, is_sparse=_fixed_count(image, records) is None)
-    if schema.label_key:
-        return [*lines, f"return image, record[{schema.label_key!a}]"]
-    return [*lines, f"return {{**record, {schema.image_key!a}: image}}"]
+    if field.storage == "pickle":
+        return [*lines, "return record  # The images are pickles, which TensorFlow cannot load."]
+    lines += _image_lines(
+        inspection, field, f"record[{field.key!a}]" + ("" if count else ".values")
+    )
+    if schema.label:
+        return lines + _label_lines(schema.label, table.features[schema.label.key])
+    return [*lines, f"return {{**record, {field.key!a}: image}}"]
 
 
-def _decoding(inspection: Inspection, *, is_sparse: bool) -> list[str]:
-    schema = inspection._schema
-    value = f"record[{schema.image_key!a}]" + (".values" if is_sparse else "")
+def _label_lines(field: LabelField, stats: FeatureStats) -> list[str]:
+    value = f"record[{field.key!a}]"
+    if field.one_hot_depth:
+        label = f"tf.where(tf.reduce_max({value}) > 0, tf.argmax({value}), {UNLABELLED})"
+    elif stats.counts.most > 1 or field.kind in ("int64", "unset"):
+        label = value
+    else:
+        label = f"LABELS.lookup({value})" if field.is_text else f"tf.cast({value}, tf.int64)"
+    return [f"return image, {label}"]
+
+
+def _image_lines(inspection: Inspection, field: ImageField, value: str) -> list[str]:
     lines = []
-    if schema.storage == "base64":
+    if field.storage == "base64":
         lines.append(f"text = tf.strings.regex_replace({value}, '[+]', '-')")
         value = "tf.io.decode_base64(tf.strings.regex_replace(text, '/', '_'))"
-    if schema.storage == "tensor":
-        return [f"image = tf.io.parse_tensor({value}, tf.{schema.dtype})"]
-    return lines + (_from_file if schema.holds_files else _from_values)(inspection, value)
+    shape, dtype = _shape_and_type(inspection, field)
+    if field.holds_files:
+        lines += _from_file(value, shape[2] or 3, dtype)
+    elif field.knows_pixels:
+        lines += _from_values(field, value, shape, dtype)
+    else:
+        guesses = inspection._details["image"]["could_be"]
+        fitting = ", or ".join(str(ShapeGuess(**guess)) for guess in guesses).replace("×", "x")
+        remarks = ["# The shape or the type is not stored, so the image stays flat."]
+        remarks += [f"# What would fit: {fitting}."] if fitting else []
+        return [*lines, f"image = {_values(field, value, dtype)}", *remarks]
+    return [*lines, f"image = tf.ensure_shape(image, {list(shape)})"]
 
 
-def _from_file(inspection: Inspection, value: str) -> list[str]:
-    schema, known = inspection._schema, inspection._details["shape"]
-    stated = inspection.features.get(schema.channels_key or "", {}).get("range")
-    channels = known[2] if known else stated[1] if stated and stated[1] in (1, 3, 4) else 3
-    dtype = "uint16" if schema.dtype == "uint16" else "uint8"
-    options = f"channels={channels}, dtype=tf.{dtype}, expand_animations=False"
-    lines = [f"image = tf.io.decode_image({value}, {options})"]
-    return lines + ([f"image = tf.ensure_shape(image, {known})"] if known else [])
+def _shape_and_type(inspection: Inspection, field: ImageField) -> tuple[OpenShape, str]:
+    """As the loaders find them."""
+    contents = inspection._contents
+    if contents and contents.dtype:
+        return contents.shape(), contents.dtype
+    return field.promise.shape if field.promise else (None, None, None), field.dtype or "uint8"
 
 
-def _from_values(inspection: Inspection, value: str) -> list[str]:
-    schema, known = inspection._schema, inspection._details["shape"]
-    operation = "tf.io.decode_raw" if schema.storage in ("raw", "base64") else "tf.cast"
-    line = f"image = {operation}({value}, tf.{schema.dtype or 'uint8'})"
-    if schema.knows_pixels:
-        return [
-            line,
-            f"image = tf.reshape(image, {known if known and all(known) else _shape(schema)})",
-        ]
-    guesses = inspection._details["image"]["could_be"]
-    fitting = ", or ".join(f"{dimensions(fit['shape'])} {fit['dtype']}" for fit in guesses)
-    remark = [f"# What would fit: {fitting.replace('×', 'x')}."] if fitting else []
-    return [line, "# The shape or the type is not stored, so the image stays flat.", *remark]
+def _from_file(value: str, channels: int, dtype: str) -> list[str]:
+    other = f"tf.io.decode_image(file, {channels}, tf.{dtype}, expand_animations=False)"
+    if dtype != "uint8" or channels == 4:
+        return [f"file = {value}", f"image = {other}"]
+    return [
+        f"file = {value}",
+        "image = tf.cond(",
+        "    tf.io.is_jpeg(file),",
+        f"    lambda: tf.io.decode_jpeg(file, {channels}, dct_method='INTEGER_ACCURATE'),",
+        f"    lambda: {other},",
+        ")",
+    ]
 
 
-def _shape(schema: Schema) -> str:
-    if schema.shape:
-        return str(list(schema.shape))
-    if schema.shape_key:
-        return f"[record[{schema.shape_key!a}][0], record[{schema.shape_key!a}][1], -1]"
-    channels = f"record[{schema.channels_key!a}]" if schema.channels_key else schema.channels
-    return f"[record[{schema.height_key!a}], record[{schema.width_key!a}], {channels}]"
+def _values(field: ImageField, value: str, dtype: str) -> str:
+    reader = {"tensor": "tf.io.parse_tensor"}.get(field.storage, "tf.io.decode_raw")
+    return f"{reader if field.kind == 'bytes' else 'tf.cast'}({value}, tf.{dtype})"
+
+
+def _from_values(field: ImageField, value: str, shape: OpenShape, dtype: str) -> list[str]:
+    lines = []
+    if field.storage == "npy":
+        lines.append(f"header, values = tf.unstack(tf.strings.split({value}, '\\n', 1), 2)")
+        value = "values"
+    lines.append(f"image = {_values(field, value, dtype)}")
+    height, width = map(str, shape[:2]) if all(shape[:2]) else ("height", "width")
+    lines += [] if all(shape[:2]) else _side_lines(field)
+    if field.channels_first:
+        lines.append(f"image = tf.transpose(tf.reshape(image, [-1, {height}, {width}]), [1, 2, 0])")
+    else:
+        lines.append(f"image = tf.reshape(image, [{height}, {width}, -1])")
+    if field.bgr and (channels := shape[2] or 0) >= 3:
+        lines.append(f"image = tf.gather(image, {[2, 1, 0, *range(3, channels)]}, axis=2)")
+    return lines
+
+
+def _side_lines(field: ImageField) -> list[str]:
+    if field.storage == "npy":
+        text = "tf.strings.split(tf.strings.split(header, '(')[-1], ')')[0]"
+        sides = f"tf.strings.to_number(tf.strings.split({text}, ','), tf.int64)"
+    elif field.storage == "tensor":
+        sides = "tf.shape(image)"
+    elif field.shape_key:
+        sides = f"record[{field.shape_key!a}]"
+    else:
+        return [f"height, width = record[{field.height_key!a}], record[{field.width_key!a}]"]
+    first = int(field.states_channels_first)
+    return [f"sides = {sides}", f"height, width = sides[{first}], sides[{first + 1}]"]

@@ -15,10 +15,10 @@ from recordsmith.text import (
     redacted,
     shortened,
 )
-from recordsmith.verifying.findings import ABOUT_SHARDS, Finding
 
 if TYPE_CHECKING:
     from recordsmith.inspecting.job import Inspection
+    from recordsmith.verifying.findings import Finding
     from recordsmith.verifying.report import ClassCount, Report
 
 _CLASSES = 20
@@ -64,8 +64,8 @@ def failure(report: "Report") -> str:
 def _label_row(schema: Schema) -> list[list[str]]:
     if schema.unread_label:
         return [["label", f"none: '{schema.unread_label}' is not one class for each image"]]
-    if schema.label_key:
-        return [["label", f"'{schema.label_key}'" + ", one-hot" * bool(schema.one_hot_depth)]]
+    if field := schema.label:
+        return [["label", f"'{field.key}'" + ", one-hot" * bool(field.one_hot_depth)]]
     return []
 
 
@@ -118,8 +118,11 @@ def _sample_row(sample: dict[str, Any]) -> list[str]:
 
 
 def _findings(report: "Report") -> Iterator[str]:
+    from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
+
     for rule, group, total in wording.grouped(report):
-        shown = group[:_FINDINGS] + (_first_of_further_files(group) if rule in ABOUT_SHARDS else [])
+        further = _first_of_further_files(group) if RULES[rule].is_about_shards else []
+        shown = group[:_FINDINGS] + further
         yield from ("", f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else ""))
         for finding in shown:
             where = wording.where(finding) if len(finding._places) < 2 else ""
@@ -128,7 +131,7 @@ def _findings(report: "Report") -> Iterator[str]:
             yield f"  … and {total - len(shown):,} more"
 
 
-def _first_of_further_files(group: list[Finding]) -> list[Finding]:
+def _first_of_further_files(group: list["Finding"]) -> list["Finding"]:
     firsts = {finding.file: finding for finding in reversed(group)}
     named = {finding.file for finding in group[:_FINDINGS]}
     return [

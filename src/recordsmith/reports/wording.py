@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from recordsmith.schema.guess_shape import ITEM_SIZES
+from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
 from recordsmith.text import byte_size, counted, dimensions, listed, redacted
 from recordsmith.verifying.findings import Finding
 
@@ -17,6 +17,8 @@ _STORAGE = {
     "raw": "raw values",
     "base64": "base64 text",
     "tensor": "serialized tensors",
+    "npy": ".npy arrays",
+    "pickle": "Python pickles, which are never loaded",
     "float-list": "a list of floats",
     "int-list": "a list of integers",
 }
@@ -67,14 +69,16 @@ def image_line(image: Json) -> str:
 
 def unknown_shape_line(image: Json) -> str | None:
     """Says what fits, and that it is a guess."""
-    if image["shape_known"] or not image["bytes"]:
+    if image["shape_known"] or not image["bytes"] or image["storage"] == "pickle":
         return None
     size = f"{image['bytes']:,} bytes"
     if image["storage"].endswith("list"):
         size = f"{image['bytes'] // ITEM_SIZES[image['dtype']]:,} values"
-    guesses = [f"{dimensions(fit['shape'])} {fit['dtype']}" for fit in image["could_be"]]
-    fitting = ", or ".join(guesses) or "no usual shape"
-    return f"not stored. What would fit {size}: {fitting}. Give --shape and --dtype to decode them"
+    guesses = [ShapeGuess(**guess) for guess in image["could_be"]]
+    fitting = ", or ".join(map(str, guesses)) or "no usual shape"
+    return (
+        f"not stored. What would fit {size}: {fitting}. Give {options_for(guesses)} to decode them"
+    )
 
 
 def feature_rows(features: Json, records: int | None) -> list[list[str]]:

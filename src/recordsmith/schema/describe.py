@@ -2,21 +2,40 @@
 
 from typing import Any
 
-from recordsmith.schema import guess_shape
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.guess_shape import ShapeGuess
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.records import Record
+from recordsmith.schema.schema import ImageField, Schema
 
 
-def image_json(schema: Schema, extent: guess_shape.KnownSizes | None) -> dict[str, Any] | None:
-    """`extent` is that of a typical image."""
-    if schema.image_key is None:
-        return None
-    unknown = None if schema.knows_pixels else extent
-    guesses = guess_shape.fitting(unknown) if unknown else []
+def schema_json(schema: Schema, typical: Record | None) -> dict[str, Any]:
+    """`typical` is needed only where the shape is not known, to guess it."""
     return {
-        "key": schema.image_key,
-        "storage": schema.storage,
-        "dtype": schema.dtype,
-        "shape_known": schema.knows_pixels,
-        "bytes": unknown.size if unknown else None,
-        "could_be": [{"shape": list(fit.shape), "dtype": fit.dtype} for fit in guesses],
+        "payload": schema.payload,
+        "image": schema.image and _image_json(schema.image, typical),
+        "label": schema.label and {"key": schema.label.key},
     }
+
+
+def _image_json(field: ImageField, typical: Record | None) -> dict[str, Any]:
+    unknown = None if field.knows_pixels else typical
+    return {
+        "key": field.key,
+        "storage": field.storage,
+        "dtype": field.dtype,
+        "shape_known": field.knows_pixels,
+        "bytes": len(unknown.content) if unknown else None,
+        "could_be": [
+            guess._asdict() | {"shape": list(guess.shape)}
+            for guess in (_guesses(field, unknown) if unknown else ())
+        ],
+    }
+
+
+def _guesses(field: ImageField, record: Record) -> list[ShapeGuess]:
+    from recordsmith.schema.decoding import guess_shapes  # Only this needs NumPy.
+
+    unstated = ImageForm(field.dtype, (None, None, None))
+    form = unstated if isinstance(record.form, RecordFault) else record.form
+    return guess_shapes(record.content, form, field)

@@ -3,9 +3,10 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain, filterfalse, groupby
 from typing import Any
 
-from recordsmith.tfrecord.example import Example, Feature
+from recordsmith.tfrecord.columns import Column, Columns
 
 _MOST_FEATURES = 10_000
 
@@ -28,7 +29,7 @@ class Range:
 
 
 @dataclass
-class FeatureFacts:
+class FeatureStats:
     kinds: Counter[str] = field(default_factory=Counter)
     counts: Range = field(default_factory=Range)
     """How many values a record has."""
@@ -44,28 +45,22 @@ class FeatureFacts:
         """An empty feature often has no type, which is no change of type."""
         return next((kind for kind, _ in self.kinds.most_common() if kind != "unset"), "unset")
 
-    def observe(self, feature: Feature) -> None:
-        kind, values = feature
-        self.kinds[kind] += 1
-        self.counts.cover(len(values), len(values))
-        if not values:
-            return
-        if kind == "bytes":
-            lengths = [len(value) for value in values]
-            self.lengths.cover(min(lengths), max(lengths))
-            return
-        numbers = values[:]
-        total = sum(numbers)
-        if math.isnan(total):
-            numbers = [number for number in numbers if not math.isnan(number)]
-            self.nans += len(values) - len(numbers)
-            total = sum(numbers)
-        if numbers:
-            self.values.cover(min(numbers), max(numbers))
-            self.total += total
-            self.numbers += len(numbers)
+    def observe(self, column: Column) -> None:
+        kind, rows = column
+        self.kinds[kind] += len(rows)
+        self.counts.cover(min(map(len, rows)), max(map(len, rows)))
+        values = [*chain.from_iterable(rows)]
+        if kind == "float" and math.isnan(sum(values)):
+            self.nans += sum(map(math.isnan, values))
+            values = [*filterfalse(math.isnan, values)]
+        if values and kind == "bytes":
+            self.lengths.cover(min(map(len, values)), max(map(len, values)))
+        elif values:
+            self.values.cover(min(values), max(values))
+            self.total += sum(values)
+            self.numbers += len(values)
 
-    def merge(self, other: "FeatureFacts") -> None:
+    def merge(self, other: "FeatureStats") -> None:
         self.kinds.update(other.kinds)
         for name in ("counts", "lengths", "values"):
             getattr(self, name).cover(getattr(other, name).least, getattr(other, name).most)
@@ -88,22 +83,23 @@ class FeatureFacts:
 
 @dataclass
 class FeatureTable:
-    features: dict[str, FeatureFacts] = field(default_factory=dict)
-    feature_lists: dict[str, FeatureFacts] = field(default_factory=dict)
+    features: dict[str, FeatureStats] = field(default_factory=dict)
+    feature_lists: dict[str, FeatureStats] = field(default_factory=dict)
     """Here each step counts as a record."""
     payloads: Counter[str] = field(default_factory=Counter)
 
-    def observe(self, example: Example | None) -> None:
-        if example is None:
-            self.payloads["other"] += 1
-            return
-        self.payloads["Example" if example.feature_lists is None else "SequenceExample"] += 1
-        for name, feature in example.features.items():
-            _entry(self.features, name).observe(feature)
-        for name, steps in (example.feature_lists or {}).items():
+    @property
+    def examples(self) -> int:
+        return self.payloads.total() - self.payloads["other"]
+
+    def observe(self, columns: Columns) -> None:
+        self.payloads[columns.payload] += len(columns.indexes)
+        for name, column in columns.features.items():
+            _entry(self.features, name).observe(column)
+        for name, steps in columns.feature_lists.items():
             facts = _entry(self.feature_lists, name)
-            for step in steps:
-                facts.observe(step)
+            for kind, alike in groupby(steps, lambda step: step.kind):
+                facts.observe(Column(kind, [tuple(step.values[:]) for step in alike]))
 
     def merge(self, other: "FeatureTable") -> None:
         self.payloads.update(other.payloads)
@@ -113,11 +109,11 @@ class FeatureTable:
             _entry(self.feature_lists, name).merge(facts)
 
 
-def _entry(table: dict[str, FeatureFacts], name: str) -> FeatureFacts:
+def _entry(table: dict[str, FeatureStats], name: str) -> FeatureStats:
     if name not in table and len(table) >= _MOST_FEATURES:  # Some writers use ids as keys.
-        return FeatureFacts()
-    return table.get(name) or table.setdefault(name, FeatureFacts())
+        return FeatureStats()
+    return table.get(name) or table.setdefault(name, FeatureStats())
 
 
-def to_json(table: dict[str, FeatureFacts]) -> dict[str, dict[str, Any]]:
+def to_json(table: dict[str, FeatureStats]) -> dict[str, dict[str, Any]]:
     return {name: facts.to_json() for name, facts in sorted(table.items())}

@@ -1,15 +1,17 @@
 """Which shapes and types a length could stand for, and why one might not fit."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from recordsmith.options import Shape
 from recordsmith.text import dimensions
-from recordsmith.tfrecord.example import Feature
 
 ITEM_SIZES = {
     "uint8": 1,
+    "int8": 1,
     "uint16": 2,
+    "int16": 2,
     "float16": 2,
     "float32": 4,
     "int32": 4,
@@ -34,17 +36,10 @@ _RATIOS = {
 class ShapeGuess(NamedTuple):
     shape: Shape
     dtype: str
+    channels_first: bool = False
 
     def __str__(self) -> str:
-        return f"{dimensions(self.shape)} {self.dtype}"
-
-
-def stored_length(feature: Feature, *, is_base64: bool = False) -> int:
-    """In bytes for a bytes feature, in values for a list."""
-    if feature.kind != "bytes" or len(feature.values) != 1:
-        return len(feature.values)
-    value = feature.values[0]
-    return len(value.rstrip(b"=")) * 3 // 4 if is_base64 else len(value)
+        return f"{dimensions(self.shape)} {self.dtype}" + " channels-first" * self.channels_first
 
 
 class KnownSizes(NamedTuple):
@@ -58,20 +53,20 @@ class KnownSizes(NamedTuple):
     pixels: int | None = None
 
 
-def fitting(extent: KnownSizes) -> list[ShapeGuess]:
+def fitting(known: KnownSizes) -> list[ShapeGuess]:
     """The usual shapes that it could have, likeliest first. These are guesses."""
     choices = [
-        (extent.size // (ITEM_SIZES[name] * channels), channels, name)
+        (known.size // (ITEM_SIZES[name] * channels), channels, name)
         for channel_counts in ((3, 1), (4,))
-        for name in ([extent.dtype] if extent.dtype else ["uint8", "float32", "uint16", "float64"])
+        for name in ([known.dtype] if known.dtype else ["uint8", "float32", "uint16", "float64"])
         for channels in channel_counts
-        if extent.size and extent.size % (ITEM_SIZES[name] * channels) == 0
+        if known.size and known.size % (ITEM_SIZES[name] * channels) == 0
     ]
     choices = [
-        (area, c, name) for area, c, name in choices if extent.pixels in (None, area, area * c)
+        (area, c, name) for area, c, name in choices if known.pixels in (None, area, area * c)
     ]
-    if extent.height and extent.width:
-        sides = extent.height, extent.width
+    if known.height and known.width:
+        sides = known.height, known.width
         return [
             ShapeGuess((*sides, c), name) for area, c, name in choices if area == math.prod(sides)
         ]
@@ -85,6 +80,15 @@ def fitting(extent: KnownSizes) -> list[ShapeGuess]:
         if fits:
             return fits[:3]
     return []
+
+
+def looks_channels_first(shape: Sequence[int]) -> bool:
+    return shape[0] in (1, 3) and shape[2] > 4
+
+
+def options_for(guesses: Sequence[ShapeGuess]) -> str:
+    is_planar = any(guess.channels_first for guess in guesses)
+    return "--shape, --dtype and --channels-first" if is_planar else "--shape and --dtype"
 
 
 def explain_mismatch(length: int, needed: int, unit: str, wanted: str) -> str:

@@ -3,16 +3,17 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from recordsmith.errors import UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe, picture_format
-from recordsmith.options import parse_shape
-from recordsmith.schema import guess_shape
-from recordsmith.schema.schema import ReadOptions, Storage, hot_place
+from recordsmith.options import Shape
+from recordsmith.schema.array_formats import is_pickle, npy_header, tensor_header
+from recordsmith.schema.labels import hot_place
+from recordsmith.schema.schema import Storage
 from recordsmith.text import listed
-from recordsmith.tfrecord.example import Example, Feature
-from recordsmith.tfrecord.tensor import parse_tensor
+from recordsmith.tfrecord.columns import Columns, Row
+from recordsmith.tfrecord.example import Kind
 
 # In order of preference, and with "/" and "-" read as "_".
 _KEYS = {
@@ -30,48 +31,74 @@ _KEYS = {
     "name": "image_class_text class_name label_name label_text",
 }
 _MARKUP_OR_JSON = rb'\s*(<[?A-Za-z]|\{\s*")[ -~\s]{8,}\Z'
+_OF_A_PART = r"\w*(box|object|thumb|crop|face|roi|rect|region|mask|annot|instance|detection)\w*/"
+"""The height or the label under such a prefix is that of something in or beside the image."""
+_WRAPPINGS: dict[Storage, Callable[[bytes], object]] = {
+    "tensor": tensor_header,
+    "npy": npy_header,
+    "pickle": is_pickle,
+}
+_BYTES_A_PIXEL = {channels * size for channels in (1, 2, 3, 4) for size in (1, 2, 4, 8)}
 _LEAST_VALUES = 16
 """A shorter list or string is not taken for pixels."""
 
 
 class FeatureSample:
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self.examples = examples
-        self._features: dict[str, list[Feature]] = {}
-        for example in examples:
-            for key, feature in sorted(example.features.items()):
-                self._features.setdefault(key, []).append(feature)
+    def __init__(self, groups: Sequence[Columns]) -> None:
+        self._groups = groups
+        self.records = sum(len(group.indexes) for group in groups)
+        self._rows: dict[str, dict[Kind, list[Row]]] = {}
+        for group in groups:
+            for key, (kind, rows) in sorted(group.features.items()):
+                self._rows.setdefault(key, {}).setdefault(kind, []).extend(rows)
 
-    def kind(self, key: str) -> str:
-        kinds = Counter(f.kind for f in self._features.get(key, ()) if f.kind != "unset")
-        return kinds.most_common(1)[0][0] if kinds else "unset"
+    def kind(self, key: str) -> Kind:
+        rows = self._rows.get(key, {})
+        kinds: list[Kind] = [kind for kind in rows if kind != "unset"]
+        return max(kinds, key=lambda kind: len(rows[kind]), default="unset")
 
-    def values(self, key: str) -> list[Sequence[bytes]]:
-        kind = self.kind(key)
-        return [feature.values for feature in self._features.get(key, ()) if feature.kind == kind]
+    def values(self, key: str) -> list[Row]:
+        return self._rows.get(key, {}).get(self.kind(key), [])
 
     def count(self, key: str) -> int:
         """How many values the feature usually has."""
         return Counter(map(len, self.values(key) or [()])).most_common(1)[0][0]
 
     def given(self, option: str, key: str | None) -> str | None:
-        if key is not None and self.examples and key not in self._features:
-            known = listed(self._features, 12)
+        if key is not None and self.records and key not in self._rows:
+            known = listed(self._rows, 12)
             raise UsageError(f"{option} {key}: the records have no such feature, only {known}")
         return key
 
     def named(self, role: str) -> list[str]:
         plain = {
             key.lower().partition("/")[2]: key  # As in 'train/image', if all the splits agree.
-            for key, features in self._features.items()
-            if key.count("/") == 1 and _is_nearly_all(len(features), len(self.examples))
+            for key, rows in self._rows.items()
+            if key.count("/") == 1
+            and _is_nearly_all(sum(map(len, rows.values())), self.records)
+            and (role == "image" or not re.match(_OF_A_PART, key, re.IGNORECASE))
         }
-        plain |= {re.sub("[/-]", "_", key.lower()): key for key in self._features}
+        plain |= {re.sub("[/-]", "_", key.lower()): key for key in self._rows}
         return list(dict.fromkeys(plain[name] for name in _KEYS[role].split() if name in plain))
+
+    def unread_label(self) -> str | None:
+        """Named like a label, where no feature holds one class for each image."""
+        of_parts = (key for key in self._rows if re.fullmatch(r"\w+/(label|class)", key))
+        return next(iter([*self.named("label"), *of_parts]), None)
 
     def single(self, role: str, kind: str = "int64") -> str | None:
         keys = (key for key in self.named(role) if self.kind(key) == kind and self.count(key) == 1)
         return next(keys, None)
+
+    def could_describe(self, key: str, image_key: str) -> bool:
+        """Whether a side is the image's own. Under another prefix it must prove that by its fit."""
+        prefix = key.lower().rpartition("/")[0]
+        if prefix in ("", "image", "img", image_key.lower().rpartition("/")[0], image_key.lower()):
+            return True
+        storage = self.storage(image_key)
+        ratios = self.ratios(image_key, is_base64=storage == "base64")
+        fitting = sum(ratio in _BYTES_A_PIXEL for ratio in ratios)
+        return storage != "encoded" and (not ratios or 2 * fitting > len(ratios))
 
     def label_key(self) -> str | None:
         return next(filter(self._holds_classes, self.named("label")), None)
@@ -90,14 +117,15 @@ class FeatureSample:
             return all(re.fullmatch(rb"[^\0-\x1f]{1,200}", row[0]) for row in rows)
         return all(float(row[0]).is_integer() for row in rows)
 
-    def image_key(self, options: ReadOptions) -> str | None:
+    def image_key(self, shape: Shape | None) -> str | None:
         named = [key for key in self.named("image") if self._could_be_image(key)]
-        encoded = [key for key in self._features if self.storage(key) == "encoded"]
+        encoded = [key for key in self._rows if self.storage(key) == "encoded"]
         encoded.sort(key=lambda key: bool(re.search("mask|annot|seg|label|depth", key.lower())))
         # With a shape in hand, pixels under any name show by their number.
-        has_shape = options.shape or (self.single("height") and self.single("width"))
-        long = [key for key in self._features if has_shape and self._fills_shape(key, options)]
-        return next(iter(named + encoded + long), None)
+        has_shape = shape or (self.single("height") and self.single("width"))
+        long = [key for key in self._rows if has_shape and self._fills_shape(key, shape)]
+        arrays = [key for key in self._rows if self.storage(key) == "npy"]
+        return next(iter(named + encoded + long + arrays), None)
 
     def blobs(self, key: str) -> list[bytes]:
         values = self.values(key) if self.kind(key) == "bytes" else ()
@@ -112,8 +140,9 @@ class FeatureSample:
         pictures = sum(picture_format(blob) is not None for blob in blobs)
         if 2 * pictures >= len(blobs):
             return "encoded"
-        if 2 * sum(parse_tensor(blob) is not None for blob in blobs) >= len(blobs):
-            return "tensor"
+        for storage, is_one in _WRAPPINGS.items():
+            if 2 * sum(bool(is_one(blob)) for blob in blobs) >= len(blobs):
+                return storage
         is_text = all(re.fullmatch(rb"[\w+/-]{64,}=?=?", blob) for blob in blobs)
         if is_text and len(set(blobs[0][:65536])) > 40:  # A flat grey image is letters too.
             return "base64"
@@ -142,23 +171,30 @@ class FeatureSample:
         is_path = all(re.fullmatch(rb"[^\0-\x1f]*\.\w{3,4}", blob[:4096]) for blob in blobs)
         return self.count(key) == 1 and not is_path
 
-    def _fills_shape(self, key: str, options: ReadOptions) -> bool:
-        area = math.prod(parse_shape("--shape", options.shape)[:2]) if options.shape else None
+    def _fills_shape(self, key: str, shape: Shape | None) -> bool:
+        area = shape[0] * shape[1] if shape else None
         ratios = self.ratios(key, area, is_base64=self.storage(key) == "base64")
         return bool(ratios) and all(ratio >= 1 and ratio.is_integer() for ratio in ratios)
 
     def ratios(self, key: str, area: int | None = None, *, is_base64: bool = False) -> list[float]:
         """The feature's length over height × width, in each record that has them all."""
-        height, width = self.single("height"), self.single("width")
+        side_keys = self.single("height"), self.single("width")
         least = 1 if key in self.named("image") else _LEAST_VALUES
         ratios = []
-        for features in (example.features for example in self.examples if key in example.features):
-            sides = [features.get(side or "", Feature("unset", ())) for side in (height, width)]
-            own = math.prod(s.values[0] if s.kind == "int64" and s.values else 0 for s in sides)
-            length = guess_shape.stored_length(features[key], is_base64=is_base64)
-            if (area or own) >= least:
-                ratios.append(length / (area or own))
+        for group in (group for group in self._groups if key in group.features):
+            kind, rows = group.features[key]
+            for row, *sides in zip(rows, *(group.rows(k, "int64") for k in side_keys), strict=True):
+                pixels = area or math.prod(side[0] if side else 0 for side in sides)
+                if pixels >= least:
+                    ratios.append(_stored_length(kind, row, is_base64=is_base64) / pixels)
         return ratios
+
+
+def _stored_length(kind: Kind, row: Row, *, is_base64: bool) -> int:
+    """In bytes for a bytes feature, in values for a list."""
+    if kind != "bytes" or len(row) != 1:
+        return len(row)
+    return len(row[0].rstrip(b"=")) * 3 // 4 if is_base64 else len(row[0])
 
 
 def _is_nearly_all(count: int, total: int) -> bool:

@@ -1,35 +1,30 @@
-"""Where a dataset's records keep their image and label, and in what form."""
+"""The fields of a dataset's records: which features hold them, and in what form."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from recordsmith.options import STORED_DTYPES, Shape, check_choice, parse_shape
+from recordsmith.images.settings import ImageSettings
+from recordsmith.options import OpenShape, Shape
+from recordsmith.schema.record import ENCODED_FORMATS, IMAGE_KEY
+from recordsmith.tfrecord.columns import Payload
+from recordsmith.tfrecord.example import Kind
 
-Storage = Literal["encoded", "raw", "base64", "tensor", "float-list", "int-list"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """What the user can say of records that do not describe themselves."""
-
-    image_key: str | None = None
-    label_key: str | None = None
-    shape: Shape | str | None = None
-    dtype: str | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("--dtype", self.dtype or "uint8", STORED_DTYPES)
-        if self.shape is not None:
-            parse_shape("--shape", self.shape)
+Storage = Literal["encoded", "raw", "base64", "tensor", "npy", "pickle", "float-list", "int-list"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schema:
-    payload: Literal["Example", "SequenceExample", "other"] = "Example"
-    image_key: str | None = None
-    storage: Storage | None = None
-    base64_holds_files: bool = False
+class Promise:
+    """What a manifest says of every image."""
+
+    formats: tuple[str, ...]
+    shape: OpenShape
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ImageField:
+    key: str
+    storage: Storage
+    holds_files: bool = False
     dtype: str | None = None
     """Of raw values; None where it is neither stored, given nor certain."""
     shape: Shape | None = None
@@ -41,35 +36,77 @@ class Schema:
     channels: int | None = None
     """Where they follow from the height, the width and the length."""
     pixels_key: str | None = None
-    label_key: str | None = None
-    label_kind: str = "int64"
-    one_hot_depth: int | None = None
-    unread_label: str | None = None
-    """A feature that is named like a label but holds no class: a mask, a list, a fraction."""
-    source_key: str | None = None
-    name_key: str | None = None
-    is_ours: bool = False
+    channels_first: bool = False
+    states_channels_first: bool = False
+    """The stored shape is C×H×W too, and not only the values."""
+    bgr: bool = False
+    promise: Promise | None = None
 
     @property
-    def label_is_text(self) -> bool:
-        return self.label_kind == "bytes"
+    def kind(self) -> Kind:
+        return _LIST_KINDS.get(self.storage, "bytes")
 
     @property
-    def holds_files(self) -> bool:
-        return self.storage == "encoded" or self.base64_holds_files
+    def has_own_shape(self) -> bool:
+        """Whether each value begins with a header that gives its shape."""
+        return self.holds_files or self.storage in ("tensor", "npy")
 
     @property
     def knows_pixels(self) -> bool:
         """Whether images can be decoded, and not only guessed at."""
         has_sides = self.shape_key or (self.height_key and (self.channels_key or self.channels))
-        return (
-            self.holds_files
-            or self.storage == "tensor"
-            or bool(self.dtype and (self.shape or has_sides))
-        )
+        return self.has_own_shape or bool(self.dtype and (self.shape or has_sides))
 
 
-def hot_place(values: Sequence[Any]) -> int | None:
-    """Where the 1 is, if all else is 0."""
-    row = list(values)
-    return row.index(1) if row.count(1) == 1 and row.count(0) == len(row) - 1 else None
+_LIST_KINDS: dict[str, Kind] = {"float-list": "float", "int-list": "int64"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LabelField:
+    key: str
+    kind: Kind = "int64"
+    one_hot_depth: int | None = None
+    name_key: str | None = None
+    """Of the feature that gives the class's name beside its number."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind == "bytes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    payload: Payload = "Example"
+    image: ImageField | None = None
+    label: LabelField | None = None
+    source_key: str | None = None
+    unread_label: str | None = None
+    """A feature that is named like a label but holds no class: a mask, a list, a fraction."""
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it comes from a manifest, and so is enforced instead of inferred."""
+        return bool(self.image and self.image.promise)
+
+    @property
+    def has_text_labels(self) -> bool:
+        return bool(self.label and self.label.is_text)
+
+
+def own_schema(settings: ImageSettings, shape: OpenShape) -> Schema:
+    formats = {"raw": (settings.dtype,), "original": ENCODED_FORMATS}
+    image = ImageField(
+        key=IMAGE_KEY,
+        storage="raw" if settings.encoding == "raw" else "encoded",
+        holds_files=settings.encoding != "raw",
+        dtype=settings.dtype,
+        height_key="height",
+        width_key="width",
+        channels_key="channels",
+        pixels_key="pixels",
+        promise=Promise(
+            formats=formats.get(settings.encoding, (settings.encoding,)),
+            shape=(*shape[:2], settings.channels),
+        ),
+    )
+    return Schema(image=image, label=LabelField(key="label"), source_key="source")

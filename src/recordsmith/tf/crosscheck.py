@@ -91,15 +91,16 @@ def _check(
         yield from _check(batch[:half], first, schema, specs, list_specs)
         yield from _check(batch[half:], first + half, schema, specs, list_specs)
         return
-    images = parsed.get(schema.image_key)
-    if images is None or images.dtype != tf.string or schema.storage in ("base64", "tensor"):
+    field = schema.image
+    images = parsed.get(field.key) if field and field.storage in ("encoded", "raw") else None
+    if field is None or images is None or images.dtype != tf.string:
         return
     for row, content in zip(images.indices.numpy()[:, 0], images.values.numpy(), strict=True):
         try:
-            if schema.storage == "encoded":
+            if field.storage == "encoded":
                 tf.io.decode_image(content, expand_animations=False)
             else:
-                tf.io.decode_raw(content, tf.as_dtype(schema.dtype or "uint8"))
+                tf.io.decode_raw(content, tf.as_dtype(field.dtype or "uint8"))
         except tf.errors.OpError as error:
             yield "image", f"TensorFlow cannot decode the image: {_words(error)}", first + int(row)
 

@@ -2,75 +2,76 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import tensorflow as tf
 
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.errors import UsageError, machine_errors
-from recordsmith.loading.normalize import Normalize
 from recordsmith.loading.split_info import SplitInfo, read_split_info
-from recordsmith.options import Datasets, Shape, check_whole
-from recordsmith.schema.schema import ReadOptions
+from recordsmith.options import Datasets, check_whole
+from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.tf.augment import Part, augmented, parse_augment
 from recordsmith.tf.distributing import cluster_seed, with_length
 from recordsmith.tf.parsing import Parser
 from recordsmith.tf.records import serialized_records, share_of
-from recordsmith.tf.steps import Steps
+from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph
 
 _GROUP_IMAGES = 32
 _GROUP_VALUES = 1 << 20
 
 
-def load(
-    dataset: Datasets,
-    *,
-    split: str | None = None,
-    batch_size: int | None = None,
-    shuffle: bool = False,
-    shuffle_buffer: int | None = None,
-    seed: int | None = None,
-    epochs: int | None = 1,
-    drop_remainder: bool = False,
-    shard: tuple[int, int] | None = None,
-    one_hot: bool = False,
-    augment: str | Part | Sequence[Part] | None = None,
-    size: int | tuple[int, int] | None = None,
-    fit: str = "stretch",
-    filter: str = "bilinear",
-    central_crop: float | None = None,
-    normalize: Normalize = None,
-    layout: Literal["HWC", "CHW"] = "HWC",
-    image_key: str | None = None,
-    label_key: str | None = None,
-    shape: Shape | str | None = None,
-    dtype: str | None = None,
-) -> Any:
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions(StepOptions):
+    split: str | None = None
+    batch_size: int | None = None
+    shuffle: bool = False
+    shuffle_buffer: int | None = None
+    seed: int | None = None
+    epochs: int | None = 1
+    drop_remainder: bool = False
+    shard: tuple[int, int] | None = None
+    one_hot: bool = False
+    augment: str | Part | Sequence[Part] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("batch_size", self.batch_size)
+        check_whole("shuffle_buffer", self.shuffle_buffer)
+        check_whole("epochs", self.epochs)
+        check_whole("seed", self.seed, 0)
+
+
+@with_dataset_keywords(LoadOptions)
+def load(dataset: Datasets, options: LoadOptions) -> Any:
     """One split as a `tf.data.Dataset` of (images, labels), with static shapes and cardinality.
 
     Each image is decoded, cropped by `central_crop`, resized to `size`, augmented, normalized and
     laid out, in that order. `shard=(index, count)` gives one worker its share, and `epochs=None`
     repeats for ever. docs/training.md describes every option.
     """
-    check_whole("batch_size", batch_size)
-    check_whole("shuffle_buffer", shuffle_buffer)
-    check_whole("epochs", epochs)
-    check_whole("seed", seed, 0)
-    options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
     with machine_errors():
-        info = read_split_info(discover_one(dataset), split, options)
-    steps = Steps.parse(
-        info.channels,
-        info.dtype,
-        size=size,
-        fit=fit,
-        filter=filter,
-        central_crop=central_crop,
-        normalize=normalize,
-        layout=layout,
+        info = read_split_info(discover_one(dataset), options.split, options)
+    shuffle, seed, shard = options.shuffle, options.seed, options.shard
+    if seed is None and shuffle and shard is None:
+        seed = cluster_seed()
+    share = share_of(info, *_parse_shard(shard))
+    records = serialized_records(
+        info, share, shuffle=shuffle, shuffle_buffer=options.shuffle_buffer, seed=seed
     )
-    parts = parse_augment(augment)
+    length = _length(share.records, options.batch_size or 1, options.drop_remainder)
+    epoch = with_length(_prepared(records, info, options, seed), length)
+    result = (epoch if options.epochs == 1 else epoch.repeat(options.epochs)).prefetch(2)
+    # tf.distribute would share a share again, and lose records where workers differ in their order.
+    can_divide = shard is None and (seed is not None or not shuffle)
+    return result.with_options(_options(can_divide=can_divide))
+
+
+def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | None) -> Any:
+    steps, parts = Steps(options, info.channels, info.dtype), parse_augment(options.augment)
+    batch_size, one_hot = options.batch_size, options.one_hot
     _check_possible(info, batch_size, steps, one_hot)
 
     @no_autograph
@@ -79,22 +80,14 @@ def load(
         images = augmented(images, parts, batch_seed, steps.white) if parts else images
         return steps.finished(images), tf.one_hot(labels, info.depth) if one_hot else labels
 
-    share = share_of(info, *_parse_shard(shard))
-    if seed is None and shuffle and shard is None:
-        seed = cluster_seed()
-    records = serialized_records(
-        info, share, shuffle=shuffle, shuffle_buffer=shuffle_buffer, seed=seed
+    group, is_dropped = (
+        batch_size or _group_size(info, steps),
+        batch_size and options.drop_remainder,
     )
-    group = batch_size or _group_size(info, steps)
-    batches = _decoded(records, Parser(info), steps, group, bool(drop_remainder and batch_size))
+    batches = _decoded(records, Parser(info), steps, group, bool(is_dropped))
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
     result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
-    length = _length(share.records, batch_size or 1, drop_remainder)
-    result = with_length(result if batch_size else result.unbatch(), length)
-    result = (result if epochs == 1 else result.repeat(epochs)).prefetch(2)
-    # tf.distribute would share a share again, and lose records where workers differ in their order.
-    can_divide = shard is None and (seed is not None or not shuffle)
-    return result.with_options(_options(can_divide=can_divide))
+    return result if batch_size else result.unbatch()
 
 
 def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_hot: bool) -> None:

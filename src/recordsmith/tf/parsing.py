@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import LabelField
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor
 
@@ -32,77 +33,106 @@ class Parser:
     """Gives (images, labels): by `batch` where `is_uniform`, and otherwise by `single`."""
 
     def __init__(self, info: SplitInfo) -> None:
-        self._info, self._schema = info, info.schema
-        self._has_own_shape = info.schema.holds_files or info.schema.storage == "tensor"
-        self.is_uniform = None not in info.shape and not self._has_own_shape
-        self._specs = self._feature_specs()
-        if self._schema.label_is_text:
+        self._info, self._image, self._label = info, info.image, info.schema.label
+        self.is_uniform = None not in info.shape and not self._image.has_own_shape
+        self._specs = self._image_specs() | (_label_specs(self._label) if self._label else {})
+        if info.schema.has_text_labels:
             names, labels = map(to_bytes, info.classes.values()), list(info.classes)
             pairs = tf.lookup.KeyValueTensorInitializer(list(names), labels, tf.string, tf.int64)
             self._labels_by_name = tf.lookup.StaticHashTable(pairs, UNLABELLED)
 
-    def _feature_specs(self) -> dict[Any, Any]:
-        schema = self._schema
-        kind = {"float-list": tf.float32, "int-list": tf.int64}.get(schema.storage or "")
-        specs: dict[Any, Any] = {schema.image_key: tf.io.FixedLenFeature([], tf.string)}
-        if kind and self.is_uniform:
-            specs[schema.image_key] = tf.io.FixedLenFeature(self._info.shape, kind)
-        elif kind:
-            specs[schema.image_key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
-        if schema.one_hot_depth:
-            zeros = [0] * schema.one_hot_depth
-            specs[schema.label_key] = tf.io.FixedLenFeature(
-                [len(zeros)], TYPES[schema.label_kind], zeros
-            )
-        elif schema.label_key:
-            absent = "" if schema.label_is_text else UNLABELLED
-            specs[schema.label_key] = tf.io.FixedLenFeature([], TYPES[schema.label_kind], absent)
-        if not (self._has_own_shape or self.is_uniform):
-            if schema.shape_key:
-                specs[schema.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, True)
-            else:
-                sides = schema.height_key, schema.width_key
-                specs |= dict.fromkeys(sides, tf.io.FixedLenFeature([], tf.int64))
+    def _image_specs(self) -> dict[Any, Any]:
+        field, kind = self._image, TYPES[self._image.kind]
+        specs: dict[Any, Any] = {field.key: tf.io.FixedLenFeature([], kind)}
+        if field.kind != "bytes" and self.is_uniform:
+            specs[field.key] = tf.io.FixedLenFeature([self._info.values], kind)
+        elif field.kind != "bytes":
+            specs[field.key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
+        if field.promise or not (field.has_own_shape or self.is_uniform or field.shape_key):
+            sides = field.height_key, field.width_key, *[field.channels_key] * bool(field.promise)
+            specs |= dict.fromkeys(sides, tf.io.FixedLenFeature([], tf.int64))
+        elif not (field.has_own_shape or self.is_uniform):
+            specs[field.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, True)
         return specs
 
     def batch(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
         record = tf.io.parse_example(serialized, self._specs)
-        images = self._values(record, [tf.shape(serialized)[0], *self._info.shape])
+        with tf.control_dependencies(self._checks(record)):
+            values = self._values(self._content(record))
+        images = self._arranged(values, [tf.shape(serialized)[0], *self._info.shape])
         images = tf.ensure_shape(images, [serialized.shape[0], *self._info.shape])
         return images, self._labels(record, serialized)
 
     def single(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
-        info, schema = self._info, self._schema
-        record = tf.io.parse_single_example(serialized, self._specs)
-        if info.schema.holds_files:
+        info, record = self._info, tf.io.parse_single_example(serialized, self._specs)
+        if self._image.holds_files:
             image = decode_file(self._content(record), info.channels, info.dtype)
-        elif schema.storage == "tensor":
-            image = tf.io.parse_tensor(self._content(record), tf.as_dtype(info.dtype))
-            image = tf.reshape(image, [*tf.unstack(tf.shape(image)[:2], 2), info.channels])
-        elif schema.shape_key:
-            image = self._values(record, [*tf.unstack(record[schema.shape_key][:2], 2), -1])
         else:
-            image = self._values(record, [record[schema.height_key], record[schema.width_key], -1])
+            values, sides = self._values_and_sides(record)
+            first = int(self._image.states_channels_first)
+            image = self._arranged(values, [sides[first], sides[first + 1], info.channels])
         return tf.ensure_shape(image, info.shape), self._labels(record, serialized)
 
+    def _checks(self, record: dict[Any, Tensor]) -> list[Any]:
+        """Values of another shape or type may be just as long, and would be misread."""
+        if not self._image.promise:
+            return []
+        keys = self._image.height_key, self._image.width_key, self._image.channels_key
+        stated = tf.stack([record[key] for key in keys], 1)
+        is_promised = tf.reduce_all(stated == tf.constant(self._info.shape, tf.int64))
+        return [tf.Assert(is_promised, ["a record's shape is not the manifest's"])]
+
     def _content(self, record: dict[Any, Tensor]) -> Tensor:
-        value = record[self._schema.image_key]
-        if self._schema.storage != "base64":
+        value = record[self._image.key]
+        if self._image.storage != "base64":
             return value
         # TensorFlow knows only the URL-safe alphabet.
         value = tf.strings.regex_replace(tf.strings.regex_replace(value, "[+]", "-"), "/", "_")
         return tf.io.decode_base64(value)
 
-    def _values(self, record: dict[Any, Tensor], shape: Sequence[Any]) -> Tensor:
-        value, dtype = self._content(record), tf.as_dtype(self._info.dtype)
-        convert = tf.io.decode_raw if value.dtype == tf.string else tf.cast
-        return tf.reshape(convert(value, dtype), shape)
+    def _values(self, content: Tensor) -> Tensor:
+        convert = tf.io.decode_raw if content.dtype == tf.string else tf.cast
+        return convert(content, tf.as_dtype(self._info.dtype))
+
+    def _values_and_sides(self, record: dict[Any, Tensor]) -> tuple[Tensor, Tensor]:
+        field, content = self._image, self._content(record)
+        if field.storage == "tensor":
+            values = tf.io.parse_tensor(content, tf.as_dtype(self._info.dtype))
+            return values, tf.shape(values)
+        if field.storage == "npy":
+            header, content = tf.unstack(tf.strings.split(content, "\n", 1), 2)
+            sides = tf.strings.split(
+                tf.strings.split(tf.strings.split(header, "(")[-1], ")")[0], ","
+            )
+            return self._values(content), tf.strings.to_number(sides, tf.int64)
+        if field.shape_key and not field.promise:
+            return self._values(content), record[field.shape_key]
+        return self._values(content), [record[field.height_key], record[field.width_key]]
+
+    def _arranged(self, values: Tensor, shape: Sequence[Any]) -> Tensor:
+        """`shape` ends in height, width and channels, and so does the result."""
+        if self._image.channels_first:
+            planes = tf.reshape(values, [*shape[:-3], shape[-1], *shape[-3:-1]])
+            images = tf.transpose(planes, [0, 2, 3, 1] if len(shape) == 4 else [1, 2, 0])
+        else:
+            images = tf.reshape(values, shape)
+        if self._image.bgr and self._info.channels >= 3:
+            return tf.gather(images, [2, 1, 0, *range(3, self._info.channels)], axis=-1)
+        return images
 
     def _labels(self, record: dict[Any, Tensor], serialized: Tensor) -> Tensor:
-        if self._schema.label_key is None:
+        if self._label is None:
             return tf.zeros_like(serialized, tf.int64) + UNLABELLED
-        labels = record[self._schema.label_key]
-        if self._schema.one_hot_depth:
+        labels = record[self._label.key]
+        if self._label.one_hot_depth:
             return tf.where(tf.reduce_max(labels, -1) > 0, tf.argmax(labels, -1), UNLABELLED)
-        is_text = self._schema.label_is_text
+        is_text = self._label.is_text
         return self._labels_by_name.lookup(labels) if is_text else tf.cast(labels, tf.int64)
+
+
+def _label_specs(field: LabelField) -> dict[Any, Any]:
+    if field.one_hot_depth:
+        zeros = [0] * field.one_hot_depth
+        return {field.key: tf.io.FixedLenFeature([len(zeros)], TYPES[field.kind], zeros)}
+    absent = "" if field.is_text else UNLABELLED
+    return {field.key: tf.io.FixedLenFeature([], TYPES[field.kind], absent)}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from recordsmith import storage
-from recordsmith.dataset.files import sound_blocks
+from recordsmith.dataset.reading import FileReader
 from recordsmith.loading.split_info import ANY_SIZE, SplitInfo
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor, no_autograph
@@ -66,7 +66,7 @@ def serialized_records(
 def _buffer(info: SplitInfo) -> int:
     """How many records to shuffle among: fewer where they are large."""
     size = sum(file.size for file in info.files) / max(1, sum(info.counts))
-    if info.values and not info.schema.holds_files:  # The files may be compressed.
+    if info.values and not info.image.holds_files:  # The files may be compressed.
         size = info.values * tf.as_dtype(info.dtype).size
     return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, int(_SHUFFLE_BYTES / max(1, size))))
 
@@ -80,7 +80,7 @@ def _file_records(info: SplitInfo, number: Tensor) -> Any:
 
     # TensorFlow has no file system for most stores, and would not share our credentials.
     def blocks(chosen: int) -> Iterator[list[bytes]]:
-        for block in sound_blocks(files[chosen], ANY_SIZE):
+        for block in FileReader(files[chosen], ANY_SIZE).sound_blocks():
             yield [block.payload(index) for index in range(len(block.starts))]
 
     signature = tf.TensorSpec([None], tf.string)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -14,14 +15,14 @@ from recordsmith.errors import DataError, UsageError, machine_errors
 from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Array, BadImage, DecodedImage
-from recordsmith.loading.normalize import Normalize
 from recordsmith.loading.split_info import read_split_info
-from recordsmith.options import PACKED_DTYPES, Datasets, PathLike, Shape
+from recordsmith.options import PACKED_DTYPES, Datasets, PathLike
+from recordsmith.options.keywords import with_keywords
+from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.record import ENCODED_FORMATS
-from recordsmith.schema.schema import ReadOptions
 from recordsmith.storage import Entry
 from recordsmith.tf.parsing import decode_file
-from recordsmith.tf.steps import Steps
+from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor
 
 File = PathLike | bytes
@@ -39,40 +40,19 @@ class _Known(NamedTuple):
 _known: dict[str, _Known] = {}
 
 
+@with_keywords(StepOptions)
 def load_image(
-    image: File | Array | Sequence[File],
-    dataset: Datasets,
-    *,
-    size: int | tuple[int, int] | None = None,
-    fit: str = "stretch",
-    filter: str = "bilinear",
-    central_crop: float | None = None,
-    normalize: Normalize = None,
-    layout: Literal["HWC", "CHW"] = "HWC",
-    image_key: str | None = None,
-    label_key: str | None = None,
-    shape: Shape | str | None = None,
-    dtype: str | None = None,
+    image: File | Array | Sequence[File], dataset: Datasets, options: StepOptions
 ) -> Tensor:
     """A batch of one: `image`, after all that `pack` and `load` did to the dataset's images.
 
     `image` is a path, a file's bytes or an H×W×C array; for stacked channels, also a list with a
     file for each. Of the dataset, only the manifest is needed.
     """
-    options = ReadOptions(image_key=image_key, label_key=label_key, shape=shape, dtype=dtype)
     with machine_errors():
         settings = _settings_of(dataset, options)
         stored = _store(image, settings)
-    steps = Steps.parse(
-        settings.channels,
-        settings.dtype,
-        size=size,
-        fit=fit,
-        filter=filter,
-        central_crop=central_crop,
-        normalize=normalize,
-        layout=layout,
-    )
+    steps = Steps(options, settings.channels, settings.dtype)
     # All of this runs eagerly: with nothing traced, no new shape can cause a retrace.
     if stored.format in ENCODED_FORMATS:
         pixels = decode_file(tf.constant(stored.data), settings.channels, settings.dtype)
@@ -83,7 +63,8 @@ def load_image(
 
 def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
     """Remembered from call to call, since other people's records must be read in full for it."""
-    key = f"{os.getcwd()} {dataset!r} {options!r}"
+    reading = [getattr(options, field.name) for field in fields(ReadOptions)]
+    key = f"{os.getcwd()} {dataset!r} {reading!r}"
     known = _known.get(key)
     # Asking an object store on every call would cost more than all the rest.
     if known and (storage.is_url(known.witness) or storage.info(known.witness) == known.entry):
@@ -104,7 +85,7 @@ def _foreign_settings(dataset: DatasetFiles, options: ReadOptions) -> ImageSetti
         channels=info.channels,
         dtype=info.dtype if info.dtype in PACKED_DTYPES else "float32",
         # Their files reach the loader unturned, since TensorFlow ignores the orientation.
-        exif="ignore" if info.schema.holds_files else "apply",
+        exif="ignore" if info.image.holds_files else "apply",
     )
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from recordsmith.errors import UsageError
 from recordsmith.images.geometry import scaled_size
-from recordsmith.loading.normalize import LAYOUTS, Parsed, parse_normalize
+from recordsmith.loading.normalize import LoaderOptions, parse_normalize
 from recordsmith.options import FILTERS, FITS, check_choice, parse_size
 from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
@@ -16,42 +16,28 @@ _FULL_SCALE = {"uint8": 255.0, "uint16": 65535.0}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Steps:
-    size: tuple[int, int] | None
-    fit: str
-    filter: str
-    central_crop: float | None
-    normalize: Parsed
-    layout: str
-    white: float
+class StepOptions(LoaderOptions):
+    size: int | tuple[int, int] | None = None
+    fit: str = "stretch"
+    filter: str = "bilinear"
+    central_crop: float | None = None
 
-    @classmethod
-    def parse(
-        cls,
-        channels: int,
-        dtype: str,
-        *,
-        size: Any,
-        fit: str,
-        filter: str,
-        central_crop: Any,
-        normalize: Any,
-        layout: str,
-    ) -> "Steps":
-        check_choice("fit", fit, FITS)
-        check_choice("filter", filter, FILTERS)
-        check_choice("layout", layout, LAYOUTS)
-        if fit != "stretch" and size is None:
-            raise UsageError(f"fit={fit!r} needs a size")
-        return cls(
-            size=None if size is None else parse_size("size", size),
-            fit=fit,
-            filter=filter,
-            central_crop=None if central_crop is None else _parse_fraction(central_crop),
-            normalize=parse_normalize(normalize, channels),
-            layout=layout,
-            white=_FULL_SCALE.get(dtype, 1.0),
-        )
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("fit", self.fit, FITS)
+        check_choice("filter", self.filter, FILTERS)
+        if self.fit != "stretch" and self.size is None:
+            raise UsageError(f"fit={self.fit!r} needs a size")
+
+
+class Steps:
+    def __init__(self, options: StepOptions, channels: int, dtype: str) -> None:
+        self.fit, self.filter, self.layout = options.fit, options.filter, options.layout
+        self.size = None if options.size is None else parse_size("size", options.size)
+        crop = options.central_crop
+        self.central_crop = None if crop is None else _parse_fraction(crop)
+        self.normalize = parse_normalize(options.normalize, channels)
+        self.white = _FULL_SCALE.get(dtype, 1.0)
 
     def fitted(self, images: Tensor) -> Tensor:
         """Crop, then resize; one image or a batch."""

@@ -1,15 +1,24 @@
 """Shards as one gzip or zlib stream: telling, writing and strict reading."""
 
+import re
 import zlib
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
 from recordsmith.tfrecord.framing import declared_length
+from recordsmith.tfrecord.wire import read_varint
 
 Compression = Literal["none", "gzip", "zlib"]
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_OTHER_COMPRESSIONS = {
+    b"\xff\x06\0\0sNaPpY": "Snappy",
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"\x04\x22\x4d\x18": "LZ4",
+    b"\xfd7zXZ": "xz",
+    b"BZh91AY": "bzip2",
+}
 _INPUT_BYTES = 1 << 17
 _TENSORFLOW_BUFFER = 1 << 18
 
@@ -25,6 +34,30 @@ def guess_compression(head: bytes) -> Compression:
     if is_deflate and int.from_bytes(head[:2]) % 31 == 0 and head[4:8] != bytes(4):
         return "zlib"
     return "none"
+
+
+def other_wrapping(head: bytes, size: int) -> str | None:
+    """What to say of a file that may hold records, but in a form that we do not read."""
+    if head.startswith(b"PK\x03\x04") or head[257:263] in (b"ustar\0", b"ustar "):
+        return "is an archive, not a TFRecord file; unpack it first"
+    if _is_tensorflows_snappy(head, size):
+        return (
+            "is compressed with Snappy, which is not supported; read it with "
+            'tf.data.TFRecordDataset(path, "SNAPPY"), and write it plain or as gzip'
+        )
+    for magic, name in _OTHER_COMPRESSIONS.items():
+        if head.startswith(magic):
+            return f"is compressed with {name}, which is not supported; decompress it first"
+    return None
+
+
+def _is_tensorflows_snappy(head: bytes, size: int) -> bool:
+    """It has no signature. A block's packed size comes first, then its full size and a literal."""
+    match = re.match(rb"(....)([\x80-\xff]{0,3}[\x01-\x7f])(.)", head, re.DOTALL)
+    if not match or match[3][0] & 3:
+        return False
+    packed, full = int.from_bytes(match[1]), read_varint(match[2], 0)[0]
+    return full // 22 < packed <= min(size - 4, 32 + full + full // 6)  # Snappy's own bounds.
 
 
 class Compressor(Protocol):

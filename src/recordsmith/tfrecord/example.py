@@ -46,6 +46,19 @@ def parse(payload: bytes) -> Example | None:
     return Example(features, lists or None, _find_quirk(payload))
 
 
+def parse_integers(packed: bytes) -> tuple[int, ...]:
+    """Raises ValueError unless these are whole varints."""
+    from google.protobuf.message import DecodeError
+
+    from recordsmith.tfrecord.messages import message_class
+
+    try:
+        message = message_class("Int64List").FromString(wire.opening(1, len(packed)) + packed)
+    except DecodeError as error:
+        raise ValueError("no packed integers") from error
+    return tuple(message.value[:])
+
+
 def _feature(message: Any) -> Feature:
     field = message.WhichOneof("kind")
     if field is None:

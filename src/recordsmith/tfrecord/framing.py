@@ -1,7 +1,7 @@
 """The frame around a record: length, checksum of the length, payload, checksum of the payload."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import google_crc32c
 
@@ -52,3 +52,15 @@ def dali_index(framed_lengths: Iterable[int]) -> bytes:
         lines.append(b"%d %d\n" % (offset, length))
         offset += length
     return b"".join(lines)
+
+
+def dali_index_fault(index: bytes, bounds: Sequence[int]) -> str | None:
+    """`bounds` are the records' offsets, and the end of the last."""
+    lines = [line.split() for line in index.splitlines() if line.strip()]
+    if len(lines) != len(bounds) - 1:
+        return f"it has {len(lines):,} lines for {len(bounds) - 1:,} records"
+    for number, line in enumerate(lines):
+        offset, length = bounds[number], bounds[number + 1] - bounds[number]
+        if line != [b"%d" % offset, b"%d" % length]:
+            return f"line {number + 1} should be '{offset} {length}'"
+    return None

@@ -1,12 +1,13 @@
 """Reads a shard from end to end, giving its sound records and describing the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import google_crc32c
 
 from recordsmith.options import MAX_BYTES
-from recordsmith.tfrecord.compression import Inflater, guess_compression
+from recordsmith.tfrecord.compression import Inflater, guess_compression, other_wrapping
 from recordsmith.tfrecord.framing import (
     FOOTER,
     FOOTER_BYTES,
@@ -19,6 +20,7 @@ from recordsmith.tfrecord.framing import (
 
 DamageKind = Literal["corrupt", "truncated", "risky", "not-tfrecord"]
 
+NO_TFRECORD = "is not a TFRecord file"
 BLOCK_BYTES = 1 << 20
 _FIRST_WINDOW = 1 << 10
 _HEADERS_REMEMBERED = 4096
@@ -28,13 +30,14 @@ _FREE_RECORDS = 1_000_000
 
 
 class Block(NamedTuple):
-    """Sound records that follow each other."""
+    """Sound records of one file. Those of a `Scanner` follow each other without a gap."""
 
     data: bytes
-    starts: list[int]
+    starts: Sequence[int]
     """Where each payload begins in `data`."""
-    ends: list[int]
-    first_record: int
+    ends: Sequence[int]
+    records: Sequence[int]
+    """The number of each in the file."""
     base: int
     """The offset of `data` in the decompressed file."""
 
@@ -43,6 +46,23 @@ class Block(NamedTuple):
 
     def payload(self, index: int) -> bytes:
         return self.data[self.starts[index] : self.ends[index]]
+
+    def take(self, indexes: Sequence[int]) -> "Block":
+        starts, ends, records = ([column[n] for n in indexes] for column in self[1:4])
+        return Block(self.data, starts, ends, records, self.base)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Block"]) -> "Block":
+        """Of blocks that share their `data`."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*(part[1:4] for part in parts), strict=True)
+        starts, ends, records = ([*chain(*column)] for column in columns)
+        return cls(parts[0].data, starts, ends, records, parts[0].base)
+
+    @classmethod
+    def of_one(cls, framed: bytes, record: int, offset: int) -> "Block":
+        return cls(framed, (HEADER_BYTES,), (len(framed) - FOOTER_BYTES,), (record,), offset)
 
 
 class Damage(NamedTuple):
@@ -98,7 +118,7 @@ class Scanner:
         if left := self._data[self._position :]:
             # A header has zeros in it, so a few bytes without any are no cut record.
             if self._offset == 0 and len(left) > 4 and all(left):
-                yield Damage("not-tfrecord", "is not a TFRecord file", 0, 0, len(left))
+                yield Damage("not-tfrecord", NO_TFRECORD, 0, 0, len(left))
                 return
             self._was_cut = True
             message = f"{len(left)} stray bytes at the end, or a record cut inside its header"
@@ -106,7 +126,7 @@ class Scanner:
         for kind, message, offset in self._inflater.faults if self._inflater else ():
             if self.compression == "zlib" and offset == 0 and kind == "corrupt":
                 # Two bytes of text can pass for zlib's header.
-                yield Damage("not-tfrecord", "is not a TFRecord file", 0, 0, self._size)
+                yield Damage("not-tfrecord", NO_TFRECORD, 0, 0, self._size)
             elif not (kind == "truncated" and self._was_cut):
                 yield Damage(kind, message, self._record, offset)
 
@@ -163,23 +183,21 @@ class Scanner:
             starts.append(start)
             ends.append(end)
             position = end + FOOTER_BYTES
-        block = Block(data, starts, ends, self._record, self._base)
-        self._position, self._record = position, self._record + len(starts)
-        return block
+        records = range(self._record, self._record + len(starts))
+        self._position, self._record = position, records.stop
+        return Block(data, starts, ends, records, self._base)
 
     def _recover(self, length: int | None) -> Damage:
         """Describe the damage at the current position, and move to the next record."""
         offset, record = self._offset, self._record
         kind: DamageKind = "corrupt"
-        if length is None and offset == 0 and self._is_archive():
-            return self._give_up(
-                "is an archive, not a TFRecord file; unpack it first", "not-tfrecord"
-            )
+        if length is None and offset == 0 and (wrapping := other_wrapping(self._data, self._size)):
+            return self._give_up(wrapping, "not-tfrecord")  # Its records would pass for damaged.
         if length is None:
             message = "the record's header fails its checksum"
             found = self._search(1, self._reach if offset else _SHORT_REACH)
             if not found and offset == 0 and not self._resembles_shard():
-                kind, message = "not-tfrecord", "is not a TFRecord file"
+                kind, message = "not-tfrecord", NO_TFRECORD
         elif length > self._max_bytes:
             message = f"the record declares {length:,} bytes, more than --max-bytes allows"
             kind = "truncated" if self._overruns_file(length) else "corrupt"
@@ -194,13 +212,6 @@ class Scanner:
         self._record += 1
         lost = self._offset - offset
         return Damage(kind, message, record, offset, lost, lost - OVERHEAD == length)
-
-    def _is_archive(self) -> bool:
-        """The shards inside one would pass for records after damage."""
-        return self._data.startswith(b"PK\x03\x04") or self._data[257:263] in (
-            b"ustar\0",
-            b"ustar ",
-        )
 
     def _resembles_shard(self) -> bool:
         """Whether a file without any valid header is still best explained as a damaged shard."""

@@ -29,6 +29,18 @@ def opening(number: int, length: int) -> bytes:
     return bytes([number << 3 | LENGTH_DELIMITED]) + varint(length)
 
 
+def feature_opening(key: bytes, kind: int, length: int) -> bytes:
+    """A feature, up to its one bytes value or its packed numbers, which take `length` bytes.
+
+    `kind` is the number of its list: 1 for bytes, 2 for floats and 3 for integers.
+    """
+    inner = b""
+    for number in (1, kind, 2):
+        inner = opening(number, len(inner) + length) + inner
+    entry = opening(1, len(key)) + key + inner
+    return opening(1, len(entry) + length) + entry
+
+
 def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
     """The tag and content of each field of a message that protobuf has accepted.
 

@@ -7,7 +7,7 @@ from typing import Any
 from recordsmith import storage
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.options import PathLike
-from recordsmith.verifying.options import VerifyOptions, parse_rules
+from recordsmith.verifying.options import VerifyOptions
 
 _PATHS = ("baseline", "html", "junit", "markdown")
 _TEXTS = (*_PATHS, "image_key", "label_key", "dtype", "scheduler")
@@ -16,25 +16,29 @@ _TEXTS = (*_PATHS, "image_key", "label_key", "dtype", "scheduler")
 def configured_options(*, config: PathLike | None = None, **given: Any) -> VerifyOptions:
     """The options in the file `config`, overruled by those `given`."""
     if config is None:
-        return VerifyOptions(**given)
+        return _checked(given)
     location = storage.locate(config)
     with machine_errors():
         stored = _read_config(location)
     try:
-        configured = VerifyOptions(**stored)
+        configured = _checked(stored)
     except (UsageError, TypeError) as error:
         raise UsageError(f"{location}: {error}") from error
     # The lists add up, and where they disagree on a rule, the given one wins.
-    asked = VerifyOptions(**given)
-    failing = parse_rules("--fail-on", asked.fail_on)
-    lists: dict[str, Any] = {
-        "ignore": [*asked.ignored, *(r for r in configured.ignored if r not in failing)],
-        "fail_on": [
-            *failing,
-            *(r for r in parse_rules("", configured.fail_on) if r not in asked.ignored),
-        ],
+    asked = _checked(given)
+    lists = {
+        "ignore": [*asked.ignored, *(r for r in configured.ignored if r not in asked.failing)],
+        "fail_on": [*asked.failing, *(r for r in configured.failing if r not in asked.ignored)],
     }
-    return VerifyOptions(**(stored | given | lists))
+    return _checked(stored | given | lists)
+
+
+def _checked(keywords: dict[str, Any]) -> VerifyOptions:
+    from recordsmith.verifying.rules import check_rule_names  # `inspect` needs no NumPy.
+
+    options = VerifyOptions(**keywords)
+    check_rule_names(options)
+    return options
 
 
 def _read_config(location: str) -> dict[str, Any]:

@@ -1,19 +1,31 @@
 """The facts of a whole dataset, arranged for the rules and the reports."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from itertools import accumulate
+from typing import Any, TypeVar
 
 import numpy as np
 
-from recordsmith.dataset.fetch import Place
 from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.reading import Place
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
+from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import Schema
-from recordsmith.verifying.facts import DIGEST, LABEL, NO_LABEL, OFFSET, RECORD, FileFacts, Table
+from recordsmith.verifying.facts import (
+    DIGEST,
+    LABEL,
+    NO_DIGEST,
+    NO_LABEL,
+    OFFSET,
+    RECORD,
+    FileFacts,
+    Table,
+)
 from recordsmith.verifying.pixel_stats import PixelStatistics, statistics
 
 Key = TypeVar("Key")
@@ -22,31 +34,32 @@ Key = TypeVar("Key")
 class Evidence:
     """The columns have a value for each sound record, file after file."""
 
-    def __init__(self, dataset: DatasetFiles, schema: Schema, files: Sequence[FileFacts]) -> None:
-        self.dataset, self.schema, self.files = dataset, schema, files
+    def __init__(
+        self,
+        dataset: DatasetFiles,
+        schema: Schema,
+        files: Sequence[FileFacts],
+        baseline: dict[str, Any] | None = None,
+    ) -> None:
+        self.dataset, self.schema, self.files, self.baseline = dataset, schema, files, baseline
         self.split_names = dataset.splits
         tables = [file.facts.rows for file in files]
         counts = [len(table) for table in tables]
-        self._starts = np.cumsum([0, *counts])
-        self.records = int(self._starts[-1])
+        self._starts = list(accumulate(counts, initial=0))
+        self.records = self._starts[-1]
         self.labels, self.digests = (
             np.concatenate([np.empty(0, np.int64), *(table[:, column] for table in tables)])
             for column in (LABEL, DIGEST)
         )
         ranks = [self.split_names.index(file.file.split) for file in files]
         self.splits = np.repeat(np.array(ranks, np.int32), counts)
-        self.table = dict(dataset.classes)
-        """The classes that the dataset declares; empty if it declares none."""
+        self.table = ClassTable(dataset.classes)
         self._names = {k: v for file in reversed(files) for k, v in file.facts.class_names.items()}
-        if schema.label_is_text:
+        if schema.has_text_labels:
             self._number_text_labels()
 
     def _number_text_labels(self) -> None:
-        declared = {name: label for label, name in self.table.items()}
-        unknown = sorted(set(self._names.values()) - set(declared))
-        numbers = declared | {
-            name: n for n, name in enumerate(unknown, max(self.table, default=-1) + 1)
-        }
+        numbers = self.table.numbers(self._names.values())
         stand_ins, inverse = np.unique(self.labels, return_inverse=True)
         real = [
             numbers[self._names[s]] if s in self._names else NO_LABEL for s in stand_ins.tolist()
@@ -55,10 +68,20 @@ class Evidence:
         self._names = {label: name for name, label in numbers.items()}
 
     def place(self, row: int) -> Place:
-        number = int(np.searchsorted(self._starts, row, side="right")) - 1
+        number = bisect_right(self._starts, row) - 1
         file, facts = self.files[number][:2]
         values = facts.rows[row - self._starts[number]].tolist()
         return Place(file, values[RECORD], values[OFFSET])
+
+    def places(self, *rows: int) -> tuple[Place, ...]:
+        return tuple(map(self.place, rows))
+
+    @cached_property
+    def repeated(self) -> Table:
+        """The rows whose pixels another row has too."""
+        ordered = np.sort(self.digests)
+        twice = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != NO_DIGEST)]
+        return np.flatnonzero(np.isin(self.digests, twice)) if len(twice) else twice
 
     def rows_of(self, split: str) -> Table:
         return np.flatnonzero(self.splits == self.split_names.index(split))
@@ -83,7 +106,8 @@ class Evidence:
     def classes(self) -> dict[int, str | None]:
         """Those declared, and any others that the records have."""
         found = {label for counts in self.class_counts.values() for label in counts}
-        return {n: self.table.get(n, self._names.get(n)) for n in sorted({*found, *self.table})}
+        declared = self.table.names
+        return {n: declared.get(n, self._names.get(n)) for n in sorted({*found, *declared})}
 
     def class_name(self, label: int) -> str:
         name = self.classes.get(label)
@@ -94,6 +118,13 @@ class Evidence:
         if manifest and manifest.settings and split in manifest.splits:
             return not manifest.splits[split].labelled
         return bool(np.isin(self.labels[self.rows_of(split)], (UNLABELLED, NO_LABEL)).all())
+
+    @cached_property
+    def test_lacks_labels(self) -> bool:
+        """As in a competition, where no record of test has the label feature."""
+        has_test = self.schema.label and "test" in self.split_names and self.train != "test"
+        labels = self.labels[self.rows_of("test")] if has_test else ()
+        return len(labels) > 0 and bool(np.all(labels == NO_LABEL))
 
     def statistics(self, split: str | None = None) -> PixelStatistics | None:
         files = (file for file in self.files if split in (None, file.file.split))
@@ -113,8 +144,11 @@ class Evidence:
 
     @cached_property
     def features(self) -> FeatureTable:
+        return self.features_of(None)
+
+    def features_of(self, split: str | None) -> FeatureTable:
         table = FeatureTable()
-        for file in self.files:
+        for file in (file for file in self.files if split in (None, file.file.split)):
             table.merge(file.facts.features)
         return table
 

@@ -8,9 +8,10 @@ import numpy as np
 import numpy.typing as npt
 
 from recordsmith.dataset.files import RecordFile
+from recordsmith.dataset.reading import Place
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
-from recordsmith.verifying.findings import MOST_FINDINGS
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.pixel_stats import PixelSums
 
 Table = npt.NDArray[np.int64]
@@ -23,14 +24,6 @@ _MOST_SIGNATURES = 256
 Signature = frozenset[tuple[str, str]]
 
 
-class Problem(NamedTuple):
-    rule: str
-    message: str
-    record: int | None = None
-    offset: int | None = None
-    is_warning: bool = False
-
-
 @dataclass
 class Facts:
     tables: list[Table] = field(default_factory=list)
@@ -41,12 +34,11 @@ class Facts:
     lengths: Counter[int] = field(default_factory=Counter)
     """Of the images whose shape is not known."""
     features: FeatureTable = field(default_factory=FeatureTable)
-    signatures: dict[Signature, tuple[int, int]] = field(default_factory=dict)
-    """The first record, and its offset, with each combination of features and types."""
+    signatures: dict[Signature, Place] = field(default_factory=dict)
+    """The first record with each combination of features and types."""
     class_names: dict[int, str] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-    problem_counts: Counter[tuple[str, bool]] = field(default_factory=Counter)
-    message_counts: Counter[str] = field(default_factory=Counter)
+    violations: list[Violation] = field(default_factory=list)
+    """All those that one record, or the file's bytes, show alone."""
 
     @property
     def rows(self) -> Table:
@@ -55,15 +47,7 @@ class Facts:
             self.tables = [np.concatenate([np.empty((0, 4), np.int64), *self.tables])]
         return self.tables[0]
 
-    def note(self, problem: Problem) -> None:
-        key = problem.rule, problem.is_warning
-        self.problem_counts[key] += 1
-        if self.problem_counts[key] <= MOST_FINDINGS:
-            self.problems.append(problem)
-        if self.problem_counts[key] <= MOST_FINDINGS or problem.message in self.message_counts:
-            self.message_counts[problem.message] += 1
-
-    def note_signature(self, signature: Signature, place: tuple[int, int]) -> None:
+    def note_signature(self, signature: Signature, place: Place) -> None:
         if len(self.signatures) < _MOST_SIGNATURES:
             self.signatures.setdefault(signature, place)
 
@@ -83,18 +67,7 @@ class Facts:
             self.note_signature(signature, place)
         for label, name in later.class_names.items():
             self.class_names.setdefault(label, name)
-        if later.problems:
-            self._merge_problems(later)
-
-    def _merge_problems(self, later: "Facts") -> None:
-        kept = Counter(self.problem_counts)
-        for problem in later.problems:
-            kept[problem.rule, problem.is_warning] += 1
-            if kept[problem.rule, problem.is_warning] <= MOST_FINDINGS:
-                self.problems.append(problem)
-        self.problem_counts.update(later.problem_counts)
-        for message in {problem.message for problem in self.problems}:
-            self.message_counts[message] += later.message_counts[message]
+        self.violations += later.violations
 
 
 class FileFacts(NamedTuple):

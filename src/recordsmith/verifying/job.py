@@ -1,183 +1,113 @@
 """`verify`, for one dataset: scan, judge, report."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from recordsmith import storage
-from recordsmith.dataset.fetch import Place
 from recordsmith.dataset.files import DatasetFiles
-from recordsmith.dataset.inference import find_schema
-from recordsmith.dataset.samples import Sample, items_at, samples_at
-from recordsmith.schema import feature_stats
-from recordsmith.schema.describe import image_json
-from recordsmith.schema.guess_shape import KnownSizes
+from recordsmith.dataset.find_schema import find_schema
+from recordsmith.dataset.reading import Place
+from recordsmith.dataset.samples import records_at
+from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import FEATURE_KINDS
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
-from recordsmith.verifying import rules
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.facts import FileFacts
-from recordsmith.verifying.findings import Finding, Violation, capped
+from recordsmith.verifying.facts import OFFSET, FileFacts
+from recordsmith.verifying.findings import Finding, Severity, Violation
+from recordsmith.verifying.measure import MeasureSettings
 from recordsmith.verifying.options import VerifyOptions
-from recordsmith.verifying.report import ClassCount, Report, SplitReport
+from recordsmith.verifying.report import Report
+from recordsmith.verifying.rules import RULES, drift, judge
 from recordsmith.verifying.scan import ScanTask, scan_file
+from recordsmith.verifying.summary import summarise
 from recordsmith.workers import ProgressCounter, open_pool
 
 _FEW_BYTES = 4 << 20
 """Threads finish so little before worker processes would have started."""
-_SAMPLES = 3
+_MOST_FINDINGS = 20
+"""For each rule and severity."""
 
 
 def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
     # Whatever could be refused is tried before the long part.
     if options.tensorflow:
         import recordsmith.tf.crosscheck  # noqa: F401
-    if options.baseline:
-        from recordsmith.verifying.rules import drift
-
-        baseline = drift.load_baseline(options.baseline, dataset.name)
+    baseline = drift.load_baseline(options.baseline, dataset.name) if options.baseline else None
     schema = find_schema(dataset, options, options.byte_limit)
-    evidence = Evidence(dataset, schema, _scan(dataset, schema, options))
-    report = _summarise(evidence, options)
-    violations = list(rules.judge(evidence, options))
+    evidence = Evidence(dataset, schema, _scan(dataset, schema, options), baseline)
     if options.tensorflow:
-        violations += _tensorflow_objections(evidence)
-    if options.baseline:
-        violations += drift.drift(baseline, report.to_json())
-    findings, counts = capped(violations, options.failing, options.ignored)
-    return replace(report, findings=_with_sources(findings, schema, options), _counts=counts)
+        _ask_tensorflow(evidence)
+    shown, counts = _capped(judge(evidence, options))
+    findings = tuple(_findings(shown, schema, options))
+    return replace(summarise(evidence, options), findings=findings, _counts=counts)
 
 
 def _scan(dataset: DatasetFiles, schema: Schema, options: VerifyOptions) -> list[FileFacts]:
-    files = dataset.files
-    if options.scheduler:  # A cluster's workers have another working folder.
-        files = tuple(
-            file._replace(
-                path=storage.absolute(file.path),
-                index_path=file.index_path and storage.absolute(file.index_path),
-            )
-            for file in files
-        )
-    size = sum(file.size for file in files)
-    tasks = (ScanTask(file, schema, options.max_pixels, options.byte_limit) for file in files)
+    settings = MeasureSettings(schema, ClassTable(dataset.classes), options.max_pixels)
+    tasks = [
+        ScanTask(file, file.absolute() if options.scheduler else file, settings, options.byte_limit)
+        for file in dataset.files
+    ]
+    paths, size = [task.absolute.path for task in tasks], sum(file.size for file in dataset.files)
     with open_pool(
         options.workers,
-        processes=size > _FEW_BYTES and not any(storage.is_private(file.path) for file in files),
+        processes=size > _FEW_BYTES and not any(map(storage.is_private, paths)),
         scheduler=options.scheduler,
-        paths=list({storage.split(file.path)[0]: file.path for file in files}.values()),
+        paths=list({storage.split(path)[0]: path for path in paths}.values()),
         packages=("numpy", "pillow", "simplejpeg", "imagecodecs"),
     ) as pool:
-        scanned = pool.run(
-            scan_file, tasks, len(files), ProgressCounter(options.progress, size).advance
+        return pool.run(
+            scan_file, tasks, len(tasks), ProgressCounter(options.progress, size).advance
         )
-    return [facts._replace(file=file) for facts, file in zip(scanned, dataset.files, strict=True)]
 
 
-def _tensorflow_objections(evidence: Evidence) -> Iterator[Violation]:
+def _ask_tensorflow(evidence: Evidence) -> None:
     from recordsmith.tf.crosscheck import objections
 
-    table = evidence.features
-    kinds = {name: facts.kind for name, facts in table.features.items()}
-    kinds = FEATURE_KINDS if evidence.schema.is_ours else kinds
-    lists = {name: facts.kind for name, facts in table.feature_lists.items()}
-    first_row = 0
-    for file, facts, compression, _, is_damaged in evidence.files:
-        count = len(facts.rows)
-        found = (
-            ()
-            if is_damaged
-            else objections(file.path, compression, count, evidence.schema, kinds, lists)
-        )
-        for rule, message, record in found:
-            places = (evidence.place(first_row + record),) if record < count else ()
-            yield Violation(rule, message, file.path, places)
-        first_row += count
-
-
-def _summarise(evidence: Evidence, options: VerifyOptions) -> Report:
-    def classes(splits: Sequence[str]) -> tuple[ClassCount, ...]:
-        counts = [evidence.class_counts[split] for split in splits]
-        names = evidence.classes.items()
-        return tuple(ClassCount(n, name, sum(c[n] for c in counts)) for n, name in names)
-
-    return Report(
-        dataset=evidence.dataset.name,
-        records=evidence.records,
-        classes=classes(evidence.split_names),
-        pixels=evidence.statistics(),
-        splits={
-            split: SplitReport(
-                len(evidence.rows_of(split)), classes([split]), evidence.statistics(split)
-            )
-            for split in evidence.split_names
-        },
-        shapes=dict(evidence.shapes.most_common()),
-        _details=_details(evidence, options),
-        _evidence=evidence,
-    )
-
-
-def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
     schema, table = evidence.schema, evidence.features
-    first = {evidence.place(row): row for row in range(min(_SAMPLES, evidence.records))}
-    samples, extent = [], None
-    for sample in samples_at(first, schema, options.max_pixels, options.byte_limit):
-        samples.append(
-            _sample_json(sample, evidence.class_name(evidence.labels[first[sample.place]]))
-        )
-        extent = extent or sample.item.extent
-    for usual, _ in evidence.lengths.most_common(1):
-        extent = extent if extent and extent.size == usual else KnownSizes(usual, schema.dtype)
-    image = image_json(schema, extent)
-    if image and evidence.dtypes:
-        image["dtype"] = evidence.dtypes.most_common(1)[0][0]
-    own = {name: {"kind": kind} for name, kind in FEATURE_KINDS.items()}
-    return {
-        "files": [
-            {
-                "path": redacted(f.file.path),
-                "records": len(f.facts.rows),
-                "bytes": f.file.size,
-                "compression": f.compression,
-            }
-            for f in evidence.files
-        ],
-        "payload": schema.payload,
-        "image": image,
-        "label": schema.label_key and {"key": schema.label_key},
-        "features": own if schema.is_ours else feature_stats.to_json(table.features),
-        "feature_lists": feature_stats.to_json(table.feature_lists),
-        "samples": samples,
-    }
+    kinds = FEATURE_KINDS if schema.is_ours else {k: v.kind for k, v in table.features.items()}
+    lists = {name: stats.kind for name, stats in table.feature_lists.items()}
+    for file, facts, compression, _, _ in (file for file in evidence.files if not file.is_damaged):
+        offsets = facts.rows[:, OFFSET].tolist()
+        for rule, message, n in objections(
+            file.path, compression, len(offsets), schema, kinds, lists
+        ):
+            places = (Place(file, n, offsets[n]),) if n < len(offsets) else ()
+            facts.violations.append(Violation(rule, message, places, file.path))
 
 
-def _sample_json(sample: Sample, class_name: str) -> dict[str, Any]:
-    pixels = None if sample.is_guess else sample.pixels
-    return {
-        "file": redacted(sample.place.file.path),
-        "record": sample.place.record,
-        "source": sample.item.source,
-        "class": None if sample.item.label is None else class_name,
-        "shape": None if pixels is None else list(pixels.shape),
-        "first_values": None if pixels is None else [str(v) for v in pixels.reshape(-1)[:6]],
-    }
+def _capped(
+    violations: Iterable[Violation],
+) -> tuple[list[Violation], dict[tuple[str, Severity], int]]:
+    """The first few of each rule, errors first; and the full count of each."""
+    shown, named, counts = [], set(), Counter[tuple[str, Severity]]()
+    for violation in violations:
+        kind = violation.rule, violation.severity or "error"
+        counts[kind] += 1
+        is_new_shard = RULES[violation.rule].is_about_shards and violation.path not in named
+        if counts[kind] <= _MOST_FINDINGS or is_new_shard:
+            shown.append(violation)
+            named.add(violation.path)
+    shown.sort(key=lambda violation: violation.severity != "error")
+    return shown, dict(sorted(counts.items(), key=lambda item: item[0][1] != "error"))
 
 
-def _with_sources(
-    findings: list[Finding], schema: Schema, options: VerifyOptions
-) -> tuple[Finding, ...]:
+def _findings(
+    violations: list[Violation], schema: Schema, options: VerifyOptions
+) -> Iterator[Finding]:
     """Names are read again for the few records concerned, and not kept for all."""
-    intact = (f for f in findings if f.rule not in ("corrupt", "truncated") and schema.source_key)
-    places = {place for finding in intact for place in finding._places}
-    sources = {p: item.source for p, item in items_at(places, schema, options.byte_limit)}
+    intact = (v for v in violations if v.rule not in ("corrupt", "truncated") and schema.source_key)
+    wanted = {place for violation in intact for place in violation.places}
+    sources = {p: record.source for p, record in records_at(wanted, schema, options.byte_limit)}
 
     def name(place: Place) -> str:
         return sources.get(place) or f"{redacted(place.file.path)} record {place.record}"
 
-    def completed(finding: Finding) -> Finding:
-        twins = f": {' and '.join(map(name, finding._places))}" if len(finding._places) > 1 else ""
-        source = sources.get(finding._places[0]) if finding._places else None
-        return replace(finding, message=redacted(finding.message + twins), source=source)
-
-    return tuple(map(completed, findings))
+    for violation in violations:
+        rule, message, places, _, severity = violation
+        twins = f": {' and '.join(map(name, places))}" if len(places) > 1 else ""
+        record, offset = places[0][1:] if places else (None, None)
+        where = violation.path, record, offset, sources.get(places[0]) if places else None
+        yield Finding(rule, severity or "error", redacted(message + twins), *where, places)

@@ -1,172 +1,184 @@
-"""A block of sound records to facts: parsing, decoding, hashing and summing."""
+"""A block of sound records to facts: decoding, hashing and summing."""
 
-import math
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
 
-from recordsmith.options import Shape
-from recordsmith.schema import record
-from recordsmith.schema.guess_shape import ITEM_SIZES
-from recordsmith.schema.items import (
-    Item,
-    RecordFault,
-    decode_item,
-    image_item,
-    label_of,
-    own_item,
-    text_of,
-)
-from recordsmith.schema.schema import Schema
+from recordsmith.dataset.files import RecordFile
+from recordsmith.dataset.reading import place_in
+from recordsmith.images.types import Array
+from recordsmith.schema.decoding import decode_image, decode_raw
+from recordsmith.schema.faults import RecordFault, attempt
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.records import Fields, read_fields
+from recordsmith.schema.schema import ImageField, LabelField, Schema
 from recordsmith.text import dimensions, to_bytes
-from recordsmith.tfrecord.example import Example, parse
-from recordsmith.tfrecord.framing import HEADER_BYTES, Buffer
+from recordsmith.tfrecord.framing import HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
-from recordsmith.verifying.facts import DIGEST, LABEL, NO_LABEL, OFFSET, RECORD, Facts, Problem
+from recordsmith.verifying.facts import DIGEST, LABEL, NO_LABEL, OFFSET, RECORD, Facts
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.pixel_stats import constant_images, sum_pixels
 
-_FLUSH_BYTES = 2 << 20
+T = TypeVar("T")
 
-Group = tuple[Shape, str]
+_SMALL_BYTES = 32 << 10
+"""Smaller images are measured together, since a call to NumPy costs more than their pixels."""
+_BATCH_BYTES = 1 << 20
+_NOT_FINITE = "the image holds NaN or infinity"
 
 
-def measure_block(schema: Schema, max_pixels: int, block: Block) -> Facts:
-    return _Measurement(schema, max_pixels, block).run()
+class MeasureSettings(NamedTuple):
+    schema: Schema
+    classes: ClassTable
+    max_pixels: int
 
 
-def text_label(name: str) -> int:
-    """A stand-in for a label that is text, until all the names are known."""
-    return xxhash.xxh3_64_intdigest(to_bytes(name)) >> 1
+def measure_block(settings: MeasureSettings, file: RecordFile, block: Block) -> Facts:
+    measurement = _Measurement(settings, file, block)
+    for fields in read_fields(block, settings.schema):
+        measurement.add(fields)
+    measurement.facts.violations.sort(key=lambda violation: violation.places[0].record)
+    return measurement.facts
 
 
 class _Measurement:
-    def __init__(self, schema: Schema, max_pixels: int, block: Block) -> None:
-        self._schema, self._max_pixels, self._block = schema, max_pixels, block
-        self._facts = Facts()
-        count = len(block.starts)
-        self._rows = np.zeros((count, 4), np.int64)
-        self._rows[:, RECORD] = np.arange(block.first_record, block.first_record + count)
+    def __init__(self, settings: MeasureSettings, file: RecordFile, block: Block) -> None:
+        self._settings, self._file, self._block = settings, file, block
+        self._rows = np.zeros((len(block.starts), 4), np.int64)
+        self._rows[:, RECORD] = block.records
         self._rows[:, OFFSET] = np.array(block.starts) + (block.base - HEADER_BYTES)
-        self._labels = [NO_LABEL] * count
-        # Images of one shape are measured together, which is what makes small ones quick.
-        self._waiting: dict[Group, list[tuple[int, Buffer]]] = defaultdict(list)
-        self._waiting_bytes = 0
+        self._rows[:, LABEL] = NO_LABEL
+        self.facts = Facts([self._rows])
 
-    def run(self) -> Facts:
-        is_own_raw = self._schema.is_ours and self._schema.storage == "raw"
-        rest = self._take_own_raw() if is_own_raw else range(len(self._labels))
-        for index in rest:
-            try:
-                self._take(index)
-            except RecordFault as fault:
-                self._note(index, fault.rule, str(fault))
-        self._flush()
-        self._rows[:, LABEL] = self._labels
-        self._facts.tables.append(self._rows)
-        return self._facts
+    def add(self, fields: Fields) -> None:
+        schema, columns = self._settings.schema, fields.columns
+        if not schema.is_ours:
+            self.facts.features.observe(columns)
+        if schema.payload == "other":
+            return
+        if columns.payload == "other":
+            self._note(columns.indexes, "schema", str(fields.labels[0]))
+            return
+        if columns.quirk:
+            message = f"TensorFlow refuses or misreads it: {columns.quirk}"
+            self._note(columns.indexes, "schema", message)
+        signature = frozenset((key, column.kind) for key, column in columns.features.items())
+        self.facts.note_signature(signature, place_in(self._file, self._block, columns.indexes[0]))
+        if schema.label:
+            self._add_labels(fields, schema.label)
+        if schema.image:
+            self._add_images(fields, schema.image)
 
-    def _take_own_raw(self) -> list[int]:
-        """The quick way for our raw records. Returns the indexes of all others."""
-        data, starts, ends = self._block[:3]
-        view, labels, rest = memoryview(data), self._labels, []
-        shape, needed, waiting = None, 0, []
-        dtype = self._schema.dtype or ""
-        for index, head in enumerate(record.recognise_all(data, starts, ends)):
-            if head is None or head.format != dtype:
-                rest.append(index)
-                continue
-            if head.shape != shape:
-                shape, waiting = head.shape, self._waiting[head.shape, dtype]
-                needed = math.prod(shape) * ITEM_SIZES[dtype]
-            if head.image_bytes == needed > 0:
-                labels[index] = head.label
-                waiting.append((index, view[ends[index] - needed : ends[index]]))
+    def _add_labels(self, fields: Fields, field: LabelField) -> None:
+        indexes, numbers = fields.columns.indexes, dict[object, int]()
+        for label in set(fields.labels):
+            numbers[label] = label if isinstance(label, int) else NO_LABEL
+            if isinstance(label, str):  # A stand-in, until all the names are known.
+                numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
+                self.facts.class_names[numbers[label]] = label
+        self._rows[indexes, LABEL] = [*map(numbers.__getitem__, fields.labels)]
+        if RecordFault in map(type, numbers):
+            for index, label in zip(indexes, fields.labels, strict=True):
+                if isinstance(label, RecordFault):
+                    self._note([index], label.rule, str(label))
+        if field.name_key:
+            self._add_class_names(fields, field.name_key)
+
+    def _add_class_names(self, fields: Fields, key: str) -> None:
+        table, pairs = self._settings.classes, [*zip(fields.labels, fields.texts(key), strict=True)]
+        for (label, name), indexes in _grouped(pairs, fields.columns.indexes).items():
+            if isinstance(label, int) and name:
+                self.facts.class_names.setdefault(label, name)
+                if label in table.names and (complaint := table.complaint(label, name)):
+                    self._note(indexes, "label", complaint)
+
+    def _add_images(self, fields: Fields, field: ImageField) -> None:
+        contents, forms = fields.images
+        indexes_of = _grouped(forms, fields.columns.indexes)
+        for form, alike in _grouped(forms, contents).items():
+            indexes = indexes_of[form]
+            if isinstance(form, RecordFault):
+                self._note(indexes, form.rule, str(form))
+            elif field.holds_files:
+                self._add_files(indexes, alike, form, field)
+            elif not form.is_complete:
+                self._add_shapeless(indexes, alike, form)
             else:
-                rest.append(index)
-        return rest
+                step = len(alike) if len(alike[0]) < _SMALL_BYTES else 1
+                for part in (slice(n, n + step) for n in range(0, len(alike), step)):
+                    self._measure(indexes[part], decode_raw(alike[part], form, field))
 
-    def _take(self, index: int) -> None:
-        data, start, end = self._block.data, self._block.starts[index], self._block.ends[index]
-        head = record.recognise(data, start, end) if self._schema.is_ours else None
-        if head:
-            self._labels[index] = head.label
-            self._take_image(index, own_item(head, data, start, end))
-            return
-        example = parse(data[start:end])
-        self._facts.features.observe(example)
-        if self._schema.payload == "other":
-            return
-        if example is None:
-            raise RecordFault("schema", f"is no {self._schema.payload}, as the other records are")
-        if example.quirk:
-            self._note(index, "schema", f"TensorFlow refuses or misreads it: {example.quirk}")
-        signature = frozenset((name, feature.kind) for name, feature in example.features.items())
-        self._facts.note_signature(signature, self._place(index))
-        try:
-            self._take_label(index, example)
-        finally:
-            if self._schema.image_key:
-                self._take_image(index, image_item(example, self._schema))
-
-    def _take_label(self, index: int, example: Example) -> None:
-        label = label_of(example, self._schema)
-        if label is not None:
-            name = label if isinstance(label, str) else text_of(example, self._schema.name_key)
-            self._labels[index] = text_label(label) if isinstance(label, str) else label
-            if name:
-                self._facts.class_names.setdefault(self._labels[index], name)
-
-    def _take_image(self, index: int, item: Item) -> None:
-        pixels = decode_item(item, self._schema, self._max_pixels)
-        if pixels is None:
-            self._facts.lengths[len(item.content)] += 1
-            self._digest([index], [item.content], "unknown")
-            if item.format and not np.isfinite(np.frombuffer(item.content, item.format)).all():
-                raise RecordFault("image", "the image holds NaN or infinity")
-            return
-        shape: Shape = (pixels.shape[0], pixels.shape[1], pixels.shape[2])
-        content = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8).data
-        self._waiting[shape, pixels.dtype.name].append((index, content))
-        self._waiting_bytes += pixels.nbytes
-        if self._waiting_bytes > _FLUSH_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        for (shape, dtype), waiting in self._waiting.items():
-            if waiting:
-                self._measure(shape, dtype, *map(list, zip(*waiting, strict=True)))
-        self._waiting.clear()
-        self._waiting_bytes = 0
-
-    def _measure(
-        self, shape: Shape, dtype: str, indexes: list[int], contents: list[Buffer]
+    def _add_files(
+        self, indexes: Sequence[int], files: Sequence[bytes], form: ImageForm, field: ImageField
     ) -> None:
-        self._digest(indexes, contents, f"{shape}{dtype}")
-        self._facts.shapes[shape] += len(indexes)
-        self._facts.dtypes[dtype] += len(indexes)
-        joined = b"".join(contents) if len(contents) > 1 else contents[0]
-        images = np.frombuffer(joined, dtype).reshape(-1, *shape)
+        small: dict[object, dict[int, Array]] = defaultdict(dict)
+        for index, file in zip(indexes, files, strict=True):
+            pixels: Any = attempt(decode_image, file, form, field, self._settings.max_pixels)
+            if isinstance(pixels, RecordFault):
+                self._note([index], pixels.rule, str(pixels))
+            elif pixels.nbytes >= _SMALL_BYTES:
+                self._measure([index], pixels[None])
+            else:
+                batch = small[pixels.shape, pixels.dtype]
+                batch[index] = pixels
+                if len(batch) * pixels.nbytes >= _BATCH_BYTES:
+                    self._measure_together(batch)
+        for batch in filter(None, small.values()):
+            self._measure_together(batch)
+
+    def _measure_together(self, batch: dict[int, Array]) -> None:
+        self._measure([*batch], np.array([*batch.values()]))
+        batch.clear()
+
+    def _add_shapeless(
+        self, indexes: Sequence[int], contents: Sequence[bytes], form: ImageForm
+    ) -> None:
+        self.facts.lengths.update(map(len, contents))
+        self._digest(indexes, contents, "unknown")
+        if form.dtype and form.dtype.startswith("float"):
+            for index, content in zip(indexes, contents, strict=True):
+                if not np.isfinite(np.frombuffer(content, form.dtype)).all():
+                    self._note([index], "image", _NOT_FINITE)
+
+    def _measure(self, indexes: Sequence[int], images: Array) -> None:
+        images = np.ascontiguousarray(images)
+        count, height, width, channels = images.shape
+        dtype = images.dtype.name
+        self._digest(indexes, images, f"{images.shape[1:]}{dtype}")
+        self.facts.shapes[height, width, channels] += count
+        self.facts.dtypes[dtype] += count
         for number in constant_images(images):
             colour = ", ".join(f"{value:g}" for value in images[number, 0, 0].tolist()[:8])
-            message = f"all {dimensions(shape[:2])} pixels are ({colour})"
-            self._note(indexes[number], "constant-image", message)
+            message = f"all {dimensions((height, width))} pixels are ({colour})"
+            self._note([indexes[number]], "constant-image", message)
         if images.dtype.kind == "f":
-            is_finite = np.isfinite(images).reshape(len(images), -1).all(axis=1)
-            for number in np.flatnonzero(~is_finite).tolist():
-                self._note(indexes[number], "image", "the image holds NaN or infinity")
-            images = images[is_finite]
+            is_finite = np.isfinite(images).reshape(count, -1).all(axis=1)
+            if not is_finite.all():
+                self._note(np.array(indexes)[~is_finite].tolist(), "image", _NOT_FINITE)
+                images = images[is_finite]
         if len(images):
-            self._facts.add_sums(sum_pixels(images))
+            self.facts.add_sums(sum_pixels(images))
 
-    def _digest(self, indexes: list[int], contents: list[Buffer], kind: str) -> None:
-        seeds = [xxhash.xxh3_64_intdigest(kind.encode())] * len(contents)
-        digests = list(map(xxhash.xxh3_64_intdigest, contents, seeds))
+    def _digest(self, indexes: Sequence[int], contents: Iterable[Any], kind: str) -> None:
+        seed = xxhash.xxh3_64_intdigest(kind.encode())
+        digests = np.fromiter(map(xxhash.xxh3_64_intdigest, contents, repeat(seed)), np.uint64)
         # The lowest bit is set, so that none equals NO_DIGEST.
-        self._rows[indexes, DIGEST] = np.array(digests, np.uint64).view(np.int64) | 1
+        self._rows[indexes, DIGEST] = digests.view(np.int64) | 1
 
-    def _place(self, index: int) -> tuple[int, int]:
-        return self._block.first_record + index, self._block.offset(index)
+    def _note(self, indexes: Iterable[int], rule: str, message: str) -> None:
+        places = (place_in(self._file, self._block, index) for index in indexes)
+        self.facts.violations += (Violation(rule, message, (place,)) for place in places)
 
-    def _note(self, index: int, rule: str, message: str) -> None:
-        self._facts.note(Problem(rule, message, *self._place(index)))
+
+def _grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:
+    if keys.count(keys[0]) == len(keys):
+        return {keys[0]: values}
+    groups: dict[T, Any] = defaultdict(list)
+    for key, value in zip(keys, values, strict=True):
+        groups[key].append(value)
+    return groups

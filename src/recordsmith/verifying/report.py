@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from recordsmith.options import Shape
 from recordsmith.text import redacted
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Finding, Kind
+from recordsmith.verifying.findings import Finding, Severity
 from recordsmith.verifying.pixel_stats import PixelStatistics
 
 Json = dict[str, Any]
@@ -36,7 +36,7 @@ class Report:
     shapes: dict[Shape, int]
     """The commonest first."""
     findings: tuple[Finding, ...] = ()
-    _counts: dict[Kind, int] = field(default_factory=dict, repr=False)
+    _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
     _details: Json = field(repr=False)
     _evidence: Evidence = field(repr=False, compare=False)
 

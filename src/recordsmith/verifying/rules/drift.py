@@ -9,7 +9,10 @@ from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
 from recordsmith.text import dimensions, listed
 from recordsmith.textfile import decode_text
+from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
+from recordsmith.verifying.options import VerifyOptions
+from recordsmith.verifying.summary import summarise
 
 _TOLERANCE = 0.10
 Json = dict[str, Any]
@@ -39,9 +42,10 @@ def load_baseline(path: PathLike, dataset: str) -> Json:
     return chosen
 
 
-def drift(before: Json, now: Json) -> Iterator[Violation]:
-    for message in _changes(before, now):
-        yield Violation("drift", message)
+def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    if evidence.baseline:
+        for message in _changes(evidence.baseline, summarise(evidence, options).to_json()):
+            yield Violation("drift", message)
 
 
 def _changes(before: Json, now: Json) -> Iterator[str]:

@@ -9,41 +9,30 @@ from recordsmith.schema.record import UNLABELLED
 from recordsmith.text import counted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import NO_LABEL, Table
-from recordsmith.verifying.findings import MOST_FINDINGS, Violation, first_of
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 _IMBALANCE = 10
 _DEVIATIONS = 4
 
 
-def missing_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    key = evidence.schema.label_key
-    for split in evidence.split_names if key else ():
-        rows = evidence.rows_of(split)
-        missing = rows[evidence.labels[rows] == NO_LABEL]
-        if len(missing) == len(rows) > 0 and split == "test" != evidence.train:
-            message = f"test has no feature '{key}', as in a competition"
-            yield Violation("schema", message, None, (evidence.place(missing[0]),), "warning")
-        elif len(missing):
-            # A record that could not be read at all has been reported as that.
-            reported = {
-                (f.file, p.offset)
-                for f in evidence.files
-                for p in f.facts.problems
-                if p.rule == "schema"
-            }
-            places = [evidence.place(row) for row in missing[:MOST_FINDINGS].tolist()]
-            fresh = [place for place in places if (place.file, place.offset) not in reported]
-            violations = [
-                Violation("schema", f"the label feature '{key}' is missing", None, (p,))
-                for p in fresh
-            ]
-            yield from first_of(violations, len(missing) if fresh == places else len(fresh))
+def missing(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    if not (field := evidence.schema.label):
+        return
+    is_missing = evidence.labels == NO_LABEL
+    if evidence.test_lacks_labels:
+        is_missing[evidence.rows_of("test")] = False
+    # A record that could not be read at all has been reported as that.
+    noted = (one for file in evidence.files for one in file.facts.violations)
+    reported = {one.places for one in noted if one.rule == "schema"}
+    for row in np.flatnonzero(is_missing).tolist():
+        if (places := (evidence.place(row),)) not in reported:
+            yield Violation("schema", f"the label feature '{field.key}' is missing", places)
 
 
-def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    labels, table = evidence.labels, evidence.table
-    if not table and not evidence.schema.image_key:  # Tabular data often has -1 and +1.
+def outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    labels, table = evidence.labels, evidence.table.names
+    if not table and not evidence.schema.image:  # Tabular data often has -1 and +1.
         return
     is_outside = ~np.isin(labels, list(table)) if table else labels < 0
     is_outside &= labels != NO_LABEL
@@ -52,24 +41,11 @@ def labels_outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator
             is_outside &= (evidence.splits != rank) | (labels != UNLABELLED)
     rows = np.flatnonzero(is_outside)
     known = f"the table of {counted(len(table), 'class')}" if table else "the labels from 0 up"
-    is_shifted = (
-        table and len(rows) and set(labels[rows].tolist()) == {len(table)} and 0 not in labels
-    )
+    is_shifted = table and set(labels[rows].tolist()) == {len(table)} and 0 not in labels
     hint = "; no record has 0, so do these labels count from 1?" if is_shifted else ""
-    violations = [
-        Violation(
-            "label",
-            f"label {_shown(evidence, labels[row])} is outside {known}{hint}",
-            None,
-            (evidence.place(row),),
-        )
-        for row in rows[:MOST_FINDINGS].tolist()
-    ]
-    yield from first_of(violations, len(rows))
-
-
-def _shown(evidence: Evidence, label: int) -> str:
-    return f"'{evidence.class_name(label)}'" if evidence.schema.label_is_text else str(label)
+    for row, label in zip(rows.tolist(), labels[rows].tolist(), strict=True):
+        shown = f"'{evidence.class_name(label)}'" if evidence.schema.has_text_labels else label
+        yield Violation("label", f"label {shown} is outside {known}{hint}", (evidence.place(row),))
 
 
 def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -78,7 +54,7 @@ def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]
     if not counts or evidence.dataset.is_part:
         return
     largest, most = counts.most_common(1)[0]
-    for label in evidence.table or evidence.classes:
+    for label in evidence.table.names or evidence.classes:
         name = evidence.class_name(label)
         if not counts[label]:
             yield Violation("imbalance", f"class {name} has no records in {train}")

@@ -1,86 +1,81 @@
 """Rules about single records, and about how they differ from each other."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 
-from recordsmith.dataset.fetch import Place
-from recordsmith.schema.feature_stats import FeatureFacts
-from recordsmith.schema.guess_shape import explain_odd_length
+from recordsmith.dataset.reading import Place
+from recordsmith.schema.feature_stats import FeatureStats, FeatureTable
+from recordsmith.schema.guess_shape import explain_odd_length, looks_channels_first
 from recordsmith.text import counted, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import Signature
-from recordsmith.verifying.findings import Violation, first_of
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 
-def problems_met(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    """What was noted while reading."""
-    alike = Counter[str]()
-    for scanned in evidence.files:
-        alike.update(scanned.facts.message_counts)
-    for file, facts, *_ in evidence.files:
-        groups = defaultdict(list)
-        for rule, message, record, offset, is_warning in facts.problems:
-            if rule == "image" and (count := alike.pop(message, 0)) > 1:
-                message += f" ({count:,} of {evidence.records:,} records are so)"
-            places = () if record is None or offset is None else (Place(file, record, offset),)
-            violation = Violation(
-                rule, message, file.path, places, "warning" if is_warning else None
-            )
-            groups[rule, is_warning].append(violation)
-        for key, violations in groups.items():
-            yield from first_of(violations, facts.problem_counts[key])
+def noted(evidence: Evidence) -> Iterator[Violation]:
+    """What was noted while the files were found and read."""
+    violations = [one for file in evidence.files for one in file.facts.violations]
+    alike = Counter(one.message for one in violations if one.rule == "image")
+    for one in violations:
+        if one.rule == "image" and (count := alike.pop(one.message, 0)) > 1:
+            share = f"{count:,} of {evidence.records:,} records are so"
+            one = one._replace(message=f"{one.message} ({share})")
+        yield one
+    for gap in evidence.dataset.gaps:
+        yield Violation(gap.rule, gap.message, file=gap.path)
 
 
 def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     """For the features that reading an image and a label does not already insist on."""
     schema, table = evidence.schema, evidence.features
-    if schema.payload == "other" and table.features:
-        others, total = table.payloads["other"], table.payloads.total()
-        yield Violation(
-            "schema", f"{others:,} of {total:,} records are no Example, and the rest are"
-        )
-    if schema.payload == "other" or schema.is_ours:
+    if schema.payload == "other":
+        if table.features:
+            others, total = table.payloads["other"], table.payloads.total()
+            message = f"{others:,} of {total:,} records are no Example, and the rest are"
+            yield Violation("schema", message)
         return
-    for name, facts in sorted(table.features.items()):
-        if name not in (schema.image_key, schema.label_key):
-            yield from _changes_of(evidence, name, facts)
-    for name, facts in sorted(table.feature_lists.items()):
-        if len(kinds := sorted(set(facts.kinds) - {"unset"})) > 1:
+    read = [field.key for field in (schema.image, schema.label) if field]
+    unlabelled = evidence.features_of("test") if evidence.test_lacks_labels else FeatureTable()
+    for name, stats in sorted(table.features.items()):
+        if name not in read:
+            # What gives the answer away, such as the class's name, is withheld with the label.
+            excused = 0 if name in unlabelled.features else unlabelled.examples
+            yield from _changes_of(evidence, name, stats, table.examples - excused)
+    for name, stats in sorted(table.feature_lists.items()):
+        if len(kinds := sorted(set(stats.kinds) - {"unset"})) > 1:
             yield Violation("schema", f"the feature list '{name}' changes type: {listed(kinds)}")
 
 
-def _changes_of(evidence: Evidence, name: str, facts: FeatureFacts) -> Iterator[Violation]:
-    payloads = evidence.features.payloads
-    parsed = payloads.total() - payloads["other"]
-    if others := [kind for kind in facts.kinds if kind not in (facts.kind, "unset")]:
-        kinds = " and ".join(f"{kind} in {facts.kinds[kind]:,}" for kind in (facts.kind, *others))
+def _changes_of(
+    evidence: Evidence, name: str, stats: FeatureStats, due: int
+) -> Iterator[Violation]:
+    if others := [kind for kind in stats.kinds if kind not in (stats.kind, "unset")]:
+        kinds = " and ".join(f"{kind} in {stats.kinds[kind]:,}" for kind in (stats.kind, *others))
         places = _first_with(evidence, lambda signature: (name, others[0]) in signature)
-        yield Violation(
-            "schema", f"the feature '{name}' changes type: {kinds} records", None, places
-        )
-    if missing := parsed - facts.kinds.total():
+        yield Violation("schema", f"the feature '{name}' changes type: {kinds} records", places)
+    if missing := due - stats.kinds.total():
         # Optional features are legal, but a FixedLenFeature without a default fails on them.
-        message = f"the feature '{name}' is missing from {missing:,} of {parsed:,} records"
+        message = f"the feature '{name}' is missing from {missing:,} of {due:,} records"
         places = _first_with(evidence, lambda signature: name not in dict(signature))
-        yield Violation("schema", message, None, places, "warning")
-    if facts.nans:
-        message = f"the feature '{name}' holds NaN {counted(facts.nans, 'time')}"
+        yield Violation("schema", message, places, severity="warning")
+    if stats.nans:
+        message = f"the feature '{name}' holds NaN {counted(stats.nans, 'time')}"
         yield Violation("schema", message, severity="warning")
 
 
 def _first_with(evidence: Evidence, test: Callable[[Signature], bool]) -> tuple[Place, ...]:
-    for file in evidence.files:
-        for signature, place in file.facts.signatures.items():
-            if test(signature):
-                return (Place(file.file, *place),)
-    return ()
+    found = (pair for file in evidence.files for pair in file.facts.signatures.items())
+    return next(((place,) for signature, place in found if test(signature)), ())
 
 
-def channels_first(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+def odd_shape(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     for shape, _ in evidence.shapes.most_common(1):
-        if shape[0] in (1, 3) and shape[2] > 4 and not evidence.schema.is_ours:
-            message = f"the shape {dimensions(shape)} was read as H×W×C, but looks channels-first"
+        if looks_channels_first(shape) and not evidence.schema.is_ours:
+            message = (
+                f"the shape {dimensions(shape)} was read as H×W×C, but looks channels-first; "
+                f"if it is, give --channels-first --shape {shape[1]}x{shape[2]}x{shape[0]}"
+            )
             yield Violation("schema", message, severity="warning")
 
 

@@ -8,11 +8,6 @@ from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 
-def gaps(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    for gap in evidence.dataset.gaps:
-        yield Violation(gap.rule, gap.message, gap.path)
-
-
 def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     manifest = evidence.dataset.manifest
     owners = {shard.sha256: shard.name for shard in manifest.shards} if manifest else {}
@@ -29,18 +24,20 @@ def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Vio
             message = f"has {file.size:,} bytes; the manifest says {listed.size:,}"
         else:
             message = "its SHA-256 is not the manifest's: it was changed, or is from another pack"
-        yield Violation("manifest", message, file.path)
+        yield Violation("manifest", message, file=file.path)
 
 
-def emptiness(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    if evidence.dataset.gaps and not evidence.files:
-        yield Violation("empty", "no records can be read")
-        return
-    if not evidence.records:
-        files = counted(len(evidence.files), "file")
-        what = f"no records in {files}" if evidence.files else "no TFRecord files were found"
-        yield Violation("empty", what)
-        return
-    for file in evidence.files:
+def no_records(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    if evidence.files and not evidence.records:
+        yield Violation("empty", f"no records in {counted(len(evidence.files), 'file')}")
+    elif not evidence.files:
+        gaps = evidence.dataset.gaps
+        yield Violation(
+            "empty", "no records can be read" if gaps else "no TFRecord files were found"
+        )
+
+
+def empty_shards(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for file in evidence.files if evidence.records else ():
         if not len(file.facts.rows) and not file.is_damaged:
-            yield Violation("empty-shard", "has no records", file.file.path)
+            yield Violation("empty-shard", "has no records", file=file.file.path)

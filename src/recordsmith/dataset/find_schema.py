@@ -1,0 +1,75 @@
+"""A dataset's schema: from its manifest, or from a sample of its records."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from recordsmith.dataset.files import DatasetFiles, RecordFile
+from recordsmith.dataset.reading import FileReader
+from recordsmith.errors import UsageError
+from recordsmith.options import MAX_BYTES
+from recordsmith.options.shared import ReadOptions
+from recordsmith.schema.inference import infer_schema
+from recordsmith.schema.record import IMAGE_KEY
+from recordsmith.schema.schema import Schema, own_schema
+from recordsmith.tfrecord.columns import Columns, parse_block
+from recordsmith.tfrecord.scanner import Block
+
+_SAMPLE_FILES = 8
+_SAMPLE_RECORDS = 200
+_SAMPLE_BYTES = 16 << 20
+_LEAST_RECORDS = 5
+"""So many are taken even if they pass `_SAMPLE_BYTES`, but not `_MOST_BYTES`."""
+_MOST_BYTES = 64 << 20
+
+
+def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MAX_BYTES) -> Schema:
+    manifest = dataset.manifest
+    has_our_keys = options.image_key in (None, IMAGE_KEY) and options.label_key in (None, "label")
+    if manifest and manifest.settings and has_our_keys:
+        schema = own_schema(manifest.settings, manifest.shape)
+    else:
+        schema = _inferred(dataset, options, max_bytes)
+    image = schema.image
+    if (options.channels_first or options.bgr) and image and (image.holds_files or image.promise):
+        what = "image files" if image.holds_files else "as its manifest says"
+        raise UsageError(
+            f"{dataset.name}: --channels-first and --bgr describe "
+            f"raw pixels, and these images are {what}",
+            advice="Leave them out.",
+        )
+    return schema
+
+
+def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Schema:
+    sample = list(_sample(dataset, max_bytes))
+    schema = infer_schema(sample, options)
+    for key, shape, dtype in dataset.declared:
+        if schema.image and key == schema.image.key and schema.image.storage != "encoded":
+            known = replace(options, shape=options.shape or shape, dtype=options.dtype or dtype)
+            return infer_schema(sample, known)
+    return schema
+
+
+def _sample(dataset: DatasetFiles, max_bytes: int) -> Iterator[Columns]:
+    """The first records of the first and the last few files."""
+    files = [file for split in dataset.splits for file in dataset.files_of(split) if file.size]
+    files = files[:_SAMPLE_FILES] + files[_SAMPLE_FILES:][-_SAMPLE_FILES:]
+    size = 0
+    for file in files:
+        for block in _first_records(file, 1 / len(files), max_bytes):
+            yield from parse_block(block)
+            size += block.ends[-1] - block.starts[0]
+            if size >= _MOST_BYTES:
+                return
+
+
+def _first_records(file: RecordFile, share: float, max_bytes: int) -> Iterator[Block]:
+    records = size = 0
+    for block in FileReader(file, max_bytes, block_bytes=1 << 18).blocks():
+        for index, (start, end) in enumerate(zip(block.starts, block.ends, strict=True)):
+            records, size = records + 1, size + end - start
+            is_heavy = size >= _SAMPLE_BYTES * share and records >= _LEAST_RECORDS * share
+            if is_heavy or records >= _SAMPLE_RECORDS * share:
+                yield block.take(range(index + 1))
+                return
+        yield block

@@ -1,0 +1,167 @@
+"""Reading a file's records: all of them in one loop, or particular ones by their offsets."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import BinaryIO, NamedTuple, TypeVar
+
+from recordsmith import storage
+from recordsmith.dataset.files import RecordFile
+from recordsmith.errors import DataError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.options import MAX_BYTES
+from recordsmith.tfrecord import framing
+from recordsmith.tfrecord.compression import guess_compression
+from recordsmith.tfrecord.scanner import BLOCK_BYTES, NO_TFRECORD, Block, Damage, Scanner
+
+T = TypeVar("T")
+
+_LARGE_BYTES = 16 << 20
+
+
+class Place(NamedTuple):
+    file: RecordFile
+    record: int
+    offset: int
+
+
+def place_in(file: RecordFile, block: Block, index: int) -> Place:
+    return Place(file, block.records[index], block.offset(index))
+
+
+class FileReader:
+    """Iterate once, for the blocks of sound records and the damage between them."""
+
+    def __init__(
+        self,
+        file: RecordFile,
+        max_bytes: int = MAX_BYTES,
+        *,
+        block_bytes: int = BLOCK_BYTES,
+        is_hashed: bool = False,
+        advance: Callable[[int], None] = lambda size: None,
+    ) -> None:
+        import hashlib
+
+        self.file, self._limits, self._advance = file, (max_bytes, block_bytes), advance
+        self._digest = hashlib.sha256() if is_hashed else None
+        self.compression = "none"
+        self.records = self.end = 0
+        """How many sound records there were so far, and the offset behind the last."""
+        self.damage: list[Damage] = []
+
+    @property
+    def sha256(self) -> str | None:
+        """Of the whole file, once it has been read to its end."""
+        return self._digest.hexdigest() if self._digest else None
+
+    def __iter__(self) -> Iterator[Block | Damage]:
+        with storage.open_file(self.file.path) as stream:
+            scanner = Scanner(lambda size: self._read(stream, size), self.file.size, *self._limits)
+            self.compression = scanner.compression
+            for item in scanner:
+                if isinstance(item, Block):
+                    self.records += len(item.starts)
+                    self.end = item.base + item.ends[-1] + framing.FOOTER_BYTES
+                    yield item
+                else:
+                    self.damage.append(self._explained(item))
+                    yield self.damage[-1]
+            while self._digest and self._read(stream, BLOCK_BYTES):
+                pass
+
+    def blocks(self) -> Iterator[Block]:
+        """Passes over damage, which is in `damage` afterwards."""
+        return (item for item in self if isinstance(item, Block))
+
+    def sound_blocks(self) -> Iterator[Block]:
+        """For a file that must be whole."""
+        file = self.file
+        for item in self:
+            if isinstance(item, Block):
+                yield item
+            elif item.kind != "risky":
+                raise damaged(Place(file, item.record, item.offset), item.message)
+        if file.listed and self.records != file.listed.records:
+            counts = f"{self.records} records, not the manifest's {file.listed.records}"
+            raise DataError(f"{file.path} has {counts}")
+
+    def _read(self, stream: BinaryIO, size: int) -> bytes:
+        data = stream.read(size)
+        if self._digest:
+            self._digest.update(data)
+        self._advance(len(data))
+        return data
+
+    def _explained(self, damage: Damage) -> Damage:
+        """A file that is no shard is called what it is."""
+        is_other = damage.message == NO_TFRECORD
+        if is_other and (what := describe(storage.read(self.file.path, 0, HEAD_BYTES))):
+            return damage._replace(message=f"is {what}, not a TFRecord file")
+        return damage
+
+
+def map_blocks(
+    work: Callable[[Block], T], blocks: Iterable[Block], share_out: Callable[..., Iterator[T]]
+) -> Iterator[T]:
+    """By `share_out`, a pool's map; but here, for blocks too large to keep several in flight."""
+    for are_large, alike in groupby(_joined(blocks), _is_large):
+        yield from (map if are_large else share_out)(work, alike)
+
+
+def _is_large(block: Block) -> bool:
+    return len(block.data) > _LARGE_BYTES
+
+
+def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Damage cuts one read into many short blocks, and each would be sent out with all of it."""
+    parts: list[Block] = []
+    for block in blocks:
+        if parts and block.data is not parts[0].data:
+            yield Block.joined(parts)
+            parts.clear()
+        if _is_large(block):
+            yield block  # Holding it back would keep it alive beside the next.
+        else:
+            parts.append(block)
+    if parts:
+        yield Block.joined(parts)
+
+
+def damaged(place: Place, message: str, advice: str = "") -> DataError:
+    return DataError(
+        f"{place.file.path}, record {place.record} at offset {place.offset}: {message}",
+        advice=advice
+        or "`recordsmith verify` lists all faults; `recordsmith repair` saves intact records.",
+    )
+
+
+def blocks_at(
+    places: Iterable[Place], max_bytes: int = MAX_BYTES
+) -> Iterator[tuple[RecordFile, Block]]:
+    """Those of the places that hold a sound record, file by file."""
+    by_file: dict[RecordFile, dict[int, int]] = defaultdict(dict)
+    for file, record, offset in places:
+        by_file[file][offset] = record
+    for file, records in by_file.items():
+        is_plain = not file.size or guess_compression(storage.read(file.path, 0, 16)) == "none"
+        for block in (_by_seeking if is_plain else _by_scanning)(file, records, max_bytes):
+            yield file, block
+
+
+def _by_seeking(file: RecordFile, records: dict[int, int], max_bytes: int) -> Iterator[Block]:
+    for offset in sorted(offset for offset in records if offset < file.size):
+        length = framing.declared_length(storage.read(file.path, offset, framing.HEADER_BYTES))
+        if length is not None and length <= min(max_bytes, file.size - offset):
+            framed = storage.read(file.path, offset, length + framing.OVERHEAD)
+            if framing.is_sound(framed):
+                yield Block.of_one(framed, records[offset], offset)
+
+
+def _by_scanning(file: RecordFile, records: dict[int, int], max_bytes: int) -> Iterator[Block]:
+    last = max(records)
+    for block in FileReader(file, max_bytes).blocks():
+        if wanted := [n for n in range(len(block.starts)) if block.offset(n) in records]:
+            yield block.take(wanted)
+        if block.offset(-1) >= last:
+            return

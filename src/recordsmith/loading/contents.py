@@ -1,0 +1,58 @@
+"""The shapes, the type and the labels that other people's records turn out to have."""
+
+from recordsmith.errors import DataError
+from recordsmith.images.decode import read_header
+from recordsmith.images.types import BadImage
+from recordsmith.options import MAX_PIXELS, OpenShape
+from recordsmith.schema.decoding import decode_image, unknown_shape
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.labels import ClassTable, Label
+from recordsmith.schema.schema import Schema
+
+
+class Contents:
+    def __init__(self, schema: Schema, name: str) -> None:
+        self.schema, self.name = schema, name
+        self.labels: set[Label] = set()
+        self.dtype: str | None = None
+        """That of the first image."""
+        self._shapes: set[OpenShape] = set()
+
+    def add_image(self, content: bytes, form: ImageForm) -> None:
+        field = self.schema.image
+        assert field
+        if self.dtype is None:
+            pixels = decode_image(content, form, field, MAX_PIXELS)
+            if pixels is None:
+                raise unknown_shape(content, form, field, self.name)
+            self.dtype = pixels.dtype.name
+        self._shapes.add(_shape_of_file(content, form) if field.holds_files else form.shape)
+
+    def shape(self) -> OpenShape:
+        """Files of several kinds are all decoded to three channels."""
+        heights, widths, channels = map(set, zip(*self._shapes, strict=True))
+        if len(channels) > 1 and self.schema.image and not self.schema.image.holds_files:
+            raise DataError(f"{self.name} mixes raw images of {sorted(channels)} channels")
+        return _only(heights), _only(widths), _only(channels) or 3
+
+    def numbers_of_texts(self, table: ClassTable) -> dict[str, int]:
+        return table.numbers(label for label in self.labels if isinstance(label, str))
+
+    def classes(self, table: ClassTable) -> dict[int, str]:
+        numbers = sorted(label for label in self.labels if isinstance(label, int) and label >= 0)
+        named = {label: name for name, label in self.numbers_of_texts(table).items()}
+        return table.names or named or {label: str(label) for label in numbers}
+
+
+def _shape_of_file(content: bytes, form: ImageForm) -> OpenShape:
+    try:
+        header = read_header(content)
+    except BadImage as error:
+        raise RecordFault("image", str(error)) from error
+    own = 1 if header.is_grey else 3
+    return header.height, header.width, form.shape[2] if form.shape[2] in (1, 3, 4) else own
+
+
+def _only(values: set[int | None]) -> int | None:
+    return next(iter(values)) if len(values) == 1 else None

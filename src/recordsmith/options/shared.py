@@ -1,0 +1,70 @@
+"""The options that several commands and loaders have. docs/commands.md describes each."""
+
+from dataclasses import dataclass
+
+from recordsmith import options
+from recordsmith.options import Progress, Shape, check_choice, check_whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    def __post_init__(self) -> None:
+        """Each class checks its own fields, and calls on the next."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandOptions(Options):
+    max_bytes: int | str = options.MAX_BYTES
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.byte_limit
+
+    @property
+    def byte_limit(self) -> int:
+        return options.parse_bytes("--max-bytes", self.max_bytes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodingOptions(CommandOptions):
+    max_pixels: int = options.MAX_PIXELS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("--max-pixels", self.max_pixels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions(Options):
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("--workers", self.workers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(WorkerOptions):
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """What the user can say of records that do not describe themselves."""
+
+    image_key: str | None = None
+    label_key: str | None = None
+    shape: Shape | str | None = None
+    dtype: str | None = None
+    channels_first: bool = False
+    bgr: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("--dtype", self.dtype or "uint8", options.STORED_DTYPES)
+        _ = self.given_shape
+
+    @property
+    def given_shape(self) -> Shape | None:
+        return None if self.shape is None else options.parse_shape("--shape", self.shape)

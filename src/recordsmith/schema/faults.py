@@ -1,0 +1,38 @@
+"""A record that cannot be used. Readers give its fault as a value, so the others can go on."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class RecordFault(Exception):
+    """A record that is intact and yet unusable. `rule` is the one of `verify` that it breaks."""
+
+    def __init__(self, rule: str, message: str) -> None:
+        super().__init__(message)
+        self.rule = rule
+
+
+def attempt(read: Callable[..., T], *arguments: Any) -> T | RecordFault:
+    try:
+        return read(*arguments)
+    except RecordFault as fault:
+        return RecordFault(fault.rule, str(fault))  # Its traceback would keep the pixels alive.
+
+
+def attempt_each(
+    read: Callable[[Any, Any], T], field: object, values: Sequence[Hashable]
+) -> list[T | RecordFault]:
+    """`read(field, value)` for each value. Most records repeat a few, which are read once."""
+    results = {value: attempt(read, field, value) for value in set(values)}
+    if len(results) == 1:
+        return [*results.values()] * len(values)
+    return [*map(results.__getitem__, values)]
+
+
+def sound(value: T | RecordFault) -> T:
+    """The value; but a fault is raised."""
+    if isinstance(value, RecordFault):
+        raise RecordFault(value.rule, str(value))
+    return value

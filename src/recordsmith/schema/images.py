@@ -1,0 +1,219 @@
+"""Reading an image field: each record's bytes, and the form that it states, checked for fit."""
+
+import base64
+import binascii
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from recordsmith.images.identify import picture_format
+from recordsmith.options import PACKED_DTYPES, OpenShape, Shape
+from recordsmith.schema.array_formats import HEADER_READERS
+from recordsmith.schema.faults import RecordFault, attempt, attempt_each
+from recordsmith.schema.guess_shape import ITEM_SIZES, KnownSizes, explain_mismatch
+from recordsmith.schema.record import ENCODED_FORMATS
+from recordsmith.schema.schema import ImageField, Promise
+from recordsmith.text import dimensions, from_bytes
+from recordsmith.tfrecord.columns import Columns, Row
+
+
+class ImageForm(NamedTuple):
+    """What a record, or the user, says of an image. Raw values are known to fit it."""
+
+    dtype: str | None
+    shape: OpenShape
+    """Height, width and channels, however the values lie."""
+    pixels: int | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return self.dtype is not None and None not in self.shape
+
+    def known_sizes(self, size: int) -> KnownSizes:
+        return KnownSizes(size, self.dtype, *self.shape[:2], self.pixels)
+
+
+class Images(NamedTuple):
+    contents: list[bytes]
+    """Image files, or the values as little-endian bytes."""
+    forms: list[ImageForm | RecordFault]
+
+
+class _Stated(NamedTuple):
+    size: int
+    """In bytes; 0 for a file, so that all files of one shape are checked once."""
+    height: Row
+    width: Row
+    channels: Row
+    shape: Row
+    pixels: Row
+    format: Row
+
+
+def read_images(columns: Columns, field: ImageField) -> Images:
+    column = columns.features.get(field.key)
+    if column is None or column.kind != field.kind:
+        is_missing = column is None or column.kind == "unset"
+        change = f"changes type from {field.kind} to {column and column.kind}"
+        fault = _feature_fault(field, "is missing" if is_missing else change)
+        return Images([b""] * len(columns.indexes), [fault] * len(columns.indexes))
+    if field.storage in ("raw", "encoded") and {*map(len, column.rows)} == {1}:
+        contents = [row[0] for row in column.rows]
+        return Images(contents, _forms(columns, field, contents))
+    unwrapped = [attempt(_unwrapped, field, row) for row in column.rows]
+    contents = [b"" if isinstance(one, RecordFault) else one[0] for one in unwrapped]
+    pairs = zip(unwrapped, _forms(columns, field, contents), strict=True)
+    forms = [one if isinstance(one, RecordFault) else one[1] or form for one, form in pairs]
+    return Images(contents, forms)
+
+
+def _feature_fault(field: ImageField, complaint: str) -> RecordFault:
+    return RecordFault("schema", f"the image feature '{field.key}' {complaint}")
+
+
+def _unwrapped(field: ImageField, row: Row) -> tuple[bytes, ImageForm | None]:
+    """The content, and its form where that needs no other feature."""
+    if field.kind != "bytes":
+        return _list_as_bytes(row, str(field.dtype)), None
+    if len(row) != 1:
+        raise _feature_fault(field, f"has {len(row)} values, not one")
+    if field.storage == "base64":
+        try:
+            return base64.urlsafe_b64decode(row[0] + b"=="), None  # This reads both alphabets.
+        except binascii.Error as error:
+            raise RecordFault("image", "the image is not base64 like the others") from error
+    if field.storage not in HEADER_READERS:
+        return row[0], None
+    header = HEADER_READERS[field.storage](row[0])
+    if header is None or header.dtype != field.dtype:
+        what = "tensor" if field.storage == "tensor" else ".npy array"
+        raise RecordFault("image", f"the image is no serialized {field.dtype} {what}")
+    form = ImageForm(header.dtype, _height_first(header.shape, field))
+    _check_raw(form, len(row[0]) - header.length, field)
+    return row[0][header.length :], form
+
+
+def _list_as_bytes(row: Row, dtype: str) -> bytes:
+    import numpy as np  # `inspect` needs none for other images.
+
+    values = np.array(row)
+    with np.errstate(all="ignore"):
+        stored = values.astype(np.dtype(dtype).newbyteorder("<"))
+    if stored.dtype.kind != "f" and not np.array_equal(stored, values):
+        raise RecordFault("image", f"the image has values beyond {dtype}; give a wider --dtype")
+    return stored.tobytes()
+
+
+def _forms(
+    columns: Columns, field: ImageField, contents: Sequence[bytes]
+) -> list[ImageForm | RecordFault]:
+    rows = columns.rows
+    stated = zip(
+        [0] * len(contents) if field.holds_files else map(len, contents),
+        rows(field.height_key, "int64"),
+        rows(field.width_key, "int64"),
+        rows(field.channels_key, "int64"),
+        rows(field.shape_key, "int64"),
+        rows(field.pixels_key, "int64"),
+        rows("format" if field.promise else None, "bytes"),
+        strict=True,
+    )
+    forms = attempt_each(_form, field, [*stated])
+    if field.holds_files or RecordFault not in map(type, forms):
+        return forms
+    return [*map(_with_plainer_fault, forms, contents)]
+
+
+def _with_plainer_fault(form: ImageForm | RecordFault, content: bytes) -> ImageForm | RecordFault:
+    if isinstance(form, RecordFault) and form.rule == "image" and (name := picture_format(content)):
+        return RecordFault("image", f"the image is a {name} file among raw pixels")
+    return form
+
+
+@functools.lru_cache(256)
+def _form(field: ImageField, values: tuple[Any, ...]) -> ImageForm:
+    stated = _Stated(*values)
+    pixels = _number(stated.pixels, field.pixels_key, is_needed=bool(field.promise))
+    form = ImageForm(field.dtype, field.shape or _shape(stated, field), pixels)
+    if field.promise:
+        _check_promise(form, stated.format, field.promise)
+    if not field.holds_files:
+        _check_raw(form, stated.size, field)
+    return form
+
+
+def _shape(stated: _Stated, field: ImageField) -> OpenShape:
+    is_needed = bool(field.promise) or not field.holds_files
+    if len(stated.shape) in (2, 3):
+        return _height_first((*stated.shape, 1 if is_needed else None)[:3], field)
+    if field.shape_key and not field.height_key and is_needed:
+        raise RecordFault("schema", f"the feature '{field.shape_key}' is missing, or no shape")
+    height = _number(stated.height, field.height_key, is_needed=is_needed)
+    width = _number(stated.width, field.width_key, is_needed=is_needed)
+    channels = _number(stated.channels, field.channels_key, is_needed=is_needed)
+    return height, width, field.channels if channels is None else channels
+
+
+def _height_first(sides: tuple[Any, ...], field: ImageField) -> Shape:
+    first, second, third = sides
+    return (second, third, first) if field.states_channels_first else (first, second, third)
+
+
+def _number(row: Row, key: str | None, *, is_needed: bool) -> int | None:
+    if len(row) == 1:
+        return int(row[0])
+    if key and is_needed:
+        raise RecordFault("schema", f"the feature '{key}' is missing, or not one int64")
+    return None
+
+
+def _check_promise(form: ImageForm, format: Row, promise: Promise) -> None:
+    name = from_bytes(format[0][:20]) if len(format) == 1 else "missing"
+    if name not in promise.formats:
+        promised = " or ".join(promise.formats)
+        rule = "image" if name in (*PACKED_DTYPES, *ENCODED_FORMATS) else "schema"
+        raise RecordFault(rule, f"the feature 'format' is {name}; the manifest says {promised}")
+    if any(side not in (None, own) for side, own in zip(promise.shape, form.shape, strict=True)):
+        shapes = f"{dimensions(form.shape)}; the manifest says {dimensions(promise.shape)}"
+        raise RecordFault("image", f"the image is {shapes}")
+
+
+def _check_raw(form: ImageForm, size: int, field: ImageField) -> None:
+    if not size:
+        raise RecordFault("image", "the image is empty")
+    if not form.is_complete:
+        _check_shapeless(form, size)
+        return
+    shape: Any = form.shape
+    item_size, wanted = ITEM_SIZES[str(form.dtype)], f"the shape {dimensions(shape)}"
+    if min(shape) < 1:
+        raise RecordFault("image", f"{wanted} has no pixels")
+    if size != (needed := math.prod(shape) * item_size):
+        if field.kind == "bytes":
+            message = explain_mismatch(size, needed, "bytes", f"{wanted} {form.dtype}")
+        else:
+            message = explain_mismatch(size // item_size, math.prod(shape), "values", wanted)
+        raise RecordFault("image", f"the image {message}")
+    check_pixel_count(form, shape, field)
+
+
+def check_pixel_count(form: ImageForm, shape: Sequence[int], field: ImageField) -> None:
+    """Other writers count with the channels or without."""
+    area = shape[0] * shape[1]
+    if form.pixels not in (None, area * shape[2], None if field.promise else area):
+        message = f"'pixels' is {form.pixels:,}, but the image is {dimensions(shape)}"
+        raise RecordFault("image", message)
+
+
+def _check_shapeless(form: ImageForm, size: int) -> None:
+    """Hold the length against whatever part of the shape is known."""
+    height, width, _ = form.shape
+    item_sizes = [ITEM_SIZES[form.dtype]] if form.dtype else [1, 2, 4, 8]
+    if size % item_sizes[0]:
+        raise RecordFault("image", f"the image's {size:,} bytes are no whole {form.dtype} values")
+    if height is not None and width is not None and (height * width < 1 or size % (height * width)):
+        raise RecordFault("image", f"the image's {size:,} bytes fit no {height}×{width} image")
+    possible = [(form.pixels or 0) * n * channels for n in item_sizes for channels in (1, 3, 4)]
+    if form.pixels is not None and size not in possible:
+        raise RecordFault("image", f"'pixels' is {form.pixels:,}, but the image has {size:,} bytes")

@@ -1,0 +1,72 @@
+"""Reading a label field, and holding its labels against the table of classes."""
+
+from collections.abc import Iterable, Mapping
+
+from recordsmith.schema.faults import RecordFault, attempt_each
+from recordsmith.schema.schema import LabelField
+from recordsmith.text import counted, from_bytes
+from recordsmith.tfrecord.columns import Columns, Row
+
+Label = int | str | None
+"""None where the record has no label feature."""
+
+
+def read_labels(columns: Columns, field: LabelField | None) -> list[Label | RecordFault]:
+    column = columns.features.get(field.key) if field else None
+    if field is None or column is None:
+        return [None] * len(columns.indexes)
+    return attempt_each(_label, (field, column.kind), column.rows)
+
+
+def _label(reading: tuple[LabelField, str], row: Row) -> Label:
+    field, kind = reading
+    if not row:
+        return None
+    if field.one_hot_depth and kind == field.kind:
+        place = hot_place(row) if len(row) == field.one_hot_depth else None
+        if place is None:
+            raise _fault(field, f"is not one-hot among {field.one_hot_depth} classes")
+        return place
+    if len(row) > 1:
+        raise _fault(field, f"has {len(row)} values, not one")
+    if kind != field.kind:
+        raise _fault(field, f"changes type from {field.kind} to {kind}")
+    if kind == "float" and not (row[0].is_integer() and abs(row[0]) < 2**63):
+        raise _fault(field, f"is {row[0]}, which is no class")
+    return from_bytes(row[0]) if kind == "bytes" else int(row[0])
+
+
+def _fault(field: LabelField, complaint: str) -> RecordFault:
+    return RecordFault("schema", f"the label feature '{field.key}' {complaint}")
+
+
+def hot_place(row: Row) -> int | None:
+    """Where the 1 is, if all else is 0."""
+    return row.index(1) if row.count(1) == 1 and row.count(0) == len(row) - 1 else None
+
+
+class ClassTable:
+    """The classes that a dataset declares, in a manifest or a label file. It may be empty."""
+
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.names = dict(names)
+        self._labels = {name: label for label, name in names.items()}
+
+    def complaint(self, label: Label, stated_name: str | None = None) -> str | None:
+        """Why a record with this label, and this name for its class, does not fit the table."""
+        if not self.names or label is None or (isinstance(label, int) and label < 0):
+            return None
+        if label not in (self._labels if isinstance(label, str) else self.names):
+            shown = f"'{label}'" if isinstance(label, str) else label
+            return f"label {shown} is outside the table of {counted(len(self.names), 'class')}"
+        # A name that the table lacks may be another word for the same class.
+        is_listed = isinstance(label, int) and stated_name in self._labels
+        if is_listed and (name := self.names[int(label)]) != stated_name:
+            return f"label {label} is '{name}' in the table of classes, and '{stated_name}' here"
+        return None
+
+    def numbers(self, names: Iterable[str]) -> dict[str, int]:
+        """For labels that are text. Those that the table lacks follow it, in sorted order."""
+        unknown = sorted(set(names) - set(self._labels))
+        first = max(self.names, default=-1) + 1
+        return self._labels | {name: label for label, name in enumerate(unknown, first)}

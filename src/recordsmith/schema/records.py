@@ -1,0 +1,62 @@
+"""A block of payloads, read by a schema. Every command and `Dataset` read them this way."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.images import ImageForm, Images, read_images
+from recordsmith.schema.labels import Label, read_labels
+from recordsmith.schema.schema import Schema
+from recordsmith.text import from_bytes
+from recordsmith.tfrecord.columns import Columns, parse_block
+from recordsmith.tfrecord.scanner import Block
+
+_LONGEST_NAME = 1024
+
+
+class Record(NamedTuple):
+    label: Label | RecordFault
+    class_name: str | None
+    source: str | None
+    content: bytes
+    form: ImageForm | RecordFault
+
+
+class Fields(NamedTuple):
+    """The fields of some records of a block. A value that cannot be read stands as its fault."""
+
+    columns: Columns
+    labels: list[Label | RecordFault]
+    images: Images
+
+    def texts(self, key: str | None) -> list[str | None]:
+        rows = self.columns.rows(key, "bytes")
+        return [from_bytes(row[0][:_LONGEST_NAME]) if row else None for row in rows]
+
+    def records(self, schema: Schema) -> Iterator[Record]:
+        names = self.texts(schema.label.name_key if schema.label else None)
+        return map(Record, self.labels, names, self.texts(schema.source_key), *self.images)
+
+
+def read_fields(block: Block, schema: Schema) -> list[Fields]:
+    return [_fields(columns, schema) for columns in parse_block(block)]
+
+
+def _fields(columns: Columns, schema: Schema) -> Fields:
+    count = len(columns.indexes)
+    if columns.payload == "other" != schema.payload:
+        fault = RecordFault("schema", f"is no {schema.payload}, as the other records are")
+        return Fields(columns, [fault] * count, Images([b""] * count, [fault] * count))
+    labels = read_labels(columns, schema.label)
+    if schema.image:
+        return Fields(columns, labels, read_images(columns, schema.image))
+    fault = RecordFault("schema", "no feature looks like an image")
+    return Fields(columns, labels, Images([b""] * count, [fault] * count))
+
+
+def read_records(block: Block, schema: Schema) -> list[Record]:
+    """One by one, in the block's order."""
+    by_index: dict[int, Record] = {}
+    for fields in read_fields(block, schema):
+        by_index.update(zip(fields.columns.indexes, fields.records(schema), strict=True))
+    return [by_index[index] for index in range(len(by_index))]

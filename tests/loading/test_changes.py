@@ -1,0 +1,104 @@
+"""A dataset that is not, or is no longer, what its manifest says."""
+
+import os
+import re
+import shutil
+
+import fsspec
+import numpy as np
+import pytest
+
+import recordsmith
+from recordsmith import DataError, Dataset, storage
+from tests.support import cifar_bytes, example, frame, make_tree, noise, put, rules, run
+from tests.tf.helpers import OUT, load
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_an_open_dataset_raises_once_it_is_packed_anew(tree, is_ours):
+    def pack(names):
+        recordsmith.pack("images", OUT, classes=put("order.txt", names), overwrite=True)
+        if not is_ours:
+            os.remove("out.manifest.json")
+
+    pack(b"cat\ndog")
+    data = Dataset(OUT)
+    first = data[0][1]
+    pack(b"cat\ndog")  # The same bytes, in a new file.
+    assert data[0][1] == first
+    pack(b"dog\ncat")
+    for read in (lambda: data[0], lambda: next(iter(data))):
+        with pytest.raises(DataError, match="has changed since"):
+            read()
+    assert Dataset(OUT)[0][1] == 1 - first
+
+
+OTHERS = {
+    "float32": ((8, 6, 3), {"dtype": "float32"}),
+    "another shape": ((4, 4, 3), {}),
+    "the same length": ((6, 8, 3), {}),
+    "files": ((8, 6, 3), {"encoding": "png"}),
+}
+
+
+@pytest.fixture(params=OTHERS)
+def repaired(request, tree):
+    shape, options = OTHERS[request.param]
+    make_tree("other", {"cat": 6, "dog": 6}, shape)
+    recordsmith.pack("images", "a/", shards=2)
+    recordsmith.pack("other", "b/", shards=2, **options)
+    name = "dataset.tfrecords-00001-of-00002"
+    shutil.copy(f"b/{name}", f"a/{name}")
+    recordsmith.repair("a", "fixed/")
+
+
+def test_every_record_is_held_against_the_manifest(repaired):
+    report, words = recordsmith.verify("fixed"), "the manifest says|among raw pixels"
+    assert (rules(report), report.finding_counts["image"]) == ({"image"}, 6)
+    assert re.search(words, report.findings[0].message)
+    assert run("unpack", "fixed", "back").code == 1
+    with pytest.raises(DataError, match=words):
+        Dataset("fixed")[6]
+
+
+def test_the_tensorflow_loader_does_not_misread_them(tf, repaired):
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        list(load("fixed", batch_size=6))
+
+
+@pytest.fixture
+def remote(monkeypatch, tmp_path):
+    """A URL, and the sizes of the reads from now on."""
+    sizes, system = [], type(fsspec.filesystem("memory"))
+    cat_file = system.cat_file
+
+    def counting(self, path, *arguments, **options):
+        content = cat_file(self, path, *arguments, **options)
+        sizes.append(len(content) if path.endswith(".tfrecords") else 0)
+        return content
+
+    monkeypatch.setattr(system, "cat_file", counting)
+    return f"memory://{tmp_path.name}/{OUT}", sizes
+
+
+@pytest.mark.parametrize("dali_index", [True, False], ids=["index", "one size"])
+def test_a_remote_lookup_downloads_only_its_record(remote, dali_index):
+    url, sizes = remote
+    count = 12 if dali_index else 10  # From row 10 on, the names are longer.
+    images = noise(0, (count, 32, 32, 3))
+    put("batch.bin", cifar_bytes(images, np.arange(count) % 10))
+    recordsmith.pack("batch.bin", url, shuffle=False, dali_index=dali_index)
+    data = Dataset(url)
+    sizes.clear()
+    np.testing.assert_array_equal(data[7][0], images[7])
+    assert 3072 < sum(sizes) < 2 * 3072
+
+
+def test_sizes_that_only_look_even_give_the_right_records(remote):
+    url, _ = remote
+    images = noise(0, (3, 4, 4, 3))
+    names = b"aa", b"a", b"aaa"
+    rows = [{"image": one.tobytes(), "id": name} for one, name in zip(images, names, strict=True)]
+    storage.write(url, frame(*map(example, rows)))
+    data = Dataset(url, shape=(4, 4, 3))
+    np.testing.assert_array_equal([data[n][0] for n in (2, 1, 0)], images[::-1])
