@@ -1,7 +1,6 @@
 """One image, from its file to the bytes that a record stores."""
 
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,10 +26,6 @@ class EncodedImage(NamedTuple):
     conversions: tuple[str, ...]
 
 
-ImageFields = tuple[bytes | memoryview, str, Shape, tuple[str, ...]]
-"""Those of an `EncodedImage`. Making one for each row would slow CIFAR down by a tenth."""
-
-
 def store_files(
     files: Sequence[bytes], settings: ImageSettings, max_pixels: int = MAX_PIXELS
 ) -> EncodedImage:
@@ -50,17 +45,6 @@ def leaves_unchanged(shape: Shape | None, settings: ImageSettings) -> bool:
         and (settings.encoding, settings.dtype) == ("raw", "uint8")
         and (*settings.target_size(*shape[:2]), settings.channels) == shape
     )
-
-
-def store_arrays(images: Array, settings: ImageSettings) -> Iterator[ImageFields]:
-    """`images` is N×H×W×C of uint8, where a fourth channel is data."""
-    _, height, width, channels = images.shape
-    shape, size = (height, width, channels), height * width * channels
-    if not leaves_unchanged(shape, settings):
-        return (store_picture(DecodedImage(one, has_alpha=False), settings) for one in images)
-    values = images.reshape(-1).data
-    rows = [values[start : start + size] for start in range(0, len(values), size)]
-    return zip(rows, repeat("uint8"), repeat(shape), repeat(()))
 
 
 def store_picture(

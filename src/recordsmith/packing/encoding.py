@@ -1,5 +1,6 @@
 """A batch of items to framed records."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ import numpy as np
 import xxhash
 
 from recordsmith.dataset.manifest import Skipped
+from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
 from recordsmith.options import Shape
@@ -90,6 +92,8 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 
 def encode_batch(batch: ItemBatch) -> Encoded:
     settings, max_pixels, max_bytes = batch.encode_settings
+    if batch.items.shape and leaves_unchanged(batch.items.shape, settings):
+        return _encode_unchanged(batch, batch.items.shape)
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
     for label, source, one in zip(
@@ -98,22 +102,35 @@ def encode_batch(batch: ItemBatch) -> Encoded:
         if isinstance(one, BadImage):
             stats.skipped.append(Skipped(from_bytes(source), str(one)))
             continue
-        data, format, shape, conversions = one
-        head = head_of(label, shape, format, len(source), len(data))
-        if (length := head.length) > max_bytes:
-            reason = f"its record would take {byte_size(length)}, more than --max-bytes allows"
+        head = head_of(label, one.shape, one.format, len(source), len(one.data))
+        if head.length > max_bytes:
+            reason = f"its record would take {byte_size(head.length)}, more than --max-bytes allows"
             stats.skipped.append(Skipped(from_bytes(source), reason))
             continue
-        records.append((head, source, data))
-        if conversions:
-            stats.conversions.update(conversions)
-        if (held := held + length) > HELD_BYTES:
+        records.append((head, source, one.data))
+        if one.conversions:
+            stats.conversions.update(one.conversions)
+        if (held := held + head.length) > HELD_BYTES:
             break
     stats.records, stats.extremes = len(records), _extremes({r[0].shape for r in records})
     done = len(records) + len(stats.skipped)
     stats.content_sum = sum_contents(contents[:done], batch.numbers[:done])
     rest = batch.take(np.arange(done, len(contents))) if done < len(contents) else None
     return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats, rest)
+
+
+def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
+    """The pixels stay in one array all the way, which saves a tenth on CIFAR."""
+    contents, sources, size = batch.items.contents(), batch.items.sources(), math.prod(shape)
+    values = batch.items.images(contents).reshape(-1).data
+    images = [values[start : start + size] for start in range(0, len(values), size)]
+    heads = [
+        head_of(label, shape, "uint8", len(source), size)
+        for label, source in zip(batch.labels.tolist(), sources, strict=True)
+    ]
+    stats = EncodeStats(len(heads), sum_contents(contents, batch.numbers), extremes=[shape, shape])
+    data = framed(zip(heads, sources, images, strict=True))
+    return Encoded(data, [head.length + OVERHEAD for head in heads], stats, None)
 
 
 def encode_all(batches: Iterable[ItemBatch], context: Context) -> Iterator[Encoded]:

@@ -73,7 +73,7 @@ def _mean_size(sample: Items, encode_settings: EncodeSettings) -> int:
     else:
         singles = (sample.take(np.array([number])) for number in range(len(sample)))
         stored = (next(single.encoded(settings, max_pixels)[1]) for single in singles)
-        sizes = [len(one[0]) for one in stored if not isinstance(one, BadImage)]
+        sizes = [len(one.data) for one in stored if not isinstance(one, BadImage)]
     return RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
 
 

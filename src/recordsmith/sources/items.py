@@ -13,9 +13,9 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.images.decode import read_header
 from recordsmith.images.identify import HEAD_BYTES, picture_format
-from recordsmith.images.pipeline import ImageFields, store_arrays, store_files
+from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import Array, BadImage, Header
+from recordsmith.images.types import Array, BadImage, DecodedImage, Header
 from recordsmith.options import Shape
 from recordsmith.sources.tree.files import Files, Numbers, Reader
 from recordsmith.sources.tree.scratch import Blob
@@ -25,7 +25,7 @@ _LOOK_FIRST_BYTES = 32 << 20
 """A file larger than this is read whole only if it begins like a picture."""
 _HEADER_BYTES = 1 << 16
 
-Outcomes = Iterator[ImageFields | BadImage]
+Outcomes = Iterator[EncodedImage | BadImage]
 """Made one by one, so that the caller can stop when it holds enough."""
 
 
@@ -60,6 +60,9 @@ class Items(Protocol):
 
     def contents(self) -> list[bytes]:
         """Each one's bytes as the source has them."""
+
+    def images(self, contents: list[bytes]) -> Array:
+        """Their contents as N×H×W×C. Only where they have a `shape`."""
 
     def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
         """The contents, and what each becomes. An I/O error is raised, and is no bad image."""
@@ -117,6 +120,9 @@ class FileItems:
     def contents(self) -> list[bytes]:
         return [b"".join(files) for files in self._read()]
 
+    def images(self, contents: list[bytes]) -> Array:
+        raise TypeError("image files must be decoded")
+
     def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
         groups = self._read()
         outcomes = (_outcome(files, settings, max_pixels) for files in groups)
@@ -137,7 +143,7 @@ class FileItems:
 
 def _outcome(
     files: list[bytes], settings: ImageSettings, max_pixels: int
-) -> ImageFields | BadImage:
+) -> EncodedImage | BadImage:
     try:
         return store_files(files, settings, max_pixels)
     except BadImage as error:
@@ -213,10 +219,10 @@ class RowItems:
 
     def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
         contents = self.contents()
-        return contents, store_arrays(self.images(contents), settings)
+        pictures = (DecodedImage(image, has_alpha=False) for image in self.images(contents))
+        return contents, (store_picture(picture, settings) for picture in pictures)
 
     def images(self, contents: list[bytes]) -> Array:
-        """N×H×W×C."""
         values = np.frombuffer(b"".join(contents), np.uint8)
         if not self.is_planar:
             return values.reshape(-1, *self.shape)
