@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from recordsmith.storage.base import Entry, R, T, busy, lost
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_WINDOWS_INVALID_NAME = 123
 _SYNC_BYTES = 16 << 20
 
 
@@ -23,7 +24,9 @@ class LocalStore:
     def entries(self, folder: str) -> list[Entry]:
         try:
             names = os.listdir(folder or ".")
-        except (FileNotFoundError, NotADirectoryError):
+        except OSError as error:
+            if not _is_absence(error):
+                raise
             return []
         prefix = os.path.join(folder, "")
         return [entry for name in names if (entry := _describe(name, prefix + name))]
@@ -108,18 +111,20 @@ class LocalStore:
         try:
             yield confirm
         finally:
-            with suppress(OSError):
-                if _is_at(descriptor, path):
-                    os.unlink(path)
             _held_locks.discard(descriptor)
-            os.close(descriptor)
+            _release(descriptor, path)
+
+
+def _is_absence(error: OSError) -> bool:
+    """Windows refuses even to look for a name such as a glob, which no file can have."""
+    return error.errno in _NOTHING_THERE or getattr(error, "winerror", 0) == _WINDOWS_INVALID_NAME
 
 
 def _describe(name: str, path: str) -> Entry | None:
     try:
         status = os.stat(path)
     except OSError as error:
-        if error.errno not in _NOTHING_THERE:
+        if not _is_absence(error):
             raise
         return Entry(name, "dead link") if os.path.islink(path) else None
     if stat.S_ISREG(status.st_mode):
@@ -179,6 +184,20 @@ def _acquire(path: str) -> int:
         if _is_at(descriptor, path):
             return descriptor
         os.close(descriptor)
+
+
+def _release(descriptor: int, path: str) -> None:
+    """Deletes the file while it is still locked, so that it cannot be another run's by then."""
+    is_refused = False
+    try:
+        if _is_at(descriptor, path):
+            os.unlink(path)
+    except OSError as error:
+        is_refused = isinstance(error, PermissionError)
+    os.close(descriptor)
+    if is_refused:  # Windows deletes no open file, and so none that another run has taken.
+        with suppress(OSError):
+            os.unlink(path)
 
 
 def _is_at(descriptor: int, path: str) -> bool:
