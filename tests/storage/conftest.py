@@ -104,6 +104,7 @@ def relay(bucket, running_relay, monkeypatch):
     """The store's client does not retry here, so only recordsmith does."""
     server, url = running_relay
     server.fault, server.requests = lambda method, path: None, []
+    server.unknown_headers = ()
     options = {"endpoint_url": url, "config_kwargs": {"retries": {"total_max_attempts": 1}}}
     monkeypatch.setattr("fsspec.spec.apply_config", lambda system, given: options | given)
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)

@@ -49,6 +49,8 @@ class Relay(ThreadingHTTPServer):
         self.store = urlsplit(endpoint).netloc
         self.fault = lambda method, path: None
         self.requests = []
+        self.unknown_headers = ()
+        """A request with one of these is answered 501."""
 
 
 class _Relaying(BaseHTTPRequestHandler):
@@ -57,7 +59,10 @@ class _Relaying(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, self.path))
-        if fault := self.server.fault(self.command, self.path):
+        fault = self.server.fault(self.command, self.path)
+        if any(name in self.headers for name in self.server.unknown_headers):
+            fault = 501, "NotImplemented", "A header implies functionality that is not implemented"
+        if fault:
             status, code, message = fault
             body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
             headers = {"Content-Length": str(len(body))}

@@ -70,6 +70,15 @@ def test_a_missing_extra_is_named(monkeypatch):
         assert outcome.code == 3 and f"'.[{extra}]'" in outcome.err
 
 
+def test_the_extra_for_web_servers_is_named(monkeypatch):
+    def filesystem(protocol, **options):
+        raise ImportError
+
+    monkeypatch.setattr("fsspec.filesystem", filesystem)
+    outcome = run("verify", "http://127.0.0.1/out.tfrecords")
+    assert outcome.code == 3 and "'.[http]'" in outcome.err
+
+
 def test_an_unknown_protocol_is_wrong_usage():
     assert run("verify", "nonsense://bucket/out.tfrecords").code == 2
 

@@ -73,6 +73,12 @@ class TestOutput:
         recordsmith.pack("images", output, progress=second_pack)
         assert refusals[0].code == 1 and "another run is already writing" in refusals[0].err
 
+    def test_a_store_without_conditional_writes(self, bucket, relay, output, tree):
+        relay.unknown_headers = ["If-None-Match"]
+        self.test_a_second_pack_is_refused(output, tree)
+        run("pack", "images", LOCAL)
+        assert bucket.snapshot("data") == snapshot("local")
+
     def test_a_bucket_is_never_made(self, bucket, tree):
         outcome = run("pack", "images", f"{bucket.url}-not/out.tfrecords")
         assert outcome.code == 2 and f"{bucket.url}-not does not exist" in outcome.err
@@ -86,6 +92,13 @@ class TestOutput:
 
 
 class TestReading:
+    @pytest.mark.parametrize("content", [b"0123456789", b""])
+    @pytest.mark.parametrize(("start", "size"), [(0, None), (0, 4), (3, 4), (3, None), (8, 5)])
+    def test_a_read_is_one_request(self, bucket, relay, content, start, size):
+        bucket.put("file", content)
+        assert storage.read(f"{bucket.url}/file", start, size) == content[start:][:size]
+        assert relay.requests == [("GET", f"/{bucket.name}/file")]
+
     def test_every_way_to_name_a_dataset(self, bucket, dataset):
         names = ("data", "data/", "data/out.manifest.json", "data/out.tfrecords*", "d*/*-of-*", "")
         for name in names:
@@ -139,6 +152,10 @@ class TestSources:
             put(f"images/dog/{name}.png", image_bytes(noise(1)))
         bucket.put("images/cat/", b"")  # What a console makes for a folder.
         self.assert_packs_alike(upload(bucket, "images"), "images", "--on-error", "skip")
+
+    def test_no_image_is_asked_for_its_size(self, bucket, relay, tree):
+        self.assert_packs_alike(upload(bucket, "images"), "images")
+        assert {method for method, path in relay.requests if path.endswith(".png")} == {"GET"}
 
     def test_cifar(self, bucket):
         put("cifar/data_batch_1.bin", cifar_bytes(noise(0, (10, 32, 32, 3)), np.arange(10)))

@@ -11,6 +11,7 @@ from recordsmith.dataset import loose_files
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output, is_sidecar
+from recordsmith.dataset.web_folder import web_folders
 from recordsmith.errors import UsageError
 from recordsmith.options import Datasets
 from recordsmith.text import listed
@@ -20,9 +21,12 @@ def discover(datasets: Datasets) -> list[DatasetFiles]:
     """One for each manifest, and one for all the files that have none. Never empty."""
     paths = [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets) or ["."]
     locations = [storage.locate(path) for path in paths]
-    search = _Search()
+    search, on_web = _Search(), web_folders(filter(storage.is_web, locations))
     for location in locations:
-        search.add(location)
+        if location in on_web:
+            search.add_from_web(location, *on_web[location])
+        else:
+            search.add(location)
     return search.datasets(listed(locations, 2), is_one_file=_is_one_file(locations))
 
 
@@ -37,7 +41,11 @@ def discover_one(datasets: Datasets) -> DatasetFiles:
 
 
 def _is_one_file(locations: Sequence[str]) -> bool:
-    entry = storage.info(locations[0]) if len(locations) == 1 else None
+    if len(locations) > 1:
+        return False
+    if storage.is_web(locations[0]):
+        return True
+    entry = storage.info(locations[0])
     return entry is not None and entry.kind == "file"
 
 
@@ -60,13 +68,22 @@ class _Search:
         path, name = storage.split(location)
         folder = self._folder(path)
         if entry and entry.kind == "file":
-            folder.files.setdefault(name, entry.size)  # A plain web server lists nothing.
+            folder.files.setdefault(name, entry.size)  # A listing may lag, or spell it otherwise.
         if not self._add_name(folder, name) and not (_is_glob(location) and self._glob(location)):
             reason = f"is a {entry.kind}" if entry else "does not exist"
             raise UsageError(
                 f"{location} {'matches no file' if _is_glob(location) else reason}",
                 advice="Give the OUTPUT of `pack`, a manifest, a shard, a glob or a folder.",
             )
+
+    def add_from_web(self, url: str, folder: Folder, name: str) -> None:
+        if self._add_name(folder, name):
+            return
+        if "*" in url.partition("?")[0]:
+            raise storage.cannot_list(url)
+        raise UsageError(
+            f"{url} does not exist", advice="Give the OUTPUT of `pack`, a manifest or a shard."
+        )
 
     def datasets(self, name: str, *, is_one_file: bool) -> list[DatasetFiles]:
         datasets = [folder.dataset(stem) for folder, stem in self._whole]

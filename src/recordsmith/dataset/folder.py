@@ -44,6 +44,10 @@ class Folder:
             if name.startswith(".") and name.endswith(STAGING_SUFFIX)
         }
 
+    @property
+    def name(self) -> str:
+        return storage.split(self.path.rstrip("/"))[1]
+
     def path_of(self, name: str) -> str:
         return storage.join(self.path, name)
 
@@ -101,6 +105,10 @@ class Folder:
         manifest = self.manifests.get(stem)
         return manifest.extension if isinstance(manifest, Manifest) else None
 
+    def index_names(self, stem: str, manifest: Manifest) -> set[str]:
+        """The files in the dataset's folder of DALI indexes."""
+        return {entry.name for entry in storage.entries(self.path_of(f"{stem}.index"))}
+
     def numbering_gaps(self, names: Iterable[str]) -> Iterator[Gap]:
         """The files that the series of these shards lack."""
         members = defaultdict(list)
@@ -144,13 +152,11 @@ class Folder:
         self, stem: str, manifest: Manifest, owned: list[str], picked: Collection[str] | None
     ) -> DatasetFiles:
         output = Output(self.path, stem, manifest.extension)
-        indexes = {entry.name for entry in storage.entries(self.path_of(f"{stem}.index"))}
+        indexes = self.index_names(stem, manifest)
         gaps = [
             Gap("manifest", "is named like a shard, but the manifest does not list it", path)
             for path in (self.path_of(name) for name in owned if name not in self.listed_shards)
         ]
-        if self.files.keys() == {output.manifest_name}:
-            self._look_up(manifest)
         present_by_split = [
             {s.name for s in split.shards if s.name in self.files}
             for split in manifest.splits.values()
@@ -190,12 +196,6 @@ class Folder:
             tuple(gaps),
             is_part,
         )
-
-    def _look_up(self, manifest: Manifest) -> None:
-        """A plain web server lists nothing, so each shard is asked for by name."""
-        for shard in manifest.shards:
-            if entry := storage.info(self.path_of(shard.name)):
-                self.files[shard.name] = entry.size
 
     def _pattern(self, stem: str, manifest: Manifest | DataError | None) -> re.Pattern[str]:
         if isinstance(manifest, Manifest):

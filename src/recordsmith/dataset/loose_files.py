@@ -3,7 +3,8 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from recordsmith import storage
 from recordsmith.dataset import naming, sidecars
@@ -14,6 +15,8 @@ from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import PathLike
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
+
+T = TypeVar("T")
 
 _SNIFF_BYTES = 4096
 _SHARD_EXTENSION = r"tfrec|\.(records?|tfr)($|[.-])"
@@ -81,10 +84,20 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
     return DatasetFiles(
         name,
         tuple(files),
-        sidecars.class_names(homes),
+        _unless_refused(sidecars.class_names, homes) or {},
         gaps=tuple(_numbering_gaps(found)) if check_series else (),
-        declared=sidecars.declared_tensors(homes),
+        declared=_unless_refused(sidecars.declared_tensors, homes) or (),
     )
+
+
+def _unless_refused(read: Callable[[Sequence[str]], T], homes: Sequence[str]) -> T | None:
+    """A web server may refuse any name but the one that was signed, or any that it lacks."""
+    try:
+        return read(homes)
+    except PermissionError:
+        if all(map(storage.is_web, homes)):
+            return None
+        raise
 
 
 def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
@@ -95,7 +108,7 @@ def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
 
 def _splits_of(found: Sequence[tuple[Folder, str]]) -> list[str | None]:
     by_name = [naming.split_within(name) for _, name in found]
-    by_folder = [naming.split_within(storage.split(f.path.rstrip("/"))[1]) for f, _ in found]
+    by_folder = [naming.split_within(folder.name) for folder, _ in found]
     if len(set(by_folder)) < 2:  # One folder called 'test' says nothing of the files in it.
         return by_name
     return [outer or own for outer, own in zip(by_folder, by_name, strict=True)]

@@ -13,6 +13,8 @@ STAGING_SUFFIX = ".packing"
 JOURNAL_NAME = "journal.json"
 LOCK_NAME = "lock"
 LAYOUT_NAME = "recordsmith-layout.json"
+FOLDER_STEM = "dataset"
+"""Of a dataset whose OUTPUT is a folder."""
 TRAIN = "train"
 
 _SPLIT_SPELLINGS = {
@@ -88,6 +90,10 @@ def family_of(name: str) -> str:
     )
 
 
+def without_numbering(name: str) -> str:
+    return re.sub(f"{_NUMBERING}$", "", name)
+
+
 def is_numbered(name: str) -> bool:
     return re.search(r"[0-9]{2}-of-[0-9]{2}", name) is not None
 
@@ -115,7 +121,7 @@ class Output(NamedTuple):
         entry = storage.info(location)
         folder, name = storage.split(location)
         if not name or folder.endswith("://") or (entry and entry.kind == "folder"):
-            return cls(location.rstrip("/") or "/", "dataset", ".tfrecords")
+            return cls(location.rstrip("/") or "/", FOLDER_STEM, ".tfrecords")
         parsed = cls.from_name(folder, name)
         # OUTPUT* must match the shards and nothing else.
         extras = (MANIFEST_SUFFIX, ".index")

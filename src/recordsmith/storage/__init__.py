@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
-from recordsmith.storage.base import Entry, Kind, Store
+from recordsmith.storage.base import Entry, Kind, Store, cannot_list, is_web
 from recordsmith.storage.local import LocalStore
 
-__all__ = ["Entry", "Kind", "Store"]
+__all__ = ["Entry", "Kind", "Store", "cannot_list", "is_web"]
 
 _LOCAL = LocalStore()
 
@@ -34,8 +34,9 @@ def store_for(location: str) -> Store:
     if not is_url(location):
         return _LOCAL
     from recordsmith.storage.remote import RemoteStore  # fsspec takes 0.1 s to import.
+    from recordsmith.storage.web import WebStore
 
-    return RemoteStore()
+    return WebStore() if is_web(location) else RemoteStore()
 
 
 def is_private(location: str) -> bool:
@@ -48,15 +49,27 @@ def absolute(location: str) -> str:
 
 
 def join(folder: str, name: str) -> str:
-    return posixpath.join(folder, name) if is_url(folder) else os.path.join(folder, name)
+    if not is_url(folder):
+        return os.path.join(folder, name)
+    path, query = _without_query(folder)
+    return posixpath.join(path, name) + query
 
 
 def split(location: str) -> tuple[str, str]:
-    """The folder ('' for the current one) and the name."""
+    """The folder ('' for the current one) and the name, which keeps a web address's query."""
     if not is_url(location):
         return os.path.split(location)
-    folder, _, name = location.rpartition("/")
-    return (folder + "/" if folder.endswith(":/") else folder), name
+    path, query = _without_query(location)
+    if is_web(path) and path.count("/") == 2:  # A host is no file, and has no neighbours.
+        return path, query
+    folder, _, name = path.rpartition("/")
+    return (folder + "/" if folder.endswith(":/") else folder), name + query
+
+
+def _without_query(url: str) -> tuple[str, str]:
+    """In a bucket, '?' is a character like any other."""
+    path = url.partition("?")[0] if is_web(url) else url
+    return path, url[len(path) :]
 
 
 def info(location: str) -> Entry | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import BinaryIO, Literal, NamedTuple, Protocol, TypeVar
 
-from recordsmith.errors import DataError, MachineError
+from recordsmith.errors import DataError, MachineError, UsageError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,6 +64,17 @@ class Store(Protocol):
 
         Gives a function that raises `lost` if the lock is no longer ours.
         """
+
+
+def is_web(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def cannot_list(url: str) -> UsageError:
+    return UsageError(
+        f"{url} is a folder or a glob, and a web server's files cannot be listed",
+        advice="Give the URL of a file: a manifest, each shard, or an archive of images.",
+    )
 
 
 def busy(lock: str) -> DataError:

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +12,12 @@ from typing import Any, BinaryIO
 import fsspec
 import xxhash
 
-from recordsmith.errors import MachineError, UsageError, missing_extra
+from recordsmith.errors import MachineError, UsageError
 from recordsmith.storage.base import Entry, R, T
+from recordsmith.storage.clients import bucket_kind, call, connect
 from recordsmith.storage.lease import Lease
-from recordsmith.storage.retrying import retried, status_of
+from recordsmith.storage.retrying import status_of
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 _CALLS_AT_ONCE = 16
 _READ_AHEAD = 8 << 20
 _STAMP_KEYS = ("ETag", "etag", "generation", "md5Hash", "LastModified", "mtime", "created")
@@ -28,8 +27,18 @@ _known_buckets: set[str] = set()
 
 class RemoteStore:
     def info(self, path: str) -> Entry | None:
+        def ask(system: Any, name: str) -> Entry:
+            try:
+                return describe(system, system.info(name))
+            except FileNotFoundError:
+                if bucket_kind(path) != "gcs" or "/" in name.strip("/"):
+                    raise
+            # gcsfs says so of an empty bucket too, where our role covers only its objects.
+            system.ls(name)
+            return Entry(name.strip("/"), "folder")
+
         try:
-            return _describe(_call(path, lambda system, name: system.info(name)))
+            return call(path, ask)
         except FileNotFoundError:
             return None
 
@@ -37,10 +46,11 @@ class RemoteStore:
         def children(system: Any, name: str) -> list[Entry]:
             found = system.ls(name, detail=True)
             # Consoles mark a folder with an empty object of the folder's own name.
-            return [_describe(row) for row in found if row["name"].strip("/") != name.strip("/")]
+            rows = [row for row in found if row["name"].strip("/") != name.strip("/")]
+            return [describe(system, row) for row in rows]
 
         try:
-            return _call(folder, children)
+            return call(folder, children)
         except (FileNotFoundError, NotADirectoryError):
             return []
 
@@ -53,13 +63,17 @@ class RemoteStore:
     def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
         if size == 0:
             return b""
-        content = _call(path, lambda system, name: _download(system, name, start, size))
+        # Without a range, s3fs first asks for the size.
+        is_range = bool(start or size) or bucket_kind(path) == "s3"
+        span = {"start": start, "end": size and start + size} if is_range else {}
+        content = call(path, lambda system, name: _download(system, name, span))
         if size is not None and len(content) > size:
-            if start:
+            # The server sent it all. For each part of a large file, that would take for ever.
+            if start and len(content) > _READ_AHEAD:
                 raise MachineError(
                     f"{path}: the server cannot send part of a file", advice="Download it first."
                 )
-            return content[:size]
+            return content[start : start + size]
         return content
 
     def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
@@ -85,23 +99,23 @@ class RemoteStore:
                     error.filename or tempfile.gettempdir()
                 )  # That disk is the full one.
                 raise
-            _call(path, lambda system, name: _upload(spool, system, name))
+            call(path, lambda system, name: _upload(spool, system, name))
 
     def move(self, old: str, new: str) -> None:
-        target = _connect(new)[1]
-        _call(old, lambda system, name: _copy_or_rename(system, name, target))
+        target = connect(new)[1]
+        call(old, lambda system, name: _copy_or_rename(system, name, target))
         self.delete(old)
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            _call(path, lambda system, name: system.rm_file(name))
+            call(path, lambda system, name: system.rm_file(name))
 
     def make_folder(self, folder: str) -> None:
         # An object store needs no folders, and asking for one could make a bucket.
-        if folder.partition("://")[0] in _EXTRAS:
+        if bucket_kind(folder):
             self._require_bucket("/".join(folder.split("/")[:3]))
-        elif not getattr(_connect(folder)[0], "async_impl", False):
-            _call(folder, lambda system, name: system.makedirs(name, exist_ok=True))
+        elif not getattr(connect(folder)[0], "async_impl", False):
+            call(folder, lambda system, name: system.makedirs(name, exist_ok=True))
 
     def _require_bucket(self, bucket: str) -> None:
         """Some stores would make a mistyped one with the first upload."""
@@ -111,7 +125,7 @@ class RemoteStore:
         _known_buckets.add(bucket)
 
     def remove_folder(self, folder: str) -> None:
-        system, name = _connect(folder)
+        system, name = connect(folder)
         if not getattr(system, "async_impl", False):
             with suppress(OSError):
                 system.rmdir(name)
@@ -124,52 +138,37 @@ class RemoteStore:
 
     def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
         def put(content: bytes, mode: str) -> None:
-            _call(path, lambda system, name: system.pipe_file(name, content, mode=mode))
+            call(path, lambda system, name: _put(system, name, content, mode))
 
         self.make_folder(path.rpartition("/")[0])
         return Lease(path, self, put).held()
 
 
-def _connect(url: str) -> tuple[Any, str]:
-    protocol, _, path = url.partition("://")
-    if protocol in _EXTRAS and re.match(r"(?!arn:)([^/]*|[^/]*:.*)@", path):
-        raise UsageError(
-            f"{protocol}:// URLs cannot carry credentials",
-            advice="Give them as the store's own tools take them, such as AWS_ACCESS_KEY_ID.",
-        )
-    # fsspec would take a name with '::' in it for a chain of file systems.
-    is_odd_name = "::" in path and "://" not in path
-    try:
-        system, name = fsspec.core.url_to_fs(url.replace("::", "__") if is_odd_name else url)
-    except ImportError as error:
-        if protocol in _EXTRAS:
-            raise missing_extra(_EXTRAS[protocol], f"{protocol}://") from error
-        raise MachineError(f"{url}: {error}") from error
-    except ValueError as error:
-        raise UsageError(f"{url}: {error}") from error
-    return system, system._strip_protocol(url) if is_odd_name else name
-
-
-def _call(url: str, operation: Callable[[Any, str], T]) -> T:
-    system, name = _connect(url)
-
-    def attempt() -> T:
-        system.invalidate_cache()  # Cached listings would hide what other processes wrote.
-        return operation(system, name)
-
-    return retried(url, attempt)
-
-
-def _describe(row: dict[str, Any]) -> Entry:
+def describe(system: Any, row: dict[str, Any]) -> Entry:
     name = row["name"].rstrip("/").rpartition("/")[2]
     if row["type"] == "directory":
         return Entry(name, "folder")
     stamp = next((str(row[key]) for key in _STAMP_KEYS if row.get(key)), os.urandom(8).hex())
-    return Entry(name, "file", row["size"] or 0, xxhash.xxh3_64_intdigest(stamp.encode()) >> 1)
+    size = _count_bytes(system, row["name"]) if row["size"] is None else row["size"]
+    return Entry(name, "file", size, xxhash.xxh3_64_intdigest(stamp.encode()) >> 1)
 
 
-def _download(system: Any, name: str, start: int, size: int | None) -> bytes:
-    span = {"start": start, "end": size and start + size} if start or size else {}
+def _count_bytes(system: Any, name: str) -> int:
+    """For a server that does not tell the size."""
+    with system.open(name, "rb", block_size=0) as stream:
+        return sum(map(len, iter(lambda: stream.read(_READ_AHEAD), b"")))
+
+
+def _put(system: Any, name: str, content: bytes, mode: str) -> None:
+    try:
+        system.pipe_file(name, content, mode=mode)
+    except OSError as error:
+        if status_of(error) != 501:
+            raise
+        system.pipe_file(name, content)  # No conditional writes here; the lease reads it back.
+
+
+def _download(system: Any, name: str, span: dict[str, int | None]) -> bytes:
     try:
         return bytes(system.cat_file(name, **span))
     except Exception as error:

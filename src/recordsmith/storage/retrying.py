@@ -63,7 +63,10 @@ def status_of(error: BaseException) -> int | None:
 
 
 def _unmasked(error: Exception) -> BaseException:
-    """For a web server, fsspec says 'not found' whatever went wrong."""
+    """What really happened, where a client's error hides it."""
+    if type(error) is OSError and str(error).startswith("Forbidden"):  # gcsfs's form of a 403.
+        return PermissionError(errno.EACCES, str(error).partition("\n")[2] or "Forbidden")
+    # For a web server, fsspec says 'not found' whatever went wrong.
     cause = error.__cause__
     if isinstance(error, FileNotFoundError) and cause and not isinstance(cause, FileNotFoundError):
         status = status_of(cause)
