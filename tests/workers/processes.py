@@ -47,7 +47,8 @@ class Gate:
 
     def environment(self, **more):
         startup = str(Path(__file__).with_name("startup"))
-        return os.environ | {"PYTHONPATH": startup, "TEST_GATE": str(self._path), **more}
+        path = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))
+        return os.environ | {"PYTHONPATH": path, "TEST_GATE": str(self._path), **more}
 
     def close(self, image=LAST):
         for mark in self._marks():
