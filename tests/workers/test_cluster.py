@@ -224,6 +224,25 @@ def test_a_killed_worker_costs_nothing(cluster):
     assert snapshot("data") == undisturbed("images", *IN_ORDER)
 
 
+def test_a_cluster_that_scales_from_zero(tmp_path):
+    make_many("images")
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path, stack)
+
+        def wanted():
+            """What Dask's `Adaptive` asks, to know how many workers to start."""
+            return cluster.client.sync(cluster.client.scheduler.adaptive_target)
+
+        assert wanted() == 0
+        arguments = "images", OUTPUT, *IN_ORDER, "--scheduler", cluster.address
+        with started_pack(cluster.gate, *arguments) as process:
+            wait_for(lambda: wanted() or process.poll() is not None)
+            cluster.grow_to(wanted())
+            outcome = outcome_of(process)
+    assert (outcome.code, outcome.err) == (0, "")
+    assert snapshot("data") == undisturbed("images", *IN_ORDER)
+
+
 def test_no_workers_and_then_no_scheduler(tmp_path, monkeypatch):
     make_many("images")
     with ExitStack() as stack:

@@ -25,6 +25,7 @@ except ImportError as error:
 
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60
+_LEAST_QUEUED = 64
 _GONE = "the connection to the Dask cluster was lost"
 _RERUN = "Run the same command again; finished work is kept."
 
@@ -79,18 +80,20 @@ class ClusterPool:
             results[number], amount = self._outcome(future)
             meter.reach(number, amount)
 
-        # Enough to keep the workers fed, without the whole plan in the scheduler's memory.
-        window = max(64, 4 * sum(self._client.nthreads().values()))
         for number, task in enumerate(tasks):
             payload = pickle.dumps((work, task, topic, number))
             future = self._client.submit(launch, payload, key=f"{topic}-{number}", pure=False)
             running[future] = number
             future.add_done_callback(ended.put)
-            while len(running) >= window:
+            while self._is_fed(len(running)):
                 collect()
         while running:
             collect()
         return results
+
+    def _is_fed(self, tasks: int) -> bool:
+        """Whether so many keep the cluster busy, as it is now. More would only fill its memory."""
+        return tasks >= _LEAST_QUEUED and tasks >= 4 * sum(self._client.nthreads().values())
 
     def close(self) -> None:
         if self._scratch and self._client.status == "running":
@@ -156,7 +159,10 @@ class ClusterPool:
             time.sleep(0.5)
 
     def _check_workers(self, paths: Sequence[str]) -> None:
+        # A cluster that scales from zero starts a worker only for a task that waits.
+        demand = self._client.submit(int, pure=False)
         self._await_a_worker()
+        demand.release()
         _require_fit(self._other_pythons())  # They could not even load the inspector.
         found = self._client.run(inspector(self._versions), paths)
         _require_fit([f"{worker} {fault}" for worker in sorted(found) for fault in found[worker]])
