@@ -40,4 +40,4 @@ def test_tensorflow_parses_what_we_write(tf, values):
 @given(records)
 def test_our_records_take_the_quick_way(values):
     (signature,) = cut_records(block_of(payload_of(*values)))
-    assert dict(signature) == record.FEATURE_KINDS
+    assert signature.kinds == record.FEATURE_KINDS

@@ -16,7 +16,9 @@ def assert_columns_equal_protobuf(*payloads):
     found = {}
     for columns in parse_block(block_of(*payloads)):
         for row, index in enumerate(columns.indexes):
-            features = {k: (c.kind, list(c.rows[row])) for k, c in columns.features.items()}
+            features = {
+                k: (kind, list(columns.rows(k, kind)[row])) for k, kind in columns.kinds.items()
+            }
             found[index] = columns.payload != "other" and (sorted(features.items()), columns.quirk)
     assert sorted(found) == list(range(len(payloads)))
     for index, plain in enumerate(map(parse, payloads)):

@@ -28,7 +28,7 @@ def test_a_changed_byte_never_fools_the_template_of_the_sound_record(sound, data
 
 def test_every_flipped_bit():
     sound = example({"n": [-1, 300], "label": 7, "x": 0.5, "image": b"pixels"})
-    assert () not in cut_records(block_of(sound))
+    assert None not in cut_records(block_of(sound))
     for bit in range(8 * len(sound)):
         changed = (int.from_bytes(sound) ^ 1 << bit).to_bytes(len(sound))
         assert_columns_equal_protobuf(sound, changed)

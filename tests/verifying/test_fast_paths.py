@@ -24,7 +24,7 @@ def assert_same_verdicts(path, payloads, changes):
     quick = recordsmith.verify(path).to_json()
 
     def decline_all(block):
-        return {(): (list(range(len(block.starts))), [])}
+        return {None: (list(range(len(block.starts))), [])}
 
     with (
         patch("recordsmith.tfrecord.columns.cut_records", decline_all),

@@ -19,7 +19,7 @@ def sample_json(place: Place, block: Block) -> dict[str, Any]:
     sample = {"file": redacted(place.file.path), "record": place.record, "bytes": size}
     if columns.payload == "other":
         return sample | {"features": None, "content": _shown_bytes(block.payload(0))}
-    shown = {name: _shown(column.rows[0]) for name, column in sorted(columns.features.items())}
+    shown = {key: _shown(columns.rows(key, kind)[0]) for key, kind in sorted(columns.kinds.items())}
     steps = {name: len(steps) for name, steps in sorted(columns.feature_lists.items())}
     return sample | {"features": shown} | ({"steps": steps} if steps else {})
 

@@ -25,14 +25,7 @@ def attempt_each(
     read: Callable[[Any, Any], T], field: object, values: Sequence[Hashable]
 ) -> list[T | RecordFault]:
     """`read(field, value)` for each value. Most records repeat a few, which are read once."""
+    if values.count(values[0]) == len(values):
+        return [attempt(read, field, values[0])] * len(values)
     results = {value: attempt(read, field, value) for value in set(values)}
-    if len(results) == 1:
-        return [*results.values()] * len(values)
     return [*map(results.__getitem__, values)]
-
-
-def sound(value: T | RecordFault) -> T:
-    """The value; but a fault is raised."""
-    if isinstance(value, RecordFault):
-        raise RecordFault(value.rule, str(value))
-    return value

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, filterfalse, groupby
 from typing import Any
 
-from recordsmith.tfrecord.columns import Column, Columns
+from recordsmith.tfrecord.columns import Columns, Row
 
 _MOST_FEATURES = 10_000
 
@@ -45,8 +46,7 @@ class FeatureStats:
         """An empty feature often has no type, which is no change of type."""
         return next((kind for kind, _ in self.kinds.most_common() if kind != "unset"), "unset")
 
-    def observe(self, column: Column) -> None:
-        kind, rows = column
+    def observe(self, kind: str, rows: Sequence[Row]) -> None:
         self.kinds[kind] += len(rows)
         self.counts.cover(min(map(len, rows)), max(map(len, rows)))
         values = [*chain.from_iterable(rows)]
@@ -94,12 +94,12 @@ class FeatureTable:
 
     def observe(self, columns: Columns) -> None:
         self.payloads[columns.payload] += len(columns.indexes)
-        for name, column in columns.features.items():
-            _entry(self.features, name).observe(column)
+        for name, kind in columns.kinds.items():
+            _entry(self.features, name).observe(kind, columns.rows(name, kind))
         for name, steps in columns.feature_lists.items():
             facts = _entry(self.feature_lists, name)
             for kind, alike in groupby(steps, lambda step: step.kind):
-                facts.observe(Column(kind, [tuple(step.values[:]) for step in alike]))
+                facts.observe(kind, [tuple(step.values[:]) for step in alike])
 
     def merge(self, other: "FeatureTable") -> None:
         self.payloads.update(other.payloads)

@@ -15,7 +15,7 @@ from recordsmith.schema.guess_shape import ITEM_SIZES, KnownSizes, explain_misma
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.schema.schema import ImageField, Promise
 from recordsmith.text import dimensions, from_bytes
-from recordsmith.tfrecord.columns import Columns, Row
+from recordsmith.tfrecord.columns import Columns, Row, row_of
 
 
 class ImageForm(NamedTuple):
@@ -35,7 +35,7 @@ class ImageForm(NamedTuple):
 
 
 class Images(NamedTuple):
-    contents: list[bytes]
+    contents: Sequence[bytes]
     """Image files, or the values as little-endian bytes."""
     forms: list[ImageForm | RecordFault]
 
@@ -52,16 +52,15 @@ class _Stated(NamedTuple):
 
 
 def read_images(columns: Columns, field: ImageField) -> Images:
-    column = columns.features.get(field.key)
-    if column is None or column.kind != field.kind:
-        is_missing = column is None or column.kind == "unset"
-        change = f"changes type from {field.kind} to {column and column.kind}"
-        fault = _feature_fault(field, "is missing" if is_missing else change)
+    kind = columns.kinds.get(field.key, "unset")
+    if kind != field.kind:
+        change = f"changes type from {field.kind} to {kind}"
+        fault = _feature_fault(field, "is missing" if kind == "unset" else change)
         return Images([b""] * len(columns.indexes), [fault] * len(columns.indexes))
-    if field.storage in ("raw", "encoded") and {*map(len, column.rows)} == {1}:
-        contents = [row[0] for row in column.rows]
-        return Images(contents, _forms(columns, field, contents))
-    unwrapped = [attempt(_unwrapped, field, row) for row in column.rows]
+    cells: Any = columns.features[field.key]
+    if field.storage in ("raw", "encoded") and isinstance(cells[0], bytes):
+        return Images(cells, _forms(columns, field, cells))
+    unwrapped = [attempt(_unwrapped, field, row_of(kind, cell)) for cell in cells]
     contents = [b"" if isinstance(one, RecordFault) else one[0] for one in unwrapped]
     pairs = zip(unwrapped, _forms(columns, field, contents), strict=True)
     forms = [one if isinstance(one, RecordFault) else one[1] or form for one, form in pairs]
@@ -108,15 +107,15 @@ def _list_as_bytes(row: Row, dtype: str) -> bytes:
 def _forms(
     columns: Columns, field: ImageField, contents: Sequence[bytes]
 ) -> list[ImageForm | RecordFault]:
-    rows = columns.rows
+    cells = columns.cells
     stated = zip(
         [0] * len(contents) if field.holds_files else map(len, contents),
-        rows(field.height_key, "int64"),
-        rows(field.width_key, "int64"),
-        rows(field.channels_key, "int64"),
-        rows(field.shape_key, "int64"),
-        rows(field.pixels_key, "int64"),
-        rows("format" if field.promise else None, "bytes"),
+        cells(field.height_key, "int64"),
+        cells(field.width_key, "int64"),
+        cells(field.channels_key, "int64"),
+        cells(field.shape_key, "int64"),
+        cells(field.pixels_key, "int64"),
+        cells("format" if field.promise else None, "bytes"),
         strict=True,
     )
     forms = attempt_each(_form, field, [*stated])
@@ -133,7 +132,8 @@ def _with_plainer_fault(form: ImageForm | RecordFault, content: bytes) -> ImageF
 
 @functools.lru_cache(256)
 def _form(field: ImageField, values: tuple[Any, ...]) -> ImageForm:
-    stated = _Stated(*values)
+    size, *numbers, format = values
+    stated = _Stated(size, *(row_of("int64", cell) for cell in numbers), row_of("bytes", format))  # type: ignore[call-arg]
     pixels = _number(stated.pixels, field.pixels_key, is_needed=bool(field.promise))
     form = ImageForm(field.dtype, field.shape or _shape(stated, field), pixels)
     if field.promise:

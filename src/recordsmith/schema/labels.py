@@ -1,25 +1,28 @@
 """Reading a label field, and holding its labels against the table of classes."""
 
+import functools
 from collections.abc import Iterable, Mapping
 
 from recordsmith.schema.faults import RecordFault, attempt_each
 from recordsmith.schema.schema import LabelField
 from recordsmith.text import counted, from_bytes
-from recordsmith.tfrecord.columns import Columns, Row
+from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
+from recordsmith.tfrecord.example import Kind
 
 Label = int | str | None
 """None where the record has no label feature."""
 
 
 def read_labels(columns: Columns, field: LabelField | None) -> list[Label | RecordFault]:
-    column = columns.features.get(field.key) if field else None
-    if field is None or column is None:
+    if field is None or field.key not in columns.kinds:
         return [None] * len(columns.indexes)
-    return attempt_each(_label, (field, column.kind), column.rows)
+    return attempt_each(_label, (field, columns.kinds[field.key]), columns.features[field.key])
 
 
-def _label(reading: tuple[LabelField, str], row: Row) -> Label:
+@functools.lru_cache(1 << 10)
+def _label(reading: tuple[LabelField, Kind], cell: Cell) -> Label:
     field, kind = reading
+    row = row_of(kind, cell)
     if not row:
         return None
     if field.one_hot_depth and kind == field.kind:

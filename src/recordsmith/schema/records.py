@@ -30,6 +30,8 @@ class Fields(NamedTuple):
     images: Images
 
     def texts(self, key: str | None) -> list[str | None]:
+        if key is None:
+            return [None] * len(self.labels)
         rows = self.columns.rows(key, "bytes")
         return [from_bytes(row[0][:_LONGEST_NAME]) if row else None for row in rows]
 
@@ -56,7 +58,10 @@ def _fields(columns: Columns, schema: Schema) -> Fields:
 
 def read_records(block: Block, schema: Schema) -> list[Record]:
     """One by one, in the block's order."""
+    groups = read_fields(block, schema)
+    if len(groups) == 1:
+        return [*groups[0].records(schema)]
     by_index: dict[int, Record] = {}
-    for fields in read_fields(block, schema):
+    for fields in groups:
         by_index.update(zip(fields.columns.indexes, fields.records(schema), strict=True))
     return [by_index[index] for index in range(len(by_index))]

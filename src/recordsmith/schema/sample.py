@@ -49,8 +49,8 @@ class FeatureSample:
         self.records = sum(len(group.indexes) for group in groups)
         self._rows: dict[str, dict[Kind, list[Row]]] = {}
         for group in groups:
-            for key, (kind, rows) in sorted(group.features.items()):
-                self._rows.setdefault(key, {}).setdefault(kind, []).extend(rows)
+            for key, kind in sorted(group.kinds.items()):
+                self._rows.setdefault(key, {}).setdefault(kind, []).extend(group.rows(key, kind))
 
     def kind(self, key: str) -> Kind:
         rows = self._rows.get(key, {})
@@ -182,7 +182,8 @@ class FeatureSample:
         least = 1 if key in self.named("image") else _LEAST_VALUES
         ratios = []
         for group in (group for group in self._groups if key in group.features):
-            kind, rows = group.features[key]
+            kind = group.kinds[key]
+            rows = group.rows(key, kind)
             for row, *sides in zip(rows, *(group.rows(k, "int64") for k in side_keys), strict=True):
                 pixels = area or math.prod(side[0] if side else 0 for side in sides)
                 if pixels >= least:

@@ -15,14 +15,14 @@ from recordsmith.tfrecord.templates import Parts, Signature, cut_records
 Payload = Literal["Example", "SequenceExample", "other"]
 Row = tuple[Any, ...]
 """The values that one record has for one feature."""
+Cell = Row | bytes
+"""A row, or its bytes as they are stored: one bytes value, or packed numbers.
 
-_ONE_INTEGER = re.compile(rb"[\x80-\xff]{0,8}[\x00-\x7f]|[\x80-\xff]{9}\x01")
+Most cells repeat, such as a label or a height, so only the distinct ones need be unpacked.
+"""
+
+_BROKEN_INTEGER = re.compile(rb"[\x80-\xff](?:\Z|[\x80-\xff]{8}[^\x01])")
 _LONGEST_INTEGER = 10
-
-
-class Column(NamedTuple):
-    kind: Kind
-    rows: Sequence[Row]
 
 
 class Columns(NamedTuple):
@@ -30,25 +30,48 @@ class Columns(NamedTuple):
 
     indexes: Sequence[int]
     """Of the records in their block."""
-    features: Mapping[str, Column]
+    kinds: Mapping[str, Kind]
+    features: Mapping[str, Sequence[Cell]]
     payload: Payload = "Example"
     feature_lists: Mapping[str, Sequence[Feature]] = {}
     """The steps of all the records, one after another."""
     quirk: str | None = None
     """Why TensorFlow would refuse or misread these records."""
 
-    def rows(self, key: str | None, kind: Kind) -> Sequence[Row]:
+    def cells(self, key: Any, kind: Kind) -> Sequence[Cell]:
         """Empty ones, if there is no such feature of this kind."""
-        column = self.features.get(key)  # type: ignore[arg-type]
-        return column.rows if column and column.kind == kind else [()] * len(self.indexes)
+        return self.features[key] if self.kinds.get(key) == kind else [()] * len(self.indexes)
+
+    def rows(self, key: str | None, kind: Kind) -> list[Row]:
+        return [row_of(kind, cell) for cell in self.cells(key, kind)]
+
+
+def row_of(kind: Kind, cell: Cell) -> Row:
+    if isinstance(cell, tuple):
+        return cell
+    if kind == "bytes":
+        return (cell,)
+    if kind == "float":
+        return struct.unpack(f"<{len(cell) // 4}f", cell)
+    return _few_integers(cell) if len(cell) <= _LONGEST_INTEGER else parse_integers(cell)
+
+
+@functools.lru_cache(1 << 12)
+def _few_integers(packed: bytes) -> Row:
+    """So our own records never wait for protobuf's import."""
+    values, position = [], 0
+    while position < len(packed):
+        value, position = wire.read_varint(packed, position)
+        values.append(value - (value >> 63 << 64))
+    return tuple(values)
 
 
 def parse_block(block: Block) -> list[Columns]:
     """Every record is in one of the groups, which come in the order of their first records."""
     groups, declined = [], []
     for signature, (indexes, records) in cut_records(block).items():
-        if features := _features(signature, records):
-            groups.append(Columns(indexes, features))
+        if signature and (features := _features(signature, records)):
+            groups.append(Columns(indexes, signature.kinds, features))
         else:
             declined += indexes
     if declined:
@@ -57,38 +80,11 @@ def parse_block(block: Block) -> list[Columns]:
     return groups
 
 
-def _features(signature: Signature, records: list[Parts]) -> dict[str, Column] | None:
-    values = zip(signature, [*zip(*records, strict=True)][1::2], strict=True)
-    try:
-        return {key: Column(kind, _ROWS[kind](packed)) for (key, kind), packed in values}
-    except ValueError:  # Some integers are damaged; protobuf will tell in which record.
-        return None
-
-
-def _bytes_rows(packed: Sequence[bytes]) -> list[Row]:
-    return [*zip(packed)]
-
-
-def _float_rows(packed: Sequence[bytes]) -> list[Row]:
-    return [struct.unpack(f"<{len(values) // 4}f", values) for values in packed]
-
-
-def _integer_rows(packed: Sequence[bytes]) -> list[Row]:
-    return [
-        _few_integers(values) if len(values) <= _LONGEST_INTEGER else parse_integers(values)
-        for values in packed
-    ]
-
-
-@functools.lru_cache(1 << 12)
-def _few_integers(packed: bytes) -> Row:
-    if not _ONE_INTEGER.fullmatch(packed):
-        return parse_integers(packed)
-    value = wire.read_varint(packed, 0)[0]  # So our own records never wait for protobuf's import.
-    return (value - (value >> 63 << 64),)
-
-
-_ROWS = {"bytes": _bytes_rows, "float": _float_rows, "int64": _integer_rows}
+def _features(signature: Signature, records: list[Parts]) -> dict[str, Sequence[Cell]] | None:
+    """None if some integers are broken; protobuf will tell in which record."""
+    features = dict(zip(signature.kinds, [*zip(*records, strict=True)][1::2], strict=True))
+    integers = set().union(*map(features.__getitem__, signature.integers))
+    return None if any(map(_BROKEN_INTEGER.search, integers)) else features  # type: ignore[return-value]
 
 
 def parse_plainly(block: Block, indexes: Iterable[int]) -> Iterator[Columns]:
@@ -98,7 +94,7 @@ def parse_plainly(block: Block, indexes: Iterable[int]) -> Iterator[Columns]:
         example = parse(block.payload(index))
         alike[example and _likeness(example)][index] = example
     for likeness, examples in alike.items():
-        yield _columns(examples) if likeness else Columns([*examples], {}, "other")
+        yield _columns(examples) if likeness else Columns([*examples], {}, {}, "other")
 
 
 def _likeness(example: Example) -> object:
@@ -108,13 +104,11 @@ def _likeness(example: Example) -> object:
 
 def _columns(examples: dict[int, Example]) -> Columns:
     first = next(iter(examples.values()))
-    features = {
-        key: Column(kind, [tuple(one.features[key].values[:]) for one in examples.values()])
-        for key, (kind, _) in first.features.items()
-    }
+    kinds = {key: feature.kind for key, feature in first.features.items()}
+    features = {k: [tuple(one.features[k].values[:]) for one in examples.values()] for k in kinds}
     lists: dict[str, list[Feature]] = {}
     for example in examples.values():
         for key, steps in (example.feature_lists or {}).items():
             lists.setdefault(key, []).extend(steps)
     payload: Payload = "Example" if first.feature_lists is None else "SequenceExample"
-    return Columns([*examples], features, payload, lists, first.quirk)
+    return Columns([*examples], kinds, features, payload, lists, first.quirk)

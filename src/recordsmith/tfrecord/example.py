@@ -47,15 +47,9 @@ def parse(payload: bytes) -> Example | None:
 
 
 def parse_integers(packed: bytes) -> tuple[int, ...]:
-    """Raises ValueError unless these are whole varints."""
-    from google.protobuf.message import DecodeError
-
     from recordsmith.tfrecord.messages import message_class
 
-    try:
-        message = message_class("Int64List").FromString(wire.opening(1, len(packed)) + packed)
-    except DecodeError as error:
-        raise ValueError("no packed integers") from error
+    message = message_class("Int64List").FromString(wire.opening(1, len(packed)) + packed)
     return tuple(message.value[:])
 
 

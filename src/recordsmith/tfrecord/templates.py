@@ -9,13 +9,13 @@ import functools
 import re
 import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from recordsmith.tfrecord import wire
 from recordsmith.tfrecord.example import Kind
 from recordsmith.tfrecord.scanner import Block
 
-Signature = tuple[tuple[str, Kind], ...]
 Parts = tuple[bytes, ...]
 """An opening, its values, the next opening, and so on."""
 
@@ -30,6 +30,15 @@ _MOST_LENGTHS = 2048
 _MOST_OF_A_LENGTH = 4
 
 
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """Which features a record has, in their order. Equal ones are one object."""
+
+    kinds: dict[str, Kind]
+    integers: tuple[str, ...]
+    """The keys of the int64 features."""
+
+
 class _Template(NamedTuple):
     signature: Signature
     cut: Callable[[bytes, int], Parts]
@@ -40,11 +49,12 @@ _templates: dict[int, tuple[_Template, ...]] = {}
 """By the payload's length."""
 
 
-def cut_records(block: Block) -> dict[Signature, tuple[list[int], list[Parts]]]:
-    """The indexes and the parts of the records with each signature. Those declined have ()."""
+def cut_records(block: Block) -> dict[Signature | None, tuple[list[int], list[Parts]]]:
+    """The indexes and the parts of the records with each signature; None for those declined."""
     data, known = block.data, _templates.get
-    groups: dict[Signature, tuple[list[int], list[Parts]]] = {}
-    last = None
+    groups: dict[Signature | None, tuple[list[int], list[Parts]]] = {}
+    signature: Signature | None
+    last: object = groups
     for index, (start, end) in enumerate(zip(block.starts, block.ends, strict=True)):
         for signature, cut, openings in known(end - start, ()):  # noqa: B007
             parts = cut(data, start)
@@ -52,7 +62,7 @@ def cut_records(block: Block) -> dict[Signature, tuple[list[int], list[Parts]]]:
                 break
         else:
             template = _learn(data, start, end)
-            signature, parts = (template[0], template.cut(data, start)) if template else ((), ())
+            signature, parts = (template[0], template.cut(data, start)) if template else (None, ())
         if signature is not last:
             last, (indexes, records) = signature, groups.setdefault(signature, ([], []))
         indexes.append(index)
@@ -111,6 +121,7 @@ def _feature(opening: bytes) -> _Feature | None:
 
 
 @functools.lru_cache(256)
-def _signature(keys: Signature) -> Signature | None:
-    """One object for all equal signatures; None if a key is there twice."""
-    return keys if len(dict(keys)) == len(keys) else None
+def _signature(keys: tuple[tuple[str, Kind], ...]) -> Signature | None:
+    """None if a key is there twice."""
+    integers = tuple(key for key, kind in keys if kind == "int64")
+    return Signature(dict(keys), integers) if len(dict(keys)) == len(keys) else None

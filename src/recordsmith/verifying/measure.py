@@ -67,7 +67,7 @@ class _Measurement:
         if columns.quirk:
             message = f"TensorFlow refuses or misreads it: {columns.quirk}"
             self._note(columns.indexes, "schema", message)
-        signature = frozenset((key, column.kind) for key, column in columns.features.items())
+        signature = frozenset(columns.kinds.items())
         self.facts.note_signature(signature, place_in(self._file, self._block, columns.indexes[0]))
         if schema.label:
             self._add_labels(fields, schema.label)
@@ -109,9 +109,7 @@ class _Measurement:
             elif not form.is_complete:
                 self._add_shapeless(indexes, alike, form)
             else:
-                step = len(alike) if len(alike[0]) < _SMALL_BYTES else 1
-                for part in (slice(n, n + step) for n in range(0, len(alike), step)):
-                    self._measure(indexes[part], decode_raw(alike[part], form, field))
+                self._measure(indexes, decode_raw(alike, form, field))
 
     def _add_files(
         self, indexes: Sequence[int], files: Sequence[bytes], form: ImageForm, field: ImageField
