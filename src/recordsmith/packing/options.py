@@ -7,6 +7,7 @@ from typing import Any
 from recordsmith import options
 from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
+from recordsmith.sources.formats import SOURCE_FORMATS
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import Amount, PathLike, Progress, check_choice, check_whole
 
@@ -57,7 +58,7 @@ class PackOptions:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        check_choice("--source-format", self.source_format, options.SOURCE_FORMATS)
+        check_choice("--source-format", self.source_format, SOURCE_FORMATS)
         check_choice("--channels", str(self.channels), ("auto", "1", "3", "4"))
         check_choice("--labels", self.labels, ("auto", "index", "coarse"))
         check_choice("--split-by", self.split_by, ("class", "order"))

@@ -22,7 +22,7 @@ from recordsmith.tfrecord.framing import HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.verifying.facts import DIGEST, LABEL, NO_LABEL, OFFSET, RECORD, Facts
 from recordsmith.verifying.findings import Violation
-from recordsmith.verifying.pixel_stats import constant_images, sum_pixels
+from recordsmith.verifying.pixel_stats import PixelAdder, constant_images
 
 T = TypeVar("T")
 
@@ -42,8 +42,7 @@ def measure_block(settings: MeasureSettings, file: RecordFile, block: Block) -> 
     measurement = _Measurement(settings, file, block)
     for fields in read_fields(block, settings.schema):
         measurement.add(fields)
-    measurement.facts.violations.sort(key=lambda violation: violation.places[0].record)
-    return measurement.facts
+    return measurement.finish()
 
 
 class _Measurement:
@@ -53,12 +52,19 @@ class _Measurement:
         self._rows[:, RECORD] = block.records
         self._rows[:, OFFSET] = np.array(block.starts) + (block.base - HEADER_BYTES)
         self._rows[:, LABEL] = NO_LABEL
-        self.facts = Facts([self._rows])
+        self._facts = Facts([self._rows])
+        self._adders: dict[tuple[str, int], PixelAdder] = {}
+
+    def finish(self) -> Facts:
+        for adder in self._adders.values():
+            self._facts.add_sums(adder.sums())
+        self._facts.violations.sort(key=lambda violation: violation.places[0].record)
+        return self._facts
 
     def add(self, fields: Fields) -> None:
         schema, columns = self._settings.schema, fields.columns
         if not schema.is_ours:
-            self.facts.features.observe(columns)
+            self._facts.features.observe(columns)
         if schema.payload == "other":
             return
         if columns.payload == "other":
@@ -68,7 +74,7 @@ class _Measurement:
             message = f"TensorFlow refuses or misreads it: {columns.quirk}"
             self._note(columns.indexes, "schema", message)
         signature = frozenset(columns.kinds.items())
-        self.facts.note_signature(signature, place_in(self._file, self._block, columns.indexes[0]))
+        self._facts.note_signature(signature, place_in(self._file, self._block, columns.indexes[0]))
         if schema.label:
             self._add_labels(fields, schema.label)
         if schema.image:
@@ -80,7 +86,7 @@ class _Measurement:
             numbers[label] = label if isinstance(label, int) else NO_LABEL
             if isinstance(label, str):  # A stand-in, until all the names are known.
                 numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
-                self.facts.class_names[numbers[label]] = label
+                self._facts.class_names[numbers[label]] = label
         self._rows[indexes, LABEL] = [*map(numbers.__getitem__, fields.labels)]
         if RecordFault in map(type, numbers):
             for index, label in zip(indexes, fields.labels, strict=True):
@@ -93,7 +99,7 @@ class _Measurement:
         table, pairs = self._settings.classes, [*zip(fields.labels, fields.texts(key), strict=True)]
         for (label, name), indexes in _grouped(pairs, fields.columns.indexes).items():
             if isinstance(label, int) and name:
-                self.facts.class_names.setdefault(label, name)
+                self._facts.class_names.setdefault(label, name)
                 if label in table.names and (complaint := table.complaint(label, name)):
                     self._note(indexes, "label", complaint)
 
@@ -136,7 +142,7 @@ class _Measurement:
     def _add_shapeless(
         self, indexes: Sequence[int], contents: Sequence[bytes], form: ImageForm
     ) -> None:
-        self.facts.lengths.update(map(len, contents))
+        self._facts.lengths.update(map(len, contents))
         self._digest(indexes, contents, "unknown")
         if form.dtype and form.dtype.startswith("float"):
             for index, content in zip(indexes, contents, strict=True):
@@ -148,8 +154,8 @@ class _Measurement:
         count, height, width, channels = images.shape
         dtype = images.dtype.name
         self._digest(indexes, images, f"{images.shape[1:]}{dtype}")
-        self.facts.shapes[height, width, channels] += count
-        self.facts.dtypes[dtype] += count
+        self._facts.shapes[height, width, channels] += count
+        self._facts.dtypes[dtype] += count
         for number in constant_images(images):
             colour = ", ".join(f"{value:g}" for value in images[number, 0, 0].tolist()[:8])
             message = f"all {dimensions((height, width))} pixels are ({colour})"
@@ -160,7 +166,9 @@ class _Measurement:
                 self._note(np.array(indexes)[~is_finite].tolist(), "image", _NOT_FINITE)
                 images = images[is_finite]
         if len(images):
-            self.facts.add_sums(sum_pixels(images))
+            if (dtype, channels) not in self._adders:
+                self._adders[dtype, channels] = PixelAdder(images)
+            self._adders[dtype, channels].add(images)
 
     def _digest(self, indexes: Sequence[int], contents: Iterable[Any], kind: str) -> None:
         seed = xxhash.xxh3_64_intdigest(kind.encode())
@@ -170,7 +178,7 @@ class _Measurement:
 
     def _note(self, indexes: Iterable[int], rule: str, message: str) -> None:
         places = (place_in(self._file, self._block, index) for index in indexes)
-        self.facts.violations += (Violation(rule, message, (place,)) for place in places)
+        self._facts.violations += (Violation(rule, message, (place,)) for place in places)
 
 
 def _grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 from recordsmith.images.convert import full_scale
 from recordsmith.images.types import Array
 
-_ROWS, _PIXELS_A_ROW = 128, 256
+_ROWS, _VALUES_A_ROW = 128, 768
 """A block that stays in the cache. Sums of 128 squared bytes are exact in float32."""
 
 
@@ -38,37 +38,56 @@ class PixelStatistics(NamedTuple):
     max: tuple[float, ...]
 
 
-@np.errstate(all="ignore")
-def sum_pixels(images: Array) -> PixelSums:
-    """Of any array whose last axis is the channel."""
-    channels = images.shape[-1]
-    values, width = images.reshape(-1), _PIXELS_A_ROW * channels
-    whole = len(values) - len(values) % width
-    # Reducing over long rows is many times faster than over rows of three.
-    parts = [values[:whole].reshape(-1, width), values[whole:].reshape(1, -1)]
-    columns = np.hstack([_column_sums(part) for part in parts if part.size])
-    total, squares, least, most = columns.reshape(4, -1, channels)
-    scale = full_scale(images)
-    return PixelSums(
-        len(values) // channels,
-        total.sum(axis=0) / scale,
-        squares.sum(axis=0) / scale**2,
-        least.min(axis=0) / scale,
-        most.max(axis=0) / scale,
-    )
+class PixelAdder:
+    """Adds up images of one type and one number of channels.
 
+    It keeps a sum for each column of long rows, since NumPy reduces over those many times faster
+    than over rows of three.
+    """
 
-def _column_sums(rows: Array) -> Array:
-    precision = np.float32 if rows.dtype == np.uint8 else np.float64
-    result = np.zeros((4, rows.shape[1]))
-    buffer, ones = np.empty((_ROWS, rows.shape[1]), precision), np.ones(_ROWS, precision)
-    for start in range(0, len(rows), _ROWS):
-        block = buffer[: len(rows) - start]
-        block[...] = rows[start : start + _ROWS]
-        result[0] += ones[: len(block)] @ block
-        result[1] += ones[: len(block)] @ np.square(block, out=block)
-    result[2], result[3] = rows.min(axis=0), rows.max(axis=0)
-    return result
+    def __init__(self, like: Array) -> None:
+        self._channels, self._white = like.shape[-1], full_scale(like)
+        width = self._channels * max(1, _VALUES_A_ROW // self._channels)
+        self._floats = np.empty((_ROWS, width), np.float32 if like.dtype == np.uint8 else float)
+        self._ones = np.ones(_ROWS, self._floats.dtype)
+        self._sums = np.zeros((2, width))
+        self._least, self._most = np.full((2, width), [[np.inf], [-np.inf]])
+        self._values = 0
+        self._has_full_range = False
+
+    @np.errstate(all="ignore")
+    def add(self, images: Array) -> None:
+        values, width = images.reshape(-1), self._floats.shape[1]
+        whole = len(values) - len(values) % width
+        rows = values[:whole].reshape(-1, width)
+        for start in range(0, len(rows), _ROWS):
+            self._add_rows(rows[start : start + _ROWS])
+        if whole < len(values):
+            self._add_rows(values[None, whole:])
+        self._values += len(values)
+
+    def _add_rows(self, rows: Array) -> None:
+        count, width = rows.shape
+        floats, ones = self._floats[:count, :width], self._ones[:count]
+        floats[...] = rows
+        self._sums[0, :width] += ones @ floats
+        self._sums[1, :width] += ones @ np.square(floats, out=floats)
+        if not self._has_full_range:
+            np.minimum(self._least[:width], rows.min(axis=0), out=self._least[:width])
+            np.maximum(self._most[:width], rows.max(axis=0), out=self._most[:width])
+            if rows.dtype == np.uint8:  # Photographs soon reach both ends, and then stay there.
+                self._has_full_range = bool((np.subtract(*self._extremes()) == -255).all())
+
+    def _extremes(self) -> tuple[Array, Array]:
+        least, most = (one.reshape(-1, self._channels).T.copy() for one in (self._least, self._most))
+        return least.min(axis=1), most.max(axis=1)
+
+    @np.errstate(all="ignore")
+    def sums(self) -> PixelSums:
+        total, squares = self._sums.reshape(2, -1, self._channels).sum(axis=1)
+        least, most = self._extremes()
+        white, pixels = self._white, self._values // self._channels
+        return PixelSums(pixels, total / white, squares / white**2, least / white, most / white)
 
 
 def constant_images(images: Array) -> list[int]:
