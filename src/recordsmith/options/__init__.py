@@ -17,7 +17,6 @@ PACKED_DTYPES = ("uint8", "uint16", "float32")
 STORED_DTYPES = (*PACKED_DTYPES, "float16", "float64", "int8", "int16", "int32", "int64")
 ENCODINGS = ("raw", "original", "jpeg", "png")
 COMPRESSIONS = ("none", "gzip", "zlib")
-SOURCE_FORMATS = ("auto", "folders", "cifar10", "cifar100", "idx", "csv")
 
 PathLike = str | os.PathLike[str]
 Datasets = PathLike | Sequence[PathLike]

@@ -23,8 +23,9 @@ from recordsmith.packing.plan import CODECS, Plan, make_plan
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
 from recordsmith.packing.shard import Receipt, write_shard
-from recordsmith.sources.detect import open_source, require_source
+from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.tree.opening import require_source
 from recordsmith.text import byte_size, listed
 from recordsmith.workers import Pool, ProgressCounter, open_pool
 

@@ -7,15 +7,16 @@ from typing import Any
 from recordsmith import options
 from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
-from recordsmith.sources.formats import SOURCE_FORMATS
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import Amount, PathLike, Progress, check_choice, check_whole
+from recordsmith.options import Amount, PathLike, check_choice, check_whole
+from recordsmith.options.shared import ClusterOptions, DecodingOptions
+from recordsmith.sources.formats import SOURCE_FORMATS
 
 DEFAULT_SHARD_BYTES = 128 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackOptions:
+class PackOptions(ClusterOptions, DecodingOptions):
     """Each is the command-line option of the same name; docs/commands.md describes them."""
 
     source_format: str = "auto"
@@ -51,13 +52,9 @@ class PackOptions:
     tfds: bool = False
     overwrite: bool = False
     dry_run: bool = False
-    max_pixels: int = options.MAX_PIXELS
-    max_bytes: int | str = options.MAX_BYTES
-    workers: int | None = None
-    scheduler: str | None = None
-    progress: Progress | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_choice("--source-format", self.source_format, SOURCE_FORMATS)
         check_choice("--channels", str(self.channels), ("auto", "1", "3", "4"))
         check_choice("--labels", self.labels, ("auto", "index", "coarse"))
@@ -66,10 +63,8 @@ class PackOptions:
         check_choice("--on-error", self.on_error, ("fail", "skip"))
         check_whole("--seed", self.seed, 0)
         check_whole("--shards", self.shards, 1, 99_999)
-        check_whole("--workers", self.workers)
-        check_whole("--max-pixels", self.max_pixels)
         # Reading these parses them.
-        _ = self.carved, self.shard_bytes, self.byte_limit, self.skip_limit, self.settings(3)
+        _ = self.carved, self.shard_bytes, self.skip_limit, self.settings(3)
         if conflict := self._conflict():
             raise UsageError(conflict)
 
@@ -113,10 +108,6 @@ class PackOptions:
     def shard_bytes(self) -> int:
         size = DEFAULT_SHARD_BYTES if self.shard_size is None else self.shard_size
         return options.parse_bytes("--shard-size", size)
-
-    @property
-    def byte_limit(self) -> int:
-        return options.parse_bytes("--max-bytes", self.max_bytes)
 
     @property
     def skip_limit(self) -> Amount | None:

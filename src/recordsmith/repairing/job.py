@@ -12,13 +12,10 @@ from recordsmith.dataset.naming import Output
 from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import DataError, machine_errors
 from recordsmith.options import (
-    MAX_BYTES,
     PathLike,
-    Progress,
-    check_whole,
-    parse_bytes,
 )
 from recordsmith.options.keywords import with_keywords
+from recordsmith.options.shared import CommandOptions, WorkerOptions
 from recordsmith.output.existing import OVERWRITE_ADVICE, find_existing
 from recordsmith.output.inputs import Inputs, identity
 from recordsmith.output.staged import Staged, stage
@@ -29,15 +26,8 @@ from recordsmith.workers import Context, Pool, ProgressCounter, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
-class RepairOptions:
+class RepairOptions(WorkerOptions, CommandOptions):
     overwrite: bool = False
-    max_bytes: int | str = MAX_BYTES
-    workers: int | None = None
-    progress: Progress | None = None
-
-    def __post_init__(self) -> None:
-        check_whole("--workers", self.workers)
-        parse_bytes("--max-bytes", self.max_bytes)
 
 
 class Loss(NamedTuple):
@@ -156,7 +146,7 @@ class _Run:
         return existing.names
 
     def _copy(self, folder: str | None) -> list[_Copy]:
-        files, max_bytes = self.dataset.files, parse_bytes("--max-bytes", self.options.max_bytes)
+        files, max_bytes = self.dataset.files, self.options.byte_limit
         tasks = [_Task(f, folder, _compression(self.staging.output), max_bytes) for f in files]
         counter = ProgressCounter(self.options.progress, sum(file.size for file in files))
         copies = self.pool.run(_copy_intact, tasks, len(tasks), counter.advance)

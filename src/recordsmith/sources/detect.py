@@ -8,11 +8,9 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources import formats
 from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.sources.tree.opening import open_tree, require_source
+from recordsmith.sources.tree.opening import open_tree
 from recordsmith.sources.walk import Walk
 from recordsmith.text import listed
-
-__all__ = ["open_source", "require_source"]
 
 
 def open_source(location: str, options: SourceOptions) -> Source:

@@ -82,7 +82,7 @@ def parse_block(block: Block) -> list[Columns]:
 
 def _features(signature: Signature, records: list[Parts]) -> dict[str, Sequence[Cell]] | None:
     """None if some integers are broken; protobuf will tell in which record."""
-    features = dict(zip(signature.kinds, [*zip(*records, strict=True)][1::2], strict=True))
+    features = dict(zip(signature.kinds, zip(*records, strict=True), strict=True))
     integers = set().union(*map(features.__getitem__, signature.integers))
     return None if any(map(_BROKEN_INTEGER.search, integers)) else features  # type: ignore[return-value]
 

@@ -50,7 +50,7 @@ _templates: dict[int, tuple[_Template, ...]] = {}
 
 
 def cut_records(block: Block) -> dict[Signature | None, tuple[list[int], list[Parts]]]:
-    """The indexes and the parts of the records with each signature; None for those declined."""
+    """The indexes and the values of the records with each signature; None for those declined."""
     data, known = block.data, _templates.get
     groups: dict[Signature | None, tuple[list[int], list[Parts]]] = {}
     signature: Signature | None
@@ -66,7 +66,7 @@ def cut_records(block: Block) -> dict[Signature | None, tuple[list[int], list[Pa
         if signature is not last:
             last, (indexes, records) = signature, groups.setdefault(signature, ([], []))
         indexes.append(index)
-        records.append(parts)
+        records.append(parts[1::2])
     return groups
 
 

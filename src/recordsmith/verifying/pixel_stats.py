@@ -8,8 +8,8 @@ import numpy as np
 from recordsmith.images.convert import full_scale
 from recordsmith.images.types import Array
 
-_ROWS, _VALUES_A_ROW = 128, 768
-"""A block that stays in the cache. Sums of 128 squared bytes are exact in float32."""
+_ROWS, _VALUES_A_ROW = 256, 768
+"""A block that stays in the cache. Sums of 256 squared bytes are exact in float32."""
 
 
 class PixelSums(NamedTuple):
@@ -79,7 +79,9 @@ class PixelAdder:
                 self._has_full_range = bool((np.subtract(*self._extremes()) == -255).all())
 
     def _extremes(self) -> tuple[Array, Array]:
-        least, most = (one.reshape(-1, self._channels).T.copy() for one in (self._least, self._most))
+        least, most = (
+            one.reshape(-1, self._channels).T.copy() for one in (self._least, self._most)
+        )
         return least.min(axis=1), most.max(axis=1)
 
     @np.errstate(all="ignore")
