@@ -11,7 +11,8 @@ from recordsmith.errors import DataError, MachineError, RecordsmithError, UsageE
 from recordsmith.version import __version__
 
 if TYPE_CHECKING:
-    from recordsmith.api import inspect, verify
+    from recordsmith.api.inspecting import inspect
+    from recordsmith.api.verifying import verify
     from recordsmith.loading.dataset import Dataset
     from recordsmith.packing.job import pack
     from recordsmith.repairing.job import repair
@@ -34,11 +35,11 @@ __all__ = [
 # Loaded on first use, so that `--help` does not wait for NumPy.
 _HOMES = {
     "Dataset": "loading.dataset",
-    "inspect": "api",
+    "inspect": "api.inspecting",
     "pack": "packing.job",
     "repair": "repairing.job",
     "unpack": "unpacking.job",
-    "verify": "api",
+    "verify": "api.verifying",
 }
 
 if not TYPE_CHECKING:

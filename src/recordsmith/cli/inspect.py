@@ -27,7 +27,7 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     DATASET is the OUTPUT of pack, a manifest, a shard, a glob, a folder or a URL; by default the
     current folder. This is quick, and judges nothing.
     """
-    from recordsmith.api import inspect_one
+    from recordsmith.api.inspecting import inspect_one
     from recordsmith.dataset.discovery import discover, discover_one
     from recordsmith.inspecting.job import InspectOptions
     from recordsmith.reports import terminal

@@ -56,7 +56,7 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     DATASET is the OUTPUT of pack, a manifest, a shard, a glob, a folder or a URL; by default the
     current folder. The exit code is 1 if any finding is an error.
     """
-    from recordsmith.api import verify_each
+    from recordsmith.api.verifying import verify_each
     from recordsmith.dataset.discovery import discover
     from recordsmith.verifying.config import configured_options
 

@@ -8,6 +8,7 @@ from recordsmith import storage
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.options import PathLike
 from recordsmith.verifying.options import VerifyOptions
+from recordsmith.verifying.rules import check_rule_names
 
 _PATHS = ("baseline", "html", "junit", "markdown")
 _TEXTS = (*_PATHS, "image_key", "label_key", "dtype", "scheduler")
@@ -34,8 +35,6 @@ def configured_options(*, config: PathLike | None = None, **given: Any) -> Verif
 
 
 def _checked(keywords: dict[str, Any]) -> VerifyOptions:
-    from recordsmith.verifying.rules import check_rule_names  # `inspect` needs no NumPy.
-
     options = VerifyOptions(**keywords)
     check_rule_names(options)
     return options

@@ -1,26 +1,22 @@
-"""`verify` and `inspect`, joined to the report files that they can write."""
+"""`verify`, with its report files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
-from recordsmith.inspecting.job import Inspection, InspectOptions, inspect_dataset
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.verifying.config import configured_options
+from recordsmith.verifying.job import verify_dataset
 from recordsmith.verifying.options import VerifyOptions
-
-if TYPE_CHECKING:
-    from recordsmith.verifying.report import Report
+from recordsmith.verifying.report import Report
 
 
 @with_dataset_keywords(VerifyOptions, configured_options)
-def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
+def verify(dataset: Datasets, options: VerifyOptions) -> Report:
     """Decode every record of one dataset, and judge it.
 
     The keywords are the options of `recordsmith verify`. Bad data raises nothing: see `report.ok`
@@ -31,10 +27,8 @@ def verify(dataset: Datasets, options: VerifyOptions) -> "Report":
         return report
 
 
-def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Iterator["Report"]:
+def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Iterator[Report]:
     """The report files, which cover all the datasets, are written at the end."""
-    from recordsmith.verifying.job import verify_dataset  # `inspect` needs no NumPy.
-
     for option in ("html", "junit", "markdown"):
         if path := getattr(options, option):
             refuse_to_replace(f"--{option}", path)
@@ -54,28 +48,3 @@ def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Ite
         from recordsmith.reports.markdown import render_markdown
 
         storage.save(options.markdown, render_markdown(reports).encode())
-
-
-@with_dataset_keywords(InspectOptions)
-def inspect(dataset: Datasets, options: InspectOptions) -> Inspection:
-    """Tell what one dataset holds, without judging it.
-
-    The keywords are the options of `recordsmith inspect`.
-    """
-    with machine_errors():
-        return inspect_one(discover_one(dataset), options)
-
-
-def inspect_one(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
-    if options.preview:
-        refuse_to_replace("--preview", options.preview)
-    inspection = inspect_dataset(dataset, options)
-    if options.preview:
-        from recordsmith.reports.contact_sheet import render_contact_sheet
-
-        storage.save(options.preview, render_contact_sheet(inspection, options))
-    if options.code:
-        from recordsmith.reports.reader_code import render_reader
-
-        inspection = replace(inspection, code=render_reader(inspection))
-    return inspection

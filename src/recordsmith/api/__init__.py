@@ -1,0 +1,1 @@
+"""The commands that can write report files, joined to those reports."""
