@@ -1,5 +1,7 @@
 """Pixels to file bytes."""
 
+import numpy as np
+
 from recordsmith.images.types import Array, BadImage
 
 DEFAULT_QUALITY = 95
@@ -16,10 +18,17 @@ def to_raw(pixels: Array) -> bytes:
 
 
 def to_png(pixels: Array) -> bytes:
+    return bytes(to_png_in_place(pixels))
+
+
+def to_png_in_place(pixels: Array) -> memoryview:
+    """Within the encoder's own buffer, which saves a copy of a large file."""
     import imagecodecs
 
+    # Noise does not shrink, and each row and each chunk adds a little.
+    room = np.empty(pixels.nbytes + pixels.nbytes // 64 + 2 * len(pixels) + 1024, np.uint8)
     # Level 6 takes three times as long for a few percent.
-    return bytes(imagecodecs.png_encode(_packed(pixels), level=3))
+    return memoryview(imagecodecs.png_encode(_packed(pixels), level=3, out=room))
 
 
 def to_jpeg(pixels: Array, quality: int | None = None) -> bytes:

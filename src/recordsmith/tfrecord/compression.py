@@ -1,5 +1,6 @@
 """Shards as one gzip or zlib stream: telling, writing and strict reading."""
 
+import io
 import re
 import zlib
 from collections.abc import Callable
@@ -103,11 +104,10 @@ class Inflater:
 
     def read(self, size: int) -> bytes:
         """Fewer than `size` bytes only at the end."""
-        parts = []
-        while size > 0 and not self._ended:
-            parts.append(self._next_stream() if self._stream.eof else self._inflate(size))
-            size -= len(parts[-1])
-        return b"".join(parts)
+        output = io.BytesIO()  # Joining parts would need a large record's size twice.
+        while (missing := size - output.tell()) > 0 and not self._ended:
+            output.write(self._next_stream() if self._stream.eof else self._inflate(missing))
+        return output.getvalue()
 
     def _more_input(self) -> bytes:
         data = self._read(_INPUT_BYTES)

@@ -12,6 +12,7 @@ from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import Schema
 from recordsmith.text import from_os_name, to_os_name
+from recordsmith.tfrecord.framing import Buffer
 from recordsmith.unpacking.file_names import Names, safe_name
 from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
 
@@ -32,7 +33,11 @@ class ClassFolders:
         for label, name in dataset.classes.items():
             self._class_folder(name if schema.has_text_labels else label)
 
-    def add(self, split: str, image: ImageFile) -> None:
+    def add_all(self, split: str, images: list[ImageFile]) -> None:
+        for image in images:
+            self._add(split, image)
+
+    def _add(self, split: str, image: ImageFile) -> None:
         is_labelled = image.label != UNLABELLED
         parts = [split] if self._has_split_folders else []
         parts += [self._class_folder(image.label)] if is_labelled else []
@@ -55,13 +60,13 @@ class ClassFolders:
             self._folders[label] = self._class_names.claim(safe_name(name))
         return self._folders[label]
 
-    def _write(self, name: str, content: bytes) -> None:
+    def _write(self, name: str, content: Buffer) -> None:
         path = storage.join(self._place, name if storage.is_url(self._place) else to_os_name(name))
         if (folder := storage.split(path)[0]) not in self._made:
             self._store.make_folder(folder)
             self._made.add(folder)
         if storage.is_url(path):
-            storage.write(path, content)
+            storage.write(path, bytes(content))
         else:
             with open(path, "xb") as file:  # Syncing each small file would take far longer.
                 file.write(content)

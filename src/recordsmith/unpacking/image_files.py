@@ -15,6 +15,7 @@ from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.tfrecord.framing import Buffer
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.unpacking.file_names import safe_name
 
@@ -26,7 +27,7 @@ class ImageFile(NamedTuple):
     label: int | str
     stem: str
     extension: str
-    content: bytes
+    content: Buffer
     pack_options: tuple[str, ...]
     """What `pack` needs to make the same pixels of it."""
     fault: str | None = None
@@ -58,7 +59,7 @@ def _image_file(
         options += ("--exif ignore",) * (read_header(content).orientation != 1)
         return ImageFile(*names, _extension(content), content, options)
     if pixels.dtype.name in ("uint8", "uint16") and pixels.shape[2] <= 4:
-        return ImageFile(*names, ".png", encode.to_png(pixels), options)
+        return ImageFile(*names, ".png", encode.to_png_in_place(pixels), options)
     return ImageFile(*names, ".tiff", encode.to_tiff(pixels), options)
 
 

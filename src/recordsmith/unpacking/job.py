@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from recordsmith import storage
@@ -76,8 +75,9 @@ def _write_all(
             file, options.byte_limit, is_hashed=file.listed is not None, advance=context.advance
         )
         convert = partial(image_files, file, schema, table, options.max_pixels)
-        for image in chain.from_iterable(map_blocks(convert, reader.sound_blocks(), context.map)):
-            folders.add(file.split, image)
+        for images in map_blocks(convert, reader.sound_blocks(), context.map):
+            folders.add_all(file.split, images)
+            images.clear()  # Or a large one would stay alive beside the next.
         if file.listed and reader.sha256 != file.listed.sha256:
             raise DataError(
                 f"{file.path} is not the shard that the manifest lists, so its labels may "
