@@ -107,11 +107,11 @@ def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
 
 
 def _splits_of(found: Sequence[tuple[Folder, str]]) -> list[str | None]:
-    by_name = [naming.split_within(name) for _, name in found]
-    by_folder = [naming.split_within(folder.name) for folder, _ in found]
-    if len(set(by_folder)) < 2:  # One folder called 'test' says nothing of the files in it.
-        return by_name
-    return [outer or own for outer, own in zip(by_folder, by_name, strict=True)]
+    words = [naming.split_word(name) for _, name in found]
+    by_folder = [naming.split_word(folder.name) for folder, _ in found]
+    if len(set(by_folder)) > 1:  # One folder called 'test' says nothing of the files in it.
+        words = [outer or own for outer, own in zip(by_folder, words, strict=True)]
+    return naming.splits_of_words(words)
 
 
 def _index(folder: Folder, name: str) -> str | None:

@@ -1,7 +1,7 @@
 """The names of a dataset's files, in both directions."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from recordsmith import storage
@@ -22,6 +22,7 @@ _SPLIT_SPELLINGS = {
     **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
+_OWN_NAMES = {"eval": "eval", "evaluation": "eval", "dev": "dev"}
 _NUMBERING = r"-([0-9]{2,9})-of-([0-9]{2,9})"
 _ANY_NUMBERING = re.compile(
     r"(?:.*\D)?(?P<number>[0-9]{1,9})[-_]of[-_](?P<total>[0-9]{1,9})(?:\D.*)?", re.DOTALL
@@ -43,16 +44,28 @@ def usual_split(name: str) -> str | None:
     return _SPLIT_SPELLINGS.get(name.strip().lower())
 
 
-def split_within(name: str) -> str | None:
-    """The split that the last telling word of a name stands for: 'val' for 'cats_eval-01.rec'."""
+def split_word(name: str) -> str | None:
+    """The last word of a name that is a spelling of a split: 'eval' for 'cats_eval-01.rec'."""
     words = re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    splits = [usual_split(re.sub(r"(set|data)$", "", word)) for word in words]
-    return next(filter(None, reversed(splits)), None)
+    plain = [re.sub(r"(set|data)$", "", word) for word in words]
+    return next(filter(usual_split, reversed(plain)), None)
+
+
+def split_within(name: str) -> str | None:
+    """The split that a name stands for: 'val' for 'cats_eval-01.rec'."""
+    return usual_split(split_word(name) or "")
+
+
+def splits_of_words(words: Sequence[str | None]) -> list[str | None]:
+    """Beside 'validation', 'eval' and 'dev' mean other splits, and keep their own names."""
+    own = [word and _OWN_NAMES.get(word, usual_split(word)) for word in words]
+    val = next((name for name in ("val", "dev", "eval") if name in own), None)
+    return ["val" if name and name == val else name for name in own]
 
 
 def in_split_order(splits: Iterable[str]) -> list[str]:
     rank = {"train": 0, "val": 1, "test": 2}
-    return sorted(splits, key=lambda name: (rank.get(usual_split(name) or "", 3), name))
+    return sorted(splits, key=lambda n: (rank.get(usual_split(n) or "", 3), n not in rank, n))
 
 
 def is_split_name(name: str) -> bool:
