@@ -3,8 +3,7 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 from recordsmith import storage
 from recordsmith.dataset import naming, sidecars
@@ -15,8 +14,6 @@ from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import PathLike
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
-
-T = TypeVar("T")
 
 _SNIFF_BYTES = 4096
 _SHARD_EXTENSION = r"tfrec|\.(records?|tfr)($|[.-])"
@@ -84,20 +81,10 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
     return DatasetFiles(
         name,
         tuple(files),
-        _unless_refused(sidecars.class_names, homes) or {},
+        sidecars.class_names(homes),
         gaps=tuple(_numbering_gaps(found)) if check_series else (),
-        declared=_unless_refused(sidecars.declared_tensors, homes) or (),
+        declared=sidecars.declared_tensors(homes),
     )
-
-
-def _unless_refused(read: Callable[[Sequence[str]], T], homes: Sequence[str]) -> T | None:
-    """A web server may refuse any name but the one that was signed, or any that it lacks."""
-    try:
-        return read(homes)
-    except PermissionError:
-        if all(map(storage.is_web, homes)):
-            return None
-        raise
 
 
 def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:

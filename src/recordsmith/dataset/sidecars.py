@@ -39,7 +39,8 @@ def declared_tensors(folders: Sequence[str]) -> tuple[Declared, ...]:
 
 def _first_file(folders: Sequence[str], names: Sequence[str]) -> str | None:
     for path in (storage.join(folder, name) for folder in folders for name in names):
-        entry = storage.info(path)
-        if entry and entry.kind == "file":
-            return path
+        # A web server may refuse any name that it lacks, or that was not signed.
+        with suppress(*[PermissionError] * storage.is_web(path)):
+            if (entry := storage.info(path)) and entry.kind == "file":
+                return path
     return None

@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, is_plain_name
-from recordsmith.dataset.naming import JOURNAL_NAME, Output
+from recordsmith.dataset.naming import JOURNAL_NAME, LOCK_NAME, Output
 from recordsmith.errors import DataError, MachineError, RecordsmithError
 from recordsmith.output.inputs import Inputs
 from recordsmith.output.obstacles import check_disk
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged
 
-_LOCK_NAME = "lock"
 _SCRATCH_PREFIX = "scratch-"
 
 
@@ -32,7 +31,7 @@ class Staging:
     def __init__(self, output: Output, inputs: Inputs) -> None:
         self.output, self._inputs = output, inputs
         self.folder = storage.absolute(output.path(output.staging_name))
-        self.lock_path = self.path(_LOCK_NAME)
+        self.lock_path = self.path(LOCK_NAME)
         self._store = storage.store_for(self.folder)
         self._confirm_lock: Callable[[], None] = lambda: None
 
@@ -86,7 +85,7 @@ class Staging:
     def keep_only(self, names: Collection[str] = ()) -> None:
         """Delete all other work, finished or not."""
         self._confirm_lock()
-        kept = {_LOCK_NAME, JOURNAL_NAME, *names}
+        kept = {LOCK_NAME, JOURNAL_NAME, *names}
         stale = [entry for entry in self._store.entries(self.folder) if entry.name not in kept]
         self._delete(self.path(entry.name) for entry in stale if entry.kind != "folder")
         for entry in stale:
