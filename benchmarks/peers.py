@@ -103,8 +103,29 @@ def verify(pattern):
 
     records = tf.data.TFRecordDataset(tf.io.gfile.glob(pattern), buffer_size=8 << 20)
     a_megabyte = max(1, (1 << 20) // len(records.take(1).get_single_element().numpy()))
-    results = records.batch(a_megabyte).map(sums, AUTO).prefetch(2).as_numpy_iterator()
-    labels, pixels, totals = zip(*results, strict=True)
+    return statistics(records.batch(a_megabyte).map(sums, AUTO))
+
+
+def verify_files(pattern):
+    """The same for records that hold JPEG or PNG files."""
+
+    def sums(serialized):
+        parsed = tf.io.parse_single_example(serialized, FEATURES)
+        image = tf.io.decode_image(parsed["image_raw"], 3, expand_animations=False)
+        values = tf.cast(tf.reshape(image, [tf.shape(image)[0], -1]), tf.float32)
+        columns = tf.stack([tf.reduce_sum(values, 0), tf.reduce_sum(tf.square(values), 0)])
+        by_channel = tf.reduce_sum(tf.reshape(columns, [2, -1, 3]), 1)
+        return parsed["label"], tf.size(image) // 3, by_channel
+
+    def added(labels, pixels, totals):
+        return labels, tf.reduce_sum(pixels), tf.reduce_sum(totals, 0)
+
+    records = tf.data.TFRecordDataset(tf.io.gfile.glob(pattern), buffer_size=8 << 20)
+    return statistics(records.map(sums, AUTO).batch(256).map(added))
+
+
+def statistics(batches):
+    labels, pixels, totals = zip(*batches.prefetch(2).as_numpy_iterator(), strict=True)
     mean, square = np.sum(totals, 0, np.float64) / np.sum(pixels, dtype=np.int64)
     counts = np.bincount(np.concatenate(labels)).tolist()
     return {
@@ -142,7 +163,8 @@ def load_ours(dataset):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (pack_files, pack_cifar, verify, load, load_ours)}
+    recipes = pack_files, pack_cifar, verify, verify_files, load, load_ours
+    jobs = {job.__name__: job for job in recipes}
     started = time.perf_counter()
     answer = jobs[sys.argv[1]](*sys.argv[2:])
     seconds = time.perf_counter() - started

@@ -74,9 +74,9 @@ class Bench:
 
         return check
 
-    def verify(self, title, output):
-        ours = [*RECORDSMITH, "verify", output, "--json", "--max-leakage", "100%"]
-        peer = module("peers", "verify", output.with_name(f"{output.stem}*.tfrecords*"))
+    def verify(self, title, output, *options, recipe="verify"):
+        ours = [*RECORDSMITH, "verify", output, "--json", "--max-leakage", "100%", *options]
+        peer = module("peers", recipe, output.with_name(f"{output.stem}*.tfrecords*"))
         return Job(title, ours, "tf.data", peer, same_statistics)
 
     def photos(self):
@@ -111,6 +111,16 @@ class Bench:
             "verify the photographs", self.packed("photos", self.photo_folder(), "--size", 224)
         )
         yield self.verify("verify CIFAR", self.packed("cifar", self.cifar_folder()))
+        theirs = self.work / "packed" / "theirs.tfrecords"
+        timed(module("peers", "pack_cifar", self.cifar_folder(), theirs, "new"))
+        yield self.verify("verify CIFAR that a script wrote", theirs, "--shape", "32x32x3")
+        pngs = self.packed("pngs", self.cifar_folder(), "--encoding", "png")
+        yield self.verify("verify CIFAR as PNG files", pngs, recipe="verify_files")
+        jpegs = self.packed("jpegs", self.photo_folder(), "--encoding", "original")
+        files = self.verify("verify the photographs as JPEG files", jpegs, recipe="verify_files")
+        yield files
+        decoding = module("floors", "decode", self.photo_folder())
+        yield Job("the same", files.ours, "decoding alone", decoding)
 
     def loading(self):
         output = self.packed("cifar", self.cifar_folder())
@@ -143,6 +153,8 @@ class Bench:
         )
 
 
+_TOLERANCE = 2e-3
+"""Of a mean or a deviation. The recipe decodes JPEG with TensorFlow's quick, inexact transform."""
 GROUPS = ("photos", "cifar", "verifying", "loading", "starting", "others")
 
 
@@ -155,7 +167,7 @@ def same_statistics(ours, theirs):
     require([row["records"] for row in ours["classes"]] == theirs["counts"], "class counts")
     for key in ("mean", "std"):
         pairs = zip(ours["pixels"][key], theirs[key], strict=True)
-        require(all(math.isclose(a, b, abs_tol=1e-3) for a, b in pairs), key)
+        require(all(math.isclose(a, b, abs_tol=_TOLERANCE) for a, b in pairs), key)
     return "same statistics"
 
 
