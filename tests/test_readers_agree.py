@@ -104,7 +104,10 @@ LABELS = {
 def readings(dataset, split="train", **options):
     scope = {"__name__": "reader"}
     exec(recordsmith.inspect(dataset, code=True, **options).code, scope)
-    yield columns(recordsmith.Dataset(dataset, split=split, **options))
+    data = recordsmith.Dataset(dataset, split=split, **options)
+    yield columns(data)
+    for _ in range(2):  # The second lookup of a record takes a quicker way.
+        yield columns(data[index] for index in range(len(data)))
     yield columns(load(dataset, split=split, **options))
     yield columns(scope["load"](split))
 
@@ -133,10 +136,19 @@ def test_every_way_of_storing_a_label(tf, way):
             assert (labels, type(labels[0])) == (wanted, int)
 
 
+@pytest.mark.parametrize("way", ["raw", "png", "npy", "base64"])
+def test_large_images(tf, way):
+    images = [noise(n, (120, 120, 3)) for n in range(2)]
+    put(OUT, frame(*(example(STORED[way][0](image)) for image in images)))
+    assert_same(columns(recordsmith.Dataset(OUT))[0], images)
+    assert_same([recordsmith.Dataset(OUT)[1][0]], images[1:])
+    assert recordsmith.unpack(OUT, "back").records == recordsmith.verify(OUT, strict=True).records
+
+
 def test_text_labels_take_the_numbers_of_their_label_file(tf):
     put(OUT, frame(*(example({"image": image_bytes(noise(0)), "label": name}) for name in NAMES)))
     put("labels.txt", b"\n".join(reversed(NAMES)))
-    assert [labels for _, labels in readings(OUT)] == [[2, 1, 0]] * 3
+    assert [labels for _, labels in readings(OUT)] == [[2, 1, 0]] * 5
 
 
 @pytest.mark.parametrize("packing", PACKINGS)

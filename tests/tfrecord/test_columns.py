@@ -34,5 +34,12 @@ def test_every_flipped_bit():
         assert_columns_equal_protobuf(sound, changed)
 
 
+def test_long_values():
+    payloads = [
+        example({"a": [n] * 40_000, "b": bytes([n]) * 40_000, "c": [0.5] * 9000}) for n in range(3)
+    ]
+    assert_columns_equal_protobuf(*payloads)
+
+
 def test_unusual_layouts():
     assert_columns_equal_protobuf(b"", *UNUSUAL.values())

@@ -11,7 +11,6 @@ from recordsmith.dataset import loose_files
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output, is_sidecar
-from recordsmith.dataset.web_folder import web_folders
 from recordsmith.errors import UsageError
 from recordsmith.options import Datasets
 from recordsmith.text import listed
@@ -21,7 +20,11 @@ def discover(datasets: Datasets) -> list[DatasetFiles]:
     """One for each manifest, and one for all the files that have none. Never empty."""
     paths = [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets) or ["."]
     locations = [storage.locate(path) for path in paths]
-    search, on_web = _Search(), web_folders(filter(storage.is_web, locations))
+    search, on_web = _Search(), {}
+    if urls := list(filter(storage.is_web, locations)):
+        from recordsmith.dataset.web_folder import web_folders  # urllib is slow to import.
+
+        on_web = web_folders(urls)
     for location in locations:
         if location in on_web:
             search.add_from_web(location, *on_web[location])

@@ -8,7 +8,6 @@ from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import UsageError
 from recordsmith.options import MAX_BYTES
 from recordsmith.options.shared import ReadOptions
-from recordsmith.schema.inference import infer_schema
 from recordsmith.schema.record import IMAGE_KEY
 from recordsmith.schema.schema import Schema, own_schema
 from recordsmith.tfrecord.columns import Columns, parse_block
@@ -41,6 +40,8 @@ def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MA
 
 
 def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Schema:
+    from recordsmith.schema.inference import infer_schema  # Our own datasets start sooner.
+
     sample = list(_sample(dataset, max_bytes))
     schema = infer_schema(sample, options)
     for key, shape, dtype in dataset.declared:

@@ -18,14 +18,18 @@ from recordsmith.images import convert
 from recordsmith.images.types import Array, BadImage
 from recordsmith.loading.normalize import LoaderOptions, laid_out, normalized, parse_normalize
 from recordsmith.loading.random_access import OpenShard
+from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import ANY_SIZE, read_split_info
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_keywords
 from recordsmith.schema.decoding import decode_image
 from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.labels import ClassTable, Label
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.tfrecord.scanner import Block
+
+_OUTLINES_REMEMBERED = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +55,8 @@ class Dataset:
         self._table = ClassTable(info.classes)
         self._numbers = self._table.numbers(())
         self._shards = [*map(OpenShard, info.files, info.compressions, entries)]
+        self._keys = info.schema.describing_keys
+        self._known: dict[object, tuple[Label, ImageForm]] = {}
         self._starts = list(accumulate(info.counts, initial=0))
 
     @cached_property
@@ -68,7 +74,9 @@ class Dataset:
         with machine_errors():
             for shard in self._shards:
                 for block in shard.blocks():
-                    yield from self._decode(shard.file, block)
+                    for index, record in enumerate(self._records(shard.file, block)):
+                        where = shard.file, block, index
+                        yield self._decode(record.content, record.label, record.form, where)
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Array, int]:
         number, count = operator.index(index), self._starts[-1]
@@ -79,26 +87,35 @@ class Dataset:
         shard = self._shards[which]
         with machine_errors():
             block = shard.record(number - self._starts[which])
-        (pair,) = self._decode(shard.file, block)
-        return pair
+        key, content = outline(block, self._keys, self._image)
+        if (known := self._known.get(key)) is None:
+            ((label, _, _, content, form),) = self._records(shard.file, block)
+            known = label, form
+            if key and len(self._known) < _OUTLINES_REMEMBERED:
+                self._known[key] = known
+        return self._decode(content, *known, (shard.file, block, 0))
 
-    def _decode(self, file: RecordFile, block: Block) -> Iterator[tuple[Array, int]]:
-        for index, record in enumerate(usable_records(file, block, self._info.schema, self._table)):
-            try:
-                pixels = self._pixels(record)
-            except (RecordFault, BadImage) as fault:
-                raise damaged(place_in(file, block, index), str(fault)) from fault
-            label = self._numbers[record.label] if isinstance(record.label, str) else record.label
-            image = laid_out(normalized(pixels, self._normalize), self._layout)
-            yield image, UNLABELLED if label is None else label
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_known": {}}  # Outlines mean nothing in another process.
 
-    def _pixels(self, record: UsableRecord) -> Array:
-        pixels = decode_image(record.content, record.form, self._image, ANY_SIZE)
-        assert pixels is not None
-        if self._image.holds_files and not self._image.promise:
-            # Other people's files may differ in channels and depth.
-            return convert.to_dtype(_with_channels(pixels, self._info.channels), self._info.dtype)
-        return pixels
+    def _records(self, file: RecordFile, block: Block) -> list[UsableRecord]:
+        return usable_records(file, block, self._info.schema, self._table)
+
+    def _decode(
+        self, content: bytes, label: Label, form: ImageForm, where: tuple[RecordFile, Block, int]
+    ) -> tuple[Array, int]:
+        field, info = self._image, self._info
+        try:
+            pixels = decode_image(content, form, field, ANY_SIZE)
+            assert pixels is not None
+            if field.holds_files and not field.promise:
+                # Other people's files may differ in channels and depth.
+                pixels = convert.to_dtype(_with_channels(pixels, info.channels), info.dtype)
+        except (RecordFault, BadImage) as fault:
+            raise damaged(place_in(*where), str(fault)) from fault
+        number = self._numbers[label] if isinstance(label, str) else label
+        image = laid_out(normalized(pixels, self._normalize), self._layout)
+        return image, UNLABELLED if number is None else number
 
 
 def _with_channels(pixels: Array, channels: int) -> Array:

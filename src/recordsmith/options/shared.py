@@ -1,4 +1,7 @@
-"""The options that several commands and loaders have. docs/commands.md describes each."""
+"""The options that several commands and loaders have. docs/commands.md describes each.
+
+Only their subclasses are shown or compared, and each generated method costs start-up time.
+"""
 
 from dataclasses import dataclass
 
@@ -6,13 +9,12 @@ from recordsmith import options
 from recordsmith.options import Progress, Shape, check_choice, check_whole
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options:
     def __post_init__(self) -> None:
         """Each class checks its own fields, and calls on the next."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CommandOptions(Options):
     max_bytes: int | str = options.MAX_BYTES
     progress: Progress | None = None
@@ -26,7 +28,7 @@ class CommandOptions(Options):
         return options.parse_bytes("--max-bytes", self.max_bytes)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DecodingOptions(CommandOptions):
     max_pixels: int = options.MAX_PIXELS
 
@@ -35,7 +37,7 @@ class DecodingOptions(CommandOptions):
         check_whole("--max-pixels", self.max_pixels)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WorkerOptions(Options):
     workers: int | None = None
 
@@ -44,12 +46,12 @@ class WorkerOptions(Options):
         check_whole("--workers", self.workers)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClusterOptions(WorkerOptions):
     scheduler: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ReadOptions(Options):
     """What the user can say of records that do not describe themselves."""
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from recordsmith.images.identify import picture_format
+from recordsmith.images.identify import HEAD_BYTES, picture_format
 from recordsmith.options import PACKED_DTYPES, OpenShape, Shape
 from recordsmith.schema.array_formats import HEADER_READERS
 from recordsmith.schema.faults import RecordFault, attempt, attempt_each
@@ -36,7 +36,7 @@ class ImageForm(NamedTuple):
 
 class Images(NamedTuple):
     contents: Sequence[bytes]
-    """Image files, or the values as little-endian bytes."""
+    """Image files, or the values as little-endian bytes, which may be a view of the block."""
     forms: list[ImageForm | RecordFault]
 
 
@@ -58,8 +58,9 @@ def read_images(columns: Columns, field: ImageField) -> Images:
         fault = _feature_fault(field, "is missing" if kind == "unset" else change)
         return Images([b""] * len(columns.indexes), [fault] * len(columns.indexes))
     cells: Any = columns.features[field.key]
-    if field.storage in ("raw", "encoded") and isinstance(cells[0], bytes):
-        return Images(cells, _forms(columns, field, cells))
+    if field.storage in ("raw", "encoded") and not isinstance(cells[0], tuple):
+        contents = [*map(bytes, cells)] if field.holds_files else cells
+        return Images(contents, _forms(columns, field, contents))
     unwrapped = [attempt(_unwrapped, field, row_of(kind, cell)) for cell in cells]
     contents = [b"" if isinstance(one, RecordFault) else one[0] for one in unwrapped]
     pairs = zip(unwrapped, _forms(columns, field, contents), strict=True)
@@ -108,24 +109,28 @@ def _forms(
     columns: Columns, field: ImageField, contents: Sequence[bytes]
 ) -> list[ImageForm | RecordFault]:
     cells = columns.cells
-    stated = zip(
-        [0] * len(contents) if field.holds_files else map(len, contents),
+    stated: list[Sequence[Any]] = [
+        [0] * len(contents) if field.holds_files else [*map(len, contents)],
         cells(field.height_key, "int64"),
         cells(field.width_key, "int64"),
         cells(field.channels_key, "int64"),
         cells(field.shape_key, "int64"),
         cells(field.pixels_key, "int64"),
         cells("format" if field.promise else None, "bytes"),
-        strict=True,
-    )
-    forms = attempt_each(_form, field, [*stated])
+    ]
+    if all(column.count(column[0]) == len(column) for column in stated):
+        form = attempt(_form, field, tuple(column[0] for column in stated))
+        if not isinstance(form, RecordFault):
+            return [form] * len(contents)
+    forms = attempt_each(_form, field, [*zip(*stated, strict=True)])
     if field.holds_files or RecordFault not in map(type, forms):
         return forms
     return [*map(_with_plainer_fault, forms, contents)]
 
 
 def _with_plainer_fault(form: ImageForm | RecordFault, content: bytes) -> ImageForm | RecordFault:
-    if isinstance(form, RecordFault) and form.rule == "image" and (name := picture_format(content)):
+    is_misfit = isinstance(form, RecordFault) and form.rule == "image"
+    if is_misfit and (name := picture_format(bytes(content[:HEAD_BYTES]))):
         return RecordFault("image", f"the image is a {name} file among raw pixels")
     return form
 

@@ -1,7 +1,7 @@
 """The fields of a dataset's records: which features hold them, and in what form."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import OpenShape, Shape
@@ -12,8 +12,7 @@ from recordsmith.tfrecord.example import Kind
 Storage = Literal["encoded", "raw", "base64", "tensor", "npy", "pickle", "float-list", "int-list"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Promise:
+class Promise(NamedTuple):
     """What a manifest says of every image."""
 
     formats: tuple[str, ...]
@@ -22,6 +21,8 @@ class Promise:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ImageField:
+    """Hashed by identity, which is quick, since it is part of the key of a cache."""
+
     key: str
     storage: Storage
     holds_files: bool = False
@@ -61,8 +62,7 @@ class ImageField:
 _LIST_KINDS: dict[str, Kind] = {"float-list": "float", "int-list": "int64"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class LabelField:
+class LabelField(NamedTuple):
     key: str
     kind: Kind = "int64"
     one_hot_depth: int | None = None
@@ -74,8 +74,7 @@ class LabelField:
         return self.kind == "bytes"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Schema:
+class Schema(NamedTuple):
     payload: Payload = "Example"
     image: ImageField | None = None
     label: LabelField | None = None
@@ -87,6 +86,16 @@ class Schema:
     def is_ours(self) -> bool:
         """Whether it comes from a manifest, and so is enforced instead of inferred."""
         return bool(self.image and self.image.promise)
+
+    @property
+    def describing_keys(self) -> list[str]:
+        """Of every feature that reading a record's label, or its image's form, may look at."""
+        image, label = self.image, self.label
+        keys = [label.key, label.name_key] if label else []
+        if image:
+            keys += [image.height_key, image.width_key, image.channels_key, image.shape_key]
+            keys += [image.pixels_key, "format" if image.promise else None]
+        return [key for key in keys if key]
 
     @property
     def has_text_labels(self) -> bool:

@@ -36,12 +36,13 @@ class LocalStore:
 
     def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
         try:
-            if size is None and start == 0:
-                with io.FileIO(path) as whole:
-                    return whole.readall()
-            with open(path, "rb") as file:
-                file.seek(start)
-                return file.read(size)
+            with io.FileIO(path) as file:
+                if start:
+                    file.seek(start)
+                data = file.readall() if size is None else file.read(size)
+                while size and len(data) < size and (more := file.read(size - len(data))):
+                    data += more  # One call may give less than there is.
+                return data
         except OSError as error:
             error.filename = path  # A failed read does not name its file.
             raise

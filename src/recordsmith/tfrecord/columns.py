@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 from recordsmith.tfrecord import wire
 from recordsmith.tfrecord.example import Example, Feature, Kind, parse, parse_integers
 from recordsmith.tfrecord.scanner import Block
-from recordsmith.tfrecord.templates import Parts, Signature, cut_records
+from recordsmith.tfrecord.templates import Signature, cut_records
 
 Payload = Literal["Example", "SequenceExample", "other"]
 Row = tuple[Any, ...]
 """The values that one record has for one feature."""
-Cell = Row | bytes
+Cell = Row | bytes | memoryview
 """A row, or its bytes as they are stored: one bytes value, or packed numbers.
 
 Most cells repeat, such as a label or a height, so only the distinct ones need be unpacked.
@@ -50,10 +50,10 @@ def row_of(kind: Kind, cell: Cell) -> Row:
     if isinstance(cell, tuple):
         return cell
     if kind == "bytes":
-        return (cell,)
+        return (bytes(cell),)
     if kind == "float":
         return struct.unpack(f"<{len(cell) // 4}f", cell)
-    return _few_integers(cell) if len(cell) <= _LONGEST_INTEGER else parse_integers(cell)
+    return (_few_integers if len(cell) <= _LONGEST_INTEGER else parse_integers)(bytes(cell))
 
 
 @functools.lru_cache(1 << 12)
@@ -80,11 +80,15 @@ def parse_block(block: Block) -> list[Columns]:
     return groups
 
 
-def _features(signature: Signature, records: list[Parts]) -> dict[str, Sequence[Cell]] | None:
+def _features(signature: Signature, records: Sequence[Row]) -> dict[str, Sequence[Cell]] | None:
     """None if some integers are broken; protobuf will tell in which record."""
-    features = dict(zip(signature.kinds, zip(*records, strict=True), strict=True))
-    integers = set().union(*map(features.__getitem__, signature.integers))
-    return None if any(map(_BROKEN_INTEGER.search, integers)) else features  # type: ignore[return-value]
+    features: dict[str, Any] = dict(zip(signature.varying, zip(*records, strict=True), strict=True))
+    kinds, constants = signature.kinds, signature.constants
+    integers = set().union(*(cells for key, cells in features.items() if kinds[key] == "int64"))
+    integers.update(cell for key, cell in constants.items() if kinds[key] == "int64")
+    if any(map(_BROKEN_INTEGER.search, integers)):
+        return None
+    return features | {key: [cell] * len(records) for key, cell in constants.items()}
 
 
 def parse_plainly(block: Block, indexes: Iterable[int]) -> Iterator[Columns]:

@@ -86,9 +86,11 @@ class Scanner:
         max_bytes: int = MAX_BYTES,
         block_bytes: int = BLOCK_BYTES,
     ) -> None:
-        self._read_file, self._max_bytes, self._block_bytes = read, max_bytes, block_bytes
-        self._unread = read(16)
-        self.compression = guess_compression(self._unread)
+        self._max_bytes, self._block_bytes = max_bytes, block_bytes
+        unread = [read(16)]
+        self.compression = guess_compression(unread[0])
+        # No method: the inflater would hold it, and that cycle would keep the buffer alive.
+        self._read_raw = lambda size: unread.pop() + read(size) if unread else read(size)
         is_plain = self.compression == "none"
         self._inflater = None if is_plain else Inflater(self._read_raw, self.compression)
         self._size = size
@@ -133,10 +135,6 @@ class Scanner:
     @property
     def _offset(self) -> int:
         return self._base + self._position
-
-    def _read_raw(self, size: int) -> bytes:
-        head, self._unread = self._unread, b""
-        return head + self._read_file(size)
 
     def _have(self, count: int) -> bool:
         """Bring `count` bytes from the current position into the buffer, if there are so many."""

@@ -49,7 +49,7 @@ class _Measurement:
     def __init__(self, settings: MeasureSettings, file: RecordFile, block: Block) -> None:
         self._settings, self._file, self._block = settings, file, block
         self._rows = np.zeros((len(block.starts), 4), np.int64)
-        self._rows[:, RECORD] = block.records
+        self._rows[:, RECORD] = np.fromiter(block.records, np.int64, len(block.records))
         self._rows[:, OFFSET] = np.array(block.starts) + (block.base - HEADER_BYTES)
         self._rows[:, LABEL] = NO_LABEL
         self._facts = Facts([self._rows])
@@ -87,7 +87,7 @@ class _Measurement:
             if isinstance(label, str):  # A stand-in, until all the names are known.
                 numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
                 self._facts.class_names[numbers[label]] = label
-        self._rows[indexes, LABEL] = [*map(numbers.__getitem__, fields.labels)]
+        self._fill(LABEL, indexes, np.fromiter(map(numbers.__getitem__, fields.labels), np.int64))
         if RecordFault in map(type, numbers):
             for index, label in zip(indexes, fields.labels, strict=True):
                 if isinstance(label, RecordFault):
@@ -115,7 +115,10 @@ class _Measurement:
             elif not form.is_complete:
                 self._add_shapeless(indexes, alike, form)
             else:
-                self._measure(indexes, decode_raw(alike, form, field))
+                is_as_stored = not (field.channels_first or field.bgr)
+                self._measure(
+                    indexes, decode_raw(alike, form, field), alike if is_as_stored else ()
+                )
 
     def _add_files(
         self, indexes: Sequence[int], files: Sequence[bytes], form: ImageForm, field: ImageField
@@ -149,11 +152,12 @@ class _Measurement:
                 if not np.isfinite(np.frombuffer(content, form.dtype)).all():
                     self._note([index], "image", _NOT_FINITE)
 
-    def _measure(self, indexes: Sequence[int], images: Array) -> None:
+    def _measure(self, indexes: Sequence[int], images: Array, stored: Sequence[bytes] = ()) -> None:
+        """`stored` are the same images' bytes, which are quicker to hash, if they are at hand."""
         images = np.ascontiguousarray(images)
         count, height, width, channels = images.shape
         dtype = images.dtype.name
-        self._digest(indexes, images, f"{images.shape[1:]}{dtype}")
+        self._digest(indexes, stored or images, f"{images.shape[1:]}{dtype}")
         self._facts.shapes[height, width, channels] += count
         self._facts.dtypes[dtype] += count
         for number in constant_images(images):
@@ -174,7 +178,10 @@ class _Measurement:
         seed = xxhash.xxh3_64_intdigest(kind.encode())
         digests = np.fromiter(map(xxhash.xxh3_64_intdigest, contents, repeat(seed)), np.uint64)
         # The lowest bit is set, so that none equals NO_DIGEST.
-        self._rows[indexes, DIGEST] = digests.view(np.int64) | 1
+        self._fill(DIGEST, indexes, digests.view(np.int64) | 1)
+
+    def _fill(self, column: int, indexes: Sequence[int], values: Array) -> None:
+        self._rows[slice(None) if len(indexes) == len(self._rows) else indexes, column] = values
 
     def _note(self, indexes: Iterable[int], rule: str, message: str) -> None:
         places = (place_in(self._file, self._block, index) for index in indexes)

@@ -50,46 +50,35 @@ class PixelAdder:
         width = self._channels * max(1, _VALUES_A_ROW // self._channels)
         self._floats = np.empty((_ROWS, width), np.float32 if like.dtype == np.uint8 else float)
         self._ones = np.ones(_ROWS, self._floats.dtype)
-        self._sums = np.zeros((2, width))
-        self._least, self._most = np.full((2, width), [[np.inf], [-np.inf]])
+        self._columns = np.full((4, width), [[0], [0], [np.inf], [-np.inf]])
         self._values = 0
-        self._has_full_range = False
 
     @np.errstate(all="ignore")
     def add(self, images: Array) -> None:
         values, width = images.reshape(-1), self._floats.shape[1]
         whole = len(values) - len(values) % width
-        rows = values[:whole].reshape(-1, width)
-        for start in range(0, len(rows), _ROWS):
-            self._add_rows(rows[start : start + _ROWS])
-        if whole < len(values):
-            self._add_rows(values[None, whole:])
+        for rows in (values[:whole].reshape(-1, width), values[None, whole:]):
+            if rows.size:
+                self._add_rows(rows)
         self._values += len(values)
 
     def _add_rows(self, rows: Array) -> None:
-        count, width = rows.shape
-        floats, ones = self._floats[:count, :width], self._ones[:count]
-        floats[...] = rows
-        self._sums[0, :width] += ones @ floats
-        self._sums[1, :width] += ones @ np.square(floats, out=floats)
-        if not self._has_full_range:
-            np.minimum(self._least[:width], rows.min(axis=0), out=self._least[:width])
-            np.maximum(self._most[:width], rows.max(axis=0), out=self._most[:width])
-            if rows.dtype == np.uint8:  # Photographs soon reach both ends, and then stay there.
-                self._has_full_range = bool((np.subtract(*self._extremes()) == -255).all())
-
-    def _extremes(self) -> tuple[Array, Array]:
-        least, most = (
-            one.reshape(-1, self._channels).T.copy() for one in (self._least, self._most)
-        )
-        return least.min(axis=1), most.max(axis=1)
+        total, squares, least, most = self._columns[:, : rows.shape[1]]
+        for part in (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS)):
+            floats, ones = self._floats[: len(part), : len(total)], self._ones[: len(part)]
+            floats[...] = part
+            total += ones @ floats
+            squares += ones @ np.square(floats, out=floats)
+        np.minimum(least, rows.min(axis=0), out=least)
+        np.maximum(most, rows.max(axis=0), out=most)
 
     @np.errstate(all="ignore")
     def sums(self) -> PixelSums:
-        total, squares = self._sums.reshape(2, -1, self._channels).sum(axis=1)
-        least, most = self._extremes()
-        white, pixels = self._white, self._values // self._channels
-        return PixelSums(pixels, total / white, squares / white**2, least / white, most / white)
+        by_channel = self._columns.reshape(4, -1, self._channels).transpose(0, 2, 1).copy()
+        total, squares, least, most = by_channel / self._white
+        pixels = self._values // self._channels
+        sums = total.sum(axis=1), squares.sum(axis=1) / self._white
+        return PixelSums(pixels, *sums, least.min(axis=1), most.max(axis=1))
 
 
 def constant_images(images: Array) -> list[int]:
@@ -97,8 +86,10 @@ def constant_images(images: Array) -> list[int]:
     pixels = images.reshape(len(images), -1, images.shape[-1])
     if pixels.shape[1] < 2:
         return []
-    probes = pixels[:, :: max(1, pixels.shape[1] // 11) | 1]  # These clear nearly every image.
-    suspects = np.flatnonzero((probes == pixels[:, :1]).reshape(len(images), -1).all(axis=1))
+    # One value clears most images, and a few pixels nearly all the others.
+    suspects = np.flatnonzero(pixels[:, 0, 0] == pixels[:, pixels.shape[1] * 4 // 7, 0])
+    probes = pixels[suspects, :: max(1, pixels.shape[1] // 11) | 1]
+    suspects = suspects[(probes == probes[:, :1]).all(axis=(1, 2))]
     return [n for n in suspects.tolist() if np.array_equal(pixels[n, 1:], pixels[n, :-1])]
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from recordsmith.errors import UsageError
 from recordsmith.text import listed
@@ -14,8 +14,7 @@ from recordsmith.verifying.rules import drift, duplicates, expectations, labels,
 Check = Callable[[Evidence, VerifyOptions], Iterable[Violation]]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     severity: Severity
     checks: tuple[Check, ...] = ()
