@@ -43,7 +43,13 @@ class Columns(NamedTuple):
         return self.features[key] if self.kinds.get(key) == kind else [()] * len(self.indexes)
 
     def rows(self, key: str | None, kind: Kind) -> list[Row]:
-        return [row_of(kind, cell) for cell in self.cells(key, kind)]
+        cells: Any = self.cells(key, kind)
+        if isinstance(cells[0], tuple):
+            return [*cells]
+        if kind == "bytes":
+            return [*zip(map(bytes, cells), strict=True)]
+        distinct = {cell: row_of(kind, cell) for cell in set(cells)}
+        return [*map(distinct.__getitem__, cells)]
 
 
 def row_of(kind: Kind, cell: Cell) -> Row:

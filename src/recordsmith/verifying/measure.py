@@ -1,5 +1,6 @@
 """A block of sound records to facts: decoding, hashing and summing."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -54,8 +55,12 @@ class _Measurement:
         self._rows[:, LABEL] = NO_LABEL
         self._facts = Facts([self._rows])
         self._adders: dict[tuple[str, int], PixelAdder] = {}
+        self._digested: list[int] = []
+        self._digests: list[int] = []
 
     def finish(self) -> Facts:
+        # The lowest bit is set, so that no digest equals NO_DIGEST.
+        self._rows[self._digested, DIGEST] = np.array(self._digests, np.uint64).view(np.int64) | 1
         for adder in self._adders.values():
             self._facts.add_sums(adder.sums())
         self._facts.violations.sort(key=lambda violation: violation.places[0].record)
@@ -87,7 +92,8 @@ class _Measurement:
             if isinstance(label, str):  # A stand-in, until all the names are known.
                 numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
                 self._facts.class_names[numbers[label]] = label
-        self._fill(LABEL, indexes, np.fromiter(map(numbers.__getitem__, fields.labels), np.int64))
+        rows = slice(None) if len(indexes) == len(self._rows) else indexes
+        self._rows[rows, LABEL] = np.fromiter(map(numbers.__getitem__, fields.labels), np.int64)
         if RecordFault in map(type, numbers):
             for index, label in zip(indexes, fields.labels, strict=True):
                 if isinstance(label, RecordFault):
@@ -156,7 +162,7 @@ class _Measurement:
         """`stored` are the same images' bytes, which are quicker to hash, if they are at hand."""
         images = np.ascontiguousarray(images)
         count, height, width, channels = images.shape
-        dtype = images.dtype.name
+        dtype = _name_of(images.dtype)
         self._digest(indexes, stored or images, f"{images.shape[1:]}{dtype}")
         self._facts.shapes[height, width, channels] += count
         self._facts.dtypes[dtype] += count
@@ -176,16 +182,17 @@ class _Measurement:
 
     def _digest(self, indexes: Sequence[int], contents: Iterable[Any], kind: str) -> None:
         seed = xxhash.xxh3_64_intdigest(kind.encode())
-        digests = np.fromiter(map(xxhash.xxh3_64_intdigest, contents, repeat(seed)), np.uint64)
-        # The lowest bit is set, so that none equals NO_DIGEST.
-        self._fill(DIGEST, indexes, digests.view(np.int64) | 1)
-
-    def _fill(self, column: int, indexes: Sequence[int], values: Array) -> None:
-        self._rows[slice(None) if len(indexes) == len(self._rows) else indexes, column] = values
+        self._digested += indexes
+        self._digests += map(xxhash.xxh3_64_intdigest, contents, repeat(seed))
 
     def _note(self, indexes: Iterable[int], rule: str, message: str) -> None:
         places = (place_in(self._file, self._block, index) for index in indexes)
         self._facts.violations += (Violation(rule, message, (place,)) for place in places)
+
+
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy works it out anew each time.
 
 
 def _grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:

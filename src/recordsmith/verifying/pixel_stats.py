@@ -10,6 +10,7 @@ from recordsmith.images.types import Array
 
 _ROWS, _VALUES_A_ROW = 256, 768
 """A block that stays in the cache. Sums of 256 squared bytes are exact in float32."""
+_VALUES_AT_ONCE = 768 << 10
 
 
 class PixelSums(NamedTuple):
@@ -52,10 +53,20 @@ class PixelAdder:
         self._ones = np.ones(_ROWS, self._floats.dtype)
         self._columns = np.full((4, width), [[0], [0], [np.inf], [-np.inf]])
         self._values = 0
+        self._waiting: list[Array] = []
+
+    def add(self, images: Array) -> None:
+        self._waiting.append(images.reshape(-1))
+        if sum(map(len, self._waiting)) >= _VALUES_AT_ONCE:
+            self._add_waiting()
 
     @np.errstate(all="ignore")
-    def add(self, images: Array) -> None:
-        values, width = images.reshape(-1), self._floats.shape[1]
+    def _add_waiting(self) -> None:
+        if not self._waiting:
+            return
+        values = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
+        self._waiting.clear()
+        width = self._floats.shape[1]
         whole = len(values) - len(values) % width
         for rows in (values[:whole].reshape(-1, width), values[None, whole:]):
             if rows.size:
@@ -74,6 +85,7 @@ class PixelAdder:
 
     @np.errstate(all="ignore")
     def sums(self) -> PixelSums:
+        self._add_waiting()
         by_channel = self._columns.reshape(4, -1, self._channels).transpose(0, 2, 1).copy()
         total, squares, least, most = by_channel / self._white
         pixels = self._values // self._channels
@@ -84,10 +96,11 @@ class PixelAdder:
 def constant_images(images: Array) -> list[int]:
     """Those of N×H×W×C images that are one colour all over."""
     pixels = images.reshape(len(images), -1, images.shape[-1])
-    if pixels.shape[1] < 2:
+    middle = pixels.shape[1] * 4 // 7
+    if not middle or (len(images) == 1 and pixels.item(0) != pixels.item(0, middle, 0)):
         return []
     # One value clears most images, and a few pixels nearly all the others.
-    suspects = np.flatnonzero(pixels[:, 0, 0] == pixels[:, pixels.shape[1] * 4 // 7, 0])
+    suspects = np.flatnonzero(pixels[:, 0, 0] == pixels[:, middle, 0])
     probes = pixels[suspects, :: max(1, pixels.shape[1] // 11) | 1]
     suspects = suspects[(probes == probes[:, :1]).all(axis=(1, 2))]
     return [n for n in suspects.tolist() if np.array_equal(pixels[n, 1:], pixels[n, :-1])]
