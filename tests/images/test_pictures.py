@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageFile, ImageOps
 
 from recordsmith.images import decode
-from recordsmith.images.encode import to_tiff
+from recordsmith.images.encode import to_png, to_tiff
 from recordsmith.images.types import BadImage
 from tests.images.helpers import (
     deep_png,
@@ -297,3 +297,8 @@ def test_the_summary_and_the_manifest_count_conversions():
     manifest = json.loads(Path("out.manifest.json").read_text())
     assert manifest["conversions"] == {"16-bit-to-8": 1, "transparency": 2}
     assert "transparency" in outcome.out
+
+
+def test_a_tall_strip_of_noise_fits_the_png_encoders_buffer():
+    strip = noise(0, (70_000, 1, 1))
+    np.testing.assert_array_equal(Image.open(io.BytesIO(to_png(strip))), strip[..., 0])
