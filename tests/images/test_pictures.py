@@ -301,4 +301,4 @@ def test_the_summary_and_the_manifest_count_conversions():
 
 def test_a_tall_strip_of_noise_fits_the_png_encoders_buffer():
     strip = noise(0, (70_000, 1, 1))
-    np.testing.assert_array_equal(Image.open(io.BytesIO(to_png(strip))), strip[..., 0])
+    np.testing.assert_array_equal(Image.open(put("strip.png", to_png(strip))), strip[..., 0])
