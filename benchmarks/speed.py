@@ -113,6 +113,7 @@ class Bench:
         yield self.verify("verify CIFAR", self.packed("cifar", self.cifar_folder()))
         theirs = self.work / "packed" / "theirs.tfrecords"
         timed(module("peers", "pack_cifar", self.cifar_folder(), theirs, "new"))
+        Path(f"{theirs}.json").unlink()  # The recipe's glob would take it for a shard.
         yield self.verify("verify CIFAR that a script wrote", theirs, "--shape", "32x32x3")
         pngs = self.packed("pngs", self.cifar_folder(), "--encoding", "png")
         yield self.verify("verify CIFAR as PNG files", pngs, recipe="verify_files")
