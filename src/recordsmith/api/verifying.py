@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.findings_file import findings_file
 from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_dataset_keywords
+from recordsmith.verifying.cases import cases_of
 from recordsmith.verifying.config import configured_options
 from recordsmith.verifying.job import verify_dataset
 from recordsmith.verifying.options import VerifyOptions
@@ -29,17 +31,20 @@ def verify(dataset: Datasets, options: VerifyOptions) -> Report:
 
 def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Iterator[Report]:
     """The report files, which cover all the datasets, are written at the end."""
-    for option in ("html", "junit", "markdown"):
+    for option in ("findings", "html", "junit", "markdown"):
         if path := getattr(options, option):
             refuse_to_replace(f"--{option}", path)
     reports = []
     for dataset in datasets:
         reports.append(verify_dataset(dataset, options))
         yield reports[-1]
+    cases = [cases_of(report, options) for report in reports]
+    if options.findings:
+        storage.save(options.findings, findings_file([c.row for some in cases for c in some]))
     if options.html:
         from recordsmith.reports.html import render_html
 
-        storage.save(options.html, render_html(reports, options).encode())
+        storage.save(options.html, render_html(reports, cases, options).encode())
     if options.junit:
         from recordsmith.reports.junit import render_junit
 

@@ -28,6 +28,7 @@ _file_option = partial(option, type=shared.PATH, metavar="FILE")
 @command("""
   recordsmith verify out.tfrecords
   recordsmith verify data/ --strict --expect-classes 10 --junit report.xml
+  recordsmith verify data/ --deep --findings findings.csv --html report.html
   recordsmith verify theirs.tfrecord --shape 120x120x1 --dtype float32
   recordsmith verify out.tfrecords --baseline last.json --html report.html""")
 @shared.datasets
@@ -36,12 +37,14 @@ _file_option = partial(option, type=shared.PATH, metavar="FILE")
 @option("--expect-shape", metavar="HxWxC", help="Fail unless every image has it.")
 @option("--min-per-class", type=int, metavar="N", help="Fail if a class has fewer in train.")
 @option("--max-leakage", metavar="N|P%", help="Of the smaller split.  [default: 1%]")
+@option("--deep", is_flag=True, help="Also look for look-alikes and poor pictures.")
 @option("--strict/--no-strict", help="Every warning fails.")
 @_rule_option("--fail-on", help="This warning fails; repeatable.")
 @_rule_option("--ignore", help="Drop this rule; repeatable.")
 @shared.reading
 @_file_option("--baseline", help="Compare with an earlier --json report.")
 @option("--tensorflow", is_flag=True, help="Also read everything with TensorFlow.")
+@_file_option("--findings", help="Write every case as CSV, for pack --exclude.")
 @_file_option("--html", help="Write a report with pictures.")
 @_file_option("--junit", help="Write JUnit XML.")
 @_file_option("--markdown", help="Write a job summary.")

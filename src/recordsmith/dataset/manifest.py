@@ -54,6 +54,8 @@ class Manifest:
     source_digest: str = ""
     conversions: dict[str, int] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
+    left_out: tuple[Skipped, ...] = ()
+    """Sound images that an option kept out."""
     sidecars: tuple[str, ...] = ()
 
     @property

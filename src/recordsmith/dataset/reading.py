@@ -17,6 +17,8 @@ from recordsmith.tfrecord.scanner import BLOCK_BYTES, NO_TFRECORD, Block, Damage
 T = TypeVar("T")
 
 _LARGE_BYTES = 16 << 20
+_FEW_LOCAL, _FEW_REMOTE = 2000, 100
+"""More records of one file than this are quicker to find by reading all of it."""
 
 
 class Place(NamedTuple):
@@ -145,7 +147,10 @@ def blocks_at(
         by_file[file][offset] = record
     for file, records in by_file.items():
         is_plain = not file.size or guess_compression(storage.read(file.path, 0, 16)) == "none"
-        for block in (_by_seeking if is_plain else _by_scanning)(file, records, max_bytes):
+        are_few = len(records) <= (_FEW_REMOTE if storage.is_url(file.path) else _FEW_LOCAL)
+        for block in (_by_seeking if is_plain and are_few else _by_scanning)(
+            file, records, max_bytes
+        ):
             yield file, block
 
 

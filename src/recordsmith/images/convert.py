@@ -62,3 +62,15 @@ def to_dtype(pixels: Array, dtype: str) -> Array:
     if dtype == "uint16":
         return pixels * np.uint16(257)
     return (pixels >> 8).astype(np.uint8)  # As TensorFlow does.
+
+
+def as_bytes(pixels: Array) -> Array:
+    """Fit to look at, whatever their type."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    # Deep and float images rarely use their whole range, so it is stretched.
+    values = np.nan_to_num(pixels.astype(np.float64), posinf=0, neginf=0)
+    least, most = min(values.min(), 0), values.max()
+    most = 1 if pixels.dtype.kind == "f" and least == 0 and most <= 1 else most
+    stretched: Array = np.rint((values - least) * 255 / (most - least or 1))
+    return stretched.astype(np.uint8)

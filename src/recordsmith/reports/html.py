@@ -16,6 +16,7 @@ from recordsmith.reports import wording
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import thumbnail
 from recordsmith.text import counted, printable, redacted
+from recordsmith.verifying.cases import Case
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
@@ -31,7 +32,9 @@ class _Figure(NamedTuple):
     title: str
 
 
-def render_html(reports: Sequence[Report], options: VerifyOptions) -> str:
+def render_html(
+    reports: Sequence[Report], cases: Sequence[Sequence[Case]], options: VerifyOptions
+) -> str:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,

@@ -10,7 +10,7 @@ from recordsmith.options import PathLike
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import check_rule_names
 
-_PATHS = ("baseline", "html", "junit", "markdown")
+_PATHS = ("baseline", "findings", "html", "junit", "markdown")
 _TEXTS = (*_PATHS, "image_key", "label_key", "dtype", "scheduler")
 
 

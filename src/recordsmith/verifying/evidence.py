@@ -11,6 +11,7 @@ import numpy as np
 
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.reading import Place
+from recordsmith.images.types import Array
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.labels import ClassTable
@@ -18,6 +19,7 @@ from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import Schema
 from recordsmith.verifying.facts import (
     DIGEST,
+    IS_MEASURED,
     LABEL,
     NO_DIGEST,
     NO_LABEL,
@@ -26,6 +28,7 @@ from recordsmith.verifying.facts import (
     FileFacts,
     Table,
 )
+from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.pixel_stats import PixelStatistics, statistics
 
 Key = TypeVar("Key")
@@ -43,6 +46,7 @@ class Evidence:
     ) -> None:
         self.dataset, self.schema, self.files, self.baseline = dataset, schema, files, baseline
         self.split_names = dataset.splits
+        self._measures: dict[str, Array | None] = {}
         tables = [file.facts.rows for file in files]
         counts = [len(table) for table in tables]
         self._starts = list(accumulate(counts, initial=0))
@@ -82,6 +86,19 @@ class Evidence:
         ordered = np.sort(self.digests)
         twice = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != NO_DIGEST)]
         return np.flatnonzero(np.isin(self.digests, twice)) if len(twice) else twice
+
+    @cached_property
+    def measured(self) -> Table:
+        """The rows whose pictures decoded, and so have every measure that was taken."""
+        flags = [file.facts.rows[:, IS_MEASURED] for file in self.files]
+        return np.flatnonzero(np.concatenate([np.empty(0, np.int64), *flags]))
+
+    def measure(self, measure: Measure) -> Array | None:
+        """A row for each of `measured`; None if there was nothing to take it of."""
+        if measure.name not in self._measures:
+            parts = [p for file in self.files for p in file.facts.measures.pop(measure.name, ())]
+            self._measures[measure.name] = np.concatenate(parts) if parts else None
+        return self._measures[measure.name]
 
     def rows_of(self, split: str) -> Table:
         return np.flatnonzero(self.splits == self.split_names.index(split))

@@ -9,13 +9,15 @@ import numpy.typing as npt
 
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import Place
+from recordsmith.images.types import Array
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.pixel_stats import PixelSums
 
 Table = npt.NDArray[np.int64]
-RECORD, OFFSET, LABEL, DIGEST = range(4)
+COLUMNS = 5
+RECORD, OFFSET, LABEL, DIGEST, IS_MEASURED = range(COLUMNS)
 """The columns of `Facts.rows`."""
 NO_LABEL = -(2**63)
 NO_DIGEST = 0
@@ -36,6 +38,8 @@ class Facts:
     features: FeatureTable = field(default_factory=FeatureTable)
     signatures: dict[Signature, Place] = field(default_factory=dict)
     """The first record with each combination of features and types."""
+    measures: dict[str, list[Array]] = field(default_factory=dict)
+    """By the measure's name, a row for each record that `IS_MEASURED`."""
     class_names: dict[int, str] = field(default_factory=dict)
     violations: list[Violation] = field(default_factory=list)
     """All those that one record, or the file's bytes, show alone."""
@@ -44,7 +48,7 @@ class Facts:
     def rows(self) -> Table:
         """One for each sound record."""
         if len(self.tables) != 1:
-            self.tables = [np.concatenate([np.empty((0, 4), np.int64), *self.tables])]
+            self.tables = [np.concatenate([np.empty((0, COLUMNS), np.int64), *self.tables])]
         return self.tables[0]
 
     def note_signature(self, signature: Signature, place: Place) -> None:
@@ -67,6 +71,8 @@ class Facts:
             self.note_signature(signature, place)
         for label, name in later.class_names.items():
             self.class_names.setdefault(label, name)
+        for name, parts in later.measures.items():
+            self.measures.setdefault(name, []).extend(parts)
         self.violations += later.violations
 
 

@@ -9,6 +9,15 @@ from recordsmith.text import redacted
 Severity = Literal["error", "warning"]
 
 
+class Remedy(NamedTuple):
+    remove: tuple[Place, ...]
+    keep: Place | None = None
+
+
+NOTHING_TO_REMOVE = Remedy(())
+"""For a violation whose place is only an example."""
+
+
 class Violation(NamedTuple):
     rule: str
     message: str
@@ -18,6 +27,8 @@ class Violation(NamedTuple):
     """Where no one record is concerned."""
     severity: Severity | None = None
     """Where it is not the rule's usual one."""
+    remedy: Remedy | None = None
+    """Where it is not simply to remove the first of `places`, and keep the second."""
 
     @property
     def path(self) -> str | None:
@@ -33,6 +44,8 @@ class Finding:
     record: int | None = None
     offset: int | None = None
     source: str | None = None
+    twin: str | None = None
+    """The source of the other record, where two are concerned."""
     _places: tuple[Place, ...] = field(default=(), repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:

@@ -8,18 +8,18 @@ from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import Place
-from recordsmith.dataset.samples import records_at
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import FEATURE_KINDS
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
+from recordsmith.verifying.cases import Sources, is_intact
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import OFFSET, FileFacts
 from recordsmith.verifying.findings import Finding, Severity, Violation
 from recordsmith.verifying.measure import MeasureSettings
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
-from recordsmith.verifying.rules import RULES, drift, judge
+from recordsmith.verifying.rules import RULES, chosen_rules, drift, judge
 from recordsmith.verifying.scan import ScanTask, scan_file
 from recordsmith.verifying.summary import summarise
 from recordsmith.workers import ProgressCounter, open_pool
@@ -39,13 +39,29 @@ def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
     evidence = Evidence(dataset, schema, _scan(dataset, schema, options), baseline)
     if options.tensorflow:
         _ask_tensorflow(evidence)
-    shown, counts = _capped(judge(evidence, options))
-    findings = tuple(_findings(shown, schema, options))
-    return replace(summarise(evidence, options), findings=findings, _counts=counts)
+    is_listed = options.findings or options.html
+    violations = list(judge(evidence, options)) if is_listed else []
+    shown, counts = _capped(violations if is_listed else judge(evidence, options))
+    return replace(
+        summarise(evidence, options),
+        findings=tuple(_findings(shown, schema, options)),
+        checked=_checked(evidence, options),
+        _counts=counts,
+        _violations=violations,
+    )
+
+
+def _checked(evidence: Evidence, options: VerifyOptions) -> tuple[str, ...]:
+    """A rule that had nothing to look at has not run."""
+    rules = [rule for rule in chosen_rules(options) if rule.name != "drift" or evidence.baseline]
+    return tuple(r.name for r in rules if all(evidence.measure(m) is not None for m in r.measures))
 
 
 def _scan(dataset: DatasetFiles, schema: Schema, options: VerifyOptions) -> list[FileFacts]:
-    settings = MeasureSettings(schema, ClassTable(dataset.classes), options.max_pixels)
+    needed = dict.fromkeys(measure for rule in chosen_rules(options) for measure in rule.measures)
+    is_raw = schema.image and not schema.image.holds_files
+    measures = tuple(measure for measure in needed if is_raw or not measure.only_raw)
+    settings = MeasureSettings(schema, ClassTable(dataset.classes), options.max_pixels, measures)
     tasks = [
         ScanTask(file, file.absolute() if options.scheduler else file, settings, options.byte_limit)
         for file in dataset.files
@@ -97,17 +113,18 @@ def _capped(
 def _findings(
     violations: list[Violation], schema: Schema, options: VerifyOptions
 ) -> Iterator[Finding]:
-    """Names are read again for the few records concerned, and not kept for all."""
-    intact = (v for v in violations if v.rule not in ("corrupt", "truncated") and schema.source_key)
-    wanted = {place for violation in intact for place in violation.places}
-    sources = {p: record.source for p, record in records_at(wanted, schema, options.byte_limit)}
-
-    def name(place: Place) -> str:
-        return sources.get(place) or f"{redacted(place.file.path)} record {place.record}"
-
+    sources = Sources((p for v in violations for p in v.places if is_intact(v)), schema, options)
     for violation in violations:
-        rule, message, places, _, severity = violation
-        twins = f": {' and '.join(map(name, places))}" if len(places) > 1 else ""
-        record, offset = places[0][1:] if places else (None, None)
-        where = violation.path, record, offset, sources.get(places[0]) if places else None
-        yield Finding(rule, severity or "error", redacted(message + twins), *where, places)
+        places = violation.places
+        twins = f": {' and '.join(map(sources.described, places))}" if len(places) > 1 else ""
+        yield Finding(
+            rule=violation.rule,
+            severity=violation.severity or "error",
+            message=redacted(violation.message + twins),
+            file=violation.path,
+            record=places[0].record if places else None,
+            offset=places[0].offset if places else None,
+            source=sources.stored(places[0]) if places else None,
+            twin=sources.name(places[1]) if len(places) > 1 else None,
+            _places=places,
+        )

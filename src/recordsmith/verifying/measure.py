@@ -21,8 +21,18 @@ from recordsmith.schema.schema import ImageField, LabelField, Schema
 from recordsmith.text import dimensions, to_bytes
 from recordsmith.tfrecord.framing import HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
-from recordsmith.verifying.facts import DIGEST, LABEL, NO_LABEL, OFFSET, RECORD, Facts
+from recordsmith.verifying.facts import (
+    COLUMNS,
+    DIGEST,
+    IS_MEASURED,
+    LABEL,
+    NO_LABEL,
+    OFFSET,
+    RECORD,
+    Facts,
+)
 from recordsmith.verifying.findings import Violation
+from recordsmith.verifying.measures import Measure, Measurer
 from recordsmith.verifying.pixel_stats import PixelAdder, constant_images
 
 T = TypeVar("T")
@@ -37,6 +47,7 @@ class MeasureSettings(NamedTuple):
     schema: Schema
     classes: ClassTable
     max_pixels: int
+    measures: tuple[Measure, ...] = ()
 
 
 def measure_block(settings: MeasureSettings, file: RecordFile, block: Block) -> Facts:
@@ -49,7 +60,7 @@ def measure_block(settings: MeasureSettings, file: RecordFile, block: Block) -> 
 class _Measurement:
     def __init__(self, settings: MeasureSettings, file: RecordFile, block: Block) -> None:
         self._settings, self._file, self._block = settings, file, block
-        self._rows = np.zeros((len(block.starts), 4), np.int64)
+        self._rows = np.zeros((len(block.starts), COLUMNS), np.int64)
         self._rows[:, RECORD] = np.fromiter(block.records, np.int64, len(block.records))
         self._rows[:, OFFSET] = np.array(block.starts) + (block.base - HEADER_BYTES)
         self._rows[:, LABEL] = NO_LABEL
@@ -57,10 +68,14 @@ class _Measurement:
         self._adders: dict[tuple[str, int], PixelAdder] = {}
         self._digested: list[int] = []
         self._digests: list[int] = []
+        self._measurer = Measurer(settings.measures)
 
     def finish(self) -> Facts:
         # The lowest bit is set, so that no digest equals NO_DIGEST.
         self._rows[self._digested, DIGEST] = np.array(self._digests, np.uint64).view(np.int64) | 1
+        indexes, values = self._measurer.finish()
+        self._rows[indexes, IS_MEASURED] = 1
+        self._facts.measures = {name: [rows] for name, rows in values.items()}
         for adder in self._adders.values():
             self._facts.add_sums(adder.sums())
         self._facts.violations.sort(key=lambda violation: violation.places[0].record)
@@ -174,8 +189,9 @@ class _Measurement:
             is_finite = np.isfinite(images).reshape(count, -1).all(axis=1)
             if not is_finite.all():
                 self._note(np.array(indexes)[~is_finite].tolist(), "image", _NOT_FINITE)
-                images = images[is_finite]
+                images, indexes = images[is_finite], np.array(indexes)[is_finite].tolist()
         if len(images):
+            self._measurer.add(indexes, images)
             if (dtype, channels) not in self._adders:
                 self._adders[dtype, channels] = PixelAdder(images)
             self._adders[dtype, channels].add(images)

@@ -17,11 +17,13 @@ class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
     expect_shape: Shape | str | None = None
     min_per_class: int | None = None
     max_leakage: int | str = "1%"
+    deep: bool = False
     strict: bool = False
     fail_on: Sequence[str] = ()
     ignore: Sequence[str] = ()
     baseline: PathLike | None = None
     tensorflow: bool = False
+    findings: PathLike | None = None
     html: PathLike | None = None
     junit: PathLike | None = None
     markdown: PathLike | None = None

@@ -1,13 +1,14 @@
 """What `verify` returns."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordsmith.options import Shape
 from recordsmith.text import redacted
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Finding, Severity
+from recordsmith.verifying.findings import Finding, Severity, Violation
 from recordsmith.verifying.pixel_stats import PixelStatistics
 
 Json = dict[str, Any]
@@ -36,6 +37,10 @@ class Report:
     shapes: dict[Shape, int]
     """The commonest first."""
     findings: tuple[Finding, ...] = ()
+    checked: tuple[str, ...] = ()
+    """The rules that ran."""
+    _violations: Sequence[Violation] = field(default=(), repr=False, compare=False)
+    """All of them, where a report file is to list them."""
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
     _details: Json = field(repr=False)
     _evidence: Evidence = field(repr=False, compare=False)
@@ -63,6 +68,7 @@ class Report:
             **self._details,
             "findings": [finding.to_json() for finding in self.findings],
             "finding_counts": self.finding_counts,
+            "checked": list(self.checked),
         }
 
 

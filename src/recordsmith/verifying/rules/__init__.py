@@ -8,6 +8,7 @@ from recordsmith.errors import UsageError
 from recordsmith.text import listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Severity, Violation
+from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import drift, duplicates, expectations, labels, records, shards
 
@@ -17,49 +18,130 @@ Check = Callable[[Evidence, VerifyOptions], Iterable[Violation]]
 class Rule(NamedTuple):
     name: str
     severity: Severity
+    advice: str
+    """What to do about it."""
     checks: tuple[Check, ...] = ()
     """For what no one record or file shows alone. The rest is noted while they are read."""
     is_about_shards: bool = False
     """A report names every file that breaks it, however many there are."""
     can_be_ignored: bool = True
+    measures: tuple[Measure, ...] = ()
+    """A rule that needs any is deep: it runs only if `--deep` or `--fail-on` asks for it."""
 
 
+_REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
+_LEAVE_OUT = "pack again with --exclude and the file that --findings writes."
 _RULES = (
-    Rule("not-tfrecord", "error", is_about_shards=True, can_be_ignored=False),
-    Rule("corrupt", "error", is_about_shards=True, can_be_ignored=False),
-    Rule("truncated", "error", is_about_shards=True, can_be_ignored=False),
-    Rule("missing-shard", "error", is_about_shards=True),
-    Rule("manifest", "error", (shards.against_manifest,), is_about_shards=True),
-    Rule("empty", "error", (shards.no_records,), can_be_ignored=False),
-    Rule("schema", "error", (records.changing_features, records.odd_shape, labels.missing)),
-    Rule("image", "error"),
-    Rule("label", "error", (labels.outside_table,)),
-    Rule("expectation", "error", (expectations.unmet,)),
-    Rule("leakage", "error", (duplicates.between_splits,)),
-    Rule("duplicate", "warning", (duplicates.within_splits,)),
-    Rule("label-conflict", "warning", (duplicates.with_other_labels,)),
-    Rule("constant-image", "warning"),
-    Rule("empty-shard", "warning", (shards.empty_shards,)),
-    Rule("mixed-shapes", "warning", (records.mixed_shapes,)),
-    Rule("imbalance", "warning", (labels.imbalance,)),
-    Rule("unshuffled", "warning", (labels.unshuffled,)),
-    Rule("drift", "warning", (drift.from_baseline,)),
+    Rule(
+        "not-tfrecord",
+        "error",
+        "Fetch or convert the real shard, or move this file away from the others.",
+        is_about_shards=True,
+        can_be_ignored=False,
+    ),
+    Rule("corrupt", "error", _REPAIR, is_about_shards=True, can_be_ignored=False),
+    Rule("truncated", "error", _REPAIR, is_about_shards=True, can_be_ignored=False),
+    Rule(
+        "missing-shard",
+        "error",
+        "Restore the file, or make a whole dataset of the rest with `recordsmith repair`.",
+        is_about_shards=True,
+    ),
+    Rule(
+        "manifest",
+        "error",
+        "Restore the files as they were packed, or run the same pack again.",
+        (shards.against_manifest,),
+        is_about_shards=True,
+    ),
+    Rule(
+        "empty",
+        "error",
+        "Check the path, and that the writer finished.",
+        (shards.no_records,),
+        can_be_ignored=False,
+    ),
+    Rule(
+        "schema",
+        "error",
+        "Write all records alike. If they are misread, give --image-key or --label-key.",
+        (records.changing_features, records.odd_shape, labels.missing),
+    ),
+    Rule(
+        "image",
+        "error",
+        "Write these records again. If they are misread, give --shape and --dtype.",
+    ),
+    Rule(
+        "label",
+        "error",
+        "Correct the labels, or the file of classes; its lines can be numbered, as in '1:cat'.",
+        (labels.outside_table,),
+    ),
+    Rule(
+        "expectation",
+        "error",
+        "Find out why the data differs, or change the option.",
+        (expectations.unmet,),
+    ),
+    Rule(
+        "leakage", "error", f"To keep each in one split, {_LEAVE_OUT}", (duplicates.between_splits,)
+    ),
+    Rule("duplicate", "warning", f"To keep one of each, {_LEAVE_OUT}", (duplicates.within_splits,)),
+    Rule(
+        "label-conflict",
+        "warning",
+        f"Remove the copy with the wrong label; or, to drop all, {_LEAVE_OUT}",
+        (duplicates.with_other_labels,),
+    ),
+    Rule("constant-image", "warning", f"To drop them, {_LEAVE_OUT}"),
+    Rule(
+        "empty-shard", "warning", "Write the data again with fewer shards.", (shards.empty_shards,)
+    ),
+    Rule(
+        "mixed-shapes",
+        "warning",
+        "Pack with --size; or give the loader a size, and --ignore mixed-shapes.",
+        (records.mixed_shapes,),
+    ),
+    Rule(
+        "imbalance",
+        "warning",
+        "Add images; or weight the classes in training, and --ignore imbalance.",
+        (labels.imbalance,),
+    ),
+    Rule(
+        "unshuffled",
+        "warning",
+        "Write the records in a random order, as pack does without --no-shuffle.",
+        (labels.unshuffled,),
+    ),
+    Rule(
+        "drift",
+        "warning",
+        "If the change is meant, save this run's --json as the new baseline.",
+        (drift.from_baseline,),
+    ),
 )
 RULES = {rule.name: rule for rule in _RULES}
 
 
+def chosen_rules(options: VerifyOptions) -> list[Rule]:
+    asked = (r for r in _RULES if not r.measures or options.deep or r.name in options.failing)
+    return [rule for rule in asked if rule.name not in options.ignored]
+
+
 def judge(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    """Every case of every rule that is not ignored, each with the severity that it has here."""
+    """Every case of every chosen rule, each with the severity that it has here."""
     noted = defaultdict(list)
     for violation in records.noted(evidence):
         noted[violation.rule].append(violation)
-    for rule in (rule for rule in _RULES if rule.name not in options.ignored):
+    for rule in chosen_rules(options):
         is_failing = options.strict or rule.name in options.failing
         for violations in (noted[rule.name], *(check(evidence, options) for check in rule.checks)):
             for one in violations:
-                yield one._replace(
-                    severity="error" if is_failing else one.severity or rule.severity
-                )
+                severity = "error" if is_failing else one.severity or rule.severity
+                yield one._replace(severity=severity)
 
 
 def check_rule_names(options: VerifyOptions) -> None:

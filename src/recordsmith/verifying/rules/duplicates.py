@@ -1,34 +1,22 @@
 """Rules about records with the same decoded pixels."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import Table
-from recordsmith.verifying.findings import Severity, Violation
+from recordsmith.verifying.findings import Remedy, Violation
 from recordsmith.verifying.options import VerifyOptions
+from recordsmith.verifying.rules.leaks import leaks, pairs_of_splits
 
 
 def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    sizes = {split: len(evidence.rows_of(split)) for split in evidence.split_names}
-    limit = options.leakage_limit
-    for pair in combinations(sizes, 2):
-        larger, smaller = sorted(pair, key=lambda split: -sizes[split])
-        rows, others = (_repeated_in(evidence, split) for split in (smaller, larger))
-        digests, first = np.unique(evidence.digests[others], return_index=True)
-        leaked = rows[np.isin(evidence.digests[rows], digests)]
-        twins = others[first[np.searchsorted(digests, evidence.digests[leaked])]]
-        severity: Severity = "error" if len(leaked) > limit.of(sizes[smaller]) else "warning"
-        message = (
-            f"{len(leaked):,} of {smaller}'s {sizes[smaller]:,} images "
-            f"({len(leaked) / max(1, sizes[smaller]):.1%}; --max-leakage is {limit}) "
-            f"are also in {larger}"
-        )
-        for row, twin in zip(leaked.tolist(), twins.tolist(), strict=True):
-            yield Violation("leakage", message, evidence.places(row, twin), severity=severity)
-            message = f"in both {smaller} and {larger}"
+    for smaller, larger in pairs_of_splits(evidence):
+        ones, others = (_by_digest(evidence, _repeated_in(evidence, s)) for s in (smaller, larger))
+        twins = {row: others[key] for key in ones.keys() & others.keys() for row in ones[key]}
+        yield from leaks("leakage", "also in", twins, (smaller, larger), evidence, options)
 
 
 def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -40,11 +28,22 @@ def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
 
 def with_other_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     labels, rows = evidence.labels, evidence.repeated
-    for row, first in _repeats(evidence, rows[labels[rows] >= 0]):
-        if labels[row] != labels[first]:
-            one, other = (evidence.class_name(int(labels[n])) for n in (row, first))
-            message = f"the same pixels as {one} and as {other}"
-            yield Violation("label-conflict", message, evidence.places(row, first))
+    rows = rows[labels[rows] >= 0]
+    conflicts = [pair for pair in _repeats(evidence, rows) if labels[pair[0]] != labels[pair[1]]]
+    groups = _by_digest(evidence, rows) if conflicts else {}
+    for row, first in conflicts:
+        one, other = (evidence.class_name(int(labels[n])) for n in (row, first))
+        # Nobody can tell which label is right, so all the copies go; with their first conflict.
+        remedy = Remedy(evidence.places(*groups.pop(int(evidence.digests[row]), ())))
+        message = f"the same pixels as {one} and as {other}"
+        yield Violation("label-conflict", message, evidence.places(row, first), remedy=remedy)
+
+
+def _by_digest(evidence: Evidence, rows: Table) -> dict[int, list[int]]:
+    groups = defaultdict(list)
+    for row, digest in zip(rows.tolist(), evidence.digests[rows].tolist(), strict=True):
+        groups[digest].append(row)
+    return groups
 
 
 def _repeated_in(evidence: Evidence, split: str) -> Table:

@@ -9,7 +9,7 @@ from recordsmith.schema.guess_shape import explain_odd_length, looks_channels_fi
 from recordsmith.text import counted, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import Signature
-from recordsmith.verifying.findings import Violation
+from recordsmith.verifying.findings import NOTHING_TO_REMOVE, Violation
 from recordsmith.verifying.options import VerifyOptions
 
 
@@ -53,12 +53,17 @@ def _changes_of(
     if others := [kind for kind in stats.kinds if kind not in (stats.kind, "unset")]:
         kinds = " and ".join(f"{kind} in {stats.kinds[kind]:,}" for kind in (stats.kind, *others))
         places = _first_with(evidence, lambda signature: (name, others[0]) in signature)
-        yield Violation("schema", f"the feature '{name}' changes type: {kinds} records", places)
+        yield Violation(
+            "schema",
+            f"the feature '{name}' changes type: {kinds} records",
+            places,
+            remedy=NOTHING_TO_REMOVE,
+        )
     if missing := due - stats.kinds.total():
         # Optional features are legal, but a FixedLenFeature without a default fails on them.
         message = f"the feature '{name}' is missing from {missing:,} of {due:,} records"
         places = _first_with(evidence, lambda signature: name not in dict(signature))
-        yield Violation("schema", message, places, severity="warning")
+        yield Violation("schema", message, places, severity="warning", remedy=NOTHING_TO_REMOVE)
     if stats.nans:
         message = f"the feature '{name}' holds NaN {counted(stats.nans, 'time')}"
         yield Violation("schema", message, severity="warning")
