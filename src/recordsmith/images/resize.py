@@ -55,9 +55,10 @@ def _is_wasteful(pixels: Array, area: int, result: Size, filter: str) -> bool:
 
     The ways around it can round differently, so ordinary pictures never take them.
     """
+    if area <= 8 * max(pixels.shape[0] * pixels.shape[1], result[0] * result[1]):
+        return False  # Before the resizer is asked, whose import a plain pack does without.
     value_bytes = 2 if filter == "nearest" or _is_simd(pixels, filter) else 20  # With the copies.
-    ends = max(pixels.shape[0] * pixels.shape[1], result[0] * result[1])
-    return bool(area > 8 * ends and area * pixels.shape[2] * value_bytes > _MOST_BYTES)
+    return bool(area * pixels.shape[2] * value_bytes > _MOST_BYTES)
 
 
 def _is_simd(pixels: Array, filter: str) -> bool:
