@@ -48,7 +48,7 @@ def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Ite
     if options.junit:
         from recordsmith.reports.junit import render_junit
 
-        storage.save(options.junit, render_junit(reports, options.ignored))
+        storage.save(options.junit, render_junit(reports))
     if options.markdown:
         from recordsmith.reports.markdown import render_markdown
 

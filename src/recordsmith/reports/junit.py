@@ -1,6 +1,6 @@
 """JUnit XML: a suite for each dataset, and a test for each rule."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from recordsmith.reports import wording
@@ -9,9 +9,9 @@ from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
 
 
-def render_junit(reports: Sequence[Report], ignored: Collection[str]) -> bytes:
+def render_junit(reports: Sequence[Report]) -> bytes:
     root = ElementTree.Element("testsuites", name="recordsmith verify")
-    root.extend(_suite(report, ignored) for report in reports)
+    root.extend(_suite(report) for report in reports)
     for key in ("tests", "failures", "errors"):
         root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
     ElementTree.indent(root)
@@ -19,16 +19,20 @@ def render_junit(reports: Sequence[Report], ignored: Collection[str]) -> bytes:
     return content + b"\n"
 
 
-def _suite(report: Report, ignored: Collection[str]) -> ElementTree.Element:
+def _suite(report: Report) -> ElementTree.Element:
     name = printable(redacted(report.dataset))
-    suite = ElementTree.Element("testsuite", name=name, tests=str(len(RULES)), errors="0")
-    for rule in RULES:
+    ignored = report._options.ignored
+    rules = [name for name, rule in RULES.items() if not rule.measures or name in report.checked]
+    suite = ElementTree.Element("testsuite", name=name, tests=str(len(rules)), errors="0")
+    for rule in rules:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=rule)
         if rule in ignored:
             ElementTree.SubElement(case, "skipped", message="--ignore")
         elif group := [finding for finding in report.findings if finding.rule == rule]:
             lines = [": ".join(filter(None, [wording.where(f), f.message])) for f in group]
-            lines.append(f"{report.finding_counts[rule]:,} in all")
+            rest = report.finding_counts[rule] - len(group)
+            lines += [wording.more(rest)] if rest else []
+            lines += [f"{report.finding_counts[rule]:,} in all", RULES[rule].advice]
             if group[0].severity == "error":
                 body = ElementTree.SubElement(
                     case, "failure", type=rule, message=printable(lines[0])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from recordsmith.reports import wording
 from recordsmith.text import printable, redacted
 from recordsmith.verifying.report import Report
+from recordsmith.verifying.rules import RULES
 
 _CLASSES = 50
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;"}
@@ -25,8 +26,12 @@ def _blocks(report: Report) -> Iterable[str]:
         for rule, group, total in wording.grouped(report):
             rows += [[f.severity, rule, wording.where(f), f.message] for f in group]
             if (more := total - len(group)) > 0:
-                rows.append(["", rule, "", f"and {more:,} more"])
+                rows.append(["", rule, "", wording.more(more)])
+            rows.append(["", rule, "", f"What to do: {RULES[rule].advice}"])
         yield _table([["Severity", "Rule", "Where", "Finding"], *rows])
+    yield from map(escaped, wording.not_packed(report))
+    if report.ok and (gaps := wording.not_checked(report)):
+        yield "Not checked:\n\n" + "\n".join(f"- {escaped(gap)}" for gap in gaps)
     if report.classes:
         rows = [
             [

@@ -54,7 +54,10 @@ def verification(report: "Report") -> str:
         lines += _section(counted(len(report.classes), "class"), _class_bars(report))
         lines += _section("Pixels, by channel", table(wording.pixel_rows(report)))
         lines += _section("First records", table(map(_sample_row, details["samples"])))
-    return _text([*lines, *_findings(report), "", wording.verdict(report)])
+    notes = _section("Not in the dataset", [f"  {line}" for line in wording.not_packed(report)])
+    if report.ok:
+        notes += _section("Not checked", [f"  {line}" for line in wording.not_checked(report)])
+    return _text([*lines, *_findings(report), *notes, "", wording.verdict(report)])
 
 
 def failure(report: "Report") -> str:
@@ -128,7 +131,8 @@ def _findings(report: "Report") -> Iterator[str]:
             where = wording.where(finding) if len(finding._places) < 2 else ""
             yield f"  {where}: {finding.message}" if where else f"  {finding.message}"
         if total > len(shown):
-            yield f"  … and {total - len(shown):,} more"
+            yield f"  … {wording.more(total - len(shown))}"
+        yield f"  What to do: {RULES[rule].advice}"
 
 
 def _first_of_further_files(group: list["Finding"]) -> list["Finding"]:

@@ -34,6 +34,55 @@ def verdict(report: "Report") -> str:
     return ("PASSED" if report.ok else "FAILED") + (f": {', '.join(parts)}" if parts else "")
 
 
+def not_checked(report: "Report") -> list[str]:
+    """What a pass does not vouch for, and how to check it."""
+    from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
+
+    evidence, ignored = report._evidence, report._options.ignored
+    image, gaps = evidence.schema.image, []
+    # A measure that only raw pixels have is no gap among image files.
+    deep = [r for r in RULES.values() if any(not m.only_raw for m in r.measures)]
+    unasked = [rule.name for rule in deep if rule.name not in (*report.checked, *ignored)]
+    if image and not image.knows_pixels:
+        how = "" if image.storage == "pickle" else " Give --shape and --dtype."
+        gaps.append(f"The pictures, since their shape is not known.{how}")
+    elif image and unasked:
+        what = "Look-alikes and poor pictures" if len(unasked) == len(deep) else listed(unasked, 9)
+        gaps.append(f"{what}. Add --deep.")
+    if image and len(report.splits) == 1:
+        gaps.append("Leaks, since there is one split. Verify all splits as one dataset.")
+    if not evidence.dataset.manifest and report._options.expect_records is None:
+        gaps.append("Whether whole records are missing, without a manifest. Add --expect-records.")
+    if evidence.schema.label and "drift" not in (*report.checked, *ignored):
+        gaps.append("Whether labels have shifted since an earlier version. Add --baseline.")
+    if ignored:
+        gaps.append(
+            f"The ignored {'rule' if len(ignored) == 1 else 'rules'} {listed(ignored, 99)}."
+        )
+    return gaps
+
+
+def not_packed(report: "Report") -> list[str]:
+    """What the source had and the dataset lacks, by its manifest."""
+    manifest = report._evidence.dataset.manifest
+    if manifest is None:
+        return []
+    lists = {
+        "skipped {} that it could not read": manifest.skipped,
+        "left out {}": manifest.left_out,
+    }
+    return [
+        f"pack {what.format(counted(len(rows), 'image'))}: "
+        f"{listed((row.source for row in rows), 3)}. The manifest lists all."
+        for what, rows in lists.items()
+        if rows
+    ]
+
+
+def more(count: int) -> str:
+    return f"and {count:,} more; --findings FILE lists all"
+
+
 def where(finding: Finding) -> str:
     parts = [redacted(finding.file)] if finding.file else []
     if finding.record is not None:

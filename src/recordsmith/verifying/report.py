@@ -9,6 +9,7 @@ from recordsmith.options import Shape
 from recordsmith.text import redacted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Finding, Severity, Violation
+from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.pixel_stats import PixelStatistics
 
 Json = dict[str, Any]
@@ -39,6 +40,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     checked: tuple[str, ...] = ()
     """The rules that ran."""
+    _options: VerifyOptions = field(repr=False, compare=False)
     _violations: Sequence[Violation] = field(default=(), repr=False, compare=False)
     """All of them, where a report file is to list them."""
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)

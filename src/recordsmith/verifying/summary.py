@@ -38,6 +38,7 @@ def summarise(evidence: Evidence, options: VerifyOptions) -> Report:
         shapes=dict(evidence.shapes.most_common()),
         _details=_details(evidence, options),
         _evidence=evidence,
+        _options=options,
     )
 
 
