@@ -1,6 +1,9 @@
+from itertools import permutations
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.templates import cut_records
 from tests.support import example
 from tests.tfrecord.helpers import assert_columns_equal_protobuf, block_of
@@ -32,6 +35,12 @@ def test_every_flipped_bit():
     for bit in range(8 * len(sound)):
         changed = (int.from_bytes(sound) ^ 1 << bit).to_bytes(len(sound))
         assert_columns_equal_protobuf(sound, changed)
+
+
+def test_records_whose_keys_come_in_any_order_are_one_group():
+    payloads = [example(dict.fromkeys(keys, n)) for n, keys in enumerate(permutations("abcd"))]
+    (columns,) = parse_block(block_of(*payloads))
+    assert columns.rows("c", "int64") == [(n,) for n in range(24)]
 
 
 def test_long_values():

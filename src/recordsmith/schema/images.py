@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -135,7 +134,6 @@ def _with_plainer_fault(form: ImageForm | RecordFault, content: bytes) -> ImageF
     return form
 
 
-@functools.lru_cache(256)
 def _form(field: ImageField, values: tuple[Any, ...]) -> ImageForm:
     size, *numbers, format = values
     stated = _Stated(size, *(row_of("int64", cell) for cell in numbers), row_of("bytes", format))  # type: ignore[call-arg]

@@ -1,6 +1,5 @@
 """Reading a label field, and holding its labels against the table of classes."""
 
-import functools
 from collections.abc import Iterable, Mapping
 
 from recordsmith.schema.faults import RecordFault, attempt_each
@@ -19,7 +18,6 @@ def read_labels(columns: Columns, field: LabelField | None) -> list[Label | Reco
     return attempt_each(_label, (field, columns.kinds[field.key]), columns.features[field.key])
 
 
-@functools.lru_cache(1 << 10)
 def _label(reading: tuple[LabelField, Kind], cell: Cell) -> Label:
     field, kind = reading
     row = row_of(kind, cell)

@@ -19,10 +19,8 @@ class Promise(NamedTuple):
     shape: OpenShape
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
 class ImageField:
-    """Hashed by identity, which is quick, since it is part of the key of a cache."""
-
     key: str
     storage: Storage
     holds_files: bool = False

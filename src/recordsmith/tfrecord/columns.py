@@ -74,16 +74,26 @@ def _few_integers(packed: bytes) -> Row:
 
 def parse_block(block: Block) -> list[Columns]:
     """Every record is in one of the groups, which come in the order of their first records."""
-    groups, declined = [], []
+    alike: dict[object, list[Columns]] = defaultdict(list)
+    declined = []
     for signature, (indexes, records) in cut_records(block).items():
         if signature and (features := _features(signature, records)):
-            groups.append(Columns(indexes, signature.kinds, features))
+            group = Columns(indexes, signature.kinds, features)
+            alike[frozenset(signature.kinds.items())].append(group)
         else:
             declined += indexes
-    if declined:
-        groups += parse_plainly(block, sorted(declined))
-        groups.sort(key=lambda group: group.indexes[0])
-    return groups
+    groups = [*map(_merged, alike.values()), *parse_plainly(block, sorted(declined))]
+    return sorted(groups, key=lambda group: group.indexes[0])
+
+
+def _merged(groups: list[Columns]) -> Columns:
+    """Some writers put each record's features in another order."""
+    if len(groups) == 1:
+        return groups[0]
+    places = sorted((index, g, row) for g in groups for row, index in enumerate(g.indexes))
+    kinds = groups[0].kinds
+    features = {key: [group.features[key][row] for _, group, row in places] for key in kinds}
+    return Columns([index for index, _, _ in places], kinds, features)
 
 
 def _features(signature: Signature, records: Sequence[Row]) -> dict[str, Sequence[Cell]] | None:
