@@ -1,0 +1,1 @@
+"""Finds pictures that look alike. Only NumPy: it reads and writes nothing."""
