@@ -77,7 +77,7 @@ STORED = {
     "tensor of planes": (lambda p: {"image": tensor(planes(p))}, {}, same),
     "grey tensor": (lambda p: {"image": tensor(p[..., 0])}, {}, lambda p: p[..., :1]),
     "npy": (lambda p: sized(p, npy(p)), {}, same),
-    "npy of float planes": (lambda p: {"x": npy(np.float32(planes(p)))}, {}, np.float32),
+    "npy of float planes": (lambda p: {"image": npy(np.float32(planes(p)))}, {}, np.float32),
     "grey npy": (lambda p: {"image": npy(p[..., 0])}, {}, lambda p: p[..., :1]),
     "png": (lambda p: {"image/encoded": image_bytes(p)}, {}, same),
     "grey png": (lambda p: {"image": image_bytes(p[..., :1])}, {}, lambda p: p[..., :1]),

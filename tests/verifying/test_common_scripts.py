@@ -1,5 +1,6 @@
 """What people's conversion scripts really write."""
 
+import io
 import pickle
 from pathlib import Path
 
@@ -164,3 +165,26 @@ def test_the_public_cases(shared):
     assert [split.records for split in cifar.splits.values()] == [10, 4, 6]
     assert "leakage" in rules(cifar)
     assert run("unpack", cases / "labels-from-1/slim", "back").code == 1
+
+
+@pytest.mark.parametrize("prefix", ["crop", "surface", "android"])
+def test_the_images_own_prefix_is_never_something_else(prefix):
+    def make(n):
+        features = {"image": noise(n).tobytes(), "label": n % 2, "height": 8, "width": 6}
+        return {f"{prefix}/{key}": value for key, value in features.items()}
+
+    write("a.tfrecord", make)
+    report = recordsmith.verify(".")
+    assert (report.shapes, len(report.classes)) == ({(8, 6, 3): 12}, 2)
+
+
+def npy(array):
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+def test_an_array_under_another_name_is_no_image():
+    write("a.tfrecord", lambda n: {"mfcc": npy(np.ones((9 + n, 13), "f4")), "label": n % 2})
+    report = recordsmith.verify(".", strict=True)
+    assert (report.ok, report.to_json()["image"]) == (True, None)

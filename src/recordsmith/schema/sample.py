@@ -31,7 +31,10 @@ _KEYS = {
     "name": "image_class_text class_name label_name label_text",
 }
 _MARKUP_OR_JSON = rb'\s*(<[?A-Za-z]|\{\s*")[ -~\s]{8,}\Z'
-_OF_A_PART = r"\w*(box|object|thumb|crop|face|roi|rect|region|mask|annot|instance|detection)\w*/"
+_OF_A_PART = (
+    r"(\w+_)?(b?box|object|thumb(nail)?|crop|face|roi|rect|region|mask|annotation|instance|detection)"
+    r"(e?s)?(_\w+)?/"
+)
 """The height or the label under such a prefix is that of something in or beside the image."""
 _WRAPPINGS: dict[Storage, Callable[[bytes], object]] = {
     "tensor": tensor_header,
@@ -76,10 +79,15 @@ class FeatureSample:
             for key, rows in self._rows.items()
             if key.count("/") == 1
             and _is_nearly_all(sum(map(len, rows.values())), self.records)
-            and (role == "image" or not re.match(_OF_A_PART, key, re.IGNORECASE))
+            and (role == "image" or not self._is_of_a_part(key))
         }
         plain |= {re.sub("[/-]", "_", key.lower()): key for key in self._rows}
         return list(dict.fromkeys(plain[name] for name in _KEYS[role].split() if name in plain))
+
+    def _is_of_a_part(self, key: str) -> bool:
+        """'crop/label' is the image's own where the image is 'crop/image'."""
+        match = re.match(_OF_A_PART, key, re.IGNORECASE)
+        return bool(match and not any(k.startswith(match[0]) for k in self.named("image")[:1]))
 
     def unread_label(self) -> str | None:
         """Named like a label, where no feature holds one class for each image."""
@@ -124,8 +132,7 @@ class FeatureSample:
         # With a shape in hand, pixels under any name show by their number.
         has_shape = shape or (self.single("height") and self.single("width"))
         long = [key for key in self._rows if has_shape and self._fills_shape(key, shape)]
-        arrays = [key for key in self._rows if self.storage(key) == "npy"]
-        return next(iter(named + encoded + long + arrays), None)
+        return next(iter(named + encoded + long), None)
 
     def blobs(self, key: str) -> list[bytes]:
         values = self.values(key) if self.kind(key) == "bytes" else ()
