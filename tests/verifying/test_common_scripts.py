@@ -188,3 +188,11 @@ def test_an_array_under_another_name_is_no_image():
     write("a.tfrecord", lambda n: {"mfcc": npy(np.ones((9 + n, 13), "f4")), "label": n % 2})
     report = recordsmith.verify(".", strict=True)
     assert (report.ok, report.to_json()["image"]) == (True, None)
+
+
+@pytest.mark.parametrize("change", [np.asfortranarray, np.ravel, lambda a: a.astype(">u2")])
+def test_an_npy_array_that_is_not_read_is_never_taken_for_raw_values(change):
+    write("a.tfrecord", lambda n: {"image": npy(change(noise(n, (32, 32, 3)))), "label": n % 2})
+    assert ".npy arrays of a" in run("verify", "--strict").out
+    refused = run("unpack", ".", "back", "--shape", "40x40x1", "--dtype", "uint16")
+    assert (refused.code, ".npy" in refused.err) == (1, True)

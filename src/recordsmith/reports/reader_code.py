@@ -130,8 +130,8 @@ def _parsing(inspection: Inspection) -> list[str]:
         or (stats.kind == "bytes" and (count != 1 or not stats.lengths.least))
     ):
         return [*lines, "return record"]
-    if field.storage == "pickle":
-        return [*lines, "return record  # The images are pickles, which TensorFlow cannot load."]
+    if field.is_opaque:
+        return [*lines, "return record  # The images are in a form that TensorFlow cannot load."]
     lines += _image_lines(
         inspection, field, f"record[{field.key!a}]" + ("" if count else ".values")
     )

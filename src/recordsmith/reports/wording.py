@@ -18,6 +18,7 @@ _STORAGE = {
     "base64": "base64 text",
     "tensor": "serialized tensors",
     "npy": ".npy arrays",
+    "other-npy": ".npy arrays of a type, shape or order that is not read",
     "pickle": "Python pickles, which are never loaded",
     "float-list": "a list of floats",
     "int-list": "a list of integers",
@@ -44,7 +45,7 @@ def not_checked(report: "Report") -> list[str]:
     deep = [r for r in RULES.values() if any(not m.only_raw for m in r.measures)]
     unasked = [rule.name for rule in deep if rule.name not in (*report.checked, *ignored)]
     if image and not image.knows_pixels:
-        how = "" if image.storage == "pickle" else " Give --shape and --dtype."
+        how = "" if image.is_opaque else " Give --shape and --dtype."
         gaps.append(f"The pictures, since their shape is not known.{how}")
     elif image and unasked:
         what = "Look-alikes and poor pictures" if len(unasked) == len(deep) else listed(unasked, 9)
@@ -118,7 +119,7 @@ def image_line(image: Json) -> str:
 
 def unknown_shape_line(image: Json) -> str | None:
     """Says what fits, and that it is a guess."""
-    if image["shape_known"] or not image["bytes"] or image["storage"] == "pickle":
+    if image["shape_known"] or not image["bytes"] or image["storage"] in ("pickle", "other-npy"):
         return None
     size = f"{image['bytes']:,} bytes"
     if image["storage"].endswith("list"):

@@ -66,7 +66,7 @@ def _decode_file(content: bytes, form: ImageForm, field: ImageField, max_pixels:
 
 def guess_shapes(content: bytes, form: ImageForm, field: ImageField) -> list[ShapeGuess]:
     """What an image of an incomplete form could be, likeliest first."""
-    if field.storage == "pickle":
+    if field.is_opaque:
         return []
     guesses = fitting(form.known_sizes(len(content)))
     return [
@@ -94,6 +94,12 @@ def unknown_shape(
         return DataError(
             f"{where}: the images are Python pickles. Loading one can run any code, so none is",
             advice="If you trust their writer, unpickle them yourself and store array.tobytes().",
+        )
+    if field.is_opaque:
+        return DataError(
+            f"{where}: the images are .npy arrays, but not little-endian numbers of two or three "
+            "axes in C order",
+            advice="Write them again as np.save(file, np.ascontiguousarray(image)) does.",
         )
     guesses = guess_shapes(content, form, field)
     fits = ", or ".join(map(str, guesses)) or "no usual shape"

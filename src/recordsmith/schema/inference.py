@@ -57,7 +57,7 @@ def _label_field(
 def _image_field(key: str, sample: FeatureSample, options: ReadOptions) -> ImageField:
     storage = sample.storage(key)
     field = ImageField(key=key, storage=storage, bgr=options.bgr)
-    if storage == "pickle":
+    if field.is_opaque:
         return field
     if storage in HEADER_READERS:
         header: ArrayHeader = next(filter(None, map(HEADER_READERS[storage], sample.blobs(key))))

@@ -39,6 +39,7 @@ _OF_A_PART = (
 _WRAPPINGS: dict[Storage, Callable[[bytes], object]] = {
     "tensor": tensor_header,
     "npy": npy_header,
+    "other-npy": lambda blob: blob.startswith(b"\x93NUMPY"),
     "pickle": is_pickle,
 }
 _BYTES_A_PIXEL = {channels * size for channels in (1, 2, 3, 4) for size in (1, 2, 4, 8)}

@@ -9,7 +9,9 @@ from recordsmith.schema.record import ENCODED_FORMATS, IMAGE_KEY
 from recordsmith.tfrecord.columns import Payload
 from recordsmith.tfrecord.example import Kind
 
-Storage = Literal["encoded", "raw", "base64", "tensor", "npy", "pickle", "float-list", "int-list"]
+Storage = Literal[
+    "encoded", "raw", "base64", "tensor", "npy", "other-npy", "pickle", "float-list", "int-list"
+]
 
 
 class Promise(NamedTuple):
@@ -44,6 +46,11 @@ class ImageField:
     @property
     def kind(self) -> Kind:
         return _LIST_KINDS.get(self.storage, "bytes")
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether the values are in a wrapping that we can name, but do not open."""
+        return self.storage in ("pickle", "other-npy")
 
     @property
     def has_own_shape(self) -> bool:
