@@ -219,3 +219,10 @@ print(labels.tolist(), labels.dtype)
 """)
     assert printed == f"{labels} torch.int64\n"
     assert_same(np.load("images.npy"), np.float32(images).transpose(0, 3, 1, 2) / 255)
+
+
+def test_another_splits_images_do_not_matter():
+    put("train.tfrecord", frame(example({"image": noise(0).tobytes(), "label": 0})))
+    put("val.tfrecord", frame(example({"image": bytes(48), "label": 1})))
+    data = Dataset(".", shape=(8, 6, 3))
+    assert (len(data), data.classes) == (1, ["0", "1"])

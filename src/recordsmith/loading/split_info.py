@@ -14,6 +14,7 @@ from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.records import labels_in
 from recordsmith.schema.schema import ImageField, Schema
 
 ANY_SIZE = 2**62
@@ -95,8 +96,9 @@ def _by_reading(dataset: DatasetFiles, files: list[RecordFile], schema: Schema) 
         raise DataError(f"{dataset.name} has no records in {files[0].split}")
     shape, dtype = contents.shape(), contents.dtype
     if schema.label and not table.names:  # All splits must agree on the labels.
-        for file in (file for file in dataset.files if file.split != files[0].split):
-            _read(file, table, contents, with_images=False)
+        others = (file for file in dataset.files if file.split != files[0].split)
+        blocks = (block for file in others for block in FileReader(file).sound_blocks())
+        contents.labels |= labels_in(blocks, schema)
     return SplitInfo(
         name=dataset.name,
         split=files[0].split,
@@ -109,17 +111,14 @@ def _by_reading(dataset: DatasetFiles, files: list[RecordFile], schema: Schema) 
     )
 
 
-def _read(
-    file: RecordFile, table: ClassTable, contents: Contents, *, with_images: bool = True
-) -> FileReader:
-    reader = FileReader(file, is_hashed=with_images)
+def _read(file: RecordFile, table: ClassTable, contents: Contents) -> FileReader:
+    reader = FileReader(file, is_hashed=True)
     for block in reader.sound_blocks():
         require_image(contents.schema, contents.name, "image_key")
         for index, record in enumerate(usable_records(file, block, contents.schema, table)):
             contents.labels.add(record.label)
             try:
-                if with_images:
-                    contents.add_image(record.content, record.form)
+                contents.add_image(record.content, record.form)
             except RecordFault as fault:
                 raise damaged(place_in(file, block, index), str(fault)) from fault
     return reader

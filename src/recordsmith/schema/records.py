@@ -1,6 +1,6 @@
 """A block of payloads, read by a schema. Every command and `Dataset` read them this way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from recordsmith.schema.faults import RecordFault
@@ -65,3 +65,10 @@ def read_records(block: Block, schema: Schema) -> list[Record]:
     for fields in groups:
         by_index.update(zip(fields.columns.indexes, fields.records(schema), strict=True))
     return [by_index[index] for index in range(len(by_index))]
+
+
+def labels_in(blocks: Iterable[Block], schema: Schema) -> set[Label]:
+    """Those that can be read, whatever the images are like."""
+    groups = (columns for block in blocks for columns in parse_block(block))
+    labels = {label for columns in groups for label in read_labels(columns, schema.label)}
+    return {label for label in labels if not isinstance(label, RecordFault)}
