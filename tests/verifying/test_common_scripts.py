@@ -196,3 +196,18 @@ def test_an_npy_array_that_is_not_read_is_never_taken_for_raw_values(change):
     assert ".npy arrays of a" in run("verify", "--strict").out
     refused = run("unpack", ".", "back", "--shape", "40x40x1", "--dtype", "uint16")
     assert (refused.code, ".npy" in refused.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        ("name date total", ["name", "date", "total"]),
+        ("label cat dog", ["cat", "dog"]),
+        ("0:cat 1:cats", ["cat", "cats"]),
+    ],
+)
+def test_the_labels_tell_a_header_from_a_first_class(lines, names):
+    write("a.tfrecord", lambda n: labelled(n) | {"label": n % len(names)})
+    put("classes.txt", lines.replace(" ", "\n").encode())
+    report = recordsmith.verify(".", strict=True)
+    assert (report.ok, [row.name for row in report.classes]) == (True, names)

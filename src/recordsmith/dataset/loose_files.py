@@ -4,14 +4,21 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from recordsmith import storage
 from recordsmith.dataset import naming, sidecars
 from recordsmith.dataset.files import DatasetFiles, Gap, RecordFile
+from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.folder import Folder
+from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import UsageError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import PathLike
+from recordsmith.options.shared import ReadOptions
+from recordsmith.schema.labels import Label
+from recordsmith.schema.records import labels_in
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
 
@@ -78,13 +85,15 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
         files.append(RecordFile(folder.path_of(file), split, size, None, _index(folder, file)))
     if len(homes) > 1:  # Split folders keep their label file above them.
         homes = [homes[0], storage.split(homes[0].rstrip("/"))[0]]
-    return DatasetFiles(
-        name,
-        tuple(files),
-        sidecars.class_names(homes),
-        gaps=tuple(_numbering_gaps(found)) if check_series else (),
-        declared=sidecars.declared_tensors(homes),
-    )
+    gaps = tuple(_numbering_gaps(found)) if check_series else ()
+    declared = sidecars.declared_tensors(homes)
+    nameless = DatasetFiles(name, tuple(files), {}, gaps=gaps, declared=declared)
+    return replace(nameless, classes=sidecars.class_names(homes, partial(_labels_of, nameless)))
+
+
+def _labels_of(dataset: DatasetFiles) -> set[Label]:
+    blocks = (block for file in dataset.files for block in FileReader(file).blocks())
+    return labels_in(blocks, find_schema(dataset, ReadOptions()))
 
 
 def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:

@@ -1,22 +1,32 @@
 """What the files beside other people's shards say of them: class names, and TFDS's features."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from recordsmith import storage
 from recordsmith.dataset.files import Declared
 from recordsmith.errors import UsageError
 from recordsmith.options import STORED_DTYPES, parse_shape
-from recordsmith.schema.class_file import TFDS_NAME, parse_class_file
+from recordsmith.schema.class_file import TFDS_NAME, has_doubtful_header, parse_class_file
+from recordsmith.schema.labels import Label
 from recordsmith.textfile import decode_text
 
 _LABEL_FILES = (TFDS_NAME, "labels.txt", "classes.txt")
 
 
-def class_names(folders: Sequence[str]) -> dict[int, str]:
+def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -> dict[int, str]:
+    """The records' labels are read only where they must tell a header from a first class."""
     path = _first_file(folders, _LABEL_FILES)
-    rows = parse_class_file(decode_text(storage.read(path)), path) if path else []
+    if path is None:
+        return {}
+    text = decode_text(storage.read(path))
+    labels = read_labels() if has_doubtful_header(text) else set()
+    known, stored = (
+        [n for n in labels if isinstance(n, str)],
+        [n for n in labels if isinstance(n, int)],
+    )
+    rows = parse_class_file(text, path, known, range(max(stored, default=-1) + 1))
     return {row.label: row.name for row in rows}
 
 

@@ -39,6 +39,11 @@ def parse_class_file(
     return (not is_named and _numbered(lines, known, stored)) or _counted(lines)
 
 
+def has_doubtful_header(text: str) -> bool:
+    """Whether the first line could as well be a class."""
+    return next(filter(None, map(_cell, text.splitlines())), "").lower() in _HEADER_OR_CLASS
+
+
 def _cell(line: str) -> str:
     """A spreadsheet pads a single column with separators, and quotes some cells."""
     cell = re.sub(r"^[\s,;]+|[\s,;]+$", "", line)
@@ -82,4 +87,5 @@ def _numbered(
     labels = {row.label for row in rows}
     are_labels = len(labels) == len(lines) >= max(labels, default=0) and labels >= set(stored)
     are_amounts = len(rows) > 1 == len({row.name.removesuffix("s") for row in rows})  # '2 stars'
+    are_amounts &= not any(re.match(r"[0-9]+:", cell) for cell in lines.values())
     return sorted(rows, key=lambda row: row.label) if are_labels and not are_amounts else []
