@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 
 import imagecodecs
 import numpy as np
@@ -69,6 +70,11 @@ STORED = {
         lambda p: {"image": planes(p).tobytes(), "shape": list(planes(p).shape)},
         {},
         same,
+    ),
+    "four planes": (
+        lambda p: {"image": npy(planes(np.dstack([p, p[..., 0]])))},
+        {},
+        lambda p: np.dstack([p, p[..., 0]]),
     ),
     "planes in a list": (lambda p: sized(p, planes(p).ravel().tolist()), FIRST, same),
     "bgr": (lambda p: sized(p, p[..., ::-1].tobytes()), BGR, same),
@@ -149,6 +155,20 @@ def test_text_labels_take_the_numbers_of_their_label_file(tf):
     put(OUT, frame(*(example({"image": image_bytes(noise(0)), "label": name}) for name in NAMES)))
     put("labels.txt", b"\n".join(reversed(NAMES)))
     assert [labels for _, labels in readings(OUT)] == [[2, 1, 0]] * 5
+
+
+def test_a_text_label_that_its_file_lists_twice(tf):
+    put(OUT, frame(example({"image": image_bytes(noise(0)), "label": b"crane"})))
+    put("labels.txt", b"crane\ncat\ncrane")
+    assert [labels for _, labels in readings(OUT)] == [[2]] * 5
+
+
+def test_planes_that_a_tfds_folder_declares(tf):
+    put(OUT, frame(example({"image": planes(noise(0)).tobytes(), "label": 0})))
+    tensor = {"tensor": {"shape": {"dimensions": [3, 8, 6]}, "dtype": "uint8"}}
+    put("features.json", json.dumps({"featuresDict": {"features": {"image": tensor}}}).encode())
+    for found, _ in readings(OUT):
+        assert_same(found, [noise(0)])
 
 
 @pytest.mark.parametrize("packing", PACKINGS)

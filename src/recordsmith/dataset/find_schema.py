@@ -8,6 +8,7 @@ from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import UsageError
 from recordsmith.options import MAX_BYTES
 from recordsmith.options.shared import ReadOptions
+from recordsmith.schema.guess_shape import looks_channels_first
 from recordsmith.schema.record import IMAGE_KEY
 from recordsmith.schema.schema import Schema, own_schema
 from recordsmith.tfrecord.columns import Columns, parse_block
@@ -47,7 +48,10 @@ def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Sc
     for key, shape, dtype in dataset.declared:
         if schema.image and key == schema.image.key and schema.image.storage != "encoded":
             known = replace(options, shape=options.shape or shape, dtype=options.dtype or dtype)
-            return infer_schema(sample, known)
+            is_planar = options.channels_first or (
+                not options.shape and looks_channels_first(shape)
+            )
+            return infer_schema(sample, replace(known, channels_first=is_planar))
     return schema
 
 

@@ -102,7 +102,9 @@ def _with_stated_shape(
 def _with_order(field: ImageField, stated: Sequence[int], options: ReadOptions) -> ImageField:
     """`stated` is the usual shape in a header or a list, which is in the order of the values."""
     is_stated = len(stated) == 3 and (
-        looks_channels_first(stated) or (options.channels_first and stated[0] <= stated[2])
+        looks_channels_first(stated)
+        or 4 == stated[0] < min(stated[1:])
+        or (options.channels_first and stated[0] <= stated[2])
     )
     channels_first = is_stated or options.channels_first
     return replace(field, channels_first=channels_first, states_channels_first=is_stated)

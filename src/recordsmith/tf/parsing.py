@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
+from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import LabelField
 from recordsmith.text import to_bytes
@@ -37,7 +38,8 @@ class Parser:
         self.is_uniform = None not in info.shape and not self._image.has_own_shape
         self._specs = self._image_specs() | (_label_specs(self._label) if self._label else {})
         if info.schema.has_text_labels:
-            names, labels = map(to_bytes, info.classes.values()), list(info.classes)
+            numbers = ClassTable(info.classes).numbers(())
+            names, labels = map(to_bytes, numbers), list(numbers.values())
             pairs = tf.lookup.KeyValueTensorInitializer(list(names), labels, tf.string, tf.int64)
             self._labels_by_name = tf.lookup.StaticHashTable(pairs, UNLABELLED)
 
