@@ -1,7 +1,5 @@
 """A label table's text to rows: finding the separator, the header and the columns."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +9,7 @@ from typing import NamedTuple
 from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
+from recordsmith.sources.csv_rows import SEPARATORS, csv_rows
 from recordsmith.sources.source import SourceOptions
 from recordsmith.text import listed
 
@@ -24,7 +23,6 @@ _USUAL_NAMES = {
 }
 _VAGUE_SPLIT_NAMES = ("set", "dataset", "usage")
 """Such a column as often tells where an image came from."""
-_SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 
 
@@ -51,7 +49,7 @@ class TableColumns(NamedTuple):
 
 
 def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         for line, cells in _first_rows(text, separator):
             path = _column(cells, "path", options.path_column)
             label = _column(cells, "label", options.label_column, taken=path)
@@ -74,7 +72,7 @@ def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
 
 def _without_header(text: str) -> TableColumns | None:
     """Lines such as 'cat/1.jpg 0', as in Caffe's lists."""
-    for separator in _SEPARATORS + " ":
+    for separator in SEPARATORS + " ":
         rows = [cells for _, cells in _first_rows(text, separator)]
         if rows and all(len(cells) == 2 and has_picture_extension(cells[0]) for cells in rows):
             return TableColumns(separator, 0, ["path", "label"], 0, 1, None)
@@ -82,7 +80,7 @@ def _without_header(text: str) -> TableColumns | None:
 
 
 def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
-    rows = [cells for separator in _SEPARATORS for _, cells in _first_rows(text, separator)]
+    rows = [cells for separator in SEPARATORS for _, cells in _first_rows(text, separator)]
     header = max(rows, key=len, default=[])
     for given in (options.path_column, options.label_column, options.split_column):
         if given and not any(_plain(given) in map(_plain, row) for row in rows):
@@ -108,29 +106,12 @@ def read_rows(text: str, columns: TableColumns, where: str) -> Iterator[Row]:
 
 def _rows(text: str, separator: str, where: str) -> Iterator[tuple[int, list[str]]]:
     """Those that are not blank, without padding or trailing empty cells."""
-    lines = io.StringIO(text, newline=None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line, start = 1, 0
-    try:
-        for row in reader:
-            if reader.line_num > line:
-                _check_quotes(lines, start, separator)
-            cells = [cell.strip().strip("\u200b") for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield line, cells
-            line, start = reader.line_num + 1, lines.tell()
-    except csv.Error as error:
-        raise DataError(f"{where}, line {line}: a quote is opened and not closed") from error
-
-
-def _check_quotes(lines: io.StringIO, start: int, separator: str) -> None:
-    """Reads a row of several lines again, strictly: a stray quote swallows the rows after it."""
-    end = lines.tell()
-    lines.seek(start)
-    row = re.sub(rf'" +(?=[{re.escape(separator)}\n])', '"', lines.read(end - start))
-    next(csv.reader(io.StringIO(row), delimiter=separator, skipinitialspace=True, strict=True))
+    for line, row in csv_rows(text, separator, where):
+        cells = [cell.strip().strip("\u200b") for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield line, cells
 
 
 def _first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
