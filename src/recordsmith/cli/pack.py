@@ -40,6 +40,13 @@ _NAMES_IN_THE_DATA = ("path_column", "label_column", "split_column", "stack_chan
     help="auto: numbered classes keep their number. index: count from 0. coarse: CIFAR-100's 20.",
 )
 @option(
+    "--exclude",
+    type=shared.PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Leave out what verify's findings, or a list of names, name; repeatable.",
+)
+@option(
     "--split", multiple=True, metavar="NAME=N|P%", help="Carve a split out of train; repeatable."
 )
 @option(

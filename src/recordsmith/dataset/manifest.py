@@ -55,7 +55,7 @@ class Manifest:
     conversions: dict[str, int] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     left_out: tuple[Skipped, ...] = ()
-    """Sound images that an option kept out."""
+    """Images that an option kept out."""
     sidecars: tuple[str, ...] = ()
 
     @property
@@ -71,6 +71,7 @@ class Manifest:
         return [shard.name for shard in self.shards] + list(self.sidecars)
 
     def to_json(self) -> dict[str, Any]:
+        left_out = {"left_out": [row._asdict() for row in self.left_out]} if self.left_out else {}
         return {
             "format_version": FORMAT_VERSION,
             "records": self.records,
@@ -92,6 +93,7 @@ class Manifest:
             "sidecars": self.sidecars,
             "conversions": self.conversions,
             "skipped": [skipped._asdict() for skipped in self.skipped],
+            **left_out,
         }
 
     def to_bytes(self) -> bytes:
@@ -140,10 +142,8 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         source_format=_typed(document["source"]["format"], str),
         source_digest=_typed(document["source"]["digest"], str),
         conversions={k: _count(n) for k, n in _typed(document["conversions"], dict).items()},
-        skipped=tuple(
-            Skipped(_typed(row["source"], str), _typed(row["reason"], str))
-            for row in document["skipped"]
-        ),
+        skipped=_reasons(document["skipped"]),
+        left_out=_reasons(document.get("left_out", [])),
         sidecars=tuple(_typed(name, str) for name in _typed(document["sidecars"], list)),
     )
     names = manifest.file_names
@@ -155,6 +155,10 @@ def _from_json(document: dict[str, Any]) -> Manifest:
     _require(manifest.compression in COMPRESSIONS, "its compression is unknown")
     _require(manifest.records == document["records"], "its record counts do not add up")
     return manifest
+
+
+def _reasons(rows: list[dict[str, Any]]) -> tuple[Skipped, ...]:
+    return tuple(Skipped(_typed(row["source"], str), _typed(row["reason"], str)) for row in rows)
 
 
 def _split(name: str, row: dict[str, Any]) -> Split:

@@ -17,6 +17,9 @@ from recordsmith.text import dimensions
 
 _SHRINK_MARGIN = 3
 """A decoder may shrink a picture to this many times the size wanted; our filter does the rest."""
+_MOST_ENLARGEMENT = 4
+ENLARGED = f"enlarged-over-{_MOST_ENLARGEMENT}x"
+"""Counted like a conversion. Manifests leave it out, so that they keep their released bytes."""
 
 
 class EncodedImage(NamedTuple):
@@ -77,7 +80,8 @@ def _shaped(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tupl
     orientation = picture.orientation if settings.exif == "apply" else 1
     if orientation != 1:
         conversions.append("exif-rotated")
-    return _fitted(pixels, picture.shrunk_from, orientation, settings), tuple(conversions)
+    pixels = _fitted(pixels, picture.shrunk_from, orientation, settings, conversions)
+    return pixels, tuple(conversions)
 
 
 def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: list[str]) -> Array:
@@ -104,11 +108,14 @@ def _fitted(
     shrunk_from: tuple[int, int, int] | None,
     orientation: int,
     settings: ImageSettings,
+    conversions: list[str],
 ) -> Array:
     height, width, factor = shrunk_from or (*pixels.shape[:2], 1)
     upright = (width, height) if orientation >= 5 else (height, width)
     size = settings.target_size(*upright)
     scaled = scaled_size(*upright, size, settings.fit if settings.size else "stretch")
+    if scaled[0] > _MOST_ENLARGEMENT * upright[0] or scaled[1] > _MOST_ENLARGEMENT * upright[1]:
+        conversions.append(ENLARGED)
     if settings.filter == "nearest":
         pixels = resized_for_crop(
             convert.oriented(pixels, orientation), scaled, size, "nearest", None

@@ -24,6 +24,8 @@ from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
 from recordsmith.packing.shard import Receipt, write_shard
 from recordsmith.sources.detect import open_source
+from recordsmith.sources.excluding import exclude
+from recordsmith.sources.name_list import NameList, load_names
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.opening import require_source
 from recordsmith.text import byte_size, listed
@@ -46,16 +48,14 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
         location, target = storage.locate(source), Output.parse(output)
         options.compression_for(target)
         require_source(location)
-        inputs = Inputs(
-            map(storage.locate, filter(None, (source, options.images, options.classes)))
-        )
+        paths = source, options.images, options.classes, *options.exclude_files
+        inputs = Inputs(map(storage.locate, filter(None, paths)))
         inputs.check_apart_from(target, options.carved)
+        excluded = [load_names(path, options.text_encoding) for path in options.exclude_files]
         staging = None if options.dry_run else stack.enter_context(staging_for(target, inputs))
         was_finished = staging is not None and staging.finish()
         scratch = stack.enter_context(_scratch(staging))
-        listing = open_source(location, _source_options(options, target, scratch))
-        if not len(listing.items):
-            raise _nothing_to_pack(location, listing.rejected)
+        listing = _listing(location, _source_options(options, target, scratch), excluded)
         pool = stack.enter_context(_pool(listing, location, staging, scratch, options))
         plan = make_plan(listing, target, options, pool)
         if options.tfds:
@@ -65,6 +65,16 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
         else:
             result = _Run(plan, staging, pool, scratch).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
+
+
+def _listing(location: str, options: SourceOptions, excluded: Sequence[NameList]) -> Source:
+    source = open_source(location, options)
+    if not len(source.items):
+        raise _nothing_to_pack(location, source.rejected)
+    source = exclude(source, excluded)
+    if not len(source.items):
+        raise DataError(f"no records: --exclude leaves out every image of {location}")
+    return source
 
 
 @contextmanager
@@ -162,6 +172,8 @@ class _Run:
         now |= {"compression": plan.compression, "extension": plan.output.extension}
         if changed := [key.replace("_", "-") for key in now if now[key] != before.get(key)]:
             return f"other options ({listed(changed)})"
+        if changes := set(old.left_out) ^ set(plan.source.left_out):
+            return f"other exclusions ({listed(sorted(name for name, _ in changes), 3)})"
         if names := no_longer_skipped(plan, old, self._pool):
             return f"other images: it skipped {listed(names, 3)}, which can now be packed"
         if old.classes != plan.source.classes:
@@ -215,14 +227,14 @@ class _Run:
 
 
 def _judge(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
-    if len(skipped) == plan.found:
+    if len(skipped) == plan.wanted:
         raise _nothing_to_pack("the source", skipped)
     limit = plan.options.skip_limit
-    count = f"{len(skipped):,} of {plan.found:,} images cannot be read"
+    count = f"{len(skipped):,} of {plan.wanted:,} images cannot be read"
     if skipped and plan.options.on_error == "fail":
         advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
         raise DataError(f"{count}; {consequence}", _lines(skipped), advice)
-    if limit and len(skipped) > limit.of(plan.found):
+    if limit and len(skipped) > limit.of(plan.wanted):
         message = f"{count}, more than --max-skipped {limit}; {consequence}"
         raise DataError(message, _lines(skipped), "Fix them, or raise the limit.")
 

@@ -1,10 +1,11 @@
 """The options of `pack`, checked before any work."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from recordsmith import options
+from recordsmith import options, storage
 from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
 from recordsmith.images.settings import ImageSettings
@@ -33,6 +34,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
     stack_channels: Sequence[str] | str | None = None
     classes: PathLike | None = None
     labels: str = "auto"
+    exclude: PathLike | Sequence[PathLike] | None = None
     split: Mapping[str, int | str] | None = None
     split_by: str = "class"
     seed: int = 0
@@ -64,7 +66,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
         check_whole("--seed", self.seed, 0)
         check_whole("--shards", self.shards, 1, 99_999)
         # Reading these parses them.
-        _ = self.carved, self.shard_bytes, self.skip_limit, self.settings(3)
+        _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
         if conflict := self._conflict():
             raise UsageError(conflict)
 
@@ -93,6 +95,14 @@ class PackOptions(ClusterOptions, DecodingOptions):
     @property
     def given_channels(self) -> int | None:
         return len(self.stacked) or (None if self.channels == "auto" else int(self.channels))
+
+    @property
+    def exclude_files(self) -> list[str]:
+        given = () if self.exclude is None else self.exclude
+        paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(path, str | os.PathLike) and path != "" for path in paths):
+            raise UsageError(f"--exclude takes the path of a file, not {self.exclude!r}")
+        return [storage.locate(path) for path in paths]
 
     @property
     def carved(self) -> dict[str, Amount]:

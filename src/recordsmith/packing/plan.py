@@ -52,7 +52,8 @@ class Plan:
     sizes: RecordSizes
 
     @property
-    def found(self) -> int:
+    def wanted(self) -> int:
+        """The images that were found and not left out: each is written or skipped."""
         return len(self.source.items) + len(self.source.rejected)
 
     def is_labelled(self, split: str) -> bool:

@@ -31,6 +31,9 @@ class PackResult:
     input_bytes: int
     output_bytes: int
     """An estimate, before compression, in a dry run."""
+    task: str = "classification"
+    left_out: dict[str, int] = field(default_factory=dict)
+    """A count for each reason."""
     conversions: dict[str, int] = field(default_factory=dict)
     passed_over: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
@@ -49,6 +52,8 @@ class PackResult:
                 for name, split in self.splits.items()
             },
             "skipped": [row._asdict() for row in self.skipped],
+            "left_out": self.left_out,
+            "task": self.task,
             "manifest": redacted(self.manifest),
             "source_format": self.source_format,
             "shape": list(self.shape),

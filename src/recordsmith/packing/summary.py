@@ -1,10 +1,12 @@
 """The manifest and the result of a pack, from its plan and its receipts."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
+from recordsmith.images.pipeline import ENLARGED
 from recordsmith.output.recognising import TFDS_NAMES
 from recordsmith.output.staged import Staged
 from recordsmith.packing.encoding import EncodeStats
@@ -21,7 +23,7 @@ def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
     for receipt in receipts:
         total.add(receipt.stats)
     total.skipped.sort()
-    assert total.records + len(total.skipped) == plan.found
+    assert total.records + len(total.skipped) == plan.wanted
     return total
 
 
@@ -46,8 +48,9 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
         arrangement=plan.options.arrangement(),
         source_format=plan.source.format,
         source_digest=plan.source_digest(total.content_sum),
-        conversions=dict(sorted(total.conversions.items())),
+        conversions={k: n for k, n in sorted(total.conversions.items()) if k != ENLARGED},
         skipped=tuple(total.skipped),
+        left_out=tuple(sorted(plan.source.left_out)),
         sidecars=sidecar_names(plan),
     )
 
@@ -78,6 +81,7 @@ def result_of(
 ) -> PackResult:
     source, output = plan.source, plan.output
     size = sum(shard.size for shard in manifest.shards)
+    enlarged = sum(receipt.stats.conversions[ENLARGED] for receipt in receipts)
     remarks = {"source": source.detail, "format": _format(plan)}
     if None in manifest.shape and receipts:
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
@@ -99,12 +103,13 @@ def result_of(
             for name, split in manifest.splits.items()
         },
         skipped=manifest.skipped,
+        left_out=dict(Counter(reason for _, reason in manifest.left_out)),
         manifest=output.path(output.manifest_name),
         source_format=source.format,
         shape=manifest.shape,
         input_bytes=source.input_bytes,
         output_bytes=size,
-        conversions=manifest.conversions,
+        conversions=manifest.conversions | ({ENLARGED: enlarged} if enlarged else {}),
         passed_over=source.passed_over,
         warnings=tuple(plan.warnings()),
         _remarks=remarks,

@@ -42,6 +42,7 @@ def packing(result: "PackResult") -> str:
         ["classes", f"{len(result.classes):,}: {names}"],
         *([name, _split(*split)] for name, split in result.splits.items()),
         ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],
+        ["left out", _left_out(result)],
         ["converted", _counts(result.conversions)],
         ["passed over", _counts(result.passed_over)],
         ["size", f"about {size}" if is_dry else size],
@@ -65,6 +66,12 @@ def packing(result: "PackResult") -> str:
 def _split(records: int, shards: Sequence[str]) -> str:
     more = f" and {len(shards) - 1:,} more" if len(shards) > 1 else ""
     return f"{counted(records, 'record')} in {redacted(shards[0])}{more}"
+
+
+def _left_out(result: "PackResult") -> str:
+    count = sum(result.left_out.values())
+    found = result.records + len(result.skipped) + count
+    return f"{count:,} of the {found:,} images found ({_counts(result.left_out)})" if count else ""
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -1,7 +1,7 @@
 """What every kind of input is turned into, and the options that steer that."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,9 @@ from recordsmith.options import MAX_BYTES
 from recordsmith.sources.items import Items
 from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import from_bytes
+
+_NAMES_AT_ONCE = 65536
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +51,46 @@ class Source:
     input_bytes: int
     rejected: tuple[Skipped, ...] = ()
     """Images that are already known to be bad; they are not among the items."""
+    left_out: tuple[Skipped, ...] = ()
+    """Images that an option keeps out; they are neither among the items nor rejected."""
     passed_over: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     detail: str = ""
     """What else the summary should say of how the source was read."""
     wrapper: str = ""
     """The folders above the dataset proper, which must not sway a split."""
+
+    def names(self, numbers: Numbers | None = None) -> Iterator[str]:
+        """What the records of these items, or of all, will call them."""
+        numbers = np.arange(len(self.items)) if numbers is None else numbers
+        for start in range(0, len(numbers), _NAMES_AT_ONCE):
+            some = self.items.take(numbers[start : start + _NAMES_AT_ONCE])
+            yield from map(from_bytes, some.sources())
+
+    def without(self, numbers: Numbers, reason: str) -> "Source":
+        """These items are left out. The classes stay, so that no label shifts."""
+        kept = np.delete(np.arange(len(self.items)), numbers)
+        renumbered = np.full(len(self.items), -1)
+        renumbered[kept] = np.arange(len(kept))
+        splits = {name: renumbered[old][renumbered[old] >= 0] for name, old in self.splits.items()}
+        emptied = [f"all of {name} is left out" for name, new in splits.items() if not len(new)]
+        sizes = self.items.sizes()
+        return replace(
+            self,
+            items=self.items.take(kept),
+            labels=self.labels[kept],
+            splits={name: new for name, new in splits.items() if len(new)},
+            input_bytes=self.input_bytes * int(sizes[kept].sum()) // max(1, int(sizes.sum())),
+            left_out=(*self.left_out, *(Skipped(name, reason) for name in self.names(numbers))),
+            warnings=(*self.warnings, *emptied),
+        )
+
+    def without_names(self, names: Container[str], reason: str) -> "Source":
+        """The same by name, so that it reaches rejected images too."""
+        rest = self.without(np.flatnonzero([name in names for name in self.names()]), reason)
+        bad = [Skipped(name, reason) for name, _ in self.rejected if name in names]
+        rejected = tuple(row for row in self.rejected if row.source not in names)
+        return replace(rest, rejected=rejected, left_out=(*rest.left_out, *bad))
 
 
 def splits_of_runs(runs: list[tuple[str, int]]) -> dict[str, Numbers]:

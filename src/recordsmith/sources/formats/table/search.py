@@ -16,6 +16,9 @@ from recordsmith.storage import Entry
 from recordsmith.text import listed
 from recordsmith.textfile import decode_text
 
+_FINDINGS = {"rule", "source", "twin"}
+"""A findings file has the columns 'file' and 'label' too, and may be saved beside the images."""
+
 
 def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
     return _read(tree, file, options) if options.format == "csv" or _is_table(tree, file) else None
@@ -43,7 +46,8 @@ def label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
     """Those of the files that have a path and a label column."""
     encoding = walk.options.text_encoding
     heads = [decode_text(head, encoding) for head in walk.tree.reader.read(files, 1 << 16)]
-    return [f for f, head in zip(files, heads, strict=True) if find_columns(head, walk.options)]
+    found = zip(files, (find_columns(head, walk.options) for head in heads), strict=True)
+    return [file for file, columns in found if columns and not {*columns.names} >= _FINDINGS]
 
 
 def _is_table(tree: Tree, file: Entry) -> bool:

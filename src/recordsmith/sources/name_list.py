@@ -1,0 +1,108 @@
+"""The names in a file for --exclude: findings as a spreadsheet saved them, or one name a line."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from recordsmith import storage
+from recordsmith.errors import DataError, UsageError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.sources.csv_rows import SEPARATORS, csv_rows
+from recordsmith.textfile import read_text
+
+_HEADER_ADVICE = "Keep the header row and the column 'source', or give one source name a line."
+
+
+class NameList(NamedTuple):
+    where: str
+    lines: dict[str, int]
+    """The first line of each name, which is spelled as in the file."""
+    is_findings: bool
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    cells: list[str]
+
+
+def load_names(path: str, encoding: str | None) -> NameList:
+    entry = storage.info(path)
+    if entry is None or entry.kind == "folder":
+        raise UsageError(f"--exclude {path} {'is a folder' if entry else 'does not exist'}")
+    return parse_names(storage.read(path), path, encoding)
+
+
+def parse_names(content: bytes, where: str, encoding: str | None = None) -> NameList:
+    text = _decoded(content, where, encoding)
+    header = _find_header(text, where)
+    is_findings = header is not None and len(header.cells) > 1
+    names = _source_cells(text, header, where) if header and is_findings else _lines(text, header)
+    lines: dict[str, int] = {}
+    for line, name in names:
+        if name.strip().strip('",;'):  # A spreadsheet writes an empty row as "" or ;;
+            lines.setdefault(name, line)
+    return NameList(where, lines, is_findings)
+
+
+def _decoded(content: bytes, where: str, encoding: str | None) -> str:
+    text, found = read_text(content, where)
+    if re.search("[\x01-\x08]", text) and (what := describe(content[:HEAD_BYTES])) != "text":
+        raise DataError(f"{where} is {what or 'no text'}", advice="Save it as CSV.")
+    # --text-encoding may be meant for the label table alone, and `verify` writes UTF-8.
+    return text if found.startswith("utf") else read_text(content, where, encoding or found).text
+
+
+def _find_header(text: str, where: str) -> _Header | None:
+    """The widest reading of the first row that has a cell 'source'. None for a plain list."""
+    headers, strays = [], []
+    for separator in SEPARATORS:
+        with suppress(DataError):  # It is raised again when the rows are read.
+            for line, cells in csv_rows(text, separator, where):
+                if "source" in _words(cells) and not _is_finding(cells):
+                    headers.append(_Header(line, separator, cells))
+                    break
+                if "twin" in _words(cells) or _is_finding(cells):
+                    strays.append(line)
+    if strays and not headers:
+        message = f"{where}, line {min(strays)}: these are findings, but no column is 'source'"
+        raise DataError(message, advice=_HEADER_ADVICE)
+    return max(headers, key=lambda header: len(header.cells), default=None)
+
+
+def _source_cells(text: str, header: _Header, where: str) -> Iterator[tuple[int, str]]:
+    titles = _words(header.cells)
+    if titles.count("source") > 1:
+        message = f"{where}, line {header.line}: two columns are called 'source'"
+        raise DataError(message, advice="Rename the one that does not name what to leave out.")
+    column = titles.index("source")
+    is_padded = f"{header.separator} " in text.split("\n", header.line)[: header.line][-1]
+    for line, row in csv_rows(text, header.separator, where, is_padded=is_padded):
+        cells = _unwrapped(row, header, where)
+        # Above the header lie titles; or findings, if it was sorted along with them.
+        is_data = _words(cells) != titles if line > header.line else _is_finding(cells)
+        if is_data and column < len(cells):
+            yield line, cells[column]
+
+
+def _unwrapped(row: list[str], header: _Header, where: str) -> list[str]:
+    """A spreadsheet that expects another separator takes a line for one cell, and quotes it."""
+    if len(row) != 1 or row[0].count(header.separator) < len(header.cells) - 1:
+        return row
+    return next(csv_rows(row[0], header.separator, where, is_padded=False))[1]
+
+
+def _lines(text: str, header: _Header | None) -> Iterator[tuple[int, str]]:
+    for line, name in enumerate(io.StringIO(text, newline=None), 1):
+        if line != (header and header.line):
+            yield line, name.removesuffix("\n")
+
+
+def _is_finding(cells: list[str]) -> bool:
+    return len(cells) > 1 and not {"error", "warning"}.isdisjoint(_words(cells))
+
+
+def _words(cells: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells]
