@@ -55,10 +55,13 @@ def test_html_is_one_file_in_which_text_stays_text(hostile):
     html = Path("report/r.html").read_text()
     page = Page(html)
     assert set(NAMES) <= set(page.texts)
-    assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
-    assert not any("onload" in attributes or "href" in attributes for _, attributes in page.tags)
-    sources = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
-    assert len(sources) == 2 * 10 + 20  # Both images of each leak, and the gallery.
+    assert [tag for tag, _ in page.tags if tag in ("script", "link", "iframe")] == ["script"]
+    assert not any("onload" in attributes or "src" in attributes for _, attributes in page.tags)
+    assert all(attributes.get("href", "#").startswith("#") for _, attributes in page.tags)
+    pictures = [a for _, a in page.tags if "picture" in a.get("class", "").split()]
+    assert len(pictures) == 2 * 10 + 20  # Both images of each leak, and the samples.
+    sources = re.findall(r"url\((.*?)\)", html)
+    assert len(sources) == 10  # Each is embedded once.
     assert all(source.startswith("data:image/") for source in sources)
     assert (html.count("<polyline"), "FAILED" in html, "http:" in html.lower()) == (6, True, False)
 

@@ -1,9 +1,19 @@
 """Pixels of any type and any number of channels, made fit to look at."""
 
+import base64
+import io
+
 from recordsmith.images import convert
+from recordsmith.images.encode import to_png
 from recordsmith.images.geometry import scaled_size
 from recordsmith.images.resize import resized
 from recordsmith.images.types import Array
+
+TINY = 96
+"""A picture with no longer side is embedded exactly, and a page shows its pixels as squares."""
+_SIDES = (800, 576, 400, 288)
+"""The last is still twice the size at which a page lists a picture."""
+_LEAST_BYTES_A_PIXEL = 0.1
 
 
 def thumbnail(pixels: Array, side: int) -> Array:
@@ -12,3 +22,23 @@ def thumbnail(pixels: Array, side: int) -> Array:
     shown = convert.as_bytes(pixels[..., : 3 if pixels.shape[2] >= 3 else 1])
     filter = "nearest" if size[0] >= pixels.shape[0] else "bilinear"
     return convert.expand_channels(resized(shown, size, filter), 3)
+
+
+def data_uri(pixels: Array, room: int) -> str:
+    """The largest rendering that fits `room` bytes, or else the smallest that is worth a look."""
+    from PIL import Image
+
+    longest = max(pixels.shape[:2])
+    if longest <= TINY:
+        return _uri("png", to_png(thumbnail(pixels, longest)))
+    promising = [side for side in _SIDES[:-1] if side * side * _LEAST_BYTES_A_PIXEL <= room]
+    for side in dict.fromkeys(min(side, longest) for side in (*promising, _SIDES[-1])):
+        pixels, content = thumbnail(pixels, side), io.BytesIO()
+        Image.fromarray(pixels).save(content, "JPEG", quality=78, optimize=True)
+        if len(uri := _uri("jpeg", content.getvalue())) <= room:
+            break
+    return uri
+
+
+def _uri(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

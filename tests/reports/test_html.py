@@ -1,0 +1,113 @@
+"""What the HTML report holds, and how it keeps to its size."""
+
+import base64
+import hashlib
+import io
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from recordsmith.reports import html
+from recordsmith.reports.room import shared_out
+from recordsmith.verifying.rules import RULES
+from tests.reports.test_reports import Page
+from tests.support import frame, image_bytes, make_tree, noise, put, raw_example, run
+
+
+def report(*arguments):
+    run("verify", *arguments, "--html", "r.html")
+    return Path("r.html").read_text("utf-8")
+
+
+def text_of(page):
+    return "".join(Page(page).texts)
+
+
+def pictures_in(page):
+    contents = re.findall(r"url\(data:image/\w+;base64,(.*?)\)", page)
+    return [Image.open(io.BytesIO(base64.b64decode(content))) for content in contents]
+
+
+def test_the_policy_allows_the_one_script_and_nothing_else(tree):
+    run("pack", "images", "out/")
+    page = report("out/")
+    (script,) = re.findall(r"<script>(.*?)</script>", page, re.DOTALL)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    (policy,) = (a["content"] for _, a in Page(page).tags if "http-equiv" in a)
+    assert {"default-src 'none'", f"script-src 'sha256-{digest}'"} <= set(policy.split("; "))
+
+
+def test_it_gives_advice_and_says_what_was_not_checked_or_packed(tree):
+    shutil.copy("images/cat/0.png", "images/cat/copy.png")
+    put("images/cat/bad.png", b"")
+    run("pack", "images", "out/", "--on-error", "skip")
+    text = text_of(report("out/"))
+    for words in (RULES["duplicate"].advice, "Not checked", "Add --baseline", "cat/bad.png"):
+        assert words in text
+
+
+def test_samples_come_from_every_split_and_tiny_ones_are_exact():
+    images = make_tree("images", {"train/a": 50, "val/a": 1, "test/a": 2})
+    run("pack", "images", "out/")
+    page = report("out/")
+    names = [a["title"] for _, a in Page(page).tags if "title" in a]
+    assert {name.split("/")[0] for name in names} == {"train", "val", "test"}
+    assert {p.tobytes() for p in pictures_in(page)} == {images[name].tobytes() for name in names}
+
+
+def test_a_photograph_is_embedded_large_enough_to_enlarge():
+    ramp = np.broadcast_to(np.arange(1000)[:, None] // 4, (500, 1000, 3)).astype(np.uint8)
+    for name in "ab":
+        put(f"images/c/{name}.png", image_bytes(ramp))
+    run("pack", "images", "out/")
+    assert [picture.size for picture in pictures_in(report("out/"))] == [(800, 400)]
+
+
+def test_a_record_that_does_not_decode_is_still_a_case():
+    sound = [raw_example(noise(n), 0) for n in range(5)]
+    put("a.tfrecord", frame(*sound, raw_example(noise(9), 0, image_raw=b"short")))
+    page = report()
+    assert ("No picture" in page, "a.tfrecord#5" in page) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("side", "name"), [(120, "a"), (4, "<é\x01" * 3000)], ids=["noisy pictures", "long names"]
+)
+def test_the_rules_share_the_room_and_say_what_is_left_out(monkeypatch, side, name):
+    monkeypatch.setattr(html, "_MOST_BYTES", 900_000)
+    pictures = [noise(n // 2, (side, side, 3)) for n in range(300)]
+    pictures += [np.full((side, side, 3), n, np.uint8) for n in range(2)]
+    named = (raw_example(p, 0, filename=f"{name}{n}".encode()) for n, p in enumerate(pictures))
+    put("a.tfrecord", frame(*named))
+    page = report()
+    assert 700_000 < len(page.encode()) < 910_000
+    groups = {re.search('"rule">(.*?)<', one)[1]: one for one in page.split("<details")[1:]}
+    shown = groups["duplicate"].count('class="tick"')
+    assert f"room for {shown} of these 150 cases and leaves out {150 - shown}." in page
+    assert f"The saved file lacks the {150 - shown} cases" in page
+    assert (shown > 0, groups["constant-image"].count('class="tick"')) == (True, 2)
+
+
+def test_a_table_of_very_many_classes_is_cut_and_says_so():
+    put("a.tfrecord", frame(*(raw_example(noise(n, (2, 2, 3)), n) for n in range(2100))))
+    page = report()
+    assert (page.count('class="bar"'), "leaves out 100 more" in page) == (2000, True)
+
+
+@given(st.lists(st.lists(st.integers(1, 9), max_size=8), max_size=4), st.integers(0, 99))
+def test_sharing_never_overspends_and_wastes_no_room(lists, room):
+    taken = shared_out(lists, room, cost=lambda size: size)
+    left = room - sum(map(sum, taken))
+    assert left >= 0
+    for offered, fitting in zip(lists, taken, strict=True):
+        assert sorted(fitting) == sorted(offered) or max(offered) > left
+
+
+def test_a_long_list_crowds_out_no_short_one():
+    assert shared_out(["aaaaaaaaa", "bb", "ccccccc"], 8) == [[*"aaa"], [*"bb"], [*"ccc"]]
