@@ -1,0 +1,148 @@
+"""Pictures that are far from the rest of their dataset. docs/picture-quality.md has the reasons."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images.quality import samples, traits
+from recordsmith.images.types import Array
+from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.facts import RECORD
+from recordsmith.verifying.findings import Violation
+from recordsmith.verifying.measures import Measure
+from recordsmith.verifying.options import VerifyOptions
+from recordsmith.verifying.rules.scrambled import is_misread, is_scrambled
+
+QUALITY = Measure("quality", samples, traits)
+
+_DARK = 0.35
+"""Of the dataset's white."""
+
+
+class _Test(NamedTuple):
+    """One rule's view of some pictures."""
+
+    values: Array
+    wording: str
+    """To be filled with a value and the limit."""
+    least: float = -np.inf
+    most: float = np.inf
+
+    @property
+    def failed(self) -> Array:
+        result: Array = (self.values < self.least) | (self.values > self.most)
+        return result
+
+    def message(self, n: int) -> str:
+        value = self.values[n]
+        return self.wording.format(value, self.least if value < self.least else self.most)
+
+
+def _exact_thirds(values: Array) -> Array:
+    """The ends of the middle third: what more than a third of a dataset does is not odd."""
+    known = values[np.isfinite(values)]
+    rank = (len(known) - 1) // 3
+    ranks = [rank, len(known) - 1 - rank]
+    return np.partition(known, ranks)[ranks] if len(known) else np.full(2, np.nan)
+
+
+def _thirds(values: Array) -> list[float]:
+    """To a quarter of an octave, so that a few records more or less seldom move a limit."""
+    return [*map(float, 2 ** (np.round(4 * np.log2(_exact_thirds(values))) / 4))]
+
+
+def _tones(pictures: Array) -> tuple[Array, Array]:
+    """The highlights and the spread, where the dataset's black is 0 and its white is 1."""
+    highs = pictures["high"] - min(0, _exact_thirds(pictures["low"])[0])
+    white = _thirds(highs)[0] or np.nan
+    return highs / white, pictures["spread"] / white
+
+
+def _aspect(pictures: Array) -> _Test:
+    lower, upper = _thirds(pictures["aspect"])
+    wording = "its sides are as {:.1f} to 1; the limit in this dataset is {:.1f} to 1"
+    return _Test(pictures["aspect"], wording, lower / 2.5, upper * 2.5)
+
+
+def _size(pictures: Array) -> _Test:
+    lower, upper = _thirds(pictures["area"])
+    wording = "it has {:,.0f} pixels; the limit in this dataset is {:,.0f}"
+    return _Test(pictures["area"], wording, lower / 16, upper * 16)
+
+
+def _information(pictures: Array) -> _Test:
+    highs, spreads = _tones(pictures)
+    # A dark photograph still shows something, so it is judged as if it were brighter.
+    contrast = np.where(highs < _DARK, spreads / (2 * np.maximum(highs, 0.01)), spreads)
+    wording = "it is nearly flat, with a contrast of {:.1%}; the limit in this dataset is {:.1%}"
+    return _Test(contrast, wording, least=min(0.04, _thirds(spreads)[0] / 4))
+
+
+def _darkness(pictures: Array) -> _Test:
+    wording = "its highlights are {:.0%} as bright as is usual here; the limit is {:.0%}"
+    # Among things on a black backdrop, as in Fashion-MNIST, a dim one is just a dark thing.
+    is_on_black = 3 * pictures["is_on_black"].sum() > len(pictures)
+    return _Test(_tones(pictures)[0].clip(0), wording, least=0.15 if is_on_black else _DARK)
+
+
+def _exposure(pictures: Array) -> _Test:
+    burnt = np.where(_tones(pictures)[0] > 0.9, pictures["burnt"], 0)
+    wording = "{:.0%} of its middle is burnt out; the limit in this dataset is {:.0%}"
+    return _Test(burnt, wording, most=max(0.225, 4 * _thirds(burnt)[1]))
+
+
+def _sharpness(pictures: Array) -> _Test:
+    wording = "its sharpest edge measures {:.2f}; the limit in this dataset is {:.2f}"
+    return _Test(pictures["edge"], wording, least=min(0.19, _thirds(pictures["edge"])[0] / 2.5))
+
+
+_TESTS: dict[str, Callable[[Array], _Test]] = {
+    "odd-aspect": _aspect,
+    "odd-size": _size,
+    "low-information": _information,
+    "dark": _darkness,
+    "overexposed": _exposure,
+    "blurred": _sharpness,
+}
+"""The most telling fault first."""
+
+
+def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    pictures = evidence.measure(QUALITY)
+    if pictures is None or is_misread(evidence):
+        return
+    # A picture is named once, so the rules that fail the run must have the first word.
+    chosen = [name for name in _TESTS if name in options.failing]
+    chosen += (name for name in _TESTS if options.deep and name not in chosen + options.ignored)
+    judged = np.flatnonzero(~(_is_constant(evidence) | is_scrambled(evidence)))
+    # The rest is judged again until nothing stands out, so that excluding these finds no more.
+    while found := _first_faults(pictures[judged], chosen):
+        if rule in found:
+            test, indexes = found[rule]
+            for n in indexes.tolist():
+                yield Violation(
+                    rule, test.message(n), evidence.places(evidence.measured[judged[n]])
+                )
+        judged = np.delete(judged, np.concatenate([indexes for _, indexes in found.values()]))
+
+
+@np.errstate(all="ignore")
+def _first_faults(pictures: Array, rules: list[str]) -> dict[str, tuple[_Test, Array]]:
+    """For each rule that names any, the pictures that fail it and none before it."""
+    found, is_named = {}, np.zeros(len(pictures), bool)
+    for rule in rules:
+        test = _TESTS[rule](pictures)
+        if len(indexes := np.flatnonzero(test.failed & ~is_named)):
+            found[rule] = test, indexes
+            is_named[indexes] = True
+    return found
+
+
+def _is_constant(evidence: Evidence) -> Array:
+    """For each measured record, whether `constant-image` has it already."""
+    flags = []
+    for file in evidence.files:
+        noted = [v.places[0].record for v in file.facts.violations if v.rule == "constant-image"]
+        flags.append(np.isin(file.facts.rows[:, RECORD], noted))
+    return np.concatenate(flags)[evidence.measured]
