@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from recordsmith.errors import UsageError
@@ -10,7 +11,16 @@ from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Severity, Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
-from recordsmith.verifying.rules import drift, duplicates, expectations, labels, records, shards
+from recordsmith.verifying.rules import (
+    drift,
+    duplicates,
+    expectations,
+    labels,
+    quality,
+    records,
+    scrambled,
+    shards,
+)
 
 Check = Callable[[Evidence, VerifyOptions], Iterable[Violation]]
 
@@ -31,6 +41,14 @@ class Rule(NamedTuple):
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
 _LEAVE_OUT = "pack again with --exclude and the file that --findings writes."
+
+
+def _poor_picture(name: str) -> Rule:
+    advice = f"Look at them with --html. To drop them, {_LEAVE_OUT}"
+    checks = (partial(quality.outliers, name),)
+    return Rule(name, "warning", advice, checks, measures=(quality.QUALITY,))
+
+
 _RULES = (
     Rule(
         "not-tfrecord",
@@ -95,6 +113,19 @@ _RULES = (
         (duplicates.with_other_labels,),
     ),
     Rule("constant-image", "warning", f"To drop them, {_LEAVE_OUT}"),
+    _poor_picture("dark"),
+    _poor_picture("overexposed"),
+    _poor_picture("blurred"),
+    _poor_picture("low-information"),
+    _poor_picture("odd-size"),
+    _poor_picture("odd-aspect"),
+    Rule(
+        "scrambled",
+        "warning",
+        "Read the pixels in the order that they were written in, as the message says.",
+        (scrambled.scrambled,),
+        measures=(scrambled.LAYOUT,),
+    ),
     Rule(
         "empty-shard", "warning", "Write the data again with fewer shards.", (shards.empty_shards,)
     ),
