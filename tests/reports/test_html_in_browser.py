@@ -70,10 +70,12 @@ def choose(page, **choices):
         page.press(*["ArrowDown"] * options.index(value))
 
 
-def test_all_ticked_is_the_findings_file(page):
+def test_all_ticked_is_the_findings_file_and_packs_to_a_clean_dataset(page):
     page.click(".tick-all")
     assert page.each(".actions button") == ["Untick all 7 shown", "Save 7 ticked"]
     assert put("ticked.csv", saved(page)).read_bytes() == Path("all.csv").read_bytes()
+    assert run("pack", "images", "out/", "--exclude", "ticked.csv", "--overwrite").code == 0
+    assert run("verify", "out/", "--strict").code == 0
 
 
 def test_filters_narrow_what_is_shown_and_ticked(page):
@@ -93,9 +95,12 @@ def test_a_swap_leaves_out_the_twin(page):
     page.click(f"{LEAK} .swap")
     assert page.each(f"{LEAK} .fate")[:2] == ["Stays", "Goes"]
     (row,) = rows(put("ticked.csv", saved(page)).read_bytes())
+    before = by_source("*.tfrecords*", "out")
     assert [row["twin"], row["source"]] == page.each(f"{LEAK} .name")[:2]
     assert (row["split"], row["file"]) == ("test", "out/dataset-test.tfrecords")
     assert [*by_source("*test.tfrecords", "out")][int(row["record"])] == row["source"]
+    run("pack", "images", "new/", "--exclude", "ticked.csv")
+    assert before.keys() - by_source("*.tfrecords*", "new").keys() == {row["source"]}
 
 
 def test_a_record_in_several_cases_shows_that_it_goes_in_each(page):

@@ -228,6 +228,7 @@ class Review {
       picture.setAttribute("role", "img");
       picture.removeAttribute("aria-label");
       picture.removeAttribute("tabindex");
+      write(picture.parentNode.querySelector(".name"), picture.title); // The list shortens it.
     }
     const cards = this.around(card);
     const position = `${numeral(cards.indexOf(card) + 1)} of ${numeral(cards.length)}`;
