@@ -10,7 +10,8 @@ from pathlib import Path
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 _FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --remote-debugging-pipe""".split()  # noqa: SIM905
+--disable-component-update --disable-sync --disable-extensions --no-startup-window
+--remote-debugging-pipe""".split()  # noqa: SIM905
 _KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowRight": 39}
 _KEY_CODES |= {"ArrowDown": 40, " ": 32, "s": 83}
 _PATIENCE = 60

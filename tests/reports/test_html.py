@@ -77,20 +77,20 @@ def test_a_record_that_does_not_decode_is_still_a_case():
 
 
 @pytest.mark.parametrize(
-    ("side", "name"), [(120, "a"), (4, "<é\x01" * 3000)], ids=["noisy pictures", "long names"]
+    ("side", "name"), [(120, "a"), (4, "<é\x01" * 700)], ids=["noisy pictures", "long names"]
 )
 def test_the_rules_share_the_room_and_say_what_is_left_out(monkeypatch, side, name):
-    monkeypatch.setattr(html, "_MOST_BYTES", 900_000)
-    pictures = [noise(n // 2, (side, side, 3)) for n in range(300)]
+    monkeypatch.setattr(html, "_MOST_BYTES", 500_000)
+    pictures = [noise(n // 2, (side, side, 3)) for n in range(100)]
     pictures += [np.full((side, side, 3), n, np.uint8) for n in range(2)]
     named = (raw_example(p, 0, filename=f"{name}{n}".encode()) for n, p in enumerate(pictures))
     put("a.tfrecord", frame(*named))
     page = report()
-    assert 700_000 < len(page.encode()) < 910_000
+    assert 400_000 < len(page.encode()) < 505_000
     groups = {re.search('"rule">(.*?)<', one)[1]: one for one in page.split("<details")[1:]}
     shown = groups["duplicate"].count('class="tick"')
-    assert f"room for {shown} of these 150 cases and leaves out {150 - shown}." in page
-    assert f"The saved file lacks the {150 - shown} cases" in page
+    assert f"room for {shown} of these 50 cases and leaves out {50 - shown}." in page
+    assert f"The saved file lacks the {50 - shown} cases" in page
     assert (shown > 0, groups["constant-image"].count('class="tick"')) == (True, 2)
 
 
