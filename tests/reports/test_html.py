@@ -76,6 +76,12 @@ def test_a_record_that_does_not_decode_is_still_a_case():
     assert ("No picture" in page, "a.tfrecord#5" in page) == (True, True)
 
 
+def test_a_record_that_is_only_an_example_has_a_picture_and_no_tick():
+    put("a.tfrecord", frame(raw_example(noise(0), 0, age=3), raw_example(noise(1), 0)))
+    (group,) = re.findall(r"<details.*?</details>", report(), re.DOTALL)
+    assert ('title="a.tfrecord#1"' in group, "checkbox" in group) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("side", "name"), [(120, "a"), (4, "<é\x01" * 700)], ids=["noisy pictures", "long names"]
 )

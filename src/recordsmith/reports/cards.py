@@ -16,6 +16,7 @@ from recordsmith.reports.thumbnails import TINY, data_uri
 from recordsmith.text import dimensions, redacted
 from recordsmith.verifying.cases import Case
 from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.findings import NOTHING_TO_REMOVE
 from recordsmith.verifying.report import Report
 
 _SAMPLES = 42
@@ -48,7 +49,7 @@ class Line(NamedTuple):
 
 class Card(NamedTuple):
     figures: tuple[Figure, ...]
-    """The first is the one to go."""
+    """The first is the one to go, unless there are no lines."""
     row: FindingRow | None = None
     """None for a sample."""
     lines: tuple[Line, ...] = ()
@@ -62,7 +63,7 @@ class Album:
         self, report: Report, cases: Sequence[Case], room_a_picture: int, limits: DecodingOptions
     ) -> None:
         evidence = self._evidence = report._evidence
-        self._rivals = dict(_rivals(report))
+        self._rivals, self._examples = dict(_rivals(report)), dict(_examples(report))
         self._figures: dict[Place, Figure] = {}
         self._samples = {s: evidence.places(*_sample_rows(evidence, s)) for s in report.splits}
         self.histograms = Histograms()
@@ -87,7 +88,8 @@ class Album:
     def card(self, case: Case) -> Card:
         row, twin = case.row, case.twin
         if not case.remove:
-            return Card((), row)
+            examples = (self._figures.get(place) for place in self._places(case))
+            return Card(tuple(figure for figure in examples if figure and figure.uri), row)
         bare = Figure(len(self._figures), row.source, row.split, row.label)
         figures = [self._figures.setdefault(case.remove, bare)]
         figures += [self._figures[p] for p in self._places(case)[1:] if p in self._figures]
@@ -95,7 +97,11 @@ class Album:
         return Card(tuple(figures), row, tuple(map(_line, rows)))
 
     def _places(self, case: Case) -> list[Place]:
-        other = case.twin or self._rivals.get((case.row.rule, case.remove))
+        row = case.row
+        if case.remove:
+            other = case.twin or self._rivals.get((row.rule, case.remove))
+        else:
+            other = self._examples.get((row.file, row.record))
         return [place for place in (case.remove, other) if place]
 
     def _figure(self, sample: Sample, room: int) -> Figure:
@@ -115,13 +121,21 @@ class Album:
         )
 
 
-def _rivals(report: Report) -> Iterator[tuple[tuple[str, Place | None], Place]]:
+def _rivals(report: Report) -> Iterator[tuple[tuple[str, Place], Place]]:
     """Where all copies go, a case names no twin; yet it can be judged only beside one."""
     for violation in report._violations:
         if violation.remedy and not violation.remedy.keep and len(violation.places) > 1:
             one, other = violation.places[:2]
             for place in violation.remedy.remove:
                 yield (violation.rule, place), other if place == one else one
+
+
+def _examples(report: Report) -> Iterator[tuple[tuple[str, str], Place]]:
+    """Records that only illustrate a fault of many, by the file and record of their rows."""
+    for violation in report._violations:
+        if violation.remedy == NOTHING_TO_REMOVE:
+            for place in violation.places[:1]:
+                yield (redacted(place.file.path), str(place.record)), place
 
 
 def _swapped(row: FindingRow, place: Place, twin: Figure) -> FindingRow:
