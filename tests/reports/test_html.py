@@ -76,6 +76,12 @@ def test_a_record_that_does_not_decode_is_still_a_case():
     assert ("No picture" in page, "a.tfrecord#5" in page) == (True, True)
 
 
+def test_damage_is_named_by_file_record_and_offset():
+    first, second = (frame(raw_example(noise(n), 0)) for n in range(2))
+    put("a.tfrecord", first + second[:-1] + bytes([second[-1] ^ 1]) + first)
+    assert f"a.tfrecord, record 1 at offset {len(first)}: " in text_of(report())
+
+
 def test_a_record_that_is_only_an_example_has_a_picture_and_no_tick():
     put("a.tfrecord", frame(raw_example(noise(0), 0, age=3), raw_example(noise(1), 0)))
     (group,) = re.findall(r"<details.*?</details>", report(), re.DOTALL)

@@ -14,7 +14,7 @@ from recordsmith.options.shared import DecodingOptions
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import TINY, data_uri
 from recordsmith.text import dimensions, redacted
-from recordsmith.verifying.cases import Case
+from recordsmith.verifying.cases import Case, is_intact
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import NOTHING_TO_REMOVE
 from recordsmith.verifying.report import Report
@@ -54,6 +54,7 @@ class Card(NamedTuple):
     """None for a sample."""
     lines: tuple[Line, ...] = ()
     """For each figure that the reader can choose to go."""
+    offset: int | None = None
 
 
 class Album:
@@ -88,20 +89,25 @@ class Album:
     def card(self, case: Case) -> Card:
         row, twin = case.row, case.twin
         if not case.remove:
-            examples = (self._figures.get(place) for place in self._places(case))
-            return Card(tuple(figure for figure in examples if figure and figure.uri), row)
+            return self._note(row, *self._places(case))
         bare = Figure(len(self._figures), row.source, row.split, row.label)
         figures = [self._figures.setdefault(case.remove, bare)]
         figures += [self._figures[p] for p in self._places(case)[1:] if p in self._figures]
         rows = [row, _swapped(row, twin, figures[1])] if twin and figures[1:] else [row]
         return Card(tuple(figures), row, tuple(map(_line, rows)))
 
+    def _note(self, row: FindingRow, place: Place | None = None) -> Card:
+        if place is None:
+            return Card((), row)
+        figure = self._figures.get(place)
+        return Card((figure,) if figure and figure.uri else (), row, offset=place.offset)
+
     def _places(self, case: Case) -> list[Place]:
         row = case.row
         if case.remove:
             other = case.twin or self._rivals.get((row.rule, case.remove))
         else:
-            other = self._examples.get((row.file, row.record))
+            other = self._examples.get((row.rule, row.file, row.record))
         return [place for place in (case.remove, other) if place]
 
     def _figure(self, sample: Sample, room: int) -> Figure:
@@ -130,12 +136,12 @@ def _rivals(report: Report) -> Iterator[tuple[tuple[str, Place], Place]]:
                 yield (violation.rule, place), other if place == one else one
 
 
-def _examples(report: Report) -> Iterator[tuple[tuple[str, str], Place]]:
-    """Records that only illustrate a fault of many, by the file and record of their rows."""
+def _examples(report: Report) -> Iterator[tuple[tuple[str, str, str], Place]]:
+    """Damage, and records that only illustrate a fault, by the cells of their rows."""
     for violation in report._violations:
-        if violation.remedy == NOTHING_TO_REMOVE:
+        if violation.remedy == NOTHING_TO_REMOVE or not is_intact(violation):
             for place in violation.places[:1]:
-                yield (redacted(place.file.path), str(place.record)), place
+                yield (violation.rule, redacted(place.file.path), str(place.record)), place
 
 
 def _swapped(row: FindingRow, place: Place, twin: Figure) -> FindingRow:
