@@ -10,13 +10,21 @@ from recordsmith.errors import UsageError
 from recordsmith.sources.formats import SOURCE_FORMATS
 from recordsmith.text import from_os_name
 
-_NAMES_IN_THE_DATA = ("path_column", "label_column", "split_column", "stack_channels")
+_NAMES_IN_THE_DATA = (
+    "path_column",
+    "label_column",
+    "split_column",
+    "stack_channels",
+    "group_column",
+    "group_pattern",
+)
 
 
 @command("""
   recordsmith pack ./images out.tfrecords
   recordsmith pack ./images out.tfrecords --size 224 --split val=10%
   recordsmith pack ./images out.tfrecords --encoding original --on-error skip
+  recordsmith pack labels.csv out.tfrecords --folds 5 --group-column patient_id
   recordsmith pack cifar-10-binary.tar.gz cifar.tfrecords --split val=5000
   recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""")
 @click.argument("source", type=shared.PATH)
@@ -54,7 +62,11 @@ _NAMES_IN_THE_DATA = ("path_column", "label_column", "split_column", "stack_chan
     type=Choice(["class", "order"]),
     help="class: seeded and stratified. order: the last records.  [default: class]",
 )
-@option("--seed", type=int, metavar="N", help="For the shuffle and --split.  [default: 0]")
+@option("--folds", type=int, metavar="K", help="Divide train into stratified fold0, fold1 ...")
+@option("--group-column", metavar="NAME", help="Keep a table's rows with one value in one split.")
+@option("--group-pattern", metavar="REGEX", help="Keep names with one first capture in one split.")
+@option("--group-similar", is_flag=True, help="Keep look-alike pictures in one split.")
+@option("--seed", type=int, metavar="N", help="For the shuffle and the splits.  [default: 0]")
 @option("--no-shuffle", is_flag=True, help="Keep the source's order.")
 @option("--shards", type=int, metavar="N", help="Of train; other splits get their share.")
 @option("--shard-size", metavar="SIZE", help="[default: 128MiB]")

@@ -50,7 +50,7 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
         require_source(location)
         paths = source, options.images, options.classes, *options.exclude_files
         inputs = Inputs(map(storage.locate, filter(None, paths)))
-        inputs.check_apart_from(target, options.carved)
+        inputs.check_apart_from(target, options.new_splits)
         excluded = [load_names(path, options.text_encoding) for path in options.exclude_files]
         staging = None if options.dry_run else stack.enter_context(staging_for(target, inputs))
         was_finished = staging is not None and staging.finish()
@@ -93,7 +93,7 @@ def _scratch(staging: Staging | None) -> Iterator[str]:
 
 def _source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
     own_names = (output.staging_name, output.manifest_name, f"{output.stem}.index")
-    shards = output.shard_pattern(options.carved)
+    shards = output.shard_pattern(options.new_splits)
 
     def is_output(name: str) -> bool:
         if not shards.fullmatch(name):
@@ -110,6 +110,7 @@ def _source_options(options: PackOptions, output: Output, scratch: str) -> Sourc
         path_column=options.path_column,
         label_column=options.label_column,
         split_column=options.split_column,
+        columns=(options.group_column,) if options.group_column else (),
         images=storage.locate(options.images) if options.images else None,
         text_encoding=options.text_encoding,
         max_bytes=options.byte_limit,
@@ -170,7 +171,8 @@ class _Run:
         before |= {"compression": old.compression, "extension": old.extension}
         now = {**asdict(plan.encode_settings.settings), **plan.options.arrangement()}
         now |= {"compression": plan.compression, "extension": plan.output.extension}
-        if changed := [key.replace("_", "-") for key in now if now[key] != before.get(key)]:
+        keys = now | old.arrangement
+        if changed := [key.replace("_", "-") for key in keys if now.get(key) != before.get(key)]:
             return f"other options ({listed(changed)})"
         if changes := set(old.left_out) ^ set(plan.source.left_out):
             return f"other exclusions ({listed(sorted(name for name, _ in changes), 3)})"
@@ -178,8 +180,9 @@ class _Run:
             return f"other images: it skipped {listed(names, 3)}, which can now be packed"
         if old.classes != plan.source.classes:
             return "other classes"
+        groups = " or groups" if plan.groups else ""
         digest = plan.source_digest(prescan.content_sum(self._pool, plan.source.items))
-        return None if digest == old.source_digest else "other images"
+        return None if digest == old.source_digest else f"other images{groups}"
 
     def _write(self) -> PackResult:
         plan, staging = self._plan, self._staging

@@ -1,6 +1,7 @@
 """The options of `pack`, checked before any work."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from recordsmith.options.shared import ClusterOptions, DecodingOptions
 from recordsmith.sources.formats import SOURCE_FORMATS
 
 DEFAULT_SHARD_BYTES = 128 << 20
+_MOST_FOLDS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,10 @@ class PackOptions(ClusterOptions, DecodingOptions):
     exclude: PathLike | Sequence[PathLike] | None = None
     split: Mapping[str, int | str] | None = None
     split_by: str = "class"
+    folds: int | None = None
+    group_column: str | None = None
+    group_pattern: str | None = None
+    group_similar: bool = False
     seed: int = 0
     shuffle: bool = True
     no_shuffle: bool = False
@@ -65,9 +71,11 @@ class PackOptions(ClusterOptions, DecodingOptions):
         check_choice("--on-error", self.on_error, ("fail", "skip"))
         check_whole("--seed", self.seed, 0)
         check_whole("--shards", self.shards, 1, 99_999)
+        check_whole("--folds", self.folds, 2, _MOST_FOLDS)
+        _check_grouping(self.group_column, self.group_pattern)
         # Reading these parses them.
         _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
-        if conflict := self._conflict():
+        if conflict := self._conflict() or self._split_conflict():
             raise UsageError(conflict)
 
     def _conflict(self) -> str | None:
@@ -82,6 +90,34 @@ class PackOptions(ClusterOptions, DecodingOptions):
         if len({name.lower() for name in self.stacked if name}) != len(self.stacked):
             return "--stack-channels takes different names, such as red,green,blue,yellow"
         return None
+
+    def _split_conflict(self) -> str | None:
+        option = next((f"--{key.replace('_', '-')}" for key in self.grouping), None)
+        if option and not self.new_splits:
+            return f"{option} needs --split or --folds"
+        if option and self.split_by == "order":
+            return f"{option} and --split-by order exclude each other"
+        if self.folds and self.split_by == "order" and not self.carved:
+            return "--split-by order is for --split; --folds are always stratified"
+        return None
+
+    @property
+    def grouping(self) -> dict[str, str | bool]:
+        """The grouping options that are given."""
+        given = {
+            "group_column": self.group_column,
+            "group_pattern": self.group_pattern,
+            "group_similar": bool(self.group_similar),
+        }
+        return {key: value for key, value in given.items() if value}
+
+    @property
+    def fold_names(self) -> list[str]:
+        return [f"fold{number}" for number in range(self.folds or 0)]
+
+    @property
+    def new_splits(self) -> list[str]:
+        return [*self.carved, *self.fold_names]
 
     @property
     def is_shuffled(self) -> bool:
@@ -160,7 +196,28 @@ class PackOptions(ClusterOptions, DecodingOptions):
             "shard_size": None if self.shards else self.shard_bytes,
             "dali_index": bool(self.dali_index),
             "tfds": bool(self.tfds),
+            # These are absent unless given, so that other manifests keep their released bytes.
+            **({"folds": int(self.folds)} if self.folds else {}),
+            **self.grouping,
         }
+
+
+def _check_grouping(column: object, pattern: object) -> None:
+    if column is not None and not (isinstance(column, str) and column):
+        raise UsageError(f"--group-column takes the name of a column, not {column!r}")
+    if pattern is None:
+        return
+    if not isinstance(pattern, str):
+        raise UsageError(f"--group-pattern takes a regular expression as text, not {pattern!r}")
+    try:
+        captures = re.compile(pattern).groups
+    except re.error as error:
+        raise UsageError(f"--group-pattern is no regular expression: {error}") from None
+    if not captures:
+        raise UsageError(
+            "--group-pattern has no capture",
+            advice="Put brackets around the part that a group's names share: '(patient[0-9]+)_'.",
+        )
 
 
 def _parse_colour(colour: str | tuple[int, int, int]) -> tuple[int, int, int]:

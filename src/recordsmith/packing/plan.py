@@ -14,10 +14,12 @@ from recordsmith.errors import UsageError
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.encoding import EncodeSettings
+from recordsmith.packing.groups import Groups, find_groups
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.shard import ShardTask
-from recordsmith.packing.splits import carve, shuffled
+from recordsmith.packing.sharing import NEAR
+from recordsmith.packing.splits import make_splits, shuffled
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -47,6 +49,7 @@ class Plan:
     options: PackOptions
     encode_settings: EncodeSettings
     compression: str
+    groups: Groups | None
     splits: dict[str, Numbers]
     shards: list[PlannedShard]
     sizes: RecordSizes
@@ -97,7 +100,8 @@ class Plan:
         """Of the images' contents, names, labels and splits; not of where or when they were."""
         source = self.source
         digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
-        for name, numbers in source.splits.items():
+        # Groups can change while the images stay, and then show only in the splits made of them.
+        for name, numbers in (self.splits if self.groups else source.splits).items():
             digest.update(name.encode() + numbers.astype("<i8").tobytes())
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():
@@ -107,22 +111,36 @@ class Plan:
     def warnings(self) -> Iterator[str]:
         source, options = self.source, self.options
         yield from source.warnings
-        if TRAIN in self.splits and self.is_labelled(TRAIN):
-            present = set(source.labels[self.splits[TRAIN]].tolist())
+        yield from self.groups.warnings if self.groups else ()
+        train = _training(self.splits, options)
+        if (TRAIN in self.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
+            present = set(source.labels[train].tolist())
             if empty := [name for label, name in source.classes.items() if label not in present]:
                 yield f"these classes keep a label but have no images in train: {listed(empty)}"
         for split in self.splits:
             if not self.is_labelled(split):
                 yield f"{split} has no classes, so its records get the label -1"
-        total = sum(len(self.splits[name]) for name in {TRAIN, *options.carved} & set(self.splits))
-        for name, amount in options.carved.items():
-            if len(self.splits[name]) != int(amount.of(total) + 0.5):
-                yield (
-                    f"{name} has {len(self.splits[name]):,} images and not {amount}, "
-                    "since identical files stay on one side"
-                )
-        if options.shards and options.shards > len(next(iter(self.splits.values()))):
+        yield from self._missed_sizes(len(train))
+        if options.shards and options.shards > len(train):
             yield f"--shards {options.shards} is more than there are images; each gets one shard"
+
+    def _missed_sizes(self, train_size: int) -> Iterator[str]:
+        options, sizes = self.options, {name: len(part) for name, part in self.splits.items()}
+        reason = f"since {'groups' if self.groups else 'identical files'} stay on one side"
+        total = train_size + sum(sizes[name] for name in options.carved)
+        for name, amount in options.carved.items():
+            wanted = int(amount.of(total) + 0.5)
+            if abs(sizes[name] - wanted) > (NEAR * wanted if self.groups else 0):
+                yield f"{name} has {sizes[name]:,} images and not {amount}, {reason}"
+        if folds := [sizes[name] for name in options.fold_names]:
+            even = train_size / len(folds)
+            if max(abs(size - even) for size in folds) > max(1, NEAR * even):
+                yield f"the folds have from {min(folds):,} to {max(folds):,} images, {reason}"
+
+
+def _training(splits: dict[str, Numbers], options: PackOptions) -> Numbers:
+    """The items of all the folds; or of train, or of the split that comes first in its place."""
+    return np.concatenate([splits[name] for name in options.fold_names or [next(iter(splits))]])
 
 
 def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) -> Plan:
@@ -131,18 +149,18 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
     encode_settings = EncodeSettings(
         options.settings(channels), options.max_pixels, options.byte_limit
     )
-    by_class = options.split_by == "class"
-    find_twins = functools.partial(prescan.twin_groups, pool, items) if by_class else None
-    splits = carve(source, options.carved, int(options.seed), find_twins)
+    groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
+    find_twins = functools.partial(prescan.twin_groups, pool, items)
+    splits = make_splits(source, options, groups.numbers if groups else None, find_twins)
     if clashing := [name for name in splits if output.extension in name]:
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
     sizes = record_sizes.estimate(items, encode_settings)
-    shards = []
+    shards, train_records = [], len(_training(splits, options))
     for split, numbers in splits.items():
         order = shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
-        parts = _cut(order, len(next(iter(splits.values()))), sizes, options)
+        parts = _cut(order, train_records, sizes, options)
         for number, part in enumerate(parts):
             name = output.shard_name(split if len(splits) > 1 else None, number, len(parts))
             shards.append(PlannedShard(name, split, part))
@@ -152,6 +170,7 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
         options=options,
         encode_settings=encode_settings,
         compression=options.compression_for(output),
+        groups=groups,
         splits=splits,
         shards=shards,
         sizes=sizes,

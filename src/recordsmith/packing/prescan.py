@@ -13,6 +13,7 @@ from recordsmith.packing.encoding import runs, sum_contents
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import ALONE, Context, Pool
+from recordsmith.workers.base import Advance
 
 T = TypeVar("T")
 
@@ -29,12 +30,16 @@ class NumberedItems(NamedTuple):
             yield NumberedItems(self.items.take(places), self.numbers[places])
 
 
-def _survey(
-    pool: Pool, work: Callable[[NumberedItems, Context], T], items: Items, numbers: Numbers
+def survey(
+    pool: Pool,
+    work: Callable[[NumberedItems, Context], T],
+    items: Items,
+    numbers: Numbers,
+    advance: Advance = ALONE.advance,
 ) -> list[T]:
     chunks = [numbers[n : n + _TASK_ITEMS] for n in range(0, len(numbers), _TASK_ITEMS)]
     return pool.run(
-        work, (NumberedItems(items.take(chunk), chunk) for chunk in chunks), len(chunks)
+        work, (NumberedItems(items.take(chunk), chunk) for chunk in chunks), len(chunks), advance
     )
 
 
@@ -50,7 +55,7 @@ def stored_channels(pool: Pool, items: Items) -> int:
     sample = spread(len(items), 4)
     if _has_colour(NumberedItems(items.take(sample), sample), ALONE):
         return 3
-    return 3 if any(_survey(pool, _has_colour, items, np.arange(len(items)))) else 1
+    return 3 if any(survey(pool, _has_colour, items, np.arange(len(items)))) else 1
 
 
 def _has_colour(part: NumberedItems, context: Context) -> bool:
@@ -67,7 +72,7 @@ def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
     """Whether all records will have one height and width, by the files' headers."""
     if settings.size or items.shape:
         return True
-    headers = set().union(*_survey(pool, _distinct_headers, items, np.arange(len(items))))
+    headers = set().union(*survey(pool, _distinct_headers, items, np.arange(len(items))))
     return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
 
 
@@ -83,7 +88,7 @@ def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
     suspects = np.flatnonzero(counts[size_group] > 1)  # The others need not be read.
     groups = np.arange(len(numbers))
     if len(suspects):
-        hashes = np.concatenate(_survey(pool, _content_hashes, items, numbers[suspects]))
+        hashes = np.concatenate(survey(pool, _content_hashes, items, numbers[suspects]))
         _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
         groups[suspects] = suspects[first[inverse]]
     return groups
@@ -99,7 +104,7 @@ def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
 
 def content_sum(pool: Pool, items: Items) -> int:
     """What the receipts of a pack of these items add up to; nothing is decoded."""
-    return sum(_survey(pool, _part_sum, items, np.arange(len(items))))
+    return sum(survey(pool, _part_sum, items, np.arange(len(items))))
 
 
 def _part_sum(part: NumberedItems, context: Context) -> int:

@@ -1,4 +1,4 @@
-"""Carving splits out of train, and shuffling."""
+"""Making splits and folds out of train, and shuffling."""
 
 from collections.abc import Callable, Mapping
 
@@ -8,12 +8,12 @@ import xxhash
 from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Amount
+from recordsmith.packing.options import PackOptions
+from recordsmith.packing.sharing import share_out
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import from_bytes, listed, to_bytes
-
-_NAMES_AT_ONCE = 65536
+from recordsmith.text import counted, listed, to_bytes
 
 
 def shuffled(numbers: Numbers, seed: int) -> Numbers:
@@ -25,43 +25,73 @@ def shuffled(numbers: Numbers, seed: int) -> Numbers:
     return numbers[np.argsort(keys)]
 
 
-def carve(
+def make_splits(
     source: Source,
-    amounts: Mapping[str, Amount],
-    seed: int,
-    find_twins: Callable[[Numbers], Numbers] | None,
+    options: PackOptions,
+    groups: Numbers | None,
+    find_twins: Callable[[Numbers], Numbers],
 ) -> dict[str, Numbers]:
-    """All the splits. With `find_twins` they are carved by class, and otherwise by order."""
-    if not amounts:
+    """The source's own splits, with those of --split and --folds made out of train."""
+    if not options.new_splits:
         return source.splits
     splits = dict(source.splits)
     if TRAIN not in splits and len(splits) > 1:
-        raise UsageError(f"--split carves out of train, and the source has only {listed(splits)}")
+        option = "--split carves out of" if options.carved else "--folds divides"
+        raise UsageError(f"{option} train, and the source has only {listed(splits)}")
     train = splits.pop(TRAIN if TRAIN in splits else next(iter(splits)))
-    counts = _counts(amounts, len(train), list(splits))
-    if find_twins is None:
-        owners = np.repeat(np.arange(-1, len(counts)), [len(train) - sum(counts), *counts])
-    else:
-        owners = _by_class(
-            source.labels[train], _ranks(source, train, seed), find_twins(train), counts
-        )
-    for owner, name in enumerate([TRAIN, *amounts], -1):
-        splits[name] = train[owners == owner]
-        if not len(splits[name]):
-            raise DataError(
-                f"--split leaves {name} empty, since identical files must stay on one side",
-                advice="Remove the copies, or use --split-by order.",
-            )
-    return {name: splits[name] for name in in_split_order(splits)}
+    _check_names(options, list(splits))
+    splits |= _carve(source, train, options, groups, find_twins)
+    folds = {}
+    if names := options.fold_names:
+        rest = splits.pop(TRAIN)
+        together = find_twins(rest) if groups is None else groups[rest]
+        ranks = _ranks(source, rest, int(options.seed))
+        owners = _by_group(source.labels[rest], ranks, together, [1] * len(names), "--folds")
+        folds = {name: rest[owners == owner] for owner, name in enumerate(names)}
+    return folds | {name: splits[name] for name in in_split_order(splits)}
 
 
-def _counts(amounts: Mapping[str, Amount], total: int, existing: list[str]) -> list[int]:
-    counts = []
-    for name, amount in amounts.items():
+def _check_names(options: PackOptions, existing: list[str]) -> None:
+    for name in options.new_splits:
         for other in existing:
             if (usual_split(other) or other.lower()) == (usual_split(name) or name.lower()):
-                raise UsageError(f"--split {name}: there already is a split {other}")
+                option = "--folds" if name in options.fold_names else f"--split {name}"
+                raise UsageError(f"{option}: there already is a split {other}")
         existing.append(name)
+
+
+def _carve(
+    source: Source,
+    train: Numbers,
+    options: PackOptions,
+    groups: Numbers | None,
+    find_twins: Callable[[Numbers], Numbers],
+) -> dict[str, Numbers]:
+    """The splits of --split, and what is left of train."""
+    if not options.carved:
+        return {TRAIN: train}
+    counts = _counts(options.carved, len(train))
+    left = len(train) - sum(counts)
+    if options.split_by == "order":
+        owners = np.repeat(np.arange(-1, len(counts)), [left, *counts])
+    else:
+        labels, ranks = source.labels[train], _ranks(source, train, int(options.seed))
+        if groups is None:
+            owners = _by_class(labels, ranks, find_twins(train), counts)
+        else:
+            owners = _by_group(labels, ranks, groups[train], [left, *counts], "--split") - 1
+    splits = {name: train[owners == n] for n, name in enumerate([TRAIN, *options.carved], -1)}
+    if empty := [name for name, numbers in splits.items() if not len(numbers)]:
+        raise DataError(
+            f"--split leaves {empty[0]} empty, since identical files must stay on one side",
+            advice="Remove the copies, or use --split-by order.",
+        )
+    return splits
+
+
+def _counts(amounts: Mapping[str, Amount], total: int) -> list[int]:
+    counts = []
+    for name, amount in amounts.items():
         counts.append(int(amount.of(total) + 0.5))
         if not counts[-1]:
             raise UsageError(f"--split {name}={amount} takes none of {total:,} images")
@@ -72,12 +102,20 @@ def _counts(amounts: Mapping[str, Amount], total: int, existing: list[str]) -> l
 
 def _ranks(source: Source, numbers: Numbers, seed: int) -> Numbers:
     """A seeded hash of each name, so that adding images moves few of the old ones."""
-    ranks = np.empty(len(numbers), np.int64)
-    for start in range(0, len(numbers), _NAMES_AT_ONCE):
-        names = source.items.take(numbers[start : start + _NAMES_AT_ONCE]).sources()
-        plain = (to_bytes(nfc(from_bytes(name).removeprefix(source.wrapper))) for name in names)
-        ranks[start : start + len(names)] = [xxhash.xxh3_64_intdigest(n, seed) >> 1 for n in plain]
-    return ranks
+    plain = (to_bytes(nfc(name.removeprefix(source.wrapper))) for name in source.names(numbers))
+    return np.fromiter((xxhash.xxh3_64_intdigest(name, seed) >> 1 for name in plain), np.int64)
+
+
+def _by_group(
+    labels: Numbers, ranks: Numbers, groups: Numbers, weights: list[int], option: str
+) -> Numbers:
+    if (count := len(np.unique(groups))) < len(weights):
+        raise DataError(
+            f"{option} needs a group for each of {len(weights)} splits, "
+            f"and {counted(len(groups), 'image')} of train form only {counted(count, 'group')}",
+            advice="Ask for fewer splits, or group more finely. Identical files are one group.",
+        )
+    return share_out(labels, groups, ranks, weights)
 
 
 def _by_class(labels: Numbers, ranks: Numbers, twins: Numbers, counts: list[int]) -> Numbers:

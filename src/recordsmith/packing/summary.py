@@ -10,6 +10,7 @@ from recordsmith.images.pipeline import ENLARGED
 from recordsmith.output.recognising import TFDS_NAMES
 from recordsmith.output.staged import Staged
 from recordsmith.packing.encoding import EncodeStats
+from recordsmith.packing.groups import grouping_hint
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
@@ -83,6 +84,9 @@ def result_of(
     size = sum(shard.size for shard in manifest.shards)
     enlarged = sum(receipt.stats.conversions[ENLARGED] for receipt in receipts)
     remarks = {"source": source.detail, "format": _format(plan)}
+    remarks["groups"] = plan.groups.described() if plan.groups else ""
+    if hint := grouping_hint(source, plan.options):
+        remarks["group hint"] = hint
     if None in manifest.shape and receipts:
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
         remarks["shape"] = f"mixed, from {least} to {most}"

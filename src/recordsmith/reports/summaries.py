@@ -41,6 +41,7 @@ def packing(result: "PackResult") -> str:
         ["source", ", ".join(filter(None, [TITLES[result.source_format], remarks["source"]]))],
         ["classes", f"{len(result.classes):,}: {names}"],
         *([name, _split(*split)] for name, split in result.splits.items()),
+        ["groups", remarks["groups"]],
         ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],
         ["left out", _left_out(result)],
         ["converted", _counts(result.conversions)],
@@ -59,7 +60,7 @@ def packing(result: "PackResult") -> str:
     if result.skipped:
         what = "Bad" if is_dry else "Skipped, and listed in the manifest"
         lines += ["", f"{what}: {counted(len(result.skipped), 'image')}", *_some(result.skipped)]
-    hints = [remarks[key] for key in ("shape hint", "size hint") if key in remarks]
+    hints = [remarks[key] for key in ("shape hint", "size hint", "group hint") if key in remarks]
     return "\n".join([*lines, *([""] if hints else []), *hints])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
+from recordsmith.images.types import Array
 from recordsmith.options import MAX_BYTES
 from recordsmith.sources.items import Items
 from recordsmith.sources.texts import Texts
@@ -27,6 +28,8 @@ class SourceOptions:
     path_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
+    columns: tuple[str, ...] = ()
+    """Further columns of a table that the `Source` must have."""
     images: str | None = None
     text_encoding: str | None = None
     max_bytes: int = MAX_BYTES
@@ -49,6 +52,8 @@ class Source:
     """The items of each split, in the source's own order."""
     classes: dict[int, str]
     input_bytes: int
+    columns: dict[str, Array] = field(default_factory=dict)
+    """Each item's text in the columns of a table that were asked for, or are named like groups."""
     rejected: tuple[Skipped, ...] = ()
     """Images that are already known to be bad; they are not among the items."""
     left_out: tuple[Skipped, ...] = ()
@@ -79,6 +84,7 @@ class Source:
             self,
             items=self.items.take(kept),
             labels=self.labels[kept],
+            columns={name: cells[kept] for name, cells in self.columns.items()},
             splits={name: new for name, new in splits.items() if len(new)},
             input_bytes=self.input_bytes * int(sizes[kept].sum()) // max(1, int(sizes.sum())),
             left_out=(*self.left_out, *(Skipped(name, reason) for name in self.names(numbers))),

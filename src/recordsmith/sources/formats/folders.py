@@ -19,7 +19,8 @@ from recordsmith.sources.walk import Walk
 def several_classes(walk: Walk) -> Source | None:
     """A tree that is plainly made of class folders, whatever else lies in it."""
     options = walk.options
-    if options.format == "auto" and (options.path_column or options.label_column or options.images):
+    is_for_table = options.path_column or options.label_column or options.columns or options.images
+    if options.format == "auto" and is_for_table:
         return None
     layout = find_layout(walk)
     if len(_labelled_classes(layout.groups)) < 2 and layout.classes is None:

@@ -22,6 +22,7 @@ from recordsmith.sources.formats.table.text import (
     TableColumns,
     find_columns,
     no_columns,
+    other_columns,
     read_rows,
 )
 from recordsmith.sources.items import FileItems
@@ -42,7 +43,9 @@ class _Matched(NamedTuple):
 
 def read_table(content: bytes, where: str, tree: Tree, base: str, options: SourceOptions) -> Source:
     """`base` is the folder in `tree` that the paths start from: '' or 'data/'."""
-    columns, written = _parse(content, where, options)
+    text, columns = _header(content, where, options)
+    others = other_columns(columns, options.columns, where)
+    written = list(read_rows(text, columns, others.values(), where))
     names = tidy_labels({row.label for row in written})
     rows = [_tidied(row, names[row.label]) for row in written]
     if not options.classes:  # Or else the user has said what the classes are.
@@ -67,6 +70,10 @@ def read_table(content: bytes, where: str, tree: Tree, base: str, options: Sourc
         splits={s: np.flatnonzero(splits == s) for s in in_split_order(set(splits))},
         classes=table.classes,
         input_bytes=int(files.facts[:, 0].sum()),
+        columns={
+            name: np.array([row.others[n] for row in matched.rows], object)
+            for n, name in enumerate(others)
+        },
         rejected=tuple(matched.rejected),
         passed_over={UNLISTED: unlisted} if unlisted > 0 else {},
         warnings=(*table.warnings, *_merged_splits(written)),
@@ -74,10 +81,11 @@ def read_table(content: bytes, where: str, tree: Tree, base: str, options: Sourc
     )
 
 
-def _parse(content: bytes, where: str, options: SourceOptions) -> tuple[TableColumns, list[Row]]:
+def _header(content: bytes, where: str, options: SourceOptions) -> tuple[str, TableColumns]:
+    """The table as text, and its columns."""
     text = options.texts.decode(content, where)
     if columns := find_columns(text, options):
-        return columns, list(read_rows(text, columns, where))
+        return text, columns
     what = describe(content[:HEAD_BYTES])
     if what not in (None, "text"):
         options.texts.doubts.clear()  # No encoding would help.

@@ -1,7 +1,7 @@
 """A label table's text to rows: finding the separator, the header and the columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -23,6 +23,11 @@ _USUAL_NAMES = {
 }
 _VAGUE_SPLIT_NAMES = ("set", "dataset", "usage")
 """Such a column as often tells where an image came from."""
+_GROUP_NAME = (
+    r"(patient|subject|person|participant|individual|user|driver|writer|case|study|series|exam"
+    r"|lesion|slide|video|clip|scene|sequence|session|group)(id|uid|instanceuid|no|number|name)?|pid"
+)
+"""Of a column whose equal values likely mean images that belong in one split."""
 _HEADER_WITHIN = 50
 
 
@@ -32,6 +37,8 @@ class Row(NamedTuple):
     label: str
     split: str | None
     complaint: str | None = None
+    others: tuple[str, ...] = ()
+    """The cells of the further columns that were asked for."""
 
 
 class BadRow(Exception):
@@ -84,7 +91,7 @@ def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     header = max(rows, key=len, default=[])
     for given in (options.path_column, options.label_column, options.split_column):
         if given and not any(_plain(given) in map(_plain, row) for row in rows):
-            return DataError(f"{where} has no column '{given}', only: {listed(header, 12)}")
+            return _no_column(where, given, header)
     return DataError(
         f"{where}: the path and label columns were not found among: {listed(header, 12)}",
         advice="Name them with --path-column and --label-column (and --split-column). A column for "
@@ -92,7 +99,28 @@ def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     )
 
 
-def read_rows(text: str, columns: TableColumns, where: str) -> Iterator[Row]:
+def other_columns(columns: TableColumns, wanted: Sequence[str], where: str) -> dict[str, int]:
+    """The places of those that are `wanted`, and of those that are named like groups."""
+    places = {
+        name: place
+        for place, name in enumerate(columns.names)
+        if re.fullmatch(_GROUP_NAME, _plain(name))
+        and place not in (columns.path, columns.label, columns.split)
+    }
+    for name in wanted:
+        if (place := _column(columns.names, "", name)) is None:
+            raise _no_column(where, name, columns.names)
+        places[name] = place
+    return places
+
+
+def _no_column(where: str, name: str, header: list[str]) -> DataError:
+    return DataError(f"{where} has no column '{name}', only: {listed(header, 12)}")
+
+
+def read_rows(
+    text: str, columns: TableColumns, others: Collection[int], where: str
+) -> Iterator[Row]:
     width = len(columns.names)
     for line, cells in _rows(text, columns.separator, where):
         if line > columns.line and cells != columns.names:
@@ -101,7 +129,8 @@ def read_rows(text: str, columns: TableColumns, where: str) -> Iterator[Row]:
             if any("\n" in cell for cell in (cells[columns.path], cells[columns.label])):
                 raise DataError(f"{where}, line {line}: its path or label holds a line break")
             split = None if columns.split is None else cells[columns.split]
-            yield Row(line, cells[columns.path], cells[columns.label], split, complaint)
+            more = tuple(cells[place] for place in others)
+            yield Row(line, cells[columns.path], cells[columns.label], split, complaint, more)
 
 
 def _rows(text: str, separator: str, where: str) -> Iterator[tuple[int, list[str]]]:

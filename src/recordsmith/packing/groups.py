@@ -1,0 +1,134 @@
+"""Which images must stay in one split: by a column, by their names, or by their looks."""
+
+import re
+import shlex
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.errors import DataError
+from recordsmith.packing import prescan
+from recordsmith.packing.encoding import EncodeSettings
+from recordsmith.packing.options import PackOptions
+from recordsmith.similarity.groups import connected_groups
+from recordsmith.sources.classes import nfc
+from recordsmith.sources.source import Source
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import counted, listed, printable
+from recordsmith.workers import Pool
+
+_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "none", "null")
+_LARGE_SHARE = 0.1
+_LARGE_COUNT = 10
+
+
+class Groups(NamedTuple):
+    numbers: Numbers
+    """Of each item's group, from 0."""
+    warnings: tuple[str, ...]
+
+    def described(self) -> str:
+        sizes = np.bincount(self.numbers)
+        return f"{len(sizes):,}, the largest of {counted(int(sizes.max()), 'image')}"
+
+
+def find_groups(
+    source: Source, options: PackOptions, encode_settings: EncodeSettings, pool: Pool
+) -> Groups:
+    count = len(source.items)
+    pairs = [_pairs_of(prescan.twin_groups(pool, source.items, np.arange(count)).tolist())]
+    warnings = list[str]()
+    for keys, lack in _keys(source, options):
+        pairs.append(_pairs_of(keys))
+        warnings += _without_key(source, keys, lack)
+    if options.group_similar:
+        from recordsmith.packing.look_alikes import look_alike_pairs
+
+        pairs.append(look_alike_pairs(source.items, encode_settings, pool, options.progress))
+    numbers = connected_groups(count, np.concatenate(pairs))
+    return Groups(numbers, (*warnings, *_too_large(source, numbers), *_shared(source, numbers)))
+
+
+def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | None], str]]:
+    """For each option, what names each item's group; and what to say where nothing does."""
+    if column := options.group_column:
+        yield _cell_keys(source.columns[column]), f"the column {column} is empty for"
+    if pattern := options.group_pattern:
+        matches = map(re.compile(nfc(pattern)).search, map(nfc, source.names()))
+        yield [(m and m[1]) or None for m in matches], "--group-pattern captures nothing in"
+
+
+def _cell_keys(cells: Iterable[str]) -> list[str | None]:
+    return [None if cell.lower() in _NO_VALUE else nfc(cell) for cell in cells]
+
+
+def _pairs_of(keys: Iterable[Hashable]) -> Numbers:
+    """Each item with the first that has its key. None is no key."""
+    seen: dict[Hashable, int] = {}
+    firsts = np.fromiter(
+        (n if key is None else seen.setdefault(key, n) for n, key in enumerate(keys)), np.int64
+    )
+    later = np.flatnonzero(firsts != np.arange(len(firsts)))
+    return np.column_stack([firsts[later], later])
+
+
+def _without_key(source: Source, keys: Sequence[str | None], lack: str) -> Iterator[str]:
+    lone = np.flatnonzero([key is None for key in keys])
+    examples = ", ".join(map(printable, source.names(lone[:3])))
+    if len(lone) == len(keys):
+        raise DataError(f"{lack} all the images, such as {examples}; so there are no groups")
+    if len(lone):
+        yield (
+            f"{lack} {counted(len(lone), 'image')}, such as {examples}. "
+            "Each is taken as a group of its own, and may land in any split"
+        )
+
+
+def _too_large(source: Source, numbers: Numbers) -> Iterator[str]:
+    members = np.flatnonzero(numbers == np.bincount(numbers).argmax())
+    if len(members) >= _LARGE_COUNT and len(members) > _LARGE_SHARE * len(numbers):
+        examples = listed(source.names(members[prescan.spread(len(members), 3)]))
+        yield (
+            f"one group holds {len(members):,} of the {len(numbers):,} images, such as {examples}. "
+            "It stays whole, so check that they do belong together"
+        )
+
+
+def _shared(source: Source, numbers: Numbers) -> Iterator[str]:
+    if len(shared := _in_several_splits(source, numbers)):
+        parts = {name: part[numbers[part] == shared[0]] for name, part in source.splits.items()}
+        examples = [
+            f"{name} in {s}" for s, part in parts.items() for name in source.names(part[:1])
+        ]
+        yield (
+            f"the source's own splits share {counted(len(shared), 'group')}, as with "
+            f"{' and '.join(examples[:2])}. They are kept as they are, so they leak"
+        )
+
+
+def _in_several_splits(source: Source, numbers: Numbers) -> Numbers:
+    present = [np.unique(numbers[part]) for part in source.splits.values()]
+    return np.flatnonzero(np.bincount(np.concatenate(present)) > 1)
+
+
+def grouping_hint(source: Source, options: PackOptions) -> str | None:
+    """Names the options, where splits may leak for lack of them."""
+    for name, cells in () if options.group_column else source.columns.items():
+        numbers = connected_groups(len(cells), _pairs_of(_cell_keys(cells)))
+        option = printable(f"--group-column {shlex.quote(name)}")
+        if options.new_splits and 1 < numbers.max() + 1 < len(numbers):
+            instead = "replace --split-by order with" if options.split_by == "order" else "add"
+            return f"Rows share a {printable(name)}. To keep them in one split, {instead} {option}."
+        if numbers.any() and len(_in_several_splits(source, numbers)):
+            return (
+                f"The table's own splits share values of {printable(name)}. Without its split "
+                f"column, --split and {option} make splits that do not."
+            )
+    if options.new_splits and not options.grouping:
+        instead = " in place of --split-by order" * (options.split_by == "order")
+        return (
+            "Related images may lie in different splits. To keep them together, use "
+            f"--group-similar, --group-column or --group-pattern{instead}."
+        )
+    return None
