@@ -218,3 +218,16 @@ def test_stripes_ramps_and_grey_in_colour_are_not_scrambled():
     drawn = [y * 5, x * 2, x + y, y // 4 % 2 * 255, x // 4 % 2 * 255, (x // 8 + y // 8) % 2 * 255]
     pictures = [*(one.astype(np.uint8) for one in drawn), scene(0, 48, 96)[..., [1, 1, 1]]]
     assert named(pictures, "--fail-on", "scrambled") == []
+
+
+def test_our_own_scrambled_records_are_mended_at_their_source():
+    def repacked(folder, *flags):
+        run("unpack", "data.tfrecord", folder, *flags)
+        recordsmith.pack(folder, f"{folder}.tfrecords")
+        return rows(f"{folder}.tfrecords", "--deep")
+
+    write(map(planes, scenes(3)))
+    [row] = repacked("first")
+    assert (row["rule"], row["source"]) == ("scrambled", "")
+    assert row["message"].endswith("TFRecords, read those with --channels-first")
+    assert repacked("second", "--channels-first") == []

@@ -88,5 +88,5 @@ def _mend_all(evidence: Evidence, options: VerifyOptions, layout: Layout, shape:
     if _read_as(evidence).channels_first and not (layout.channels_first or options.channels_first):
         return "have their writer store the shape as H×W×C"
     if evidence.schema.is_ours:
-        return f"pack the records that they were made from again {flags}, or mend their source"
+        return f"mend their source and pack again; if that came from TFRecords, read those {flags}"
     return f"read them {flags}"
