@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import recordsmith
-from tests.support import image_bytes, noise, put
+from tests.support import frame, image_bytes, noise, put, raw_example
 from tests.tf.helpers import OUT, assert_same, columns, load, make_mixed_tree, packed
 
 pytestmark = pytest.mark.tensorflow
@@ -87,3 +87,12 @@ def test_numpy_and_tensorflow_agree(tree, dtype, normalize):
     packed(dtype=dtype)
     options = {"normalize": normalize, "layout": "CHW"}
     assert_same(columns(load(**options))[0], columns(recordsmith.Dataset(OUT, **options))[0], 1e-5)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_cover_of_a_thin_strip_enlarges_only_its_middle(tf, turned):
+    strip = np.zeros((1, 700_000, 3), np.uint8)  # Enlarged whole, it would take 400 GB.
+    strip[:, 349_990:350_010] = 10, 20, 30
+    put(OUT, frame(raw_example(strip.swapaxes(0, 1) if turned else strip, 0)))
+    ((image, _),) = load(size=224, fit="cover")
+    np.testing.assert_allclose(image, np.broadcast_to([10, 20, 30], (224, 224, 3)), atol=1e-3)

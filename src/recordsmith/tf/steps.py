@@ -13,6 +13,8 @@ from recordsmith.options import FILTERS, FITS, check_choice, parse_size
 from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
 _FULL_SCALE = {"uint8": 255.0, "uint16": 65535.0}
+_MOST_CROPS = 32
+"""A picture that is longer than this many of its crops is a strip."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,8 @@ class Steps:
         if self.size is None:
             return images
         wanted = [*images.shape[:-3], *self.size, images.shape[-1]]
+        if self.fit == "cover":
+            images = _middle_of_strip(images, self.size)
         if self.fit != "crop-or-pad":
             height, width = tf.unstack(tf.shape(images)[-3:-1])
             scaled = scaled_size(height, width, self.size, self.fit, tf.maximum, tf.minimum)
@@ -64,6 +68,14 @@ class Steps:
         if isinstance(self.normalize, tuple):
             images = (images - self.normalize[0]) / self.normalize[1]
         return tf.transpose(images, [0, 3, 1, 2]) if self.layout == "CHW" else images
+
+
+def _middle_of_strip(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Enlarging all of a thin strip, only to crop it, would fill the memory."""
+    height, width = tf.unstack(tf.shape(images, tf.int64)[-3:-1])
+    top = tf.maximum(height - _MOST_CROPS * (width * size[0] // size[1] + 1), 0) // 2
+    left = tf.maximum(width - _MOST_CROPS * (height * size[1] // size[0] + 1), 0) // 2
+    return images[..., top : height - top, left : width - left, :]
 
 
 def _parse_fraction(value: Any) -> float:
