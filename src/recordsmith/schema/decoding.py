@@ -8,7 +8,7 @@ import numpy as np
 
 from recordsmith.errors import DataError, RecordsmithError, UsageError
 from recordsmith.images.decode import decode
-from recordsmith.images.smoothness import is_smoother, roughness
+from recordsmith.images.layouts import LAYOUTS, smoothest_layouts
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.guess_shape import ShapeGuess, fitting, options_for
@@ -80,10 +80,8 @@ def guessed_image(content: bytes, guess: ShapeGuess) -> Array:
 
 
 def _is_planar(content: bytes, guess: ShapeGuess) -> bool:
-    planar, usual = (
-        guessed_image(content, guess._replace(channels_first=b)) for b in (True, False)
-    )
-    return bool(is_smoother(roughness(planar[None]), roughness(usual[None]))[0])
+    (best,) = smoothest_layouts(guessed_image(content, guess)[None], read_as=LAYOUTS[0])
+    return bool(LAYOUTS[best].channels_first)
 
 
 def unknown_shape(
