@@ -177,3 +177,11 @@ def test_a_picture_and_its_resized_copy_stay_on_one_side(encoding):
     outcome = run("pack", "pets", "out/", *options, "--group-similar")
     assert sides() == {1}
     assert re.search("groups +21, the largest of 2 images", outcome.out)
+
+
+def test_blank_pictures_that_become_equal_stay_on_one_side():
+    make_tree("pets", {"cat": 6, "dog": 6})
+    for side in (5, 6, 7, 8):
+        put(f"pets/cat/blank_{side}.png", image_bytes(np.zeros((side, side, 3), np.uint8)))
+    recordsmith.pack("pets", "out/", size=8, folds=4, group_similar=True)
+    assert sides() == {1}

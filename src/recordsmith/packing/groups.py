@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +37,12 @@ def find_groups(
     source: Source, options: PackOptions, encode_settings: EncodeSettings, pool: Pool
 ) -> Groups:
     count = len(source.items)
-    pairs = [_pairs_of(prescan.twin_groups(pool, source.items, np.arange(count)).tolist())]
+    pairs = [
+        prescan.equal_pairs(prescan.twin_groups(pool, source.items, np.arange(count)).tolist())
+    ]
     warnings = list[str]()
     for keys, lack in _keys(source, options):
-        pairs.append(_pairs_of(keys))
+        pairs.append(prescan.equal_pairs(keys))
         warnings += _without_key(source, keys, lack)
     if options.group_similar:
         from recordsmith.packing.look_alikes import look_alike_pairs
@@ -61,16 +63,6 @@ def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | Non
 
 def _cell_keys(cells: Iterable[str]) -> list[str | None]:
     return [None if cell.lower() in _NO_VALUE else nfc(cell) for cell in cells]
-
-
-def _pairs_of(keys: Iterable[Hashable]) -> Numbers:
-    """Each item with the first that has its key. None is no key."""
-    seen: dict[Hashable, int] = {}
-    firsts = np.fromiter(
-        (n if key is None else seen.setdefault(key, n) for n, key in enumerate(keys)), np.int64
-    )
-    later = np.flatnonzero(firsts != np.arange(len(firsts)))
-    return np.column_stack([firsts[later], later])
 
 
 def _without_key(source: Source, keys: Sequence[str | None], lack: str) -> Iterator[str]:
@@ -115,7 +107,7 @@ def _in_several_splits(source: Source, numbers: Numbers) -> Numbers:
 def grouping_hint(source: Source, options: PackOptions) -> str | None:
     """Names the options, where splits may leak for lack of them."""
     for name, cells in () if options.group_column else source.columns.items():
-        numbers = connected_groups(len(cells), _pairs_of(_cell_keys(cells)))
+        numbers = connected_groups(len(cells), prescan.equal_pairs(_cell_keys(cells)))
         option = printable(f"--group-column {shlex.quote(name)}")
         if options.new_splits and 1 < numbers.max() + 1 < len(numbers):
             instead = "replace --split-by order with" if options.split_by == "order" else "add"

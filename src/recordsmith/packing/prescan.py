@@ -1,7 +1,7 @@
 """What the plan must learn from the images themselves: colour, shape, sameness."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -92,6 +92,16 @@ def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
         _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
         groups[suspects] = suspects[first[inverse]]
     return groups
+
+
+def equal_pairs(keys: Iterable[Hashable]) -> Numbers:
+    """Each item with the first that has its key. None is no key."""
+    seen: dict[Hashable, int] = {}
+    firsts = np.fromiter(
+        (n if key is None else seen.setdefault(key, n) for n, key in enumerate(keys)), np.int64
+    )
+    later = np.flatnonzero(firsts != np.arange(len(firsts)))
+    return np.column_stack([firsts[later], later])
 
 
 def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
