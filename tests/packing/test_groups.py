@@ -115,7 +115,7 @@ def test_large_groups_and_missed_sizes_are_told_of(patients):
 
 def test_a_group_in_two_of_the_sources_own_splits_is_told_of(patients):
     write_table(split=lambda n: "test" if n > 77 else "train")
-    assert "own splits share values of Patient ID" in run("pack", "t.csv", "a/").out
+    assert "share 1 value of Patient ID. To prevent that, delete" in run("pack", "t.csv", "a/").out
     outcome = run("pack", "t.csv", "out/", "--folds", 2, "--group-column", "patient_id")
     assert (
         "1 group, as with images/p19_76.png in train and images/p19_78.png in test" in outcome.err

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +88,7 @@ def _too_large(source: Source, numbers: Numbers) -> Iterator[str]:
 
 
 def _shared(source: Source, numbers: Numbers) -> Iterator[str]:
-    if len(shared := _in_several_splits(source, numbers)):
+    if len(shared := _in_several(source.splits, numbers)):
         parts = {name: part[numbers[part] == shared[0]] for name, part in source.splits.items()}
         examples = [
             f"{name} in {s}" for s, part in parts.items() for name in source.names(part[:1])
@@ -99,28 +99,27 @@ def _shared(source: Source, numbers: Numbers) -> Iterator[str]:
         )
 
 
-def _in_several_splits(source: Source, numbers: Numbers) -> Numbers:
-    present = [np.unique(numbers[part]) for part in source.splits.values()]
+def _in_several(splits: Mapping[str, Numbers], numbers: Numbers) -> Numbers:
+    """The groups that lie in more than one of the splits."""
+    present = [np.unique(numbers[part]) for part in splits.values()]
     return np.flatnonzero(np.bincount(np.concatenate(present)) > 1)
 
 
-def grouping_hint(source: Source, options: PackOptions) -> str | None:
-    """Names the options, where splits may leak for lack of them."""
+def grouping_hint(source: Source, splits: Mapping[str, Numbers], options: PackOptions) -> str:
+    """Names the options, where splits may leak for lack of them; otherwise it is empty."""
+    instead = " in place of --split-by order" * (options.split_by == "order")
     for name, cells in () if options.group_column else source.columns.items():
         numbers = connected_groups(len(cells), prescan.equal_pairs(_cell_keys(cells)))
-        option = printable(f"--group-column {shlex.quote(name)}")
-        if options.new_splits and 1 < numbers.max() + 1 < len(numbers):
-            instead = "replace --split-by order with" if options.split_by == "order" else "add"
-            return f"Rows share a {printable(name)}. To keep them in one split, {instead} {option}."
-        if numbers.any() and len(_in_several_splits(source, numbers)):
-            return (
-                f"The table's own splits share values of {printable(name)}. Without its split "
-                f"column, --split and {option} make splits that do not."
-            )
+        if numbers.any() and (shared := len(_in_several(splits, numbers))):
+            option = f"--group-column {shlex.quote(name)}{instead}"
+            remedy = f"add {option}"
+            if len(_in_several(source.splits, numbers)):
+                remedy = f"delete the table's split column, and use --split with {option}"
+            values = counted(shared, "value")
+            return printable(f"The splits share {values} of {name}. To prevent that, {remedy}.")
     if options.new_splits and not options.grouping:
-        instead = " in place of --split-by order" * (options.split_by == "order")
         return (
             "Related images may lie in different splits. To keep them together, use "
             f"--group-similar, --group-column or --group-pattern{instead}."
         )
-    return None
+    return ""

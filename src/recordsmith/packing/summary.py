@@ -85,7 +85,7 @@ def result_of(
     enlarged = sum(receipt.stats.conversions[ENLARGED] for receipt in receipts)
     remarks = {"source": source.detail, "format": _format(plan)}
     remarks["groups"] = plan.groups.described() if plan.groups else ""
-    if hint := grouping_hint(source, plan.options):
+    if hint := grouping_hint(source, plan.splits, plan.options):
         remarks["group hint"] = hint
     if None in manifest.shape and receipts:
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
