@@ -185,3 +185,9 @@ def test_blank_pictures_that_become_equal_stay_on_one_side():
         put(f"pets/cat/blank_{side}.png", image_bytes(np.zeros((side, side, 3), np.uint8)))
     recordsmith.pack("pets", "out/", size=8, folds=4, group_similar=True)
     assert sides() == {1}
+
+
+def test_a_class_in_one_fold_only_is_told_of():
+    make_tree("pets", {"cat": 6, "dog": 2, "fox": 1})
+    warnings = recordsmith.pack("pets", "out/", folds=3).warnings
+    assert warnings == ("these classes lie in one fold only: fox",)

@@ -1,6 +1,7 @@
 """Which item goes into which shard: a function of the source and the options alone."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -121,8 +122,15 @@ class Plan:
             if not self.is_labelled(split):
                 yield f"{split} has no classes, so its records get the label -1"
         yield from self._missed_sizes(len(train))
+        if lonely := self._classes_in_one_fold():
+            yield f"these classes lie in one fold only: {listed(lonely)}"
         if options.shards and options.shards > len(train):
             yield f"--shards {options.shards} is more than there are images; each gets one shard"
+
+    def _classes_in_one_fold(self) -> list[str]:
+        labels = (self.source.labels[self.splits[name]] for name in self.options.fold_names)
+        folds = Counter(label for part in labels for label in np.unique(part).tolist())
+        return [name for label, name in self.source.classes.items() if folds[label] == 1]
 
     def _missed_sizes(self, train_size: int) -> Iterator[str]:
         options, sizes = self.options, {name: len(part) for name, part in self.splits.items()}
