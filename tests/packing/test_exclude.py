@@ -195,3 +195,11 @@ def test_images_enlarged_more_than_fourfold_are_counted(fit, count):
     result = recordsmith.pack("pets", "out", size=32, fit=fit)
     assert result.to_json()["conversions"].get("enlarged-over-4x") == count
     assert "enlarged" not in Path("out.manifest.json").read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_the_encoding_of_a_table_is_not_forced_on_a_unicode_list(encoding):
+    make_tree("pets", {"熊猫": 2, "dog": 1})
+    put("list.txt", "熊猫/0.png".encode(encoding))
+    recordsmith.pack("pets", "out", exclude="list.txt", text_encoding="gbk")
+    assert set(by_source()) == {"熊猫/1.png", "dog/0.png"}

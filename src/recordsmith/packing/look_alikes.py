@@ -45,7 +45,7 @@ def look_alike_pairs(
     parts.clear()
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
     pairs = [look_alikes(looks.fingerprints), equal_pairs(looks.digests.tolist())]
-    return looks.numbers[np.concatenate(pairs)]
+    return np.take(looks.numbers, np.concatenate(pairs))
 
 
 def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) -> list[_Looks]:

@@ -52,7 +52,7 @@ def _decoded(content: bytes, where: str, encoding: str | None) -> str:
     if re.search("[\x01-\x08]", text) and (what := describe(content[:HEAD_BYTES])) != "text":
         raise DataError(f"{where} is {what or 'no text'}", advice="Save it as CSV.")
     # --text-encoding may be meant for the label table alone, and `verify` writes UTF-8.
-    return text if found.startswith("utf") else read_text(content, where, encoding or found).text
+    return read_text(content, where, encoding).text if encoding and found == "cp1252" else text
 
 
 def _find_header(text: str, where: str) -> _Header | None:
