@@ -1,8 +1,6 @@
 """Which item goes into which shard: a function of the source and the options alone."""
 
 import functools
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ import numpy as np
 import xxhash
 
 from recordsmith.dataset.manifest import FORMAT_VERSION
-from recordsmith.dataset.naming import TRAIN, Output
+from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.packing import prescan, record_sizes
@@ -19,12 +17,10 @@ from recordsmith.packing.groups import Groups, find_groups
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.shard import ShardTask
-from recordsmith.packing.sharing import NEAR
 from recordsmith.packing.splits import make_splits, shuffled
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import listed
 from recordsmith.version import __version__, installed_versions
 from recordsmith.workers import Pool
 
@@ -109,44 +105,8 @@ class Plan:
             digest.update(names)
         return f"xxh3-128:{digest.hexdigest()}"
 
-    def warnings(self) -> Iterator[str]:
-        source, options = self.source, self.options
-        yield from source.warnings
-        yield from self.groups.warnings if self.groups else ()
-        train = _training(self.splits, options)
-        if (TRAIN in self.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
-            present = set(source.labels[train].tolist())
-            if empty := [name for label, name in source.classes.items() if label not in present]:
-                yield f"these classes keep a label but have no images in train: {listed(empty)}"
-        for split in self.splits:
-            if not self.is_labelled(split):
-                yield f"{split} has no classes, so its records get the label -1"
-        yield from self._missed_sizes(len(train))
-        if lonely := self._classes_in_one_fold():
-            yield f"these classes lie in one fold only: {listed(lonely)}"
-        if options.shards and options.shards > len(train):
-            yield f"--shards {options.shards} is more than there are images; each gets one shard"
 
-    def _classes_in_one_fold(self) -> list[str]:
-        labels = (self.source.labels[self.splits[name]] for name in self.options.fold_names)
-        folds = Counter(label for part in labels for label in np.unique(part).tolist())
-        return [name for label, name in self.source.classes.items() if folds[label] == 1]
-
-    def _missed_sizes(self, train_size: int) -> Iterator[str]:
-        options, sizes = self.options, {name: len(part) for name, part in self.splits.items()}
-        reason = f"since {'groups' if self.groups else 'identical files'} stay on one side"
-        total = train_size + sum(sizes[name] for name in options.carved)
-        for name, amount in options.carved.items():
-            wanted = int(amount.of(total) + 0.5)
-            if abs(sizes[name] - wanted) > (NEAR * wanted if self.groups else 0):
-                yield f"{name} has {sizes[name]:,} images and not {amount}, {reason}"
-        if folds := [sizes[name] for name in options.fold_names]:
-            even = train_size / len(folds)
-            if max(abs(size - even) for size in folds) > max(1, NEAR * even):
-                yield f"the folds have from {min(folds):,} to {max(folds):,} images, {reason}"
-
-
-def _training(splits: dict[str, Numbers], options: PackOptions) -> Numbers:
+def training_items(splits: dict[str, Numbers], options: PackOptions) -> Numbers:
     """The items of all the folds; or of train, or of the split that comes first in its place."""
     return np.concatenate([splits[name] for name in options.fold_names or [next(iter(splits))]])
 
@@ -165,7 +125,7 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
     sizes = record_sizes.estimate(items, encode_settings)
-    shards, train_records = [], len(_training(splits, options))
+    shards, train_records = [], len(training_items(splits, options))
     for split, numbers in splits.items():
         order = shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
         parts = _cut(order, train_records, sizes, options)

@@ -12,6 +12,7 @@ from recordsmith.output.staged import Staged
 from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.groups import grouping_hint
 from recordsmith.packing.plan import Plan
+from recordsmith.packing.plan_warnings import plan_warnings
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
 from recordsmith.text import dimensions
@@ -115,7 +116,7 @@ def result_of(
         output_bytes=size,
         conversions=manifest.conversions | ({ENLARGED: enlarged} if enlarged else {}),
         passed_over=source.passed_over,
-        warnings=tuple(plan.warnings()),
+        warnings=tuple(plan_warnings(plan)),
         _remarks=remarks,
     )
 

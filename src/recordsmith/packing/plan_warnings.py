@@ -1,0 +1,51 @@
+"""Where a plan is not quite what was asked for, or not what a user would expect."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.packing.plan import Plan, training_items
+from recordsmith.packing.sharing import NEAR
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.text import listed
+
+
+def plan_warnings(plan: Plan) -> Iterator[str]:
+    source, options = plan.source, plan.options
+    yield from source.warnings
+    yield from plan.groups.warnings if plan.groups else ()
+    train = training_items(plan.splits, options)
+    if (TRAIN in plan.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
+        present = set(source.labels[train].tolist())
+        if empty := [name for label, name in source.classes.items() if label not in present]:
+            yield f"these classes keep a label but have no images in train: {listed(empty)}"
+    for split in plan.splits:
+        if not plan.is_labelled(split):
+            yield f"{split} has no classes, so its records get the label -1"
+    yield from _missed_sizes(plan, len(train))
+    if lonely := _classes_in_one_fold(plan):
+        yield f"these classes lie in one fold only: {listed(lonely)}"
+    if options.shards and options.shards > len(train):
+        yield f"--shards {options.shards} is more than there are images; each gets one shard"
+
+
+def _classes_in_one_fold(plan: Plan) -> list[str]:
+    labels = (plan.source.labels[plan.splits[name]] for name in plan.options.fold_names)
+    folds = Counter(label for part in labels for label in np.unique(part).tolist())
+    return [name for label, name in plan.source.classes.items() if folds[label] == 1]
+
+
+def _missed_sizes(plan: Plan, train_size: int) -> Iterator[str]:
+    options, sizes = plan.options, {name: len(part) for name, part in plan.splits.items()}
+    reason = f"since {'groups' if plan.groups else 'identical files'} stay on one side"
+    total = train_size + sum(sizes[name] for name in options.carved)
+    for name, amount in options.carved.items():
+        wanted = int(amount.of(total) + 0.5)
+        if abs(sizes[name] - wanted) > (NEAR * wanted if plan.groups else 0):
+            yield f"{name} has {sizes[name]:,} images and not {amount}, {reason}"
+    if folds := [sizes[name] for name in options.fold_names]:
+        even = train_size / len(folds)
+        if max(abs(size - even) for size in folds) > max(1, NEAR * even):
+            yield f"the folds have from {min(folds):,} to {max(folds):,} images, {reason}"
