@@ -203,3 +203,10 @@ def test_the_encoding_of_a_table_is_not_forced_on_a_unicode_list(encoding):
     put("list.txt", "熊猫/0.png".encode(encoding))
     recordsmith.pack("pets", "out", exclude="list.txt", text_encoding="gbk")
     assert set(by_source()) == {"熊猫/1.png", "dog/0.png"}
+
+
+def test_a_line_that_was_cut_at_a_semicolon_in_its_message_still_names_its_source():
+    rows = [FindingRow("dark", "warning", source=n, message="x; a, b, c, d, e, f") for n in "ab"]
+    lines = csv.reader(io.StringIO(findings_file(rows).decode()), delimiter=";")
+    content = saved(b"", lambda _: lines, delimiter=";")
+    assert list(parse_names(content, "f.csv").lines) == ["a", "b"]

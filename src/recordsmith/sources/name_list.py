@@ -89,9 +89,12 @@ def _source_cells(text: str, header: _Header, where: str) -> Iterator[tuple[int,
 
 def _unwrapped(row: list[str], header: _Header, where: str) -> list[str]:
     """A spreadsheet that expects another separator takes a line for one cell, and quotes it."""
-    if len(row) != 1 or row[0].count(header.separator) < len(header.cells) - 1:
+    if not row or header.separator not in row[0]:
         return row
-    return next(csv_rows(row[0], header.separator, where, is_padded=False))[1]
+    cells = next(csv_rows(row[0], header.separator, where, is_padded=False))[1]
+    is_whole_line = len(row) == 1 and len(cells) >= len(header.cells)
+    # It may also have cut the line in two, at a semicolon in the message.
+    return cells if is_whole_line or (_is_finding(cells) and not _is_finding(row)) else row
 
 
 def _lines(text: str, header: _Header | None) -> Iterator[tuple[int, str]]:
