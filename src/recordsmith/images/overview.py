@@ -1,20 +1,50 @@
 """A picture as a small grey square, which is all that judging it as a whole needs."""
 
+import functools
+
 import numpy as np
 
 from recordsmith.images import convert
-from recordsmith.images.resize import resized
+from recordsmith.images.resize import convolved, resized
 from recordsmith.images.types import Array
 
 SIDE = 64
+_SMALL_SIDE = 96
+"""Smaller pictures are scaled together, since a call costs more than their pixels."""
+_BATCH = 32
+"""Few enough to stay in the processor's cache."""
+_ONE = 256
+"""Weights are whole multiples of 1/256, so that float32 sums are exact in any order."""
 
 
 def overviews(images: Array) -> Array:
     """From N×H×W×C pictures of any type to N×SIDE×SIDE of uint8, stretched to fit."""
-    return np.array([_overview(image) for image in images])
+    result = np.empty((len(images), SIDE, SIDE), np.uint8)
+    scaled = _small_ones if max(images.shape[1:3]) <= _SMALL_SIDE else _large_ones
+    for start in range(0, len(images), _BATCH):
+        batch = images[start : start + _BATCH, ..., : 3 if images.shape[3] >= 3 else 1]
+        if batch.dtype != np.uint8:
+            batch = np.array([convert.as_bytes(image) for image in batch])
+        result[start : start + _BATCH] = scaled(batch)
+    return result
 
 
-def _overview(image: Array) -> Array:
-    colour = convert.as_bytes(image[..., : 3 if image.shape[2] >= 3 else 1])
-    small = resized(colour, (SIDE, SIDE), "bilinear")
-    return (convert.to_grey(small) if small.shape[2] == 3 else small)[..., 0]
+def _large_ones(images: Array) -> Array:
+    return _grey(np.array([resized(image, (SIDE, SIDE), "bilinear") for image in images]))
+
+
+def _small_ones(images: Array) -> Array:
+    down, across = _weights(images.shape[1]), _weights(images.shape[2])
+    sums: Array = down @ (_grey(images).astype(np.float32) @ across.T.copy())
+    return np.rint(sums * np.float32(_ONE**-2), out=sums)
+
+
+def _grey(images: Array) -> Array:
+    return (convert.to_grey(images) if images.shape[3] == 3 else images)[..., 0]
+
+
+@functools.cache
+def _weights(length: int) -> Array:
+    """SIDE×length, for bilinear scaling. Each row sums to `_ONE`."""
+    shares = convolved(np.eye(length, dtype=np.float32)[..., None], (SIDE, length), "bilinear")
+    return np.diff(np.rint(shares[..., 0].cumsum(axis=1) * _ONE), prepend=np.float32(0))
