@@ -47,4 +47,5 @@ def _grey(images: Array) -> Array:
 def _weights(length: int) -> Array:
     """SIDE×length, for bilinear scaling. Each row sums to `_ONE`."""
     shares = convolved(np.eye(length, dtype=np.float32)[..., None], (SIDE, length), "bilinear")
-    return np.diff(np.rint(shares[..., 0].cumsum(axis=1) * _ONE), prepend=np.float32(0))
+    sums: Array = np.rint(shares[..., 0].cumsum(axis=1) * _ONE)
+    return np.diff(sums, prepend=0).astype(np.float32)

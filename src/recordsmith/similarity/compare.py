@@ -1,0 +1,100 @@
+"""Whether two fingerprints are of one picture. No third picture has a say."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images.types import Array
+from recordsmith.similarity.fingerprint import IS_CUT_OUT, SILHOUETTE, spectra_of
+from recordsmith.similarity.waves import centres, turned_like, waves_at
+
+
+class _Bar(NamedTuple):
+    """The least cosines, of the whole pictures and of their middles."""
+
+    whole: Array
+    middle: Array
+
+
+# Captions and logos lie near the edge, whereas shots from a fixed camera differ in the middle.
+# The second of each is for two cut-outs, whose outlines agree even if they are different things.
+_AS_THEY_ARE = _Bar(whole=np.array([0.8, 0.85]), middle=np.array([0.965, 0.985]))
+_ONE_CROPPED = _Bar(whole=np.array([0.93, 0.985]), middle=np.array([0.983, 0.985]))
+_WORTH_CROPPING = np.array([0.7, 0.92])
+
+_MARGINS = np.arange(-2, 10) * 0.0125
+"""What a crop may take off a side. Below zero, it makes up for a border that was cut too deep."""
+_CROPPED_WAVES = 10
+"""A crop's shortest waves come from shorter ones still, which no fingerprint has."""
+_COARSE_WAVES = 8
+_BATCH = 512
+
+
+def are_alike(fingerprints: Array, pairs: Array) -> Array:
+    """A bool for each pair of row numbers."""
+    answers = np.empty(len(pairs), bool)
+    for start in range(0, len(pairs), _BATCH):
+        ones, others = fingerprints[pairs[start : start + _BATCH].T]
+        answers[start : start + _BATCH] = _are_alike(ones, others) & ~_tones_differ(ones, others)
+    return answers
+
+
+def _tones_differ(ones: Array, others: Array) -> Array:
+    """Every circle has the shape of every other, so silhouettes must agree in grey and size too."""
+    ones, others = ones[:, SILHOUETTE], others[:, SILHOUETTE]
+    differ: Array = ones.any(axis=1) & others.any(axis=1) & (abs(ones - others).max(axis=1) > 2)
+    return differ
+
+
+def _are_alike(ones: Array, others: Array) -> Array:
+    kinds = ones[:, IS_CUT_OUT] & others[:, IS_CUT_OUT]
+    ones, others = spectra_of(ones), spectra_of(others)
+    ones = turned_like(ones, others)
+    answers = _clear(_AS_THEY_ARE, kinds, ones, others)
+    coarse = _cosines(*(spectra[:, :_COARSE_WAVES, :_COARSE_WAVES] for spectra in (ones, others)))
+    for wholes, parts in ((ones, others), (others, ones)):
+        if len(rows := np.flatnonzero(~answers & (coarse >= _WORTH_CROPPING[kinds]))):
+            goals = parts[rows, :_CROPPED_WAVES, :_CROPPED_WAVES]
+            answers[rows] = _clear(_ONE_CROPPED, kinds[rows], _cropped(wholes[rows], goals), goals)
+    return answers
+
+
+def _clear(bar: _Bar, kinds: Array, ones: Array, others: Array) -> Array:
+    answers: Array = _cosines(ones, others) >= bar.whole[kinds]
+    middle = waves_at(np.linspace(0.25, 0.75, 8))[: ones.shape[1]].astype(np.float32)
+    middles = (middle.T @ spectra[answers] @ middle for spectra in (ones, others))
+    answers[answers] = _cosines(*middles) >= bar.middle[kinds[answers]]
+    return answers
+
+
+def _cosines(ones: Array, others: Array) -> Array:
+    both, one, other = (
+        np.einsum("nij,nij->n", *pair) for pair in ((ones, others), (ones, ones), (others, others))
+    )
+    cosines: Array = both / np.sqrt(one * other).clip(1)
+    return cosines
+
+
+def _cropped(spectra: Array, goals: Array) -> Array:
+    """The crop of each that is most like its goal, fitted down and across in turn."""
+    crops, squares = _crops()
+    other_way = spectra[:, :, :_CROPPED_WAVES]
+    for _ in range(4):
+        turned = other_way.mT.copy()
+        products = (goals @ turned).reshape(len(goals), -1) @ crops.reshape(len(crops), -1).T
+        lengths = np.sqrt(((other_way @ turned).reshape(len(goals), -1) @ squares.T).clip(1))
+        best = crops[(products / lengths).argmax(axis=1)]
+        result: Array = best @ other_way
+        other_way, spectra, goals = (best @ spectra).mT, spectra.mT, goals.mT
+    return result.mT
+
+
+@functools.cache
+def _crops() -> tuple[Array, Array]:
+    """A matrix that crops a spectrum, for each two margins; and what gives the result's length."""
+    places = centres(64)
+    analysis = waves_at(places)[:_CROPPED_WAVES] * 2 / len(places)
+    views = [waves_at(a + places * (1 - a - b)).T for a in _MARGINS for b in _MARGINS]
+    crops = (analysis @ np.array(views)).astype(np.float32)
+    return crops, (crops.mT @ crops).reshape(len(crops), -1)

@@ -1,0 +1,110 @@
+"""Proposes the pairs that are worth comparing, in time that grows with the number of pictures.
+
+Each of several hash tables puts a picture in the bucket of the random patterns that it is most
+like. Look-alikes meet in a bucket of some table. All products are of whole numbers, and so exact.
+"""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from recordsmith.images.types import Array
+from recordsmith.similarity.fingerprint import spectra_of
+from recordsmith.similarity.waves import MIRRORS
+
+TABLES = 20
+_SIDE = 8
+"""Pairs are proposed by so many of the longest waves."""
+_HASHED_SIDE = 6
+"""And hashed by fewer still, which a crop hardly moves."""
+_LENGTH = 200
+_LEAST_COSINE = 0.7
+_MOST_IN_BUCKET = 128
+"""A fuller one is cut into pieces, or a crowd of similar pictures would take quadratic time."""
+_BATCH = 1024
+_SIGNS = MIRRORS[:, :_SIDE, :_SIDE].reshape(len(MIRRORS), -1)
+
+
+class Index:
+    def __init__(self, fingerprints: Array) -> None:
+        vectors = np.empty((len(fingerprints), 2, _SIDE, _SIDE), np.int8)
+        for start in range(0, len(fingerprints), _BATCH):
+            coarse = spectra_of(fingerprints[start : start + _BATCH])[:, :_SIDE, :_SIDE]
+            lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
+            coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127)
+            vectors[start : start + _BATCH] = np.stack([coarse, coarse.mT], axis=1)
+        self._vectors = vectors.reshape(-1, _SIDE**2)
+        """Two for each picture: as it is, and transposed."""
+
+    def candidates(self, rows: Array, table: int) -> Array:
+        """At most one pair for each of `rows`: with the nearest before it in its bucket."""
+        keys, orientations = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint8)
+        for start in range(0, len(rows), _BATCH):
+            part = slice(start, start + _BATCH)
+            keys[part], orientations[part] = self._hashed(rows[part], table)
+        order = np.argsort(keys, kind="stable")
+        rows, orientations, keys = rows[order], orientations[order], keys[order] >> 32
+        pairs = [np.empty((0, 2), np.intp)]
+        for places, is_member in _buckets(keys):
+            members = rows[places]
+            vectors = self._oriented(members, orientations[places])
+            products = vectors @ vectors.mT
+            products *= np.tri(places.shape[1], k=-1, dtype=np.float32)
+            nearest = products.argmax(axis=2)
+            best = np.take_along_axis(products, nearest[..., None], axis=2)[..., 0]
+            is_near = is_member & (best >= _LEAST_COSINE * _LENGTH**2)
+            earlier = np.take_along_axis(members, nearest, axis=1)
+            pairs.append(np.column_stack([earlier[is_near], members[is_near]]))
+        return np.concatenate(pairs)
+
+    def _hashed(self, rows: Array, table: int) -> tuple[Array, Array]:
+        """Keys, whose upper half is the bucket and whose lower half sorts it; and orientations.
+
+        The first pattern is chosen together with an orientation, so all eight share a bucket.
+        """
+        turnable, fixed, sorting = _patterns(table)
+        scores = self._vectors.take(2 * rows, axis=0).astype(np.float32) @ turnable
+        first, orientations = np.divmod(scores.argmax(axis=1), 2 * len(_SIGNS))
+        vectors = self._oriented(rows, orientations)
+        buckets = first * fixed.shape[1] + (vectors @ fixed).argmax(axis=1)
+        scores = vectors @ sorting
+        signs = np.packbits(scores > 0).astype(np.int64)
+        return buckets << 32 | signs << 24 | abs(scores[:, 0]).astype(np.int64), orientations
+
+    def _oriented(self, rows: Array, orientations: Array) -> Array:
+        transposed, mirrors = np.divmod(orientations, len(_SIGNS))
+        vectors = self._vectors.take(2 * rows + transposed, axis=0)
+        result: Array = (vectors * _SIGNS.take(mirrors, axis=0)).astype(np.float32)
+        return result
+
+
+@functools.cache
+def _patterns(table: int) -> list[Array]:
+    """As columns: 32 in eight orientations each, 64 more, and 8 that sort a bucket.
+
+    They come from a hash function, since NumPy's random numbers can change with its version.
+    """
+    noise = hashlib.shake_128(bytes([table])).digest((32 + 64 + 8) * _SIDE**2)
+    patterns = np.frombuffer(noise, np.int8).reshape(-1, _SIDE, _SIDE) + 0.5
+    patterns[:, _HASHED_SIDE:] = patterns[:, :, _HASHED_SIDE:] = patterns[:, 0, 0] = 0
+    patterns = np.rint(patterns / np.linalg.norm(patterns, axis=(1, 2), keepdims=True) * _LENGTH)
+    turnable, fixed, sorting = np.split(patterns, [32, 32 + 64])
+    mirrored = turnable[:, None] * _SIGNS.reshape(-1, _SIDE, _SIDE)
+    turnable = np.concatenate([mirrored, mirrored.mT], axis=1)
+    return [p.reshape(-1, _SIDE**2).T.astype(np.float32, "C") for p in (turnable, fixed, sorting)]
+
+
+def _buckets(numbers: Array) -> Iterator[tuple[Array, Array]]:
+    """From sorted bucket numbers to batches of places, a padded row for each bucket or piece."""
+    firsts = np.flatnonzero(np.diff(numbers, prepend=-1))
+    depths = np.arange(len(numbers)) - firsts.repeat(np.diff(firsts, append=len(numbers)))
+    starts = np.flatnonzero(depths % _MOST_IN_BUCKET == 0)
+    sizes, width = np.diff(starts, append=len(numbers)), 2
+    while width <= _MOST_IN_BUCKET:
+        chosen, steps = np.flatnonzero((width // 2 < sizes) & (sizes <= width)), np.arange(width)
+        for start in range(0, len(chosen), _BATCH // width):
+            batch = chosen[start : start + _BATCH // width, None]
+            yield starts[batch] + np.minimum(steps, sizes[batch] - 1), steps < sizes[batch]
+        width *= 2
