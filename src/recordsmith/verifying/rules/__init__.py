@@ -16,6 +16,7 @@ from recordsmith.verifying.rules import (
     duplicates,
     expectations,
     labels,
+    look_alikes,
     quality,
     records,
     scrambled,
@@ -105,7 +106,21 @@ _RULES = (
     Rule(
         "leakage", "error", f"To keep each in one split, {_LEAVE_OUT}", (duplicates.between_splits,)
     ),
+    Rule(
+        "near-leakage",
+        "error",
+        f"Split with `pack --group-similar`; or, to keep each in one split, {_LEAVE_OUT}",
+        (look_alikes.between_splits,),
+        measures=look_alikes.MEASURES,
+    ),
     Rule("duplicate", "warning", f"To keep one of each, {_LEAVE_OUT}", (duplicates.within_splits,)),
+    Rule(
+        "near-duplicate",
+        "warning",
+        f"Look at them with --html. To keep the largest of each, {_LEAVE_OUT}",
+        (look_alikes.within_splits,),
+        measures=look_alikes.MEASURES,
+    ),
     Rule(
         "label-conflict",
         "warning",
