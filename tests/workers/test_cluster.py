@@ -9,12 +9,14 @@ import tarfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import recordsmith
 from recordsmith.errors import MachineError
 from recordsmith.workers import open_pool
-from tests.support import make_tree, put, run, snapshot
+from tests.similarity.pictures import photo
+from tests.support import image_bytes, make_tree, put, run, snapshot
 from tests.workers.processes import (
     IN_ORDER,
     PATIENCE,
@@ -138,6 +140,16 @@ def test_errors_and_findings_are_those_of_a_local_run(cluster, tree):
     shard.write_bytes(shard.read_bytes()[:-9])
     there = run("verify", OUTPUT, "--json", "--scheduler", cluster.address)
     assert there == run("verify", OUTPUT, "--json") and there.code == 1
+
+
+def test_the_look_alikes_are_those_of_a_local_run(cluster):
+    for number in range(6):
+        for split, image in (("train", photo(number)), ("test", photo(number * 2).reduce(2))):
+            put(f"images/{split}/cat/{number}.png", image_bytes(np.asarray(image)))
+    assert run("pack", "images", "out/", "--shards", 2).code == 0
+    there = run("verify", "out", "--deep", "--json", "--scheduler", cluster.address)
+    assert there == run("verify", "out", "--deep", "--json")
+    assert "3 of test's 6 images" in there.out
 
 
 def test_a_read_error_on_a_worker_names_its_file(cluster, tree):
