@@ -135,6 +135,8 @@ def test_a_file_that_is_not_the_picture_is_not_called_whole():
     write("a.tfrecord", lambda n: labelled(n) | ({"image": b"<html>403</html>"} if n == 3 else {}))
     said = run("unpack", ".", "back").out
     assert ("whole" in said, "1/000003.bin" in said, "HTML" in said) == (False, True, True)
+    (warning,) = run("unpack", ".", "again", "--json").json["warnings"]
+    assert warning.startswith("1/000003.bin: ")
 
 
 def test_snappy_is_unsupported_and_not_corrupt(tf):

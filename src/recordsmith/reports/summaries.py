@@ -79,8 +79,10 @@ def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{what}: {count:,}" for what, count in counts.items())
 
 
-def _some(rows: Sequence[Sequence[str]], rest: str = "--json lists all") -> list[str]:
-    more = [f"  … and {len(rows) - _LISTED:,} more; {rest}"] if len(rows) > _LISTED else []
+def _some(rows: Sequence[Sequence[str]]) -> list[str]:
+    more = (
+        [f"  … and {len(rows) - _LISTED:,} more; --json lists all"] if len(rows) > _LISTED else []
+    )
     return [*table(rows[:_LISTED]), *more]
 
 
@@ -90,10 +92,10 @@ def unpacking(result: "UnpackResult") -> str:
     advice = f"The same pixels and labels come back with: {again}"
     if result._pack_options is None:
         advice = "The images are whole, but pack could not make the same pixels and labels of them."
-    if result._faulty:
-        files = counted(len(result._faulty), "stored file")
+    if result.warnings:
+        files = counted(len(result.warnings), "stored file")
         lines = [f"{files} could not be read as the record describes, and came out unchanged:"]
-        advice = "\n".join([*lines, *_some(result._faulty, "`recordsmith verify` counts all")])
+        advice = "\n".join([*lines, *_some([[line] for line in result.warnings])])
     title = f"Unpacked {counted(result.records, 'image')} into {printable(redacted(result.folder))}"
     return "\n".join([title, *table(rows), "", advice])
 

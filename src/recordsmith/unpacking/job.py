@@ -33,11 +33,13 @@ class UnpackResult:
     folder: str
     splits: dict[str, int]
     _pack_options: tuple[str, ...] | None = field(repr=False)
-    _faulty: tuple[tuple[str, str], ...] = field(repr=False)
+    warnings: tuple[str, ...]
+    """One for each file that is not the picture that its record describes."""
 
     def to_json(self) -> dict[str, Any]:
         splits = {name: {"records": count} for name, count in self.splits.items()}
-        return {"records": self.records, "folder": redacted(self.folder), "splits": splits}
+        where = {"records": self.records, "folder": redacted(self.folder), "splits": splits}
+        return where | {"warnings": list(self.warnings)}
 
 
 @with_keywords(UnpackOptions)
@@ -58,7 +60,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         folder=target,
         splits=dict(folders.counts),
         _pack_options=None if NO_WAY_BACK in hints else tuple(sorted(hints)),
-        _faulty=tuple(folders.faulty),
+        warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
     )
 
 
