@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from recordsmith.reports import wording
@@ -55,8 +56,8 @@ def verification(report: "Report") -> str:
         lines += _section("Pixels, by channel", table(wording.pixel_rows(report)))
         lines += _section("First records", table(map(_sample_row, details["samples"])))
     notes = _section("Not in the dataset", [f"  {line}" for line in wording.not_packed(report)])
-    if report.ok:
-        notes += _section("Not checked", [f"  {line}" for line in wording.not_checked(report)])
+    if report.ok and (gaps := wording.not_checked(report)):
+        notes += ["", *table(zip_longest(["Not checked"], gaps, fillvalue=""))]
     return _text([*lines, *_findings(report), *notes, "", wording.verdict(report)])
 
 

@@ -109,6 +109,23 @@ _TESTS: dict[str, Callable[[Array], _Test]] = {
 
 
 def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for name, test, judged, indexes in _rounds(evidence, options):
+        for n in indexes.tolist() if name == rule else ():
+            yield Violation(rule, test.message(n), evidence.places(evidence.measured[judged[n]]))
+
+
+def is_poor(evidence: Evidence, options: VerifyOptions) -> Array:
+    """For each measured record, whether a rule that runs names its picture."""
+    flags = _is_constant(evidence)
+    for _, _, judged, indexes in _rounds(evidence, options):
+        flags[judged[indexes]] = True
+    return flags
+
+
+def _rounds(
+    evidence: Evidence, options: VerifyOptions
+) -> Iterator[tuple[str, _Test, Array, Array]]:
+    """A rule, its test, the measured records that were judged, and which of those fail."""
     pictures = evidence.measure(QUALITY)
     if pictures is None or is_misread(evidence):
         return
@@ -118,12 +135,7 @@ def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[
     judged = np.flatnonzero(~(_is_constant(evidence) | is_scrambled(evidence)))
     # The rest is judged again until nothing stands out, so that excluding these finds no more.
     while found := _first_faults(pictures[judged], chosen):
-        if rule in found:
-            test, indexes = found[rule]
-            for n in indexes.tolist():
-                yield Violation(
-                    rule, test.message(n), evidence.places(evidence.measured[judged[n]])
-                )
+        yield from ((rule, test, judged, indexes) for rule, (test, indexes) in found.items())
         judged = np.delete(judged, np.concatenate([indexes for _, indexes in found.values()]))
 
 
