@@ -38,8 +38,11 @@ class Index:
         self._vectors = vectors.reshape(-1, _SIDE**2)
         """Two for each picture: as it is, and transposed."""
 
-    def candidates(self, rows: Array, table: int) -> Array:
-        """At most one pair for each of `rows`: with the nearest before it in its bucket."""
+    def candidates(self, rows: Array, table: int, groups: Array | None = None) -> Array:
+        """At most one pair for each of `rows`: with the nearest before it in its bucket.
+
+        Those of its own group are passed over, since they would hide the others.
+        """
         keys, orientations = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint8)
         for start in range(0, len(rows), _BATCH):
             part = slice(start, start + _BATCH)
@@ -52,6 +55,8 @@ class Index:
             vectors = self._oriented(members, orientations[places])
             products = vectors @ vectors.mT
             products *= np.tri(places.shape[1], k=-1, dtype=np.float32)
+            if groups is not None:
+                products *= groups[members][:, None] != groups[members][..., None]
             nearest = products.argmax(axis=2)
             best = np.take_along_axis(products, nearest[..., None], axis=2)[..., 0]
             is_near = is_member & (best >= _LEAST_COSINE * _LENGTH**2)

@@ -18,13 +18,12 @@ def look_alikes(fingerprints: Array) -> Array:
     """
     index = Index(fingerprints)
     rows, equal = _distinct(fingerprints)
-    found, groups = [equal], np.arange(len(fingerprints))
+    found, groups = [equal], np.arange(len(fingerprints), dtype=np.int32)
     for table in range(TABLES):
-        pairs = index.candidates(rows, table)
-        pairs = pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]]
+        pairs = index.candidates(rows, table, groups)
         if len(pairs := pairs[are_alike(fingerprints, pairs)]):
             found.append(pairs)
-            groups = connected_groups(len(groups), groups[pairs])[groups]
+            groups = connected_groups(len(groups), groups[pairs])[groups].astype(np.int32)
     return np.concatenate(found)
 
 
