@@ -15,6 +15,7 @@ _BATCH = 32
 """Few enough to stay in the processor's cache."""
 _ONE = 256
 """Weights are whole multiples of 1/256, so that float32 sums are exact in any order."""
+_LUMA = np.array([77, 150, 29], np.float32) / _ONE
 
 
 def overviews(images: Array) -> Array:
@@ -35,12 +36,14 @@ def _large_ones(images: Array) -> Array:
 
 def _small_ones(images: Array) -> Array:
     down, across = _weights(images.shape[1]), _weights(images.shape[2])
-    sums: Array = down @ (_grey(images).astype(np.float32) @ across.T.copy())
+    sums: Array = down @ (_grey(images) @ across.T.copy())
     return np.rint(sums * np.float32(_ONE**-2), out=sums)
 
 
 def _grey(images: Array) -> Array:
-    return (convert.to_grey(images) if images.shape[3] == 3 else images)[..., 0]
+    values = images.reshape(-1, images.shape[3]).astype(np.float32)
+    grey: Array = np.rint(values @ _LUMA) if images.shape[3] == 3 else values
+    return grey.reshape(images.shape[:3])
 
 
 @functools.cache
