@@ -6,7 +6,7 @@ DEMO := build/demo
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCES := pyproject.toml constraints.txt
 
-.PHONY: demo test lint format check-install bench bench-growth fuzz clean
+.PHONY: demo test lint format check-install bench bench-growth bench-look-alikes fuzz clean
 
 # Pack, inspect and verify a drawn sample, or IMAGES=folder. Installs no TensorFlow.
 demo: $(DEMO_VENV)/.installed
@@ -41,6 +41,9 @@ bench: $(VENV)/.test
 
 bench-growth: $(VENV)/.test
 	$(VENV)/bin/python -m benchmarks.growth $(ARGS)
+
+bench-look-alikes: $(VENV)/.test
+	$(VENV)/bin/python -m benchmarks.look_alikes $(ARGS)
 
 fuzz: $(VENV)/.test
 	$(VENV)/bin/python $(INSTALL) atheris
