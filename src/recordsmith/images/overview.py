@@ -31,7 +31,8 @@ def overviews(images: Array) -> Array:
 
 
 def _large_ones(images: Array) -> Array:
-    return _grey(np.array([resized(image, (SIDE, SIDE), "bilinear") for image in images]))
+    rows = images[:, :: 2 if images.shape[1] >= 3 * SIDE else 1]  # Half the work, and as good.
+    return _grey(np.array([resized(image, (SIDE, SIDE), "bilinear") for image in rows]))
 
 
 def _small_ones(images: Array) -> Array:

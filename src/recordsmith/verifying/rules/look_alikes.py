@@ -10,7 +10,7 @@ import numpy as np
 from recordsmith.images.overview import overviews
 from recordsmith.images.types import Array
 from recordsmith.similarity.compare import are_alike
-from recordsmith.similarity.detail import sizes_and_detail
+from recordsmith.similarity.detail import runs_of_pixels, sizes_and_detail
 from recordsmith.similarity.fingerprint import fingerprints
 from recordsmith.similarity.search import look_alikes
 from recordsmith.similarity.thinning import keepers
@@ -21,7 +21,7 @@ from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules.leaks import _worth, leaks, pairs_of_splits
 
 FINGERPRINT = Measure("fingerprint", overviews, fingerprints)
-DETAIL = Measure("detail", sizes_and_detail, np.asarray)
+DETAIL = Measure("detail", runs_of_pixels, sizes_and_detail)
 MEASURES = FINGERPRINT, DETAIL
 
 
