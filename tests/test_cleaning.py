@@ -31,6 +31,7 @@ def test_three_commands_give_a_dataset_that_passes_the_strictest_gate(source):
         if n < 8:
             save(scene(n).resize((160, 120)), folder, f"{n}-small", quality=70)
     save(scene(50).point(lambda value: value // 8), "cat", "dark")
+    save(scene(30).resize((640, 480)).point(lambda value: value // 8), "cat", "large-but-dark")
     save(scene(51).filter(ImageFilter.GaussianBlur(8)), "dog", "blurred")
     shutil.copy("images/cat/20.jpg", "images/dog/mislabelled.jpg")
     rows = [f"{p.parent.name}/{p.name},{p.parent.name}\n" for p in Path("images").glob("*/*.jpg")]

@@ -45,7 +45,7 @@ _LEAVE_OUT = "pack again with --exclude and the file that --findings writes."
 
 
 def _poor_picture(name: str) -> Rule:
-    advice = f"Look at them with --html. To drop them, {_LEAVE_OUT}"
+    advice = f"Look at them first. To drop them, {_LEAVE_OUT}"
     checks = (partial(quality.outliers, name),)
     return Rule(name, "warning", advice, checks, measures=(quality.QUALITY,))
 
@@ -117,7 +117,7 @@ _RULES = (
     Rule(
         "near-duplicate",
         "warning",
-        f"Look at them with --html. To keep the largest of each, {_LEAVE_OUT}",
+        f"Look at them first. To keep the largest of each, {_LEAVE_OUT}",
         (look_alikes.within_splits,),
         measures=look_alikes.MEASURES,
     ),

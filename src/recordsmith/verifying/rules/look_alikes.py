@@ -18,7 +18,8 @@ from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import NOTHING_TO_REMOVE, Remedy, Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
-from recordsmith.verifying.rules.leaks import _worth, leaks, pairs_of_splits
+from recordsmith.verifying.rules.leaks import leaks, pairs_of_splits, worth
+from recordsmith.verifying.rules.quality import is_poor
 
 FINGERPRINT = Measure("fingerprint", overviews, fingerprints)
 DETAIL = Measure("detail", runs_of_pixels, sizes_and_detail)
@@ -41,7 +42,7 @@ _searches: WeakKeyDictionary[Evidence, _Search] = WeakKeyDictionary()
 
 
 def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    if len(evidence.split_names) < 2 or not (search := _search(evidence)):
+    if len(evidence.split_names) < 2 or not (search := _search(evidence, options)):
         return
     rows = evidence.measured.tolist()
     for splits in pairs_of_splits(evidence):
@@ -58,7 +59,7 @@ def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Viola
 
 
 def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    if not (search := _search(evidence)):
+    if not (search := _search(evidence, options)):
         return
     is_asked = options.deep or "near-leakage" in options.failing
     minds_leaks = is_asked and "near-leakage" not in options.ignored
@@ -81,12 +82,12 @@ def _labels(evidence: Evidence, row: int, twin: int) -> str:
     return f"; the labels differ: {evidence.class_name(one)} and {evidence.class_name(other)}"
 
 
-def _search(evidence: Evidence) -> _Search | None:
+def _search(evidence: Evidence, options: VerifyOptions) -> _Search | None:
     prints, detail = map(evidence.measure, MEASURES)
     if prints is None or detail is None:
         return None
     if evidence not in _searches:
-        ranked, stand_ins = _ranked(evidence, detail)
+        ranked, stand_ins = _ranked(evidence, detail, is_poor(evidence, options))
         pairs = stand_ins[look_alikes(prints)]
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         splits = evidence.splits[evidence.measured]
@@ -94,19 +95,19 @@ def _search(evidence: Evidence) -> _Search | None:
     return _searches[evidence]
 
 
-def _ranked(evidence: Evidence, detail: Array) -> tuple[Array, Array]:
+def _ranked(evidence: Evidence, detail: Array, poor: Array) -> tuple[Array, Array]:
     """`_Search.ranked`; and for each picture, that one of them which has its pixels."""
     rows, names = evidence.measured, evidence.split_names
-    by_worth = sorted(names, key=lambda name: _worth(name, evidence), reverse=True)
+    by_worth = sorted(names, key=lambda name: worth(name, evidence), reverse=True)
     splits = np.array([by_worth.index(name) for name in names])[evidence.splits[rows]]
     digests, labels = evidence.digests[rows], evidence.labels[rows]
     order = np.lexsort((splits, digests))
     firsts = np.flatnonzero(np.r_[True, digests[order][1:] != digests[order][:-1]])
     ones, stand_ins = order[firsts], np.empty_like(order)
     stand_ins[order] = ones.repeat(np.diff(firsts, append=len(order)))
-    # All copies in a label conflict go, so a look-alike of theirs should rather stay.
+    # Poor pictures go, as do all copies in a label conflict; so a look-alike should rather stay.
     in_conflict = np.isin(ones, stand_ins[(labels >= 0) & (labels != labels[stand_ins])])
-    keys = -detail[ones, 1], -detail[ones, 0], in_conflict, splits[ones]
+    keys = -detail[ones, 1], -detail[ones, 0], in_conflict | poor[ones], splits[ones]
     return ones[np.lexsort(keys)], stand_ins
 
 
