@@ -112,6 +112,14 @@ def test_the_findings_never_replace_a_shard():
     assert run("verify", "out", "--findings", "out/dataset-test.tfrecords").code == 2
 
 
+def test_the_findings_replace_only_earlier_findings():
+    packed()
+    table = put("labels.csv", b"path,label\na.png,cat\n")
+    assert run("verify", "out", "--findings", table).code == 2
+    assert table.read_bytes() == b"path,label\na.png,cat\n"
+    assert [run("verify", "out", "--findings", "found.csv").code for _ in range(2)] == [0, 0]
+
+
 def test_each_report_says_what_to_do():
     packed(("test/cat/0", "train/cat/a"))
     said = run("verify", "out", "--markdown", "r.md", "--junit", "r.xml").out

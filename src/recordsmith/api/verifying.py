@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
-from recordsmith.dataset.findings_file import findings_file
+from recordsmith.dataset.findings_file import findings_file, refuse_to_replace_other
 from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
 from recordsmith.options import Datasets
@@ -34,6 +34,8 @@ def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Ite
     for option in ("findings", "html", "junit", "markdown"):
         if path := getattr(options, option):
             refuse_to_replace(f"--{option}", path)
+    if options.findings:
+        refuse_to_replace_other(options.findings)
     reports = []
     for dataset in datasets:
         reports.append(verify_dataset(dataset, options))

@@ -6,7 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recordsmith import storage
+from recordsmith.errors import UsageError
+from recordsmith.options import PathLike
 from recordsmith.text import printable
+from recordsmith.textfile import decode_text
 
 _GUARD = "'"
 # A spreadsheet runs what begins like a formula, and rewrites what looks like a number or a date.
@@ -27,6 +31,19 @@ class FindingRow(NamedTuple):
 
 
 HEADER = ",".join(FindingRow._fields) + "\r\n"
+
+
+def refuse_to_replace_other(path: PathLike) -> None:
+    """A label table is CSV too, and lies in the same folder."""
+    location = storage.locate(path)
+    entry = storage.info(location)
+    if entry and entry.kind == "file" and entry.size:
+        words = re.findall("[a-z]+", decode_text(storage.read(location, 0, 4096)).lower())
+        if not {"rule", "source"} <= set(words):
+            raise UsageError(
+                f"--findings would replace {location}, which is no findings file",
+                advice="Choose another name, or delete that file.",
+            )
 
 
 def guarded(text: str) -> str:
