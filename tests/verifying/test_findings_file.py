@@ -164,3 +164,12 @@ def test_verify_mentions_what_pack_skipped_or_left_out(tree):
     said = run("verify", "out").out
     assert "skipped 1 image that it could not read: cat/bad.png" in said
     assert "left out 1 image: dog/1.png" in said
+
+
+def test_repeating_the_last_two_commands_does_not_undo_a_cleaning_unseen():
+    packed(("train/cat/0", "train/cat/a"))
+    verify = "verify", "out", "--findings", "found.csv"
+    pack = "pack", "images", "out/", "--exclude", "found.csv", "--overwrite"
+    assert [run(*verify).err, run(*pack).err] == ["", ""]
+    assert "without the 1 image that pack has left out" in run(*verify).err
+    assert "left out 1 image that this one holds: train/cat/" in run(*pack).err

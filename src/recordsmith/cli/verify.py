@@ -8,8 +8,11 @@ from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
+from recordsmith.options import PathLike
+from recordsmith.text import counted
 
 if TYPE_CHECKING:
+    from recordsmith.dataset.files import DatasetFiles
     from recordsmith.verifying.report import Report
 
 _PROJECT_FILE = "pyproject.toml"
@@ -72,6 +75,7 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
             console.warn(
                 f"these are {len(found)} datasets; leaks and labels are not compared between them"
             )
+        _warn_of_lost_exclusions(console, found, options.findings)
         for report in verify_each(found, options):
             console.show(report.to_json, partial(_coloured, report))
             if console.quiet and not console.as_json and not report.ok:
@@ -79,6 +83,17 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
             passed.append(report.ok)
     if not all(passed):
         sys.exit(1)
+
+
+def _warn_of_lost_exclusions(
+    console: Console, datasets: "list[DatasetFiles]", findings: PathLike | None
+) -> None:
+    count = sum(len(dataset.manifest.left_out) for dataset in datasets if dataset.manifest)
+    if count and findings and os.path.isfile(findings):
+        console.warn(
+            f"{findings} is written anew, without the {counted(count, 'image')} that pack has left "
+            "out. A later pack must exclude those too; the manifest lists them"
+        )
 
 
 def _coloured(report: "Report", *, findings_only: bool = False) -> str:

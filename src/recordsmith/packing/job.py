@@ -201,8 +201,11 @@ class _Run:
         _judge(plan, summary.total_stats(plan, ordered).skipped, "nothing was published")
         manifest = summary.manifest_of(plan, ordered)
         # Hours may have passed, so what is in the way is judged anew.
-        staging.publish(manifest, self._moves(manifest, receipts), self._existing().names)
-        return replace(summary.result_of(plan, manifest, "written", ordered), resumed_shards=kept)
+        existing = self._existing()
+        staging.publish(manifest, self._moves(manifest, receipts), existing.names)
+        result = summary.result_of(plan, manifest, "written", ordered)
+        warnings = *result.warnings, *summary.brought_back(plan, existing.manifest)
+        return replace(result, resumed_shards=kept, warnings=warnings)
 
     def _check_space(self, needed: int) -> None:
         folder = self._staging.folder

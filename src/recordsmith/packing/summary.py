@@ -1,7 +1,7 @@
 """The manifest and the result of a pack, from its plan and its receipts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -15,7 +15,7 @@ from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import plan_warnings
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
-from recordsmith.text import dimensions
+from recordsmith.text import counted, dimensions, listed
 
 _MANY_TIMES = 4
 
@@ -125,3 +125,13 @@ def _format(plan: Plan) -> str:
     settings = plan.encode_settings.settings
     compression = "" if plan.compression == "none" else f", {plan.compression}"
     return f"{settings.dtype}, {settings.encoding}{compression}"
+
+
+def brought_back(plan: Plan, replaced: Manifest | None) -> Iterator[str]:
+    """A forgotten --exclude, or a findings file that was written anew, undoes a cleaning."""
+    left_out = {name for name, _ in replaced.left_out} if replaced else set()
+    if left_out and (names := [name for name in plan.source.names() if name in left_out]):
+        yield (
+            f"the dataset that was replaced left out {counted(len(names), 'image')} that this one "
+            f"holds: {listed(names, 3)}. If that is not meant, name them in --exclude again"
+        )
