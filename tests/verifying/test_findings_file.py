@@ -100,10 +100,10 @@ def test_a_case_that_no_removal_would_mend_names_no_source():
 )
 def test_no_cell_is_run_or_rewritten_by_a_spreadsheet(name):
     record = {"image": image_bytes(noise(0)), "filename": name.encode(), "label": b"=A1"}
-    put("a.tfrecord", frame(example(record), example(record)))
+    put("a.tfrecord", frame(example(record | {"filename": b"=x"}), example(record)))
     (row,) = listed()[1]
     wanted = {"\t=1": "\\x09=1", "a;=1": "a;=1"}.get(name, f"'{name}")
-    assert (row["source"], row["twin"], row["label"]) == (wanted, wanted, "'=A1")
+    assert (row["source"], row["twin"], row["label"]) == (wanted, "'=x", "'=A1")
     assert ";" not in name or '"a;=1"' in Path("found.csv").read_text()
 
 
@@ -173,3 +173,9 @@ def test_repeating_the_last_two_commands_does_not_undo_a_cleaning_unseen():
     assert [run(*verify).err, run(*pack).err] == ["", ""]
     assert "without the 1 image that pack has left out" in run(*verify).err
     assert "left out 1 image that this one holds: train/cat/" in run(*pack).err
+
+
+def test_a_name_that_two_records_store_names_neither():
+    put("a.tfrecord", frame(*[raw_example(noise(0), 0, filename=b"1.jpg")] * 2))
+    (row,) = listed()[1]
+    assert (row["source"], row["twin"]) == ("a.tfrecord#1", "a.tfrecord#0")

@@ -1,5 +1,6 @@
 """Every case of a report, as a record to remove and the twin to keep."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -39,12 +40,16 @@ class Sources:
             self._names[place] = record.source
             if isinstance(record.label, int | str):
                 self.labels[place] = record.label
+        self._uses = Counter(self._names.values())
 
     def stored(self, place: Place) -> str | None:
         return self._names.get(place)
 
     def name(self, place: Place) -> str:
-        return self.stored(place) or f"{redacted(place.file.path)}#{place.record}"
+        """Other writers may store one name in several records; then it names none of them."""
+        stored = self.stored(place)
+        is_unique = stored and self._uses[stored] == 1
+        return stored if stored and is_unique else f"{redacted(place.file.path)}#{place.record}"
 
     def described(self, place: Place) -> str:
         return self.stored(place) or f"{redacted(place.file.path)} record {place.record}"
