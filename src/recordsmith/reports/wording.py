@@ -44,7 +44,9 @@ def not_checked(report: "Report") -> list[str]:
     # A measure that only raw pixels have is no gap among image files.
     deep = [r for r in RULES.values() if any(not m.only_raw for m in r.measures)]
     unasked = [rule.name for rule in deep if rule.name not in (*report.checked, *ignored)]
-    if image and not image.knows_pixels:
+    if not image:
+        gaps.append("Pictures, since no feature looks like one. If one is, give --image-key.")
+    elif not image.knows_pixels:
         how = "" if image.is_opaque else " Give --shape and --dtype."
         gaps.append(f"The pictures, since their shape is not known.{how}")
     elif image and unasked:

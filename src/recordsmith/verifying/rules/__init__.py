@@ -41,7 +41,7 @@ class Rule(NamedTuple):
 
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
-_LEAVE_OUT = "pack again with --exclude and the file that --findings writes."
+_LEAVE_OUT = "pack the source images again with --exclude and the file that --findings writes."
 
 
 def _poor_picture(name: str) -> Rule:
@@ -109,7 +109,8 @@ _RULES = (
     Rule(
         "near-leakage",
         "error",
-        f"Split with `pack --group-similar`; or, to keep each in one split, {_LEAVE_OUT}",
+        f"To keep each in one split, {_LEAVE_OUT} Splits that pack makes stay apart "
+        "with --group-similar.",
         (look_alikes.between_splits,),
         measures=look_alikes.MEASURES,
     ),
@@ -117,7 +118,8 @@ _RULES = (
     Rule(
         "near-duplicate",
         "warning",
-        f"Look at them first. To keep the largest of each, {_LEAVE_OUT}",
+        "Look at them first, above all where the labels differ. "
+        f"To keep the largest or sharpest of each, {_LEAVE_OUT}",
         (look_alikes.within_splits,),
         measures=look_alikes.MEASURES,
     ),
@@ -153,7 +155,7 @@ _RULES = (
     Rule(
         "imbalance",
         "warning",
-        "Add images; or weight the classes in training, and --ignore imbalance.",
+        "Add images or remove the class; or weight the classes in training, and --ignore imbalance.",
         (labels.imbalance,),
     ),
     Rule(
