@@ -82,12 +82,15 @@ def test_tensorflow_reads_public_data_by_three_features(tf, shared, folder, expe
         record = tf.io.parse_single_example(
             serialized, {"label": number, "pixels": number, "image_raw": text}
         )
-        return record["label"], record["pixels"], tf.io.decode_raw(record["image_raw"], tf.uint8)
+        values = tf.io.decode_raw(record["image_raw"], tf.uint8)
+        return record["label"], record["pixels"], values, tf.size(values)
 
     paths = sorted(map(str, Path().glob("out*.tfrecords*")))
     data = tf.data.TFRecordDataset(paths, compression.upper().replace("NONE", "")).map(parse)
-    for found, (label, image) in zip(data.as_numpy_iterator(), expected(shared), strict=True):
-        assert (found[0], found[1], found[2].tobytes()) == (label, image.size, image.tobytes())
+    batches = data.padded_batch(50).as_numpy_iterator()  # Record by record takes far longer.
+    rows = (row for batch in batches for row in zip(*batch, strict=True))
+    for (number, pixels, values, size), (label, image) in zip(rows, expected(shared), strict=True):
+        assert (number, pixels, values[:size].tobytes()) == (label, image.size, image.tobytes())
 
 
 @pytest.mark.parametrize(
