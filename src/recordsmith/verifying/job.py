@@ -12,11 +12,11 @@ from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import FEATURE_KINDS
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
+from recordsmith.verifying.block_facts import MeasureSettings
 from recordsmith.verifying.cases import Sources, is_intact
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import OFFSET, FileFacts
 from recordsmith.verifying.findings import Finding, Severity, Violation
-from recordsmith.verifying.measure import MeasureSettings
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES, chosen_rules, drift, judge

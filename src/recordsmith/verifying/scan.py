@@ -8,9 +8,9 @@ from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, Place, map_blocks
 from recordsmith.tfrecord.framing import dali_index_fault
 from recordsmith.tfrecord.scanner import Damage
+from recordsmith.verifying.block_facts import MeasureSettings, measure_block
 from recordsmith.verifying.facts import OFFSET, Facts, FileFacts
 from recordsmith.verifying.findings import Violation
-from recordsmith.verifying.measure import MeasureSettings, measure_block
 from recordsmith.workers import Context
 
 
