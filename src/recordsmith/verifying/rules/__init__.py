@@ -155,7 +155,7 @@ _RULES = (
     Rule(
         "imbalance",
         "warning",
-        "Add images or remove the class; or weight the classes in training, and --ignore imbalance.",
+        "Add images or remove the class; or train with class weights, and --ignore imbalance.",
         (labels.imbalance,),
     ),
     Rule(
