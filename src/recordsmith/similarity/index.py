@@ -7,6 +7,8 @@ like. Look-alikes meet in a bucket of some table. All products are of whole numb
 import functools
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,14 @@ _BATCH = 1024
 _SIGNS = MIRRORS[:, :_SIDE, :_SIDE].reshape(len(MIRRORS), -1)
 
 
+class Table(NamedTuple):
+    """Some pictures, in the order of their buckets."""
+
+    rows: Array
+    orientations: Array
+    buckets: Array
+
+
 class Index:
     def __init__(self, fingerprints: Array) -> None:
         vectors = np.empty((len(fingerprints), 2, _SIDE, _SIDE), np.int8)
@@ -38,17 +48,30 @@ class Index:
         self._vectors = vectors.reshape(-1, _SIDE**2)
         """Two for each picture: as it is, and transposed."""
 
-    def candidates(self, rows: Array, table: int, groups: Array | None = None) -> Array:
-        """At most one pair for each of `rows`: with the nearest before it in its bucket.
+    def tables(self, rows: Array) -> Iterator[Table]:
+        """Each is made on another core while the one before it is searched."""
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(self.table, rows, 0)
+            for number in range(1, TABLES):
+                table, coming = coming.result(), thread.submit(self.table, rows, number)
+                yield table
+            yield coming.result()
 
-        Those of its own group are passed over, since they would hide the others.
-        """
+    def table(self, rows: Array, number: int) -> Table:
         keys, orientations = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint8)
         for start in range(0, len(rows), _BATCH):
             part = slice(start, start + _BATCH)
-            keys[part], orientations[part] = self._hashed(rows[part], table)
+            keys[part], orientations[part] = self._hashed(rows[part], number)
         order = np.argsort(keys, kind="stable")
-        rows, orientations, keys = rows[order], orientations[order], keys[order] >> 32
+        buckets = (keys[order] >> 32).astype(np.int16)
+        return Table(rows[order], orientations[order], buckets)
+
+    def candidates(self, table: Table, groups: Array | None = None) -> Array:
+        """At most one pair for each row: with the nearest before it in its bucket.
+
+        Those of its own group are passed over, since they would hide the others.
+        """
+        rows, orientations, keys = table
         pairs = [np.empty((0, 2), np.intp)]
         for places, is_member in _buckets(keys):
             members = rows[places]

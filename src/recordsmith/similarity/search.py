@@ -6,7 +6,7 @@ from recordsmith.images.types import Array
 from recordsmith.similarity.compare import are_alike
 from recordsmith.similarity.fingerprint import SPECTRUM
 from recordsmith.similarity.groups import connected_groups
-from recordsmith.similarity.index import TABLES, Index
+from recordsmith.similarity.index import Index
 
 _BATCH = 1 << 14
 
@@ -19,8 +19,8 @@ def look_alikes(fingerprints: Array) -> Array:
     index = Index(fingerprints)
     rows, equal = _distinct(fingerprints)
     found, groups = [equal], np.arange(len(fingerprints), dtype=np.int32)
-    for table in range(TABLES):
-        pairs = index.candidates(rows, table, groups)
+    for table in index.tables(rows):
+        pairs = index.candidates(table, groups)
         if len(pairs := pairs[are_alike(fingerprints, pairs)]):
             found.append(pairs)
             groups = connected_groups(len(groups), groups[pairs])[groups].astype(np.int32)

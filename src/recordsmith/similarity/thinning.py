@@ -27,7 +27,9 @@ def keepers(fingerprints: Array, ranked: Array, pairs: Array) -> Array:
     for searched in (paired, rows):
         quiet_tables, tables = 0, itertools.cycle(range(TABLES))
         while quiet_tables < TABLES:
-            found = index.candidates(searched[keeper[searched] == searched], next(tables))
+            found = index.candidates(
+                index.table(searched[keeper[searched] == searched], next(tables))
+            )
             quiet_tables += 1
             if len(found := found[are_alike(fingerprints, found)]):
                 keeper, quiet_tables = _without_the_worse(fingerprints, keeper, found, ranks), 0
