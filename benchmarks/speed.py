@@ -154,8 +154,9 @@ class Bench:
         )
 
 
-_TOLERANCE = 2e-3
-"""Of a mean or a deviation. The recipe decodes JPEG with TensorFlow's quick, inexact transform."""
+_TOLERANCE = 6e-3
+"""Of a mean or a deviation. The recipe decodes JPEG with TensorFlow's quick transform,
+which is about one level darker."""
 GROUPS = ("photos", "cifar", "verifying", "loading", "starting", "others")
 
 
