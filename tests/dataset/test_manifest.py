@@ -54,7 +54,7 @@ SHARD_NAME = "splits", "train", "shards", 0, "name"
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("format_version",), 2, "Upgrade recordsmith"),
+        (("format_version",), 3, "Upgrade recordsmith"),
         (("format_version",), 0, "is damaged"),
         (("splits",), ..., "lacks the key 'splits'"),
         (("records",), 5, "do not add up"),

@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recordsmith.schema import record
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.tfrecord.templates import cut_records
 from tests.support import unframe
 from tests.tfrecord.helpers import block_of
@@ -40,4 +41,4 @@ def test_tensorflow_parses_what_we_write(tf, values):
 @given(records)
 def test_our_records_take_the_quick_way(values):
     (signature,) = cut_records(block_of(payload_of(*values)))
-    assert signature.kinds == record.FEATURE_KINDS
+    assert signature.kinds == StoredSchema().kinds

@@ -17,6 +17,8 @@ _NAMES_IN_THE_DATA = (
     "stack_channels",
     "group_column",
     "group_pattern",
+    "label_pattern",
+    "keep_columns",
 )
 
 
@@ -30,6 +32,7 @@ _NAMES_IN_THE_DATA = (
 @click.argument("source", type=shared.PATH)
 @click.argument("output", type=shared.PATH)
 @option("--source-format", type=Choice(SOURCE_FORMATS), help="[default: auto, by content]")
+@option("--task", type=Choice(["auto", *options.TASKS]), help="What the labels are.")
 @option("--size", metavar="N|HxW", help="Resize every image.")
 @option("--fit", type=Choice(options.FITS), help="How it meets --size.  [default: stretch]")
 @option("--shorter-side", type=int, metavar="N", help="Shrink, keeping the aspect ratio.")
@@ -74,8 +77,11 @@ _NAMES_IN_THE_DATA = (
 @option("--on-error", type=Choice(["fail", "skip"]), help="For bad images.  [default: fail]")
 @option("--max-skipped", metavar="N|P%", help="Fail if more are skipped.")
 @option("--path-column", metavar="NAME", help="Of a label table.")
-@option("--label-column", metavar="NAME", help="Of a label table.")
+@option("--label-column", metavar="A,B,...", help="Of a label table; several for --task.")
 @option("--split-column", metavar="NAME", help="Of a label table.")
+@option("--keep-columns", metavar="A,B,...", help="Store these columns of a table as features.")
+@option("--label-pattern", metavar="REGEX", help="The class is the first capture in a file's name.")
+@option("--transpose", is_flag=True, help="Swap rows and columns, as EMNIST needs.")
 @option("--images", type=shared.PATH, metavar="FOLDER", help="Where a table's paths start.")
 @option("--text-encoding", metavar="NAME", help="Of tables and class files.  [default: by content]")
 @option("--dali-index", is_flag=True, help="Also write DALI index files.")

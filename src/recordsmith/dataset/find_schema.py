@@ -9,8 +9,8 @@ from recordsmith.errors import UsageError
 from recordsmith.options import MAX_BYTES
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.guess_shape import looks_channels_first
-from recordsmith.schema.record import IMAGE_KEY
 from recordsmith.schema.schema import Schema, own_schema
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.tfrecord.columns import Columns, parse_block
 from recordsmith.tfrecord.scanner import Block
 
@@ -24,9 +24,8 @@ _MOST_BYTES = 64 << 20
 
 def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MAX_BYTES) -> Schema:
     manifest = dataset.manifest
-    has_our_keys = options.image_key in (None, IMAGE_KEY) and options.label_key in (None, "label")
-    if manifest and manifest.settings and has_our_keys:
-        schema = own_schema(manifest.settings, manifest.shape)
+    if manifest and manifest.settings and _names_no_other_keys(options, manifest.schema):
+        schema = own_schema(manifest.settings, manifest.shape, manifest.schema)
     else:
         schema = _inferred(dataset, options, max_bytes)
     image = schema.image
@@ -38,6 +37,11 @@ def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MA
             advice="Leave them out.",
         )
     return schema
+
+
+def _names_no_other_keys(options: ReadOptions, stored: StoredSchema) -> bool:
+    is_own_image = options.image_key in (None, stored.keys.image)
+    return is_own_image and options.label_key in (None, stored.target_key)
 
 
 def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Schema:

@@ -4,15 +4,18 @@ import json
 import os
 import re
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from recordsmith import storage
 from recordsmith.dataset.naming import is_split_name
 from recordsmith.errors import DataError
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import COMPRESSIONS, OpenShape, parse_size
+from recordsmith.options import COMPRESSIONS, TASKS, OpenShape, parse_size
+from recordsmith.schema.stored import KEYS, StoredSchema
+from recordsmith.tfrecord.example import Kind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The latest. A manifest has the earliest that can describe its records."""
 
 T = TypeVar("T")
 
@@ -45,7 +48,8 @@ class Manifest:
     extension: str
     compression: str
     settings: ImageSettings | None
-    """None where `repair` copied records that were not ours."""
+    """None where other people's records were copied as they are."""
+    schema: StoredSchema = field(default_factory=StoredSchema)
     shape: OpenShape = (None, None, None)
     """A side is None where the records differ in it."""
     arrangement: dict[str, Any] = field(default_factory=dict)
@@ -72,14 +76,16 @@ class Manifest:
 
     def to_json(self) -> dict[str, Any]:
         left_out = {"left_out": [row._asdict() for row in self.left_out]} if self.left_out else {}
+        schema = {} if self.schema == StoredSchema() else {"schema": self.schema._asdict()}
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": 2 if schema else 1,
             "records": self.records,
             "classes": [{"label": label, "name": name} for label, name in self.classes.items()],
             "shape": self.shape,
             "extension": self.extension,
             "compression": self.compression,
             "settings": self.settings and asdict(self.settings),
+            **schema,
             "arrangement": self.arrangement,
             "source": {"format": self.source_format, "digest": self.source_digest},
             "splits": {
@@ -137,6 +143,7 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         extension=_typed(document["extension"], str),
         compression=document["compression"],
         settings=None if document["settings"] is None else _settings(document["settings"]),
+        schema=_schema(document["schema"]) if document["format_version"] > 1 else StoredSchema(),
         shape=(height, width, channels),
         arrangement=_typed(document["arrangement"], dict),
         source_format=_typed(document["source"]["format"], str),
@@ -188,6 +195,20 @@ def _settings(row: dict[str, Any]) -> ImageSettings:
             for key in ("fit", "shorter_side", "filter", "exif", "dtype", "encoding", "quality")
         },
     )
+
+
+def _schema(row: dict[str, Any]) -> StoredSchema:
+    schema = StoredSchema(
+        task=row["task"],
+        preset=_typed(row["preset"], str),
+        target_names=tuple(_typed(name, str) for name in _typed(row["target_names"], list)),
+        features=_typed(row["features"], dict),
+        reading=_typed(row["reading"], dict),
+    )
+    _require(schema.task in TASKS, f"its task {schema.task!r:.40} is unknown")
+    _require(schema.preset in KEYS, f"its keys {schema.preset!r:.40} are unknown")
+    _require(set(schema.features.values()) <= set(get_args(Kind)), "a feature's kind is unknown")
+    return schema
 
 
 def _typed(value: Any, kind: type[T]) -> T:

@@ -17,6 +17,8 @@ PACKED_DTYPES = ("uint8", "uint16", "float32")
 STORED_DTYPES = (*PACKED_DTYPES, "float16", "float64", "int8", "int16", "int32", "int64")
 ENCODINGS = ("raw", "original", "jpeg", "png")
 COMPRESSIONS = ("none", "gzip", "zlib")
+SCHEMAS = ("recordsmith", "imagenet")
+CLASSIFICATION, MULTI_LABEL, REGRESSION = TASKS = ("classification", "multi-label", "regression")
 
 PathLike = str | os.PathLike[str]
 Datasets = PathLike | Sequence[PathLike]
@@ -80,6 +82,16 @@ def parse_shape(option: str, value: object) -> Shape:
     if len(sides) != 3:
         raise UsageError(f"{option} takes HxWxC, such as 224x224x3 or 28x28x1, not {value!r}")
     return sides[0], sides[1], sides[2]
+
+
+def parse_names(option: str, value: object) -> tuple[str, ...]:
+    """From 'a,b' or a list."""
+    names = value.split(",") if isinstance(value, str) else () if value is None else value
+    if isinstance(names, list | tuple) and all(isinstance(name, str | int) for name in names):
+        stripped = tuple(str(name).strip() for name in names)
+        if all(stripped) and len(set(stripped)) == len(stripped):
+            return stripped
+    raise UsageError(f"{option} takes different names, such as a,b; not {value!r}")
 
 
 def check_choice(option: str, value: object, choices: Sequence[object]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,8 +13,10 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
-from recordsmith.options import Shape
+from recordsmith.options import CLASSIFICATION, Shape
+from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import framed, head_of
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
@@ -29,17 +31,29 @@ class EncodeSettings(NamedTuple):
     settings: ImageSettings
     max_pixels: int
     max_bytes: int
+    schema: StoredSchema = StoredSchema()
 
 
 class ItemBatch(NamedTuple):
     items: Items
     numbers: Numbers
     labels: Numbers
+    features: Mapping[str, Lists]
+    """All that the records hold beside their images and `labels`."""
     encode_settings: EncodeSettings
 
     def take(self, places: Numbers) -> "ItemBatch":
         items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
-        return ItemBatch(items, numbers, labels, self.encode_settings)
+        features = {key: lists.take(places) for key, lists in self.features.items()}
+        return ItemBatch(items, numbers, labels, features, self.encode_settings)
+
+    def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
+        """Each record's label, its source's name, and its further features."""
+        count, has_label = len(self.items), self.encode_settings.schema.task == CLASSIFICATION
+        labels: Sequence[int | None] = self.labels.tolist() if has_label else [None] * count
+        encoded = [lists.encoded(key) for key, lists in self.features.items()]
+        further = map(b"".join, zip(*encoded, strict=True)) if encoded else [b""] * count
+        return zip(labels, self.items.sources(), further, strict=True)
 
 
 def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
@@ -91,23 +105,22 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 
 
 def encode_batch(batch: ItemBatch) -> Encoded:
-    settings, max_pixels, max_bytes = batch.encode_settings
+    settings, max_pixels, max_bytes, schema = batch.encode_settings
     if batch.items.shape and leaves_unchanged(batch.items.shape, settings):
         return _encode_unchanged(batch, batch.items.shape)
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
-    for label, source, one in zip(
-        batch.labels.tolist(), batch.items.sources(), outcomes, strict=True
-    ):
+    for (label, source, further), one in zip(batch.beside_images(), outcomes, strict=True):
         if isinstance(one, BadImage):
             stats.skipped.append(Skipped(from_bytes(source), str(one)))
             continue
-        head = head_of(label, one.shape, one.format, len(source), len(one.data))
+        lengths = len(source), len(one.data), len(further)
+        head = head_of(label, one.shape, one.format, *lengths, schema.preset)
         if head.length > max_bytes:
             reason = f"its record would take {byte_size(head.length)}, more than --max-bytes allows"
             stats.skipped.append(Skipped(from_bytes(source), reason))
             continue
-        records.append((head, source, one.data))
+        records.append((head, source + further, one.data))
         if one.conversions:
             stats.conversions.update(one.conversions)
         if (held := held + head.length) > HELD_BYTES:
@@ -121,13 +134,15 @@ def encode_batch(batch: ItemBatch) -> Encoded:
 
 def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
     """The pixels stay in one array all the way, which saves a tenth on CIFAR."""
-    contents, sources, size = batch.items.contents(), batch.items.sources(), math.prod(shape)
+    contents, size = batch.items.contents(), math.prod(shape)
+    preset, besides = batch.encode_settings.schema.preset, [*batch.beside_images()]
     values = batch.items.images(contents).reshape(-1).data
     images = [values[start : start + size] for start in range(0, len(values), size)]
     heads = [
-        head_of(label, shape, "uint8", len(source), size)
-        for label, source in zip(batch.labels.tolist(), sources, strict=True)
+        head_of(label, shape, "uint8", len(source), size, len(further), preset)
+        for label, source, further in besides
     ]
+    sources = [source + further for _, source, further in besides]
     stats = EncodeStats(len(heads), sum_contents(contents, batch.numbers), extremes=[shape, shape])
     data = framed(zip(heads, sources, images, strict=True))
     return Encoded(data, [head.length + OVERHEAD for head in heads], stats, None)

@@ -59,7 +59,7 @@ def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) ->
 
 
 def _of_piece(encode_settings: EncodeSettings, piece: NumberedItems) -> _Looks | None:
-    (items, numbers), (settings, max_pixels, _) = piece, encode_settings
+    (items, numbers), (settings, max_pixels) = piece, encode_settings[:2]
     if leaves_unchanged(items.shape, settings):
         images = items.images(items.contents())
         return _Looks(numbers, np.array([*map(_digest, images)]), fingerprints(overviews(images)))

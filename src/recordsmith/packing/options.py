@@ -23,6 +23,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
     """Each is the command-line option of the same name; docs/commands.md describes them."""
 
     source_format: str = "auto"
+    task: str = "auto"
     size: int | tuple[int, int] | str | None = None
     fit: str = "stretch"
     shorter_side: int | None = None
@@ -52,8 +53,11 @@ class PackOptions(ClusterOptions, DecodingOptions):
     on_error: str = "fail"
     max_skipped: int | str | None = None
     path_column: str | None = None
-    label_column: str | None = None
+    label_column: Sequence[str] | str | None = None
     split_column: str | None = None
+    keep_columns: Sequence[str] | str | None = None
+    label_pattern: str | None = None
+    transpose: bool = False
     images: PathLike | None = None
     text_encoding: str | None = None
     dali_index: bool = False
@@ -64,6 +68,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("--source-format", self.source_format, SOURCE_FORMATS)
+        check_choice("--task", self.task, ("auto", *options.TASKS))
         check_choice("--channels", str(self.channels), ("auto", "1", "3", "4"))
         check_choice("--labels", self.labels, ("auto", "index", "coarse"))
         check_choice("--split-by", self.split_by, ("class", "order"))
@@ -72,9 +77,15 @@ class PackOptions(ClusterOptions, DecodingOptions):
         check_whole("--seed", self.seed, 0)
         check_whole("--shards", self.shards, 1, 99_999)
         check_whole("--folds", self.folds, 2, _MOST_FOLDS)
-        _check_grouping(self.group_column, self.group_pattern)
+        if self.group_column is not None and not _is_text(self.group_column):
+            column = self.group_column
+            raise UsageError(f"--group-column takes the name of a column, not {column!r}")
+        shared = "that a group's names share: '(patient[0-9]+)_'"
+        _check_pattern("--group-pattern", self.group_pattern, shared)
+        _check_pattern("--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'")
         # Reading these parses them.
         _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
+        _ = self.kept_columns, self.label_columns
         if conflict := self._conflict() or self._split_conflict():
             raise UsageError(conflict)
 
@@ -127,6 +138,17 @@ class PackOptions(ClusterOptions, DecodingOptions):
     def stacked(self) -> tuple[str, ...]:
         names = self.stack_channels or ()
         return tuple(n.strip() for n in (names.split(",") if isinstance(names, str) else names))
+
+    @property
+    def kept_columns(self) -> tuple[str, ...]:
+        return options.parse_names("--keep-columns", self.keep_columns)
+
+    @property
+    def label_columns(self) -> str | None:
+        """Joined by commas. Only the table can tell whether a comma is part of one name."""
+        if self.label_column is None or isinstance(self.label_column, str):
+            return self.label_column
+        return ",".join(options.parse_names("--label-column", self.label_column))
 
     @property
     def given_channels(self) -> int | None:
@@ -202,22 +224,21 @@ class PackOptions(ClusterOptions, DecodingOptions):
         }
 
 
-def _check_grouping(column: object, pattern: object) -> None:
-    if column is not None and not (isinstance(column, str) and column):
-        raise UsageError(f"--group-column takes the name of a column, not {column!r}")
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value)
+
+
+def _check_pattern(option: str, pattern: object, part: str) -> None:
     if pattern is None:
         return
     if not isinstance(pattern, str):
-        raise UsageError(f"--group-pattern takes a regular expression as text, not {pattern!r}")
+        raise UsageError(f"{option} takes a regular expression as text, not {pattern!r}")
     try:
         captures = re.compile(pattern).groups
     except re.error as error:
-        raise UsageError(f"--group-pattern is no regular expression: {error}") from None
+        raise UsageError(f"{option} is no regular expression: {error}") from None
     if not captures:
-        raise UsageError(
-            "--group-pattern has no capture",
-            advice="Put brackets around the part that a group's names share: '(patient[0-9]+)_'.",
-        )
+        raise UsageError(f"{option} has no capture", advice=f"Put brackets around the part {part}.")
 
 
 def _parse_colour(colour: str | tuple[int, int, int]) -> tuple[int, int, int]:

@@ -1,7 +1,9 @@
 """Which item goes into which shard: a function of the source and the options alone."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +14,14 @@ from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.packing import prescan, record_sizes
-from recordsmith.packing.encoding import EncodeSettings
+from recordsmith.packing.encoding import EncodeSettings, ItemBatch
+from recordsmith.packing.features import further_features, stored_schema
 from recordsmith.packing.groups import Groups, find_groups
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import make_splits, shuffled
+from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -63,23 +67,26 @@ class Plan:
         return int(self.sizes.each[shard.numbers].sum())
 
     def task(self, shard: PlannedShard, folder: str) -> ShardTask:
-        items = self.source.items.take(shard.numbers)
-        labels = self.source.labels[shard.numbers]
+        batch = self.whole.take(shard.numbers)
         settings = (self._versions, self.encode_settings, self.compression, self._batch_size)
         identity = xxhash.xxh3_128(ascii((*settings, self.options.dali_index)).encode())
-        for part in (items.stamps(), shard.numbers.tobytes(), labels.tobytes()):
+        for part in (batch.items.stamps(), batch.numbers.tobytes(), batch.labels.tobytes()):
             identity.update(part)
+        _update(identity, batch.features)
         return ShardTask(
             id=identity.hexdigest(),
             folder=folder,
-            items=items,
-            numbers=shard.numbers,
-            labels=labels,
-            encode_settings=self.encode_settings,
+            whole=batch,
             compression=self.compression,
             batch_size=self._batch_size,
             with_index=self.options.dali_index,
         )
+
+    @functools.cached_property
+    def whole(self) -> ItemBatch:
+        source, settings = self.source, self.encode_settings
+        numbers, features = np.arange(len(source.items)), further_features(source, settings.schema)
+        return ItemBatch(source.items, numbers, source.labels, features, settings)
 
     @functools.cached_property
     def _batch_size(self) -> int:
@@ -103,7 +110,14 @@ class Plan:
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():
             digest.update(names)
+        _update(digest, self.whole.features)
         return f"xxh3-128:{digest.hexdigest()}"
+
+
+def _update(digest: xxhash.xxh3_128, features: Mapping[str, Lists]) -> None:
+    for key, lists in features.items():
+        for content in chain([key.encode()], lists.contents()):
+            digest.update(content)
 
 
 def training_items(splits: dict[str, Numbers], options: PackOptions) -> Numbers:
@@ -115,7 +129,7 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
     items = source.items
     channels = options.given_channels or prescan.stored_channels(pool, items)
     encode_settings = EncodeSettings(
-        options.settings(channels), options.max_pixels, options.byte_limit
+        options.settings(channels), options.max_pixels, options.byte_limit, stored_schema(source)
     )
     groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
     find_twins = functools.partial(prescan.twin_groups, pool, items)

@@ -65,7 +65,7 @@ def _by_file_size(items: Items, encode_settings: EncodeSettings, count: int) -> 
 
 
 def _mean_size(sample: Items, encode_settings: EncodeSettings) -> int:
-    settings, max_pixels, _ = encode_settings
+    settings, max_pixels = encode_settings[:2]
     if settings.encoding == "raw":
         pixel = settings.channels * ITEM_SIZES[settings.dtype]
         sides = (settings.target_size(*size) for size in _sides(sample, encode_settings))

@@ -51,14 +51,13 @@ def no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
     if not skipped:
         return []
     numbers = np.arange(len(source.items))
-    whole = ItemBatch(source.items, numbers, source.labels, plan.encode_settings)
     suspects = [
         (number, name)
         for piece in NumberedItems(source.items, numbers).pieces(most_bytes=math.inf)
         for number, name in zip(piece.numbers, map(from_bytes, piece.items.sources()), strict=True)
         if name in skipped
     ]
-    singles = (whole.take(np.array([number])) for number, _ in suspects)
+    singles = (plan.whole.take(np.array([number])) for number, _ in suspects)
     verdicts = pool.run(_can_be_packed, singles, len(suspects))
     return [name for _, name in compress(suspects, verdicts)]
 

@@ -11,14 +11,11 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
 from recordsmith.packing.encoding import (
     HELD_BYTES,
-    EncodeSettings,
     EncodeStats,
     ItemBatch,
     encode_all,
     runs,
 )
-from recordsmith.sources.items import Items
-from recordsmith.sources.tree.files import Numbers
 from recordsmith.tfrecord.framing import dali_index
 from recordsmith.workers import Context
 
@@ -28,17 +25,13 @@ class ShardTask:
     id: str
     """Differs whenever the shard's bytes could."""
     folder: str
-    items: Items
-    numbers: Numbers
-    labels: Numbers
-    encode_settings: EncodeSettings
+    whole: ItemBatch
     compression: str
     batch_size: int
     with_index: bool
 
     def batches(self) -> Iterator[ItemBatch]:
-        whole = ItemBatch(self.items, self.numbers, self.labels, self.encode_settings)
-        return map(whole.take, runs(self.items.sizes(), self.batch_size, HELD_BYTES))
+        return map(self.whole.take, runs(self.whole.items.sizes(), self.batch_size, HELD_BYTES))
 
 
 class Receipt(NamedTuple):

@@ -46,6 +46,7 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
         extension=plan.output.extension,
         compression=plan.compression,
         settings=plan.encode_settings.settings,
+        schema=plan.encode_settings.schema,
         shape=(height, width, channels),
         arrangement=plan.options.arrangement(),
         source_format=plan.source.format,
@@ -108,6 +109,7 @@ def result_of(
             for name, split in manifest.splits.items()
         },
         skipped=manifest.skipped,
+        task=source.task,
         left_out=dict(Counter(reason for _, reason in manifest.left_out)),
         manifest=output.path(output.manifest_name),
         source_format=source.format,

@@ -223,4 +223,6 @@ def _arrange(
         compression=_compression(output),
         settings=None,
     )
-    return (replace(fresh, settings=old.settings, shape=old.shape) if old else fresh), moves
+    if old:
+        fresh = replace(fresh, settings=old.settings, shape=old.shape, schema=old.schema)
+    return fresh, moves

@@ -115,7 +115,7 @@ def _forms(
         cells(field.channels_key, "int64"),
         cells(field.shape_key, "int64"),
         cells(field.pixels_key, "int64"),
-        cells("format" if field.promise else None, "bytes"),
+        cells(field.format_key, "bytes"),
     ]
     if all(column.count(column[0]) == len(column) for column in stated):
         form = attempt(_form, field, tuple(column[0] for column in stated))

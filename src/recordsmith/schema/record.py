@@ -11,24 +11,19 @@ from typing import NamedTuple
 import google_crc32c
 
 from recordsmith.options import Shape
-from recordsmith.tfrecord import framing
+from recordsmith.schema.stored import KEYS
+from recordsmith.tfrecord import framing, wire
 from recordsmith.tfrecord.framing import Buffer
-from recordsmith.tfrecord.wire import feature_opening, opening, varint
 
-IMAGE_KEY = "image_raw"
 ENCODED_FORMATS = ("jpeg", "png")
 UNLABELLED = -1
-FEATURE_KINDS = {
-    **dict.fromkeys(("label", "pixels", "height", "width", "channels"), "int64"),
-    **dict.fromkeys(("format", "source", IMAGE_KEY), "bytes"),
-}
 
 _HEADS_REMEMBERED = 1 << 15
-_BYTES, _INTEGERS = 1, 3
+_BYTES = 1
 
 
 class Head(NamedTuple):
-    """All of a record except its source's name and its image."""
+    """All of a record except its source's name, any further features, and its image."""
 
     shape: Shape
     before_source: bytes
@@ -40,26 +35,38 @@ class Head(NamedTuple):
 
 
 @functools.lru_cache(_HEADS_REMEMBERED)
-def _feature(key: bytes, value: int | str) -> bytes:
-    kind, data = (_BYTES, value.encode()) if isinstance(value, str) else (_INTEGERS, varint(value))
-    return feature_opening(key, kind, len(data)) + data
+def _feature(key: str | None, value: int | str | None) -> bytes:
+    if key is None or value is None:
+        return b""
+    if isinstance(value, str):
+        return wire.feature(key, "bytes", [value.encode()])
+    return wire.feature(key, "int64", [value])
 
 
 @functools.lru_cache(_HEADS_REMEMBERED)
-def head_of(label: int, shape: Shape, format: str, source_bytes: int, image_bytes: int) -> Head:
-    keys = b"label", b"pixels", b"height", b"width", b"channels", b"format"
-    values: tuple[int | str, ...] = label, shape[0] * shape[1] * shape[2], *shape, format
+def head_of(
+    label: int | None,
+    shape: Shape,
+    format: str,
+    source_bytes: int,
+    image_bytes: int,
+    further_bytes: int = 0,
+    preset: str = "recordsmith",
+) -> Head:
+    """`label` is None where the target is among the further features."""
+    keys = KEYS[preset]
+    values = label, shape[0] * shape[1] * shape[2], *shape, format
     features = b"".join(map(_feature, keys, values))
-    features += feature_opening(b"source", _BYTES, source_bytes)
-    before_image = feature_opening(IMAGE_KEY.encode(), _BYTES, image_bytes)
-    rest = source_bytes + len(before_image) + image_bytes
-    before = opening(1, len(features) + rest) + features
+    features += wire.feature_opening(keys.source.encode(), _BYTES, source_bytes)
+    before_image = wire.feature_opening(keys.image.encode(), _BYTES, image_bytes)
+    rest = source_bytes + further_bytes + len(before_image) + image_bytes
+    before = wire.opening(1, len(features) + rest) + features
     length, crc = len(before) + rest, google_crc32c.value(before)
     return Head(shape, before, before_image, framing.header(length), crc, length)
 
 
 def framed(records: Iterable[tuple[Head, bytes, Buffer]]) -> bytes:
-    """Records from their heads, sources and images, ready to be appended to a shard."""
+    """Records from their heads, their sources with any further features, and their images."""
     parts: list[Buffer] = []
     extend, masked, footer = google_crc32c.extend, framing.masked, framing.FOOTER.pack
     for head, source, image in records:

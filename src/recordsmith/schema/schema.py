@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import OpenShape, Shape
-from recordsmith.schema.record import ENCODED_FORMATS, IMAGE_KEY
+from recordsmith.options import CLASSIFICATION, OpenShape, Shape
+from recordsmith.schema.record import ENCODED_FORMATS
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.tfrecord.columns import Payload
 from recordsmith.tfrecord.example import Kind
 
@@ -37,6 +38,7 @@ class ImageField:
     channels: int | None = None
     """Where they follow from the height, the width and the length."""
     pixels_key: str | None = None
+    format_key: str | None = None
     channels_first: bool = False
     states_channels_first: bool = False
     """The stored shape is C×H×W too, and not only the values."""
@@ -86,6 +88,8 @@ class Schema(NamedTuple):
     source_key: str | None = None
     unread_label: str | None = None
     """A feature that is named like a label but holds no class: a mask, a list, a fraction."""
+    stored: StoredSchema = StoredSchema()
+    """As the manifest has it."""
 
     @property
     def is_ours(self) -> bool:
@@ -99,7 +103,7 @@ class Schema(NamedTuple):
         keys = [label.key, label.name_key] if label else []
         if image:
             keys += [image.height_key, image.width_key, image.channels_key, image.shape_key]
-            keys += [image.pixels_key, "format" if image.promise else None]
+            keys += [image.pixels_key, image.format_key]
         return [key for key in keys if key]
 
     @property
@@ -107,20 +111,23 @@ class Schema(NamedTuple):
         return bool(self.label and self.label.is_text)
 
 
-def own_schema(settings: ImageSettings, shape: OpenShape) -> Schema:
+def own_schema(settings: ImageSettings, shape: OpenShape, stored: StoredSchema) -> Schema:
+    keys = stored.keys
     formats = {"raw": (settings.dtype,), "original": ENCODED_FORMATS}
     image = ImageField(
-        key=IMAGE_KEY,
+        key=keys.image,
         storage="raw" if settings.encoding == "raw" else "encoded",
         holds_files=settings.encoding != "raw",
         dtype=settings.dtype,
-        height_key="height",
-        width_key="width",
-        channels_key="channels",
-        pixels_key="pixels",
+        height_key=keys.height,
+        width_key=keys.width,
+        channels_key=keys.channels,
+        pixels_key=keys.pixels,
+        format_key=keys.format,
         promise=Promise(
             formats=formats.get(settings.encoding, (settings.encoding,)),
             shape=(*shape[:2], settings.channels),
         ),
     )
-    return Schema(image=image, label=LabelField(key="label"), source_key="source")
+    label = LabelField(key=keys.label) if stored.task == CLASSIFICATION else None
+    return Schema(image=image, label=label, source_key=keys.source, stored=stored)

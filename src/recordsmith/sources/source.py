@@ -9,7 +9,8 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.images.types import Array
-from recordsmith.options import MAX_BYTES
+from recordsmith.options import CLASSIFICATION, MAX_BYTES
+from recordsmith.schema.lists import Lists
 from recordsmith.sources.items import Items
 from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
@@ -22,15 +23,21 @@ _NAMES_AT_ONCE = 65536
 class SourceOptions:
     scratch: str
     format: str = "auto"
+    split: str | None = None
+    """The split that the user has put all of the source in. It may then lack labels."""
+    task: str = "auto"
     classes: str | None = None
     labels: str = "auto"
     stack_channels: tuple[str, ...] = ()
     path_column: str | None = None
     label_column: str | None = None
+    label_pattern: str | None = None
     split_column: str | None = None
     columns: tuple[str, ...] = ()
     """Further columns of a table that the `Source` must have."""
+    keep_columns: tuple[str, ...] = ()
     images: str | None = None
+    transpose: bool = False
     text_encoding: str | None = None
     max_bytes: int = MAX_BYTES
     output_folder: str | None = None
@@ -48,10 +55,18 @@ class Source:
     format: str
     items: Items
     labels: Numbers
+    """−1 for none. Where the task is not classification, 0 for an item that has its target."""
     splits: dict[str, Numbers]
     """The items of each split, in the source's own order."""
     classes: dict[int, str]
     input_bytes: int
+    task: str = CLASSIFICATION
+    target: Lists | None = None
+    """Each item's labels, or its numbers; None for classification."""
+    target_names: tuple[str, ...] = ()
+    """Of the numbers."""
+    features: dict[str, Lists] = field(default_factory=dict)
+    """To be stored beside the image, under these keys."""
     columns: dict[str, Array] = field(default_factory=dict)
     """Each item's text in the columns of a table that were asked for, or are named like groups."""
     rejected: tuple[Skipped, ...] = ()
@@ -84,6 +99,8 @@ class Source:
             self,
             items=self.items.take(kept),
             labels=self.labels[kept],
+            target=None if self.target is None else self.target.take(kept),
+            features={key: lists.take(kept) for key, lists in self.features.items()},
             columns={name: cells[kept] for name, cells in self.columns.items()},
             splits={name: new for name, new in splits.items() if len(new)},
             input_bytes=self.input_bytes * int(sizes[kept].sum()) // max(1, int(sizes.sum())),

@@ -1,8 +1,11 @@
 """The little of protobuf's wire format that the protobuf runtime does not expose."""
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 LENGTH_DELIMITED = 2
+_LIST_NUMBERS = {"bytes": 1, "float": 2, "int64": 3}
 
 
 def varint(value: int) -> bytes:
@@ -39,6 +42,22 @@ def feature_opening(key: bytes, kind: int, length: int) -> bytes:
         inner = opening(number, len(inner) + length) + inner
     entry = opening(1, len(key)) + key + inner
     return opening(1, len(entry) + length) + entry
+
+
+def feature(key: str, kind: str, values: Sequence[Any]) -> bytes:
+    """A whole feature, as it lies within an Example."""
+    if kind == "bytes":
+        body = b"".join(_field(1, value) for value in values)
+    elif kind == "float" and values:
+        body = _field(1, struct.pack(f"<{len(values)}f", *values))
+    else:
+        body = _field(1, b"".join(map(varint, values))) if values else b""
+    one_list = _field(_LIST_NUMBERS[kind], body) if kind in _LIST_NUMBERS else b""
+    return _field(1, _field(1, key.encode()) + _field(2, one_list))
+
+
+def _field(number: int, content: bytes) -> bytes:
+    return opening(number, len(content)) + content
 
 
 def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:

@@ -9,7 +9,6 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import Place
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.record import FEATURE_KINDS
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
 from recordsmith.verifying.block_facts import MeasureSettings
@@ -83,7 +82,8 @@ def _ask_tensorflow(evidence: Evidence) -> None:
     from recordsmith.tf.crosscheck import objections
 
     schema, table = evidence.schema, evidence.features
-    kinds = FEATURE_KINDS if schema.is_ours else {k: v.kind for k, v in table.features.items()}
+    seen = {key: stats.kind for key, stats in table.features.items()}
+    kinds = schema.stored.kinds if schema.is_ours else seen
     lists = {name: stats.kind for name, stats in table.feature_lists.items()}
     for file, facts, compression, _, _ in (file for file in evidence.files if not file.is_damaged):
         offsets = facts.rows[:, OFFSET].tolist()

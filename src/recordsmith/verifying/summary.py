@@ -7,7 +7,6 @@ from typing import Any
 from recordsmith.dataset.samples import Sample, records_at, samples_at
 from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import schema_json
-from recordsmith.schema.record import FEATURE_KINDS
 from recordsmith.schema.records import Record
 from recordsmith.text import redacted
 from recordsmith.verifying.evidence import Evidence
@@ -47,7 +46,7 @@ def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
     described = schema_json(schema, _typical_record(evidence, options))
     if described["image"] and evidence.dtypes:
         described["image"]["dtype"] = evidence.dtypes.most_common(1)[0][0]
-    own = {name: {"kind": kind} for name, kind in FEATURE_KINDS.items()}
+    own = {name: {"kind": kind} for name, kind in schema.stored.kinds.items()}
     first = evidence.places(*range(min(_SAMPLES, evidence.records)))
     return {
         "files": [

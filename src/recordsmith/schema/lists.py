@@ -1,0 +1,84 @@
+"""One feature of many records that are yet to be written: a list of values for each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from recordsmith.images.types import Array
+from recordsmith.tfrecord import wire
+from recordsmith.tfrecord.example import Kind
+
+_DTYPES: dict[Kind, Any] = {"int64": np.int64, "float": np.float32, "bytes": object}
+
+
+@dataclass(frozen=True)
+class Lists:
+    kind: Kind
+    values: Array
+    """Of all the records, one after another."""
+    bounds: Array
+    """Where each record's values begin, and where the last one's end."""
+
+    @classmethod
+    def of(cls, kind: Kind, rows: Sequence[Sequence[Any]]) -> "Lists":
+        """An empty row is how a record says that it has no value."""
+        return cls.of_lengths(kind, [*chain.from_iterable(rows)], [*map(len, rows)])
+
+    @classmethod
+    def of_lengths(cls, kind: Kind, values: Any, lengths: Any) -> "Lists":
+        bounds = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        return cls(kind, np.asarray(values, _DTYPES[kind]), bounds)
+
+    @classmethod
+    def empty(cls, kind: Kind, count: int) -> "Lists":
+        return cls.of_lengths(kind, [], np.zeros(count))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Lists"]) -> "Lists":
+        values = np.concatenate([part.values for part in parts])
+        return cls.of_lengths(parts[0].kind, values, np.concatenate([p.lengths for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.bounds)
+
+    @property
+    def owners(self) -> Array:
+        """The number of each value's record."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def take(self, numbers: Array) -> "Lists":
+        starts = self.bounds[numbers]
+        lengths = self.bounds[numbers + 1] - starts
+        places = np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+        return self.of_lengths(self.kind, self.values[places], lengths)
+
+    def where(self, is_kept: Array) -> "Lists":
+        """With only some of the values."""
+        lengths = np.bincount(self.owners[is_kept], minlength=len(self))
+        return self.of_lengths(self.kind, self.values[is_kept], lengths)
+
+    def with_values(self, values: Array) -> "Lists":
+        return replace(self, values=values)
+
+    def rows(self) -> Iterator[list[Any]]:
+        values = self.values.tolist()
+        return (values[start:end] for start, end in pairwise(self.bounds.tolist()))
+
+    def encoded(self, key: str) -> list[bytes]:
+        """Each record's feature, as it lies within an Example."""
+        return [wire.feature(key, self.kind, row) for row in self.rows()]
+
+    def contents(self) -> Iterable[bytes]:
+        """For a digest."""
+        yield self.kind.encode() + self.bounds.astype("<i8").tobytes()
+        if self.kind == "bytes":
+            yield from (b"%d:%b" % (len(value), value) for value in self.values)
+        else:
+            yield self.values.astype(self.values.dtype.newbyteorder("<")).tobytes()
