@@ -247,3 +247,16 @@ def test_any_batch_reads_back_and_a_cut_one_does_not(labels, has_coarse, cut):
     assert (pixels.tobytes(), read_labels) == (images.tobytes(), labels)
     with pytest.raises(DataError):
         read({"a.bin": content[:-cut], "b.bin": content})
+
+
+@pytest.mark.parametrize("options", [(), ("--encoding", "png")])
+def test_transpose_swaps_rows_and_columns(options):
+    put("idx/images", IDX_IMAGES), put("idx/labels", IDX_LABELS), put("a.bin", BATCH)
+    check(pack("idx", "--transpose", *options)[1], "images", DIGITS.swapaxes(1, 2))
+    check(pack("a.bin", "--transpose", *options)[1], "a.bin", IMAGES.swapaxes(1, 2))
+
+
+def test_a_transposed_pack_is_another_dataset(tree):
+    pack(put("a.bin", BATCH))
+    assert "--overwrite" in refusal("a.bin", "--transpose")
+    assert "--transpose is for bare pixels" in refusal("images", "--transpose", code=2)

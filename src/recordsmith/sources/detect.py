@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources import formats
+from recordsmith.sources.items import RowItems
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.opening import open_tree
 from recordsmith.sources.walk import Walk
@@ -29,8 +30,16 @@ def open_source(location: str, options: SourceOptions) -> Source:
         )
     if options.stack_channels and not kind.has_image_files:
         raise UsageError("--stack-channels is for image files")
+    if options.transpose:
+        source = _transposed(source, location)
     detail = ", ".join(filter(None, [source.detail, *texts.notes]))
     return replace(source, detail=detail, warnings=(*texts.doubts, *source.warnings))
+
+
+def _transposed(source: Source, location: str) -> Source:
+    if not isinstance(source.items, RowItems):
+        raise UsageError(f"--transpose is for bare pixels, as in IDX files; {location} has none")
+    return replace(source, items=source.items.transposed())
 
 
 def _read(location: str, options: SourceOptions) -> Source:

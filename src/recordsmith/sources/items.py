@@ -168,6 +168,8 @@ class RowItems:
     """Counted through all the files."""
     shape: Shape
     is_planar: bool
+    is_transposed: bool = False
+    """Whether the files hold each image column by column. `shape` is that of the result."""
 
     @classmethod
     def of(cls, files: list[RowFile], shape: Shape, *, is_planar: bool) -> "RowItems":
@@ -178,6 +180,10 @@ class RowItems:
 
     def take(self, numbers: Numbers) -> "RowItems":
         return replace(self, numbers=self.numbers[numbers])
+
+    def transposed(self) -> "RowItems":
+        height, width, channels = self.shape
+        return replace(self, shape=(width, height, channels), is_transposed=not self.is_transposed)
 
     def sources(self) -> list[bytes]:
         names = [to_bytes(file.name) for file in self.files]
@@ -190,12 +196,14 @@ class RowItems:
 
     def listing(self) -> Iterator[bytes]:
         yield ascii(([(file.name, file.rows) for file in self.files], self.shape)).encode()
+        if self.is_transposed:
+            yield b"transposed"
         if not np.array_equal(self.numbers, np.arange(sum(file.rows for file in self.files))):
             yield self.numbers.astype("<i8").tobytes()
 
     def stamps(self) -> bytes:
         files = [(file.name, file.stamp, file.stride, file.rows) for file in self.files]
-        return ascii((files, self.shape)).encode() + self.numbers.tobytes()
+        return ascii((files, self.shape, self.is_transposed)).encode() + self.numbers.tobytes()
 
     def is_jpeg_or_png(self) -> bool:
         return False
@@ -223,6 +231,8 @@ class RowItems:
         return contents, (store_picture(picture, settings) for picture in pictures)
 
     def images(self, contents: list[bytes]) -> Array:
+        if self.is_transposed:
+            return np.ascontiguousarray(self.transposed().images(contents).swapaxes(1, 2))
         values = np.frombuffer(b"".join(contents), np.uint8)
         if not self.is_planar:
             return values.reshape(-1, *self.shape)

@@ -30,6 +30,7 @@ from recordsmith.tfrecord.compression import GZIP_MAGIC, Inflater
 _HEAD_BYTES = 2048
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _ROLE_WORDS = r"images?|imgs?|labels?|lbls?|idx\d|u?byte|int|\.gz$|[-_. ]"
+_ON_THEIR_SIDE = "EMNIST stores its images transposed; give --transpose to have them upright"
 _AGAIN = "Download or write it again."
 
 
@@ -131,7 +132,7 @@ def _read_pairs(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Sou
         )
     numbers, table = relabelled(np.concatenate(stored), None, options, tree.location)
     is_emnist = any("emnist" in images.file.name.lower() for images, _ in pairs)
-    notes = ("EMNIST stores its images transposed; they are packed as stored",) * is_emnist
+    notes = (_ON_THEIR_SIDE,) if is_emnist and not options.transpose else ()
     return Source(
         format="idx",
         items=RowItems.of(rows, shape, is_planar=False),
