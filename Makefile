@@ -2,11 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 DEMO_VENV ?= .venv-demo
+PEERS_VENV ?= .venv-peers
 DEMO := build/demo
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCES := pyproject.toml constraints.txt
 
-.PHONY: demo test lint format check-install bench bench-growth bench-look-alikes fuzz clean
+.PHONY: demo test test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
 
 # Pack, inspect and verify a drawn sample, or IMAGES=folder. Installs no TensorFlow.
 demo: $(DEMO_VENV)/.installed
@@ -21,6 +22,10 @@ endif
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+# With PyTorch, Grain and `tfrecord`, which cannot share a process with TensorFlow.
+test-peers: $(PEERS_VENV)/.installed
+	$(PEERS_VENV)/bin/python -m pytest tests/test_peers.py $(ARGS)
 
 lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .
@@ -50,11 +55,16 @@ fuzz: $(VENV)/.test
 	$(VENV)/bin/python -m tests.fuzz $(ARGS)
 
 clean:
-	rm -rf build dist $(VENV) $(DEMO_VENV)
+	rm -rf build dist $(VENV) $(DEMO_VENV) $(PEERS_VENV)
 
 $(DEMO_VENV)/.installed: $(SOURCES)
 	$(PYTHON) -m venv $(DEMO_VENV)
 	$(DEMO_VENV)/bin/python $(INSTALL) --editable .
+	touch $@
+
+$(PEERS_VENV)/.installed: $(SOURCES)
+	$(PYTHON) -m venv $(PEERS_VENV)
+	$(PEERS_VENV)/bin/python $(INSTALL) --editable '.[peers]'
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(SOURCES)

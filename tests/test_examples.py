@@ -1,9 +1,7 @@
 """Each example runs as it is, on small data."""
 
-import importlib.util
 import re
 import runpy
-import subprocess
 import sys
 
 import numpy as np
@@ -56,11 +54,3 @@ def test_fashion_mnist(run_example):
 def test_folders_to_prediction(run_example, tree):
     lines = run_example("train_and_predict.py", "images", "out.tfrecords", "images/cat/0.png", "1")
     assert re.fullmatch(r"images/cat/0.png: (cat|dog) \(\d+%\)", lines[-1])
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
-def test_pytorch(tree):
-    script = PROJECT / "examples" / "train_pytorch.py"
-    command = [sys.executable, script, "images", "out.tfrecords", "2"]
-    printed = subprocess.check_output(command, text=True, timeout=120)
-    assert re.fullmatch(r"(epoch \d: \d+ of 12 right\n){2}", printed)

@@ -1,6 +1,5 @@
 """`recordsmith.Dataset`."""
 
-import importlib.util
 import multiprocessing
 import os
 import pickle
@@ -201,24 +200,6 @@ with multiprocessing.get_context("fork").Pool(3) as pool:
     print(pool.map(label, [*range(20)] * 5, 1), "tensorflow" in sys.modules)
 """)
     assert printed == f"{labels * 5} False\n"
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
-@pytest.mark.parametrize(
-    "start", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})
-)
-def test_a_pytorch_data_loader_with_workers(tree, start):
-    images, labels = packed(shards=3)
-    printed = python(f"""
-import numpy, torch, recordsmith
-data = recordsmith.Dataset({OUT!r}, layout="CHW", normalize="unit")
-loader = torch.utils.data.DataLoader(data, 5, num_workers=2, multiprocessing_context={start!r})
-images, labels = map(torch.cat, zip(*loader))
-numpy.save("images.npy", images.numpy())
-print(labels.tolist(), labels.dtype)
-""")
-    assert printed == f"{labels} torch.int64\n"
-    assert_same(np.load("images.npy"), np.float32(images).transpose(0, 3, 1, 2) / 255)
 
 
 def test_another_splits_images_do_not_matter():

@@ -1,9 +1,6 @@
 """The files for other readers: TFDS metadata and DALI indexes."""
 
-import importlib.util
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -183,17 +180,3 @@ def test_verify_catches_a_wrong_index(tree, spoil):
     report = recordsmith.verify(OUT)
     assert rules(report, "error")
     assert any(index.name in f"{one.file} {one.message}" for one in report.findings)
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("tfrecord"), reason="tfrecord is not installed")
-def test_the_tfrecord_package_seeks_by_the_index():
-    make_mixed_tree()
-    recordsmith.pack("images", OUT, dali_index=True)
-    # Apart, since that package and TensorFlow cannot be imported in one process.
-    code = f"""
-from tfrecord.reader import tfrecord_loader
-for record in tfrecord_loader({OUT!r}, "out.index/{OUT}.idx", shard=(1, 2)):
-    print(record["label"][0], bytes(record["image_raw"]).hex())
-"""
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120)
-    assert printed.splitlines() == [f"{r['label']} {r['image_raw'].hex()}" for r in records()[2:]]
