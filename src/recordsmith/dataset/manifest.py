@@ -204,6 +204,7 @@ def _schema(row: dict[str, Any]) -> StoredSchema:
         target_names=tuple(_typed(name, str) for name in _typed(row["target_names"], list)),
         features=_typed(row["features"], dict),
         reading=_typed(row["reading"], dict),
+        scalars=tuple(_typed(key, str) for key in _typed(row.get("scalars", []), list)),
     )
     _require(schema.task in TASKS, f"its task {schema.task!r:.40} is unknown")
     _require(schema.preset in KEYS, f"its keys {schema.preset!r:.40} are unknown")

@@ -8,7 +8,8 @@ from recordsmith.sources.source import Source
 
 def stored_schema(source: Source) -> StoredSchema:
     kinds = {key: lists.kind for key, lists in source.features.items()}
-    schema = StoredSchema(source.task, "recordsmith", source.target_names, kinds)
+    scalars = tuple(key for key, lists in source.features.items() if (lists.lengths <= 1).all())
+    schema = StoredSchema(source.task, "recordsmith", source.target_names, kinds, scalars=scalars)
     if taken := [key for key in kinds if key in schema.own_kinds]:
         raise UsageError(
             f"--keep-columns: every record has a feature '{taken[0]}' of its own",

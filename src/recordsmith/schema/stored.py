@@ -58,6 +58,8 @@ class StoredSchema(NamedTuple):
     """Those beside the image and the target, such as the kept columns of a table."""
     reading: Mapping[str, Any] = {}
     """Where other people's records were copied: the `ReadOptions` that they need."""
+    scalars: tuple[str, ...] = ()
+    """The `features` that no record has several values of. It saves the loaders a pass."""
 
     @property
     def keys(self) -> Keys:
