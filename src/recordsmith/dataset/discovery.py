@@ -4,7 +4,8 @@ import fnmatch
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from recordsmith import storage
 from recordsmith.dataset import loose_files
@@ -18,8 +19,9 @@ from recordsmith.text import listed
 
 def discover(datasets: Datasets) -> list[DatasetFiles]:
     """One for each manifest, and one for all the files that have none. Never empty."""
-    paths = [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets) or ["."]
-    locations = [storage.locate(path) for path in paths]
+    is_one = isinstance(datasets, str | os.PathLike) or not isinstance(datasets, Iterable)
+    paths: Any = [datasets] if is_one else datasets
+    locations = [storage.locate(path) for path in list(paths) or ["."]]
     search, on_web = _Search(), {}
     if urls := list(filter(storage.is_web, locations)):
         from recordsmith.dataset.web_folder import web_folders  # urllib is slow to import.

@@ -3,8 +3,8 @@
 import operator
 import os
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, SupportsIndex
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from recordsmith.errors import UsageError
 
@@ -95,15 +95,29 @@ def parse_names(option: str, value: object) -> tuple[str, ...]:
 
 
 def check_choice(option: str, value: object, choices: Sequence[object]) -> None:
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:
         raise UsageError(f"{option} is one of {', '.join(map(str, choices))}; not {value!r}")
+
+
+def check_flag(option: str, value: object) -> None:
+    """Text such as "false" would count as true."""
+    if not isinstance(value, Hashable) or value not in (True, False, None):
+        raise UsageError(f"{option} is True or False, not {value!r}")
+
+
+def check_text(option: str, value: object) -> None:
+    if not isinstance(value, str | None):
+        raise UsageError(f"{option} takes a name, not {value!r}")
 
 
 def check_whole(option: str, value: object, least: int = 1, most: int = 2**63 - 1) -> None:
     """Refuse anything but None or a whole number in the range."""
     if value is None:
         return
-    is_whole = isinstance(value, SupportsIndex) and not isinstance(value, bool)
-    if not (is_whole and least <= operator.index(value) <= most):  # type: ignore[arg-type]
+    try:
+        is_in_range = least <= operator.index(value) <= most  # type: ignore[arg-type]
+    except TypeError:
+        is_in_range = False
+    if isinstance(value, bool) or not is_in_range:
         wanted = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most}"
         raise UsageError(f"{option} takes a whole number {wanted}, not {value!r}")

@@ -6,7 +6,7 @@ Only their subclasses are shown or compared, and each generated method costs sta
 from dataclasses import dataclass
 
 from recordsmith import options
-from recordsmith.options import Progress, Shape, check_choice, check_whole
+from recordsmith.options import Progress, Shape, check_choice, check_flag, check_text, check_whole
 
 
 class Options:
@@ -64,7 +64,12 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("--dtype", self.dtype or "uint8", options.STORED_DTYPES)
+        check_text("--image-key", self.image_key)
+        check_text("--label-key", self.label_key)
+        if self.dtype is not None:
+            check_choice("--dtype", self.dtype, options.STORED_DTYPES)
+        check_flag("--channels-first", self.channels_first)
+        check_flag("--bgr", self.bgr)
         _ = self.given_shape
 
     @property

@@ -102,9 +102,11 @@ _BUILT_IN = (*_MOVING, Brightness, Contrast)
 
 
 def parse_augment(augment: Any) -> Sequence[Part]:
-    if augment == "cifar":
+    if isinstance(augment, str) and augment == "cifar":
         return RandomCrop(4), Flip(), Brightness(63), Contrast(0.2, 1.8)
-    parts = [augment] if callable(augment) else augment or ()
+    parts = (
+        [augment] if callable(augment) else () if augment is None or augment is False else augment
+    )
     if not isinstance(parts, Sequence) or not all(map(_is_part, parts)):
         wanted = '"cifar", or a list of parts: Flip() and the like, or functions of (images, seed)'
         raise UsageError(f"augment is {wanted}; not {augment!r}")
