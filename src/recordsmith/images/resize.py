@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recordsmith.images.geometry import scaled_size
 from recordsmith.images.types import Array
 
 Size = tuple[int, int]
@@ -18,6 +19,11 @@ _FILTER_REACH = 4
 """No filter looks further, in pixels of a picture that it enlarges."""
 
 _per_thread = threading.local()
+
+
+def fitted(pixels: Array, size: Size, fit: str, filter: str) -> Array:
+    scaled = scaled_size(pixels.shape[0], pixels.shape[1], size, fit)
+    return cropped_or_padded(resized_for_crop(pixels, scaled, size, filter, None), size)
 
 
 def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None) -> Array:
@@ -110,7 +116,8 @@ def cropped_or_padded(pixels: Array, size: Size) -> Array:
 
 def _like(original: Array, values: Array) -> Array:
     if original.dtype.kind != "f":
-        values = np.rint(values).clip(0, np.iinfo(original.dtype).max)
+        limits = np.iinfo(original.dtype)
+        values = np.rint(values).clip(limits.min, limits.max)
     return values.astype(original.dtype)
 
 

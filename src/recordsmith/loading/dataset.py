@@ -2,21 +2,23 @@
 
 import operator
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import damaged, place_in
 from recordsmith.dataset.usable import UsableRecord, usable_records
-from recordsmith.errors import machine_errors
+from recordsmith.errors import UsageError, machine_errors
 from recordsmith.images import convert
+from recordsmith.images.resize import fitted
 from recordsmith.images.types import Array, BadImage
-from recordsmith.loading.normalize import LoaderOptions, laid_out, normalized, parse_normalize
+from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
+from recordsmith.loading.options import ImageOptions, RecordOptions
 from recordsmith.loading.random_access import OpenShard
 from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import ANY_SIZE, read_split_info
@@ -33,8 +35,13 @@ _OUTLINES_REMEMBERED = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True)
-class DatasetOptions(LoaderOptions):
-    split: str | None = None
+class DatasetOptions(RecordOptions, ImageOptions):
+    transform: Callable[[Array], Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.transform is None or callable(self.transform)):
+            raise UsageError(f"transform is a function of one image, not {self.transform!r}")
 
 
 class Dataset:
@@ -47,10 +54,11 @@ class Dataset:
     @with_keywords(DatasetOptions)
     def __init__(self, dataset: Datasets, options: DatasetOptions) -> None:
         with machine_errors():
-            info = read_split_info(discover_one(dataset), options.split, options)
+            info = read_split_info(discover_one(dataset), options.splits, options)
             paths = [file.path for file in info.files]
             entries = storage.store_for(paths[0]).each(storage.info, paths)
-        self._info, self._image, self._layout = info, info.image, options.layout
+        self._info, self._image, self._options = info, info.image, options
+        self._size = options.sides
         self._normalize = parse_normalize(options.normalize, info.channels)
         self._table = ClassTable(info.classes)
         self._numbers = self._table.numbers(())
@@ -68,7 +76,8 @@ class Dataset:
         return self._starts[-1]
 
     def __repr__(self) -> str:
-        return f"<recordsmith.Dataset {self._info.split!r}: {len(self):,} records>"
+        splits = ", ".join(map(repr, self._info.splits))
+        return f"<recordsmith.Dataset {splits}: {len(self):,} records>"
 
     def __iter__(self) -> Iterator[tuple[Array, int]]:
         with machine_errors():
@@ -114,8 +123,14 @@ class Dataset:
         except (RecordFault, BadImage) as fault:
             raise damaged(place_in(*where), str(fault)) from fault
         number = self._numbers[label] if isinstance(label, str) else label
-        image = laid_out(normalized(pixels, self._normalize), self._layout)
-        return image, UNLABELLED if number is None else number
+        return self._prepared(pixels), UNLABELLED if number is None else number
+
+    def _prepared(self, pixels: Array) -> Any:
+        options = self._options
+        if self._size:
+            pixels = fitted(pixels, self._size, options.fit, options.filter)
+        image = laid_out(normalized(pixels, self._normalize), options.layout)
+        return image if options.transform is None else options.transform(image)
 
 
 def _with_channels(pixels: Array, channels: int) -> Array:

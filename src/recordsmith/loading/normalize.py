@@ -1,8 +1,7 @@
-"""The options that every loader has, and their NumPy side."""
+"""The options `normalize` and `layout`, and their NumPy side."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -10,24 +9,10 @@ import numpy as np
 from recordsmith.errors import UsageError
 from recordsmith.images.convert import full_scale
 from recordsmith.images.types import Array
-from recordsmith.options import check_choice
-from recordsmith.options.shared import ReadOptions
 
 Channelwise = float | Sequence[float]
 Normalize = Literal["unit", "per-image"] | tuple[Channelwise, Channelwise] | None
 Parsed = Literal["unit", "per-image"] | tuple[tuple[float, ...], tuple[float, ...]] | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoaderOptions(ReadOptions):
-    """What every loader takes. docs/training.md describes each."""
-
-    normalize: Normalize = None
-    layout: Literal["HWC", "CHW"] = "HWC"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("layout", self.layout, ("HWC", "CHW"))
 
 
 def parse_normalize(normalize: Any, channels: int) -> Parsed:

@@ -1,5 +1,6 @@
 """What a loader must know of a split before its first batch: counts, shape, type and classes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recordsmith import storage
@@ -8,7 +9,7 @@ from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Shard
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import require_image, usable_records
-from recordsmith.errors import DataError
+from recordsmith.errors import DataError, UsageError
 from recordsmith.loading.contents import Contents
 from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions
@@ -16,6 +17,7 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.records import labels_in
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.text import listed
 
 ANY_SIZE = 2**62
 """The loaders set no limit on a record: limits are for `pack` and `verify` to enforce."""
@@ -25,7 +27,6 @@ _MOST_CLASSES = 10_000_000
 @dataclass(frozen=True, kw_only=True)
 class SplitInfo:
     name: str
-    split: str
     files: tuple[RecordFile, ...]
     """Each is `listed`: by the manifest, or as it was found when it was read."""
     compressions: tuple[str, ...]
@@ -33,6 +34,10 @@ class SplitInfo:
     shape: OpenShape
     dtype: str
     classes: dict[int, str]
+
+    @property
+    def splits(self) -> list[str]:
+        return list(dict.fromkeys(file.split for file in self.files))
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -65,16 +70,19 @@ class SplitInfo:
         return [self.classes.get(label, str(label)) for label in range(self.depth)]
 
 
-def read_split_info(dataset: DatasetFiles, split: str | None, options: ReadOptions) -> SplitInfo:
+def read_split_info(
+    dataset: DatasetFiles, splits: Sequence[str | None], options: ReadOptions
+) -> SplitInfo:
     """From the manifest; other people's records are read once for it."""
     dataset.require_whole()
-    files = dataset.files_of(split)
+    files = [file for split in splits for file in dataset.files_of(split)]
+    if len(set(files)) < len(files):
+        raise UsageError(f"split names one split twice: {listed(splits)}")
     schema, manifest = find_schema(dataset, options), dataset.manifest
     if not (manifest and schema.image and schema.image.promise):
         return _by_reading(dataset, files, schema)
     return SplitInfo(
         name=dataset.name,
-        split=files[0].split,
         files=tuple(file.absolute() for file in files),
         compressions=(manifest.compression,) * len(files),
         schema=schema,
@@ -92,16 +100,16 @@ def _by_reading(dataset: DatasetFiles, files: list[RecordFile], schema: Schema) 
         )
     table, contents = ClassTable(dataset.classes), Contents(schema, dataset.name)
     readers = [_read(file, table, contents) for file in files]
+    splits = dict.fromkeys(file.split for file in files)
     if contents.dtype is None:
-        raise DataError(f"{dataset.name} has no records in {files[0].split}")
+        raise DataError(f"{dataset.name} has no records in {listed(splits)}")
     shape, dtype = contents.shape(), contents.dtype
     if schema.label and not table.names:  # All splits must agree on the labels.
-        others = (file for file in dataset.files if file.split != files[0].split)
+        others = (file for file in dataset.files if file.split not in splits)
         blocks = (block for file in others for block in FileReader(file).sound_blocks())
         contents.labels |= labels_in(blocks, schema)
     return SplitInfo(
         name=dataset.name,
-        split=files[0].split,
         files=tuple(map(_as_read, readers)),
         compressions=tuple(reader.compression for reader in readers),
         schema=schema,
@@ -126,5 +134,5 @@ def _read(file: RecordFile, table: ClassTable, contents: Contents) -> FileReader
 
 def _as_read(reader: FileReader) -> RecordFile:
     file = reader.file
-    listed = Shard(storage.split(file.path)[1], reader.records, file.size, str(reader.sha256))
-    return file.absolute()._replace(listed=listed)
+    shard = Shard(storage.split(file.path)[1], reader.records, file.size, str(reader.sha256))
+    return file.absolute()._replace(listed=shard)

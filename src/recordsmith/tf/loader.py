@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.errors import UsageError, machine_errors
+from recordsmith.loading.options import RecordOptions
 from recordsmith.loading.split_info import SplitInfo, read_split_info
-from recordsmith.options import Datasets, check_whole
+from recordsmith.options import Datasets, check_flag, check_whole
 from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.tf.augment import Part, augmented, parse_augment
 from recordsmith.tf.distributing import cluster_seed, with_length
@@ -24,8 +25,7 @@ _GROUP_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoadOptions(StepOptions):
-    split: str | None = None
+class LoadOptions(RecordOptions, StepOptions):
     batch_size: int | None = None
     shuffle: bool = False
     shuffle_buffer: int | None = None
@@ -42,18 +42,20 @@ class LoadOptions(StepOptions):
         check_whole("shuffle_buffer", self.shuffle_buffer)
         check_whole("epochs", self.epochs)
         check_whole("seed", self.seed, 0)
+        for flag in "shuffle", "drop_remainder", "one_hot":
+            check_flag(flag, getattr(self, flag))
 
 
 @with_dataset_keywords(LoadOptions)
 def load(dataset: Datasets, options: LoadOptions) -> Any:
-    """One split as a `tf.data.Dataset` of (images, labels), with static shapes and cardinality.
+    """A `tf.data.Dataset` of (images, targets), with static shapes and cardinality.
 
     Each image is decoded, cropped by `central_crop`, resized to `size`, augmented, normalized and
     laid out, in that order. `shard=(index, count)` gives one worker its share, and `epochs=None`
     repeats for ever. docs/training.md describes every option.
     """
     with machine_errors():
-        info = read_split_info(discover_one(dataset), options.split, options)
+        info = read_split_info(discover_one(dataset), options.splits, options)
     shuffle, seed, shard = options.shuffle, options.seed, options.shard
     if seed is None and shuffle and shard is None:
         seed = cluster_seed()
@@ -127,7 +129,7 @@ def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remain
 def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
     if shard is None:
         return 0, 1
-    if not isinstance(shard, Sequence) or len(shard) != 2 or None in shard:
+    if not isinstance(shard, Sequence) or len(shard) != 2 or any(one is None for one in shard):
         raise UsageError(f"shard is (index, count), with the index counted from 0; not {shard!r}")
     index, count = shard
     check_whole("the count in shard=(index, count)", count)

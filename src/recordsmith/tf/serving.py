@@ -80,7 +80,7 @@ def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
 
 def _foreign_settings(dataset: DatasetFiles, options: ReadOptions) -> ImageSettings:
     """Of what other writers did to their images, only the channels and the type can be seen."""
-    info = read_split_info(dataset, next(iter(dataset.splits), None), options)
+    info = read_split_info(dataset, dataset.splits[:1] or [None], options)
     return ImageSettings(
         channels=info.channels,
         dtype=info.dtype if info.dtype in PACKED_DTYPES else "float32",
@@ -93,7 +93,7 @@ def _store(image: Any, settings: ImageSettings) -> EncodedImage:
     files = [image] if isinstance(image, _FILE_TYPES) else image
     try:
         if not (isinstance(files, list | tuple) and all(isinstance(f, _FILE_TYPES) for f in files)):
-            return store_picture(_as_picture(np.asarray(image), settings), settings)
+            return store_picture(_as_picture(image, settings), settings)
         if len(files) != (len(settings.stack_channels) or 1):
             wanted = ", ".join(settings.stack_channels) or "the whole image"
             raise UsageError(f"this dataset needs one file for each of: {wanted}")
@@ -112,7 +112,13 @@ def _content(file: File) -> bytes:
         raise UsageError(f"{os.fspath(file)} does not exist") from None
 
 
-def _as_picture(array: Array, settings: ImageSettings) -> DecodedImage:
+def _as_picture(image: Any, settings: ImageSettings) -> DecodedImage:
+    try:
+        array = np.asarray(image)
+    except ValueError:
+        raise UsageError(
+            f"image is a path, a file's bytes or an array; not {image!r:.60}"
+        ) from None
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.dtype.kind == "f" and settings.dtype == "float32":
         pixels = pixels.astype(np.float32)

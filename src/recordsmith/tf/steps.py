@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from recordsmith.errors import UsageError
 from recordsmith.images.geometry import scaled_size
-from recordsmith.loading.normalize import LoaderOptions, parse_normalize
-from recordsmith.options import FILTERS, FITS, check_choice, parse_size
+from recordsmith.loading.normalize import parse_normalize
+from recordsmith.loading.options import ImageOptions
 from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
 _FULL_SCALE = {"uint8": 255.0, "uint16": 65535.0}
@@ -18,24 +18,14 @@ _MOST_CROPS = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class StepOptions(LoaderOptions):
-    size: int | tuple[int, int] | None = None
-    fit: str = "stretch"
-    filter: str = "bilinear"
+class StepOptions(ImageOptions):
     central_crop: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("fit", self.fit, FITS)
-        check_choice("filter", self.filter, FILTERS)
-        if self.fit != "stretch" and self.size is None:
-            raise UsageError(f"fit={self.fit!r} needs a size")
 
 
 class Steps:
     def __init__(self, options: StepOptions, channels: int, dtype: str) -> None:
         self.fit, self.filter, self.layout = options.fit, options.filter, options.layout
-        self.size = None if options.size is None else parse_size("size", options.size)
+        self.size = options.sides
         crop = options.central_crop
         self.central_crop = None if crop is None else _parse_fraction(crop)
         self.normalize = parse_normalize(options.normalize, channels)

@@ -1,0 +1,59 @@
+"""The options that the loaders share. docs/training.md describes each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+from recordsmith.errors import UsageError
+from recordsmith.loading.normalize import Normalize
+from recordsmith.options import FILTERS, FITS, check_choice, parse_size
+from recordsmith.options.shared import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageOptions(ReadOptions):
+    """What happens to an image after decoding."""
+
+    normalize: Normalize = None
+    layout: Literal["HWC", "CHW"] = "HWC"
+    size: int | tuple[int, int] | None = None
+    fit: str = "stretch"
+    filter: str = "bilinear"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("layout", self.layout, ("HWC", "CHW"))
+        check_choice("fit", self.fit, FITS)
+        check_choice("filter", self.filter, FILTERS)
+        if self.sides is None and self.fit != "stretch":
+            raise UsageError(f"fit={self.fit!r} needs a size")
+
+    @property
+    def sides(self) -> tuple[int, int] | None:
+        return None if self.size is None else parse_size("size", self.size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordOptions(ReadOptions):
+    """Which records are read, and what of them beside the image and the target."""
+
+    split: str | int | Sequence[str | int] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.splits
+
+    @property
+    def splits(self) -> list[str | None]:
+        """None stands for train, or the only split."""
+        if self.split is None:
+            return [None]
+        names = self.split if isinstance(self.split, list | tuple | range) else [self.split]
+        if not names or not all(map(_is_split_name, names)):
+            raise UsageError(f"split takes a name or a list of names, not {self.split!r}")
+        return [*map(str, names)]
+
+
+def _is_split_name(name: object) -> bool:
+    return isinstance(name, str | Integral) and not isinstance(name, bool)
