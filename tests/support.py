@@ -153,15 +153,27 @@ def _parts(message):
         yield tag[0] >> 3, stream.read(_read_varint(stream))
 
 
+def _values(kind, contents):
+    if kind == 1:
+        return contents
+    packed = b"".join(contents)
+    if kind == 2:
+        return np.frombuffer(packed, "<f4").tolist()
+    stream, numbers = io.BytesIO(packed), []
+    while stream.tell() < len(packed):
+        numbers.append(_read_varint(stream))
+    return [number - (number >> 63 << 64) for number in numbers]
+
+
 def parse_record(payload):
     """One of our records, as a dict with the decoded `image` added."""
     record = {}
     for _, entry in _parts(dict(_parts(payload))[1]):
         (_, key), (_, value) = _parts(entry)
         ((kind, values),) = _parts(value)
-        content = dict(_parts(values))[1]
-        number = _read_varint(io.BytesIO(content)) if kind == 3 else None
-        record[key.decode()] = content if number is None else number - (number >> 63 << 64)
+        found = _values(kind, [content for _, content in _parts(values)])
+        is_list = len(found) != 1 or key in (b"labels", b"target")
+        record[key.decode()] = found if is_list else found[0]
     record["source"], record["format"] = os.fsdecode(record["source"]), record["format"].decode()
     if record["format"] in ("jpeg", "png"):
         record["image"] = np.atleast_3d(np.asarray(Image.open(io.BytesIO(record["image_raw"]))))

@@ -8,7 +8,7 @@ def pack(source, *options):
     assert outcome.code == 0, outcome.err
     names = {row["label"]: row["name"] for row in outcome.json["classes"]}
     found = {
-        record["source"]: record | {"split": split, "name": names.get(record["label"])}
+        record["source"]: record | {"split": split, "name": names.get(record.get("label"))}
         for split, facts in outcome.json["splits"].items()
         for shard in facts["shards"]
         for record in records(shard)

@@ -87,6 +87,9 @@ def result_of(
     enlarged = sum(receipt.stats.conversions[ENLARGED] for receipt in receipts)
     remarks = {"source": source.detail, "format": _format(plan)}
     remarks["groups"] = plan.groups.described() if plan.groups else ""
+    remarks["targets"] = listed(source.target_names, 10)
+    remarks["kept"] = listed((f"{key} ({one.kind})" for key, one in source.features.items()), 20)
+    remarks["dropped"] = listed(source.dropped_columns, 20)
     if hint := grouping_hint(source, plan.splits, plan.options):
         remarks["group hint"] = hint
     if None in manifest.shape and receipts:

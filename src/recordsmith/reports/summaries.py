@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from recordsmith.options import CLASSIFICATION
 from recordsmith.reports.text_table import table
 from recordsmith.sources.formats import TITLES
 from recordsmith.text import (
@@ -39,7 +40,11 @@ def packing(result: "PackResult") -> str:
     names = class_names(result.classes)
     rows = [
         ["source", ", ".join(filter(None, [TITLES[result.source_format], remarks["source"]]))],
-        ["classes", f"{len(result.classes):,}: {names}"],
+        ["task", "" if result.task == CLASSIFICATION else result.task],
+        ["classes", "" if remarks["targets"] else f"{len(result.classes):,}: {names}"],
+        ["targets", remarks["targets"]],
+        ["kept columns", remarks["kept"]],
+        ["dropped columns", remarks["dropped"]],
         *([name, _split(*split)] for name, split in result.splits.items()),
         ["groups", remarks["groups"]],
         ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],

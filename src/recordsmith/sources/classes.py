@@ -82,6 +82,11 @@ def _read_classes(
     return classes_in(options.texts.decode(storage.read(path), path), path, known, stored)
 
 
+def listed_names(options: SourceOptions) -> set[str]:
+    """Those in the file of --classes, if there is one."""
+    return set(_read_classes(options.classes, options, ()).values()) if options.classes else set()
+
+
 def classes_in(
     text: str, where: str, known: Collection[str] = (), stored: Collection[int] = ()
 ) -> dict[int, str]:

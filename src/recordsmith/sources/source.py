@@ -69,6 +69,8 @@ class Source:
     """To be stored beside the image, under these keys."""
     columns: dict[str, Array] = field(default_factory=dict)
     """Each item's text in the columns of a table that were asked for, or are named like groups."""
+    dropped_columns: tuple[str, ...] = ()
+    """Those of a table that no record holds."""
     rejected: tuple[Skipped, ...] = ()
     """Images that are already known to be bad; they are not among the items."""
     left_out: tuple[Skipped, ...] = ()

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +12,21 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.schema.record import UNLABELLED
-from recordsmith.sources.classes import label_table
 from recordsmith.sources.formats.table.finder import Finder
-from recordsmith.sources.formats.table.labels import check_labels, several_labels, tidy_labels
+from recordsmith.sources.formats.table.labels import RowTargets, read_targets
 from recordsmith.sources.formats.table.text import (
     BadRow,
     Row,
     TableColumns,
     find_columns,
+    kept_columns,
     no_columns,
     other_columns,
     read_rows,
 )
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.storage import Entry
 from recordsmith.text import listed
@@ -35,7 +35,7 @@ UNLISTED = "images that the table does not list"
 
 
 class _Matched(NamedTuple):
-    rows: list[Row]
+    numbers: list[int]
     files: dict[str, list[Entry]]
     """Of each of the rows, by the item's name."""
     rejected: list[Skipped]
@@ -44,41 +44,46 @@ class _Matched(NamedTuple):
 def read_table(content: bytes, where: str, tree: Tree, base: str, options: SourceOptions) -> Source:
     """`base` is the folder in `tree` that the paths start from: '' or 'data/'."""
     text, columns = _header(content, where, options)
-    others = other_columns(columns, options.columns, where)
+    kept = kept_columns(columns, options)
+    others = other_columns(columns, (*options.columns, *kept), where)
     written = list(read_rows(text, columns, others.values(), where))
-    names = tidy_labels({row.label for row in written})
-    rows = [_tidied(row, names[row.label]) for row in written]
-    if not options.classes:  # Or else the user has said what the classes are.
-        check_labels(rows, columns.names[columns.label], where)
+    tidied = [_tidied(row, options.split) for row in written]
+    found = read_targets(tidied, [columns.names[n] for n in columns.labels], options, where)
     finder = Finder(tree, options)
-    matched = _match(rows, finder, finder.images_folder(rows, base, where), where)
+    matched = _match(found, finder, finder.images_folder(found.rows, base, where), where)
 
-    # Rows whose file is missing still name a class, so that skipping them shifts no label.
-    table = label_table({"": {r.label for r in rows if r.label and not r.complaint}}, options)
-    labels = {**table.labels, "": UNLABELLED}
-    files = Files.of([file for found in matched.files.values() for file in found])
+    rows = [found.rows[number] for number in matched.numbers]
+    targets = found.targets.take(np.array(matched.numbers, np.int64))
+    files = Files.of([file for entries in matched.files.values() for file in entries])
     depth = len(options.stack_channels)
-    splits = np.array([row.split for row in matched.rows], object)
+    splits = np.array([row.split for row in rows], object)
     unlisted = finder.pictures_beside(files.names) - len(files)
-    used = [columns.names[n] for n in (columns.path, columns.label, columns.split) if n is not None]
+    cells = {name: [row.others[n] for row in rows] for n, name in enumerate(others)}
     return Source(
         format="csv",
         items=FileItems(
             tree.reader, files, depth or 1, list(matched.files) if depth else None, base
         ),
-        labels=np.array([labels[row.label] for row in matched.rows], np.int64),
+        **targets.source_fields(),
         splits={s: np.flatnonzero(splits == s) for s in in_split_order(set(splits))},
-        classes=table.classes,
         input_bytes=int(files.facts[:, 0].sum()),
-        columns={
-            name: np.array([row.others[n] for row in matched.rows], object)
-            for n, name in enumerate(others)
-        },
+        features={name: kept_feature(cells[name]) for name in kept},
+        columns={name: np.array(column, object) for name, column in cells.items()},
         rejected=tuple(matched.rejected),
         passed_over={UNLISTED: unlisted} if unlisted > 0 else {},
-        warnings=(*table.warnings, *_merged_splits(written)),
-        detail=f"columns {listed(used)}",
+        warnings=(*targets.table.warnings, *_merged_splits(written)),
+        detail=f"columns {listed(columns.names[place] for place in _used(columns))}",
+        dropped_columns=_dropped(columns, (others[name] for name in kept)),
     )
+
+
+def _used(columns: TableColumns) -> list[int]:
+    return [place for place in (columns.path, *columns.labels, columns.split) if place is not None]
+
+
+def _dropped(columns: TableColumns, kept: Iterable[int]) -> tuple[str, ...]:
+    stored = {*_used(columns), *kept}
+    return tuple(name for place, name in enumerate(columns.names) if name and place not in stored)
 
 
 def _header(content: bytes, where: str, options: SourceOptions) -> tuple[str, TableColumns]:
@@ -93,20 +98,22 @@ def _header(content: bytes, where: str, options: SourceOptions) -> tuple[str, Ta
     raise no_columns(text, where, options)
 
 
-def _match(rows: Sequence[Row], finder: Finder, folder: str, where: str) -> _Matched:
-    labelled = {row.split for row in rows if row.label} | {TRAIN}
+def _match(found: RowTargets, finder: Finder, folder: str, where: str) -> _Matched:
     matched = _Matched([], {}, [])
-    first_rows: dict[str, Row] = {}
-    for row in rows:
+    first_rows: dict[str, int] = {}
+    for number, row in enumerate(found.rows):
         try:
-            _check_row(row, is_labelled=row.split in labelled)
+            _check_row(row)
+            found.check(number)
             name, files = finder.find(folder, row.path)
-            _check_once(first_rows.setdefault(name, row), row, where)
+            if (first := first_rows.setdefault(name, number)) != number:
+                found.check_same(first, number)
+                raise BadRow(f"is already on line {found.rows[first].line}")
         except BadRow as complaint:
             source = _without_root(row.path) or posixpath.basename(where)
             matched.rejected.append(Skipped(source, f"line {row.line}: {complaint}"))
         else:
-            matched.rows.append(row)
+            matched.numbers.append(number)
             matched.files[name] = files
     return matched
 
@@ -119,10 +126,10 @@ def _merged_splits(rows: Sequence[Row]) -> Iterator[str]:
             yield f"the table's {listed(alike)} are taken as one split, {split}"
 
 
-def _tidied(row: Row, label: str) -> Row:
+def _tidied(row: Row, given_split: str | None) -> Row:
     split = TRAIN if row.split is None else unicodedata.normalize("NFKC", row.split).lower()
-    split = usual_split(split.rstrip(".")) or split
-    return row._replace(path=row.path.replace("\\", "/"), label=label, split=split)
+    split = given_split or usual_split(split.rstrip(".")) or split
+    return row._replace(path=row.path.replace("\\", "/"), split=split)
 
 
 def _without_root(path: str) -> str:
@@ -130,19 +137,10 @@ def _without_root(path: str) -> str:
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path
 
 
-def _check_row(row: Row, *, is_labelled: bool) -> None:
+def _check_row(row: Row) -> None:
     if row.complaint:
-        raise BadRow(f"{row.complaint}; put quotes around a cell that holds the separator")
+        raise BadRow(row.complaint)
     if not row.path:
         raise BadRow("has no path")
     if not is_split_name(row.split or ""):
         raise BadRow(f"'{row.split}' is no name for a split" if row.split else "has no split")
-    if is_labelled and not row.label:
-        raise BadRow("has no label")
-
-
-def _check_once(first: Row, row: Row, where: str) -> None:
-    if first.label != row.label:
-        raise several_labels(where, row, f"line {first.line} gives it '{first.label}' too")
-    if first is not row:
-        raise BadRow(f"is already on line {first.line}")

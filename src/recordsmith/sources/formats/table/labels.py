@@ -1,89 +1,77 @@
-"""A label column's cells as class names, one for each image."""
+"""The targets of a table's rows."""
 
-import re
-from collections.abc import Collection, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from recordsmith.errors import DataError
-from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.table.text import Row
-
-_NO_LABEL = ("", "-1", "n/a", "#n/a", "nan", "null")
-_THOUSANDS = r"[1-9][0-9]{0,2}[.,]000"
-
-
-def tidy_labels(cells: Collection[str]) -> dict[str, str]:
-    """The class that each cell names, or ''. pandas writes 3.0 for 3 in a column with gaps."""
-    names = {c: nfc(c).replace("\xa0", " ") for c in cells if c.lower() not in _NO_LABEL}
-    has_decimals = _has_three_decimals(names)
-    for cell in names:
-        whole = re.fullmatch(r"([0-9]+)[.,]0+", cell)
-        if whole and (has_decimals or not re.fullmatch(_THOUSANDS, cell)):
-            names[cell] = whole[1]
-    return {cell: names.get(cell, "") for cell in cells}
+from recordsmith.options import CLASSIFICATION, MULTI_LABEL
+from recordsmith.sources.formats.table.text import BadRow, Row
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.targets import Origin, Targets, from_cells, unusable_rows
+from recordsmith.sources.targets.class_names import several_labels
+from recordsmith.text import listed
 
 
-def _has_three_decimals(labels: Collection[str]) -> bool:
-    """Whether the column shows that '1.000' is one, and not a thousand."""
-    endings = {label[-4:] for label in labels}
-    return endings == {".000"} or (endings == {",000"} and "0,000" in labels)
+class RowTargets(NamedTuple):
+    rows: Sequence[Row]
+    targets: Targets
+    origin: Origin
+    reasons: dict[int, str]
+    """Why each of these rows has no target that can be used."""
+
+    def check(self, number: int) -> None:
+        if number in self.reasons:
+            raise BadRow(self.reasons[number])
+
+    def check_same(self, first: int, number: int) -> None:
+        """Of two rows for one image."""
+        if self.targets.value(first) == self.targets.value(number):
+            return
+        earlier, later = (", ".join(self.rows[n].labels) for n in (first, number))
+        why = f"{self.origin.place(first)} gives it '{earlier}' too"
+        if self.targets.task == CLASSIFICATION:
+            raise several_labels(self.origin, number, later, why)
+        raise DataError(
+            f"{self.origin.at(number)}: {self.origin.image(number)} has '{later}', and {why}",
+            advice="Keep one row for each image.",
+        )
 
 
-def check_labels(rows: Sequence[Row], column_name: str, where: str) -> None:
-    first_rows: dict[str, Row] = {}
+def read_targets(
+    rows: Sequence[Row], names: Sequence[str], options: SourceOptions, where: str
+) -> RowTargets:
+    """`names` are those of the label columns. With several labels, an image may have several rows.
+
+    Rows whose file is missing still name a class, so that skipping them shifts no label.
+    """
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise DataError(f"{where} has two columns called {listed(twice)}", advice="Rename one.")
+    if options.task == MULTI_LABEL and len(names) == 1:
+        rows = _one_for_each_image(rows)
+    origin = Origin(where, [row.line for row in rows], [row.path for row in rows])
+    columns = {
+        name: ["" if row.complaint else row.labels[place] for row in rows]
+        for place, name in enumerate(names)
+    }
+    if not (columns and rows):
+        return RowTargets(rows, Targets.none(len(rows)), origin, {})
+    splits = np.array([row.split for row in rows], object)
+    targets, reasons = unusable_rows(from_cells(columns, options, origin), splits)
+    return RowTargets(rows, targets, origin, reasons)
+
+
+def _one_for_each_image(rows: Sequence[Row]) -> Sequence[Row]:
+    """A table with a row for each image and label, as one with a list for each image."""
+    by_image: dict[object, list[Row]] = defaultdict(list)
     for row in rows:
-        first_rows.setdefault(row.label, row)
-    are_tags = column_name.lower() in ("tags", "labels") and _are_combinations(first_rows)
-    by_folded: dict[str, Row] = {}
-    for label, row in first_rows.items():
-        if re.fullmatch(_THOUSANDS, label):
-            raise DataError(
-                f"{where}, line {row.line}: the label {label} could be {label[:-4]}000 "
-                f"or {label[:-4]}",
-                advice="Write it in digits alone, or list the classes in --classes FILE.",
-            )
-        if _is_list(label, first_rows) or (are_tags and " " in label):
-            raise several_labels(where, row, "it is a list")
-        if re.fullmatch(r"-?[0-9]*\.[0-9]+", label):
-            raise DataError(
-                f"{where}, line {row.line}: the label {label} is a fraction, not a class",
-                advice="Choose another --label-column, or list the classes in --classes FILE.",
-            )
-        other = by_folded.setdefault(label.casefold(), row)
-        if other is not row and len(label) > 1:  # 'A' beside 'a' is handwriting.
-            raise DataError(
-                f"{where}, line {row.line}: '{label}' differs only in case from "
-                f"'{other.label}' on line {other.line}",
-                advice="Spell them alike; or, if they are different, list both in --classes FILE.",
-            )
-
-
-def several_labels(where: str, row: Row, why: str) -> DataError:
-    return DataError(
-        f"{where}, line {row.line}: {row.path} has several labels ('{row.label}': {why}), "
-        "and a record holds one",
-        advice="Keep one label an image. If that is a single class's name, give --classes FILE.",
-    )
-
-
-def _are_combinations(labels: Collection[str]) -> bool:
-    """'clear road' beside 'clear road water' are; 'ace of clubs' beside 'ace of spades' are not."""
-    lists = {tuple(label.split()) for label in labels if label}
-    shortened = (words[:n] + words[n + 1 :] for words in lists for n in range(len(words)))
-    vocabulary = {word for words in lists for word in words}
-    return len(vocabulary) < len(lists) and not lists.isdisjoint(shortened)
-
-
-def _is_list(label: str, labels: Collection[str]) -> bool:
-    """'cat dog' and 'cat|dog' are lists if their parts turn up elsewhere too, or are numbers."""
-    words = re.split(r"[\s,]+", label)
-    if len(words) > 1 and (all(map(str.isdigit, words)) or all(w in labels for w in words)):
-        return True
-    parts = _parts(label) if re.search(r"[|;].|^\[.*,.*\]$", label) else set()
-    if len(parts) < 2:
-        return False
-    is_shared = any(parts & _parts(other) for other in labels if other != label)
-    return is_shared or label[0] == "[" or all(map(str.isdigit, parts))
-
-
-def _parts(label: str) -> set[str]:
-    return {part.strip() for part in re.split(r"[|;,\[\]'\"]", label)} - {""}
+        by_image[row.line if row.complaint else (row.path, row.split)].append(row)
+    lists = [sorted({row.labels[0] for row in alike}) for alike in by_image.values()]
+    has_lists = any(set(row.labels[0]) & set("|;[") for row in rows)
+    if has_lists or all(len(labels) == 1 for labels in lists):
+        return rows
+    pairs = zip(by_image.values(), lists, strict=True)
+    return [alike[0]._replace(labels=(json.dumps(labels),)) for alike, labels in pairs]

@@ -47,7 +47,9 @@ def label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
     encoding = walk.options.text_encoding
     heads = [decode_text(head, encoding) for head in walk.tree.reader.read(files, 1 << 16)]
     found = zip(files, (find_columns(head, walk.options) for head in heads), strict=True)
-    return [file for file, columns in found if columns and not {*columns.names} >= _FINDINGS]
+    tables = [(file, c.is_guessed) for file, c in found if c and not {*c.names} >= _FINDINGS]
+    # Beside a table that names its labels, columns of 0 and 1 are further facts.
+    return [file for file, is_guessed in tables if not is_guessed] or [file for file, _ in tables]
 
 
 def _is_table(tree: Tree, file: Entry) -> bool:

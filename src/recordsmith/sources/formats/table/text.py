@@ -6,10 +6,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from recordsmith.dataset.naming import usual_split
+from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
+from recordsmith.options import MULTI_LABEL
 from recordsmith.sources.csv_rows import SEPARATORS, csv_rows
+from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.source import SourceOptions
 from recordsmith.text import listed
 
@@ -29,12 +31,14 @@ _GROUP_NAME = (
 )
 """Of a column whose equal values likely mean images that belong in one split."""
 _HEADER_WITHIN = 50
+_TOO_MANY = "has {} cells, not {}; put quotes around a cell that holds the separator"
 
 
 class Row(NamedTuple):
     line: int
     path: str
-    label: str
+    labels: tuple[str, ...]
+    """A cell for each label column."""
     split: str | None
     complaint: str | None = None
     others: tuple[str, ...] = ()
@@ -51,23 +55,78 @@ class TableColumns(NamedTuple):
     """Of the header; 0 if there is none."""
     names: list[str]
     path: int
-    label: int
+    labels: tuple[int, ...]
     split: int | None
+    is_guessed: bool = False
+    """The label columns were told by their cells, or there are none."""
 
 
 def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
+    headers = []
+    for header in _headers(text, options):
+        if header.labels:
+            return _with_all_flags(text, header, options)
+        headers.append(header)
+    is_any_named = options.path_column or options.label_column or options.split_column
+    if not is_any_named and (columns := _without_header(text)):
+        return columns
+    if not headers:
+        return None
+    widest = max(headers, key=lambda header: len(header.names))
+    labels = () if options.label_column else _guessed(text, widest, options)
+    is_bare = len(widest.names) == 1 and not options.label_column
+    may_lack_labels = options.split and (options.split != TRAIN or is_bare)
+    return widest._replace(labels=labels, is_guessed=True) if labels or may_lack_labels else None
+
+
+def _headers(text: str, options: SourceOptions) -> Iterator[TableColumns]:
+    """Each of the first rows that names a path column, with the label columns that it names."""
     for separator in SEPARATORS:
         for line, cells in _first_rows(text, separator):
             path = _column(cells, "path", options.path_column)
-            label = _column(cells, "label", options.label_column, taken=path)
             split = _column(cells, "split", options.split_column)
-            if path is None or label is None or (options.split_column and split is None):
+            if path is None or (options.split_column and split is None):
                 continue
             if split is not None and not options.split_column:
                 split = split if _holds_splits(text, separator, cells[split], split) else None
-            return TableColumns(separator, line, cells, path, label, split)
-    is_any_named = options.path_column or options.label_column or options.split_column
-    return None if is_any_named else _without_header(text)
+            yield TableColumns(separator, line, cells, path, _named(cells, options, path), split)
+
+
+def _named(cells: list[str], options: SourceOptions, path: int | None = None) -> tuple[int, ...]:
+    """The places of the label columns; none unless all are there. A name may hold commas."""
+    if not options.label_column:
+        place = _column(cells, "label", None, taken=path)
+        return () if place is None else (place,)
+    parts, places = options.label_column.split(","), list[int]()
+    while parts:
+        names = (",".join(parts[:end]) for end in range(len(parts), 0, -1))
+        found = ((name, _column(cells, "label", name, taken=path)) for name in names)
+        name, place = next((pair for pair in found if pair[1] is not None), ("", None))
+        if place is None:
+            return ()
+        places.append(place)
+        del parts[: name.count(",") + 1]
+    return tuple(dict.fromkeys(places))
+
+
+def _with_all_flags(text: str, columns: TableColumns, options: SourceOptions) -> TableColumns:
+    """One class among the columns of 0 and 1 may be called 'target' or 'species'."""
+    if options.task != MULTI_LABEL or options.label_column:
+        return columns
+    flags = _guessed(text, columns, options)
+    return columns._replace(labels=flags) if columns.labels[0] in flags else columns
+
+
+def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[int, ...]:
+    names = columns.names
+    asked = (_column(names, "", name) for name in (*options.columns, *options.keep_columns))
+    groups = other_columns(columns, (), "").values()
+    taken = {place for place in (columns.path, columns.split, *asked, *groups) if place is not None}
+    rows = []
+    with suppress(DataError):  # It is raised again when the rows are read.
+        for line, cells in _rows(text, columns.separator, ""):
+            rows += [cells] if line > columns.line and cells != names else []
+    return guess_label_columns(names, rows, taken, options.task)
 
 
 def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
@@ -82,20 +141,21 @@ def _without_header(text: str) -> TableColumns | None:
     for separator in SEPARATORS + " ":
         rows = [cells for _, cells in _first_rows(text, separator)]
         if rows and all(len(cells) == 2 and has_picture_extension(cells[0]) for cells in rows):
-            return TableColumns(separator, 0, ["path", "label"], 0, 1, None)
+            return TableColumns(separator, 0, ["path", "label"], 0, (1,), None)
     return None
 
 
 def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     rows = [cells for separator in SEPARATORS for _, cells in _first_rows(text, separator)]
     header = max(rows, key=len, default=[])
-    for given in (options.path_column, options.label_column, options.split_column):
+    labels = "" if any(_named(row, options) for row in rows) else options.label_column or ""
+    for given in (options.path_column, *labels.split(","), options.split_column):
         if given and not any(_plain(given) in map(_plain, row) for row in rows):
             return _no_column(where, given, header)
     return DataError(
         f"{where}: the path and label columns were not found among: {listed(header, 12)}",
-        advice="Name them with --path-column and --label-column (and --split-column). A column for "
-        "each class means several labels an image, which is not supported.",
+        advice="Name them with --path-column and --label-column (and --split-column). For numbers "
+        "to predict give --task regression, and for several labels an image --task multi-label.",
     )
 
 
@@ -105,13 +165,19 @@ def other_columns(columns: TableColumns, wanted: Sequence[str], where: str) -> d
         name: place
         for place, name in enumerate(columns.names)
         if re.fullmatch(_GROUP_NAME, _plain(name))
-        and place not in (columns.path, columns.label, columns.split)
+        and place not in (columns.path, *columns.labels, columns.split)
     }
     for name in wanted:
         if (place := _column(columns.names, "", name)) is None:
             raise _no_column(where, name, columns.names)
         places[name] = place
     return places
+
+
+def kept_columns(columns: TableColumns, options: SourceOptions) -> list[str]:
+    """The table of one split may lack some, which its records then leave empty."""
+    names = options.keep_columns
+    return [n for n in names if not options.split or _column(columns.names, "", n) is not None]
 
 
 def _no_column(where: str, name: str, header: list[str]) -> DataError:
@@ -124,13 +190,14 @@ def read_rows(
     width = len(columns.names)
     for line, cells in _rows(text, columns.separator, where):
         if line > columns.line and cells != columns.names:
-            complaint = f"has {len(cells)} cells, not {width}" if len(cells) > width else None
+            complaint = _TOO_MANY.format(len(cells), width) if len(cells) > width else None
             cells += [""] * (width - len(cells))
-            if any("\n" in cell for cell in (cells[columns.path], cells[columns.label])):
+            labels = tuple(cells[place] for place in columns.labels)
+            if any("\n" in cell for cell in (cells[columns.path], *labels)):
                 raise DataError(f"{where}, line {line}: its path or label holds a line break")
             split = None if columns.split is None else cells[columns.split]
             more = tuple(cells[place] for place in others)
-            yield Row(line, cells[columns.path], cells[columns.label], split, complaint, more)
+            yield Row(line, cells[columns.path], labels, split, complaint, more)
 
 
 def _rows(text: str, separator: str, where: str) -> Iterator[tuple[int, list[str]]]:

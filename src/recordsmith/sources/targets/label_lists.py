@@ -1,0 +1,112 @@
+"""Several labels for each image, from a list in a cell: 'cat dog', 'cat|dog', "['cat', 'dog']"."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from recordsmith.options import MULTI_LABEL
+from recordsmith.schema.lists import Lists
+from recordsmith.sources.classes import label_table, listed_names, nfc
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.targets.class_names import check_case, tidy_labels
+from recordsmith.sources.targets.flags import from_flags
+from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
+
+_SEPARATORS = "|;,"
+"""The first that occurs in a column parts its lists; a name may hold the later ones, and spaces."""
+_BRACKETS = ("[]", "()", "{}")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+
+
+def from_list_cells(cells: Cells, options: SourceOptions, origin: Origin) -> Targets:
+    """An empty cell is an image without any label."""
+    distinct = {cell: nfc(cell).replace("\xa0", " ") for cell in set(cells) if not is_missing(cell)}
+    known = listed_names(options)
+    plain = [text for text in distinct.values() if text not in known and not _is_bracketed(text)]
+    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in plain)), " ")
+    lists = {cell: _names_in(text, separator, known) for cell, text in distinct.items()}
+    rows = [lists.get(cell) or [] for cell in cells]
+    faults = {
+        row: f"its list of labels cannot be read: {cell}"
+        for row, cell in enumerate(cells)
+        if cell in lists and lists[cell] is None
+    }
+    return replace(from_lists(rows, options, origin), faults=faults)
+
+
+def from_lists(rows: Sequence[Sequence[str]], options: SourceOptions, origin: Origin) -> Targets:
+    """From the names of each image's classes."""
+    first_rows: dict[str, int] = {}
+    for row, names in enumerate(rows):
+        for name in names:
+            first_rows.setdefault(name, row)
+    tidy = tidy_labels(first_rows)
+    if set(tidy.values()) <= {"0", "1"} and len({*map(len, rows)}) == 1 and len(rows[0]) > 2:
+        is_set = np.array([[tidy[name] == "1" for name in names] for names in rows])
+        return from_flags(is_set, None, replace(options, task=MULTI_LABEL), origin)
+    first_rows = {tidy[name]: row for name, row in first_rows.items() if tidy[name]}
+    if not options.classes:
+        check_case(first_rows, origin)
+    table = label_table({"": first_rows}, options)
+    labels = table.labels
+    lists = [sorted({labels[tidy[name]] for name in names if tidy[name]}) for names in rows]
+    doubts = () if options.classes else _unparted(first_rows)
+    table = table._replace(warnings=(*table.warnings, *doubts))
+    return Targets(np.zeros(len(rows), np.int64), table, MULTI_LABEL, Lists.of("int64", lists))
+
+
+def _unparted(names: Collection[str]) -> Iterator[str]:
+    for name in names:
+        parts = re.split(rf"[{_SEPARATORS}\s]+", name)
+        if len(parts) > 1 and all(part in names for part in parts):
+            yield f"'{name}' is taken as one class, since other lists have another separator"
+
+
+def _is_bracketed(text: str) -> bool:
+    return text[0] == "[" or text[0] + text[-1] in _BRACKETS
+
+
+def _names_in(text: str, separator: str, known: Collection[str]) -> list[str] | None:
+    if text in known:
+        return [text]
+    if _is_bracketed(text):
+        return _bracketed(text[1:-1]) if text[0] + text[-1] in _BRACKETS else None
+    if separator == " ":
+        return _words(text.split(), known)
+    return [name.strip() for name in text.split(separator)]
+
+
+def _bracketed(inner: str) -> list[str] | None:
+    """As Python, JSON and NumPy print a list. The last puts no commas."""
+    if not re.match(r"\s*['\"]", inner):
+        names = inner.split("," if "," in inner else None)
+        return None if re.search(r"[\[\]]", inner) else [name.strip() for name in names]
+    if re.sub(rf"{_QUOTED}|[\s,]", "", inner):
+        return None
+    with suppress(ValueError, SyntaxError):
+        return [*map(_unquoted, re.findall(_QUOTED, inner))]
+    return None
+
+
+def _unquoted(quoted: str) -> str:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    with warnings.catch_warnings(action="ignore"):  # Python warns of an escape that it lacks.
+        return str(json.loads(quoted) if quoted[0] == '"' else ast.literal_eval(quoted))
+
+
+def _words(words: list[str], known: Collection[str]) -> list[str]:
+    """Only --classes can show that 'polar bear' is one name. The longest that fits is taken."""
+    names, start = [], 0
+    while known and start < len(words):
+        ends = range(min(len(words), start + 16), start, -1)
+        end = next((end for end in ends if " ".join(words[start:end]) in known), start + 1)
+        names.append(" ".join(words[start:end]))
+        start = end
+    return names or words
