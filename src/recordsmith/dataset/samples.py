@@ -11,15 +11,20 @@ from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import Record, read_records
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.schema.targets import Target, label_of
 
 
 class Sample(NamedTuple):
     place: Place
     source: str | None
-    label: Label
+    target: Target
     pixels: Array | None
     is_guess: bool
     """The shape is not stored; this is only the likeliest."""
+
+    @property
+    def label(self) -> Label:
+        return label_of(self.target)
 
 
 def records_at(
@@ -36,8 +41,8 @@ def samples_at(
     """One at a time, since a few dozen large photographs would fill the memory."""
     if schema.image:
         for place, record in records_at(places, schema, limits.byte_limit):
-            label = None if isinstance(record.label, RecordFault) else record.label
-            yield Sample(place, record.source, label, *_pixels(record, schema.image, limits))
+            target = None if isinstance(record.target, RecordFault) else record.target
+            yield Sample(place, record.source, target, *_pixels(record, schema.image, limits))
 
 
 def _pixels(

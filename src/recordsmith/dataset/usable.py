@@ -10,6 +10,7 @@ from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable, Label
 from recordsmith.schema.records import read_records
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.schema.targets import Target, classes_in, label_of
 from recordsmith.tfrecord.scanner import Block
 
 MISREAD = "If it is misread, see --shape, --dtype, --image-key and --label-key, or their keywords."
@@ -22,26 +23,33 @@ _WRONG_TABLE = (
 class UsableRecord(NamedTuple):
     """A `Record` that is known to have no fault."""
 
-    label: Label
+    target: Target
     class_name: str | None
     source: str | None
     content: bytes
     form: ImageForm
+
+    @property
+    def label(self) -> Label:
+        return label_of(self.target)
 
 
 def usable_records(
     file: RecordFile, block: Block, schema: Schema, table: ClassTable
 ) -> list[UsableRecord]:
     """Raises the first fault, with its place."""
-    records = read_records(block, schema)
-    for index, (label, name, _, _, form) in enumerate(records):
-        if isinstance(label, RecordFault) or isinstance(form, RecordFault):
-            fault = form if isinstance(form, RecordFault) else label
+    records, fitting = read_records(block, schema), set[object]()
+    for index, (target, name, _, _, form) in enumerate(records):
+        if isinstance(target, RecordFault) or isinstance(form, RecordFault):
+            fault = form if isinstance(form, RecordFault) else target
             advice = "" if schema.is_ours else MISREAD
             raise damaged(place_in(file, block, index), str(fault), advice)
-        if complaint := table.complaint(label, name):
-            advice = "" if schema.is_ours else _WRONG_TABLE
-            raise damaged(place_in(file, block, index), complaint, advice)
+        if (target, name) not in fitting:
+            for label in classes_in(target, schema.target):
+                if complaint := table.complaint(label, name):
+                    advice = "" if schema.is_ours else _WRONG_TABLE
+                    raise damaged(place_in(file, block, index), complaint, advice)
+            fitting.add((target, name))
     return cast("list[UsableRecord]", records)
 
 

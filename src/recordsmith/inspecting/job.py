@@ -208,7 +208,7 @@ class _Reading:
             is_there = not (isinstance(record.form, RecordFault) and record.form.rule == "schema")
             if is_there and not self.first_image:
                 self._note_first(record)
-            if self.contents and not isinstance(record.label, RecordFault):
+            if self.contents and not isinstance(record.target, RecordFault):
                 self.contents.labels.add(record.label)
             if self.contents and not isinstance(record.form, RecordFault):
                 with suppress(RecordFault, RecordsmithError):  # `verify` is the judge.

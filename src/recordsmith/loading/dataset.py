@@ -98,8 +98,8 @@ class Dataset:
             block = shard.record(number - self._starts[which])
         key, content = outline(block, self._keys, self._image)
         if (known := self._known.get(key)) is None:
-            ((label, _, _, content, form),) = self._records(shard.file, block)
-            known = label, form
+            (record,) = self._records(shard.file, block)
+            content, known = record.content, (record.label, record.form)
             if key and len(self._known) < _OUTLINES_REMEMBERED:
                 self._known[key] = known
         return self._decode(content, *known, (shard.file, block, 0))

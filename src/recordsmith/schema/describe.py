@@ -14,7 +14,7 @@ def schema_json(schema: Schema, typical: Record | None) -> dict[str, Any]:
     return {
         "payload": schema.payload,
         "image": schema.image and _image_json(schema.image, typical),
-        "label": schema.label and {"key": schema.label.key},
+        "label": schema.target and {"key": schema.target.key},
     }
 
 

@@ -33,7 +33,7 @@ def infer_schema(groups: Sequence[Columns], options: ReadOptions) -> Schema:
     return Schema(
         payload="SequenceExample" if is_sequence else "Example",
         image=_image_field(key, sample, options) if key else None,
-        label=label,
+        target=label,
         unread_label=sample.unread_label() if key and not label else None,
         source_key=sample.single("source", "bytes"),
     )

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm, Images, read_images
-from recordsmith.schema.labels import Label, read_labels
+from recordsmith.schema.labels import Label
 from recordsmith.schema.schema import Schema
+from recordsmith.schema.targets import Target, label_of, read_targets
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Columns, parse_block
 from recordsmith.tfrecord.scanner import Block
@@ -15,29 +16,33 @@ _LONGEST_NAME = 1024
 
 
 class Record(NamedTuple):
-    label: Label | RecordFault
+    target: Target | RecordFault
     class_name: str | None
     source: str | None
     content: bytes
     form: ImageForm | RecordFault
+
+    @property
+    def label(self) -> Label:
+        return label_of(self.target)
 
 
 class Fields(NamedTuple):
     """The fields of some records of a block. A value that cannot be read stands as its fault."""
 
     columns: Columns
-    labels: list[Label | RecordFault]
+    targets: list[Target | RecordFault]
     images: Images
 
     def texts(self, key: str | None) -> list[str | None]:
         if key is None:
-            return [None] * len(self.labels)
+            return [None] * len(self.targets)
         rows = self.columns.rows(key, "bytes")
         return [from_bytes(row[0][:_LONGEST_NAME]) if row else None for row in rows]
 
     def records(self, schema: Schema) -> Iterator[Record]:
         names = self.texts(schema.label.name_key if schema.label else None)
-        return map(Record, self.labels, names, self.texts(schema.source_key), *self.images)
+        return map(Record, self.targets, names, self.texts(schema.source_key), *self.images)
 
 
 def read_fields(block: Block, schema: Schema) -> list[Fields]:
@@ -49,11 +54,11 @@ def _fields(columns: Columns, schema: Schema) -> Fields:
     if columns.payload == "other" != schema.payload:
         fault = RecordFault("schema", f"is no {schema.payload}, as the other records are")
         return Fields(columns, [fault] * count, Images([b""] * count, [fault] * count))
-    labels = read_labels(columns, schema.label)
+    targets = read_targets(columns, schema.target)
     if schema.image:
-        return Fields(columns, labels, read_images(columns, schema.image))
+        return Fields(columns, targets, read_images(columns, schema.image))
     fault = RecordFault("schema", "no feature looks like an image")
-    return Fields(columns, labels, Images([b""] * count, [fault] * count))
+    return Fields(columns, targets, Images([b""] * count, [fault] * count))
 
 
 def read_records(block: Block, schema: Schema) -> list[Record]:
@@ -70,5 +75,5 @@ def read_records(block: Block, schema: Schema) -> list[Record]:
 def labels_in(blocks: Iterable[Block], schema: Schema) -> set[Label]:
     """Those that can be read, whatever the images are like."""
     groups = (columns for block in blocks for columns in parse_block(block))
-    labels = {label for columns in groups for label in read_labels(columns, schema.label)}
-    return {label for label in labels if not isinstance(label, RecordFault)}
+    found = {target for columns in groups for target in read_targets(columns, schema.target)}
+    return {label_of(target) for target in found if not isinstance(target, RecordFault)}

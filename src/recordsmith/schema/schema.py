@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import CLASSIFICATION, OpenShape, Shape
+from recordsmith.options import CLASSIFICATION, MULTI_LABEL, REGRESSION, OpenShape, Shape
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.tfrecord.columns import Payload
@@ -81,15 +81,36 @@ class LabelField(NamedTuple):
         return self.kind == "bytes"
 
 
+class LabelListField(NamedTuple):
+    """Any number of classes for each image, as their labels."""
+
+    key: str
+
+
+class NumbersField(NamedTuple):
+    key: str
+    names: tuple[str, ...]
+    """One for each of a record's numbers."""
+
+
+TargetField = LabelField | LabelListField | NumbersField
+
+
 class Schema(NamedTuple):
     payload: Payload = "Example"
     image: ImageField | None = None
-    label: LabelField | None = None
+    target: TargetField | None = None
+    """What a model is to predict."""
     source_key: str | None = None
     unread_label: str | None = None
     """A feature that is named like a label but holds no class: a mask, a list, a fraction."""
     stored: StoredSchema = StoredSchema()
     """As the manifest has it."""
+
+    @property
+    def label(self) -> LabelField | None:
+        """The target, where it is one class for each image."""
+        return self.target if isinstance(self.target, LabelField) else None
 
     @property
     def is_ours(self) -> bool:
@@ -98,9 +119,9 @@ class Schema(NamedTuple):
 
     @property
     def describing_keys(self) -> list[str]:
-        """Of every feature that reading a record's label, or its image's form, may look at."""
+        """Of every feature that reading a record's target, or its image's form, may look at."""
         image, label = self.image, self.label
-        keys = [label.key, label.name_key] if label else []
+        keys = [self.target.key if self.target else None, label.name_key if label else None]
         if image:
             keys += [image.height_key, image.width_key, image.channels_key, image.shape_key]
             keys += [image.pixels_key, image.format_key]
@@ -129,5 +150,13 @@ def own_schema(settings: ImageSettings, shape: OpenShape, stored: StoredSchema) 
             shape=(*shape[:2], settings.channels),
         ),
     )
-    label = LabelField(key=keys.label) if stored.task == CLASSIFICATION else None
-    return Schema(image=image, label=label, source_key=keys.source, stored=stored)
+    return Schema(image=image, target=_own_target(stored), source_key=keys.source, stored=stored)
+
+
+def _own_target(stored: StoredSchema) -> TargetField:
+    fields: dict[str, TargetField] = {
+        CLASSIFICATION: LabelField(stored.target_key),
+        MULTI_LABEL: LabelListField(stored.target_key),
+        REGRESSION: NumbersField(stored.target_key, stored.target_names),
+    }
+    return fields[stored.task]

@@ -88,7 +88,7 @@ class _Measurement:
         if schema.payload == "other":
             return
         if columns.payload == "other":
-            self._note(columns.indexes, "schema", str(fields.labels[0]))
+            self._note(columns.indexes, "schema", str(fields.targets[0]))
             return
         if columns.quirk:
             message = f"TensorFlow refuses or misreads it: {columns.quirk}"
@@ -102,22 +102,25 @@ class _Measurement:
 
     def _add_labels(self, fields: Fields, field: LabelField) -> None:
         indexes, numbers = fields.columns.indexes, dict[object, int]()
-        for label in set(fields.labels):
+        for label in set(fields.targets):
             numbers[label] = label if isinstance(label, int) else NO_LABEL
             if isinstance(label, str):  # A stand-in, until all the names are known.
                 numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
                 self._facts.class_names[numbers[label]] = label
         rows = slice(None) if len(indexes) == len(self._rows) else indexes
-        self._rows[rows, LABEL] = np.fromiter(map(numbers.__getitem__, fields.labels), np.int64)
+        self._rows[rows, LABEL] = np.fromiter(map(numbers.__getitem__, fields.targets), np.int64)
         if RecordFault in map(type, numbers):
-            for index, label in zip(indexes, fields.labels, strict=True):
+            for index, label in zip(indexes, fields.targets, strict=True):
                 if isinstance(label, RecordFault):
                     self._note([index], label.rule, str(label))
         if field.name_key:
             self._add_class_names(fields, field.name_key)
 
     def _add_class_names(self, fields: Fields, key: str) -> None:
-        table, pairs = self._settings.classes, [*zip(fields.labels, fields.texts(key), strict=True)]
+        table, pairs = (
+            self._settings.classes,
+            [*zip(fields.targets, fields.texts(key), strict=True)],
+        )
         for (label, name), indexes in _grouped(pairs, fields.columns.indexes).items():
             if isinstance(label, int) and name:
                 self._facts.class_names.setdefault(label, name)
