@@ -9,7 +9,7 @@ import recordsmith
 from recordsmith.dataset.manifest import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
-MANIFESTS = sorted(FORMATS.glob("*/*.manifest.json"))
+MANIFESTS = sorted(FORMATS.glob("v1/*.manifest.json"))
 LABELS = {"train": [0, 0, 1, 1], "test": [-1]}
 each_dataset = pytest.mark.parametrize(
     "manifest", MANIFESTS, ids=lambda p: f"{p.parent.name}/{p.name}"
@@ -22,7 +22,8 @@ def expected_images(split):
 
 
 def test_every_version_is_kept():
-    assert {path.parent.name for path in MANIFESTS} == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
+    kept = {path.parent.name for path in FORMATS.glob("*/*.manifest.json")}
+    assert kept == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
 
 
 @each_dataset
@@ -43,3 +44,12 @@ def test_the_loader_reads_it(tf, manifest):
     ((images, labels),) = recordsmith.tf.load(manifest, batch_size=4).as_numpy_iterator()
     assert labels.tolist() == LABELS["train"]
     np.testing.assert_array_equal(images, expected_images("train"))
+
+
+TARGETS = {"labels": [(0,), (0, 1), (), (1,)], "numbers": [(0.5, -1), (2, 0), (0.25, 8), (-3, 1)]}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_version_2_opens_whole(name):
+    manifest = FORMATS / "v2" / f"{name}.manifest.json"
+    assert recordsmith.verify(manifest, strict=True, expect_records=5).findings == ()
