@@ -13,6 +13,7 @@ from recordsmith.version import __version__
 if TYPE_CHECKING:
     from recordsmith.api.inspecting import inspect
     from recordsmith.api.verifying import verify
+    from recordsmith.diffing.job import diff
     from recordsmith.loading.dataset import Dataset
     from recordsmith.packing.job import pack
     from recordsmith.repairing.job import repair
@@ -25,6 +26,7 @@ __all__ = [
     "RecordsmithError",
     "UsageError",
     "__version__",
+    "diff",
     "inspect",
     "pack",
     "repair",
@@ -35,6 +37,7 @@ __all__ = [
 # Loaded on first use, so that `--help` does not wait for NumPy.
 _HOMES = {
     "Dataset": "loading.dataset",
+    "diff": "diffing.job",
     "inspect": "api.inspecting",
     "pack": "packing.job",
     "repair": "repairing.job",

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import click
 
+from recordsmith.cli.diff import diff
 from recordsmith.cli.inspect import inspect
 from recordsmith.cli.pack import pack
 from recordsmith.cli.repair import repair
@@ -23,7 +24,7 @@ class _InOrderOfUse(click.Group):
 @click.group(
     "recordsmith",
     cls=_InOrderOfUse,
-    commands=[pack, inspect, verify, unpack, repair],
+    commands=[pack, inspect, verify, diff, unpack, repair],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:

@@ -39,6 +39,12 @@ def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MA
     return schema
 
 
+def options_beside(dataset: DatasetFiles, other: DatasetFiles, given: ReadOptions) -> ReadOptions:
+    """Of two datasets, the options describe the one that does not describe itself."""
+    is_ours, is_other_ours = (bool(d.manifest and d.manifest.settings) for d in (dataset, other))
+    return ReadOptions() if is_ours and not is_other_ours else given
+
+
 def _names_no_other_keys(options: ReadOptions, stored: StoredSchema) -> bool:
     is_own_image = options.image_key in (None, stored.keys.image)
     return is_own_image and options.label_key in (None, stored.target_key)

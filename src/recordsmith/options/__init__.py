@@ -3,7 +3,7 @@
 import operator
 import os
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from recordsmith.errors import UsageError
@@ -19,6 +19,7 @@ ENCODINGS = ("raw", "original", "jpeg", "png")
 COMPRESSIONS = ("none", "gzip", "zlib")
 SCHEMAS = ("recordsmith", "imagenet")
 CLASSIFICATION, MULTI_LABEL, REGRESSION = TASKS = ("classification", "multi-label", "regression")
+DIFF_KINDS = ("added", "removed", "relabelled", "moved", "changed", "renumbered")
 
 PathLike = str | os.PathLike[str]
 Datasets = PathLike | Sequence[PathLike]
@@ -92,6 +93,12 @@ def parse_names(option: str, value: object) -> tuple[str, ...]:
         if all(stripped) and len(set(stripped)) == len(stripped):
             return stripped
     raise UsageError(f"{option} takes different names, such as a,b; not {value!r}")
+
+
+def split_at_commas(names: Sequence[str]) -> list[str]:
+    """The values of a repeatable option, each of which may be 'a,b'."""
+    given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [part.strip() for name in given for part in str(name).split(",")]
 
 
 def check_choice(option: str, value: object, choices: Sequence[object]) -> None:

@@ -1,6 +1,8 @@
 """Reading a label field, and holding its labels against the table of classes."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from recordsmith.schema.faults import RecordFault, attempt_each
 from recordsmith.schema.schema import LabelField
@@ -71,3 +73,28 @@ class ClassTable:
         unknown = sorted(set(names) - set(self._labels))
         first = max(self.names, default=-1) + 1
         return self._labels | {name: label for label, name in enumerate(unknown, first)}
+
+
+class Renumbered(NamedTuple):
+    name: str
+    old: int
+    new: int
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def distinct_names(classes: Mapping[int, str]) -> dict[int, str]:
+    """Two classes can share a name, as ImageNet's cranes do. The second is 'crane (2)'."""
+    names, uses = {}, Counter[str]()
+    for label, name in sorted(classes.items()):
+        uses[name] += 1
+        names[label] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+    return names
+
+
+def renumbered(old: Mapping[int, str], new: Mapping[int, str]) -> list[Renumbered]:
+    """The classes that both tables name, under different labels."""
+    now = {name: label for label, name in distinct_names(new).items()}
+    before = distinct_names(old).items()
+    return [Renumbered(name, n, now[name]) for n, name in before if now.get(name, n) != n]

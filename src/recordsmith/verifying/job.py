@@ -21,10 +21,8 @@ from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES, chosen_rules, drift, judge
 from recordsmith.verifying.scan import ScanTask, scan_file
 from recordsmith.verifying.summary import summarise
-from recordsmith.workers import ProgressCounter, open_pool
+from recordsmith.workers import FEW_BYTES, ProgressCounter, open_pool
 
-_FEW_BYTES = 4 << 20
-"""Threads finish so little before worker processes would have started."""
 _MOST_FINDINGS = 20
 """For each rule and severity."""
 
@@ -68,7 +66,7 @@ def _scan(dataset: DatasetFiles, schema: Schema, options: VerifyOptions) -> list
     paths, size = [task.absolute.path for task in tasks], sum(file.size for file in dataset.files)
     with open_pool(
         options.workers,
-        processes=size > _FEW_BYTES and not any(map(storage.is_private, paths)),
+        processes=size > FEW_BYTES and not any(map(storage.is_private, paths)),
         scheduler=options.scheduler,
         paths=list({storage.split(path)[0]: path for path in paths}.values()),
         packages=("numpy", "pillow", "simplejpeg", "imagecodecs"),

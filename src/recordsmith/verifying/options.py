@@ -1,6 +1,6 @@
 """The options of `verify`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recordsmith import options
@@ -38,11 +38,11 @@ class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
 
     @property
     def ignored(self) -> list[str]:
-        return _rule_names(self.ignore)
+        return options.split_at_commas(self.ignore)
 
     @property
     def failing(self) -> list[str]:
-        return _rule_names(self.fail_on)
+        return options.split_at_commas(self.fail_on)
 
     @property
     def expected_shape(self) -> Shape | None:
@@ -52,8 +52,3 @@ class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
     @property
     def leakage_limit(self) -> Amount:
         return options.parse_amount("--max-leakage", self.max_leakage)
-
-
-def _rule_names(names: Sequence[str]) -> list[str]:
-    given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    return [rule.strip() for name in given for rule in str(name).split(",")]

@@ -1,0 +1,43 @@
+import sys
+from typing import Any
+
+import click
+
+from recordsmith.cli import shared
+from recordsmith.cli.running import Console, command
+from recordsmith.options import DIFF_KINDS
+
+
+@command("""
+  recordsmith diff v1/ v2/
+  recordsmith diff v1/ v2/ --fail-on moved --fail-on renumbered
+  recordsmith diff 'theirs/*.tfrecord' clean/ --json > changes.json""")
+@click.argument("old", type=shared.PATH)
+@click.argument("new", type=shared.PATH)
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="KIND",
+    shell_complete=lambda context, option, start: [k for k in DIFF_KINDS if k.startswith(start)],
+    help=f"Exit with 1 if it occurs; repeatable: {', '.join(DIFF_KINDS)}.",
+)
+@shared.reading
+@shared.max_pixels
+@shared.max_bytes
+@shared.workers
+def diff(console: Console, old: str, new: str, **given: Any) -> None:
+    """Show what changed between two datasets.
+
+    OLD and NEW are each the OUTPUT of pack, a manifest, a shard, a quoted glob, a folder or a URL.
+    Records are matched by their source's name, and then by their pixels.
+    """
+    from recordsmith.diffing.job import diff
+    from recordsmith.reports.differences import differences
+
+    with console.progress("B") as progress:
+        found = diff(old, new, progress=progress, **given)
+    console.show(found.to_json, lambda: differences(found))
+    if not found.ok:
+        if console.quiet and not console.as_json:
+            click.echo(differences(found), err=True)
+        sys.exit(1)

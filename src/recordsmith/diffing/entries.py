@@ -1,0 +1,177 @@
+"""A block of records to entries: the few numbers by which each is matched and compared."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest as digest_of
+
+from recordsmith.images.types import Array
+from recordsmith.schema.decoding import decode_image, decode_raw
+from recordsmith.schema.faults import RecordFault, attempt
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.records import Fields, read_fields, read_records
+from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.text import dimensions, to_bytes
+from recordsmith.tfrecord.columns import parse_block
+from recordsmith.tfrecord.framing import HEADER_BYTES
+from recordsmith.tfrecord.scanner import Block
+
+ENTRY = np.dtype(
+    [
+        ("name", "u8"),  # A digest; 0 without a name.
+        ("content", "u8"),  # A digest of the pixels; of the stored bytes until those are known.
+        ("form", "u8"),  # A key of `Entries.forms`, or one of the three below.
+        ("target", "u8"),  # A key of `Entries.targets`.
+        ("offset", "i8"),
+        ("name_bytes", "u2"),
+        ("is_position", "?"),
+    ]
+)
+NO_PIXELS, NOT_YET_DECODED, BROKEN = range(3)
+
+_POSITION = re.compile(rb"#[0-9]+\Z")
+"""Ends the name of a row in a file of many images, as in data_batch_1.bin#17."""
+
+
+class EntrySettings(NamedTuple):
+    schema: Schema
+    max_pixels: int
+    with_shapes: bool
+    """False where one dataset does not know its shapes; then only the values are compared."""
+
+
+@dataclass
+class Entries:
+    """Those of blocks merge into those of a file, and of a dataset."""
+
+    tables: list[Array] = field(default_factory=list)
+    names: bytearray = field(default_factory=bytearray)
+    """One after another, since an object for each would double the memory."""
+    targets: dict[int, Any] = field(default_factory=dict)
+    forms: dict[int, str] = field(default_factory=dict)
+    class_names: dict[int, str] = field(default_factory=dict)
+    """As the records state them."""
+    features: set[str] = field(default_factory=set)
+    unreadable_targets: int = 0
+
+    @property
+    def rows(self) -> Array:
+        if len(self.tables) != 1:
+            self.tables = [np.concatenate([np.empty(0, ENTRY), *self.tables])]
+        return self.tables[0]
+
+    def merge(self, later: "Entries") -> None:
+        self.tables += later.tables
+        self.names += later.names
+        self.targets |= later.targets
+        self.forms |= later.forms
+        self.features |= later.features
+        self.unreadable_targets += later.unreadable_targets
+        for label, name in later.class_names.items():
+            self.class_names.setdefault(label, name)
+
+
+def list_block(settings: EntrySettings, block: Block) -> Entries:
+    """Image files are not decoded."""
+    schema, rows = settings.schema, np.zeros(len(block.starts), ENTRY)
+    entries, names = Entries([rows]), [b""] * len(rows)
+    for fields in read_fields(block, schema):
+        indexes = list(fields.columns.indexes)
+        for index, name in zip(indexes, fields.texts(schema.source_key), strict=True):
+            names[index] = to_bytes(name or "")
+        rows["target"][indexes] = _target_keys(entries, fields, schema)
+        entries.features.update(fields.columns.kinds, fields.columns.feature_lists)
+        if schema.image:
+            _add_images(entries, fields, schema.image, settings)
+        else:
+            rows["content"][indexes] = [*_feature_digests(block, fields, schema)]
+    rows["offset"] = np.array(block.starts) + (block.base - HEADER_BYTES)
+    rows["name"] = [digest_of(name) if name else 0 for name in names]
+    rows["name_bytes"] = [*map(len, names)]
+    rows["is_position"] = [*map(bool, map(_POSITION.search, names))]
+    entries.names += b"".join(names)
+    return entries
+
+
+def decode_block(settings: EntrySettings, block: Block) -> Entries:
+    """Only `content` and `form` are filled, for records that hold image files."""
+    rows = np.zeros(len(block.starts), ENTRY)
+    entries = Entries([rows])
+    for index, (*_, content, form) in enumerate(read_records(block, settings.schema)):
+        pixels = attempt(decode_image, content, form, settings.schema.image, settings.max_pixels)
+        if isinstance(pixels, np.ndarray):
+            _add_pixels(entries, [index], pixels[None], settings)
+        else:
+            _add_bytes(entries, [index], [content], BROKEN)
+    return entries
+
+
+def _target_keys(entries: Entries, fields: Fields, schema: Schema) -> list[int]:
+    targets = [None if isinstance(one, RecordFault) else one for one in fields.labels]
+    entries.unreadable_targets += targets.count(None) - fields.labels.count(None)
+    keys = {target: digest_of(repr(target).encode()) for target in set(targets)}
+    entries.targets |= {key: target for target, key in keys.items()}
+    if schema.label and schema.label.name_key:
+        for label, name in zip(targets, fields.texts(schema.label.name_key), strict=True):
+            if name and isinstance(label, int):
+                entries.class_names.setdefault(label, name)
+    return [*map(keys.__getitem__, targets)]
+
+
+def _add_images(
+    entries: Entries, fields: Fields, image: ImageField, settings: EntrySettings
+) -> None:
+    by_form: dict[ImageForm | RecordFault, dict[int, bytes]] = defaultdict(dict)
+    for index, content, form in zip(fields.columns.indexes, *fields.images, strict=True):
+        by_form[form][index] = content
+    for form, alike in by_form.items():
+        indexes, contents = [*alike], [*alike.values()]
+        if isinstance(form, RecordFault):
+            _add_bytes(entries, indexes, contents, BROKEN)
+        elif image.holds_files:
+            _add_bytes(entries, indexes, contents, NOT_YET_DECODED)
+        elif form.is_complete:
+            _add_pixels(entries, indexes, decode_raw(contents, form, image), settings)
+        else:
+            _add_bytes(entries, indexes, contents, NO_PIXELS)
+
+
+def _add_bytes(entries: Entries, indexes: list[int], contents: Sequence[bytes], form: int) -> None:
+    entries.rows["content"][indexes] = [*map(digest_of, contents)]
+    entries.rows["form"][indexes] = form
+
+
+def _add_pixels(
+    entries: Entries, indexes: list[int], images: Array, settings: EntrySettings
+) -> None:
+    form = f"{dimensions(images.shape[1:])} {images.dtype}"
+    key = digest_of(form.encode())
+    seed = key if settings.with_shapes else 0
+    pixels: Iterable[Any] = np.ascontiguousarray(images)
+    entries.forms[key] = form
+    entries.rows["content"][indexes] = [digest_of(image, seed) for image in pixels]
+    entries.rows["form"][indexes] = key
+
+
+def _feature_digests(block: Block, fields: Fields, schema: Schema) -> Iterator[int]:
+    """Of all but the name and the target, in whatever order the features were written."""
+    columns, apart = fields.columns, {schema.source_key, *schema.describing_keys}
+    keys = sorted(columns.kinds.keys() - apart)
+    values = [columns.rows(key, columns.kinds[key]) for key in keys]
+    for index, *row in zip(columns.indexes, *values, strict=True):
+        if columns.payload == "other":
+            yield digest_of(block.payload(index))
+        else:
+            steps = _steps(block.take([index])) if columns.feature_lists else []
+            yield digest_of(repr((keys, row, steps)).encode())
+
+
+def _steps(block: Block) -> list[tuple[str, list[tuple[Any, ...]]]]:
+    """Of a block of one record, since `Columns` does not tell whose steps are whose."""
+    (columns,) = parse_block(block)
+    lists = sorted(columns.feature_lists.items())
+    return [(key, [tuple(step.values[:]) for step in steps]) for key, steps in lists]

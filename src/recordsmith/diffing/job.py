@@ -1,0 +1,159 @@
+"""`diff`: list both datasets, match their records, and decode only what bytes leave open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.find_schema import find_schema, options_beside
+from recordsmith.dataset.naming import usual_split
+from recordsmith.diffing.entries import EntrySettings
+from recordsmith.diffing.matching import Keys, Matching
+from recordsmith.diffing.notes import notes_on
+from recordsmith.diffing.reading import DecodeTask, ListTask, decode_file, list_file
+from recordsmith.diffing.result import ABSENT, Difference
+from recordsmith.diffing.side import Side
+from recordsmith.diffing.targets import Targets
+from recordsmith.errors import machine_errors
+from recordsmith.images.types import Array
+from recordsmith.options import DIFF_KINDS, Datasets, check_choice, split_at_commas
+from recordsmith.options.keywords import with_keywords
+from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
+from recordsmith.schema.labels import renumbered
+from recordsmith.workers import FEW_BYTES, Pool, ProgressCounter, open_pool
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffOptions(WorkerOptions, DecodingOptions, ReadOptions):
+    """Each is the command-line option of the same name; docs/commands.md describes them."""
+
+    fail_on: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for kind in split_at_commas(self.fail_on):
+            check_choice("--fail-on", kind, DIFF_KINDS)
+
+
+@with_keywords(DiffOptions)
+def diff(old: Datasets, new: Datasets, options: DiffOptions) -> Difference:
+    """Tell which records were added, removed, relabelled, moved to another split or changed.
+
+    The keywords are the options of `recordsmith diff`. A difference raises nothing: `ok` is false
+    if one is of a kind in `fail_on`.
+    """
+    with machine_errors():
+        datasets = discover_one(old), discover_one(new)
+        for dataset in datasets:
+            dataset.require_whole()
+        settings = _settings(datasets, options)
+        files = [file for dataset in datasets for file in dataset.files]
+        is_large = sum(file.size for file in files) > FEW_BYTES
+        is_private = any(storage.is_private(file.path) for file in files)
+        with open_pool(options.workers, processes=is_large and not is_private) as pool:
+            return _compare(*_listed(datasets, settings, pool, options), pool, options)
+
+
+def _settings(datasets: Sequence[DatasetFiles], options: DiffOptions) -> list[EntrySettings]:
+    schemas = [
+        find_schema(dataset, options_beside(dataset, other, options), options.byte_limit)
+        for dataset, other in (datasets, datasets[::-1])
+    ]
+    with_shapes = all(schema.image and schema.image.knows_pixels for schema in schemas)
+    return [EntrySettings(schema, options.max_pixels, with_shapes) for schema in schemas]
+
+
+def _listed(
+    datasets: Sequence[DatasetFiles],
+    settings: Sequence[EntrySettings],
+    pool: Pool,
+    options: DiffOptions,
+) -> tuple[Side, Side]:
+    counter = ProgressCounter(options.progress, sum(f.size for d in datasets for f in d.files))
+
+    def side(dataset: DatasetFiles, own: EntrySettings) -> Side:
+        tasks = [ListTask(file, own, options.byte_limit) for file in dataset.files]
+        return Side(dataset, own, pool.run(list_file, tasks, len(tasks), counter.advance))
+
+    old, new = map(side, datasets, settings)
+    return old, new
+
+
+def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Difference:
+    targets, splits = Targets(old, new), _split_numbers(old.dataset, new.dataset)
+    before, now = _keys(old, targets.old, splits), _keys(new, targets.new, splits)
+    matching = Matching(before, now)
+    matching.by_own_name()
+    matching.by_content()
+    _decode([old, new], _in_doubt(matching, before, now), pool, options)
+    matching.by_content()
+    matching.by_any_name()
+
+    (in_old, in_new), (removed, added) = matching.pairs, matching.free
+    differs = {
+        "relabelled": before.target[in_old] != now.target[in_new],
+        "moved": before.split[in_old] != now.split[in_new],
+        "changed": before.content[in_old] != now.content[in_new],
+    }
+    return Difference(
+        old=old.dataset.name,
+        new=new.dataset.name,
+        unchanged=int(np.count_nonzero(~np.any([*differs.values()], axis=0))),
+        renumbered=tuple(renumbered(old.classes, new.classes)),
+        notes=tuple(notes_on(old, new, could_pair=all(map(len, matching.free)))),
+        _rows={
+            "added": (np.full(len(added), ABSENT), added),
+            "removed": (removed, np.full(len(removed), ABSENT)),
+            **{kind: (in_old[where], in_new[where]) for kind, where in differs.items()},
+        },
+        _sides=(old, new),
+        _targets=targets,
+        _fail_on=tuple(split_at_commas(options.fail_on)),
+    )
+
+
+def _split_numbers(*datasets: DatasetFiles) -> dict[str, int]:
+    """'val' and 'validation' are one split, unless a dataset has both."""
+    usual = {name: usual_split(name) or name for dataset in datasets for name in dataset.splits}
+    if any(len({*map(usual.get, dataset.splits)}) < len(dataset.splits) for dataset in datasets):
+        usual = {name: name for name in usual}
+    return {name: [*usual.values()].index(spelling) for name, spelling in usual.items()}
+
+
+def _keys(side: Side, targets: Array, splits: dict[str, int]) -> Keys:
+    """`content` is a view, and so follows what is decoded later."""
+    of_files = np.array([splits[file.split] for file in side.dataset.files], np.uint16)
+    rows, split = side.rows, np.repeat(of_files, side.counts)
+    return Keys(rows["name"], rows["content"], targets, split, rows["is_position"])
+
+
+def _in_doubt(matching: Matching, before: Keys, now: Keys) -> list[Array]:
+    """The rows of each dataset that may hold the same pixels in other bytes."""
+    pairs, free = matching.pairs, matching.free
+    differs = before.content[pairs[0]] != now.content[pairs[1]]
+    could_pair = all(map(len, free))
+    return [
+        np.concatenate([paired[differs], alone]) if could_pair else paired[differs]
+        for paired, alone in zip(pairs, free, strict=True)
+    ]
+
+
+def _decode(sides: list[Side], rows: list[Array], pool: Pool, options: DiffOptions) -> None:
+    parts = [
+        (side, file, some)
+        for side, wanted in zip(sides, rows, strict=True)
+        for file, some in side.undecoded(wanted)
+    ]
+    if not parts:
+        return
+    tasks = (
+        DecodeTask(file, side.settings, options.byte_limit, side.rows["offset"][some])
+        for side, file, some in parts
+    )
+    counter = ProgressCounter(options.progress, sum(file.size for _, file, _ in parts))
+    results = pool.run(decode_file, tasks, len(parts), counter.advance)
+    for (side, _, some), decoded in zip(parts, results, strict=True):
+        side.set_decoded(some, decoded)

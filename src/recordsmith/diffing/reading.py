@@ -1,0 +1,52 @@
+"""The tasks that workers run for `diff`: listing a file, and decoding some of its images."""
+
+from functools import partial
+from typing import NamedTuple
+
+from recordsmith.dataset.files import RecordFile
+from recordsmith.dataset.reading import FileReader, Place, blocks_at, map_blocks
+from recordsmith.diffing.entries import Entries, EntrySettings, decode_block, list_block
+from recordsmith.errors import DataError
+from recordsmith.images.types import Array
+from recordsmith.workers import Context
+
+
+class ListTask(NamedTuple):
+    file: RecordFile
+    settings: EntrySettings
+    max_bytes: int
+
+
+class DecodeTask(NamedTuple):
+    file: RecordFile
+    settings: EntrySettings
+    max_bytes: int
+    offsets: Array
+    """Ascending."""
+
+
+def list_file(task: ListTask, context: Context) -> Entries:
+    file, entries = task.file, Entries()
+    reader = FileReader(file, task.max_bytes, is_hashed=bool(file.listed), advance=context.advance)
+    for part in map_blocks(partial(list_block, task.settings), reader.sound_blocks(), context.map):
+        entries.merge(part)
+    if file.listed and reader.sha256 != file.listed.sha256:
+        raise DataError(
+            f"{file.path} is not the shard that the manifest lists, so its labels may "
+            "mean other classes",
+            advice="Restore it, or compare it away from the manifest.",
+        )
+    return entries
+
+
+def decode_file(task: DecodeTask, context: Context) -> Entries:
+    entries, share = Entries(), task.file.size // len(task.offsets)
+    places = (Place(task.file, 0, offset) for offset in task.offsets.tolist())
+    blocks = (block for _, block in blocks_at(places, task.max_bytes))
+    for part in map_blocks(partial(decode_block, task.settings), blocks, context.map):
+        entries.merge(part)
+        context.advance(share * len(part.rows))
+    context.advance(task.file.size % len(task.offsets))
+    if len(entries.rows) != len(task.offsets):
+        raise DataError(f"{task.file.path} changed while it was read", advice="Compare again.")
+    return entries

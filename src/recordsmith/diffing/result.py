@@ -1,0 +1,115 @@
+"""What `diff` returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from recordsmith.diffing.side import Side
+from recordsmith.diffing.targets import Target, Targets
+from recordsmith.images.types import Array
+from recordsmith.options import DIFF_KINDS
+from recordsmith.schema.labels import Renumbered
+from recordsmith.text import redacted
+
+Json = dict[str, Any]
+ABSENT = -1
+"""In place of the row of a record that one dataset lacks."""
+
+
+class Version(NamedTuple):
+    """A record as one of the datasets has it."""
+
+    source: str
+    """FILE#N where it stores no name."""
+    split: str
+    target: Target
+    file: str
+    record: int
+
+
+class Case(NamedTuple):
+    source: str
+    """The new one, if there is one."""
+    old: Version | None
+    new: Version | None
+
+    def to_json(self) -> Json:
+        old, new = (version and version._asdict() for version in (self.old, self.new))
+        return {"source": self.source, "old": old, "new": new}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Difference:
+    """The cases are made when they are first asked for, since a screen of text needs few."""
+
+    old: str
+    new: str
+    unchanged: int
+    renumbered: tuple[Renumbered, ...]
+    notes: tuple[str, ...]
+    """What could not be compared, or only in a lesser way."""
+    _rows: dict[str, tuple[Array, Array]] = field(repr=False)
+    """For each kind, the old and the new row of each case."""
+    _sides: tuple[Side, Side] = field(repr=False)
+    _targets: Targets = field(repr=False)
+    _fail_on: tuple[str, ...] = field(repr=False)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = {kind: len(old) for kind, (old, _) in self._rows.items()}
+        return counts | {"renumbered": len(self.renumbered)}
+
+    @property
+    def ok(self) -> bool:
+        return not any(self.counts[kind] for kind in self._fail_on)
+
+    @cached_property
+    def added(self) -> tuple[Case, ...]:
+        return self._sorted("added")
+
+    @cached_property
+    def removed(self) -> tuple[Case, ...]:
+        return self._sorted("removed")
+
+    @cached_property
+    def relabelled(self) -> tuple[Case, ...]:
+        return self._sorted("relabelled")
+
+    @cached_property
+    def moved(self) -> tuple[Case, ...]:
+        return self._sorted("moved")
+
+    @cached_property
+    def changed(self) -> tuple[Case, ...]:
+        return self._sorted("changed")
+
+    def to_json(self) -> Json:
+        return {
+            "ok": self.ok,
+            "old": redacted(self.old),
+            "new": redacted(self.new),
+            "unchanged": self.unchanged,
+            "counts": self.counts,
+            **{kind: [case.to_json() for case in getattr(self, kind)] for kind in DIFF_KINDS},
+            "notes": list(self.notes),
+        }
+
+    def _sorted(self, kind: str) -> tuple[Case, ...]:
+        return tuple(sorted(self._cases(*self._rows[kind]), key=lambda case: case.source))
+
+    def _cases(self, old_rows: Array, new_rows: Array) -> Iterator[Case]:
+        olds = self._versions(self._sides[0], self._targets.old, old_rows)
+        news = self._versions(self._sides[1], self._targets.new, new_rows)
+        for old, new in zip(olds, news, strict=True):
+            yield Case(next(version.source for version in (new, old) if version), old, new)
+
+    def _versions(self, side: Side, targets: Array, rows: Array) -> Iterator[Version | None]:
+        paths = {file.path: redacted(file.path) for file in side.dataset.files}
+        for row in rows.tolist():
+            if row == ABSENT:
+                yield None
+                continue
+            file, record, source = side.listed(row)
+            path, target = paths[file.path], self._targets.values[targets[row]]
+            yield Version(source or f"{path}#{record}", file.split, target, path, record)

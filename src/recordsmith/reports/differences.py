@@ -1,0 +1,111 @@
+"""What `diff` prints: the count of each kind, and its largest groups with an example of each."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from recordsmith.diffing.result import Case, Difference, Version
+from recordsmith.diffing.side import Side
+from recordsmith.images.types import Array
+from recordsmith.reports.text_table import table
+from recordsmith.text import counted, listed, printable, redacted, shortened
+
+_GROUPS = 4
+_EXAMPLES = 2
+
+
+def differences(found: Difference) -> str:
+    lines = [
+        f"{title} {redacted(side.dataset.name)}: {counted(len(side.rows), 'record')}"
+        for title, side in zip(("OLD", "NEW"), found._sides, strict=True)
+    ]
+    for kind in (kind for kind in found._rows if found.counts[kind]):
+        lines += ["", f"{kind}: {found.counts[kind]:,}", *_section(found, kind)]
+    if found.renumbered:
+        shifts = (f"{shortened(name, 24)} {old} → {new}" for name, old, new in found.renumbered)
+        lines += ["", f"renumbered: {counted(len(found.renumbered), 'class')}"]
+        lines += [f"  {listed(shifts)}"]
+    if found.notes:
+        lines += ["", "Notes", *(f"  {note}" for note in found.notes)]
+    return "\n".join(map(printable, [*lines, "", _verdict(found)]))
+
+
+def _verdict(found: Difference) -> str:
+    if not any(found.counts.values()):
+        return "No differences"
+    failing = [kind for kind, count in found.counts.items() if count and kind in found._fail_on]
+    rest = f"{counted(found.unchanged, 'record')} unchanged; --json lists every case"
+    return f"{rest}. FAILED: {', '.join(failing)}" if failing else rest
+
+
+def _section(found: Difference, kind: str) -> list[str]:
+    (old, new), (before, now) = found._rows[kind], found._sides
+    if kind == "changed" and (line := _repacked(found)):
+        return [f"  {line}"]
+    _, group_of, sizes = np.unique(
+        np.column_stack([*_grouping(found, kind)]), axis=0, return_inverse=True, return_counts=True
+    )
+    rows = []
+    for group in np.argsort(-sizes, kind="stable")[:_GROUPS]:
+        members = np.flatnonzero(group_of.ravel() == group)[:_EXAMPLES]
+        cases = [*found._cases(old[members], new[members])]
+        forms = _form(before, old[members[:1]]), _form(now, new[members[:1]])
+        title = _form_change(*forms) if kind == "changed" else _title(kind, cases[0])
+        names = ", ".join(_tail(case.source) for case in cases)
+        rows.append([f"{sizes[group]:,}", title, names + ", …" * int(sizes[group] > len(cases))])
+    rest = len(old) - np.sort(sizes)[-_GROUPS:].sum()
+    return table(rows, (0,)) + ([f"  … and {rest:,} more"] if rest else [])
+
+
+def _grouping(found: Difference, kind: str) -> Iterator[Array]:
+    """The columns in which the cases of one line agree."""
+    targets = found._targets.old, found._targets.new
+    for number, (side, rows) in enumerate(zip(found._sides, found._rows[kind], strict=True)):
+        if kind == ("added", "removed")[number]:
+            continue
+        if kind == "changed":
+            yield side.rows["form"][rows]
+        if kind in ("added", "removed", "relabelled"):
+            yield targets[number][rows]
+        if kind in ("added", "removed", "moved"):
+            splits = [side.dataset.splits.index(file.split) for file in side.dataset.files]
+            yield np.repeat(splits, side.counts)[rows]
+
+
+def _title(kind: str, case: Case) -> str:
+    versions = [version for version in (case.old, case.new) if version]
+    if kind == "moved":
+        return " → ".join(version.split for version in versions)
+    targets = " → ".join(map(_target, versions))
+    return targets if kind == "relabelled" else f"{targets}, in {versions[0].split}"
+
+
+def _target(version: Version) -> str:
+    return "no label" if version.target is None else shortened(str(version.target), 24)
+
+
+def _tail(name: str) -> str:
+    """Names differ at their ends."""
+    return shortened(name[::-1], 36)[::-1]
+
+
+def _repacked(found: Difference) -> str | None:
+    """One line, where so many differ that the cause is an option of the pack and no picture."""
+    (old, new), (before, now) = found._rows["changed"], found._sides
+    matched = len(before.rows) - found.counts["removed"]
+    if len(old) <= _GROUPS * _EXAMPLES or len(old) < 0.9 * matched or not before.schema.image:
+        return None
+    share = "all" if len(old) == matched else "nearly all"
+    forms = _form(before, old), _form(now, new)
+    if (before.rows["form"][old] == now.rows["form"][new]).all():
+        return f"{share} images have other pixels at the same size, as after other options of pack"
+    return f"{share} images, repacked at another size or type: {' → '.join(forms)}"
+
+
+def _form(side: Side, rows: Array) -> str:
+    keys = np.unique(side.rows["form"][rows[rows >= 0]]).tolist()
+    return side.entries.forms.get(keys[0], "?") if len(keys) == 1 else f"{len(keys):,} shapes"
+
+
+def _form_change(old: str, new: str) -> str:
+    return f"{old} → {new}" if old != new else "other content" if old == "?" else "other pixels"
