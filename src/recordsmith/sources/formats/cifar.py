@@ -14,6 +14,13 @@ from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
 from recordsmith.sources.classes import classes_in, relabelled
 from recordsmith.sources.formats import cifar_pickle
+from recordsmith.sources.formats.cifar_sizes import (
+    IMAGE_BYTES,
+    ROW_BYTES,
+    TITLES,
+    check_size,
+    variants_of,
+)
 from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
 from recordsmith.sources.tree.files import Numbers, Tree, local_bytes
@@ -23,9 +30,6 @@ from recordsmith.storage import Entry
 from recordsmith.text import listed
 
 SHAPE = (32, 32, 3)
-IMAGE_BYTES = 3072
-ROW_BYTES = {"cifar10": 3073, "cifar100": 3074}
-_TITLES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
 _META = {"cifar10": "batches.meta.txt", "cifar100": "fine_label_names.txt"}
 _PYTHON_META = ("batches.meta", "meta")
 _PYTHON_NAMES = r"data_batch_\d+|test_batch|train|test"
@@ -63,14 +67,16 @@ def _find_batches(tree: Tree, files: Sequence[Entry], options: SourceOptions) ->
             python.append(file)
         elif describe(head) is None or (describe(head) == "text" and is_binary_batch(file)):
             sized.append(file)
-    is_cifar = options.format in ROW_BYTES or any(_fitting([file]) for file in sized)
+    is_cifar = options.format in ROW_BYTES or any(variants_of([file]) for file in sized)
     return sorted(binary or python or (sized if is_cifar else []), key=_natural_order)
 
 
 def is_binary_batch(file: Entry) -> bool:
     """By name or size, since a pale image of class 9 begins just like text."""
     name = file.name.lower()
-    return name.endswith(".bin") or (bool(_fitting([file])) and not name.endswith(_NOTE_EXTENSIONS))
+    return name.endswith(".bin") or (
+        bool(variants_of([file])) and not name.endswith(_NOTE_EXTENSIONS)
+    )
 
 
 def _read_batches(tree: Tree, files: list[Entry], options: SourceOptions) -> Source:
@@ -127,7 +133,7 @@ def _read_binary(
     is_coarse, stride = _check_coarse(variant, options), ROW_BYTES[variant]
     batches = []
     for file, (blob, offset) in zip(files, places, strict=True):
-        _check_size(tree, file, variant)
+        check_size(tree, file, variant)
         columns = _label_columns(blob, offset, file.size // stride, stride)
         rows = RowFile(
             file.name, file.stamp, blob, offset + stride - IMAGE_BYTES, stride, len(columns)
@@ -141,10 +147,6 @@ def _read_binary(
     return variant, batches, classes_in(text, where, stored=stored)
 
 
-def _fitting(files: Sequence[Entry]) -> list[str]:
-    return [v for v, size in ROW_BYTES.items() if all(f.size and f.size % size == 0 for f in files)]
-
-
 def _choose_variant(
     tree: Tree, files: list[Entry], first: tuple[Blob, int], prefix: str, options: SourceOptions
 ) -> str:
@@ -154,18 +156,18 @@ def _choose_variant(
     if len(declared) == 1:
         return declared[0]
     # One cut file must not hide what the others are.
-    sound = next(([file] for file in files if _fitting([file])), files)
-    fitting = _fitting(files) or _fitting(sound)
+    sound = next(([file] for file in files if variants_of([file])), files)
+    fitting = variants_of(files) or variants_of(sound)
     if fitting == ["cifar10"] or not fitting:
         is_doubtful = all(file.size % IMAGE_BYTES == 0 for file in files) and fitting
         if not is_doubtful or len(set(_first_labels(files[0], first, "cifar10")[:, 0])) <= 128:
             return "cifar10"
-    elif not _fitting(files[:1]) or _is_two_level(_first_labels(files[0], first, "cifar100")):
+    elif not variants_of(files[:1]) or _is_two_level(_first_labels(files[0], first, "cifar100")):
         return "cifar100"
     elif "cifar10" in fitting:
         return "cifar10"
     raise DataError(
-        f"{tree.shown(files[0].name)} has the size of {_TITLES[fitting[-1]]} rows, but what stands "
+        f"{tree.shown(files[0].name)} has the size of {TITLES[fitting[-1]]} rows, but what stands "
         "first in them does not look like labels; it may be cut, or hold rows without labels",
         advice=f"If it is sound, give --source-format {fitting[-1]}.",
     )
@@ -179,30 +181,6 @@ def _first_labels(file: Entry, place: tuple[Blob, int], variant: str) -> Array:
 def _is_two_level(columns: Array) -> bool:
     """In CIFAR-100, each fine label belongs to one coarse label."""
     return len(set(map(tuple, columns.tolist()))) == len(set(columns[:, 1].tolist()))
-
-
-def _check_size(tree: Tree, file: Entry, variant: str) -> None:
-    size, stride, where = file.size, ROW_BYTES[variant], tree.shown(file.name)
-    if size and size % stride == 0:
-        return
-    if description := describe(tree.reader.read([file], HEAD_BYTES)[0]):
-        raise DataError(f"{where} is {description}, not a CIFAR batch")
-    if other := _fitting([file]):
-        raise DataError(
-            f"{where} has {_TITLES[other[0]]}'s rows of {ROW_BYTES[other[0]]:,} bytes, "
-            f"not {_TITLES[variant]}'s of {stride:,}",
-            advice=f"Give --source-format {other[0]}, and keep one variant in a folder.",
-        )
-    if size % IMAGE_BYTES == 0:
-        raise DataError(
-            f"{where} holds {size // IMAGE_BYTES:,} rows of 3,072 bytes: images without labels",
-            advice="Write the label, as one byte, before each image.",
-        )
-    raise DataError(
-        f"{where} is cut, or is no {_TITLES[variant]} batch: {size:,} bytes are {size // stride:,} "
-        f"rows of {stride:,} and {size % stride:,} bytes over",
-        advice="Download or write it again.",
-    )
 
 
 def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Array:
@@ -234,7 +212,7 @@ def _read_python(
         labels = batch.coarse_labels if _check_coarse(variant, options) else None
         batches.append(_Batch(file, rows, batch.labels if labels is None else labels))
     if len(variants) > 1 or options.format not in ("auto", variant):
-        found = listed(f"{where} is {_TITLES[name]}" for name, where in variants.items())
+        found = listed(f"{where} is {TITLES[name]}" for name, where in variants.items())
         raise DataError(f"wrong variant: {found}", advice="Check --source-format and the folder.")
     meta = next(filter(None, (tree.find(prefix + name) for name in _PYTHON_META)), None)
     if meta is None:
