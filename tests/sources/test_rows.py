@@ -181,6 +181,13 @@ def test_second_copies_of_idx_files_are_left_out(copy, squeeze):
 FAULTS = {
     "b.bin is cut": {"a.bin": BATCH, "b.bin": BATCH[:-1]},
     "images without labels": {"a.bin": PLANES.tobytes()},
+    "4 images of 300 bytes, with their labels apart in train_y.bin": {
+        "train_X.bin": b"pale" * 300,
+        "train_y.bin": bytes(LABELS),
+    },
+    "a.bin is cut": {"a.bin": b"pale" * 300 + BATCH},
+    "a.bin is text": {"a.bin": b"Not found"},
+    "8 for each image": {"images": IDX_IMAGES, "labels": idx_bytes(np.ones((4, 8)))},
     "has CIFAR-100's rows": {"a.bin": BATCH_100, "batches.meta.txt": b"a\nb\nc"},
     "keep one variant": {"a.bin": BATCH, "b.bin": BATCH_100},
     "only 2 classes have a name": {"a.bin": BATCH, "batches.meta.txt": b"a\nb"},
