@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import recordsmith
 from tests.support import records, run
 
@@ -28,3 +31,14 @@ def refusal(source, *options, code=1):
     outcome = run("pack", source, "out/data", *options)
     assert outcome.code == code, outcome
     return outcome.err
+
+
+def meanings(*arguments):
+    """Each record's split and class, by its source."""
+    return {source: (r["split"], r["name"]) for source, r in pack(*arguments)[1].items()}
+
+
+def advised(message):
+    """The sources and options of the first command that a message offers."""
+    words = shlex.split(re.search("recordsmith pack (.*)", message)[1])
+    return [word for word in words if word != "out/"]

@@ -27,6 +27,11 @@ LAYOUTS = {
     "unlabelled": {"train/cat": CAT, "train/dog": DOG, "test": ("test", None)},
     "unknown": {"train/cat": CAT, "train/dog": DOG, "test/unknown": ("test", None)},
     "doubled": {"seg_train/seg_train/cat": CAT, "seg_test/seg_test/dog": ("test", "dog")},
+    "to predict": {
+        "x_train/x_train/cat": CAT,
+        "x_test/x_test/dog": ("test", "dog"),
+        "x_pred/x_pred": ("x_pred", None),
+    },
     "wrapped splits": {"train/d/cat": CAT, "train/d/dog": DOG, "val/d/cat": ("val", "cat")},
     "nested in val": {
         "train/cat": CAT,
@@ -70,7 +75,7 @@ def test_layouts(layout):
         (["train/Cat", "val/cat"], "'Cat' in train and 'cat' in val"),
         (["train/a", "val/a", "validation/a"], "both the split val"),
         (["train/a", "test/a", "extra/a"], "beside other folders of images (extra)"),
-        (["x_train/x_train/a", "x_test/x_test/a", "x_pred/x_pred"], "of images (x_pred)"),
+        (["x_train/x_train/a", "x_test/x_test/a", "x_more/x_more"], "of images (x_more)"),
         (["1", "01"], "the same number"),
         (["a", "b", "."], "outside every class folder"),
     ],
@@ -252,7 +257,7 @@ def test_listing_takes_under_300_bytes_a_file(classes):
     assert peak / count < 300
 
 
-def test_a_folder_of_masks_is_a_class_with_a_warning():
+def test_a_folder_of_masks_is_a_class_only_when_asked_for():
     make_tree("in", {"images": 1, "masks": 1})
-    warnings = recordsmith.pack("in", "out.tfrecords").warnings
+    warnings = recordsmith.pack("in", "out.tfrecords", source_format="folders").warnings
     assert ["'images'" in warnings[0], "'masks'" in warnings[1]] == [True, True]

@@ -1,6 +1,7 @@
 """Which folders of a tree are wrappers, splits and classes."""
 
 import json
+import posixpath
 from typing import NamedTuple
 
 from recordsmith.dataset.naming import (
@@ -12,6 +13,7 @@ from recordsmith.dataset.naming import (
 )
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
+from recordsmith.sources.formats.folder_names import is_no_class, means_unlabelled
 from recordsmith.sources.walk import Node, Walk
 from recordsmith.text import counted, listed
 
@@ -45,9 +47,22 @@ def find_layout(walk: Walk) -> FolderLayout:
     return declared
 
 
+def layout_of_splits(walk: Walk) -> FolderLayout:
+    """For images whose classes do not come from their folders: a group for each split."""
+    top = walk.root
+    while (inner := _wrapped(top)) and not top.pictures and not usual_split(inner.name):
+        top = inner
+    splits = _split_folders(walk, top) or {TRAIN: top}
+    return FolderLayout(top, [Group(node, split, None) for split, node in splits.items()])
+
+
 def _groups(walk: Walk, top: Node) -> list[Group]:
+    name = top.name or posixpath.basename(walk.tree.location.rstrip("/"))
+    if walk.options.split and _has_no_classes(top, name):
+        return [Group(top, TRAIN, None)]
     splits = _split_folders(walk, top)
     if not splits:
+        _warn_of_other_readings(walk, _with_pictures(top))
         return _class_groups(walk, top, TRAIN)
     several = [node for node in splits.values() if len(_with_pictures(node)) > 1]
     known = {nfc(folder.name) for node in several for folder in node.folders}
@@ -55,8 +70,22 @@ def _groups(walk: Walk, top: Node) -> list[Group]:
     known |= {group.name for group in train if group.name}
     groups = []
     for split, node in splits.items():
-        groups += train if split == TRAIN else _split_groups(walk, node, split, known)
+        if split == TRAIN:
+            groups += train
+        elif usual_split(split):
+            groups += _split_groups(walk, node, split, known)
+        else:
+            groups.append(Group(node, split, None))
     return groups
+
+
+def _has_no_classes(node: Node, name: str) -> bool:
+    """Whether its pictures lie flat, perhaps in a folder that only repeats its `name`."""
+    folders = _with_pictures(node)
+    if len(folders) != 1 or node.pictures:
+        return not folders and bool(node.pictures)
+    inner = folders[0]
+    return (inner.name == name or is_no_class(inner.name)) and _has_no_classes(inner, inner.name)
 
 
 def _wrapped(node: Node) -> Node | None:
@@ -81,9 +110,10 @@ def _split_folders(walk: Walk, top: Node) -> dict[str, Node]:
     """Empty where the folders are classes; 'train' is also a vehicle."""
     folders = _with_pictures(top)
     named = [folder for folder in folders if split_within(folder.name)]
+    unlabelled = [f for f in folders if f not in named and _is_for_predicting(f)]
     nested = [folder for folder in named if _with_pictures(folder) and not folder.pictures]
-    if named == folders and (nested or _splits_among(named) > 1):
-        return _by_split(walk, top, folders)
+    if len(named + unlabelled) == len(folders) and (nested or _splits_among(named) > 1):
+        return _by_split(walk, top, named) | {folder.name: folder for folder in unlabelled}
     # Beside one nested 'train', other nested folders with names of their own are classes too.
     others = [folder for folder in folders if folder not in named]
     exact = [folder for folder in named if usual_split(folder.name)]
@@ -96,8 +126,12 @@ def _split_folders(walk: Walk, top: Node) -> dict[str, Node]:
             f"beside other folders of images ({listed(f.name for f in others)})",
             advice="Move the others away or into a split, or use a table with a split column.",
         )
-    _warn_of_other_readings(walk, folders)
     return {}
+
+
+def _is_for_predicting(folder: Node) -> bool:
+    name = folder.name
+    return means_unlabelled(name) and is_split_name(name) and _has_no_classes(folder, name)
 
 
 def _splits_among(folders: list[Node]) -> int:

@@ -6,14 +6,26 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.folder_layout import FolderLayout, Group, find_layout
+from recordsmith.sources.formats.annotated import find_boxes, find_masks
+from recordsmith.sources.formats.file_names import by_pattern, offer_pattern
+from recordsmith.sources.formats.folder_layout import (
+    FolderLayout,
+    Group,
+    find_layout,
+    layout_of_splits,
+)
+from recordsmith.sources.formats.folder_names import is_no_class
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, splits_of_runs
 from recordsmith.sources.stacks import group_stacks
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.walk import Walk
+from recordsmith.text import listed
 
 
 def several_classes(walk: Walk) -> Source | None:
@@ -22,8 +34,10 @@ def several_classes(walk: Walk) -> Source | None:
     is_for_table = options.path_column or options.label_column or options.columns or options.images
     if options.format == "auto" and is_for_table:
         return None
+    if options.label_pattern:
+        return _from_names(walk, options.label_pattern) if walk.root.has_pictures else None
     layout = find_layout(walk)
-    if len(_labelled_classes(layout.groups)) < 2 and layout.classes is None:
+    if layout.classes is None and (len(_labelled_classes(layout.groups)) < 2 or _masks(walk)):
         return None
     # Folders such as images_part_1 and images_part_2 look just like classes.
     above = [f for f in walk.tables() if f.name.count("/") <= layout.top.path.count("/")]
@@ -38,8 +52,51 @@ def several_classes(walk: Walk) -> Source | None:
 
 
 def any_classes(walk: Walk) -> Source | None:
+    """One class will do; and none, where the user has named the split."""
+    if not walk.root.has_pictures:
+        return None
+    if walk.options.label_pattern:
+        return _from_names(walk, walk.options.label_pattern)
     layout = find_layout(walk)
-    return read_folders(walk, layout) if _labelled_classes(layout.groups) else None
+    classes = _labelled_classes(layout.groups)
+    _refuse_annotations(walk, _masks(walk))
+    if walk.options.split and not classes:
+        return read_folders(walk, layout)
+    if walk.options.format == "auto" and all(map(is_no_class, classes)):
+        _refuse_annotations(walk, find_boxes(walk))
+        hints = list(_pattern_hints(walk))
+        if hints and not classes:
+            raise DataError(f"{walk.tree.location} holds images, but no class folders", hints)
+        walk.warnings += hints
+    return read_folders(walk, layout) if classes else None
+
+
+def _from_names(walk: Walk, pattern: str) -> Source:
+    _refuse_annotations(walk, _masks(walk))
+    return by_pattern(read_folders(walk, layout_of_splits(walk)), pattern, walk.options)
+
+
+def _masks(walk: Walk) -> str | None:
+    return find_masks(walk) if walk.options.format == "auto" else None
+
+
+def _refuse_annotations(walk: Walk, evidence: str | None) -> None:
+    if evidence:
+        raise DataError(
+            f"{walk.tree.location}: {evidence}. Masks and boxes cannot be packed, and their "
+            "folders are no classes",
+            advice="To pack the images alone, give a table of their labels as SOURCE, or class "
+            "folders without the annotations. If the folders really are classes, give "
+            "--source-format folders.",
+        )
+
+
+def _pattern_hints(walk: Walk) -> Iterator[str]:
+    groups = layout_of_splits(walk).groups
+    node = next((group.node for group in groups if group.split == TRAIN), groups[0].node)
+    if offer := offer_pattern([name for inner in node.all() for name in inner.pictures.names]):
+        command = pack_command(walk.tree, [(None, "")], "--label-pattern", offer.pattern)
+        yield f"the files' names give the classes {listed(offer.classes)}. To use them: {command}"
 
 
 def read_folders(walk: Walk, layout: FolderLayout) -> Source:
@@ -71,7 +128,7 @@ def read_folders(walk: Walk, layout: FolderLayout) -> Source:
         input_bytes=int(files.facts[:, 0].sum()),
         rejected=tuple(Skipped(source.removeprefix(hidden), why) for source, why in rejected),
         passed_over=dict(+walk.passed_over),
-        warnings=(*walk.warnings, *table.warnings, *_doubts(table)),
+        warnings=(*dict.fromkeys(walk.warnings), *table.warnings, *_doubts(table)),
         wrapper="" if hidden else layout.top.path,
     )
 

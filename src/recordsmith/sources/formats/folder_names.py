@@ -1,0 +1,47 @@
+"""What a folder's name says that it holds, where that is no class."""
+
+import re
+
+from recordsmith.dataset.naming import split_within, usual_split
+
+_IMAGES = r"(jpe?g|png)?(images?|imgs?)"
+_LOOSER = r"photos|pictures|pics|frames|originals?|inputs?|rgb|raw|data|jpe?g|png"
+_ANNOTATIONS = (
+    r"masks?|labels?|annotations?|annots?|anns?|trimaps?|segmentations?|segmaps?|gt"
+    r"|groundtruths?|truth"
+)
+_UNLABELLED = r"preds?|predict(ions?)?|inference|unlabell?ed|unknown"
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def means_images(name: str) -> bool:
+    """As 'images', 'JPEGImages' and 'train_images' do. 'cat_images' does not."""
+    rest = "".join(word for word in words_of(name) if not usual_split(word))
+    return re.fullmatch(_IMAGES, rest) is not None or name.lower() == "leftimg8bit"
+
+
+def may_mean_images(name: str) -> bool:
+    """Also 'photos' and 'train', which can be classes too."""
+    is_loose = re.fullmatch(_LOOSER, name.lower()) or split_within(name)
+    return bool(is_loose or any(re.fullmatch(_IMAGES, word) for word in words_of(name)))
+
+
+def means_annotations(name: str) -> bool:
+    words = words_of(name)
+    return words == ["seg"] or any(re.fullmatch(_ANNOTATIONS, word) for word in words)
+
+
+def means_unlabelled(name: str) -> bool:
+    return any(re.fullmatch(_UNLABELLED, word) for word in words_of(name))
+
+
+def is_no_class(name: str) -> bool:
+    return means_images(name) or means_unlabelled(name) or bool(split_within(name))
+
+
+def without_annotation_words(stem: str) -> str:
+    """'17' for '17_mask'."""
+    return re.sub(rf"[_\-. ](?:{_ANNOTATIONS})$|^(?:{_ANNOTATIONS})[_\-. ]", "", stem, flags=re.I)

@@ -1,0 +1,71 @@
+"""Folders that are no classes, and classes that are no folders."""
+
+import pytest
+
+from recordsmith.sources.detect import open_source
+from recordsmith.sources.source import SourceOptions
+from tests.sources.helpers import advised, classes_of, meanings, pack, refusal
+from tests.support import image_bytes, make_tree, noise, put
+
+
+def files(*names):
+    for number, name in enumerate(names):
+        is_image = name.endswith((".png", ".jpg"))
+        put(f"in/{name}", image_bytes(noise(number)) if is_image else b'{"annotations": []}')
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("images/a.jpg", "masks/a.png"),
+        ("JPEGImages/a.jpg", "SegmentationClass/a.png"),
+        ("images/a.jpg", "annotations/trimaps/a.png"),
+        ("train/1.jpg", "train_masks/1_mask.png"),
+        ("ct/lung_a.png", "masks/lung_a.png"),
+        ("ill/images/1.png", "ill/masks/1.png", "well/images/1.png", "well/masks/1.png"),
+        ("JPEGImages/a.jpg", "Annotations/a.xml"),
+        ("train/images/a.jpg", "train/labels/a.txt", "val/images/b.jpg", "val/labels/b.txt"),
+        ("images/train/a.jpg", "labels/train/a.txt", "images/val/b.jpg", "labels/val/b.txt"),
+        ("images/a.jpg", "instances.json"),
+    ],
+)
+def test_masks_and_boxes_make_no_classes(names):
+    files(*names)
+    assert "Masks and boxes cannot be packed" in refusal("in")
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [("mask", "no_mask"), ("with_mask", "without_mask"), ("face", "mask"), ("gloves", "masks")],
+)
+def test_classes_may_be_called_mask(classes):
+    make_tree("in", dict.fromkeys(classes, 2))
+    assert tuple(classes_of("in")) == classes
+
+
+@pytest.mark.parametrize(
+    "form", ["{}.{}.jpg", "{}_{}.jpg", "{} ({}).jpg", "{1}_{0}.jpg", "{}{}.jpg"]
+)
+def test_the_offered_pattern_gives_the_classes(form):
+    names = {f"train/{form.format(name, n)}": name for name in ("cat", "dog") for n in (1, 2)}
+    files(*names, "test1/1.jpg")
+    found = meanings(*advised(refusal("in")))
+    assert found.pop("test1/1.jpg") == ("test", None)
+    assert {source: name for source, (_, name) in found.items()} == names
+
+
+def test_a_name_that_the_pattern_misses_is_a_bad_image():
+    files("cat.1.jpg", "dog.1.jpg", "7.jpg")
+    pattern = ("--label-pattern", r"([a-z]+)\.\d")
+    assert "7.jpg  --label-pattern does not fit" in refusal("in", *pattern)
+    assert pack("in", *pattern, "--on-error", "skip")[1].keys() == {"cat.1.jpg", "dog.1.jpg"}
+    assert "fits none of the files' names" in refusal("in", "--label-pattern", "(fox)")
+
+
+@pytest.mark.parametrize(
+    ("folder", "classes"), [(".", {}), ("images", {}), ("in", {}), ("cat", {0: "cat"})]
+)
+def test_a_named_split_may_be_a_flat_folder(folder, classes):
+    files(f"{folder}/1.jpg")
+    source = open_source("in", SourceOptions(scratch="scratch", split="test"))
+    assert (source.classes, source.labels.tolist()) == (classes, [0 if classes else -1])
