@@ -175,6 +175,35 @@ def test_class_names_in_the_records_and_two_classes_of_one_name():
     }
 
 
+@pytest.mark.parametrize(
+    ("task", "old", "new", "targets", "words"),
+    [
+        (
+            "multi-label",
+            "file,b,c|cat/0.png,1,1|cat/1.png,1,0|cat/2.png,0,0",
+            "file,c,a,b|cat/0.png,1,0,1|cat/1.png,0,1,1|cat/2.png,0,0,0",
+            [["b"], ["a", "b"]],
+            "b → a + b",
+        ),
+        (
+            "regression",
+            "file,x,y|cat/0.png,0.1,2|cat/1.png,0.3,4",
+            "file,y,x|cat/0.png,2,0.1|cat/1.png,4.5,0.3",
+            [{"x": 0.3, "y": 4}, {"x": 0.3, "y": 4.5}],
+            "x=0.3 y=4.0 → x=0.3 y=4.5",
+        ),
+    ],
+)
+def test_label_lists_and_numbers_go_by_name(tree, task, old, new, targets, words):
+    for name, text in (("v1", old), ("v2", new)):
+        table = put("images/table.csv", text.replace("|", "\n").encode())
+        columns = text.split("|")[0].removeprefix("file,")
+        recordsmith.pack(table, f"{name}/", task=task, label_column=columns)
+    (case,) = run("diff", "v1", "v2", "--json").json["relabelled"]
+    assert [case["old"]["target"], case["new"]["target"]] == targets
+    assert words in run("diff", "v1", "v2").out
+
+
 def sequence(name, *steps):
     steps = b"".join(field(1, feature(step)) for step in steps)
     return example({"id": name}) + field(2, field(1, field(1, b"tokens") + field(2, steps)))

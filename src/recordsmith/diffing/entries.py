@@ -15,6 +15,7 @@ from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.records import Fields, read_fields, read_records
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.schema.targets import Target
 from recordsmith.text import dimensions, to_bytes
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.framing import HEADER_BYTES
@@ -51,7 +52,7 @@ class Entries:
     tables: list[Array] = field(default_factory=list)
     names: bytearray = field(default_factory=bytearray)
     """One after another, since an object for each would double the memory."""
-    targets: dict[int, Any] = field(default_factory=dict)
+    targets: dict[int, Target] = field(default_factory=dict)
     forms: dict[int, str] = field(default_factory=dict)
     class_names: dict[int, str] = field(default_factory=dict)
     """As the records state them."""
@@ -111,8 +112,8 @@ def decode_block(settings: EntrySettings, block: Block) -> Entries:
 
 
 def _target_keys(entries: Entries, fields: Fields, schema: Schema) -> list[int]:
-    targets = [None if isinstance(one, RecordFault) else one for one in fields.labels]
-    entries.unreadable_targets += targets.count(None) - fields.labels.count(None)
+    targets = [None if isinstance(one, RecordFault) else one for one in fields.targets]
+    entries.unreadable_targets += targets.count(None) - fields.targets.count(None)
     keys = {target: digest_of(repr(target).encode()) for target in set(targets)}
     entries.targets |= {key: target for target, key in keys.items()}
     if schema.label and schema.label.name_key:

@@ -83,8 +83,9 @@ def _listed(
 
 
 def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Difference:
-    targets, splits = Targets(old, new), _split_numbers(old.dataset, new.dataset)
-    before, now = _keys(old, targets.old, splits), _keys(new, targets.new, splits)
+    targets = Targets(old, new), Targets(new, old)
+    splits = _split_numbers(old.dataset, new.dataset)
+    before, now = _keys(old, targets[0].digests, splits), _keys(new, targets[1].digests, splits)
     matching = Matching(before, now)
     matching.by_own_name()
     matching.by_content()

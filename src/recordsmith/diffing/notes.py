@@ -6,6 +6,7 @@ import numpy as np
 
 from recordsmith.diffing.entries import BROKEN, NO_PIXELS, NOT_YET_DECODED
 from recordsmith.diffing.side import Side
+from recordsmith.schema.schema import LabelField, LabelListField
 from recordsmith.text import counted, listed
 
 
@@ -35,7 +36,7 @@ def _notes(side: Side) -> Iterator[str]:
             f"has {counted(count, 'record')} without a name. There, other pixels count as "
             "removed and added."
         )
-    if schema.label and not side.classes:
+    if isinstance(schema.target, LabelField | LabelListField) and not side.classes:
         yield "has no class names, so labels are compared by number, and none shows as renumbered."
     if count := int(np.sum(rows["form"] == BROKEN)):
         yield f"has {counted(count, 'unreadable image')}, compared by bytes; `verify` tells more."

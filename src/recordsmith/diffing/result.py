@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from recordsmith.diffing.side import Side
-from recordsmith.diffing.targets import Target, Targets
+from recordsmith.diffing.targets import Targets, Worded
 from recordsmith.images.types import Array
 from recordsmith.options import DIFF_KINDS
 from recordsmith.schema.labels import Renumbered
@@ -23,7 +23,7 @@ class Version(NamedTuple):
     source: str
     """FILE#N where it stores no name."""
     split: str
-    target: Target
+    target: Worded
     file: str
     record: int
 
@@ -52,7 +52,7 @@ class Difference:
     _rows: dict[str, tuple[Array, Array]] = field(repr=False)
     """For each kind, the old and the new row of each case."""
     _sides: tuple[Side, Side] = field(repr=False)
-    _targets: Targets = field(repr=False)
+    _targets: tuple[Targets, Targets] = field(repr=False)
     _fail_on: tuple[str, ...] = field(repr=False)
 
     @property
@@ -99,17 +99,17 @@ class Difference:
         return tuple(sorted(self._cases(*self._rows[kind]), key=lambda case: case.source))
 
     def _cases(self, old_rows: Array, new_rows: Array) -> Iterator[Case]:
-        olds = self._versions(self._sides[0], self._targets.old, old_rows)
-        news = self._versions(self._sides[1], self._targets.new, new_rows)
+        olds = self._versions(self._sides[0], self._targets[0], old_rows)
+        news = self._versions(self._sides[1], self._targets[1], new_rows)
         for old, new in zip(olds, news, strict=True):
             yield Case(next(version.source for version in (new, old) if version), old, new)
 
-    def _versions(self, side: Side, targets: Array, rows: Array) -> Iterator[Version | None]:
+    def _versions(self, side: Side, targets: Targets, rows: Array) -> Iterator[Version | None]:
         paths = {file.path: redacted(file.path) for file in side.dataset.files}
         for row in rows.tolist():
             if row == ABSENT:
                 yield None
                 continue
             file, record, source = side.listed(row)
-            path, target = paths[file.path], self._targets.values[targets[row]]
+            path, target = paths[file.path], targets.of(row)
             yield Version(source or f"{path}#{record}", file.split, target, path, record)

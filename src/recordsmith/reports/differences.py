@@ -59,17 +59,16 @@ def _section(found: Difference, kind: str) -> list[str]:
 
 def _grouping(found: Difference, kind: str) -> Iterator[Array]:
     """The columns in which the cases of one line agree."""
-    targets = found._targets.old, found._targets.new
     for number, (side, rows) in enumerate(zip(found._sides, found._rows[kind], strict=True)):
         if kind == ("added", "removed")[number]:
             continue
         if kind == "changed":
             yield side.rows["form"][rows]
         if kind in ("added", "removed", "relabelled"):
-            yield targets[number][rows]
+            yield found._targets[number].digests[rows]
         if kind in ("added", "removed", "moved"):
             splits = [side.dataset.splits.index(file.split) for file in side.dataset.files]
-            yield np.repeat(splits, side.counts)[rows]
+            yield np.repeat(np.array(splits, np.uint64), side.counts)[rows]
 
 
 def _title(kind: str, case: Case) -> str:
@@ -81,7 +80,16 @@ def _title(kind: str, case: Case) -> str:
 
 
 def _target(version: Version) -> str:
-    return "no label" if version.target is None else shortened(str(version.target), 24)
+    match version.target:
+        case None:
+            words = "no label"
+        case list(classes):
+            words = " + ".join(map(str, classes)) or "no class"
+        case dict(numbers):
+            words = " ".join(f"{name}={value}" for name, value in numbers.items())
+        case one:
+            words = str(one)
+    return shortened(words, 28)
 
 
 def _tail(name: str) -> str:
