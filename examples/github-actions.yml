@@ -1,4 +1,4 @@
-# Gates the dataset in data/. Save it as .github/workflows/dataset.yml.
+# Gates the dataset in data/. Once that is merged, save this as .github/workflows/dataset.yml.
 name: dataset
 
 on:
@@ -22,7 +22,10 @@ jobs:
       - run: pip install "git+$RECORDSMITH_URL"
         env:
           RECORDSMITH_URL: ${{ vars.RECORDSMITH_URL }}
-      - run: recordsmith verify data --strict --html report.html --markdown "$GITHUB_STEP_SUMMARY"
+      # The data may grow, but its classes must keep the numbers that they have on the target branch.
+      - run: git fetch --depth 1 origin "$GITHUB_BASE_REF"
+      - run: git cat-file --filters FETCH_HEAD:data/dataset.manifest.json > baseline.json
+      - run: recordsmith verify data --strict --baseline baseline.json --fail-on label-shift --ignore drift --html report.html --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:

@@ -1,7 +1,9 @@
 import inspect
+import os
 import re
 import runpy
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 import recordsmith
 from recordsmith.cli import cli
 from recordsmith.verifying.rules import RULES
-from tests.support import PROJECT, run
+from tests.support import PROJECT, make_tree, put, run
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
@@ -44,9 +46,25 @@ def test_the_readmes_commands_run_and_print_what_it_shows(images):
 
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
 def test_the_ci_examples_gate_a_dataset(images, name):
-    (command,) = commands_in((PROJECT / "examples" / name).read_text())
-    shard = recordsmith.pack("images", "data/").splits["test"].shards[0]
+    text = (PROJECT / "examples" / name).read_text()
+    (command,) = commands_in(text)
+    recordsmith.pack("images", "data/")
+    steps = [
+        "git init -q -b main && git remote add origin . && git add data",
+        "git -c user.name=a -c user.email=a@b -c commit.gpgsign=false commit -qm data",
+        *re.findall(r"- (?:run: )?(git .*)", text),
+    ]
+    branches = dict.fromkeys(("GITHUB_BASE_REF", "CI_DEFAULT_BRANCH"), "main")
+    environment = {"PATH": os.environ["PATH"], **branches}
+    subprocess.run(" && ".join(steps), shell=True, check=True, env=environment)
+
+    make_tree("images", {"train/arrow": 9, "test/arrow": 2}, (64, 64, 3))
+    recordsmith.pack("images", "data/", overwrite=True)
+    assert (run(*command).code, "label-shift" in Path("report.html").read_text()) == (1, True)
+    put("classes.txt", b"circle\nsquare\ntriangle\narrow\n")
+    grown = recordsmith.pack("images", "data/", classes="classes.txt", overwrite=True)
     assert run(*command).code == 0
+    shard = grown.splits["test"].shards[0]
     Path(shard).unlink()
     assert (run(*command).code, "missing-shard" in Path("report.html").read_text()) == (1, True)
 

@@ -38,7 +38,11 @@ def packed(tree):
         ("--expect-shape 8x6", 2),
         ("--max-leakage lots", 2),
         ("--baseline none.json", 2),
-        ("--baseline out.manifest.json", 2),
+        ("--baseline out.manifest.json --fail-on drift", 0),
+        ("--baseline images", 2),
+        ("--baseline images/cat/0.png", 2),
+        ("--fail-on drift", 0),
+        ("--fail-on label-shift", 2),
         ("--config none.toml", 2),
         ("--image-key none", 2),
     ],
@@ -105,6 +109,7 @@ def test_drift_from_a_baseline(change, options, expected):
     change(tree)
     recordsmith.pack("images", "new.tfrecords", **options)
     findings = recordsmith.verify("new.tfrecords", baseline="before.json").findings
+    assert recordsmith.verify("new.tfrecords", baseline="out.tfrecords").findings == findings
     assert [(f.rule, f.severity) for f in findings] == [("drift", "warning")] * len(expected)
     assert all(words in finding.message for words, finding in zip(expected, findings, strict=True))
 

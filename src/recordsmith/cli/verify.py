@@ -33,7 +33,8 @@ _file_option = partial(option, type=shared.PATH, metavar="FILE")
   recordsmith verify data/ --strict --expect-classes 10 --junit report.xml
   recordsmith verify data/ --deep --findings findings.csv --html report.html
   recordsmith verify theirs.tfrecord --shape 120x120x1 --dtype float32
-  recordsmith verify out.tfrecords --baseline last.json --html report.html""")
+  recordsmith verify out.tfrecords --baseline last.json --html report.html
+  recordsmith verify v2/ --baseline v1/ --fail-on label-shift""")
 @shared.datasets
 @option("--expect-records", type=int, metavar="N", help="Fail unless there are so many in all.")
 @option("--expect-classes", type=int, metavar="N", help="Fail unless so many have records.")
@@ -42,10 +43,10 @@ _file_option = partial(option, type=shared.PATH, metavar="FILE")
 @option("--max-leakage", metavar="N|P%", help="Of the smaller split.  [default: 1%]")
 @option("--deep", is_flag=True, help="Also look for look-alikes and poor pictures.")
 @option("--strict/--no-strict", help="Every warning fails.")
-@_rule_option("--fail-on", help="This warning fails; repeatable.")
+@_rule_option("--fail-on", help="This rule fails; repeatable.")
 @_rule_option("--ignore", help="Drop this rule; repeatable.")
 @shared.reading
-@_file_option("--baseline", help="Compare with an earlier --json report.")
+@_file_option("--baseline", metavar="PATH", help="An earlier dataset, manifest or --json report.")
 @option("--tensorflow", is_flag=True, help="Also read everything with TensorFlow.")
 @_file_option("--findings", help="Write every case as CSV, for pack --exclude.")
 @_file_option("--html", help="Write a report with pictures.")

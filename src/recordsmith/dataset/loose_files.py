@@ -33,7 +33,7 @@ def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
     others = [name for name in candidates if name not in named and folder.files[name]]
     paths = [folder.path_of(name) for name in others]
     heads = storage.store_for(folder.path).read_many(paths, _SNIFF_BYTES)
-    found = [name for name, head in zip(others, heads, strict=True) if _begins_like_shard(head)]
+    found = [name for name, head in zip(others, heads, strict=True) if _is_head_of_shard(head)]
     # A shard whose first bytes are damaged still shows by being named like a sound one.
     families = set(map(naming.family_of, found))
     return sorted({*named, *(name for name in candidates if naming.family_of(name) in families)})
@@ -51,13 +51,17 @@ def refuse_to_replace(option: str, path: PathLike) -> None:
         and (
             entry.name.endswith(naming.MANIFEST_SUFFIX)
             or (_could_be_shard(entry.name) and _is_named_like_shard(entry.name))
-            or _begins_like_shard(storage.read(location, 0, _SNIFF_BYTES))
+            or begins_like_shard(location)
         )
     ):
         raise UsageError(
             f"{option} would replace {location}, which is part of a dataset",
             advice=f"Put the report's name after {option}.",
         )
+
+
+def begins_like_shard(path: str) -> bool:
+    return _is_head_of_shard(storage.read(path, 0, _SNIFF_BYTES))
 
 
 def _could_be_shard(name: str) -> bool:
@@ -68,7 +72,7 @@ def _is_named_like_shard(name: str) -> bool:
     return bool(re.search(_SHARD_EXTENSION, name.lower())) or naming.is_numbered(name)
 
 
-def _begins_like_shard(head: bytes) -> bool:
+def _is_head_of_shard(head: bytes) -> bool:
     compression = guess_compression(head)
     if compression != "none":
         head = Inflater(io.BytesIO(head).read, compression).read(HEADER_BYTES)

@@ -22,7 +22,8 @@ def render_junit(reports: Sequence[Report]) -> bytes:
 def _suite(report: Report) -> ElementTree.Element:
     name = printable(redacted(report.dataset))
     ignored = report._options.ignored
-    rules = [name for name, rule in RULES.items() if not rule.measures or name in report.checked]
+    usual = {name for name, rule in RULES.items() if not (rule.measures or rule.needs_asking)}
+    rules = [name for name in RULES if name in usual or name in report.checked]
     suite = ElementTree.Element("testsuite", name=name, tests=str(len(rules)), errors="0")
     for rule in rules:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=rule)

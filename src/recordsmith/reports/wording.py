@@ -58,6 +58,8 @@ def not_checked(report: "Report") -> list[str]:
         gaps.append("Whether whole records are missing, without a manifest. Add --expect-records.")
     if evidence.schema.label and "drift" not in (*report.checked, *ignored):
         gaps.append("Whether labels have shifted since an earlier version. Add --baseline.")
+    if "drift" in report.checked and evidence.baseline and "is_manifest" in evidence.baseline:
+        gaps.append("Drift in class sizes and pixels, since the baseline's shards are not at hand.")
     if ignored:
         gaps.append(
             f"The ignored {'rule' if len(ignored) == 1 else 'rules'} {listed(ignored, 99)}."

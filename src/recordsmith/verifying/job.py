@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
-from recordsmith.dataset.find_schema import find_schema
+from recordsmith.dataset.find_schema import find_schema, options_beside
 from recordsmith.dataset.reading import Place
+from recordsmith.errors import DataError, UsageError
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
+from recordsmith.verifying.baseline import Json, find_baseline
 from recordsmith.verifying.block_facts import MeasureSettings
 from recordsmith.verifying.cases import Sources, is_intact
 from recordsmith.verifying.evidence import Evidence
@@ -18,7 +20,7 @@ from recordsmith.verifying.facts import OFFSET, FileFacts
 from recordsmith.verifying.findings import Finding, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
-from recordsmith.verifying.rules import RULES, chosen_rules, drift, judge
+from recordsmith.verifying.rules import RULES, chosen_rules, judge
 from recordsmith.verifying.scan import ScanTask, scan_file
 from recordsmith.verifying.summary import summarise
 from recordsmith.workers import FEW_BYTES, ProgressCounter, open_pool
@@ -31,7 +33,7 @@ def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
     # Whatever could be refused is tried before the long part.
     if options.tensorflow:
         import recordsmith.tf.crosscheck  # noqa: F401
-    baseline = drift.load_baseline(options.baseline, dataset.name) if options.baseline else None
+    baseline = _baseline(dataset, options)
     schema = find_schema(dataset, options, options.byte_limit)
     evidence = Evidence(dataset, schema, _scan(dataset, schema, options), baseline)
     if options.tensorflow:
@@ -46,6 +48,24 @@ def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
         _counts=counts,
         _violations=violations,
     )
+
+
+def _baseline(dataset: DatasetFiles, options: VerifyOptions) -> Json | None:
+    if not options.baseline:
+        if "label-shift" in options.failing:
+            advice = "Add --baseline and the earlier dataset, its manifest or its --json report."
+            raise UsageError("--fail-on label-shift has nothing to compare with", advice=advice)
+        return None
+    needs_records = "drift" not in options.ignored
+    found = find_baseline(options.baseline, dataset.name, needs_records=needs_records)
+    if not isinstance(found, DatasetFiles):
+        return found
+    schema = find_schema(found, options_beside(found, dataset, options), options.byte_limit)
+    files = _scan(found, schema, replace(options, deep=False, fail_on=()))
+    if damaged := [file.file.path for file in files if file.is_damaged]:
+        advice = "Restore it, or give what `recordsmith repair` saves of it."
+        raise DataError(f"--baseline {found.name} is damaged", damaged[:20], advice)
+    return summarise(Evidence(found, schema, files), options).to_json()
 
 
 def _checked(evidence: Evidence, options: VerifyOptions) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from recordsmith.verifying.rules import (
     drift,
     duplicates,
     expectations,
+    label_shift,
     labels,
     look_alikes,
     quality,
@@ -38,6 +39,8 @@ class Rule(NamedTuple):
     can_be_ignored: bool = True
     measures: tuple[Measure, ...] = ()
     """A rule that needs any is deep: it runs only if `--deep` or `--fail-on` asks for it."""
+    needs_asking: bool = False
+    """It runs only if `--fail-on` names it."""
 
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
@@ -167,15 +170,23 @@ _RULES = (
     Rule(
         "drift",
         "warning",
-        "If the change is meant, save this run's --json as the new baseline.",
+        "If the change is meant, make this dataset, or this run's --json, the new baseline.",
         (drift.from_baseline,),
+    ),
+    Rule(
+        "label-shift",
+        "error",
+        "To keep the old labels, pack again with --like and the earlier dataset.",
+        (label_shift.from_baseline,),
+        needs_asking=True,
     ),
 )
 RULES = {rule.name: rule for rule in _RULES}
 
 
 def chosen_rules(options: VerifyOptions) -> list[Rule]:
-    asked = (r for r in _RULES if not r.measures or options.deep or r.name in options.failing)
+    usual = {r.name for r in _RULES if not r.needs_asking and (options.deep or not r.measures)}
+    asked = (rule for rule in _RULES if rule.name in usual or rule.name in options.failing)
     return [rule for rule in asked if rule.name not in options.ignored]
 
 

@@ -1,14 +1,9 @@
 """How a report differs from an earlier one. Both are compared in their JSON form."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
-from recordsmith import storage
-from recordsmith.errors import UsageError
-from recordsmith.options import PathLike
 from recordsmith.text import dimensions, listed
-from recordsmith.textfile import decode_text
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
@@ -18,37 +13,13 @@ _TOLERANCE = 0.10
 Json = dict[str, Any]
 
 
-def load_baseline(path: PathLike, dataset: str) -> Json:
-    """The report on this dataset, from a file with one report or a line for each of several."""
-    location = storage.locate(path)
-    entry = storage.info(location)
-    if entry is None or entry.kind == "folder":
-        raise UsageError(f"--baseline {location} does not exist")
-    text, reports = decode_text(storage.read(location)).strip(), []
-    try:
-        while text:
-            report, end = json.JSONDecoder().raw_decode(text)
-            reports.append(report)
-            text = text[end:].lstrip()
-        name = storage.split(dataset)[1]
-        alike = [r for r in reports if len(reports) == 1 or storage.split(r["dataset"])[1] == name]
-        chosen: Json = max(alike, key=lambda report: report.get("dataset") == dataset)
-        _ = chosen["ok"], list(_changes(chosen, chosen))  # It must have all that will be compared.
-    except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
-        raise UsageError(
-            f"--baseline {location} holds no report on {dataset}",
-            advice="Make one with: recordsmith verify DATASET --json > baseline.json",
-        ) from error
-    return chosen
-
-
 def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     if evidence.baseline:
-        for message in _changes(evidence.baseline, summarise(evidence, options).to_json()):
+        for message in changes(evidence.baseline, summarise(evidence, options).to_json()):
             yield Violation("drift", message)
 
 
-def _changes(before: Json, now: Json) -> Iterator[str]:
+def changes(before: Json, now: Json) -> Iterator[str]:
     yield from _class_changes(before["classes"], now["classes"])
     yield from _schema_changes(before, now)
     yield from _count_change("the dataset", before["records"], now["records"])
@@ -76,8 +47,8 @@ def _is_off(before: float, now: float) -> bool:
     return abs(now - before) > _TOLERANCE * abs(before) + 1e-6
 
 
-def _count_change(what: str, before: int, now: int) -> Iterator[str]:
-    if _is_off(before, now):
+def _count_change(what: str, before: int | None, now: int) -> Iterator[str]:
+    if before is not None and _is_off(before, now):
         yield f"{what} has {now:,} records; the baseline has {before:,}"
 
 
@@ -115,7 +86,7 @@ def _schema_changes(before: Json, now: Json) -> Iterator[str]:
 def _shape_summary(report: Json) -> str:
     """Photographs of mixed sizes stay 'mixed' when one is added."""
     shapes = [row["shape"] for row in report["shapes"]]
-    if len(shapes) > 1:
+    if len(shapes) > 1 or (shapes and None in shapes[0]):
         return f"mixed, with {shapes[0][2]} channels"
     return dimensions(shapes[0]) if shapes else "unknown"
 
