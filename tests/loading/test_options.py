@@ -11,11 +11,6 @@ from tests.support import frame, noise, put, raw_example, records
 from tests.tf.helpers import OUT, assert_same, columns, load, make_mixed_tree, packed
 
 
-@pytest.fixture(params=["Dataset", pytest.param("load", marks=pytest.mark.tensorflow)])
-def loader(request):
-    return Dataset if request.param == "Dataset" else load
-
-
 def test_several_splits_are_one_in_the_order_given(loader, tree):
     recordsmith.pack("images", OUT, folds=3)
     data = loader(OUT, split=["fold2", "fold0"])

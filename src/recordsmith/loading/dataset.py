@@ -17,6 +17,7 @@ from recordsmith.errors import UsageError, machine_errors
 from recordsmith.images import convert
 from recordsmith.images.resize import fitted
 from recordsmith.images.types import Array, BadImage
+from recordsmith.loading.features import read_features
 from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
 from recordsmith.loading.options import ImageOptions, RecordOptions
 from recordsmith.loading.random_access import OpenShard
@@ -47,6 +48,9 @@ class DatasetOptions(RecordOptions, ImageOptions):
 class Dataset:
     """One split's images and labels: `len(data)`, `data[17]`, `for image, label in data`.
 
+    With `features`, each item has a third part, a dict of these. docs/training.md describes every
+    option.
+
     Both checksums of every record are checked as it is read. No file stays open, so the object can
     be pickled, and shared by threads and forked processes.
     """
@@ -54,7 +58,8 @@ class Dataset:
     @with_keywords(DatasetOptions)
     def __init__(self, dataset: Datasets, options: DatasetOptions) -> None:
         with machine_errors():
-            info = read_split_info(discover_one(dataset), options.splits, options)
+            found = discover_one(dataset)
+            info = read_split_info(found, options.splits, options, options.feature_names)
             paths = [file.path for file in info.files]
             entries = storage.store_for(paths[0]).each(storage.info, paths)
         self._info, self._image, self._options = info, info.image, options
@@ -79,15 +84,13 @@ class Dataset:
         splits = ", ".join(map(repr, self._info.splits))
         return f"<recordsmith.Dataset {splits}: {len(self):,} records>"
 
-    def __iter__(self) -> Iterator[tuple[Array, int]]:
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
         with machine_errors():
             for shard in self._shards:
                 for block in shard.blocks():
-                    for index, record in enumerate(self._records(shard.file, block)):
-                        where = shard.file, block, index
-                        yield self._decode(record.content, record.label, record.form, where)
+                    yield from self._items(shard.file, block)
 
-    def __getitem__(self, index: SupportsIndex) -> tuple[Array, int]:
+    def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
         number, count = operator.index(index), self._starts[-1]
         if not -count <= number < count:
             raise IndexError(f"record {number} of {count}")
@@ -102,10 +105,23 @@ class Dataset:
             content, known = record.content, (record.label, record.form)
             if key and len(self._known) < _OUTLINES_REMEMBERED:
                 self._known[key] = known
-        return self._decode(content, *known, (shard.file, block, 0))
+        pair = self._decode(content, *known, (shard.file, block, 0))
+        if self._options.features is None:
+            return pair
+        return *pair, *read_features(shard.file, block, self._info.features)
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_known": {}}  # Outlines mean nothing in another process.
+
+    def _items(self, file: RecordFile, block: Block) -> Iterator[tuple[Any, ...]]:
+        pairs = (
+            self._decode(record.content, record.label, record.form, (file, block, index))
+            for index, record in enumerate(self._records(file, block))
+        )
+        if self._options.features is None:
+            return pairs
+        features = read_features(file, block, self._info.features)
+        return ((*pair, own) for pair, own in zip(pairs, features, strict=True))
 
     def _records(self, file: RecordFile, block: Block) -> list[UsableRecord]:
         return usable_records(file, block, self._info.schema, self._table)

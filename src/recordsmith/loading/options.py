@@ -39,10 +39,11 @@ class RecordOptions(ReadOptions):
     """Which records are read, and what of them beside the image and the target."""
 
     split: str | int | Sequence[str | int] | None = None
+    features: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.splits
+        _ = self.splits, self.feature_names
 
     @property
     def splits(self) -> list[str | None]:
@@ -53,6 +54,15 @@ class RecordOptions(ReadOptions):
         if not names or not all(map(_is_split_name, names)):
             raise UsageError(f"split takes a name or a list of names, not {self.split!r}")
         return [*map(str, names)]
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        names = [self.features] if isinstance(self.features, str) else self.features
+        if names is None:
+            return ()
+        if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
+            raise UsageError(f'features takes a list of names, such as ["source"]; not {names!r}')
+        return names
 
 
 def _is_split_name(name: object) -> bool:

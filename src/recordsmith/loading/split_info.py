@@ -11,6 +11,7 @@ from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import require_image, usable_records
 from recordsmith.errors import DataError, UsageError
 from recordsmith.loading.contents import Contents
+from recordsmith.loading.features import FeatureField, find_features
 from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.faults import RecordFault
@@ -34,6 +35,8 @@ class SplitInfo:
     shape: OpenShape
     dtype: str
     classes: dict[int, str]
+    features: dict[str, FeatureField]
+    """Those that were asked for."""
 
     @property
     def splits(self) -> list[str]:
@@ -71,16 +74,26 @@ class SplitInfo:
 
 
 def read_split_info(
-    dataset: DatasetFiles, splits: Sequence[str | None], options: ReadOptions
+    dataset: DatasetFiles,
+    splits: Sequence[str | None],
+    options: ReadOptions,
+    names: Sequence[str] = (),
 ) -> SplitInfo:
-    """From the manifest; other people's records are read once for it."""
+    """From the manifest; other people's records are read for it. `names` are of features."""
     dataset.require_whole()
     files = [file for split in splits for file in dataset.files_of(split)]
     if len(set(files)) < len(files):
         raise UsageError(f"split names one split twice: {listed(splits)}")
     schema, manifest = find_schema(dataset, options), dataset.manifest
+    if schema.unread_label and schema.unread_label not in names:
+        raise DataError(
+            f"{dataset.name}: '{schema.unread_label}' is not one class for each image",
+            advice=f"Give another label_key, or features=[{schema.unread_label!r}] to get it as "
+            "it is stored, or start from `recordsmith inspect --code`.",
+        )
+    features = find_features(dataset, schema, names)
     if not (manifest and schema.image and schema.image.promise):
-        return _by_reading(dataset, files, schema)
+        return _by_reading(dataset, files, schema, features)
     return SplitInfo(
         name=dataset.name,
         files=tuple(file.absolute() for file in files),
@@ -89,15 +102,16 @@ def read_split_info(
         shape=schema.image.promise.shape,
         dtype=str(schema.image.dtype),
         classes=manifest.classes,
+        features=features,
     )
 
 
-def _by_reading(dataset: DatasetFiles, files: list[RecordFile], schema: Schema) -> SplitInfo:
-    if schema.unread_label:
-        raise DataError(
-            f"{dataset.name}: '{schema.unread_label}' is not one class for each image",
-            advice="Give another label_key, or start from `recordsmith inspect --code`.",
-        )
+def _by_reading(
+    dataset: DatasetFiles,
+    files: list[RecordFile],
+    schema: Schema,
+    features: dict[str, FeatureField],
+) -> SplitInfo:
     table, contents = ClassTable(dataset.classes), Contents(schema, dataset.name)
     readers = [_read(file, table, contents) for file in files]
     splits = dict.fromkeys(file.split for file in files)
@@ -116,6 +130,7 @@ def _by_reading(dataset: DatasetFiles, files: list[RecordFile], schema: Schema) 
         shape=shape,
         dtype=dtype,
         classes=contents.classes(table),
+        features=features,
     )
 
 

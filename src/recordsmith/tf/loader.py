@@ -14,8 +14,9 @@ from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.options import Datasets, check_flag, check_whole
 from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.tf.augment import Part, augmented, parse_augment
+from recordsmith.tf.decoding import Decoder
 from recordsmith.tf.distributing import cluster_seed, with_length
-from recordsmith.tf.parsing import Parser
+from recordsmith.tf.features import parse_features
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph
@@ -52,10 +53,12 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
 
     Each image is decoded, cropped by `central_crop`, resized to `size`, augmented, normalized and
     laid out, in that order. `shard=(index, count)` gives one worker its share, and `epochs=None`
-    repeats for ever. docs/training.md describes every option.
+    repeats for ever. With `features`, each element has a third part, a dict of these.
+    docs/training.md describes every option.
     """
     with machine_errors():
-        info = read_split_info(discover_one(dataset), options.splits, options)
+        found = discover_one(dataset)
+        info = read_split_info(found, options.splits, options, options.feature_names)
     shuffle, seed, shard = options.shuffle, options.seed, options.shard
     if seed is None and shuffle and shard is None:
         seed = cluster_seed()
@@ -77,16 +80,17 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
     _check_possible(info, batch_size, steps, one_hot)
 
     @no_autograph
-    def finish(batch: tuple[Tensor, Tensor], batch_seed: Tensor) -> tuple[Tensor, Tensor]:
-        images, labels = batch
+    def finish(batch: tuple[Tensor, ...], batch_seed: Tensor) -> tuple[Tensor, ...]:
+        images, labels, *serialized = batch
         images = augmented(images, parts, batch_seed, steps.white) if parts else images
-        return steps.finished(images), tf.one_hot(labels, info.depth) if one_hot else labels
+        labels = tf.one_hot(labels, info.depth) if one_hot else labels
+        features = [parse_features(records, info.features) for records in serialized]
+        return steps.finished(images), labels, *features
 
-    group, is_dropped = (
-        batch_size or _group_size(info, steps),
-        batch_size and options.drop_remainder,
-    )
-    batches = _decoded(records, Parser(info), steps, group, bool(is_dropped))
+    group = batch_size or _group_size(info, steps)
+    is_dropped = bool(batch_size and options.drop_remainder)
+    decoder = Decoder(info, steps, keeps_records=options.features is not None)
+    batches = decoder.batches(records, group, is_dropped)
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
     result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
     return result if batch_size else result.unbatch()
@@ -111,19 +115,6 @@ def _group_size(info: SplitInfo, steps: Steps) -> int:
 
 def _length(records: int, batch_size: int, drop_remainder: bool) -> int:
     return records // batch_size if drop_remainder else math.ceil(records / batch_size)
-
-
-def _decoded(records: Any, parser: Parser, steps: Steps, group: int, drop_remainder: bool) -> Any:
-    parse = parser.batch if parser.is_uniform else parser.single
-
-    @no_autograph
-    def decode(serialized: Tensor) -> tuple[Tensor, Tensor]:
-        images, labels = parse(serialized)
-        return steps.fitted(images), labels
-
-    if parser.is_uniform:
-        return records.batch(group, drop_remainder).map(decode, tf.data.AUTOTUNE)
-    return records.map(decode, tf.data.AUTOTUNE).batch(group, drop_remainder)
 
 
 def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:

@@ -1,0 +1,116 @@
+"""The option `features`: which features of a record come beside its image and its target."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.files import DatasetFiles, RecordFile
+from recordsmith.dataset.reading import FileReader, damaged, place_in
+from recordsmith.errors import DataError, UsageError
+from recordsmith.options import CLASSIFICATION
+from recordsmith.schema.schema import Schema
+from recordsmith.text import counted, from_bytes, listed
+from recordsmith.tfrecord.columns import Columns, Row, parse_block
+from recordsmith.tfrecord.example import Kind
+from recordsmith.tfrecord.scanner import Block
+
+SOURCE = "source"
+MISSING: dict[Kind, Any] = {"int64": -(2**63), "float": math.nan, "bytes": b""}
+"""What stands for no value. Integers have no NaN, and any small one could be real."""
+_DTYPES: dict[Kind, Any] = {"int64": np.int64, "float": np.float32}
+_MOST_LISTED = 60
+
+
+class FeatureField(NamedTuple):
+    key: str
+    kind: Kind
+    shape: tuple[int | None, ...] = ()
+    """Empty for one value. A list has its length here, or None where the records differ in it."""
+
+
+def find_features(
+    dataset: DatasetFiles, schema: Schema, names: Sequence[str]
+) -> dict[str, FeatureField]:
+    """By the names that the user gave. What no manifest tells is found by reading all splits."""
+    keys = {name: schema.source_key or name if name == SOURCE else name for name in names}
+    fields = _declared(schema)
+    if unknown := set(keys.values()) - set(fields):
+        if schema.is_ours:
+            _require_keys(dataset.name, unknown, {SOURCE, *schema.stored.kinds})
+        fields |= _by_reading(dataset, schema, unknown)
+    return {name: fields[key] for name, key in keys.items()}
+
+
+def _declared(schema: Schema) -> dict[str, FeatureField]:
+    """Those that are known to have one value at most."""
+    if not schema.is_ours:
+        return {key: FeatureField(key, "bytes") for key in [schema.source_key] if key}
+    stored = schema.stored
+    scalars = {*stored.own_kinds, *stored.scalars}
+    if stored.task != CLASSIFICATION:
+        scalars.remove(stored.target_key)
+    return {key: FeatureField(key, kind) for key, kind in stored.kinds.items() if key in scalars}
+
+
+def _by_reading(dataset: DatasetFiles, schema: Schema, keys: set[str]) -> dict[str, FeatureField]:
+    present = {SOURCE} if schema.source_key else set()
+    kinds: dict[str, set[Kind]] = defaultdict(set)
+    lengths: dict[str, set[int]] = defaultdict(set)
+    for columns in _all_columns(dataset):
+        present.update(columns.kinds)
+        for key in keys:
+            kind = columns.kinds.get(key, "unset")
+            kinds[key] |= {kind} & MISSING.keys()
+            lengths[key].update(map(len, columns.rows(key, kind)))
+    _require_keys(dataset.name, keys, present)
+    for key in sorted(keys):
+        if len(kinds[key]) > 1:
+            found = " and ".join(sorted(kinds[key]))
+            raise DataError(f"{dataset.name}: the feature '{key}' changes type between {found}")
+    return {k: FeatureField(k, next(iter(kinds[k]), "bytes"), _shape(lengths[k])) for k in keys}
+
+
+def _all_columns(dataset: DatasetFiles) -> Iterator[Columns]:
+    for file in dataset.files:
+        for block in FileReader(file).sound_blocks():
+            yield from parse_block(block)
+
+
+def _require_keys(name: str, keys: set[str], present: set[str]) -> None:
+    if absent := sorted(keys - present):
+        there = listed(sorted(present), _MOST_LISTED)
+        raise UsageError(f"features: {name} has no feature '{absent[0]}', only {there}")
+
+
+def _shape(lengths: set[int]) -> tuple[int | None, ...]:
+    if max(lengths) <= 1:
+        return ()
+    return (max(lengths) if len(lengths) == 1 else None,)
+
+
+def read_features(
+    file: RecordFile, block: Block, fields: Mapping[str, FeatureField]
+) -> list[dict[str, Any]]:
+    """For each record, in the block's order."""
+    found: list[dict[str, Any]] = [{} for _ in block.starts]
+    for columns in parse_block(block):
+        for name, field in fields.items():
+            kind = columns.kinds.get(field.key, field.kind)
+            for index, row in zip(columns.indexes, columns.rows(field.key, kind), strict=True):
+                if row and (kind != field.kind or (len(row) > 1 and not field.shape)):
+                    held = counted(len(row), f"{kind} value")
+                    message = f"the feature '{field.key}' has {held}, unlike other records"
+                    raise damaged(place_in(file, block, index), message)
+                found[index][name] = _value(row, field)
+    return found
+
+
+def _value(row: Row, field: FeatureField) -> Any:
+    row = row if row or field.shape else (MISSING[field.kind],)
+    values = (
+        [*map(from_bytes, row)] if field.kind == "bytes" else np.array(row, _DTYPES[field.kind])
+    )
+    return values if field.shape else values[0]
