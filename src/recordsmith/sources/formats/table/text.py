@@ -83,24 +83,28 @@ def _headers(text: str, options: SourceOptions) -> Iterator[TableColumns]:
     """Each of the first rows that names a path column, with the label columns that it names."""
     for separator in SEPARATORS:
         for line, cells in _first_rows(text, separator):
-            path = _column(cells, "path", options.path_column)
-            split = _column(cells, "split", options.split_column)
+            path = column_place(cells, "path", options.path_column)
+            split = column_place(cells, "split", options.split_column)
             if path is None or (options.split_column and split is None):
                 continue
             if split is not None and not options.split_column:
                 split = split if _holds_splits(text, separator, cells[split], split) else None
-            yield TableColumns(separator, line, cells, path, _named(cells, options, path), split)
+            yield TableColumns(
+                separator, line, cells, path, label_places(cells, options, path), split
+            )
 
 
-def _named(cells: list[str], options: SourceOptions, path: int | None = None) -> tuple[int, ...]:
+def label_places(
+    cells: list[str], options: SourceOptions, path: int | None = None
+) -> tuple[int, ...]:
     """The places of the label columns; none unless all are there. A name may hold commas."""
     if not options.label_column:
-        place = _column(cells, "label", None, taken=path)
+        place = column_place(cells, "label", None, taken=path)
         return () if place is None else (place,)
     parts, places = options.label_column.split(","), list[int]()
     while parts:
         names = (",".join(parts[:end]) for end in range(len(parts), 0, -1))
-        found = ((name, _column(cells, "label", name, taken=path)) for name in names)
+        found = ((name, column_place(cells, "label", name, taken=path)) for name in names)
         name, place = next((pair for pair in found if pair[1] is not None), ("", None))
         if place is None:
             return ()
@@ -119,7 +123,7 @@ def _with_all_flags(text: str, columns: TableColumns, options: SourceOptions) ->
 
 def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[int, ...]:
     names = columns.names
-    asked = (_column(names, "", name) for name in (*options.columns, *options.keep_columns))
+    asked = (column_place(names, "", name) for name in (*options.columns, *options.keep_columns))
     groups = other_columns(columns, (), "").values()
     taken = {place for place in (columns.path, columns.split, *asked, *groups) if place is not None}
     rows = []
@@ -148,7 +152,7 @@ def _without_header(text: str) -> TableColumns | None:
 def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     rows = [cells for separator in SEPARATORS for _, cells in _first_rows(text, separator)]
     header = max(rows, key=len, default=[])
-    labels = "" if any(_named(row, options) for row in rows) else options.label_column or ""
+    labels = "" if any(label_places(row, options) for row in rows) else options.label_column or ""
     for given in (options.path_column, *labels.split(","), options.split_column):
         if given and not any(_plain(given) in map(_plain, row) for row in rows):
             return _no_column(where, given, header)
@@ -164,11 +168,10 @@ def other_columns(columns: TableColumns, wanted: Sequence[str], where: str) -> d
     places = {
         name: place
         for place, name in enumerate(columns.names)
-        if re.fullmatch(_GROUP_NAME, _plain(name))
-        and place not in (columns.path, *columns.labels, columns.split)
+        if is_group_name(name) and place not in (columns.path, *columns.labels, columns.split)
     }
     for name in wanted:
-        if (place := _column(columns.names, "", name)) is None:
+        if (place := column_place(columns.names, "", name)) is None:
             raise _no_column(where, name, columns.names)
         places[name] = place
     return places
@@ -177,7 +180,7 @@ def other_columns(columns: TableColumns, wanted: Sequence[str], where: str) -> d
 def kept_columns(columns: TableColumns, options: SourceOptions) -> list[str]:
     """The table of one split may lack some, which its records then leave empty."""
     names = options.keep_columns
-    return [n for n in names if not options.split or _column(columns.names, "", n) is not None]
+    return [n for n in names if not options.split or column_place(columns.names, "", n) is not None]
 
 
 def _no_column(where: str, name: str, header: list[str]) -> DataError:
@@ -218,7 +221,9 @@ def _first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
     return rows
 
 
-def _column(cells: list[str], role: str, given: str | None, taken: int | None = None) -> int | None:
+def column_place(
+    cells: list[str], role: str, given: str | None, taken: int | None = None
+) -> int | None:
     if given in cells:
         return cells.index(given or "")
     plain = [_plain(cell) if number != taken else "" for number, cell in enumerate(cells)]
@@ -228,3 +233,7 @@ def _column(cells: list[str], role: str, given: str | None, taken: int | None = 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_group_name(name: str) -> bool:
+    return re.fullmatch(_GROUP_NAME, _plain(name)) is not None
