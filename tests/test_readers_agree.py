@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import recordsmith
-from tests.support import example, frame, image_bytes, noise, put
+from tests.support import example, frame, image_bytes, make_tree, noise, put
 from tests.tf.helpers import OUT, PACKINGS, assert_same, columns, load, packed
 
 
@@ -140,6 +140,40 @@ def test_every_way_of_storing_a_label(tf, way):
     for split, wanted in {"train": [2, 1, 2], "test": [-1]}.items():
         for _, labels in readings(".", split):
             assert (labels, type(labels[0])) == (wanted, int)
+
+
+NAN = float("nan")
+# The columns of a table; each row's cells; the options of `pack`; and the targets to expect.
+TARGETS = {
+    "0/1 columns": ("a,b,c", ["1,0,1", "0,0,0", "0,1,0"], {}, [[1, 0, 1], [0, 0, 0], [0, 1, 0]]),
+    "lists": (
+        "tags",
+        ["", "3 0", "1"],
+        {"task": "multi-label"},
+        [[0] * 4, [1, 0, 0, 1], [0, 1, 0, 0]],
+    ),
+    "one number": ("age", ["0", "1.5", "-2"], {"task": "regression"}, [[0], [1.5], [-2]]),
+    "numbers": ("x,y", ["0,0", "1,.5", "3,4"], {"task": "regression"}, [[0, 0], [1, 0.5], [3, 4]]),
+}
+
+
+@pytest.mark.parametrize("encoding", ["raw", "png"])
+@pytest.mark.parametrize("way", TARGETS)
+def test_every_kind_of_target(tf, way, encoding):
+    header, cells, options, wanted = TARGETS[way]
+    make_tree(".", {"photos": 4})
+    rows = [f"photos/{n}.png,train,{row}" for n, row in enumerate(cells)]
+    unlabelled = "photos/3.png,test," + "," * header.count(",")
+    put("table.csv", "\n".join([f"file,split,{header}", *rows, unlabelled]).encode())
+    options = options | {"label_column": header, "encoding": encoding, "shuffle": False}
+    recordsmith.pack("table.csv", OUT, **options)
+    for split, targets in {"train": wanted, "test": [[NAN] * len(wanted[0])]}.items():
+        data = recordsmith.Dataset(OUT, split=split)
+        for pairs in data, [data[n] for n in range(len(data))], load(split=split):
+            assert_same([target for _, target in pairs], np.float32(targets))
+    batches = load(batch_size=3, drop_remainder=True)
+    assert batches.element_spec[1] == tf.TensorSpec([3, len(wanted[0])], tf.float32)
+    assert columns(batches)[1] == [wanted]
 
 
 @pytest.mark.parametrize("way", ["raw", "png", "npy", "base64"])

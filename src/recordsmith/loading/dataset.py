@@ -23,13 +23,14 @@ from recordsmith.loading.options import ImageOptions, RecordOptions
 from recordsmith.loading.random_access import OpenShard
 from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import ANY_SIZE, read_split_info
+from recordsmith.loading.targets import Targets
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_keywords
 from recordsmith.schema.decoding import decode_image
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
-from recordsmith.schema.labels import ClassTable, Label
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.targets import Target
 from recordsmith.tfrecord.scanner import Block
 
 _OUTLINES_REMEMBERED = 1 << 14
@@ -46,7 +47,7 @@ class DatasetOptions(RecordOptions, ImageOptions):
 
 
 class Dataset:
-    """One split's images and labels: `len(data)`, `data[17]`, `for image, label in data`.
+    """Images and their targets: `len(data)`, `data[17]`, `for image, label in data`.
 
     With `features`, each item has a third part, a dict of these. docs/training.md describes every
     option.
@@ -66,16 +67,24 @@ class Dataset:
         self._size = options.sides
         self._normalize = parse_normalize(options.normalize, info.channels)
         self._table = ClassTable(info.classes)
-        self._numbers = self._table.numbers(())
+        self._targets = Targets(info)
         self._shards = [*map(OpenShard, info.files, info.compressions, entries)]
         self._keys = info.schema.describing_keys
-        self._known: dict[object, tuple[Label, ImageForm]] = {}
+        self._known: dict[object, tuple[Target, ImageForm]] = {}
         self._starts = list(accumulate(info.counts, initial=0))
 
     @cached_property
     def classes(self) -> list[str]:
-        """The name of each label, so its length is the depth of a one-hot label."""
-        return self._info.class_list()
+        """The name of each label, or of each number in a regression: one for each output."""
+        return self._targets.names()
+
+    @cached_property
+    def class_weights(self) -> dict[int, float]:
+        """For Keras' `fit`: with these, all classes weigh the same. Reads the records once."""
+        blocks = ((shard.file, block) for shard in self._shards for block in shard.blocks())
+        with machine_errors():
+            targets = (record.target for where in blocks for record in self._records(*where))
+            return self._targets.class_weights(targets)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -102,7 +111,7 @@ class Dataset:
         key, content = outline(block, self._keys, self._image)
         if (known := self._known.get(key)) is None:
             (record,) = self._records(shard.file, block)
-            content, known = record.content, (record.label, record.form)
+            content, known = record.content, (record.target, record.form)
             if key and len(self._known) < _OUTLINES_REMEMBERED:
                 self._known[key] = known
         pair = self._decode(content, *known, (shard.file, block, 0))
@@ -115,7 +124,7 @@ class Dataset:
 
     def _items(self, file: RecordFile, block: Block) -> Iterator[tuple[Any, ...]]:
         pairs = (
-            self._decode(record.content, record.label, record.form, (file, block, index))
+            self._decode(record.content, record.target, record.form, (file, block, index))
             for index, record in enumerate(self._records(file, block))
         )
         if self._options.features is None:
@@ -127,8 +136,8 @@ class Dataset:
         return usable_records(file, block, self._info.schema, self._table)
 
     def _decode(
-        self, content: bytes, label: Label, form: ImageForm, where: tuple[RecordFile, Block, int]
-    ) -> tuple[Array, int]:
+        self, content: bytes, target: Target, form: ImageForm, where: tuple[RecordFile, Block, int]
+    ) -> tuple[Any, int | Array]:
         field, info = self._image, self._info
         try:
             pixels = decode_image(content, form, field, ANY_SIZE)
@@ -138,8 +147,7 @@ class Dataset:
                 pixels = convert.to_dtype(_with_channels(pixels, info.channels), info.dtype)
         except (RecordFault, BadImage) as fault:
             raise damaged(place_in(*where), str(fault)) from fault
-        number = self._numbers[label] if isinstance(label, str) else label
-        return self._prepared(pixels), UNLABELLED if number is None else number
+        return self._prepared(pixels), self._targets.value(target)
 
     def _prepared(self, pixels: Array) -> Any:
         options = self._options

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.find_schema import find_schema
-from recordsmith.dataset.manifest import Shard
+from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import require_image, usable_records
 from recordsmith.errors import DataError, UsageError
@@ -17,7 +17,8 @@ from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.records import labels_in
-from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.schema.schema import ImageField, LabelListField, Schema
+from recordsmith.schema.targets import classes_in
 from recordsmith.text import listed
 
 ANY_SIZE = 2**62
@@ -37,6 +38,8 @@ class SplitInfo:
     classes: dict[int, str]
     features: dict[str, FeatureField]
     """Those that were asked for."""
+    is_labelled: bool = True
+    """False where the manifest says so. Only that tells an empty list of labels from none."""
 
     @property
     def splits(self) -> list[str]:
@@ -102,8 +105,21 @@ def read_split_info(
         shape=schema.image.promise.shape,
         dtype=str(schema.image.dtype),
         classes=manifest.classes,
+        is_labelled=_is_labelled(dataset.name, manifest, files, schema),
         features=features,
     )
+
+
+def _is_labelled(name: str, manifest: Manifest, files: list[RecordFile], schema: Schema) -> bool:
+    splits = {file.split for file in files}
+    bare = sorted(split for split in splits if not manifest.splits[split].labelled)
+    if 0 < len(bare) < len(splits) and isinstance(schema.target, LabelListField):
+        raise UsageError(
+            f"{name}: {listed(bare)} has no labels, and beside the other splits its images would "
+            "seem to be of no class",
+            advice="Load it by itself.",
+        )
+    return not bare
 
 
 def _by_reading(
@@ -139,7 +155,7 @@ def _read(file: RecordFile, table: ClassTable, contents: Contents) -> FileReader
     for block in reader.sound_blocks():
         require_image(contents.schema, contents.name, "image_key")
         for index, record in enumerate(usable_records(file, block, contents.schema, table)):
-            contents.labels.add(record.label)
+            contents.labels.update(classes_in(record.target, contents.schema.target))
             try:
                 contents.add_image(record.content, record.form)
             except RecordFault as fault:

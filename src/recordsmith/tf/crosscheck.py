@@ -11,8 +11,8 @@ import tensorflow as tf
 from recordsmith import storage
 from recordsmith.schema.schema import Schema
 from recordsmith.text import shortened, to_bytes
-from recordsmith.tf.parsing import TYPES
 from recordsmith.tf.records import compression_type
+from recordsmith.tf.tensors import TYPES
 
 Objection = tuple[str, str, int]
 """The rule, the message and the record."""

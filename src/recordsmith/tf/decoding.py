@@ -23,5 +23,5 @@ class Decoder:
 
     def _decode(self, serialized: Tensor) -> tuple[Tensor, ...]:
         parser = self._parser
-        images, labels = (parser.batch if parser.is_uniform else parser.single)(serialized)
-        return self._steps.fitted(images), labels, *[serialized] * self._keeps_records
+        images, targets = (parser.batch if parser.is_uniform else parser.single)(serialized)
+        return self._steps.fitted(images), targets, *[serialized] * self._keeps_records

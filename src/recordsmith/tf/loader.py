@@ -13,6 +13,7 @@ from recordsmith.loading.options import RecordOptions
 from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.options import Datasets, check_flag, check_whole
 from recordsmith.options.keywords import with_dataset_keywords
+from recordsmith.schema.schema import LabelListField
 from recordsmith.tf.augment import Part, augmented, parse_augment
 from recordsmith.tf.decoding import Decoder
 from recordsmith.tf.distributing import cluster_seed, with_length
@@ -76,16 +77,18 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
 
 def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | None) -> Any:
     steps, parts = Steps(options, info.channels, info.dtype), parse_augment(options.augment)
-    batch_size, one_hot = options.batch_size, options.one_hot
+    batch_size = options.batch_size
+    is_multi_hot = isinstance(info.schema.target, LabelListField)
+    one_hot = options.one_hot and not is_multi_hot
     _check_possible(info, batch_size, steps, one_hot)
 
     @no_autograph
     def finish(batch: tuple[Tensor, ...], batch_seed: Tensor) -> tuple[Tensor, ...]:
-        images, labels, *serialized = batch
+        images, targets, *serialized = batch
         images = augmented(images, parts, batch_seed, steps.white) if parts else images
-        labels = tf.one_hot(labels, info.depth) if one_hot else labels
+        targets = tf.one_hot(targets, info.depth) if one_hot else targets
         features = [parse_features(records, info.features) for records in serialized]
-        return steps.finished(images), labels, *features
+        return steps.finished(images), targets, *features
 
     group = batch_size or _group_size(info, steps)
     is_dropped = bool(batch_size and options.drop_remainder)

@@ -1,4 +1,4 @@
-"""Serialized records to images and labels, as graph operations."""
+"""Serialized records to images and targets, as graph operations."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
-from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import LabelField
-from recordsmith.text import to_bytes
-from recordsmith.tf.tensors import Tensor
-
-TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
+from recordsmith.tf.targets import target_parser
+from recordsmith.tf.tensors import TYPES, Tensor
 
 
 def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
@@ -31,17 +27,13 @@ def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
 
 
 class Parser:
-    """Gives (images, labels): by `batch` where `is_uniform`, and otherwise by `single`."""
+    """Gives (images, targets): by `batch` where `is_uniform`, and otherwise by `single`."""
 
     def __init__(self, info: SplitInfo) -> None:
-        self._info, self._image, self._label = info, info.image, info.schema.label
+        self._info, self._image = info, info.image
         self.is_uniform = None not in info.shape and not self._image.has_own_shape
-        self._specs = self._image_specs() | (_label_specs(self._label) if self._label else {})
-        if info.schema.has_text_labels:
-            numbers = ClassTable(info.classes).numbers(())
-            names, labels = map(to_bytes, numbers), list(numbers.values())
-            pairs = tf.lookup.KeyValueTensorInitializer(list(names), labels, tf.string, tf.int64)
-            self._labels_by_name = tf.lookup.StaticHashTable(pairs, UNLABELLED)
+        self._target = target_parser(info)
+        self._specs = self._image_specs() | (self._target.specs if self._target else {})
 
     def _image_specs(self) -> dict[Any, Any]:
         field, kind = self._image, TYPES[self._image.kind]
@@ -63,7 +55,7 @@ class Parser:
             values = self._values(self._content(record))
         images = self._arranged(values, [tf.shape(serialized)[0], *self._info.shape])
         images = tf.ensure_shape(images, [serialized.shape[0], *self._info.shape])
-        return images, self._labels(record, serialized)
+        return images, self._targets(record, serialized)
 
     def single(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
         info, record = self._info, tf.io.parse_single_example(serialized, self._specs)
@@ -73,7 +65,7 @@ class Parser:
             values, sides = self._values_and_sides(record)
             first = int(self._image.states_channels_first)
             image = self._arranged(values, [sides[first], sides[first + 1], info.channels])
-        return tf.ensure_shape(image, info.shape), self._labels(record, serialized)
+        return tf.ensure_shape(image, info.shape), self._targets(record, serialized)
 
     def _checks(self, record: dict[Any, Tensor]) -> list[Any]:
         """Values of another shape or type may be just as long, and would be misread."""
@@ -122,19 +114,7 @@ class Parser:
             return tf.gather(images, [2, 1, 0, *range(3, self._info.channels)], axis=-1)
         return images
 
-    def _labels(self, record: dict[Any, Tensor], serialized: Tensor) -> Tensor:
-        if self._label is None:
+    def _targets(self, record: dict[Any, Tensor], serialized: Tensor) -> Tensor:
+        if self._target is None:
             return tf.zeros_like(serialized, tf.int64) + UNLABELLED
-        labels = record[self._label.key]
-        if self._label.one_hot_depth:
-            return tf.where(tf.reduce_max(labels, -1) > 0, tf.argmax(labels, -1), UNLABELLED)
-        is_text = self._label.is_text
-        return self._labels_by_name.lookup(labels) if is_text else tf.cast(labels, tf.int64)
-
-
-def _label_specs(field: LabelField) -> dict[Any, Any]:
-    if field.one_hot_depth:
-        zeros = [0] * field.one_hot_depth
-        return {field.key: tf.io.FixedLenFeature([len(zeros)], TYPES[field.kind], zeros)}
-    absent = "" if field.is_text else UNLABELLED
-    return {field.key: tf.io.FixedLenFeature([], TYPES[field.kind], absent)}
+        return self._target.convert(*(record[key] for key in self._target.specs))

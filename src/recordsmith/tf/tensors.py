@@ -5,6 +5,10 @@ from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 
+from recordsmith.tfrecord.example import Kind
+
+TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
+
 Tensor = Any
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,3 +32,15 @@ def flat(images: Tensor) -> Tensor:
 
 def shaped_like(values: Tensor, images: Tensor) -> Tensor:
     return tf.ensure_shape(tf.reshape(values, tf.shape(images)), images.shape)
+
+
+def filled_up(rows: Tensor, length: int, value: Any) -> Tensor:
+    """With `value` added to the last axis, up to `length`. Longer rows are an error."""
+    margins = [[0, 0]] * (rows.shape.rank - 1) + [[0, length - tf.shape(rows)[-1]]]
+    filled = tf.pad(rows, margins, constant_values=tf.constant(value, rows.dtype))
+    return tf.ensure_shape(filled, [*rows.shape[:-1], length])
+
+
+def list_spec(kind: Kind, padding: Any) -> Any:
+    """Unlike a `FixedLenFeature` with a default, this takes an empty feature as an absent one."""
+    return tf.io.FixedLenSequenceFeature([], TYPES[kind], True, padding)

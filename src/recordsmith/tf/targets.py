@@ -1,0 +1,66 @@
+"""A record's target as a model takes it, in graph operations. `loading.targets` is the twin."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, assert_never
+
+import tensorflow as tf
+
+from recordsmith.loading.split_info import SplitInfo
+from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import LabelField, LabelListField, NumbersField
+from recordsmith.text import to_bytes
+from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec
+
+
+class TargetParser(NamedTuple):
+    specs: dict[str, Any]
+    convert: Callable[..., Tensor]
+    """Takes the features of `specs` in their order, of one record or of a batch."""
+
+
+def target_parser(info: SplitInfo) -> TargetParser | None:
+    field = info.schema.target
+    match field:
+        case None:
+            return None
+        case LabelField():
+            return _one_class(field, info)
+        case LabelListField():
+            specs = {field.key: list_spec("int64", UNLABELLED)}
+            return TargetParser(specs, lambda labels: _multi_hot(labels, info))
+        case NumbersField(names=names):
+            specs = {field.key: list_spec("float", math.nan)}
+            return TargetParser(specs, lambda numbers: filled_up(numbers, len(names), math.nan))
+        case _:
+            assert_never(field)
+
+
+def _one_class(field: LabelField, info: SplitInfo) -> TargetParser:
+    kind = TYPES[field.kind]
+    if field.one_hot_depth:
+        zeros = [0] * field.one_hot_depth
+        spec = tf.io.FixedLenFeature([len(zeros)], kind, zeros)
+        return TargetParser({field.key: spec}, _hot_place)
+    specs = {field.key: tf.io.FixedLenFeature([], kind, "" if field.is_text else UNLABELLED)}
+    if not field.is_text:
+        return TargetParser(specs, lambda labels: tf.cast(labels, tf.int64))
+    numbers = ClassTable(info.classes).numbers(())
+    names, labels = [*map(to_bytes, numbers)], [*numbers.values()]
+    pairs = tf.lookup.KeyValueTensorInitializer(names, labels, tf.string, tf.int64)
+    return TargetParser(specs, tf.lookup.StaticHashTable(pairs, UNLABELLED).lookup)
+
+
+def _hot_place(rows: Tensor) -> Tensor:
+    return tf.where(tf.reduce_max(rows, -1) > 0, tf.argmax(rows, -1), UNLABELLED)
+
+
+def _multi_hot(labels: Tensor, info: SplitInfo) -> Tensor:
+    # The padding, −1, is counted in a first column that is then dropped.
+    size = tf.constant(info.depth + 1, tf.int64)
+    counts = tf.raw_ops.DenseBincount(
+        input=labels + 1, size=size, weights=tf.zeros(0), binary_output=True
+    )
+    hot = tf.ensure_shape(counts[..., 1:], [*labels.shape[:-1], info.depth])
+    return hot if info.is_labelled else hot * math.nan
