@@ -59,6 +59,12 @@ class DatasetFiles:
     def splits(self) -> list[str]:
         return in_split_order({file.split for file in self.files})
 
+    @property
+    def is_lone_manifest(self) -> bool:
+        """None of its shards is there, as where a manifest is deployed beside a model."""
+        absent = {gap.listed for gap in self.gaps}
+        return self.manifest is not None and absent == set(self.manifest.shards)
+
     def require_whole(self) -> None:
         if self.gaps:
             lines = [f"{gap.path}: {gap.message}" for gap in self.gaps]

@@ -1,12 +1,14 @@
 """`inspect`, for one dataset. With a manifest it reads only the records that it shows."""
 
 import math
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.find_schema import find_schema
+from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.reading import FileReader, Place, place_in
 from recordsmith.errors import DataError, RecordsmithError, UsageError
 from recordsmith.inspecting.shown import sample_json
@@ -66,6 +68,7 @@ class Inspection:
     dataset: str
     records: int
     files: tuple[FileSummary, ...]
+    splits: dict[str, int]
     classes: dict[int, str]
     features: dict[str, Json]
     samples: tuple[Json, ...]
@@ -84,6 +87,7 @@ class Inspection:
             "dataset": redacted(self.dataset),
             "records": self.records,
             "files": [file._replace(path=redacted(file.path))._asdict() for file in self.files],
+            "splits": {name: {"records": count} for name, count in self.splits.items()},
             "classes": [{"label": label, "name": name} for label, name in self.classes.items()],
             "features": self.features,
             **self._details,
@@ -94,6 +98,8 @@ class Inspection:
 
 
 def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
+    if dataset.manifest and dataset.is_lone_manifest:
+        return _from_manifest(dataset, dataset.manifest, options)
     if not dataset.files or (
         dataset.manifest is None and any(g.rule == "manifest" for g in dataset.gaps)
     ):
@@ -108,26 +114,61 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         raise UsageError(
             f"--record {options.record}: there are {records:,} records, counted from 0"
         )
-    table, manifest = reading.table, dataset.manifest
+    table, splits = reading.table, Counter[str]()
+    for file in files:
+        splits[file.split] += file.records
     return Inspection(
         dataset=dataset.name,
         records=records,
         files=files,
+        splits=dict(splits),
         classes=dataset.classes,
         features=feature_stats.to_json(table.features),
         samples=tuple(reading.samples),
         notes=tuple(map(redacted, reading.notes)),
-        _details={
-            "feature_lists": feature_stats.to_json(table.feature_lists),
-            "payloads": dict(table.payloads),
-            **schema_json(schema, reading.first_image),
-            "shape": list(manifest.shape) if manifest and manifest.settings else None,
-        },
+        _details=_details(dataset.manifest, schema, table, reading.first_image),
         _schema=schema,
         _table=table,
         _contents=reading.contents,
         _places=tuple(reading.places),
     )
+
+
+def _from_manifest(
+    dataset: DatasetFiles, manifest: Manifest, options: InspectOptions
+) -> Inspection:
+    if options.record is not None or options.preview or options.code:
+        raise DataError(
+            f"{dataset.name}: the shards are absent; --record, --preview and --code need them",
+            advice="Leave those out to see what the manifest says.",
+        )
+    schema, table = find_schema(dataset, options) if manifest.settings else Schema(), FeatureTable()
+    return Inspection(
+        dataset=dataset.name,
+        records=manifest.records,
+        files=(),
+        splits={name: split.records for name, split in manifest.splits.items()},
+        classes=dataset.classes,
+        features={},
+        samples=(),
+        notes=("the shards are absent; this is only what the manifest says",),
+        _details=_details(manifest, schema, table, None),
+        _schema=schema,
+        _table=table,
+        _contents=None,
+        _places=(),
+    )
+
+
+def _details(
+    manifest: Manifest | None, schema: Schema, table: FeatureTable, typical: Record | None
+) -> Json:
+    return {
+        "feature_lists": feature_stats.to_json(table.feature_lists),
+        "payloads": dict(table.payloads),
+        **schema_json(schema, typical),
+        "shape": list(manifest.shape) if manifest and manifest.settings else None,
+    }
 
 
 class _Reading:

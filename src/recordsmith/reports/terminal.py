@@ -149,11 +149,9 @@ def _first_of_further_files(group: list["Finding"]) -> list["Finding"]:
 def inspection(found: "Inspection") -> str:
     details = {**found._details, "features": found.features}
     files, image = [file._asdict() for file in found.files], details["image"]
-    splits: dict[str, int] = {}
-    for file in found.files:
-        splits[file.split] = splits.get(file.split, 0) + file.records
-    facts = [["splits", ", ".join(f"{name} {count:,}" for name, count in splits.items())]]
-    facts += [["payload", ", ".join(map(_payload, details["payloads"]))]] if found.records else []
+    surveyed = sum(details["payloads"].values())
+    facts = [["splits", ", ".join(f"{name} {count:,}" for name, count in found.splits.items())]]
+    facts += [["payload", ", ".join(map(_payload, details["payloads"]))]] if surveyed else []
     facts += [["image", wording.image_line(image)]] if image else []
     facts += [["shape", dimensions(details["shape"])]] if details["shape"] else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
@@ -161,7 +159,9 @@ def inspection(found: "Inspection") -> str:
     if found.classes:
         names = class_names(found.classes.items())
         facts.append(["classes", f"{len(found.classes):,}: {names}"])
-    surveyed = sum(details["payloads"].values())
+    if not files:
+        title = f"{redacted(found.dataset)}: {counted(found.records, 'record')}"
+        return _text([title, *table(facts), "", *(f"Note: {note}." for note in found.notes)])
     remark = f", from {counted(surveyed, 'record')}" if surveyed < found.records else ""
     rows = [
         [redacted(f.path), counted(f.records, "record"), f"{f.bytes:,} bytes", f.compression]
