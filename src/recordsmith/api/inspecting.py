@@ -7,7 +7,8 @@ from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
-from recordsmith.inspecting.job import Inspection, InspectOptions, inspect_dataset
+from recordsmith.inspecting.job import Inspection, inspect_dataset
+from recordsmith.inspecting.options import InspectOptions
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_dataset_keywords
 

@@ -29,7 +29,7 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     """
     from recordsmith.api.inspecting import inspect_one
     from recordsmith.dataset.discovery import discover, discover_one
-    from recordsmith.inspecting.job import InspectOptions
+    from recordsmith.inspecting.options import InspectOptions
     from recordsmith.reports import terminal
 
     with console.progress("B") as progress:

@@ -11,9 +11,8 @@ from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.reading import FileReader, Place, place_in
 from recordsmith.errors import DataError, RecordsmithError, UsageError
+from recordsmith.inspecting.options import InspectOptions
 from recordsmith.inspecting.shown import sample_json
-from recordsmith.options import PathLike, check_whole
-from recordsmith.options.shared import DecodingOptions, ReadOptions
 from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.faults import RecordFault
@@ -33,26 +32,6 @@ _SHOWN = 3
 _PREVIEWED = 32
 _SURVEYED = 5000
 """Of records without a manifest, about so many are parsed; the rest are only counted."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class InspectOptions(DecodingOptions, ReadOptions):
-    """Each is the command-line option of the same name; docs/commands.md describes them."""
-
-    limit: int | None = None
-    record: int | None = None
-    preview: PathLike | None = None
-    code: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_whole("--limit", self.limit, 0)
-        check_whole("--record", self.record, 0)
-
-    def wanted(self, default: int) -> range:
-        first = self.record or 0
-        count = (default if self.record is None else 1) if self.limit is None else self.limit
-        return range(first, first + count)
 
 
 class FileSummary(NamedTuple):

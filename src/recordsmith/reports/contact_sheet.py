@@ -7,7 +7,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from recordsmith.dataset.samples import Sample, samples_at
 from recordsmith.errors import DataError
-from recordsmith.inspecting.job import Inspection, InspectOptions
+from recordsmith.inspecting.job import Inspection
+from recordsmith.inspecting.options import InspectOptions
 from recordsmith.reports.thumbnails import thumbnail
 from recordsmith.text import dimensions, printable
 
