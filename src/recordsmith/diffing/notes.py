@@ -14,8 +14,10 @@ def notes_on(old: Side, new: Side, *, could_pair: bool) -> Iterator[str]:
     """`could_pair`: some records count as removed, and others as added."""
     if could_pair and _share_no_form(old, new):
         yield "All images differ in size or type, so one without its old name is removed and added."
-    for name, side in (("OLD", old), ("NEW", new)):
-        yield from (f"{name} {note}" for note in _notes(side))
+    before, now = [*_notes(old)], [*_notes(new)]
+    for note in dict.fromkeys(before + now):
+        whose = "OLD" if note not in now else "NEW" if note not in before else "Each"
+        yield f"{whose} {note}"
     if further := sorted(_further_features(old) | _further_features(new)):
         yield f"These features are not compared: {listed(further)}."
 
