@@ -254,6 +254,13 @@ def test_damage_stops_it_and_the_advice_works(v1, harm):
     assert {kind: len(some) for kind, some in cases("v1", "v3").items()} == {"removed": 1}
 
 
+def test_a_shard_of_another_dataset_stops_it(v1):
+    recordsmith.pack("images", "v2/", encoding="png", seed=1)
+    shutil.copy("v1/dataset-train.tfrecords", "v2")
+    with pytest.raises(recordsmith.DataError, match="not the shard that the manifest lists"):
+        recordsmith.diff("v1", "v2")
+
+
 def test_many_cases_fit_a_screen_and_names_stay_text():
     theirs("a.tfrecord", raw_example(noise(0), b"cat"))
     odd = b"\x1b[2J\xff\n%d"

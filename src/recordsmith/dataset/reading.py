@@ -87,6 +87,12 @@ class FileReader:
         if file.listed and self.records != file.listed.records:
             counts = f"{self.records} records, not the manifest's {file.listed.records}"
             raise DataError(f"{file.path} has {counts}")
+        if file.listed and self.sha256 not in (None, file.listed.sha256):
+            raise DataError(
+                f"{file.path} is not the shard that the manifest lists, so its labels may "
+                "mean other classes",
+                advice="Restore it, or read it away from the manifest.",
+            )
 
     def _read(self, stream: BinaryIO, size: int) -> bytes:
         data = stream.read(size)

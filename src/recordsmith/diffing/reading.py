@@ -30,12 +30,6 @@ def list_file(task: ListTask, context: Context) -> Entries:
     reader = FileReader(file, task.max_bytes, is_hashed=bool(file.listed), advance=context.advance)
     for part in map_blocks(partial(list_block, task.settings), reader.sound_blocks(), context.map):
         entries.merge(part)
-    if file.listed and reader.sha256 != file.listed.sha256:
-        raise DataError(
-            f"{file.path} is not the shard that the manifest lists, so its labels may "
-            "mean other classes",
-            advice="Restore it, or compare it away from the manifest.",
-        )
     return entries
 
 

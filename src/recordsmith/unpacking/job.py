@@ -80,12 +80,6 @@ def _write_all(
         for images in map_blocks(convert, reader.sound_blocks(), context.map):
             folders.add_all(file.split, images)
             images.clear()  # Or a large one would stay alive beside the next.
-        if file.listed and reader.sha256 != file.listed.sha256:
-            raise DataError(
-                f"{file.path} is not the shard that the manifest lists, so its labels may "
-                "mean other classes",
-                advice="Restore it, or unpack it away from the manifest.",
-            )
     if not folders.counts:
         raise DataError(f"{dataset.name} has no records")
     folders.finish()
