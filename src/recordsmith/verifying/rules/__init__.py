@@ -176,7 +176,8 @@ _RULES = (
     Rule(
         "label-shift",
         "error",
-        "To keep the old labels, pack again with --like and the earlier dataset.",
+        "To keep the old labels, pack again with --like and the earlier dataset, "
+        "or with --classes and a file that lists the old classes first.",
         (label_shift.from_baseline,),
         needs_asking=True,
     ),
