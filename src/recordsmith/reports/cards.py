@@ -111,12 +111,12 @@ class Album:
         return [place for place in (case.remove, other) if place]
 
     def _figure(self, sample: Sample, room: int) -> Figure:
-        place, label, pixels = sample.place, sample.label, sample.pixels
+        place, pixels = sample.place, sample.pixels
         figure = Figure(
             number=len(self._figures),
             name=sample.source or f"{redacted(place.file.path)}#{place.record}",
             split=place.file.split,
-            label=self._evidence.class_name(label) if isinstance(label, int) else label or "",
+            label=self._evidence.in_words(sample.target),
         )
         if pixels is None:
             return figure

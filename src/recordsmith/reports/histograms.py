@@ -1,6 +1,7 @@
-"""Pixel histograms before and after per-image standardization, as lines for an SVG."""
+"""Histograms as lines for an SVG: of pixels, before and after standardization, and of targets."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _LARGEST = 1e30
 """Beyond it, as with NaN, standardizing in float32 gives no number."""
 _PIXELS_AN_IMAGE = 2048
 _COLOURS = ("#d9453d", "#2e9e5b", "#3a76d8", "#c9a227")
+_SPLIT_COLOURS = ("#3a76d8", "#d9453d", "#2e9e5b", "#c9a227", "#9257c9", "#1fa6b0", "#777")
 
 
 class Chart(NamedTuple):
@@ -20,6 +22,8 @@ class Chart(NamedTuple):
     lines: list[tuple[str, str]]
     """The colour and the points of each channel."""
     ticks: list[tuple[float, str]]
+    legend: Sequence[tuple[str, str]] = ()
+    """The colour and the name of each line."""
 
 
 class Histograms:
@@ -63,5 +67,22 @@ def _chart(title: str, images: list[Array], least: float, most: float) -> Chart:
         (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
         for colour, row in zip(_COLOURS if channels > 1 else ("#777",), heights, strict=False)
     ]
-    ticks = [(WIDTH * n / 4, f"{least + (most - least) * n / 4:.4g}") for n in range(5)]
-    return Chart(title, lines, ticks)
+    return Chart(title, lines, _ticks(least, most))
+
+
+def target_chart(target: dict[str, Any]) -> Chart:
+    """From its part of the JSON. Each split is drawn as shares of itself, so they compare."""
+    splits = target["splits"]
+    shares = np.array([np.divide(one["histogram"], one["records"]) for one in splits.values()])
+    heights = (HEIGHT - shares / shares.max() * (HEIGHT - 4)).repeat(2, axis=1)
+    places = np.linspace(0, WIDTH, shares.shape[1] + 1).repeat(2)[1:-1]
+    lines = [
+        (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
+        for colour, row in zip(_SPLIT_COLOURS, heights, strict=False)
+    ]
+    legend = [*zip(_SPLIT_COLOURS, splits, strict=False)]
+    return Chart(target["name"], lines, _ticks(target["min"], target["max"]), legend)
+
+
+def _ticks(least: float, most: float) -> list[tuple[float, str]]:
+    return [(WIDTH * n / 4, f"{least + (most - least) * n / 4:.4g}") for n in range(5)]

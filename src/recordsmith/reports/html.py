@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import jinja2
 
 from recordsmith.dataset.findings_file import HEADER
-from recordsmith.reports import wording
+from recordsmith.reports import target_tables, wording
 from recordsmith.reports.cards import Album, Card
+from recordsmith.reports.histograms import target_chart
 from recordsmith.reports.room import shared_out
 from recordsmith.reports.thumbnails import TINY
 from recordsmith.text import counted, printable, redacted
@@ -114,6 +115,7 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: _shown(value) if type(value) is str else value,
     )
     environment.globals |= {"wording": wording, "counted": counted, "rules": RULES}
+    environment.globals |= {"target_tables": target_tables, "target_chart": target_chart}
     environment.filters |= {"redacted": redacted, "shown": _shown, "sentence": _sentence}
     return environment
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from recordsmith.reports import wording
+from recordsmith.reports import target_tables, wording
 from recordsmith.text import printable, redacted
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
@@ -44,6 +44,10 @@ def _blocks(report: Report) -> Iterable[str]:
         yield _table([["Label", "Class", *report.splits], *rows])
         if len(report.classes) > _CLASSES:
             yield f"And {len(report.classes) - _CLASSES:,} more classes."
+    if rows := target_tables.lengths(report):
+        yield _table([["Records, by their number of labels", *rows[0][1:]], *rows[1:]])
+    if rows := target_tables.numbers(report):
+        yield _table([["Target", *rows[0][1:]], *rows[1 : 3 * _CLASSES + 1]])
     if rows := wording.pixel_rows(report):
         yield _table([["Pixels", *rows[0][1:]], *rows[1:]])
 

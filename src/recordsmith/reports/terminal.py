@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
-from recordsmith.reports import wording
+from recordsmith.options import CLASSIFICATION
+from recordsmith.reports import target_tables, wording
 from recordsmith.reports.text_table import table
 from recordsmith.schema.schema import Schema
 from recordsmith.text import (
     class_names,
     counted,
     dimensions,
+    listed,
     printable,
     redacted,
     shortened,
@@ -46,6 +48,7 @@ def verification(report: "Report") -> str:
     facts += [["payload", _payload(details["payload"])]] if details["payload"] != "Example" else []
     facts += [["image", wording.image_line(image) if image else "no feature looks like one"]]
     facts += _label_row(report._evidence.schema) if not is_ours else []
+    facts += _task_rows(report._evidence.schema)
     facts += [["shape", wording.shapes_line(report)]] if report.shapes else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
     lines = [f"{redacted(report.dataset)}: {wording.extent(report.records, details['files'])}"]
@@ -53,6 +56,11 @@ def verification(report: "Report") -> str:
         lines += table(facts)
         lines += [] if is_ours else _features(details, report.records)
         lines += _section(counted(len(report.classes), "class"), _class_bars(report))
+        lines += _section(
+            "Records, by their number of labels", table(target_tables.lengths(report))
+        )
+        numbers = target_tables.numbers(report)
+        lines += _section("Targets", table(numbers[:_FEATURES], range(2, 6)), len(numbers))
         lines += _section("Pixels, by channel", table(wording.pixel_rows(report)))
         lines += _section("First records", table(map(_sample_row, details["samples"])))
     notes = _section("Not in the dataset", [f"  {line}" for line in wording.not_packed(report)])
@@ -71,6 +79,17 @@ def _label_row(schema: Schema) -> list[list[str]]:
     if field := schema.label:
         return [["label", f"'{field.key}'" + ", one-hot" * bool(field.one_hot_depth)]]
     return []
+
+
+def _task_rows(schema: Schema) -> list[list[str]]:
+    """What format version 2 adds."""
+    stored = schema.stored
+    rows = [
+        ["task", "" if stored.task == CLASSIFICATION else stored.task],
+        ["targets", listed(stored.target_names, 10)],
+        ["features", listed((f"{key} ({kind})" for key, kind in stored.features.items()), 10)],
+    ]
+    return [row for row in rows if row[1]]
 
 
 def _payload(kind: str) -> str:
@@ -155,7 +174,7 @@ def inspection(found: "Inspection") -> str:
     facts += [["image", wording.image_line(image)]] if image else []
     facts += [["shape", dimensions(details["shape"])]] if details["shape"] else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
-    facts += _label_row(found._schema)
+    facts += _label_row(found._schema) + _task_rows(found._schema)
     if found.classes:
         names = class_names(found.classes.items())
         facts.append(["classes", f"{len(found.classes):,}: {names}"])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
 from recordsmith.text import byte_size, counted, dimensions, listed, redacted
 from recordsmith.verifying.findings import Finding
@@ -56,7 +57,10 @@ def not_checked(report: "Report") -> list[str]:
         gaps.append("Leaks, since there is one split. Verify all splits as one dataset.")
     if not evidence.dataset.manifest and report._options.expect_records is None:
         gaps.append("Whether whole records are missing, without a manifest. Add --expect-records.")
-    if evidence.schema.label and "drift" not in (*report.checked, *ignored):
+    if evidence.schema.task in (CLASSIFICATION, MULTI_LABEL) and "drift" not in (
+        *report.checked,
+        *ignored,
+    ):
         gaps.append("Whether labels have shifted since an earlier version. Add --baseline.")
     if "drift" in report.checked and evidence.baseline and "is_manifest" in evidence.baseline:
         gaps.append("Drift in class sizes and pixels, since the baseline's shards are not at hand.")

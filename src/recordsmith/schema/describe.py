@@ -14,6 +14,7 @@ def schema_json(schema: Schema, typical: Record | None) -> dict[str, Any]:
     return {
         "payload": schema.payload,
         "image": schema.image and _image_json(schema.image, typical),
+        "task": schema.task,
         "label": schema.target and {"key": schema.target.key},
     }
 

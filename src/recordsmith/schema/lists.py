@@ -71,6 +71,19 @@ class Lists:
         values = self.values.tolist()
         return (values[start:end] for start, end in pairwise(self.bounds.tolist()))
 
+    def ranks(self) -> Array:
+        """Each record's place among the distinct rows of numbers, in sorted order."""
+        lengths, ranks = self.lengths, np.zeros(len(self), np.int64)
+        for place in range(lengths.max(initial=0)):
+            has_value = lengths > place
+            _, values = np.unique(
+                self.values[self.bounds[:-1][has_value] + place], return_inverse=True
+            )
+            ranks *= len(self) + 1
+            ranks[has_value] += values + 1
+            ranks = np.unique(ranks, return_inverse=True)[1]
+        return ranks
+
     def encoded(self, key: str) -> list[bytes]:
         """Each record's feature, as it lies within an Example."""
         return [wire.feature(key, self.kind, row) for row in self.rows()]

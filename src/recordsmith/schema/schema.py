@@ -113,6 +113,10 @@ class Schema(NamedTuple):
         return self.target if isinstance(self.target, LabelField) else None
 
     @property
+    def task(self) -> str | None:
+        return None if self.target is None else self.stored.task
+
+    @property
     def is_ours(self) -> bool:
         """Whether it comes from a manifest, and so is enforced instead of inferred."""
         return bool(self.image and self.image.promise)

@@ -1,7 +1,7 @@
 """Reading a record's target, of whichever kind its field is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import assert_never
 
 from recordsmith.schema.faults import RecordFault, attempt_each
@@ -46,6 +46,16 @@ def classes_in(target: Target, field: TargetField | None) -> Sequence[int | str]
             return ()
         case _:
             assert_never(field)
+
+
+def in_words(target: Target, field: TargetField | None, name_of: Callable[[int], str]) -> str:
+    """'cat', 'cat + dog' or 'x 0.5, y 2'. Empty where the record has no target."""
+    if not isinstance(target, tuple):
+        return name_of(target) if isinstance(target, int) else target or ""
+    if not isinstance(field, NumbersField):
+        return " + ".join(map(name_of, target)) or "no label"
+    pairs = zip(field.names, target, strict=True)
+    return ", ".join(f"{name} {value:.7g}" for name, value in pairs)
 
 
 def _label_list(reading: tuple[LabelListField, Kind], cell: Cell) -> Target:

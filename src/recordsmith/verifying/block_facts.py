@@ -4,7 +4,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -17,10 +17,11 @@ from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.records import Fields, read_fields
-from recordsmith.schema.schema import ImageField, LabelField, Schema
-from recordsmith.text import dimensions, to_bytes
+from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.text import dimensions
 from recordsmith.tfrecord.framing import HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
+from recordsmith.verifying.block_targets import BlockTargets
 from recordsmith.verifying.facts import (
     COLUMNS,
     DIGEST,
@@ -30,12 +31,11 @@ from recordsmith.verifying.facts import (
     OFFSET,
     RECORD,
     Facts,
+    grouped,
 )
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.measures import Measure, Measurer
 from recordsmith.verifying.pixel_stats import PixelAdder, constant_images
-
-T = TypeVar("T")
 
 _SMALL_BYTES = 32 << 10
 """Smaller images are measured together, since a call to NumPy costs more than their pixels."""
@@ -69,10 +69,12 @@ class _Measurement:
         self._digested: list[int] = []
         self._digests: list[int] = []
         self._measurer = Measurer(settings.measures)
+        self._targets = BlockTargets(settings.schema, settings.classes, self._facts, self._note)
 
     def finish(self) -> Facts:
         # The lowest bit is set, so that no digest equals NO_DIGEST.
         self._rows[self._digested, DIGEST] = np.array(self._digests, np.uint64).view(np.int64) | 1
+        self._targets.finish()
         indexes, values = self._measurer.finish()
         self._rows[indexes, IS_MEASURED] = 1
         self._facts.measures = {name: [rows] for name, rows in values.items()}
@@ -95,42 +97,14 @@ class _Measurement:
             self._note(columns.indexes, "schema", message)
         signature = frozenset(columns.kinds.items())
         self._facts.note_signature(signature, place_in(self._file, self._block, columns.indexes[0]))
-        if schema.label:
-            self._add_labels(fields, schema.label)
+        self._targets.add(fields)
         if schema.image:
             self._add_images(fields, schema.image)
 
-    def _add_labels(self, fields: Fields, field: LabelField) -> None:
-        indexes, numbers = fields.columns.indexes, dict[object, int]()
-        for label in set(fields.targets):
-            numbers[label] = label if isinstance(label, int) else NO_LABEL
-            if isinstance(label, str):  # A stand-in, until all the names are known.
-                numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
-                self._facts.class_names[numbers[label]] = label
-        rows = slice(None) if len(indexes) == len(self._rows) else indexes
-        self._rows[rows, LABEL] = np.fromiter(map(numbers.__getitem__, fields.targets), np.int64)
-        if RecordFault in map(type, numbers):
-            for index, label in zip(indexes, fields.targets, strict=True):
-                if isinstance(label, RecordFault):
-                    self._note([index], label.rule, str(label))
-        if field.name_key:
-            self._add_class_names(fields, field.name_key)
-
-    def _add_class_names(self, fields: Fields, key: str) -> None:
-        table, pairs = (
-            self._settings.classes,
-            [*zip(fields.targets, fields.texts(key), strict=True)],
-        )
-        for (label, name), indexes in _grouped(pairs, fields.columns.indexes).items():
-            if isinstance(label, int) and name:
-                self._facts.class_names.setdefault(label, name)
-                if label in table.names and (complaint := table.complaint(label, name)):
-                    self._note(indexes, "label", complaint)
-
     def _add_images(self, fields: Fields, field: ImageField) -> None:
         contents, forms = fields.images
-        indexes_of = _grouped(forms, fields.columns.indexes)
-        for form, alike in _grouped(forms, contents).items():
+        indexes_of = grouped(forms, fields.columns.indexes)
+        for form, alike in grouped(forms, contents).items():
             indexes = indexes_of[form]
             if isinstance(form, RecordFault):
                 self._note(indexes, form.rule, str(form))
@@ -212,12 +186,3 @@ class _Measurement:
 @functools.cache
 def _name_of(dtype: np.dtype[Any]) -> str:
     return dtype.name  # NumPy works it out anew each time.
-
-
-def _grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:
-    if keys.count(keys[0]) == len(keys):
-        return {keys[0]: values}
-    groups: dict[T, Any] = defaultdict(list)
-    for key, value in zip(keys, values, strict=True):
-        groups[key].append(value)
-    return groups

@@ -8,8 +8,9 @@ from recordsmith.dataset.findings_file import FindingRow
 from recordsmith.dataset.reading import Place
 from recordsmith.dataset.samples import records_at
 from recordsmith.options.shared import CommandOptions
-from recordsmith.schema.labels import Label
+from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.schema import Schema
+from recordsmith.schema.targets import Target
 from recordsmith.text import redacted
 from recordsmith.verifying.findings import Remedy, Violation
 from recordsmith.verifying.report import Report
@@ -34,12 +35,12 @@ class Sources:
         with_labels: bool = False,
     ) -> None:
         self._names: dict[Place, str | None] = {}
-        self.labels: dict[Place, Label] = {}
+        self.labels: dict[Place, Target] = {}
         wanted = places if schema.source_key or with_labels else ()
         for place, record in records_at(wanted, schema, options.byte_limit):
             self._names[place] = record.source
-            if isinstance(record.label, int | str):
-                self.labels[place] = record.label
+            if not isinstance(record.target, RecordFault):
+                self.labels[place] = record.target
         self._uses = Counter(self._names.values())
 
     def stored(self, place: Place) -> str | None:
@@ -71,13 +72,12 @@ def cases_of(report: Report, options: CommandOptions) -> list[Case]:
         if not removed and len(violation.places) < 2:
             cases.append(Case(_row_without_record(violation), None, None))
         for place in removed:
-            label = sources.labels.get(place)
             row = _row_without_record(violation)._replace(
                 split=place.file.split,
                 file=redacted(place.file.path),
                 record=str(place.record),
                 source=sources.name(place),
-                label=report._evidence.class_name(label) if isinstance(label, int) else label or "",
+                label=report._evidence.in_words(sources.labels.get(place)),
                 twin=sources.name(twin) if twin else "",
             )
             cases.append(Case(row, place, twin))

@@ -15,8 +15,10 @@ from recordsmith.images.types import Array
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import LabelListField, NumbersField, Schema
+from recordsmith.schema.targets import Target, in_words
 from recordsmith.verifying.facts import (
     DIGEST,
     IS_MEASURED,
@@ -61,6 +63,19 @@ class Evidence:
         self._names = {k: v for file in reversed(files) for k, v in file.facts.class_names.items()}
         if schema.has_text_labels:
             self._number_text_labels()
+        parts = [part for file in files for part in file.facts.targets]
+        self.targets = Lists.joined(parts) if parts else None
+        """Each record's labels or numbers, where a target is more than a class."""
+        if self.targets is not None:
+            self._number_targets(self.targets)
+
+    def _number_targets(self, targets: Lists) -> None:
+        """Equal targets get equal `labels`, so the rules that compare records hold for them."""
+        for split in filter(self.is_unlabelled, self.split_names):
+            rows = self.rows_of(split)
+            self.labels[rows[(self.labels[rows] == 0) & (targets.lengths[rows] == 0)]] = UNLABELLED
+        rows = np.flatnonzero(self.labels == 0)
+        self.labels[rows] = targets.take(rows).ranks()
 
     def _number_text_labels(self) -> None:
         numbers = self.table.numbers(self._names.values())
@@ -114,10 +129,23 @@ class Evidence:
         """By split. Records without a label, and negative labels, are not in it."""
         counts = {}
         for split in self.split_names:
-            labels = self.labels[self.rows_of(split)]
+            labels = self._labels_in(self.rows_of(split))
             found, sizes = np.unique(labels[labels >= 0], return_counts=True)
             counts[split] = Counter(dict(zip(found.tolist(), sizes.tolist(), strict=True)))
         return counts
+
+    def _labels_in(self, rows: Table) -> Table:
+        if self.targets is None:
+            return self.labels[rows]
+        is_list = isinstance(self.schema.target, LabelListField)
+        return self.targets.take(rows if is_list else rows[:0]).values.astype(np.int64)
+
+    def numbers_of(self, split: str) -> Array:
+        """N×K, of the records that have them; K is 0 unless the task is regression."""
+        if self.targets is None or not isinstance(field := self.schema.target, NumbersField):
+            return np.empty((0, 0))
+        values = self.targets.take(self.rows_of(split)).values
+        return values.astype(np.float64).reshape(-1, len(field.names))
 
     @cached_property
     def classes(self) -> dict[int, str | None]:
@@ -129,6 +157,15 @@ class Evidence:
     def class_name(self, label: int) -> str:
         name = self.classes.get(label)
         return "no label" if label in (NO_LABEL, UNLABELLED) else name or str(label)
+
+    def in_words(self, target: Target) -> str:
+        return in_words(target, self.schema.target, self.class_name)
+
+    def target_name(self, row: int) -> str:
+        if self.targets is None:
+            return self.class_name(int(self.labels[row]))
+        (values,) = self.targets.take(np.array([row])).rows()
+        return self.in_words(tuple(values))
 
     def is_unlabelled(self, split: str) -> bool:
         manifest = self.dataset.manifest

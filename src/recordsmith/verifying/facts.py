@@ -1,8 +1,9 @@
 """What reading some records has shown. Facts of blocks merge into those of a file."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -12,9 +13,11 @@ from recordsmith.dataset.reading import Place
 from recordsmith.images.types import Array
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
+from recordsmith.schema.lists import Lists
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.pixel_stats import PixelSums
 
+T = TypeVar("T")
 Table = npt.NDArray[np.int64]
 COLUMNS = 5
 RECORD, OFFSET, LABEL, DIGEST, IS_MEASURED = range(COLUMNS)
@@ -40,6 +43,8 @@ class Facts:
     """The first record with each combination of features and types."""
     measures: dict[str, list[Array]] = field(default_factory=dict)
     """By the measure's name, a row for each record that `IS_MEASURED`."""
+    targets: list[Lists] = field(default_factory=list)
+    """Of each block, where a target is more than a class. `LABEL` is then 0 if there is one."""
     class_names: dict[int, str] = field(default_factory=dict)
     violations: list[Violation] = field(default_factory=list)
     """All those that one record, or the file's bytes, show alone."""
@@ -61,6 +66,7 @@ class Facts:
 
     def merge(self, later: "Facts") -> None:
         self.tables += later.tables
+        self.targets += later.targets
         for sums in later.sums.values():
             self.add_sums(sums)
         self.shapes.update(later.shapes)
@@ -82,3 +88,13 @@ class FileFacts(NamedTuple):
     compression: str
     sha256: str | None
     is_damaged: bool
+
+
+def grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:
+    """The values by their keys. Most blocks have only one."""
+    if keys.count(keys[0]) == len(keys):
+        return {keys[0]: values}
+    groups: dict[T, Any] = defaultdict(list)
+    for key, value in zip(keys, values, strict=True):
+        groups[key].append(value)
+    return groups

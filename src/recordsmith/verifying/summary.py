@@ -12,6 +12,7 @@ from recordsmith.text import redacted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import ClassCount, Report, SplitReport
+from recordsmith.verifying.target_summary import targets_json
 
 _SAMPLES = 3
 _TRIED_FOR_TYPICAL = 50
@@ -59,6 +60,7 @@ def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
             for f in evidence.files
         ],
         **described,
+        **targets_json(evidence),
         "features": own if schema.is_ours else feature_stats.to_json(table.features),
         "feature_lists": feature_stats.to_json(table.feature_lists),
         "samples": [*map(partial(_sample_json, evidence), samples_at(first, schema, options))],
@@ -77,12 +79,12 @@ def _typical_record(evidence: Evidence, options: VerifyOptions) -> Record | None
 
 
 def _sample_json(evidence: Evidence, sample: Sample) -> dict[str, Any]:
-    pixels, label = None if sample.is_guess else sample.pixels, sample.label
+    pixels = None if sample.is_guess else sample.pixels
     return {
         "file": redacted(sample.place.file.path),
         "record": sample.place.record,
         "source": sample.source,
-        "class": evidence.class_name(label) if isinstance(label, int) else label,
+        "class": None if sample.target is None else evidence.in_words(sample.target),
         "shape": None if pixels is None else list(pixels.shape),
         "first_values": None if pixels is None else [str(value) for value in pixels.flat[:6]],
     }

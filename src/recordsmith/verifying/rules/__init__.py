@@ -98,7 +98,7 @@ _RULES = (
         "label",
         "error",
         "Correct the labels, or the file of classes; its lines can be numbered, as in '1:cat'.",
-        (labels.outside_table,),
+        (labels.outside_table, labels.without_numbers),
     ),
     Rule(
         "expectation",

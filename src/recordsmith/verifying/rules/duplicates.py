@@ -32,7 +32,7 @@ def with_other_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Vi
     conflicts = [pair for pair in _repeats(evidence, rows) if labels[pair[0]] != labels[pair[1]]]
     groups = _by_digest(evidence, rows) if conflicts else {}
     for row, first in conflicts:
-        one, other = (evidence.class_name(int(labels[n])) for n in (row, first))
+        one, other = map(evidence.target_name, (row, first))
         # Nobody can tell which label is right, so all the copies go; with their first conflict.
         remedy = Remedy(evidence.places(*groups.pop(int(evidence.digests[row]), ())))
         message = f"the same pixels as {one} and as {other}"

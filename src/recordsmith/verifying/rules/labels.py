@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import NumbersField
 from recordsmith.text import counted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import NO_LABEL, Table
@@ -17,14 +18,15 @@ _DEVIATIONS = 4
 
 
 def missing(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    if not (field := evidence.schema.label):
+    if not (field := evidence.schema.target):
         return
     is_missing = evidence.labels == NO_LABEL
     if evidence.test_lacks_labels:
         is_missing[evidence.rows_of("test")] = False
     # A record that could not be read at all has been reported as that.
     noted = (one for file in evidence.files for one in file.facts.violations)
-    reported = {one.places for one in noted if one.rule == "schema"}
+    rules = ("schema",) if evidence.schema.label else ("schema", "label")
+    reported = {one.places for one in noted if one.rule in rules}
     for row in np.flatnonzero(is_missing).tolist():
         if (places := (evidence.place(row),)) not in reported:
             yield Violation("schema", f"the label feature '{field.key}' is missing", places)
@@ -32,6 +34,8 @@ def missing(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
 
 def outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     labels, table = evidence.labels, evidence.table.names
+    if not evidence.schema.label:  # A list is held against the table as it is read.
+        return
     if not table and not evidence.schema.image:  # Tabular data often has -1 and +1.
         return
     is_outside = ~np.isin(labels, list(table)) if table else labels < 0
@@ -46,6 +50,16 @@ def outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
     for row, label in zip(rows.tolist(), labels[rows].tolist(), strict=True):
         shown = f"'{evidence.class_name(label)}'" if evidence.schema.has_text_labels else label
         yield Violation("label", f"label {shown} is outside {known}{hint}", (evidence.place(row),))
+
+
+def without_numbers(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for split in evidence.split_names if isinstance(evidence.schema.target, NumbersField) else ():
+        rows = evidence.rows_of(split)
+        lacking = [] if evidence.is_unlabelled(split) else rows[evidence.labels[rows] == UNLABELLED]
+        for place in evidence.places(*lacking):
+            yield Violation(
+                "label", f"the target has no number, unlike others in {split}", (place,)
+            )
 
 
 def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -69,16 +83,28 @@ def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]
 def unshuffled(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     if evidence.train is None:
         return
-    labels = evidence.labels[evidence.rows_of(evidence.train)]
-    labels = labels[labels >= 0]
-    changes = int(np.count_nonzero(labels[1:] != labels[:-1]))
-    expected, deviation = _changes_by_chance(labels)
-    if changes < expected / 2 and expected - changes > _DEVIATIONS * deviation:
-        yield Violation(
-            "unshuffled",
-            f"{evidence.train} is in class order: the label changes {counted(changes, 'time')} "
-            f"from one record to the next, where a shuffle gives about {expected:,.0f}",
-        )
+    for order, change, labels in _sequences(evidence, evidence.train):
+        changes = int(np.count_nonzero(labels[1:] != labels[:-1]))
+        expected, deviation = _changes_by_chance(labels)
+        if changes < expected / 2 and expected - changes > _DEVIATIONS * deviation:
+            yield Violation(
+                "unshuffled",
+                f"{evidence.train} {order}: {change} {counted(changes, 'time')} "
+                f"from one record to the next, where a shuffle gives about {expected:,.0f}",
+            )
+            return
+
+
+def _sequences(evidence: Evidence, split: str) -> Iterator[tuple[str, str, Table]]:
+    """What a shuffle would make change often, with the words for its order and for a change."""
+    if not isinstance(field := evidence.schema.target, NumbersField):
+        labels = evidence.labels[evidence.rows_of(split)]
+        yield "is in class order", "the label changes", labels[labels >= 0]
+    elif len(numbers := evidence.numbers_of(split)):
+        for name, values in zip(field.names, numbers.T, strict=True):
+            median = np.median(values)
+            sides = values > median if values.max() > median else values >= median
+            yield f"is in the order of '{name}'", "it crosses its median", sides
 
 
 def _changes_by_chance(labels: Table) -> tuple[float, float]:

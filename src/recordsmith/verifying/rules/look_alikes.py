@@ -79,7 +79,7 @@ def _labels(evidence: Evidence, row: int, twin: int) -> str:
     one, other = int(evidence.labels[row]), int(evidence.labels[twin])
     if one == other or min(one, other) < 0:
         return ""
-    return f"; the labels differ: {evidence.class_name(one)} and {evidence.class_name(other)}"
+    return f"; the labels differ: {evidence.target_name(row)} and {evidence.target_name(twin)}"
 
 
 def _search(evidence: Evidence, options: VerifyOptions) -> _Search | None:
