@@ -10,6 +10,7 @@ from recordsmith.errors import DataError
 from recordsmith.inspecting.job import Inspection
 from recordsmith.inspecting.options import InspectOptions
 from recordsmith.reports.thumbnails import thumbnail
+from recordsmith.schema.targets import in_words
 from recordsmith.text import dimensions, printable
 
 _SIDE, _GAP, _CAPTION = 128, 8, 30
@@ -19,7 +20,7 @@ _COLUMNS = 8
 def render_contact_sheet(inspection: Inspection, options: InspectOptions) -> bytes:
     samples = samples_at(inspection._places, inspection._schema, options)
     cells = [
-        (thumbnail(sample.pixels, _SIDE), _caption(sample, inspection.classes))
+        (thumbnail(sample.pixels, _SIDE), _caption(sample, inspection))
         for sample in samples
         if sample.pixels is not None
     ]
@@ -47,11 +48,16 @@ def render_contact_sheet(inspection: Inspection, options: InspectOptions) -> byt
     return content.getvalue()
 
 
-def _caption(sample: Sample, classes: dict[int, str]) -> tuple[str, str]:
+def _caption(sample: Sample, inspection: Inspection) -> tuple[str, str]:
     assert sample.pixels is not None
-    label = sample.label
-    name = f"{label} {classes.get(label, '')}" if isinstance(label, int) else label or "no label"
+    classes, schema = inspection.classes, inspection._schema
+
+    def name_of(label: int) -> str:
+        return (
+            f"{label} {classes.get(label, '')}" if schema.label else classes.get(label, str(label))
+        )
+
+    name = in_words(sample.target, schema.target, name_of) or "no label"
     shape = dimensions(sample.pixels.shape).replace("×", "x")  # The built-in font lacks it.
-    return printable(name)[
-        :60
-    ], f"guess: {shape}" if sample.is_guess else f"#{sample.place.record}  {shape}"
+    remark = f"guess: {shape}" if sample.is_guess else f"#{sample.place.record}  {shape}"
+    return printable(name)[:60], remark

@@ -4,7 +4,7 @@ Whatever comes from the data enters the code through `ascii()`, and never enters
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, assert_never
 
 from recordsmith import storage
 from recordsmith.inspecting.job import Inspection
@@ -13,7 +13,7 @@ from recordsmith.schema.feature_stats import FeatureStats
 from recordsmith.schema.guess_shape import ShapeGuess
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import ImageField, LabelField
+from recordsmith.schema.schema import ImageField, LabelField, LabelListField, NumbersField, Schema
 from recordsmith.text import redacted, to_bytes
 
 _TYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64", "unset": "tf.float32"}
@@ -82,6 +82,7 @@ def _specs(inspection: Inspection) -> str:
         specs[label.key] = (
             _optional_label_spec(label, table.features[label.key]) or specs[label.key]
         )
+    specs |= _lists_of(inspection._schema)
     lists = {name: f"VarLenFeature({_TYPES[s.kind]})" for name, s in table.feature_lists.items()}
     text = _constant("FEATURES", {name: f"tf.io.{specs[name]}" for name in sorted(specs)})
     if lists:
@@ -91,6 +92,13 @@ def _specs(inspection: Inspection) -> str:
         text += _constant("CLASSES", {to_bytes(name): number for name, number in classes.items()})
         text += _LOOKUP
     return text
+
+
+def _lists_of(schema: Schema) -> dict[str, str]:
+    """Of our own records only the first are read, and later ones may leave these empty."""
+    stored = schema.stored
+    keys = [*stored.features, *([stored.target_key] if schema.target and not schema.label else [])]
+    return {key: f"VarLenFeature({_TYPES[stored.kinds[key]]})" for key in keys}
 
 
 def _constant(name: str, rows: Mapping[Any, object]) -> str:
@@ -135,9 +143,30 @@ def _parsing(inspection: Inspection) -> list[str]:
     lines += _image_lines(
         inspection, field, f"record[{field.key!a}]" + ("" if count else ".values")
     )
-    if schema.label:
-        return lines + _label_lines(schema.label, table.features[schema.label.key])
-    return [*lines, f"return {{**record, {field.key!a}: image}}"]
+    return lines + _target_lines(inspection, field)
+
+
+def _target_lines(inspection: Inspection, image: ImageField) -> list[str]:
+    match field := inspection._schema.target:
+        case LabelField():
+            return _label_lines(field, inspection._table.features[field.key])
+        case LabelListField():
+            depth = max(inspection.classes, default=-1) + 1
+            return [
+                f"each = tf.one_hot(record[{field.key!a}].values, {depth})",
+                "return image, tf.minimum(tf.reduce_sum(each, axis=0), 1)  # Multi-hot.",
+            ]
+        case NumbersField():
+            count = len(field.names)
+            return [
+                f"target = record[{field.key!a}].values",
+                f"missing = tf.fill([{count} - tf.size(target)], float('nan'))  # If it has none.",
+                f"return image, tf.ensure_shape(tf.concat([target, missing], 0), [{count}])",
+            ]
+        case None:
+            return [f"return {{**record, {image.key!a}: image}}"]
+        case _:
+            assert_never(field)
 
 
 def _label_lines(field: LabelField, stats: FeatureStats) -> list[str]:
