@@ -6,10 +6,18 @@ import re
 from recordsmith import storage
 from recordsmith.dataset.folder import Folder
 from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.schema.stored import KEYS
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import declared_length
 
-TFDS_NAMES = ("dataset_info.json", "features.json", "label.labels.txt")
+TFDS_DOCUMENTS = ("dataset_info.json", "features.json")
+TFDS_CLASS_FILES = {
+    key: f"{key.replace('/', '.')}.labels.txt"
+    for keys in KEYS.values()
+    for key in (keys.label, keys.label_list)
+}
+"""By the feature whose classes they name."""
+TFDS_NAMES = (*TFDS_DOCUMENTS, *TFDS_CLASS_FILES.values())
 _FIRST_BYTES = 4096
 
 

@@ -231,7 +231,7 @@ class _Run:
             if index:
                 moves[output.index_name(name)] = index.name
         if self._plan.options.tfds:
-            for name, content in tfds.metadata(manifest, output).items():
+            for name, content in tfds.metadata(manifest, self._plan).items():
                 moves[name] = stage(self._staging.folder, [content]).name
         return moves
 

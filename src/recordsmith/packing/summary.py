@@ -7,8 +7,8 @@ from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.images.pipeline import ENLARGED
-from recordsmith.output.recognising import TFDS_NAMES
 from recordsmith.output.staged import Staged
+from recordsmith.packing import tfds
 from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.groups import grouping_hint
 from recordsmith.packing.plan import Plan
@@ -31,7 +31,7 @@ def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
 
 def sidecar_names(plan: Plan) -> tuple[str, ...]:
     indexes = [plan.output.index_name(s.name) for s in plan.shards if plan.options.dali_index]
-    return (*indexes, *(TFDS_NAMES if plan.options.tfds else ()))
+    return (*indexes, *(tfds.file_names(plan.encode_settings.schema) if plan.options.tfds else ()))
 
 
 def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:

@@ -2,17 +2,21 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, assert_never
 
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
-from recordsmith.output.recognising import TFDS_NAMES
+from recordsmith.output.recognising import TFDS_CLASS_FILES, TFDS_DOCUMENTS
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import has_one_size
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.schema import LabelField, LabelListField, NumbersField, own_target
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.workers import Pool
 
 _FEATURES = "tensorflow_datasets.core.features"
+_DTYPES = {"int64": "int64", "float": "float32", "bytes": "string"}
 _MOST_CLASSES = 1_000_000
 
 
@@ -45,22 +49,27 @@ def _mixed_sizes() -> UsageError:
     )
 
 
-def metadata(manifest: Manifest, output: Output) -> dict[str, bytes]:
+def file_names(schema: StoredSchema) -> list[str]:
+    """Numbers have no file of classes."""
+    return [*TFDS_DOCUMENTS, *filter(None, [TFDS_CLASS_FILES.get(schema.target_key)])]
+
+
+def metadata(manifest: Manifest, plan: Plan) -> dict[str, bytes]:
     if manifest.settings and manifest.settings.encoding == "raw" and None in manifest.shape:
         raise _mixed_sizes()  # A PNG can keep its orientation behind its pixels.
     if empty := [name for name, split in manifest.splits.items() if not split.records]:
         raise DataError(f"--tfds: all of {empty[0]} was skipped, and TFDS takes no empty split")
     classes = manifest.classes
     names = [classes.get(label, str(label)) for label in range(max(classes, default=-1) + 1)]
-    documents = _dataset_info(manifest, output), _features(manifest, len(names))
+    documents = _dataset_info(manifest, plan.output), _features(manifest, plan, len(names))
     contents = [json.dumps(document, indent=1) + "\n" for document in documents]
     contents.append("".join(f"{name}\n" for name in names))
-    return {name: text.encode() for name, text in zip(TFDS_NAMES, contents, strict=True)}
+    return dict(zip(file_names(manifest.schema), map(str.encode, contents), strict=False))
 
 
 def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
     name = re.sub("[^a-z0-9]+", "_", output.stem.lower()).strip("_")
-    keys = [{"featureKey": "image_raw"}, {"featureKey": "label"}]
+    keys = [{"featureKey": key} for key in (manifest.schema.keys.image, manifest.schema.target_key)]
     return {
         "name": name if name[:1].isalpha() else f"dataset_{name}",
         "version": "1.0.0",
@@ -80,18 +89,46 @@ def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
     }
 
 
-def _features(manifest: Manifest, classes: int) -> dict[str, Any]:
+def _features(manifest: Manifest, plan: Plan, classes: int) -> dict[str, Any]:
     assert manifest.settings
-    shape = {"dimensions": [side or -1 for side in manifest.shape]}
-    image = {"dtype": manifest.settings.dtype, "shape": shape}
+    schema, source = manifest.schema, plan.source
+    image = {"dtype": manifest.settings.dtype, "shape": _shape(*manifest.shape)}
     features = {
-        "label": _feature("class_label_feature.ClassLabel", classLabel={"numClasses": classes}),
-        "pixels": _feature("tensor_feature.Tensor", tensor={"dtype": "int64", "shape": {}}),
-        "image_raw": _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
+        schema.target_key: _target(manifest, classes),
+        **({schema.keys.pixels: _tensor("int64")} if schema.keys.pixels else {}),
+        schema.keys.image: _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
         if manifest.settings.encoding == "raw"
         else _feature("image_feature.Image", image=image),
+        **{key: _kept(lists) for key, lists in source.features.items()},
     }
     return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
+
+
+def _target(manifest: Manifest, classes: int) -> dict[str, Any]:
+    label = _feature("class_label_feature.ClassLabel", classLabel={"numClasses": classes})
+    match field := own_target(manifest.schema):
+        case LabelField():
+            return label
+        case LabelListField():
+            return _feature("sequence_feature.Sequence", sequence={"feature": label, "length": -1})
+        case NumbersField():
+            is_whole = all(split.labelled for split in manifest.splits.values())
+            return _tensor("float32", len(field.names) if is_whole else None)
+        case _:
+            assert_never(field)
+
+
+def _kept(lists: Lists) -> dict[str, Any]:
+    """TFDS has no default for a missing value, so a feature with gaps is a list."""
+    return _tensor(_DTYPES[lists.kind], *([] if (lists.lengths == 1).all() else [None]))
+
+
+def _tensor(dtype: str, *sides: int | None) -> dict[str, Any]:
+    return _feature("tensor_feature.Tensor", tensor={"dtype": dtype, "shape": _shape(*sides)})
+
+
+def _shape(*sides: int | None) -> dict[str, list[int]]:
+    return {"dimensions": [side or -1 for side in sides]} if sides else {}
 
 
 def _feature(python_class: str, **content: Any) -> dict[str, Any]:

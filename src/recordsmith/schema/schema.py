@@ -154,10 +154,10 @@ def own_schema(settings: ImageSettings, shape: OpenShape, stored: StoredSchema) 
             shape=(*shape[:2], settings.channels),
         ),
     )
-    return Schema(image=image, target=_own_target(stored), source_key=keys.source, stored=stored)
+    return Schema(image=image, target=own_target(stored), source_key=keys.source, stored=stored)
 
 
-def _own_target(stored: StoredSchema) -> TargetField:
+def own_target(stored: StoredSchema) -> TargetField:
     fields: dict[str, TargetField] = {
         CLASSIFICATION: LabelField(stored.target_key),
         MULTI_LABEL: LabelListField(stored.target_key),
