@@ -47,9 +47,17 @@ def refuse_to_replace_other(path: PathLike) -> None:
 
 
 def guarded(text: str) -> str:
-    """A cell that stays this very text in a spreadsheet."""
-    text = printable(text)
+    """A cell that stays this very text in a spreadsheet, and on one line."""
+    return as_text(printable(text))
+
+
+def as_text(text: str) -> str:
     return _GUARD + text if re.match(_NOT_PLAIN_TEXT, text) else text
+
+
+def unguarded(cell: str) -> str:
+    """The way back from `as_text`. Any other apostrophe stays."""
+    return cell[1:] if cell[:1] == _GUARD and as_text(cell[1:]) == cell else cell
 
 
 def csv_line(row: FindingRow) -> str:

@@ -93,7 +93,11 @@ def _some(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def unpacking(result: "UnpackResult") -> str:
     rows = [[name, counted(count, "image")] for name, count in result.splits.items()]
-    again = " ".join(["recordsmith pack FOLDER OUTPUT", *(result._pack_options or ())])
+    rows += [["table", result._table]] if result._table else []
+    source = f"FOLDER/{result._table}" if result._table else "FOLDER"
+    again = printable(
+        " ".join([f"recordsmith pack {source} OUTPUT", *(result._pack_options or ())])
+    )
     advice = f"The same pixels and labels come back with: {again}"
     if result._pack_options is None:
         advice = "The images are whole, but pack could not make the same pixels and labels of them."

@@ -8,13 +8,16 @@ from typing import Any
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import LAYOUT_NAME, split_within
+from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import Schema
+from recordsmith.schema.targets import label_of
 from recordsmith.text import from_os_name, to_os_name
 from recordsmith.tfrecord.framing import Buffer
 from recordsmith.unpacking.file_names import Names, safe_name
 from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
+from recordsmith.unpacking.table import Table, TableRow
 
 
 class ClassFolders:
@@ -30,6 +33,8 @@ class ClassFolders:
         self.faulty: list[tuple[str, str]] = []
         """The name and the fault of each file that is not the picture that its record promises."""
         self.pack_options: set[str] = {NO_WAY_BACK} if schema.unread_label else set()
+        self._schema, self._rows = schema, list[TableRow]()
+        self.has_table = schema.stored.task != CLASSIFICATION or bool(schema.stored.features)
         for label, name in dataset.classes.items():
             self._class_folder(name if schema.has_text_labels else label)
 
@@ -38,12 +43,15 @@ class ClassFolders:
             self._add(split, image)
 
     def _add(self, split: str, image: ImageFile) -> None:
-        is_labelled = image.label != UNLABELLED
+        label = label_of(image.target)
+        is_labelled = label not in (None, UNLABELLED)
         parts = [split] if self._has_split_folders else []
-        parts += [self._class_folder(image.label)] if is_labelled else []
+        parts += [self._class_folder(label)] if is_labelled and label is not None else []
         name = self._names.claim("/".join([*parts, image.stem]), image.extension)
         self._write(name, image.content)
         self.counts[split] += 1
+        if self.has_table:
+            self._rows.append(TableRow(name, split, image.target, image.features))
         self.pack_options.update(image.pack_options)
         if image.fault:
             self.faulty.append((name, image.fault))
@@ -51,7 +59,12 @@ class ClassFolders:
             self.pack_options.add(NO_WAY_BACK)
 
     def finish(self) -> None:
-        if layout := self._layout():
+        if self.has_table:
+            table = Table(self._schema, self._table, self._rows)
+            self.pack_options.update(table.pack_options())
+            for name, content in table.files().items():
+                self._write(name, content)
+        if self._schema.stored.task == CLASSIFICATION and (layout := self._layout()):
             self._write(LAYOUT_NAME, json.dumps(layout, indent=1).encode())
 
     def _class_folder(self, label: int | str) -> str:

@@ -13,8 +13,9 @@ from recordsmith.images.types import Array
 from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.schema.targets import Target
+from recordsmith.tfrecord.columns import Row, parse_block
 from recordsmith.tfrecord.framing import Buffer
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.unpacking.file_names import safe_name
@@ -24,13 +25,15 @@ NO_WAY_BACK = ""
 
 
 class ImageFile(NamedTuple):
-    label: int | str
+    target: Target
     stem: str
     extension: str
     content: Buffer
     pack_options: tuple[str, ...]
     """What `pack` needs to make the same pixels of it."""
     fault: str | None = None
+    features: tuple[Row, ...] = ()
+    """Those that the manifest lists beside the image and its target."""
 
 
 def image_files(
@@ -39,14 +42,19 @@ def image_files(
     if schema.image is None:
         raise DataError(f"{file.path}: no feature looks like an image", advice="Give --image-key.")
     records = zip(usable_records(file, block, schema, table), block.records, strict=True)
-    return [_image_file(*record, schema.image, max_pixels, file.path) for record in records]
+    images = [_image_file(*record, schema.image, max_pixels, file.path) for record in records]
+    for columns in parse_block(block) if schema.stored.features else ():
+        rows = (columns.rows(key, kind) for key, kind in schema.stored.features.items())
+        for index, *features in zip(columns.indexes, *rows, strict=True):
+            images[index] = images[index]._replace(features=tuple(features))
+    return images
 
 
 def _image_file(
     record: UsableRecord, number: int, field: ImageField, max_pixels: int, where: str
 ) -> ImageFile:
     content = record.content
-    names = UNLABELLED if record.label is None else record.label, _stem(record.source, number)
+    names = record.target, _stem(record.source, number)
     pixels = attempt(decode_image, content, record.form, field, max_pixels)
     if pixels is None:
         raise unknown_shape(content, record.form, field, where)

@@ -19,6 +19,7 @@ from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
 from recordsmith.unpacking.class_folders import ClassFolders
 from recordsmith.unpacking.image_files import NO_WAY_BACK, image_files
+from recordsmith.unpacking.table import TABLE_NAME
 from recordsmith.workers import Context, ProgressCounter, open_pool
 
 
@@ -35,6 +36,8 @@ class UnpackResult:
     _pack_options: tuple[str, ...] | None = field(repr=False)
     warnings: tuple[str, ...]
     """One for each file that is not the picture that its record describes."""
+    _table: str | None = field(default=None, repr=False)
+    """The name of the table in the folder, if there is one."""
 
     def to_json(self) -> dict[str, Any]:
         splits = {name: {"records": count} for name, count in self.splits.items()}
@@ -44,7 +47,10 @@ class UnpackResult:
 
 @with_keywords(UnpackOptions)
 def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> UnpackResult:
-    """Write each record's image as `folder/[SPLIT/]CLASS/NAME`. The folder must be new or empty."""
+    """Write each record's image as `folder/[SPLIT/]CLASS/NAME`. The folder must be new or empty.
+
+    Label lists, numbers and kept columns go into the table `folder/labels.csv`.
+    """
     with machine_errors():
         found, target = discover_one(dataset), storage.locate(folder)
         found.require_whole()
@@ -61,6 +67,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         splits=dict(folders.counts),
         _pack_options=None if NO_WAY_BACK in hints else tuple(sorted(hints)),
         warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
+        _table=TABLE_NAME if folders.has_table else None,
     )
 
 

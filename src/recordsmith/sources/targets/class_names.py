@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from recordsmith.dataset.findings_file import unguarded
 from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.sources.classes import label_table, nfc
+from recordsmith.sources.classes import label_table, listed_names, nfc
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
 
@@ -18,6 +19,9 @@ _REGRESSION = "If these are numbers to predict, give --task regression."
 
 def one_class_each(column: str, cells: Cells, options: SourceOptions, origin: Origin) -> Targets:
     tidy = tidy_labels(set(cells))
+    if guards := {cell: name for cell in tidy if (name := unguarded(cell)) != cell}:
+        known = listed_names(options)
+        tidy |= {cell: name for cell, name in guards.items() if name in known and cell not in known}
     names = [tidy[cell] for cell in cells]
     if not options.classes:  # Or else the user has said what the classes are.
         _check_classes(names, column, origin)

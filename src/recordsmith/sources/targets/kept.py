@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from recordsmith.dataset.findings_file import unguarded
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.targets.model import Cells
 from recordsmith.sources.targets.numbers import is_blank, parse_numbers
@@ -32,7 +33,10 @@ def kept_feature(cells: Cells) -> Lists:
 
 
 def text_feature(cells: Cells) -> Lists:
-    return _feature("bytes", cells, {cell: to_bytes(cell) for cell in set(cells) if cell})
+    """Without the apostrophe by which a spreadsheet keeps '007 or '=A1 as text."""
+    return _feature(
+        "bytes", cells, {cell: to_bytes(unguarded(cell)) for cell in set(cells) if cell}
+    )
 
 
 def _survive_float32(numbers: Collection[float]) -> bool:

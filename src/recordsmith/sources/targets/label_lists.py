@@ -46,7 +46,7 @@ def from_lists(rows: Sequence[Sequence[str]], options: SourceOptions, origin: Or
     for row, names in enumerate(rows):
         for name in names:
             first_rows.setdefault(name, row)
-    tidy = tidy_labels(first_rows)
+    tidy = tidy_labels(first_rows) | {n: n for n in listed_names(options) if n in first_rows}
     if set(tidy.values()) <= {"0", "1"} and len({*map(len, rows)}) == 1 and len(rows[0]) > 2:
         is_set = np.array([[tidy[name] == "1" for name in names] for names in rows])
         return from_flags(is_set, None, replace(options, task=MULTI_LABEL), origin)

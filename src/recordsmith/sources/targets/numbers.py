@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from recordsmith.dataset.findings_file import unguarded
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.types import Array
 from recordsmith.options import REGRESSION
@@ -83,7 +84,7 @@ def from_number_cells(
                 )
             faults.setdefault(row, f"its '{name}' is '{cell}', which is no finite number")
         values.append([numbers.get(cell, math.nan) for cell in cells])
-    return from_numbers(np.array(values).T, [*columns], options, faults)
+    return from_numbers(np.array(values).T, [*map(unguarded, columns)], options, faults)
 
 
 def from_numbers(

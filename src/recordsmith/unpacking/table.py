@@ -1,0 +1,134 @@
+"""The table beside the image files, for targets and features that no folder's name can say."""
+
+import csv
+import io
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, assert_never
+
+import numpy as np
+
+from recordsmith.dataset.findings_file import as_text
+from recordsmith.dataset.naming import usual_split
+from recordsmith.errors import DataError
+from recordsmith.options import CLASSIFICATION
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.schema import LabelField, LabelListField, NumbersField, Schema
+from recordsmith.schema.targets import Target, classes_in
+from recordsmith.sources import classes as class_files
+from recordsmith.sources.targets.kept import kept_feature
+from recordsmith.text import from_bytes
+from recordsmith.tfrecord.columns import Row
+from recordsmith.tfrecord.example import Kind
+from recordsmith.unpacking.image_files import NO_WAY_BACK
+
+TABLE_NAME, _CLASSES_NAME = "labels.csv", "classes.txt"
+
+
+class TableRow(NamedTuple):
+    path: str
+    split: str
+    target: Target
+    features: tuple[Row, ...]
+
+
+class Table:
+    def __init__(self, schema: Schema, classes: dict[int, str], rows: Sequence[TableRow]) -> None:
+        self._field, self._stored = schema.target, schema.stored
+        self._classes, self._rows = classes, rows
+        self._kept = {
+            key: [_cell(kind, row.features[place]) for row in rows]
+            for place, (key, kind) in enumerate(self._stored.features.items())
+        }
+        self._path, self._split = self._free("path"), self._free("split")
+        label = "label" if self._stored.task == CLASSIFICATION else "labels"
+        self._labels = self._stored.target_names or (self._free(label),)
+        self._used = {
+            classes[int(n)] for r in rows for n in classes_in(r.target, self._field) if n in classes
+        }
+
+    def _free(self, name: str) -> str:
+        is_taken = name in self._kept or name in self._stored.target_names
+        return self._free(f"{name}_") if is_taken else name
+
+    def files(self) -> dict[str, bytes]:
+        text = io.StringIO()
+        # Where a spreadsheet parts cells at semicolons too, only quotes keep them whole.
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+        writer.writerow(map(as_text, [self._path, self._split, *self._kept, *self._labels]))
+        for row, *kept in zip(self._rows, *self._kept.values(), strict=True):
+            path = row.path if as_text(row.path) == row.path else f"./{row.path}"
+            writer.writerow([path, as_text(row.split), *kept, *self._target_cells(row.target)])
+        texts = {TABLE_NAME: text.getvalue(), _CLASSES_NAME: self._class_file()}
+        return {name: _encoded(text) for name, text in texts.items() if text}
+
+    def _target_cells(self, target: Target) -> list[str]:
+        names = [self._classes.get(int(n), "") for n in classes_in(target, self._field)]
+        match self._field:
+            case LabelField() | None:
+                return [names[0] if names and names[0].isdecimal() else as_text("".join(names))]
+            case LabelListField():
+                return [json.dumps(names, ensure_ascii=False)]
+            case NumbersField():
+                numbers = target if isinstance(target, tuple) else ()
+                return [_cell("float", (n,)) for n in numbers] or [""] * len(self._labels)
+            case _:
+                assert_never(self._field)
+
+    def _class_file(self) -> str:
+        is_counted = [*self._classes] == [*range(len(self._classes))]
+        rows = self._classes.items()
+        return "".join(f"{name}\n" if is_counted else f"{label}:{name}\n" for label, name in rows)
+
+    def pack_options(self) -> Iterator[str]:
+        """What `pack` needs beside the table, to give the same targets and features."""
+        if self._stored.task != CLASSIFICATION:
+            yield f"--task {self._stored.task}"
+        if self._labels != ("label",):
+            yield f"--label-column {shlex.quote(','.join(self._labels))}"
+        for role, name in (("path", self._path), ("split", self._split)):
+            yield from [f"--{role}-column {name}"] if name != role else []
+        if self._kept:
+            yield f"--keep-columns {shlex.quote(','.join(self._kept))}"
+        if self._classes and {str(label): label for label in self._classes} != self._numbered():
+            yield f"--classes FOLDER/{_CLASSES_NAME}" if self._classes_come_back() else NO_WAY_BACK
+        splits = {row.split for row in self._rows}
+        if any(s != (usual_split(s) or s.lower()) or s != as_text(s) for s in splits):
+            yield NO_WAY_BACK
+        if not self._features_come_back():
+            yield NO_WAY_BACK
+
+    def _numbered(self) -> dict[str, int]:
+        """The classes that `pack` would number by their names alone."""
+        return {name: label for label, name in self._classes.items() if name in self._used}
+
+    def _classes_come_back(self) -> bool:
+        try:
+            return class_files.classes_in(self._class_file(), "", self._used) == self._classes
+        except DataError:
+            return False
+
+    def _features_come_back(self) -> bool:
+        for place, (key, kind) in enumerate(self._stored.features.items()):
+            stored = Lists.of(kind, [row.features[place] for row in self._rows])
+            again = kept_feature([cell.strip() for cell in self._kept[key]])
+            if "," in key or [*again.contents()] != [*stored.contents()]:
+                return False
+            if any(re.search("[\0\r\ud800-\udfff]", cell) for cell in self._kept[key]):
+                return False
+        return True
+
+
+def _cell(kind: Kind, row: Row) -> str:
+    """A float has no more digits than float32 needs. Several values are parted by spaces."""
+    if kind == "bytes":
+        return as_text(" ".join(map(from_bytes, row)))
+    text = " ".join(str(np.float32(value) if kind == "float" else value) for value in row)
+    return text if len(row) == 1 else as_text(text)
+
+
+def _encoded(text: str) -> bytes:
+    """With a byte-order mark where Excel would otherwise garble it."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace")
