@@ -25,10 +25,11 @@ _MOST_LINK_STEPS = 40
 
 
 @contextmanager
-def reading(location: str) -> Iterator[None]:
+def reading(location: str, *others: type[Exception]) -> Iterator[None]:
+    kinds: tuple[type[Exception], ...] = (*_DAMAGE, *others, OSError, ValueError)
     try:
         yield
-    except (*_DAMAGE, OSError, ValueError) as error:
+    except kinds as error:
         if getattr(error, "errno", None):
             raise  # Decompressors raise OSError too, but without a number.
         raise DataError(
@@ -43,9 +44,10 @@ class Index:
         self.location, self._stamp, self._max_bytes = location, stamp, max_bytes
         self._folders: dict[str, dict[str, Entry]] = {"": {}}
         self._links: dict[str, str] = {}
+        self.repeated: set[str] = set()
 
-    def add_file(self, name: str, size: int, place: int) -> None:
-        if size > self._max_bytes:
+    def add_file(self, name: str, size: int, place: int, *, is_bounded: bool = True) -> None:
+        if size > self._max_bytes and is_bounded:
             raise DataError(
                 f"{self.location}: {name} unpacks to {byte_size(size)}, "
                 f"and --max-bytes allows {byte_size(self._max_bytes)}"
@@ -113,4 +115,6 @@ class Index:
     def _put(self, path: str, entry: Entry) -> None:
         folder, _, name = path.rpartition("/")
         self._make_folder(folder)
+        if name in self._folders[folder] and path not in self._links:
+            self.repeated.add(path)
         self._folders[folder][name] = entry._replace(name=name)

@@ -1,6 +1,6 @@
 """A tree of files, and a listing of many of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO, NamedTuple, Protocol
@@ -33,6 +33,8 @@ class Tree(NamedTuple):
     children: Callable[[str], list[Entry]]
     """Of a folder within the tree, '' being the top; by their own names."""
     is_archive: bool = False
+    repeated: Container[str] = ()
+    """The paths that an archive has several times. The last stands for them."""
 
     def shown(self, path: str) -> str:
         """A path within the tree, for a message."""
@@ -86,6 +88,13 @@ def _as_located(name: str, location: str) -> str:
 
 def local_bytes(reader: Reader, file: Entry, scratch: str) -> tuple[Blob, int]:
     return reader.in_place(file) or (spool(scratch, partial(_copy_file, reader, file)), 0)
+
+
+def local_file(tree: Tree, file: Entry, scratch: str) -> Blob:
+    """With nothing before or after its bytes."""
+    if not tree.is_archive:
+        return local_bytes(tree.reader, file, scratch)[0]
+    return spool(scratch, partial(_copy_file, tree.reader, file))
 
 
 def _copy_file(reader: Reader, file: Entry, target: BinaryIO) -> None:

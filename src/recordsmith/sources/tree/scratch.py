@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Callable
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple, TypeVar, cast
 
 from isal import isal_zlib
+
+T = TypeVar("T")
 
 INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
 _filling = threading.RLock()
@@ -24,12 +26,13 @@ class Blob(NamedTuple):
                     self.write(self.fill)
         return self.location
 
-    def write(self, fill: Callable[[BinaryIO], object]) -> None:
+    def write(self, fill: Callable[[BinaryIO], T]) -> T:
         os.makedirs(os.path.dirname(self.location), exist_ok=True)
         partial = f"{self.location}.{os.urandom(4).hex()}"
         with open(partial, "w+b") as file:
-            fill(file)
+            result = fill(file)
         os.replace(partial, self.location)
+        return result
 
 
 def spool(scratch: str, fill: Callable[[BinaryIO], object]) -> Blob:

@@ -9,13 +9,18 @@ import zlib
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple, cast
 
+from isal import isal_zlib
+
 from recordsmith.errors import DataError
 from recordsmith.sources.tree.archive_index import Index, reading
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
 from recordsmith.text import from_bytes
 
+_IS_ENCRYPTED = 0x1
 _IS_UTF8 = 0x800
+_LENGTHS_IN_HEADER = 26
+_STEP = 1 << 18
 _UNIX = 3
 _UNICODE_PATH = 0x7075
 
@@ -44,7 +49,19 @@ class ZipReader(NamedTuple):
             ) from error
 
     def in_place(self, file: Entry) -> tuple[Blob, int] | None:
-        return None
+        """Of a member that is not compressed, once its checksum is seen to be right."""
+        member = _zip_file(self.blob.path(), self.stamp, os.getpid()).filelist[file.place]
+        if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & _IS_ENCRYPTED:
+            return None
+        with reading(f"{self.location}: {file.name}"), open(self.blob.path(), "rb") as archive:
+            archive.seek(member.header_offset + _LENGTHS_IN_HEADER)
+            name, extra = (int.from_bytes(archive.read(2), "little") for _ in range(2))
+            start, checksum = archive.seek(name + extra, os.SEEK_CUR), 0
+            for left in range(file.size, 0, -_STEP):
+                checksum = isal_zlib.crc32(archive.read(min(left, _STEP)), checksum)
+            if checksum != member.CRC or archive.tell() != start + file.size:
+                raise zipfile.BadZipFile("its checksum is wrong")
+        return self.blob, start
 
 
 @functools.lru_cache(maxsize=1)
@@ -66,7 +83,9 @@ def list_zip(blob: Blob, index: Index) -> ZipReader:
             target = reader.read([Entry(name, "file", place=place)], 4096)[0]
             index.add_link(name, from_bytes(target))
         else:
-            index.add_file(name, member.file_size, place)
+            # An array that need not be inflated is read row by row, where it lies.
+            is_plain = name.endswith(".npy") and member.compress_type == zipfile.ZIP_STORED
+            index.add_file(name, member.file_size, place, is_bounded=not is_plain)
     return reader
 
 
