@@ -34,7 +34,7 @@ class Items(Protocol):
 
     @property
     def shape(self) -> Shape | None:
-        """Of all of them, where they are bare uint8 pixels; None for image files."""
+        """Of all of them, where they are bare pixels; None for image files."""
 
     def __len__(self) -> int: ...
 
@@ -170,6 +170,8 @@ class RowItems:
     is_planar: bool
     is_transposed: bool = False
     """Whether the files hold each image column by column. `shape` is that of the result."""
+    dtype: str = "uint8"
+    """Another only where the records will have another too."""
 
     @classmethod
     def of(cls, files: list[RowFile], shape: Shape, *, is_planar: bool) -> "RowItems":
@@ -233,19 +235,19 @@ class RowItems:
     def images(self, contents: list[bytes]) -> Array:
         if self.is_transposed:
             return np.ascontiguousarray(self.transposed().images(contents).swapaxes(1, 2))
-        values = np.frombuffer(b"".join(contents), np.uint8)
+        values = np.frombuffer(b"".join(contents), self.dtype)
         if not self.is_planar:
             return values.reshape(-1, *self.shape)
         height, width, channels = self.shape
         planes = values.reshape(-1, channels, height * width)
-        images = np.empty((len(planes), height * width, channels), np.uint8)
+        images = np.empty((len(planes), height * width, channels), self.dtype)
         for channel in range(channels):  # Seven times as fast as one transposed copy.
             images[:, :, channel] = planes[:, channel]
         return images.reshape(-1, *self.shape)
 
     @property
     def _row_bytes(self) -> int:
-        return self.shape[0] * self.shape[1] * self.shape[2]
+        return self.shape[0] * self.shape[1] * self.shape[2] * np.dtype(self.dtype).itemsize
 
     def _places(self) -> tuple[Numbers, Numbers]:
         starts = np.cumsum([0, *(file.rows for file in self.files)])
