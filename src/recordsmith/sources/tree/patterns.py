@@ -1,0 +1,83 @@
+"""The files that a glob names, as a tree. Braces count as in the shell: {000..009}, {a,b}."""
+
+import fnmatch
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from recordsmith import storage
+from recordsmith.errors import UsageError
+from recordsmith.sources.tree.files import Tree, folder_tree
+from recordsmith.storage import Entry
+from recordsmith.text import from_os_name
+
+_BRACES = re.compile(r"\{(?:([0-9]{1,18})\.\.([0-9]{1,18})|([^{}]*,[^{}]*))\}")
+_WILDCARD = re.compile(r"[*?[]")
+_DEEPEST = 20
+"""`**` ends there, should a link loop."""
+
+
+def matching_tree(location: str) -> Tree | None:
+    """None unless it is a pattern, and matches a file. A path that exists is a path."""
+    folder, parts = location, list[str]()
+    while _is_pattern(folder) and not storage.info(folder):
+        above, name = storage.split(folder)
+        if above == folder:
+            break
+        folder, parts = above, [from_os_name(name), *parts]
+    if not parts:
+        return None
+    tree, pattern = folder_tree(folder or "."), "/".join(filter(None, parts))
+    folders: dict[str, dict[str, Entry]] = defaultdict(dict)
+    for one in _expanded(pattern):
+        files = list(_matches(tree, "", one.split("/")))
+        if not files and one != pattern:
+            raise UsageError(f"{tree.shown(one)} is missing, and {location} names it")
+        for path, entry in files:
+            while path:
+                path, name = posixpath.split(path)
+                folders[path][name] = entry._replace(name=name)
+                entry = Entry("", "folder")
+    return tree._replace(children=lambda path: [*folders[path].values()]) if folders else None
+
+
+def _is_pattern(location: str) -> bool:
+    return bool(_BRACES.search(location) or _has_wildcard(location, location))
+
+
+def _has_wildcard(text: str, location: str) -> bool:
+    """A web server's files cannot be listed, and '?' begins a query there."""
+    return not storage.is_web(location) and _WILDCARD.search(text) is not None
+
+
+def _expanded(pattern: str) -> Iterator[str]:
+    braces = _BRACES.search(pattern)
+    if braces is None:
+        yield pattern
+        return
+    first, last, choices = braces.groups()
+    numbers = range(0) if choices else range(int(first), int(last) + 1)
+    for word in choices.split(",") if choices else (f"{n:0{len(first)}}" for n in numbers):
+        yield from _expanded(pattern[: braces.start()] + word + pattern[braces.end() :])
+
+
+def _matches(tree: Tree, folder: str, parts: list[str]) -> Iterator[tuple[str, Entry]]:
+    part, *rest = parts
+    if not _has_wildcard(part, tree.location):
+        path = posixpath.join(folder, part)
+        if rest:
+            yield from _matches(tree, path, rest)
+        elif (file := storage.info(tree.shown(path))) and file.kind == "file":
+            yield path, file
+        return
+    if part == "**":
+        yield from _matches(tree, folder, rest or ["*"])
+        rest = parts if folder.count("/") < _DEEPEST else []
+    for entry in tree.children(folder):
+        if fnmatch.fnmatchcase(entry.name, part) and not entry.name.startswith("."):
+            path = posixpath.join(folder, entry.name)
+            if entry.kind == "folder" and rest:
+                yield from _matches(tree, path, rest)
+            elif entry.kind != "folder" and not rest:
+                yield path, entry
