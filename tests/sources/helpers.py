@@ -42,3 +42,9 @@ def advised(message):
     """The sources and options of the first command that a message offers."""
     words = shlex.split(re.search("recordsmith pack (.*)", message)[1])
     return [word for word in words if word != "out/"]
+
+
+def targets(source, split="train", **options):
+    """Each record's row of 0 and 1, or its numbers, in the source's order."""
+    recordsmith.pack(source, "targets/", shuffle=False, overwrite=True, **options)
+    return [target.tolist() for _, target in recordsmith.Dataset("targets/", split=split)]

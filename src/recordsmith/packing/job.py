@@ -28,6 +28,7 @@ from recordsmith.sources.excluding import exclude
 from recordsmith.sources.name_list import NameList, load_names
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.opening import require_source
+from recordsmith.sources.tree.patterns import matching_tree
 from recordsmith.text import byte_size, listed
 from recordsmith.workers import Pool, ProgressCounter, open_pool
 
@@ -47,7 +48,8 @@ def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult
     with machine_errors(), ExitStack() as stack:
         location, target = storage.locate(source), Output.parse(output)
         options.compression_for(target)
-        require_source(location)
+        if not matching_tree(location):
+            require_source(location)
         paths = source, options.images, options.classes, *options.exclude_files
         inputs = Inputs(map(storage.locate, filter(None, paths)))
         inputs.check_apart_from(target, options.new_splits)
@@ -117,6 +119,8 @@ def _source_options(options: PackOptions, output: Output, scratch: str) -> Sourc
         columns=(options.group_column,) if options.group_column else (),
         images=storage.locate(options.images) if options.images else None,
         text_encoding=options.text_encoding,
+        dtype=options.dtype,
+        max_pixels=options.max_pixels,
         max_bytes=options.byte_limit,
         output_folder=storage.absolute(output.folder),
         is_output=is_output,
@@ -127,11 +131,13 @@ def _source_options(options: PackOptions, output: Output, scratch: str) -> Sourc
 def _pool(
     source: Source, location: str, staging: Staging | None, scratch: str, options: PackOptions
 ) -> Iterator[Pool]:
-    paths = [storage.absolute(storage.locate(options.images or location))]
+    place = storage.locate(options.images or location)
+    paths = [storage.absolute(place)] if storage.info(place) else []  # A glob is no file.
     paths += [staging.lock_path] if staging else []
     with open_pool(
         options.workers,
-        processes=len(source.items) > _FEW_ITEMS and not any(map(storage.is_private, paths)),
+        processes=len(source.items) > _FEW_ITEMS
+        and not any(map(storage.is_private, [place, *paths])),
         scheduler=options.scheduler,
         paths=paths,
         packages=CODECS,

@@ -10,6 +10,7 @@ from recordsmith.sources import formats
 from recordsmith.sources.items import RowItems
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.opening import open_tree
+from recordsmith.sources.tree.patterns import matching_tree
 from recordsmith.sources.walk import Walk
 from recordsmith.text import listed
 
@@ -28,6 +29,8 @@ def open_source(location: str, options: SourceOptions) -> Source:
         raise UsageError(
             f"--images and the column options are for label tables; {location} is none"
         )
+    if options.images and kind.is_container:
+        raise UsageError(f"--images is for label tables; {location} holds its images itself")
     if options.stack_channels and not kind.has_image_files:
         raise UsageError("--stack-channels is for image files")
     if options.transpose:
@@ -44,6 +47,10 @@ def _transposed(source: Source, location: str) -> Source:
 
 def _read(location: str, options: SourceOptions) -> Source:
     kinds = [kind for kind in formats.KINDS if options.format in ("auto", *kind.titles)]
+    if matches := matching_tree(location):
+        readers = (kind.tree_reader for kind in kinds if kind.is_container)
+        if source := _first(readers, Walk(matches, options)):
+            return source
     tree, file = open_tree(location, options.scratch, options.max_bytes)
     if file:
         if source := _first((kind.file_reader for kind in kinds), tree, file, options):

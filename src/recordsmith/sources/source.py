@@ -9,7 +9,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.images.types import Array
-from recordsmith.options import CLASSIFICATION, MAX_BYTES
+from recordsmith.options import CLASSIFICATION, MAX_BYTES, MAX_PIXELS
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.items import Items
 from recordsmith.sources.texts import Texts
@@ -39,6 +39,9 @@ class SourceOptions:
     images: str | None = None
     transpose: bool = False
     text_encoding: str | None = None
+    dtype: str = "uint8"
+    """That the records will have."""
+    max_pixels: int = MAX_PIXELS
     max_bytes: int = MAX_BYTES
     output_folder: str | None = None
     """Absolute, so that an output inside the source is not taken for input."""

@@ -18,6 +18,8 @@ class SourceKind(NamedTuple):
     """A tree reader for when all kinds have passed."""
     has_columns: bool = False
     has_image_files: bool = False
+    is_container: bool = False
+    """Each of its files holds many images, and a glob may name them."""
 
 
 # The first that recognises a source reads it.
@@ -48,6 +50,29 @@ KINDS = (
         "CIFAR batches",
         tree_reader="cifar:from_tree",
         file_reader="cifar:from_file",
+    ),
+    SourceKind(
+        {"parquet": "Parquet files"},
+        "Parquet files with a column of images, as on Hugging Face",
+        tree_reader="parquet:from_tree",
+        file_reader="parquet:from_file",
+        has_columns=True,
+        is_container=True,
+    ),
+    SourceKind(
+        {"webdataset": "WebDataset shards"},
+        "WebDataset tars of KEY.jpg and KEY.cls",
+        tree_reader="webdataset:from_tree",
+        has_columns=True,
+        is_container=True,
+    ),
+    SourceKind(
+        {"npz": "NumPy arrays"},
+        "an .npz file, or .npy files, with x_train and y_train",
+        tree_reader="npz:from_tree",
+        file_reader="npz:from_file",
+        has_columns=True,
+        is_container=True,
     ),
 )
 TITLES = {name: title for kind in KINDS for name, title in kind.titles.items()}

@@ -11,7 +11,7 @@ from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.annotated import find_boxes, find_masks
+from recordsmith.sources.formats.annotated import find_boxes, find_masks, has_class_files
 from recordsmith.sources.formats.file_names import by_pattern, offer_pattern
 from recordsmith.sources.formats.folder_layout import (
     FolderLayout,
@@ -48,6 +48,11 @@ def several_classes(walk: Walk) -> Source | None:
             f"the labels are the folders' names. To take them from {file.name}, give that as SOURCE"
             for file in label_tables(walk, above)[:1]
         ]
+    if options.format == "auto" and has_class_files(walk):
+        walk.warnings.append(
+            "the labels are the folders' names. To take them from the files beside the images, "
+            "give --source-format webdataset"
+        )
     return read_folders(walk, layout)
 
 

@@ -110,7 +110,7 @@ def _match(found: RowTargets, finder: Finder, folder: str, where: str) -> _Match
                 found.check_same(first, number)
                 raise BadRow(f"is already on line {found.rows[first].line}")
         except BadRow as complaint:
-            source = _without_root(row.path) or posixpath.basename(where)
+            source = without_root(row.path) or posixpath.basename(where)
             matched.rejected.append(Skipped(source, f"line {row.line}: {complaint}"))
         else:
             matched.numbers.append(number)
@@ -132,7 +132,7 @@ def _tidied(row: Row, given_split: str | None) -> Row:
     return row._replace(path=row.path.replace("\\", "/"), split=split)
 
 
-def _without_root(path: str) -> str:
+def without_root(path: str) -> str:
     """A manifest holds no absolute path."""
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path
 

@@ -1,0 +1,194 @@
+"""Arrays of images as rows of pixels: their layout, and a type that loses none of their values."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from recordsmith.errors import DataError
+from recordsmith.images.types import Array, BadImage, DecodeOptions
+from recordsmith.options import Shape
+from recordsmith.sources.formats.npy import StoredArray
+from recordsmith.sources.items import RowFile, RowItems
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree.scratch import Blob, spool
+from recordsmith.text import byte_size, dimensions, listed
+
+_CHANNELS = (1, 3, 4)
+_BLOCK_VALUES = 1 << 18
+_GATHERED_BYTES = 48 << 20
+_CLEARLY = 1.2
+_RESHAPE = "Save it as N×H×W, or as N×H×W×C with 1, 3 or 4 channels."
+
+
+class _Values(NamedTuple):
+    """An array where it lies."""
+
+    array: StoredArray
+    blob: Blob
+    offset: int
+
+    def blocks(self) -> Iterator[Array]:
+        """Whole images in C's order, a row for each."""
+        (count, *sides), dtype = self.array.sides, self.array.dtype
+        width = math.prod(sides)
+        step = max(1, _BLOCK_VALUES // width)
+        with open(self.blob.path(), "rb", buffering=0) as file:
+            if self.array.is_fortran:
+                for images in self._gathered(file):
+                    for start in range(0, len(images), step):
+                        yield images[start : start + step].reshape(-1, width)
+                return
+            file.seek(self.offset)
+            for start in range(0, count, step):
+                yield np.fromfile(file, dtype, min(step, count - start) * width).reshape(-1, width)
+
+    def _gathered(self, file: io.FileIO) -> Iterator[Array]:
+        """In Fortran's order, each pixel has a run of its own through all the images."""
+        (count, *sides), dtype = self.array.sides, self.array.dtype
+        step = max(1, _GATHERED_BYTES // (math.prod(sides) * dtype.itemsize))
+        for start in range(0, count, step):
+            runs = np.empty((math.prod(sides), min(step, count - start)), dtype)
+            for number, run in enumerate(runs.view(np.uint8)):
+                file.seek(self.offset + (number * count + start) * dtype.itemsize)
+                file.readinto(run)
+            yield runs.reshape(*sides[::-1], -1).T
+
+
+def read_pixels(arrays: Sequence[StoredArray], options: SourceOptions) -> tuple[RowItems, str]:
+    """Also says how they were read, where that is not plain."""
+    layouts = {_layout(array, options) for array in arrays}
+    if len(layouts) > 1:
+        raise DataError(
+            f"the arrays' images differ: {listed(f'{a.where} is {a.summary}' for a in arrays)}",
+            advice="Give each dataset as a SOURCE of its own.",
+        )
+    ((shape, is_planar),) = layouts
+    parts = [_Values(array, *array.located(options.scratch)) for array in arrays]
+    is_planar = _is_planar(parts[0], shape) if is_planar is None else is_planar
+    dtype, factor = _conversion(parts, options.dtype)
+
+    files = []
+    for part in parts:
+        array, blob, offset = part
+        if array.dtype != dtype or array.is_fortran:
+            blob, offset = spool(options.scratch, partial(_convert, part, dtype, factor)), 0
+        stride = math.prod(shape) * np.dtype(dtype).itemsize
+        files.append(RowFile(array.name, array.file.stamp, blob, offset, stride, array.sides[0]))
+    own = sorted({array.dtype.name for array in arrays} - {dtype})
+    notes = [
+        f"rows read as {dimensions(shape)}" * (len(arrays[0].sides) == 2),
+        "channels first" * is_planar,
+        f"{listed(own)}{' times 255' * (factor > 1)} read as {dtype}" * bool(own),
+    ]
+    items = replace(RowItems.of(files, shape, is_planar=is_planar), dtype=dtype)
+    return items, ", ".join(filter(None, notes))
+
+
+def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | None]:
+    """The shape, and whether the channels come first; None where only the pixels can tell."""
+    layout: tuple[Shape, bool | None] | None = None
+    match array.sides[1:]:
+        case (length,) if math.isqrt(length) ** 2 == length:
+            layout = (math.isqrt(length), math.isqrt(length), 1), False
+        case (length,) if 3 * math.isqrt(length // 3) ** 2 == length:
+            layout = (math.isqrt(length // 3), math.isqrt(length // 3), 3), None
+        case (height, width):
+            layout = (height, width, 1), False
+        case (1, height, width) if width > 1:
+            layout = (height, width, 1), False
+        case (height, width, channels) if channels in _CHANNELS:
+            layout = (height, width, channels), False
+        case (channels, height, width) if channels in _CHANNELS:
+            layout = (height, width, channels), True
+    if layout is None or array.dtype.kind not in "biuf":
+        raise DataError(f"{array.where} holds {array.summary}, which are no images", (), _RESHAPE)
+    try:
+        DecodeOptions(options.max_pixels).check(*layout[0][:2])
+    except BadImage as error:
+        raise DataError(f"{array.where}, each image: {error}") from error
+    if (size := math.prod(layout[0]) * array.dtype.itemsize) > options.max_bytes:
+        raise DataError(
+            f"{array.where}: each image takes {byte_size(size)}, more than --max-bytes allows"
+        )
+    return layout
+
+
+def _is_planar(part: _Values, shape: Shape) -> bool:
+    """Flat rows in colour come in both orders. The wrong one makes far rougher pictures."""
+    rows = next(part.blocks()).astype(np.float32)
+    planes = rows.reshape(-1, shape[2], *shape[:2]).transpose(0, 2, 3, 1)
+    planar, interleaved = (
+        sum(np.abs(np.diff(images, axis=axis)).sum() for axis in (1, 2))
+        for images in (planes, rows.reshape(-1, *shape))
+    )
+    if not max(planar, interleaved) > _CLEARLY * min(planar, interleaved):
+        raise DataError(
+            f"{part.array.where} holds flat rows of {dimensions(shape)} values, and nothing "
+            "tells whether their channels come first or last",
+            advice=_RESHAPE,
+        )
+    return bool(planar < interleaved)
+
+
+def _conversion(parts: Sequence[_Values], wanted: str) -> tuple[str, int]:
+    """The type of the rows, and the factor that leads to it. One serves all the splits."""
+    own = {part.array.dtype.name for part in parts}
+    if own == {"uint8"} or (own == {"uint16"} and wanted != "uint8"):
+        return own.pop(), 1  # Widened later, as image files are.
+    if own == {"bool"}:
+        return "uint8", 255
+    ranges = [_range(part) for part in parts]
+    # A split that was scaled to 0..1 beside one that was not would come out black.
+    scales = {most <= 1 for _, most in ranges if most > 0}
+    if len(scales) > 1 and any(name.startswith("float") for name in own):
+        pairs = zip(parts, ranges, strict=True)
+        raise DataError(
+            "the arrays' pixels are on different scales",
+            [f"{part.array.where}: {least:g} to {most:g}" for part, (least, most) in pairs],
+            "Scale them alike, and save them again.",
+        )
+    least, most = min(least for least, _ in ranges), max(most for _, most in ranges)
+    factor = 255 if wanted == "uint8" and most <= 1 else 1
+    if wanted == "float32" or _fits(parts, least, most, wanted, factor):
+        return wanted, factor
+    advised = "uint16" if _fits(parts, least, most, "uint16", 1) else "float32"
+    raise DataError(
+        f"{parts[0].array.where}: the pixels are {listed(sorted(own))} from {least:g} to {most:g}, "
+        f"which {wanted} cannot hold",
+        advice=f"Keep them with --dtype {advised}.",
+    )
+
+
+def _range(part: _Values) -> tuple[float, float]:
+    ends = np.array([(block.min(), block.max()) for block in part.blocks()], np.float64)
+    if not (np.abs(ends) <= np.finfo(np.float32).max).all():
+        raise DataError(
+            f"{part.array.where} holds NaN, or values beyond float32",
+            advice="Replace them, as np.nan_to_num does, and save it again.",
+        )
+    return ends.min(), ends.max()
+
+
+def _fits(parts: Sequence[_Values], least: float, most: float, dtype: str, factor: int) -> bool:
+    """Whether all the values, times the factor, are whole numbers of this type."""
+    if least < 0 or most * factor > np.iinfo(dtype).max:
+        return False
+    for part in parts:
+        if part.array.dtype.kind == "f":
+            # Dividing by 255 has rounded them, perhaps to float32 on the way.
+            slack = (factor - 1) * max(float(np.finfo(part.array.dtype).eps), 1e-6)
+            scaled = (block * np.float32(factor) for block in part.blocks())
+            if any(np.abs(block - np.rint(block)).max() > slack for block in scaled):
+                return False
+    return True
+
+
+def _convert(part: _Values, dtype: str, factor: int, target: BinaryIO) -> None:
+    for block in part.blocks():
+        values = np.rint(block * np.float32(factor)) if factor > 1 else block
+        target.write(values.astype(dtype, order="C").data)

@@ -1,0 +1,222 @@
+"""NumPy arrays of images and of their labels: in .npz files, or as .npy files side by side."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.naming import split_word
+from recordsmith.errors import DataError
+from recordsmith.sources.formats.npy import MAGIC, StoredArray, open_array
+from recordsmith.sources.formats.npy_pixels import read_pixels
+from recordsmith.sources.samples import Samples, choose_columns, find_column, source_of
+from recordsmith.sources.shards import common_folder, find_shards, open_shard, splits_of_shards
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.targets.values import as_text
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.walk import Walk
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+
+_IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "pixels", "input", "inputs"}
+_LABEL_WORDS = {"y", "label", "labels", "lbl", "lbls", "target", "targets"}
+_NAMELESS = "arr_[0-9]+"
+"""What `np.savez` calls an array that it was given without a name."""
+
+
+class _Named(NamedTuple):
+    """An array, and what its name says."""
+
+    array: StoredArray
+    path: str
+    """Spelled so that the split is a word of its own."""
+    column: str
+    """'coarse_labels' for 'train_coarse_labels.npy'."""
+
+    @property
+    def is_labels(self) -> bool:
+        return not _LABEL_WORDS.isdisjoint(self.column.split("_"))
+
+    @property
+    def is_class_names(self) -> bool:
+        is_text = self.array.dtype.kind in "SU" and len(self.array.sides) == 1
+        return is_text and self.column in ("classes", "class_names", "label_names")
+
+    @property
+    def is_images(self) -> bool:
+        is_named = not _IMAGE_WORDS.isdisjoint(self.column.split("_"))
+        return not self.is_labels and (is_named or len(self.array.sides) > 2)
+
+
+def from_tree(walk: Walk) -> Source | None:
+    """An .npz file is a zip archive, and so comes here too."""
+    tree, files = walk.tree, find_shards(walk, (".npy", ".npz"))
+    if not files:
+        return None
+    wrapper = common_folder(tree, [file.name for file in files])
+    arrays = [a for file in files for a in _arrays_in(tree, file, wrapper, walk.options)]
+    return _read(arrays, tree.location, walk.options)
+
+
+def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
+    """One of the images' arrays, with the labels that lie beside it."""
+    if not tree.reader.read([file], len(MAGIC))[0].startswith(MAGIC):
+        return None
+    one = open_array(tree, file, tree.source_name(file.name, ""))
+    beside = [] if "?" in file.name else sorted(tree.children(""))
+    partners = [f for f in beside if _is_partner(f.name, file.name) and f.kind == "file"]
+    arrays = [one, *(open_array(tree, partner, partner.name) for partner in partners)]
+    return _read(arrays, tree.shown(file.name), options)
+
+
+def _is_partner(name: str, of: str) -> bool:
+    roles = _IMAGE_WORDS | _LABEL_WORDS
+    rest, other = ([word for word in _words(n) if word not in roles] for n in (name, of))
+    return name != of and rest == other
+
+
+def _arrays_in(tree: Tree, file: Entry, wrapper: str, options: SourceOptions) -> list[StoredArray]:
+    name = tree.source_name(file.name, wrapper)
+    if name.lower().endswith(".npy"):
+        return [open_array(tree, file, name)]
+    archive = open_shard(tree, file, "an .npz file", options)
+    members = sorted(entry for entry in archive.children("") if entry.name.endswith(".npy"))
+    return [open_array(archive, member, f"{name}/{member.name}") for member in members]
+
+
+def _words(name: str) -> list[str]:
+    """'x', 'train', '1' for 'XTrain1', 'xtrain_1' and 'x-train-1'."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    name = re.sub(r"(?<![a-z])([xy]?)(train|test|valid|val)([xy]?)(?![a-z])", r"\1 \2 \3", name)
+    return re.findall(r"t10k|[^\W\d_]+|[0-9]+", name)
+
+
+def _named(array: StoredArray) -> _Named:
+    folder, key = posixpath.split(array.name.removesuffix(".npy"))
+    if re.fullmatch(_NAMELESS, key):  # As in 'train-labels.npz'.
+        words = _words(posixpath.basename(folder or array.where))
+        column = next((w for w in words if w in _LABEL_WORDS and folder), key)
+        return _Named(array, re.sub("/?" + _NAMELESS + ".npy$", "", array.name), column)
+    words = [word for word in _words(key) if not (split_word(word) or word.isdigit())]
+    path = posixpath.join(folder.replace(".npz", " "), " ".join(_words(key)))
+    return _Named(array, path.replace(" /", " "), "_".join(words) or key)
+
+
+def _read(arrays: Sequence[StoredArray], where: str, options: SourceOptions) -> Source:
+    named = [*map(_named, arrays)]
+    tables_of_names = [one for one in named if one.is_class_names]
+    named = [one for one in named if not one.is_class_names]
+    images = _images(named, where, options)
+    paths = [one.path for one in images]
+    lone = [posixpath.basename(where)] * len(paths)  # 'test.npz' with 'images' and 'labels'.
+    is_lone = where.endswith(".npz") and not any(map(split_word, paths))
+    splits = splits_of_shards(lone if is_lone else paths, where, options)
+    tables = [_columns_of(one, images, named, where) for one in images]
+
+    names = [*dict.fromkeys(name for table in tables for name in table)]
+    usual = [name for name in names if any(t[name].is_labels for t in tables if name in t)]
+    columns = choose_columns(names, usual or _nameless(names), where, options)
+    items, note = read_pixels([one.array for one in images], options)
+    cells: dict[str, list[Any]] = {name: [] for name in columns.all}
+    for one, table in zip(images, tables, strict=True):
+        for name, column in cells.items():
+            column += _cells(table.get(name), one.array, options)
+    counts = [one.array.sides[0] for one in images]
+    samples = Samples(
+        format="npz",
+        where=where,
+        items=items,
+        splits=np.array(splits, object).repeat(counts).tolist(),
+        names=names,
+        columns=columns,
+        cells=cells,
+        class_names=_class_names(tables_of_names, options),
+        input_bytes=sum(one.array.file.size for one in images),
+        note=note,
+    )
+    return source_of(samples, options)
+
+
+def _class_names(found: list[_Named], options: SourceOptions) -> list[str] | None:
+    tables = {tuple(map(as_text, one.array.values(options).tolist())) for one in found}
+    if len(tables) > 1:
+        raise DataError(
+            f"{listed(one.array.where for one in found)} name the classes differently",
+            advice="Give each as a SOURCE of its own, which joins the classes by name.",
+        )
+    return [*tables.pop()] if tables else None
+
+
+def _nameless(names: list[str]) -> list[str]:
+    return names if len(names) == 1 and re.fullmatch(_NAMELESS, names[0]) else []
+
+
+def _images(named: Sequence[_Named], where: str, options: SourceOptions) -> list[_Named]:
+    if options.path_column:
+        column = find_column([one.column for one in named], options.path_column, where)
+        images = [one for one in named if one.column == column]
+    else:
+        images = [one for one in named if one.is_images]
+        is_plain = [one for one in images if not _IMAGE_WORDS.isdisjoint(one.column.split("_"))]
+        flat = [one for one in named if len(one.array.sides) == 2 and one.column == "arr_0"]
+        images = [o for o in is_plain if len(o.array.sides) != 1] or images or flat
+    if len({one.column for one in images}) != 1:
+        for one in named:
+            one.array.refuse_pickle()
+        raise DataError(
+            f"{where}: nothing tells which of these arrays hold the images and the labels",
+            [f"{one.array.name}: {one.array.summary}" for one in named[:12]],
+            "Save them as x_train, y_train, x_test and y_test, or name one of each with "
+            "--path-column and --label-column.",
+        )
+    for one in images:
+        one.array.refuse_pickle()
+    if filled := [one for one in images if one.array.sides and one.array.sides[0]]:
+        return filled
+    raise DataError(f"{images[0].array.where} holds {images[0].array.summary}, and no images")
+
+
+def _place(one: _Named) -> tuple[str | None, list[str]]:
+    return split_word(one.path), re.findall("[0-9]+", one.path)
+
+
+def _columns_of(
+    one: _Named, images: Sequence[_Named], named: Sequence[_Named], where: str
+) -> dict[str, _Named]:
+    """The other arrays of its split; and of its number, where the split has several parts."""
+    rivals = [other for other in images if _place(other)[0] == _place(one)[0]]
+    if len(twins := [other.array.name for other in rivals if _place(other) == _place(one)]) > 1:
+        raise DataError(
+            f"{where}: {listed(twins)} are images of the same split",
+            advice="Give each dataset as a SOURCE of its own, or number the parts of one.",
+        )
+    depth = 1 if len(rivals) == 1 else 2
+    columns: dict[str, _Named] = {}
+    for other in named:
+        if other.column != one.column and _place(other)[:depth] == _place(one)[:depth]:
+            first = columns.setdefault(other.column, other)
+            if first is not other:
+                raise DataError(
+                    f"{where}: {first.array.name} and {other.array.name} both go with "
+                    f"{one.array.name}",
+                    advice="Keep one of them, or give the other a name of its own.",
+                )
+    return columns
+
+
+def _cells(column: _Named | None, images: StoredArray, options: SourceOptions) -> list[Any]:
+    """A value for each image, or a row of them."""
+    count = images.sides[0]
+    if column is None:
+        return [None] * count
+    array, values = column.array, column.array.values(options)
+    if array.sides == (1, count):  # As MATLAB has it.
+        values = values.T
+    if values.shape[:1] != (count,) or values.ndim > 2:
+        raise DataError(
+            f"{array.where} holds {array.summary}, and {images.name} holds {count:,} images",
+            advice="Each image needs one value, or one row of values.",
+        )
+    return [*values] if values.ndim == 2 and values.shape[1] != 1 else values.ravel().tolist()

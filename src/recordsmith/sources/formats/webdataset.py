@@ -1,0 +1,127 @@
+"""WebDataset: tar files in which the members of one sample share a key, as 17.jpg and 17.cls do."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from recordsmith import storage
+from recordsmith.dataset.naming import split_within
+from recordsmith.errors import DataError
+from recordsmith.sources.formats.annotated import has_class_files
+from recordsmith.sources.formats.table.text import label_places
+from recordsmith.sources.formats.webdataset_samples import Listing
+from recordsmith.sources.items import FileItems
+from recordsmith.sources.samples import Samples, choose_columns, source_of
+from recordsmith.sources.shards import (
+    common_folder,
+    find_shards,
+    missing_shards,
+    open_shard,
+    splits_of_shards,
+)
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.tree.joined import joined
+from recordsmith.sources.tree.tars import TarReader
+from recordsmith.sources.walk import Walk
+from recordsmith.storage import Entry
+
+_TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_BOX = r"[0-9]+( [-0-9.e]+){4,}"
+
+
+def from_tree(walk: Walk) -> Source | None:
+    """A folder of shards; or one shard, which may have been unpacked."""
+    if shards := find_shards(walk, _TARS):
+        return _read_shards(walk, shards)
+    if not walk.root.has_pictures:
+        return None
+    if walk.options.format == "webdataset" or has_class_files(walk):
+        return _read_one(walk)
+    fields = {file.name.rpartition(".")[2].lower() for file in walk.others()}
+    if not isinstance(walk.tree.reader, TarReader) or fields.isdisjoint(("json", "txt")):
+        return None
+    if walk.root.pictures and len(walk.root.others) > 1:
+        return _read_one(walk)
+    # A lone folder of images is one class, unless the files beside them tell several.
+    with suppress(DataError):
+        source = _read_one(walk)
+        return source if len(source.classes) > 1 or source.target else None
+    return None
+
+
+def _read_one(walk: Walk) -> Source:
+    tree, listing = walk.tree, Listing(walk.options)
+    files = listing.add(walk)
+    own = storage.split(tree.location)[1].partition("?")[0] if tree.is_archive else ""
+    (split,) = splits_of_shards([own], tree.location, walk.options)
+    items = FileItems(tree.reader, files, hidden=common_folder(tree, files.names or [""]))
+    return _source(listing, items, _splits(files.names, split, walk.options), tree.location)
+
+
+def _read_shards(walk: Walk, shards: list[Entry]) -> Source:
+    tree, options, listing = walk.tree, walk.options, Listing(walk.options)
+    wrapper = common_folder(tree, [shard.name for shard in shards])
+    names = [tree.source_name(shard.name, wrapper) for shard in shards]
+    parts, splits, own_splits = [], [], splits_of_shards(names, tree.location, options)
+    for shard, name, split in zip(shards, names, own_splits, strict=True):
+        archive = open_shard(tree, shard, "a tar file", options)
+        files = listing.add(Walk(archive, options))
+        splits += _splits(files.names, split, options)
+        files.names[:] = [f"{name}/{member}" for member in files.names]  # Keys may repeat.
+        parts.append((archive.reader, files))
+    items = FileItems(*joined(parts))
+    return _source(listing, items, splits, tree.location, missing_shards(names))
+
+
+def _splits(members: Sequence[str], of_shard: str, options: SourceOptions) -> list[str]:
+    """A shard may have a folder for each split."""
+    folders = [member.rpartition("/")[0] for member in members]
+    own = {folder: split_within(folder) for folder in set(folders)}
+    if options.split or len(set(own.values()) - {None}) < 2:
+        return [of_shard] * len(members)
+    return [own[folder] or of_shard for folder in folders]
+
+
+def _source(
+    listing: Listing, items: FileItems, splits: list[str], where: str, warnings: Iterable[str] = ()
+) -> Source:
+    options, names = listing.options, [*listing.names]
+    if not len(items):
+        raise DataError(f"{where}: its tar files hold no images")
+    columns = choose_columns(names, _label_field(listing), where, options)
+    if listing.has_folders and not (columns.labels or options.label_pattern):
+        raise DataError(
+            f"{where}: the images lie in folders, and no file beside them gives their labels",
+            advice="If the folders are the classes, give each tar file as a SOURCE of its own.",
+        )
+    samples = Samples(
+        format="webdataset",
+        where=where,
+        items=items,
+        splits=splits,
+        names=names,
+        columns=columns,
+        cells={name: listing.cells(name) for name in columns.all},
+        faults=listing.faults,
+        input_bytes=int(items.sizes().sum()),
+        warnings=tuple(warnings),
+    )
+    return source_of(samples, options)
+
+
+def _label_field(listing: Listing) -> list[str]:
+    """Empty where a usual name among the JSON's keys will do."""
+    names = [*listing.names]
+    if "cls" in names or label_places(names, listing.options):
+        return ["cls"] * ("cls" in names)
+    whole = [name for name in names if name in ("json", "txt")]
+    return sorted(name for name in whole if _are_labels(listing.cells(name)))[:1]
+
+
+def _are_labels(cells: list[Any]) -> bool:
+    """Most of the text files beside images are captions, or boxes."""
+    texts = [cell for cell in cells if isinstance(cell, str) and cell]
+    if any("\n" in text or re.fullmatch(_BOX, text) for text in texts):
+        return False
+    return 2 * len({text for text in texts if text.count(" ") > 1}) <= len(texts)

@@ -1,0 +1,142 @@
+"""The members of WebDataset shards, gathered into samples: an image, and the values beside it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from recordsmith.errors import DataError
+from recordsmith.sources.samples import find_column, may_be_chosen
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree.files import Files, Reader
+from recordsmith.sources.walk import Node, Walk, is_clutter
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+
+_MOST_FIELD_BYTES = 1 << 20
+_NOTES = r"(?i)(.*/)?(_.*|readme|licen[sc]e|class(es|names)|labels|info|metadata)"
+"""Of a key that is about the whole shard, and is not a sample that has lost its image."""
+
+
+class _Sample(NamedTuple):
+    """Its files by their fields, such as 'jpg' and 'cls'."""
+
+    pictures: dict[str, Entry]
+    others: dict[str, Entry]
+
+
+class Listing:
+    """Of the shards so far. Only the values that an option or a label could need are held."""
+
+    def __init__(self, options: SourceOptions) -> None:
+        self.options = options
+        self.names: dict[str, bool] = {}
+        """Of the fields and of their JSON's keys, and whether their values are held."""
+        self.faults: dict[int, str] = {}
+        self.has_folders = False
+        self._cells: dict[str, list[Any]] = defaultdict(list)
+        self._count = 0
+
+    def cells(self, name: str) -> list[Any]:
+        cells = self._cells[name]
+        cells += [None] * (self._count - len(cells))
+        return cells
+
+    def add(self, walk: Walk) -> Files:
+        """Gives the shard's images, in its own order."""
+        nodes = [*walk.root.all()]
+        self.has_folders |= sum(bool(node.pictures) for node in nodes) > 1
+        samples = [sample for node in nodes for sample in _samples(walk, node)]
+        samples.sort(key=lambda s: min(f.place for f in (s.pictures or s.others).values()))
+        images = []
+        for sample, contents in _with_contents(walk.tree.reader, samples):
+            image = self._image(sample, walk.tree.location)
+            images.append(image or next(iter(sample.others.values())))
+            if image is None:
+                self.faults[self._count] = "its sample has no image"
+            elif image.name in walk.tree.repeated:
+                self.faults[self._count] = "its tar file holds several samples under this key"
+            for field, content in contents.items():
+                self._add_field(field, content)
+            self._count += 1
+        return Files.of(images)
+
+    def _image(self, sample: _Sample, where: str) -> Entry | None:
+        pictures, given = sample.pictures, self.options.path_column
+        if given and not self._count:
+            find_column([*pictures], given, where)
+        if given:
+            return pictures.get(given.lower())
+        if len(pictures) > 1:
+            names = listed(file.name for file in pictures.values())
+            raise DataError(
+                f"{where}: a sample has several images: {names}",
+                advice=f"Choose one, as in --path-column {next(iter(pictures))}",
+            )
+        return next(iter(pictures.values()), None)
+
+    def _add_field(self, field: str, content: bytes | None) -> None:
+        is_json = field.rpartition(".")[2] == "json"
+        if content is None or not (is_json or self._is_held(field)):
+            self.names.setdefault(field, self._is_held(field))
+            return
+        try:
+            value = json.loads(content) if is_json else _text(content)
+        except (ValueError, RecursionError):
+            self.faults[self._count] = f"its .{field} is not {'JSON' if is_json else 'UTF-8 text'}"
+            return
+        for name, cell in value.items() if isinstance(value, dict) else [(field, value)]:
+            if self._is_held(name) and len(self._cells[name]) <= self._count:
+                self.cells(name).append(cell)
+
+    def _is_held(self, name: str) -> bool:
+        if name not in self.names:
+            is_usual = name in ("cls", "json", "txt")
+            self.names[name] = is_usual or may_be_chosen(name, self.options)
+        return self.names[name]
+
+
+def _text(content: bytes) -> int | str:
+    text = content.decode("utf-8-sig").strip()
+    return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,17}", text) else text
+
+
+def _samples(walk: Walk, node: Node) -> list[_Sample]:
+    pictures, names = node.pictures.entries(), set(node.pictures.names)
+    # The walk keeps only so many of a folder's other files.
+    entries = walk.tree.children(node.path.rstrip("/")) if node.others else []
+    others = [
+        entry._replace(name=node.path + entry.name)
+        for entry in sorted(entries)
+        if entry.kind == "file"
+        and not is_clutter(entry.name)
+        and node.path + entry.name not in names
+    ]
+    # A key ends at the first dot; but 'cat.1.jpg' beside 'cat.1.cls' is plain too.
+    stems = {file.name.rpartition(".")[0] for file in others}
+    has_dotted_keys = all(name.rpartition(".")[0] in stems for name in names if others)
+    samples: dict[str, _Sample] = defaultdict(lambda: _Sample({}, {}))
+    for file in (*pictures, *others):
+        name = file.name.removeprefix(node.path)
+        key, _, field = name.rpartition(".") if has_dotted_keys else name.partition(".")
+        sample = samples[key or name]
+        (sample.pictures if file.name in names else sample.others)[field.lower()] = file
+    fields = {field for sample in samples.values() if sample.pictures for field in sample.others}
+    return [
+        sample
+        for key, sample in samples.items()
+        if sample.pictures or (fields & sample.others.keys() and not re.fullmatch(_NOTES, key))
+    ]
+
+
+def _with_contents(
+    reader: Reader, samples: Sequence[_Sample]
+) -> Iterator[tuple[_Sample, dict[str, bytes | None]]]:
+    """None for a field that is too large to be a label."""
+    for start in range(0, len(samples), 64):
+        some = samples[start : start + 64]
+        small = [f for s in some for f in s.others.values() if f.size <= _MOST_FIELD_BYTES]
+        contents = dict(zip(small, reader.read(small), strict=True))
+        for sample in some:
+            yield sample, {field: contents.get(file) for field, file in sample.others.items()}

@@ -1,0 +1,176 @@
+"""What arrays, Parquet and WebDataset have in common: images, and named values for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.dataset.naming import in_split_order, is_split_name, usual_split
+from recordsmith.errors import DataError
+from recordsmith.images.types import Array
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.sources.formats.file_names import class_in_name
+from recordsmith.sources.formats.table.label_columns import guess_label_columns
+from recordsmith.sources.formats.table.text import column_place, is_group_name, label_places
+from recordsmith.sources.items import Items
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.targets import Targets, unusable_rows
+from recordsmith.sources.targets.values import as_text, from_values, kept_values
+from recordsmith.text import from_bytes, listed
+
+
+class ChosenColumns(NamedTuple):
+    labels: tuple[str, ...]
+    split: str | None
+    others: dict[str, str]
+    """Those to keep or to group by, under the names that the user gave."""
+    candidates: tuple[str, ...] = ()
+    """Where no name tells the labels, the values of these may."""
+
+    @property
+    def all(self) -> list[str]:
+        names = *self.labels, self.split, *self.others.values(), *self.candidates
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Samples:
+    format: str
+    where: str
+    items: Items
+    splits: Sequence[str]
+    """Of each item, unless a column tells."""
+    names: Sequence[str]
+    """Of all the columns beside the images."""
+    columns: ChosenColumns
+    cells: dict[str, list[Any]]
+    """Of the chosen columns: a value or a list for each item, or None."""
+    class_names: Sequence[str] | None = None
+    faults: dict[int, str] = field(default_factory=dict)
+    """Why each of these items cannot be used."""
+    input_bytes: int
+    note: str = ""
+    warnings: tuple[str, ...] = ()
+
+    def name_of(self, row: int) -> str:
+        return from_bytes(self.items.take(np.array([row])).sources()[0])
+
+
+def find_column(names: Sequence[str], given: str, where: str) -> str:
+    """Case and separators need not match."""
+    place = column_place([*names], "", given)
+    if place is None:
+        raise DataError(f"{where} has no column '{given}', only: {listed(names, 12) or 'images'}")
+    return names[place]
+
+
+def choose_columns(
+    names: Sequence[str], likely: Sequence[str], where: str, options: SourceOptions
+) -> ChosenColumns:
+    """`likely` are those that the format itself marks as labels."""
+    places = label_places([*names], options)
+    labels = tuple(names[place] for place in places)
+    if options.label_column and not labels:
+        labels = tuple(find_column(names, n, where) for n in options.label_column.split(","))
+    elif not options.label_column and likely and not {*labels} & {*likely}:
+        if len(likely) > 1:
+            raise DataError(
+                f"{where} has several columns of labels: {listed(likely, 12)}",
+                advice="Choose one with --label-column.",
+            )
+        labels = (likely[0],)
+    split = next((name for name in names if name.lower() == "split"), None)
+    split = find_column(names, options.split_column, where) if options.split_column else split
+    others = {name: name for name in names if is_group_name(name) and name not in labels}
+    for name in (*options.columns, *options.keep_columns):
+        # The source of one split may lack a column, which its records then leave empty.
+        if (
+            not options.split
+            or name in options.columns
+            or column_place([*names], "", name) is not None
+        ):
+            others[name] = find_column(names, name, where)
+    return ChosenColumns(labels, None if options.split else split, others)
+
+
+def may_be_chosen(name: str, options: SourceOptions) -> bool:
+    """For a reader that meets the values before it knows all the names."""
+    given = *(options.label_column or "").split(","), options.split_column or "split"
+    given += *options.columns, *options.keep_columns
+    is_given = any(column_place([name], "", one) is not None for one in given if one)
+    return is_given or is_group_name(name) or bool(label_places([name], options))
+
+
+def source_of(samples: Samples, options: SourceOptions) -> Source:
+    labels = samples.columns.labels or _guessed_labels(samples, options)
+    labels = () if options.label_pattern else labels
+    splits, split_faults = _splits(samples)
+    targets, faults = unusable_rows(_targets(samples, labels, options), splits)
+    if (targets.labels == UNLABELLED).all() and not targets.faults:
+        if faults and not options.split:
+            raise _no_labels(samples, labels, options)
+        faults = {}
+    faults |= split_faults | samples.faults
+
+    rows = np.delete(np.arange(len(splits)), [*faults])
+    splits, others = splits[rows], samples.columns.others
+    cells = {key: [samples.cells[name][n] for n in rows.tolist()] for key, name in others.items()}
+    kept = [name for name in options.keep_columns if name in others]
+    stored = {*labels, samples.columns.split, *(others[name] for name in kept)}
+    notes = samples.note, f"labels from '{listed(labels)}'" * bool(labels)
+    return Source(
+        format=samples.format,
+        items=samples.items.take(rows) if faults else samples.items,
+        **targets.take(rows).source_fields(),
+        splits={name: np.flatnonzero(splits == name) for name in in_split_order(set(splits))},
+        input_bytes=samples.input_bytes,
+        features={name: kept_values(cells[name]) for name in kept},
+        columns={key: np.array([*map(as_text, column)], object) for key, column in cells.items()},
+        dropped_columns=tuple(name for name in samples.names if name not in stored),
+        rejected=tuple(Skipped(samples.name_of(row), faults[row]) for row in sorted(faults)),
+        warnings=(*samples.warnings, *targets.table.warnings),
+        detail=", ".join(filter(None, notes)),
+    )
+
+
+def _guessed_labels(samples: Samples, options: SourceOptions) -> tuple[str, ...]:
+    names = samples.columns.candidates
+    rows = ([*map(as_text, row)] for row in zip(*(samples.cells[n] for n in names), strict=True))
+    return tuple(names[place] for place in guess_label_columns(names, rows, (), options.task))
+
+
+def _targets(samples: Samples, labels: Sequence[str], options: SourceOptions) -> Targets:
+    if pattern := options.label_pattern:
+        names = [class_in_name(from_bytes(name), pattern) for name in samples.items.sources()]
+        return from_values({"class": names}, None, options, samples.where, samples.name_of)
+    if not labels:
+        return Targets.none(len(samples.items))
+    columns = {name: samples.cells[name] for name in labels}
+    return from_values(columns, samples.class_names, options, samples.where, samples.name_of)
+
+
+def _splits(samples: Samples) -> tuple[Array, dict[int, str]]:
+    """Each item's split, and the items that have none."""
+    if samples.columns.split is None:
+        return np.array(samples.splits, object), {}
+    words = [as_text(cell).lower() for cell in samples.cells[samples.columns.split]]
+    faults = {
+        row: f"'{word}' is no name for a split" if word else "has no split"
+        for row, word in enumerate(words)
+        if not is_split_name(word)
+    }
+    return np.array([usual_split(word) or word for word in words], object), faults
+
+
+def _no_labels(samples: Samples, labels: Sequence[str], options: SourceOptions) -> DataError:
+    if pattern := options.label_pattern:
+        return DataError(f"--label-pattern {pattern} fits no name, such as {samples.name_of(0)}")
+    unlabelled = "To pack the images without labels, put test= before SOURCE."
+    if labels or not samples.names:
+        return DataError(f"{samples.where} holds images, but no labels", advice=unlabelled)
+    return DataError(
+        f"{samples.where}: no labels were found among: {listed(samples.names, 12)}",
+        advice=f"Name them with --label-column, and --task if they are no classes. {unlabelled}",
+    )

@@ -1,0 +1,113 @@
+"""Files that each hold many images: finding them in a tree, and telling their splits."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from recordsmith.dataset.naming import (
+    TRAIN,
+    is_split_name,
+    missing_from_series,
+    series_of,
+    split_word,
+    splits_of_words,
+    usual_split,
+)
+from recordsmith.errors import DataError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree.archives import open_archive
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.walk import Walk, is_clutter
+from recordsmith.storage import Entry
+from recordsmith.text import counted, listed
+
+_ILLUSTRATIONS = ("assets", "doc", "docs", "figs", "figures", "media", "static")
+_SERIES = re.compile(r"(?P<series>(?:.*/)?(?P<name>[^/]+)-[0-9]{5}-of-[0-9]{5})[^/]*")
+"""As Hugging Face names them. A hash may follow."""
+
+
+def find_shards(walk: Walk, endings: tuple[str, ...]) -> list[Entry]:
+    """None beside a folder of pictures, which is the dataset unless it illustrates a README."""
+    nodes = list(walk.root.all())
+    has_pictures = any(n.pictures and n.name.lower() not in _ILLUSTRATIONS for n in nodes[1:])
+    if has_pictures and walk.options.format == "auto":
+        return []
+    # The walk keeps only so many files of a folder, so those with shards are listed again.
+    folders = [n.path for n in nodes if any(f.name.lower().endswith(endings) for f in n.others)]
+    shards = sorted(
+        entry._replace(name=folder + entry.name)
+        for folder in folders
+        for entry in walk.tree.children(folder.rstrip("/"))
+        if entry.name.lower().endswith(endings) and not is_clutter(entry.name)
+    )
+    for shard in shards:
+        if shard.kind not in ("file", "folder"):
+            raise DataError(f"{walk.tree.shown(shard.name)} is a {shard.kind}")
+    return [shard for shard in shards if shard.kind == "file"]
+
+
+def open_shard(tree: Tree, file: Entry, kind: str, options: SourceOptions) -> Tree:
+    archive = open_archive(tree, file, options.scratch, options.max_bytes)
+    if archive is None:
+        raise other_content(tree, file, kind)
+    return archive
+
+
+def other_content(tree: Tree, file: Entry, kind: str) -> DataError:
+    what = describe(tree.reader.read([file], HEAD_BYTES)[0]) or "damaged, or of no known kind"
+    return DataError(
+        f"{tree.shown(file.name)} is {what}, not {kind}", advice="Download or write it again."
+    )
+
+
+def common_folder(tree: Tree, paths: Sequence[str]) -> str:
+    """What wraps them in an archive, and is left out of the records' names: '' or 'data/'."""
+    folder = posixpath.commonpath([*map(posixpath.dirname, paths)]) if tree.is_archive else ""
+    return posixpath.join(folder, "")
+
+
+def splits_of_shards(paths: Sequence[str], where: str, options: SourceOptions) -> list[str]:
+    """By their names, or else their folders. Where none tells, all are train."""
+    # A folder above them all, such as 'testdata', counts only if it is plainly a split's.
+    above = posixpath.commonpath([*map(posixpath.dirname, paths)])
+    plain = " ".join(filter(usual_split, above.split("/")))
+    words = [split_word(f"{plain} {path.removeprefix(above)}") for path in paths]
+    if options.split or options.split_column or not any(words):
+        return [options.split or TRAIN] * len(paths)
+    usual = splits_of_words(words)
+    series = [match and match["name"] for match in map(_SERIES.fullmatch, paths)]
+    sharers = defaultdict(set)
+    for split, name in zip(usual, series, strict=True):
+        sharers[split].add(name)
+
+    splits, firsts = [], dict[str, str]()
+    for path, split, name in zip(paths, usual, series, strict=True):
+        # 'extra' beside 'train', and 'test_hard' beside 'test', are splits of their own.
+        if name and not usual_split(name) and (split is None or len(sharers[split]) > 1):
+            split = name if is_split_name(name) else None
+        if split is None:
+            raise DataError(
+                f"{where}: the name {path} tells no split, though the others do",
+                advice="Put train, val or test in its name, or leave it out with a glob.",
+            )
+        if _folder(first := firsts.setdefault(split, path)) != _folder(path):
+            raise DataError(
+                f"{where}: {first} and {path} are both for the split {split}",
+                advice="If they are of two datasets, give the folder of one as SOURCE.",
+            )
+        splits.append(split)
+    return splits
+
+
+def _folder(path: str) -> str:
+    return re.sub("[0-9]+", "", posixpath.dirname(path))
+
+
+def missing_shards(paths: Sequence[str]) -> Iterator[str]:
+    """A warning for each series such as 'x-00001-of-00004' that is not whole."""
+    names = [match["series"] if (match := _SERIES.fullmatch(p)) else p for p in paths]
+    for name in {series_of(name): name for name in names}.values():
+        if missing := missing_from_series(name, names):
+            yield f"the source lacks {counted(len(missing), 'shard')}: {listed(missing, 3)}"
