@@ -9,6 +9,7 @@ class _NoTensorFlow(MachineError, ImportError):
 
 try:
     from recordsmith.tf.augment import Brightness, Contrast, Flip, RandomCrop
+    from recordsmith.tf.cropping import RandomResizedCrop
     from recordsmith.tf.loader import load
     from recordsmith.tf.serving import load_image
 except ImportError as error:
@@ -16,4 +17,12 @@ except ImportError as error:
         raise
     raise _NoTensorFlow(*missing_extra("tensorflow", "reading with TensorFlow").args) from error
 
-__all__ = ["Brightness", "Contrast", "Flip", "RandomCrop", "load", "load_image"]
+__all__ = [
+    "Brightness",
+    "Contrast",
+    "Flip",
+    "RandomCrop",
+    "RandomResizedCrop",
+    "load",
+    "load_image",
+]

@@ -13,6 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.errors import UsageError
+from recordsmith.tf.cropping import RandomResizedCrop
 from recordsmith.tf.tensors import Tensor, flat, shaped_like, sides
 
 Part = Callable[[Tensor, Tensor], Tensor]
@@ -98,18 +99,23 @@ class Contrast:
 
 _MOVING = (RandomCrop, Flip)
 """These only move pixels, so they work on any type and scale; uint8 is the quickest."""
-_BUILT_IN = (*_MOVING, Brightness, Contrast)
+_BUILT_IN = (*_MOVING, Brightness, Contrast, RandomResizedCrop)
 
 
 def parse_augment(augment: Any) -> Sequence[Part]:
-    if isinstance(augment, str) and augment == "cifar":
-        return RandomCrop(4), Flip(), Brightness(63), Contrast(0.2, 1.8)
-    parts = (
-        [augment] if callable(augment) else () if augment is None or augment is False else augment
-    )
+    match augment:
+        case str("cifar"):
+            return RandomCrop(4), Flip(), Brightness(63), Contrast(0.2, 1.8)
+        case str("imagenet"):
+            return RandomResizedCrop(), Flip()
+        case None | False:
+            return ()
+    parts: Any = [augment] if callable(augment) else augment
     if not isinstance(parts, Sequence) or not all(map(_is_part, parts)):
-        wanted = '"cifar", or a list of parts: Flip() and the like, or functions of (images, seed)'
-        raise UsageError(f"augment is {wanted}; not {augment!r}")
+        raise UsageError(
+            'augment is "cifar", "imagenet", or a list of parts: Flip() and the like, or functions '
+            f"of (images, seed); not {augment!r}"
+        )
     return [part if type(part) in _BUILT_IN else _with_autograph(part) for part in parts]
 
 

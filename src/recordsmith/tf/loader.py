@@ -20,7 +20,7 @@ from recordsmith.tf.distributing import cluster_seed, with_length
 from recordsmith.tf.features import parse_features
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.steps import StepOptions, Steps
-from recordsmith.tf.tensors import Tensor, no_autograph
+from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 
 _GROUP_IMAGES = 32
 _GROUP_VALUES = 1 << 20
@@ -81,6 +81,8 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
     is_multi_hot = isinstance(info.schema.target, LabelListField)
     one_hot = options.one_hot and not is_multi_hot
     _check_possible(info, batch_size, steps, one_hot)
+    decoder = Decoder(info, steps, parts, keeps_records=options.features is not None)
+    parts = decoder.remaining_parts
 
     @no_autograph
     def finish(batch: tuple[Tensor, ...], batch_seed: Tensor) -> tuple[Tensor, ...]:
@@ -92,10 +94,8 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
 
     group = batch_size or _group_size(info, steps)
     is_dropped = bool(batch_size and options.drop_remainder)
-    decoder = Decoder(info, steps, keeps_records=options.features is not None)
-    batches = decoder.batches(records, group, is_dropped)
-    seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
-    result = tf.data.Dataset.zip(batches, seeds).map(finish, tf.data.AUTOTUNE)
+    batches = decoder.batches(records, group, is_dropped, seed)
+    result = with_seeds(batches, seed).map(finish, tf.data.AUTOTUNE)
     return result if batch_size else result.unbatch()
 
 

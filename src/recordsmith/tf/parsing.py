@@ -10,18 +10,23 @@ from recordsmith.schema.record import UNLABELLED
 from recordsmith.tf.targets import target_parser
 from recordsmith.tf.tensors import TYPES, Tensor
 
+JPEG_TRANSFORM = "INTEGER_ACCURATE"
+"""It gives the pixels that `verify` and `Dataset` see."""
+
+
+def may_be_jpeg(channels: int, dtype: str) -> bool:
+    return dtype == "uint8" and channels != 4
+
 
 def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
-    """JPEG with the accurate transform, which gives the pixels that `verify` and `Dataset` see."""
-
     def other() -> Tensor:
         return tf.io.decode_image(content, channels, tf.as_dtype(dtype), expand_animations=False)
 
-    if dtype != "uint8" or channels == 4:
+    if not may_be_jpeg(channels, dtype):
         return other()
     return tf.cond(
         tf.io.is_jpeg(content),
-        lambda: tf.io.decode_jpeg(content, channels, dct_method="INTEGER_ACCURATE"),
+        lambda: tf.io.decode_jpeg(content, channels, dct_method=JPEG_TRANSFORM),
         other,
     )
 
@@ -66,6 +71,11 @@ class Parser:
             first = int(self._image.states_channels_first)
             image = self._arranged(values, [sides[first], sides[first + 1], info.channels])
         return tf.ensure_shape(image, info.shape), self._targets(record, serialized)
+
+    def undecoded(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
+        """One record's image file, and its target."""
+        record = tf.io.parse_single_example(serialized, self._specs)
+        return self._content(record), self._targets(record, serialized)
 
     def _checks(self, record: dict[Any, Tensor]) -> list[Any]:
         """Values of another shape or type may be just as long, and would be misread."""

@@ -43,8 +43,7 @@ class Steps:
         if self.fit != "crop-or-pad":
             height, width = tf.unstack(tf.shape(images)[-3:-1])
             scaled = scaled_size(height, width, self.size, self.fit, tf.maximum, tf.minimum)
-            method = "lanczos3" if self.filter == "lanczos" else self.filter
-            images = tf.image.resize(images, scaled, method, antialias=True)
+            images = resized(images, scaled, self.filter)
         if self.fit != "stretch":
             images = tf.image.resize_with_crop_or_pad(images, *self.size)
         return tf.ensure_shape(images, wanted)
@@ -58,6 +57,11 @@ class Steps:
         if isinstance(self.normalize, tuple):
             images = (images - self.normalize[0]) / self.normalize[1]
         return tf.transpose(images, [0, 3, 1, 2]) if self.layout == "CHW" else images
+
+
+def resized(images: Tensor, size: Any, filter: str) -> Tensor:
+    method = "lanczos3" if filter == "lanczos" else filter
+    return tf.image.resize(images, size, method, antialias=True)
 
 
 def _middle_of_strip(images: Tensor, size: tuple[int, int]) -> Tensor:
