@@ -162,8 +162,36 @@ def load_ours(dataset):
     return epoch(recordsmith.tf.load(dataset, **options))
 
 
+def load_photos(pattern):
+    """The ImageNet recipe: only the crop is decoded, quickly, and scaled without antialiasing."""
+    no_boxes = tf.zeros([1, 0, 4])
+
+    def prepare(serialized):
+        parsed = tf.io.parse_single_example(serialized, FEATURES)
+        jpeg = parsed["image_raw"]
+        corner, extent, _ = tf.image.sample_distorted_bounding_box(
+            tf.io.extract_jpeg_shape(jpeg),
+            no_boxes,
+            min_object_covered=0,
+            area_range=[0.08, 1],
+            use_image_if_no_bounding_boxes=True,
+        )
+        crop = tf.io.decode_and_crop_jpeg(jpeg, [corner[0], corner[1], extent[0], extent[1]], 3)
+        scaled = tf.image.resize(crop, [224, 224])
+        return tf.image.random_flip_left_right(scaled) / 255, parsed["label"]
+
+    records = tf.data.TFRecordDataset(tf.io.gfile.glob(pattern)).shuffle(10_000)
+    return epoch(records.map(prepare, AUTO).batch(64).prefetch(2))
+
+
+def load_photos_ours(dataset):
+    options = {"batch_size": 64, "shuffle": True, "augment": "imagenet", "normalize": "unit"}
+    return epoch(recordsmith.tf.load(dataset, size=224, **options))
+
+
 if __name__ == "__main__":
     recipes = pack_files, pack_cifar, verify, verify_files, load, load_ours
+    recipes += load_photos, load_photos_ours
     jobs = {job.__name__: job for job in recipes}
     started = time.perf_counter()
     answer = jobs[sys.argv[1]](*sys.argv[2:])

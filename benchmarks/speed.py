@@ -133,6 +133,14 @@ class Bench:
             peer,
             same_epoch,
         )
+        jpegs = self.packed("jpegs", self.photo_folder(), "--encoding", "original")
+        yield Job(
+            'an epoch of the photographs, `augment="imagenet"`',
+            module("peers", "load_photos_ours", jpegs),
+            "tf.data",
+            module("peers", "load_photos", jpegs.with_name("jpegs.tfrecords*")),
+            same_labels,
+        )
 
     def starting(self):
         importing = [sys.executable, "-c", "import tensorflow"]
@@ -173,10 +181,14 @@ def same_statistics(ours, theirs):
     return "same statistics"
 
 
-def same_epoch(ours, theirs):
+def same_labels(ours, theirs):
     require(ours["counts"] == theirs["counts"], "class counts")
-    require(math.isclose(ours["std"], theirs["std"], abs_tol=0.01), "standardization")
     return "same labels"
+
+
+def same_epoch(ours, theirs):
+    require(math.isclose(ours["std"], theirs["std"], abs_tol=0.01), "standardization")
+    return same_labels(ours, theirs)
 
 
 def compare(job, out, runs):
