@@ -64,6 +64,10 @@ def test_numbers_in_a_list_keep_their_labels():
     assert stored("labels", table("y", "[0 1 1]", "[1 0 0]"), *MULTI) == [[1, 2], [0]]
 
 
+def test_a_column_without_any_label_is_refused():
+    assert "no row has any label" in refusal(table("tags", "", "[]"), *MULTI)
+
+
 def test_names_with_spaces():
     path = table("tags", "No Finding", "Mass|Pleural Thickening")
     assert [*classes_of(path, *MULTI)] == ["Mass", "No Finding", "Pleural Thickening"]
@@ -86,6 +90,7 @@ def test_a_row_for_each_image_and_label():
     [
         ("1,1", "0,0", "0,1"),
         ("1.0, 1.0", "0.0, 0.0", "0.0, 1.0"),
+        ("1.0E+00,1e0", "0.000e+00,0", "0,1"),
         ("True,True", "FALSE,false", "no,Yes"),
         ("1,1", "-1,-1", "-1,1"),
         ("1,1", ",", ",1"),

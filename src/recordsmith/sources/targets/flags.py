@@ -18,7 +18,8 @@ from recordsmith.sources.targets.class_names import several_labels
 from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
 
 _NO, _YES, _MINUS, _BLANK, _OTHER = range(5)
-_SPELLINGS = {_NO: r"0([.,]0+)?|false|no", _YES: r"1([.,]0+)?|true|yes", _MINUS: r"-1([.,]0+)?"}
+_ZEROS = r"([.,]0+)?(e[-+]?0+)?"
+_SPELLINGS = {_NO: f"0{_ZEROS}|false|no", _YES: f"1{_ZEROS}|true|yes", _MINUS: f"-1{_ZEROS}"}
 
 
 def _flag(cell: str) -> int:

@@ -10,6 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import DataError
 from recordsmith.options import MULTI_LABEL
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.classes import label_table, listed_names, nfc
@@ -51,6 +53,9 @@ def from_lists(rows: Sequence[Sequence[str]], options: SourceOptions, origin: Or
         is_set = np.array([[tidy[name] == "1" for name in names] for names in rows])
         return from_flags(is_set, None, replace(options, task=MULTI_LABEL), origin)
     first_rows = {tidy[name]: row for name, row in first_rows.items() if tidy[name]}
+    if not first_rows and options.split in (None, TRAIN):
+        advice = "Check --label-column. Images to predict go in as test=SOURCE."
+        raise DataError(f"{origin.file}: no row has any label", advice=advice)
     if not options.classes:
         check_case(first_rows, origin)
     table = label_table({"": first_rows}, options)
