@@ -10,6 +10,7 @@ from recordsmith.errors import DataError
 from recordsmith.inspecting.job import Inspection
 from recordsmith.inspecting.options import InspectOptions
 from recordsmith.reports.thumbnails import thumbnail
+from recordsmith.schema.schema import NumbersField
 from recordsmith.schema.targets import in_words
 from recordsmith.text import dimensions, printable
 
@@ -58,6 +59,8 @@ def _caption(sample: Sample, inspection: Inspection) -> tuple[str, str]:
         )
 
     name = in_words(sample.target, schema.target, name_of) or "no label"
+    if isinstance(schema.target, NumbersField) and isinstance(sample.target, tuple):
+        name = "  ".join(f"{value:.4g}" for value in sample.target)  # Their names would not fit.
     shape = dimensions(sample.pixels.shape).replace("×", "x")  # The built-in font lacks it.
     remark = f"guess: {shape}" if sample.is_guess else f"#{sample.place.record}  {shape}"
     return printable(name)[:60], remark
