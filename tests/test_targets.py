@@ -128,6 +128,16 @@ def test_a_broken_record_is_found_once(task, changes, rule, message):
     assert message in finding.message
 
 
+def test_numbers_drift_from_a_baseline():
+    packed("regression")
+    Path("data").rename("old")
+    assert packed("regression", COLUMNS | {"x": [10 * x for x in COLUMNS["x"]]}, label_column="y,x")
+    assert messages("drift", baseline="old")[:2] == [
+        "the targets are y, x; in the baseline they are x, y",
+        "the mean of 'x' is 14.688; in the baseline it is 1.4688",
+    ]
+
+
 def test_a_split_that_should_have_numbers():
     packed("regression", with_test_split())
     path = Path("data/out.manifest.json")

@@ -1,6 +1,7 @@
 """How a report differs from an earlier one. Both are compared in their JSON form."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from recordsmith.text import dimensions, listed
@@ -22,6 +23,7 @@ def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
 def changes(before: Json, now: Json) -> Iterator[str]:
     yield from _class_changes(before["classes"], now["classes"])
     yield from _schema_changes(before, now)
+    yield from _target_changes(before.get("targets", []), now.get("targets", []))
     yield from _count_change("the dataset", before["records"], now["records"])
     old, new = before["splits"], now["splits"]
     yield from _set_changes("splits", old, new)
@@ -66,6 +68,17 @@ def _class_changes(before: list[Json], now: list[Json]) -> Iterator[str]:
     yield from _set_changes("classes", old, new)
     if moved := [f"{n} from {old[n]} to {new[n]}" for n in new if old.get(n, new[n]) != new[n]]:
         yield f"labels have shifted: {listed(moved)}"
+
+
+def _target_changes(before: list[Json], now: list[Json]) -> Iterator[str]:
+    old, new = ({target["name"]: target for target in targets} for targets in (before, now))
+    if old and [*old] != [*new]:
+        yield f"the targets are {listed(new) or 'gone'}; in the baseline they are {listed(old)}"
+    for name, key in product((name for name in new if name in old), ("mean", "std")):
+        was, is_now = old[name][key], new[name][key]
+        # A mean near zero is judged against the spread.
+        if _is_off(was, is_now) and abs(is_now - was) > _TOLERANCE * old[name]["std"]:
+            yield f"the {key} of '{name}' is {is_now:.5g}; in the baseline it is {was:.5g}"
 
 
 def _schema_changes(before: Json, now: Json) -> Iterator[str]:
