@@ -46,10 +46,33 @@ def test_the_loader_reads_it(tf, manifest):
     np.testing.assert_array_equal(images, expected_images("train"))
 
 
-TARGETS = {"labels": [(0,), (0, 1), (), (1,)], "numbers": [(0.5, -1), (2, 0), (0.25, 8), (-3, 1)]}
+TARGETS = {
+    "labels": (["cat", "dog"], [(1, 0), (1, 1), (0, 0), (0, 1)]),
+    "numbers": (["x", "y"], [(0.5, -1), (2, 0), (0.25, 8), (-3, 1)]),
+}
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_version_2_opens_whole(name):
     manifest = FORMATS / "v2" / f"{name}.manifest.json"
     assert recordsmith.verify(manifest, strict=True, expect_records=5).findings == ()
+    assert recordsmith.unpack(manifest, "back").splits == {"train": 4, "test": 1}
+    data = recordsmith.Dataset(manifest, split="train")
+    images, targets = zip(*data, strict=True)
+    assert (data.classes, [*map(tuple, targets)]) == TARGETS[name]
+    np.testing.assert_array_equal(images, expected_images("train"))
+
+
+def test_version_2_keeps_columns():
+    manifest = FORMATS / "v2" / "labels.manifest.json"
+    kept = recordsmith.Dataset(manifest, split="train", features=["age", "site"])[0][2]
+    assert kept == {"age": 30, "site": "007"}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_loader_reads_version_2(tf, name):
+    import recordsmith.tf
+
+    batches = recordsmith.tf.load(FORMATS / "v2" / f"{name}.manifest.json", batch_size=4)
+    ((_, targets),) = batches.as_numpy_iterator()
+    np.testing.assert_array_equal(targets, TARGETS[name][1])
