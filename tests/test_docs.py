@@ -69,6 +69,14 @@ def test_the_ci_examples_gate_a_dataset(images, name):
     assert (run(*command).code, "missing-shard" in Path("report.html").read_text()) == (1, True)
 
 
+def test_the_recipe_for_targets_runs():
+    text = page("targets.md")
+    make_tree(".", {"images": 4})
+    put("shapes.csv", re.search(r"```csv\n(.*?)```", text, re.DOTALL)[1].encode())
+    assert [run(*command).code for command in commands_in(text)] == [0] * 4
+    assert recordsmith.Dataset("tags").classes == ["red", "round"]
+
+
 def test_the_pages_name_every_option_and_no_other():
     parameters = [p for command in (cli, *cli.commands.values()) for p in command.params]
     options = {
