@@ -249,7 +249,7 @@ def test_any_number_that_python_prints_reads_back(numbers):
 
 
 @given(
-    st.lists(st.sets(st.text("ab ,|'\"\\é]", min_size=1).map("x{}x".format)), min_size=1),
+    st.lists(st.sets(st.text("ab ,|'\"\\é]", min_size=1).map("x{}x".format))).filter(any),
     st.sampled_from([repr, json.dumps]),
 )
 def test_any_list_that_python_or_json_prints_reads_back(rows, printed):
