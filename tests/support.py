@@ -202,3 +202,9 @@ def snapshot(folder):
 
 def rules(report, severity=None):
     return {finding.rule for finding in report.findings if severity in (None, finding.severity)}
+
+
+def recipe(page, title):
+    """The first block of Python under a heading of the docs."""
+    text = (PROJECT / "docs" / page).read_text("utf-8")
+    return text.split(f"# {title}\n")[1].split("```python\n")[1].split("```")[0]
