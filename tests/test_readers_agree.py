@@ -168,9 +168,9 @@ def test_every_kind_of_target(tf, way, encoding):
     options = options | {"label_column": header, "encoding": encoding, "shuffle": False}
     recordsmith.pack("table.csv", OUT, **options)
     for split, targets in {"train": wanted, "test": [[NAN] * len(wanted[0])]}.items():
-        data = recordsmith.Dataset(OUT, split=split)
-        for pairs in data, [data[n] for n in range(len(data))], load(split=split):
-            assert_same([target for _, target in pairs], np.float32(targets))
+        for _, found in readings(OUT, split):
+            np.testing.assert_array_equal(found, targets)
+    assert recordsmith.Dataset(OUT)[0][1].dtype == np.float32
     batches = load(batch_size=3, drop_remainder=True)
     assert batches.element_spec[1] == tf.TensorSpec([3, len(wanted[0])], tf.float32)
     assert columns(batches)[1] == [wanted]

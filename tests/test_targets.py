@@ -240,7 +240,7 @@ def test_the_generated_reader(tf, task):
     names = {"__name__": "reader"}
     exec(recordsmith.inspect(OUT, code=True).code, names)
     found = [t for s in ("train", "val", "test") for _, t in names["load"](s).as_numpy_iterator()]
-    hot = [[float(label in row) for label in range(3)] for row in [*LISTS, []]]
+    hot = [[float(label in row) for label in range(3)] for row in LISTS] + [[np.nan] * 3]
     np.testing.assert_equal(found, hot if task == "multi-label" else [*NUMBERS, [np.nan] * 2])
 
 

@@ -60,6 +60,7 @@ class Inspection:
     _contents: "Contents | None" = field(repr=False)
     """What a generated reader must suit; None where no reader is wanted or a manifest says it."""
     _places: tuple[Place, ...] = field(repr=False)
+    _manifest: Manifest | None = field(default=None, repr=False)
 
     def to_json(self) -> Json:
         return {
@@ -110,6 +111,7 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         _table=table,
         _contents=reading.contents,
         _places=tuple(reading.places),
+        _manifest=dataset.manifest,
     )
 
 

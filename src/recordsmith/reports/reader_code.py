@@ -23,6 +23,11 @@ LABELS = tf.lookup.StaticHashTable(
     tf.lookup.KeyValueTensorInitializer([*CLASSES], [*CLASSES.values()], tf.string, tf.int64), -1
 )
 """
+_UNLABELLED = """\
+    if split in {splits!a}:  # Without labels, which zeros would hide.
+        pairs = records.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
+        return pairs.map(lambda image, labels: (image, labels * float('nan')))
+"""
 _READER = """\
 import tensorflow as tf
 
@@ -39,6 +44,7 @@ def load(split):
     paths, compressions = map(list, zip(*FILES[split]))
     files = tf.data.Dataset.from_tensor_slices((paths, compressions))
     records = files.flat_map(tf.data.TFRecordDataset)
+{unlabelled}\
     return records.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
 
 
@@ -64,8 +70,17 @@ def render_reader(inspection: Inspection) -> str:
         files=files,
         specs=_specs(inspection),
         parsing="\n".join(f"    {line}" for line in _parsing(inspection)),
+        unlabelled=_unlabelled(inspection),
         first="train" if "train" in by_split else next(iter(by_split)),
     )
+
+
+def _unlabelled(inspection: Inspection) -> str:
+    """Only the manifest tells a record without labels from that of an image of no class."""
+    splits = inspection._manifest.splits if inspection._manifest else {}
+    bare = [name for name, split in splits.items() if not split.labelled]
+    is_needed = bare and isinstance(inspection._schema.target, LabelListField)
+    return _UNLABELLED.format(splits=bare) if is_needed else ""
 
 
 def _fixed_count(stats: FeatureStats, records: int) -> int | None:
