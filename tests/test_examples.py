@@ -1,14 +1,21 @@
 """Each example runs as it is, on small data."""
 
+import csv
 import re
 import runpy
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import recordsmith
-from tests.support import PROJECT, cifar_bytes, idx_bytes, noise, put, records
+from tests.support import PROJECT, cifar_bytes, idx_bytes, make_tree, noise, put, recipe, records
+
+
+def rows_of(path):
+    return [*csv.reader(Path(path).read_text("utf-8").splitlines())]
 
 
 @pytest.fixture
@@ -54,3 +61,31 @@ def test_fashion_mnist(run_example):
 def test_folders_to_prediction(run_example, tree):
     lines = run_example("train_and_predict.py", "images", "out.tfrecords", "images/cat/0.png", "1")
     assert re.fullmatch(r"images/cat/0.png: (cat|dog) \(\d+%\)", lines[-1])
+
+
+@pytest.mark.tensorflow
+def test_the_recipes_for_photographs_and_folds():
+    import recordsmith.tf
+
+    make_tree("photos", {"cat": 5, "dog": 15})
+    scope = {"recordsmith": recordsmith}
+    exec(recipe("training.md", "Photographs"), scope)
+    shapes = [images.shape for name in ("train", "val") for images, _ in scope[name]]
+    assert shapes == [(18, 224, 224, 3), (2, 224, 224, 3)]
+    recordsmith.pack("photos", "out.tfrecords", folds=5, overwrite=True)
+    exec(recipe("training.md", "Targets"), scope)
+    assert scope["weights"] == {0: 2, 1: 2 / 3}
+
+
+@pytest.mark.tensorflow
+def test_the_recipe_for_predictions():
+    import recordsmith.tf
+
+    images = make_tree("images", {"train/a": 1, "test/a,é": 3})
+    recordsmith.pack("images", "out.tfrecords")
+    model = SimpleNamespace(predict_on_batch=lambda batch: batch.numpy()[:, 0, 0])
+    exec(
+        recipe("training.md", "Features"), {"recordsmith": recordsmith, "csv": csv, "model": model}
+    )
+    expected = [[name, str(image[0, 0].argmax())] for name, image in images.items()]
+    assert sorted(rows_of("predictions.csv")) == expected[1:]
