@@ -65,6 +65,8 @@ class _Measurement:
         self._rows[:, OFFSET] = np.array(block.starts) + (block.base - HEADER_BYTES)
         self._rows[:, LABEL] = NO_LABEL
         self._facts = Facts([self._rows])
+        # Not a method: handed on, that would make a cycle, which keeps the block's bytes alive.
+        self._note = functools.partial(_note, self._facts, file, block)
         self._adders: dict[tuple[str, int], PixelAdder] = {}
         self._digested: list[int] = []
         self._digests: list[int] = []
@@ -178,9 +180,12 @@ class _Measurement:
         self._digested += indexes
         self._digests += map(xxhash.xxh3_64_intdigest, contents, repeat(seed))
 
-    def _note(self, indexes: Iterable[int], rule: str, message: str) -> None:
-        places = (place_in(self._file, self._block, index) for index in indexes)
-        self._facts.violations += (Violation(rule, message, (place,)) for place in places)
+
+def _note(
+    facts: Facts, file: RecordFile, block: Block, indexes: Iterable[int], rule: str, message: str
+) -> None:
+    places = (place_in(file, block, index) for index in indexes)
+    facts.violations += (Violation(rule, message, (place,)) for place in places)
 
 
 @functools.cache
