@@ -8,9 +8,11 @@ from recordsmith.sources.tree.files import Tree
 
 def pack_command(tree: Tree, sources: Iterable[tuple[str | None, str]], *options: str) -> str:
     """`sources` are paths within the tree, each after its split, if it is to have one."""
-    words = []
-    for split, path in sources:
-        place = (path.rstrip("/") or ".") if tree.is_archive else tree.shown(path)
-        words.append(f"{split}={place}" if split else place)
+    words = [(f"{split}=" if split else "") + pasteable(tree, path) for split, path in sources]
     command = shlex.join(["recordsmith", "pack", *words, "out/", *options])
     return f"in the unpacked archive, {command}" if tree.is_archive else command
+
+
+def pasteable(tree: Tree, path: str) -> str:
+    """No command can name a file within an archive, so that must be unpacked first."""
+    return (path.rstrip("/") or ".") if tree.is_archive else tree.shown(path)

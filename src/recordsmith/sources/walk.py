@@ -32,11 +32,18 @@ _OTHERS_KEPT = 10_000
 _AT_ONCE = 512
 _DEEPEST = 200
 TABLE_EXTENSIONS = (".csv", ".tsv")
+LIST_EXTENSIONS = (*TABLE_EXTENSIONS, ".txt", ".lst", ".list", ".jsonl", ".ndjson")
 _TABLES_TRIED = 20
+_TEXTS_TRIED = 100
 
 
 def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def is_submission(path: str) -> bool:
+    """Kaggle's sample_submission.csv has a table's columns, and made-up labels."""
+    return "submission" in posixpath.basename(path).lower()
 
 
 def _drained(entries: list[Entry]) -> Iterator[list[Entry]]:
@@ -94,11 +101,19 @@ class Walk:
         return [file for node in self.root.all() for file in node.others]
 
     def tables(self) -> list[Entry]:
-        """The topmost. Kaggle's sample_submission.csv has a table's columns, and made-up labels."""
+        """The topmost."""
         files = [f for f in self.others() if f.name.lower().endswith(TABLE_EXTENSIONS)]
-        files = [f for f in files if "submission" not in posixpath.basename(f.name).lower()]
+        files = [f for f in files if not is_submission(f.name)]
         depth = min((file.name.count("/") for file in files), default=0)
         return [file for file in files if file.name.count("/") == depth][:_TABLES_TRIED]
+
+    def texts(self) -> list[Entry]:
+        """Those that could list the images. A folder full of them describes images one by one."""
+        files = []
+        for node in self.root.all():
+            some = [f for f in node.others if f.name.lower().endswith(LIST_EXTENSIONS) and f.size]
+            files += [f for f in some if not is_submission(f.name) and len(some) <= _TEXTS_TRIED]
+        return sorted(files, key=lambda file: file.name.count("/"))[:_TEXTS_TRIED]
 
     def _visit(self, path: str, ancestors: frozenset[int]) -> Node:
         if path.count("/") > _DEEPEST:

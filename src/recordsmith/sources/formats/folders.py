@@ -35,50 +35,68 @@ def several_classes(walk: Walk) -> Source | None:
     if options.format == "auto" and is_for_table:
         return None
     if options.label_pattern:
-        return _from_names(walk, options.label_pattern) if walk.root.has_pictures else None
-    layout = find_layout(walk)
+        return any_classes(walk)
+    layout = _layout(walk)
     if layout.classes is None and (len(_labelled_classes(layout.groups)) < 2 or _masks(walk)):
         return None
-    # Folders such as images_part_1 and images_part_2 look just like classes.
-    above = [f for f in walk.tables() if f.name.count("/") <= layout.top.path.count("/")]
-    if options.format == "auto" and above:
-        from recordsmith.sources.formats.table.search import label_tables
-
-        walk.warnings += [
-            f"the labels are the folders' names. To take them from {file.name}, give that as SOURCE"
-            for file in label_tables(walk, above)[:1]
-        ]
     if options.format == "auto" and has_class_files(walk):
         walk.warnings.append(
             "the labels are the folders' names. To take them from the files beside the images, "
             "give --source-format webdataset"
         )
-    return read_folders(walk, layout)
+    return _with_lists(walk, read_folders(walk, layout), layout)
 
 
 def any_classes(walk: Walk) -> Source | None:
     """One class will do; and none, where the user has named the split."""
+    options = walk.options
     if not walk.root.has_pictures:
         return None
-    if walk.options.label_pattern:
-        return _from_names(walk, walk.options.label_pattern)
-    layout = find_layout(walk)
+    _refuse_annotations(walk, _masks(walk))
+    if options.label_pattern:
+        layout = layout_of_splits(walk)
+        source = by_pattern(read_folders(walk, layout), options.label_pattern, options)
+        return _with_lists(walk, source, layout)
+    layout = _layout(walk)
     classes = _labelled_classes(layout.groups)
-    _refuse_annotations(walk, _masks(walk))
-    if walk.options.split and not classes:
-        return read_folders(walk, layout)
-    if walk.options.format == "auto" and all(map(is_no_class, classes)):
+    if (
+        options.format == "auto"
+        and all(map(is_no_class, classes))
+        and (classes or not options.split)
+    ):
         _refuse_annotations(walk, find_boxes(walk))
-        hints = list(_pattern_hints(walk))
-        if hints and not classes:
-            raise DataError(f"{walk.tree.location} holds images, but no class folders", hints)
-        walk.warnings += hints
-    return read_folders(walk, layout) if classes else None
+        lists, patterns = _list_hints(walk), list(_pattern_hints(walk))
+        if lists or (patterns and not classes):
+            message = f"{walk.tree.location} holds images, but no class folders"
+            raise DataError(message, [*lists, *patterns])
+        walk.warnings += patterns
+    if not (classes or options.split):
+        return None
+    return _with_lists(walk, read_folders(walk, layout), layout)
 
 
-def _from_names(walk: Walk, pattern: str) -> Source:
-    _refuse_annotations(walk, _masks(walk))
-    return by_pattern(read_folders(walk, layout_of_splits(walk)), pattern, walk.options)
+def _layout(walk: Walk) -> FolderLayout:
+    try:
+        return find_layout(walk)
+    except DataError as error:
+        message, details, advice = error.args
+        raise DataError(message, [*details, *_list_hints(walk)], advice) from None
+
+
+def _with_lists(walk: Walk, source: Source, layout: FolderLayout) -> Source:
+    if walk.options.format != "auto" or not (walk.texts() or walk.tables()):
+        return source
+    from recordsmith.sources.formats.table.beside_folders import with_lists
+
+    return with_lists(walk, source, layout.top.path)
+
+
+def _list_hints(walk: Walk, *, with_labels: bool = False) -> list[str]:
+    from recordsmith.sources.formats.table.hints import hints
+    from recordsmith.sources.formats.table.listings import find_listings
+
+    found = find_listings(walk)
+    return list(hints(walk, [one for one in found if one.columns.labels or not with_labels]))
 
 
 def _masks(walk: Walk) -> str | None:
@@ -90,6 +108,7 @@ def _refuse_annotations(walk: Walk, evidence: str | None) -> None:
         raise DataError(
             f"{walk.tree.location}: {evidence}. Masks and boxes cannot be packed, and their "
             "folders are no classes",
+            _list_hints(walk, with_labels=True),
             advice="To pack the images alone, give a table of their labels as SOURCE, or class "
             "folders without the annotations. If the folders really are classes, give "
             "--source-format folders.",

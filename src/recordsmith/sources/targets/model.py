@@ -27,12 +27,14 @@ class Origin(NamedTuple):
     lines: Sequence[int] = ()
     """Of each row, where the file is text."""
     images: Sequence[str] = ()
+    files: Sequence[str] = ()
+    """Of each row, where several tables are read as one."""
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]}" if self.lines else f"row {row}"
 
     def at(self, row: int) -> str:
-        return f"{self.file}, {self.place(row)}"
+        return f"{self.files[row] if self.files else self.file}, {self.place(row)}"
 
     def image(self, row: int) -> str:
         return self.images[row] if self.images else "the image"

@@ -3,23 +3,20 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cache
 
 from recordsmith import storage
-from recordsmith.dataset.naming import TRAIN, split_within
-from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.table.text import BadRow, Row
+from recordsmith.sources.formats.table.rows import BadRow
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.stacks import group_stacks, without_extension
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import is_clutter
 from recordsmith.storage import Entry
 from recordsmith.text import from_os_name, to_os_name
-
-_ROWS_TRIED = 20
 
 _Meanings = dict[str, list[Entry] | str]
 """The files that each name or id in a folder stands for; or why it stands for nothing usable."""
@@ -29,66 +26,83 @@ class Finder:
     """Lists each folder once, however many rows lead into it."""
 
     def __init__(self, tree: Tree, options: SourceOptions) -> None:
-        self._tree, self._options = tree, options
+        self.tree, self._options = tree, options
+        self.folder = ""
+        """Where the paths start: '' or 'data/'."""
+        self._spread: dict[str, list[str]] = {}
+        """The folders that hold each name, where the table leaves them out."""
         self._meanings_in = cache(self._meanings)
         self._folders_in = cache(self._folders)
         self._pictures: dict[str, int] = {}
 
-    def find(self, folder: str, cell: str) -> tuple[str, list[Entry]]:
+    def starting_at(self, folder: str) -> "Finder":
+        finder = copy(self)
+        finder.folder = folder
+        return finder
+
+    def spread_over(self, folders: Sequence[str]) -> "Finder":
+        spread = defaultdict(list)
+        for folder in folders:
+            for name in self._meanings_in(folder[:-1]):
+                spread[name].append(folder)
+        holding = {folder for holders in spread.values() for folder in holders}
+        finder = self.starting_at(posixpath.join(posixpath.commonpath(holding or [""]), ""))
+        finder._spread = spread
+        return finder
+
+    @property
+    def is_spread(self) -> bool:
+        return bool(self._spread)
+
+    def _path_of(self, cell: str) -> str:
+        """Within the tree."""
+        if os.path.isabs(cell):
+            below = posixpath.normpath(self.folder + cell.lstrip("/"))  # Some lists begin so.
+            is_below = self._look_up(below) is not None
+            return below if is_below else posixpath.normpath(self._relative(cell))
+        folder, *others = self._spread.get(self._key(cell)) or [self.folder]
+        if others:
+            raise BadRow(f"could be in {folder} or in {others[0]}; say which with --images")
+        return posixpath.normpath(folder + cell)
+
+    def find(self, cell: str) -> tuple[str, list[Entry]]:
         """The item's name within the tree, and its files."""
-        path = posixpath.normpath(self._relative(cell) if os.path.isabs(cell) else folder + cell)
-        parent, _, name = path.rpartition("/")
-        meanings, stem = self._meanings_in(parent), nfc(without_extension(name))
-        is_stack = bool(self._options.stack_channels)
-        found = meanings.get(stem if is_stack else nfc(name))
+        path = self._path_of(cell)
+        found = self._look_up(path)
         if found is None:
-            raise BadRow("no such file" + " (check its extension)" * (stem in meanings))
+            has_other = self._look_up(without_extension(path)) is not None
+            raise BadRow("no such file" + " (check its extension)" * has_other)
         if isinstance(found, str):
             raise BadRow(found)
         if max(file.size for file in found) > self._options.max_bytes:
             raise BadRow("is larger than --max-bytes allows")
-        return without_extension(path) if is_stack else found[0].name, found
+        return without_extension(path) if self._options.stack_channels else found[0].name, found
 
-    def images_folder(self, rows: Sequence[Row], base: str, where: str) -> str:
-        """The folder that the paths start from: `base`, or a usual place below it."""
-        sample = rows[:: max(1, len(rows) // _ROWS_TRIED)]
-        for folder in self._usual_folders(base, where):
-            if any(self._complaint(folder, row) is None for row in sample):
-                return folder
-        if rows and all(self._complaint(base, row) for row in rows):
-            raise DataError(
-                f"{where}: none of its images can be found. Line {rows[0].line}, {rows[0].path}: "
-                f"{self._complaint(base, rows[0])}",
-                advice="Give their folder with --images, or check --path-column.",
-            )
-        return base
+    def has(self, cell: str) -> bool:
+        return self.complaint(cell) is None
 
-    def pictures_beside(self, names: Sequence[str]) -> int:
-        """How many pictures the folders of these files hold, themselves included."""
-        return sum(self._pictures[folder] for folder in {n[: n.rfind("/") + 1] for n in names})
-
-    def _usual_folders(self, base: str, where: str) -> Iterator[str]:
-        yield base
-        stem = posixpath.splitext(storage.split(where)[1])[0]
-        split = split_within(stem) or TRAIN
-        inner = [e.name for e in self._tree.children(base[:-1]) if e.kind == "folder"]
-        inner = [name for name in inner if not is_clutter(name)]
-        # Ids often start anew in each split, so another split's folder would give other images.
-        lone = inner if len(inner) == 1 and split_within(inner[0]) in (None, split) else []
-        for name in (stem, f"{stem}_images", split, f"{split}_images", "images", *lone):
-            yield f"{base}{name}/"
-            yield f"{base}{name}/{name}/"  # As unzipping often leaves it.
-
-    def _complaint(self, folder: str, row: Row) -> str | None:
+    def complaint(self, cell: str) -> str | None:
         try:
-            self.find(folder, row.path)
+            self.find(cell)
         except BadRow as complaint:
             return str(complaint)
         return None
 
+    def pictures_beside(self, names: Iterable[str]) -> dict[str, int]:
+        """How many pictures the folders of these files hold, themselves included."""
+        folders = {name[: name.rfind("/") + 1] for name in names}
+        return {folder: count for folder, count in self._pictures.items() if folder in folders}
+
+    def _key(self, name: str) -> str:
+        return nfc(without_extension(name) if self._options.stack_channels else name)
+
+    def _look_up(self, path: str) -> list[Entry] | str | None:
+        parent, _, name = path.rpartition("/")
+        return self._meanings_in(parent).get(self._key(name))
+
     def _relative(self, path: str) -> str:
-        location = self._tree.location or "."
-        if self._tree.is_archive or storage.is_url(location):
+        location = self.tree.location or "."
+        if self.tree.is_archive or storage.is_url(location):
             raise BadRow("is an absolute path, which cannot lead into an archive or a bucket")
         relative = os.path.relpath(to_os_name(path), location)
         if relative.startswith(".."):  # From a linked folder, '..' is the target's parent.
@@ -97,7 +111,7 @@ class Finder:
 
     def _meanings(self, folder: str) -> _Meanings:
         prefix = self._as_stored(folder) + "/" if folder else ""
-        entries = sorted(e for e in self._tree.children(prefix[:-1]) if e.kind == "file")
+        entries = sorted(e for e in self.tree.children(prefix[:-1]) if e.kind == "file")
         files = {entry.name: entry._replace(name=prefix + entry.name) for entry in entries}
         pictures = [f for n, f in files.items() if has_picture_extension(n) and not is_clutter(n)]
         self._pictures[prefix] = len(pictures)
@@ -119,7 +133,7 @@ class Finder:
 
     def _folders(self, parent: str) -> dict[str, str]:
         """Their names, by the composed form and by their own."""
-        names = [entry.name for entry in self._tree.children(parent) if entry.kind == "folder"]
+        names = [entry.name for entry in self.tree.children(parent) if entry.kind == "folder"]
         return {nfc(name): name for name in names} | {name: name for name in names}
 
 

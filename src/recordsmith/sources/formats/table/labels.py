@@ -9,7 +9,7 @@ import numpy as np
 
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
-from recordsmith.sources.formats.table.text import BadRow, Row
+from recordsmith.sources.formats.table.rows import BadRow, Row
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets import Origin, Targets, from_cells, unusable_rows
 from recordsmith.sources.targets.class_names import several_labels
@@ -27,12 +27,17 @@ class RowTargets(NamedTuple):
         if number in self.reasons:
             raise BadRow(self.reasons[number])
 
+    def earlier(self, first: int, number: int) -> str:
+        """Where the first of two rows is, as seen from the other."""
+        is_near = self.rows[first].table == self.rows[number].table
+        return self.origin.place(first) if is_near else self.origin.at(first)
+
     def check_same(self, first: int, number: int) -> None:
         """Of two rows for one image."""
         if self.targets.value(first) == self.targets.value(number):
             return
         earlier, later = (", ".join(self.rows[n].labels) for n in (first, number))
-        why = f"{self.origin.place(first)} gives it '{earlier}' too"
+        why = f"{self.earlier(first, number)} gives it '{earlier}' too"
         if self.targets.task == CLASSIFICATION:
             raise several_labels(self.origin, number, later, why)
         raise DataError(
@@ -52,7 +57,8 @@ def read_targets(
         raise DataError(f"{where} has two columns called {listed(twice)}", advice="Rename one.")
     if options.task == MULTI_LABEL and len(names) == 1:
         rows = _one_for_each_image(rows)
-    origin = Origin(where, [row.line for row in rows], [row.path for row in rows])
+    lines, paths = [row.line for row in rows], [row.path for row in rows]
+    origin = Origin(where, lines, paths, [row.table for row in rows])
     columns = {
         name: ["" if row.complaint else row.labels[place] for row in rows]
         for place, name in enumerate(names)

@@ -1,71 +1,97 @@
-"""Tells a label table from other files, and finds the tree of its images."""
+"""Tells a label table from other files, and chooses among those of a tree."""
 
-import posixpath
+from collections.abc import Sequence
 from dataclasses import replace
 
-from recordsmith.errors import DataError, UsageError
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources.formats.cifar import is_binary_batch
-from recordsmith.sources.formats.table import UNLISTED, read_table
+from recordsmith.sources.formats.table import UNLISTED, listings, read_tables
+from recordsmith.sources.formats.table.hints import hints
+from recordsmith.sources.formats.table.listings import Listing
+from recordsmith.sources.formats.table.loading import Table, load_table
+from recordsmith.sources.formats.table.rows import TableColumns
 from recordsmith.sources.formats.table.text import find_columns
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
-from recordsmith.sources.tree.opening import open_tree
-from recordsmith.sources.walk import TABLE_EXTENSIONS, Walk
+from recordsmith.sources.walk import LIST_EXTENSIONS, Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 from recordsmith.textfile import decode_text
 
-_FINDINGS = {"rule", "source", "twin"}
-"""A findings file has the columns 'file' and 'label' too, and may be saved beside the images."""
-
 
 def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
-    return _read(tree, file, options) if options.format == "csv" or _is_table(tree, file) else None
+    if options.format != "csv" and not _is_table(tree, file):
+        return None
+    return read_tables([load_table(tree, file, options, options.split, is_alone=True)], options)
 
 
 def from_tree(walk: Walk) -> Source | None:
     files, options = walk.tables(), walk.options
     if options.format == "auto":
         files = label_tables(walk, files) if walk.root.has_pictures or options.images else []
-    if len(files) > 1:
+    found = listings.find_listings(walk) if walk.root.has_pictures and not options.images else []
+    if len(files) == 1:
+        return _read(walk, [load_table(walk.tree, files[0], options, options.split)], files, found)
+    if plain := _plain_ones(found, options):
+        return from_listings(walk, plain, found)
+    if set(files) - {one.file for one in found if one.has_boxes}:
         raise DataError(
             f"{walk.tree.location} holds several label tables: {listed(f.name for f in files)}",
-            advice="Give one as SOURCE, with --images for the folder or archive of its images.",
+            list(hints(walk, found)),
+            advice="Give one as SOURCE, or one for each split as SPLIT=SOURCE.",
         )
-    if not files:
-        return None
-    source = _read(walk.tree, files[0], options)
+    return None
+
+
+def from_listings(walk: Walk, chosen: Sequence[Listing], found: Sequence[Listing]) -> Source:
+    options, files = walk.options, [one.file for one in chosen]
+    tables = [load_table(walk.tree, o.file, options, options.split or o.split) for o in chosen]
+    source = _read(walk, tables, files, found)
+    return replace(source, detail=f"{source.detail} in {listed(file.name for file in files)}")
+
+
+def label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
+    """Those of the files that have a path and a label column."""
+    heads = walk.tree.reader.read(files, listings.HEAD_BYTES)
+    texts = (decode_text(head, walk.options.text_encoding) for head in heads)
+    found = zip(files, (find_columns(text, walk.options) for text in texts), strict=True)
+    tables = [(file, c.is_guessed) for file, c in found if c and _is_label_table(c)]
+    # Beside a table that names its labels, columns of 0 and 1 are further facts.
+    return [file for file, is_guessed in tables if not is_guessed] or [file for file, _ in tables]
+
+
+def _is_label_table(columns: TableColumns) -> bool:
+    """Without a header, any table of numbers could be one. Only its images can tell."""
+    is_sure = columns.line > 0 or not columns.is_guessed
+    return bool(columns.labels) and is_sure and not listings.is_findings(columns)
+
+
+def _plain_ones(found: Sequence[Listing], options: SourceOptions) -> list[Listing]:
+    """A list for each split, or else the only list; and that of train must have labels."""
+    usable = [one for one in found if one.is_usable]
+    chosen = listings.one_for_each_split(usable) if len(usable) > 1 else usable
+    labelled = [one.split for one in chosen if one.columns.labels]
+    is_enough = TRAIN in labelled or labelled == [None] or (options.split and len(chosen) == 1)
+    return chosen if is_enough and all(one.is_plain for one in chosen) else []
+
+
+def _read(
+    walk: Walk, tables: Sequence[Table], files: Sequence[Entry], found: Sequence[Listing]
+) -> Source:
+    options = walk.options
+    source = read_tables(tables, options)
+    source = replace(source, warnings=(*hints(walk, found, files), *source.warnings))
     pictures = sum(len(node.pictures) for node in walk.root.all())
     unlisted = pictures - len(source.items) * (len(options.stack_channels) or 1)
     is_elsewhere = options.images or unlisted <= 0
     return source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
 
 
-def label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
-    """Those of the files that have a path and a label column."""
-    encoding = walk.options.text_encoding
-    heads = [decode_text(head, encoding) for head in walk.tree.reader.read(files, 1 << 16)]
-    found = zip(files, (find_columns(head, walk.options) for head in heads), strict=True)
-    tables = [(file, c.is_guessed) for file, c in found if c and not {*c.names} >= _FINDINGS]
-    # Beside a table that names its labels, columns of 0 and 1 are further facts.
-    return [file for file, is_guessed in tables if not is_guessed] or [file for file, _ in tables]
-
-
 def _is_table(tree: Tree, file: Entry) -> bool:
-    if file.name.lower().endswith((*TABLE_EXTENSIONS, ".txt")):
+    if file.name.lower().endswith(LIST_EXTENSIONS):
         return True
     head = tree.reader.read([file], HEAD_BYTES)[0]
     is_text = describe(head) == "text" or head[:2] in (b"\xff\xfe", b"\xfe\xff")
     return is_text and not is_binary_batch(file)
-
-
-def _read(tree: Tree, file: Entry, options: SourceOptions) -> Source:
-    where, content = tree.shown(file.name), tree.reader.read([file])[0]
-    base = posixpath.join(posixpath.dirname(file.name), "")
-    if options.images:
-        tree, lone_file = open_tree(options.images, options.scratch, options.max_bytes, "--images")
-        if lone_file:
-            raise UsageError(f"--images {options.images} is neither a folder nor an archive")
-        base = ""
-    return read_table(content, where, tree, base, options)

@@ -1,17 +1,26 @@
-"""A label table's text to rows: finding the separator, the header and the columns."""
+"""Finds a table's separator, its header and its columns."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import NamedTuple
+from itertools import pairwise
 
 from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import MULTI_LABEL
-from recordsmith.sources.csv_rows import SEPARATORS, csv_rows
+from recordsmith.sources.csv_rows import SEPARATORS
+from recordsmith.sources.formats.table.headerless import given_columns, no_header, without_header
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
+from recordsmith.sources.formats.table.rows import (
+    COMMENT,
+    JSON_LINES,
+    SPACES,
+    TableColumns,
+    first_lines,
+    is_json_lines,
+    split_lines,
+)
 from recordsmith.sources.source import SourceOptions
 from recordsmith.text import listed
 
@@ -30,59 +39,34 @@ _GROUP_NAME = (
     r"|lesion|slide|video|clip|scene|sequence|session|group)(id|uid|instanceuid|no|number|name)?|pid"
 )
 """Of a column whose equal values likely mean images that belong in one split."""
-_HEADER_WITHIN = 50
-_TOO_MANY = "has {} cells, not {}; put quotes around a cell that holds the separator"
-
-
-class Row(NamedTuple):
-    line: int
-    path: str
-    labels: tuple[str, ...]
-    """A cell for each label column."""
-    split: str | None
-    complaint: str | None = None
-    others: tuple[str, ...] = ()
-    """The cells of the further columns that were asked for."""
-
-
-class BadRow(Exception):
-    """The message is the reason, without the line."""
-
-
-class TableColumns(NamedTuple):
-    separator: str
-    line: int
-    """Of the header; 0 if there is none."""
-    names: list[str]
-    path: int
-    labels: tuple[int, ...]
-    split: int | None
-    is_guessed: bool = False
-    """The label columns were told by their cells, or there are none."""
 
 
 def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
+    given = given_columns(options)
+    is_list = not is_json_lines(text)
+    if is_list and given and (columns := without_header(text, options, by_id=True)):
+        return columns
     headers = []
     for header in _headers(text, options):
         if header.labels:
             return _with_all_flags(text, header, options)
         headers.append(header)
-    is_any_named = options.path_column or options.label_column or options.split_column
-    if not is_any_named and (columns := _without_header(text)):
+    if is_list and (columns := without_header(text, options, by_id=not headers)):
         return columns
     if not headers:
         return None
     widest = max(headers, key=lambda header: len(header.names))
-    labels = () if options.label_column else _guessed(text, widest, options)
-    is_bare = len(widest.names) == 1 and not options.label_column
-    may_lack_labels = options.split and (options.split != TRAIN or is_bare)
+    is_named = options.label_column or options.label_pattern
+    labels = () if is_named else _guessed(text, widest, options)
+    is_bare = widest.is_bare and not options.label_column
+    may_lack_labels = is_bare or options.label_pattern or options.split not in (None, TRAIN)
     return widest._replace(labels=labels, is_guessed=True) if labels or may_lack_labels else None
 
 
 def _headers(text: str, options: SourceOptions) -> Iterator[TableColumns]:
     """Each of the first rows that names a path column, with the label columns that it names."""
-    for separator in SEPARATORS:
-        for line, cells in _first_rows(text, separator):
+    for separator in separators(text):
+        for line, cells in _possible_headers(text, separator):
             path = column_place(cells, "path", options.path_column)
             split = column_place(cells, "split", options.split_column)
             if path is None or (options.split_column and split is None):
@@ -92,6 +76,20 @@ def _headers(text: str, options: SourceOptions) -> Iterator[TableColumns]:
             yield TableColumns(
                 separator, line, cells, path, label_places(cells, options, path), split
             )
+
+
+def separators(text: str) -> str:
+    return JSON_LINES if is_json_lines(text) else SEPARATORS + SPACES
+
+
+def _possible_headers(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Between spaces, a title has words enough to pass for a header; so it must fit its rows."""
+    rows = first_lines(text, separator)
+    if separator == SPACES:
+        pairs = pairwise(row for row in rows if not row[1][0].startswith(COMMENT))
+        rows = [row for row, (_, below) in pairs if 1 < len(row[1]) <= len(below)]
+    rows = rows[:1] if separator == JSON_LINES else rows
+    return [row for row in rows if not any(map(has_picture_extension, row[1]))]
 
 
 def label_places(
@@ -128,7 +126,7 @@ def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[
     taken = {place for place in (columns.path, columns.split, *asked, *groups) if place is not None}
     rows = []
     with suppress(DataError):  # It is raised again when the rows are read.
-        for line, cells in _rows(text, columns.separator, ""):
+        for line, cells in split_lines(text, columns.separator, ""):
             rows += [cells] if line > columns.line and cells != names else []
     return guess_label_columns(names, rows, taken, options.task)
 
@@ -136,21 +134,19 @@ def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[
 def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
     if _plain(name) not in _VAGUE_SPLIT_NAMES:
         return True
-    rows = (cells for _, cells in _rows(text, separator, "the table") if len(cells) > column)
+    rows = (cells for _, cells in split_lines(text, separator, "the table") if len(cells) > column)
     return any(usual_split(cells[column]) for cells in rows)
 
 
-def _without_header(text: str) -> TableColumns | None:
-    """Lines such as 'cat/1.jpg 0', as in Caffe's lists."""
-    for separator in SEPARATORS + " ":
-        rows = [cells for _, cells in _first_rows(text, separator)]
-        if rows and all(len(cells) == 2 and has_picture_extension(cells[0]) for cells in rows):
-            return TableColumns(separator, 0, ["path", "label"], 0, (1,), None)
-    return None
-
-
 def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
-    rows = [cells for separator in SEPARATORS for _, cells in _first_rows(text, separator)]
+    if error := no_header(text, where):
+        return error
+    if text.lstrip().startswith(("{", "[")) and not is_json_lines(text):
+        return DataError(
+            f"{where} is JSON, and not JSON Lines", advice="Write one object on each line."
+        )
+    usual = separators(text).rstrip(SPACES)
+    rows = [cells for separator in usual for _, cells in first_lines(text, separator)]
     header = max(rows, key=len, default=[])
     labels = "" if any(label_places(row, options) for row in rows) else options.label_column or ""
     for given in (options.path_column, *labels.split(","), options.split_column):
@@ -185,40 +181,6 @@ def kept_columns(columns: TableColumns, options: SourceOptions) -> list[str]:
 
 def _no_column(where: str, name: str, header: list[str]) -> DataError:
     return DataError(f"{where} has no column '{name}', only: {listed(header, 12)}")
-
-
-def read_rows(
-    text: str, columns: TableColumns, others: Collection[int], where: str
-) -> Iterator[Row]:
-    width = len(columns.names)
-    for line, cells in _rows(text, columns.separator, where):
-        if line > columns.line and cells != columns.names:
-            complaint = _TOO_MANY.format(len(cells), width) if len(cells) > width else None
-            cells += [""] * (width - len(cells))
-            labels = tuple(cells[place] for place in columns.labels)
-            if any("\n" in cell for cell in (cells[columns.path], *labels)):
-                raise DataError(f"{where}, line {line}: its path or label holds a line break")
-            split = None if columns.split is None else cells[columns.split]
-            more = tuple(cells[place] for place in others)
-            yield Row(line, cells[columns.path], labels, split, complaint, more)
-
-
-def _rows(text: str, separator: str, where: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not blank, without padding or trailing empty cells."""
-    for line, row in csv_rows(text, separator, where):
-        cells = [cell.strip().strip("\u200b") for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield line, cells
-
-
-def _first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    rows = []
-    with suppress(DataError):  # It is raised again when the rows are read.
-        for row in islice(_rows(text[: 1 << 17], separator, ""), _HEADER_WITHIN):
-            rows.append(row)
-    return rows
 
 
 def column_place(

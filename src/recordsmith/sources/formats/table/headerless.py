@@ -1,0 +1,141 @@
+"""Lists without a header, such as 'cat/1.jpg 0'. Their columns go by number, from 1."""
+
+import re
+from collections import Counter
+
+from recordsmith.dataset.naming import usual_split
+from recordsmith.errors import DataError
+from recordsmith.images.identify import has_picture_extension
+from recordsmith.options import REGRESSION
+from recordsmith.sources.csv_rows import SEPARATORS
+from recordsmith.sources.formats.table.rows import (
+    COMMENT,
+    SPACES,
+    TableColumns,
+    first_lines,
+)
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.targets.numbers import is_number
+from recordsmith.text import listed
+
+_JUDGED_BY = 50_000
+_Rows = list[list[str]]
+
+
+def given_columns(options: SourceOptions) -> list[str]:
+    given = (options.path_column, options.label_column, options.split_column)
+    return [name for names in given if names for name in names.split(",")]
+
+
+def without_header(text: str, options: SourceOptions, *, by_id: bool) -> TableColumns | None:
+    """`by_id`: the first column may hold ids, which lack the extension that marks a path."""
+    for separator in SEPARATORS + SPACES:
+        head = _without_comments([cells for _, cells in first_lines(text, separator)])
+        if not head or (separator != SPACES and _usual_width(head) < 2):
+            continue
+        path = _path_place(head, by_id)
+        if path is not None:
+            return _columns(_many_rows(text, separator), separator, path, options)
+    return None
+
+
+def no_header(text: str, where: str) -> DataError | None:
+    """For a list whose columns were asked for by name, or by a number that it lacks."""
+    columns = without_header(text, SourceOptions(scratch=""), by_id=False)
+    if columns is None:
+        return None
+    first = _without_comments([cells for _, cells in first_lines(text, columns.separator)])[0]
+    return DataError(
+        f"{where} has no header, so its columns go by number: "
+        f"{listed((f'{n} ({cell})' for n, cell in enumerate(first, 1)), 12)}",
+        advice="Give such a number to --path-column, --label-column or --split-column.",
+    )
+
+
+def _without_comments(rows: _Rows) -> _Rows:
+    return [cells for cells in rows if not cells[0].startswith(COMMENT)] or [
+        cells for cells in rows if has_picture_extension(cells[0])
+    ]
+
+
+def _many_rows(text: str, separator: str) -> _Rows:
+    return _without_comments([cells for _, cells in first_lines(text, separator, _JUDGED_BY)])
+
+
+def _usual_width(rows: _Rows) -> int:
+    """Of two that are as common, the greater: the others lack a cell."""
+    return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1])[0]
+
+
+def _path_place(head: _Rows, by_id: bool) -> int | None:
+    """None if the first row differs from the others as a header would."""
+    places = [[n for n, cell in enumerate(row) if has_picture_extension(cell)] for row in head]
+    if any(places):
+        is_usual = places[0] and sum(places[0][0] in row for row in places) * 2 > len(head)
+        return places[0][0] if is_usual else None
+    first, *others = (any(map(is_number, row[1:2])) for row in head)
+    is_like_others = first or not others or not all(others)
+    return 0 if by_id and is_like_others and re.search("[0-9/]", head[0][0]) else None
+
+
+def _columns(rows: _Rows, separator: str, path: int, options: SourceOptions) -> TableColumns | None:
+    width = _usual_width(rows)
+    if separator == SPACES and _ends_in_words([row[path + 1 :] for row in rows]):
+        width = path + 2
+    names = [str(number) for number in range(1, width + 1)]
+    if not set(given_columns(options)) <= set(names):
+        return None
+    cells = [{row[place] for row in rows if len(row) > place} for place in range(width)]
+    path = names.index(options.path_column) if options.path_column else path
+    split = names.index(options.split_column) if options.split_column else _split_place(cells)
+    columns = TableColumns(separator, 0, names, path, (), split, is_guessed=True)
+    if options.label_column:
+        return columns._replace(labels=tuple(map(names.index, options.label_column.split(","))))
+    return _with_labels(columns, cells, len(rows), options)
+
+
+def _ends_in_words(ends: _Rows) -> bool:
+    """Whether what follows the path is one label with spaces in it."""
+    lengths = {len(words) for words in ends if words}
+    are_text = not any(is_number(w) or usual_split(w) for words in ends for w in words)
+    are_numbers = all(is_number(word) for words in ends for word in words[1:])
+    return bool(lengths) and (are_text or (len(lengths) > 1 and (1 in lengths or not are_numbers)))
+
+
+def _split_place(cells: list[set[str]]) -> int | None:
+    """A lone column that only says 'train' is a class of vehicles."""
+    places = (n for n, values in enumerate(cells) if all(map(usual_split, values)))
+    return next((n for n in places if len(cells) > 2 or len(cells[n]) > 1), None)
+
+
+def _with_labels(
+    columns: TableColumns, cells: list[set[str]], count: int, options: SourceOptions
+) -> TableColumns:
+    """The label follows the path; or else stands before it, where it is no running number."""
+    rest = [place for place in range(len(cells)) if place not in columns.used]
+    after = [place for place in rest if place > columns.path]
+    before = [n for n in reversed(rest) if len(cells[n]) < count or not "".join(cells[n]).isdigit()]
+    choices = after or before
+    if not choices:
+        names = ["" if place in rest else name for place, name in enumerate(columns.names)]
+        return columns._replace(names=names)
+    if options.task == REGRESSION:
+        return columns._replace(labels=tuple(choices))
+    if len(after) > 1 and set().union(*(cells[place] for place in after)) == {"0", "1"}:
+        names = [str(after.index(n)) if n in after else "" for n in range(len(cells))]
+        names[columns.path] = "path"
+        return columns._replace(names=names, labels=tuple(after))
+    if choices == [1] and len(cells) == 2:
+        are_ids = not any(map(has_picture_extension, cells[0]))
+        return columns._replace(names=["path", "label"], labels=(1,), is_guessed=are_ids)
+    are_numbers = [all(map(is_number, cells[place])) for place in choices]
+    is_plain = len(choices) < 2 or are_numbers == [False, *[True] * (len(choices) - 1)]
+    doubt = (
+        ""
+        if is_plain
+        else (
+            f"has no header, so the labels are taken from column {choices[0] + 1} of {len(cells)}. "
+            f"--label-column {choices[1] + 1} takes another"
+        )
+    )
+    return columns._replace(labels=tuple(choices[:1]), doubt=doubt)

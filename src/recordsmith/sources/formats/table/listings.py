@@ -1,0 +1,182 @@
+"""The text files in a tree that name its images, judged by their first lines."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, usual_split
+from recordsmith.sources.classes import nfc
+from recordsmith.sources.formats.folder_names import words_of
+from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.formats.table.places import locate
+from recordsmith.sources.formats.table.rows import COMMENT, TableColumns, first_lines
+from recordsmith.sources.formats.table.text import find_columns, is_group_name, separators
+from recordsmith.sources.stacks import without_extension
+from recordsmith.sources.targets.numbers import is_number
+from recordsmith.sources.walk import Node, Walk
+from recordsmith.storage import Entry
+from recordsmith.textfile import decode_text
+
+HEAD_BYTES = 1 << 16
+_FINDINGS = {"rule", "source", "twin"}
+"""A findings file has the columns 'file' and 'label' too, and may be saved beside the images."""
+_BOX_COLUMN = r"(.*\W)?(x_?min|bbox.*|boxes|objects)"
+
+_Rows = list[list[str]]
+
+
+class Listing(NamedTuple):
+    file: Entry
+    split: str | None
+    """By its own name, or by that of its folder."""
+    columns: TableColumns
+    images: str | None
+    """The folder that its paths start from; None if they lead nowhere."""
+    options: tuple[str, ...]
+    """Those that it needs, since its columns have no usual names."""
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(re.fullmatch(_BOX_COLUMN, name.lower()) for name in self.columns.names)
+
+    @property
+    def is_usable(self) -> bool:
+        return self.images is not None and not self.has_boxes
+
+    @property
+    def is_plain(self) -> bool:
+        return self.is_usable and not (self.options or self.columns.doubt)
+
+
+def find_listings(walk: Walk) -> list[Listing]:
+    """Those that are named for a split, or name most of the images of the tree or their split."""
+    files = walk.texts()
+    heads = walk.tree.reader.read(files, HEAD_BYTES)
+    texts = [decode_text(head, walk.options.text_encoding) for head in heads]
+    rows = (row for text in texts for one in separators(text) for row in _data(text, one))
+    stems = [posixpath.splitext(posixpath.basename(file.name))[0] for file in files]
+    wanted = {*stems, *(_id(cell) for row in rows for cell in row)}
+    present = wanted.intersection(map(_id, _pictures(walk.root)))
+    found = (
+        _listing(walk, file, text, present)
+        for file, stem, text in zip(files, stems, texts, strict=True)
+        if stem not in present  # Or else it describes one image.
+        and (split_named(file.name) or _is_long(walk, file, text))
+    )
+    return list(filter(None, found)) if present else []
+
+
+def is_findings(columns: TableColumns) -> bool:
+    return {*columns.names} >= _FINDINGS
+
+
+def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
+    """'trainval' stands for train unless there is a list for each of the two."""
+    found = defaultdict(list)
+    for listing in listings:
+        if listing.split and listing.is_usable:
+            found[listing.split].append(listing)
+    if len(found.get(TRAIN, ())) > 1:
+        is_for_two = [_is_for_two(listing.file.name) for listing in found[TRAIN]]
+        pairs = zip(found[TRAIN], is_for_two, strict=True)
+        found[TRAIN] = [one for one, both in pairs if both != ("val" in found)] or found[TRAIN]
+    return {split: found[split] for split in in_split_order(found)}
+
+
+def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
+    """None where a split has several, as the folds train1.txt to train10.txt are."""
+    groups = by_split(listings).values()
+    return [group[0] for group in groups] if all(len(group) == 1 for group in groups) else []
+
+
+def split_named(path: str) -> str | None:
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    if _is_for_two(path):
+        return TRAIN
+    return split_within(stem) if len({*map(usual_split, words_of(stem))} - {None}) < 2 else None
+
+
+def _is_for_two(path: str) -> bool:
+    return re.search(r"train[\W_]?val", posixpath.basename(path).lower()) is not None
+
+
+def _listing(walk: Walk, file: Entry, text: str, present: Collection[str]) -> Listing | None:
+    options = replace(walk.options, split="test")  # So that it may lack labels.
+    columns, needed = find_columns(text, options), []
+    if not (columns and _paths(text, columns, present)) and (name := _path_name(text, present)):
+        columns = find_columns(text, replace(options, path_column=name))
+        needed += ["--path-column", name]
+    if columns is None or is_findings(columns) or not (paths := _paths(text, columns, present)):
+        return None
+    split = split_named(file.name) or split_within(_split_folder(walk, file).name)
+    rows = _data(text, columns.separator)
+    if not columns.labels and split != "test" and (label := _likely_label(columns, rows)):
+        needed += ["--label-column", label]
+    finder = locate(Finder(walk.tree, options), paths, file.name, walk.options.split or split)
+    if finder is None and all(map(str.isdigit, paths)):
+        return None  # Any table has small numbers.
+    return Listing(file, split, columns, finder.folder if finder else None, tuple(needed))
+
+
+def _paths(text: str, columns: TableColumns, present: Collection[str]) -> list[str]:
+    return _naming(_data(text, columns.separator), columns.path, present)
+
+
+def _path_name(text: str, present: Collection[str]) -> str | None:
+    """Of a column that names images under a header that is not usual."""
+    for rows in (_data(text, separator) for separator in separators(text)):
+        for place, name in enumerate(rows[0] if rows else ()):
+            paths = _naming(rows, place, present)
+            if paths and name and name not in paths and len(rows[0]) > 1:
+                return name
+    return None
+
+
+def _naming(rows: _Rows, place: int, present: Collection[str]) -> list[str]:
+    """The column's cells that name images, if most do."""
+    hits = [row[place] for row in rows if len(row) > place and _id(row[place]) in present]
+    return [hit.replace("\\", "/") for hit in hits] if len(set(hits)) * 2 >= len(rows) else []
+
+
+def _likely_label(columns: TableColumns, rows: _Rows) -> str | None:
+    """The first column of a few words; or else of a few whole numbers."""
+    fitting = []
+    for place, name in enumerate(columns.names):
+        values = {row[place] for row in rows if len(row) > place} - {name}
+        is_id = is_group_name(name) or "id" in words_of(name)
+        is_free = name and place not in columns.used and not is_id
+        numbers = [value for value in values if is_number(value)]
+        if is_free and len(values) <= max(3, len(rows) // 2) and all(map(str.isdigit, numbers)):
+            fitting.append((len(values) < 2, bool(numbers), place))
+    return columns.names[min(fitting)[2]] if fitting else None
+
+
+def _is_long(walk: Walk, file: Entry, head: str) -> bool:
+    lines = len(head.splitlines()) * max(1, file.size / HEAD_BYTES)
+    return lines * 2 > _count(_split_folder(walk, file))
+
+
+def _split_folder(walk: Walk, file: Entry) -> Node:
+    """The innermost above the file; or the root. 'my_test' around all the images is none."""
+    above = [node for node in walk.root.all() if file.name.startswith(node.path)]
+    parts = [node for node in above if usual_split(node.name) or _count(node) < _count(walk.root)]
+    return [walk.root, *(node for node in parts if split_within(node.name))][-1]
+
+
+def _count(node: Node) -> int:
+    return sum(len(inner.pictures) for inner in node.all())
+
+
+def _data(text: str, separator: str) -> _Rows:
+    return [cells for _, cells in first_lines(text, separator) if not cells[0].startswith(COMMENT)]
+
+
+def _pictures(node: Node) -> Iterator[str]:
+    return (name for inner in node.all() for name in inner.pictures.names)
+
+
+def _id(path: str) -> str:
+    return nfc(without_extension(path[max(path.rfind("/"), path.rfind("\\")) + 1 :]))

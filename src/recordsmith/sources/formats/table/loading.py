@@ -1,0 +1,185 @@
+"""One table's file to its rows, and to the place of their images."""
+
+import posixpath
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from recordsmith import storage
+from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
+from recordsmith.errors import DataError, UsageError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.sources.formats.file_names import class_in_name
+from recordsmith.sources.formats.folder_names import is_no_class
+from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.formats.table.places import locate
+from recordsmith.sources.formats.table.rows import BadRow, Row, TableColumns, read_rows
+from recordsmith.sources.formats.table.text import (
+    find_columns,
+    kept_columns,
+    no_columns,
+    other_columns,
+)
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree.files import Tree, folder_tree
+from recordsmith.sources.tree.opening import open_tree
+from recordsmith.sources.walk import is_submission
+from recordsmith.storage import Entry
+from recordsmith.text import from_os_name, listed
+
+
+class Table(NamedTuple):
+    where: str
+    rows: list[Row]
+    label_names: list[str]
+    other_names: list[str]
+    """Of each row's `others`."""
+    dropped: list[str]
+    finder: Finder
+    root: str
+    """The folder in the finder's tree that holds both the table and its images."""
+    detail: str
+    warnings: list[str]
+
+
+def load_table(
+    tree: Tree, file: Entry, options: SourceOptions, split: str | None, *, is_alone: bool = False
+) -> Table:
+    """`is_alone`: the file is the SOURCE, and `tree` is merely its folder."""
+    where, content = tree.shown(file.name), tree.reader.read([file])[0]
+    text = options.texts.decode(content, where)
+    own = replace(options, split=split)
+    if (columns := find_columns(text, own)) is None:
+        if (what := describe(content[:HEAD_BYTES])) not in (None, "text"):
+            options.texts.doubts.clear()  # No encoding would help.
+            raise DataError(f"{where} is {what}, not a label table")
+        raise no_columns(text, where, options)
+    is_bare = columns.is_bare
+    pattern = None if options.label_column else options.label_pattern
+    warnings = [f"{file.name} {columns.doubt}"] if columns.doubt and not pattern else []
+    if columns.labels and is_submission(file.name) and split not in (None, TRAIN):
+        warnings = [f"the labels in {file.name} are taken as placeholders, and not stored"]
+        columns = columns._replace(labels=())
+    columns = columns._replace(labels=()) if pattern else columns
+
+    kept = kept_columns(columns, own)
+    others = other_columns(columns, (*options.columns, *kept), where)
+    written = list(read_rows(text, columns, others.values(), where))
+    rows = [tidied(row, split) for row in written]
+    finder, base = _find_images(_places(tree, file, options, is_alone), rows, where, own)
+    root = posixpath.join(posixpath.commonpath([base, finder.folder]), "")
+    table = Table(
+        where,
+        [row for row in rows if not row.may_be_comment or finder.has(row.path)],
+        [columns.names[place] for place in columns.labels],
+        list(others),
+        dropped_columns(columns, [others[name] for name in kept]),
+        finder,
+        root,
+        f"column{'s' * (len(columns.used) > 1)} {listed(columns.names[n] for n in columns.used)}",
+        [*warnings, *merged_splits(written)],
+    )
+    if root != base or finder.is_spread:
+        folder = posixpath.relpath(finder.folder or ".", base or ".")
+        table = table._replace(detail=f"{table.detail}, images in {folder}/")
+    if pattern:
+        names = [class_in_name(path, pattern) for path in _paths(table)]
+        return _labelled(table, names, "the files' names")
+    if is_bare and any(names := _folder_classes(_paths(table), finder.folder, base)):
+        return _labelled(table, names, "the folders' names")
+    if not (columns.labels or split):
+        raise DataError(
+            f"{where} names images, but no labels",
+            advice="Give --label-pattern if their names hold the class. To pack them without "
+            f"labels, name their split: test={where}",
+        )
+    return table
+
+
+def tidied(row: Row, given_split: str | None) -> Row:
+    split = TRAIN if row.split is None else unicodedata.normalize("NFKC", row.split).lower()
+    split = given_split or usual_split(split.rstrip(".")) or split
+    return row._replace(path=row.path.replace("\\", "/"), split=split)
+
+
+def merged_splits(rows: Sequence[Row]) -> Iterator[str]:
+    """'dev' beside 'eval' may well be meant as two splits."""
+    spellings = sorted({row.split.lower() for row in rows if row.split})
+    for split in in_split_order({usual_split(name) or name for name in spellings}):
+        if len(alike := [name for name in spellings if usual_split(name) == split]) > 1:
+            yield f"the table's {listed(alike)} are taken as one split, {split}"
+
+
+def dropped_columns(columns: TableColumns, kept: Sequence[int]) -> list[str]:
+    stored = {*columns.used, *kept}
+    return [name for place, name in enumerate(columns.names) if name and place not in stored]
+
+
+def _places(
+    tree: Tree, file: Entry, options: SourceOptions, is_alone: bool
+) -> Iterator[tuple[Tree, str]]:
+    """Each tree that may hold the images, and the table's path in it."""
+    if options.images:
+        images, lone = open_tree(options.images, options.scratch, options.max_bytes, "--images")
+        if lone:
+            raise UsageError(f"--images {options.images} is neither a folder nor an archive")
+        yield images, posixpath.basename(file.name)
+        return
+    yield tree, file.name
+    above, name = storage.split(storage.absolute(tree.location).rstrip("/"))
+    if is_alone and name and not above.endswith("://"):
+        yield folder_tree(above), f"{from_os_name(name)}/{file.name}"
+
+
+def _find_images(
+    places: Iterator[tuple[Tree, str]], rows: Sequence[Row], where: str, options: SourceOptions
+) -> tuple[Finder, str]:
+    """And the table's own folder, in the finder's tree."""
+    rows = [row for row in rows if not row.may_be_comment] or rows
+    paths = [row.path for row in rows]
+    tree, table = next(places)
+    base = posixpath.join(posixpath.dirname(table), "")
+    finder = Finder(tree, options).starting_at(base)
+    if found := locate(finder, paths, table, options.split):
+        return found, base
+    if not rows or any(map(finder.has, paths)):
+        return finder, base
+    with suppress(PermissionError):  # The folder above was not asked for.
+        for tree, table in places:
+            if found := locate(Finder(tree, options), paths, table, options.split):
+                return found, posixpath.join(posixpath.dirname(table), "")
+    raise DataError(
+        f"{where}: none of its images can be found. Line {rows[0].line}, {paths[0]}: "
+        f"{finder.complaint(paths[0])}",
+        advice="Give their folder with --images, or check --path-column.",
+    )
+
+
+def _paths(table: Table) -> Iterator[str]:
+    """Each row's file; a missing one still names a class, so that skipping it shifts no label."""
+    for row in table.rows:
+        try:
+            yield table.finder.find(row.path)[0]
+        except BadRow:
+            yield table.finder.folder + row.path
+
+
+def _folder_classes(paths: Iterator[str], start: str, base: str) -> list[str]:
+    """The innermost folders that mean something: 'cat' in 'train/cat/images/1.jpg'."""
+    folders = [path.removeprefix(start).split("/")[:-1] for path in paths]
+    for level in range(1, max(map(len, folders), default=0) + 1):
+        names = [parts[-level] if len(parts) >= level else "" for parts in folders]
+        distinct = set(names) - {""}
+        # A lone folder beside the list is only where the images are kept.
+        if not all(map(is_no_class, distinct)) and (len(distinct) > 1 or start != base):
+            return names
+    return []
+
+
+def _labelled(table: Table, names: Sequence[str], origin: str) -> Table:
+    rows = [row._replace(labels=(name,)) for row, name in zip(table.rows, names, strict=True)]
+    return table._replace(
+        rows=rows, label_names=["class"], detail=f"{table.detail}, classes from {origin}"
+    )

@@ -1,0 +1,90 @@
+"""Where a table's images lie: beside it, in a folder named for them, or spread over several."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from recordsmith.dataset.naming import TRAIN, split_within
+from recordsmith.sources.formats.folder_names import (
+    may_mean_images,
+    means_annotations,
+    words_of,
+)
+from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.walk import is_clutter
+
+_TRIED = 20
+_DEEPEST = 3
+_MOST_FOLDERS = 2000
+
+
+def locate(finder: Finder, paths: Sequence[str], table: str, split: str | None) -> Finder | None:
+    """A finder that starts where the paths do. `table` is its path within the finder's tree."""
+    sample = paths[:: max(1, len(paths) // _TRIED)]
+    stem = posixpath.splitext(posixpath.basename(table))[0]
+    split = split_within(stem) or split
+    # Ids often start anew in each split, but validation images are often drawn from train's.
+    for own in dict.fromkeys([split or TRAIN, "test" if split == "test" else TRAIN]):
+        for found in _finders(finder, _folder_of(table), stem, own, sample):
+            if any(map(found.has, sample)):
+                return found
+    return None
+
+
+def _finders(
+    finder: Finder, base: str, stem: str, split: str, sample: Sequence[str]
+) -> Iterator[Finder]:
+    tree, above = finder.tree, _folder_of(base[:-1])
+    yield from map(finder.starting_at, _usual_folders(tree, base, stem, split))
+    if base:
+        names = (stem, f"{stem}_images", split, f"{split}_images", "images")
+        yield from (finder.starting_at(f"{above}{name}/") for name in names)
+    tops = _folders_in(tree, base, split)
+    beside = [f for f in _folders_in(tree, above, split) if base and may_mean_images(_name(f))]
+    for roots in (tops, [folder for folder in beside if folder != base]):
+        below = (inner for root in roots for inner in _all_below(tree, root, split, _DEEPEST))
+        folders = list(islice(below, _MOST_FOLDERS))
+        if not any("/" in path for path in sample):
+            yield finder.spread_over(folders)
+            continue
+        near = (finder.starting_at(f) for f in folders if f.count("/") <= base.count("/") + 2)
+        if len(fitting := [found for found in near if any(map(found.has, sample))]) == 1:
+            yield fitting[0]
+    if base and all("/" in path for path in sample):
+        yield finder.starting_at(above)
+
+
+def _usual_folders(tree: Tree, base: str, stem: str, split: str) -> Iterator[str]:
+    yield base
+    inner = [e.name for e in tree.children(base[:-1]) if e.kind == "folder"]
+    inner = [name for name in inner if not is_clutter(name)]
+    lone = inner if len(inner) == 1 and _may_hold(inner[0], split) else []
+    for name in (stem, f"{stem}_images", split, f"{split}_images", "images", *lone):
+        yield f"{base}{name}/"
+        yield f"{base}{name}/{name}/"  # As unzipping often leaves it.
+
+
+def _all_below(tree: Tree, folder: str, split: str, depth: int) -> Iterator[str]:
+    yield folder
+    for inner in _folders_in(tree, folder, split) if depth > 1 else ():
+        yield from _all_below(tree, inner, split, depth - 1)
+
+
+def _folders_in(tree: Tree, folder: str, split: str) -> list[str]:
+    names = sorted(entry.name for entry in tree.children(folder[:-1]) if entry.kind == "folder")
+    return [f"{folder}{name}/" for name in names if not is_clutter(name) and _may_hold(name, split)]
+
+
+def _may_hold(name: str, split: str) -> bool:
+    """Masks are named like their images. 'mask' and 'no_mask' are classes."""
+    is_for_masks = means_annotations(name) and words_of(name)[-1] not in ("mask", "images")
+    return split_within(name) in (None, split) and not is_for_masks
+
+
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]
+
+
+def _name(folder: str) -> str:
+    return posixpath.basename(folder[:-1])

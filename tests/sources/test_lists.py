@@ -1,0 +1,225 @@
+"""Lists without a header, JSON Lines, and the lists that lie in a tree."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recordsmith.sources.detect import open_source
+from recordsmith.sources.source import SourceOptions
+from tests.sources.helpers import advised, forecast, meanings, pack, refusal
+from tests.support import make_tree, put
+
+
+def write(name, *lines):
+    return put(f"in/{name}", "".join(f"{line}\n" for line in lines).encode())
+
+
+def read(path, **options):
+    """Each item's class, by its source."""
+    source = open_source(str(path), SourceOptions(scratch="scratch", **options))
+    assert not source.rejected
+    return dict(zip(source.names(), map(source.classes.get, source.labels.tolist()), strict=True))
+
+
+def warnings(source="in"):
+    return "\n".join(forecast(source).warnings)
+
+
+FORMS = {
+    "spaces": "a b/0.png   {}\na b/1.png\t {}",
+    "comments": "# Each image has a label\n#a b/9.png x\na b/0.png {}\n# more\na b/1.png {}",
+    "boxes after the label": "a b/0.png\t{}\t0\t2\na b/1.png\t{}\t1\t2",
+    "label first": "{},a b/0.png\n{},a b/1.png",
+    "numbered": "1\t{}\ta b/0.png\n2\t{}\ta b/1.png",
+    "ids": "0 {}\n1 {}",
+    "leading slash": "/a b/0.png {}\n/a b/1.png {}",
+    "header between spaces": 'file  label\n"a b/0.png" {}\n"a b/1.png" {}',
+    "header and comments": "path,label\n# cats, then dogs\na b/0.png,{}\na b/1.png,{}",
+    "json lines": '{{"file": "a b/0.png", "label": "{}"}}\n\n{{"label": "{}", "file": "a b/1"}}',
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("labels", [("cat", "dog"), ("cat", "big dog 2")])
+def test_a_list_however_it_was_written(form, labels):
+    make_tree("in", {"a b": 2})
+    path = write("list.txt", FORMS[form].format(*labels))
+    assert read(path) == {"a b/0.png": labels[0], "a b/1.png": labels[1]}
+
+
+def test_a_file_whose_name_begins_like_a_comment():
+    make_tree("in", {"#1": 2})
+    assert len(read(write("list.csv", "path,label", "#1/0.png,a", "#1/1.png,b"))) == 2
+
+
+def test_columns_without_a_header_go_by_number():
+    make_tree("in", {"images": 2})
+    path = write("list.txt", "0.png 1 7 train", "1.png 0 5 test")
+    assert meanings(path) == {"images/0.png": ("train", "1"), "images/1.png": ("test", "0")}
+    assert "column 2 of 4. --label-column 3" in warnings(path)
+    assert read(path, label_column="3") == {"images/0.png": "7", "images/1.png": "5"}
+    assert "1 (0.png), 2 (1)" in refusal(path, "--path-column", "0.png", "--label-column", "1")
+
+
+def test_flags_without_a_header():
+    make_tree("in", {"images": 2})
+    assert [*read(write("list.txt", "0.png 0 0 1", "1.png 1 0 0")).values()] == ["2", "0"]
+
+
+def test_json_that_is_not_json_lines():
+    make_tree("in", {".": 1})
+    row = '{"file": "0.png", "label": 1}'
+    assert "line 2 is no JSON object" in refusal(write("a.jsonl", row, row[:-1]))
+    assert "not JSON Lines" in refusal(write("a.json", "[", row, "]"))
+
+
+@given(
+    st.lists(st.text('abé€"\\, #', min_size=1, max_size=4), min_size=2, max_size=2), st.booleans()
+)
+def test_any_json_lines_read_back(labels, is_ascii):
+    make_tree("in", {".": 2})
+    rows = [{"file": f"{n}.png", "label": f"x{label}x{n}"} for n, label in enumerate(labels)]
+    path = write("a.jsonl", *(json.dumps(row, ensure_ascii=is_ascii) for row in rows))
+    assert read(path) == {row["file"]: row["label"] for row in rows}
+
+
+@pytest.mark.parametrize("name", ["test.csv", "sample_submission.csv"])
+def test_a_named_split_may_lack_labels(name):
+    make_tree("in", {"train_images": 2, "test_images": 2})
+    path = write(name, "id,age" if name == "test.csv" else "id,label", "0,0.5", "1,0.5")
+    assert read(path, split="test") == {"test_images/0.png": None, "test_images/1.png": None}
+
+
+def test_a_bare_list_is_labelled_by_its_folders_or_not_at_all():
+    make_tree("in", {"images/cat": 1, "images/dog": 1, "more": 1})
+    path = write("meta/a.txt", "cat/0", "dog/0")
+    assert read(path) == {"images/cat/0.png": "cat", "images/dog/0.png": "dog"}
+    assert read(write("b.txt", "more/0.png"), split="test") == {"more/0.png": None}
+    assert "names images, but no labels" in refusal("in/b.txt")
+
+
+def test_images_beside_the_lists_folder_and_not_its_masks():
+    make_tree("in", {"images": 2, "annotations/trimaps": 2})
+    path = write("annotations/trainval.txt", "0 1 1", "1 2 1")
+    assert read(path) == {"images/0.png": "1", "images/1.png": "2"}
+    assert read(path, label_pattern=r"(\d)\.png") == {"images/0.png": "0", "images/1.png": "1"}
+
+
+def test_images_that_are_spread_over_folders():
+    make_tree("in", {"part_1": 1, "part_2": 3})
+    shutil.move("in/part_2/0.png", "in/part_2/3.png")
+    write("meta.csv", "photo,dx", "0,a", "1,b", "2,a", "3,b")
+    found = meanings(*advised(warnings()))
+    assert (found["part_1/0.png"], found["part_2/1.png"]) == (("train", "a"), ("train", "b"))
+    make_tree("in", {"part_3": 1})
+    assert "could be in part_1/ or in part_3/" in refusal(*advised(warnings()), "--overwrite")
+
+
+SHARED_OUT = {
+    "images/cat/0.png": ("train", "cat"),
+    "images/dog/0.png": ("train", "dog"),
+    "images/cat/1.png": ("test", "cat"),
+    "images/dog/1.png": ("test", "dog"),
+}
+
+
+@pytest.mark.parametrize("form", ["{}/{}", "images/{}/{}.png {}"])
+@pytest.mark.parametrize("train", ["meta/train.txt", "trainval.txt"])
+def test_lists_named_for_splits_share_out_class_folders(form, train):
+    make_tree("in", {"images/cat": 3, "images/dog": 2})
+    for n, name in enumerate([train, "meta/test.txt"]):
+        write(name, form.format("cat", n, 1), form.format("dog", n, 0))
+    assert meanings("in") == SHARED_OUT
+    assert (warnings(), forecast("in").passed_over["images that no list names"]) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {"train1.txt": 0, "test1.txt": 1, "train2.txt": 1, "test2.txt": 0},
+        {"train.txt": 0, "test.txt": 0},
+        {"test.txt": 1},
+    ],
+    ids=["folds", "overlapping", "without train"],
+)
+def test_lists_whose_meaning_is_not_plain_are_pointed_out(lists):
+    make_tree("in", {"images/cat": 2, "images/dog": 2})
+    for name, n in lists.items():
+        write(f"labels/{name}", f"cat/{n}.png", f"dog/{n}.png")
+    assert forecast("in").splits.keys() == {"train"}
+    assert all(name in warnings() for name in lists)
+    assert advised(warnings())[-1].startswith("test=in/labels/test")
+
+
+@pytest.mark.skipif(not shutil.which("awk"), reason="needs awk")
+def test_splits_that_go_by_the_numbers_of_an_index():
+    make_tree("in", {"images/cat": 2, "images/dog": 2})
+    write("images.txt", *(f"{n} {name[7:]}" for n, name in enumerate(SHARED_OUT, 1)))
+    write("train_test_split.txt", "1 1", "2 1", "3 0", "4 0")
+    join, command = re.search("If 1 means train: (.*) && (.*)", warnings()).groups()
+    subprocess.run(join, shell=True, check=True)
+    assert meanings(*advised(command)) == {name[7:]: row for name, row in SHARED_OUT.items()}
+
+
+def test_a_table_for_each_split():
+    make_tree("in", {"train": 2, "valid": 2})
+    write("train/_classes.csv", "filename, cat, dog", "0.png, 1, 0", "1.png, 0, 1")
+    write("valid/_classes.csv", "filename, fox, cat", "0.png, 1, 0", "1.png, 0, 1", "2.png, 0, 1")
+    assert "valid/2.png  line 4: no such file" in refusal("in")
+    found = meanings(shutil.make_archive("a", "tar", ".", "in"), "--on-error", "skip")
+    assert found == {
+        "train/0.png": ("train", "cat"),
+        "train/1.png": ("train", "dog"),
+        "valid/0.png": ("val", "fox"),
+        "valid/1.png": ("val", "cat"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "classes"),
+    [
+        ("label", "xyxy", "xy"),
+        ("label", "xxyy", "ab"),
+        ("label", "wxyz", "ab"),
+        ("tags", "xyxy", "ab"),
+    ],
+)
+def test_metadata_wins_where_it_cuts_across_the_folders(column, labels, classes):
+    names = [name[6:] for name in make_tree("in", {"train/a": 2, "train/b": 2})]
+    write(
+        "train/metadata.csv", f"file_name,{column}", *map(",".join, zip(names, labels, strict=True))
+    )
+    assert "".join(sorted(set(read("in").values()))) == classes
+    assert ("train/metadata.csv" in warnings()) == (classes == "ab")
+
+
+@pytest.mark.parametrize(("labels", "expected"), [(("dog", "cat"), "dog"), (("1", "0"), None)])
+def test_a_list_labels_a_split_without_class_folders(labels, expected):
+    make_tree("in", {"train/cat": 1, "train/dog": 1, "val/images": 2})
+    write("val/notes.txt", *(f"{n}.png\t{label}" for n, label in enumerate(labels)))
+    assert meanings("in")["val/images/0.png"] == ("val", expected)
+    assert ("val/notes.txt" in warnings()) == (expected is None)
+
+
+def test_a_list_of_test_ids_is_pointed_out():
+    make_tree("in", {"train": 2, "test": 2})
+    write("train.csv", "id,label", "0,a", "1,b")
+    write("test.csv", "id", "0", "1")
+    assert advised(warnings()) == ["train=in/train.csv", "test=in/test.csv"]
+
+
+def test_a_list_whose_paths_lead_nowhere_is_pointed_out():
+    make_tree("in", {"cat": 1, "dog": 2})
+    write("all.txt", "/home/x/cat/0.png 0", "/home/x/dog/1.png 1")
+    assert "all.txt names images, but was not used: its paths" in warnings()
+
+
+def test_notes_and_class_files_are_no_lists(tree):
+    put("images/classes.txt", b"0 cat\n1 dog\n")
+    put("images/README.txt", b"See cat/0.png\n" * 20)
+    assert pack("images")[0].err == ""
