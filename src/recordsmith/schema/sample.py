@@ -82,7 +82,9 @@ class FeatureSample:
             and _is_nearly_all(sum(map(len, rows.values())), self.records)
             and (role == "image" or not self._is_of_a_part(key))
         }
-        plain |= {re.sub("[/-]", "_", key.lower()): key for key in self._rows}
+        # Of two spellings, that of one odd record must not win.
+        by_use = sorted(self._rows, key=lambda key: len(self.values(key)))
+        plain |= {re.sub("[/-]", "_", key.lower()): key for key in by_use}
         return list(dict.fromkeys(plain[name] for name in _KEYS[role].split() if name in plain))
 
     def _is_of_a_part(self, key: str) -> bool:
