@@ -165,15 +165,22 @@ def _values(kind, contents):
     return [number - (number >> 63 << 64) for number in numbers]
 
 
-def parse_record(payload):
-    """One of our records, as a dict with the decoded `image` added."""
-    record = {}
+def parse_features(payload):
+    """Any Example, as a list of values for each key."""
+    features = {}
     for _, entry in _parts(dict(_parts(payload))[1]):
         (_, key), (_, value) = _parts(entry)
         ((kind, values),) = _parts(value)
-        found = _values(kind, [content for _, content in _parts(values)])
-        is_list = len(found) != 1 or key in (b"labels", b"target")
-        record[key.decode()] = found if is_list else found[0]
+        features[key.decode()] = _values(kind, [content for _, content in _parts(values)])
+    return features
+
+
+def parse_record(payload):
+    """One of our records, as a dict with the decoded `image` added."""
+    record = {
+        key: found if len(found) != 1 or key in ("labels", "target") else found[0]
+        for key, found in parse_features(payload).items()
+    }
     record["source"], record["format"] = os.fsdecode(record["source"]), record["format"].decode()
     if record["format"] in ("jpeg", "png"):
         record["image"] = np.atleast_3d(np.asarray(Image.open(io.BytesIO(record["image_raw"]))))

@@ -12,7 +12,7 @@ import pytest
 import recordsmith
 from recordsmith.cli import cli
 from recordsmith.verifying.rules import RULES
-from tests.support import PROJECT, make_tree, put, run
+from tests.support import PROJECT, frame, image_bytes, make_tree, noise, put, raw_example, run
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
@@ -123,3 +123,19 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(path):
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
     assert path == README or f"(docs/{path.name})" in README.read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["updating.md", "reworking.md"])
+def test_the_recipes_run(name):
+    make_tree("images", {"cat": 12, "dog": 12})
+    recordsmith.pack("images", "v1/", split={"val": "25%"})
+    recordsmith.pack("images", "old/")
+    put("theirs/a.tfrecord", frame(*(raw_example(noise(n // 2), 0) for n in range(1, 4))))
+    for n in range(4):
+        put(f"images/ant/{n}.png", image_bytes(noise(100 + n)))
+        put(f"more_images/{['bee', 'cat'][n % 2]}/more{n}.png", image_bytes(noise(200 + n)))
+    commands = commands_in(page(name))
+    assert len(commands) >= 6
+    for command in commands:
+        outcome = run(*command)
+        assert outcome.code == 0, (command, outcome.err)

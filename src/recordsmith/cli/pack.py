@@ -19,6 +19,9 @@ _NAMES_IN_THE_DATA = (
     "group_pattern",
     "label_pattern",
     "keep_columns",
+    "only_classes",
+    "image_key",
+    "label_key",
 )
 
 
@@ -27,9 +30,12 @@ _NAMES_IN_THE_DATA = (
   recordsmith pack ./images out.tfrecords --size 224 --split val=10%
   recordsmith pack ./images out.tfrecords --encoding original --on-error skip
   recordsmith pack labels.csv out.tfrecords --folds 5 --group-column patient_id
+  recordsmith pack train=train.csv test=test_images/ out/ --size 224
+  recordsmith pack old/ more_images/ all/ --shards 16
+  recordsmith pack ./images v2/ --like v1/
   recordsmith pack cifar-10-binary.tar.gz cifar.tfrecords --split val=5000
   recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""")
-@click.argument("source", type=shared.PATH)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=shared.PATH)
 @click.argument("output", type=shared.PATH)
 @option("--source-format", type=Choice(SOURCE_FORMATS), help="[default: auto, by content]")
 @option("--task", type=Choice(["auto", *options.TASKS]), help="What the labels are.")
@@ -44,12 +50,22 @@ _NAMES_IN_THE_DATA = (
 @option("--encoding", type=Choice(options.ENCODINGS), help="Of image_raw.  [default: raw]")
 @option("--quality", type=int, metavar="N", help="For --encoding jpeg.  [default: 95]")
 @option("--stack-channels", metavar="A,B,...", help="Make one image of 1_A.png, 1_B.png ...")
-@option("--classes", type=shared.PATH, metavar="FILE", help="One name a line; fixes the labels.")
+@option(
+    "--classes",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Fixes the labels: one name a line, or a manifest.",
+)
 @option(
     "--labels",
     type=Choice(["auto", "index", "coarse"]),
     help="auto: numbered classes keep their number. index: count from 0. coarse: CIFAR-100's 20.",
 )
+@option("--schema", type=Choice(options.SCHEMAS), help="The records' keys.  [default: recordsmith]")
+@option("--label-offset", type=int, metavar="N", help="Add this to each label.")
+@option("--like", type=shared.PATH, metavar="DATASET", help="Keep its options, labels and splits.")
+@option("--only-classes", metavar="A,B,...", help="Leave out the other classes.")
+@option("--take", metavar="N|P%", help="Keep a stratified sample of each split.")
 @option(
     "--exclude",
     type=shared.PATH,
@@ -84,6 +100,7 @@ _NAMES_IN_THE_DATA = (
 @option("--transpose", is_flag=True, help="Swap rows and columns, as EMNIST needs.")
 @option("--images", type=shared.PATH, metavar="FOLDER", help="Where a table's paths start.")
 @option("--text-encoding", metavar="NAME", help="Of tables and class files.  [default: by content]")
+@shared.reading_without_dtype
 @option("--dali-index", is_flag=True, help="Also write DALI index files.")
 @option("--tfds", is_flag=True, help="Also write TensorFlow Datasets metadata.")
 @option("--dry-run", is_flag=True, help="Show classes, splits, shards and size; write nothing.")
@@ -92,20 +109,20 @@ _NAMES_IN_THE_DATA = (
 @shared.max_bytes
 @shared.workers
 @shared.scheduler
-def pack(
-    console: Console, source: str, output: str, split: tuple[str, ...] = (), **given: Any
-) -> None:
+def pack(console: Console, sources: tuple[str, ...], output: str, **given: Any) -> None:
     """Pack images into TFRecord shards.
 
     SOURCE is a folder of class folders, a label table, CIFAR batches or MNIST-style files, or a zip
-    or tar archive of these. Run the same command again to finish an interrupted pack.
+    or tar archive of these; or TFRecords. Several sources become one dataset, and SPLIT=SOURCE puts
+    all of one in that split. Run the same command again to finish an interrupted pack.
     """
     from recordsmith.packing.job import pack
     from recordsmith.reports.summaries import packing
 
     given |= {name: from_os_name(given[name]) for name in _NAMES_IN_THE_DATA if given.get(name)}
+    given |= {"split": _parse_splits(given["split"])} if "split" in given else {}
     with console.progress(" images") as progress:
-        result = pack(source, output, split=_parse_splits(split), progress=progress, **given)
+        result = pack(sources, output, progress=progress, **given)
     for warning in result.warnings:
         console.warn(warning)
     console.show(result.to_json, lambda: packing(result))

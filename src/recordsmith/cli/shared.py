@@ -28,20 +28,24 @@ max_bytes = click.option(
 )
 
 
-def reading(function: F) -> F:
+def reading_without_dtype(function: F) -> F:
     """For records that do not describe themselves."""
     for option in (
         click.option("--bgr", is_flag=True, help="Raw pixels are blue, green, red, as in OpenCV."),
         click.option("--channels-first", is_flag=True, help="Raw pixels lie as C×H×W."),
-        click.option(
-            "--dtype",
-            type=click.Choice(STORED_DTYPES),
-            metavar="TYPE",
-            help=f"The type of raw pixels: {', '.join(STORED_DTYPES)}.",
-        ),
         click.option("--shape", metavar="HxWxC", help="The shape of raw pixels."),
         click.option("--label-key", metavar="NAME", help="The feature that holds the label."),
         click.option("--image-key", metavar="NAME", help="The feature that holds the image."),
     ):
         function = option(function)
     return function
+
+
+def reading(function: F) -> F:
+    dtype = click.option(
+        "--dtype",
+        type=click.Choice(STORED_DTYPES),
+        metavar="TYPE",
+        help=f"The type of raw pixels: {', '.join(STORED_DTYPES)}.",
+    )
+    return reading_without_dtype(dtype(function))

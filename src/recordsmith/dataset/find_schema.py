@@ -54,6 +54,8 @@ def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Sc
     from recordsmith.schema.inference import infer_schema  # Our own datasets start sooner.
 
     sample = list(_sample(dataset, max_bytes))
+    if dataset.manifest and (reading := dataset.manifest.schema.reading):
+        options = replace(options, **{k: v for k, v in reading.items() if not getattr(options, k)})
     schema = infer_schema(sample, options)
     for key, shape, dtype in dataset.declared:
         if schema.image and key == schema.image.key and schema.image.storage != "encoded":

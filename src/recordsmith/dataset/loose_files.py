@@ -14,7 +14,7 @@ from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import UsageError
-from recordsmith.images.identify import has_picture_extension
+from recordsmith.images.identify import HEAD_BYTES, describe, has_picture_extension
 from recordsmith.options import PathLike
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.labels import Label
@@ -58,6 +58,15 @@ def refuse_to_replace(option: str, path: PathLike) -> None:
             f"{option} would replace {location}, which is part of a dataset",
             advice=f"Put the report's name after {option}.",
         )
+
+
+def is_part_of_dataset(path: str) -> bool:
+    """Whether a file is plainly a shard or a manifest. Other formats are numbered too."""
+    name = storage.split(path)[1].partition("?")[0].lower()
+    if name.endswith(naming.MANIFEST_SUFFIX) or begins_like_shard(path):
+        return True
+    is_named = _could_be_shard(name) and re.search(_SHARD_EXTENSION, name)
+    return bool(is_named) and not describe(storage.read(path, 0, HEAD_BYTES))
 
 
 def begins_like_shard(path: str) -> bool:

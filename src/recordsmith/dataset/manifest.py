@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from recordsmith import storage
@@ -16,6 +16,8 @@ from recordsmith.tfrecord.example import Kind
 
 FORMAT_VERSION = 2
 """The latest. A manifest has the earliest that can describe its records."""
+
+_READING: dict[str, type] = {"image_key": str, "label_key": str, "shape": list, "dtype": str}
 
 T = TypeVar("T")
 
@@ -59,7 +61,9 @@ class Manifest:
     conversions: dict[str, int] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     left_out: tuple[Skipped, ...] = ()
-    """Images that an option kept out."""
+    """Images that an option kept out by their names."""
+    left_out_counts: dict[str, int] = field(default_factory=dict)
+    """Of those that are not named, by the reason: a sample may leave out millions."""
     sidecars: tuple[str, ...] = ()
 
     @property
@@ -74,8 +78,22 @@ class Manifest:
     def file_names(self) -> list[str]:
         return [shard.name for shard in self.shards] + list(self.sidecars)
 
+    @property
+    def label_offset(self) -> int:
+        return int(self.arrangement.get("label_offset", 0))
+
+    @property
+    def image_options(self) -> dict[str, Any]:
+        """The keywords of `pack` that made the images what they are."""
+        if self.settings is None:
+            return {}
+        options = {key: value for key, value in self.settings.to_json().items() if value}
+        options.pop("keeps_jpeg", None)
+        return options | {"schema": self.schema.preset}
+
     def to_json(self) -> dict[str, Any]:
-        left_out = {"left_out": [row._asdict() for row in self.left_out]} if self.left_out else {}
+        named = [row._asdict() for row in self.left_out]
+        left_out = {"left_out": named, "left_out_counts": self.left_out_counts}
         schema = {} if self.schema == StoredSchema() else {"schema": self.schema._asdict()}
         return {
             "format_version": 2 if schema else 1,
@@ -84,7 +102,7 @@ class Manifest:
             "shape": self.shape,
             "extension": self.extension,
             "compression": self.compression,
-            "settings": self.settings and asdict(self.settings),
+            "settings": self.settings and self.settings.to_json(),
             **schema,
             "arrangement": self.arrangement,
             "source": {"format": self.source_format, "digest": self.source_digest},
@@ -99,7 +117,7 @@ class Manifest:
             "sidecars": self.sidecars,
             "conversions": self.conversions,
             "skipped": [skipped._asdict() for skipped in self.skipped],
-            **left_out,
+            **{key: value for key, value in left_out.items() if value},
         }
 
     def to_bytes(self) -> bytes:
@@ -148,9 +166,10 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         arrangement=_typed(document["arrangement"], dict),
         source_format=_typed(document["source"]["format"], str),
         source_digest=_typed(document["source"]["digest"], str),
-        conversions={k: _count(n) for k, n in _typed(document["conversions"], dict).items()},
+        conversions=_counts(document["conversions"]),
         skipped=_reasons(document["skipped"]),
         left_out=_reasons(document.get("left_out", [])),
+        left_out_counts=_counts(document.get("left_out_counts", {})),
         sidecars=tuple(_typed(name, str) for name in _typed(document["sidecars"], list)),
     )
     names = manifest.file_names
@@ -161,7 +180,12 @@ def _from_json(document: dict[str, Any]) -> Manifest:
     _require(len(manifest.classes) == len(document["classes"]), "two classes share a label")
     _require(manifest.compression in COMPRESSIONS, "its compression is unknown")
     _require(manifest.records == document["records"], "its record counts do not add up")
+    _typed(manifest.arrangement.get("label_offset", 0), int)
     return manifest
+
+
+def _counts(row: dict[str, Any]) -> dict[str, int]:
+    return {key: _count(count) for key, count in _typed(row, dict).items()}
 
 
 def _reasons(rows: list[dict[str, Any]]) -> tuple[Skipped, ...]:
@@ -190,6 +214,7 @@ def _settings(row: dict[str, Any]) -> ImageSettings:
         size=None if row["size"] is None else parse_size("size", row["size"]),
         background=(red, green, blue),
         stack_channels=tuple(_typed(name, str) for name in row["stack_channels"]),
+        keeps_jpeg=_typed(row.get("keeps_jpeg", False), bool),
         **{
             key: row[key]
             for key in ("fit", "shorter_side", "filter", "exif", "dtype", "encoding", "quality")
@@ -209,6 +234,11 @@ def _schema(row: dict[str, Any]) -> StoredSchema:
     _require(schema.task in TASKS, f"its task {schema.task!r:.40} is unknown")
     _require(schema.preset in KEYS, f"its keys {schema.preset!r:.40} are unknown")
     _require(set(schema.features.values()) <= set(get_args(Kind)), "a feature's kind is unknown")
+    _require(
+        set(schema.reading) <= set(_READING), "it says how to read its records in unknown words"
+    )
+    for key, value in schema.reading.items():
+        _typed(value, _READING[key])
     return schema
 
 

@@ -1,6 +1,6 @@
 """One image, from its file to the bytes that a record stores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ class EncodedImage(NamedTuple):
     format: str
     shape: Shape
     conversions: tuple[str, ...]
+    carried: Mapping[str, bytes] = {}
+    """Features of the record that it came from, ready to be written again."""
 
 
 def store_files(
@@ -35,7 +37,8 @@ def store_files(
     """`files` is one file, or one for each of `settings.stack_channels`. Raises BadImage."""
     if settings.stack_channels:
         return store_picture(_stacked(files, settings, max_pixels), settings)
-    if settings.encoding == "original" and (kept := _kept_jpeg(files[0], settings, max_pixels)):
+    may_keep = settings.encoding == "original" or settings.keeps_jpeg
+    if may_keep and (kept := _kept_jpeg(files[0], settings, max_pixels)):
         return kept
     picture = decode(files[0], DecodeOptions(max_pixels, _least_side(settings)))
     return store_picture(picture, settings, files[0])
@@ -57,12 +60,13 @@ def store_picture(
     shape: Shape = (pixels.shape[0], pixels.shape[1], pixels.shape[2])
     if settings.encoding == "raw":
         return EncodedImage(encode.to_raw(pixels), settings.dtype, shape, conversions)
-    if settings.encoding == "jpeg":
-        return EncodedImage(encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions)
-    if settings.encoding == "original" and file:
+    is_jpeg = settings.keeps_jpeg and picture_format(file) == "JPEG"
+    if file and (settings.encoding == "original" or is_jpeg):
         if picture.tensorflow_agrees and pixels is picture.pixels:
             return EncodedImage(file, str(picture_format(file)).lower(), shape, conversions)
         conversions += ("re-encoded",)
+    if settings.encoding == "jpeg" or (is_jpeg and shape[2] != 4 and settings.dtype == "uint8"):
+        return EncodedImage(encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions)
     return EncodedImage(encode.to_png(pixels), "png", shape, conversions)
 
 
@@ -72,7 +76,7 @@ def _shaped(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tupl
         raise BadImage(f"{picture.depth_lost} can be read as uint8 only; convert it to 16-bit PNG")
     conversions = list(picture.conversions)
     pixels = picture.pixels
-    if not settings.stack_channels:
+    if not settings.stack_channels and pixels.shape[2] != settings.channels:
         pixels = _with_channels(picture, settings, conversions)
     if settings.dtype == "uint8" and (pixels.dtype == np.uint16 or picture.depth_lost):
         conversions.append("16-bit-to-8")

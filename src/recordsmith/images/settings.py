@@ -1,6 +1,7 @@
 """Everything that decides which pixels a file becomes. The manifest keeps a copy."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from recordsmith.errors import UsageError
 from recordsmith.options import (
@@ -26,6 +27,8 @@ class ImageSettings:
     encoding: str = "raw"
     quality: int | None = None
     stack_channels: tuple[str, ...] = ()
+    keeps_jpeg: bool = False
+    """A JPEG that need not change is kept as it is, and one that must is made a JPEG again."""
 
     def __post_init__(self) -> None:
         check_choice("--fit", self.fit, FITS)
@@ -49,6 +52,10 @@ class ImageSettings:
         if self.encoding != "raw" and (self.dtype == "float32" or self.channels not in (1, 3, 4)):
             return "PNG holds only uint8 or uint16 with 1, 3 or 4 channels; use --encoding raw"
         return None
+
+    def to_json(self) -> dict[str, Any]:
+        """Without `keeps_jpeg` where it is false, so that manifests keep their released bytes."""
+        return {key: value for key, value in asdict(self).items() if value is not False}
 
     def target_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which an upright picture of this size is stored."""

@@ -16,15 +16,17 @@ _Options = TypeVar("_Options")
 
 def with_keywords(
     options: Callable[_Keywords, _Options],
+    build: Callable[..., Any] | None = None,
 ) -> Callable[
-    [Callable[[_First, _Second, _Options], _Result]],
+    [Callable[[_First, _Second, Any], _Result]],
     Callable[Concatenate[_First, _Second, _Keywords], _Result],
 ]:
     """Offer the fields of an options class as the keywords of `function(a, b, options)`.
 
     So an option is declared once, and `help()` and type checkers still see each by name.
+    `build` makes the last argument of those that are given, in place of the class.
     """
-    return functools.partial(_spread, options, options)
+    return functools.partial(_spread, options, build or options)
 
 
 def with_dataset_keywords(
@@ -33,7 +35,7 @@ def with_dataset_keywords(
 ) -> Callable[
     [Callable[[Datasets, _Options], _Result]], Callable[Concatenate[Datasets, _Keywords], _Result]
 ]:
-    """The same for `function(dataset, options)`. `build` makes the options of those given."""
+    """The same for `function(dataset, options)`."""
     return functools.partial(_spread, options, build or options)
 
 

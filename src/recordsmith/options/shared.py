@@ -3,7 +3,7 @@
 Only their subclasses are shown or compared, and each generated method costs start-up time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from recordsmith import options
 from recordsmith.options import Progress, Shape, check_choice, check_flag, check_text, check_whole
@@ -71,6 +71,10 @@ class ReadOptions(Options):
         check_flag("--channels-first", self.channels_first)
         check_flag("--bgr", self.bgr)
         _ = self.given_shape
+
+    @property
+    def is_given(self) -> bool:
+        return any(getattr(self, field.name) for field in fields(ReadOptions))
 
     @property
     def given_shape(self) -> Shape | None:

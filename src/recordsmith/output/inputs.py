@@ -28,7 +28,11 @@ def identity(location: str) -> tuple[int, int] | str:
 
 class Inputs:
     def __init__(self, paths: Iterable[str | None]) -> None:
-        self._paths = {identity(path): path for path in paths if path}
+        self._paths: dict[tuple[int, int] | str, str] = {}
+        self.add(paths)
+
+    def add(self, paths: Iterable[str | None]) -> None:
+        self._paths |= {identity(path): path for path in paths if path}
 
     def protect(self, output: Output, names: Iterable[str]) -> None:
         """Refuse if one of these files of the output is an input."""

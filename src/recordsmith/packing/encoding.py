@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import framed, head_of
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.items import Items
+from recordsmith.sources.joined_items import parts_of
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
@@ -32,9 +34,14 @@ class EncodeSettings(NamedTuple):
     max_pixels: int
     max_bytes: int
     schema: StoredSchema = StoredSchema()
+    is_copy: bool = False
+    """Other people's records are copied whole, and `settings` only serve to look at them."""
+    one_hot_depth: int | None = None
+    """Of their labels, where that must change."""
 
 
-class ItemBatch(NamedTuple):
+@dataclass(frozen=True)
+class ItemBatch:
     items: Items
     numbers: Numbers
     labels: Numbers
@@ -51,9 +58,22 @@ class ItemBatch(NamedTuple):
         """Each record's label, its source's name, and its further features."""
         count, has_label = len(self.items), self.encode_settings.schema.task == CLASSIFICATION
         labels: Sequence[int | None] = self.labels.tolist() if has_label else [None] * count
-        encoded = [lists.encoded(key) for key, lists in self.features.items()]
+        encoded = self._encoded.values()
         further = map(b"".join, zip(*encoded, strict=True)) if encoded else [b""] * count
         return zip(labels, self.items.sources(), further, strict=True)
+
+    def further_with(self, number: int, carried: Mapping[str, bytes]) -> bytes:
+        """What a record brings with it fills the features that the plan has no value for."""
+        return b"".join(
+            carried[key]
+            if key in carried and lists.is_empty_at(number)
+            else self._encoded[key][number]
+            for key, lists in self.features.items()
+        )
+
+    @cached_property
+    def _encoded(self) -> dict[str, list[bytes]]:
+        return {key: lists.encoded(key) for key, lists in self.features.items()}
 
 
 def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
@@ -105,15 +125,20 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 
 
 def encode_batch(batch: ItemBatch) -> Encoded:
-    settings, max_pixels, max_bytes, schema = batch.encode_settings
+    settings, max_pixels, max_bytes, schema, is_copy, _ = batch.encode_settings
+    if is_copy:
+        return _copy(batch)
     if batch.items.shape and leaves_unchanged(batch.items.shape, settings):
         return _encode_unchanged(batch, batch.items.shape)
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
-    for (label, source, further), one in zip(batch.beside_images(), outcomes, strict=True):
+    besides = zip(batch.beside_images(), outcomes, strict=True)
+    for number, ((label, source, further), one) in enumerate(besides):
         if isinstance(one, BadImage):
             stats.skipped.append(Skipped(from_bytes(source), str(one)))
             continue
+        if one.carried:
+            further = batch.further_with(number, one.carried)
         lengths = len(source), len(one.data), len(further)
         head = head_of(label, one.shape, one.format, *lengths, schema.preset)
         if head.length > max_bytes:
@@ -146,6 +171,20 @@ def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
     stats = EncodeStats(len(heads), sum_contents(contents, batch.numbers), extremes=[shape, shape])
     data = framed(zip(heads, sources, images, strict=True))
     return Encoded(data, [head.length + OVERHEAD for head in heads], stats, None)
+
+
+def _copy(batch: ItemBatch) -> Encoded:
+    """No contents are summed: the listing of records has a hash of each."""
+    from recordsmith.sources.formats.records.items import RecordItems
+
+    records, depth = [b""] * len(batch.items), batch.encode_settings.one_hot_depth
+    for places, part in parts_of(batch.items):
+        assert isinstance(part, RecordItems)
+        for place, record in zip(
+            places.tolist(), part.copied(batch.labels[places], depth), strict=True
+        ):
+            records[place] = record
+    return Encoded(b"".join(records), [*map(len, records)], EncodeStats(len(records)), None)
 
 
 def encode_all(batches: Iterable[ItemBatch], context: Context) -> Iterator[Encoded]:

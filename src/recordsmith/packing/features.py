@@ -1,23 +1,72 @@
 """Which features the records of a pack get, beside the image and its label."""
 
+import numpy as np
+
 from recordsmith.errors import UsageError
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
+from recordsmith.text import to_bytes
+from recordsmith.tfrecord.example import Kind
+
+_CLASS_TEXT, _COLOUR_SPACE = "image/class/text", "image/colorspace"
 
 
-def stored_schema(source: Source) -> StoredSchema:
-    kinds = {key: lists.kind for key, lists in source.features.items()}
-    scalars = tuple(key for key, lists in source.features.items() if (lists.lengths <= 1).all())
-    schema = StoredSchema(source.task, "recordsmith", source.target_names, kinds, scalars=scalars)
-    if taken := [key for key in kinds if key in schema.own_kinds]:
+def plan_features(
+    source: Source, preset: str, channels: int
+) -> tuple[StoredSchema, dict[str, Lists]]:
+    """A feature that records bring with them is empty here, and theirs takes its place."""
+    bare = StoredSchema(source.task, preset, source.target_names)
+    known = source.features | (_imagenet_features(source, channels) if preset == "imagenet" else {})
+    if taken := [key for key in known if key in bare.own_kinds]:
         raise UsageError(
             f"--keep-columns: every record has a feature '{taken[0]}' of its own",
             advice="Rename the column in the table.",
         )
-    return schema
+    carried = _carried(source, bare, {key: lists.kind for key, lists in known.items()})
+    features = known | {
+        key: Lists.empty(kind, len(source.items))
+        for key, kind in carried.items()
+        if key not in known
+    }
+    schema = bare._replace(
+        features={key: lists.kind for key, lists in features.items()},
+        scalars=tuple(key for key, lists in features.items() if _is_scalar(source, key, lists)),
+    )
+    return schema, ({} if source.target is None else {schema.target_key: source.target}) | features
 
 
-def further_features(source: Source, schema: StoredSchema) -> dict[str, Lists]:
-    target = {} if source.target is None else {schema.target_key: source.target}
-    return target | source.features
+def _carried(source: Source, bare: StoredSchema, known: dict[str, Kind]) -> dict[str, Kind]:
+    carried: dict[str, Kind] = {}
+    for name, schema, _, kinds in (records.origin for records in source.records):
+        for key, kind in kinds.items():
+            if key == schema.source_key == bare.keys.source:
+                continue
+            if key in bare.own_kinds:
+                raise UsageError(
+                    f"{name} has a feature '{key}', which would be lost to ours of that name",
+                    advice="Alone and without options that change images, it is copied whole.",
+                )
+            if (other := known.get(key) or carried.get(key) or kind) != kind:
+                raise UsageError(f"the feature '{key}' is {kind} in {name}, and {other} elsewhere")
+            carried[key] = kind
+    return carried
+
+
+def _is_scalar(source: Source, key: str, lists: Lists) -> bool:
+    origins = (records.origin for records in source.records)
+    are_single = all(key in one.schema.stored.scalars for one in origins if key in one.carried)
+    return are_single and bool((lists.lengths <= 1).all())
+
+
+def _imagenet_features(source: Source, channels: int) -> dict[str, Lists]:
+    count, present, table = len(source.items), source.present_labels(), source.class_table()
+    colours = np.full(count, b"RGB" if channels == 3 else b"GRAYSCALE", object)
+    features = {_COLOUR_SPACE: Lists.of_lengths("bytes", colours, np.ones(count))}
+    if len(present):
+        names = np.array([to_bytes(table.get(n, str(n))) for n in present.tolist()], object)
+        has_one = source.labels >= 0
+        labels = source.target or Lists.of_lengths("int64", source.labels[has_one], has_one)
+        texts = names[np.searchsorted(present, labels.values)]
+        features[_CLASS_TEXT] = Lists("bytes", texts, labels.bounds)
+    return features

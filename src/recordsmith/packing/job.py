@@ -4,31 +4,30 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from recordsmith import storage
+from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.manifest import Manifest, Skipped
-from recordsmith.dataset.naming import Output
+from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
 from recordsmith.errors import DataError, MachineError, machine_errors
 from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
 from recordsmith.output.inputs import Inputs
-from recordsmith.output.recognising import is_no_shard
 from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
 from recordsmith.packing import prescan, summary, tfds
+from recordsmith.packing.arguments import SourceArgument, Sources, parse_sources, refuse_as_output
+from recordsmith.packing.inheriting import Keywords
+from recordsmith.packing.listing import nothing_to_pack, skipped_lines
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import CODECS, Plan, make_plan
+from recordsmith.packing.plan_warnings import replacement_warnings
+from recordsmith.packing.request import Listing, make_listing, make_request
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
 from recordsmith.packing.shard import Receipt, write_shard
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.excluding import exclude
-from recordsmith.sources.name_list import NameList, load_names
-from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.sources.tree.opening import require_source
-from recordsmith.sources.tree.patterns import matching_tree
 from recordsmith.text import byte_size, listed
 from recordsmith.workers import Pool, ProgressCounter, open_pool
 
@@ -37,46 +36,73 @@ _FEW_ITEMS = 256
 _BEST_COMPRESSION = 20
 
 
-@with_keywords(PackOptions)
-def pack(source: PathLike, output: PathLike, options: PackOptions) -> PackResult:
+@with_keywords(PackOptions, build=dict)
+def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
     """Write the images of `source` as TFRecord shards, with a manifest.
 
-    The keywords are the options of `recordsmith pack`. Nothing appears under a final name until
-    all is written, and the same call finishes a pack that was interrupted.
+    `source` is a path, a list of them, or a dict from split to path. The keywords are the options
+    of `recordsmith pack`. Nothing appears under a final name until all is written, and the same
+    call finishes a pack that was interrupted.
     """
     started = time.perf_counter()
     with machine_errors(), ExitStack() as stack:
-        location, target = storage.locate(source), Output.parse(output)
-        options.compression_for(target)
-        if not matching_tree(location):
-            require_source(location)
-        paths = source, options.images, options.classes, *options.exclude_files
-        inputs = Inputs(map(storage.locate, filter(None, paths)))
-        inputs.check_apart_from(target, options.new_splits)
-        excluded = [load_names(path, options.text_encoding) for path in options.exclude_files]
-        staging = None if options.dry_run else stack.enter_context(staging_for(target, inputs))
-        was_finished = staging is not None and staging.finish()
+        arguments, target = parse_sources(source), Output.parse(output)
+        refuse_as_output(output)
+        inputs = Inputs(argument.location for argument in arguments)
+        # --like may name the very dataset that an interrupted run was publishing.
+        was_finished = (
+            bool(given.get("like")) and not given.get("dry_run") and _finish(target, inputs)
+        )
+        request = make_request(arguments, target, given)
+        _protect(inputs, _option_files(request.options), target, request.options)
+        staging = (
+            None if request.options.dry_run else stack.enter_context(staging_for(target, inputs))
+        )
+        was_finished |= staging is not None and staging.finish()
         scratch = stack.enter_context(_scratch(staging))
-        listing = _listing(location, _source_options(options, target, scratch), excluded)
-        pool = stack.enter_context(_pool(listing, location, staging, scratch, options))
-        plan = make_plan(listing, target, options, pool)
+        listing = make_listing(request, scratch)
+        options, records = listing.options, listing.found.records
+        _protect(inputs, [p for r in records for p in (r.manifest_path, *r.paths)], target, options)
+        pool = stack.enter_context(_pool(listing, arguments, staging, scratch))
+        plan = make_plan(
+            listing.source, target, options, pool, listing.like, is_copy=listing.is_copy
+        )
         if options.tfds:
             tfds.check_plan(plan, pool)
         if staging is None:
-            result = summary.forecast(plan)
+            result = _forecast(plan)
         else:
+            if options.overwrite and listing.could_lack_output:
+                from recordsmith.packing.forgotten_output import refuse_to_lose_a_source
+
+                refuse_to_lose_a_source(plan, listing.found, listing.like, pool)
             result = _Run(plan, staging, pool, scratch).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
 
 
-def _listing(location: str, options: SourceOptions, excluded: Sequence[NameList]) -> Source:
-    source = open_source(location, options)
-    if not len(source.items):
-        raise _nothing_to_pack(location, source.rejected)
-    source = exclude(source, excluded)
-    if not len(source.items):
-        raise DataError(f"no records: --exclude leaves out every image of {location}")
-    return source
+def _forecast(plan: Plan) -> PackResult:
+    result, output = summary.forecast(plan), plan.output
+    old = Folder(output.folder).manifests.get(output.stem) if plan.options.overwrite else None
+    warnings = replacement_warnings(plan, old if isinstance(old, Manifest) else None)
+    return replace(result, warnings=(*result.warnings, *warnings))
+
+
+def _finish(output: Output, inputs: Inputs) -> bool:
+    if not Staging(output, inputs).has_journal():
+        return False
+    with staging_for(output, inputs) as staging:
+        return staging.finish()
+
+
+def _option_files(options: PackOptions) -> list[str | None]:
+    """A manifest that gives the classes loses nothing by being replaced."""
+    paths = [storage.locate(path) for path in (options.images, options.classes) if path]
+    return [*(path for path in paths if not path.endswith(MANIFEST_SUFFIX)), *options.exclude_files]
+
+
+def _protect(inputs: Inputs, paths: list[str | None], output: Output, options: PackOptions) -> None:
+    inputs.add(paths)
+    inputs.check_apart_from(output, options.new_splits)
 
 
 @contextmanager
@@ -93,51 +119,21 @@ def _scratch(staging: Staging | None) -> Iterator[str]:
         remove_scratch(folder)
 
 
-def _source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
-    own_names = (output.staging_name, output.manifest_name, f"{output.stem}.index")
-    shards = output.shard_pattern(options.new_splits)
-
-    def is_output(name: str) -> bool:
-        if not shards.fullmatch(name):
-            return name in own_names
-        entry = storage.info(output.path(name))
-        return entry is not None and entry.kind == "file" and not is_no_shard(output.path(name))
-
-    return SourceOptions(
-        scratch=scratch,
-        format=options.source_format,
-        classes=storage.locate(options.classes) if options.classes else None,
-        labels=options.labels,
-        stack_channels=options.stacked,
-        path_column=options.path_column,
-        label_column=options.label_columns,
-        label_pattern=options.label_pattern,
-        keep_columns=options.kept_columns,
-        task=options.task,
-        transpose=options.transpose,
-        split_column=options.split_column,
-        columns=(options.group_column,) if options.group_column else (),
-        images=storage.locate(options.images) if options.images else None,
-        text_encoding=options.text_encoding,
-        dtype=options.dtype,
-        max_pixels=options.max_pixels,
-        max_bytes=options.byte_limit,
-        output_folder=storage.absolute(output.folder),
-        is_output=is_output,
-    )
-
-
 @contextmanager
 def _pool(
-    source: Source, location: str, staging: Staging | None, scratch: str, options: PackOptions
+    listing: Listing, arguments: Sequence[SourceArgument], staging: Staging | None, scratch: str
 ) -> Iterator[Pool]:
-    place = storage.locate(options.images or location)
-    paths = [storage.absolute(place)] if storage.info(place) else []  # A glob is no file.
+    options = listing.options
+    places = [storage.locate(options.images)] if options.images else [a.location for a in arguments]
+    # A glob, or the OUTPUT of another pack, is no file itself.
+    paths = [storage.absolute(place) for place in places if storage.info(place)]
+    like = listing.like.records if listing.like else ()
+    paths += [next(iter(one.paths)) for one in (*listing.found.records, *like)]
     paths += [staging.lock_path] if staging else []
+    is_large = len(listing.source.items) > _FEW_ITEMS
     with open_pool(
         options.workers,
-        processes=len(source.items) > _FEW_ITEMS
-        and not any(map(storage.is_private, [place, *paths])),
+        processes=is_large and not any(map(storage.is_private, [*paths, *places])),
         scheduler=options.scheduler,
         paths=paths,
         packages=CODECS,
@@ -177,11 +173,14 @@ class _Run:
 
     def _difference(self, old: Manifest) -> str | None:
         plan = self._plan
-        before = {**(asdict(old.settings) if old.settings else {}), **old.arrangement}
+        before = {**(old.settings.to_json() if old.settings else {}), **old.arrangement}
         before |= {"compression": old.compression, "extension": old.extension}
-        now = {**asdict(plan.encode_settings.settings), **plan.options.arrangement()}
+        before |= {"schema": old.schema.preset}
+        settings, is_copy = plan.encode_settings.settings, plan.encode_settings.is_copy
+        now = {**({} if is_copy else settings.to_json()), **plan.options.arrangement()}
+        now |= {"schema": plan.options.schema}
         now |= {"compression": plan.compression, "extension": plan.output.extension}
-        keys = now | old.arrangement
+        keys = now | before
         if changed := [key.replace("_", "-") for key in keys if now.get(key) != before.get(key)]:
             return f"other options ({listed(changed)})"
         if changes := set(old.left_out) ^ set(plan.source.left_out):
@@ -190,8 +189,12 @@ class _Run:
             return f"other images: it skipped {listed(names, 3)}, which can now be packed"
         if old.classes != plan.source.classes:
             return "other classes"
+        if old.schema != plan.encode_settings.schema:
+            return "other features"
         groups = " or groups" if plan.groups else ""
-        digest = plan.source_digest(prescan.content_sum(self._pool, plan.source.items))
+        digest = plan.source_digest(
+            0 if is_copy else prescan.content_sum(self._pool, plan.source.items)
+        )
         return None if digest == old.source_digest else f"other images{groups}"
 
     def _write(self) -> PackResult:
@@ -214,7 +217,7 @@ class _Run:
         existing = self._existing()
         staging.publish(manifest, self._moves(manifest, receipts), existing.names)
         result = summary.result_of(plan, manifest, "written", ordered)
-        warnings = *result.warnings, *summary.brought_back(plan, existing.manifest)
+        warnings = *result.warnings, *replacement_warnings(plan, existing.manifest)
         return replace(result, resumed_shards=kept, warnings=warnings)
 
     def _check_space(self, needed: int) -> None:
@@ -244,21 +247,12 @@ class _Run:
 
 def _judge(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
     if len(skipped) == plan.wanted:
-        raise _nothing_to_pack("the source", skipped)
+        raise nothing_to_pack("the source", skipped)
     limit = plan.options.skip_limit
     count = f"{len(skipped):,} of {plan.wanted:,} images cannot be read"
     if skipped and plan.options.on_error == "fail":
         advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
-        raise DataError(f"{count}; {consequence}", _lines(skipped), advice)
+        raise DataError(f"{count}; {consequence}", skipped_lines(skipped), advice)
     if limit and len(skipped) > limit.of(plan.wanted):
         message = f"{count}, more than --max-skipped {limit}; {consequence}"
-        raise DataError(message, _lines(skipped), "Fix them, or raise the limit.")
-
-
-def _nothing_to_pack(where: str, skipped: Sequence[Skipped]) -> DataError:
-    return DataError(f"no records: {where} has no image that can be read", _lines(skipped))
-
-
-def _lines(skipped: Sequence[Skipped]) -> list[str]:
-    width = min(48, max((len(source) for source, _ in skipped), default=0))
-    return [f"{source:{width}}  {reason}" for source, reason in skipped]
+        raise DataError(message, skipped_lines(skipped), "Fix them, or raise the limit.")

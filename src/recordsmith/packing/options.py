@@ -10,8 +10,8 @@ from recordsmith import options, storage
 from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import Amount, PathLike, check_choice, check_whole
-from recordsmith.options.shared import ClusterOptions, DecodingOptions
+from recordsmith.options import Amount, Datasets, PathLike, Shape, check_choice, check_whole
+from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
 from recordsmith.sources.formats import SOURCE_FORMATS
 
 DEFAULT_SHARD_BYTES = 128 << 20
@@ -37,7 +37,12 @@ class PackOptions(ClusterOptions, DecodingOptions):
     stack_channels: Sequence[str] | str | None = None
     classes: PathLike | None = None
     labels: str = "auto"
+    schema: str = "recordsmith"
+    label_offset: int = 0
+    like: Datasets | None = None
     exclude: PathLike | Sequence[PathLike] | None = None
+    only_classes: Sequence[str] | str | None = None
+    take: int | str | None = None
     split: Mapping[str, int | str] | None = None
     split_by: str = "class"
     folds: int | None = None
@@ -60,6 +65,11 @@ class PackOptions(ClusterOptions, DecodingOptions):
     transpose: bool = False
     images: PathLike | None = None
     text_encoding: str | None = None
+    image_key: str | None = None
+    label_key: str | None = None
+    shape: Shape | str | None = None
+    channels_first: bool = False
+    bgr: bool = False
     dali_index: bool = False
     tfds: bool = False
     overwrite: bool = False
@@ -74,6 +84,8 @@ class PackOptions(ClusterOptions, DecodingOptions):
         check_choice("--split-by", self.split_by, ("class", "order"))
         check_choice("--compression", self.compression or "none", options.COMPRESSIONS)
         check_choice("--on-error", self.on_error, ("fail", "skip"))
+        check_choice("--schema", self.schema, options.SCHEMAS)
+        check_whole("--label-offset", self.label_offset, -(2**31), 2**31)
         check_whole("--seed", self.seed, 0)
         check_whole("--shards", self.shards, 1, 99_999)
         check_whole("--folds", self.folds, 2, _MOST_FOLDS)
@@ -85,7 +97,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
         _check_pattern("--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'")
         # Reading these parses them.
         _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
-        _ = self.kept_columns, self.label_columns
+        _ = self.kept_columns, self.label_columns, self.kept_classes, self.sample, self.reading
         if conflict := self._conflict() or self._split_conflict():
             raise UsageError(conflict)
 
@@ -94,6 +106,10 @@ class PackOptions(ClusterOptions, DecodingOptions):
             return "--shards and --shard-size exclude each other"
         if self.fit != "stretch" and not self.size:
             return "--fit needs --size"
+        if self.schema == "imagenet" and self.encoding != "jpeg":
+            return f"--schema imagenet stores JPEG files; leave out --encoding {self.encoding}"
+        if self.sample and not self.sample.value:
+            return f"--take {self.take} takes nothing"
         if self.max_skipped is not None and self.on_error != "skip":
             return "--max-skipped needs --on-error skip"
         if self.stacked and str(self.channels) not in ("auto", str(len(self.stacked))):
@@ -104,7 +120,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
 
     def _split_conflict(self) -> str | None:
         option = next((f"--{key.replace('_', '-')}" for key in self.grouping), None)
-        if option and not self.new_splits:
+        if option and not (self.new_splits or self.like):
             return f"{option} needs --split or --folds"
         if option and self.split_by == "order":
             return f"{option} and --split-by order exclude each other"
@@ -138,6 +154,26 @@ class PackOptions(ClusterOptions, DecodingOptions):
     def stacked(self) -> tuple[str, ...]:
         names = self.stack_channels or ()
         return tuple(n.strip() for n in (names.split(",") if isinstance(names, str) else names))
+
+    @property
+    def kept_classes(self) -> tuple[str, ...]:
+        return options.parse_names("--only-classes", self.only_classes)
+
+    @property
+    def sample(self) -> Amount | None:
+        return None if self.take is None else options.parse_amount("--take", self.take)
+
+    @property
+    def reading(self) -> ReadOptions:
+        """Of records among the sources."""
+        return ReadOptions(
+            image_key=self.image_key,
+            label_key=self.label_key,
+            shape=self.shape,
+            dtype=self.dtype,
+            channels_first=self.channels_first,
+            bgr=self.bgr,
+        )
 
     @property
     def kept_columns(self) -> tuple[str, ...]:
@@ -196,6 +232,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
             encoding=self.encoding,
             quality=self.quality,
             stack_channels=self.stacked,
+            keeps_jpeg=self.schema == "imagenet" and self.quality is None,
         )
 
     def compression_for(self, output: Output) -> str:
@@ -209,6 +246,18 @@ class PackOptions(ClusterOptions, DecodingOptions):
 
     def arrangement(self) -> dict[str, Any]:
         """For the manifest, by which a rerun tells whether it would write the same."""
+        further = {
+            "folds": self.folds and int(self.folds),
+            **self.grouping,
+            "only_classes": [*self.kept_classes],
+            "take": self.sample and str(self.sample),
+            "label_offset": int(self.label_offset),
+            "task": self.task != "auto" and self.task,
+            "label_column": self.task not in ("auto", "classification") and self.label_columns,
+            "keep_columns": [*self.kept_columns],
+            "label_pattern": self.label_pattern,
+            "transpose": bool(self.transpose),
+        }
         return {
             "shuffle": self.is_shuffled,
             "seed": int(self.seed),
@@ -219,8 +268,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
             "dali_index": bool(self.dali_index),
             "tfds": bool(self.tfds),
             # These are absent unless given, so that other manifests keep their released bytes.
-            **({"folds": int(self.folds)} if self.folds else {}),
-            **self.grouping,
+            **{key: value for key, value in further.items() if value},
         }
 
 

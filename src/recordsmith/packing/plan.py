@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xxhash
@@ -15,18 +15,23 @@ from recordsmith.errors import UsageError
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.encoding import EncodeSettings, ItemBatch
-from recordsmith.packing.features import further_features, stored_schema
+from recordsmith.packing.features import plan_features
 from recordsmith.packing.groups import Groups, find_groups
+from recordsmith.packing.inheriting import odd_channels
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import make_splits, shuffled
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions
 from recordsmith.workers import Pool
+
+if TYPE_CHECKING:
+    from recordsmith.packing.like import KeptSplits
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
 """The packages whose versions can change a shard's bytes."""
@@ -49,8 +54,11 @@ class Plan:
     output: Output
     options: PackOptions
     encode_settings: EncodeSettings
+    features: Mapping[str, Lists]
     compression: str
     groups: Groups | None
+    kept: "KeptSplits | None"
+    """By --like."""
     splits: dict[str, Numbers]
     shards: list[PlannedShard]
     sizes: RecordSizes
@@ -84,9 +92,8 @@ class Plan:
 
     @functools.cached_property
     def whole(self) -> ItemBatch:
-        source, settings = self.source, self.encode_settings
-        numbers, features = np.arange(len(source.items)), further_features(source, settings.schema)
-        return ItemBatch(source.items, numbers, source.labels, features, settings)
+        source, numbers = self.source, np.arange(len(self.source.items))
+        return ItemBatch(source.items, numbers, source.labels, self.features, self.encode_settings)
 
     @functools.cached_property
     def _batch_size(self) -> int:
@@ -105,12 +112,12 @@ class Plan:
         source = self.source
         digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
         # Groups can change while the images stay, and then show only in the splits made of them.
-        for name, numbers in (self.splits if self.groups else source.splits).items():
+        for name, numbers in (self.splits if self.groups or self.kept else source.splits).items():
             digest.update(name.encode() + numbers.astype("<i8").tobytes())
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():
             digest.update(names)
-        _update(digest, self.whole.features)
+        _update(digest, self.features)
         return f"xxh3-128:{digest.hexdigest()}"
 
 
@@ -122,23 +129,37 @@ def _update(digest: xxhash.xxh3_128, features: Mapping[str, Lists]) -> None:
 
 def training_items(splits: dict[str, Numbers], options: PackOptions) -> Numbers:
     """The items of all the folds; or of train, or of the split that comes first in its place."""
-    return np.concatenate([splits[name] for name in options.fold_names or [next(iter(splits))]])
+    names = [name for name in options.fold_names if name in splits] or [next(iter(splits))]
+    return np.concatenate([splits[name] for name in names])
 
 
-def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) -> Plan:
-    items = source.items
-    channels = options.given_channels or prescan.stored_channels(pool, items)
-    encode_settings = EncodeSettings(
-        options.settings(channels), options.max_pixels, options.byte_limit, stored_schema(source)
-    )
+def make_plan(
+    source: Source,
+    output: Output,
+    options: PackOptions,
+    pool: Pool,
+    like: Source | None = None,
+    *,
+    is_copy: bool = False,
+) -> Plan:
+    encode_settings = _encode_settings(source, options, pool, is_copy=is_copy)
     groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
-    find_twins = functools.partial(prescan.twin_groups, pool, items)
-    splits = make_splits(source, options, groups.numbers if groups else None, find_twins)
+    splits, kept = _splits(source, options, groups, like, pool)
+    if amount := options.sample:
+        from recordsmith.packing.sampling import sampled
+
+        source = sampled(source, splits, amount, int(options.seed), kept.is_old if kept else None)
+        splits = source.splits
+    schema, features = (
+        (StoredSchema(reading=source.records[0].reading), {})
+        if is_copy
+        else plan_features(source, options.schema, encode_settings.settings.channels)
+    )
     if clashing := [name for name in splits if output.extension in name]:
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
-    sizes = record_sizes.estimate(items, encode_settings)
+    sizes = record_sizes.estimate(source.items, encode_settings)
     shards, train_records = [], len(training_items(splits, options))
     for split, numbers in splits.items():
         order = shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
@@ -150,13 +171,56 @@ def make_plan(source: Source, output: Output, options: PackOptions, pool: Pool) 
         source=source,
         output=output,
         options=options,
-        encode_settings=encode_settings,
+        encode_settings=encode_settings._replace(schema=schema),
+        features=features,
         compression=options.compression_for(output),
         groups=groups,
+        kept=kept,
         splits=splits,
         shards=shards,
         sizes=sizes,
     )
+
+
+def _encode_settings(
+    source: Source, options: PackOptions, pool: Pool, *, is_copy: bool
+) -> EncodeSettings:
+    channels = options.given_channels or odd_channels(source)
+    channels = channels or (3 if is_copy else prescan.stored_channels(pool, source.items))
+    is_one_hot = (
+        is_copy and (label := source.records[0].origin.schema.label) and label.one_hot_depth
+    )
+    return EncodeSettings(
+        options.settings(channels),
+        options.max_pixels,
+        options.byte_limit,
+        is_copy=is_copy,
+        one_hot_depth=_depth(source) if is_one_hot else None,
+    )
+
+
+def _depth(source: Source) -> int:
+    """That of the records, unless the classes have changed."""
+    if source.classes and any(one.classes != source.classes for one in source.records):
+        return max(source.classes) + 1
+    fields = (one.origin.schema.label for one in source.records)
+    depths = [field.one_hot_depth or 0 for field in fields if field]
+    return max(*depths, int(source.labels.max()) + 1)
+
+
+def _splits(
+    source: Source, options: PackOptions, groups: Groups | None, like: Source | None, pool: Pool
+) -> tuple[dict[str, Numbers], "KeptSplits | None"]:
+    find_twins = functools.partial(prescan.twin_groups, pool, source.items)
+    if like is None:
+        return make_splits(source, options, groups.numbers if groups else None, find_twins), None
+    from recordsmith.packing.like import keep_splits
+
+    def group_numbers() -> Numbers:
+        return groups.numbers if groups else find_twins(np.arange(len(source.items)))
+
+    kept = keep_splits(like, source, options, group_numbers, pool)
+    return kept.splits, kept
 
 
 def _cut(

@@ -5,26 +5,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.packing.plan import Plan, training_items
 from recordsmith.packing.sharing import NEAR
+from recordsmith.schema.labels import renumbered
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.text import listed
+from recordsmith.text import counted, listed
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:
     source, options = plan.source, plan.options
     yield from source.warnings
     yield from plan.groups.warnings if plan.groups else ()
+    yield from plan.kept.warnings if plan.kept else ()
     train = training_items(plan.splits, options)
     if (TRAIN in plan.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
         present = set(source.labels[train].tolist())
         if empty := [name for label, name in source.classes.items() if label not in present]:
             yield f"these classes keep a label but have no images in train: {listed(empty)}"
     for split in plan.splits:
-        if not plan.is_labelled(split):
+        if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
             yield f"{split} has no classes, so its records get the label -1"
-    yield from _missed_sizes(plan, len(train))
+    if not (plan.kept or options.sample):
+        yield from _missed_sizes(plan, len(train))
     if lonely := _classes_in_one_fold(plan):
         yield f"these classes lie in one fold only: {listed(lonely)}"
     if options.shards and options.shards > len(train):
@@ -32,7 +36,11 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
 
 
 def _classes_in_one_fold(plan: Plan) -> list[str]:
-    labels = (plan.source.labels[plan.splits[name]] for name in plan.options.fold_names)
+    labels = (
+        plan.source.labels[plan.splits[name]]
+        for name in plan.options.fold_names
+        if name in plan.splits
+    )
     folds = Counter(label for part in labels for label in np.unique(part).tolist())
     return [name for label, name in plan.source.classes.items() if folds[label] == 1]
 
@@ -49,3 +57,21 @@ def _missed_sizes(plan: Plan, train_size: int) -> Iterator[str]:
         even = train_size / len(folds)
         if max(abs(size - even) for size in folds) > max(1, NEAR * even):
             yield f"the folds have from {min(folds):,} to {max(folds):,} images, {reason}"
+
+
+def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]:
+    if replaced is None:
+        return
+    if moved := renumbered(replaced.classes, plan.source.classes):
+        yield (
+            f"this pack renumbers classes of the dataset that it replaces: {listed(moved)}. "
+            "A model that was trained on the old labels reads these wrongly. An update with "
+            "--like moves no label, and --classes sets them by a list of names"
+        )
+    # A forgotten --exclude, or a findings file that was written anew, undoes a cleaning.
+    left_out = {name for name, _ in replaced.left_out}
+    if left_out and (names := [name for name in plan.source.names() if name in left_out]):
+        yield (
+            f"the dataset that was replaced left out {counted(len(names), 'image')} that this one "
+            f"holds: {listed(names, 3)}. If that is not meant, name them in --exclude again"
+        )

@@ -88,7 +88,7 @@ def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
     suspects = np.flatnonzero(counts[size_group] > 1)  # The others need not be read.
     groups = np.arange(len(numbers))
     if len(suspects):
-        hashes = np.concatenate(survey(pool, _content_hashes, items, numbers[suspects]))
+        hashes = content_hashes(pool, items, numbers[suspects])
         _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
         groups[suspects] = suspects[first[inverse]]
     return groups
@@ -104,11 +104,19 @@ def equal_pairs(keys: Iterable[Hashable]) -> Numbers:
     return np.column_stack([firsts[later], later])
 
 
+def content_hash(content: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(content) >> 1
+
+
+def content_hashes(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
+    return np.concatenate([numbers[:0], *survey(pool, _content_hashes, items, numbers)])
+
+
 def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
     hashes: list[int] = []
     for piece in part.pieces():
         context.advance(0)
-        hashes += (xxhash.xxh3_64_intdigest(content) >> 1 for content in piece.items.contents())
+        hashes += map(content_hash, piece.items.contents())
     return np.array(hashes, np.int64)
 
 

@@ -11,6 +11,7 @@ from recordsmith.packing.encoding import EncodeSettings
 from recordsmith.packing.prescan import spread
 from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.sources.items import Items
+from recordsmith.sources.joined_items import parts_of
 from recordsmith.sources.tree.files import Numbers
 
 RECORD_OVERHEAD = 170
@@ -28,6 +29,8 @@ class RecordSizes(NamedTuple):
 
 
 def estimate(items: Items, encode_settings: EncodeSettings) -> RecordSizes:
+    if encode_settings.is_copy:
+        return _of_copies(items)
     settings, file_sizes = encode_settings.settings, items.sizes()
     is_original = settings.encoding == "original" and not (settings.size or settings.shorter_side)
     if is_original and items.take(spread(len(items), _SAMPLE_HEADERS)).is_jpeg_or_png():
@@ -43,6 +46,16 @@ def estimate(items: Items, encode_settings: EncodeSettings) -> RecordSizes:
         return _even(usual, items)
     each = _by_file_size(items, encode_settings, count // 4)
     return _even(usual, items) if is_within(_NEAR, usual, each.mean()) else RecordSizes(usual, each)
+
+
+def _of_copies(items: Items) -> RecordSizes:
+    from recordsmith.sources.formats.records.items import RecordItems
+
+    each = np.empty(len(items), np.int64)
+    for places, part in parts_of(items):
+        assert isinstance(part, RecordItems)
+        each[places] = part.lengths
+    return RecordSizes(int(each.mean()), each)
 
 
 def _even(usual: int, items: Items) -> RecordSizes:

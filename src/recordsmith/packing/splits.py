@@ -10,6 +10,7 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Amount
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.sharing import share_out
+from recordsmith.packing.strata import strata
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -37,7 +38,10 @@ def make_splits(
     splits = dict(source.splits)
     if TRAIN not in splits and len(splits) > 1:
         option = "--split carves out of" if options.carved else "--folds divides"
-        raise UsageError(f"{option} train, and the source has only {listed(splits)}")
+        raise UsageError(
+            f"{option} train, and the source has only {listed(splits)}",
+            advice="To divide all of it anew, give it as train=SOURCE.",
+        )
     train = splits.pop(TRAIN if TRAIN in splits else next(iter(splits)))
     _check_names(options, list(splits))
     splits |= _carve(source, train, options, groups, find_twins)
@@ -45,8 +49,8 @@ def make_splits(
     if names := options.fold_names:
         rest = splits.pop(TRAIN)
         together = find_twins(rest) if groups is None else groups[rest]
-        ranks = _ranks(source, rest, int(options.seed))
-        owners = _by_group(source.labels[rest], ranks, together, [1] * len(names), "--folds")
+        ranks = ranks_of(source, rest, int(options.seed))
+        owners = _by_group(strata(source)[rest], ranks, together, [1] * len(names), "--folds")
         folds = {name: rest[owners == owner] for owner, name in enumerate(names)}
     return folds | {name: splits[name] for name in in_split_order(splits)}
 
@@ -56,7 +60,10 @@ def _check_names(options: PackOptions, existing: list[str]) -> None:
         for other in existing:
             if (usual_split(other) or other.lower()) == (usual_split(name) or name.lower()):
                 option = "--folds" if name in options.fold_names else f"--split {name}"
-                raise UsageError(f"{option}: there already is a split {other}")
+                raise UsageError(
+                    f"{option}: there already is a split {other}",
+                    advice="To divide all of the source anew, give it as train=SOURCE.",
+                )
         existing.append(name)
 
 
@@ -75,7 +82,7 @@ def _carve(
     if options.split_by == "order":
         owners = np.repeat(np.arange(-1, len(counts)), [left, *counts])
     else:
-        labels, ranks = source.labels[train], _ranks(source, train, int(options.seed))
+        labels, ranks = strata(source)[train], ranks_of(source, train, int(options.seed))
         if groups is None:
             owners = _by_class(labels, ranks, find_twins(train), counts)
         else:
@@ -100,7 +107,7 @@ def _counts(amounts: Mapping[str, Amount], total: int) -> list[int]:
     return counts
 
 
-def _ranks(source: Source, numbers: Numbers, seed: int) -> Numbers:
+def ranks_of(source: Source, numbers: Numbers, seed: int) -> Numbers:
     """A seeded hash of each name, so that adding images moves few of the old ones."""
     plain = (to_bytes(nfc(name.removeprefix(source.wrapper))) for name in source.names(numbers))
     return np.fromiter((xxhash.xxh3_64_intdigest(name, seed) >> 1 for name in plain), np.int64)
@@ -129,7 +136,7 @@ def _by_class(labels: Numbers, ranks: Numbers, twins: Numbers, counts: list[int]
     queue = np.argsort(first)
     group_owners = np.full(len(sizes), -1)
     for owner, count in enumerate(counts):
-        room = _quotas(class_sizes, count).tolist()
+        room = quotas(class_sizes, count).tolist()
         free = queue[group_owners[queue] < 0]
         taken = _fill(sizes[free], classes[free], room)
         # Where whole groups cannot meet a class's quota, any class makes up the difference.
@@ -141,11 +148,11 @@ def _by_class(labels: Numbers, ranks: Numbers, twins: Numbers, counts: list[int]
     return owners
 
 
-def _quotas(sizes: Numbers, count: int) -> Numbers:
+def quotas(sizes: Numbers, count: int) -> Numbers:
     """Each class's share of `count`; the largest remainders are rounded up."""
-    quotas, remainders = np.divmod(sizes * count, sizes.sum())
-    quotas[np.lexsort((-sizes, -remainders))[: count - quotas.sum()]] += 1
-    return quotas
+    shares, remainders = np.divmod(sizes * count, sizes.sum())
+    shares[np.lexsort((-sizes, -remainders))[: count - shares.sum()]] += 1
+    return shares
 
 
 def _fill(sizes: Numbers, bins: Numbers, room: list[int]) -> np.ndarray:

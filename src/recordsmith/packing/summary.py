@@ -1,7 +1,7 @@
 """The manifest and the result of a pack, from its plan and its receipts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -15,7 +15,7 @@ from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import plan_warnings
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
-from recordsmith.text import counted, dimensions, listed
+from recordsmith.text import dimensions, listed
 
 _MANY_TIMES = 4
 
@@ -39,13 +39,14 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
     shards: dict[str, list[Shard]] = {split: [] for split in plan.splits}
     for planned, (staged, _, stats) in zip(plan.shards, receipts, strict=True):
         shards[planned.split].append(Shard(planned.name, stats.records, *staged[1:]))
-    height, width, channels = (a if a == b else None for a, b in zip(*total.extremes, strict=True))
+    is_copy, shape = plan.encode_settings.is_copy, zip(*total.extremes, strict=True)
+    height, width, channels = [None] * 3 if is_copy else (a if a == b else None for a, b in shape)
     return Manifest(
         classes=plan.source.classes,
         splits={name: Split(tuple(rows), plan.is_labelled(name)) for name, rows in shards.items()},
         extension=plan.output.extension,
         compression=plan.compression,
-        settings=plan.encode_settings.settings,
+        settings=None if is_copy else plan.encode_settings.settings,
         schema=plan.encode_settings.schema,
         shape=(height, width, channels),
         arrangement=plan.options.arrangement(),
@@ -54,6 +55,7 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
         conversions={k: n for k, n in sorted(total.conversions.items()) if k != ENLARGED},
         skipped=tuple(total.skipped),
         left_out=tuple(sorted(plan.source.left_out)),
+        left_out_counts=plan.source.left_out_counts,
         sidecars=sidecar_names(plan),
     )
 
@@ -72,7 +74,9 @@ def forecast(plan: Plan) -> PackResult:
     items, settings = plan.source.items, plan.encode_settings.settings
     size = settings.target_size(*items.shape[:2]) if items.shape else settings.size
     height, width = size or (None, None)
-    manifest = replace(manifest_of(plan, receipts), shape=(height, width, settings.channels))
+    manifest = manifest_of(plan, receipts)
+    if manifest.settings:
+        manifest = replace(manifest, shape=(height, width, settings.channels))
     return result_of(plan, manifest, "dry-run")
 
 
@@ -92,12 +96,15 @@ def result_of(
     remarks["dropped"] = listed(source.dropped_columns, 20)
     if hint := grouping_hint(source, plan.splits, plan.options):
         remarks["group hint"] = hint
-    if None in manifest.shape and receipts:
+    remarks["like"] = plan.kept.remark if plan.kept else ""
+    if not manifest.settings:
+        remarks["copied"] = "whole, with their own features"
+    elif None in manifest.shape and receipts:
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
         remarks["shape"] = f"mixed, from {least} to {most}"
-    if None in manifest.shape and status != "dry-run":
+    if None in manifest.shape and manifest.settings and status != "dry-run":
         remarks["shape hint"] = "The shapes differ. To batch them as they are, add --size 224."
-    is_files = source.items.shape is None
+    is_files = source.items.shape is None and not source.records
     if size > _MANY_TIMES * source.input_bytes and is_files and plan.options.encoding == "raw":
         remarks["size hint"] = (
             f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input. "
@@ -113,7 +120,8 @@ def result_of(
         },
         skipped=manifest.skipped,
         task=source.task,
-        left_out=dict(Counter(reason for _, reason in manifest.left_out)),
+        left_out=dict(Counter(reason for _, reason in manifest.left_out))
+        | manifest.left_out_counts,
         manifest=output.path(output.manifest_name),
         source_format=source.format,
         shape=manifest.shape,
@@ -130,13 +138,3 @@ def _format(plan: Plan) -> str:
     settings = plan.encode_settings.settings
     compression = "" if plan.compression == "none" else f", {plan.compression}"
     return f"{settings.dtype}, {settings.encoding}{compression}"
-
-
-def brought_back(plan: Plan, replaced: Manifest | None) -> Iterator[str]:
-    """A forgotten --exclude, or a findings file that was written anew, undoes a cleaning."""
-    left_out = {name for name, _ in replaced.left_out} if replaced else set()
-    if left_out and (names := [name for name in plan.source.names() if name in left_out]):
-        yield (
-            f"the dataset that was replaced left out {counted(len(names), 'image')} that this one "
-            f"holds: {listed(names, 3)}. If that is not meant, name them in --exclude again"
-        )

@@ -39,15 +39,18 @@ def packing(result: "PackResult") -> str:
     speed = f"{result.seconds:,.1f} s, {result.records / result.seconds:,.0f} images/s"
     names = class_names(result.classes)
     rows = [
-        ["source", ", ".join(filter(None, [TITLES[result.source_format], remarks["source"]]))],
+        ["source", ", ".join(filter(None, [TITLES.get(result.source_format), remarks["source"]]))],
         ["task", "" if result.task == CLASSIFICATION else result.task],
-        ["classes", "" if remarks["targets"] else f"{len(result.classes):,}: {names}"],
+        ["classes", f"{len(result.classes):,}: {names}" if result.classes else ""],
         ["targets", remarks["targets"]],
         ["kept columns", remarks["kept"]],
         ["dropped columns", remarks["dropped"]],
         *([name, _split(*split)] for name, split in result.splits.items()),
         ["groups", remarks["groups"]],
-        ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],
+        ["like", remarks["like"]],
+        ["copied", remarks["copied"]]
+        if "copied" in remarks
+        else ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],
         ["left out", _left_out(result)],
         ["converted", _counts(result.conversions)],
         ["passed over", _counts(result.passed_over)],

@@ -80,7 +80,8 @@ def not_packed(report: "Report") -> list[str]:
         "skipped {} that it could not read": manifest.skipped,
         "left out {}": manifest.left_out,
     }
-    return [
+    counts = manifest.left_out_counts.items()
+    return [f"pack left out {counted(count, 'image')} ({reason})." for reason, count in counts] + [
         f"pack {what.format(counted(len(rows), 'image'))}: "
         f"{listed((row.source for row in rows), 3)}. The manifest lists all."
         for what, rows in lists.items()

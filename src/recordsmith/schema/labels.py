@@ -80,6 +80,9 @@ class Renumbered(NamedTuple):
     old: int
     new: int
 
+    def __str__(self) -> str:
+        return f"{self.name} from {self.old} to {self.new}"
+
     def to_json(self) -> dict[str, Any]:
         return self._asdict()
 

@@ -11,7 +11,12 @@ from recordsmith.images.types import Array
 from recordsmith.tfrecord import wire
 from recordsmith.tfrecord.example import Kind
 
-_DTYPES: dict[Kind, Any] = {"int64": np.int64, "float": np.float32, "bytes": object}
+_DTYPES: dict[Kind, Any] = {
+    "int64": np.int64,
+    "float": np.float32,
+    "bytes": object,
+    "unset": object,
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Lists:
 
     @classmethod
     def empty(cls, kind: Kind, count: int) -> "Lists":
-        return cls.of_lengths(kind, [], np.zeros(count))
+        return cls(kind, np.empty(0, _DTYPES[kind]), np.broadcast_to(np.int64(0), count + 1))
 
     @classmethod
     def joined(cls, parts: Sequence["Lists"]) -> "Lists":
@@ -52,6 +57,9 @@ class Lists:
     def owners(self) -> Array:
         """The number of each value's record."""
         return np.repeat(np.arange(len(self)), self.lengths)
+
+    def is_empty_at(self, number: int) -> bool:
+        return bool(self.bounds[number] == self.bounds[number + 1])
 
     def take(self, numbers: Array) -> "Lists":
         starts = self.bounds[numbers]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith import storage
+from recordsmith.dataset.manifest import load_manifest
+from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError, UsageError
 from recordsmith.schema.class_file import parse_class_file
 from recordsmith.sources.source import SourceOptions
@@ -37,7 +39,7 @@ def label_table(by_split: Mapping[str, Collection[str]], options: SourceOptions)
         raise UsageError("--labels coarse applies to CIFAR-100 only")
     if options.classes:
         return _listed_table(names, options.classes, options)
-    _check_spelling(by_split)
+    check_spelling(by_split)
     if not all(re.fullmatch("[0-9]+", name) for name in names):
         return LabelTable(dict(enumerate(sorted(names))))
     return _numbered_table(names, options.labels)
@@ -79,6 +81,11 @@ def _read_classes(
     entry = storage.info(path)
     if entry is None or entry.kind == "folder":
         raise UsageError(f"--classes {path} is not a file")
+    if path.endswith(MANIFEST_SUFFIX):
+        manifest = load_manifest(path)
+        if not manifest.classes:
+            raise DataError(f"{path} names no class")
+        return {label - manifest.label_offset: name for label, name in manifest.classes.items()}
     return classes_in(options.texts.decode(storage.read(path), path), path, known, stored)
 
 
@@ -142,7 +149,7 @@ def _numbered_table(names: Collection[str], mode: str) -> LabelTable:
     return LabelTable(numbered, (warning,))
 
 
-def _check_spelling(by_split: Mapping[str, Collection[str]]) -> None:
+def check_spelling(by_split: Mapping[str, Collection[str]]) -> None:
     """'A' beside 'a' within one split is meant; 'Cat' in one and 'cat' in another is a slip."""
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
     for split, names in by_split.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pkgutil import resolve_name
 
+from recordsmith import storage
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources import formats
@@ -51,6 +52,9 @@ def _read(location: str, options: SourceOptions) -> Source:
         readers = (kind.tree_reader for kind in kinds if kind.is_container)
         if source := _first(readers, Walk(matches, options)):
             return source
+    is_name = bool(location) and (storage.info(location) is None or is_records_file(location))
+    if is_name and (source := _first((kind.name_reader for kind in kinds), location, options)):
+        return source
     tree, file = open_tree(location, options.scratch, options.max_bytes)
     if file:
         if source := _first((kind.file_reader for kind in kinds), tree, file, options):
@@ -61,6 +65,16 @@ def _read(location: str, options: SourceOptions) -> Source:
     if source := _first([k.tree_reader for k in kinds] + [k.last_resort for k in kinds], walk):
         return source
     raise _not_understood(f"{tree.location} holds {_contents(walk)}", options)
+
+
+def is_records_file(location: str) -> bool:
+    """A shard or a manifest. One that is compressed must not be taken for an archive."""
+    entry = storage.info(location) if location else None
+    if entry is None or entry.kind != "file":
+        return False
+    from recordsmith.dataset.loose_files import is_part_of_dataset
+
+    return is_part_of_dataset(location)
 
 
 def _first(readers: Iterable[str | None], *arguments: object) -> Source | None:

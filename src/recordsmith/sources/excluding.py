@@ -6,10 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
 from recordsmith.dataset.findings_file import guarded
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.name_list import NameList
+from recordsmith.sources.record_places import by_place
 from recordsmith.sources.source import Source
 from recordsmith.text import counted, listed, printable
 
@@ -20,6 +23,9 @@ _LISTED = 20
 def exclude(source: Source, lists: Sequence[NameList]) -> Source:
     if not any(names.lines for names in lists):
         return source
+    placed = np.empty(0, np.int64)
+    if source.records:
+        placed, lists = by_place(source, lists)
     candidates = _candidates(source, (cell for names in lists for cell in names.lines))
     named, warnings = set[str](), []
     for names in lists:
@@ -31,7 +37,9 @@ def exclude(source: Source, lists: Sequence[NameList]) -> Source:
                 f"{listed(unmatched, _LISTED)}. A name is relative to SOURCE, "
                 f"as in {next(source.names())}"
             )
-    rest = source.without_names(named, EXCLUDED)
+    rest = (source.without(placed, EXCLUDED) if len(placed) else source).without_names(
+        named, EXCLUDED
+    )
     return replace(rest, warnings=(*rest.warnings, *warnings))
 
 

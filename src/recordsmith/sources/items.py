@@ -220,7 +220,7 @@ class RowItems:
         for number in np.flatnonzero(np.bincount(files)).tolist():
             file, places = self.files[number], np.flatnonzero(files == number)
             offsets = (file.offset + rows[places] * file.stride).tolist()
-            read = _read_at(file.blob.path(), offsets, size)
+            read = read_at(file.blob.path(), offsets, [size] * len(offsets))
             for place, content in zip(places.tolist(), read, strict=True):
                 contents[place] = content
             if sum(map(len, read)) != len(read) * size:
@@ -255,9 +255,11 @@ class RowItems:
         return files, self.numbers - starts[files]
 
 
-def _read_at(path: str, offsets: list[int], size: int) -> list[bytes]:
+def read_at(path: str, offsets: list[int], sizes: list[int]) -> list[bytes]:
     # Not mmap: its pages would count as our memory, and a shrinking file would crash us.
     with io.FileIO(path) as file:
         if hasattr(os, "pread"):
-            return list(map(os.pread, repeat(file.fileno()), repeat(size), offsets))
-        return [(file.seek(offset), file.read(size))[1] for offset in offsets]
+            return list(map(os.pread, repeat(file.fileno()), sizes, offsets))
+        return [
+            (file.seek(at), file.read(size))[1] for at, size in zip(offsets, sizes, strict=True)
+        ]

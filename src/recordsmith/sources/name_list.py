@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ class NameList(NamedTuple):
     lines: dict[str, int]
     """The first line of each name, which is spelled as in the file."""
     is_findings: bool
+    places: Mapping[str, set[str]] = {}
+    """FILE#N for each name, where a findings file gives that too."""
 
 
 class _Header(NamedTuple):
@@ -41,10 +43,13 @@ def parse_names(content: bytes, where: str, encoding: str | None = None) -> Name
     is_findings = header is not None and len(header.cells) > 1
     names = _source_cells(text, header, where) if header and is_findings else _lines(text, header)
     lines: dict[str, int] = {}
-    for line, name in names:
+    places: dict[str, set[str]] = {}
+    for line, name, place in names:
         if name.strip().strip('",;'):  # A spreadsheet writes an empty row as "" or ;;
             lines.setdefault(name, line)
-    return NameList(where, lines, is_findings)
+            if place:
+                places.setdefault(name, set()).add(place)
+    return NameList(where, lines, is_findings, places)
 
 
 def _decoded(content: bytes, where: str, encoding: str | None) -> str:
@@ -72,7 +77,7 @@ def _find_header(text: str, where: str) -> _Header | None:
     return max(headers, key=lambda header: len(header.cells), default=None)
 
 
-def _source_cells(text: str, header: _Header, where: str) -> Iterator[tuple[int, str]]:
+def _source_cells(text: str, header: _Header, where: str) -> Iterator[tuple[int, str, str]]:
     titles = _words(header.cells)
     if titles.count("source") > 1:
         message = f"{where}, line {header.line}: two columns are called 'source'"
@@ -84,7 +89,9 @@ def _source_cells(text: str, header: _Header, where: str) -> Iterator[tuple[int,
         # Above the header lie titles; or findings, if it was sorted along with them.
         is_data = _words(cells) != titles if line > header.line else _is_finding(cells)
         if is_data and column < len(cells):
-            yield line, cells[column]
+            named = dict(zip(titles, cells, strict=False))
+            has_place = named.get("file") and named.get("record")
+            yield line, cells[column], f"{named['file']}#{named['record']}" if has_place else ""
 
 
 def _unwrapped(row: list[str], header: _Header, where: str) -> list[str]:
@@ -97,10 +104,10 @@ def _unwrapped(row: list[str], header: _Header, where: str) -> list[str]:
     return cells if is_whole_line or (_is_finding(cells) and not _is_finding(row)) else row
 
 
-def _lines(text: str, header: _Header | None) -> Iterator[tuple[int, str]]:
+def _lines(text: str, header: _Header | None) -> Iterator[tuple[int, str, str]]:
     for line, name in enumerate(io.StringIO(text, newline=None), 1):
         if line != (header and header.line):
-            yield line, name.removesuffix("\n")
+            yield line, name.removesuffix("\n"), ""
 
 
 def _is_finding(cells: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """What every kind of input is turned into, and the options that steer that."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,10 +9,13 @@ import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
+from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.options import CLASSIFICATION, MAX_BYTES, MAX_PIXELS
+from recordsmith.options import CLASSIFICATION, MAX_BYTES, MAX_PIXELS, MULTI_LABEL
+from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.items import Items
+from recordsmith.sources.origin import SourceRecords
 from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes
@@ -42,6 +46,7 @@ class SourceOptions:
     dtype: str = "uint8"
     """That the records will have."""
     max_pixels: int = MAX_PIXELS
+    reading: ReadOptions = field(default_factory=ReadOptions)
     max_bytes: int = MAX_BYTES
     output_folder: str | None = None
     """Absolute, so that an output inside the source is not taken for input."""
@@ -78,6 +83,10 @@ class Source:
     """Images that are already known to be bad; they are not among the items."""
     left_out: tuple[Skipped, ...] = ()
     """Images that an option keeps out; they are neither among the items nor rejected."""
+    left_out_counts: dict[str, int] = field(default_factory=dict)
+    """Of those that are too many to name, by the reason."""
+    records: tuple[SourceRecords, ...] = ()
+    """One for each dataset of TFRecords among the sources."""
     passed_over: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     detail: str = ""
@@ -92,7 +101,7 @@ class Source:
             some = self.items.take(numbers[start : start + _NAMES_AT_ONCE])
             yield from map(from_bytes, some.sources())
 
-    def without(self, numbers: Numbers, reason: str) -> "Source":
+    def without(self, numbers: Numbers, reason: str, *, are_named: bool = True) -> "Source":
         """These items are left out. The classes stay, so that no label shifts."""
         kept = np.delete(np.arange(len(self.items)), numbers)
         renumbered = np.full(len(self.items), -1)
@@ -100,6 +109,8 @@ class Source:
         splits = {name: renumbered[old][renumbered[old] >= 0] for name, old in self.splits.items()}
         emptied = [f"all of {name} is left out" for name, new in splits.items() if not len(new)]
         sizes = self.items.sizes()
+        named = [Skipped(name, reason) for name in self.names(numbers)] if are_named else []
+        counts = {reason: len(numbers)} if len(numbers) and not are_named else {}
         return replace(
             self,
             items=self.items.take(kept),
@@ -109,7 +120,8 @@ class Source:
             columns={name: cells[kept] for name, cells in self.columns.items()},
             splits={name: new for name, new in splits.items() if len(new)},
             input_bytes=self.input_bytes * int(sizes[kept].sum()) // max(1, int(sizes.sum())),
-            left_out=(*self.left_out, *(Skipped(name, reason) for name in self.names(numbers))),
+            left_out=(*self.left_out, *named),
+            left_out_counts=self.left_out_counts | counts,
             warnings=(*self.warnings, *emptied),
         )
 
@@ -119,6 +131,53 @@ class Source:
         bad = [Skipped(name, reason) for name, _ in self.rejected if name in names]
         rejected = tuple(row for row in self.rejected if row.source not in names)
         return replace(rest, rejected=rejected, left_out=(*rest.left_out, *bad))
+
+    def present_labels(self) -> Numbers:
+        """The distinct ones, in order. A negative one is no class."""
+        if self.task == CLASSIFICATION:
+            return np.unique(self.labels[self.labels >= 0])
+        is_list = self.task == MULTI_LABEL and self.target is not None
+        return np.unique(self.target.values) if self.target and is_list else np.empty(0, np.int64)
+
+    def mapped(self, present: Numbers, new: Numbers) -> "Source":
+        """With `new` in place of `present_labels`."""
+        if not len(present):
+            return self
+        if self.target is not None:
+            values = new[np.searchsorted(present, self.target.values)]
+            return replace(self, target=self.target.with_values(values))
+        labels = new[np.searchsorted(present, self.labels)]
+        return replace(self, labels=np.where(self.labels < 0, self.labels, labels))
+
+    def with_label_offset(self, offset: int) -> "Source":
+        present = self.present_labels()
+        classes = {label + offset: name for label, name in self.classes.items()}
+        return replace(self.mapped(present, present + offset), classes=classes)
+
+    def class_table(self) -> dict[int, str]:
+        """Bare numbers are their own names."""
+        return self.classes or {label: str(label) for label in self.present_labels().tolist()}
+
+    def renumbered(self, classes: dict[int, str]) -> "Source":
+        """Each item gets the label that its class's name has in this table."""
+        if not classes:
+            return self
+        own, present = self.class_table(), self.present_labels()
+        if unnamed := set(present.tolist()) - own.keys():
+            raise DataError(
+                f"label {min(unnamed)} has no name, so it cannot be joined with other classes",
+                advice="Add its name to the label file beside the records.",
+            )
+        if all(classes.get(label) == own[label] for label in present.tolist()):
+            return replace(self, classes=classes)
+        labels = {name: label for label, name in classes.items()}
+        names = [own[label] for label in present.tolist()]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise DataError(
+                f"two labels have the name '{twice[0]}', so classes cannot be joined by name",
+                advice="Give them different names in a file labels.txt beside the records.",
+            )
+        return replace(self.mapped(present, np.array([labels[n] for n in names])), classes=classes)
 
 
 def splits_of_runs(runs: list[tuple[str, int]]) -> dict[str, Numbers]:

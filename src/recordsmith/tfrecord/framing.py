@@ -28,6 +28,10 @@ def header(length: int) -> bytes:
     return HEADER.pack(length, checksum(length.to_bytes(8, "little")))
 
 
+def framed(payload: bytes) -> bytes:
+    return header(len(payload)) + payload + FOOTER.pack(checksum(payload))
+
+
 def declared_length(data: Buffer, position: int = 0) -> int | None:
     """The payload length in the header at `position`; None if no valid header is there."""
     if len(data) - position < HEADER_BYTES:

@@ -60,6 +60,13 @@ def _field(number: int, content: bytes) -> bytes:
     return opening(number, len(content)) + content
 
 
+def features(body: memoryview) -> Iterator[tuple[str, bytes]]:
+    """The key and the whole of each feature in an Example's Features."""
+    for _, entry in fields(body):
+        key = next((content for tag, content in fields(entry) if tag >> 3 == 1), b"")
+        yield bytes(key).decode(errors="replace"), _field(1, bytes(entry))
+
+
 def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
     """The tag and content of each field of a message that protobuf has accepted.
 

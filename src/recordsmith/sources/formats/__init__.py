@@ -16,6 +16,8 @@ class SourceKind(NamedTuple):
     """Takes a `Tree`, the `Entry` of a single file in it, and the `SourceOptions`."""
     last_resort: str | None = None
     """A tree reader for when all kinds have passed."""
+    name_reader: str | None = None
+    """Takes what only a DATASET can be, such as a shard or an OUTPUT, and the options."""
     has_columns: bool = False
     has_image_files: bool = False
     is_container: bool = False
@@ -73,6 +75,14 @@ KINDS = (
         file_reader="npz:from_file",
         has_columns=True,
         is_container=True,
+    ),
+    SourceKind(
+        {"records": "TFRecords"},
+        "TFRecord files, or a dataset of them",
+        tree_reader="records:from_tree",
+        name_reader="records:from_name",
+        has_columns=True,
+        has_image_files=True,
     ),
 )
 TITLES = {name: title for kind in KINDS for name, title in kind.titles.items()}

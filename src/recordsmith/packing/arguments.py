@@ -1,0 +1,63 @@
+"""The SOURCE arguments of `pack`, in their forms on the command line and in Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from recordsmith import storage
+from recordsmith.dataset.naming import TRAIN, is_split_name, usual_split
+from recordsmith.errors import UsageError
+from recordsmith.options import PathLike
+
+Sources = PathLike | Sequence[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]
+
+
+class SourceArgument(NamedTuple):
+    location: str
+    split: str | None = None
+    """The one that all of it goes to."""
+
+
+def parse_sources(sources: Sources) -> list[SourceArgument]:
+    if isinstance(sources, Mapping):
+        pairs = [(split, path) for split, paths in sources.items() for path in _paths(paths)]
+        parsed = [SourceArgument(storage.locate(path), _split(split)) for split, path in pairs]
+    else:
+        parsed = [*map(_parsed, _paths(sources))]
+    if not parsed:
+        raise UsageError("there is no SOURCE")
+    locations = [storage.absolute(one.location).rstrip("/") for one in parsed]
+    for number, location in enumerate(locations):
+        if location in locations[:number]:
+            raise UsageError(f"{parsed[number].location} is given twice as SOURCE")
+    return parsed
+
+
+def refuse_as_output(output: PathLike) -> None:
+    """`pack train=a test=b`, with the OUTPUT forgotten."""
+    location, split = _parsed(output)
+    if split and storage.info(location):
+        raise UsageError(
+            f"{os.fspath(output)} is a SOURCE, so OUTPUT is missing",
+            advice="Add where the dataset goes, such as out/, at the end.",
+        )
+
+
+def _paths(given: object) -> list[PathLike]:
+    paths: list[Any] = [*given] if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise UsageError(f"source takes a path, a list, or a dict by split; not {given!r:.80}")
+    return paths
+
+
+def _parsed(path: PathLike) -> SourceArgument:
+    split, equals, rest = path.partition("=") if isinstance(path, str) else ("", "", "")
+    if equals and rest and is_split_name(split) and not os.path.lexists(path):
+        return SourceArgument(storage.locate(rest), _split(split))
+    return SourceArgument(storage.locate(path))
+
+
+def _split(name: object) -> str:
+    if not (isinstance(name, str) and is_split_name(name)):
+        raise UsageError(f"a split cannot be called {name!r}")
+    return TRAIN if usual_split(name) == TRAIN else name

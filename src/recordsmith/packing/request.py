@@ -1,0 +1,113 @@
+"""What a pack is asked for: first as far as it is known without the sources, and then in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.naming import Output
+from recordsmith.errors import DataError
+from recordsmith.packing import inheriting
+from recordsmith.packing.arguments import SourceArgument
+from recordsmith.packing.inheriting import Keywords, overridden, pack_options
+from recordsmith.packing.listing import list_sources, select, source_options
+from recordsmith.packing.options import PackOptions
+from recordsmith.sources.excluding import EXCLUDED, exclude
+from recordsmith.sources.name_list import NameList, load_names
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.text import listed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    arguments: Sequence[SourceArgument]
+    output: Output
+    keywords: Keywords
+    """Those that were given, over those of --like."""
+    options: PackOptions
+    like: DatasetFiles | None
+    excluded: Sequence[NameList]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    found: Source
+    """All that the sources hold."""
+    source: Source
+    """What is to be packed, with its final labels."""
+    options: PackOptions
+    like: Source | None
+    is_copy: bool
+    could_lack_output: bool
+    """Whether the arguments would make as much sense with OUTPUT as one more SOURCE."""
+
+
+def make_request(arguments: Sequence[SourceArgument], output: Output, given: Keywords) -> Request:
+    keywords, like = {key: value for key, value in given.items() if value is not None}, None
+    if "like" in keywords:
+        like = _find_like(keywords)
+        keywords = overridden(inheriting.options_of_like(like.manifest, output), keywords)
+    options = pack_options(keywords)
+    options.compression_for(output)
+    excluded = [load_names(path, options.text_encoding) for path in options.exclude_files]
+    return Request(
+        arguments=arguments,
+        output=output,
+        keywords=keywords,
+        options=options,
+        like=like,
+        excluded=excluded,
+    )
+
+
+def _find_like(keywords: Keywords) -> DatasetFiles:
+    from recordsmith.dataset.discovery import discover_one
+
+    like = discover_one(keywords["like"])
+    if like.manifest and not like.files:
+        raise DataError(
+            f"--like {like.name}: its shards are not there, and only they tell each image's split",
+            advice=f"To keep only the labels, give --classes {like.manifest_path} in its place.",
+        )
+    return like
+
+
+def make_listing(request: Request, scratch: str) -> Listing:
+    options, keywords = request.options, request.keywords
+    reading = source_options(options, request.output, scratch)
+    reading = replace(reading, reading=replace(options.reading, dtype=keywords.get("dtype")))
+    found = list_sources(request.arguments, reading, options.kept_classes)
+    is_copy = bool(found.records) and inheriting.is_copied(found, keywords)
+    if found.records:
+        if not is_copy:
+            inheriting.check_taking_apart(found, keywords)
+        options = pack_options(overridden(inheriting.options_of_records(found), keywords))
+    like = _read_like(request.like, reading) if request.like else None
+    source = select(_without_excluded(found, request), options, reading, like)
+    if not len(source.items):
+        locations = listed(argument.location for argument in request.arguments)
+        raise DataError(f"no records: the options leave out every image of {locations}")
+    is_new_form = len(request.arguments) > 1 or request.arguments[0].split or found.records
+    return Listing(
+        found=found,
+        source=source,
+        options=options,
+        like=like,
+        is_copy=is_copy,
+        could_lack_output=bool(is_new_form),
+    )
+
+
+def _read_like(like: DatasetFiles, given: SourceOptions) -> Source:
+    from recordsmith.sources.formats.records import read_dataset
+
+    return read_dataset(like, SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes))
+
+
+def _without_excluded(source: Source, request: Request) -> Source:
+    source = exclude(source, request.excluded)
+    if not len(source.items):
+        locations = listed(argument.location for argument in request.arguments)
+        raise DataError(f"no records: --exclude leaves out every image of {locations}")
+    manifest = request.like and request.like.manifest
+    before = {name for name, why in manifest.left_out if why == EXCLUDED} if manifest else None
+    return source.without_names(before, EXCLUDED) if before else source

@@ -1,0 +1,39 @@
+"""--take: a seeded, stratified sample of each split."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from recordsmith.options import Amount
+from recordsmith.packing.splits import quotas, ranks_of
+from recordsmith.packing.strata import strata
+from recordsmith.sources.source import Source
+from recordsmith.sources.tree.files import Numbers
+
+NOT_SAMPLED = "not-sampled"
+
+
+def sampled(
+    source: Source, splits: dict[str, Numbers], amount: Amount, seed: int, first: np.ndarray | None
+) -> Source:
+    """With `splits` as its own. The items that are `first` are taken before any others."""
+    classes, dropped = strata(source), []
+    for numbers in splits.values():
+        # The ranks that made the splits would favour those that just missed another split.
+        keys = [ranks_of(source, numbers, seed + 1)] + ([] if first is None else [~first[numbers]])
+        queue = numbers[np.lexsort((*keys, classes[numbers]))]
+        _, starts, sizes = np.unique(classes[queue], return_index=True, return_counts=True)
+        count = min(len(numbers), max(1, int(amount.of(len(numbers)) + 0.5)))
+        places = np.arange(len(queue)) - np.repeat(starts, sizes)
+        dropped.append(queue[places >= np.repeat(_with_every_class(sizes, count), sizes)])
+    whole = replace(source, splits=splits)
+    return whole.without(np.concatenate(dropped), NOT_SAMPLED, are_named=False)
+
+
+def _with_every_class(sizes: Numbers, count: int) -> Numbers:
+    """A rare class gets a place from the largest, where there are enough for all."""
+    shares = quotas(sizes, count)
+    for rare in np.flatnonzero(shares == 0) if count >= len(sizes) else ():
+        shares[shares.argmax()] -= 1
+        shares[rare] = 1
+    return shares

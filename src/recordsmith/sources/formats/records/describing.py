@@ -1,0 +1,129 @@
+"""How a dataset's records are read, and what packing them again must keep or cannot do."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.find_schema import find_schema
+from recordsmith.dataset.reading import FileReader
+from recordsmith.errors import DataError, RecordsmithError, UsageError
+from recordsmith.options import PACKED_DTYPES
+from recordsmith.options.shared import ReadOptions
+from recordsmith.schema.decoding import unknown_shape
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.records import Record, read_records
+from recordsmith.schema.schema import Schema
+from recordsmith.sources.classes import label_table, relabelled
+from recordsmith.sources.origin import Origin
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.tfrecord.example import Kind
+
+_DESCRIBES_THE_FILE = re.compile(r"(image[/_])?(format|dtype|colorspace)", re.IGNORECASE)
+_COPY_ADVICE = "Alone and without options that change images, these records are copied whole."
+
+
+def find_reading(
+    dataset: DatasetFiles, options: SourceOptions
+) -> tuple[Schema, dict[str, Any], Record | None]:
+    """The schema, the `ReadOptions` that it took, and a record whose image can be read."""
+    is_ours = dataset.manifest and dataset.manifest.settings
+    given = replace(options.reading, dtype=None) if not is_ours else ReadOptions()
+    schema = find_schema(dataset, given, options.max_bytes)
+    first = _first_sound(dataset, schema, options.max_bytes)
+    # --dtype is the type to store. Only of raw values that do not tell theirs is it that too.
+    is_raw = schema.image and not schema.image.holds_files
+    if options.reading.dtype and is_raw and not is_ours and not (first and _is_known(first)):
+        given = options.reading
+        schema = find_schema(dataset, given, options.max_bytes)
+        first = _first_sound(dataset, schema, options.max_bytes)
+    reading = dict(dataset.manifest.schema.reading) if dataset.manifest else {}
+    for key, shape, dtype in dataset.declared:
+        if schema.image and key == schema.image.key and not schema.image.holds_files:
+            reading |= {"shape": list(shape), "dtype": dtype}
+    told = {"image_key": given.image_key, "label_key": given.label_key, "dtype": given.dtype}
+    return (
+        schema,
+        reading | {k: v for k, v in {**told, "shape": [*(given.given_shape or ())]}.items() if v},
+        first,
+    )
+
+
+def _is_known(record: Record) -> bool:
+    return isinstance(record.form, ImageForm) and record.form.is_complete
+
+
+def _first_sound(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Record | None:
+    blocks = (
+        b
+        for file in dataset.files
+        for b in FileReader(file, max_bytes, block_bytes=1 << 16).blocks()
+    )
+    records = read_records(block, schema) if schema.image and (block := next(blocks, None)) else []
+    return next((record for record in records if isinstance(record.form, ImageForm)), None)
+
+
+def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str, Kind]]) -> Origin:
+    settings = dataset.manifest.settings if dataset.manifest else None
+    own = {*schema.describing_keys, schema.image and schema.image.key, "source"}
+    own -= {schema.label and schema.label.name_key}
+    own |= set(schema.stored.own_kinds) if settings else set()
+    carried = {
+        key: kind
+        for key, kind in sorted(kinds, key=lambda pair: (pair[0], pair[1] != "unset"))
+        if (key not in own and not (_DESCRIBES_THE_FILE.fullmatch(key) and kind == "bytes"))
+        or (key == "source" != schema.source_key)
+    }
+    order = [*schema.stored.features, *carried]
+    return Origin(
+        dataset.name, schema, settings, {key: carried[key] for key in order if key in carried}
+    )
+
+
+def options_of(dataset: DatasetFiles, schema: Schema, first: Record | None) -> dict[str, Any]:
+    manifest = dataset.manifest
+    offset = {"label_offset": manifest.label_offset} if manifest and manifest.label_offset else {}
+    if manifest and manifest.settings:
+        return manifest.image_options | offset
+    if not (schema.image and first and isinstance(first.form, ImageForm)):
+        return offset
+    if schema.image.holds_files:
+        return {"encoding": "original", **offset}
+    dtype = first.form.dtype if first.form.dtype in PACKED_DTYPES else "float32"
+    return {"dtype": dtype, "channels": first.form.shape[2], **offset}
+
+
+def obstacle(
+    dataset: DatasetFiles, schema: Schema, first: Record | None, kinds: Collection[tuple[str, Kind]]
+) -> RecordsmithError | None:
+    """Why the records cannot be taken apart."""
+    if schema.image is None:
+        advice = f"Name it with --image-key. {_COPY_ADVICE}"
+        return UsageError(f"{dataset.name}: no feature looks like an image", advice=advice)
+    if schema.payload != "Example":
+        return UsageError(f"{dataset.name} holds {schema.payload}s", advice=_COPY_ADVICE)
+    is_shapeless = first and not schema.image.holds_files and not _is_known(first)
+    if first and isinstance(first.form, ImageForm) and (is_shapeless or schema.image.is_opaque):
+        return unknown_shape(first.content, first.form, schema.image, dataset.name)
+    carried = origin_of(dataset, schema, kinds).carried
+    uses = Counter(key for key, kind in kinds if kind != "unset" and key in carried)
+    if changing := [key for key, count in uses.items() if count > 1]:
+        message = f"{dataset.name}: the feature '{min(changing)}' changes its type between records"
+        return DataError(message, advice=_COPY_ADVICE)
+    return None
+
+
+def with_given_classes(source: Source, dataset: DatasetFiles, options: SourceOptions) -> Source:
+    """Without the offset that an earlier pack gave the labels, and by --classes and --labels."""
+    if dataset.manifest and dataset.manifest.label_offset:
+        source = source.with_label_offset(-dataset.manifest.label_offset)
+    present = source.present_labels()
+    if not len(present) or not (options.classes or options.labels != "auto"):
+        return source
+    if source.records[0].origin.schema.has_text_labels:
+        names = {source.classes[label] for label in present.tolist()}
+        return source.renumbered(label_table({"": names}, options).classes)
+    labels, table = relabelled(present, source.classes, options, dataset.name)
+    return replace(source.mapped(present, labels), classes=table.classes)

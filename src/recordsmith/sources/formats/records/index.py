@@ -1,0 +1,134 @@
+"""One pass over a file of records, which notes where each lies and what a plan needs of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+import xxhash
+
+from recordsmith import storage
+from recordsmith.dataset.files import RecordFile
+from recordsmith.dataset.reading import FileReader
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.labels import Label
+from recordsmith.schema.records import Fields, read_fields
+from recordsmith.schema.schema import Schema
+from recordsmith.schema.targets import Target
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.tree.scratch import Blob, spool
+from recordsmith.text import from_bytes
+from recordsmith.tfrecord.columns import Row
+from recordsmith.tfrecord.compression import guess_compression
+from recordsmith.tfrecord.example import Kind
+from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
+from recordsmith.tfrecord.scanner import Block
+from recordsmith.workers.base import Advance
+
+OFFSET, LENGTH, HASH, CONTENT_BYTES = range(4)
+"""The columns of `FileIndex.facts`. The first three are of the record with its frame."""
+
+
+@dataclass
+class FileIndex:
+    blob: Blob
+    """The records uncompressed, in a local file."""
+    facts: list[Numbers] = field(default_factory=list)
+    """A row for each record, block by block."""
+    targets: list[Target] = field(default_factory=list)
+    names: list[bytes] = field(default_factory=list)
+    """Empty ones for records without a name."""
+    rows: dict[str, list[Row]] = field(default_factory=dict)
+    """Of the features that were asked for."""
+    class_names: set[tuple[Label, str | None]] = field(default_factory=set)
+    kinds: set[tuple[str, Kind]] = field(default_factory=set)
+
+
+def index_file(
+    file: RecordFile,
+    schema: Schema,
+    keys: tuple[str, ...],
+    scratch: str,
+    max_bytes: int,
+    advance: Advance,
+) -> FileIndex:
+    """Raises for any damage. A file that cannot be read at random is copied on the way."""
+    file = file.absolute()
+    head = storage.read(file.path, 0, 16) if file.size else b""
+    is_at_hand = not storage.is_url(file.path) and guess_compression(head) == "none"
+    blob = Blob(file.path) if is_at_hand else spool(scratch, partial(_copy, file, max_bytes))
+    index = FileIndex(blob, rows={key: [] for key in keys})
+
+    def note_all(target: BinaryIO | None) -> None:
+        for block in _whole(file, max_bytes):
+            advance(0)
+            _note(index, block, schema)
+            if target:
+                target.write(_framed(block))
+
+    if is_at_hand:
+        note_all(None)
+    else:
+        blob.write(note_all)
+    return index
+
+
+def _whole(file: RecordFile, max_bytes: int) -> Iterator[Block]:
+    return FileReader(file, max_bytes, is_hashed=file.listed is not None).sound_blocks()
+
+
+def _copy(file: RecordFile, max_bytes: int, target: BinaryIO) -> None:
+    for block in _whole(file, max_bytes):
+        target.write(_framed(block))
+
+
+def _framed(block: Block) -> memoryview:
+    return memoryview(block.data)[block.starts[0] - HEADER_BYTES : block.ends[-1] + FOOTER_BYTES]
+
+
+def record_hash(framed: bytes | memoryview) -> int:
+    return xxhash.xxh3_64_intdigest(framed) >> 1
+
+
+def _note(index: FileIndex, block: Block, schema: Schema) -> None:
+    groups = read_fields(block, schema)
+    in_order = partial(_in_order, groups)
+    starts, ends = np.array(block.starts) - HEADER_BYTES, np.array(block.ends) + FOOTER_BYTES
+    records = map(memoryview(block.data).__getitem__, map(slice, starts.tolist(), ends.tolist()))
+    image_bytes = np.array(in_order(lambda fields: [*map(len, fields.images.contents)]))
+    content_bytes = np.where(image_bytes, image_bytes, ends - starts)
+    facts = [starts + block.base, ends - starts, [*map(record_hash, records)], content_bytes]
+    index.facts.append(np.column_stack(facts))
+
+    labels = in_order(lambda fields: fields.targets)
+    if RecordFault in map(type, labels):
+        labels = [None if isinstance(label, RecordFault) else label for label in labels]
+    index.targets += labels
+    if schema.source_key:
+        rows = in_order(lambda fields: fields.columns.rows(schema.source_key, "bytes"))
+        index.names += [row[0] if row else b"" for row in rows]
+    if schema.label and (name_key := schema.label.name_key):
+        index.class_names.update(zip(labels, in_order(lambda f: f.texts(name_key)), strict=True))
+    for key, values in index.rows.items():
+        values += in_order(partial(_rows, key))
+    for fields in groups:
+        index.kinds.update(fields.columns.kinds.items())
+
+
+def _rows(key: str, fields: Fields) -> list[Row]:
+    return fields.columns.rows(key, fields.columns.kinds.get(key, "unset"))
+
+
+def _in_order(groups: list[Fields], values_of: Callable[[Fields], list[Any]]) -> list[Any]:
+    if len(groups) == 1:
+        return values_of(groups[0])
+    by_index: dict[int, Any] = {}
+    for fields in groups:
+        by_index.update(zip(fields.columns.indexes, values_of(fields), strict=True))
+    return [by_index[index] for index in range(len(by_index))]
+
+
+def as_cell(row: Row) -> str:
+    """A feature's values as a table would have them."""
+    return " ".join(from_bytes(v) if isinstance(v, bytes) else str(v) for v in row)

@@ -1,0 +1,33 @@
+"""The classes of a dataset of records, from what lies beside them or in them."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.schema.labels import ClassTable, Label
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.sources.tree.files import Numbers
+
+
+def classes_of(
+    dataset: DatasetFiles, labels: Sequence[Label], stated: Collection[tuple[Label, str | None]]
+) -> dict[int, str]:
+    """Empty where the labels are bare numbers. `stated` are the names that records give them."""
+    table = ClassTable(dataset.classes)
+    if texts := {label for label in set(labels) if isinstance(label, str)}:
+        return dict(sorted((label, name) for name, label in table.numbers(texts).items()))
+    pairs = sorted((n, name or "") for n, name in stated if isinstance(n, int) and n >= 0)
+    has_one_name_each = pairs and all(name for _, name in pairs) and len(dict(pairs)) == len(pairs)
+    # A label file that counts from 0 beside labels that count from 1 is wrong, and not they.
+    is_contradicted = any(table.complaint(label, name) for label, name in pairs)
+    return (
+        dict(pairs) if has_one_name_each and (is_contradicted or not table.names) else table.names
+    )
+
+
+def numbered(labels: Sequence[Label], classes: dict[int, str]) -> Numbers:
+    numbers: dict[Label, int] = {name: label for label, name in classes.items()}
+    numbers |= {label: label for label in set(labels) if isinstance(label, int)}
+    numbers[None] = UNLABELLED
+    return np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))

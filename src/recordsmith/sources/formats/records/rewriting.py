@@ -1,0 +1,130 @@
+"""Changing one record: its label alone, or its image while the other features pass through."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from recordsmith.errors import UsageError
+from recordsmith.images.decode import read_header
+from recordsmith.images.identify import picture_format
+from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
+from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, DecodedImage, DecodeOptions
+from recordsmith.options import PACKED_DTYPES
+from recordsmith.schema.decoding import decode_raw
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.images import ImageForm
+from recordsmith.schema.records import Record
+from recordsmith.schema.schema import LabelField
+from recordsmith.sources.origin import Origin
+from recordsmith.tfrecord import framing, wire
+from recordsmith.tfrecord.example import Feature, parse
+
+_PLACE_IN_THE_PICTURE = re.compile(
+    r"(^|[^a-z])(b?box(es)?|[xy]_?(min|max|[12])|masks?|seg(mentation)?|(key_?)?points?|landmarks?"
+    r"|joints?|polygons?|area|rect|roi|coords?|coordinates|depth_?map|heat_?map)($|[^a-z])",
+    re.IGNORECASE,
+)
+
+
+def relabelled(payload: memoryview, field: LabelField, label: int) -> bytes:
+    """The record with its frame. All else stays as it lies."""
+    depth = field.one_hot_depth
+    values = [int(place == label) for place in range(depth)] if depth else [label]
+    new, parts = wire.feature(field.key, field.kind, values), []
+    for tag, body in wire.fields(payload):
+        is_features = tag >> 3 == 1
+        entries = wire.features(body) if is_features else [("", bytes(body))]
+        content = b"".join(new if key == field.key else entry for key, entry in entries)
+        parts += [wire.opening(tag >> 3, len(content)), content]
+    return framing.framed(b"".join(parts))
+
+
+def taken_apart(
+    payload: memoryview, record: Record, origin: Origin, settings: ImageSettings, max_pixels: int
+) -> EncodedImage | BadImage:
+    for fault in record.form, record.target:
+        if isinstance(fault, RecordFault):
+            return BadImage(str(fault))
+    assert isinstance(record.form, ImageForm)
+    try:
+        image, size = _image(bytes(record.content), record.form, origin, settings, max_pixels)
+    except BadImage as error:
+        return BadImage(str(error))
+    if not origin.carried:
+        return image
+    carried = {key: entry for key, entry in _features(payload) if key in origin.carried}
+    if image.shape[:2] != size:
+        _refuse_false_features(carried, record, origin, settings)
+    return image._replace(carried=carried)
+
+
+def _features(payload: memoryview) -> Iterator[tuple[str, bytes]]:
+    for _, body in wire.fields(payload):
+        yield from wire.features(body)
+
+
+def _image(
+    content: bytes, form: ImageForm, origin: Origin, settings: ImageSettings, max_pixels: int
+) -> tuple[EncodedImage, tuple[int | None, ...]]:
+    """With its former height and width."""
+    field, old = origin.schema.image, origin.settings
+    assert field
+    height, width, channels = form.shape
+    stored = str(picture_format(content)).lower() if field.holds_files else "raw"
+    is_wanted = settings.encoding == stored or (
+        field.holds_files and settings.encoding == "original"
+    )
+    is_wanted &= settings.quality in (None, old and old.quality)
+    # The manifest and the checksums vouch for our own, so they need no decoding.
+    if old and is_wanted and height and width and channels and old.dtype == settings.dtype:
+        shape = height, width, channels
+        if (*settings.target_size(height, width), settings.channels) == shape:
+            return EncodedImage(
+                content, old.dtype if stored == "raw" else stored, shape, ()
+            ), shape[:2]
+    # A model has seen these pictures unturned, as TensorFlow ignores the orientation.
+    settings = replace(settings, exif="ignore", stack_channels=())
+    if is_wanted and stored == "jpeg" == settings.encoding:
+        settings = replace(settings, keeps_jpeg=True)
+    if field.holds_files:
+        if is_wanted and stored == "png":
+            settings = replace(settings, encoding="original")
+        return store_files([content], settings, max_pixels), read_header(content)[:2]
+    if not (height and width and form.is_complete):
+        raise BadImage("the record does not say what shape its image has")
+    DecodeOptions(max_pixels).check(height, width)
+    pixels = decode_raw([content], form, field)[0]
+    picture = DecodedImage(pixels, has_alpha=bool(old and not old.stack_channels))
+    if pixels.dtype.name not in PACKED_DTYPES:
+        conversion = f"{pixels.dtype}-to-float32"
+        picture = picture._replace(pixels=pixels.astype("float32"), conversions=(conversion,))
+    return store_picture(picture, settings), (height, width)
+
+
+def _refuse_false_features(
+    carried: dict[str, bytes], record: Record, origin: Origin, settings: ImageSettings
+) -> None:
+    # A record without a class is there for its boxes, which no reader finds under our keys.
+    keeps_fractions = settings.fit == "stretch" and record.target is not None
+    entries = b"".join(carried.values())
+    example = parse(wire.opening(1, len(entries)) + entries)
+    for key, feature in example.features.items() if example else ():
+        if _is_of_the_picture(key, feature) and not (keeps_fractions and _is_fractions(feature)):
+            raise UsageError(
+                f"{origin.name}: a resize would make the feature '{key}' false",
+                advice="Without --size and --shorter-side, the images keep their size.",
+            )
+
+
+def _is_of_the_picture(key: str, feature: Feature) -> bool:
+    if feature.kind == "bytes" and any(map(picture_format, feature.values)):
+        return True
+    is_class = re.search("(label|class|text|name|id)s?$", key, re.IGNORECASE)
+    return bool(len(feature.values) and _PLACE_IN_THE_PICTURE.search(key) and not is_class)
+
+
+def _is_fractions(feature: Feature) -> bool:
+    """A long list of them is a mask."""
+    is_short = feature.kind == "float" and len(feature.values) <= 1000
+    return is_short and all(-0.1 <= value <= 1.1 for value in feature.values)

@@ -1,0 +1,40 @@
+"""--only-classes, and the table of classes that results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recordsmith.errors import UsageError
+from recordsmith.options import REGRESSION
+from recordsmith.sources.classes import nfc
+from recordsmith.sources.source import Source
+from recordsmith.text import listed
+
+OTHER_CLASSES = "other-classes"
+
+
+def only_classes(source: Source, names: Sequence[str]) -> Source:
+    """The others' images are left out, and their names leave the table. No label moves yet."""
+    table, wanted = source.class_table(), set(map(nfc, names))
+    if source.task == REGRESSION or not table:
+        raise UsageError("--only-classes: the source has no classes")
+    if unknown := wanted - set(table.values()):
+        raise UsageError(
+            f"--only-classes: there is no class {listed(sorted(unknown))}",
+            advice=f"The source has {listed(table.values(), 20)}.",
+        )
+    kept = {label: name for label, name in table.items() if name in wanted}
+    if source.target is None:
+        has_one = np.isin(source.labels, [*kept])
+    else:
+        target = source.target.where(np.isin(source.target.values, [*kept]))
+        source, has_one = replace(source, target=target), target.lengths > 0
+    rest = source.without(np.flatnonzero(~has_one), OTHER_CLASSES, are_named=False)
+    return replace(rest, classes=kept)
+
+
+def numbered_from_zero(source: Source) -> Source:
+    labels, present = np.array(sorted(source.classes)), source.present_labels()
+    classes = dict(enumerate(source.classes[label] for label in labels.tolist()))
+    return replace(source.mapped(present, np.searchsorted(labels, present)), classes=classes)

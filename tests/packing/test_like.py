@@ -1,0 +1,190 @@
+"""Updating a dataset with --like, and what --overwrite says and refuses."""
+
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import recordsmith
+from recordsmith import DataError, UsageError
+from recordsmith.output.staging import Staging
+from tests.support import by_source, image_bytes, make_tree, noise, put, run, snapshot
+
+SPLITS = {"val": "20%", "test": "10%"}
+
+
+def places(folder):
+    """The split and the label of each source name."""
+    manifest = json.loads(next(Path(folder).glob("*.manifest.json")).read_text())
+    return {
+        name: (split, record["label"])
+        for split, row in manifest["splits"].items()
+        for shard in row["shards"]
+        for name, record in by_source(shard["name"], folder).items()
+    }
+
+
+def add(folder, count, first=1000):
+    for n in range(first, first + count):
+        put(f"images/{folder}/new{n}.png", image_bytes(noise(n)))
+
+
+@pytest.fixture
+def v1():
+    make_tree("images", {"cat": 30, "dog": 30})
+    recordsmith.pack("images", "v1/", size=4, fit="cover", split=SPLITS, seed=5, compression="gzip")
+    return places("v1")
+
+
+@pytest.mark.parametrize("output", ["v2/", "v1/"])
+def test_no_label_and_no_image_moves_and_new_ones_fill_the_shares(v1, output):
+    add("ant", 20)
+    add("dog", 20, 2000)
+    result = recordsmith.pack("images", output, like="v1", overwrite=True)
+    new = places(output)
+    assert v1.items() <= new.items()
+    assert dict(result.classes) == {0: "cat", 1: "dog", 2: "ant"}
+    assert Counter(new.values()) == {
+        (split, label): round(share * count)
+        for split, share in (("train", 0.7), ("val", 0.2), ("test", 0.1))
+        for label, count in enumerate([30, 50, 20])
+    }
+    manifest = json.loads(Path(result.manifest).read_text())
+    assert (result.shape, manifest["settings"]["fit"]) == ((4, 4, 3), "cover")
+    assert (manifest["compression"], manifest["arrangement"]["seed"]) == ("gzip", 5)
+    assert result.warnings == ()
+    assert recordsmith.pack("images", output, like="v1").status == "unchanged"
+
+
+def test_the_same_images_give_the_same_shards(v1):
+    recordsmith.pack("images", "v2/", like="v1")
+    shards = [{k: v for k, v in snapshot(f).items() if "tfrec" in k} for f in ("v1", "v2")]
+    assert shards[0] == shards[1]
+
+
+def test_an_option_given_anew_wins_and_a_lost_class_keeps_its_label(v1):
+    shutil.rmtree("images/cat")
+    add("ant", 3)
+    result = recordsmith.pack("images", "v2/", like="v1", shorter_side=3, seed=9, encoding="png")
+    assert (result.shape, dict(result.classes)) == ((4, 3, 3), {0: "cat", 1: "dog", 2: "ant"})
+    assert {k: v for k, v in v1.items() if "dog" in k}.items() <= places("v2").items()
+
+
+def test_a_renamed_or_relabelled_image_keeps_its_split(v1):
+    for name in v1:
+        Path("images", name).rename(f"images/cat/{name.replace('/', '-')}")
+    recordsmith.pack("images", "v2/", like="v1", size=2)
+    assert places("v2") == {f"cat/{n.replace('/', '-')}": (s, 0) for n, (s, _) in v1.items()}
+
+
+def test_new_members_join_the_side_of_their_group():
+    for patient in range(20):
+        add(f"{'ab'[patient % 2]}/p{patient}", 2, 10 * patient)
+    recordsmith.pack("images", "v1/", folds=3, split={"test": "20%"}, group_pattern="/(p[0-9]+)/")
+    for patient in range(30):
+        add(f"{'ab'[patient % 2]}/p{patient}", 2, 10 * patient + 5)
+    recordsmith.pack("images", "v2/", like="v1")
+    new = places("v2")
+    assert places("v1").items() <= new.items()
+    sides = {(name.split("/")[1], split) for name, (split, _) in new.items()}
+    assert len(sides) == 30
+    sizes = Counter(split for split, _ in new.values())
+    assert abs(sizes.pop("test") - 20) <= 2 and all(abs(n - 80 / 3) <= 3 for n in sizes.values())
+    with pytest.raises(UsageError, match="--folds 4 would move images"):
+        recordsmith.pack("images", "v3/", like="v1", folds=4)
+
+
+def test_a_look_alike_and_a_copy_join_their_original():
+    def picture(n, side):
+        return np.asarray(Image.fromarray(noise(n, (8, 8, 3))).resize((side, side), Image.BICUBIC))
+
+    for n in range(40):
+        put(f"images/{'ab'[n % 2]}/{n}.png", image_bytes(picture(n, 64)))
+    recordsmith.pack("images", "v1/", size=32, split={"val": "50%"})
+    for n in range(12):
+        put(f"images/{'ab'[n % 2]}/{n}.jpg", image_bytes(picture(n, 48), "JPEG"))
+        shutil.copy(f"images/{'ab'[n % 2]}/{n + 20}.png", f"images/{'ab'[n % 2]}/{n + 20}.2.png")
+    recordsmith.pack("images", "v2/", like="v1", group_similar=True)
+    assert len({(name.split(".")[0], split) for name, (split, _) in places("v2").items()}) == 40
+
+
+def test_the_old_records_can_stand_in_for_the_old_images(v1):
+    shutil.rmtree("images")
+    add("ant", 10)
+    result = recordsmith.pack(["v1", "images"], "v2/", like="v1")
+    assert v1.items() <= places("v2").items()
+    assert {name: split.records for name, split in result.splits.items()} == {
+        "train": 49,
+        "val": 14,
+        "test": 7,
+    }
+
+
+def test_the_sources_own_splits_stay_and_a_moved_image_is_reported():
+    make_tree("images", {"train/cat": 3, "train/dog": 3, "test/cat": 2, "test/dog": 2})
+    recordsmith.pack("images", "v1/")
+    Path("images/test/cat/0.png").rename("images/train/cat/moved.png")
+    add("test/dog", 1)
+    result = recordsmith.pack("images", "v2/", like="v1")
+    new = places("v2")
+    assert (new["train/cat/moved.png"][0], new["test/dog/new1000.png"][0]) == ("test", "test")
+    assert "train/cat/moved.png" in result.warnings[0]
+
+
+def test_what_was_excluded_stays_out_and_the_offset_is_added_once(tree):
+    put("list.txt", b"cat/1.png\n")
+    recordsmith.pack("images", "v1/", exclude="list.txt", label_offset=1)
+    add("ant", 1)
+    result = recordsmith.pack("images", "v2/", like="v1")
+    assert (result.left_out, dict(result.classes)) == (
+        {"excluded": 1},
+        {1: "cat", 2: "dog", 3: "ant"},
+    )
+    assert places("v1").items() <= places("v2").items()
+    assert recordsmith.pack("v2", "v3/").classes == result.classes
+
+
+def test_an_update_in_place_that_dies_while_publishing_is_finished(v1, monkeypatch):
+    add("ant", 10)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+
+        def die(staging, *arguments):
+            Path("v1/dataset.manifest.json").unlink()
+            raise KeyboardInterrupt
+
+        patch.setattr(Staging, "_swap", die)
+        recordsmith.pack("images", "v1/", like="v1/", overwrite=True)
+    assert recordsmith.pack("images", "v1/", like="v1/", overwrite=True).records == 70
+    assert v1.items() <= places("v1").items()
+
+
+def test_a_manifest_gives_classes_and_cannot_give_more_than_its_options(v1):
+    manifest = Path("v1/dataset.manifest.json")
+    document = json.loads(manifest.read_text())
+    document["arrangement"]["overwrite"] = True
+    manifest.write_text(json.dumps(document))
+    shutil.rmtree("images/cat")
+    with pytest.raises(DataError, match="already holds"):
+        recordsmith.pack("images", "v1/", like="v1")
+    put("lone/dataset.manifest.json", manifest.read_bytes())
+    outcome = run("pack", "images", "v2/", "--like", "lone")
+    assert outcome.code == 1 and "--classes lone/dataset.manifest.json" in outcome.err
+    recordsmith.pack("images", "v2/", classes="lone/dataset.manifest.json")
+    assert {label for _, label in places("v2").values()} == {1}
+
+
+def test_overwrite_warns_of_moved_labels_and_the_gate_tells_the_updates_apart(v1):
+    shutil.copytree("v1", "data")
+    add("ant", 10)
+    for dry_run in (["--dry-run"], []):
+        outcome = run("pack", "images", "data/", "--size", 4, "--overwrite", *dry_run)
+        assert "cat from 0 to 1, dog from 1 to 2" in outcome.err and "--like" in outcome.err
+    gate = ("--baseline", "v1", "--fail-on", "label-shift")
+    assert run("verify", "data", *gate).code == 1
+    assert run("pack", "images", "data/", "--like", "v1", "--overwrite").code == 0
+    assert run("verify", "data", *gate).code == 0
+    assert run("diff", "v1", "data", "--fail-on", "moved", "--fail-on", "renumbered").code == 0

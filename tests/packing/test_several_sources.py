@@ -1,0 +1,115 @@
+"""Several sources, SPLIT=SOURCE, and an OUTPUT that was forgotten."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import recordsmith
+from recordsmith import DataError, UsageError
+from tests.support import (
+    by_source,
+    cifar_bytes,
+    frame,
+    image_bytes,
+    make_tree,
+    noise,
+    put,
+    raw_example,
+    run,
+    snapshot,
+)
+
+
+def draw(folder, classes, first):
+    """The same names in every folder, and other pixels."""
+    for n, name in enumerate(classes, first):
+        for k in range(3):
+            put(f"{folder}/{name}/{k}.png", image_bytes(noise(10 * n + k)))
+
+
+def test_each_source_goes_to_its_split_with_one_table_of_classes():
+    draw("a", ["dog", "eel"], 0)
+    draw("b", ["cat", "dog"], 5)
+    assert run("pack", "train=a", "test=b", "out/").code == 0
+    result = recordsmith.pack({"train": "a", "test": [Path("b")]}, "out/")
+    assert (result.status, dict(result.classes)) == ("unchanged", {0: "cat", 1: "dog", 2: "eel"})
+    train, test = by_source("*-train.*", "out"), by_source("*-test.*", "out")
+    assert (train["dog/1.png"]["label"], test["b/dog/1.png"]["label"]) == (1, 1)
+    np.testing.assert_array_equal(test["b/dog/1.png"]["image"], noise(61))
+    put("list.txt", b"b/dog/1.png\n")
+    recordsmith.pack({"train": "a", "test": "b"}, "less/", exclude="list.txt")
+    assert by_source("*.tfrec*", "less").keys() == {*train, *test} - {"b/dog/1.png"}
+
+
+def test_a_path_that_exists_is_a_path():
+    make_tree("test=x", {"cat": 1, "dog": 1})
+    assert list(recordsmith.pack("test=x", "out/").splits) == ["train"]
+
+
+def test_bare_pixels_and_files_join():
+    images = noise(0, (4, 32, 32, 3))
+    put("cifar/data_batch_1.bin", cifar_bytes(images, np.array([3, 5, 3, 5])))
+    put(
+        "cifar/batches.meta.txt",
+        "\n".join(["a", "b", "c", "cat", "e", "f", "g", "h", "i", "j"]).encode(),
+    )
+    make_tree("more", {"cat": 1, "yak": 1}, shape=(32, 32, 3))
+    result = recordsmith.pack(["cifar", "more"], "out/")
+    found = by_source("*.tfrec*", "out")
+    assert [found[name]["label"] for name in ("cat/0.png", "yak/0.png")] == [3, 10]
+    np.testing.assert_array_equal(found["data_batch_1.bin#2"]["image"], images[2])
+    assert result.records == 6
+
+
+def test_spellings_of_a_split_join_and_spellings_of_a_class_are_refused():
+    make_tree("a", {"train/cat": 1, "val/cat": 1, "train/dog": 1})
+    draw("b", ["dog"], 50)
+    draw("c", ["Dog"], 60)
+    result = recordsmith.pack(["a", "validation=b"], "out/")
+    assert {name: split.records for name, split in result.splits.items()} == {"train": 2, "val": 4}
+    with pytest.raises(DataError, match="differ only in case"):
+        recordsmith.pack(["a", "c"], "other/")
+
+
+@pytest.mark.parametrize("source", [[], 3, {"a/b": "images"}, ["images", "./images/"]])
+def test_wrong_sources_are_usage_errors(tree, source):
+    with pytest.raises(UsageError):
+        recordsmith.pack(source, "out/")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("a/", "b/"),
+        ("first", "second", "c/"),
+        ("a/", "first", "b/dataset.tfrecords"),
+        ("train=first", "b/"),
+        ("train=first", "test=second"),
+        ("tiny/", "a/"),
+        ("x.tfrecord", "y.tfrecord"),
+    ],
+)
+def test_a_forgotten_output_never_costs_the_last_source(arguments):
+    for n, (images, packed) in enumerate([("first", "a/"), ("second", "b/"), ("third", "c/")]):
+        draw(images, ["cat", "dog"], 2 * n)
+        recordsmith.pack(images, packed)
+    recordsmith.pack("a", "tiny/", take=2)
+    for n, name in enumerate("xy"):
+        put(f"{name}.tfrecord", frame(raw_example(noise(n), 0)))
+    before = snapshot(".")
+    outcome = run("pack", *arguments, "--overwrite")
+    assert outcome.code == 2 and "OUTPUT" in outcome.err
+    assert snapshot(".") == before
+
+
+@pytest.mark.parametrize("sources", [("a/",), ("first", "second"), ("x.tfrecord",)])
+@pytest.mark.parametrize("options", [(), ("--size", 4, "--encoding", "jpeg")])
+def test_overwrite_replaces_what_was_made_of_the_same_sources(sources, options):
+    draw("first", ["cat", "dog"], 0)
+    draw("second", ["cat", "dog"], 2)
+    recordsmith.pack("first", "a/")
+    put("x.tfrecord", frame(*(raw_example(noise(n), 0) for n in range(4))))
+    assert run("pack", sources[0], "out/", *options).code == 0
+    assert run("pack", *sources, "out/", "--shards", 2, "--overwrite").code == 0
+    assert run("pack", *sources, "out/", "--size", 3, "--overwrite").code == 0
