@@ -49,10 +49,28 @@ def cifar(folder):
         np.hstack([labels, planes]).tofile(folder / name)
 
 
-def small_pngs(folder, cifar_folder):
+def cifar_rows(cifar_folder):
     batches = sorted(Path(cifar_folder).glob("*.bin"))
-    rows = np.concatenate([np.fromfile(path, np.uint8) for path in batches]).reshape(-1, 3073)
-    for number, row in enumerate(rows[:50_000]):
+    return np.concatenate([np.fromfile(path, np.uint8) for path in batches]).reshape(-1, 3073)
+
+
+def arrays(folder, cifar_folder):
+    """As Keras has them."""
+    rows = cifar_rows(cifar_folder)
+    x, y = rows[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1).copy(), rows[:, :1]
+    named = {
+        "x_train": x[:50_000],
+        "y_train": y[:50_000],
+        "x_test": x[50_000:],
+        "y_test": y[50_000:],
+    }
+    folder.mkdir(parents=True)
+    np.savez(folder / "plain.npz", **named)
+    np.savez_compressed(folder / "compressed.npz", **named)
+
+
+def small_pngs(folder, cifar_folder):
+    for number, row in enumerate(cifar_rows(cifar_folder)[:50_000]):
         image = row[1:].reshape(3, 32, 32).transpose(1, 2, 0)
         Image.fromarray(image).save(place(folder, number, "png"))
 
@@ -79,6 +97,6 @@ if __name__ == "__main__":
     kind, target, *more = sys.argv[1:]
     unfinished = Path(f"{target}.unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
-    makers = photos, cifar, small_pngs, large_photos, tiny_files
+    makers = photos, cifar, arrays, small_pngs, large_photos, tiny_files
     {maker.__name__: maker for maker in makers}[kind](unfinished, *more)
     unfinished.rename(target)

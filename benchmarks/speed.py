@@ -106,6 +106,24 @@ class Bench:
         yield Job("the same", ours, "NumPy, one Example refilled", refilled, same)
         yield Job("the same", ours, "copy and sync", module("floors", "copy", source, theirs))
 
+    def arrays(self):
+        batches = self.cifar_folder()
+        folder = generated(
+            "arrays", self.work / f"arrays-{'given' if self._cifar else 'drawn'}", batches
+        )
+        peer = self.pack(batches, name="theirs.tfrecords")
+        for title, name in (
+            ("pack CIFAR as `.npz`", "plain"),
+            ("the same, compressed", "compressed"),
+        ):
+            yield Job(
+                title,
+                self.pack(folder / f"{name}.npz"),
+                "our pack of the batches",
+                peer,
+                same_counts,
+            )
+
     def verifying(self):
         yield self.verify(
             "verify the photographs", self.packed("photos", self.photo_folder(), "--size", 224)
@@ -165,7 +183,7 @@ class Bench:
 _TOLERANCE = 6e-3
 """Of a mean or a deviation. The recipe decodes JPEG with TensorFlow's quick transform,
 which is about one level darker."""
-GROUPS = ("photos", "cifar", "verifying", "loading", "starting", "others")
+GROUPS = ("photos", "cifar", "arrays", "verifying", "loading", "starting", "others")
 
 
 def require(condition, details):
@@ -184,6 +202,12 @@ def same_statistics(ours, theirs):
 def same_labels(ours, theirs):
     require(ours["counts"] == theirs["counts"], "class counts")
     return "same labels"
+
+
+def same_counts(ours, theirs):
+    counts = ([split["records"] for split in side["splits"].values()] for side in (ours, theirs))
+    require(next(counts) == next(counts), "records in each split")
+    return "same counts"
 
 
 def same_epoch(ours, theirs):
