@@ -161,7 +161,12 @@ def test_several_labels_and_numbers():
 
 
 def test_further_arrays_are_columns():
-    saved(age=np.arange(6) + 30, patient=np.array(list("aabbcc")), coarse_labels=LABELS // 2)
+    saved(
+        data=IMAGES.reshape(6, -1),
+        age=np.arange(6) + 30,
+        patient=np.array(list("aabbcc")),
+        coarse_labels=LABELS // 2,
+    )
     options = "--label-column coarse_labels --keep-columns age --group-column patient --folds 3"
     found = pack("in.npz", *options.split())[1]
     rows = [found[f"x.npy#{n}"] for n in range(6)]
@@ -174,6 +179,8 @@ def test_only_a_split_other_than_train_may_lack_labels():
     assert packed("in.npz")[1] == [*TRAIN[1], -1, -1]
     np.save("alone.npy", IMAGES)
     assert "holds images, but no labels" in refusal("alone.npy")
+    np.save("alone.npy", IMAGES[0])
+    assert "is one picture" in refusal("alone.npy")
 
 
 class Trap:
@@ -211,6 +218,8 @@ def test_splits_must_agree():
     assert "different scales" in refusal("in.npz")
     np.savez("in.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES[:, 1:])
     assert "images differ" in refusal("in.npz")
+    np.savez("in.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES, y_test=np.eye(3)[LABELS])
+    assert "both single values and rows" in refusal("in.npz")
     np.savez("in.npz", *TRAIN, *TEST)
     assert "Save them as x_train" in refusal("in.npz")
 

@@ -105,6 +105,14 @@ def test_plain_columns_and_the_options_that_name_them():
     ]
 
 
+def test_a_column_called_split_counts_if_it_names_splits():
+    parts = {"split": {"names": ["test", "train"], "_type": "ClassLabel"}}
+    write(features=parts, label=[0, 1, 2, 1], split=[1, 1, 0, 1])
+    assert column("in.parquet", "split") == ["train"] * 3 + ["test"]
+    assert column("in.parquet", "name") == [*"0112"]
+    assert column(write("val.parquet", label=[0] * 4, split=[1, 1, 0, 1]), "split") == ["val"] * 4
+
+
 def test_the_class_label_is_found_under_any_name():
     write(features={"animal": CLASS_LABEL}, animal=[2, 0, 1, 0], id=[1, 2, 3, 4])
     assert column("in.parquet", "name") == ["cat", "zebra", "ant", "zebra"]
@@ -127,6 +135,11 @@ def test_several_labels(features, columns):
     write(features=features, **columns)
     assert targets("in.parquet") == [[1, 0, 1], [0, 0, 0], [0, 1, 0], [1, 0, 0]]
     assert "has several labels" in refusal("in.parquet", "--task", "classification")
+
+
+@pytest.mark.parametrize("cell", [{"category": 1}, [[1, 2]]])
+def test_what_is_no_label(cell):
+    assert "structures" in refusal(write(label=[cell] * 4))
 
 
 def test_numbers():

@@ -106,7 +106,7 @@ def may_be_chosen(name: str, options: SourceOptions) -> bool:
 def source_of(samples: Samples, options: SourceOptions) -> Source:
     labels = samples.columns.labels or _guessed_labels(samples, options)
     labels = () if options.label_pattern else labels
-    splits, split_faults = _splits(samples)
+    splits, split_faults = _splits(samples, options)
     targets, faults = unusable_rows(_targets(samples, labels, options), splits)
     if (targets.labels == UNLABELLED).all() and not targets.faults:
         if faults and not options.split:
@@ -151,11 +151,12 @@ def _targets(samples: Samples, labels: Sequence[str], options: SourceOptions) ->
     return from_values(columns, samples.class_names, options, samples.where, samples.name_of)
 
 
-def _splits(samples: Samples) -> tuple[Array, dict[int, str]]:
+def _splits(samples: Samples, options: SourceOptions) -> tuple[Array, dict[int, str]]:
     """Each item's split, and the items that have none."""
-    if samples.columns.split is None:
+    column = samples.columns.split
+    words = [as_text(cell).lower() for cell in samples.cells[column]] if column else []
+    if not (column and options.split_column) and not any(map(usual_split, words)):
         return np.array(samples.splits, object), {}
-    words = [as_text(cell).lower() for cell in samples.cells[samples.columns.split]]
     faults = {
         row: f"'{word}' is no name for a split" if word else "has no split"
         for row, word in enumerate(words)

@@ -44,11 +44,6 @@ class _Named(NamedTuple):
         is_text = self.array.dtype.kind in "SU" and len(self.array.sides) == 1
         return is_text and self.column in ("classes", "class_names", "label_names")
 
-    @property
-    def is_images(self) -> bool:
-        is_named = not _IMAGE_WORDS.isdisjoint(self.column.split("_"))
-        return not self.is_labels and (is_named or len(self.array.sides) > 2)
-
 
 def from_tree(walk: Walk) -> Source | None:
     """An .npz file is a zip archive, and so comes here too."""
@@ -118,6 +113,8 @@ def _read(arrays: Sequence[StoredArray], where: str, options: SourceOptions) -> 
     names = [*dict.fromkeys(name for table in tables for name in table)]
     usual = [name for name in names if any(t[name].is_labels for t in tables if name in t)]
     columns = choose_columns(names, usual or _nameless(names), where, options)
+    if not names and images[0].array.sides[2:] == (3,):
+        raise DataError(f"{images[0].array.where} is one picture, not an array of them")
     items, note = read_pixels([one.array for one in images], options)
     cells: dict[str, list[Any]] = {name: [] for name in columns.all}
     for one, table in zip(images, tables, strict=True):
@@ -158,10 +155,7 @@ def _images(named: Sequence[_Named], where: str, options: SourceOptions) -> list
         column = find_column([one.column for one in named], options.path_column, where)
         images = [one for one in named if one.column == column]
     else:
-        images = [one for one in named if one.is_images]
-        is_plain = [one for one in images if not _IMAGE_WORDS.isdisjoint(one.column.split("_"))]
-        flat = [one for one in named if len(one.array.sides) == 2 and one.column == "arr_0"]
-        images = [o for o in is_plain if len(o.array.sides) != 1] or images or flat
+        images = _likeliest(named)
     if len({one.column for one in images}) != 1:
         for one in named:
             one.array.refuse_pickle()
@@ -176,6 +170,16 @@ def _images(named: Sequence[_Named], where: str, options: SourceOptions) -> list
     if filled := [one for one in images if one.array.sides and one.array.sides[0]]:
         return filled
     raise DataError(f"{images[0].array.where} holds {images[0].array.summary}, and no images")
+
+
+def _likeliest(named: Sequence[_Named]) -> list[_Named]:
+    """A name such as 'x' counts for more than a shape, and 'images' for more than flat 'data'."""
+    others = [one for one in named if not one.is_labels]
+    called = [one for one in others if not _IMAGE_WORDS.isdisjoint(one.column.split("_"))]
+    shaped = [one for one in others if len(one.array.sides) > 2]
+    columns = {one.column for one in called} & {one.column for one in shaped}
+    both = [one for one in called if one.column in columns]
+    return both or called or shaped or [one for one in others if one.column == "arr_0"]
 
 
 def _place(one: _Named) -> tuple[str | None, list[str]]:

@@ -125,7 +125,7 @@ def _read(tree: Tree, files: list[Entry], where: str, options: SourceOptions) ->
     image = _image_column(shards, schemas, options)
     present = [*dict.fromkeys(c for schema in schemas for c in schema.columns if c != image)]
     labelled = [c for c in present if any(c in schema.class_names for schema in schemas)]
-    columns = choose_columns(present, labelled, where, options)
+    columns = choose_columns(present, [] if "label" in present else labelled, where, options)
     if not columns.labels and (options.split or TRAIN) == TRAIN:
         numbers = (name for schema in schemas for name in schema.numbers if name not in columns.all)
         columns = columns._replace(candidates=tuple(dict.fromkeys(numbers)))
@@ -135,6 +135,8 @@ def _read(tree: Tree, files: list[Entry], where: str, options: SourceOptions) ->
         blob = spool(options.scratch, partial(shard.spool, image))
         others = [column for column in cells if column in schema.columns]
         sizes, own_paths, own = blob.write(partial(shard.spool, image, others=others))
+        if words := schema.class_names.get(split := columns.split or ""):
+            own[split] = [dict(enumerate(words)).get(number) for number in own[split]]
         parts.append((TarReader(blob), _rows(name, sizes, shard.stamp, image)))
         paths += own_paths
         for column, values in cells.items():

@@ -54,8 +54,9 @@ def _read_one(walk: Walk) -> Source:
     tree, listing = walk.tree, Listing(walk.options)
     files = listing.add(walk)
     own = storage.split(tree.location)[1].partition("?")[0] if tree.is_archive else ""
-    (split,) = splits_of_shards([own], tree.location, walk.options)
-    items = FileItems(tree.reader, files, hidden=common_folder(tree, files.names or [""]))
+    wrapper = common_folder(tree, files.names)
+    (split,) = splits_of_shards([wrapper + own], tree.location, walk.options)
+    items = FileItems(tree.reader, files, hidden=wrapper)
     return _source(listing, items, _splits(files.names, split, walk.options), tree.location)
 
 
@@ -93,7 +94,8 @@ def _source(
     if listing.has_folders and not (columns.labels or options.label_pattern):
         raise DataError(
             f"{where}: the images lie in folders, and no file beside them gives their labels",
-            advice="If the folders are the classes, give each tar file as a SOURCE of its own.",
+            advice="If the folders are the classes, give each tar file as a SOURCE of its own, "
+            "as in train=a.tar test=b.tar",
         )
     samples = Samples(
         format="webdataset",

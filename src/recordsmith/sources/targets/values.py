@@ -91,6 +91,9 @@ def _from_present(
     origin: Origin,
 ) -> Targets:
     (name, values), *more = columns.items()
+    if dict in _types(values) or (np.ndarray in _types(values) and len(_types(values)) > 1):
+        what = "structures" if dict in _types(values) else "both single values and rows"
+        raise DataError(f"{origin.file}: '{name}' holds {what}, and so no labels")
     if not more and _types(values) <= _NUMBERS:
         numbers = np.array(values)
         if options.task == REGRESSION:
@@ -107,12 +110,14 @@ def _from_rows(
     """Each is a row of a matrix, or the list of an image's classes."""
     is_array = isinstance(rows[0], np.ndarray)
     types = set() if is_array else {type(value) for row in rows for value in row}
+    if types & {list, dict}:
+        raise DataError(f"{origin.file}: its labels are lists of lists or of structures")
     if is_array or options.task == REGRESSION or types & {float, bool}:
         if odd := [n for n, row in enumerate(rows) if len(row) != len(rows[0])]:
             lengths = f"{len(rows[odd[0]])} values, and {origin.place(0)} has {len(rows[0])}"
             raise DataError(f"{origin.at(odd[0])} has {lengths}")
         if not types <= {*_NUMBERS, type(None)}:
-            raise DataError(f"{origin.file}: its lists hold other things than numbers")
+            raise DataError(f"{origin.file}: its lists of numbers hold text")
         matrix = np.array(rows, None if is_array else np.float64)
         fits = options.task != REGRESSION and len(class_names or ()) == len(rows[0])
         return from_array(matrix, options, origin, class_names if fits else None)
