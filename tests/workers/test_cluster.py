@@ -16,6 +16,7 @@ import recordsmith
 from recordsmith.errors import MachineError
 from recordsmith.workers import open_pool
 from tests.similarity.pictures import photo
+from tests.sources.test_containers import each_kind, make_shards
 from tests.support import image_bytes, make_tree, put, run, snapshot
 from tests.workers.processes import (
     IN_ORDER,
@@ -128,6 +129,13 @@ def test_the_bytes_are_those_of_a_local_run(cluster, arguments):
     source, *options = arguments
     assert run("pack", source, OUTPUT, *options, "--scheduler", cluster.address).code == 0
     assert snapshot("data") == undisturbed(*arguments)
+
+
+@each_kind
+def test_containers_give_the_bytes_of_a_local_run(cluster, kind):
+    arguments = make_shards(kind), OUTPUT, "--shards", 3
+    assert run("pack", *arguments, "--scheduler", cluster.address).code == 0
+    assert snapshot("data") == undisturbed(arguments[0], *arguments[2:])
 
 
 def test_errors_and_findings_are_those_of_a_local_run(cluster, tree):

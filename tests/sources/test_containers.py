@@ -1,0 +1,78 @@
+"""What arrays, Parquet and WebDataset must all do."""
+
+import os
+import pickle
+import shutil
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pytest
+
+import recordsmith
+from recordsmith.sources.detect import open_source
+from recordsmith.sources.source import SourceOptions
+from tests.sources.test_parquet import write
+from tests.sources.test_webdataset import samples, tar
+from tests.support import image_bytes, noise, run, snapshot
+from tests.test_docs import commands_in, page
+
+
+def make_shards(kind, seed=0, labels=(0, 1, 1, 0)):
+    """Three shards, each of which must be copied to scratch space. Gives their glob."""
+    Path("in").mkdir(exist_ok=True)
+    for number in range(3):
+        images, path = noise(seed + number, (4, 8, 6, 3)), f"in/part-{number}.{kind}"
+        files = [image_bytes(image, "BMP") for image in images]
+        if kind == "npz":
+            np.savez_compressed(path, x=images / 255, **{"y": labels} if labels else {})
+        elif kind == "parquet":
+            write(path, image=files, label=labels)
+        else:
+            tar(path, samples(files=files, **{"cls": labels} if labels else {}))
+        os.utime(path, (seed, seed))
+    return f"in/*.{kind}"
+
+
+each_kind = pytest.mark.parametrize("kind", ["npz", "parquet", "tgz"])
+
+
+@each_kind
+def test_another_machine_makes_its_own_copies(kind):
+    items = open_source(make_shards(kind), SourceOptions(scratch=os.path.abspath("scratch"))).items
+    contents, sent = items.contents(), pickle.dumps(items.take(np.array([9, 2, 5])))
+    shutil.rmtree("scratch")
+    os.chdir("in")
+    assert pickle.loads(sent).contents() == [contents[9], contents[2], contents[5]]
+
+
+@each_kind
+@pytest.mark.parametrize(("seed", "kept"), [(0, 3), (7, 0)])
+def test_finished_shards_are_kept_unless_the_source_changed(kind, seed, kept):
+    def interrupt(done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        recordsmith.pack(make_shards(kind), "out/", shards=4, workers=1, progress=interrupt)
+    source = make_shards(kind, seed) if seed else f"in/*.{kind}"
+    assert recordsmith.pack(source, "out/", shards=4, workers=1).resumed_shards == kept
+    recordsmith.pack("in", "fresh/", shards=4, workers=3)
+    assert snapshot("out") == snapshot("fresh")
+
+
+@each_kind
+def test_in_a_store(kind, tmp_path):
+    recordsmith.pack(pattern := make_shards(kind), "local/")
+    fsspec.filesystem("memory").put("in", f"/{tmp_path.name}/in", recursive=True)
+    recordsmith.pack(f"memory://{tmp_path.name}/{pattern}", "remote/")
+    assert snapshot("remote") == snapshot("local")
+
+
+def test_the_recipe_of_the_manual():
+    np.savez("mnist.npz", x_train=noise(0, (4, 5, 5)), y_train=[0, 1, 1, 0])
+    write("beans/data/train-00000-of-00001.parquet", labels=[0, 1, 1, 0])
+    for number in range(4):
+        tar(f"shards/train-00{number}.tar", samples(cls="0110"))
+    outcomes = [run(*command, "--json") for command in commands_in(page("containers.md"))]
+    assert [outcome.json["splits"]["train"]["records"] for outcome in outcomes] == [4, 4, 16]
