@@ -65,6 +65,8 @@ class FolderReader(NamedTuple):
         return None if storage.is_url(self.root) else (Blob(self._paths([file])[0]), 0)
 
     def _paths(self, files: Sequence[Entry]) -> list[str]:
+        if storage.is_web(self.root):  # A query stays at the end.
+            return [storage.join(self.root, file.name) for file in files]
         prefix = storage.join(self.root, "")
         return [prefix + _as_located(file.name, prefix) for file in files]
 

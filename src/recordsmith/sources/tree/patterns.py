@@ -20,15 +20,17 @@ _DEEPEST = 20
 
 def matching_tree(location: str) -> Tree | None:
     """None unless it is a pattern, and matches a file. A path that exists is a path."""
-    folder, parts = location, list[str]()
+    folder = location.partition("?")[0] if storage.is_web(location) else location
+    query, parts = location.removeprefix(folder), list[str]()
     while _is_pattern(folder) and not storage.info(folder):
         above, name = storage.split(folder)
         if above == folder:
             break
-        folder, parts = above, [from_os_name(name), *parts]
+        folder = above
+        parts.insert(0, from_os_name(name))
     if not parts:
         return None
-    tree, pattern = folder_tree(folder or "."), "/".join(filter(None, parts))
+    tree, pattern = folder_tree(folder + query or "."), "/".join(filter(None, parts))
     folders: dict[str, dict[str, Entry]] = defaultdict(dict)
     for one in _expanded(pattern):
         files = list(_matches(tree, "", one.split("/")))
