@@ -43,7 +43,7 @@ def names(source, *options):
         {"cls": ["1\n", "0\r\n", "\ufeff0", "1"], "txt": "wxyz"},
         {"txt": "1001"},
         {"json": [1, 0, 0, 1]},
-        {"json": [{"width": 6, "label": n} for n in (1, 0, 0, 1)], "txt": "wxyz"},
+        {"json": [{"width": 6, "label": n} for n in (1, " 0", 0, 1)], "txt": "wxyz"},
     ],
 )
 def test_where_the_label_lies(key, fields):
@@ -132,6 +132,7 @@ def test_bad_samples_are_named():
         "5.png": "has no label",
         "6.png": "its .json is not JSON",
     }
+    assert "6.png: its .json is not JSON" in refusal(tar("in.tar", more[2:]))
 
 
 @pytest.mark.parametrize("name", ["in/1.tar", "in/1.tar.gz"])

@@ -170,7 +170,8 @@ def _no_labels(samples: Samples, labels: Sequence[str], options: SourceOptions) 
         return DataError(f"--label-pattern {pattern} fits no name, such as {samples.name_of(0)}")
     unlabelled = "To pack the images without labels, put test= before SOURCE."
     if labels or not samples.names:
-        return DataError(f"{samples.where} holds images, but no labels", advice=unlabelled)
+        causes = [f"{samples.name_of(row)}: {why}" for row, why in [*samples.faults.items()][:5]]
+        return DataError(f"{samples.where} holds images, but no labels", causes, unlabelled)
     return DataError(
         f"{samples.where}: no labels were found among: {listed(samples.names, 12)}",
         advice=f"Name them with --label-column, and --task if they are no classes. {unlabelled}",

@@ -73,11 +73,11 @@ def _stem(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
 
 
-def has_class_files(walk: Walk) -> bool:
-    """Whether 17.cls lies beside 17.jpg, as in a WebDataset."""
+def has_side_files(walk: Walk, fields: tuple[str, ...] = ("cls", "class", "label")) -> bool:
+    """Whether a file such as 17.cls lies beside 17.jpg, as in a WebDataset."""
     for node in walk.root.all():
         parts = (file.name.rpartition(".") for file in node.others)
-        keys = {key for key, _, field in parts if field.lower() in ("cls", "class", "label")}
+        keys = {key for key, _, field in parts if field.lower() in fields}
         if keys and any(name.rpartition(".")[0] in keys for name in node.pictures.names):
             return True
     return False

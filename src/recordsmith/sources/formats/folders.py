@@ -11,7 +11,7 @@ from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.annotated import find_boxes, find_masks, has_class_files
+from recordsmith.sources.formats.annotated import find_boxes, find_masks, has_side_files
 from recordsmith.sources.formats.file_names import by_pattern, offer_pattern
 from recordsmith.sources.formats.folder_layout import (
     FolderLayout,
@@ -39,7 +39,7 @@ def several_classes(walk: Walk) -> Source | None:
     layout = _layout(walk)
     if layout.classes is None and (len(_labelled_classes(layout.groups)) < 2 or _masks(walk)):
         return None
-    if options.format == "auto" and has_class_files(walk):
+    if options.format == "auto" and has_side_files(walk):
         walk.warnings.append(
             "the labels are the folders' names. To take them from the files beside the images, "
             "give --source-format webdataset"

@@ -8,7 +8,7 @@ from typing import Any
 from recordsmith import storage
 from recordsmith.dataset.naming import split_within
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.annotated import has_class_files
+from recordsmith.sources.formats.annotated import has_side_files
 from recordsmith.sources.formats.table.text import label_places
 from recordsmith.sources.formats.webdataset_samples import Listing
 from recordsmith.sources.items import FileItems
@@ -36,12 +36,11 @@ def from_tree(walk: Walk) -> Source | None:
         return _read_shards(walk, shards)
     if not walk.root.has_pictures:
         return None
-    if walk.options.format == "webdataset" or has_class_files(walk):
+    if walk.options.format == "webdataset" or has_side_files(walk):
         return _read_one(walk)
-    fields = {file.name.rpartition(".")[2].lower() for file in walk.others()}
-    if not isinstance(walk.tree.reader, TarReader) or fields.isdisjoint(("json", "txt")):
+    if not (isinstance(walk.tree.reader, TarReader) and has_side_files(walk, ("json", "txt"))):
         return None
-    if walk.root.pictures and len(walk.root.others) > 1:
+    if walk.root.pictures:
         return _read_one(walk)
     # A lone folder of images is one class, unless the files beside them tell several.
     with suppress(DataError):

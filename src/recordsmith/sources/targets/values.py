@@ -27,8 +27,8 @@ _LISTS = {list, np.ndarray}
 
 def as_text(value: Any) -> str:
     """As a table would have it."""
-    if isinstance(value, bytes):
-        return from_bytes(value)
+    if isinstance(value, bytes | str):
+        return (value if isinstance(value, str) else from_bytes(value)).strip()
     if isinstance(value, list | dict | np.ndarray):
         plain = value.tolist() if isinstance(value, np.ndarray) else value
         return json.dumps(plain, ensure_ascii=False, default=as_text)
