@@ -35,9 +35,10 @@ KINDS = (
     ),
     SourceKind(
         {"csv": "a label table"},
-        "a table of paths and labels: recordsmith pack labels.csv out.tfrecords",
+        "a table of labels with paths or pixels: recordsmith pack labels.csv out.tfrecords",
         tree_reader="table.search:from_tree",
         file_reader="table.search:from_file",
+        last_resort="table.search:pixels_from_tree",
         has_columns=True,
         has_image_files=True,
     ),

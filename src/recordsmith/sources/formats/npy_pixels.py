@@ -12,6 +12,7 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Shape
+from recordsmith.sources.formats.flat_rows import are_planar, square_shape
 from recordsmith.sources.formats.npy import StoredArray
 from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.source import SourceOptions
@@ -21,7 +22,6 @@ from recordsmith.text import byte_size, dimensions, listed
 _CHANNELS = (1, 3, 4)
 _BLOCK_VALUES = 1 << 18
 _GATHERED_BYTES = 48 << 20
-_CLEARLY = 1.2
 _RESHAPE = "Save it as N×H×W, or as N×H×W×C with 1, 3 or 4 channels."
 
 
@@ -93,10 +93,8 @@ def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | N
     """The shape, and whether the channels come first; None where only the pixels can tell."""
     layout: tuple[Shape, bool | None] | None = None
     match array.sides[1:]:
-        case (length,) if math.isqrt(length) ** 2 == length:
-            layout = (math.isqrt(length), math.isqrt(length), 1), False
-        case (length,) if 3 * math.isqrt(length // 3) ** 2 == length:
-            layout = (math.isqrt(length // 3), math.isqrt(length // 3), 3), None
+        case (length,) if square := square_shape(length):
+            layout = square, None if square[2] > 1 else False
         case (height, width):
             layout = (height, width, 1), False
         case (1, height, width) if width > 1:
@@ -119,20 +117,13 @@ def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | N
 
 
 def _is_planar(part: _Values, shape: Shape) -> bool:
-    """Flat rows in colour come in both orders. The wrong one makes far rougher pictures."""
-    rows = next(part.blocks()).astype(np.float32)
-    planes = rows.reshape(-1, shape[2], *shape[:2]).transpose(0, 2, 3, 1)
-    planar, interleaved = (
-        sum(np.abs(np.diff(images, axis=axis)).sum() for axis in (1, 2))
-        for images in (planes, rows.reshape(-1, *shape))
-    )
-    if not max(planar, interleaved) > _CLEARLY * min(planar, interleaved):
+    if (is_planar := are_planar(next(part.blocks()), shape)) is None:
         raise DataError(
             f"{part.array.where} holds flat rows of {dimensions(shape)} values, and nothing "
             "tells whether their channels come first or last",
             advice=_RESHAPE,
         )
-    return bool(planar < interleaved)
+    return is_planar
 
 
 def _conversion(parts: Sequence[_Values], wanted: str) -> tuple[str, int]:

@@ -15,7 +15,7 @@ SPACES = " "
 JSON_LINES = "{"
 """Stands where other tables have their separator."""
 COMMENT = "#"
-_LONG_LINE = 2700
+_HEAD_LENGTH = 1 << 22
 _TOO_MANY = "has {} cells, not {}; put quotes around a cell that holds the separator"
 
 Lines = Iterator[tuple[int, list[str]]]
@@ -99,7 +99,7 @@ def split_lines(text: str, separator: str, where: str) -> Lines:
 
 def first_lines(text: str, separator: str, count: int = 50) -> list[tuple[int, list[str]]]:
     rows = []
-    head = text if separator == JSON_LINES else text[: count * _LONG_LINE]  # A key may come late.
+    head = text if separator == JSON_LINES else text[:_HEAD_LENGTH]  # A key may come late.
     with suppress(DataError):  # It is raised again when the rows are read.
         for row in islice(split_lines(head, separator, ""), count):
             rows.append(row)

@@ -11,6 +11,7 @@ from recordsmith.sources.formats.table import UNLISTED, listings, read_tables
 from recordsmith.sources.formats.table.hints import hints
 from recordsmith.sources.formats.table.listings import Listing
 from recordsmith.sources.formats.table.loading import Table, load_table
+from recordsmith.sources.formats.table.pixels import pixel_table, read_pixel_tables
 from recordsmith.sources.formats.table.rows import TableColumns
 from recordsmith.sources.formats.table.text import find_columns
 from recordsmith.sources.source import Source, SourceOptions
@@ -24,11 +25,15 @@ from recordsmith.textfile import decode_text
 def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
     if options.format != "csv" and not _is_table(tree, file):
         return None
+    if table := pixel_table(tree, file, options):
+        return read_pixel_tables(tree, [table], options)
     return read_tables([load_table(tree, file, options, options.split, is_alone=True)], options)
 
 
 def from_tree(walk: Walk) -> Source | None:
     files, options = walk.tables(), walk.options
+    if options.format == "csv" and (source := pixels_from_tree(walk)):
+        return source
     if options.format == "auto":
         files = label_tables(walk, files) if walk.root.has_pictures or options.images else []
     found = listings.find_listings(walk) if walk.root.has_pictures and not options.images else []
@@ -43,6 +48,12 @@ def from_tree(walk: Walk) -> Source | None:
             advice="Give one as SOURCE, or one for each split as SPLIT=SOURCE.",
         )
     return None
+
+
+def pixels_from_tree(walk: Walk) -> Source | None:
+    """The last resort, since a download may have the same images as IDX files too."""
+    tables = [table for f in walk.tables() if (table := pixel_table(walk.tree, f, walk.options))]
+    return read_pixel_tables(walk.tree, tables, walk.options) if tables else None
 
 
 def from_listings(walk: Walk, chosen: Sequence[Listing], found: Sequence[Listing]) -> Source:

@@ -1,0 +1,102 @@
+"""Tells a table that holds its images' pixels: a column for each, or all in one cell."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from recordsmith.images.identify import has_picture_extension
+from recordsmith.sources.csv_rows import SEPARATORS
+from recordsmith.sources.formats.flat_rows import square_shape
+from recordsmith.sources.formats.table.rows import COMMENT, SPACES, first_lines
+from recordsmith.sources.formats.table.text import column_place
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.targets.numbers import is_number
+
+LEAST_PIXELS = 64
+_PIXEL_NAME = r"(pixels?|pix|px|p)?\W?_?[0-9]+([x_][0-9]+)*"
+
+
+class PixelColumns(NamedTuple):
+    separator: str
+    line: int
+    """Of the header; 0 if there is none."""
+    header: list[str]
+    start: int
+    stop: int
+    length: int
+    """How many values an image has."""
+
+    def beside_pixels(self, cells: list[str]) -> list[str]:
+        return [*cells[: self.start], *cells[self.stop :]]
+
+
+def numbers_in(cell: str) -> list[str]:
+    """'1 2 3', or a list as Python prints it."""
+    return cell.strip("[]").replace(",", " ").split()
+
+
+def find_pixel_columns(head: str, options: SourceOptions) -> PixelColumns | None:
+    for separator in SEPARATORS + SPACES:
+        lines = first_lines(head, separator)
+        rows = [(line, cells) for line, cells in lines if not cells[0].startswith(COMMENT)]
+        if rows and _are_bare_numbers(rows[0][1]):
+            return _without_header(separator, len(rows[0][1]), options)
+        for (line, header), (_, cells) in pairwise(lines):
+            span = _in_one_cell(header, cells) or _in_columns(header, cells)
+            if span and separator != SPACES:
+                columns = PixelColumns(separator, line, header, *span)
+                return columns if _holds_pixels(columns, cells) else None
+    return None
+
+
+def _are_bare_numbers(cells: Sequence[str]) -> bool:
+    """pandas heads its columns 0, 1, 2 ..."""
+    counts = [str(n) for n in range(LEAST_PIXELS - 2)]
+    is_header = any(cells[n : n + len(counts)] == counts for n in (0, 1))
+    return len(cells) >= LEAST_PIXELS and not is_header and all(map(is_number, cells))
+
+
+def _without_header(separator: str, width: int, options: SourceOptions) -> PixelColumns:
+    """The label stands first, unless --label-column has the last column's number."""
+    header = [str(number) for number in range(1, width + 1)]
+    if square_shape(width) and not options.label_column:
+        return PixelColumns(separator, 0, header, 0, width, width)
+    start = int(options.label_column != header[-1])
+    return PixelColumns(separator, 0, header, start, start + width - 1, width - 1)
+
+
+def _in_one_cell(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int, int] | None:
+    for place, (name, cell) in enumerate(zip(header, cells, strict=False)):
+        numbers = numbers_in(cell)
+        is_long = len(numbers) >= LEAST_PIXELS and all(map(is_number, numbers))
+        if is_long and len(cells) <= len(header) and len(name.split()) < LEAST_PIXELS:
+            return place, place + 1, len(numbers)
+    return None
+
+
+def _in_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int, int] | None:
+    """A run of names that differ only in their numbers."""
+    start = 0
+    for _, run in groupby(re.sub("[0-9]+", "#", name) for name in header):
+        stop = start + len([*run])
+        if stop - start >= LEAST_PIXELS and all(map(is_number, cells[start:stop])):
+            return start, stop, stop - start
+        start = stop
+    return None
+
+
+def _holds_pixels(columns: PixelColumns, cells: list[str]) -> bool:
+    """Beside the path of an image, so many numbers are its classes, features or mask."""
+    name = columns.header[columns.start].lower()
+    if name.startswith("pixel"):
+        return True
+    others = columns.beside_pixels(cells)
+    path = column_place(columns.beside_pixels(columns.header), "path", None)
+    if any(map(has_picture_extension, others)):
+        return False
+    if path is None:
+        return True
+    is_numbered = path < len(others) and others[path].isdigit()
+    are_flags = {*cells[columns.start : columns.stop]} <= {"0", "1"}
+    return is_numbered and not are_flags and re.fullmatch(_PIXEL_NAME, name) is not None
