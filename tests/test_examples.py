@@ -11,7 +11,18 @@ import numpy as np
 import pytest
 
 import recordsmith
-from tests.support import PROJECT, cifar_bytes, idx_bytes, make_tree, noise, put, recipe, records
+from tests.support import (
+    PROJECT,
+    cifar_bytes,
+    idx_bytes,
+    image_bytes,
+    make_tree,
+    noise,
+    put,
+    recipe,
+    records,
+    run,
+)
 
 
 def rows_of(path):
@@ -89,3 +100,21 @@ def test_the_recipe_for_predictions():
     )
     expected = [[name, str(image[0, 0].argmax())] for name, image in images.items()]
     assert sorted(rows_of("predictions.csv")) == expected[1:]
+
+
+@pytest.mark.tensorflow
+def test_a_kaggle_competition_from_its_table_to_a_submission(run_example):
+    make_tree(".", {"train_images": 20})
+    for number in range(3):
+        put(f"test_images/00{number}x.png", image_bytes(noise(number)))
+    rows = [f"{n},p{n // 2},{30 + n if n else ''},{'fm'[n % 2]},{n % 2}\n" for n in range(20)]
+    put("train.csv", "".join(["image_name,patient_id,age,sex,target\n", *rows]).encode())
+    script = (PROJECT / "examples/kaggle_submission.py").read_text("utf-8")
+    command = re.search("^recordsmith (pack .*?)^python", script, re.M | re.S)[1]
+    outcome = run(*command.replace("\\", "").split())
+    assert outcome.code == 0, outcome.err
+    run_example("kaggle_submission.py", "out/", "submission.csv", "1")
+    header, *found = rows_of("submission.csv")
+    assert header == ["image_name", "target"]
+    assert sorted(name for name, _ in found) == ["000x", "001x", "002x"]
+    assert all(0 < float(chance) < 1 for _, chance in found)
