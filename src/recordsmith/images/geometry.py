@@ -1,7 +1,7 @@
-"""How a picture is fitted to a size. Only integers, so that it works on tensors too."""
+"""How a picture is fitted to a size, and where that takes a box."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 
 def scaled_size(
@@ -12,7 +12,10 @@ def scaled_size(
     maximum: Callable[[Any, Any], Any] = max,
     minimum: Callable[[Any, Any], Any] = min,
 ) -> tuple[Any, Any]:
-    """The size to resample to, before the centre is cropped or padded to `size`."""
+    """The size to resample to, before the centre is cropped or padded to `size`.
+
+    Only integers, so that it works on tensors too.
+    """
     rows, columns = size
     if fit == "stretch":
         return size
@@ -28,3 +31,59 @@ def scaled_size(
         maximum(1, minimum(rows, height * columns // width)),
         maximum(1, minimum(columns, width * rows // height)),
     )
+
+
+Size = tuple[int, int]
+Box = tuple[float, float, float, float]
+"""ymin, xmin, ymax and xmax, as fractions of the picture."""
+
+
+class Transform(NamedTuple):
+    """What was done to a picture. Its boxes and its mask go the same way."""
+
+    stored: Size
+    """As the file has it."""
+    orientation: int
+    """The file's, whether it was applied or not."""
+    is_turned: bool
+    scaled: Size
+    size: Size
+    """After the centre was cropped or padded."""
+
+    @classmethod
+    def none(cls, size: Size, orientation: int = 1) -> "Transform":
+        return cls(size, orientation, False, size, size)
+
+    @property
+    def upright(self) -> Size:
+        return self.stored[::-1] if self.orientation >= 5 else self.stored
+
+    def moved(self, box: Box, *, is_upright: bool) -> Box:
+        """Where a box of the upright or the stored picture ends up; perhaps beyond the edges."""
+        if is_upright != self.is_turned:
+            # Only the two quarter turns are not their own inverses.
+            back = {6: 8, 8: 6}.get(self.orientation, self.orientation)
+            box = _oriented(box, self.orientation if self.is_turned else back)
+        if self.scaled == self.size:
+            return box
+        (top, bottom), (left, right) = (
+            _cropped(box[axis::2], self.scaled[axis], self.size[axis]) for axis in (0, 1)
+        )
+        return top, left, bottom, right
+
+
+def _oriented(box: Box, orientation: int) -> Box:
+    """As `convert.oriented` does it with pixels."""
+    top, left, bottom, right = box
+    if orientation >= 5:
+        top, left, bottom, right = left, top, right, bottom
+    if orientation in (2, 3, 6, 7):
+        left, right = 1 - right, 1 - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return top, left, bottom, right
+
+
+def _cropped(fractions: Sequence[float], scaled: int, size: int) -> list[float]:
+    shift = -((scaled - size) // 2) if scaled > size else (size - scaled) // 2
+    return [(fraction * scaled + shift) / size for fraction in fractions]

@@ -7,7 +7,7 @@ import numpy as np
 
 from recordsmith.images import convert, encode
 from recordsmith.images.decode import decode
-from recordsmith.images.geometry import scaled_size
+from recordsmith.images.geometry import Transform, scaled_size
 from recordsmith.images.identify import picture_format
 from recordsmith.images.resize import cropped_or_padded, resized_for_crop
 from recordsmith.images.settings import ImageSettings
@@ -27,6 +27,7 @@ class EncodedImage(NamedTuple):
     format: str
     shape: Shape
     conversions: tuple[str, ...]
+    transform: Transform
     carried: Mapping[str, bytes] = {}
     """Features of the record that it came from, ready to be written again."""
 
@@ -56,21 +57,27 @@ def leaves_unchanged(shape: Shape | None, settings: ImageSettings) -> bool:
 def store_picture(
     picture: DecodedImage, settings: ImageSettings, file: bytes = b""
 ) -> EncodedImage:
-    pixels, conversions = _shaped(picture, settings)
+    pixels, conversions, transform = _shaped(picture, settings)
     shape: Shape = (pixels.shape[0], pixels.shape[1], pixels.shape[2])
     if settings.encoding == "raw":
-        return EncodedImage(encode.to_raw(pixels), settings.dtype, shape, conversions)
+        return EncodedImage(encode.to_raw(pixels), settings.dtype, shape, conversions, transform)
     is_jpeg = settings.keeps_jpeg and picture_format(file) == "JPEG"
     if file and (settings.encoding == "original" or is_jpeg):
         if picture.tensorflow_agrees and pixels is picture.pixels:
-            return EncodedImage(file, str(picture_format(file)).lower(), shape, conversions)
+            return EncodedImage(
+                file, str(picture_format(file)).lower(), shape, conversions, transform
+            )
         conversions += ("re-encoded",)
     if settings.encoding == "jpeg" or (is_jpeg and shape[2] != 4 and settings.dtype == "uint8"):
-        return EncodedImage(encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions)
-    return EncodedImage(encode.to_png(pixels), "png", shape, conversions)
+        return EncodedImage(
+            encode.to_jpeg(pixels, settings.quality), "jpeg", shape, conversions, transform
+        )
+    return EncodedImage(encode.to_png(pixels), "png", shape, conversions, transform)
 
 
-def _shaped(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tuple[str, ...]]:
+def _shaped(
+    picture: DecodedImage, settings: ImageSettings
+) -> tuple[Array, tuple[str, ...], Transform]:
     """The final pixels, which are `picture.pixels` itself if nothing had to change."""
     if picture.depth_lost and settings.dtype != "uint8":
         raise BadImage(f"{picture.depth_lost} can be read as uint8 only; convert it to 16-bit PNG")
@@ -84,8 +91,17 @@ def _shaped(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tupl
     orientation = picture.orientation if settings.exif == "apply" else 1
     if orientation != 1:
         conversions.append("exif-rotated")
-    pixels = _fitted(pixels, picture.shrunk_from, orientation, settings, conversions)
-    return pixels, tuple(conversions)
+    transform = _transform(picture, orientation, settings)
+    before = transform.upright if transform.is_turned else transform.stored
+    if any(
+        new > _MOST_ENLARGEMENT * old for new, old in zip(transform.scaled, before, strict=True)
+    ):
+        conversions.append(ENLARGED)
+    return (
+        fitted(pixels, transform, settings.filter, picture.shrunk_from),
+        tuple(conversions),
+        transform,
+    )
 
 
 def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: list[str]) -> Array:
@@ -107,29 +123,32 @@ def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: 
     return convert.expand_channels(pixels, settings.channels)
 
 
-def _fitted(
+def _transform(picture: DecodedImage, orientation: int, settings: ImageSettings) -> Transform:
+    height, width = (picture.shrunk_from or picture.pixels.shape)[:2]
+    turned = (width, height) if orientation >= 5 else (height, width)
+    size = settings.target_size(*turned)
+    scaled = scaled_size(*turned, size, settings.fit if settings.size else "stretch")
+    return Transform((height, width), picture.orientation, orientation != 1, scaled, size)
+
+
+def fitted(
     pixels: Array,
-    shrunk_from: tuple[int, int, int] | None,
-    orientation: int,
-    settings: ImageSettings,
-    conversions: list[str],
+    transform: Transform,
+    filter: str,
+    shrunk_from: tuple[int, int, int] | None = None,
 ) -> Array:
-    height, width, factor = shrunk_from or (*pixels.shape[:2], 1)
-    upright = (width, height) if orientation >= 5 else (height, width)
-    size = settings.target_size(*upright)
-    scaled = scaled_size(*upright, size, settings.fit if settings.size else "stretch")
-    if scaled[0] > _MOST_ENLARGEMENT * upright[0] or scaled[1] > _MOST_ENLARGEMENT * upright[1]:
-        conversions.append(ENLARGED)
-    if settings.filter == "nearest":
-        pixels = resized_for_crop(
-            convert.oriented(pixels, orientation), scaled, size, "nearest", None
-        )
+    """Pixels that lie as the file has them, turned, scaled and cropped."""
+    orientation = transform.orientation if transform.is_turned else 1
+    scaled, size = transform.scaled, transform.size
+    if filter == "nearest":
+        pixels = resized_for_crop(convert.oriented(pixels, orientation), scaled, size, filter, None)
     else:
         # The other filters are symmetric, so turning the small result equals turning first.
         lying, crop = (scaled[::-1], size[::-1]) if orientation >= 5 else (scaled, size)
-        extent = (height / factor, width / factor) if shrunk_from else None
-        pixels = resized_for_crop(pixels, lying, crop, settings.filter, extent)
-        pixels = convert.oriented(pixels, orientation)
+        extent = shrunk_from and (shrunk_from[0] / shrunk_from[2], shrunk_from[1] / shrunk_from[2])
+        pixels = convert.oriented(
+            resized_for_crop(pixels, lying, crop, filter, extent), orientation
+        )
     return cropped_or_padded(pixels, size)
 
 
@@ -158,7 +177,9 @@ def _kept_jpeg(file: bytes, settings: ImageSettings, max_pixels: int) -> Encoded
         and not info.has_more_frames
     )
     if stays and jpeg.is_flawless(file, info):
-        return EncodedImage(file, "jpeg", (*size, info.components), ())
+        return EncodedImage(
+            file, "jpeg", (*size, info.components), (), Transform.none(size, info.orientation)
+        )
     return None
 
 
@@ -185,4 +206,4 @@ def _plane(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tuple
     plain = ImageSettings(
         channels=1, dtype=settings.dtype, exif=settings.exif, background=settings.background
     )
-    return _shaped(picture, plain)
+    return _shaped(picture, plain)[:2]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recordsmith.errors import UsageError
-from recordsmith.images.decode import read_header
+from recordsmith.images.geometry import Transform
 from recordsmith.images.identify import picture_format
 from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
@@ -48,13 +48,13 @@ def taken_apart(
             return BadImage(str(fault))
     assert isinstance(record.form, ImageForm)
     try:
-        image, size = _image(bytes(record.content), record.form, origin, settings, max_pixels)
+        image = _image(bytes(record.content), record.form, origin, settings, max_pixels)
     except BadImage as error:
         return BadImage(str(error))
     if not origin.carried:
         return image
     carried = {key: entry for key, entry in _features(payload) if key in origin.carried}
-    if image.shape[:2] != size:
+    if image.transform.size != image.transform.stored:
         _refuse_false_features(carried, record, origin, settings)
     return image._replace(carried=carried)
 
@@ -66,8 +66,7 @@ def _features(payload: memoryview) -> Iterator[tuple[str, bytes]]:
 
 def _image(
     content: bytes, form: ImageForm, origin: Origin, settings: ImageSettings, max_pixels: int
-) -> tuple[EncodedImage, tuple[int | None, ...]]:
-    """With its former height and width."""
+) -> EncodedImage:
     field, old = origin.schema.image, origin.settings
     assert field
     height, width, channels = form.shape
@@ -80,9 +79,8 @@ def _image(
     if old and is_wanted and height and width and channels and old.dtype == settings.dtype:
         shape = height, width, channels
         if (*settings.target_size(height, width), settings.channels) == shape:
-            return EncodedImage(
-                content, old.dtype if stored == "raw" else stored, shape, ()
-            ), shape[:2]
+            format = old.dtype if stored == "raw" else stored
+            return EncodedImage(content, format, shape, (), Transform.none(shape[:2]))
     # A model has seen these pictures unturned, as TensorFlow ignores the orientation.
     settings = replace(settings, exif="ignore", stack_channels=())
     if is_wanted and stored == "jpeg" == settings.encoding:
@@ -90,7 +88,7 @@ def _image(
     if field.holds_files:
         if is_wanted and stored == "png":
             settings = replace(settings, encoding="original")
-        return store_files([content], settings, max_pixels), read_header(content)[:2]
+        return store_files([content], settings, max_pixels)
     if not (height and width and form.is_complete):
         raise BadImage("the record does not say what shape its image has")
     DecodeOptions(max_pixels).check(height, width)
@@ -99,7 +97,7 @@ def _image(
     if pixels.dtype.name not in PACKED_DTYPES:
         conversion = f"{pixels.dtype}-to-float32"
         picture = picture._replace(pixels=pixels.astype("float32"), conversions=(conversion,))
-    return store_picture(picture, settings), (height, width)
+    return store_picture(picture, settings)
 
 
 def _refuse_false_features(
