@@ -99,6 +99,8 @@ _NAMES_IN_THE_DATA = (
 @option("--label-pattern", metavar="REGEX", help="The class is the first capture in a file's name.")
 @option("--transpose", is_flag=True, help="Swap rows and columns, as EMNIST needs.")
 @option("--images", type=shared.PATH, metavar="FOLDER", help="Where a table's paths start.")
+@option("--annotations", type=shared.PATH, metavar="PATH", help="The boxes or masks, if not found.")
+@option("--on-bad-box", type=Choice(["fail", "drop"]), help="Empty or outside.  [default: fail]")
 @option("--text-encoding", metavar="NAME", help="Of tables and class files.  [default: by content]")
 @shared.reading_without_dtype
 @option("--dali-index", is_flag=True, help="Also write DALI index files.")

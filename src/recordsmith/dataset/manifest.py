@@ -62,6 +62,8 @@ class Manifest:
     skipped: tuple[Skipped, ...] = ()
     left_out: tuple[Skipped, ...] = ()
     """Images that an option kept out by their names."""
+    bad_boxes: tuple[Skipped, ...] = ()
+    """Those that were dropped, by their images."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
     """Of those that are not named, by the reason: a sample may leave out millions."""
     sidecars: tuple[str, ...] = ()
@@ -94,6 +96,7 @@ class Manifest:
     def to_json(self) -> dict[str, Any]:
         named = [row._asdict() for row in self.left_out]
         left_out = {"left_out": named, "left_out_counts": self.left_out_counts}
+        left_out |= {"bad_boxes": [row._asdict() for row in self.bad_boxes]}
         schema = {} if self.schema == StoredSchema() else {"schema": self.schema._asdict()}
         return {
             "format_version": 2 if schema else 1,
@@ -169,6 +172,7 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         conversions=_counts(document["conversions"]),
         skipped=_reasons(document["skipped"]),
         left_out=_reasons(document.get("left_out", [])),
+        bad_boxes=_reasons(document.get("bad_boxes", [])),
         left_out_counts=_counts(document.get("left_out_counts", {})),
         sidecars=tuple(_typed(name, str) for name in _typed(document["sidecars"], list)),
     )

@@ -154,6 +154,10 @@ class Output(NamedTuple):
         return self.stem + MANIFEST_SUFFIX
 
     @property
+    def label_map_name(self) -> str:
+        return f"{self.stem}.label_map.pbtxt"
+
+    @property
     def staging_name(self) -> str:
         return f".{self.stem}{STAGING_SUFFIX}"
 

@@ -18,7 +18,10 @@ STORED_DTYPES = (*PACKED_DTYPES, "float16", "float64", "int8", "int16", "int32",
 ENCODINGS = ("raw", "original", "jpeg", "png")
 COMPRESSIONS = ("none", "gzip", "zlib")
 SCHEMAS = ("recordsmith", "imagenet")
-CLASSIFICATION, MULTI_LABEL, REGRESSION = TASKS = ("classification", "multi-label", "regression")
+CLASSIFICATION, MULTI_LABEL, REGRESSION = "classification", "multi-label", "regression"
+DETECTION, SEGMENTATION = ANNOTATED_TASKS = "detection", "segmentation"
+"""Their targets are places in the picture."""
+TASKS = (CLASSIFICATION, MULTI_LABEL, REGRESSION, *ANNOTATED_TASKS)
 DIFF_KINDS = ("added", "removed", "relabelled", "moved", "changed", "renumbered")
 
 PathLike = str | os.PathLike[str]

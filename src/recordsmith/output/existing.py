@@ -72,7 +72,11 @@ def find_existing(output: Output, splits: Collection[str], new_names: Collection
 
 def _foreign_files(folder: Folder, output: Output, names: set[str], ours: set[str]) -> set[str]:
     """Those of `names` that plainly belong to no dataset. A manifest accounts for `ours`."""
-    shards = names - {*TFDS_NAMES, output.manifest_name}
+    shards = names - {
+        *TFDS_NAMES,
+        output.manifest_name,
+        *ours.intersection([output.label_map_name]),
+    }
     # A listed x.tfrecords is a damaged shard whatever it holds; a listed x.zip may not be.
     doubtful = sorted(name for name in shards if not (name in ours and has_record_extension(name)))
     verdicts = storage.store_for(output.location).each(is_no_shard, map(output.path, doubtful))
@@ -110,7 +114,7 @@ def _neighbours_files(folder: Folder, stem: str) -> dict[str, str]:
 def _listed_files(output: Output, manifest: Manifest) -> list[str]:
     """A manifest may have been edited: it cannot have just anything deleted."""
     shards = [shard.name for shard in manifest.shards]
-    possible = {*TFDS_NAMES, *map(output.index_name, shards)}
+    possible = {*TFDS_NAMES, output.label_map_name, *map(output.index_name, shards)}
     return [*shards, *possible.intersection(manifest.sidecars)]
 
 

@@ -5,21 +5,24 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.images.pipeline import leaves_unchanged
+from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
 from recordsmith.options import CLASSIFICATION, Shape
+from recordsmith.packing.boxes import FittedBoxes, annotations, fit_boxes
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import framed, head_of
+from recordsmith.schema.record import Head, framed, head_of
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.items import Items
 from recordsmith.sources.joined_items import parts_of
+from recordsmith.sources.objects import Objects
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
@@ -48,11 +51,13 @@ class ItemBatch:
     features: Mapping[str, Lists]
     """All that the records hold beside their images and `labels`."""
     encode_settings: EncodeSettings
+    objects: Objects | None = None
 
     def take(self, places: Numbers) -> "ItemBatch":
         items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
         features = {key: lists.take(places) for key, lists in self.features.items()}
-        return ItemBatch(items, numbers, labels, features, self.encode_settings)
+        objects = self.objects and self.objects.take(places)
+        return ItemBatch(items, numbers, labels, features, self.encode_settings, objects)
 
     def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
         """Each record's label, its source's name, and its further features."""
@@ -68,12 +73,18 @@ class ItemBatch:
             carried[key]
             if key in carried and lists.is_empty_at(number)
             else self._encoded[key][number]
-            for key, lists in self.features.items()
+            for key, lists in self._plain.items()
         )
 
     @cached_property
     def _encoded(self) -> dict[str, list[bytes]]:
-        return {key: lists.encoded(key) for key, lists in self.features.items()}
+        return {key: lists.encoded(key) for key, lists in self._plain.items()}
+
+    @cached_property
+    def _plain(self) -> Mapping[str, Lists]:
+        """Without the classes of boxes, which go where their boxes go."""
+        own = self.encode_settings.schema.target_kinds if self.objects else ()
+        return {key: lists for key, lists in self.features.items() if key not in own}
 
 
 def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
@@ -96,13 +107,23 @@ class EncodeStats:
     conversions: Counter[str] = field(default_factory=Counter)
     extremes: list[Shape] = field(default_factory=list)
     """The least and the greatest of each side; empty without records."""
+    boxes: int = 0
+    bad_boxes: list[Skipped] = field(default_factory=list)
+    """They are in no record. Whether that may be is judged when all is written."""
 
     def add(self, other: "EncodeStats") -> None:
         self.records += other.records
         self.content_sum += other.content_sum
         self.skipped += other.skipped
+        self.boxes += other.boxes
+        self.bad_boxes += other.bad_boxes
         self.conversions.update(other.conversions)
         self.extremes = _extremes(self.extremes + other.extremes)
+
+    def add_boxes(self, source: str, fitted: FittedBoxes) -> None:
+        self.boxes += fitted.kept
+        self.conversions.update(fitted.conversions)
+        self.bad_boxes += [Skipped(source, fault) for fault in fitted.bad]
 
 
 def _extremes(shapes: Collection[Shape]) -> list[Shape]:
@@ -125,29 +146,31 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 
 
 def encode_batch(batch: ItemBatch) -> Encoded:
-    settings, max_pixels, max_bytes, schema, is_copy, _ = batch.encode_settings
-    if is_copy:
+    settings, max_pixels = batch.encode_settings[:2]
+    if batch.encode_settings.is_copy:
         return _copy(batch)
     if batch.items.shape and leaves_unchanged(batch.items.shape, settings):
         return _encode_unchanged(batch, batch.items.shape)
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
-    besides = zip(batch.beside_images(), outcomes, strict=True)
-    for number, ((label, source, further), one) in enumerate(besides):
-        if isinstance(one, BadImage):
-            stats.skipped.append(Skipped(from_bytes(source), str(one)))
+    boxes = annotations(batch.objects, batch.features) if batch.objects else repeat(None)
+    parts = zip(batch.beside_images(), outcomes, boxes, strict=False)
+    for number, ((label, source, further), image, annotation) in enumerate(parts):
+        try:
+            if isinstance(image, BadImage):
+                raise image
+            fitted = annotation and fit_boxes(annotation, image.transform)
+            further = batch.further_with(number, image.carried) if image.carried else further
+            further += fitted.features if fitted else b""
+            head = _head(label, image, len(source), len(further), batch.encode_settings)
+        except BadImage as error:
+            stats.skipped.append(Skipped(from_bytes(source), str(error)))
             continue
-        if one.carried:
-            further = batch.further_with(number, one.carried)
-        lengths = len(source), len(one.data), len(further)
-        head = head_of(label, one.shape, one.format, *lengths, schema.preset)
-        if head.length > max_bytes:
-            reason = f"its record would take {byte_size(head.length)}, more than --max-bytes allows"
-            stats.skipped.append(Skipped(from_bytes(source), reason))
-            continue
-        records.append((head, source + further, one.data))
-        if one.conversions:
-            stats.conversions.update(one.conversions)
+        records.append((head, source + further, image.data))
+        if image.conversions:
+            stats.conversions.update(image.conversions)
+        if fitted:
+            stats.add_boxes(from_bytes(source), fitted)
         if (held := held + head.length) > HELD_BYTES:
             break
     stats.records, stats.extremes = len(records), _extremes({r[0].shape for r in records})
@@ -157,10 +180,22 @@ def encode_batch(batch: ItemBatch) -> Encoded:
     return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats, rest)
 
 
+def _head(
+    label: int | None, image: EncodedImage, source: int, further: int, settings: EncodeSettings
+) -> Head:
+    """`source` and `further` are lengths."""
+    lengths = source, len(image.data), further
+    head = head_of(label, image.shape, image.format, *lengths, settings.schema.keys_name)
+    if head.length > settings.max_bytes:
+        size = byte_size(head.length)
+        raise BadImage(f"its record would take {size}, more than --max-bytes allows")
+    return head
+
+
 def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
     """The pixels stay in one array all the way, which saves a tenth on CIFAR."""
     contents, size = batch.items.contents(), math.prod(shape)
-    preset, besides = batch.encode_settings.schema.preset, [*batch.beside_images()]
+    preset, besides = batch.encode_settings.schema.keys_name, [*batch.beside_images()]
     values = batch.items.images(contents).reshape(-1).data
     images = [values[start : start + size] for start in range(0, len(values), size)]
     heads = [

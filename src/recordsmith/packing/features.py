@@ -4,7 +4,8 @@ import numpy as np
 
 from recordsmith.errors import UsageError
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.stored import StoredSchema
+from recordsmith.schema.stored import OBJECT_TEXT_KEY, SOURCE_ID_KEY, StoredSchema
+from recordsmith.sources.objects import Objects
 from recordsmith.sources.source import Source
 from recordsmith.text import to_bytes
 from recordsmith.tfrecord.example import Kind
@@ -18,6 +19,8 @@ def plan_features(
     """A feature that records bring with them is empty here, and theirs takes its place."""
     bare = StoredSchema(source.task, preset, source.target_names)
     known = source.features | (_imagenet_features(source, channels) if preset == "imagenet" else {})
+    if source.objects:
+        known = {SOURCE_ID_KEY: _source_ids(source.objects)} | known
     if taken := [key for key in known if key in bare.own_kinds]:
         raise UsageError(
             f"--keep-columns: every record has a feature '{taken[0]}' of its own",
@@ -33,7 +36,24 @@ def plan_features(
         features={key: lists.kind for key, lists in features.items()},
         scalars=tuple(key for key, lists in features.items() if _is_scalar(source, key, lists)),
     )
-    return schema, ({} if source.target is None else {schema.target_key: source.target}) | features
+    target = {} if source.target is None else {schema.target_key: source.target}
+    if source.objects and source.target:
+        target[OBJECT_TEXT_KEY] = _class_texts(source, source.target)
+    return schema, target | features
+
+
+def _source_ids(objects: Objects) -> Lists:
+    """The source's own if they can serve. EfficientDet parses them as float32."""
+    ids = objects.images["id"]
+    if ids.min() < 0 or ids.max() >= 2**24 or len(np.unique(ids)) < len(ids):
+        ids = np.arange(1, len(ids) + 1)
+    return Lists.of_lengths("bytes", [b"%d" % n for n in ids.tolist()], np.ones(len(ids)))
+
+
+def _class_texts(source: Source, labels: Lists) -> Lists:
+    present, table = source.present_labels(), source.class_table()
+    names = np.array([to_bytes(table.get(n, str(n))) for n in present.tolist()], object)
+    return Lists("bytes", names[np.searchsorted(present, labels.values)], labels.bounds)
 
 
 def _carried(source: Source, bare: StoredSchema, known: dict[str, Kind]) -> dict[str, Kind]:
@@ -60,13 +80,11 @@ def _is_scalar(source: Source, key: str, lists: Lists) -> bool:
 
 
 def _imagenet_features(source: Source, channels: int) -> dict[str, Lists]:
-    count, present, table = len(source.items), source.present_labels(), source.class_table()
+    count = len(source.items)
     colours = np.full(count, b"RGB" if channels == 3 else b"GRAYSCALE", object)
     features = {_COLOUR_SPACE: Lists.of_lengths("bytes", colours, np.ones(count))}
-    if len(present):
-        names = np.array([to_bytes(table.get(n, str(n))) for n in present.tolist()], object)
+    if len(source.present_labels()):
         has_one = source.labels >= 0
         labels = source.target or Lists.of_lengths("int64", source.labels[has_one], has_one)
-        texts = names[np.searchsorted(present, labels.values)]
-        features[_CLASS_TEXT] = Lists("bytes", texts, labels.bounds)
+        features[_CLASS_TEXT] = _class_texts(source, labels)
     return features

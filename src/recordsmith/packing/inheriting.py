@@ -6,6 +6,7 @@ from typing import Any
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
+from recordsmith.options import ANNOTATED_TASKS
 from recordsmith.packing.options import PackOptions
 from recordsmith.schema.schema import Schema
 from recordsmith.sources.joined_items import parts_of
@@ -63,6 +64,8 @@ def pack_options(keywords: Keywords) -> PackOptions:
     if keywords.get("schema") == "imagenet":  # It keeps a JPEG as "original" does.
         keywords = {"channels": 3, **keywords}
         keywords |= {"encoding": "jpeg"} if keywords.get("encoding") in (None, "original") else {}
+    if keywords.get("task") in ANNOTATED_TASKS:
+        keywords = {"encoding": "original", **keywords}
     return PackOptions(**keywords)
 
 
@@ -90,6 +93,7 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
     options |= {"split": dict(options["split"])} if "split" in options else {}
     options |= {} if output.is_gzip else {"compression": manifest.compression}
     options |= {"on_error": "skip"} if manifest.skipped else {}
+    options |= {"on_bad_box": "drop"} if manifest.bad_boxes else {}
     return options | _usable(manifest.image_options)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from recordsmith import storage
 from recordsmith.dataset.folder import Folder
-from recordsmith.dataset.manifest import Manifest, Skipped
+from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
 from recordsmith.errors import DataError, MachineError, machine_errors
 from recordsmith.options import PathLike
@@ -19,6 +19,7 @@ from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
 from recordsmith.packing import prescan, summary, tfds
 from recordsmith.packing.arguments import SourceArgument, Sources, parse_sources, refuse_as_output
+from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.inheriting import Keywords
 from recordsmith.packing.listing import nothing_to_pack, skipped_lines
 from recordsmith.packing.options import PackOptions
@@ -28,6 +29,7 @@ from recordsmith.packing.request import Listing, make_listing, make_request
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
 from recordsmith.packing.shard import Receipt, write_shard
+from recordsmith.schema.label_map import label_map
 from recordsmith.text import byte_size, listed
 from recordsmith.workers import Pool, ProgressCounter, open_pool
 
@@ -96,7 +98,11 @@ def _finish(output: Output, inputs: Inputs) -> bool:
 
 def _option_files(options: PackOptions) -> list[str | None]:
     """A manifest that gives the classes loses nothing by being replaced."""
-    paths = [storage.locate(path) for path in (options.images, options.classes) if path]
+    paths = [
+        storage.locate(path)
+        for path in (options.images, options.classes, options.annotations)
+        if path
+    ]
     return [*(path for path in paths if not path.endswith(MANIFEST_SUFFIX)), *options.exclude_files]
 
 
@@ -157,7 +163,7 @@ class _Run:
                 message = f"{plan.output.location} already holds a dataset of {difference}"
                 raise DataError(message, advice=OVERWRITE_ADVICE)
             if not difference and existing.is_sound():
-                _judge(plan, existing.manifest.skipped, "the dataset was packed without them")
+                _judge(plan, existing.manifest, "the dataset was packed without them")
                 self._staging.keep_only()
                 result = summary.result_of(plan, existing.manifest, "unchanged")
                 resumed = replace(result, status="written", resumed_shards=len(plan.shards))
@@ -211,7 +217,7 @@ class _Run:
         receipts.update(zip((shard.name for shard in waiting), written, strict=True))
 
         ordered = [receipts[shard.name] for shard in plan.shards]
-        _judge(plan, summary.total_stats(plan, ordered).skipped, "nothing was published")
+        _judge(plan, summary.total_stats(plan, ordered), "nothing was published")
         manifest = summary.manifest_of(plan, ordered)
         # Hours may have passed, so what is in the way is judged anew.
         existing = self._existing()
@@ -239,13 +245,18 @@ class _Run:
             moves[name] = shard.name
             if index:
                 moves[output.index_name(name)] = index.name
+        if self._plan.source.objects:
+            moves[output.label_map_name] = stage(
+                self._staging.folder, [label_map(manifest.classes)]
+            ).name
         if self._plan.options.tfds:
             for name, content in tfds.metadata(manifest, self._plan).items():
                 moves[name] = stage(self._staging.folder, [content]).name
         return moves
 
 
-def _judge(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
+def _judge(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -> None:
+    skipped, bad_boxes = faults.skipped, sorted(faults.bad_boxes)
     if len(skipped) == plan.wanted:
         raise nothing_to_pack("the source", skipped)
     limit = plan.options.skip_limit
@@ -256,3 +267,7 @@ def _judge(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
     if limit and len(skipped) > limit.of(plan.wanted):
         message = f"{count}, more than --max-skipped {limit}; {consequence}"
         raise DataError(message, skipped_lines(skipped), "Fix them, or raise the limit.")
+    if bad_boxes and plan.options.on_bad_box == "fail":
+        message = f"{len(bad_boxes):,} of the boxes cannot be used; {consequence}"
+        advice = "Fix them, or rerun with --on-bad-box drop; the finished work is kept."
+        raise DataError(message, skipped_lines(bad_boxes), advice)

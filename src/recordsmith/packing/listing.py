@@ -23,7 +23,12 @@ _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+)$", re.IGNORECASE)
 
 
 def source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
-    own_names = (output.staging_name, output.manifest_name, f"{output.stem}.index")
+    own_names = (
+        output.staging_name,
+        output.manifest_name,
+        output.label_map_name,
+        f"{output.stem}.index",
+    )
     shards = output.shard_pattern(options.new_splits)
 
     def is_output(name: str) -> bool:
@@ -46,6 +51,7 @@ def source_options(options: PackOptions, output: Output, scratch: str) -> Source
         columns=(options.group_column,) if options.group_column else (),
         keep_columns=options.kept_columns,
         images=storage.locate(options.images) if options.images else None,
+        annotations=storage.locate(options.annotations) if options.annotations else None,
         transpose=options.transpose,
         text_encoding=options.text_encoding,
         reading=options.reading,
@@ -149,13 +155,13 @@ def select(
 ) -> Source:
     """What the options keep, with its final labels."""
     if options.kept_classes:
-        from recordsmith.sources.selecting import numbered_from_zero, only_classes
+        from recordsmith.sources.selecting import numbered_anew, only_classes
 
         source = only_classes(source, options.kept_classes)
         if given.classes:
             source = source.renumbered(label_table({"": [*source.classes.values()]}, given).classes)
         elif like is None:
-            source = numbered_from_zero(source)
+            source = numbered_anew(source)
     if like is not None:
         from recordsmith.packing.like import with_labels_of
 

@@ -64,6 +64,8 @@ class PackOptions(ClusterOptions, DecodingOptions):
     label_pattern: str | None = None
     transpose: bool = False
     images: PathLike | None = None
+    annotations: PathLike | None = None
+    on_bad_box: str = "fail"
     text_encoding: str | None = None
     image_key: str | None = None
     label_key: str | None = None
@@ -84,6 +86,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
         check_choice("--split-by", self.split_by, ("class", "order"))
         check_choice("--compression", self.compression or "none", options.COMPRESSIONS)
         check_choice("--on-error", self.on_error, ("fail", "skip"))
+        check_choice("--on-bad-box", self.on_bad_box, ("fail", "drop"))
         check_choice("--schema", self.schema, options.SCHEMAS)
         check_whole("--label-offset", self.label_offset, -(2**31), 2**31)
         check_whole("--seed", self.seed, 0)
@@ -106,6 +109,10 @@ class PackOptions(ClusterOptions, DecodingOptions):
             return "--shards and --shard-size exclude each other"
         if self.fit != "stretch" and not self.size:
             return "--fit needs --size"
+        if self.task in options.ANNOTATED_TASKS and self.schema != "recordsmith":
+            return f"--schema is for classes; {self.task} has the keys that its readers expect"
+        if self.task in options.ANNOTATED_TASKS and self.encoding == "raw":
+            return f"readers for {self.task} need image files; leave out --encoding raw"
         if self.schema == "imagenet" and self.encoding != "jpeg":
             return f"--schema imagenet stores JPEG files; leave out --encoding {self.encoding}"
         if self.sample and not self.sample.value:
@@ -220,6 +227,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
 
     def settings(self, channels: int) -> ImageSettings:
         """`channels` is what `--channels auto` has come to."""
+        stores_files = self.schema == "imagenet" or self.task in options.ANNOTATED_TASKS
         return ImageSettings(
             channels=self.given_channels or channels,
             size=None if self.size is None else options.parse_size("--size", self.size),
@@ -232,7 +240,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
             encoding=self.encoding,
             quality=self.quality,
             stack_channels=self.stacked,
-            keeps_jpeg=self.schema == "imagenet" and self.quality is None,
+            keeps_jpeg=stores_files and self.encoding != "png" and self.quality is None,
         )
 
     def compression_for(self, output: Output) -> str:

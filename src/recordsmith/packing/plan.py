@@ -80,7 +80,7 @@ class Plan:
         identity = xxhash.xxh3_128(ascii((*settings, self.options.dali_index)).encode())
         for part in (batch.items.stamps(), batch.numbers.tobytes(), batch.labels.tobytes()):
             identity.update(part)
-        _update(identity, batch.features)
+        _update(identity, batch)
         return ShardTask(
             id=identity.hexdigest(),
             folder=folder,
@@ -93,7 +93,14 @@ class Plan:
     @functools.cached_property
     def whole(self) -> ItemBatch:
         source, numbers = self.source, np.arange(len(self.source.items))
-        return ItemBatch(source.items, numbers, source.labels, self.features, self.encode_settings)
+        return ItemBatch(
+            source.items,
+            numbers,
+            source.labels,
+            self.features,
+            self.encode_settings,
+            source.objects,
+        )
 
     @functools.cached_property
     def _batch_size(self) -> int:
@@ -117,14 +124,14 @@ class Plan:
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():
             digest.update(names)
-        _update(digest, self.features)
+        _update(digest, self.whole)
         return f"xxh3-128:{digest.hexdigest()}"
 
 
-def _update(digest: xxhash.xxh3_128, features: Mapping[str, Lists]) -> None:
-    for key, lists in features.items():
-        for content in chain([key.encode()], lists.contents()):
-            digest.update(content)
+def _update(digest: xxhash.xxh3_128, batch: ItemBatch) -> None:
+    parts = [chain([key.encode()], lists.contents()) for key, lists in batch.features.items()]
+    for content in chain(*parts, batch.objects.contents() if batch.objects else ()):
+        digest.update(content)
 
 
 def training_items(splits: dict[str, Numbers], options: PackOptions) -> Numbers:

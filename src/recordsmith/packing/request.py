@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import Output
-from recordsmith.errors import DataError
+from recordsmith.errors import DataError, UsageError
+from recordsmith.options import ANNOTATED_TASKS
 from recordsmith.packing import inheriting
 from recordsmith.packing.arguments import SourceArgument
 from recordsmith.packing.inheriting import Keywords, overridden, pack_options
@@ -76,6 +77,13 @@ def make_listing(request: Request, scratch: str) -> Listing:
     reading = source_options(options, request.output, scratch)
     reading = replace(reading, reading=replace(options.reading, dtype=keywords.get("dtype")))
     found = list_sources(request.arguments, reading, options.kept_classes)
+    if found.task in ANNOTATED_TASKS:  # The defaults of other options depend on it.
+        keywords = {**keywords, "task": found.task}
+        options = pack_options(keywords)
+    elif "on_bad_box" in keywords or options.annotations:
+        raise UsageError(
+            "--annotations and --on-bad-box are for boxes and masks, and none were read"
+        )
     is_copy = bool(found.records) and inheriting.is_copied(found, keywords)
     if found.records:
         if not is_copy:

@@ -53,6 +53,8 @@ class Receipt(NamedTuple):
             [Skipped(*row) for row in fields["skipped"]],
             Counter(fields["conversions"]),
             [(height, width, channels) for height, width, channels in fields["extremes"]],
+            int(fields["boxes"]),
+            [Skipped(*row) for row in fields["bad_boxes"]],
         )
         return cls(Staged(*shard), index and Staged(*index), stats)
 

@@ -31,7 +31,12 @@ def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
 
 def sidecar_names(plan: Plan) -> tuple[str, ...]:
     indexes = [plan.output.index_name(s.name) for s in plan.shards if plan.options.dali_index]
-    return (*indexes, *(tfds.file_names(plan.encode_settings.schema) if plan.options.tfds else ()))
+    label_map = [plan.output.label_map_name] if plan.source.objects else []
+    return (
+        *indexes,
+        *label_map,
+        *(tfds.file_names(plan.encode_settings.schema) if plan.options.tfds else ()),
+    )
 
 
 def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
@@ -55,6 +60,7 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
         conversions={k: n for k, n in sorted(total.conversions.items()) if k != ENLARGED},
         skipped=tuple(total.skipped),
         left_out=tuple(sorted(plan.source.left_out)),
+        bad_boxes=tuple(sorted(total.bad_boxes)),
         left_out_counts=plan.source.left_out_counts,
         sidecars=sidecar_names(plan),
     )
@@ -96,6 +102,8 @@ def result_of(
     remarks["dropped"] = listed(source.dropped_columns, 20)
     if hint := grouping_hint(source, plan.splits, plan.options):
         remarks["group hint"] = hint
+    boxes = sum(receipt.stats.boxes for receipt in receipts)
+    remarks["boxes"] = f"{boxes:,}" if source.objects and receipts else ""
     remarks["like"] = plan.kept.remark if plan.kept else ""
     if not manifest.settings:
         remarks["copied"] = "whole, with their own features"

@@ -47,6 +47,7 @@ def packing(result: "PackResult") -> str:
         ["dropped columns", remarks["dropped"]],
         *([name, _split(*split)] for name, split in result.splits.items()),
         ["groups", remarks["groups"]],
+        ["boxes", remarks["boxes"]],
         ["like", remarks["like"]],
         ["copied", remarks["copied"]]
         if "copied" in remarks

@@ -15,13 +15,13 @@ _DTYPES: dict[Kind, Any] = {
     "int64": np.int64,
     "float": np.float32,
     "bytes": object,
-    "unset": object,
 }
 
 
 @dataclass(frozen=True)
 class Lists:
     kind: Kind
+    """It is "unset" for values that are no feature as they stand; they keep their own type."""
     values: Array
     """Of all the records, one after another."""
     bounds: Array
@@ -35,11 +35,11 @@ class Lists:
     @classmethod
     def of_lengths(cls, kind: Kind, values: Any, lengths: Any) -> "Lists":
         bounds = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-        return cls(kind, np.asarray(values, _DTYPES[kind]), bounds)
+        return cls(kind, np.asarray(values, _DTYPES.get(kind)), bounds)
 
     @classmethod
     def empty(cls, kind: Kind, count: int) -> "Lists":
-        return cls(kind, np.empty(0, _DTYPES[kind]), np.broadcast_to(np.int64(0), count + 1))
+        return cls(kind, np.empty(0, _DTYPES.get(kind)), np.broadcast_to(np.int64(0), count + 1))
 
     @classmethod
     def joined(cls, parts: Sequence["Lists"]) -> "Lists":

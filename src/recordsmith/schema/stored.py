@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from recordsmith.options import CLASSIFICATION, MULTI_LABEL, REGRESSION
+from recordsmith.options import (
+    ANNOTATED_TASKS,
+    CLASSIFICATION,
+    DETECTION,
+    MULTI_LABEL,
+    REGRESSION,
+    SEGMENTATION,
+)
 from recordsmith.tfrecord.example import Kind
 
 
@@ -47,6 +54,26 @@ KEYS = {
 }
 NUMBERS_KEY = "target"
 
+OBJECT_LABEL_KEY, OBJECT_TEXT_KEY = "image/object/class/label", "image/object/class/text"
+BOX_KEYS = tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax"))
+AREA_KEY = "image/object/area"
+FLAG_KEYS = {flag: f"image/object/{flag}" for flag in ("is_crowd", "difficult", "truncated")}
+SOURCE_ID_KEY = "image/source_id"
+MASK_KEY, MASK_FORMAT_KEY = "image/segmentation/class/encoded", "image/segmentation/class/format"
+IGNORED = 255
+"""The value of a mask's pixels that have no class."""
+
+_TARGET_KINDS: dict[str, dict[str, Kind]] = {
+    REGRESSION: {NUMBERS_KEY: "float"},
+    DETECTION: {
+        OBJECT_LABEL_KEY: "int64",
+        OBJECT_TEXT_KEY: "bytes",
+        **dict.fromkeys((*BOX_KEYS, AREA_KEY), "float"),
+        **dict.fromkeys(FLAG_KEYS.values(), "int64"),
+    },
+    SEGMENTATION: {MASK_KEY: "bytes", MASK_FORMAT_KEY: "bytes"},
+}
+
 
 class StoredSchema(NamedTuple):
     task: str = CLASSIFICATION
@@ -62,13 +89,22 @@ class StoredSchema(NamedTuple):
     """The `features` that no record has several values of. It saves the loaders a pass."""
 
     @property
+    def keys_name(self) -> str:
+        """The Object Detection API and DeepLab use ImageNet's keys for the image."""
+        return "imagenet" if self.task in ANNOTATED_TASKS else self.preset
+
+    @property
     def keys(self) -> Keys:
-        return KEYS[self.preset]
+        return KEYS[self.keys_name]
 
     @property
     def target_key(self) -> str:
-        keys = {MULTI_LABEL: self.keys.label_list, REGRESSION: NUMBERS_KEY}
-        return keys.get(self.task, self.keys.label)
+        return next(iter(self.target_kinds))
+
+    @property
+    def target_kinds(self) -> dict[str, Kind]:
+        key = self.keys.label_list if self.task == MULTI_LABEL else self.keys.label
+        return _TARGET_KINDS.get(self.task) or {key: "int64"}
 
     @property
     def own_kinds(self) -> dict[str, Kind]:
@@ -76,7 +112,7 @@ class StoredSchema(NamedTuple):
         keys = self.keys
         sides = filter(None, (keys.pixels, keys.height, keys.width, keys.channels))
         return {
-            self.target_key: "float" if self.task == REGRESSION else "int64",
+            **self.target_kinds,
             **dict.fromkeys(sides, "int64"),
             **dict.fromkeys((keys.format, keys.source, keys.image), "bytes"),
         }

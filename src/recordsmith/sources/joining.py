@@ -19,6 +19,7 @@ from recordsmith.sources.classes import check_spelling
 from recordsmith.sources.formats import TITLES
 from recordsmith.sources.formats.records.items import RecordItems
 from recordsmith.sources.joined_items import JoinedItems
+from recordsmith.sources.objects import Objects
 from recordsmith.sources.source import Source
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Numbers
@@ -58,6 +59,8 @@ def joined(named: Sequence[NamedSource]) -> Source:
         input_bytes=sum(part.input_bytes for part in parts),
         task=first.task,
         target=first.target and Lists.joined([p.target for p in parts if p.target is not None]),
+        objects=first.objects
+        and Objects.joined([p.objects or Objects.none(len(p.items)) for p in parts]),
         target_names=first.target_names,
         features=_features(parts, columns),
         columns=columns,
@@ -149,7 +152,8 @@ def _joined_classes(labelled: Sequence[NamedSource]) -> dict[int, str]:
     if is_fixed:
         return extended(first, names)
     whole = (table for table in tables.values() if names <= set(table.values()))
-    return next(whole, None) or extended({}, names)
+    anew = {n + labelled[0].source.first_label: name for n, name in extended({}, names).items()}
+    return next(whole, anew)
 
 
 def extended(classes: dict[int, str], names: set[str]) -> dict[int, str]:

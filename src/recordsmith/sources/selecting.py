@@ -28,13 +28,18 @@ def only_classes(source: Source, names: Sequence[str]) -> Source:
     if source.target is None:
         has_one = np.isin(source.labels, [*kept])
     else:
-        target = source.target.where(np.isin(source.target.values, [*kept]))
-        source, has_one = replace(source, target=target), target.lengths > 0
+        is_kept = np.isin(source.target.values, [*kept])
+        target, objects = (
+            source.target.where(is_kept),
+            source.objects and source.objects.where(is_kept),
+        )
+        source, has_one = replace(source, target=target, objects=objects), target.lengths > 0
     rest = source.without(np.flatnonzero(~has_one), OTHER_CLASSES, are_named=False)
     return replace(rest, classes=kept)
 
 
-def numbered_from_zero(source: Source) -> Source:
+def numbered_anew(source: Source) -> Source:
     labels, present = np.array(sorted(source.classes)), source.present_labels()
     classes = dict(enumerate(source.classes[label] for label in labels.tolist()))
-    return replace(source.mapped(present, np.searchsorted(labels, present)), classes=classes)
+    from_zero = replace(source.mapped(present, np.searchsorted(labels, present)), classes=classes)
+    return from_zero.with_label_offset(source.first_label)

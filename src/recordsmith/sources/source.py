@@ -11,10 +11,11 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.options import CLASSIFICATION, MAX_BYTES, MAX_PIXELS, MULTI_LABEL
+from recordsmith.options import CLASSIFICATION, DETECTION, MAX_BYTES, MAX_PIXELS, REGRESSION
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.items import Items
+from recordsmith.sources.objects import Objects
 from recordsmith.sources.origin import SourceRecords
 from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
@@ -41,6 +42,7 @@ class SourceOptions:
     """Further columns of a table that the `Source` must have."""
     keep_columns: tuple[str, ...] = ()
     images: str | None = None
+    annotations: str | None = None
     transpose: bool = False
     text_encoding: str | None = None
     dtype: str = "uint8"
@@ -71,6 +73,8 @@ class Source:
     task: str = CLASSIFICATION
     target: Lists | None = None
     """Each item's labels, or its numbers; None for classification."""
+    objects: Objects | None = None
+    """The box of each label, for detection."""
     target_names: tuple[str, ...] = ()
     """Of the numbers."""
     features: dict[str, Lists] = field(default_factory=dict)
@@ -116,6 +120,7 @@ class Source:
             items=self.items.take(kept),
             labels=self.labels[kept],
             target=None if self.target is None else self.target.take(kept),
+            objects=self.objects and self.objects.take(kept),
             features={key: lists.take(kept) for key, lists in self.features.items()},
             columns={name: cells[kept] for name, cells in self.columns.items()},
             splits={name: new for name, new in splits.items() if len(new)},
@@ -136,7 +141,7 @@ class Source:
         """The distinct ones, in order. A negative one is no class."""
         if self.task == CLASSIFICATION:
             return np.unique(self.labels[self.labels >= 0])
-        is_list = self.task == MULTI_LABEL and self.target is not None
+        is_list = self.task != REGRESSION
         return np.unique(self.target.values) if self.target and is_list else np.empty(0, np.int64)
 
     def mapped(self, present: Numbers, new: Numbers) -> "Source":
@@ -153,6 +158,11 @@ class Source:
         present = self.present_labels()
         classes = {label + offset: name for label, name in self.classes.items()}
         return replace(self.mapped(present, present + offset), classes=classes)
+
+    @property
+    def first_label(self) -> int:
+        """Detection code keeps 0 for the background."""
+        return int(self.task == DETECTION)
 
     def class_table(self) -> dict[int, str]:
         """Bare numbers are their own names."""
