@@ -105,6 +105,18 @@ def test_our_own_features_need_no_pass_over_the_records(tree, monkeypatch):
     assert data[0][2] == {"source": "cat/0.png", "height": 8}
 
 
+def test_features_that_pack_passed_through(loader):
+    write_rows("old.tfrecord")
+    recordsmith.pack("old.tfrecord", OUT, size=4, shuffle=False)
+    np.testing.assert_equal(by_name(loader(OUT, features=[*EXPECTED])), EXPECTED)
+
+
+def test_source_under_the_imagenet_keys(loader, tree):
+    recordsmith.pack("images", OUT, schema="imagenet", label_offset=1)
+    found = {plain(f["source"]): int(label) for _, label, f in loader(OUT, features=["source"])}
+    assert found == {name: 1 + name.startswith("dog") for name in tree}
+
+
 def test_features_that_cannot_be_given():
     write_rows(rows=[{"n": 1}, {"n": b"x"}])
     with pytest.raises(UsageError, match=r"no feature 'source', only depth, .*label, n, width"):

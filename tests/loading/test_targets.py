@@ -25,6 +25,13 @@ def test_class_weights_of_text_labels():
     assert Dataset(OUT).class_weights == {0: 1.5, 1: 0.75}
 
 
+def test_labels_without_names_are_still_classes_once_packed_anew():
+    put("old.tfrecord", frame(*(raw_example(noise(n), label) for n, label in enumerate([0, 2, 2]))))
+    recordsmith.pack("old.tfrecord", OUT, size=4)
+    data = Dataset(OUT)
+    assert (data.classes, data.class_weights) == (["0", "1", "2"], {0: 1.5, 1: 1, 2: 0.75})
+
+
 def test_class_weights_count_each_label_of_a_list():
     make_tree(".", {"p": 4})
     put("table.csv", b"file,a,b\np/0.png,1,1\np/1.png,1,0\np/2.png,1,0\np/3.png,0,0")

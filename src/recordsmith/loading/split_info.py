@@ -15,7 +15,7 @@ from recordsmith.loading.features import FeatureField, find_features
 from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.labels import ClassTable, Label
 from recordsmith.schema.records import labels_in
 from recordsmith.schema.schema import ImageField, LabelListField, Schema
 from recordsmith.schema.targets import classes_in
@@ -104,10 +104,24 @@ def read_split_info(
         schema=schema,
         shape=schema.image.promise.shape,
         dtype=str(schema.image.dtype),
-        classes=manifest.classes,
+        classes=manifest.classes or _bare_numbers(dataset, manifest, schema),
         is_labelled=_is_labelled(dataset.name, manifest, files, schema),
         features=features,
     )
+
+
+def _bare_numbers(dataset: DatasetFiles, manifest: Manifest, schema: Schema) -> dict[int, str]:
+    """Records whose labels had no names are packed anew without a table of classes."""
+    files = [
+        file for file in dataset.files if schema.label and manifest.splits[file.split].labelled
+    ]
+    contents = Contents(schema, dataset.name)
+    contents.labels = _labels_of(files, schema)
+    return contents.classes(ClassTable({}))
+
+
+def _labels_of(files: list[RecordFile], schema: Schema) -> set[Label]:
+    return labels_in((block for file in files for block in FileReader(file).sound_blocks()), schema)
 
 
 def _is_labelled(name: str, manifest: Manifest, files: list[RecordFile], schema: Schema) -> bool:
@@ -135,9 +149,8 @@ def _by_reading(
         raise DataError(f"{dataset.name} has no records in {listed(splits)}")
     shape, dtype = contents.shape(), contents.dtype
     if schema.label and not table.names:  # All splits must agree on the labels.
-        others = (file for file in dataset.files if file.split not in splits)
-        blocks = (block for file in others for block in FileReader(file).sound_blocks())
-        contents.labels |= labels_in(blocks, schema)
+        others = [file for file in dataset.files if file.split not in splits]
+        contents.labels |= _labels_of(others, schema)
     return SplitInfo(
         name=dataset.name,
         files=tuple(map(_as_read, readers)),
