@@ -12,9 +12,10 @@ import pytest
 import recordsmith
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
+from tests.sources.helpers import forecast, pack, refusal
 from tests.sources.test_parquet import write
 from tests.sources.test_webdataset import samples, tar
-from tests.support import image_bytes, noise, run, snapshot
+from tests.support import by_source, image_bytes, noise, run, snapshot
 from tests.test_docs import commands_in, page
 
 
@@ -67,6 +68,30 @@ def test_in_a_store(kind, tmp_path):
     fsspec.filesystem("memory").put("in", f"/{tmp_path.name}/in", recursive=True)
     recordsmith.pack(f"memory://{tmp_path.name}/{pattern}", "remote/")
     assert snapshot("remote") == snapshot("local")
+
+
+@each_kind
+def test_the_advice_for_images_without_labels_works(kind):
+    pattern = make_shards(kind, labels=None)
+    assert "put test= before SOURCE" in run("pack", pattern, "out/").err
+    found = pack(f"test={pattern}")[1].values()
+    assert [(record["split"], record["label"]) for record in found] == [("test", -1)] * 12
+
+
+@each_kind
+def test_shards_that_the_shell_has_expanded(kind):
+    pattern = make_shards(kind)
+    outcome = run("pack", *sorted(Path().glob(pattern)), "out/", "--json")
+    assert outcome.json["splits"]["train"]["records"] == 12
+    assert len(by_source("*.tfrecords", "out")) == 12
+
+
+def test_the_largest_kind_in_a_folder_is_read():
+    tar("in/0.tar", samples(cls="0110"))
+    write("in/0.parquet", image=None, url=[*"abcd"])
+    np.save("in/embeddings.npy", np.zeros((4, 3)))
+    assert forecast("in").source_format == "webdataset"
+    assert "no column of image files" in refusal("in", "--source-format", "parquet")
 
 
 def test_the_recipe_of_the_manual():

@@ -23,17 +23,19 @@ from recordsmith.sources.walk import Walk, is_clutter
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
+ARRAYS = (".npy", ".npz")
+PARQUET = (".parquet", ".parq", ".pq")
+TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+
 _ILLUSTRATIONS = ("assets", "doc", "docs", "figs", "figures", "media", "static")
 _SERIES = re.compile(r"(?P<series>(?:.*/)?(?P<name>[^/]+)-[0-9]{5}-of-[0-9]{5})[^/]*")
 """As Hugging Face names them. A hash may follow."""
 
 
 def find_shards(walk: Walk, endings: tuple[str, ...]) -> list[Entry]:
-    """None beside a folder of pictures, which is the dataset unless it illustrates a README."""
-    nodes = list(walk.root.all())
-    has_pictures = any(n.pictures and n.name.lower() not in _ILLUSTRATIONS for n in nodes[1:])
-    if has_pictures and walk.options.format == "auto":
+    if walk.options.format == "auto" and not _are_the_dataset(walk, endings):
         return []
+    nodes = walk.root.all()
     # The walk keeps only so many files of a folder, so those with shards are listed again.
     folders = [n.path for n in nodes if any(f.name.lower().endswith(endings) for f in n.others)]
     shards = sorted(
@@ -46,6 +48,19 @@ def find_shards(walk: Walk, endings: tuple[str, ...]) -> list[Entry]:
         if shard.kind not in ("file", "folder"):
             raise DataError(f"{walk.tree.shown(shard.name)} is a {shard.kind}")
     return [shard for shard in shards if shard.kind == "file"]
+
+
+def _are_the_dataset(walk: Walk, endings: tuple[str, ...]) -> bool:
+    """Tars often come with small Parquet files about them, and a README with its pictures."""
+    folders = (node for folder in walk.root.folders for node in folder.all())
+    if any(node.pictures and node.name.lower() not in _ILLUSTRATIONS for node in folders):
+        return False
+    files = walk.others()
+    sizes = {
+        kind: sum(file.size for file in files if file.name.lower().endswith(kind))
+        for kind in (ARRAYS, PARQUET, TARS)
+    }
+    return sizes[endings] == max(sizes.values())
 
 
 def open_shard(tree: Tree, file: Entry, kind: str, options: SourceOptions) -> Tree:

@@ -12,7 +12,13 @@ from recordsmith.errors import DataError
 from recordsmith.sources.formats.npy import MAGIC, StoredArray, open_array
 from recordsmith.sources.formats.npy_pixels import read_pixels
 from recordsmith.sources.samples import Samples, choose_columns, find_column, source_of
-from recordsmith.sources.shards import common_folder, find_shards, open_shard, splits_of_shards
+from recordsmith.sources.shards import (
+    ARRAYS,
+    common_folder,
+    find_shards,
+    open_shard,
+    splits_of_shards,
+)
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.targets.values import as_text
 from recordsmith.sources.tree.files import Tree
@@ -47,7 +53,7 @@ class _Named(NamedTuple):
 
 def from_tree(walk: Walk) -> Source | None:
     """An .npz file is a zip archive, and so comes here too."""
-    tree, files = walk.tree, find_shards(walk, (".npy", ".npz"))
+    tree, files = walk.tree, find_shards(walk, ARRAYS)
     if not files:
         return None
     wrapper = common_folder(tree, [file.name for file in files])

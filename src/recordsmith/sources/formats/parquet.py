@@ -18,6 +18,7 @@ from recordsmith.sources.formats.table import without_root
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.samples import Samples, choose_columns, find_column, source_of
 from recordsmith.sources.shards import (
+    PARQUET,
     common_folder,
     find_shards,
     missing_shards,
@@ -107,7 +108,7 @@ class _Schema(NamedTuple):
 
 
 def from_tree(walk: Walk) -> Source | None:
-    files = find_shards(walk, (".parquet", ".parq", ".pq"))
+    files = find_shards(walk, PARQUET)
     return _read(walk.tree, files, walk.tree.location, walk.options) if files else None
 
 

@@ -14,6 +14,7 @@ from recordsmith.sources.formats.webdataset_samples import Listing
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.samples import Samples, choose_columns, source_of
 from recordsmith.sources.shards import (
+    TARS,
     common_folder,
     find_shards,
     missing_shards,
@@ -26,13 +27,12 @@ from recordsmith.sources.tree.tars import TarReader
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 
-_TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _BOX = r"[0-9]+( [-0-9.e]+){4,}"
 
 
 def from_tree(walk: Walk) -> Source | None:
     """A folder of shards; or one shard, which may have been unpacked."""
-    if shards := find_shards(walk, _TARS):
+    if shards := find_shards(walk, TARS):
         return _read_shards(walk, shards)
     if not walk.root.has_pictures:
         return None
