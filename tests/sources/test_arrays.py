@@ -69,8 +69,9 @@ def test_files_named_for_their_splits_and_roles():
             archive.write(f"splits/{split}.npz")
     for source in ("roles", "splits", "folders", "download.zip", "splits/*.npz"):
         assert_whole(source)
-    for source in ("splits/test.npz", "folders/test/images.npy", "folders/test/labels.npy"):
+    for source in ("splits/test.npz", "folders/test/images.npy"):
         assert packed(source)[0].tolist() == TEST[0].tolist()
+    assert "holds labels, and no images" in refusal("folders/test/labels.npy")
     assert forecast("splits/test.npz").splits.keys() == {"test"}
 
 

@@ -66,6 +66,11 @@ def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
     if not tree.reader.read([file], len(MAGIC))[0].startswith(MAGIC):
         return None
     one = open_array(tree, file, tree.source_name(file.name, ""))
+    if _named(one).is_labels:  # Or `pack *.npy` would take each image twice.
+        raise DataError(
+            f"{one.where} holds labels, and no images",
+            advice="Give only the file of their images as SOURCE, or the folder of both.",
+        )
     beside = [] if "?" in file.name else sorted(tree.children(""))
     partners = [f for f in beside if _is_partner(f.name, file.name) and f.kind == "file"]
     arrays = [one, *(open_array(tree, partner, partner.name) for partner in partners)]
