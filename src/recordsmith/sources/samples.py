@@ -116,7 +116,7 @@ def source_of(samples: Samples, options: SourceOptions) -> Source:
 
     rows = np.delete(np.arange(len(splits)), [*faults])
     splits, others = splits[rows], samples.columns.others
-    cells = {key: [samples.cells[name][n] for n in rows.tolist()] for key, name in others.items()}
+    cells = {key: [samples.cells[name][n] for n in rows] for key, name in others.items()}
     kept = [name for name in options.keep_columns if name in others]
     stored = {*labels, samples.columns.split, *(others[name] for name in kept)}
     notes = samples.note, f"labels from '{listed(labels)}'" * bool(labels)

@@ -56,7 +56,7 @@ def _are_the_dataset(walk: Walk, endings: tuple[str, ...]) -> bool:
     if any(node.pictures and node.name.lower() not in _ILLUSTRATIONS for node in folders):
         return False
     files = walk.others()
-    sizes = {
+    sizes: dict[tuple[str, ...], int] = {
         kind: sum(file.size for file in files if file.name.lower().endswith(kind))
         for kind in (ARRAYS, PARQUET, TARS)
     }

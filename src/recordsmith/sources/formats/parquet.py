@@ -1,19 +1,17 @@
 """Parquet files with the images' files in a column, as Hugging Face writes them."""
 
-import json
-import re
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
-from typing import Any, BinaryIO, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
-from recordsmith.errors import DataError, missing_extra
+from recordsmith.errors import DataError
+from recordsmith.sources.formats.parquet_file import Schema, Shard, read_schema
 from recordsmith.sources.formats.table import without_root
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.samples import Samples, choose_columns, find_column, source_of
@@ -26,90 +24,59 @@ from recordsmith.sources.shards import (
     splits_of_shards,
 )
 from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.sources.tree.archive_index import reading
-from recordsmith.sources.tree.files import Files, Tree, local_file
-from recordsmith.sources.tree.joined import joined
-from recordsmith.sources.tree.scratch import Blob, spool
+from recordsmith.sources.tree.files import Files, Numbers, Tree, local_file
+from recordsmith.sources.tree.joined import JoinedReader, joined_facts
+from recordsmith.sources.tree.scratch import spool
 from recordsmith.sources.tree.tars import TarReader
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
-from recordsmith.text import byte_size, listed
+from recordsmith.text import listed
 
 _MAGIC = b"PAR1"
-_BINARY = ("binary", "large_binary", "binary_view")
-_ROWS_AT_ONCE = 128
+_EMBED = (
+    "Pack the folder that has them; or write it again with the images in it: dataset"
+    ".with_format('arrow').map(datasets.table.embed_table_storage, batched=True).to_parquet(...)"
+)
 
 
-class _Shard(NamedTuple):
-    """Goes to the workers, which may have to spool it again."""
+class _Spooled(NamedTuple):
+    """What the files so far have given."""
 
-    place: Blob | str
-    """A member of an archive is copied out, since it must be read at random."""
-    stamp: int
-    where: str
-    max_bytes: int
+    readers: list[TarReader]
+    facts: list[Numbers]
+    paths: list[str]
+    cells: dict[str, list[Any]]
 
-    @contextmanager
-    def opened(self) -> Iterator[Any]:
-        if not find_spec("pyarrow"):
-            raise missing_extra("parquet", "Reading Parquet")
-        import pyarrow
-        from pyarrow.parquet import ParquetFile
+    def add(
+        self, shard: Shard, schema: Schema, image: str, split: str | None, scratch: str
+    ) -> None:
+        blob = spool(scratch, partial(shard.spool, image))
+        others = [column for column in self.cells if column in schema.columns]
+        sizes, paths, own = blob.write(partial(shard.spool, image, others=others))
+        if split and (words := dict(enumerate(schema.class_names.get(split, ())))):
+            own[split] = [*map(words.get, own[split])]
+        stamps = np.full(len(sizes), shard.stamp ^ zlib.crc32(image.encode()))
+        self.facts.append(np.column_stack([sizes, stamps, sizes.cumsum() - sizes]))
+        self.readers.append(TarReader(blob))
+        self.paths.extend(map(without_root, paths))
+        for column, values in self.cells.items():
+            values += own.get(column, [None] * len(sizes))
 
-        with reading(self.where, pyarrow.ArrowException):
-            path = self.place.path() if isinstance(self.place, Blob) else self.place
-            with storage.open_file(path) as file:
-                # With a buffer, a row group is read page by page.
-                yield ParquetFile(
-                    file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
-                )
-
-    def batches(self, columns: list[str]) -> Iterator[dict[str, list[Any]]]:
-        with self.opened() as parquet:
-            for number in range(parquet.num_row_groups):
-                group, inflated = parquet.metadata.row_group(number), 0
-                chunks = map(group.column, range(group.num_columns))
-                declared = max(sum(c.total_uncompressed_size for c in chunks), group.num_rows, 1)
-                self._check_size(number, declared)
-                # A dictionary can repeat its largest value in every row, and declares it once.
-                rows = min(_ROWS_AT_ONCE, self.max_bytes // declared)
-                for batch in parquet.iter_batches(rows, [number], columns, use_threads=False):
-                    self._check_size(number, inflated := inflated + batch.nbytes)
-                    yield batch.to_pydict()
-
-    def _check_size(self, group: int, size: int) -> None:
-        if size > self.max_bytes:
-            raise DataError(
-                f"{self.where}: row group {group} unpacks to {byte_size(size)} or more, "
-                f"and --max-bytes allows {byte_size(self.max_bytes)}"
-            )
-
-    def spool(
-        self, image: str, target: BinaryIO, others: Sequence[str] = ()
-    ) -> tuple[list[int], list[str], dict[str, list[Any]]]:
-        """Writes the images one after another. Gives their sizes and paths, and other cells."""
-        sizes, paths, cells = [], [], {name: list[Any]() for name in others}
-        for batch in self.batches([*dict.fromkeys([image, *others])]):
-            for cell in batch[image]:
-                cell = cell if isinstance(cell, dict) else {"bytes": cell}
-                sizes.append(target.write(cell["bytes"] or b""))
-                paths.append(str(cell.get("path") or ""))
-            for name, column in cells.items():
-                column += batch[name]
-        return sizes, paths, cells
-
-
-class _Schema(NamedTuple):
-    columns: list[str]
-    images: list[str]
-    numbers: list[str]
-    class_names: dict[str, list[str]]
-    """Of the columns that Hugging Face calls a ClassLabel, or a list of them."""
+    def items(self, shards: list[str]) -> FileItems:
+        """Named as their files were, if that tells each from all the others."""
+        names = self.paths
+        if not all(names) or any(one == other for one, other in pairwise(sorted(names))):
+            pairs = zip(shards, self.facts, strict=True)
+            names = [f"{shard}#{row}" for shard, facts in pairs for row in range(len(facts))]
+        return FileItems(JoinedReader(tuple(self.readers)), Files(names, joined_facts(self.facts)))
 
 
 def from_tree(walk: Walk) -> Source | None:
     files = find_shards(walk, PARQUET)
-    return _read(walk.tree, files, walk.tree.location, walk.options) if files else None
+    if not files:
+        return None
+    source = _read(walk.tree, files, walk.tree.location, walk.options)
+    return replace(source, warnings=(*missing_shards([f.name for f in files]), *source.warnings))
 
 
 def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
@@ -122,7 +89,7 @@ def _read(tree: Tree, files: list[Entry], where: str, options: SourceOptions) ->
     names = [tree.source_name(file.name, wrapper) for file in files]
     splits = splits_of_shards(names, where, options)
     shards = [_shard(tree, file, options) for file in files]
-    schemas = [*map(_schema, shards)]
+    schemas = [*map(read_schema, shards)]
     image = _image_column(shards, schemas, options)
     present = [*dict.fromkeys(c for schema in schemas for c in schema.columns if c != image)]
     labelled = [c for c in present if any(c in schema.class_names for schema in schemas)]
@@ -131,80 +98,37 @@ def _read(tree: Tree, files: list[Entry], where: str, options: SourceOptions) ->
         numbers = (name for schema in schemas for name in schema.numbers if name not in columns.all)
         columns = columns._replace(candidates=tuple(dict.fromkeys(numbers)))
 
-    parts, paths, cells = [], [], {name: list[Any]() for name in columns.all}
-    for shard, schema, name in zip(shards, schemas, names, strict=True):
-        blob = spool(options.scratch, partial(shard.spool, image))
-        others = [column for column in cells if column in schema.columns]
-        sizes, own_paths, own = blob.write(partial(shard.spool, image, others=others))
-        if words := schema.class_names.get(split := columns.split or ""):
-            own[split] = [dict(enumerate(words)).get(number) for number in own[split]]
-        parts.append((TarReader(blob), _rows(name, sizes, shard.stamp, image)))
-        paths += own_paths
-        for column, values in cells.items():
-            values += own.get(column, [None] * len(sizes))
-    reader, rows = joined(parts)
-    if any(paths) and not rows.facts[:, 0].any():
-        raise DataError(
-            f"{where} holds the images' paths, but not the images",
-            advice="Pack the folder that has them; or write it again with the images in it: "
-            "dataset.with_format('arrow').map(datasets.table.embed_table_storage, batched=True)"
-            ".to_parquet(...)",
-        )
-    faults = {
-        n: f"holds no image{', only its path' if paths[n] else ''}"
-        for n in np.flatnonzero(rows.facts[:, 0] == 0).tolist()
-    }
+    spooled = _Spooled([], [], [], {name: [] for name in columns.all})
+    for shard, schema in zip(shards, schemas, strict=True):
+        spooled.add(shard, schema, image, columns.split, options.scratch)
+    items, counts = spooled.items(names), [*map(len, spooled.facts)]
+    is_empty = items.sizes() == 0
+    if any(spooled.paths) and is_empty.all():
+        raise DataError(f"{where} holds the images' paths, but not the images", advice=_EMBED)
     samples = Samples(
         format="parquet",
         where=where,
-        items=FileItems(reader, Files(_own_names(paths) or rows.names, rows.facts)),
-        splits=np.array(splits, object).repeat([len(part) for _, part in parts]).tolist(),
+        items=items,
+        splits=np.array(splits, object).repeat(counts).tolist(),
         names=present,
         columns=columns,
-        cells=cells,
+        cells=spooled.cells,
         class_names=_class_names(shards, schemas, columns.labels),
-        faults=faults,
+        faults=dict.fromkeys(np.flatnonzero(is_empty).tolist(), "holds no image"),
         input_bytes=sum(file.size for file in files),
-        warnings=() if where != tree.location else tuple(missing_shards(names)),
     )
     return source_of(samples, options)
 
 
-def _shard(tree: Tree, file: Entry, options: SourceOptions) -> _Shard:
+def _shard(tree: Tree, file: Entry, options: SourceOptions) -> Shard:
     if tree.reader.read([file], len(_MAGIC))[0] != _MAGIC:
         raise other_content(tree, file, "a Parquet file")
     where = tree.shown(file.name)
     place = local_file(tree, file, options.scratch) if tree.is_archive else storage.absolute(where)
-    return _Shard(place, file.stamp, where, options.max_bytes)
+    return Shard(place, file.stamp, where, options.max_bytes)
 
 
-def _schema(shard: _Shard) -> _Schema:
-    with shard.opened() as parquet:
-        schema = parquet.schema_arrow
-    try:
-        class_names = dict(_class_labels((schema.metadata or {}).get(b"huggingface", "{}")))
-    except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
-        raise DataError(f"{shard.where}: its description of the columns is damaged") from error
-    images = [field.name for field in schema if _holds_files(field.type)]
-    numbers = [f.name for f in schema if re.match("u?int|bool|float|double", str(f.type))]
-    return _Schema(schema.names, images, numbers, class_names)
-
-
-def _class_labels(metadata: bytes | str) -> Iterator[tuple[str, list[str]]]:
-    for column, feature in (json.loads(metadata).get("info", {}).get("features") or {}).items():
-        outer = feature[0] if isinstance(feature, list) else feature
-        inner = outer["feature"] if isinstance(outer.get("feature"), dict) else outer
-        if inner.get("_type") == "ClassLabel" and inner.get("names"):
-            yield column, [*map(str, inner["names"])]
-
-
-def _holds_files(type: Any) -> bool:
-    if str(type).startswith("struct<"):
-        return any(field.name == "bytes" and str(field.type) in _BINARY for field in type)
-    return str(type) in _BINARY
-
-
-def _image_column(shards: list[_Shard], schemas: list[_Schema], options: SourceOptions) -> str:
+def _image_column(shards: list[Shard], schemas: list[Schema], options: SourceOptions) -> str:
     where, (columns, images, *_) = shards[0].where, schemas[0]
     usual = [name for name in images if name.lower() in ("image", "img")]
     if options.path_column:
@@ -227,21 +151,8 @@ def _image_column(shards: list[_Shard], schemas: list[_Schema], options: SourceO
     return chosen[0]
 
 
-def _rows(shard: str, sizes: list[int], stamp: int, column: str) -> Files:
-    facts = np.zeros((len(sizes), 3), np.int64)
-    facts[:, 0], facts[:, 1] = sizes, stamp ^ zlib.crc32(column.encode())
-    facts[:, 2] = facts[:, 0].cumsum() - facts[:, 0]
-    return Files([f"{shard}#{row}" for row in range(len(sizes))], facts)
-
-
-def _own_names(paths: list[str]) -> list[str] | None:
-    """What the images' files were called, if that tells each from all the others."""
-    names = [*map(without_root, paths)]
-    return names if all(names) and len(set(names)) == len(names) else None
-
-
 def _class_names(
-    shards: list[_Shard], schemas: list[_Schema], labels: tuple[str, ...]
+    shards: list[Shard], schemas: list[Schema], labels: tuple[str, ...]
 ) -> list[str] | None:
     pairs = zip(shards, schemas, strict=True)
     found = [(s.where, names) for s, c in pairs for n in labels if (names := c.class_names.get(n))]

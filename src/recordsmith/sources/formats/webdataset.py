@@ -22,7 +22,8 @@ from recordsmith.sources.shards import (
     splits_of_shards,
 )
 from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.sources.tree.joined import joined
+from recordsmith.sources.tree.files import Files
+from recordsmith.sources.tree.joined import JoinedReader, joined_facts
 from recordsmith.sources.tree.tars import TarReader
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
@@ -63,14 +64,16 @@ def _read_shards(walk: Walk, shards: list[Entry]) -> Source:
     tree, options, listing = walk.tree, walk.options, Listing(walk.options)
     wrapper = common_folder(tree, [shard.name for shard in shards])
     names = [tree.source_name(shard.name, wrapper) for shard in shards]
-    parts, splits, own_splits = [], [], splits_of_shards(names, tree.location, options)
+    own_splits = splits_of_shards(names, tree.location, options)
+    readers, members, facts, splits = [], [], [], []
     for shard, name, split in zip(shards, names, own_splits, strict=True):
         archive = open_shard(tree, shard, "a tar file", options)
         files = listing.add(Walk(archive, options))
         splits += _splits(files.names, split, options)
-        files.names[:] = [f"{name}/{member}" for member in files.names]  # Keys may repeat.
-        parts.append((archive.reader, files))
-    items = FileItems(*joined(parts))
+        members += [f"{name}/{member}" for member in files.names]  # Keys may repeat.
+        readers.append(archive.reader)
+        facts.append(files.facts)
+    items = FileItems(JoinedReader(tuple(readers)), Files(members, joined_facts(facts)))
     return _source(listing, items, splits, tree.location, missing_shards(names))
 
 

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -55,22 +55,23 @@ def from_values(
 ) -> Targets:
     """None is a value that is missing. `class_names` are the file's own, of its numbers."""
     count = len(next(iter(columns.values())))
-    rows = sorted({n for c in columns.values() for n, value in enumerate(c) if value is not None})
-    if not rows:
+    is_present = np.any([[value is not None for value in c] for c in columns.values()], axis=0)
+    rows = np.flatnonzero(is_present)
+    if not len(rows):
         return Targets.none(count)
 
     class ByName(Origin):
         def place(self, row: int) -> str:
-            return name_of(rows[row])
+            return name_of(int(rows[row]))
 
-    present = {name: [column[row] for row in rows] for name, column in columns.items()}
+    present = {name: [*compress(column, is_present)] for name, column in columns.items()}
     targets = _from_present(present, _distinct(class_names), options, ByName(where))
     labels, lengths = np.full(count, UNLABELLED), np.zeros(count, np.int64)
     labels[rows], lists = targets.labels, targets.target
     if lists is not None:
         lengths[rows] = lists.lengths
         lists = Lists.of_lengths(lists.kind, lists.values, lengths)
-    faults = {rows[row]: why for row, why in targets.faults.items()}
+    faults = {int(rows[row]): why for row, why in targets.faults.items()}
     return replace(targets, labels=labels, target=lists, faults=faults)
 
 

@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from recordsmith.sources.tree.files import Files, Reader
+from recordsmith.sources.tree.files import Numbers, Reader
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
 
@@ -41,9 +41,8 @@ def _within(file: Entry) -> Entry:
     return file._replace(place=file.place % _PLACES)
 
 
-def joined(shards: Sequence[tuple[Reader, Files]]) -> tuple[JoinedReader, Files]:
-    parts = (
-        Files(files.names, files.facts + np.array([0, 0, number * _PLACES]))
-        for number, (_, files) in enumerate(shards)
-    )
-    return JoinedReader(tuple(reader for reader, _ in shards)), Files.joined(parts)
+def joined_facts(shards: Sequence[Numbers]) -> Numbers:
+    """The facts of each shard's `Files`, with the places that a `JoinedReader` needs."""
+    facts = np.concatenate(shards)
+    facts[:, 2] += np.repeat(np.arange(len(shards)) * _PLACES, [*map(len, shards)])
+    return facts
