@@ -1,6 +1,7 @@
 """TFRecords as the source of a pack."""
 
 import gzip
+import io
 import json
 import zlib
 from collections import Counter
@@ -312,3 +313,11 @@ def test_only_classes_and_take(tmp_path):
     assert names_of(fixed) == {0: "dog", 1: "fox", 2: "cat"}
     with pytest.raises(UsageError, match="no class cow"):
         recordsmith.pack("data", "none/", only_classes="cow")
+
+
+def test_sides_that_repeat_an_arrays_header_give_way_to_ours():
+    content = io.BytesIO()
+    np.save(content, noise(0))
+    put("a.tfrecord", frame(example({"image": content.getvalue(), "height": 8, "width": 6})))
+    recordsmith.pack("a.tfrecord", "out/", size=4)
+    assert [(one["height"], one["label"]) for one in records("*.tfrec*", "out")] == [(4, -1)]

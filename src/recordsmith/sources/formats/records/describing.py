@@ -22,6 +22,7 @@ from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.tfrecord.example import Kind
 
 _DESCRIBES_THE_FILE = re.compile(r"(image[/_])?(format|dtype|colorspace)", re.IGNORECASE)
+_SIDE = re.compile(r"(image[/_])?(height|width|channels|depth|shape)", re.IGNORECASE)
 _COPY_ADVICE = "Alone and without options that change images, these records are copied whole."
 
 
@@ -68,6 +69,8 @@ def _first_sound(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Recor
 def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str, Kind]]) -> Origin:
     settings = dataset.manifest.settings if dataset.manifest else None
     own = {*schema.describing_keys, schema.image and schema.image.key, "source"}
+    if schema.image and schema.image.has_own_shape:  # So the schema does not look at these.
+        own |= {key for key, kind in kinds if kind == "int64" and _SIDE.fullmatch(key)}
     own -= {schema.label and schema.label.name_key}
     own |= set(schema.stored.own_kinds) if settings else set()
     carried = {
