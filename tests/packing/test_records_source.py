@@ -321,3 +321,16 @@ def test_sides_that_repeat_an_arrays_header_give_way_to_ours():
     put("a.tfrecord", frame(example({"image": content.getvalue(), "height": 8, "width": 6})))
     recordsmith.pack("a.tfrecord", "out/", size=4)
     assert [(one["height"], one["label"]) for one in records("*.tfrec*", "out")] == [(4, -1)]
+
+
+def test_a_type_that_only_records_have(tree):
+    scan = (noise(0, (8, 6, 1)).astype(np.int16) - 100) * 9
+    put("a.tfrecord", frame(raw_example(scan, 0)))
+    assert "--dtype uint16 or int16" in run("pack", "a.tfrecord", "x/", "--size", 4).err
+    assert run("pack", "a.tfrecord", "copy/", "--dtype", "int16").code == 0
+    assert run("pack", "copy", "ours/", "--schema", "recordsmith").code == 0
+    for folder, dtype in (("copy", np.int16), ("ours", np.float32)):
+        np.testing.assert_array_equal(
+            recordsmith.Dataset(folder)[0][0], scan.astype(dtype), strict=True
+        )
+    assert run("pack", "images", "y/", "--dtype", "int16").code == 2

@@ -46,7 +46,12 @@ _NAMES_IN_THE_DATA = (
 @option("--channels", type=Choice(["auto", "1", "3", "4"]), help="auto: 1 if all are grey, else 3.")
 @option("--background", metavar="COLOUR", help="What transparency is laid on.  [default: white]")
 @option("--exif", type=Choice(["apply", "ignore"]), help="Orientation.  [default: apply]")
-@option("--dtype", type=Choice(options.PACKED_DTYPES), help="[default: uint8]")
+@option(
+    "--dtype",
+    type=Choice(options.STORED_DTYPES),
+    metavar="TYPE",
+    help="uint8, uint16 or float32; or what raw records hold.  [default: uint8]",
+)
 @option("--encoding", type=Choice(options.ENCODINGS), help="Of image_raw.  [default: raw]")
 @option("--quality", type=int, metavar="N", help="For --encoding jpeg.  [default: 95]")
 @option("--stack-channels", metavar="A,B,...", help="Make one image of 1_A.png, 1_B.png ...")

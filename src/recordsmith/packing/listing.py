@@ -11,6 +11,7 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
+from recordsmith.options import PACKED_DTYPES, check_choice
 from recordsmith.output.recognising import is_no_shard
 from recordsmith.packing.arguments import SourceArgument
 from recordsmith.packing.options import PackOptions
@@ -55,7 +56,7 @@ def source_options(options: PackOptions, output: Output, scratch: str) -> Source
         transpose=options.transpose,
         text_encoding=options.text_encoding,
         reading=options.reading,
-        dtype=options.dtype,
+        dtype=options.packed_dtype,
         max_pixels=options.max_pixels,
         max_bytes=options.byte_limit,
         output_folder=storage.absolute(output.folder),
@@ -86,6 +87,8 @@ def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source
             "--image-key, --label-key, --shape, --channels-first and --bgr are for TFRecords, "
             "and no SOURCE is such"
         )
+    if not source.records and options.reading.dtype:
+        check_choice("--dtype", options.reading.dtype, PACKED_DTYPES)
     return source
 
 

@@ -183,6 +183,11 @@ class PackOptions(ClusterOptions, DecodingOptions):
         )
 
     @property
+    def packed_dtype(self) -> str:
+        """The other types only say what records hold, and float32 takes their place."""
+        return self.dtype if self.dtype in options.PACKED_DTYPES else "float32"
+
+    @property
     def kept_columns(self) -> tuple[str, ...]:
         return options.parse_names("--keep-columns", self.keep_columns)
 
@@ -236,7 +241,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
             filter=self.filter,
             background=_parse_colour(self.background),
             exif=self.exif,
-            dtype=self.dtype,
+            dtype=self.packed_dtype,
             encoding=self.encoding,
             quality=self.quality,
             stack_channels=self.stacked,
