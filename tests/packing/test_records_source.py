@@ -334,3 +334,18 @@ def test_a_type_that_only_records_have(tree):
             recordsmith.Dataset(folder)[0][0], scan.astype(dtype), strict=True
         )
     assert run("pack", "images", "y/", "--dtype", "int16").code == 2
+
+
+def test_an_interrupted_pack_of_records_keeps_its_finished_shards():
+    put("a.tfrecord.gz", gzip.compress(frame(*theirs(count=40))))
+    options = {"shards": 4, "workers": 1}
+
+    def interrupt(done, total):
+        if done > 20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        recordsmith.pack("a.tfrecord.gz", "new/", progress=interrupt, **options)
+    assert recordsmith.pack("a.tfrecord.gz", "new/", **options).resumed_shards >= 2
+    recordsmith.pack("a.tfrecord.gz", "whole/", **options)
+    assert snapshot("new") == snapshot("whole")

@@ -42,6 +42,12 @@ def dataset(bucket, output, tree):
     return output
 
 
+def test_records_in_a_store_are_a_source(bucket, dataset):
+    recordsmith.pack(dataset, f"{bucket.url}/new/", shards=2, like=dataset)
+    recordsmith.pack("data", "local/", shards=2, like="data")
+    assert bucket.snapshot("new") == snapshot("local")
+
+
 class TestOutput:
     def test_pack_rerun_and_overwrite(self, bucket, output, tree):
         for options in (("--shards", 3, "--dali-index"), ("--shards", 2, "--overwrite")):

@@ -131,6 +131,15 @@ def test_the_bytes_are_those_of_a_local_run(cluster, arguments):
     assert snapshot("data") == undisturbed(*arguments)
 
 
+@pytest.mark.parametrize("options", [("--shards", 3), ("--size", 4, "--like", "old")])
+def test_records_give_the_bytes_of_a_local_run(cluster, tree, options):
+    recordsmith.pack("images", "old/", compression="gzip", split={"val": 4})
+    make_tree("more", {"ant": 9}, shape=(5, 7, 3))
+    assert run("pack", "old", "more", OUTPUT, *options, "--scheduler", cluster.address).code == 0
+    assert run("pack", "old", "more", "local/out.tfrecords", *options).code == 0
+    assert snapshot("data") == snapshot("local")
+
+
 @each_kind
 def test_containers_give_the_bytes_of_a_local_run(cluster, kind):
     arguments = make_shards(kind), OUTPUT, "--shards", 3
