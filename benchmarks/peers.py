@@ -91,6 +91,19 @@ def pack_cifar(source, output, style):
     return {"sources": [names[n] for n in order]}
 
 
+def reshard(source, output):
+    writers = [tf.io.TFRecordWriter(f"{output}-{number}") for number in range(8)]
+    shuffled = tf.data.TFRecordDataset(source, buffer_size=8 << 20).shuffle(100_000)
+    count = 0
+    for batch in shuffled.batch(256).prefetch(2).as_numpy_iterator():
+        for record in batch:
+            writers[count % len(writers)].write(record)
+            count += 1
+    for writer in writers:
+        writer.close()
+    return {"records": count}
+
+
 def verify(pattern):
     """Checksums, parsing, class counts, and each channel's mean and deviation."""
 
@@ -190,7 +203,7 @@ def load_photos_ours(dataset):
 
 
 if __name__ == "__main__":
-    recipes = pack_files, pack_cifar, verify, verify_files, load, load_ours
+    recipes = pack_files, pack_cifar, reshard, verify, verify_files, load, load_ours
     recipes += load_photos, load_photos_ours
     jobs = {job.__name__: job for job in recipes}
     started = time.perf_counter()

@@ -54,6 +54,13 @@ class Bench:
         timed([*RECORDSMITH, "pack", source, output, "--overwrite", *options])
         return output
 
+    def script_written(self):
+        theirs = self.work / "packed" / "theirs.tfrecords"
+        theirs.parent.mkdir(parents=True, exist_ok=True)
+        timed(module("peers", "pack_cifar", self.cifar_folder(), theirs, "new"))
+        Path(f"{theirs}.json").unlink()  # A recipe's glob would take it for a shard.
+        return theirs
+
     def against_tfdata(self, title, source, kind, tolerance, *options, gzip=False):
         suffix = ".tfrecords.gz" if gzip else ".tfrecords"
         theirs = self.out / f"theirs{suffix}"
@@ -124,14 +131,18 @@ class Bench:
                 same_counts,
             )
 
+    def records(self):
+        theirs = self.script_written()
+        peer = module("peers", "reshard", theirs, self.out / "theirs")
+        ours = self.pack(theirs, "--shards", 8)
+        yield Job("reshard CIFAR that a script wrote", ours, "tf.data", peer, same_number)
+
     def verifying(self):
         yield self.verify(
             "verify the photographs", self.packed("photos", self.photo_folder(), "--size", 224)
         )
         yield self.verify("verify CIFAR", self.packed("cifar", self.cifar_folder()))
-        theirs = self.work / "packed" / "theirs.tfrecords"
-        timed(module("peers", "pack_cifar", self.cifar_folder(), theirs, "new"))
-        Path(f"{theirs}.json").unlink()  # The recipe's glob would take it for a shard.
+        theirs = self.script_written()
         yield self.verify("verify CIFAR that a script wrote", theirs, "--shape", "32x32x3")
         pngs = self.packed("pngs", self.cifar_folder(), "--encoding", "png")
         yield self.verify("verify CIFAR as PNG files", pngs, recipe="verify_files")
@@ -183,7 +194,7 @@ class Bench:
 _TOLERANCE = 6e-3
 """Of a mean or a deviation. The recipe decodes JPEG with TensorFlow's quick transform,
 which is about one level darker."""
-GROUPS = ("photos", "cifar", "arrays", "verifying", "loading", "starting", "others")
+GROUPS = ("photos", "cifar", "arrays", "records", "verifying", "loading", "starting", "others")
 
 
 def require(condition, details):
@@ -208,6 +219,11 @@ def same_counts(ours, theirs):
     counts = ([split["records"] for split in side["splits"].values()] for side in (ours, theirs))
     require(next(counts) == next(counts), "records in each split")
     return "same counts"
+
+
+def same_number(ours, theirs):
+    require(ours["records"] == theirs["records"], (ours, theirs))
+    return "as many records"
 
 
 def same_epoch(ours, theirs):
