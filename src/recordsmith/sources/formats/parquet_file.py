@@ -1,0 +1,113 @@
+"""One Parquet file: its columns, and its rows. The only user of pyarrow."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.errors import DataError, missing_extra
+from recordsmith.sources.tree.archive_index import reading
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.tree.scratch import Blob
+from recordsmith.text import byte_size
+
+_BINARY = ("binary", "large_binary", "binary_view")
+_ROWS_AT_ONCE = 128
+
+
+class Shard(NamedTuple):
+    """Goes to the workers, which may have to spool it again."""
+
+    place: Blob | str
+    """A member of an archive is copied out, since it must be read at random."""
+    stamp: int
+    where: str
+    max_bytes: int
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        if not find_spec("pyarrow"):
+            raise missing_extra("parquet", "Reading Parquet")
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+
+        with reading(self.where, pyarrow.ArrowException):
+            path = self.place.path() if isinstance(self.place, Blob) else self.place
+            with storage.open_file(path) as file:
+                # With a buffer, a row group is read page by page.
+                yield ParquetFile(
+                    file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+                )
+
+    def batches(self, columns: list[str]) -> Iterator[dict[str, list[Any]]]:
+        with self.opened() as parquet:
+            for number in range(parquet.num_row_groups):
+                group, inflated = parquet.metadata.row_group(number), 0
+                chunks = map(group.column, range(group.num_columns))
+                declared = max(sum(c.total_uncompressed_size for c in chunks), group.num_rows, 1)
+                self._check_size(number, declared)
+                # A dictionary can repeat its largest value in every row, and declares it once.
+                rows = min(_ROWS_AT_ONCE, self.max_bytes // declared)
+                for batch in parquet.iter_batches(rows, [number], columns, use_threads=False):
+                    self._check_size(number, inflated := inflated + batch.nbytes)
+                    yield batch.to_pydict()
+
+    def _check_size(self, group: int, size: int) -> None:
+        if size > self.max_bytes:
+            raise DataError(
+                f"{self.where}: row group {group} unpacks to {byte_size(size)} or more, "
+                f"and --max-bytes allows {byte_size(self.max_bytes)}"
+            )
+
+    def spool(
+        self, image: str, target: BinaryIO, others: Sequence[str] = ()
+    ) -> tuple[Numbers, list[str], dict[str, list[Any]]]:
+        """Writes the images one after another. Gives their sizes and paths, and other cells."""
+        sizes, paths, cells = [], [], {name: list[Any]() for name in others}
+        for batch in self.batches([*dict.fromkeys([image, *others])]):
+            for cell in batch[image]:
+                cell = cell if isinstance(cell, dict) else {"bytes": cell}
+                sizes.append(target.write(cell["bytes"] or b""))
+                paths.append(str(cell.get("path") or ""))
+            for name, column in cells.items():
+                column += batch[name]
+        return np.array(sizes, np.int64), paths, cells
+
+
+class Schema(NamedTuple):
+    columns: list[str]
+    images: list[str]
+    numbers: list[str]
+    class_names: dict[str, list[str]]
+    """Of the columns that Hugging Face calls a ClassLabel, or a list of them."""
+
+
+def read_schema(shard: Shard) -> Schema:
+    with shard.opened() as parquet:
+        schema = parquet.schema_arrow
+    try:
+        class_names = dict(_class_labels((schema.metadata or {}).get(b"huggingface", "{}")))
+    except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
+        raise DataError(f"{shard.where}: its description of the columns is damaged") from error
+    images = [field.name for field in schema if _holds_files(field.type)]
+    numbers = [f.name for f in schema if re.match("u?int|bool|float|double", str(f.type))]
+    return Schema(schema.names, images, numbers, class_names)
+
+
+def _class_labels(metadata: bytes | str) -> Iterator[tuple[str, list[str]]]:
+    for column, feature in (json.loads(metadata).get("info", {}).get("features") or {}).items():
+        outer = feature[0] if isinstance(feature, list) else feature
+        inner = outer["feature"] if isinstance(outer.get("feature"), dict) else outer
+        if inner.get("_type") == "ClassLabel" and inner.get("names"):
+            yield column, [*map(str, inner["names"])]
+
+
+def _holds_files(type: Any) -> bool:
+    if str(type).startswith("struct<"):
+        return any(field.name == "bytes" and str(field.type) in _BINARY for field in type)
+    return str(type) in _BINARY
