@@ -1,4 +1,4 @@
-"""The Example message types, in a private pool so that they can live beside TensorFlow's."""
+"""The Example and label map message types, in a private pool to live beside TensorFlow's."""
 
 import functools
 from typing import Any
@@ -18,6 +18,8 @@ _MESSAGES = {
     "FeatureLists": "feature_list:FeatureLists.FeatureListEntry*",
     "FeatureLists.FeatureListEntry": "key:string value:FeatureList",
     "SequenceExample": "context:Features feature_lists:FeatureLists",
+    "LabelMapItem": "name:bytes id:int64 display_name:bytes",
+    "LabelMap": "item:LabelMapItem*",
 }
 # The same bytes without maps or numbers: see `example._is_plain`.
 _OUTLINES = {
