@@ -59,7 +59,7 @@ def from_os_name(name: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     """'1 shard', '3,670 images', '5 classes'."""
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    ending = "" if number == 1 else "es" if noun.endswith(("s", "x")) else "s"
     return f"{number:,} {noun}{ending}"
 
 

@@ -47,7 +47,7 @@ def usable_records(
         if (target, name) not in fitting:
             for label in classes_in(target, schema.target):
                 if complaint := table.complaint(label, name):
-                    advice = "" if schema.is_ours else _WRONG_TABLE
+                    advice = "" if schema.is_ours or schema.is_annotated else _WRONG_TABLE
                     raise damaged(place_in(file, block, index), complaint, advice)
             fitting.add((target, name))
     return cast("list[UsableRecord]", records)

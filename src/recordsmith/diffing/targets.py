@@ -9,7 +9,13 @@ from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.schema.labels import distinct_names
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+)
 from recordsmith.schema.targets import Target, classes_in
 
 Worded = str | int | list[str | int] | dict[str, float] | None
@@ -45,6 +51,8 @@ class Targets:
                 # As text, a float32 has no more digits than it needs: 0.1, not 0.100000001.
                 values = map(float, map(str, np.array(target, np.float32)))
                 return dict(sorted(zip(field.names, values, strict=True)))
+            case BoxesField() | MaskField():
+                return None
             case _:
                 assert_never(field)
 

@@ -63,6 +63,16 @@ def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
     )
 
 
+def with_grey_palette(data: bytes) -> bytes:
+    """A PNG with a palette then decodes to its indices. Any other file stays as it is."""
+    if data[12:16] != b"IHDR" or data[25:26] != b"\3":
+        return data
+    body = b"PLTE" + bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
+    palette = (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
+    chunks = (palette if chunk.name == b"PLTE" else chunk.whole for chunk in _chunks(data))
+    return b"".join((data[:_SIGNATURE_BYTES], *chunks))
+
+
 def _is_bare(data: bytes) -> bool:
     """A sound header, one sound chunk of pixels and the end, as small files usually are."""
     return (

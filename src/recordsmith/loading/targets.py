@@ -11,7 +11,13 @@ from recordsmith.images.types import Array
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+)
 from recordsmith.schema.targets import Target, classes_in, label_of
 
 
@@ -33,6 +39,8 @@ class Targets:
                 return hot
             case NumbersField(names=names):
                 return np.full(len(names), target or np.nan, np.float32)
+            case BoxesField() | MaskField():
+                raise UsageError(f"{self._info.name}: boxes and masks cannot be loaded")
             case _:
                 assert_never(self._field)
 

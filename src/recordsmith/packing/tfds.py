@@ -11,7 +11,14 @@ from recordsmith.output.recognising import TFDS_CLASS_FILES, TFDS_DOCUMENTS
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import has_one_size
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField, own_target
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+    own_target,
+)
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.workers import Pool
 
@@ -119,6 +126,8 @@ def _target(manifest: Manifest, classes: int) -> dict[str, Any]:
         case NumbersField():
             is_whole = all(split.labelled for split in manifest.splits.values())
             return _tensor("float32", len(field.names) if is_whole else None)
+        case BoxesField() | MaskField():
+            raise UsageError("--tfds cannot describe boxes or masks")
         case _:
             assert_never(field)
 

@@ -13,7 +13,15 @@ from recordsmith.schema.feature_stats import FeatureStats
 from recordsmith.schema.guess_shape import ShapeGuess
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import ImageField, LabelField, LabelListField, NumbersField, Schema
+from recordsmith.schema.schema import (
+    BoxesField,
+    ImageField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+    Schema,
+)
 from recordsmith.text import redacted, to_bytes
 
 _TYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64", "unset": "tf.float32"}
@@ -112,7 +120,7 @@ def _specs(inspection: Inspection) -> str:
 def _lists_of(schema: Schema) -> dict[str, str]:
     """Of our own records only the first are read, and later ones may leave these empty."""
     stored = schema.stored
-    keys = [*stored.features, *([stored.target_key] if schema.target and not schema.label else [])]
+    keys = [*stored.features, *([stored.target_key] if schema.is_ours and not schema.label else [])]
     return {key: f"VarLenFeature({_TYPES[stored.kinds[key]]})" for key in keys}
 
 
@@ -178,7 +186,7 @@ def _target_lines(inspection: Inspection, image: ImageField) -> list[str]:
                 f"missing = tf.fill([{count} - tf.size(target)], float('nan'))  # If it has none.",
                 f"return image, tf.ensure_shape(tf.concat([target, missing], 0), [{count}])",
             ]
-        case None:
+        case BoxesField() | MaskField() | None:
             return [f"return {{**record, {image.key!a}: image}}"]
         case _:
             assert_never(field)

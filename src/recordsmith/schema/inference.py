@@ -10,10 +10,11 @@ from recordsmith.errors import UsageError
 from recordsmith.images.identify import picture_format
 from recordsmith.options import STORED_DTYPES
 from recordsmith.options.shared import ReadOptions
+from recordsmith.schema.annotations import annotation_field
 from recordsmith.schema.array_formats import HEADER_READERS, ArrayHeader
 from recordsmith.schema.guess_shape import ITEM_SIZES, looks_channels_first
 from recordsmith.schema.sample import FeatureSample
-from recordsmith.schema.schema import ImageField, LabelField, Schema
+from recordsmith.schema.schema import ImageField, LabelField, Schema, TargetField
 from recordsmith.tfrecord.columns import Columns
 
 
@@ -28,15 +29,27 @@ def infer_schema(groups: Sequence[Columns], options: ReadOptions) -> Schema:
     key = sample.given("--image-key", options.image_key) or sample.image_key(options.given_shape)
     if options.shape and examples and not key:
         raise UsageError(f"no feature fits --shape {options.shape}", advice="Give --image-key.")
-    label = _label_field(sample, options, has_image=bool(key))
+    target = _target_field(sample, options, key)
     is_sequence = any(group.payload == "SequenceExample" for group in examples)
     return Schema(
         payload="SequenceExample" if is_sequence else "Example",
         image=_image_field(key, sample, options) if key else None,
-        target=label,
-        unread_label=sample.unread_label() if key and not label else None,
+        target=target,
+        unread_label=sample.unread_label() if key and not target else None,
         source_key=sample.single("source", "bytes"),
     )
+
+
+def _target_field(
+    sample: FeatureSample, options: ReadOptions, image_key: str | None
+) -> TargetField | None:
+    """A class for the whole image comes first: ImageNet's records have boxes too."""
+    label = _label_field(sample, options, has_image=bool(image_key))
+    annotation = annotation_field(sample, image_key) if image_key else None
+    if annotation and label and options.label_key is None:
+        # TFDS's VOC lists the classes of the boxes there, and a sample may have one in each list.
+        return annotation if label.key == "labels" and sample.has("objects/bbox") else label
+    return annotation if annotation and options.label_key == annotation.key else label or annotation
 
 
 def _label_field(

@@ -7,7 +7,7 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm, Images, read_images
 from recordsmith.schema.labels import Label
 from recordsmith.schema.schema import Schema
-from recordsmith.schema.targets import Target, label_of, read_targets
+from recordsmith.schema.targets import Target, classes_in, label_of, read_targets
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Columns, parse_block
 from recordsmith.tfrecord.scanner import Block
@@ -75,5 +75,6 @@ def read_records(block: Block, schema: Schema) -> list[Record]:
 def labels_in(blocks: Iterable[Block], schema: Schema) -> set[Label]:
     """Those that can be read, whatever the images are like."""
     groups = (columns for block in blocks for columns in parse_block(block))
-    found = {target for columns in groups for target in read_targets(columns, schema.target)}
-    return {label_of(target) for target in found if not isinstance(target, RecordFault)}
+    found = (target for columns in groups for target in {*read_targets(columns, schema.target)})
+    sound = (target for target in found if not isinstance(target, RecordFault))
+    return {label for target in sound for label in classes_in(target, schema.target)}

@@ -56,6 +56,9 @@ class FeatureSample:
             for key, kind in sorted(group.kinds.items()):
                 self._rows.setdefault(key, {}).setdefault(kind, []).extend(group.rows(key, kind))
 
+    def has(self, key: str) -> bool:
+        return key in self._rows
+
     def kind(self, key: str) -> Kind:
         rows = self._rows.get(key, {})
         kinds: list[Kind] = [kind for kind in rows if kind != "unset"]

@@ -4,9 +4,24 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import CLASSIFICATION, MULTI_LABEL, REGRESSION, OpenShape, Shape
+from recordsmith.options import (
+    CLASSIFICATION,
+    DETECTION,
+    MULTI_LABEL,
+    REGRESSION,
+    SEGMENTATION,
+    OpenShape,
+    Shape,
+)
 from recordsmith.schema.record import ENCODED_FORMATS
-from recordsmith.schema.stored import StoredSchema
+from recordsmith.schema.stored import (
+    AREA_KEY,
+    BOX_KEYS,
+    FLAG_KEYS,
+    OBJECT_LABEL_KEY,
+    OBJECT_TEXT_KEY,
+    StoredSchema,
+)
 from recordsmith.tfrecord.columns import Payload
 from recordsmith.tfrecord.example import Kind
 
@@ -93,7 +108,47 @@ class NumbersField(NamedTuple):
     """One for each of a record's numbers."""
 
 
-TargetField = LabelField | LabelListField | NumbersField
+class BoxesField(NamedTuple):
+    """Lists that have a value for each object. Without labels or names, all are of class 1."""
+
+    corner_keys: tuple[str, ...]
+    """Of ymin, xmin, ymax and xmax; or of one list that has these four for box after box."""
+    label_key: str | None = None
+    name_key: str | None = None
+    detail_keys: tuple[tuple[str, str], ...] = ()
+    """The further lists of `Boxes`, each with its key."""
+
+    @property
+    def key(self) -> str:
+        return self.corner_keys[0]
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.name_key and not self.label_key)
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """Of the corners and the classes."""
+        kinds: dict[str, Kind] = dict.fromkeys(self.corner_keys, "float")
+        kinds |= {self.label_key: "int64"} if self.label_key else {}
+        kinds |= {self.name_key: "bytes"} if self.name_key else {}
+        return kinds
+
+    @property
+    def keys(self) -> list[str]:
+        return [*self.kinds, *(key for _, key in self.detail_keys)]
+
+
+class MaskField(NamedTuple):
+    key: str
+
+
+TargetField = LabelField | LabelListField | NumbersField | BoxesField | MaskField
+OWN_BOXES = BoxesField(
+    BOX_KEYS, OBJECT_LABEL_KEY, OBJECT_TEXT_KEY, (("area", AREA_KEY), *FLAG_KEYS.items())
+)
+"""The Object Detection API's."""
+_ANNOTATED_TASKS: dict[type, str] = {BoxesField: DETECTION, MaskField: SEGMENTATION}
 
 
 class Schema(NamedTuple):
@@ -114,7 +169,14 @@ class Schema(NamedTuple):
 
     @property
     def task(self) -> str | None:
-        return None if self.target is None else self.stored.task
+        if self.target is None:
+            return None
+        return _ANNOTATED_TASKS.get(type(self.target), self.stored.task)
+
+    @property
+    def is_annotated(self) -> bool:
+        """Whether the target is boxes or a mask."""
+        return type(self.target) in _ANNOTATED_TASKS
 
     @property
     def is_ours(self) -> bool:
@@ -126,6 +188,7 @@ class Schema(NamedTuple):
         """Of every feature that reading a record's target, or its image's form, may look at."""
         image, label = self.image, self.label
         keys = [self.target.key if self.target else None, label.name_key if label else None]
+        keys += self.target.keys if isinstance(self.target, BoxesField) else []
         if image:
             keys += [image.height_key, image.width_key, image.channels_key, image.shape_key]
             keys += [image.pixels_key, image.format_key]
@@ -162,5 +225,7 @@ def own_target(stored: StoredSchema) -> TargetField:
         CLASSIFICATION: LabelField(stored.target_key),
         MULTI_LABEL: LabelListField(stored.target_key),
         REGRESSION: NumbersField(stored.target_key, stored.target_names),
+        DETECTION: OWN_BOXES,
+        SEGMENTATION: MaskField(stored.target_key),
     }
     return fields[stored.task]

@@ -1,21 +1,33 @@
 """Reading a record's target, of whichever kind its field is."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import assert_never
 
-from recordsmith.schema.faults import RecordFault, attempt_each
+from recordsmith.schema.boxes import Boxes, read_boxes
+from recordsmith.schema.faults import RecordFault, attempt, attempt_each
 from recordsmith.schema.labels import Label, read_labels
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField, TargetField
+from recordsmith.schema.masks import Mask, read_mask
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+    TargetField,
+)
 from recordsmith.text import counted
 from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
 from recordsmith.tfrecord.example import Kind
 
-Target = Label | Row
-"""A class; the labels of a list, which may be none; or numbers. None where the record has none."""
+Target = Label | Row | Boxes | Mask
+"""A row is numbers, or a list of labels, which may be empty. None where the record has none."""
 
 
 def read_targets(columns: Columns, field: TargetField | None) -> list[Target | RecordFault]:
+    if isinstance(field, BoxesField):
+        return [*read_boxes(columns, field)]
     if field is None or field.key not in columns.kinds:
         return [None] * len(columns.indexes)
     kind, cells = columns.kinds[field.key], columns.features[field.key]
@@ -26,6 +38,8 @@ def read_targets(columns: Columns, field: TargetField | None) -> list[Target | R
             return attempt_each(_label_list, (field, kind), cells)
         case NumbersField():
             return attempt_each(_numbers, (field, kind), cells)
+        case MaskField():
+            return [attempt(read_mask, kind, cell) for cell in cells]
         case _:
             assert_never(field)
 
@@ -36,26 +50,40 @@ def label_of(target: Target | RecordFault) -> Label:
 
 
 def classes_in(target: Target, field: TargetField | None) -> Sequence[int | str]:
-    """Every class that a target names."""
+    """Every class that a target names; of boxes, one for each. A mask must be decoded to tell."""
     match field:
         case LabelField():
             return (target,) if isinstance(target, int | str) else ()
         case LabelListField():
             return target if isinstance(target, tuple) else ()
-        case NumbersField() | None:
+        case BoxesField():
+            return target.classes if isinstance(target, Boxes) else ()
+        case NumbersField() | MaskField() | None:
             return ()
         case _:
             assert_never(field)
 
 
 def in_words(target: Target, field: TargetField | None, name_of: Callable[[int], str]) -> str:
-    """'cat', 'cat + dog' or 'x 0.5, y 2'. Empty where the record has no target."""
+    """'cat', 'cat + dog', 'x 0.5, y 2' or '2 cat + 1 dog'. Empty where there is no target."""
+    if isinstance(target, Mask):
+        return "mask"
+    if isinstance(target, Boxes):
+        classes = zip(target.classes, target.names or target.classes, strict=True)
+        counts = Counter(_box_name(*pair, name_of) for pair in classes)
+        return " + ".join(f"{n} {name}" for name, n in sorted(counts.items())) or "no boxes"
     if not isinstance(target, tuple):
         return name_of(target) if isinstance(target, int) else target or ""
     if not isinstance(field, NumbersField):
         return " + ".join(map(name_of, target)) or "no label"
     pairs = zip(field.names, target, strict=True)
     return ", ".join(f"{name} {value:.7g}" for name, value in pairs)
+
+
+def _box_name(label: int | str, stated: int | str, name_of: Callable[[int], str]) -> str:
+    """The table's name for the class, or else the record's own."""
+    name = name_of(label) if isinstance(label, int) else label
+    return str(stated) if name == str(label) else name
 
 
 def _label_list(reading: tuple[LabelListField, Kind], cell: Cell) -> Target:

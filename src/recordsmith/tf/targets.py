@@ -6,10 +6,17 @@ from typing import Any, NamedTuple, assert_never
 
 import tensorflow as tf
 
+from recordsmith.errors import UsageError
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+)
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec
 
@@ -33,6 +40,8 @@ def target_parser(info: SplitInfo) -> TargetParser | None:
         case NumbersField(names=names):
             specs = {field.key: list_spec("float", math.nan)}
             return TargetParser(specs, lambda numbers: filled_up(numbers, len(names), math.nan))
+        case BoxesField() | MaskField():
+            raise UsageError(f"{info.name}: boxes and masks cannot be loaded")
         case _:
             assert_never(field)
 

@@ -32,9 +32,13 @@ class ClassFolders:
         self.counts = Counter[str]()
         self.faulty: list[tuple[str, str]] = []
         """The name and the fault of each file that is not the picture that its record promises."""
-        self.pack_options: set[str] = {NO_WAY_BACK} if schema.unread_label else set()
+        self.pack_options: set[str] = (
+            {NO_WAY_BACK} if schema.unread_label or schema.is_annotated else set()
+        )
         self._schema, self._rows = schema, list[TableRow]()
-        self.has_table = schema.stored.task != CLASSIFICATION or bool(schema.stored.features)
+        self.has_table = not schema.is_annotated and (
+            schema.stored.task != CLASSIFICATION or bool(schema.stored.features)
+        )
         for label, name in dataset.classes.items():
             self._class_folder(name if schema.has_text_labels else label)
 

@@ -15,7 +15,14 @@ from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField, Schema
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+    Schema,
+)
 from recordsmith.schema.targets import Target, classes_in
 from recordsmith.sources import classes as class_files
 from recordsmith.sources.targets.kept import kept_feature
@@ -67,7 +74,7 @@ class Table:
     def _target_cells(self, target: Target) -> list[str]:
         names = [self._classes.get(int(n), "") for n in classes_in(target, self._field)]
         match self._field:
-            case LabelField() | None:
+            case LabelField() | BoxesField() | MaskField() | None:
                 return [names[0] if names and names[0].isdecimal() else as_text("".join(names))]
             case LabelListField():
                 return [json.dumps(names, ensure_ascii=False)]

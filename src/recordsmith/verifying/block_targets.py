@@ -11,7 +11,14 @@ from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.records import Fields
-from recordsmith.schema.schema import LabelField, LabelListField, NumbersField, Schema
+from recordsmith.schema.schema import (
+    BoxesField,
+    LabelField,
+    LabelListField,
+    MaskField,
+    NumbersField,
+    Schema,
+)
 from recordsmith.schema.targets import classes_in
 from recordsmith.text import to_bytes
 from recordsmith.tfrecord.columns import Columns, Row
@@ -34,7 +41,7 @@ class BlockTargets:
             case LabelListField() | NumbersField():
                 if field.key in fields.columns.kinds:
                     self._add_lists(fields)
-            case None:
+            case BoxesField() | MaskField() | None:
                 pass
             case _:
                 assert_never(field)
@@ -42,7 +49,7 @@ class BlockTargets:
             self._check_feature(fields.columns, key, kind)
 
     def finish(self) -> None:
-        if self._schema.target and not self._schema.label:
+        if isinstance(self._schema.target, LabelListField | NumbersField):
             stored = self._schema.stored
             rows = [self._lists.get(index, ()) for index in range(len(self._facts.rows))]
             self._facts.targets.append(Lists.of(stored.kinds[stored.target_key], rows))

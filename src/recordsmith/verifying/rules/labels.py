@@ -18,7 +18,7 @@ _DEVIATIONS = 4
 
 
 def missing(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    if not (field := evidence.schema.target):
+    if not (field := evidence.schema.target) or evidence.schema.is_annotated:
         return
     is_missing = evidence.labels == NO_LABEL
     if evidence.test_lacks_labels:

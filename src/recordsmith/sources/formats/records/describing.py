@@ -40,6 +40,8 @@ def find_reading(
         given = options.reading
         schema = find_schema(dataset, given, options.max_bytes)
         first = _first_sound(dataset, schema, options.max_bytes)
+    if schema.is_annotated and not schema.is_ours:  # They pass through, as other features do.
+        schema = schema._replace(target=None)
     reading = dict(dataset.manifest.schema.reading) if dataset.manifest else {}
     for key, shape, dtype in dataset.declared:
         if schema.image and key == schema.image.key and not schema.image.holds_files:

@@ -1,0 +1,99 @@
+"""Reading a record's boxes, and what makes them unusable."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from recordsmith.schema.faults import RecordFault, attempt
+from recordsmith.schema.schema import BoxesField
+from recordsmith.text import counted, from_bytes
+from recordsmith.tfrecord.columns import Columns, Row
+from recordsmith.tfrecord.example import Kind
+
+if TYPE_CHECKING:
+    from recordsmith.images.types import Array
+
+OVERSHOOT = 0.01
+"""How far outside its image a box may reach, as a share of the side."""
+_LEAST, _MOST = -OVERSHOOT - 1e-6, 1 + OVERSHOOT + 1e-6
+_SIDES = ("ymin", "xmin", "ymax", "xmax")
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The objects of one image. Each list after `classes` is empty where it is not stored."""
+
+    corners: tuple[tuple[float, float, float, float], ...] = ()
+    """ymin, xmin, ymax and xmax, as shares of the height and the width."""
+    classes: tuple[int | str, ...] = ()
+    """Labels; names, where the records have nothing else."""
+    names: tuple[str, ...] = ()
+    area: Row = ()
+    is_crowd: Row = ()
+    difficult: Row = ()
+    truncated: Row = ()
+
+
+def box_arrays(boxes: Boxes, numbers: Mapping[str, int]) -> "tuple[Array, Array]":
+    """N×4 float32 within 0..1, and N int64. `numbers` are the labels of classes that are text."""
+    import numpy as np  # `inspect` needs none.
+
+    labels = [numbers[one] if isinstance(one, str) else one for one in boxes.classes]
+    corners = np.array(boxes.corners, np.float32).reshape(-1, 4)
+    return corners.clip(0, 1), np.array(labels, np.int64)
+
+
+def read_boxes(columns: Columns, field: BoxesField) -> list[Boxes | RecordFault]:
+    """Some writers leave the features out for an image without objects."""
+    kinds = {key: columns.kinds.get(key, "unset") for key in field.keys}
+    records = zip(*(columns.rows(key, kind) for key, kind in kinds.items()), strict=True)
+    return [attempt(_boxes, field, kinds, dict(zip(kinds, r, strict=True))) for r in records]
+
+
+def _boxes(field: BoxesField, kinds: Mapping[str, Kind], rows: Mapping[str, Row]) -> Boxes:
+    for key, wanted in field.kinds.items():
+        if rows[key] and kinds[key] != wanted:
+            raise RecordFault("box", f"the list '{key}' is {kinds[key]}, not {wanted}")
+    sides = [rows[key] for key in field.corner_keys]
+    if len(sides) == 1:
+        if len(sides[0]) % 4:
+            found = counted(len(sides[0]), "value")
+            raise RecordFault("box", f"'{field.key}' has {found}, which is not four for each box")
+        sides = [sides[0][place::4] for place in range(4)]
+    count = len(sides[0])
+    _check_lengths(field, rows, count)
+    corners = tuple(zip(*sides, strict=True))
+    for number, box in enumerate(corners):
+        if not (_LEAST <= box[0] <= box[2] <= _MOST and _LEAST <= box[1] <= box[3] <= _MOST):
+            raise RecordFault("box", f"box {number} {next(_complaints(box))}")
+    labels = rows[field.label_key] if field.label_key else ()
+    if min(labels, default=0) < 0:
+        number = labels.index(min(labels))
+        raise RecordFault("box", f"box {number} has the negative label {labels[number]}")
+    names = tuple(map(from_bytes, rows[field.name_key])) if field.name_key else ()
+    details = {name: rows[key] for name, key in field.detail_keys}
+    return Boxes(corners, labels or names or (1,) * count, names, **details)
+
+
+def _check_lengths(field: BoxesField, rows: Mapping[str, Row], count: int) -> None:
+    needed = (*field.corner_keys, field.label_key or field.name_key)
+    for key, row in rows.items():
+        if key != field.key and len(row) != count and (row or key in needed):
+            raise RecordFault(
+                "box",
+                f"the lists differ in length: '{field.key}' has {counted(count, 'box')}, "
+                f"and '{key}' has {counted(len(row), 'value')}",
+            )
+
+
+def _complaints(box: tuple[float, ...]) -> Iterator[str]:
+    sides = [*zip(_SIDES, box, strict=True)]
+    yield from (f"has {side} {value}" for side, value in sides if not math.isfinite(value))
+    hint = "; are these pixels?" if max(box) >= 2 else ""
+    for side, value in sides:
+        if not _LEAST <= value <= _MOST:
+            yield f"has {side} {value:.6g}, outside 0 to 1{hint}"
+    for (low, least), (high, most) in zip(sides[:2], sides[2:], strict=True):
+        if least > most:
+            yield f"has {low} {least:.6g} above {high} {most:.6g}"
