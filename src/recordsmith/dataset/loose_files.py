@@ -19,6 +19,7 @@ from recordsmith.options import PathLike
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import labels_in
+from recordsmith.schema.schema import BoxesField
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
 
@@ -101,6 +102,11 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
     gaps = tuple(_numbering_gaps(found)) if check_series else ()
     declared = sidecars.declared_tensors(homes)
     nameless = DatasetFiles(name, tuple(files), {}, gaps=gaps, declared=declared)
+    paths = sidecars.label_maps(found, homes)
+    if paths and (schema := find_schema(nameless, ReadOptions())).is_annotated:
+        is_text = isinstance(schema.target, BoxesField) and schema.target.is_text
+        read_labels = partial(_labels_of, nameless) if is_text else set
+        return replace(nameless, classes=sidecars.mapped_classes(paths, read_labels))
     return replace(nameless, classes=sidecars.class_names(homes, partial(_labels_of, nameless)))
 
 

@@ -1,18 +1,23 @@
 """What the files beside other people's shards say of them: class names, and TFDS's features."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from recordsmith import storage
 from recordsmith.dataset.files import Declared
+from recordsmith.dataset.folder import Folder
 from recordsmith.errors import UsageError
 from recordsmith.options import STORED_DTYPES, parse_shape
 from recordsmith.schema.class_file import TFDS_NAME, has_doubtful_header, parse_class_file
+from recordsmith.schema.label_map import parse_label_map
 from recordsmith.schema.labels import Label
 from recordsmith.textfile import decode_text
 
 _LABEL_FILES = (TFDS_NAME, "labels.txt", "classes.txt")
+_LABEL_MAPS = ("label_map.pbtxt", "labelmap.pbtxt")
+_LABEL_MAP = re.compile(r"(.*?)[._-]?label[_-]?map\.pbtxt", re.IGNORECASE)
 
 
 def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -> dict[int, str]:
@@ -28,6 +33,35 @@ def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -
     )
     rows = parse_class_file(text, path, known, range(max(stored, default=-1) + 1))
     return {row.label: row.name for row in rows}
+
+
+def label_maps(found: Sequence[tuple[Folder, str]], homes: Sequence[str]) -> list[str]:
+    """Those beside the shards, as Roboflow has one for each split; or else the one in `homes`."""
+    paths: list[str] = []
+    for folder in dict.fromkeys(folder for folder, _ in found):
+        shards = [name for home, name in found if home is folder]
+        stems = {name: m[1] for name in sorted(folder.files) if (m := _LABEL_MAP.fullmatch(name))}
+        own = [name for name, stem in stems.items() if stem and _begins_any(stem, shards)]
+        plain = [name for name, stem in stems.items() if not stem]
+        # Of several for other datasets, as the Object Detection API ships, none is taken.
+        paths += map(folder.path_of, own or plain[:1] or (stems if len(stems) == 1 else ()))
+    is_listed = len(homes) == 1 and not storage.is_web(homes[0])
+    return paths if paths or is_listed else [*filter(None, [_first_file(homes, _LABEL_MAPS)])]
+
+
+def _begins_any(stem: str, names: Sequence[str]) -> bool:
+    return any(re.match(rf"{re.escape(stem)}[._-]", name) for name in names)
+
+
+def mapped_classes(paths: Sequence[str], read_labels: Callable[[], set[Label]]) -> dict[int, str]:
+    """The records' labels are read only where a class has two names."""
+    texts = {path: decode_text(storage.read(path)) for path in paths}
+    has_two_names = any("display_name" in text for text in texts.values())
+    known = {n for n in read_labels() if isinstance(n, str)} if has_two_names else set()
+    classes: dict[int, str] = {}
+    for path, text in texts.items():
+        classes = parse_label_map(text, path, known) | classes
+    return dict(sorted(classes.items()))
 
 
 def declared_tensors(folders: Sequence[str]) -> tuple[Declared, ...]:
