@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
+from recordsmith.options import CLASSIFICATION
 from recordsmith.packing.plan import Plan, training_items
 from recordsmith.packing.sharing import NEAR
 from recordsmith.schema.labels import renumbered
@@ -21,12 +20,16 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     yield from plan.kept.warnings if plan.kept else ()
     train = training_items(plan.splits, options)
     if (TRAIN in plan.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
-        present = set(source.labels[train].tolist())
+        present = set(source.present_labels(train).tolist())
         if empty := [name for label, name in source.classes.items() if label not in present]:
             yield f"these classes keep a label but have no images in train: {listed(empty)}"
     for split in plan.splits:
         if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
-            yield f"{split} has no classes, so its records get the label -1"
+            if source.task == CLASSIFICATION:
+                yield f"{split} has no classes, so its records get the label -1"
+            else:
+                key = plan.encode_settings.schema.target_key
+                yield f"{split} has no targets, so its records get an empty list as '{key}'"
     if not (plan.kept or options.sample):
         yield from _missed_sizes(plan, len(train))
     if lonely := _classes_in_one_fold(plan):
@@ -37,11 +40,11 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
 
 def _classes_in_one_fold(plan: Plan) -> list[str]:
     labels = (
-        plan.source.labels[plan.splits[name]]
+        plan.source.present_labels(plan.splits[name])
         for name in plan.options.fold_names
         if name in plan.splits
     )
-    folds = Counter(label for part in labels for label in np.unique(part).tolist())
+    folds = Counter(label for part in labels for label in part.tolist())
     return [name for label, name in plan.source.classes.items() if folds[label] == 1]
 
 

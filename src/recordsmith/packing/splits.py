@@ -7,10 +7,12 @@ import xxhash
 
 from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
-from recordsmith.options import Amount
+from recordsmith.options import REGRESSION, Amount
 from recordsmith.packing.options import PackOptions
+from recordsmith.packing.rare_labels import spread_labels
 from recordsmith.packing.sharing import share_out
 from recordsmith.packing.strata import strata
+from recordsmith.schema.lists import Lists
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -51,6 +53,8 @@ def make_splits(
         together = find_twins(rest) if groups is None else groups[rest]
         ranks = ranks_of(source, rest, int(options.seed))
         owners = _by_group(strata(source)[rest], ranks, together, [1] * len(names), "--folds")
+        if lists := _label_lists(source, rest):
+            owners = spread_labels(lists, owners, together, ranks, train=None)
         folds = {name: rest[owners == owner] for owner, name in enumerate(names)}
     return folds | {name: splits[name] for name in in_split_order(splits)}
 
@@ -83,10 +87,13 @@ def _carve(
         owners = np.repeat(np.arange(-1, len(counts)), [left, *counts])
     else:
         labels, ranks = strata(source)[train], ranks_of(source, train, int(options.seed))
+        together = find_twins(train) if groups is None else groups[train]
         if groups is None:
-            owners = _by_class(labels, ranks, find_twins(train), counts)
+            owners = _by_class(labels, ranks, together, counts)
         else:
-            owners = _by_group(labels, ranks, groups[train], [left, *counts], "--split") - 1
+            owners = _by_group(labels, ranks, together, [left, *counts], "--split") - 1
+        if lists := _label_lists(source, train):
+            owners = spread_labels(lists, owners, together, ranks, train=-1)
     splits = {name: train[owners == n] for n, name in enumerate([TRAIN, *options.carved], -1)}
     if empty := [name for name, numbers in splits.items() if not len(numbers)]:
         raise DataError(
@@ -94,6 +101,10 @@ def _carve(
             advice="Remove the copies, or use --split-by order.",
         )
     return splits
+
+
+def _label_lists(source: Source, numbers: Numbers) -> Lists | None:
+    return source.target.take(numbers) if source.target and source.task != REGRESSION else None
 
 
 def _counts(amounts: Mapping[str, Amount], total: int) -> list[int]:

@@ -137,12 +137,14 @@ class Source:
         rejected = tuple(row for row in self.rejected if row.source not in names)
         return replace(rest, rejected=rejected, left_out=(*rest.left_out, *bad))
 
-    def present_labels(self) -> Numbers:
-        """The distinct ones, in order. A negative one is no class."""
+    def present_labels(self, numbers: Numbers | slice = slice(None)) -> Numbers:
+        """The distinct ones of these items, in order. A negative one is no class."""
         if self.task == CLASSIFICATION:
-            return np.unique(self.labels[self.labels >= 0])
-        is_list = self.task != REGRESSION
-        return np.unique(self.target.values) if self.target and is_list else np.empty(0, np.int64)
+            labels = self.labels[numbers]
+            return np.unique(labels[labels >= 0])
+        if self.target is None or self.task == REGRESSION:
+            return np.empty(0, np.int64)
+        return np.unique(self.target.take(np.arange(len(self.target))[numbers]).values)
 
     def mapped(self, present: Numbers, new: Numbers) -> "Source":
         """With `new` in place of `present_labels`."""
