@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.errors import DataError
+from recordsmith.images.types import Array
 from recordsmith.packing import prescan
 from recordsmith.packing.encoding import EncodeSettings
 from recordsmith.packing.options import PackOptions
@@ -105,10 +106,19 @@ def _in_several(splits: Mapping[str, Numbers], numbers: Numbers) -> Numbers:
     return np.flatnonzero(np.bincount(np.concatenate(present)) > 1)
 
 
+def _named_like_groups(source: Source) -> Iterator[tuple[str, Array]]:
+    """Equal values in a kept column such as 'age' are no sign of a leak."""
+    for name, cells in source.columns.items():
+        from recordsmith.sources.formats.table.text import is_group_name  # Only tables need it.
+
+        if is_group_name(name):
+            yield name, cells
+
+
 def grouping_hint(source: Source, splits: Mapping[str, Numbers], options: PackOptions) -> str:
     """Names the options, where splits may leak for lack of them; otherwise it is empty."""
     instead = " in place of --split-by order" * (options.split_by == "order")
-    for name, cells in () if options.group_column else source.columns.items():
+    for name, cells in () if options.group_column else _named_like_groups(source):
         numbers = connected_groups(len(cells), prescan.equal_pairs(_cell_keys(cells)))
         if numbers.any() and (shared := len(_in_several(splits, numbers))):
             option = f"--group-column {shlex.quote(name)}{instead}"
