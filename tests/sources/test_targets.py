@@ -266,3 +266,11 @@ def test_published_tables(shared):
     means = {name: facts["mean"] for name, facts in expected["targets"].items()}
     found = dict(zip(source.target_names, values.mean(axis=0, dtype=float), strict=True))
     assert found == pytest.approx(means, abs=1e-4)
+
+
+def test_the_task_and_kept_columns_are_not_passed_over():
+    make_tree("folders", {"a": 1, "b": 1})
+    assert "the source is for classification" in refusal("folders", *NUMBERS, code=2)
+    path = table("label,age", "a,1")
+    assert "column 'sex', only: age" in refusal(f"train={path}", "--keep-columns", "sex", code=2)
+    assert stored("labels", "folders", *MULTI) == [[0], [1]]

@@ -89,7 +89,11 @@ def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source
         )
     if not source.records and options.reading.dtype:
         check_choice("--dtype", options.reading.dtype, PACKED_DTYPES)
-    return source
+    if options.task == "auto" and not options.keep_columns:
+        return source
+    from recordsmith.sources.targets.asked import as_asked
+
+    return as_asked(source, options)
 
 
 def _each(
