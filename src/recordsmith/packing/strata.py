@@ -50,7 +50,8 @@ def _by_quantile(numbers: Array) -> Numbers:
     all over the range, and not at its low end.
     """
     bins = np.zeros(len(numbers), np.int64)
-    for step in range(_MOST_HALVINGS):
+    numbers = numbers[:, (numbers != numbers[0]).any(axis=0)]
+    for step in range(_MOST_HALVINGS if numbers.size else 0):
         for rows in [np.flatnonzero(bins == one) for one in np.unique(bins)]:
             if len(rows) >= 2 * math.sqrt(len(numbers)):  # Each bin adds a rounding error.
                 bins[rows] += _upper_half(np.roll(numbers[rows], -step, axis=1)) << step
