@@ -103,7 +103,7 @@ def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
 
 def _features(manifest: Manifest, plan: Plan, classes: int) -> dict[str, Any]:
     assert manifest.settings
-    schema, source = manifest.schema, plan.source
+    schema = manifest.schema
     image = {"dtype": manifest.settings.dtype, "shape": _shape(*manifest.shape)}
     features = {
         schema.target_key: _target(manifest, classes),
@@ -111,7 +111,7 @@ def _features(manifest: Manifest, plan: Plan, classes: int) -> dict[str, Any]:
         schema.keys.image: _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
         if manifest.settings.encoding == "raw"
         else _feature("image_feature.Image", image=image),
-        **{key: _kept(lists) for key, lists in source.features.items()},
+        **{key: _kept(plan.features[key]) for key in schema.features},
     }
     return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
 
