@@ -216,6 +216,12 @@ def test_what_is_unpacked_packs_to_the_same_records(task):
         assert [row["site"] for row in csv.DictReader(file)][:2] == ["'007", "'=1+1"]
 
 
+def test_imagenet_records_need_no_table():
+    packed("classification", schema="imagenet")
+    recordsmith.unpack(OUT, "back")
+    assert sorted(path.name for path in Path("back").iterdir()) == ["train", "val"]
+
+
 @pytest.mark.parametrize(
     ("task", "columns", "label_column"),
     [

@@ -4,13 +4,17 @@ import numpy as np
 
 from recordsmith.errors import UsageError
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.stored import OBJECT_TEXT_KEY, SOURCE_ID_KEY, StoredSchema
+from recordsmith.schema.stored import (
+    CLASS_TEXT_KEY,
+    COLOUR_SPACE_KEY,
+    OBJECT_TEXT_KEY,
+    SOURCE_ID_KEY,
+    StoredSchema,
+)
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.source import Source
 from recordsmith.text import to_bytes
 from recordsmith.tfrecord.example import Kind
-
-_CLASS_TEXT, _COLOUR_SPACE = "image/class/text", "image/colorspace"
 
 
 def plan_features(
@@ -82,9 +86,9 @@ def _is_scalar(source: Source, key: str, lists: Lists) -> bool:
 def _imagenet_features(source: Source, channels: int) -> dict[str, Lists]:
     count = len(source.items)
     colours = np.full(count, b"RGB" if channels == 3 else b"GRAYSCALE", object)
-    features = {_COLOUR_SPACE: Lists.of_lengths("bytes", colours, np.ones(count))}
+    features = {COLOUR_SPACE_KEY: Lists.of_lengths("bytes", colours, np.ones(count))}
     if len(source.present_labels()):
         has_one = source.labels >= 0
         labels = source.target or Lists.of_lengths("int64", source.labels[has_one], has_one)
-        features[_CLASS_TEXT] = _class_texts(source, labels)
+        features[CLASS_TEXT_KEY] = _class_texts(source, labels)
     return features

@@ -53,6 +53,8 @@ KEYS = {
     ),
 }
 NUMBERS_KEY = "target"
+CLASS_TEXT_KEY, COLOUR_SPACE_KEY = "image/class/text", "image/colorspace"
+"""The preset imagenet derives these from the label and the image."""
 
 OBJECT_LABEL_KEY, OBJECT_TEXT_KEY = "image/object/class/label", "image/object/class/text"
 BOX_KEYS = tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax"))

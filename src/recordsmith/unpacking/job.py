@@ -16,6 +16,7 @@ from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptio
 from recordsmith.output.new_folder import filling
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
+from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY
 from recordsmith.text import redacted
 from recordsmith.unpacking.class_folders import ClassFolders
 from recordsmith.unpacking.image_files import NO_WAY_BACK, image_files
@@ -54,7 +55,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
     with machine_errors():
         found, target = discover_one(dataset), storage.locate(folder)
         found.require_whole()
-        schema = find_schema(found, options, options.byte_limit)
+        schema = _without_derived(find_schema(found, options, options.byte_limit))
         with filling(target) as place, open_pool(options.workers, processes=False) as pool:
             folders = ClassFolders(found, schema, place)
             counter = ProgressCounter(options.progress, sum(file.size for file in found.files))
@@ -69,6 +70,13 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
         _table=TABLE_NAME if folders.has_table else None,
     )
+
+
+def _without_derived(schema: Schema) -> Schema:
+    """What `pack` would work out again needs no column in the table."""
+    derived = (CLASS_TEXT_KEY, COLOUR_SPACE_KEY) if schema.stored.preset == "imagenet" else ()
+    features = {key: kind for key, kind in schema.stored.features.items() if key not in derived}
+    return schema._replace(stored=schema.stored._replace(features=features))
 
 
 def _write_all(
