@@ -60,7 +60,7 @@ def _caption(sample: Sample, inspection: Inspection) -> tuple[str, str]:
 
     name = in_words(sample.target, schema.target, name_of) or "no label"
     if isinstance(schema.target, NumbersField) and isinstance(sample.target, tuple):
-        name = "  ".join(f"{value:.4g}" for value in sample.target)  # Their names would not fit.
+        name = ",  ".join(f"{value:.4g}" for value in sample.target)  # Their names would not fit.
     shape = dimensions(sample.pixels.shape).replace("×", "x")  # The built-in font lacks it.
     remark = f"guess: {shape}" if sample.is_guess else f"#{sample.place.record}  {shape}"
     return printable(name)[:60], remark
