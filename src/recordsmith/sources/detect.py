@@ -48,6 +48,7 @@ def _transposed(source: Source, location: str) -> Source:
 
 def _read(location: str, options: SourceOptions) -> Source:
     kinds = [kind for kind in formats.KINDS if options.format in ("auto", *kind.titles)]
+    kinds.sort(key=lambda kind: not kind.is_asked_first)
     if matches := matching_tree(location):
         readers = (kind.tree_reader for kind in kinds if kind.is_container)
         if source := _first(readers, Walk(matches, options)):

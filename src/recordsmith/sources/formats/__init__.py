@@ -22,6 +22,8 @@ class SourceKind(NamedTuple):
     has_image_files: bool = False
     is_container: bool = False
     """Each of its files holds many images, and a glob may name them."""
+    is_asked_first: bool = False
+    """Other kinds would take its files for theirs."""
 
 
 # The first that recognises a source reads it.
@@ -84,6 +86,14 @@ KINDS = (
         name_reader="records:from_name",
         has_columns=True,
         has_image_files=True,
+    ),
+    SourceKind(
+        {"coco": "COCO annotations"},
+        "images with boxes in COCO's JSON",
+        tree_reader="box_signs:from_tree",
+        file_reader="box_signs:from_file",
+        is_asked_first=True,
+        has_columns=True,
     ),
 )
 TITLES = {name: title for kind in KINDS for name, title in kind.titles.items()}

@@ -80,8 +80,8 @@ def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
         if listing.split and listing.is_usable:
             found[listing.split].append(listing)
     if len(found.get(TRAIN, ())) > 1:
-        is_for_two = [_is_for_two(listing.file.name) for listing in found[TRAIN]]
-        pairs = zip(found[TRAIN], is_for_two, strict=True)
+        for_two = [is_for_two(listing.file.name) for listing in found[TRAIN]]
+        pairs = zip(found[TRAIN], for_two, strict=True)
         found[TRAIN] = [one for one, both in pairs if both != ("val" in found)] or found[TRAIN]
     return {split: found[split] for split in in_split_order(found)}
 
@@ -94,12 +94,12 @@ def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
 
 def split_named(path: str) -> str | None:
     stem = posixpath.splitext(posixpath.basename(path))[0]
-    if _is_for_two(path):
+    if is_for_two(path):
         return TRAIN
     return split_within(stem) if len({*map(usual_split, words_of(stem))} - {None}) < 2 else None
 
 
-def _is_for_two(path: str) -> bool:
+def is_for_two(path: str) -> bool:
     return re.search(r"train[\W_]?val", posixpath.basename(path).lower()) is not None
 
 

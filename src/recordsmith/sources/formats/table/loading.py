@@ -127,9 +127,14 @@ def _places(
             raise UsageError(f"--images {options.images} is neither a folder nor an archive")
         yield images, posixpath.basename(file.name)
         return
+    yield from trees_around(tree, file) if is_alone else [(tree, file.name)]
+
+
+def trees_around(tree: Tree, file: Entry) -> Iterator[tuple[Tree, str]]:
+    """The folder of a lone file and the one above, each with the file's path in it."""
     yield tree, file.name
     above, name = storage.split(storage.absolute(tree.location).rstrip("/"))
-    if is_alone and name and not above.endswith("://"):
+    if name and not above.endswith("://"):
         yield folder_tree(above), f"{from_os_name(name)}/{file.name}"
 
 

@@ -1,0 +1,90 @@
+"""Where the annotations and their images lie, and the images that a file names."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from recordsmith.dataset.naming import TRAIN, split_within
+from recordsmith.errors import DataError
+from recordsmith.sources.formats.boxes.model import Annotation
+from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.formats.table.listings import split_named
+from recordsmith.sources.formats.table.loading import trees_around
+from recordsmith.sources.formats.table.places import locate
+from recordsmith.sources.formats.table.rows import BadRow
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.walk import Walk
+from recordsmith.storage import Entry
+
+
+@dataclass(frozen=True)
+class Places:
+    options: SourceOptions
+    tree: Tree
+    """Of the annotations."""
+    files: list[Entry]
+    """All in it that may be annotations."""
+    walk: Walk | None
+    """Of the images. None where one file is the SOURCE, and they are somewhere near it."""
+    is_one_file: bool = False
+    """The user has named it, so its own name makes no split."""
+
+    @property
+    def is_one_tree(self) -> bool:
+        return self.walk is None or self.walk.tree is self.tree
+
+    def split_of(self, path: str) -> str:
+        """Of all that a file lists."""
+        return TRAIN if self.is_one_file else split_named(path) or folder_split(path) or TRAIN
+
+
+def folder_split(path: str) -> str | None:
+    """By the innermost folder that is named for one."""
+    return next(filter(None, map(split_within, reversed(path.split("/")[:-1]))), None)
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """'' or 'data/'."""
+    start = posixpath.commonprefix([*paths])
+    return start[: start.rfind("/") + 1]
+
+
+def find_images(places: Places, file: Entry, annotations: Sequence[Annotation]) -> tuple[Tree, str]:
+    """Gives each its image, or a complaint. Returns their tree, and the file's folder in it."""
+    stated = [annotation.path.replace("\\", "/") for annotation in annotations]
+    finder, paths, own_path = _finder(places, file, stated)
+    for annotation, path in zip(annotations, paths, strict=True):
+        try:
+            annotation.path, (annotation.file,) = finder.find(path)
+        except BadRow as complaint:
+            is_absolute = re.match("/|[A-Za-z]:/|.*://", path)
+            annotation.path = finder.folder + (posixpath.basename(path) if is_absolute else path)
+            annotation.reject(f"{file.name} names it: {complaint}")
+    return finder.tree, common_folder([own_path])
+
+
+def _finder(places: Places, file: Entry, stated: list[str]) -> tuple[Finder, list[str], str]:
+    split = places.options.split or folder_split(file.name)
+    # Labelling tools write the paths of their own machines.
+    for paths in (stated, [*map(posixpath.basename, stated)]):
+        with suppress(PermissionError):  # The folder above was not asked for.
+            for tree, own_path in _trees(places, file):
+                finder = Finder(tree, places.options).starting_at(common_folder([own_path]))
+                found = locate(finder, [*filter(None, paths)], own_path, split)
+                if found or not any(paths) or any(map(finder.has, paths)):
+                    return found or finder, paths, own_path
+    raise DataError(
+        f"{places.tree.shown(file.name)}: none of its images can be found, such as "
+        f"{next(filter(None, stated))}",
+        advice="Give it as SOURCE, and their folder with --images.",
+    )
+
+
+def _trees(places: Places, file: Entry) -> Iterator[tuple[Tree, str]]:
+    if places.walk is None:
+        yield from trees_around(places.tree, file)
+    else:
+        yield places.walk.tree, file.name if places.is_one_tree else posixpath.basename(file.name)
