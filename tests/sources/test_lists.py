@@ -34,6 +34,7 @@ FORMS = {
     "spaces": "a b/0.png   {}\na b/1.png\t {}",
     "comments": "# Each image has a label\n#a b/9.png x\na b/0.png {}\n# more\na b/1.png {}",
     "boxes after the label": "a b/0.png\t{}\t0\t2\na b/1.png\t{}\t1\t2",
+    "title": "sep=;\nMy pets\n\na b/0.png;{}\na b/1.png;{}",
     "label first": "{},a b/0.png\n{},a b/1.png",
     "numbered": "1\t{}\ta b/0.png\n2\t{}\ta b/1.png",
     "ids": "0 {}\n1 {}",

@@ -19,6 +19,7 @@ FORMS = {
     "columns": (f"label,{NAMES}", "{label},{commas}"),
     "label last": (f"id,{NAMES},kind", "7,{commas},{label}"),
     "no header": ("", "{label},{commas}"),
+    "only a title": ("Digits, small\n", "{label:e},{commas}"),
     "no header, spaces": ("", "{label} {spaces}"),
     "from pandas": (",".join(["", *map(str, range(64)), "y"]), "0,{commas},{label}"),
     "one cell": ("emotion,pixels", "{label},{spaces}"),
@@ -56,6 +57,17 @@ def test_a_download_with_an_unlabelled_test_table():
     assert np.array_equal(found["test.csv#1"]["image"], IMAGES[1].swapaxes(0, 1))
     put("in/train-images", idx_bytes(IMAGES)), put("in/train-labels", idx_bytes(np.arange(3)))
     assert forecast("in").source_format == "idx"
+
+
+def test_columns_in_the_order_of_the_alphabet():
+    order = sorted(range(64), key=str)
+    header = ",".join(f"pixel{n}" for n in order)
+    path = table(f"y,{header}", "{label},{commas}", images=IMAGES.reshape(3, 64)[:, order])
+    assert read(path) == (IMAGES.tolist(), LABELS)
+
+
+def test_a_fault_in_the_first_row_makes_it_no_header():
+    assert "train.csv#0  has no label" in refusal(table(*FORMS["no header"], labels=["nan", 0, 1]))
 
 
 def test_splits_from_a_column():

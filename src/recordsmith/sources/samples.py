@@ -13,6 +13,7 @@ from recordsmith.images.types import Array
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.formats.file_names import class_in_name
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
+from recordsmith.sources.formats.table.rows import split_in_cell
 from recordsmith.sources.formats.table.text import column_place, is_group_name, label_places
 from recordsmith.sources.items import Items
 from recordsmith.sources.source import Source, SourceOptions
@@ -154,7 +155,7 @@ def _targets(samples: Samples, labels: Sequence[str], options: SourceOptions) ->
 def _splits(samples: Samples, options: SourceOptions) -> tuple[Array, dict[int, str]]:
     """Each item's split, and the items that have none."""
     column = samples.columns.split
-    words = [as_text(cell).lower() for cell in samples.cells[column]] if column else []
+    words = [split_in_cell(as_text(cell)) for cell in samples.cells[column]] if column else []
     if not (column and options.split_column) and not any(map(usual_split, words)):
         return np.array(samples.splits, object), {}
     faults = {
@@ -162,7 +163,7 @@ def _splits(samples: Samples, options: SourceOptions) -> tuple[Array, dict[int, 
         for row, word in enumerate(words)
         if not is_split_name(word)
     }
-    return np.array([usual_split(word) or word for word in words], object), faults
+    return np.array(words, object), faults
 
 
 def _no_labels(samples: Samples, labels: Sequence[str], options: SourceOptions) -> DataError:

@@ -99,7 +99,7 @@ def _match(found: RowTargets, tables: Sequence[Table], root: str) -> _Matched:
     first_rows: dict[str, int] = {}
     for number, row in enumerate(found.rows):
         try:
-            check_row(row)
+            _check_row(row)
             found.check(number)
             name, files = finders[row.table].find(row.path)
             if (first := first_rows.setdefault(name, number)) != number:
@@ -121,7 +121,7 @@ def without_root(path: str) -> str:
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path
 
 
-def check_row(row: Row) -> None:
+def _check_row(row: Row) -> None:
     if row.complaint:
         raise BadRow(row.complaint)
     if not row.path:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
@@ -30,12 +31,15 @@ def given_columns(options: SourceOptions) -> list[str]:
 def without_header(text: str, options: SourceOptions, *, by_id: bool) -> TableColumns | None:
     """`by_id`: the first column may hold ids, which lack the extension that marks a path."""
     for separator in SEPARATORS + SPACES:
-        head = _without_comments([cells for _, cells in first_lines(text, separator)])
+        lines = first_lines(text, separator)
+        titles = [] if separator == SPACES else [*takewhile(lambda row: _is_title(row[1]), lines)]
+        head = _without_comments([cells for _, cells in lines[len(titles) :]])
         if not head or (separator != SPACES and _usual_width(head) < 2):
             continue
-        path = _path_place(head, by_id)
-        if path is not None:
-            return _columns(_many_rows(text, separator), separator, path, options)
+        if (path := _path_place(head, by_id and not titles)) is not None:
+            many = first_lines(text, separator, _JUDGED_BY)[len(titles) :]
+            columns = _columns(_without_comments([c for _, c in many]), separator, path, options)
+            return columns._replace(line=titles[-1][0]) if columns and titles else columns
     return None
 
 
@@ -44,7 +48,8 @@ def no_header(text: str, where: str) -> DataError | None:
     columns = without_header(text, SourceOptions(scratch=""), by_id=False)
     if columns is None:
         return None
-    first = _without_comments([cells for _, cells in first_lines(text, columns.separator)])[0]
+    lines = first_lines(text, columns.separator)
+    first = _without_comments([cells for line, cells in lines if line > columns.line])[0]
     return DataError(
         f"{where} has no header, so its columns go by number: "
         f"{listed((f'{n} ({cell})' for n, cell in enumerate(first, 1)), 12)}",
@@ -58,8 +63,10 @@ def _without_comments(rows: _Rows) -> _Rows:
     ]
 
 
-def _many_rows(text: str, separator: str) -> _Rows:
-    return _without_comments([cells for _, cells in first_lines(text, separator, _JUDGED_BY)])
+def _is_title(cells: list[str]) -> bool:
+    """Or Excel's 'sep=;'."""
+    names_image = any(map(has_picture_extension, re.split(rf"[\s{SEPARATORS}]", cells[0])))
+    return len(cells) == 1 and not names_image and not cells[0].startswith(COMMENT)
 
 
 def _usual_width(rows: _Rows) -> int:

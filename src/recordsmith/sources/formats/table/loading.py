@@ -1,7 +1,6 @@
 """One table's file to its rows, and to the place of their images."""
 
 import posixpath
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,13 @@ from recordsmith.sources.formats.file_names import class_in_name
 from recordsmith.sources.formats.folder_names import is_no_class
 from recordsmith.sources.formats.table.finder import Finder
 from recordsmith.sources.formats.table.places import locate
-from recordsmith.sources.formats.table.rows import BadRow, Row, TableColumns, read_rows
+from recordsmith.sources.formats.table.rows import (
+    BadRow,
+    Row,
+    TableColumns,
+    read_rows,
+    split_in_cell,
+)
 from recordsmith.sources.formats.table.text import (
     find_columns,
     kept_columns,
@@ -67,7 +72,7 @@ def load_table(
     kept = kept_columns(columns, own)
     others = other_columns(columns, (*options.columns, *kept), where)
     written = list(read_rows(text, columns, others.values(), where))
-    rows = [tidied(row, split) for row in written]
+    rows = [_tidied(row, split) for row in written]
     finder, base = _find_images(_places(tree, file, options, is_alone), rows, where, own)
     root = posixpath.join(posixpath.commonpath([base, finder.folder]), "")
     table = Table(
@@ -75,11 +80,11 @@ def load_table(
         [row for row in rows if not row.may_be_comment or finder.has(row.path)],
         [columns.names[place] for place in columns.labels],
         list(others),
-        dropped_columns(columns, [others[name] for name in kept]),
+        _dropped(columns, [others[name] for name in kept]),
         finder,
         root,
         f"column{'s' * (len(columns.used) > 1)} {listed(columns.names[n] for n in columns.used)}",
-        [*warnings, *merged_splits(written)],
+        [*warnings, *_merged_splits(written)],
     )
     if root != base or finder.is_spread:
         folder = posixpath.relpath(finder.folder or ".", base or ".")
@@ -98,13 +103,12 @@ def load_table(
     return table
 
 
-def tidied(row: Row, given_split: str | None) -> Row:
-    split = TRAIN if row.split is None else unicodedata.normalize("NFKC", row.split).lower()
-    split = given_split or usual_split(split.rstrip(".")) or split
+def _tidied(row: Row, given_split: str | None) -> Row:
+    split = given_split or (TRAIN if row.split is None else split_in_cell(row.split))
     return row._replace(path=row.path.replace("\\", "/"), split=split)
 
 
-def merged_splits(rows: Sequence[Row]) -> Iterator[str]:
+def _merged_splits(rows: Sequence[Row]) -> Iterator[str]:
     """'dev' beside 'eval' may well be meant as two splits."""
     spellings = sorted({row.split.lower() for row in rows if row.split})
     for split in in_split_order({usual_split(name) or name for name in spellings}):
@@ -112,7 +116,7 @@ def merged_splits(rows: Sequence[Row]) -> Iterator[str]:
             yield f"the table's {listed(alike)} are taken as one split, {split}"
 
 
-def dropped_columns(columns: TableColumns, kept: Sequence[int]) -> list[str]:
+def _dropped(columns: TableColumns, kept: Sequence[int]) -> list[str]:
     stored = {*columns.used, *kept}
     return [name for place, name in enumerate(columns.names) if name and place not in stored]
 

@@ -20,12 +20,18 @@ _PIXEL_NAME = r"(pixels?|pix|px|p)?\W?_?[0-9]+([x_][0-9]+)*"
 class PixelColumns(NamedTuple):
     separator: str
     line: int
-    """Of the header; 0 if there is none."""
+    """The last before the rows."""
     header: list[str]
     start: int
     stop: int
     length: int
     """How many values an image has."""
+    has_header: bool = True
+
+    def pixel_places(self) -> list[int]:
+        """By the numbers in their names, since a tool may have sorted 'pixel10' before 'pixel2'."""
+        numbers = [[*map(int, re.findall("[0-9]{1,9}", name))] for name in self.header]
+        return sorted(range(self.start, self.stop), key=numbers.__getitem__)
 
     def beside_pixels(self, cells: list[str]) -> list[str]:
         return [*cells[: self.start], *cells[self.stop :]]
@@ -37,33 +43,32 @@ def numbers_in(cell: str) -> list[str]:
 
 
 def find_pixel_columns(head: str, options: SourceOptions) -> PixelColumns | None:
-    for separator in SEPARATORS + SPACES:
-        lines = first_lines(head, separator)
-        rows = [(line, cells) for line, cells in lines if not cells[0].startswith(COMMENT)]
-        if rows and _are_bare_numbers(rows[0][1]):
-            return _without_header(separator, len(rows[0][1]), options)
-        for (line, header), (_, cells) in pairwise(lines):
-            span = _in_one_cell(header, cells) or _in_columns(header, cells)
-            if span and separator != SPACES:
+    for separator in SEPARATORS:
+        for (line, header), (_, cells) in pairwise([*first_lines(head, separator), (0, [])]):
+            if _are_bare_numbers(header):
+                return _without_header(separator, line, len(header), options)
+            if span := _in_one_cell(header, cells) or _in_columns(header, cells):
                 columns = PixelColumns(separator, line, header, *span)
                 return columns if _holds_pixels(columns, cells) else None
-    return None
+    rows = (row for row in first_lines(head, SPACES) if _are_bare_numbers(row[1]))
+    return next((_without_header(SPACES, line, len(cells), options) for line, cells in rows), None)
 
 
 def _are_bare_numbers(cells: Sequence[str]) -> bool:
-    """pandas heads its columns 0, 1, 2 ..."""
-    counts = [str(n) for n in range(LEAST_PIXELS - 2)]
-    is_header = any(cells[n : n + len(counts)] == counts for n in (0, 1))
-    return len(cells) >= LEAST_PIXELS and not is_header and all(map(is_number, cells))
+    """But for the label. pandas heads its columns 0, 1, 2 ..."""
+    counts = [str(n) for n in range(1, LEAST_PIXELS - 2)]
+    is_header = any(cells[n : n + len(counts)] == counts for n in range(4))
+    if len(cells) < LEAST_PIXELS or is_header or cells[0].startswith(COMMENT):
+        return False
+    return sum(map(is_number, cells)) >= len(cells) - 1 and not has_picture_extension(cells[0])
 
 
-def _without_header(separator: str, width: int, options: SourceOptions) -> PixelColumns:
+def _without_header(separator: str, line: int, width: int, options: SourceOptions) -> PixelColumns:
     """The label stands first, unless --label-column has the last column's number."""
-    header = [str(number) for number in range(1, width + 1)]
-    if square_shape(width) and not options.label_column:
-        return PixelColumns(separator, 0, header, 0, width, width)
-    start = int(options.label_column != header[-1])
-    return PixelColumns(separator, 0, header, start, start + width - 1, width - 1)
+    names = [str(number) for number in range(1, width + 1)]
+    has_labels = bool(options.label_column or not square_shape(width))
+    start, length = int(has_labels and options.label_column != names[-1]), width - has_labels
+    return PixelColumns(separator, line - 1, names, start, start + length, length, has_header=False)
 
 
 def _in_one_cell(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int, int] | None:
@@ -80,7 +85,9 @@ def _in_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int, 
     start = 0
     for _, run in groupby(re.sub("[0-9]+", "#", name) for name in header):
         stop = start + len([*run])
-        if stop - start >= LEAST_PIXELS and all(map(is_number, cells[start:stop])):
+        if stop - start >= LEAST_PIXELS and (
+            header[start].lower().startswith("pixel") or any(map(is_number, cells[start:stop]))
+        ):
             return start, stop, stop - start
         start = stop
     return None

@@ -1,15 +1,9 @@
-"""Tables that hold the pixels themselves. They are spooled to bytes, one row at a time."""
+"""Tables that hold the pixels themselves."""
 
-import csv
-import io
 import posixpath
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -20,38 +14,22 @@ from recordsmith.sources.advice import pack_command
 from recordsmith.sources.formats.flat_rows import are_planar, square_shape
 from recordsmith.sources.formats.table.pixel_columns import (
     LEAST_PIXELS,
-    PixelColumns,
     find_pixel_columns,
-    numbers_in,
 )
-from recordsmith.sources.formats.table.rows import COMMENT, BadRow
+from recordsmith.sources.formats.table.pixel_rows import PixelTable, spooled
 from recordsmith.sources.formats.table.text import column_place
-from recordsmith.sources.items import RowFile, RowItems
+from recordsmith.sources.items import RowItems
 from recordsmith.sources.samples import ChosenColumns, Samples, choose_columns, source_of
 from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.sources.tree.files import Reader, Tree
-from recordsmith.sources.tree.scratch import spool
+from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
-from recordsmith.text import dimensions, listed, shortened
+from recordsmith.text import dimensions, listed
 from recordsmith.textfile import decode_text, read_text
 
 _ASSUMED = "the pixels do not show whether the channels come first or last; last is assumed"
 _HEAD_BYTES = 1 << 18
 _FEW_LINES = 8
 _ROWS_JUDGED = 64
-
-
-class PixelTable(NamedTuple):
-    file: Entry
-    where: str
-    encoding: str
-    columns: PixelColumns
-
-
-class _Row(NamedTuple):
-    cells: list[str]
-    """Those beside the pixels."""
-    fault: str | None
 
 
 def pixel_table(tree: Tree, file: Entry, options: SourceOptions) -> PixelTable | None:
@@ -75,7 +53,7 @@ def read_pixel_tables(tree: Tree, tables: Sequence[PixelTable], options: SourceO
         )
     splits, shape = _splits(tree, tables), _shape(tables)
     folder = posixpath.commonpath([posixpath.dirname(table.file.name) for table in tables])
-    files, parts = zip(*(_spooled(tree, table, folder, options) for table in tables), strict=True)
+    files, parts = zip(*(spooled(tree, table, folder, options) for table in tables), strict=True)
     items = RowItems.of([*files], shape, is_planar=False)
     is_planar = shape[2] > 1 and _are_planar(items)
 
@@ -154,73 +132,8 @@ def _chosen(cells: dict[str, list[str]], where: str, options: SourceOptions) -> 
 
 def _doubts(table: PixelTable, source: Source) -> Iterator[str]:
     columns = table.columns
-    if not columns.line and columns.start and len(source.classes) == 1:
+    if not columns.has_header and columns.start and len(source.classes) == 1:
         yield (
             f"{table.file.name} has no header, and its first column holds only one class. If the "
             f"labels stand last, give --label-column {columns.header[-1]}"
         )
-
-
-def _spooled(
-    tree: Tree, table: PixelTable, folder: str, options: SourceOptions
-) -> tuple[RowFile, list[_Row]]:
-    blob, rows = spool(options.scratch, partial(_write_again, tree.reader, table)), list[_Row]()
-    blob.write(lambda target: rows.extend(_write(tree.reader, table, target)))
-    name = tree.source_name(table.file.name, posixpath.join(folder, ""))
-    return RowFile(name, table.file.stamp, blob, 0, table.columns.length, len(rows)), rows
-
-
-def _write_again(reader: Reader, table: PixelTable, target: BinaryIO) -> None:
-    deque(_write(reader, table, target), maxlen=0)
-
-
-def _write(reader: Reader, table: PixelTable, target: BinaryIO) -> Iterator[_Row]:
-    """A bad row keeps its place, so that the others keep their names."""
-    for line, cells in _lines(reader, table):
-        try:
-            pixels, fault = _pixels(cells, table.columns), None
-        except BadRow as complaint:
-            pixels, fault = bytes(table.columns.length), f"line {line}: {complaint}"
-        target.write(pixels)
-        yield _Row([cell.strip() for cell in table.columns.beside_pixels(cells)], fault)
-
-
-def _lines(reader: Reader, table: PixelTable) -> Iterator[tuple[int, list[str]]]:
-    columns, width = table.columns, len(table.columns.header)
-    with reader.open(table.file) as file, io.TextIOWrapper(file, table.encoding) as text:
-        lines = (line.strip("\ufeff\0\x1a \n") for line in text)
-        rows = csv.reader(lines, delimiter=columns.separator, skipinitialspace=True)
-        try:
-            for cells in rows:
-                while len(cells) > width and not cells[-1].strip():
-                    cells.pop()
-                is_blank = not any(map(str.strip, cells)) or cells[0].startswith(COMMENT)
-                is_header = columns.line and cells == columns.header
-                if rows.line_num > columns.line and not (is_blank or is_header):
-                    yield rows.line_num, cells
-        except (csv.Error, UnicodeError) as error:
-            raise DataError(
-                f"{table.where} cannot be read after line {rows.line_num}: {error}",
-                advice="Check its quotes, and name its encoding with --text-encoding.",
-            ) from error
-
-
-def _pixels(cells: list[str], columns: PixelColumns) -> bytes:
-    if len(cells) != len(columns.header):
-        raise BadRow(f"has {len(cells):,} cells, not {len(columns.header):,}")
-    words = cells[columns.start : columns.stop]
-    words = numbers_in(words[0]) if len(words) == 1 else words
-    if len(words) != columns.length:
-        raise BadRow(f"has {len(words):,} values for its pixels, not {columns.length:,}")
-    return bytes(map(_level, words))
-
-
-@lru_cache(4096)  # A look-up is several times as fast as parsing.
-def _level(word: str) -> int:
-    """25 may be written as 25.0 or 2.5e+01."""
-    value = -1.0
-    with suppress(ValueError):
-        value = float(word.replace(",", "."))
-    if not (0 <= value <= 255 and value.is_integer()):
-        raise BadRow(f"the pixel '{shortened(word, 20)}' is no whole number from 0 to 255")
-    return int(value)

@@ -2,11 +2,14 @@
 
 import io
 import json
+import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.csv_rows import csv_rows
@@ -42,7 +45,7 @@ class BadRow(Exception):
 class TableColumns(NamedTuple):
     separator: str
     line: int
-    """Of the header; 0 if there is none."""
+    """The last before the rows: that of the header, or of a title. 0 if there is none."""
     names: list[str]
     path: int
     labels: tuple[int, ...]
@@ -83,6 +86,11 @@ def read_rows(
         yield Row(line, path, labels, split, complaint, more, may_be_comment, where)
 
 
+def split_in_cell(cell: str) -> str:
+    word = unicodedata.normalize("NFKC", cell).lower()
+    return usual_split(word.rstrip(".")) or word
+
+
 def split_lines(text: str, separator: str, where: str) -> Lines:
     """Those that are not blank, without padding or trailing empty cells."""
     if separator == JSON_LINES:
@@ -115,7 +123,8 @@ def _with_whole_path(words: list[str]) -> list[str]:
 
 
 def is_json_lines(text: str) -> bool:
-    return text.lstrip().startswith("{") and next(_json_objects(text))[1] is not None
+    first = islice(_json_objects(text), 2) if re.search(r'^\s*{\s*"', text[:4096], re.M) else ()
+    return any(row is not None for _, row in first) and not text.lstrip().startswith("[")
 
 
 def _json_rows(text: str, where: str) -> Lines:
@@ -130,7 +139,7 @@ def _json_rows(text: str, where: str) -> Lines:
 
 def _json_objects(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
     for line, content in enumerate(io.StringIO(text, newline=None), 1):
-        if content.strip():
+        if content.strip() and not content.lstrip().startswith((COMMENT, "//")):
             try:
                 value = json.loads(content)
             except (ValueError, RecursionError):
@@ -140,5 +149,5 @@ def _json_objects(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
 
 def _as_cell(value: object) -> str:
     if value is None or isinstance(value, str):
-        return (value or "").encode(errors="replace").decode()  # JSON allows lone surrogates.
+        return (value or "").replace("\0", "").encode(errors="replace").decode()  # Lone surrogates.
     return json.dumps(value, ensure_ascii=False)
