@@ -20,7 +20,7 @@ from recordsmith.sources.formats import TITLES
 from recordsmith.sources.formats.records.items import RecordItems
 from recordsmith.sources.joined_items import JoinedItems
 from recordsmith.sources.objects import Objects
-from recordsmith.sources.source import Source
+from recordsmith.sources.source import UNLISTED, Source
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, from_os_name, listed, to_bytes
@@ -72,10 +72,20 @@ def joined(named: Sequence[NamedSource]) -> Source:
             for part, n in zip(parts, starts, strict=False)
             for one in part.records
         ),
-        passed_over=dict(sum((Counter(part.passed_over) for part in parts), Counter[str]())),
+        passed_over=_passed_over(parts),
         warnings=(*dict.fromkeys(chain(*(part.warnings for part in parts))), *warnings, *repeats),
         detail="; ".join(map(_described, named)),
     )
+
+
+def _passed_over(parts: Sequence[Source]) -> dict[str, int]:
+    """Two tables that lead into one folder do not pass over each other's images."""
+    counts = sum((Counter(part.passed_over) for part in parts), Counter[str]())
+    seen = set[str]()
+    for part in parts:
+        counts[UNLISTED] -= sum(held for at, (held, _) in part.shared_folders.items() if at in seen)
+        seen.update(part.shared_folders)
+    return dict(+counts)
 
 
 def _described(one: NamedSource) -> str:

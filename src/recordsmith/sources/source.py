@@ -21,6 +21,7 @@ from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes
 
+UNLISTED = "images that the table does not list"
 _NAMES_AT_ONCE = 65536
 
 
@@ -92,6 +93,9 @@ class Source:
     records: tuple[SourceRecords, ...] = ()
     """One for each dataset of TFRecords among the sources."""
     passed_over: dict[str, int] = field(default_factory=dict)
+    shared_folders: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Of a table: how many images each folder holds, and how many of them it lists. Another
+    table may list the rest."""
     warnings: tuple[str, ...] = ()
     detail: str = ""
     """What else the summary should say of how the source was read."""

@@ -14,13 +14,11 @@ from recordsmith.sources.formats.table.labels import RowTargets, read_targets
 from recordsmith.sources.formats.table.loading import Table
 from recordsmith.sources.formats.table.rows import BadRow, Row
 from recordsmith.sources.items import FileItems
-from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.source import UNLISTED, Source, SourceOptions
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Files
 from recordsmith.storage import Entry
 from recordsmith.text import listed
-
-UNLISTED = "images that the table does not list"
 
 
 class _Matched(NamedTuple):
@@ -44,8 +42,8 @@ def read_tables(tables: Sequence[Table], options: SourceOptions) -> Source:
     files = Files.of([file for entries in matched.files.values() for file in entries])
     depth, reader = len(options.stack_channels), tables[0].finder.tree.reader
     splits = np.array([row.split for row in rows], object)
-    beside = {k: n for t in tables for k, n in t.finder.pictures_beside(files.names).items()}
-    unlisted = sum(beside.values()) - len(files)
+    folders = {k: n for t in tables for k, n in t.finder.folders_of(files.names).items()}
+    unlisted = sum(held - named for held, named in folders.values())
     cells = {name: [row.others[n] for row in rows] for n, name in enumerate(others)}
     return Source(
         format="csv",
@@ -57,6 +55,7 @@ def read_tables(tables: Sequence[Table], options: SourceOptions) -> Source:
         columns={name: np.array(column, object) for name, column in cells.items()},
         rejected=tuple(matched.rejected),
         passed_over={UNLISTED: unlisted} if unlisted > 0 else {},
+        shared_folders=folders,
         warnings=(*targets.table.warnings, *(w for table in tables for w in table.warnings)),
         detail=tables[0].detail,
         dropped_columns=tuple(dict.fromkeys(name for table in tables for name in table.dropped)),

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cache
@@ -88,10 +88,14 @@ class Finder:
             return str(complaint)
         return None
 
-    def pictures_beside(self, names: Iterable[str]) -> dict[str, int]:
-        """How many pictures the folders of these files hold, themselves included."""
-        folders = {name[: name.rfind("/") + 1] for name in names}
-        return {folder: count for folder, count in self._pictures.items() if folder in folders}
+    def folders_of(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+        """How many pictures each folder of these files holds, and how many of those they are."""
+        named = Counter(name[: name.rfind("/") + 1] for name in names)
+        return {
+            storage.absolute(self.tree.shown(folder)): (held, named[folder])
+            for folder, held in self._pictures.items()
+            if folder in named
+        }
 
     def _key(self, name: str) -> str:
         return nfc(without_extension(name) if self._options.stack_channels else name)
