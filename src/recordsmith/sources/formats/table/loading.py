@@ -91,7 +91,7 @@ def load_table(
         table = table._replace(detail=f"{table.detail}, images in {folder}/")
     if pattern:
         names = [class_in_name(path, pattern) for path in _paths(table)]
-        return _labelled(table, names, "the files' names")
+        return _labelled(table, names, "the files' names") if any(names) or not split else table
     if is_bare and any(names := _folder_classes(_paths(table), finder.folder, base)):
         return _labelled(table, names, "the folders' names")
     if not (columns.labels or split):
