@@ -59,20 +59,25 @@ def any_classes(walk: Walk) -> Source | None:
         return _with_lists(walk, source, layout)
     layout = _layout(walk)
     classes = _labelled_classes(layout.groups)
-    if (
-        options.format == "auto"
-        and all(map(is_no_class, classes))
-        and (classes or not options.split)
-    ):
-        _refuse_annotations(walk, find_boxes(walk))
-        lists, patterns = _list_hints(walk), list(_pattern_hints(walk))
-        if lists or (patterns and not classes):
-            message = f"{walk.tree.location} holds images, but no class folders"
-            raise DataError(message, [*lists, *patterns])
-        walk.warnings += patterns
+    if options.format == "auto" and options.split == TRAIN and not classes:
+        walk.warnings += _pattern_hints(walk)
+    elif options.format == "auto" and (classes or not options.split):
+        _check_for_labels_elsewhere(walk, classes)
     if not (classes or options.split):
         return None
     return _with_lists(walk, read_folders(walk, layout), layout)
+
+
+def _check_for_labels_elsewhere(walk: Walk, classes: set[str]) -> None:
+    """Where the folders give no class, or only one such as 'images'."""
+    if not all(map(is_no_class, classes)):
+        return
+    _refuse_annotations(walk, find_boxes(walk))
+    lists, patterns = _list_hints(walk), list(_pattern_hints(walk))
+    if lists or (patterns and not classes):
+        message = f"{walk.tree.location} holds images, but no class folders"
+        raise DataError(message, [*lists, *patterns])
+    walk.warnings += patterns
 
 
 def _layout(walk: Walk) -> FolderLayout:
