@@ -33,6 +33,13 @@ def refusal(source, *options, code=1):
     return outcome.err
 
 
+def follow(message):
+    """Runs the first command that a message offers."""
+    outcome = run("pack", *advised(message), "advised/", "--overwrite", "--json")
+    assert outcome.code == 0, outcome.err
+    return outcome.json
+
+
 def meanings(*arguments):
     """Each record's split and class, by its source."""
     return {source: (r["split"], r["name"]) for source, r in pack(*arguments)[1].items()}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
-from tests.sources.helpers import advised, forecast, meanings, pack, refusal
+from tests.sources.helpers import advised, follow, forecast, meanings, pack, refusal
 from tests.support import make_tree, put
 
 
@@ -154,7 +154,9 @@ def test_lists_whose_meaning_is_not_plain_are_pointed_out(lists):
         write(f"labels/{name}", f"cat/{n}.png", f"dog/{n}.png")
     assert forecast("in").splits.keys() == {"train"}
     assert all(name in warnings() for name in lists)
-    assert advised(warnings())[-1].startswith("test=in/labels/test")
+    result = follow(warnings())
+    assert result["splits"]["test"]["records"] == 2
+    assert [row["name"] for row in result["classes"]] == ["cat", "dog"]
 
 
 @pytest.mark.skipif(not shutil.which("awk"), reason="needs awk")
@@ -211,7 +213,16 @@ def test_a_list_of_test_ids_is_pointed_out():
     make_tree("in", {"train": 2, "test": 2})
     write("train.csv", "id,label", "0,a", "1,b")
     write("test.csv", "id", "0", "1")
-    assert advised(warnings()) == ["train=in/train.csv", "test=in/test.csv"]
+    assert [split["records"] for split in follow(warnings())["splits"].values()] == [2, 2]
+
+
+def test_the_refusal_of_masks_offers_their_lists():
+    make_tree("in", {"images": 5, "annotations/trimaps": 5})
+    write("annotations/trainval.txt", "0 1 1 1", "1 2 1 2")
+    write("annotations/test.txt", "2 1 1 1", "3 2 1 2")
+    result = follow(refusal("in"))
+    assert [split["records"] for split in result["splits"].values()] == [2, 2]
+    assert result["passed_over"] == {"images that the table does not list": 1}
 
 
 def test_a_list_whose_paths_lead_nowhere_is_pointed_out():

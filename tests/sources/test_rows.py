@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from recordsmith.errors import DataError
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
-from tests.sources.helpers import classes_of, pack, refusal
+from tests.sources.helpers import classes_of, follow, forecast, pack, refusal
 from tests.support import cifar_bytes, idx_bytes, noise, put
 
 IMAGES = noise(0, (4, 32, 32, 3))
@@ -267,3 +267,15 @@ def test_a_transposed_pack_is_another_dataset(tree):
     pack(put("a.bin", BATCH))
     assert "--overwrite" in refusal("a.bin", "--transpose")
     assert "--transpose is for bare pixels" in refusal("images", "--transpose", code=2)
+
+
+def test_each_of_several_idx_datasets_packs_with_both_splits():
+    for name in ("digits-train", "digits-test", "letters-train", "letters-test"):
+        put(f"in/{name}-images", IDX_IMAGES), put(f"in/{name}-labels", IDX_LABELS)
+    for message in (refusal("in"), "\n".join(forecast("in/letters-test-labels").warnings)):
+        assert [split["records"] for split in follow(message)["splits"].values()] == [4, 4]
+
+
+def test_idx_images_of_a_named_split_need_no_labels():
+    put("images", IDX_IMAGES)
+    check(pack("test=images")[1], "images", DIGITS, [-1] * 4, "test")
