@@ -69,6 +69,18 @@ def test_the_ci_examples_gate_a_dataset(images, name):
     assert (run(*command).code, "missing-shard" in Path("report.html").read_text()) == (1, True)
 
 
+def test_the_recipe_for_lists_runs():
+    text = page("tables.md")
+    make_tree("download/images", {"cat": 2, "dog": 2})
+    train = re.search(r"```text\n(.*?)```", text, re.DOTALL)[1]
+    put("download/meta/train.txt", train.encode())
+    put("download/meta/test.txt", train.replace("0", "1").encode())
+    for command in commands_in(text)[:2]:
+        assert run(*command).code == 0
+        test = recordsmith.Dataset(command[-1], split="test")
+        assert (len(test), test.classes) == (2, ["cat", "dog"])
+
+
 def test_the_recipe_for_targets_runs():
     text = page("targets.md")
     make_tree(".", {"images": 4})
