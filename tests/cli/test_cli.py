@@ -1,6 +1,7 @@
 import dataclasses
 import inspect
 import os
+import re
 import subprocess
 import sys
 
@@ -101,7 +102,7 @@ def test_progress_shows_on_a_terminal_only(tree):
         [*COMMAND, "pack", "images", "a"], stdout=subprocess.DEVNULL, stderr=theirs, check=True
     )
     os.write(theirs, b"end")
-    assert b"0/12" in os.read(ours, 10_000)
+    assert re.search(rb"Packing: .*0/12", os.read(ours, 10_000))
     assert run_apart("pack", "images", "b").err == ""
 
 

@@ -34,8 +34,7 @@ def diff(console: Console, old: str, new: str, **given: Any) -> None:
     from recordsmith.diffing.job import diff
     from recordsmith.reports.differences import differences
 
-    with console.progress("B") as progress:
-        found = diff(old, new, progress=progress, **given)
+    found = diff(old, new, progress=console.progress, **given)
     console.show(found.to_json, lambda: differences(found))
     if not found.ok:
         if console.quiet and not console.as_json:

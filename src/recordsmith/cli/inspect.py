@@ -32,12 +32,11 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     from recordsmith.inspecting.options import InspectOptions
     from recordsmith.reports import terminal
 
-    with console.progress("B") as progress:
-        options = InspectOptions(progress=progress, **given)
-        is_for_one = options.code or options.preview
-        for dataset in [discover_one(datasets)] if is_for_one else discover(datasets):
-            found = inspect_one(dataset, options)
-            if found.code and not console.as_json:
-                click.echo(found.code, nl=False)
-            else:
-                console.show(found.to_json, partial(terminal.inspection, found))
+    options = InspectOptions(progress=console.progress, **given)
+    is_for_one = options.code or options.preview
+    for dataset in [discover_one(datasets)] if is_for_one else discover(datasets):
+        found = inspect_one(dataset, options)
+        if found.code and not console.as_json:
+            click.echo(found.code, nl=False)
+        else:
+            console.show(found.to_json, partial(terminal.inspection, found))

@@ -128,8 +128,7 @@ def pack(console: Console, sources: tuple[str, ...], output: str, **given: Any) 
 
     given |= {name: from_os_name(given[name]) for name in _NAMES_IN_THE_DATA if given.get(name)}
     given |= {"split": _parse_splits(given["split"])} if "split" in given else {}
-    with console.progress(" images") as progress:
-        result = pack(sources, output, progress=progress, **given)
+    result = pack(sources, output, progress=console.progress, **given)
     for warning in result.warnings:
         console.warn(warning)
     console.show(result.to_json, lambda: packing(result))

@@ -22,6 +22,5 @@ def repair(console: Console, dataset: str, output: str, **given: Any) -> None:
     from recordsmith.repairing.job import repair
     from recordsmith.reports.summaries import repairing
 
-    with console.progress("B") as progress:
-        result = repair(dataset, output, progress=progress, **given)
+    result = repair(dataset, output, progress=console.progress, **given)
     console.show(result.to_json, lambda: repairing(result))

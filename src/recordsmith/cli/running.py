@@ -13,7 +13,6 @@ from typing import Any
 import click
 
 from recordsmith.errors import RecordsmithError, machine_errors
-from recordsmith.options import Progress
 from recordsmith.text import printable, redacted
 
 INTERRUPTED = 130
@@ -41,31 +40,9 @@ class Console:
                 f"{click.style('warning:', 'yellow')} {printable(redacted(message))}", err=True
             )
 
-    @contextmanager
-    def progress(self, unit: str) -> Iterator[Progress | None]:
-        if self.quiet or not sys.stderr.isatty():
-            yield None
-            return
-        from tqdm import tqdm
-
-        tqdm.monitor_interval = 0  # Its thread would keep the workers from being forked.
-        bars: list[Any] = []
-
-        def advance(done: int, total: int) -> None:
-            if bars and (total != bars[0].total or done < bars[0].n):
-                bars.pop().close()
-            if not bars:
-                scale = {"unit_scale": True, "unit_divisor": 1024} if unit == "B" else {}
-                bars.append(tqdm(total=total, initial=done, unit=unit, leave=False, **scale))  # type: ignore[call-overload]
-            bars[0].update(done - bars[0].n)
-            if done >= total:
-                bars.pop().close()
-
-        try:
-            yield advance
-        finally:
-            for bar in bars:
-                bar.close()
+    @property
+    def progress(self) -> bool:
+        return not self.quiet and sys.stderr.isatty()
 
 
 def command(examples: str) -> Callable[[Callable[..., None]], click.Command]:

@@ -23,6 +23,5 @@ def unpack(console: Console, dataset: str, folder: str, **given: Any) -> None:
     from recordsmith.reports.summaries import unpacking
     from recordsmith.unpacking.job import unpack
 
-    with console.progress("B") as progress:
-        result = unpack(dataset, folder, progress=progress, **given)
+    result = unpack(dataset, folder, progress=console.progress, **given)
     console.show(result.to_json, lambda: unpacking(result))

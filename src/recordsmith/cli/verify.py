@@ -69,19 +69,18 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
 
     config = given.pop("config", _PROJECT_FILE if os.path.isfile(_PROJECT_FILE) else None)
     passed = []
-    with console.progress("B") as progress:
-        options = configured_options(config=config, progress=progress, **given)
-        found = discover(datasets)
-        if len(found) > 1:
-            console.warn(
-                f"these are {len(found)} datasets; leaks and labels are not compared between them"
-            )
-        _warn_of_lost_exclusions(console, found, options.findings)
-        for report in verify_each(found, options):
-            console.show(report.to_json, partial(_coloured, report))
-            if console.quiet and not console.as_json and not report.ok:
-                click.echo(_coloured(report, findings_only=True), err=True)
-            passed.append(report.ok)
+    options = configured_options(config=config, progress=console.progress, **given)
+    found = discover(datasets)
+    if len(found) > 1:
+        console.warn(
+            f"these are {len(found)} datasets; leaks and labels are not compared between them"
+        )
+    _warn_of_lost_exclusions(console, found, options.findings)
+    for report in verify_each(found, options):
+        console.show(report.to_json, partial(_coloured, report))
+        if console.quiet and not console.as_json and not report.ok:
+            click.echo(_coloured(report, findings_only=True), err=True)
+        passed.append(report.ok)
     if not all(passed):
         sys.exit(1)
 

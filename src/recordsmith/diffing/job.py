@@ -22,8 +22,9 @@ from recordsmith.images.types import Array
 from recordsmith.options import DIFF_KINDS, Datasets, check_choice, split_at_commas
 from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
+from recordsmith.progress import Advance, step
 from recordsmith.schema.labels import renumbered
-from recordsmith.workers import FEW_BYTES, Pool, ProgressCounter, open_pool
+from recordsmith.workers import FEW_BYTES, Pool, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,13 +73,13 @@ def _listed(
     pool: Pool,
     options: DiffOptions,
 ) -> tuple[Side, Side]:
-    counter = ProgressCounter(options.progress, sum(f.size for d in datasets for f in d.files))
-
-    def side(dataset: DatasetFiles, own: EntrySettings) -> Side:
+    def side(dataset: DatasetFiles, own: EntrySettings, advance: Advance) -> Side:
         tasks = [ListTask(file, own, options.byte_limit) for file in dataset.files]
-        return Side(dataset, own, pool.run(list_file, tasks, len(tasks), counter.advance))
+        return Side(dataset, own, pool.run(list_file, tasks, len(tasks), advance))
 
-    old, new = map(side, datasets, settings)
+    size = sum(file.size for dataset in datasets for file in dataset.files)
+    with step(options.progress, "Reading both", size) as advance:
+        old, new = (side(*pair, advance) for pair in zip(datasets, settings, strict=True))
     return old, new
 
 
@@ -154,7 +155,7 @@ def _decode(sides: list[Side], rows: list[Array], pool: Pool, options: DiffOptio
         DecodeTask(file, side.settings, options.byte_limit, side.rows["offset"][some])
         for side, file, some in parts
     )
-    counter = ProgressCounter(options.progress, sum(file.size for _, file, _ in parts))
-    results = pool.run(decode_file, tasks, len(parts), counter.advance)
+    with step(options.progress, "Comparing pixels", sum(f.size for _, f, _ in parts)) as advance:
+        results = pool.run(decode_file, tasks, len(parts), advance)
     for (side, _, some), decoded in zip(parts, results, strict=True):
         side.set_decoded(some, decoded)

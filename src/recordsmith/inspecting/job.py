@@ -13,6 +13,7 @@ from recordsmith.dataset.reading import FileReader, Place, place_in
 from recordsmith.errors import DataError, RecordsmithError, UsageError
 from recordsmith.inspecting.options import InspectOptions
 from recordsmith.inspecting.shown import sample_json
+from recordsmith.progress import Advance, step
 from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.faults import RecordFault
@@ -86,7 +87,8 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         dataset.require_whole()
     schema = find_schema(dataset, options, options.byte_limit)
     reading = _Reading(dataset, schema, options)
-    files = tuple(reading.summarise(file) for file in dataset.files)
+    with step(options.progress, "Inspecting", sum(f.size for f in dataset.files)) as advance:
+        files = tuple(reading.summarise(file, advance) for file in dataset.files)
     records = sum(file.records for file in files)
     if not records and reading.notes:
         raise DataError(f"no records can be read in {dataset.name}", reading.notes[:20])
@@ -167,12 +169,11 @@ class _Reading:
             self.contents = Contents(schema, dataset.name)
         self._shown = options.wanted(_SHOWN)
         self._wanted = options.wanted(_PREVIEWED if options.preview else _SHOWN)
-        self._before = self._bytes_before = 0
-        self._size = sum(file.size for file in dataset.files)
+        self._before = 0
         # A generated reader must suit every record, so for that all of them are parsed.
         self._share = math.inf if options.code else max(20, _SURVEYED // len(dataset.files))
 
-    def summarise(self, file: RecordFile) -> FileSummary:
+    def summarise(self, file: RecordFile, advance: Advance) -> FileSummary:
         manifest = self._dataset.manifest
         if manifest and file.listed and file.listed.size == file.size and self._schema.is_ours:
             records, compression = file.listed.records, manifest.compression
@@ -186,9 +187,7 @@ class _Reading:
                 self.notes.append(f"{file.path} does not have the size that the manifest gives")
             records, compression = self._read(file, math.inf)
         self._before += records
-        self._bytes_before += file.size
-        if self._options.progress:
-            self._options.progress(self._bytes_before, self._size)
+        advance(file.size)
         return FileSummary(file.path, records, file.size, compression, file.split)
 
     def _read(self, file: RecordFile, enough: float) -> tuple[int, str]:

@@ -29,8 +29,8 @@ Datasets = PathLike | Sequence[PathLike]
 Shape = tuple[int, int, int]
 OpenShape = tuple[int | None, int | None, int | None]
 """A side is None where it is not known, or not the same in all records."""
-Progress = Callable[[int, int], None]
-"""Told how much is done, and how much there is in all."""
+Progress = Callable[[int, int], None] | bool | None
+"""True for a bar, or a function that is told how much is done and how much there is in all."""
 
 
 class Amount(NamedTuple):

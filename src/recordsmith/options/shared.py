@@ -6,6 +6,7 @@ Only their subclasses are shown or compared, and each generated method costs sta
 from dataclasses import dataclass, fields
 
 from recordsmith import options
+from recordsmith.errors import UsageError
 from recordsmith.options import Progress, Shape, check_choice, check_flag, check_text, check_whole
 
 
@@ -17,11 +18,15 @@ class Options:
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CommandOptions(Options):
     max_bytes: int | str = options.MAX_BYTES
-    progress: Progress | None = None
+    progress: Progress = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _ = self.byte_limit
+        if self.progress and not (self.progress is True or callable(self.progress)):
+            raise UsageError(
+                f"progress is True, or a function of (done, total); not {self.progress!r}"
+            )
 
     @property
     def byte_limit(self) -> int:

@@ -29,9 +29,10 @@ from recordsmith.packing.request import Listing, make_listing, make_request
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
 from recordsmith.packing.shard import Receipt, write_shard
+from recordsmith.progress import step
 from recordsmith.schema.label_map import label_map
 from recordsmith.text import byte_size, listed
-from recordsmith.workers import Pool, ProgressCounter, open_pool
+from recordsmith.workers import Pool, open_pool
 
 _FEW_ITEMS = 256
 """Threads finish so few before worker processes would have started."""
@@ -211,9 +212,9 @@ class _Run:
         records = sum(len(shard.numbers) for shard in waiting)
         self._check_space(sum(map(plan.expected_bytes, waiting)))
         total = len(plan.source.items)
-        counter = ProgressCounter(plan.options.progress, total, total - records)
         tasks = (plan.task(shard, staging.folder) for shard in waiting)
-        written = self._pool.run(write_shard, tasks, len(waiting), counter.advance)
+        with step(plan.options.progress, "Packing", total, "images", total - records) as advance:
+            written = self._pool.run(write_shard, tasks, len(waiting), advance)
         receipts.update(zip((shard.name for shard in waiting), written, strict=True))
 
         ordered = [receipts[shard.name] for shard in plan.shards]

@@ -14,12 +14,13 @@ from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Progress
 from recordsmith.packing.encoding import EncodeSettings
 from recordsmith.packing.prescan import NumberedItems, equal_pairs, survey
+from recordsmith.progress import step
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.similarity.fingerprint import fingerprints
 from recordsmith.similarity.search import look_alikes
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.workers import Context, Pool, ProgressCounter
+from recordsmith.workers import Context, Pool
 
 _FILES_AT_ONCE = 32
 _ROWS_AT_ONCE = 256
@@ -34,11 +35,12 @@ class _Looks(NamedTuple):
 
 
 def look_alike_pairs(
-    items: Items, encode_settings: EncodeSettings, pool: Pool, progress: Progress | None
+    items: Items, encode_settings: EncodeSettings, pool: Pool, progress: Progress
 ) -> Numbers:
     """M×2 numbers of items. A bad image is in no pair, and is reported when it is packed."""
-    work, counter = partial(_of_part, encode_settings), ProgressCounter(progress, len(items))
-    parts = survey(pool, work, items, np.arange(len(items)), counter.advance)
+    work = partial(_of_part, encode_settings)
+    with step(progress, "Finding look-alikes", len(items), "images") as advance:
+        parts = survey(pool, work, items, np.arange(len(items)), advance)
     if not any(parts):
         return np.empty((0, 2), np.int64)
     looks = _Looks(*map(np.concatenate, zip(*chain(*parts), strict=True)))

@@ -10,10 +10,10 @@ import xxhash
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Header
 from recordsmith.packing.encoding import runs, sum_contents
+from recordsmith.progress import Advance
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import ALONE, Context, Pool
-from recordsmith.workers.base import Advance
 
 T = TypeVar("T")
 

@@ -20,9 +20,10 @@ from recordsmith.output.existing import OVERWRITE_ADVICE, find_existing
 from recordsmith.output.inputs import Inputs, identity
 from recordsmith.output.staged import Staged, stage
 from recordsmith.output.staging import Staging, staging_for
+from recordsmith.progress import step
 from recordsmith.text import redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
-from recordsmith.workers import Context, Pool, ProgressCounter, open_pool
+from recordsmith.workers import Context, Pool, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,8 +149,9 @@ class _Run:
     def _copy(self, folder: str | None) -> list[_Copy]:
         files, max_bytes = self.dataset.files, self.options.byte_limit
         tasks = [_Task(f, folder, _compression(self.staging.output), max_bytes) for f in files]
-        counter = ProgressCounter(self.options.progress, sum(file.size for file in files))
-        copies = self.pool.run(_copy_intact, tasks, len(tasks), counter.advance)
+        name = "Repairing" if folder else "Checking the earlier repair"
+        with step(self.options.progress, name, sum(file.size for file in files)) as advance:
+            copies = self.pool.run(_copy_intact, tasks, len(tasks), advance)
         if not any(copy.records for copy in copies):
             lines = [f"{loss.file}: {loss.reason}" for loss in _damage(self.dataset, copies)[:20]]
             raise DataError(f"no record of {self.dataset.name} is intact", lines)

@@ -14,6 +14,7 @@ from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
 from recordsmith.output.new_folder import filling
+from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY
@@ -21,7 +22,7 @@ from recordsmith.text import redacted
 from recordsmith.unpacking.class_folders import ClassFolders
 from recordsmith.unpacking.image_files import NO_WAY_BACK, image_files
 from recordsmith.unpacking.table import TABLE_NAME
-from recordsmith.workers import Context, ProgressCounter, open_pool
+from recordsmith.workers import Context, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +59,9 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         schema = _without_derived(find_schema(found, options, options.byte_limit))
         with filling(target) as place, open_pool(options.workers, processes=False) as pool:
             folders = ClassFolders(found, schema, place)
-            counter = ProgressCounter(options.progress, sum(file.size for file in found.files))
-            # One task, since names must be claimed in order; the workers share its encoding.
-            pool.run(partial(_write_all, schema, options, folders), [found], 1, counter.advance)
+            with step(options.progress, "Unpacking", sum(f.size for f in found.files)) as advance:
+                # One task, since names must be claimed in order; the workers share its encoding.
+                pool.run(partial(_write_all, schema, options, folders), [found], 1, advance)
     hints = folders.pack_options
     return UnpackResult(
         records=folders.counts.total(),

@@ -9,6 +9,7 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema, options_beside
 from recordsmith.dataset.reading import Place
 from recordsmith.errors import DataError, UsageError
+from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.text import redacted
@@ -23,7 +24,7 @@ from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES, chosen_rules, judge
 from recordsmith.verifying.scan import ScanTask, scan_file
 from recordsmith.verifying.summary import summarise
-from recordsmith.workers import FEW_BYTES, ProgressCounter, open_pool
+from recordsmith.workers import FEW_BYTES, open_pool
 
 _MOST_FINDINGS = 20
 """For each rule and severity."""
@@ -61,7 +62,7 @@ def _baseline(dataset: DatasetFiles, options: VerifyOptions) -> Json | None:
     if not isinstance(found, DatasetFiles):
         return found
     schema = find_schema(found, options_beside(found, dataset, options), options.byte_limit)
-    files = _scan(found, schema, replace(options, deep=False, fail_on=()))
+    files = _scan(found, schema, replace(options, deep=False, fail_on=()), "Reading the baseline")
     if damaged := [file.file.path for file in files if file.is_damaged]:
         advice = "Restore it, or give what `recordsmith repair` saves of it."
         raise DataError(f"--baseline {found.name} is damaged", damaged[:20], advice)
@@ -74,7 +75,9 @@ def _checked(evidence: Evidence, options: VerifyOptions) -> tuple[str, ...]:
     return tuple(r.name for r in rules if all(evidence.measure(m) is not None for m in r.measures))
 
 
-def _scan(dataset: DatasetFiles, schema: Schema, options: VerifyOptions) -> list[FileFacts]:
+def _scan(
+    dataset: DatasetFiles, schema: Schema, options: VerifyOptions, step_name: str = "Verifying"
+) -> list[FileFacts]:
     needed = dict.fromkeys(measure for rule in chosen_rules(options) for measure in rule.measures)
     is_raw = schema.image and not schema.image.holds_files
     measures = tuple(measure for measure in needed if is_raw or not measure.only_raw)
@@ -84,16 +87,17 @@ def _scan(dataset: DatasetFiles, schema: Schema, options: VerifyOptions) -> list
         for file in dataset.files
     ]
     paths, size = [task.absolute.path for task in tasks], sum(file.size for file in dataset.files)
-    with open_pool(
-        options.workers,
-        processes=size > FEW_BYTES and not any(map(storage.is_private, paths)),
-        scheduler=options.scheduler,
-        paths=list({storage.split(path)[0]: path for path in paths}.values()),
-        packages=("numpy", "pillow", "simplejpeg", "imagecodecs"),
-    ) as pool:
-        return pool.run(
-            scan_file, tasks, len(tasks), ProgressCounter(options.progress, size).advance
-        )
+    with (
+        step(options.progress, step_name, size) as advance,
+        open_pool(
+            options.workers,
+            processes=size > FEW_BYTES and not any(map(storage.is_private, paths)),
+            scheduler=options.scheduler,
+            paths=list({storage.split(path)[0]: path for path in paths}.values()),
+            packages=("numpy", "pillow", "simplejpeg", "imagecodecs"),
+        ) as pool,
+    ):
+        return pool.run(scan_file, tasks, len(tasks), advance)
 
 
 def _ask_tensorflow(evidence: Evidence) -> None:

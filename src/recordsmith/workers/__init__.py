@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from recordsmith.workers.base import ALONE, Context, Pool, ProgressCounter
+from recordsmith.workers.base import ALONE, Context, Pool
 from recordsmith.workers.local import LocalPool
 from recordsmith.workers.process import keep_freed_memory
 
-__all__ = ["ALONE", "FEW_BYTES", "Context", "Pool", "ProgressCounter", "open_pool", "usable_cores"]
+__all__ = ["ALONE", "FEW_BYTES", "Context", "Pool", "open_pool", "usable_cores"]
 
 FEW_BYTES = 4 << 20
 """Threads read so few records before worker processes would have started."""

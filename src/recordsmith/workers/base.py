@@ -1,17 +1,15 @@
 """What a task sees of its pool, and what a job sees."""
 
 import pickle
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from recordsmith.errors import RecordsmithError
-from recordsmith.options import Progress
+from recordsmith.progress import Advance
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Advance = Callable[[int], None]
 
 
 def _ignore(amount: int) -> None:
@@ -58,18 +56,3 @@ def portable(error: Exception) -> Exception:
     if not isinstance(copy, RecordsmithError):
         copy.add_note(f"In the worker:\n{trace}")
     return copy
-
-
-class ProgressCounter:
-    """Adds up the progress of many threads for one callback."""
-
-    def __init__(self, progress: Progress | None, total: int, done: int = 0) -> None:
-        self._progress, self._total, self._done = progress, total, done
-        self._lock = threading.Lock()
-        self.advance(0)
-
-    def advance(self, amount: int) -> None:
-        if self._progress:
-            with self._lock:
-                self._done += amount
-                self._progress(self._done, self._total)

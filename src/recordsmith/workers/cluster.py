@@ -14,8 +14,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from recordsmith.errors import MachineError, RecordsmithError, UsageError, missing_extra
+from recordsmith.progress import Advance
 from recordsmith.version import installed_versions
-from recordsmith.workers.base import ALONE, Advance, Context, Result, Task
+from recordsmith.workers.base import ALONE, Context, Result, Task
 from recordsmith.workers.dask_tasks import inspector, launcher
 
 try:

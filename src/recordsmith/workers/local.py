@@ -8,7 +8,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from recordsmith.workers.base import ALONE, Advance, Context, Result, Task
+from recordsmith.progress import Advance
+from recordsmith.workers.base import ALONE, Context, Result, Task
 from recordsmith.workers.process import WorkerProcess, start_workers
 
 

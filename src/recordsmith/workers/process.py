@@ -15,7 +15,8 @@ from queue import SimpleQueue
 from typing import IO, Any, NoReturn
 
 from recordsmith.errors import MachineError
-from recordsmith.workers.base import Advance, Context, portable
+from recordsmith.progress import Advance
+from recordsmith.workers.base import Context, portable
 
 _PIPE_BYTES = 1 << 20
 

@@ -11,6 +11,7 @@ import xxhash
 from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader
+from recordsmith.progress import Advance
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import Fields, read_fields
@@ -24,7 +25,6 @@ from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.example import Kind
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
-from recordsmith.workers.base import Advance
 
 OFFSET, LENGTH, HASH, CONTENT_BYTES = range(4)
 """The columns of `FileIndex.facts`. The first three are of the record with its frame."""
