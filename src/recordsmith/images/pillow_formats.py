@@ -92,6 +92,14 @@ def decode(name: str, data: bytes, request: DecodeOptions) -> DecodedImage:
         )
 
 
+def indexed(name: str, data: bytes) -> tuple[Array, bytes] | None:
+    """The H×W indices and the palette, if there is one. The file is known to decode."""
+    with suppress(BadImage, OSError), _opened(name, data) as image:
+        if image.mode == "P":
+            return np.asarray(image), bytes(image.getpalette() or ())
+    return None
+
+
 def _pixels(image: Image.Image) -> Array:
     if image.mode == "F":
         return np.asarray(image)[..., None]

@@ -73,6 +73,15 @@ def with_grey_palette(data: bytes) -> bytes:
     return b"".join((data[:_SIGNATURE_BYTES], *chunks))
 
 
+def palette(data: bytes) -> bytes:
+    """Red, green and blue of each index; empty where the pixels are no indices."""
+    if data[12:16] != b"IHDR" or data[25:26] != b"\3":
+        return b""
+    chunks = list(_chunks(data))
+    _flaw(chunks, data)
+    return next((bytes(chunk.whole[8:-4]) for chunk in chunks if chunk.name == b"PLTE"), b"")
+
+
 def _is_bare(data: bytes) -> bool:
     """A sound header, one sound chunk of pixels and the end, as small files usually are."""
     return (

@@ -1,0 +1,88 @@
+"""A mask's file to the numbers or colours of its pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images import png
+from recordsmith.images.convert import oriented
+from recordsmith.images.decode import decode
+from recordsmith.images.identify import picture_format
+from recordsmith.images.types import Array, BadImage, DecodeOptions
+
+TRANSPARENT = 1 << 24
+"""Beside the colours, which are 0xRRGGBB."""
+
+
+class Mask(NamedTuple):
+    values: Array
+    """H×W: grey numbers, places in the palette, or colours."""
+    has_colours: bool = False
+    palette: tuple[int, ...] = ()
+    is_plain: bool = False
+    """The file is a PNG that TensorFlow decodes to these very values."""
+
+
+class Counts(NamedTuple):
+    values: Array
+    """The distinct ones, in order."""
+    pixels: Array
+    runs: Array
+    """In how many stretches of a row each value's pixels lie."""
+
+
+def decode_mask(data: bytes, max_pixels: int) -> Mask:
+    """Raises BadImage."""
+    format = picture_format(data)
+    if format == "JPEG":
+        raise BadImage("is a JPEG, whose compression blurs the classes into other values")
+    palette = png.palette(data) if format == "PNG" else b""
+    picture = decode(png.with_grey_palette(data) if palette else data, DecodeOptions(max_pixels))
+    pixels = picture.pixels
+    if format in ("GIF", "BMP", "TIFF"):
+        from recordsmith.images.pillow_formats import indexed
+
+        if found := indexed(format, data):
+            pixels, palette = found[0][..., None], found[1]
+    pixels = oriented(pixels, picture.orientation)
+    if palette:
+        shown = np.frombuffer(palette, np.uint8, len(palette) // 3 * 3).reshape(-1, 3)
+        return Mask(pixels[..., 0], palette=tuple(_colours(shown).tolist()))
+    if pixels.shape[2] == 1:
+        is_bytes = format == "PNG" and pixels.dtype == np.uint8 and picture.tensorflow_agrees
+        return Mask(_whole(pixels[..., 0]), is_plain=is_bytes and picture.orientation == 1)
+    if pixels.dtype != np.uint8 or pixels.shape[2] > 4:
+        raise BadImage("has several channels, and they are no 8-bit colours")
+    colours = _colours(pixels[..., [0, 0, 0]] if pixels.shape[2] == 2 else pixels)
+    if pixels.shape[2] != 3:
+        colours[pixels[..., -1] == 0] = TRANSPARENT
+    return Mask(colours, has_colours=True)
+
+
+def _colours(pixels: Array) -> Array:
+    colours = pixels[..., 0].astype(np.uint32)
+    for channel in 1, 2:
+        colours <<= 8
+        colours |= pixels[..., channel]
+    return colours
+
+
+def _whole(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return values
+    if not ((values >= 0) & (values < 65536) & (values == np.floor(values))).all():
+        raise BadImage("holds values that are no whole numbers from 0 to 65,535")
+    return values.astype(np.uint16)
+
+
+def runs_of(values: Array) -> tuple[Array, Array]:
+    """The value and the length of each run. A mask has far fewer of them than pixels."""
+    flat = values.ravel()
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    return flat[starts], np.diff(starts, append=len(flat))
+
+
+def count_values(mask: Mask) -> Counts:
+    values, lengths = runs_of(mask.values)
+    distinct, places, runs = np.unique(values, return_inverse=True, return_counts=True)
+    return Counts(distinct.astype(np.int64), np.bincount(places, lengths).astype(np.int64), runs)
