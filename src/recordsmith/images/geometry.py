@@ -58,12 +58,15 @@ class Transform(NamedTuple):
     def upright(self) -> Size:
         return self.stored[::-1] if self.orientation >= 5 else self.stored
 
+    @property
+    def inverse_orientation(self) -> int:
+        """Only the two quarter turns are not their own inverses."""
+        return {6: 8, 8: 6}.get(self.orientation, self.orientation)
+
     def moved(self, box: Box, *, is_upright: bool) -> Box:
         """Where a box of the upright or the stored picture ends up; perhaps beyond the edges."""
         if is_upright != self.is_turned:
-            # Only the two quarter turns are not their own inverses.
-            back = {6: 8, 8: 6}.get(self.orientation, self.orientation)
-            box = _oriented(box, self.orientation if self.is_turned else back)
+            box = _oriented(box, self.orientation if self.is_turned else self.inverse_orientation)
         if self.scaled == self.size:
             return box
         (top, bottom), (left, right) = (

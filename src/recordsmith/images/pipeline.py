@@ -22,6 +22,12 @@ ENLARGED = f"enlarged-over-{_MOST_ENLARGEMENT}x"
 """Counted like a conversion. Manifests leave it out, so that they keep their released bytes."""
 
 
+class MaskFile(NamedTuple):
+    name: str
+    """For a message."""
+    data: bytes
+
+
 class EncodedImage(NamedTuple):
     data: bytes
     format: str
@@ -30,6 +36,8 @@ class EncodedImage(NamedTuple):
     transform: Transform
     carried: Mapping[str, bytes] = {}
     """Features of the record that it came from, ready to be written again."""
+    mask: MaskFile | None = None
+    """As the source has it."""
 
 
 def store_files(

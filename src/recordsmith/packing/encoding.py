@@ -17,6 +17,7 @@ from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
 from recordsmith.options import CLASSIFICATION, Shape
 from recordsmith.packing.boxes import FittedBoxes, annotations, fit_boxes
+from recordsmith.packing.masks import lookups, mask_features
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import Head, framed, head_of
 from recordsmith.schema.stored import StoredSchema
@@ -52,12 +53,14 @@ class ItemBatch:
     """All that the records hold beside their images and `labels`."""
     encode_settings: EncodeSettings
     objects: Objects | None = None
+    mask_values: Lists | None = None
 
     def take(self, places: Numbers) -> "ItemBatch":
         items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
         features = {key: lists.take(places) for key, lists in self.features.items()}
         objects = self.objects and self.objects.take(places)
-        return ItemBatch(items, numbers, labels, features, self.encode_settings, objects)
+        values = self.mask_values and self.mask_values.take(places)
+        return ItemBatch(items, numbers, labels, features, self.encode_settings, objects, values)
 
     def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
         """Each record's label, its source's name, and its further features."""
@@ -82,8 +85,8 @@ class ItemBatch:
 
     @cached_property
     def _plain(self) -> Mapping[str, Lists]:
-        """Without the classes of boxes, which go where their boxes go."""
-        own = self.encode_settings.schema.target_kinds if self.objects else ()
+        """Without the classes of boxes and masks, which are encoded with those."""
+        own = self.encode_settings.schema.target_kinds if self.objects or self.mask_values else ()
         return {key: lists for key, lists in self.features.items() if key not in own}
 
 
@@ -154,14 +157,16 @@ def encode_batch(batch: ItemBatch) -> Encoded:
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
     boxes = annotations(batch.objects, batch.features) if batch.objects else repeat(None)
-    parts = zip(batch.beside_images(), outcomes, boxes, strict=False)
-    for number, ((label, source, further), image, annotation) in enumerate(parts):
+    masks = lookups(batch.mask_values, batch.features) if batch.mask_values else repeat(None)
+    parts = zip(batch.beside_images(), outcomes, boxes, masks, strict=False)
+    for number, ((label, source, further), image, annotation, lookup) in enumerate(parts):
         try:
             if isinstance(image, BadImage):
                 raise image
             fitted = annotation and fit_boxes(annotation, image.transform)
             further = batch.further_with(number, image.carried) if image.carried else further
             further += fitted.features if fitted else b""
+            further += mask_features(image, lookup, max_pixels) if lookup else b""
             head = _head(label, image, len(source), len(further), batch.encode_settings)
         except BadImage as error:
             stats.skipped.append(Skipped(from_bytes(source), str(error)))

@@ -7,6 +7,7 @@ from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import (
     CLASS_TEXT_KEY,
     COLOUR_SPACE_KEY,
+    IGNORED,
     OBJECT_TEXT_KEY,
     SOURCE_ID_KEY,
     StoredSchema,
@@ -25,6 +26,13 @@ def plan_features(
     known = source.features | (_imagenet_features(source, channels) if preset == "imagenet" else {})
     if source.objects:
         known = {SOURCE_ID_KEY: _source_ids(source.objects)} | known
+    if source.mask_values and (last := max(source.class_table(), default=0)) >= IGNORED:
+        raise UsageError(
+            f"the class '{source.class_table()[last]}' would get the label {last}, "
+            f"and a mask has room for 0 to {IGNORED - 1}",
+            advice="Give --labels index to count the classes from 0, or keep fewer of them with "
+            "--only-classes.",
+        )
     if taken := [key for key in known if key in bare.own_kinds]:
         raise UsageError(
             f"--keep-columns: every record has a feature '{taken[0]}' of its own",

@@ -100,6 +100,7 @@ class Plan:
             self.features,
             self.encode_settings,
             source.objects,
+            source.mask_values,
         )
 
     @functools.cached_property
@@ -130,6 +131,7 @@ class Plan:
 
 def _update(digest: xxhash.xxh3_128, batch: ItemBatch) -> None:
     parts = [chain([key.encode()], lists.contents()) for key, lists in batch.features.items()]
+    parts += [chain(batch.mask_values.contents())] if batch.mask_values else []
     for content in chain(*parts, batch.objects.contents() if batch.objects else ()):
         digest.update(content)
 

@@ -61,6 +61,8 @@ def joined(named: Sequence[NamedSource]) -> Source:
         target=first.target and Lists.joined([p.target for p in parts if p.target is not None]),
         objects=first.objects
         and Objects.joined([p.objects or Objects.none(len(p.items)) for p in parts]),
+        mask_values=first.mask_values
+        and Lists.joined([p.mask_values or Lists.empty("int64", len(p.items)) for p in parts]),
         target_names=first.target_names,
         features=_features(parts, columns),
         columns=columns,

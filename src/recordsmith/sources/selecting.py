@@ -29,11 +29,14 @@ def only_classes(source: Source, names: Sequence[str]) -> Source:
         has_one = np.isin(source.labels, [*kept])
     else:
         is_kept = np.isin(source.target.values, [*kept])
-        target, objects = (
-            source.target.where(is_kept),
-            source.objects and source.objects.where(is_kept),
+        target = source.target.where(is_kept)
+        source = replace(
+            source,
+            target=target,
+            objects=source.objects and source.objects.where(is_kept),
+            mask_values=source.mask_values and source.mask_values.where(is_kept),
         )
-        source, has_one = replace(source, target=target, objects=objects), target.lengths > 0
+        has_one = target.lengths > 0
     rest = source.without(np.flatnonzero(~has_one), OTHER_CLASSES, are_named=False)
     return replace(rest, classes=kept)
 

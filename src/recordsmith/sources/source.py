@@ -76,6 +76,8 @@ class Source:
     """Each item's labels, or its numbers; None for classification."""
     objects: Objects | None = None
     """The box of each label, for detection."""
+    mask_values: Lists | None = None
+    """For segmentation: the value that stands for each label in the item's mask."""
     target_names: tuple[str, ...] = ()
     """Of the numbers."""
     features: dict[str, Lists] = field(default_factory=dict)
@@ -125,6 +127,7 @@ class Source:
             labels=self.labels[kept],
             target=None if self.target is None else self.target.take(kept),
             objects=self.objects and self.objects.take(kept),
+            mask_values=self.mask_values and self.mask_values.take(kept),
             features={key: lists.take(kept) for key, lists in self.features.items()},
             columns={name: cells[kept] for name, cells in self.columns.items()},
             splits={name: new for name, new in splits.items() if len(new)},

@@ -1,0 +1,67 @@
+"""The mask of one image: given its labels, moved with its picture, and encoded as features."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images.convert import oriented
+from recordsmith.images.encode import to_png
+from recordsmith.images.geometry import Transform
+from recordsmith.images.masks import decode_mask, runs_of
+from recordsmith.images.pipeline import EncodedImage, MaskFile, fitted
+from recordsmith.images.types import Array, BadImage
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.stored import IGNORED, MASK_FORMAT_KEY, MASK_KEY
+from recordsmith.tfrecord.wire import feature
+
+
+class Lookup(NamedTuple):
+    """The label of each value in one mask. A value without one is ignored."""
+
+    values: Sequence[int]
+    """In order."""
+    labels: Sequence[int]
+
+
+def lookups(mask_values: Lists, features: Mapping[str, Lists]) -> Iterator[Lookup]:
+    return map(Lookup, mask_values.rows(), features[MASK_KEY].rows())
+
+
+def mask_features(image: EncodedImage, lookup: Lookup, max_pixels: int) -> bytes:
+    """Every pixel of an unlabelled image is ignored. Raises BadImage."""
+    if image.mask:
+        png = _stored(image.mask, lookup, image.transform, max_pixels)
+    else:
+        png = to_png(np.full((*image.transform.size, 1), IGNORED, np.uint8))
+    return feature(MASK_KEY, "bytes", [png]) + feature(MASK_FORMAT_KEY, "bytes", [b"png"])
+
+
+def _stored(file: MaskFile, lookup: Lookup, transform: Transform, max_pixels: int) -> bytes:
+    mask = decode_mask(file.data, max_pixels)
+    labels = _labels(mask.values, lookup)
+    # One more, so that the zeros of the padding wrap round to 255.
+    lying = _as_the_file_lies(labels + 1, file.name, transform)
+    result = fitted(lying[..., None], transform, "nearest") - 1
+    is_unchanged = mask.is_plain and np.array_equal(result[..., 0], mask.values)
+    return file.data if is_unchanged else to_png(result)
+
+
+def _labels(pixels: Array, lookup: Lookup) -> Array:
+    values, lengths = runs_of(pixels)
+    known, labels = np.array([*lookup.values, 2**32]), np.array([*lookup.labels, IGNORED])
+    places = np.searchsorted(known, values)
+    run_labels = np.where(known[places] == values, labels[places], IGNORED).astype(np.uint8)
+    return np.repeat(run_labels, lengths).reshape(pixels.shape)
+
+
+def _as_the_file_lies(mask: Array, name: str, transform: Transform) -> Array:
+    """A mask belongs to the upright picture, unless its size shows otherwise."""
+    if mask.shape == transform.upright:
+        return oriented(mask, transform.inverse_orientation)
+    if mask.shape != transform.stored:
+        height, width = transform.upright
+        raise BadImage(
+            f"is {width} wide and {height} high, but {name} is {mask.shape[1]} and {mask.shape[0]}"
+        )
+    return mask
