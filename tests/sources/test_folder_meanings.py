@@ -17,21 +17,15 @@ def files(*names):
 @pytest.mark.parametrize(
     "names",
     [
-        ("images/a.jpg", "masks/a.png"),
-        ("JPEGImages/a.jpg", "SegmentationClass/a.png"),
-        ("images/a.jpg", "annotations/trimaps/a.png"),
-        ("train/1.jpg", "train_masks/1_mask.png"),
-        ("ct/lung_a.png", "masks/lung_a.png"),
-        ("ill/images/1.png", "ill/masks/1.png", "well/images/1.png", "well/masks/1.png"),
         ("JPEGImages/a.jpg", "Annotations/a.xml"),
         ("train/images/a.jpg", "train/labels/a.txt", "val/images/b.jpg", "val/labels/b.txt"),
         ("images/train/a.jpg", "labels/train/a.txt", "images/val/b.jpg", "labels/val/b.txt"),
         ("images/a.jpg", "instances.json"),
     ],
 )
-def test_masks_and_boxes_make_no_classes(names):
+def test_boxes_make_no_classes(names):
     files(*names)
-    assert "Masks and boxes cannot be packed" in refusal("in")
+    assert "Boxes cannot be packed" in refusal("in")
 
 
 @pytest.mark.parametrize(

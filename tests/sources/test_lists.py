@@ -216,11 +216,11 @@ def test_a_list_of_test_ids_is_pointed_out():
     assert [split["records"] for split in follow(warnings())["splits"].values()] == [2, 2]
 
 
-def test_the_refusal_of_masks_offers_their_lists():
+def test_lists_of_labels_beside_masks_are_offered():
     make_tree("in", {"images": 5, "annotations/trimaps": 5})
     write("annotations/trainval.txt", "0 1 1 1", "1 2 1 2")
     write("annotations/test.txt", "2 1 1 1", "3 2 1 2")
-    result = follow(refusal("in"))
+    result = follow(refusal("in", "--task", "classification"))
     assert [split["records"] for split in result["splits"].values()] == [2, 2]
     assert result["passed_over"] == {"images that the table does not list": 1}
 

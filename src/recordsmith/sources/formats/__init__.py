@@ -88,6 +88,13 @@ KINDS = (
         has_image_files=True,
     ),
     SourceKind(
+        {"masks": "images and masks"},
+        "images/17.jpg with masks/17.png, or 17.jpg beside 17_mask.png",
+        tree_reader="mask_signs:if_asked",
+        last_resort="mask_signs:if_found",
+        is_asked_first=True,
+    ),
+    SourceKind(
         {"coco": "COCO annotations"},
         "images with boxes in COCO's JSON",
         tree_reader="box_signs:from_tree",

@@ -1,33 +1,15 @@
-"""Tells masks and boxes from classes. They are not read, so such a tree is refused."""
+"""Tells boxes from classes. They are not read, so such a tree is refused."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from recordsmith.sources.formats.folder_names import (
-    may_mean_images,
-    means_annotations,
-    means_images,
-    without_annotation_words,
-    words_of,
-)
 from recordsmith.sources.walk import Node, Walk
 
 _TRIED = 200
 _BOX_EXTENSIONS = (".xml", ".txt", ".json")
 _COCO_KEYS = rb'"(annotations|categories|images)"\s*:\s*\['
-
-
-def find_masks(walk: Walk) -> str | None:
-    """Says where, if a folder holds masks for the images in a folder beside it."""
-    for node in walk.root.all():
-        folders = [folder for folder in node.folders if folder.has_pictures]
-        for masks in (folder for folder in folders if means_annotations(folder.name)):
-            for images in folders:
-                if _are_masks(masks, images):
-                    return f"{masks.path[:-1]} holds masks for the images in {images.path[:-1]}"
-    return None
 
 
 def find_boxes(walk: Walk) -> str | None:
@@ -43,26 +25,6 @@ def find_boxes(walk: Walk) -> str | None:
         if re.search(_COCO_KEYS, head):
             return f"{file.name} holds annotations in COCO's form"
     return None
-
-
-def _are_masks(masks: Node, images: Node) -> bool:
-    """'mask' beside 'no_mask' or 'face' are classes, even if both count their files from 0."""
-    if means_annotations(images.name) or "mask" in images.name.lower():
-        return False
-    if means_images(images.name):
-        return True
-    tried = {posixpath.basename(name) for name in islice(_pictures(masks), _TRIED)}
-    stems = {without_annotation_words(_stem(name)) for name in tried}
-    if not may_mean_images(images.name):
-        if {"mask", "label"} & {*words_of(masks.name)}:
-            return False
-        stems = {stem for stem in stems if not _is_count(stem)}
-    return len(stems.intersection(map(_stem, _pictures(images)))) * 2 > len(tried)
-
-
-def _is_count(stem: str) -> bool:
-    """Such names are equal by chance."""
-    return re.fullmatch(r"(images?|img|download)?[\W_0-9]*", stem.lower()) is not None
 
 
 def _pictures(node: Node) -> Iterator[str]:

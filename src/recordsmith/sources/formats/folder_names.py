@@ -1,5 +1,6 @@
 """What a folder's name says that it holds, where that is no class."""
 
+import posixpath
 import re
 
 from recordsmith.dataset.naming import split_within, usual_split
@@ -8,9 +9,13 @@ _IMAGES = r"(jpe?g|png)?(images?|imgs?)"
 _LOOSER = r"photos|pictures|pics|frames|originals?|inputs?|rgb|raw|data|jpe?g|png"
 _ANNOTATIONS = (
     r"masks?|labels?|annotations?|annots?|anns?|trimaps?|segmentations?|segmaps?|gt"
-    r"|groundtruths?|truth"
+    r"|groundtruths?|truth|(train|val|test)annot"
 )
 _UNLABELLED = r"preds?|predict(ions?)?|inference|unlabell?ed|unknown"
+
+
+def stem_of(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def words_of(name: str) -> list[str]:
@@ -45,3 +50,11 @@ def is_no_class(name: str) -> bool:
 def without_annotation_words(stem: str) -> str:
     """'17' for '17_mask'."""
     return re.sub(rf"[_\-. ](?:{_ANNOTATIONS})$|^(?:{_ANNOTATIONS})[_\-. ]", "", stem, flags=re.I)
+
+
+def is_named_as_mask(path: str) -> bool:
+    """As '17_mask.png', 'mask_17.png', '17_mask_2.png' and 'mask.png' are."""
+    stem = stem_of(path)
+    unnumbered = re.sub(r"(?<=[a-z])[_\-. ]\d$", "", stem)
+    is_bare = re.fullmatch(_ANNOTATIONS, stem.lower()) is not None
+    return is_bare or any(without_annotation_words(one) != one for one in (stem, unnumbered))

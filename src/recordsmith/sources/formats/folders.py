@@ -11,7 +11,7 @@ from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.annotated import find_boxes, find_masks, has_side_files
+from recordsmith.sources.formats.annotated import find_boxes, has_side_files
 from recordsmith.sources.formats.file_names import by_pattern, offer_pattern
 from recordsmith.sources.formats.folder_layout import (
     FolderLayout,
@@ -20,6 +20,7 @@ from recordsmith.sources.formats.folder_layout import (
     layout_of_splits,
 )
 from recordsmith.sources.formats.folder_names import is_no_class
+from recordsmith.sources.formats.mask_signs import has_masks
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, splits_of_runs
 from recordsmith.sources.stacks import group_stacks
@@ -36,8 +37,10 @@ def several_classes(walk: Walk) -> Source | None:
         return None
     if options.label_pattern:
         return any_classes(walk)
+    if _has_masks(walk):
+        return None
     layout = _layout(walk)
-    if layout.classes is None and (len(_labelled_classes(layout.groups)) < 2 or _masks(walk)):
+    if layout.classes is None and len(_labelled_classes(layout.groups)) < 2:
         return None
     if options.format == "auto" and has_side_files(walk):
         walk.warnings.append(
@@ -52,7 +55,7 @@ def any_classes(walk: Walk) -> Source | None:
     options = walk.options
     if not walk.root.has_pictures:
         return None
-    _refuse_annotations(walk, _masks(walk))
+    _refuse_masks(walk)
     if options.label_pattern:
         layout = layout_of_splits(walk)
         source = by_pattern(read_folders(walk, layout), options.label_pattern, options)
@@ -104,14 +107,25 @@ def _list_hints(walk: Walk, *, with_labels: bool = False) -> list[str]:
     return list(hints(walk, [one for one in found if one.columns.labels or not with_labels]))
 
 
-def _masks(walk: Walk) -> str | None:
-    return find_masks(walk) if walk.options.format == "auto" else None
+def _has_masks(walk: Walk) -> bool:
+    return walk.options.format == "auto" and has_masks(walk)
+
+
+def _refuse_masks(walk: Walk) -> None:
+    if _has_masks(walk):
+        raise DataError(
+            f"{walk.tree.location} holds images with their masks, and masks are no class",
+            _list_hints(walk, with_labels=True),
+            advice="To pack the masks, leave out --task and --label-pattern. To pack the images "
+            "alone, give their folder or a table of their labels as SOURCE. If all are images to "
+            "classify, give --source-format folders.",
+        )
 
 
 def _refuse_annotations(walk: Walk, evidence: str | None) -> None:
     if evidence:
         raise DataError(
-            f"{walk.tree.location}: {evidence}. Masks and boxes cannot be packed, and their "
+            f"{walk.tree.location}: {evidence}. Boxes cannot be packed, and their "
             "folders are no classes",
             _list_hints(walk, with_labels=True),
             advice="To pack the images alone, give a table of their labels as SOURCE, or class "

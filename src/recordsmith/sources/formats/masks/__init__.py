@@ -1,0 +1,1 @@
+"""Images, and a mask for each."""

@@ -1,0 +1,131 @@
+"""Which pictures of a tree are masks, and which are their images."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.naming import split_within
+from recordsmith.images.masks import count_values, decode_mask
+from recordsmith.images.types import BadImage
+from recordsmith.sources.formats.folder_names import (
+    is_named_as_mask,
+    is_no_class,
+    may_mean_images,
+    means_annotations,
+    means_images,
+    stem_of,
+    without_annotation_words,
+    words_of,
+)
+from recordsmith.sources.formats.masks.pairing import paired
+from recordsmith.sources.tree.files import Files
+from recordsmith.sources.walk import Node, Walk
+
+_TRIED = 200
+_LEAST_RUN = 3
+"""In a photograph, a pixel is rarely the same as its neighbours."""
+
+
+class Pile(NamedTuple):
+    """Images and masks among which the pairs are sought."""
+
+    folder: str
+    images: Files
+    masks: Files
+
+
+class MaskFolders(NamedTuple):
+    parent: Node
+    images: list[Node]
+    masks: list[Node]
+
+
+def are_there_masks(walk: Walk) -> bool:
+    return any(mask_folders(walk.root, is_asked=False)) or _has_suffixed_masks(walk)
+
+
+def mask_folders(node: Node, *, is_asked: bool) -> Iterator[MaskFolders]:
+    """`is_asked`: the user has said that there are masks, so the folders can be no classes."""
+    named = [f for f in node.folders if means_annotations(f.name) and f.has_pictures]
+    others = [f for f in node.folders if f not in named and f.has_pictures] if named else []
+    links = [
+        (masks, images)
+        for masks in named
+        for images in others
+        if _are_masks(masks, images) or (is_asked and _share_names(masks, images))
+    ]
+    if not links:
+        for folder in node.folders:
+            yield from mask_folders(folder, is_asked=is_asked)
+        return
+    masks, images = ([*dict.fromkeys(side)] for side in zip(*links, strict=True))
+    images += [f for f in others if f not in images and split_within(f.name)]
+    yield MaskFolders(node, images, masks)
+    for folder in others:
+        yield from () if folder in images else mask_folders(folder, is_asked=is_asked)
+
+
+def _are_masks(masks: Node, images: Node) -> bool:
+    """'mask' beside 'no_mask' or 'face' are classes, even if both count their files from 0."""
+    if "mask" in images.name.lower():
+        return False
+    if means_images(images.name):
+        return True
+    if may_mean_images(images.name):
+        return _share_names(masks, images)
+    if {"mask", "label"} & {*words_of(masks.name)}:
+        return False
+    return _share_names(masks, images, with_counts=False)
+
+
+def _share_names(masks: Node, images: Node, *, with_counts: bool = True) -> bool:
+    tried = [name.rpartition("/")[2] for name in islice(_names(masks), _TRIED)]
+    tried = [*dict.fromkeys(tried)]
+    telling = [name for name in tried if with_counts or not _is_count(name)]
+    names = [*dict.fromkeys(name.rpartition("/")[2] for name in _names(images))]
+    return sum(map(len, paired(names, telling).values())) * 2 > len(tried)
+
+
+def _is_count(name: str) -> bool:
+    """Such names are equal by chance."""
+    stem = without_annotation_words(stem_of(name)).lower()
+    return re.fullmatch(r"(images?|img|download)?[\W_0-9]*", stem) is not None
+
+
+def _names(node: Node) -> Iterator[str]:
+    return (name for inner in node.all() for name in inner.pictures.names)
+
+
+def pictures_in(folders: list[Node]) -> Files:
+    return Files.joined(node.pictures for folder in folders for node in folder.all())
+
+
+def by_suffix(node: Node) -> Pile:
+    """The pictures of one folder."""
+    is_mask = np.array([*map(is_named_as_mask, node.pictures.names)], bool)
+    images, masks = (node.pictures.take(np.flatnonzero(side)) for side in (~is_mask, is_mask))
+    return Pile(node.path, images, masks)
+
+
+def _has_suffixed_masks(walk: Walk) -> bool:
+    nodes = [*islice((node for node in walk.root.all() if node.pictures), _TRIED)]
+    for node in nodes:
+        _, images, masks = by_suffix(node)
+        pairs = paired(images.names, masks.names)
+        if len(pairs) * 2 > len(masks):
+            could_be_classes = len(nodes) > 1 and not all(is_no_class(n.name) for n in nodes)
+            first = masks.take(np.array(next(iter(pairs.values()))))
+            return not could_be_classes or _looks_like_mask(walk, first)
+    return False
+
+
+def _looks_like_mask(walk: Walk, files: Files) -> bool:
+    with suppress(BadImage):
+        content = walk.tree.reader.read(files.entries()[:1])[0]
+        counts = count_values(decode_mask(content, walk.options.max_pixels))
+        return bool(counts.pixels.sum() >= _LEAST_RUN * counts.runs.sum())
+    return False

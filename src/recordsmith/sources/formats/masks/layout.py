@@ -1,0 +1,184 @@
+"""The pairs of image and mask in a tree, their splits, and what is left over."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.errors import DataError
+from recordsmith.sources.classes import nfc
+from recordsmith.sources.formats.folder_names import (
+    is_named_as_mask,
+    means_annotations,
+    stem_of,
+    words_of,
+)
+from recordsmith.sources.formats.masks.finding import (
+    Pile,
+    by_suffix,
+    mask_folders,
+    pictures_in,
+)
+from recordsmith.sources.formats.masks.pairing import paired, split_in
+from recordsmith.sources.tree.opening import open_tree
+from recordsmith.sources.tree.patterns import matching_tree
+from recordsmith.sources.walk import Node, Walk
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+
+NO_MASK, IN_NO_LIST = "no-mask", "in-no-split-list"
+_INSTANCES = {"object", "objects", "instance", "instances"}
+
+
+@dataclass
+class Pairs:
+    mask_walk: Walk
+    """Another than the source's, where --annotations lies outside that."""
+    images: list[Entry] = field(default_factory=list)
+    masks: list[Entry] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    rejected: list[Skipped] = field(default_factory=list)
+    left_out: list[Skipped] = field(default_factory=list)
+
+
+def top_of(node: Node) -> str:
+    """The folders that only wrap the dataset."""
+    folders = [folder for folder in node.folders if folder.has_pictures]
+    is_wrapper = len(folders) == 1 and not node.pictures and not usual_split(folders[0].name)
+    return top_of(folders[0]) if is_wrapper else node.path
+
+
+def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
+    """None where nothing is a mask."""
+    if walk.options.annotations:
+        mask_walk, piles = _given(walk, walk.options.annotations)
+    else:
+        mask_walk, piles = walk, [*_in_folders(walk, is_asked=is_asked)]
+        piles = piles or [by_suffix(node) for node in walk.root.all() if node.pictures]
+    if not any(pile.masks for pile in piles):
+        return None
+    pairs, top = Pairs(mask_walk), top_of(walk.root)
+    for pile in piles:
+        _add(pairs, pile, walk, top)
+    used = sum(len(pile.images) + len(pile.masks) * (mask_walk is walk) for pile in piles)
+    walk.passed_over["other images"] += sum(len(n.pictures) for n in walk.root.all()) - used
+    return pairs
+
+
+def _in_folders(walk: Walk, *, is_asked: bool) -> Iterator[Pile]:
+    for parent, images, masks in mask_folders(walk.root, is_asked=is_asked):
+        of_classes = [node for node in masks if _INSTANCES.isdisjoint(words_of(node.name))]
+        if of_classes and (others := [node.name for node in masks if node not in of_classes]):
+            walk.warnings.append(f"the masks of instances in {listed(others)} are not packed")
+        yield Pile(parent.path, pictures_in(images), pictures_in(of_classes or masks))
+
+
+def _given(walk: Walk, location: str) -> tuple[Walk, list[Pile]]:
+    """--annotations: a folder or a glob, within the source or anywhere else."""
+    pictures, mask_walk = pictures_in([walk.root]), walk
+    inside = storage.absolute(location).removeprefix(storage.absolute(walk.tree.location) + "/")
+    patterns = [top + inside.rstrip("/") for top in ("", top_of(walk.root))]
+    is_mask = np.array([_is_named(name, patterns) for name in pictures.names], bool)
+    masks = pictures.take(np.flatnonzero(is_mask))
+    if not masks:
+        options, tree, file = walk.options, matching_tree(location), None
+        if tree is None:
+            tree, file = open_tree(location, options.scratch, options.max_bytes, "--annotations")
+        if file:
+            return walk, []
+        mask_walk = Walk(tree, replace(options, output_folder=None))
+        masks = pictures_in([mask_walk.root])
+    top = top_of(walk.root)
+    is_other = [_is_annotation(name.removeprefix(top)) for name in pictures.names]
+    images = pictures.take(np.flatnonzero(~(is_mask | np.array(is_other, bool))))
+    return mask_walk, [Pile(top if mask_walk is walk else "", images, masks)]
+
+
+def _is_named(path: str, patterns: list[str]) -> bool:
+    return any(
+        path.startswith(f"{one}/") or fnmatchcase(path, one) or fnmatchcase(path, f"{one}/*")
+        for one in patterns
+    )
+
+
+def _is_annotation(path: str) -> bool:
+    return is_named_as_mask(path) or any(map(means_annotations, path.split("/")[:-1]))
+
+
+def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str) -> None:
+    images, masks = pile.images.entries(), pile.masks.entries()
+    found = paired(*([f.name.removeprefix(pile.folder) for f in side] for side in (images, masks)))
+    _refuse_several_sets(walk, images, masks, found)
+    lists = _split_lists(walk, pile)
+    for number, image in enumerate(images):
+        own = [masks[place] for place in found.get(number, ())]
+        split = lists.get(nfc(stem_of(image.name)))
+        if not own:
+            pairs.left_out.append(Skipped(image.name, NO_MASK))
+        elif len(own) > 1:
+            reason = f"has several masks: {listed(mask.name for mask in own)}"
+            pairs.rejected.append(Skipped(image.name, reason))
+        elif lists and not split:
+            pairs.left_out.append(Skipped(image.name, IN_NO_LIST))
+        else:
+            by_folder = (split_in(file.name.removeprefix(top)) for file in (image, own[0]))
+            pairs.splits.append(split or next(filter(None, by_folder), TRAIN))
+            pairs.images.append(image)
+            pairs.masks.append(own[0])
+    taken = {place for places in found.values() for place in places}
+    pairs.rejected += [
+        Skipped(mask.name, "is a mask, and no image is its alone by name")
+        for place, mask in enumerate(masks)
+        if place not in taken
+    ]
+
+
+def _refuse_several_sets(
+    walk: Walk, images: list[Entry], masks: list[Entry], found: dict[int, list[int]]
+) -> None:
+    several = [number for number, places in found.items() if len(places) > 1]
+    if len(several) * 2 > len(found):
+        names = [masks[place].name for place in found[several[0]]]
+        raise DataError(
+            f"{walk.tree.shown(images[several[0]].name)} has several masks, as most images do:",
+            names,
+            advice=f"Choose one set, as in --annotations '{walk.tree.shown(_set_of(names))}'.",
+        )
+
+
+def _set_of(names: list[str]) -> str:
+    """A folder or a glob that tells the last of one image's masks from the others."""
+    shared = posixpath.commonprefix(names)
+    own, slash, _ = names[-1].removeprefix(shared).partition("/")
+    return shared + own if slash else f"*{names[-1][len(shared) - 1 :]}"
+
+
+def _split_lists(walk: Walk, pile: Pile) -> dict[str, str]:
+    """The split of each stem that VOC's ImageSets/Segmentation lists."""
+    folder = f"{pile.folder}imagesets/segmentation/".lower()
+    nodes = (node for node in walk.root.all() if node.path.lower() == folder)
+    files = [f for node in nodes for f in node.others if usual_split(stem_of(f.name))]
+    splits: dict[str, str] = {}
+    for file, content in zip(files, walk.tree.reader.read(files), strict=True):
+        split, where = str(split_within(stem_of(file.name))), walk.tree.shown(file.name)
+        lines = walk.options.texts.decode(content, where).splitlines()
+        for stem in filter(None, (nfc(line.strip()).rpartition("/")[2] for line in lines)):
+            if splits.setdefault(stem, split) != split:
+                raise DataError(
+                    f"{where} lists {stem}, which is in {splits[stem]} too",
+                    advice="Remove it from one of the lists.",
+                )
+    return splits
+
+
+def warnings_of(left_out: list[Skipped]) -> Iterator[str]:
+    words = {NO_MASK: "a mask", IN_NO_LIST: "a line in the lists of ImageSets/Segmentation"}
+    for reason, count in Counter(reason for _, reason in left_out).items():
+        names = listed((name for name, why in left_out if why == reason), 3)
+        yield f"left out for want of {words[reason]}: {count:,} of the images ({names})"
