@@ -6,12 +6,15 @@ from typing import NamedTuple
 from recordsmith.dataset.reading import Place, blocks_at, place_in
 from recordsmith.images.types import Array
 from recordsmith.options.shared import DecodingOptions
+from recordsmith.schema.boxes import Boxes, unchecked_boxes
 from recordsmith.schema.decoding import decode_image, guess_shapes, guessed_image
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import Label
+from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.records import Record, read_records
-from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.schema.schema import BoxesField, ImageField, Schema
 from recordsmith.schema.targets import Target, label_of
+from recordsmith.tfrecord.columns import parse_block
 
 
 class Sample(NamedTuple):
@@ -21,6 +24,12 @@ class Sample(NamedTuple):
     pixels: Array | None
     is_guess: bool
     """The shape is not stored; this is only the likeliest."""
+    boxes: Boxes | None = None
+    """To be drawn, so bad ones are among them."""
+    mask: Array | None = None
+    """Class numbers, even if they are not of the picture's size."""
+    fault: str | None = None
+    """What is wrong with the boxes or the mask."""
 
     @property
     def label(self) -> Label:
@@ -39,10 +48,32 @@ def samples_at(
     places: Iterable[Place], schema: Schema, limits: DecodingOptions
 ) -> Iterator[Sample]:
     """One at a time, since a few dozen large photographs would fill the memory."""
-    if schema.image:
-        for place, record in records_at(places, schema, limits.byte_limit):
+    if schema.image is None:
+        return
+    for file, block in blocks_at(places, limits.byte_limit):
+        for index, record in enumerate(read_records(block, schema)):
             target = None if isinstance(record.target, RecordFault) else record.target
-            yield Sample(place, record.source, target, *_pixels(record, schema.image, limits))
+            pixels = _pixels(record, schema.image, limits)
+            sample = Sample(place_in(file, block, index), record.source, target, *pixels)
+            if isinstance(target, Mask):
+                sample = _with_mask(sample, target, limits)
+            elif isinstance(target, Boxes):
+                sample = sample._replace(boxes=target)
+            elif isinstance(record.target, RecordFault) and schema.is_annotated:
+                sample = sample._replace(fault=str(record.target))
+                if isinstance(schema.target, BoxesField):
+                    (columns,) = parse_block(block.take([index]))
+                    sample = sample._replace(boxes=unchecked_boxes(columns, schema.target))
+            yield sample
+
+
+def _with_mask(sample: Sample, stored: Mask, limits: DecodingOptions) -> Sample:
+    size = None if sample.pixels is None or sample.is_guess else sample.pixels.shape[:2]
+    mask = attempt(decode_mask, stored, limits.max_pixels, size)
+    if isinstance(mask, RecordFault):
+        sample = sample._replace(fault=str(mask))
+        mask = attempt(decode_mask, stored, limits.max_pixels)
+    return sample if isinstance(mask, RecordFault) else sample._replace(mask=mask)
 
 
 def _pixels(

@@ -11,6 +11,7 @@ from recordsmith.dataset.findings_file import FindingRow, csv_line, findings_fil
 from recordsmith.dataset.reading import Place
 from recordsmith.dataset.samples import Sample, samples_at
 from recordsmith.options.shared import DecodingOptions
+from recordsmith.reports.drawing import LegendEntry, overlay_of
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import TINY, data_uri
 from recordsmith.text import dimensions, redacted
@@ -34,6 +35,8 @@ class Figure(NamedTuple):
     size: str = ""
     uri: str = ""
     is_tiny: bool = False
+    legend: tuple[LegendEntry, ...] = ()
+    fault: str | None = None
 
     @property
     def style(self) -> str:
@@ -117,13 +120,16 @@ class Album:
             name=sample.source or f"{redacted(place.file.path)}#{place.record}",
             split=place.file.split,
             label=self._evidence.in_words(sample.target),
+            fault=sample.fault,
         )
         if pixels is None:
             return figure
+        overlay = overlay_of(sample, self._evidence.dataset.classes)
         return figure._replace(
             size=dimensions(pixels.shape[:2]) + (" (shape guessed)" if sample.is_guess else ""),
-            uri=data_uri(pixels, room),
-            is_tiny=max(pixels.shape[:2]) <= TINY,
+            uri=data_uri(pixels, room, overlay),
+            is_tiny=max(pixels.shape[:2]) <= TINY and not overlay,
+            legend=overlay.legend if overlay else (),
         )
 
 

@@ -61,7 +61,8 @@ def render_html(
 ) -> str:
     groups = [_groups(report, some) for report, some in zip(reports, cases, strict=True)]
     are_tiny = all(max(shape[:2]) <= TINY for report in reports for shape in report.shapes)
-    most = _MOST_TINY_CASES if are_tiny else _MOST_CASES
+    is_drawn = any(report._evidence.schema.is_annotated for report in reports)
+    most = _MOST_TINY_CASES if are_tiny and not is_drawn else _MOST_CASES
     chosen = shared_out([group.cases for some in groups for group in some], most)
     pictures = len({place for some in chosen for c in some for place in (c.remove, c.twin)})
     room_a_picture = min(_PICTURES_BYTES // max(1, pictures), _MOST_BYTES_A_PICTURE)

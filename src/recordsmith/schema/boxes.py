@@ -65,7 +65,7 @@ def _boxes(field: BoxesField, kinds: Mapping[str, Kind], rows: Mapping[str, Row]
     _check_lengths(field, rows, count)
     corners = tuple(zip(*sides, strict=True))
     for number, box in enumerate(corners):
-        if not (_LEAST <= box[0] <= box[2] <= _MOST and _LEAST <= box[1] <= box[3] <= _MOST):
+        if not is_sound(box):
             raise RecordFault("box", f"box {number} {next(_complaints(box))}")
     labels = rows[field.label_key] if field.label_key else ()
     if min(labels, default=0) < 0:
@@ -74,6 +74,21 @@ def _boxes(field: BoxesField, kinds: Mapping[str, Kind], rows: Mapping[str, Row]
     names = tuple(map(from_bytes, rows[field.name_key])) if field.name_key else ()
     details = {name: rows[key] for name, key in field.detail_keys}
     return Boxes(corners, labels or names or (1,) * count, names, **details)
+
+
+def is_sound(box: tuple[float, ...]) -> bool:
+    return _LEAST <= box[0] <= box[2] <= _MOST and _LEAST <= box[1] <= box[3] <= _MOST
+
+
+def unchecked_boxes(columns: Columns, field: BoxesField) -> Boxes:
+    """Whatever can be drawn of the first record's, however wrong. A missing class is '?'."""
+    rows = {key: columns.rows(key, kind)[0] for key, kind in field.kinds.items()}
+    sides = [rows[key] for key in field.corner_keys]
+    sides = sides if len(sides) == 4 else [sides[0][place::4] for place in range(4)]
+    corners = tuple(zip(*sides, strict=False))
+    names = tuple(map(from_bytes, rows.get(field.name_key or "", ())))
+    classes = (*(rows.get(field.label_key or "") or names), *("?",) * len(corners))
+    return Boxes(corners, classes[: len(corners)], names)
 
 
 def _check_lengths(field: BoxesField, rows: Mapping[str, Row], count: int) -> None:

@@ -1,0 +1,205 @@
+"""Boxes and masks, drawn over a picture. A class has one colour in every picture and legend."""
+
+import colorsys
+import math
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+from recordsmith.dataset.samples import Sample
+from recordsmith.images.geometry import Box
+from recordsmith.images.types import Array
+from recordsmith.schema.boxes import Boxes, is_sound
+from recordsmith.schema.stored import IGNORED
+from recordsmith.text import printable
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+Corners = tuple[int, int, int, int]
+"""Left, top, right and bottom pixel."""
+
+BAD = "#ff0000"
+"""No class is red."""
+_PALETTE = (
+    *("#000000", "#ffd60a", "#1e90ff", "#2fd05a", "#ff4fd8", "#19e3e3", "#ff8c1a", "#8a4dff"),
+    *("#c2f542", "#ffb3c1", "#0b7a75", "#9a5b24", "#c9b6ff", "#1b2fb5", "#7d8500", "#a11a78"),
+    *("#a8ffd4", "#ffe2ad", "#6f8799", "#14591d", "#a6d8ff"),
+)
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_MASK_OPACITY = 0.5
+_MOST_BOXES = 1000
+_LONGEST_TAG = 24
+
+
+class LegendEntry(NamedTuple):
+    label: int | str
+    name: str
+    colour: str
+    amount: str = ""
+    """'×3' boxes, or '12%' of the pixels."""
+
+    @property
+    def tag(self) -> str:
+        """The name as it can be drawn; or else the label, by which a table has it."""
+        name = drawable(self.name)
+        if name.count("?") > self.name.count("?") and isinstance(self.label, int):
+            return f"class {self.label}"
+        return name if len(name) <= _LONGEST_TAG else f"{name[: _LONGEST_TAG - 2]}.."
+
+
+class Overlay(NamedTuple):
+    legend: tuple[LegendEntry, ...]
+    boxes: tuple[tuple[Box, LegendEntry], ...] = ()
+    mask: Array | None = None
+
+
+class _Frame(NamedTuple):
+    corners: Corners
+    colour: str
+    tag: str
+
+
+def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
+    if sample.mask is not None:
+        return mask_overlay(sample.mask, classes)
+    return box_overlay(sample.boxes, classes) if sample.boxes else None
+
+
+def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
+    """A box goes by the table's name for its class, or else by the record's own."""
+    labels = {name: label for label, name in classes.items()}
+    stated = dict(zip(boxes.classes, boxes.names, strict=False))
+    entries = {}
+    for one, count in Counter(boxes.classes).items():
+        label = labels.get(one, one) if isinstance(one, str) else one
+        name = (classes.get(one) or stated.get(one) or str(one)) if isinstance(one, int) else one
+        entries[one] = LegendEntry(label, name, _colour(label), f"×{count}")
+    pairs = zip(boxes.corners[:_MOST_BOXES], map(entries.__getitem__, boxes.classes), strict=False)
+    return Overlay(tuple(sorted(entries.values(), key=lambda entry: entry.name)), tuple(pairs))
+
+
+def mask_overlay(mask: Array, classes: Mapping[int, str]) -> Overlay:
+    """`mask` is H×W class numbers. Its legend has the largest class first."""
+    counts = np.bincount(mask.ravel())
+    legend = []
+    for label in sorted(np.flatnonzero(counts).tolist(), key=lambda label: -counts[label]):
+        share = counts[label] / mask.size
+        amount = f"{share:.0%}" if share >= 0.01 else "<1%"
+        legend.append(LegendEntry(label, *_mask_class(label, classes), amount))
+    return Overlay(tuple(legend), mask=mask)
+
+
+def _mask_class(label: int, classes: Mapping[int, str]) -> tuple[str, str]:
+    if label == IGNORED and label not in classes:
+        return "ignored", "#ffffff"
+    if classes and label not in classes:
+        return f"{label} (no class)", BAD
+    return classes.get(label, str(label)), _colour(label)
+
+
+def _colour(label: int | str) -> str:
+    number = label if isinstance(label, int) else 1 + zlib.crc32(ascii(label).encode()) % 1000
+    if 0 <= number < len(_PALETTE):
+        return _PALETTE[number]
+    hue = 0.07 + 0.83 * (number % 2**16 * _GOLDEN_RATIO % 1)
+    colour = colorsys.hsv_to_rgb(hue, (0.9, 0.55)[number % 2], (1, 0.8, 0.6)[number % 3])
+    return "#" + bytes(round(255 * value) for value in colour).hex()
+
+
+def drawn(pixels: Array, overlay: Overlay) -> Array:
+    """`pixels` are 8-bit RGB, at the size at which they are to be shown."""
+    if overlay.mask is not None:
+        return _tinted(pixels, overlay.mask, overlay.legend)
+    picture = Image.fromarray(pixels)
+    pen, frames = ImageDraw.Draw(picture), [*_frames(overlay, *picture.size)]
+    stroke = max(1, round(max(picture.size) / 170))
+    for frame in frames:
+        pen.rectangle(frame.corners, outline=frame.colour, width=stroke + (frame.colour == BAD))
+    letters = font(max(10, max(picture.size) // 30))
+    for area, frame in _tag_places(frames, letters, pixels.shape[:2]):
+        pen.rectangle(area, frame.colour)
+        is_light = np.dot(ImageColor.getrgb(frame.colour), (0.3, 0.59, 0.11)) > 130
+        pen.text((area[0] + 2, area[1] - 1), frame.tag, "black" if is_light else "white", letters)
+    return np.asarray(picture)
+
+
+def _tinted(pixels: Array, mask: Array, legend: tuple[LegendEntry, ...]) -> Array:
+    """The edge of each region has its full colour, which is the legend's."""
+    sides = zip(mask.shape, pixels.shape[:2], strict=True)
+    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in sides)
+    mask = mask[rows[:, None], columns]
+    colours = np.zeros((max(int(entry.label) for entry in legend) + 1, 3), np.uint8)
+    for entry in legend:
+        colours[int(entry.label)] = ImageColor.getrgb(entry.colour)
+    around = np.pad(mask, 1, "edge")
+    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    opacity = np.where(np.any([mask != other for other in neighbours], 0), 1, _MASK_OPACITY)
+    blend: Array = np.rint(pixels + (colours[mask] - pixels.astype(float)) * opacity[..., None])
+    return blend.astype(np.uint8)
+
+
+def _frames(overlay: Overlay, width: int, height: int) -> Iterator[_Frame]:
+    for box, entry in overlay.boxes:
+        if corners := _in_pixels(box, width, height):
+            if is_sound(box) and not (isinstance(entry.label, int) and entry.label < 0):
+                yield _Frame(corners, entry.colour, entry.tag)
+            else:
+                yield _Frame(corners, BAD, f"! {entry.tag}")
+
+
+def _in_pixels(box: Box, width: int, height: int) -> Corners | None:
+    """What the picture shows of it."""
+    if any(map(math.isnan, box)):
+        return None
+    (top, bottom), (left, right) = sorted(box[::2]), sorted(box[1::2])
+    if min(bottom, right) < 0 or max(top, left) > 1:
+        return None
+    x, y = min(round(max(left, 0) * width), width - 1), min(round(max(top, 0) * height), height - 1)
+    return (
+        x,
+        y,
+        max(x, round(min(right, 1) * width) - 1),
+        max(y, round(min(bottom, 1) * height) - 1),
+    )
+
+
+def _tag_places(
+    frames: list[_Frame], letters: Font, size: tuple[int, ...]
+) -> Iterator[tuple[Corners, _Frame]]:
+    """Above, below or in its box. No name hides another, and a repeated one hides no box."""
+    boxed, tagged, named = np.zeros(size, bool), np.zeros(size, bool), set[str]()
+    for frame in frames:
+        _part(boxed, frame.corners)[:] = True
+    height = int(letters.getbbox("g")[3]) + 1
+    for frame in frames:
+        width = math.ceil(letters.getlength(frame.tag)) + 4
+        left = max(0, min(frame.corners[0], size[1] - width))
+        tops = frame.corners[1] - height, frame.corners[3] + 1, frame.corners[1]
+        areas = [(left, y, left + width - 1, y + height - 1) for y in tops]
+        areas = [a for a in areas if a[1] >= 0 and a[3] < size[0] and not _part(tagged, a).any()]
+        clear = [area for area in areas if not _part(boxed, area).any()]
+        for area in (clear if frame.tag in named else clear or areas)[:1]:
+            _part(tagged, area)[:] = True
+            named.add(frame.tag)
+            yield area, frame
+
+
+def _part(plane: Array, corners: Corners) -> Array:
+    return plane[corners[1] : corners[3] + 1, corners[0] : corners[2] + 1]
+
+
+@cache
+def font(size: int) -> Font:
+    return ImageFont.load_default(size)
+
+
+def drawable(text: str) -> str:
+    """Pillow's own font has only ASCII, so accents go, and other letters become '?'."""
+    letters = unicodedata.normalize("NFKD", printable(text).replace("×", "x"))
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return plain.encode("ascii", "replace").decode()
