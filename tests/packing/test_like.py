@@ -12,7 +12,17 @@ from PIL import Image
 import recordsmith
 from recordsmith import DataError, UsageError
 from recordsmith.output.staging import Staging
-from tests.support import by_source, image_bytes, make_tree, noise, put, run, snapshot
+from tests.support import (
+    by_source,
+    frame,
+    image_bytes,
+    make_tree,
+    noise,
+    put,
+    raw_example,
+    run,
+    snapshot,
+)
 
 SPLITS = {"val": "20%", "test": "10%"}
 
@@ -79,6 +89,40 @@ def test_a_renamed_or_relabelled_image_keeps_its_split(v1):
         Path("images", name).rename(f"images/cat/{name.replace('/', '-')}")
     recordsmith.pack("images", "v2/", like="v1", size=2)
     assert places("v2") == {f"cat/{n.replace('/', '-')}": (s, 0) for n, (s, _) in v1.items()}
+
+
+def test_names_that_pass_to_other_images_move_none():
+    def splits_by_image(folder):
+        return {
+            record["image_raw"]: split
+            for split in ("train", "val")
+            for record in by_source(f"dataset-{split}.tfrecords", folder).values()
+        }
+
+    images = np.array([noise(n) for n in range(40)])
+    for version, first in ("v1", 10), ("v2", 0):
+        np.savez(f"{version}.npz", x=images[first:], y=np.arange(first, 40) % 2)
+        for n, image in enumerate(images[first:]):
+            put(f"{version}/{'ab'[n % 2]}/{n}.png", image_bytes(image))
+    for old, new in ("v1.npz", "v2.npz"), ("v1", "v2"):
+        recordsmith.pack(old, "old/", size=4, split={"val": "50%"}, overwrite=True)
+        recordsmith.pack(new, "new/", like="old", overwrite=True)
+        assert splits_by_image("old").items() < splits_by_image("new").items()
+
+
+def test_an_edited_image_keeps_its_split(v1):
+    for n, name in enumerate(v1):
+        put(f"images/{name}", image_bytes(noise(5000 + n)))
+    recordsmith.pack("images", "v2/", like="v1", seed=1)
+    assert places("v2") == v1
+
+
+def test_nameless_copies_in_two_splits_stay_in_both():
+    records = [raw_example(noise(n), 0) for n in range(6)]
+    put("theirs/train.tfrecord", frame(*records))
+    put("theirs/test.tfrecord", frame(*records[:2]))
+    result = recordsmith.pack("theirs", "v2/", like="theirs")
+    assert {name: one.records for name, one in result.splits.items()} == {"train": 6, "test": 2}
 
 
 def test_new_members_join_the_side_of_their_group():

@@ -47,6 +47,8 @@ def with_labels_of(like: Source, source: Source, *, are_given: bool) -> Source:
 class KeptSplits:
     splits: dict[str, Numbers]
     is_old: np.ndarray
+    unchanged: int
+    """How many of the old have the very same image."""
     remark: str
     warnings: tuple[str, ...]
 
@@ -61,7 +63,7 @@ def keep_splits(
     """An old image stays where it was, a new one joins its group, and the rest fill the shares."""
     _check_folds(like, options)
     names = [*dict.fromkeys([*like.splits, *source.splits, *options.new_splits, TRAIN])]
-    match = matches(like, source, options.max_pixels, pool)
+    match, unchanged = matches(like, source, options.max_pixels, pool)
     is_old = match != NO_MATCH
     owners = np.where(is_old, _owners(like, names)[match], _FREE)
     own = _owners(source, names)
@@ -87,7 +89,7 @@ def keep_splits(
     contested = np.flatnonzero((owners != own) & is_old & ~(is_divided & np.isin(owners, made)))
     warnings = _warnings(like, source, is_old, contested)
     kept = {name: splits[name] for name in order if len(splits[name])}
-    return KeptSplits(kept, is_old, remark, tuple(warnings))
+    return KeptSplits(kept, is_old, unchanged, remark, tuple(warnings))
 
 
 def _check_folds(like: Source, options: PackOptions) -> None:

@@ -1,8 +1,9 @@
 """Which images of a source an earlier dataset holds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,21 +18,37 @@ from recordsmith.workers import Context, Pool
 NO_MATCH = -1
 
 
-def matches(old: Source, new: Source, max_pixels: int, pool: Pool) -> Numbers:
-    """The old item for each new one: by its name, or by its image where it has been renamed."""
+class Matches(NamedTuple):
+    old_items: Numbers
+    """The old item for each new one, or NO_MATCH."""
+    unchanged: int
+    """How many of them have the same image, and not only the same name."""
+
+
+def matches(old: Source, new: Source, max_pixels: int, pool: Pool) -> Matches:
+    """Images count before names, which pass to other images when rows or files are renumbered."""
     numbers = {name: n for n, name in enumerate(_telling_names(old)) if name}
-    found = np.fromiter((numbers.get(name, NO_MATCH) for name in _telling_names(new)), np.int64)
-    lost = np.setdiff1d(np.arange(len(old.items)), found)
-    unknown = np.flatnonzero(found == NO_MATCH)
-    if len(lost) and len(unknown):
-        by_hash = dict(zip(content_hashes(pool, old.items, lost).tolist(), lost, strict=True))
-        hashes = content_hashes(pool, new.items, unknown)
-        found[unknown] = [by_hash.get(one, NO_MATCH) for one in hashes.tolist()]
-        unknown, settings = np.flatnonzero(found == NO_MATCH), old.records[0].origin.settings
-        if len(unknown) and settings:
-            hashes = stored_hashes(pool, new, unknown, settings, max_pixels)
-            found[unknown] = [by_hash.get(one, NO_MATCH) for one in hashes.tolist()]
-    return found
+    namesakes = np.fromiter((numbers.get(name, NO_MATCH) for name in _telling_names(new)), np.int64)
+    old_hashes = content_hashes(pool, old.items, np.arange(len(old.items)))
+    hashes = content_hashes(pool, new.items, np.arange(len(new.items)))
+    others, settings = np.flatnonzero(~np.isin(hashes, old_hashes)), old.records[0].origin.settings
+    if len(others) and settings:
+        hashes[others] = stored_hashes(pool, new, others, settings, max_pixels)
+
+    found = np.where(old_hashes[namesakes] == hashes, namesakes, NO_MATCH)
+    _pair_renamed(found, old_hashes, hashes)
+    is_edited = (found == NO_MATCH) & ~np.isin(namesakes, found)
+    return Matches(np.where(is_edited, namesakes, found), int((found != NO_MATCH).sum()))
+
+
+def _pair_renamed(found: Numbers, old_hashes: Numbers, hashes: Numbers) -> None:
+    """One to one and in order, since identical copies may lie in different splits."""
+    waiting: dict[int, list[int]] = defaultdict(list)
+    for number in np.setdiff1d(np.arange(len(old_hashes)), found)[::-1].tolist():
+        waiting[int(old_hashes[number])].append(number)
+    for number in np.flatnonzero(found == NO_MATCH).tolist():
+        if copies := waiting.get(int(hashes[number])):
+            found[number] = copies.pop()
 
 
 def _telling_names(source: Source) -> Iterator[str]:
