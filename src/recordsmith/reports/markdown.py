@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from recordsmith.reports import target_tables, wording
 from recordsmith.text import printable, redacted
+from recordsmith.verifying.findings import where
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
 
@@ -24,7 +25,7 @@ def _blocks(report: Report) -> Iterable[str]:
     if report.findings:
         rows = []
         for rule, group, total in wording.grouped(report):
-            rows += [[f.severity, rule, wording.where(f), f.message] for f in group]
+            rows += [[f.severity, rule, where(f), f.message] for f in group]
             if (more := total - len(group)) > 0:
                 rows.append(["", rule, "", wording.more(more)])
             rows.append(["", rule, "", f"What to do: {RULES[rule].advice}"])

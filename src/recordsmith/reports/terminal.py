@@ -18,10 +18,10 @@ from recordsmith.text import (
     redacted,
     shortened,
 )
+from recordsmith.verifying.findings import Finding, in_a_line
 
 if TYPE_CHECKING:
     from recordsmith.inspecting.job import Inspection
-    from recordsmith.verifying.findings import Finding
     from recordsmith.verifying.report import ClassCount, Report
 
 _CLASSES = 20
@@ -147,15 +147,13 @@ def _findings(report: "Report") -> Iterator[str]:
         further = _first_of_further_files(group) if RULES[rule].is_about_shards else []
         shown = group[:_FINDINGS] + further
         yield from ("", f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else ""))
-        for finding in shown:
-            where = wording.where(finding) if len(finding._places) < 2 else ""
-            yield f"  {where}: {finding.message}" if where else f"  {finding.message}"
+        yield from (f"  {in_a_line(finding)}" for finding in shown)
         if total > len(shown):
             yield f"  … {wording.more(total - len(shown))}"
         yield f"  What to do: {RULES[rule].advice}"
 
 
-def _first_of_further_files(group: list["Finding"]) -> list["Finding"]:
+def _first_of_further_files(group: list[Finding]) -> list[Finding]:
     firsts = {finding.file: finding for finding in reversed(group)}
     named = {finding.file for finding in group[:_FINDINGS]}
     return [

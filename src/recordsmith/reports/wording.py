@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
-from recordsmith.text import byte_size, counted, dimensions, listed, redacted
+from recordsmith.text import byte_size, counted, dimensions, listed
 from recordsmith.verifying.findings import Finding
 
 if TYPE_CHECKING:
@@ -91,14 +91,6 @@ def not_packed(report: "Report") -> list[str]:
 
 def more(count: int) -> str:
     return f"and {count:,} more; --findings FILE lists all"
-
-
-def where(finding: Finding) -> str:
-    parts = [redacted(finding.file)] if finding.file else []
-    if finding.record is not None:
-        parts.append(f"record {finding.record} at offset {finding.offset}")
-    is_named = finding.source and len(finding._places) < 2
-    return ", ".join(parts) + (f" ({finding.source})" if is_named else "")
 
 
 def grouped(report: "Report") -> list[tuple[str, list[Finding], int]]:

@@ -1,6 +1,6 @@
 """What breaking a rule looks like: as a rule reports it, and as the user is told."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from recordsmith.dataset.reading import Place
@@ -37,6 +37,8 @@ class Violation(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
+    """Every field is public, since `pandas.DataFrame` makes a column of each."""
+
     rule: str
     severity: Severity
     message: str
@@ -46,8 +48,20 @@ class Finding:
     source: str | None = None
     twin: str | None = None
     """The source of the other record, where two are concerned."""
-    _places: tuple[Place, ...] = field(default=(), repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
-        fields = {key: value for key, value in vars(self).items() if key != "_places"}
-        return fields | {"file": self.file and redacted(self.file)}
+        return vars(self) | {"file": self.file and redacted(self.file)}
+
+
+def where(finding: Finding) -> str:
+    parts = [redacted(finding.file)] if finding.file else []
+    if finding.record is not None:
+        parts.append(f"record {finding.record} at offset {finding.offset}")
+    is_named = finding.source and not finding.twin
+    return ", ".join(parts) + (f" ({finding.source})" if is_named else "")
+
+
+def in_a_line(finding: Finding) -> str:
+    """The message of a finding about twins names both already."""
+    place = "" if finding.twin else where(finding)
+    return f"{place}: {finding.message}" if place else finding.message

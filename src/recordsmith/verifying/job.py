@@ -47,6 +47,7 @@ def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
         findings=tuple(_findings(shown, schema, options)),
         checked=_checked(evidence, options),
         _counts=counts,
+        _places=tuple(v.places if is_intact(v) else () for v in shown),
         _violations=violations,
     )
 
@@ -148,5 +149,4 @@ def _findings(
             offset=places[0].offset if places else None,
             source=sources.stored(places[0]) if places else None,
             twin=sources.name(places[1]) if len(places) > 1 else None,
-            _places=places,
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from recordsmith.dataset.reading import Place
 from recordsmith.options import Shape
 from recordsmith.text import redacted
 from recordsmith.verifying.evidence import Evidence
@@ -43,6 +44,8 @@ class Report:
     _options: VerifyOptions = field(repr=False, compare=False)
     _violations: Sequence[Violation] = field(default=(), repr=False, compare=False)
     """All of them, where a report file is to list them."""
+    _places: tuple[tuple[Place, ...], ...] = field(default=(), repr=False, compare=False)
+    """For each finding, its records that can be read."""
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
     _details: Json = field(repr=False)
     _evidence: Evidence = field(repr=False, compare=False)
