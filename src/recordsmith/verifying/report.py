@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordsmith.dataset.reading import Place
+from recordsmith.errors import DataError
 from recordsmith.options import Shape
-from recordsmith.text import redacted
+from recordsmith.text import counted, redacted
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Finding, Severity, Violation
+from recordsmith.verifying.findings import Finding, Severity, Violation, in_a_line
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.pixel_stats import PixelStatistics
 
@@ -61,6 +62,18 @@ class Report:
         for (rule, _), count in self._counts.items():
             counts[rule] += count
         return dict(counts)
+
+    def check(self) -> None:
+        """Raise `DataError`, which names each rule that failed, unless the report is ok."""
+        if self.ok:
+            return
+        counts = {rule: n for (rule, severity), n in self._counts.items() if severity == "error"}
+        firsts = {f.rule: f for f in reversed(self.findings) if f.severity == "error"}
+        raise DataError(
+            f"{self.dataset} failed verification with {counted(sum(counts.values()), 'error')}",
+            [f"{rule} ({count:,}): {in_a_line(firsts[rule])}" for rule, count in counts.items()],
+            'The report\'s findings tell more, and verify(..., findings="findings.csv") lists all.',
+        )
 
     def to_json(self) -> Json:
         shapes = list(self.shapes.items())[:_SHAPES_LISTED]
