@@ -6,16 +6,22 @@ from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
+from recordsmith.text import from_os_name
+
+_NAMES_IN_THE_DATA = ("split", "only_classes", "image_key", "label_key")
 
 
 @command("""
   recordsmith inspect out.tfrecords
   recordsmith inspect 'data/train-*' --record 17
   recordsmith inspect out.tfrecords --preview sheet.png
+  recordsmith inspect data/ --split val --only-classes cat --preview cats.png
   recordsmith inspect theirs.tfrecord --code > read.py""")
 @shared.datasets
 @option("--limit", type=int, metavar="N", help="Records to show.  [default: 3; 32 in a preview]")
 @option("--record", type=int, metavar="N", help="Start at this record, counted from 0.")
+@option("--split", metavar="A,B,...", help="Show only records of these splits.")
+@option("--only-classes", metavar="A,B,...", help="Show only records of these classes.")
 @option("--preview", type=shared.PATH, metavar="FILE", help="Draw a labelled contact sheet.")
 @option("--code", is_flag=True, help="Print a tf.data reader for these records.")
 @shared.reading
@@ -32,6 +38,7 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     from recordsmith.inspecting.options import InspectOptions
     from recordsmith.reports import terminal
 
+    given |= {name: from_os_name(given[name]) for name in _NAMES_IN_THE_DATA if name in given}
     options = InspectOptions(progress=console.progress, **given)
     is_for_one = options.code or options.preview
     for dataset in [discover_one(datasets)] if is_for_one else discover(datasets):

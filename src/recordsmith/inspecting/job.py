@@ -56,6 +56,7 @@ class Inspection:
     """What was noticed in passing; `verify` is the judge."""
     code: str | None = None
     _details: Json = field(repr=False)
+    _options: InspectOptions = field(repr=False, compare=False)
     _schema: Schema = field(repr=False)
     _table: FeatureTable = field(repr=False)
     _contents: "Contents | None" = field(repr=False)
@@ -96,6 +97,8 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         raise UsageError(
             f"--record {options.record}: there are {records:,} records, counted from 0"
         )
+    if options.is_choice:
+        reading.choose()
     table, splits = reading.table, Counter[str]()
     for file in files:
         splits[file.split] += file.records
@@ -109,6 +112,7 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         samples=tuple(reading.samples),
         notes=tuple(map(redacted, reading.notes)),
         _details=_details(dataset.manifest, schema, table, reading.first_image),
+        _options=options,
         _schema=schema,
         _table=table,
         _contents=reading.contents,
@@ -120,9 +124,10 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
 def _from_manifest(
     dataset: DatasetFiles, manifest: Manifest, options: InspectOptions
 ) -> Inspection:
-    if options.record is not None or options.preview or options.code:
+    if options.record is not None or options.is_choice or options.preview or options.code:
         raise DataError(
-            f"{dataset.name}: the shards are absent; --record, --preview and --code need them",
+            f"{dataset.name}: the shards are absent; --record, --split, --only-classes, --preview "
+            "and --code need them",
             advice="Leave those out to see what the manifest says.",
         )
     schema, table = find_schema(dataset, options) if manifest.settings else Schema(), FeatureTable()
@@ -136,6 +141,7 @@ def _from_manifest(
         samples=(),
         notes=("the shards are absent; this is only what the manifest says",),
         _details=_details(manifest, schema, table, None),
+        _options=options,
         _schema=schema,
         _table=table,
         _contents=None,
@@ -168,7 +174,8 @@ class _Reading:
 
             self.contents = Contents(schema, dataset.name)
         self._shown = options.wanted(_SHOWN)
-        self._wanted = options.wanted(_PREVIEWED if options.preview else _SHOWN)
+        self._pictured = options.wanted(_PREVIEWED if options.preview else _SHOWN)
+        self._wanted = range(0) if options.is_choice else self._pictured
         self._before = 0
         # A generated reader must suit every record, so for that all of them are parsed.
         self._share = math.inf if options.code else max(20, _SURVEYED // len(dataset.files))
@@ -189,6 +196,15 @@ class _Reading:
         self._before += records
         advance(file.size)
         return FileSummary(file.path, records, file.size, compression, file.split)
+
+    def choose(self) -> None:
+        from recordsmith.inspecting.choosing import chosen_records
+
+        chosen = chosen_records(self._dataset, self._schema, self._options, self._pictured)
+        for place, block in chosen:
+            self.places.append(place)
+            if len(self.samples) < len(self._shown):
+                self.samples.append(sample_json(place, block))
 
     def _read(self, file: RecordFile, enough: float) -> tuple[int, str]:
         block_bytes = 1 << 16 if enough <= _PREVIEWED else 1 << 20

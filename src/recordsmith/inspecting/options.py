@@ -1,8 +1,10 @@
 """The options of `inspect`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recordsmith.options import PathLike, check_whole
+from recordsmith.errors import UsageError
+from recordsmith.options import PathLike, check_whole, parse_names
 from recordsmith.options.shared import DecodingOptions, ReadOptions
 
 
@@ -12,6 +14,8 @@ class InspectOptions(DecodingOptions, ReadOptions):
 
     limit: int | None = None
     record: int | None = None
+    split: Sequence[str] | str | None = None
+    only_classes: Sequence[str | int] | str | None = None
     preview: PathLike | None = None
     code: bool = False
 
@@ -19,6 +23,20 @@ class InspectOptions(DecodingOptions, ReadOptions):
         super().__post_init__()
         check_whole("--limit", self.limit, 0)
         check_whole("--record", self.record, 0)
+        if self.is_choice and self.code and not self.preview:
+            raise UsageError("--code reads all records; leave out --split and --only-classes")
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return parse_names("--split", self.split)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return parse_names("--only-classes", self.only_classes)
+
+    @property
+    def is_choice(self) -> bool:
+        return bool(self.splits + self.classes)
 
     def wanted(self, default: int) -> range:
         first = self.record or 0
