@@ -232,3 +232,25 @@ def test_overwrite_warns_of_moved_labels_and_the_gate_tells_the_updates_apart(v1
     assert run("pack", "images", "data/", "--like", "v1", "--overwrite").code == 0
     assert run("verify", "data", *gate).code == 0
     assert run("diff", "v1", "data", "--fail-on", "moved", "--fail-on", "renumbered").code == 0
+
+
+@pytest.mark.parametrize("names", ["new{}", "{}"])
+def test_an_update_in_place_from_only_the_new_images_is_refused(v1, names):
+    for n in range(60):
+        put(f"more/{['cat', 'dog'][n % 2]}/{names.format(n // 2)}.png", image_bytes(noise(900 + n)))
+    slip, before = ("--like", "v1/", "--overwrite"), snapshot("v1")
+    for dry_run in [], ["--dry-run"]:
+        outcome = run("pack", "more", "v1/", *slip, *dry_run)
+        assert outcome.code == 2 and "Add a new OUTPUT" in outcome.err
+    assert snapshot("v1") == before
+    assert run("pack", "more", "v1/", "v2/", *slip).code == 0
+    assert v1.items() <= places("v2").items() and len(places("v2")) == 120
+    assert run("pack", "images", "v1/", *slip, "--only-classes", "cat", "--take", 9).code == 0
+
+
+def test_a_merge_without_its_output_does_not_cost_the_later_version(v1):
+    add("ant", 1)
+    recordsmith.pack("images", "v2/", like="v1")
+    with pytest.raises(UsageError, match="OUTPUT forgotten"):
+        recordsmith.pack("v1", "v2/", overwrite=True)
+    assert len(places("v2")) == 61

@@ -14,8 +14,10 @@ from recordsmith.options.shared import ReadOptions
 from recordsmith.output.existing import find_existing
 from recordsmith.output.inputs import identity
 from recordsmith.packing import prescan
+from recordsmith.packing.inheriting import are_all_records
 from recordsmith.packing.matching import stored_hashes
 from recordsmith.packing.plan import Plan
+from recordsmith.packing.request import Listing
 from recordsmith.schema.records import read_records
 from recordsmith.sources.source import Source
 from recordsmith.tfrecord.framing import framed
@@ -24,25 +26,45 @@ from recordsmith.workers import Pool
 _SAMPLE = 32
 
 
-def refuse_to_lose_a_source(plan: Plan, source: Source, like: Source | None, pool: Pool) -> None:
+def refuse_to_lose_a_source(plan: Plan, listing: Listing, pool: Pool) -> None:
     """In `pack a/ b/ --overwrite`, b may be a source and OUTPUT forgotten.
 
-    So a dataset is replaced only if these sources could give most of its images again.
+    So a dataset is replaced only if these sources could give its images again.
     """
-    output = plan.output
+    output, like = plan.output, listing.like
     manifest = identity(output.path(output.manifest_name))
-    if like and identity(like.records[0].manifest_path or "") == manifest:
-        return
+    if like and plan.kept and identity(like.records[0].manifest_path or "") == manifest:
+        is_update = 2 * plan.kept.unchanged >= len(like.items)
+        if not (is_update or _can_be_made_again(plan, listing.found, pool, share=0.5)):
+            raise UsageError(
+                f"--overwrite would replace {output.location}, and most of its images are not in "
+                "these sources. It may be a SOURCE, with OUTPUT forgotten",
+                advice="Add a new OUTPUT at the end to keep its images, or put one in its place "
+                "to leave them out.",
+            )
+    elif listing.could_lack_output:
+        # Files are deleted and edited between two packs, and records are not.
+        share = 1 if are_all_records(listing.found) else 0.5
+        if not _can_be_made_again(plan, listing.found, pool, share):
+            raise UsageError(
+                f"--overwrite would replace {output.location}, which has records that are not "
+                "made of these sources. It may be a SOURCE, with OUTPUT forgotten",
+                advice="Add an OUTPUT at the end. If it is the OUTPUT, delete its files first.",
+            )
+
+
+def _can_be_made_again(plan: Plan, source: Source, pool: Pool, share: float) -> bool:
+    """Whether the source gives this share of the records that lie at OUTPUT."""
+    output = plan.output
     existing = find_existing(output, plan.splits, [shard.name for shard in plan.shards])
-    shards = [output.manifest_name] if existing.manifest else sorted(existing.names)
-    old = discover([*map(output.path, shards)])[0] if shards else None
-    sample = _sample(old) if old else []
-    if old and 2 * _found_again(old, sample, source, pool) < len(sample):
-        raise UsageError(
-            f"--overwrite would replace {output.location}, whose records are not made of these "
-            "sources. It may be a SOURCE, with OUTPUT forgotten",
-            advice="Add an OUTPUT at the end. If it is the OUTPUT, delete its files first.",
-        )
+    if existing.manifest and len(source.items) < share * existing.manifest.records:
+        return False
+    names = [output.manifest_name] if existing.manifest else sorted(existing.names)
+    if not names:
+        return True
+    old = discover([*map(output.path, names)])[0]
+    sample = _sample(old)
+    return _found_again(old, sample, source, pool) >= share * len(sample)
 
 
 def _sample(dataset: DatasetFiles) -> list[tuple[str | None, bytes]]:

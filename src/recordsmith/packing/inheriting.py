@@ -97,13 +97,13 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
     return options | _usable(manifest.image_options)
 
 
-def _are_all_records(source: Source) -> bool:
+def are_all_records(source: Source) -> bool:
     return len(source.records) == len(parts_of(source.items))
 
 
 def options_of_records(source: Source) -> dict[str, Any]:
     """Those by which no record changes, as far as the datasets agree."""
-    tables, are_all = [one.options for one in source.records], _are_all_records(source)
+    tables, are_all = [one.options for one in source.records], are_all_records(source)
     agreed = {k: v for k, v in tables[0].items() if all(t.get(k) == v for t in tables)}
     if any(t.get(key) != tables[0].get(key) for t in tables for key in _GEOMETRY):
         agreed = {key: value for key, value in agreed.items() if key not in _GEOMETRY}
@@ -118,7 +118,7 @@ def options_of_records(source: Source) -> dict[str, Any]:
 
 def is_copied(source: Source, given: Keywords) -> bool:
     """Other people's records keep their own keys, unless they have to become ours."""
-    if not _are_all_records(source) or any(one.origin.settings for one in source.records):
+    if not are_all_records(source) or any(one.origin.settings for one in source.records):
         return False
     first = source.records[0]
     changes = {key for key in _IMAGE_OPTIONS if given.get(key)}
@@ -144,7 +144,7 @@ def check_taking_apart(source: Source, given: Keywords) -> None:
             advice="Choose one with --dtype.",
         )
     counts = {one.options.get("channels") for one in source.records}
-    stays = len(counts) == 1 and _are_all_records(source) and "channels" not in given
+    stays = len(counts) == 1 and are_all_records(source) and "channels" not in given
     if (odd := odd_channels(source)) and not (stays or len(pack_options(given).stacked) == odd):
         raise UsageError(f"records of {odd} channels cannot be brought to another number of them")
 

@@ -72,13 +72,13 @@ def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
         )
         if options.tfds:
             tfds.check_plan(plan, pool)
+        if options.overwrite and (listing.could_lack_output or listing.like):
+            from recordsmith.packing.forgotten_output import refuse_to_lose_a_source
+
+            refuse_to_lose_a_source(plan, listing, pool)
         if staging is None:
             result = _forecast(plan)
         else:
-            if options.overwrite and listing.could_lack_output:
-                from recordsmith.packing.forgotten_output import refuse_to_lose_a_source
-
-                refuse_to_lose_a_source(plan, listing.found, listing.like, pool)
             result = _Run(plan, staging, pool, scratch).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
 
