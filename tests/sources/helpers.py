@@ -2,7 +2,7 @@ import re
 import shlex
 
 import recordsmith
-from tests.support import records, run
+from tests.support import put, records, run
 
 
 def pack(source, *options):
@@ -25,6 +25,14 @@ def classes_of(source, *options):
 
 def forecast(source, **options):
     return recordsmith.pack(source, "out/data", dry_run=True, **options)
+
+
+def write(name, *lines):
+    return put(f"in/{name}", "".join(f"{line}\n" for line in lines).encode())
+
+
+def warnings(source="in", **options):
+    return "\n".join(forecast(source, **options).warnings)
 
 
 def refusal(source, *options, code=1):

@@ -11,12 +11,17 @@ from hypothesis import strategies as st
 
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
-from tests.sources.helpers import advised, follow, forecast, meanings, pack, refusal
+from tests.sources.helpers import (
+    advised,
+    follow,
+    forecast,
+    meanings,
+    pack,
+    refusal,
+    warnings,
+    write,
+)
 from tests.support import make_tree, put
-
-
-def write(name, *lines):
-    return put(f"in/{name}", "".join(f"{line}\n" for line in lines).encode())
 
 
 def read(path, **options):
@@ -24,10 +29,6 @@ def read(path, **options):
     source = open_source(str(path), SourceOptions(scratch="scratch", **options))
     assert not source.rejected
     return dict(zip(source.names(), map(source.classes.get, source.labels.tolist()), strict=True))
-
-
-def warnings(source="in"):
-    return "\n".join(forecast(source).warnings)
 
 
 FORMS = {

@@ -95,7 +95,7 @@ def _columns(rows: _Rows, separator: str, path: int, options: SourceOptions) -> 
     cells = [{row[place] for row in rows if len(row) > place} for place in range(width)]
     path = names.index(options.path_column) if options.path_column else path
     split = names.index(options.split_column) if options.split_column else _split_place(cells)
-    columns = TableColumns(separator, 0, names, path, (), split, is_guessed=True)
+    columns = TableColumns(separator, 0, names, path, (), split, is_guessed=True, has_header=False)
     if options.label_column:
         return columns._replace(labels=tuple(map(names.index, options.label_column.split(","))))
     return _with_labels(columns, cells, len(rows), options)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from recordsmith import storage
-from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
+from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources.formats.file_names import class_in_name
@@ -19,8 +19,8 @@ from recordsmith.sources.formats.table.rows import (
     Row,
     TableColumns,
     read_rows,
-    split_in_cell,
 )
+from recordsmith.sources.formats.table.split_columns import merged_splits, split_of, unused_splits
 from recordsmith.sources.formats.table.text import (
     find_columns,
     kept_columns,
@@ -72,7 +72,9 @@ def load_table(
     kept = kept_columns(columns, own)
     others = other_columns(columns, (*options.columns, *kept), where)
     written = list(read_rows(text, columns, others.values(), where))
-    rows = [_tidied(row, split) for row in written]
+    rows = [_tidied(row, columns, split) for row in written]
+    if split is None and columns.split is None:
+        warnings += unused_splits(text, columns, rows)
     finder, base = _find_images(_places(tree, file, options, is_alone), rows, where, own)
     root = posixpath.join(posixpath.commonpath([base, finder.folder]), "")
     table = Table(
@@ -84,7 +86,7 @@ def load_table(
         finder,
         root,
         f"column{'s' * (len(columns.used) > 1)} {listed(columns.names[n] for n in columns.used)}",
-        [*warnings, *_merged_splits(written)],
+        [*warnings, *merged_splits(written)],
     )
     if root != base or finder.is_spread:
         folder = posixpath.relpath(finder.folder or ".", base or ".")
@@ -103,17 +105,9 @@ def load_table(
     return table
 
 
-def _tidied(row: Row, given_split: str | None) -> Row:
-    split = given_split or (TRAIN if row.split is None else split_in_cell(row.split))
+def _tidied(row: Row, columns: TableColumns, given_split: str | None) -> Row:
+    split = given_split or (TRAIN if row.split is None else split_of(row, columns))
     return row._replace(path=row.path.replace("\\", "/"), split=split)
-
-
-def _merged_splits(rows: Sequence[Row]) -> Iterator[str]:
-    """'dev' beside 'eval' may well be meant as two splits."""
-    spellings = sorted({row.split.lower() for row in rows if row.split})
-    for split in in_split_order({usual_split(name) or name for name in spellings}):
-        if len(alike := [name for name in spellings if usual_split(name) == split]) > 1:
-            yield f"the table's {listed(alike)} are taken as one split, {split}"
 
 
 def _dropped(columns: TableColumns, kept: Sequence[int]) -> list[str]:

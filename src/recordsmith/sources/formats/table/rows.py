@@ -54,10 +54,12 @@ class TableColumns(NamedTuple):
     """The label columns were told by their cells, or there are none."""
     doubt: str = ""
     """Where another column could be the label just as well."""
+    has_header: bool = True
 
     @property
     def used(self) -> list[int]:
-        return [place for place in (self.path, *self.labels, self.split) if place is not None]
+        places = dict.fromkeys((self.path, *self.labels, self.split))
+        return [place for place in places if place is not None]
 
     @property
     def is_bare(self) -> bool:
