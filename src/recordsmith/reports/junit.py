@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 from recordsmith.reports import wording
 from recordsmith.text import printable, redacted
 from recordsmith.verifying.findings import where
+from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
-from recordsmith.verifying.rules import RULES
+from recordsmith.verifying.rules import RULES, chosen_rules
 
 
 def render_junit(reports: Sequence[Report]) -> bytes:
@@ -23,7 +24,7 @@ def render_junit(reports: Sequence[Report]) -> bytes:
 def _suite(report: Report) -> ElementTree.Element:
     name = printable(redacted(report.dataset))
     ignored = report._options.ignored
-    usual = {name for name, rule in RULES.items() if not (rule.measures or rule.needs_asking)}
+    usual = {rule.name for rule in chosen_rules(VerifyOptions(), report._evidence.schema)}
     rules = [name for name in RULES if name in usual or name in report.checked]
     suite = ElementTree.Element("testsuite", name=name, tests=str(len(rules)), errors="0")
     for rule in rules:

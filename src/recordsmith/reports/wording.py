@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from recordsmith.options import CLASSIFICATION, MULTI_LABEL
+from recordsmith.options import REGRESSION
 from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
 from recordsmith.text import byte_size, counted, dimensions, listed
 from recordsmith.verifying.findings import Finding
@@ -53,11 +53,13 @@ def not_checked(report: "Report") -> list[str]:
     elif image and unasked:
         what = "Look-alikes and poor pictures" if len(unasked) == len(deep) else listed(unasked, 9)
         gaps.append(f"{what}. Add --deep.")
+    if evidence.schema.is_annotated and not evidence.table.names:
+        gaps.append("Whether each label is a class. Put a label_map.pbtxt beside the shards.")
     if image and len(report.splits) == 1:
         gaps.append("Leaks, since there is one split. Verify all splits as one dataset.")
     if not evidence.dataset.manifest and report._options.expect_records is None:
         gaps.append("Whether whole records are missing, without a manifest. Add --expect-records.")
-    if evidence.schema.task in (CLASSIFICATION, MULTI_LABEL) and "drift" not in (
+    if evidence.schema.task not in (None, REGRESSION) and "drift" not in (
         *report.checked,
         *ignored,
     ):

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith import storage
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import MaskField, Schema
 from recordsmith.text import shortened, to_bytes
 from recordsmith.tf.records import compression_type
 from recordsmith.tf.tensors import TYPES
@@ -91,18 +91,39 @@ def _check(
         yield from _check(batch[:half], first, schema, specs, list_specs)
         yield from _check(batch[half:], first + half, schema, specs, list_specs)
         return
+    yield from _check_images(parsed, first, schema)
+    yield from _check_masks(parsed, first, schema)
+
+
+def _check_masks(parsed: Mapping[str, Any], first: int, schema: Schema) -> Iterator[Objection]:
+    masks = parsed.get(schema.target.key) if isinstance(schema.target, MaskField) else None
+    for row, content in _files(masks):
+        try:
+            if content:
+                tf.io.decode_image(content, expand_animations=False)
+        except tf.errors.OpError as error:
+            yield "mask", f"TensorFlow cannot decode the mask: {_words(error)}", first + row
+
+
+def _check_images(parsed: Mapping[str, Any], first: int, schema: Schema) -> Iterator[Objection]:
     field = schema.image
     images = parsed.get(field.key) if field and field.storage in ("encoded", "raw") else None
-    if field is None or images is None or images.dtype != tf.string:
+    if field is None:
         return
-    for row, content in zip(images.indices.numpy()[:, 0], images.values.numpy(), strict=True):
+    for row, content in _files(images):
         try:
             if field.storage == "encoded":
                 tf.io.decode_image(content, expand_animations=False)
             else:
                 tf.io.decode_raw(content, tf.as_dtype(field.dtype or "uint8"))
         except tf.errors.OpError as error:
-            yield "image", f"TensorFlow cannot decode the image: {_words(error)}", first + int(row)
+            yield "image", f"TensorFlow cannot decode the image: {_words(error)}", first + row
+
+
+def _files(feature: Any) -> Iterator[tuple[int, bytes]]:
+    """Each value of a sparse feature of bytes, with its record's place in the batch."""
+    if feature is not None and feature.dtype == tf.string:
+        yield from zip(feature.indices.numpy()[:, 0].tolist(), feature.values.numpy(), strict=True)
 
 
 def _words(error: Any) -> str:

@@ -72,11 +72,20 @@ class _Measurement:
         self._digests: list[int] = []
         self._measurer = Measurer(settings.measures)
         self._targets = BlockTargets(settings.schema, settings.classes, self._facts, self._note)
+        self._annotations = None
+        if settings.schema.is_annotated:
+            from recordsmith.verifying.block_annotations import BlockAnnotations
+
+            self._annotations = BlockAnnotations(
+                settings.schema, settings.classes, settings.max_pixels, self._facts, self._note
+            )
 
     def finish(self) -> Facts:
         # The lowest bit is set, so that no digest equals NO_DIGEST.
         self._rows[self._digested, DIGEST] = np.array(self._digests, np.uint64).view(np.int64) | 1
         self._targets.finish()
+        if self._annotations:
+            self._annotations.finish()
         indexes, values = self._measurer.finish()
         self._rows[indexes, IS_MEASURED] = 1
         self._facts.measures = {name: [rows] for name, rows in values.items()}
@@ -100,6 +109,8 @@ class _Measurement:
         signature = frozenset(columns.kinds.items())
         self._facts.note_signature(signature, place_in(self._file, self._block, columns.indexes[0]))
         self._targets.add(fields)
+        if self._annotations:
+            self._annotations.add(fields)
         if schema.image:
             self._add_images(fields, schema.image)
 
@@ -160,6 +171,8 @@ class _Measurement:
         self._digest(indexes, stored or images, f"{images.shape[1:]}{dtype}")
         self._facts.shapes[height, width, channels] += count
         self._facts.dtypes[dtype] += count
+        if self._annotations:
+            self._annotations.add_size(indexes, height, width)
         for number in constant_images(images):
             colour = ", ".join(f"{value:g}" for value in images[number, 0, 0].tolist()[:8])
             message = f"all {dimensions((height, width))} pixels are ({colour})"

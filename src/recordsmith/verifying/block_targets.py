@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import assert_never
 
 import numpy as np
-import xxhash
 
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
@@ -20,10 +19,9 @@ from recordsmith.schema.schema import (
     Schema,
 )
 from recordsmith.schema.targets import classes_in
-from recordsmith.text import to_bytes
 from recordsmith.tfrecord.columns import Columns, Row
 from recordsmith.tfrecord.example import Kind
-from recordsmith.verifying.facts import LABEL, NO_LABEL, Facts, grouped
+from recordsmith.verifying.facts import LABEL, NO_LABEL, Facts, grouped, stand_in
 
 Note = Callable[[Iterable[int], str, str], None]
 """Takes the indexes of records in the block, the rule that they break, and the message."""
@@ -42,7 +40,7 @@ class BlockTargets:
                 if field.key in fields.columns.kinds:
                     self._add_lists(fields)
             case BoxesField() | MaskField() | None:
-                pass
+                pass  # `BlockAnnotations` has these.
             case _:
                 assert_never(field)
         for key, kind in self._schema.stored.features.items():
@@ -58,8 +56,8 @@ class BlockTargets:
         indexes, numbers = fields.columns.indexes, dict[object, int]()
         for label in set(fields.targets):
             numbers[label] = label if isinstance(label, int) else NO_LABEL
-            if isinstance(label, str):  # A stand-in, until all the names are known.
-                numbers[label] = xxhash.xxh3_64_intdigest(to_bytes(label)) >> 1
+            if isinstance(label, str):  # Until all the names are known.
+                numbers[label] = stand_in(label)
                 self._facts.class_names[numbers[label]] = label
         table = self._facts.rows
         rows = slice(None) if len(indexes) == len(table) else indexes

@@ -13,11 +13,12 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.reading import Place
 from recordsmith.images.types import Array
 from recordsmith.options import Shape
+from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import LabelListField, NumbersField, Schema
+from recordsmith.schema.schema import BoxesField, NumbersField, Schema
 from recordsmith.schema.targets import Target, in_words
 from recordsmith.verifying.facts import (
     DIGEST,
@@ -62,12 +63,16 @@ class Evidence:
         self.table = ClassTable(dataset.classes)
         self._names = {k: v for file in reversed(files) for k, v in file.facts.class_names.items()}
         if schema.has_text_labels:
-            self._number_text_labels()
+            self.labels = self._numbered(self.labels)
         parts = [part for file in files for part in file.facts.targets]
         self.targets = Lists.joined(parts) if parts else None
         """Each record's labels or numbers, where a target is more than a class."""
         if self.targets is not None:
+            if isinstance(schema.target, BoxesField) and schema.target.is_text:
+                self.targets = self.targets.with_values(self._numbered(self.targets.values))
             self._number_targets(self.targets)
+        boxes = [part for file in files for part in file.facts.boxes]
+        self.boxes = Lists.joined(boxes) if boxes else None
 
     def _number_targets(self, targets: Lists) -> None:
         """Equal targets get equal `labels`, so the rules that compare records hold for them."""
@@ -77,14 +82,15 @@ class Evidence:
         rows = np.flatnonzero(self.labels == 0)
         self.labels[rows] = targets.take(rows).ranks()
 
-    def _number_text_labels(self) -> None:
+    def _numbered(self, labels: Table) -> Table:
+        """The labels of classes that are text, for their stand-ins. The names follow."""
         numbers = self.table.numbers(self._names.values())
-        stand_ins, inverse = np.unique(self.labels, return_inverse=True)
+        stand_ins, inverse = np.unique(labels, return_inverse=True)
         real = [
             numbers[self._names[s]] if s in self._names else NO_LABEL for s in stand_ins.tolist()
         ]
-        self.labels = np.array(real, np.int64)[inverse]
         self._names = {label: name for name, label in numbers.items()}
+        return np.array(real, np.int64)[inverse]
 
     def place(self, row: int) -> Place:
         number = bisect_right(self._starts, row) - 1
@@ -137,8 +143,12 @@ class Evidence:
     def _labels_in(self, rows: Table) -> Table:
         if self.targets is None:
             return self.labels[rows]
-        is_list = isinstance(self.schema.target, LabelListField)
-        return self.targets.take(rows if is_list else rows[:0]).values.astype(np.int64)
+        lists = self.targets.take(
+            rows[:0] if isinstance(self.schema.target, NumbersField) else rows
+        )
+        labels = lists.values.astype(np.int64)
+        # A record's boxes of one class lie together, and count as one record.
+        return labels[(np.diff(labels, prepend=-1) != 0) | (np.diff(lists.owners, prepend=-1) != 0)]
 
     def numbers_of(self, split: str) -> Array:
         """N×K, of the records that have them; K is 0 unless the task is regression."""
@@ -165,13 +175,16 @@ class Evidence:
         if self.targets is None:
             return self.class_name(int(self.labels[row]))
         (values,) = self.targets.take(np.array([row])).rows()
+        if isinstance(self.schema.target, BoxesField):
+            return self.in_words(Boxes(classes=tuple(values)))
         return self.in_words(tuple(values))
 
     def is_unlabelled(self, split: str) -> bool:
         manifest = self.dataset.manifest
         if manifest and manifest.settings and split in manifest.splits:
             return not manifest.splits[split].labelled
-        return bool(np.isin(self.labels[self.rows_of(split)], (UNLABELLED, NO_LABEL)).all())
+        none = (UNLABELLED, NO_LABEL, *([0] if isinstance(self.schema.target, BoxesField) else []))
+        return bool(np.isin(self.labels[self.rows_of(split)], none).all())
 
     @cached_property
     def test_lacks_labels(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
+import xxhash
 
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import Place
@@ -14,6 +15,7 @@ from recordsmith.images.types import Array
 from recordsmith.options import Shape
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.lists import Lists
+from recordsmith.text import to_bytes
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.pixel_stats import PixelSums
 
@@ -24,6 +26,8 @@ RECORD, OFFSET, LABEL, DIGEST, IS_MEASURED = range(COLUMNS)
 """The columns of `Facts.rows`."""
 NO_LABEL = -(2**63)
 NO_DIGEST = 0
+BOX = np.dtype([("height", "f4"), ("width", "f4"), ("first", "i4")])
+"""The sides in pixels, NaN without a picture; and the number of the record's first equal box."""
 _MOST_SIGNATURES = 256
 
 Signature = frozenset[tuple[str, str]]
@@ -44,7 +48,13 @@ class Facts:
     measures: dict[str, list[Array]] = field(default_factory=dict)
     """By the measure's name, a row for each record that `IS_MEASURED`."""
     targets: list[Lists] = field(default_factory=list)
-    """Of each block, where a target is more than a class. `LABEL` is then 0 if there is one."""
+    """Of each block, where a target is more than a class. `LABEL` is then 0 if there is one.
+
+    Of boxes and masks these are the classes, and `LABEL` stands in for them; it is 0 without boxes.
+    """
+    boxes: list[Lists] = field(default_factory=list)
+    """Of each block, a `BOX` for each."""
+    mask_pixels: Counter[int] = field(default_factory=Counter)
     class_names: dict[int, str] = field(default_factory=dict)
     violations: list[Violation] = field(default_factory=list)
     """All those that one record, or the file's bytes, show alone."""
@@ -67,6 +77,8 @@ class Facts:
     def merge(self, later: "Facts") -> None:
         self.tables += later.tables
         self.targets += later.targets
+        self.boxes += later.boxes
+        self.mask_pixels.update(later.mask_pixels)
         for sums in later.sums.values():
             self.add_sums(sums)
         self.shapes.update(later.shapes)
@@ -88,6 +100,11 @@ class FileFacts(NamedTuple):
     compression: str
     sha256: str | None
     is_damaged: bool
+
+
+def stand_in(text: str) -> int:
+    """A label for it, which every worker arrives at alone."""
+    return xxhash.xxh3_64_intdigest(to_bytes(text)) >> 1
 
 
 def grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:

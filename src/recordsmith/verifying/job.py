@@ -72,14 +72,15 @@ def _baseline(dataset: DatasetFiles, options: VerifyOptions) -> Json | None:
 
 def _checked(evidence: Evidence, options: VerifyOptions) -> tuple[str, ...]:
     """A rule that had nothing to look at has not run."""
-    rules = [rule for rule in chosen_rules(options) if rule.name != "drift" or evidence.baseline]
+    rules = chosen_rules(options, evidence.schema)
+    rules = [rule for rule in rules if rule.name != "drift" or evidence.baseline]
     return tuple(r.name for r in rules if all(evidence.measure(m) is not None for m in r.measures))
 
 
 def _scan(
     dataset: DatasetFiles, schema: Schema, options: VerifyOptions, step_name: str = "Verifying"
 ) -> list[FileFacts]:
-    needed = dict.fromkeys(measure for rule in chosen_rules(options) for measure in rule.measures)
+    needed = dict.fromkeys(m for rule in chosen_rules(options, schema) for m in rule.measures)
     is_raw = schema.image and not schema.image.holds_files
     measures = tuple(measure for measure in needed if is_raw or not measure.only_raw)
     settings = MeasureSettings(schema, ClassTable(dataset.classes), options.max_pixels, measures)

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recordsmith.errors import UsageError
+from recordsmith.options import DETECTION, SEGMENTATION
+from recordsmith.schema.schema import Schema
 from recordsmith.text import listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Severity, Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import (
+    annotations,
     drift,
     duplicates,
     expectations,
@@ -25,6 +28,8 @@ from recordsmith.verifying.rules import (
 )
 
 Check = Callable[[Evidence, VerifyOptions], Iterable[Violation]]
+When = Literal["always", "deep", "asked"]
+"""A rule also runs whenever `--fail-on` names it."""
 
 
 class Rule(NamedTuple):
@@ -38,13 +43,24 @@ class Rule(NamedTuple):
     """A report names every file that breaks it, however many there are."""
     can_be_ignored: bool = True
     measures: tuple[Measure, ...] = ()
-    """A rule that needs any is deep: it runs only if `--deep` or `--fail-on` asks for it."""
-    needs_asking: bool = False
-    """It runs only if `--fail-on` names it."""
+    """A rule that needs any is deep."""
+    when: When = "always"
+    when_annotated: When | None = None
+    """Where that differs for boxes and masks, among which much is normal that is odd elsewhere."""
+    task: str | None = None
+    """The only one that it is for."""
+
+    def runs(self, options: VerifyOptions, schema: Schema) -> bool:
+        if self.name in options.ignored or self.task not in (None, schema.task):
+            return False
+        usual = "deep" if self.measures else self.when
+        when = (schema.is_annotated and self.when_annotated) or usual
+        return when == "always" or (when == "deep" and options.deep) or self.name in options.failing
 
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
 _LEAVE_OUT = "pack the source images again with --exclude and the file that --findings writes."
+_WITHOUT = "To drop these records, pack the dataset with --exclude and the file of --findings."
 
 
 def _poor_picture(name: str) -> Rule:
@@ -101,6 +117,21 @@ _RULES = (
         (labels.outside_table, labels.without_numbers),
     ),
     Rule(
+        "box",
+        "error",
+        "Correct the writer or the label map: corners are shares of the width and the height, "
+        f"and each list has a value for each box. {_WITHOUT}",
+        task=DETECTION,
+    ),
+    Rule(
+        "mask",
+        "error",
+        "Store each mask as a PNG of class numbers at its image's size, with 255 to ignore; "
+        f"or correct the file of classes. {_WITHOUT}",
+        (annotations.without_mask,),
+        task=SEGMENTATION,
+    ),
+    Rule(
         "expectation",
         "error",
         "Find out why the data differs, or change the option.",
@@ -147,6 +178,14 @@ _RULES = (
         measures=(scrambled.LAYOUT,),
     ),
     Rule(
+        "odd-box",
+        "warning",
+        f"Correct these boxes where they were drawn. {_WITHOUT}",
+        (annotations.odd_boxes,),
+        when="deep",
+        task=DETECTION,
+    ),
+    Rule(
         "empty-shard", "warning", "Write the data again with fewer shards.", (shards.empty_shards,)
     ),
     Rule(
@@ -154,18 +193,21 @@ _RULES = (
         "warning",
         "Pack with --size; or give the loader a size, and --ignore mixed-shapes.",
         (records.mixed_shapes,),
+        when_annotated="asked",
     ),
     Rule(
         "imbalance",
         "warning",
         "Add images or remove the class; or train with class weights, and --ignore imbalance.",
         (labels.imbalance,),
+        when_annotated="deep",
     ),
     Rule(
         "unshuffled",
         "warning",
         "Write the records in a random order, as pack does without --no-shuffle.",
         (labels.unshuffled,),
+        when_annotated="asked",
     ),
     Rule(
         "drift",
@@ -179,16 +221,14 @@ _RULES = (
         "To keep the old labels, pack again with --like and the earlier dataset, "
         "or with --classes and a file that lists the old classes first.",
         (label_shift.from_baseline,),
-        needs_asking=True,
+        when="asked",
     ),
 )
 RULES = {rule.name: rule for rule in _RULES}
 
 
-def chosen_rules(options: VerifyOptions) -> list[Rule]:
-    usual = {r.name for r in _RULES if not r.needs_asking and (options.deep or not r.measures)}
-    asked = (rule for rule in _RULES if rule.name in usual or rule.name in options.failing)
-    return [rule for rule in asked if rule.name not in options.ignored]
+def chosen_rules(options: VerifyOptions, schema: Schema) -> list[Rule]:
+    return [rule for rule in _RULES if rule.runs(options, schema)]
 
 
 def judge(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -196,7 +236,7 @@ def judge(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     noted = defaultdict(list)
     for violation in records.noted(evidence):
         noted[violation.rule].append(violation)
-    for rule in chosen_rules(options):
+    for rule in chosen_rules(options, evidence.schema):
         is_failing = options.strict or rule.name in options.failing
         for violations in (noted[rule.name], *(check(evidence, options) for check in rule.checks)):
             for one in violations:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from recordsmith.options import ANNOTATED_TASKS
 from recordsmith.text import dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
@@ -21,6 +22,8 @@ def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
 
 
 def changes(before: Json, now: Json) -> Iterator[str]:
+    if now.get("task") in ANNOTATED_TASKS and not before.keys() & {"task", "is_manifest"}:
+        before = before | {"classes": now["classes"]}  # An early release read no boxes or masks.
     yield from _class_changes(before["classes"], now["classes"])
     yield from _schema_changes(before, now)
     yield from _target_changes(before.get("targets", []), now.get("targets", []))
@@ -34,6 +37,16 @@ def changes(before: Json, now: Json) -> Iterator[str]:
     old, new = _by_name(before["classes"]), _by_name(now["classes"])
     for name in (name for name in new if name in old):
         yield from _count_change(f"class {name}", old[name]["records"], new[name]["records"])
+    for key, unit in ("boxes", "boxes"), ("masks", "pixels"):
+        old, new = (_totals(report.get(key, {}), unit) for report in (before, now))
+        for name in (name for name in new if name in old):
+            yield from _count_change(f"class {name}", old[name], new[name], unit)
+
+
+def _totals(splits: Json, unit: str) -> Json:
+    """The boxes or the pixels of each class."""
+    tables = [_by_name(split["classes"]) for split in splits.values()]
+    return {name: sum(t[name][unit] for t in tables) for table in tables[:1] for name in table}
 
 
 def _by_name(classes: list[Json]) -> dict[str, Json]:
@@ -49,9 +62,9 @@ def _is_off(before: float, now: float) -> bool:
     return abs(now - before) > _TOLERANCE * abs(before) + 1e-6
 
 
-def _count_change(what: str, before: int | None, now: int) -> Iterator[str]:
+def _count_change(what: str, before: int | None, now: int, unit: str = "records") -> Iterator[str]:
     if before is not None and _is_off(before, now):
-        yield f"{what} has {now:,} records; the baseline has {before:,}"
+        yield f"{what} has {now:,} {unit}; the baseline has {before:,}"
 
 
 def _set_changes(what: str, before: Any, now: Any) -> Iterator[str]:

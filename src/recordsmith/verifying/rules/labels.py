@@ -68,7 +68,12 @@ def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]
     if not counts or evidence.dataset.is_part:
         return
     largest, most = counts.most_common(1)[0]
-    for label in evidence.table.names or evidence.classes:
+    labels = [*(evidence.table.names or evidence.classes)]
+    if evidence.schema.is_annotated and "imbalance" not in options.failing:
+        # Some objects are always rare. A class that is tested and never trained is still a fault.
+        found = evidence.class_counts.values()
+        labels = [n for n in labels if not counts[n] and any(other[n] for other in found)]
+    for label in labels:
         name = evidence.class_name(label)
         if not counts[label]:
             yield Violation("imbalance", f"class {name} has no records in {train}")

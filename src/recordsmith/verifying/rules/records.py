@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from recordsmith.dataset.reading import Place
 from recordsmith.schema.feature_stats import FeatureStats, FeatureTable
 from recordsmith.schema.guess_shape import explain_odd_length, looks_channels_first
+from recordsmith.schema.schema import Schema
 from recordsmith.text import counted, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import Signature
@@ -41,10 +42,17 @@ def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Vi
         if name not in read:
             # What gives the answer away, such as the class's name, is withheld with the label.
             excused = 0 if name in unlabelled.features else unlabelled.examples
-            yield from _changes_of(evidence, name, stats, table.examples - excused)
+            due = stats.kinds.total() if _is_annotation(name, schema) else table.examples - excused
+            yield from _changes_of(evidence, name, stats, due)
     for name, stats in sorted(table.feature_lists.items()):
         if len(kinds := sorted(set(stats.kinds) - {"unset"})) > 1:
             yield Violation("schema", f"the feature list '{name}' changes type: {listed(kinds)}")
+
+
+def _is_annotation(name: str, schema: Schema) -> bool:
+    """An image without objects may lack their lists, and the rule `mask` minds a missing mask."""
+    is_related = name.startswith(("image/object/", "objects/", "image/segmentation/"))
+    return schema.is_annotated and (is_related or name in schema.describing_keys[:1])
 
 
 def _changes_of(

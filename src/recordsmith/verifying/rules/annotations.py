@@ -1,0 +1,43 @@
+"""Rules about boxes and masks. What makes one unusable is noted while it is read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.findings import Violation
+from recordsmith.verifying.options import VerifyOptions
+
+_LEAST_SIDE = 2 - 0.01
+"""In pixels, less what float32 may lose of them."""
+
+
+def odd_boxes(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    """One for each record, which names its first."""
+    if (boxes := evidence.boxes) is None:
+        return
+    values, owners = boxes.values, boxes.owners
+    numbers = np.arange(len(values)) - boxes.bounds[owners]
+    is_small = np.minimum(values["height"], values["width"]) < _LEAST_SIDE
+    odd = np.flatnonzero(is_small | (values["first"] != numbers))
+    rows, firsts, counts = np.unique(owners[odd], return_index=True, return_counts=True)
+    for row, box, count in zip(rows.tolist(), odd[firsts], counts.tolist(), strict=True):
+        more = f"; {count:,} of the record's boxes are odd" if count > 1 else ""
+        message = f"box {numbers[box]} {_oddity(*values[box].tolist())}{more}"
+        yield Violation("odd-box", message, evidence.places(row))
+
+
+def _oddity(height: float, width: float, first: int) -> str:
+    if height == 0 or width == 0:
+        return "is empty"
+    if min(height, width) < _LEAST_SIDE:
+        return f"is only {width:.4g} wide and {height:.4g} high, in pixels"
+    return f"repeats box {first}"
+
+
+def without_mask(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for split in (name for name in evidence.split_names if not evidence.is_unlabelled(name)):
+        rows = evidence.rows_of(split)
+        for place in evidence.places(*rows[evidence.labels[rows] == UNLABELLED]):
+            yield Violation("mask", f"it has no mask, unlike others in {split}", (place,))
