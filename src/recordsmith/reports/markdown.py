@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from recordsmith.reports import target_tables, wording
+from recordsmith.reports import annotation_tables, target_tables, wording
 from recordsmith.text import printable, redacted
 from recordsmith.verifying.findings import where
 from recordsmith.verifying.report import Report
@@ -33,18 +33,20 @@ def _blocks(report: Report) -> Iterable[str]:
     yield from map(escaped, wording.not_packed(report))
     if report.ok and (gaps := wording.not_checked(report)):
         yield "Not checked:\n\n" + "\n".join(f"- {escaped(gap)}" for gap in gaps)
+    yield from _statistics(report)
+
+
+def _statistics(report: Report) -> Iterable[str]:
     if report.classes:
-        rows = [
-            [
-                str(row.label),
-                row.name or "",
-                *(f"{s.classes[n].records:,}" for s in report.splits.values()),
-            ]
-            for n, row in enumerate(report.classes[:_CLASSES])
-        ]
+        classes = target_tables.classes(report)[:_CLASSES]
+        if report._evidence.schema.is_annotated:
+            yield f"{target_tables.class_title(report)}:"
+        rows = [[str(row.label), row.name, *row.cells] for row in classes]
         yield _table([["Label", "Class", *report.splits], *rows])
         if len(report.classes) > _CLASSES:
             yield f"And {len(report.classes) - _CLASSES:,} more classes."
+    for title, rows in annotation_tables.tables(report).items():
+        yield _table([[title, *rows[0][1:]], *rows[1:]])
     if rows := target_tables.lengths(report):
         yield _table([["Records, by their number of labels", *rows[0][1:]], *rows[1:]])
     if rows := target_tables.numbers(report):

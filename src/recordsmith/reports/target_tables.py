@@ -1,8 +1,9 @@
-"""The tables of label lists and of numbers that several reports share. Each has a header."""
+"""The tables of classes, of label lists and of numbers that several reports share."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from recordsmith.text import printable, shortened
+from recordsmith.reports.annotation_tables import with_share
+from recordsmith.text import counted, printable, shortened
 
 if TYPE_CHECKING:
     from recordsmith.verifying.report import Report
@@ -12,8 +13,39 @@ _BARS = "·▁▂▃▄▅▆▇█"
 _STATISTICS = ("min", "max", "mean", "std")
 
 
+class ClassRow(NamedTuple):
+    label: int
+    name: str
+    total: int
+    cells: list[str]
+    """One for each split."""
+
+
+def class_title(report: "Report") -> str:
+    unit, count = _unit(report), counted(len(report.classes), "class")
+    return f"{unit.capitalize()} of {count}" if unit else count
+
+
+def classes(report: "Report") -> list[ClassRow]:
+    """Of the records, the boxes or the pixels of each."""
+    unit, rows = _unit(report), []
+    annotated = [*report._details["boxes"].values(), *report._details["masks"].values()]
+    for place, (label, name, _) in enumerate(report.classes):
+        counts = [split["classes"][place][unit] for split in annotated]
+        counts = counts or [split.classes[place].records for split in report.splits.values()]
+        cells = (
+            map(with_share, counts, annotated) if unit == "pixels" else map("{:,}".format, counts)
+        )
+        rows.append(ClassRow(label, name or "", sum(counts), [*cells]))
+    return rows
+
+
+def _unit(report: "Report") -> str | None:
+    return "boxes" if report._details["boxes"] else "pixels" if report._details["masks"] else None
+
+
 def lengths(report: "Report") -> list[list[str]]:
-    """A row for each split, and a column for each number of labels."""
+    """A header, a row for each split, and a column for each number of labels."""
     by_split = report._details["labels_per_record"]
     longest = max(map(len, by_split.values()), default=0) - 1
     shown = range(min(longest, _LONGEST_LIST) + 1)
@@ -25,7 +57,7 @@ def lengths(report: "Report") -> list[list[str]]:
 
 
 def numbers(report: "Report", *, with_bars: bool = True) -> list[list[str]]:
-    """A row for each target and split."""
+    """A header, and a row for each target and split."""
     rows = [["", "", *_STATISTICS, "histogram"]]
     for target in report._details["targets"]:
         for place, (split, facts) in enumerate(target["splits"].items()):

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from recordsmith.options import CLASSIFICATION
-from recordsmith.reports import target_tables, wording
+from recordsmith.reports import annotation_tables, target_tables, wording
 from recordsmith.reports.text_table import table
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.text import (
     class_names,
     counted,
@@ -22,7 +22,7 @@ from recordsmith.verifying.findings import Finding, in_a_line
 
 if TYPE_CHECKING:
     from recordsmith.inspecting.job import Inspection
-    from recordsmith.verifying.report import ClassCount, Report
+    from recordsmith.verifying.report import Report
 
 _CLASSES = 20
 _BAR = 30
@@ -55,7 +55,9 @@ def verification(report: "Report") -> str:
     if report.records:
         lines += table(facts)
         lines += [] if is_ours else _features(details, report.records)
-        lines += _section(counted(len(report.classes), "class"), _class_bars(report))
+        lines += _section(target_tables.class_title(report), _class_bars(report))
+        for title, rows in annotation_tables.tables(report).items():
+            lines += _section(title, table(rows, range(1, len(rows[0]))))
         lines += _section(
             "Records, by their number of labels", table(target_tables.lengths(report))
         )
@@ -78,14 +80,20 @@ def _label_row(schema: Schema) -> list[list[str]]:
         return [["label", f"none: '{schema.unread_label}' is not one class for each image"]]
     if field := schema.label:
         return [["label", f"'{field.key}'" + ", one-hot" * bool(field.one_hot_depth)]]
-    return []
+    if isinstance(target := schema.target, BoxesField):
+        corners = "image/object/bbox/*" if len(target.corner_keys) > 1 else target.key
+        classes = target.label_key or target.name_key
+        return [
+            ["boxes", f"'{corners}', " + (f"with '{classes}'" if classes else "without classes")]
+        ]
+    return [["mask", f"'{target.key}'"]] if isinstance(target, MaskField) else []
 
 
 def _task_rows(schema: Schema) -> list[list[str]]:
     """What format version 2 adds."""
     stored = schema.stored
     rows = [
-        ["task", "" if stored.task == CLASSIFICATION else stored.task],
+        ["task", "" if schema.task in (None, CLASSIFICATION) else str(schema.task)],
         ["targets", listed(stored.target_names, 10)],
         ["features", listed((f"{key} ({kind})" for key, kind in stored.features.items()), 10)],
     ]
@@ -107,22 +115,20 @@ def _features(details: dict[str, Any], records: int, remark: str = "") -> list[s
 
 def _class_bars(report: "Report") -> list[str]:
     """All the classes; of many, the largest and the smallest."""
-    places = list(range(len(report.classes)))
-    hidden = len(places) - _CLASSES
+    classes = target_tables.classes(report)
+    hidden = len(classes) - _CLASSES
     if hidden > 0:
-        places.sort(key=lambda place: -report.classes[place].records)
-        places = places[: _CLASSES // 2] + places[-_CLASSES // 2 :]
-    splits = list(report.splits.items())[:6]
-    most = max((row.records for row in report.classes), default=0) or 1
+        classes.sort(key=lambda row: -row.total)
+        classes = classes[: _CLASSES // 2] + classes[-_CLASSES // 2 :]
+    splits = list(report.splits)[:6]
+    most = max((row.total for row in classes), default=0) or 1
 
-    def cells(place: int, row: "ClassCount") -> list[str]:
-        counts = [f"{split.classes[place].records:,}" for _, split in splits]
-        bar = "█" * -(-row.records * _BAR // most)
-        return [str(row.label), shortened(printable(row.name or ""), 32), *counts, bar]
+    def cells(row: target_tables.ClassRow) -> list[str]:
+        bar = "█" * -(-row.total * _BAR // most)
+        return [str(row.label), shortened(printable(row.name), 32), *row.cells[:6], bar]
 
-    rows = [cells(place, report.classes[place]) for place in places]
-    header = ["", "", *(name for name, _ in splits), ""]
-    lines = table([header, *rows], (0, *range(2, 2 + len(splits)))) if rows else []
+    rows = [["", "", *splits, ""], *map(cells, classes)]
+    lines = table(rows, (0, *range(2, 2 + len(splits)))) if classes else []
     if hidden > 0:
         lines.insert(
             1 + _CLASSES // 2, f"  … {hidden:,} classes between the largest and the smallest"
@@ -209,4 +215,8 @@ def _record(sample: dict[str, Any]) -> list[str]:
         for name, value in (*values.items(), *steps.items())
     ]
     lines = table(rows[:_FEATURES]) or ["  (empty)"]
-    return _section(f"Record {sample['record']} of {sample['file']}", lines, len(rows))
+    title = f"Record {sample['record']} of {sample['file']}"
+    marks = annotation_tables.shown_record(sample)
+    return (
+        _section(title, lines, len(rows)) + _section("", table(marks[:_FEATURES]), len(marks))[1:]
+    )
