@@ -2,7 +2,8 @@
 
 import operator
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -11,25 +12,26 @@ from typing import Any, SupportsIndex
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import RecordFile
-from recordsmith.dataset.reading import damaged, place_in
+from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import UsableRecord, usable_records
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.images import convert
 from recordsmith.images.resize import fitted
 from recordsmith.images.types import Array, BadImage
-from recordsmith.loading.features import read_features
+from recordsmith.loading.features import check_boxes_stay, read_features
 from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
 from recordsmith.loading.options import ImageOptions, RecordOptions
 from recordsmith.loading.random_access import OpenShard
 from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import ANY_SIZE, read_split_info
-from recordsmith.loading.targets import Targets
+from recordsmith.loading.targets import Targets, balanced_weights
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_keywords
 from recordsmith.schema.decoding import decode_image
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.schema import MaskField, NumbersField
 from recordsmith.schema.targets import Target
 from recordsmith.tfrecord.scanner import Block
 
@@ -63,11 +65,13 @@ class Dataset:
             info = read_split_info(found, options.splits, options, options.feature_names)
             paths = [file.path for file in info.files]
             entries = storage.store_for(paths[0]).each(storage.info, paths)
+        check_boxes_stay(info.schema, info.features, crops=options.crops)
         self._info, self._image, self._options = info, info.image, options
         self._size = options.sides
         self._normalize = parse_normalize(options.normalize, info.channels)
         self._table = ClassTable(info.classes)
-        self._targets = Targets(info)
+        self._targets = Targets(info, self._size, options.fit)
+        self._all_files = [file.absolute() for file in found.files]
         self._shards = [*map(OpenShard, info.files, info.compressions, entries)]
         self._keys = info.schema.describing_keys
         self._known: dict[object, tuple[Target, ImageForm]] = {}
@@ -76,15 +80,22 @@ class Dataset:
     @cached_property
     def classes(self) -> list[str]:
         """The name of each label, or of each number in a regression: one for each output."""
-        return self._targets.names()
+        field = self._info.schema.target
+        if isinstance(field, NumbersField):
+            return [*field.names]
+        if self._info.classes or not isinstance(field, MaskField):
+            return self._info.class_list()
+        # Only the masks can tell, and all splits must agree.
+        blocks = ((f, b) for f in self._all_files for b in FileReader(f, ANY_SIZE).sound_blocks())
+        return [*map(str, range(max(self._class_counts(blocks), default=-1) + 1))]
 
     @cached_property
     def class_weights(self) -> dict[int, float]:
         """For Keras' `fit`: with these, all classes weigh the same. Reads the records once."""
+        if isinstance(self._info.schema.target, NumbersField):
+            raise UsageError(f"class_weights needs classes, and {self._info.name} holds numbers")
         blocks = ((shard.file, block) for shard in self._shards for block in shard.blocks())
-        with machine_errors():
-            targets = (record.target for where in blocks for record in self._records(*where))
-            return self._targets.class_weights(targets)
+        return balanced_weights(self._class_counts(blocks), len(self.classes))
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -108,7 +119,10 @@ class Dataset:
         shard = self._shards[which]
         with machine_errors():
             block = shard.record(number - self._starts[which])
-        key, content = outline(block, self._keys, self._image)
+        is_annotated = (
+            self._info.schema.is_annotated
+        )  # Boxes and masks are large, and never repeat.
+        key, content = (None, b"") if is_annotated else outline(block, self._keys, self._image)
         if (known := self._known.get(key)) is None:
             (record,) = self._records(shard.file, block)
             content, known = record.content, (record.target, record.form)
@@ -135,9 +149,20 @@ class Dataset:
     def _records(self, file: RecordFile, block: Block) -> list[UsableRecord]:
         return usable_records(file, block, self._info.schema, self._table)
 
+    def _class_counts(self, blocks: Iterable[tuple[RecordFile, Block]]) -> Counter[int]:
+        counts = Counter[int]()
+        with machine_errors():
+            for file, block in blocks:
+                for index, record in enumerate(self._records(file, block)):
+                    try:
+                        counts.update(self._targets.counts(record.target))
+                    except RecordFault as fault:
+                        raise damaged(place_in(file, block, index), str(fault)) from fault
+        return counts
+
     def _decode(
         self, content: bytes, target: Target, form: ImageForm, where: tuple[RecordFile, Block, int]
-    ) -> tuple[Any, int | Array]:
+    ) -> tuple[Any, Any]:
         field, info = self._image, self._info
         try:
             pixels = decode_image(content, form, field, ANY_SIZE)
@@ -145,9 +170,10 @@ class Dataset:
             if field.holds_files and not field.promise:
                 # Other people's files may differ in channels and depth.
                 pixels = convert.to_dtype(_with_channels(pixels, info.channels), info.dtype)
+            value = self._targets.value(target, pixels.shape[:2])
         except (RecordFault, BadImage) as fault:
             raise damaged(place_in(*where), str(fault)) from fault
-        return self._prepared(pixels), self._targets.value(target)
+        return self._prepared(pixels), value
 
     def _prepared(self, pixels: Array) -> Any:
         options = self._options

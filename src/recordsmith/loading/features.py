@@ -11,7 +11,7 @@ from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import CLASSIFICATION
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.text import counted, from_bytes, listed
 from recordsmith.tfrecord.columns import Columns, Row, parse_block
 from recordsmith.tfrecord.example import Kind
@@ -41,7 +41,24 @@ def find_features(
         if schema.is_ours:
             _require_keys(dataset.name, unknown, {SOURCE, *schema.stored.kinds})
         fields |= _by_reading(dataset, schema, unknown)
-    return {name: fields[key] for name, key in keys.items()}
+    return {
+        name: fields[key]._replace(shape=(None,)) if _is_for_each_box(key, schema) else fields[key]
+        for name, key in keys.items()
+    }
+
+
+def check_boxes_stay(schema: Schema, fields: Mapping[str, FeatureField], *, crops: bool) -> None:
+    """A list with a value for each stored box would not line up with the boxes that a crop left."""
+    for name, field in fields.items():
+        if crops and _is_for_each_box(field.key, schema):
+            raise UsageError(
+                f"features: '{name}' has a value for each stored box, and a crop drops some boxes",
+                advice='Leave that feature out, or do not crop: fit="contain" keeps every box.',
+            )
+
+
+def _is_for_each_box(key: str, schema: Schema) -> bool:
+    return isinstance(schema.target, BoxesField) and key.startswith(("image/object/", "objects/"))
 
 
 def _declared(schema: Schema) -> dict[str, FeatureField]:
@@ -51,7 +68,7 @@ def _declared(schema: Schema) -> dict[str, FeatureField]:
     stored = schema.stored
     scalars = {*stored.own_kinds, *stored.scalars}
     if stored.task != CLASSIFICATION:
-        scalars.remove(stored.target_key)
+        scalars -= stored.target_kinds.keys()
     return {key: FeatureField(key, kind) for key, kind in stored.kinds.items() if key in scalars}
 
 

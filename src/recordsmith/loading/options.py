@@ -33,6 +33,10 @@ class ImageOptions(ReadOptions):
     def sides(self) -> tuple[int, int] | None:
         return None if self.size is None else parse_size("size", self.size)
 
+    @property
+    def crops(self) -> bool:
+        return self.fit in ("cover", "crop-or-pad")
+
 
 @dataclass(frozen=True, kw_only=True)
 class RecordOptions(ReadOptions):

@@ -14,10 +14,11 @@ from recordsmith.loading.contents import Contents
 from recordsmith.loading.features import FeatureField, find_features
 from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions
+from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable, Label
-from recordsmith.schema.records import labels_in
-from recordsmith.schema.schema import ImageField, LabelListField, Schema
+from recordsmith.schema.records import labels_in, read_fields
+from recordsmith.schema.schema import BoxesField, ImageField, LabelListField, Schema
 from recordsmith.schema.targets import classes_in
 from recordsmith.text import listed
 
@@ -112,6 +113,8 @@ def read_split_info(
 
 def _bare_numbers(dataset: DatasetFiles, manifest: Manifest, schema: Schema) -> dict[int, str]:
     """Records whose labels had no names are packed anew without a table of classes."""
+    if isinstance(schema.target, BoxesField):
+        return _box_classes(dataset, schema)
     files = [
         file for file in dataset.files if schema.label and manifest.splits[file.split].labelled
     ]
@@ -124,10 +127,27 @@ def _labels_of(files: list[RecordFile], schema: Schema) -> set[Label]:
     return labels_in((block for file in files for block in FileReader(file).sound_blocks()), schema)
 
 
+def _box_classes(dataset: DatasetFiles, schema: Schema) -> dict[int, str]:
+    """As the boxes of all splits state them. Bare names count from 1, since 0 is the background."""
+    blocks = (block for file in dataset.files for block in FileReader(file).sound_blocks())
+    targets = (one for b in blocks for fields in read_fields(b, schema) for one in fields.targets)
+    names: dict[int | str, str] = {}
+    for boxes in targets:
+        if isinstance(boxes, Boxes):
+            for label, name in zip(boxes.classes, boxes.names or boxes.classes, strict=True):
+                if names.get(label) in (None, "", str(label)):
+                    names[label] = str(name)
+    texts = sorted(label for label in names if isinstance(label, str))
+    numbered = {
+        label: name or str(label) for label, name in names.items() if isinstance(label, int)
+    }
+    return numbered or dict(enumerate(texts, 1))
+
+
 def _is_labelled(name: str, manifest: Manifest, files: list[RecordFile], schema: Schema) -> bool:
     splits = {file.split for file in files}
     bare = sorted(split for split in splits if not manifest.splits[split].labelled)
-    if 0 < len(bare) < len(splits) and isinstance(schema.target, LabelListField):
+    if 0 < len(bare) < len(splits) and isinstance(schema.target, LabelListField | BoxesField):
         raise UsageError(
             f"{name}: {listed(bare)} has no labels, and beside the other splits its images would "
             "seem to be of no class",
@@ -151,6 +171,7 @@ def _by_reading(
     if schema.label and not table.names:  # All splits must agree on the labels.
         others = [file for file in dataset.files if file.split not in splits]
         contents.labels |= _labels_of(others, schema)
+    has_bare_boxes = isinstance(schema.target, BoxesField) and not table.names
     return SplitInfo(
         name=dataset.name,
         files=tuple(map(_as_read, readers)),
@@ -158,7 +179,7 @@ def _by_reading(
         schema=schema,
         shape=shape,
         dtype=dtype,
-        classes=contents.classes(table),
+        classes=_box_classes(dataset, schema) if has_bare_boxes else contents.classes(table),
         features=features,
     )
 

@@ -1,15 +1,19 @@
 """A record's target as a model takes it, and the weights of the classes."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import assert_never
+from collections.abc import Mapping
+from typing import assert_never, cast
 
 import numpy as np
 
 from recordsmith.errors import UsageError
+from recordsmith.images.geometry import Size
 from recordsmith.images.types import Array
+from recordsmith.loading.annotations import fitted_boxes, fitted_mask, mask_values, pixel_counts
 from recordsmith.loading.split_info import SplitInfo
+from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.masks import Mask
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
     BoxesField,
@@ -24,11 +28,13 @@ from recordsmith.schema.targets import Target, classes_in, label_of
 class Targets:
     """`tf.targets` does the same in a graph."""
 
-    def __init__(self, info: SplitInfo) -> None:
+    def __init__(self, info: SplitInfo, size: Size | None, fit: str) -> None:
         self._info, self._field, self._depth = info, info.schema.target, info.depth
         self._numbers = ClassTable(info.classes).numbers(())
+        self._fitting = size, fit
 
-    def value(self, target: Target) -> int | Array:
+    def value(self, target: Target, sides: Size) -> int | Array | dict[str, Array]:
+        """`sides` are those of the stored image."""
         match self._field:
             case LabelField() | None:
                 label = label_of(target)
@@ -39,28 +45,27 @@ class Targets:
                 return hot
             case NumbersField(names=names):
                 return np.full(len(names), target or np.nan, np.float32)
-            case BoxesField() | MaskField():
-                raise UsageError(f"{self._info.name}: boxes and masks cannot be loaded")
+            case BoxesField():
+                return fitted_boxes(cast(Boxes, target), self._numbers, sides, *self._fitting)
+            case MaskField():
+                values = mask_values(cast(Mask | None, target), self._info.classes, sides)
+                return fitted_mask(values, *self._fitting)
             case _:
                 assert_never(self._field)
 
-    def names(self) -> list[str]:
-        """One for each output of a model."""
-        field = self._field
-        return [*field.names] if isinstance(field, NumbersField) else self._info.class_list()
-
-    def class_weights(self, targets: Iterable[Target]) -> dict[int, float]:
-        """As scikit-learn's "balanced". Keras wants every label, so an absent one weighs 1."""
-        if isinstance(self._field, NumbersField):
-            raise UsageError(f"class_weights needs classes, and {self._info.name} holds numbers")
-        labels = (
-            self._number(one) for target in targets for one in classes_in(target, self._field)
-        )
-        counts = Counter(label for label in labels if label >= 0)
-        if not counts:
-            raise UsageError("class_weights needs labels, and these records have none")
-        even = counts.total() / len(counts)
-        return {n: even / counts[n] if counts[n] else 1.0 for n in range(len(self.names()))}
+    def counts(self, target: Target) -> Mapping[int, int]:
+        """How often a record has each class; in a mask, each pixel counts."""
+        if isinstance(target, Mask):
+            return pixel_counts(mask_values(target, self._info.classes))
+        return Counter(n for n in map(self._number, classes_in(target, self._field)) if n >= 0)
 
     def _number(self, label: int | str) -> int:
         return self._numbers[label] if isinstance(label, str) else label
+
+
+def balanced_weights(counts: Counter[int], depth: int) -> dict[int, float]:
+    """As scikit-learn's "balanced". Keras wants every label, so an absent one weighs 1."""
+    if not counts:
+        raise UsageError("class_weights needs labels, and these records have none")
+    even = counts.total() / len(counts)
+    return {n: even / counts[n] if counts[n] else 1.0 for n in range(depth)}

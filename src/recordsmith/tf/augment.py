@@ -1,7 +1,8 @@
 """Small augmentations for whole batches, in which every image draws its own values.
 
 A part is any callable `(images, seed) -> images`. The images are float32, N×H×W×C, on the scale 0
-to 255; the seed is for TensorFlow's stateless random operations.
+to 255; the seed is for TensorFlow's stateless random operations. A part that moves pixels has a
+`_follow`, which takes boxes and masks the same way by drawing from the same seed.
 """
 
 import inspect
@@ -14,6 +15,7 @@ import tensorflow as tf
 
 from recordsmith.errors import UsageError
 from recordsmith.tf.cropping import RandomResizedCrop
+from recordsmith.tf.moving import Annotation, moved, window_at
 from recordsmith.tf.tensors import Tensor, flat, shaped_like, sides
 
 Part = Callable[[Tensor, Tensor], Tensor]
@@ -34,8 +36,7 @@ class RandomCrop:
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
         # Width and channels are one axis throughout, so that TensorFlow copies rows, not values.
         count, height, width, channels = sides(images)
-        margin, places = int(self.padding), 2 * int(self.padding) + 1
-        tops, lefts = tf.unstack(tf.random.stateless_uniform([2, count], seed, 0, places, tf.int32))
+        margin, (tops, lefts) = int(self.padding), tf.unstack(self._starts(count, seed))
         length = width * channels
         margins = [[0, 0], [margin] * 2, [margin * channels] * 2]
         padded = tf.pad(tf.reshape(images, [count, height, length]), margins)
@@ -44,7 +45,18 @@ class RandomCrop:
         def window(left: int, group: Tensor) -> Tensor:
             return tf.slice(group, [0, 0, left * channels], [-1, -1, length])
 
-        return shaped_like(_by_choice(rows, lefts, places, window), images)
+        return shaped_like(_by_choice(rows, lefts, 2 * margin + 1, window), images)
+
+    def _starts(self, count: Any, seed: Tensor) -> Tensor:
+        """The tops and the lefts of the crops, within the padded images."""
+        return tf.random.stateless_uniform([2, count], seed, 0, 2 * int(self.padding) + 1, tf.int32)
+
+    def _follow(self, annotations: Annotation, images: Tensor, seed: Tensor) -> Annotation:
+        size = tf.shape(images)[1:3]
+        starts = tf.transpose(self._starts(sides(images)[0], seed)) - int(self.padding)
+        return moved(
+            annotations, lambda masks: self(masks, seed), lambda: window_at(starts, size, size)
+        )
 
 
 @dataclass(frozen=True)
@@ -55,8 +67,18 @@ class Flip:
         def mirrored(choice: int, group: Tensor) -> Tensor:
             return tf.reverse(group, [2]) if choice else group
 
-        choices = tf.random.stateless_uniform(tf.shape(images)[:1], seed, 0, 2, tf.int32)
-        return shaped_like(_by_choice(images, choices, 2, mirrored), images)
+        return shaped_like(_by_choice(images, self._choices(images, seed), 2, mirrored), images)
+
+    def _choices(self, images: Tensor, seed: Tensor) -> Tensor:
+        return tf.random.stateless_uniform(tf.shape(images)[:1], seed, 0, 2, tf.int32)
+
+    def _follow(self, annotations: Annotation, images: Tensor, seed: Tensor) -> Annotation:
+        plain_and_mirrored = tf.constant([[0, 0, 1, 1], [0, 1, 1, 0]], tf.float32)
+        return moved(
+            annotations,
+            lambda masks: self(masks, seed),
+            lambda: tf.gather(plain_and_mirrored, self._choices(images, seed)),
+        )
 
 
 @dataclass(frozen=True)
@@ -119,19 +141,26 @@ def parse_augment(augment: Any) -> Sequence[Part]:
     return [part if type(part) in _BUILT_IN else _with_autograph(part) for part in parts]
 
 
-def augmented(images: Tensor, parts: Sequence[Part], seed: Tensor, white: float) -> Tensor:
-    """Each part in turn, with a seed of its own. The result is float32, on the images' scale."""
-    pending = list(zip(parts, tf.unstack(tf.random.split(seed, len(parts))), strict=True))
-    while pending and type(pending[0][0]) in _MOVING:
-        part, own_seed = pending.pop(0)
+def has_crop(parts: Sequence[Part]) -> bool:
+    return any(isinstance(part, RandomCrop | RandomResizedCrop) for part in parts)
+
+
+def augmented(
+    images: Tensor, annotations: Annotation, parts: Sequence[Part], seed: Tensor, white: float
+) -> tuple[Tensor, Annotation]:
+    """Each part in turn, with a seed of its own. The images become float32, on their own scale.
+
+    `annotations` is None where there are neither boxes nor masks.
+    """
+    is_scaled = False
+    for part, own_seed in zip(parts, tf.unstack(tf.random.split(seed, len(parts))), strict=True):
+        if annotations is not None and isinstance(part, (*_MOVING, RandomResizedCrop)):
+            annotations = part._follow(annotations, images, own_seed)
+        if not is_scaled and type(part) not in _MOVING:
+            images, is_scaled = _scaled(tf.cast(images, tf.float32), _WHITE / white), True
         images = part(images, own_seed)
-    images = tf.cast(images, tf.float32)
-    if not pending:
-        return images
-    images = _scaled(images, _WHITE / white)
-    for part, own_seed in pending:
-        images = tf.cast(part(images, own_seed), tf.float32)
-    return _scaled(images, white / _WHITE)
+        images = tf.cast(images, tf.float32) if is_scaled else images
+    return _scaled(tf.cast(images, tf.float32), white / _WHITE if is_scaled else 1), annotations
 
 
 def _scaled(images: Tensor, factor: float) -> Tensor:

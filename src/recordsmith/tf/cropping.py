@@ -1,14 +1,15 @@
 """Random crops that are scaled to one size. Of a JPEG file, only the crop is decoded."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import tensorflow as tf
 
 from recordsmith.errors import UsageError
-from recordsmith.tf.parsing import JPEG_TRANSFORM, decode_file, may_be_jpeg
+from recordsmith.tf.files import JPEG_TRANSFORM, decode_file, may_be_jpeg
+from recordsmith.tf.moving import Annotation, moved, window_at
 from recordsmith.tf.steps import resized
 from recordsmith.tf.tensors import Tensor, no_autograph, sides
 
@@ -40,6 +41,16 @@ class RandomResizedCrop:
         _, height, width, _ = sides(images)
         return tf.ensure_shape(Cropper(self, (height, width)).of_batch(images, seed), images.shape)
 
+    def _follow(self, annotations: Annotation, images: Tensor, seed: Tensor) -> Annotation:
+        count, height, width, _ = sides(images)
+        cropper = Cropper(self, (height, width), "nearest")
+        each = no_autograph(lambda own_seed: cropper.corners(tf.shape(images)[1:], own_seed))
+        return moved(
+            annotations,
+            lambda masks: tf.ensure_shape(cropper.of_batch(masks, seed), masks.shape),
+            lambda: tf.map_fn(each, tf.random.split(seed, count), fn_output_signature=tf.float32),
+        )
+
 
 @dataclass(frozen=True)
 class Cropper:
@@ -60,6 +71,21 @@ class Cropper:
         start, extent = self._window(tf.shape(image), seed)
         scaled = self._scaled(tf.slice(image, start, extent), seed)
         return tf.ensure_shape(scaled, [*scaled.shape[:2], image.shape[2]])
+
+    def of_annotated(
+        self, image: Tensor, annotation: Annotation, seed: Tensor
+    ) -> tuple[Tensor, Annotation]:
+        assert not self.flips
+        return self.of_image(image, seed), moved(
+            annotation,
+            lambda mask: replace(self, filter="nearest").of_image(mask, seed),
+            lambda: self.corners(tf.shape(image), seed),
+        )
+
+    def corners(self, shape: Tensor, seed: Tensor) -> Tensor:
+        """Of the crop of an image of this shape, in shares of its sides."""
+        start, extent = self._window(shape, seed)
+        return window_at(start[:2], extent[:2], shape[:2])
 
     def of_file(self, content: Tensor, channels: int, dtype: str, seed: Tensor) -> Tensor:
         def whole() -> Tensor:

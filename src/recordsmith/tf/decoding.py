@@ -7,6 +7,8 @@ import tensorflow as tf
 
 from recordsmith.errors import UsageError
 from recordsmith.loading.split_info import SplitInfo
+from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import BoxesField
 from recordsmith.tf.augment import Flip, Part
 from recordsmith.tf.cropping import Cropper, RandomResizedCrop
 from recordsmith.tf.parsing import Parser
@@ -34,12 +36,19 @@ class Decoder:
             source = with_seeds(source, seed) if self._cropper else source
             return source.map(decode, tf.data.AUTOTUNE)
 
-        if self._parser.is_uniform:
+        if isinstance(self._info.schema.target, BoxesField):
+            no_box = {"boxes": 0.0, "labels": tf.constant(UNLABELLED, tf.int64)}
+            padding = None, no_box, *[None] * self._keeps_records
+            return decoded(records).padded_batch(size, None, padding, drop_remainder)
+        if self._parser.is_uniform and not self._info.schema.is_annotated:
             return decoded(records.batch(size, drop_remainder))
         return decoded(records).batch(size, drop_remainder)
 
     def _decoded(self, serialized: Tensor, seed: Tensor) -> tuple[Tensor, Tensor]:
         info, parser, cropper = self._info, self._parser, self._cropper
+        if info.schema.is_annotated:
+            pair = parser.single(serialized)
+            return cropper.of_annotated(*pair, seed) if cropper else self._steps.fitted_with(*pair)
         if cropper and info.image.holds_files:
             content, target = parser.undecoded(serialized)
             return cropper.of_file(content, info.channels, info.dtype, seed), target
@@ -63,5 +72,5 @@ def _cropper(info: SplitInfo, steps: Steps, parts: Sequence[Part]) -> Cropper | 
             f"{info.name} holds images of mixed shapes, so their random crops need a size",
             advice="Give size, such as size=224.",
         )
-    flips = len(parts) > 1 and type(parts[1]) is Flip
+    flips = len(parts) > 1 and type(parts[1]) is Flip and not info.schema.is_annotated
     return Cropper(parts[0], steps.size or info.shape[:2], steps.filter, flips)

@@ -9,15 +9,17 @@ import tensorflow as tf
 
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.errors import UsageError, machine_errors
+from recordsmith.loading.features import check_boxes_stay
 from recordsmith.loading.options import RecordOptions
 from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.options import Datasets, check_flag, check_whole
 from recordsmith.options.keywords import with_dataset_keywords
-from recordsmith.schema.schema import LabelListField
-from recordsmith.tf.augment import Part, augmented, parse_augment
+from recordsmith.schema.schema import BoxesField, LabelListField
+from recordsmith.tf.augment import Part, augmented, has_crop, parse_augment
 from recordsmith.tf.decoding import Decoder
 from recordsmith.tf.distributing import cluster_seed, with_length
 from recordsmith.tf.features import parse_features
+from recordsmith.tf.moving import finished
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
@@ -81,13 +83,17 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
     is_multi_hot = isinstance(info.schema.target, LabelListField)
     one_hot = options.one_hot and not is_multi_hot
     _check_possible(info, batch_size, steps, one_hot)
+    check_boxes_stay(info.schema, info.features, crops=options.crops or has_crop(parts))
     decoder = Decoder(info, steps, parts, keeps_records=options.features is not None)
     parts = decoder.remaining_parts
 
     @no_autograph
     def finish(batch: tuple[Tensor, ...], batch_seed: Tensor) -> tuple[Tensor, ...]:
         images, targets, *serialized = batch
-        images = augmented(images, parts, batch_seed, steps.white) if parts else images
+        annotations = targets if info.schema.is_annotated else None
+        if parts:
+            images, annotations = augmented(images, annotations, parts, batch_seed, steps.white)
+        targets = targets if annotations is None else finished(annotations)
         targets = tf.one_hot(targets, info.depth) if one_hot else targets
         features = [parse_features(records, info.features) for records in serialized]
         return steps.finished(images), targets, *features
@@ -105,12 +111,19 @@ def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_h
             f"{info.name} holds images of mixed shapes, which cannot be batched",
             advice="Give size, such as size=(224, 224), or pack with --size.",
         )
+    if one_hot and info.schema.is_annotated:
+        raise UsageError(
+            f"one_hot is for one class an image, and {info.name} holds boxes or masks",
+            advice="Leave it out, and use a loss that takes class numbers.",
+        )
     if one_hot and not info.depth:
         raise UsageError(f"one_hot needs classes, and {info.name} has no labels")
 
 
 def _group_size(info: SplitInfo, steps: Steps) -> int:
     """Without `batch_size`, small images of one shape still go through the steps together."""
+    if isinstance(info.schema.target, BoxesField):
+        return 1  # A group would leave its padding.
     resized = math.prod(steps.size) * info.channels if steps.size else 0
     values = max(info.values or 0, resized)
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1

@@ -7,32 +7,15 @@ import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.schema import MaskField
+from recordsmith.tf.annotations import checked_mask
+from recordsmith.tf.files import decode_file
 from recordsmith.tf.targets import target_parser
 from recordsmith.tf.tensors import TYPES, Tensor
 
-JPEG_TRANSFORM = "INTEGER_ACCURATE"
-"""It gives the pixels that `verify` and `Dataset` see."""
-
-
-def may_be_jpeg(channels: int, dtype: str) -> bool:
-    return dtype == "uint8" and channels != 4
-
-
-def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
-    def other() -> Tensor:
-        return tf.io.decode_image(content, channels, tf.as_dtype(dtype), expand_animations=False)
-
-    if not may_be_jpeg(channels, dtype):
-        return other()
-    return tf.cond(
-        tf.io.is_jpeg(content),
-        lambda: tf.io.decode_jpeg(content, channels, dct_method=JPEG_TRANSFORM),
-        other,
-    )
-
 
 class Parser:
-    """Gives (images, targets): by `batch` where `is_uniform`, and otherwise by `single`."""
+    """Gives (images, targets): by `single`, or where `is_uniform` also by `batch`."""
 
     def __init__(self, info: SplitInfo) -> None:
         self._info, self._image = info, info.image
@@ -66,11 +49,18 @@ class Parser:
         info, record = self._info, tf.io.parse_single_example(serialized, self._specs)
         if self._image.holds_files:
             image = decode_file(self._content(record), info.channels, info.dtype)
+        elif self.is_uniform:
+            with tf.control_dependencies(self._checks(record)):
+                image = self._arranged(self._values(self._content(record)), info.shape)
         else:
             values, sides = self._values_and_sides(record)
             first = int(self._image.states_channels_first)
             image = self._arranged(values, [sides[first], sides[first + 1], info.channels])
-        return tf.ensure_shape(image, info.shape), self._targets(record, serialized)
+        image, target = tf.ensure_shape(image, info.shape), self._targets(record, serialized)
+        if isinstance(info.schema.target, MaskField):
+            mask = checked_mask(target, tf.shape(image)[:2], info.classes)
+            return image, tf.ensure_shape(mask, info.shape[:2])
+        return image, target
 
     def undecoded(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
         """One record's image file, and its target."""
@@ -82,7 +72,7 @@ class Parser:
         if not self._image.promise:
             return []
         keys = self._image.height_key, self._image.width_key, self._image.channels_key
-        stated = tf.stack([record[key] for key in keys], 1)
+        stated = tf.stack([record[key] for key in keys], -1)
         is_promised = tf.reduce_all(stated == tf.constant(self._info.shape, tf.int64))
         return [tf.Assert(is_promised, ["a record's shape is not the manifest's"])]
 

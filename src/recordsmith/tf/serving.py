@@ -21,7 +21,7 @@ from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.storage import Entry
-from recordsmith.tf.parsing import decode_file
+from recordsmith.tf.files import decode_file
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor
 

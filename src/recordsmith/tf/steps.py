@@ -10,16 +10,23 @@ from recordsmith.errors import UsageError
 from recordsmith.images.geometry import scaled_size
 from recordsmith.loading.normalize import parse_normalize
 from recordsmith.loading.options import ImageOptions
+from recordsmith.tf.moving import Annotation, moved_boxes, moved_mask, window_at
 from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
 _FULL_SCALE = {"uint8": 255.0, "uint16": 65535.0}
 _MOST_CROPS = 32
 """A picture that is longer than this many of its crops is a strip."""
+_Cut = tuple[Tensor, Tensor]
+"""An image before and after it was cropped or padded around its centre."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class StepOptions(ImageOptions):
     central_crop: float | None = None
+
+    @property
+    def crops(self) -> bool:
+        return super().crops or self.central_crop is not None
 
 
 class Steps:
@@ -33,20 +40,39 @@ class Steps:
 
     def fitted(self, images: Tensor) -> Tensor:
         """Crop, then resize; one image or a batch."""
+        return self._fitted(images, self.filter)[0]
+
+    def fitted_with(self, image: Tensor, annotation: Annotation) -> tuple[Tensor, Annotation]:
+        """One image, and its boxes or its mask."""
+        image, cuts = self._fitted(image, self.filter)
+        if not isinstance(annotation, dict):
+            return image, moved_mask(annotation, lambda mask: self._fitted(mask, "nearest")[0])
+        for before, after in cuts:
+            old, new = tf.shape(before)[:2], tf.shape(after)[:2]
+            annotation = moved_boxes(annotation, window_at(tf.truncatediv(old - new, 2), new, old))
+        return image, annotation
+
+    def _fitted(self, images: Tensor, filter: str) -> tuple[Tensor, list[_Cut]]:
+        cuts: list[_Cut] = []
+
+        def cut(before: Tensor, after: Tensor) -> Tensor:
+            cuts.append((before, after))
+            return after
+
         if self.central_crop is not None:
-            images = tf.image.central_crop(images, self.central_crop)
+            images = cut(images, tf.image.central_crop(images, self.central_crop))
         if self.size is None:
-            return images
+            return images, cuts
         wanted = [*images.shape[:-3], *self.size, images.shape[-1]]
         if self.fit == "cover":
-            images = _middle_of_strip(images, self.size)
+            images = cut(images, _middle_of_strip(images, self.size))
         if self.fit != "crop-or-pad":
             height, width = tf.unstack(tf.shape(images)[-3:-1])
             scaled = scaled_size(height, width, self.size, self.fit, tf.maximum, tf.minimum)
-            images = resized(images, scaled, self.filter)
+            images = resized(images, scaled, filter)
         if self.fit != "stretch":
-            images = tf.image.resize_with_crop_or_pad(images, *self.size)
-        return tf.ensure_shape(images, wanted)
+            images = cut(images, tf.image.resize_with_crop_or_pad(images, *self.size))
+        return tf.ensure_shape(images, wanted), cuts
 
     def finished(self, images: Tensor) -> Tensor:
         """Normalize a batch, and lay it out."""

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, assert_never
 
 import tensorflow as tf
 
-from recordsmith.errors import UsageError
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
@@ -18,13 +17,17 @@ from recordsmith.schema.schema import (
     NumbersField,
 )
 from recordsmith.text import to_bytes
+from recordsmith.tf.annotations import checked_boxes
 from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec
 
 
 class TargetParser(NamedTuple):
     specs: dict[str, Any]
     convert: Callable[..., Tensor]
-    """Takes the features of `specs` in their order, of one record or of a batch."""
+    """Takes the features of `specs` in their order, of one record or of a batch.
+
+    Boxes and masks are taken of one record only.
+    """
 
 
 def target_parser(info: SplitInfo) -> TargetParser | None:
@@ -40,8 +43,11 @@ def target_parser(info: SplitInfo) -> TargetParser | None:
         case NumbersField(names=names):
             specs = {field.key: list_spec("float", math.nan)}
             return TargetParser(specs, lambda numbers: filled_up(numbers, len(names), math.nan))
-        case BoxesField() | MaskField():
-            raise UsageError(f"{info.name}: boxes and masks cannot be loaded")
+        case BoxesField():
+            return _boxes(field, info)
+        case MaskField():
+            # The file is opened once the size of its image is known.
+            return TargetParser({field.key: list_spec("bytes", "")}, tf.identity)
         case _:
             assert_never(field)
 
@@ -55,10 +61,28 @@ def _one_class(field: LabelField, info: SplitInfo) -> TargetParser:
     specs = {field.key: tf.io.FixedLenFeature([], kind, "" if field.is_text else UNLABELLED)}
     if not field.is_text:
         return TargetParser(specs, lambda labels: tf.cast(labels, tf.int64))
+    return TargetParser(specs, _numbering(info))
+
+
+def _boxes(field: BoxesField, info: SplitInfo) -> TargetParser:
+    specs = dict.fromkeys(field.corner_keys, list_spec("float", 0))
+    if class_key := field.label_key or field.name_key:
+        specs[class_key] = list_spec("bytes", "") if field.is_text else list_spec("int64", 0)
+    numbering = _numbering(info) if field.is_text else tf.identity
+
+    def convert(*lists: Tensor) -> dict[str, Tensor]:
+        labels = numbering(lists[-1]) if class_key else None
+        return checked_boxes([*lists[: len(field.corner_keys)]], labels, info.classes)
+
+    return TargetParser(specs, convert)
+
+
+def _numbering(info: SplitInfo) -> Any:
+    """A function from the names of classes to their labels."""
     numbers = ClassTable(info.classes).numbers(())
     names, labels = [*map(to_bytes, numbers)], [*numbers.values()]
     pairs = tf.lookup.KeyValueTensorInitializer(names, labels, tf.string, tf.int64)
-    return TargetParser(specs, tf.lookup.StaticHashTable(pairs, UNLABELLED).lookup)
+    return tf.lookup.StaticHashTable(pairs, UNLABELLED).lookup
 
 
 def _hot_place(rows: Tensor) -> Tensor:
