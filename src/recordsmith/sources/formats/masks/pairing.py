@@ -19,23 +19,22 @@ _IMAGE_WORDS = r"images?|img|rgb|sat|raw|input|leftimg8bit|train(ing)?|test"
 _IMAGE_AFFIX = re.compile(rf"[_\-. ]({_IMAGE_WORDS})$|^({_IMAGE_WORDS})[_\-. ]?(?=\d|$)", re.I)
 _LAST_WORD = re.compile(r"[_\-. ][^\W\d_][^\W_]*([_\-. ]\d)?$")
 _ANYWHERE = "/"
-"""The place of a mask whose folder is like none of the images'."""
 
 Key = tuple[str, str]
 
 
 def paired(images: Sequence[str], masks: Sequence[str]) -> dict[int, list[int]]:
     """The masks of each image that has any. The paths begin where the two kinds part."""
-    places = {_place(name) for name in images}
-    keys = [(_place(name), nfc(stem_of(name))) for name in images]
+    keys = [(_places(name), nfc(stem_of(name))) for name in images]
+    known = {place for places, _ in keys for place in places}
     found: dict[int, list[int]] = defaultdict(list)
     rest = [*range(len(masks))]
     for of_image, of_mask in _ever_looser():
-        index = _index([(place, of_image(stem)) for place, stem in keys], set(found))
+        index = _index([(places, of_image(stem)) for places, stem in keys], set(found))
         waiting, rest = rest, []
         for mask in waiting:
-            place, stem = _place(masks[mask]), of_mask(nfc(stem_of(masks[mask])))
-            owners = index.get((place if place in places else _ANYWHERE, stem), ())
+            place = next((one for one in _places(masks[mask]) if one in known), _ANYWHERE)
+            owners = index.get((place, of_mask(nfc(stem_of(masks[mask])))), ())
             if len(owners) == 1 and _share_split(images[owners[0]], masks[mask]):
                 found[owners[0]].append(mask)
             else:
@@ -69,16 +68,18 @@ def _without_first_word(stem: str) -> str:
     return stem[len(word) :].lstrip("_-. ") if means_annotations(word) else stem
 
 
-def _index(keys: Sequence[Key], taken: set[int]) -> dict[Key, list[int]]:
+def _index(keys: Sequence[tuple[Sequence[str], str]], taken: set[int]) -> dict[Key, list[int]]:
     index = defaultdict(list)
-    for number, (place, stem) in enumerate(keys):
-        index[place, stem].append(number)
-        index[_ANYWHERE, stem].append(number)
+    for number, (places, stem) in enumerate(keys):
+        for place in places:
+            index[place, stem].append(number)
     return {key: owners for key, owners in index.items() if taken.isdisjoint(owners)}
 
 
-def _place(path: str) -> str:
-    return _folder_place(posixpath.dirname(path))
+def _places(path: str) -> tuple[str, str, str]:
+    """Ever wider: its folder, the innermost part of that, and anywhere."""
+    place = _folder_place(posixpath.dirname(path))
+    return place, "/" + place.rpartition("/")[2] + "/", _ANYWHERE
 
 
 @lru_cache(maxsize=256)
