@@ -1,10 +1,13 @@
 """Which picture is whose mask, and in which split."""
 
+import re
 import shutil
 
 import pytest
 
-from tests.sources.masks.helpers import bands, dataset, pack, pair, stripes
+from tests.sources.helpers import classes_of, refusal
+from tests.sources.masks.helpers import bands, dataset, pack, packed, pair, stripes
+from tests.support import image_bytes, make_tree, noise, put
 
 LAYOUTS = [
     ("images/{n}.jpg", "masks/{n}.png"),
@@ -50,3 +53,112 @@ def test_each_image_gets_its_own_mask_and_split(image, mask):
 def test_an_archive_gives_the_same_records():
     dataset(stripes(0, 1), stripes(2, 0))
     assert pack(shutil.make_archive("set", "zip", ".", "in"))[1] == pack("in")[1]
+
+
+def splits(*arguments):
+    return {name: record["split"] for name, record in pack(*arguments)[1].items()}
+
+
+def test_vocs_lists_give_the_splits_and_its_instances_are_left_out():
+    for name in "abc":
+        pair(f"JPEGImages/{name}.jpg", f"SegmentationClass/{name}.png")
+        put(f"in/SegmentationObject/{name}.png", image_bytes(stripes(0, 7)))
+    pair("JPEGImages/d.jpg", None)
+    for name, text in {"train": "\ufeffa\r\n", "val": "b\n\n", "trainval": "a\nb\n"}.items():
+        put(f"in/ImageSets/Segmentation/{name}.txt", text.encode())
+    put("in/ImageSets/Main/train.txt", b"b\nd\n")
+    outcome, found = pack("in", "--task", "segmentation")
+    assert {n: (r["split"], bands(r)) for n, r in found.items()} == {
+        "JPEGImages/a.jpg": ("train", [0, 1]),
+        "JPEGImages/b.jpg": ("val", [0, 1]),
+    }
+    assert outcome.json["left_out"] == {"in-no-split": 1, "no-annotation": 1}
+    assert outcome.json["passed_over"]["other masks"] == 3
+    assert "instances in SegmentationObject are not packed" in outcome.json["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("lists", "wanted"),
+    [
+        ({"trainval": "0\n1", "test": "2"}, ["train", "train", "test"]),
+        ({"val": "/x/images/1.png /x/masks/1.png"}, ["train", "val", "train"]),
+    ],
+)
+def test_other_lists_give_the_splits(lists, wanted):
+    dataset(None, None, None)
+    for name, text in lists.items():
+        put(f"in/splits/{name}.txt", text.encode())
+    assert [split for _, split in sorted(splits("in", "--task", "segmentation").items())] == wanted
+
+
+def test_an_image_in_two_lists_is_refused():
+    dataset(None, None)
+    put("in/train.txt", b"0\n1\n"), put("in/val.txt", b"1\n")
+    assert "val.txt lists 1, which is in train too" in refusal("in", "--task", "segmentation")
+
+
+def test_names_that_repeat_in_folders_of_the_same_name():
+    for n, kind in enumerate(["crack", "hole"], 1):
+        pair(f"test/{kind}/000.png", f"ground_truth/{kind}/000_mask.png", stripes(0, n))
+    assert packed()[1] == [[0, 1], [0, 2]]
+
+
+def test_an_image_without_a_mask_is_left_out_aloud():
+    pair("train/images/a.png", "train/masks/a.png")
+    pair("train/images/b.png", None), pair("test/images/c.png", None)
+    outcome, found = pack("in")
+    assert ([*found], outcome.json["left_out"]) == (["train/images/a.png"], {"no-annotation": 2})
+    assert outcome.json["warnings"] == [
+        "left out 2 images without a mask: train/images/b.png, test/images/c.png"
+    ]
+
+
+def test_a_mask_without_an_image_is_a_fault():
+    dataset(None)
+    put("in/masks/lost.png", image_bytes(stripes(0, 1)))
+    assert re.search(r"masks/lost.png +is a mask that no one image fits", refusal("in"))
+    assert len(pack("in", "--on-error", "skip")[0].json["skipped"]) == 1
+
+
+@pytest.mark.parametrize(
+    "masks", [("masks/a/{}.png", "masks/b/{}.png"), ("gt/{}_color.png", "gt/{}_labelIds.png")]
+)
+def test_the_advice_on_several_sets_chooses_one(masks):
+    for name in "xy":
+        for value, mask in enumerate(masks, 1):
+            pair(f"images/{name}.png", mask.format(name), stripes(0, value))
+    advised = re.search("--annotations '(.*)'", refusal("in"))[1]
+    assert packed("in", "--annotations", advised)[1] == [[0, 2], [0, 2]]
+
+
+def test_masks_that_lie_elsewhere():
+    pair("photos/a.png", "drawn/a.png", stripes(1, 0))
+    assert "no masks were found" in refusal("in", "--source-format", "masks")
+    for source in "in", "in/photos":
+        assert packed(source, "--annotations", "in/drawn")[1] == [[1, 0]]
+    archive = shutil.make_archive("drawn", "zip", "in", "drawn")
+    assert packed("in/photos", "--annotations", archive)[1] == [[1, 0]]
+
+
+def test_one_folder_of_masks_serves_a_source_for_each_split():
+    pair("one/a.png", "masks/train/a.png", stripes(0, 1))
+    pair("two/a.png", "masks/val/a.png", stripes(2, 0))
+    _, found = pack("train=in/one", "val=in/two", "--annotations", "in/masks")
+    assert {r["split"]: bands(r) for r in found.values()} == {"train": [0, 1], "val": [2, 0]}
+
+
+def test_names_that_never_match_are_shown():
+    pair("images/a.png", "masks/b.png")
+    assert "images: images/a.png\n  masks: masks/b.png" in refusal("in")
+
+
+def test_photographs_named_like_masks_stay_in_their_classes():
+    make_tree("in", {"bare": 1, "covered": 1})
+    put("in/covered/0_mask.png", image_bytes(noise(5)))
+    assert classes_of("in") == {"bare": 0, "covered": 1}
+
+
+def test_masks_are_no_class():
+    dataset(None)
+    assert "masks are no class" in refusal("in", "--task", "classification")
+    assert classes_of("in", "--source-format", "folders") == {"images": 0, "masks": 1}

@@ -10,7 +10,7 @@ import numpy as np
 
 from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.folder_names import (
@@ -26,13 +26,16 @@ from recordsmith.sources.formats.masks.finding import (
     pictures_in,
 )
 from recordsmith.sources.formats.masks.pairing import paired, split_in
+from recordsmith.sources.formats.masks.split_lists import listed_splits
+from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.opening import open_tree
 from recordsmith.sources.tree.patterns import matching_tree
 from recordsmith.sources.walk import Node, Walk
 from recordsmith.storage import Entry
-from recordsmith.text import listed
+from recordsmith.text import counted, listed
 
-NO_MASK, IN_NO_LIST = "no-mask", "in-no-split-list"
+_NO_MASK, _IN_NO_LIST = "no-annotation", "in-no-split"
+_WHY = {_NO_MASK: "without a mask", _IN_NO_LIST: "that no split lists"}
 _INSTANCES = {"object", "objects", "instance", "instances"}
 
 
@@ -64,10 +67,18 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
     if not any(pile.masks for pile in piles):
         return None
     pairs, top = Pairs(mask_walk), top_of(walk.root)
+    names = [name.removeprefix(top) for pile in piles for name in pile.images.names]
+    is_split = walk.options.split or any(map(split_in, names))
+    lists = {} if is_split else listed_splits(walk, {nfc(stem_of(name)) for name in names})
     for pile in piles:
-        _add(pairs, pile, walk, top)
-    used = sum(len(pile.images) + len(pile.masks) * (mask_walk is walk) for pile in piles)
-    walk.passed_over["other images"] += sum(len(n.pictures) for n in walk.root.all()) - used
+        _add(pairs, pile, walk, top, lists)
+    sides = [side for pile in piles for side in pile[1 : 3 if mask_walk is walk else 2]]
+    used = {name for side in sides for name in side.names}
+    for name in (name for name in pictures_in([walk.root]).names if name not in used):
+        if _is_annotation(name.removeprefix(top)):
+            walk.passed_over["other masks"] += 1
+        else:
+            pairs.left_out.append(Skipped(name, _NO_MASK))
     return pairs
 
 
@@ -93,11 +104,18 @@ def _given(walk: Walk, location: str) -> tuple[Walk, list[Pile]]:
         if file:
             return walk, []
         mask_walk = Walk(tree, replace(options, output_folder=None))
-        masks = pictures_in([mask_walk.root])
+        masks = _of_split(pictures_in([mask_walk.root]), options.split)
     top = top_of(walk.root)
     is_other = [_is_annotation(name.removeprefix(top)) for name in pictures.names]
     images = pictures.take(np.flatnonzero(~(is_mask | np.array(is_other, bool))))
     return mask_walk, [Pile(top if mask_walk is walk else "", images, masks)]
+
+
+def _of_split(masks: Files, split: str | None) -> Files:
+    """One folder may serve each SPLIT=SOURCE, with the same names in a folder for each."""
+    meant = usual_split(split or "")
+    own = np.flatnonzero([split_in(name) == meant for name in masks.names])
+    return masks.take(own) if meant and len(own) else masks
 
 
 def _is_named(path: str, patterns: list[str]) -> bool:
@@ -111,32 +129,35 @@ def _is_annotation(path: str) -> bool:
     return is_named_as_mask(path) or any(map(means_annotations, path.split("/")[:-1]))
 
 
-def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str) -> None:
+def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str, lists: dict[str, str]) -> None:
     images, masks = pile.images.entries(), pile.masks.entries()
     found = paired(*([f.name.removeprefix(pile.folder) for f in side] for side in (images, masks)))
     _refuse_several_sets(walk, images, masks, found)
-    lists = _split_lists(walk, pile)
+    has_train_list = TRAIN in lists.values()
     for number, image in enumerate(images):
         own = [masks[place] for place in found.get(number, ())]
         split = lists.get(nfc(stem_of(image.name)))
         if not own:
-            pairs.left_out.append(Skipped(image.name, NO_MASK))
+            pairs.left_out.append(Skipped(image.name, _NO_MASK))
         elif len(own) > 1:
             reason = f"has several masks: {listed(mask.name for mask in own)}"
             pairs.rejected.append(Skipped(image.name, reason))
-        elif lists and not split:
-            pairs.left_out.append(Skipped(image.name, IN_NO_LIST))
+        elif has_train_list and not split:
+            pairs.left_out.append(Skipped(image.name, _IN_NO_LIST))
         else:
             by_folder = (split_in(file.name.removeprefix(top)) for file in (image, own[0]))
             pairs.splits.append(split or next(filter(None, by_folder), TRAIN))
             pairs.images.append(image)
             pairs.masks.append(own[0])
     taken = {place for places in found.values() for place in places}
-    pairs.rejected += [
-        Skipped(mask.name, "is a mask, and no image is its alone by name")
-        for place, mask in enumerate(masks)
-        if place not in taken
-    ]
+    spare = [mask.name for place, mask in enumerate(masks) if place not in taken]
+    if spare and walk.options.split and pairs.mask_walk is not walk:  # Another SOURCE's, perhaps.
+        count, examples = counted(len(spare), "mask"), listed(spare, 3)
+        walk.warnings.append(f"{walk.tree.location} has no image for {count}: {examples}")
+    else:
+        pairs.rejected += [
+            Skipped(name, "is a mask that no one image fits by name") for name in spare
+        ]
 
 
 def _refuse_several_sets(
@@ -159,26 +180,7 @@ def _set_of(names: list[str]) -> str:
     return shared + own if slash else f"*{names[-1][len(shared) - 1 :]}"
 
 
-def _split_lists(walk: Walk, pile: Pile) -> dict[str, str]:
-    """The split of each stem that VOC's ImageSets/Segmentation lists."""
-    folder = f"{pile.folder}imagesets/segmentation/".lower()
-    nodes = (node for node in walk.root.all() if node.path.lower() == folder)
-    files = [f for node in nodes for f in node.others if usual_split(stem_of(f.name))]
-    splits: dict[str, str] = {}
-    for file, content in zip(files, walk.tree.reader.read(files), strict=True):
-        split, where = str(split_within(stem_of(file.name))), walk.tree.shown(file.name)
-        lines = walk.options.texts.decode(content, where).splitlines()
-        for stem in filter(None, (nfc(line.strip()).rpartition("/")[2] for line in lines)):
-            if splits.setdefault(stem, split) != split:
-                raise DataError(
-                    f"{where} lists {stem}, which is in {splits[stem]} too",
-                    advice="Remove it from one of the lists.",
-                )
-    return splits
-
-
 def warnings_of(left_out: list[Skipped]) -> Iterator[str]:
-    words = {NO_MASK: "a mask", IN_NO_LIST: "a line in the lists of ImageSets/Segmentation"}
     for reason, count in Counter(reason for _, reason in left_out).items():
         names = listed((name for name, why in left_out if why == reason), 3)
-        yield f"left out for want of {words[reason]}: {count:,} of the images ({names})"
+        yield f"left out {counted(count, 'image')} {_WHY[reason]}: {names}"
