@@ -49,7 +49,7 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
         shown = np.frombuffer(palette, np.uint8, len(palette) // 3 * 3).reshape(-1, 3)
         return Mask(pixels[..., 0], palette=tuple(_colours(shown).tolist()))
     if pixels.shape[2] == 1:
-        is_bytes = format == "PNG" and pixels.dtype == np.uint8 and picture.tensorflow_agrees
+        is_bytes = format == "PNG" and data[24] == 8 and picture.tensorflow_agrees
         return Mask(_whole(pixels[..., 0]), is_plain=is_bytes and picture.orientation == 1)
     if pixels.dtype != np.uint8 or pixels.shape[2] > 4:
         raise BadImage("has several channels, and they are no 8-bit colours")

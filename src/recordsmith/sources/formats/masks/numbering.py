@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError
 from recordsmith.schema.stored import IGNORED
-from recordsmith.sources.classes import classes_in, relabelled
+from recordsmith.sources.classes import LabelTable, classes_in, label_table, relabelled
 from recordsmith.sources.formats.masks.legend import LegendRow, colour_name, parse_legend
 from recordsmith.sources.formats.masks.survey import BLENDED, Values
 from recordsmith.sources.source import SourceOptions
@@ -25,6 +26,8 @@ _LEGEND_FILE = (
 )
 _LEGEND_BYTES = 1 << 20
 _IGNORE_NAMES = r"_*(ignored?|void|unlabell?ed|unknown|border|boundary)_*"
+_MOST_SCATTERED = 160
+"""Values that make no areas. A grey photograph has more."""
 _MOST_UNLISTED = 0.25
 """Of the pixels that are not of the commonest colour, which is mostly the background."""
 
@@ -40,7 +43,7 @@ class Numbering(NamedTuple):
 def numbering(values: Values, walks: list[Walk]) -> Numbering:
     options, where = walks[0].options, walks[0].tree.location
     if rows := _given_legend(options):
-        return _by_legend(values, rows, str(options.classes))
+        return _by_legend(values, rows, str(options.classes), options)
     warnings: list[str] = []
     own = _by_files(values, walks, warnings) or _unnamed(values, where)
     labels = np.array(own.labels)
@@ -100,11 +103,12 @@ def _refuse_blended(values: Values, where: str) -> None:
     is_thin = values.pixels < 3 * values.runs
     are_edges = is_thin.sum() >= max(8, len(is_thin) / 2)
     are_edges &= values.pixels[is_thin].sum() < 0.3 * values.pixels.sum()
-    if are_edges or len(values.keys) > IGNORED + (not values.are_colours):
-        why = "most only along edges" if are_edges else f"more than a grey PNG's {IGNORED} classes"
+    is_photo = is_thin.sum() > _MOST_SCATTERED
+    if are_edges or is_photo or len(values.keys) > IGNORED + (not values.are_colours):
+        why = "most only along edges" if are_edges else "too many for classes"
         raise DataError(
-            f"the masks of {where} hold {len(values.keys):,} values, {why}. They are probably "
-            f"{BLENDED}",
+            f"the masks of {where} hold {len(values.keys):,} values, {why}, as in "
+            f"{values.examples[values.pixels.argmin()]}. They are probably {BLENDED}",
             advice="Export them without smoothing, and resize them by nearest neighbour. If each "
             "value is a class, name them in --classes FILE, as in '7,road' or 'road,#804080'.",
         )
@@ -117,7 +121,7 @@ def _by_files(values: Values, walks: list[Walk], warnings: list[str]) -> Numberi
         try:
             rows = parse_legend(text, name)
             rows = rows or [LegendRow(one, n) for n, one in classes_in(text, name).items()]
-            fitting[name] = _by_legend(values, rows, name)
+            fitting[name] = _by_legend(values, rows, name, walks[0].options)
         except DataError as error:
             warnings.append(f"{error.args[0]}. It is not used; --classes takes another legend")
     first = next(iter(fitting.values()), None)
@@ -141,18 +145,26 @@ def _legend_files(walks: list[Walk]) -> Iterator[tuple[str, str]]:
             yield file.name, walk.options.texts.decode(content, walk.tree.shown(file.name))
 
 
-def _by_legend(values: Values, rows: list[LegendRow], where: str) -> Numbering:
+def _by_legend(
+    values: Values, rows: list[LegendRow], where: str, options: SourceOptions
+) -> Numbering:
     """Several rows may have one name, and are then one class."""
     named = [row for row in rows if not _is_ignored(row)]
     names = [*dict.fromkeys(row.name for row in named)]
     stated = {row.number: row.name for row in named if row.number is not None}
     keeps_numbers = len(stated) == len(named) == len(names) and max(stated, default=0) < IGNORED
-    classes = dict(sorted(stated.items()) if keeps_numbers else enumerate(names))
+    table = LabelTable(dict(enumerate(names)))
+    if keeps_numbers:
+        table = label_table({"": [*map(str, stated)]}, replace(options, classes=None))
+        table = table._replace(classes={n: stated[int(old)] for n, old in table.classes.items()})
+    classes = table.classes
     labels = {name: label for label, name in classes.items()}
     match = _match_colours if values.are_colours else _match_numbers
     found, warnings = match(values, rows, where)
     own = [labels[row.name] if row and not _is_ignored(row) else NO_CLASS for row in found]
-    return Numbering(own, classes, f"classes from {storage.split(where)[1]}", (*warnings,))
+    return Numbering(
+        own, classes, f"classes from {storage.split(where)[1]}", (*warnings, *table.warnings)
+    )
 
 
 def _is_ignored(row: LegendRow) -> bool:
@@ -179,6 +191,7 @@ def _match_numbers(values: Values, rows: list[LegendRow], where: str) -> _Match:
     if unnamed:
         raise DataError(
             f"{where} does not name these values of the masks: {listed(unnamed, 10)}",
+            [f"{unnamed[0]} is in {values.examples[values.keys.index(unnamed[0])]}"],
             advice=f"Add a line for each, such as '{unnamed[0]},road'.",
         )
     by_order = f"the masks lack the colours of {where}, so its rows name the values from 0"

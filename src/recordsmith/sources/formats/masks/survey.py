@@ -12,6 +12,7 @@ from recordsmith.schema.stored import IGNORED
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.masked_items import mask_hash
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import from_bytes
 from recordsmith.workers import Context, open_pool
 
 GREY = 0x010101
@@ -35,6 +36,8 @@ class Values(NamedTuple):
     """That show each of them."""
     pixels: Array
     runs: Array
+    examples: list[str]
+    """A mask that holds each of them."""
 
 
 class Survey(NamedTuple):
@@ -69,12 +72,14 @@ def survey(masks: FileItems, max_pixels: int) -> Survey:
     distinct, first, places = np.unique(keys, return_index=True, return_inverse=True)
     pixels, runs = (np.bincount(places, rows[name]).astype(np.int64) for name in ("pixels", "runs"))
     faults = (fault for part in parts for fault in part.faults)
+    raw = Lists.of_lengths("int64", rows["raw"].copy(), [n for part in parts for n in part.lengths])
+    colours, examples = rows["colour"][first].tolist(), masks.take(raw.owners[first]).sources()
     return Survey(
         np.array([one for part in parts for one in part.hashes], np.int64),
         {number: fault for number, fault in enumerate(faults) if fault},
-        Lists.of_lengths("int64", rows["raw"].copy(), [n for part in parts for n in part.lengths]),
+        raw,
         places,
-        Values(distinct.tolist(), are_colours, rows["colour"][first].tolist(), pixels, runs),
+        Values(distinct.tolist(), are_colours, colours, pixels, runs, [*map(from_bytes, examples)]),
     )
 
 

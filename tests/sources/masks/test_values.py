@@ -1,0 +1,175 @@
+"""What the numbers and colours of masks stand for."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from recordsmith.errors import DataError
+from recordsmith.sources.formats.masks.legend import parse_legend
+from tests.sources.helpers import refusal
+from tests.sources.masks.helpers import MASK_KEY, dataset, pack, packed, pair, stripes, with_palette
+from tests.support import image_bytes, noise, put
+
+BLACK, RED, BLUE, WHITE = (0, 0, 0), (200, 0, 0), (0, 0, 200), (255, 255, 255)
+TWO = {0: "0", 1: "1"}
+
+
+def saved(image):
+    image.save("mask.png")
+    with open("mask.png", "rb") as file:
+        return file.read()
+
+
+def test_grey_numbers_stay_and_255_is_no_class():
+    file = image_bytes(stripes(0, 2, 255))
+    dataset(file, stripes(1))
+    assert packed() == ({0: "0", 1: "1", 2: "2"}, [[0, 2, 255], [1]])
+    assert pack("in")[1]["images/0.png"][MASK_KEY] == file
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: stripes(0, 255),
+        lambda: stripes(BLACK, WHITE),
+        lambda: saved(Image.fromarray(stripes(0, 1).astype(bool))),
+        lambda: image_bytes(stripes(0, 1).astype(np.uint16) * 65535),
+        lambda: image_bytes(stripes(0, 255), "GIF"),
+        lambda: image_bytes(stripes(0, 255), "BMP"),
+        lambda: image_bytes(stripes(0, 1).astype(np.float32), "TIFF"),
+        lambda: with_palette(stripes(1, 0), [WHITE, BLACK]),
+        lambda: stripes((9, 9, 9, 0), (*WHITE, 255)),
+    ],
+)
+def test_black_and_white_are_two_classes(make):
+    dataset(make())
+    assert packed() == (TWO, [[0, 1]])
+
+
+@pytest.mark.parametrize("format", ["PNG", "BMP", "TIFF"])
+def test_the_numbers_of_one_palette_are_the_classes(format):
+    palette = [BLACK, RED, BLUE, *[WHITE] * 253]
+    dataset(*(with_palette(one, palette, format) for one in (stripes(0, 2, 255), stripes(1, 0))))
+    assert packed()[1] == [[0, 2, 255], [1, 0]]
+
+
+def test_where_palettes_differ_the_colours_are_the_classes():
+    palettes = [RED, BLUE], [BLUE, RED]
+    dataset(*(with_palette(stripes(0, 1), one) for one in palettes))
+    assert packed() == ({0: "#0000c8", 1: "#c80000"}, [[1, 0], [0, 1]])
+
+
+def test_a_legend_names_and_orders_colours():
+    dataset(stripes(RED, BLUE), with_palette(stripes(0, 1), [BLACK, RED]))
+    assert packed() == ({0: "#000000", 1: "#0000c8", 2: "#c80000"}, [[2, 1], [0, 2]])
+    put("legend.txt", b"roof,#c80000\nsea,#0000c8\nroof,#000000\n")
+    assert packed("in", "--classes", "legend.txt") == ({0: "roof", 1: "sea"}, [[0, 1], [0]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "open sea,#0000c8\nroof,#C80000",
+        "name,r,g,b\r\nopen sea,0,0,200\r\n\r\nroof,200,0,0",
+        "Our colours\nR;G;B;Class\n0;0;200;open sea\n200;0;0;roof\n;;;",
+        'class,colour\nopen sea,"(0, 0, 200)"\nroof,"(200, 0, 0)"',
+        "0 0 200\topen sea\n200 0 0\troof",
+        "# label:color_rgb:parts:actions\nopen sea:0,0,200::\nroof:200,0,0::",
+        json.dumps({"open sea": [0, 0, 200], "roof": [200, 0, 0]}),
+        json.dumps({"#0000C8": "open sea", "#C80000": "roof"}),
+        '{"classes": [{"title": "open sea", "color": "#0000C8"}, '
+        '{"title": "roof", "color": "#C80000"}]}',
+    ],
+)
+def test_the_forms_of_a_legend(text):
+    rows = [(row.name, row.colour) for row in parse_legend(text, "legend")]
+    assert rows == [("open sea", 0x0000C8), ("roof", 0xC80000)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("sea,#0000c8\nroof,#c800", "line 2: 'roof,#c800' lacks a name or a colour"),
+        ("name,r,g,b\nsea,0,0,300", "line 2: 'sea' has no number, and no colour"),
+        ("sea,#0000c8\nroof,0,0,200", "#0000c8 to both 'sea' and 'roof'"),
+        ('{"sea": [0, 0', "not valid JSON"),
+    ],
+)
+def test_a_bad_legend_names_its_fault(text, words):
+    with pytest.raises(DataError, match=words):
+        parse_legend(text, "legend")
+
+
+def test_roboflows_export():
+    for split in "train", "valid":
+        pair(f"{split}/a.jpg", f"{split}/a_mask.png", stripes(1, 0))
+        put(f"in/{split}/_classes.csv", b"Pixel Value, Class\n0, background\n1, road\n")
+    assert packed() == ({0: "background", 1: "road"}, [[1, 0], [1, 0]])
+
+
+def test_a_legend_beside_the_masks_that_does_not_fit_them_is_not_used():
+    dataset(stripes(RED, BLUE))
+    put("in/class_dict.csv", b"name,r,g,b\nsea,1,2,3\nroof,200,0,0\n")
+    outcome = pack("in")[0].json
+    assert [row["name"] for row in outcome["classes"]] == ["#0000c8", "#c80000"]
+    assert "class_dict.csv does not list these colours" in outcome["warnings"][0]
+    assert "#0000c8" in refusal("in", "--classes", "in/class_dict.csv")
+
+
+def test_stray_colours_outside_the_legend_are_ignored_aloud():
+    mask = stripes(RED, BLUE)
+    mask[0, 0] = BLACK
+    dataset(mask)
+    put("legend.txt", b"roof,#c80000\nsea,#0000c8\n")
+    assert packed("in", "--classes", "legend.txt")[1] == [[255, 0, 1]]
+    assert "1 pixel of colours" in pack("in", "--classes", "legend.txt")[0].json["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("values", "text", "options", "classes", "stored"),
+    [
+        ((0, 255), "sky\nroad", (), {0: "sky", 1: "road"}, [0, 1]),
+        ((1, 0), "sky\nroad", (), {0: "sky", 1: "road"}, [1, 0]),
+        ((0, 128, 255), "0,a\n128,b\n255,c", (), {0: "a", 1: "b", 2: "c"}, [0, 1, 2]),
+        ((0, 255), "0,a\n255,void", (), {0: "a"}, [0, 255]),
+        ((7, 26), "7,road\n26,car", (), {7: "road", 26: "car"}, [7, 26]),
+        ((7, 26), "7,road\n26,car", ("--labels", "index"), {0: "road", 1: "car"}, [0, 1]),
+    ],
+)
+def test_a_file_names_numbers(values, text, options, classes, stored):
+    dataset(stripes(*values))
+    put("names.txt", text.encode())
+    assert packed("in", "--classes", "names.txt", *options) == (classes, [stored])
+
+
+def test_a_number_without_a_name_is_refused_with_its_mask():
+    dataset(stripes(0, 1), stripes(0, 5))
+    put("names.txt", b"0,sky\n1,road")
+    assert "5 is in masks/1.png" in refusal("in", "--classes", "names.txt")
+
+
+def test_numbers_beyond_a_byte_can_be_counted_from_0():
+    dataset(image_bytes(stripes(0, 3).astype(np.uint16) * 100))
+    assert "--labels index" in refusal("in", code=2)
+    assert packed("in", "--labels", "index") == ({0: "0", 1: "300"}, [[0, 1]])
+
+
+def test_jpeg_masks_are_refused():
+    pair("images/a.png", "masks/a.jpg", image_bytes(stripes(0, 255), "JPEG"))
+    assert "masks/a.jpg: is a JPEG" in refusal("in", "--on-error", "skip")
+
+
+def test_blended_masks_and_photographs_are_refused():
+    ramp = np.r_[[0] * 30, 10:200:19, [255] * 30].astype(np.uint8)
+    for mask in np.stack([ramp] * 8), noise(1, (30, 30)):
+        pair("images/a.png", "masks/a.png", mask, mask.shape)
+        assert "as in masks/a.png. They are probably anti-aliased" in refusal("in")
+
+
+def test_a_damaged_mask_is_a_bad_image():
+    dataset(None, with_palette(stripes(0, 1), [RED, BLUE])[:-30])
+    (skipped,) = pack("in", "--on-error", "skip")[0].json["skipped"]
+    assert skipped["source"] == "images/1.png"
+    assert skipped["reason"].startswith("its mask masks/1.png: PNG")
