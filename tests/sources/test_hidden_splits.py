@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.sources.helpers import meanings, warnings, write
-from tests.support import make_tree
+from tests.support import image_bytes, make_tree, noise, put
 
 
 def splits(*arguments):
@@ -36,3 +36,63 @@ def test_a_train_among_vehicles_is_no_split():
     assert (
         warnings(write("a.csv", "file,label,kind", "train/0.png,a,train", "bus/0.png,b,bus")) == ""
     )
+
+
+NAMES = [f"{name}/{name}{n}.png" for name in ("cat", "dog") for n in range(3)]
+PARTS = ["train", "train", "test", "train", "train", "val"]
+LISTS = {
+    "bare lists": {
+        "train_list.txt": [NAMES[n] for n in (0, 1, 3, 4)],
+        "val_list.txt": [NAMES[5]],
+        "test_list.txt": [NAMES[2]],
+    },
+    "no list for train": {"validation.txt": [NAMES[5]], "holdout.txt": [NAMES[2]]},
+    "a table of splits": {
+        "a_split.csv": ["file,split", *map(",".join, zip(NAMES, PARTS, strict=True))]
+    },
+    "numbers": {"list_eval_partition.txt": [*map(" ".join, zip(NAMES, "002001", strict=True))]},
+}
+
+
+@pytest.fixture
+def pets():
+    for name, pixels in zip(NAMES, noise(0, (6, 4, 4, 3)), strict=True):
+        put(f"in/{name}", image_bytes(pixels))
+
+
+def write_labels():
+    return write("labels.csv", "file,kind", *(f"{name},{name[-5]}x" for name in NAMES))
+
+
+@pytest.mark.parametrize("lists", LISTS)
+@pytest.mark.parametrize(
+    "source", ["in", "in --label-column kind", "in/labels.csv --label-column kind"]
+)
+def test_splits_that_are_kept_apart_from_the_labels(pets, lists, source):
+    for name, lines in LISTS[lists].items():
+        write(name, *lines)
+    write_labels()
+    classes = ["0x", "1x", "2x"] * 2 if "kind" in source else [name[:3] for name in NAMES]
+    assert meanings(*source.split()) == dict(
+        zip(NAMES, zip(PARTS, classes, strict=True), strict=True)
+    )
+
+
+@pytest.mark.parametrize("numbers", ["012012", "000011"])
+def test_numbers_that_could_be_folds_are_only_pointed_out(pets, numbers):
+    write("split.txt", *map(" ".join, zip(NAMES, numbers, strict=True)))
+    assert splits("in") == ["train"] * 6
+    assert "split.txt seems to give splits" in warnings()
+
+
+def test_a_table_of_all_beside_those_of_its_splits(pets):
+    write("test.csv", "file,kind", f"{NAMES[0]},0x")
+    assert "as train, with the images of test.csv" in warnings(write_labels(), label_column="kind")
+    assert splits("in/labels.csv", "--label-column", "kind") == ["train"] * 6
+
+
+def test_a_test_list_that_counts_its_own_images_anew():
+    make_tree("in", {"train": 2, "test": 1})
+    write("test.txt", "0.png")
+    path = write("labels.csv", "file,label", "0.png,a", "1.png,b")
+    assert (splits(path), warnings(path)) == (["train"] * 2, "")

@@ -145,9 +145,8 @@ def test_lists_named_for_splits_share_out_class_folders(form, train):
     [
         {"train1.txt": 0, "test1.txt": 1, "train2.txt": 1, "test2.txt": 0},
         {"train.txt": 0, "test.txt": 0},
-        {"test.txt": 1},
     ],
-    ids=["folds", "overlapping", "without train"],
+    ids=["folds", "overlapping"],
 )
 def test_lists_whose_meaning_is_not_plain_are_pointed_out(lists):
     make_tree("in", {"images/cat": 2, "images/dog": 2})

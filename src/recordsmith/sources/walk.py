@@ -34,7 +34,7 @@ _DEEPEST = 200
 TABLE_EXTENSIONS = (".csv", ".tsv")
 LIST_EXTENSIONS = (*TABLE_EXTENSIONS, ".txt", ".lst", ".list", ".jsonl", ".ndjson")
 _TABLES_TRIED = 20
-_TEXTS_TRIED = 100
+TEXTS_TRIED = 100
 
 
 def is_clutter(name: str) -> bool:
@@ -44,6 +44,12 @@ def is_clutter(name: str) -> bool:
 def is_submission(path: str) -> bool:
     """Kaggle's sample_submission.csv has a table's columns, and made-up labels."""
     return "submission" in posixpath.basename(path).lower()
+
+
+def is_list(file: Entry) -> bool:
+    """Whether it could list images, by its name."""
+    is_text = file.kind == "file" and file.size > 0 and file.name.lower().endswith(LIST_EXTENSIONS)
+    return is_text and not is_submission(file.name)
 
 
 def _drained(entries: list[Entry]) -> Iterator[list[Entry]]:
@@ -111,9 +117,9 @@ class Walk:
         """Those that could list the images. A folder full of them describes images one by one."""
         files = []
         for node in self.root.all():
-            some = [f for f in node.others if f.name.lower().endswith(LIST_EXTENSIONS) and f.size]
-            files += [f for f in some if not is_submission(f.name) and len(some) <= _TEXTS_TRIED]
-        return sorted(files, key=lambda file: file.name.count("/"))[:_TEXTS_TRIED]
+            some = [*filter(is_list, node.others)]
+            files += some if len(some) <= TEXTS_TRIED else []
+        return sorted(files, key=lambda file: file.name.count("/"))[:TEXTS_TRIED]
 
     def _visit(self, path: str, ancestors: frozenset[int]) -> Node:
         if path.count("/") > _DEEPEST:

@@ -43,6 +43,20 @@ def means_unlabelled(name: str) -> bool:
     return any(re.fullmatch(_UNLABELLED, word) for word in words_of(name))
 
 
+def means_held_out(name: str) -> bool:
+    return re.search(r"h[eo]ld[\W_]?out", name.lower()) is not None
+
+
+def means_splits(name: str) -> bool:
+    return any(re.fullmatch("(data)?splits?|partitions?|setids?", word) for word in words_of(name))
+
+
+def may_give_splits(path: str) -> bool:
+    """By the name of a file."""
+    name = stem_of(path)
+    return bool(split_within(name) or means_held_out(name) or means_splits(name))
+
+
 def is_no_class(name: str) -> bool:
     return means_images(name) or means_unlabelled(name) or bool(split_within(name))
 

@@ -31,6 +31,7 @@ class Finder:
         """Where the paths start: '' or 'data/'."""
         self._spread: dict[str, list[str]] = {}
         """The folders that hold each name, where the table leaves them out."""
+        self.children = cache(tree.children)
         self._meanings_in = cache(self._meanings)
         self._folders_in = cache(self._folders)
         self._pictures: dict[str, int] = {}
@@ -115,7 +116,7 @@ class Finder:
 
     def _meanings(self, folder: str) -> _Meanings:
         prefix = self._as_stored(folder) + "/" if folder else ""
-        entries = sorted(e for e in self.tree.children(prefix[:-1]) if e.kind == "file")
+        entries = sorted(e for e in self.children(prefix[:-1]) if e.kind == "file")
         files = {entry.name: entry._replace(name=prefix + entry.name) for entry in entries}
         pictures = [f for n, f in files.items() if has_picture_extension(n) and not is_clutter(n)]
         self._pictures[prefix] = len(pictures)
@@ -137,7 +138,7 @@ class Finder:
 
     def _folders(self, parent: str) -> dict[str, str]:
         """Their names, by the composed form and by their own."""
-        names = [entry.name for entry in self.tree.children(parent) if entry.kind == "folder"]
+        names = [entry.name for entry in self.children(parent) if entry.kind == "folder"]
         return {nfc(name): name for name in names} | {name: name for name in names}
 
 

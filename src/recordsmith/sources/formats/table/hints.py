@@ -30,14 +30,23 @@ def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ())
             continue
         if one.has_boxes:
             yield f"{_not_used([one])}: boxes cannot be packed"
-        elif one.images is None:
+        elif one.finder is None:
             yield f"{_not_used([one])}: its paths do not lead to the files. Correct them to use it"
+        elif one.is_split_table:
+            yield _unclear_splits(one)
         elif one.columns.labels or one.options or one.columns.is_bare:
             yield f"{_not_used([one])}. To use it: {_command(walk, [one])}"
         else:
             command = _command(walk, [one._replace(options=("--label-column", "NAME"))])
             yield f"{_not_used([one])}. If a column holds labels, name it: {command}"
         yield from _splits_by_number(walk, one)
+
+
+def _unclear_splits(listing: Listing) -> str:
+    return (
+        f"{listing.file.name} seems to give splits, but was not used. That takes the words train, "
+        "val and test for most of the images, and a source with labels and no splits of its own"
+    )
 
 
 def _not_used(listings: Sequence[Listing]) -> str:
@@ -53,7 +62,7 @@ def _command(walk: Walk, listings: Sequence[Listing]) -> str:
 
 def _splits_by_number(walk: Walk, index: Listing) -> Iterator[str]:
     """Beside lines such as '7 cat/a.jpg', a file may give each number's split as '7 1'."""
-    if not (index.is_usable and index.columns.path == 1 and len(index.columns.names) == 2):
+    if not (index.finder and index.columns.path == 1 and len(index.columns.names) == 2):
         return
     files = [
         f for f in walk.texts() if re.search("split|train", posixpath.basename(f.name).lower())
@@ -61,7 +70,7 @@ def _splits_by_number(walk: Walk, index: Listing) -> Iterator[str]:
     for file, head in zip(files, walk.tree.reader.read(files, HEAD_BYTES), strict=True):
         if re.fullmatch(rb"(\S+ [01]\r?\n)+.*", head):
             paths = [pasteable(walk.tree, path) for path in (index.file.name, file.name)]
-            images = shlex.quote(pasteable(walk.tree, index.images or ""))
+            images = shlex.quote(pasteable(walk.tree, index.finder.folder))
             yield (
                 f"{file.name} seems to give the splits as 0 and 1, and was not used. If 1 means "
                 f"train: {shlex.join(['awk', _JOIN, *paths])} > splits.txt && "

@@ -3,20 +3,29 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, usual_split
+from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, split_word, usual_split
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.folder_names import words_of
+from recordsmith.sources.formats.folder_names import (
+    may_give_splits,
+    means_held_out,
+    means_splits,
+    stem_of,
+    words_of,
+)
 from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.formats.table.headerless import given_columns
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import COMMENT, TableColumns, first_lines
 from recordsmith.sources.formats.table.text import find_columns, is_group_name, separators
+from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.stacks import without_extension
 from recordsmith.sources.targets.numbers import is_number
-from recordsmith.sources.walk import Node, Walk
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.walk import TEXTS_TRIED, Node, Walk, is_list
 from recordsmith.storage import Entry
 from recordsmith.textfile import decode_text
 
@@ -33,8 +42,8 @@ class Listing(NamedTuple):
     split: str | None
     """By its own name, or by that of its folder."""
     columns: TableColumns
-    images: str | None
-    """The folder that its paths start from; None if they lead nowhere."""
+    finder: Finder | None
+    """None if its paths lead nowhere."""
     options: tuple[str, ...]
     """Those that it needs, since its columns have no usual names."""
 
@@ -44,7 +53,12 @@ class Listing(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
-        return self.images is not None and not self.has_boxes
+        return self.finder is not None and not self.has_boxes
+
+    @property
+    def is_split_table(self) -> bool:
+        """Whether it only gives each image's split."""
+        return self.is_plain and self.columns.split is not None and not self.columns.labels
 
     @property
     def is_plain(self) -> bool:
@@ -57,16 +71,32 @@ def find_listings(walk: Walk) -> list[Listing]:
     heads = walk.tree.reader.read(files, HEAD_BYTES)
     texts = [decode_text(head, walk.options.text_encoding) for head in heads]
     rows = (row for text in texts for one in separators(text) for row in _data(text, one))
-    stems = [posixpath.splitext(posixpath.basename(file.name))[0] for file in files]
+    stems = [stem_of(file.name) for file in files]
     wanted = {*stems, *(_id(cell) for row in rows for cell in row)}
     present = wanted.intersection(map(_id, _pictures(walk.root)))
     found = (
-        _listing(walk, file, text, present)
+        _listing(walk.tree, walk.options, file, text, present, _split_folder(walk, file).name)
         for file, stem, text in zip(files, stems, texts, strict=True)
         if stem not in present  # Or else it describes one image.
         and (split_named(file.name) or _is_long(walk, file, text))
     )
     return list(filter(None, found)) if present else []
+
+
+def listings_beside(
+    finder: Finder, table: str, images: Iterable[str], options: SourceOptions
+) -> list[Listing]:
+    """The files in a table's folder that are named for splits, and name these images."""
+    tree, folder = finder.tree, posixpath.dirname(table)
+    lists = sorted(e for e in finder.children(folder) if is_list(e) and may_give_splits(e.name))
+    files = [entry._replace(name=posixpath.join(folder, entry.name)) for entry in lists]
+    files = [file for file in files if file.name != table][:TEXTS_TRIED]
+    if not files:
+        return []
+    texts = [decode_text(h, options.text_encoding) for h in tree.reader.read(files, HEAD_BYTES)]
+    present = {*map(_id, images)}
+    found = (_listing(tree, options, *one, present, "") for one in zip(files, texts, strict=True))
+    return list(filter(None, found))
 
 
 def is_findings(columns: TableColumns) -> bool:
@@ -93,9 +123,11 @@ def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
 
 
 def split_named(path: str) -> str | None:
-    stem = posixpath.splitext(posixpath.basename(path))[0]
+    stem = stem_of(path)
     if is_for_two(path):
         return TRAIN
+    if means_held_out(stem):
+        return "test"
     return split_within(stem) if len({*map(usual_split, words_of(stem))} - {None}) < 2 else None
 
 
@@ -103,22 +135,41 @@ def is_for_two(path: str) -> bool:
     return re.search(r"train[\W_]?val", posixpath.basename(path).lower()) is not None
 
 
-def _listing(walk: Walk, file: Entry, text: str, present: Collection[str]) -> Listing | None:
-    options = replace(walk.options, split="test")  # So that it may lack labels.
+def _listing(
+    tree: Tree, asked: SourceOptions, file: Entry, text: str, present: Collection[str], folder: str
+) -> Listing | None:
+    """`folder` is the name of the split folder that it lies in, if any."""
+    options = replace(asked, split="test")  # So that it may lack labels.
     columns, needed = find_columns(text, options), []
+    if columns is None and given_columns(options):  # They may be those of another table.
+        unnamed = replace(options, path_column=None, label_column=None, split_column=None)
+        columns = find_columns(text, unnamed)
     if not (columns and _paths(text, columns, present)) and (name := _path_name(text, present)):
         columns = find_columns(text, replace(options, path_column=name))
         needed += ["--path-column", name]
     if columns is None or is_findings(columns) or not (paths := _paths(text, columns, present)):
         return None
-    split = split_named(file.name) or split_within(_split_folder(walk, file).name)
     rows = _data(text, columns.separator)
-    if not columns.labels and split != "test" and (label := _likely_label(columns, rows)):
+    if _are_numbered_splits(file.name, columns, rows):
+        columns = columns._replace(labels=(), split=1)
+    split = split_named(file.name) or split_within(folder)
+    if columns.split is not None and means_splits(stem_of(file.name)):
+        split = None  # list_eval_partition.txt is for all of them.
+    elif not columns.labels and split != "test" and (label := _likely_label(columns, rows)):
         needed += ["--label-column", label]
-    finder = locate(Finder(walk.tree, options), paths, file.name, walk.options.split or split)
+    finder = locate(Finder(tree, options), paths, file.name, asked.split or split)
     if finder is None and all(map(str.isdigit, paths)):
         return None  # Any table has small numbers.
-    return Listing(file, split, columns, finder.folder if finder else None, tuple(needed))
+    return Listing(file, split, columns, finder, tuple(needed))
+
+
+def _are_numbered_splits(path: str, columns: TableColumns, rows: _Rows) -> bool:
+    """In 'train_split.txt' and 'split_labels.txt', such numbers are classes."""
+    name = stem_of(path)
+    is_for_all = split_word(name) in (None, "eval") or split_named(path) is None
+    are_numbers = all(row[1:] in (["0"], ["1"], ["2"]) for row in rows)
+    is_named = means_splits(name) and is_for_all and "label" not in name.lower()
+    return is_named and are_numbers and columns.path == 0 and len(columns.names) == 2
 
 
 def _paths(text: str, columns: TableColumns, present: Collection[str]) -> list[str]:

@@ -43,6 +43,8 @@ class Table(NamedTuple):
     """Of each row's `others`."""
     dropped: list[str]
     finder: Finder
+    path: str
+    """Its own, in the finder's tree."""
     root: str
     """The folder in the finder's tree that holds both the table and its images."""
     detail: str
@@ -84,6 +86,7 @@ def load_table(
         list(others),
         _dropped(columns, [others[name] for name in kept]),
         finder,
+        base + posixpath.basename(file.name),
         root,
         f"column{'s' * (len(columns.used) > 1)} {listed(columns.names[n] for n in columns.used)}",
         [*warnings, *merged_splits(written)],

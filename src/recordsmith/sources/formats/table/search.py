@@ -1,5 +1,6 @@
 """Tells a label table from other files, and chooses among those of a tree."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from recordsmith.sources.formats.table.listings import Listing
 from recordsmith.sources.formats.table.loading import Table, load_table
 from recordsmith.sources.formats.table.pixels import pixel_table, read_pixel_tables
 from recordsmith.sources.formats.table.rows import TableColumns
+from recordsmith.sources.formats.table.split_lists import read_listing, with_splits
 from recordsmith.sources.formats.table.text import find_columns
 from recordsmith.sources.source import UNLISTED, Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
@@ -27,7 +29,27 @@ def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
         return None
     if table := pixel_table(tree, file, options):
         return read_pixel_tables(tree, [table], options)
-    return read_tables([load_table(tree, file, options, options.split, is_alone=True)], options)
+    labels = load_table(tree, file, options, options.split, is_alone=True)
+    return _with_lists_beside(read_tables([labels], options), labels, options)
+
+
+def _with_lists_beside(source: Source, table: Table, options: SourceOptions) -> Source:
+    """A table of all the labels may leave the splits to other files."""
+    is_for_all = listings.split_named(table.path) is None and [*source.splits] == [TRAIN]
+    if options.split or options.images or not is_for_all:
+        return source
+    found = listings.listings_beside(table.finder, table.path, source.names(), options)
+    # Lists with labels of their own are sources themselves, and the user chose another.
+    source, used = with_splits(source, [one for one in found if not one.columns.labels], options)
+    held_out = [one for one in found if one.is_split_table or one.split not in (None, TRAIN)]
+    if used or not (unused := [o for o in held_out if read_listing(o, source, options).rows]):
+        return source
+    warning = (
+        f"all of {table.where} is packed as train, with the images of "
+        f"{listed(posixpath.basename(one.file.name) for one in unused)}. To keep those apart, give "
+        "a table for each split as SPLIT=SOURCE, or add a column 'split'"
+    )
+    return replace(source, warnings=(*source.warnings, warning))
 
 
 def from_tree(walk: Walk) -> Source | None:
@@ -82,6 +104,7 @@ def _is_label_table(columns: TableColumns) -> bool:
 def _plain_ones(found: Sequence[Listing], options: SourceOptions) -> list[Listing]:
     """A list for each split, or else the only list; and that of train must have labels."""
     usable = [one for one in found if one.is_usable]
+    usable = [one for one in usable if not one.is_split_table] or usable
     chosen = listings.one_for_each_split(usable) if len(usable) > 1 else usable
     labelled = [one.split for one in chosen if one.columns.labels]
     is_enough = TRAIN in labelled or labelled == [None] or (options.split and len(chosen) == 1)
@@ -93,11 +116,13 @@ def _read(
 ) -> Source:
     options = walk.options
     source = read_tables(tables, options)
-    source = replace(source, warnings=(*hints(walk, found, files), *source.warnings))
     pictures = sum(len(node.pictures) for node in walk.root.all())
     unlisted = pictures - len(source.items) * (len(options.stack_channels) or 1)
     is_elsewhere = options.images or unlisted <= 0
-    return source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
+    source = source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
+    source, for_splits = with_splits(source, [o for o in found if o.file not in files], options)
+    used = [*files, *(one.file for one in for_splits)]
+    return replace(source, warnings=(*hints(walk, found, used), *source.warnings))
 
 
 def _is_table(tree: Tree, file: Entry) -> bool:
