@@ -35,8 +35,9 @@ def diff(console: Console, old: str, new: str, **given: Any) -> None:
     from recordsmith.reports.differences import differences
 
     found = diff(old, new, progress=console.progress, **given)
-    console.show(found.to_json, lambda: differences(found))
+    is_judged = "fail_on" in given or not any(found.counts.values())
+    console.show(found.to_json, lambda: differences(found), found.ok if is_judged else None)
     if not found.ok:
         if console.quiet and not console.as_json:
-            click.echo(differences(found), err=True)
+            console.complain(differences(found), verdict=False)
         sys.exit(1)

@@ -6,12 +6,13 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from recordsmith.cli.screen import echo
 from recordsmith.errors import RecordsmithError, machine_errors
 from recordsmith.text import printable, redacted
 
@@ -21,24 +22,28 @@ _TIDY_SECONDS = 10.0
 
 
 class Console:
-    def __init__(self, *, as_json: bool, quiet: bool) -> None:
+    def __init__(self, *, as_json: bool, quiet: bool, paths: Sequence[str]) -> None:
         self.as_json, self.quiet = as_json, quiet
-        self._has_shown = False
+        self._paths, self._has_shown = paths, False
 
-    def show(self, to_json: Callable[[], Any], to_text: Callable[[], str]) -> None:
+    def show(
+        self, to_json: Callable[[], Any], to_text: Callable[[], str], verdict: bool | None = None
+    ) -> None:
         if self.as_json:
             import json
 
             click.echo(json.dumps(to_json(), allow_nan=False))
         elif not self.quiet:
-            click.echo("\n" * self._has_shown + to_text())
+            echo("\n" * self._has_shown + to_text(), verdict=verdict, paths=self._paths)
             self._has_shown = True
+
+    def complain(self, text: str, verdict: bool | None = None) -> None:
+        """Also under --quiet."""
+        echo(text, err=True, verdict=verdict, paths=self._paths)
 
     def warn(self, message: str) -> None:
         if not self.quiet:
-            click.echo(
-                f"{click.style('warning:', 'yellow')} {printable(redacted(message))}", err=True
-            )
+            self.complain(f"warning: {printable(redacted(message))}")
 
     @property
     def progress(self) -> bool:
@@ -60,8 +65,9 @@ def command(examples: str) -> Callable[[Callable[..., None]], click.Command]:
                 for name, value in options.items()
                 if context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT
             }
-            with _exits(debug=debug or context.find_root().params.get("debug", False)):
-                function(Console(as_json=as_json, quiet=quiet), **given)
+            console = Console(as_json=as_json, quiet=quiet, paths=_paths(context))
+            with _exits(console, debug=debug or context.find_root().params.get("debug", False)):
+                function(console, **given)
 
         made = click.command(epilog=f"\b\nExamples:{examples}")(run)
         made.params += [
@@ -74,8 +80,20 @@ def command(examples: str) -> Callable[[Callable[..., None]], click.Command]:
     return decorate
 
 
+def _paths(context: click.Context) -> list[str]:
+    """As they were typed, and as messages give them."""
+    parameters = context.command.params
+    values = (
+        context.params.get(p.name or "") for p in parameters if isinstance(p.type, click.Path)
+    )
+    paths = (
+        path for value in values for path in ([value] if isinstance(value, str) else value or ())
+    )
+    return [path.removeprefix("./").rstrip("/") for path in paths]
+
+
 @contextmanager
-def _exits(*, debug: bool) -> Iterator[None]:
+def _exits(console: Console, *, debug: bool) -> Iterator[None]:
     try:
         with _signals_interrupt(), warnings.catch_warnings(), machine_errors():
             if not debug:
@@ -88,12 +106,12 @@ def _exits(*, debug: bool) -> Iterator[None]:
         if debug:
             import traceback
 
-            click.echo(redacted(traceback.format_exc()), err=True)
+            console.complain(redacted(traceback.format_exc()))
         if not isinstance(error, RecordsmithError):
             advice = "This is a fault in recordsmith; --debug shows where."
             error = RecordsmithError(f"{type(error).__name__}: {error}", advice=advice)
             error.exit_code = _INTERNAL_ERROR
-        click.echo(f"{click.style('error:', 'red', bold=True)} {error}", err=True)
+        console.complain(f"error: {error}")
         sys.exit(error.exit_code)
 
 

@@ -13,7 +13,6 @@ from recordsmith.text import counted
 
 if TYPE_CHECKING:
     from recordsmith.dataset.files import DatasetFiles
-    from recordsmith.verifying.report import Report
 
 _PROJECT_FILE = "pyproject.toml"
 
@@ -65,6 +64,7 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     """
     from recordsmith.api.verifying import verify_each
     from recordsmith.dataset.discovery import discover
+    from recordsmith.reports import terminal
     from recordsmith.verifying.config import configured_options
 
     config = given.pop("config", _PROJECT_FILE if os.path.isfile(_PROJECT_FILE) else None)
@@ -77,9 +77,9 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
         )
     _warn_of_lost_exclusions(console, found, options.findings)
     for report in verify_each(found, options):
-        console.show(report.to_json, partial(_coloured, report))
+        console.show(report.to_json, partial(terminal.verification, report), report.ok)
         if console.quiet and not console.as_json and not report.ok:
-            click.echo(_coloured(report, findings_only=True), err=True)
+            console.complain(terminal.failure(report), verdict=False)
         passed.append(report.ok)
     if not all(passed):
         sys.exit(1)
@@ -94,11 +94,3 @@ def _warn_of_lost_exclusions(
             f"{findings} is written anew, without the {counted(count, 'image')} that pack has left "
             "out. A later pack must exclude those too; the manifest lists them"
         )
-
-
-def _coloured(report: "Report", *, findings_only: bool = False) -> str:
-    from recordsmith.reports import terminal
-
-    text = terminal.failure(report) if findings_only else terminal.verification(report)
-    body, _, verdict = text.rpartition("\n")
-    return f"{body}\n{click.style(verdict, 'green' if report.ok else 'red', bold=True)}"

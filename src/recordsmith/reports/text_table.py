@@ -9,16 +9,16 @@ from recordsmith.text import printable
 def table(rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Aligned columns; those in `right` are for numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
 
     def padded(column: int, cell: str) -> str:
-        padding = " " * (widths[column] - _width(cell))
+        padding = " " * (widths[column] - width_of(cell))
         return padding + cell if column in right else cell + padding
 
     return [("  " + "  ".join(map(padded, range(len(row)), row))).rstrip() for row in cells]
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     """In terminal cells, of which a Chinese letter takes two and an accent none."""
     if text.isascii():
         return len(text)
