@@ -12,18 +12,14 @@ from recordsmith.cli.pack import pack
 from recordsmith.cli.repair import repair
 from recordsmith.cli.streams import prepare_streams
 from recordsmith.cli.unpack import unpack
+from recordsmith.cli.usage import Group
 from recordsmith.cli.verify import verify
 from recordsmith.version import __version__
 
 
-class _InOrderOfUse(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
 @click.group(
     "recordsmith",
-    cls=_InOrderOfUse,
+    cls=Group,
     commands=[pack, inspect, verify, diff, unpack, repair],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
@@ -32,7 +28,6 @@ Examples:
   recordsmith inspect out.tfrecords
   recordsmith verify out.tfrecords --html report.html
 
-\b
 Exit codes: 0 done, 1 the data is at fault, 2 wrong usage, 3 the machine is at fault.""",
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

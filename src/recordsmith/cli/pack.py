@@ -23,22 +23,49 @@ _NAMES_IN_THE_DATA = (
     "image_key",
     "label_key",
 )
+_GROUPS = {
+    "Common options": "--size --encoding --split --task --on-error --dry-run --overwrite",
+    "Choosing images": "--exclude --only-classes --take --max-skipped",
+    "Pictures": "--fit --shorter-side --filter --channels --dtype --quality --background --exif "
+    "--transpose --stack-channels",
+    "Labels, boxes and masks": "--classes --labels --label-pattern --label-offset --like "
+    "--annotations --on-bad-box",
+    "Splits": "--split-by --folds --group-similar --group-column --group-pattern --seed",
+    "Tables and other sources": "--source-format --path-column --label-column --split-column "
+    "--keep-columns --images --text-encoding",
+    "Other people's records as a source": "--image-key --label-key --shape --channels-first --bgr",
+    "The files written": "--shards --shard-size --no-shuffle --compression --schema --dali-index "
+    "--tfds",
+}
 
 
-@command("""
+@command(
+    """
   recordsmith pack ./images out.tfrecords
   recordsmith pack ./images out.tfrecords --size 224 --split val=10%
   recordsmith pack ./images out.tfrecords --encoding original --on-error skip
-  recordsmith pack labels.csv out.tfrecords --folds 5 --group-column patient_id
+  recordsmith pack labels.csv out.tfrecords --folds 5 --group-column patient
   recordsmith pack train=train.csv test=test_images/ out/ --size 224
   recordsmith pack old/ more_images/ all/ --shards 16
   recordsmith pack ./images v2/ --like v1/
   recordsmith pack cifar-10-binary.tar.gz cifar.tfrecords --split val=5000
-  recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""")
+  recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""",
+    _GROUPS,
+)
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=shared.PATH)
 @click.argument("output", type=shared.PATH)
-@option("--source-format", type=Choice(SOURCE_FORMATS), help="[default: auto, by content]")
-@option("--task", type=Choice(["auto", *options.TASKS]), help="What the labels are.")
+@option(
+    "--source-format",
+    type=Choice(SOURCE_FORMATS),
+    metavar="NAME",
+    help=f"{', '.join(SOURCE_FORMATS)}.  [default: auto, by content]",
+)
+@option(
+    "--task",
+    type=Choice(["auto", *options.TASKS]),
+    metavar="TASK",
+    help=f"{', '.join(options.TASKS)}.  [default: auto]",
+)
 @option("--size", metavar="N|HxW", help="Resize every image.")
 @option("--fit", type=Choice(options.FITS), help="How it meets --size.  [default: stretch]")
 @option("--shorter-side", type=int, metavar="N", help="Shrink, keeping the aspect ratio.")
@@ -52,7 +79,9 @@ _NAMES_IN_THE_DATA = (
     metavar="TYPE",
     help="uint8, uint16 or float32; or what raw records hold.  [default: uint8]",
 )
-@option("--encoding", type=Choice(options.ENCODINGS), help="Of image_raw.  [default: raw]")
+@option(
+    "--encoding", type=Choice(options.ENCODINGS), help="How pictures are stored.  [default: raw]"
+)
 @option("--quality", type=int, metavar="N", help="For --encoding jpeg.  [default: 95]")
 @option("--stack-channels", metavar="A,B,...", help="Make one image of 1_A.png, 1_B.png ...")
 @option(
@@ -93,7 +122,7 @@ _NAMES_IN_THE_DATA = (
 @option("--seed", type=int, metavar="N", help="For the shuffle and the splits.  [default: 0]")
 @option("--no-shuffle", is_flag=True, help="Keep the source's order.")
 @option("--shards", type=int, metavar="N", help="Of train; other splits get their share.")
-@option("--shard-size", metavar="SIZE", help="[default: 128MiB]")
+@option("--shard-size", metavar="SIZE", help="Of each shard.  [default: 128MiB]")
 @option("--compression", type=Choice(options.COMPRESSIONS), help="[default: none; gzip for .gz]")
 @option("--on-error", type=Choice(["fail", "skip"]), help="For bad images.  [default: fail]")
 @option("--max-skipped", metavar="N|P%", help="Fail if more are skipped.")
@@ -119,9 +148,10 @@ _NAMES_IN_THE_DATA = (
 def pack(console: Console, sources: tuple[str, ...], output: str, **given: Any) -> None:
     """Pack images into TFRecord shards.
 
-    SOURCE is a folder of class folders, a label table, CIFAR batches or MNIST-style files, or a zip
-    or tar archive of these; or TFRecords. Several sources become one dataset, and SPLIT=SOURCE puts
-    all of one in that split. Run the same command again to finish an interrupted pack.
+    SOURCE is a folder of class folders, a label table, images with boxes or masks, CIFAR, MNIST,
+    .npz, Parquet or WebDataset files, a zip or tar archive of these, or TFRecords. Several sources
+    become one dataset, and SPLIT=SOURCE puts all of one in that split. Run the same command again
+    to finish an interrupted pack.
     """
     from recordsmith.packing.job import pack
     from recordsmith.reports.summaries import packing

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from recordsmith.cli.screen import echo
+from recordsmith.cli.usage import Command, OptionGroups
 from recordsmith.errors import RecordsmithError, machine_errors
 from recordsmith.text import printable, redacted
 
@@ -50,7 +51,9 @@ class Console:
         return not self.quiet and sys.stderr.isatty()
 
 
-def command(examples: str) -> Callable[[Callable[..., None]], click.Command]:
+def command(
+    examples: str, groups: OptionGroups | None = None
+) -> Callable[[Callable[..., None]], click.Command]:
     """Makes a command of `function(console, **given)`, which gets only the options that were given.
 
     So the defaults live in one place, the library.
@@ -69,7 +72,9 @@ def command(examples: str) -> Callable[[Callable[..., None]], click.Command]:
             with _exits(console, debug=debug or context.find_root().params.get("debug", False)):
                 function(console, **given)
 
-        made = click.command(epilog=f"\b\nExamples:{examples}")(run)
+        made = click.command(cls=Command, groups=groups or {}, epilog=f"\b\nExamples:{examples}")(
+            run
+        )
         made.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
             click.Option(["--quiet", "-q"], is_flag=True, help="Print only errors."),

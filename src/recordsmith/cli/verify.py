@@ -25,15 +25,25 @@ def _complete_rule(context: click.Context, parameter: click.Parameter, start: st
 
 _rule_option = partial(option, multiple=True, metavar="RULE", shell_complete=_complete_rule)
 _file_option = partial(option, type=shared.PATH, metavar="FILE")
+_GROUPS = {
+    "What is checked": "--deep --strict --fail-on --ignore --baseline --tensorflow --config",
+    "Reports": "--findings --html --junit --markdown",
+    "What to expect": "--expect-records --expect-classes --expect-shape --min-per-class "
+    "--max-leakage",
+    "Other people's records": "--image-key --label-key --shape --dtype --channels-first --bgr",
+}
 
 
-@command("""
+@command(
+    """
   recordsmith verify out.tfrecords
   recordsmith verify data/ --strict --expect-classes 10 --junit report.xml
   recordsmith verify data/ --deep --findings findings.csv --html report.html
   recordsmith verify theirs.tfrecord --shape 120x120x1 --dtype float32
   recordsmith verify out.tfrecords --baseline last.json --html report.html
-  recordsmith verify v2/ --baseline v1/ --fail-on label-shift""")
+  recordsmith verify v2/ --baseline v1/ --fail-on label-shift""",
+    _GROUPS,
+)
 @shared.datasets
 @option("--expect-records", type=int, metavar="N", help="Fail unless there are so many in all.")
 @option("--expect-classes", type=int, metavar="N", help="Fail unless so many have records.")

@@ -1,0 +1,98 @@
+"""Click's help and complaints, with options in groups and no break inside a word."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from recordsmith.cli.screen import echo
+
+OptionGroups = Mapping[str, str]
+"""For each heading its options, parted by spaces."""
+
+_LONGEST_TERM = 24
+_MARGIN = 2
+"""Click leaves so many columns unused."""
+
+
+class _Formatter(click.HelpFormatter):
+    """Click's own breaks --max-bytes at a hyphen."""
+
+    def write_text(self, text: str) -> None:
+        indent = self.current_indent
+        for number, paragraph in enumerate(text.split("\n\n")):
+            self.write("\n" * bool(number))
+            first, *rest = paragraph.split("\n")
+            for line in rest if first == "\b" else [" ".join(paragraph.split())]:
+                self._write_line(" " * indent + line, indent)
+
+    def write_dl(
+        self, rows: Iterable[tuple[str, str]], col_max: int = _LONGEST_TERM, col_spacing: int = 2
+    ) -> None:
+        rows = [(" " * self.current_indent + term, meaning) for term, meaning in rows]
+        longest = min(max(len(term) for term, _ in rows), self.current_indent + col_max)
+        for term, meaning in rows:
+            if len(term) > longest:
+                self.write(f"{term}\n")
+                term = ""
+            self._write_line(term.ljust(longest + col_spacing) + meaning, longest + col_spacing)
+
+    def _write_line(self, line: str, hang: int) -> None:
+        from recordsmith.reports.wrapping import wrapped
+
+        for part in wrapped(line.rstrip(), self.width + _MARGIN, hang=hang):
+            self.write(f"{part}\n")
+
+
+class _Context(click.Context):
+    formatter_class = _Formatter
+
+
+class Command(click.Command):
+    context_class = _Context
+
+    def __init__(self, *args: Any, groups: OptionGroups, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.groups = groups
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = ((p.opts, p.get_help_record(ctx)) for p in self.get_params(ctx))
+        rows = {names[0]: row for names, row in records if row and names[0].startswith("-")}
+        sections = {
+            title: [rows.pop(name) for name in names.split()]
+            for title, names in self.groups.items()
+        }
+        sections["General" if sections else "Options"] = list(rows.values())
+        for title, section in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(section)
+
+
+class Group(click.Group):
+    context_class = _Context
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use."""
+        return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _usage_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _usage_errors():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _usage_errors() -> Iterator[None]:
+    """They quote the arguments, which a shell may have taken from the names of files."""
+    try:
+        yield
+    except click.UsageError as error:
+        error.show(text := io.StringIO())
+        echo(text.getvalue().rstrip("\n"), err=True)
+        sys.exit(error.exit_code)
