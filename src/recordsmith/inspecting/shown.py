@@ -9,7 +9,7 @@ from recordsmith.text import redacted, shortened
 from recordsmith.tfrecord.columns import Row, parse_block
 from recordsmith.tfrecord.scanner import Block
 
-_VALUES_SHOWN = 8
+VALUES_SHOWN = 8
 
 
 def sample_json(place: Place, block: Block) -> dict[str, Any]:
@@ -26,8 +26,8 @@ def sample_json(place: Place, block: Block) -> dict[str, Any]:
 
 def _shown(row: Row) -> Any:
     """A lone value as itself; of a long list, the beginning."""
-    values = [_shown_value(value) for value in row[:_VALUES_SHOWN]]
-    if len(row) > _VALUES_SHOWN:
+    values = [_shown_value(value) for value in row[:VALUES_SHOWN]]
+    if len(row) > VALUES_SHOWN:
         return [*values, f"… {len(row):,} values"]
     return values[0] if len(values) == 1 else values
 

@@ -1,10 +1,12 @@
 """What `verify` and `inspect` print. Names come from the data, so all is made printable."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
 from recordsmith.reports import annotation_tables, target_tables, wording
 from recordsmith.reports.text_table import table
@@ -137,12 +139,10 @@ def _class_bars(report: "Report") -> list[str]:
 
 
 def _sample_row(sample: dict[str, Any]) -> list[str]:
-    values = sample["first_values"]
     return [
         shortened(sample["source"] or f"record {sample['record']}", 44),
         shortened(sample["class"] or "", 24),
         dimensions(sample["shape"] or ()),
-        f"[{' '.join(values)} …]" if values else "",
     ]
 
 
@@ -197,7 +197,7 @@ def inspection(found: "Inspection") -> str:
             *table(facts),
             *_section("Files", table(rows, (1, 2)), len(files)),
             *_features(details, surveyed, remark),
-            *(line for sample in found.samples for line in _record(sample)),
+            *(line for sample in found.samples for line in _record(sample, found)),
             *_section(
                 "Noticed; `recordsmith verify` tells more",
                 [f"  {n}" for n in found.notes[:_FILES]],
@@ -207,8 +207,10 @@ def inspection(found: "Inspection") -> str:
     )
 
 
-def _record(sample: dict[str, Any]) -> list[str]:
+def _record(sample: dict[str, Any], found: "Inspection") -> list[str]:
     values = sample["features"] if sample["features"] is not None else {"": sample["content"]}
+    if (image := found._schema.image) and image.key in values:
+        values = values | {image.key: _image_value(values[image.key], sample, found)}
     steps = {name: counted(count, "step") for name, count in sample.get("steps", {}).items()}
     rows = [
         [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
@@ -220,3 +222,22 @@ def _record(sample: dict[str, Any]) -> list[str]:
     return (
         _section(title, lines, len(rows)) + _section("", table(marks[:_FEATURES]), len(marks))[1:]
     )
+
+
+def _image_value(stored: Any, sample: dict[str, Any], found: "Inspection") -> Any:
+    """Pixel values are noise, unless this record was asked for."""
+    if isinstance(stored, list):
+        size = str(stored[-1])[2:] if len(stored) > VALUES_SHOWN else counted(len(stored), "value")
+        summary = f"<{size}>"
+    else:
+        summary = stored if re.fullmatch(r"<[\d,]+ bytes.*>", str(stored)) else "<image>"
+    if found._options.record is None:
+        return summary
+    from recordsmith.dataset.samples import samples_at  # Only this needs NumPy.
+
+    place = found._places[found.samples.index(sample)]
+    for one in samples_at([place], found._schema, found._options):
+        if one.pixels is not None and not one.is_guess:
+            first = " ".join(map(str, one.pixels.flat[:VALUES_SHOWN]))
+            return f"{summary}, pixels [{first}{' …' * (one.pixels.size > VALUES_SHOWN)}]"
+    return stored
