@@ -254,3 +254,51 @@ def test_a_merge_without_its_output_does_not_cost_the_later_version(v1):
     with pytest.raises(UsageError, match="OUTPUT forgotten"):
         recordsmith.pack("v1", "v2/", overwrite=True)
     assert len(places("v2")) == 61
+
+
+def test_old_records_are_not_sampled_again():
+    make_tree("all", {"cat": 10, "dog": 10})
+    recordsmith.pack("all", "v1/", take="50%")
+    add("dog", 2)
+    recordsmith.pack(["v1", "images"], "v2/", like="v1")
+    assert places("v1").items() <= places("v2").items() and len(places("v2")) == 12
+
+
+def test_old_records_are_not_transposed_again():
+    for name, first in ("old", 0), ("more", 4):
+        np.savez(name, x=[noise(first + n) for n in range(4)], y=[0, 1, 0, 1])
+    recordsmith.pack("old.npz", "v1/", transpose=True)
+    recordsmith.pack(["v1", "more.npz"], "v2/", like="v1")
+    stored = {record["image_raw"] for record in by_source("dataset.tfrecords", "v2").values()}
+    assert stored == {noise(n).swapaxes(0, 1).tobytes() for n in range(8)}
+
+
+def test_an_excluded_place_does_not_take_the_record_that_lies_there_now():
+    put("theirs/dataset.tfrecords", frame(*(raw_example(noise(n), 0) for n in range(6))))
+    put("list.txt", b"dataset.tfrecords#2\n")
+    assert recordsmith.pack("theirs", "v1/", exclude="list.txt").records == 5
+    assert recordsmith.pack("v1", "v2/", like="v1").records == 5
+    assert recordsmith.pack("theirs", "v3/", like="v1").records == 5
+
+
+def test_the_options_of_a_table_do_not_stop_its_records_unless_given_anew():
+    add("cat", 8)
+    rows = [f"images/cat/new{1000 + n}.png,{'ab'[n % 2]},{n},p{n // 2}\n" for n in range(8)]
+    put("t.csv", "".join(["file,label,age,patient\n", *rows]).encode())
+    recordsmith.pack("t.csv", "v1/", keep_columns="age", group_column="patient", folds=2)
+    recordsmith.pack("v1", "v2/", like="v1")
+    assert places("v2") == places("v1")
+    ages = {
+        name: np.ravel(one["age"]).tolist() for name, one in by_source("*.tfrecords", "v2").items()
+    }
+    assert ages == {f"images/cat/new{1000 + n}.png": [n] for n in range(8)}
+    for option in (
+        ("--group-column", "patient"),
+        ("--label-column", "age"),
+        ("--split-column", "age"),
+        ("--label-pattern", "(.)"),
+        ("--images", "images"),
+        ("--transpose",),
+    ):
+        outcome = run("pack", "v1", "v3/", "--like", "v1", *option)
+        assert outcome.code == 2 and option[0] in outcome.err

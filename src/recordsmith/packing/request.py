@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import ANNOTATED_TASKS
+from recordsmith.output.inputs import identity
 from recordsmith.packing import inheriting
 from recordsmith.packing.arguments import SourceArgument
 from recordsmith.packing.inheriting import Keywords, overridden, pack_options
@@ -17,6 +19,10 @@ from recordsmith.sources.name_list import NameList, load_names
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed
 
+_NOT_FOR_RECORDS = {
+    *("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -24,6 +30,8 @@ class Request:
     output: Output
     keywords: Keywords
     """Those that were given, over those of --like."""
+    inherited: frozenset[str]
+    """Those of them that only --like has brought."""
     options: PackOptions
     like: DatasetFiles | None
     excluded: Sequence[NameList]
@@ -54,6 +62,7 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
         arguments=arguments,
         output=output,
         keywords=keywords,
+        inherited=frozenset(key for key in keywords if given.get(key) is None),
         options=options,
         like=like,
         excluded=excluded,
@@ -77,6 +86,8 @@ def make_listing(request: Request, scratch: str) -> Listing:
     reading = source_options(options, request.output, scratch)
     reading = replace(reading, reading=replace(options.reading, dtype=keywords.get("dtype")))
     found = list_sources(request.arguments, reading, options.kept_classes)
+    if found.records:
+        keywords = _for_records(request, found)
     if found.task in ANNOTATED_TASKS:  # The defaults of other options depend on it.
         keywords = {**keywords, "task": found.task}
         options = pack_options(keywords)
@@ -105,6 +116,28 @@ def make_listing(request: Request, scratch: str) -> Listing:
     )
 
 
+def _for_records(request: Request, found: Source) -> Keywords:
+    """Without the options of --like that have had their effect on the records already."""
+    spent = {"take"} if _holds_like(request, found) else set()
+    given = {key for key, value in request.keywords.items() if value} - request.inherited
+    if inheriting.are_all_records(found) and (idle := sorted(given & _NOT_FOR_RECORDS)):
+        raise UsageError(
+            f"--{idle[0].replace('_', '-')} does not apply to TFRecords, and every SOURCE is such",
+            advice="Leave it out. --image-key and --label-key choose among their features.",
+        )
+    if (column := request.options.group_column) and column not in found.columns:
+        if "group_column" in given:
+            raise UsageError(f"--group-column: the records have no feature '{column}'")
+        spent.add("group_column")
+    return {k: v for k, v in request.keywords.items() if k not in spent & request.inherited}
+
+
+def _holds_like(request: Request, source: Source) -> bool:
+    """Whether the dataset of --like is one of the sources."""
+    files = {identity(path) for records in source.records for path in records.paths}
+    return bool(request.like and any(identity(file.path) in files for file in request.like.files))
+
+
 def _read_like(like: DatasetFiles, given: SourceOptions) -> Source:
     from recordsmith.sources.formats.records import read_dataset
 
@@ -118,4 +151,8 @@ def _without_excluded(source: Source, request: Request) -> Source:
         raise DataError(f"no records: --exclude leaves out every image of {locations}")
     manifest = request.like and request.like.manifest
     before = {name for name, why in manifest.left_out if why == EXCLUDED} if manifest else None
+    if request.like and before and _holds_like(request, source):
+        # A place such as 'train.tfrecords#7' was of its source, and names another record in it.
+        files = {storage.split(file.path)[1] for file in request.like.files}
+        before = {name for name in before if name.rpartition("#")[0] not in files}
     return source.without_names(before, EXCLUDED) if before else source

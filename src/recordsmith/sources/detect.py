@@ -34,7 +34,7 @@ def open_source(location: str, options: SourceOptions) -> Source:
         raise UsageError(f"--images is for label tables; {location} holds its images itself")
     if options.stack_channels and not kind.has_image_files:
         raise UsageError("--stack-channels is for image files")
-    if options.transpose:
+    if options.transpose and not source.records:
         source = _transposed(source, location)
     detail = ", ".join(filter(None, [source.detail, *texts.notes]))
     return replace(source, detail=detail, warnings=(*texts.doubts, *source.warnings))

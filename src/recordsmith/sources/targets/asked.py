@@ -10,7 +10,8 @@ from recordsmith.text import listed
 
 
 def as_asked(source: Source, options: SourceOptions) -> Source:
-    if lacking := [name for name in options.keep_columns if name not in source.features]:
+    kept = {*source.features, *(key for one in source.records for key in one.origin.carried)}
+    if lacking := [name for name in options.keep_columns if name not in kept]:
         others = f", only: {listed(source.dropped_columns, 12)}" if source.dropped_columns else ""
         raise UsageError(f"--keep-columns: no SOURCE has a further column '{lacking[0]}'{others}")
     if options.task in ("auto", source.task):
