@@ -302,3 +302,11 @@ def test_the_options_of_a_table_do_not_stop_its_records_unless_given_anew():
     ):
         outcome = run("pack", "v1", "v3/", "--like", "v1", *option)
         assert outcome.code == 2 and option[0] in outcome.err
+
+
+def test_a_manifest_as_classes_keeps_labels_that_had_an_offset(tree):
+    recordsmith.pack("images", "v1/", label_offset=1)
+    recordsmith.pack("images", "v2/", classes="v1/dataset.manifest.json")
+    assert places("v2") == places("v1")
+    result = recordsmith.pack("images", "v3/", classes="v1/dataset.manifest.json", label_offset=0)
+    assert dict(result.classes) == {0: "cat", 1: "dog"}

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recordsmith.dataset.manifest import Manifest
-from recordsmith.dataset.naming import Output
+from recordsmith import storage
+from recordsmith.dataset.manifest import Manifest, load_manifest
+from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
 from recordsmith.errors import UsageError
 from recordsmith.options import ANNOTATED_TASKS
 from recordsmith.packing.options import PackOptions
@@ -95,6 +96,13 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
     options |= {"on_error": "skip"} if manifest.skipped else {}
     options |= {"on_bad_box": "drop"} if manifest.bad_boxes else {}
     return options | _usable(manifest.image_options)
+
+
+def offset_of_classes(options: PackOptions) -> int:
+    """A manifest as --classes gives the labels as they were stored."""
+    path = storage.locate(options.classes) if options.classes else ""
+    entry = storage.info(path) if path.endswith(MANIFEST_SUFFIX) else None
+    return load_manifest(path).label_offset if entry and entry.kind == "file" else 0
 
 
 def are_all_records(source: Source) -> bool:

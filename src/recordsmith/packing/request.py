@@ -56,6 +56,9 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
         like = _find_like(keywords)
         keywords = overridden(inheriting.options_of_like(like.manifest, output), keywords)
     options = pack_options(keywords)
+    if "label_offset" not in keywords and (offset := inheriting.offset_of_classes(options)):
+        keywords["label_offset"] = offset
+        options = pack_options(keywords)
     options.compression_for(output)
     excluded = [load_names(path, options.text_encoding) for path in options.exclude_files]
     return Request(

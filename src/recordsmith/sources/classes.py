@@ -111,7 +111,9 @@ def classes_in(
 def _not_listed(path: str, names: Collection[str]) -> DataError:
     return DataError(
         f"{path} does not list these classes: {listed(sorted(names), 10)}",
-        advice="Add them, one on each line and spelled exactly so.",
+        advice="Give --classes a file with its classes in their order and then these, one a line."
+        if path.endswith(MANIFEST_SUFFIX)
+        else "Add them, one on each line and spelled exactly so.",
     )
 
 
