@@ -113,3 +113,10 @@ def test_overwrite_replaces_what_was_made_of_the_same_sources(sources, options):
     assert run("pack", sources[0], "out/", *options).code == 0
     assert run("pack", *sources, "out/", "--shards", 2, "--overwrite").code == 0
     assert run("pack", *sources, "out/", "--size", 3, "--overwrite").code == 0
+
+
+def test_the_first_listed_class_need_be_in_only_one_source():
+    draw("first", ["cat"], 0)
+    draw("second", ["dog"], 2)
+    put("classes.txt", b"cat\ndog\n")
+    assert recordsmith.pack(["first", "second"], "out/", classes="classes.txt").warnings == ()

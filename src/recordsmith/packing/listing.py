@@ -15,7 +15,7 @@ from recordsmith.options import PACKED_DTYPES, check_choice
 from recordsmith.output.recognising import is_no_shard
 from recordsmith.packing.arguments import SourceArgument
 from recordsmith.packing.options import PackOptions
-from recordsmith.sources.classes import label_table, nfc
+from recordsmith.sources.classes import label_table, nfc, title_warning
 from recordsmith.sources.detect import is_records_file, open_source
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed
@@ -82,6 +82,9 @@ def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source
         from recordsmith.sources.joining import NamedSource, joined
 
         source = joined([NamedSource(*pair) for pair in _each(arguments, options)])
+        if options.classes and 0 in source.present_labels():  # One source need not have it too.
+            untrue = title_warning(source.classes[0], options.classes)
+            source = replace(source, warnings=tuple(w for w in source.warnings if w != untrue))
     if not source.records and replace(options.reading, dtype=None).is_given:
         raise UsageError(
             "--image-key, --label-key, --shape, --channels-first and --bgr are for TFRecords, "

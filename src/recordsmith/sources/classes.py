@@ -123,11 +123,14 @@ def _listed_table(names: set[str], path: str, options: SourceOptions) -> LabelTa
         raise _not_listed(path, unknown)
     if 0 not in classes or classes[0] in names:
         return LabelTable(classes)
-    warning = (
-        f"'{classes[0]}', first in {path}, has no images but takes label 0. "
+    return LabelTable(classes, (title_warning(classes[0], path),))
+
+
+def title_warning(name: str, path: str) -> str:
+    return (
+        f"'{name}', first in {path}, has no images but takes label 0. "
         "If it is a title, remove it, or put a line 'class' under it"
     )
-    return LabelTable(classes, (warning,))
 
 
 def _numbered_table(names: Collection[str], mode: str) -> LabelTable:
