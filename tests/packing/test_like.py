@@ -310,3 +310,9 @@ def test_a_manifest_as_classes_keeps_labels_that_had_an_offset(tree):
     assert places("v2") == places("v1")
     result = recordsmith.pack("images", "v3/", classes="v1/dataset.manifest.json", label_offset=0)
     assert dict(result.classes) == {0: "cat", 1: "dog"}
+
+
+def test_a_split_that_only_sounds_like_a_fold_is_none(tree):
+    recordsmith.pack("images", "v1/", folds=2, split={"unfolded": 2})
+    recordsmith.pack("images", "v2/", like="v1")
+    assert places("v2") == places("v1")

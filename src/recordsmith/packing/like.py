@@ -1,5 +1,6 @@
 """--like: the labels of an earlier dataset, and the split of each image that it holds."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -93,7 +94,8 @@ def keep_splits(
 
 
 def _check_folds(like: Source, options: PackOptions) -> None:
-    if options.folds and not set(options.fold_names) == {n for n in like.splits if "fold" in n}:
+    old_folds = {name for name in like.splits if re.fullmatch(r"fold\d+", name)}
+    if options.folds and set(options.fold_names) != old_folds:
         raise UsageError(
             f"--folds {options.folds} would move images, and --like keeps them in "
             f"{listed(like.splits)}",
