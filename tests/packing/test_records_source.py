@@ -349,3 +349,10 @@ def test_an_interrupted_pack_of_records_keeps_its_finished_shards():
     assert recordsmith.pack("a.tfrecord.gz", "new/", **options).resumed_shards >= 2
     recordsmith.pack("a.tfrecord.gz", "whole/", **options)
     assert snapshot("new") == snapshot("whole")
+
+
+def test_records_without_images_of_two_layouts_are_refused_for_that():
+    put("a/train.tfrecord", frame(example({"x": [1.5], "label": [0]})))
+    put("b/train.tfrecord", frame(example({"x": [2.5]})))
+    with pytest.raises(UsageError, match="store their labels differently"):
+        recordsmith.pack(["a", "b"], "out/")

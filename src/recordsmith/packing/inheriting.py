@@ -142,6 +142,14 @@ def _without_depth(schema: Schema) -> object:
 
 
 def check_taking_apart(source: Source, given: Keywords) -> None:
+    origins = [one.origin for one in source.records]
+    layouts = {_without_depth(origin.schema): origin.name for origin in origins}
+    if len(layouts) > 1 and not any(origin.schema.image for origin in origins):
+        raise UsageError(
+            f"{listed(layouts.values())} store their labels differently, or not all have any. "
+            "Records without images are copied whole, so they cannot be brought to one layout",
+            advice="Pack them apart.",
+        )
     for one in source.records:
         if one.obstacle:
             raise one.obstacle
