@@ -88,7 +88,6 @@ def test_packing_again_gives_the_same_pixels_and_labels(counts, options, again):
         ("cifar-png", {}),
         ("jpeg-in-image-raw", {}),
         ("base64-pixels", {}),
-        ("detection", {}),
         ("raw-without-shape", {"shape": "64x64x3"}),
         ("mnist-float-list", {"shape": "28x28x1"}),
     ],

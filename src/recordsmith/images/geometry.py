@@ -66,7 +66,9 @@ class Transform(NamedTuple):
     def moved(self, box: Box, *, is_upright: bool) -> Box:
         """Where a box of the upright or the stored picture ends up; perhaps beyond the edges."""
         if is_upright != self.is_turned:
-            box = _oriented(box, self.orientation if self.is_turned else self.inverse_orientation)
+            box = oriented_box(
+                box, self.orientation if self.is_turned else self.inverse_orientation
+            )
         if self.scaled == self.size:
             return box
         (top, bottom), (left, right) = (
@@ -75,7 +77,7 @@ class Transform(NamedTuple):
         return top, left, bottom, right
 
 
-def _oriented(box: Box, orientation: int) -> Box:
+def oriented_box(box: Box, orientation: int) -> Box:
     """As `convert.oriented` does it with pixels."""
     top, left, bottom, right = box
     if orientation >= 5:

@@ -97,12 +97,13 @@ def _some(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def unpacking(result: "UnpackResult") -> str:
     rows = [[name, counted(count, "image")] for name, count in result.splits.items()]
-    rows += [["table", result._table]] if result._table else []
-    source = f"FOLDER/{result._table}" if result._table else "FOLDER"
-    again = printable(
-        " ".join([f"recordsmith pack {source} OUTPUT", *(result._pack_options or ())])
-    )
+    rows += map(list, result._companions.items())
+    words = ["recordsmith pack", result._pack_source, "OUTPUT", *(result._pack_options or ())]
+    again = printable(" ".join(words))
     advice = f"The same pixels and labels come back with: {again}"
+    if result._differences:
+        lines = [f"  {printable(line)}" for line in result._differences]
+        advice = "\n".join(["Packed again, the records differ:", *lines, f"Pack with: {again}"])
     if result._pack_options is None:
         advice = "The images are whole, but pack could not make the same pixels and labels of them."
     if result.warnings:

@@ -3,18 +3,23 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.usable import UsableRecord, usable_records
 from recordsmith.errors import DataError
-from recordsmith.images import encode
+from recordsmith.images import encode, masks
+from recordsmith.images.convert import oriented
 from recordsmith.images.decode import read_header
+from recordsmith.images.geometry import Size
 from recordsmith.images.identify import has_picture_extension, picture_format
 from recordsmith.images.types import Array
 from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.schema import ImageField, Schema
-from recordsmith.schema.targets import Target
+from recordsmith.schema.targets import Target, read_targets
 from recordsmith.tfrecord.columns import Row, parse_block
 from recordsmith.tfrecord.framing import Buffer
 from recordsmith.tfrecord.scanner import Block
@@ -24,16 +29,28 @@ NO_WAY_BACK = ""
 """Stands among the options for `pack` where none would give the same records."""
 
 
+class MaskFile(NamedTuple):
+    extension: str
+    content: Buffer
+    values: tuple[int, ...] = ()
+    fault: str | None = None
+
+
 class ImageFile(NamedTuple):
     target: Target
+    source: str | None
     stem: str
     extension: str
     content: Buffer
     pack_options: tuple[str, ...]
     """What `pack` needs to make the same pixels of it."""
+    size: Size | None = None
+    """As the pixels lie, whatever the orientation; None if that cannot be told."""
+    orientation: int = 1
     fault: str | None = None
     features: tuple[Row, ...] = ()
     """Those that the manifest lists beside the image and its target."""
+    mask: MaskFile | None = None
 
 
 def image_files(
@@ -41,12 +58,16 @@ def image_files(
 ) -> list[ImageFile]:
     if schema.image is None:
         raise DataError(f"{file.path}: no feature looks like an image", advice="Give --image-key.")
-    records = zip(usable_records(file, block, schema, table), block.records, strict=True)
+    # A bad box or mask stops nothing: its image has a place without it.
+    needed = schema._replace(target=None) if schema.is_annotated else schema
+    records = zip(usable_records(file, block, needed, table), block.records, strict=True)
     images = [_image_file(*record, schema.image, max_pixels, file.path) for record in records]
-    for columns in parse_block(block) if schema.stored.features else ():
+    for columns in parse_block(block) if schema.stored.features or schema.is_annotated else ():
         rows = (columns.rows(key, kind) for key, kind in schema.stored.features.items())
-        for index, *features in zip(columns.indexes, *rows, strict=True):
-            images[index] = images[index]._replace(features=tuple(features))
+        targets = read_targets(columns, schema.target)
+        for index, target, *features in zip(columns.indexes, targets, *rows, strict=True):
+            image = images[index]._replace(features=tuple(features))
+            images[index] = _with_target(image, target, max_pixels)
     return images
 
 
@@ -54,21 +75,45 @@ def _image_file(
     record: UsableRecord, number: int, field: ImageField, max_pixels: int, where: str
 ) -> ImageFile:
     content = record.content
-    names = record.target, _stem(record.source, number)
+    names = record.target, record.source, _stem(record.source, number)
     pixels = attempt(decode_image, content, record.form, field, max_pixels)
     if pixels is None:
         raise unknown_shape(content, record.form, field, where)
     if isinstance(pixels, RecordFault):
         # A stored file comes out as it is, sound or not: that is how people get at a bad one.
-        return ImageFile(*names, _extension(content), content, (NO_WAY_BACK,), str(pixels))
-    options = _pack_options(pixels)
+        height, width, _ = record.form.shape
+        stated = (height, width) if height and width else None
+        image = ImageFile(*names, _extension(content), content, (NO_WAY_BACK,), stated)
+        return image._replace(fault=str(pixels))
+    options, size = _pack_options(pixels), (pixels.shape[0], pixels.shape[1])
     if field.holds_files:
         # TensorFlow ignores the orientation, so the records' pixels are the unturned ones.
-        options += ("--exif ignore",) * (read_header(content).orientation != 1)
-        return ImageFile(*names, _extension(content), content, options)
+        orientation = read_header(content).orientation
+        options += ("--exif ignore",) * (orientation != 1)
+        return ImageFile(*names, _extension(content), content, options, size, orientation)
     if pixels.dtype.name in ("uint8", "uint16") and pixels.shape[2] <= 4:
-        return ImageFile(*names, ".png", encode.to_png_in_place(pixels), options)
-    return ImageFile(*names, ".tiff", encode.to_tiff(pixels), options)
+        return ImageFile(*names, ".png", encode.to_png_in_place(pixels), options, size)
+    return ImageFile(*names, ".tiff", encode.to_tiff(pixels), options, size)
+
+
+def _with_target(image: ImageFile, target: Target | RecordFault, max_pixels: int) -> ImageFile:
+    if isinstance(target, RecordFault):
+        return image._replace(fault=image.fault or f"{target}, so only its image is written")
+    if isinstance(target, Mask):
+        return image._replace(mask=_mask_file(target, image, max_pixels))
+    return image._replace(target=target)
+
+
+def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> MaskFile:
+    """A grey PNG of class numbers that belongs to the upright picture, as `pack` takes it."""
+    numbers = attempt(decode_mask, mask, max_pixels, image.size)
+    if isinstance(numbers, RecordFault):
+        return MaskFile(_extension(mask.content), mask.content, fault=str(numbers))
+    values = tuple(np.unique(masks.runs_of(numbers)[0]).tolist())
+    is_png = picture_format(mask.content) == "PNG"
+    if is_png and image.orientation == 1 and masks.decode_mask(mask.content, max_pixels).is_plain:
+        return MaskFile(".png", mask.content, values)
+    return MaskFile(".png", encode.to_png(oriented(numbers[..., None], image.orientation)), values)
 
 
 def _stem(source: str | None, number: int) -> str:

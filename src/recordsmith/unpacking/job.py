@@ -1,4 +1,4 @@
-"""`unpack`: records back to split and class folders, without losing a bit of any pixel."""
+"""`unpack`: records back to image files, without losing a bit of any pixel."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,18 +10,20 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import FileReader, map_blocks
 from recordsmith.errors import DataError, machine_errors
-from recordsmith.options import PathLike
+from recordsmith.options import DETECTION, SEGMENTATION, PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
 from recordsmith.output.new_folder import filling
 from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
-from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY
+from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY, SOURCE_ID_KEY
 from recordsmith.text import redacted
 from recordsmith.unpacking.class_folders import ClassFolders
+from recordsmith.unpacking.coco import CocoFolder
+from recordsmith.unpacking.folder import Folder
 from recordsmith.unpacking.image_files import NO_WAY_BACK, image_files
-from recordsmith.unpacking.table import TABLE_NAME
+from recordsmith.unpacking.mask_folders import MaskFolders
 from recordsmith.workers import Context, open_pool
 
 
@@ -38,8 +40,9 @@ class UnpackResult:
     _pack_options: tuple[str, ...] | None = field(repr=False)
     warnings: tuple[str, ...]
     """One for each file that is not the picture that its record describes."""
-    _table: str | None = field(default=None, repr=False)
-    """The name of the table in the folder, if there is one."""
+    _companions: dict[str, str] = field(default_factory=dict, repr=False)
+    _pack_source: str = field(default="FOLDER", repr=False)
+    _differences: tuple[str, ...] = field(default=(), repr=False)
 
     def to_json(self) -> dict[str, Any]:
         splits = {name: {"records": count} for name, count in self.splits.items()}
@@ -51,14 +54,15 @@ class UnpackResult:
 def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> UnpackResult:
     """Write each record's image as `folder/[SPLIT/]CLASS/NAME`. The folder must be new or empty.
 
-    Label lists, numbers and kept columns go into the table `folder/labels.csv`.
+    Label lists, numbers and kept columns go into the table `folder/labels.csv`. Boxes go into a
+    COCO JSON for each split, and masks into a folder beside the images.
     """
     with machine_errors():
         found, target = discover_one(dataset), storage.locate(folder)
         found.require_whole()
-        schema = _without_derived(find_schema(found, options, options.byte_limit))
+        schema = _with_wanted_features(find_schema(found, options, options.byte_limit))
         with filling(target) as place, open_pool(options.workers, processes=False) as pool:
-            folders = ClassFolders(found, schema, place)
+            folders = _folder_kind(schema)(found, schema, place)
             with step(options.progress, "Unpacking", sum(f.size for f in found.files)) as advance:
                 # One task, since names must be claimed in order; the workers share its encoding.
                 pool.run(partial(_write_all, schema, options, folders), [found], 1, advance)
@@ -69,21 +73,30 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         splits=dict(folders.counts),
         _pack_options=None if NO_WAY_BACK in hints else tuple(sorted(hints)),
         warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
-        _table=TABLE_NAME if folders.has_table else None,
+        _companions=folders.companions,
+        _pack_source=folders.pack_source,
+        _differences=tuple(folders.differences),
     )
 
 
-def _without_derived(schema: Schema) -> Schema:
-    """What `pack` would work out again needs no column in the table."""
+def _folder_kind(schema: Schema) -> type[Folder]:
+    kinds = {DETECTION: CocoFolder, SEGMENTATION: MaskFolders}
+    return kinds.get(schema.task or "", ClassFolders)
+
+
+def _with_wanted_features(schema: Schema) -> Schema:
+    """What `pack` would work out again needs no column in the table. COCO needs anybody's ids."""
     derived = (CLASS_TEXT_KEY, COLOUR_SPACE_KEY) if schema.stored.preset == "imagenet" else ()
     features = {key: kind for key, kind in schema.stored.features.items() if key not in derived}
+    if schema.task == DETECTION:
+        features[SOURCE_ID_KEY] = "bytes"
     return schema._replace(stored=schema.stored._replace(features=features))
 
 
 def _write_all(
     schema: Schema,
     options: UnpackOptions,
-    folders: ClassFolders,
+    folders: Folder,
     dataset: DatasetFiles,
     context: Context,
 ) -> None:

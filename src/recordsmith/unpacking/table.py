@@ -118,14 +118,18 @@ class Table:
             return False
 
     def _features_come_back(self) -> bool:
-        for place, (key, kind) in enumerate(self._stored.features.items()):
-            stored = Lists.of(kind, [row.features[place] for row in self._rows])
-            again = kept_feature([cell.strip() for cell in self._kept[key]])
-            if "," in key or [*again.contents()] != [*stored.contents()]:
-                return False
-            if any(re.search("[\0\r\ud800-\udfff]", cell) for cell in self._kept[key]):
-                return False
-        return True
+        return all(
+            comes_back(key, kind, [row.features[place] for row in self._rows], self._kept[key])
+            for place, (key, kind) in enumerate(self._stored.features.items())
+        )
+
+
+def comes_back(key: str, kind: Kind, rows: Sequence[Row], cells: Sequence[str]) -> bool:
+    """Whether --keep-columns makes this feature of these cells."""
+    again = kept_feature([cell.strip() for cell in cells])
+    is_same = [*again.contents()] == [*Lists.of(kind, rows).contents()]
+    has_odd_text = any(re.search("[\0\r\ud800-\udfff]", cell) for cell in cells)
+    return is_same and "," not in key and not has_odd_text
 
 
 def _cell(kind: Kind, row: Row) -> str:

@@ -1,0 +1,204 @@
+"""Writing images with a COCO JSON for each split, which `pack` reads back to the same boxes."""
+
+import json
+import math
+import posixpath
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.images.geometry import Box, Size, oriented_box
+from recordsmith.images.identify import has_picture_extension
+from recordsmith.schema.boxes import Boxes
+from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.schema import Schema
+from recordsmith.schema.stored import SOURCE_ID_KEY
+from recordsmith.text import counted, from_bytes, listed
+from recordsmith.tfrecord.columns import Row
+from recordsmith.unpacking.class_names import written_names
+from recordsmith.unpacking.file_names import safe_name
+from recordsmith.unpacking.folder import Folder
+from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
+from recordsmith.unpacking.table import comes_back
+
+_OWN_KEYS = ("id", "file_name", "height", "width")
+_FLAGS = {"is_crowd": "iscrowd", "difficult": "difficult", "truncated": "truncated"}
+_THINNEST = 1e-6
+"""`pack` keeps no thinner box."""
+
+
+class _Image(NamedTuple):
+    path: str
+    size: Size
+    features: dict[str, Row]
+    classes: tuple[int | str, ...]
+    boxes: list[str]
+    """The JSON of each, but for its ids and its opening brace. Dicts would take far more room."""
+
+
+class CocoFolder(Folder):
+    def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
+        super().__init__(dataset, schema, place)
+        self._images: dict[str, list[_Image]] = defaultdict(list)
+        self._stated: dict[int | str, str] = {}
+        """Each class that has a box, with the first name that a record gives it."""
+        self._empty_boxes = 0
+
+    def _add(self, split: str, image: ImageFile) -> str:
+        path = self._names.claim(*self._stem_and_extension(split, image))
+        self._write(path, image.content)
+        boxes, images = image.target, self._images[split]
+        if isinstance(boxes, Boxes) and image.size:
+            for one, name in zip(boxes.classes, boxes.names or boxes.classes, strict=True):
+                self._stated.setdefault(one, str(name))
+            self._empty_boxes += sum(map(_is_empty, boxes.corners))
+            size = image.size[::-1] if image.orientation >= 5 else image.size
+            features = dict(zip(self._schema.stored.features, image.features, strict=True))
+            texts = [json.dumps(box)[1:] for box in _annotations(boxes, size, image.orientation)]
+            images.append(_Image(path, size, features, boxes.classes, texts))
+        return path
+
+    def _stem_and_extension(self, split: str, image: ImageFile) -> tuple[str, str]:
+        """Our own images go back to the paths that they had, so that their names come back too."""
+        if not self._schema.is_ours:
+            return posixpath.join(split * self._has_split_folders, image.stem), image.extension
+        *folders, name = re.split(r"[/\\]", image.source or "")
+        stem = "/".join([*map(_folder_name, filter(None, folders)), image.stem])
+        extension = posixpath.splitext(name)[1]
+        is_right = extension.lower().replace("jpeg", "jpg") == image.extension
+        return stem, extension if is_right else image.extension
+
+    def finish(self) -> None:
+        labels, classes = self._labels()
+        everything = [image for images in self._images.values() for image in images]
+        ids, kept = iter(_ids(everything)), self._kept_keys(everything)
+        categories = [{"id": label, "name": name} for label, name in classes.items()]
+        first_box = 1
+        for split, images in self._images.items():
+            numbered = [*zip(images, ids, strict=False)]
+            lists = {
+                "categories": map(json.dumps, categories),
+                "images": (json.dumps(_image_entry(*pair, kept)) for pair in numbered),
+                "annotations": _box_entries(numbered, labels, first_box),
+            }
+            self._write(f"{split}.json", _document(lists))
+            first_box += sum(len(image.boxes) for image in images)
+        self.companions["boxes"] = listed(f"{split}.json" for split in self._images)
+        self._advise(kept)
+
+    def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:
+        """The label of each class that has a box, and the name of each label."""
+        numbers = ClassTable(self._classes).numbers(n for n in self._stated if isinstance(n, str))
+        first = 0 if self._classes else 1
+        labels = {n: first + numbers[n] if isinstance(n, str) else n for n in self._stated}
+        classes = {labels[one]: name for one, name in self._stated.items()} | self._classes
+        if 0 in labels.values():
+            self.differences.append("each label is one higher, since labels of boxes begin at 1")
+        return labels, written_names(classes, self.differences)
+
+    def _kept_keys(self, images: list[_Image]) -> list[str]:
+        kept, lost = [], []
+        for key, kind in self._schema.stored.features.items():
+            rows = [image.features[key] for image in images]
+            if key == SOURCE_ID_KEY or not any(rows):
+                continue
+            cells = [str(_value(row)) if row else "" for row in rows]
+            is_kept = key not in _OWN_KEYS and comes_back(key, kind, rows, cells)
+            (kept if is_kept else lost).append(key)
+        if lost:
+            self.differences.append(f"these features are not written: {listed(lost)}")
+        return kept
+
+    def _advise(self, kept: list[str]) -> None:
+        # Without this, images whose folders are named like classes would be packed as such.
+        self.pack_options.add("--source-format coco" if self._stated else NO_WAY_BACK)
+        if kept:
+            self.pack_options.add(f"--keep-columns {shlex.quote(','.join(kept))}")
+        if self._empty_boxes:
+            self.pack_options.add("--on-bad-box drop")
+            self.differences.append(f"pack drops {counted(self._empty_boxes, 'empty box')}")
+        if not self._has_usual_splits:
+            self._name_each_split(".json")
+
+
+def _folder_name(name: str) -> str:
+    """No folder may take the name of a file."""
+    name = safe_name(name)
+    return f"{name}_" if has_picture_extension(name) or name.lower().endswith(".json") else name
+
+
+def _is_empty(box: Box) -> bool:
+    return any(min(high, 1) - max(low, 0) < _THINNEST for low, high in (box[::2], box[1::2]))
+
+
+def _annotations(boxes: Boxes, size: Size, orientation: int) -> Iterator[dict[str, Any]]:
+    """They belong to the upright picture, as `pack` takes them."""
+    for number, box in enumerate(boxes.corners):
+        top, left, bottom, right = oriented_box(box, orientation)
+        (x, width), (y, height) = _span(left, right, size[1]), _span(top, bottom, size[0])
+        area = boxes.area[number] if boxes.area else None
+        is_stated = isinstance(area, int | float) and 0 < area < math.inf
+        entry = {
+            "bbox": [x, y, width, height],
+            "area": _value((area,)) if is_stated else width * height,
+        }
+        entry["iscrowd"] = 0
+        for name, key in _FLAGS.items():
+            if (flags := getattr(boxes, name)) and flags[number] in (1, b"1"):
+                entry[key] = 1
+        yield entry
+
+
+def _span(low: float, high: float, side: int) -> tuple[float, float]:
+    """Its start and length in pixels, with the fewest decimals that give these float32 again."""
+    for decimals in (0, 1, 2, 3, 4, 6):
+        start = round(low * side, decimals)
+        length = round(high * side - start, decimals)
+        if (float(np.float32(start / side)), float(np.float32((start + length) / side))) == (
+            low,
+            high,
+        ):
+            return start, length
+    return low * side, (high - low) * side
+
+
+def _value(row: Row) -> Any:
+    """A float has no more digits than float32 needs."""
+    if isinstance(value := row[0], bytes):
+        return from_bytes(value)
+    return float(str(np.float32(value))) if isinstance(value, float) else value
+
+
+def _ids(images: list[_Image]) -> list[int]:
+    """The stored ones, if each image has a number of its own."""
+    rows = (image.features.get(SOURCE_ID_KEY) or (b"",) for image in images)
+    ids = [int(row[0]) for row in rows if re.fullmatch(b"[0-9]{1,18}", row[0])]
+    return ids if len(set(ids)) == len(images) else [*range(1, len(images) + 1)]
+
+
+def _image_entry(image: _Image, number: int, kept: list[str]) -> dict[str, Any]:
+    own = dict(zip(_OWN_KEYS, (number, image.path, *image.size), strict=True))
+    return own | {key: _value(image.features[key]) for key in kept if image.features[key]}
+
+
+def _box_entries(
+    images: list[tuple[_Image, int]], labels: dict[int | str, int], first: int
+) -> Iterator[str]:
+    boxes = (
+        (image_id, labels[one], rest)
+        for image, image_id in images
+        for one, rest in zip(image.classes, image.boxes, strict=True)
+    )
+    for number, (image_id, label, rest) in enumerate(boxes, first):
+        yield f'{{"id": {number}, "image_id": {image_id}, "category_id": {label}, {rest}'
+
+
+def _document(lists: dict[str, Iterable[str]]) -> bytes:
+    """An entry a line. Some versions of pycocotools need `info`."""
+    parts = (f'"{key}": [\n' + ",\n".join(entries) + "\n]" for key, entries in lists.items())
+    return ('{"info": {},\n' + ",\n".join(parts) + "}\n").encode()

@@ -1,0 +1,65 @@
+"""What every way of unpacking does: write files, and note what `pack` needs to read them back."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections import Counter
+
+from recordsmith import storage
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.schema.schema import Schema
+from recordsmith.text import to_os_name
+from recordsmith.tfrecord.framing import Buffer
+from recordsmith.unpacking.file_names import Names
+from recordsmith.unpacking.image_files import ImageFile
+
+
+class Folder(ABC):
+    def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
+        self._place, self._store = place, storage.store_for(place)
+        self._schema, self._classes = schema, dataset.classes
+        self._has_split_folders = dataset.splits != ["train"]
+        self._names, self._made = Names(), set[str]()
+        self.counts = Counter[str]()
+        self.faulty: list[tuple[str, str]] = []
+        """The name and the fault of each file that is not what its record promises."""
+        self.companions: dict[str, str] = {}
+        """The files beside the images, by what they hold."""
+        self.pack_source = "FOLDER"
+        self.pack_options: set[str] = set()
+        self.differences: list[str] = []
+        """How the records that `pack` then makes differ from these."""
+
+    def add_all(self, split: str, images: list[ImageFile]) -> None:
+        for image in images:
+            name = self._add(split, image)
+            self.counts[split] += 1
+            self.pack_options.update(image.pack_options)
+            if image.fault:
+                self.faulty.append((name, image.fault))
+
+    @abstractmethod
+    def _add(self, split: str, image: ImageFile) -> str:
+        """Gives the image's path in the folder."""
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @property
+    def _has_usual_splits(self) -> bool:
+        """Whether `pack` tells them by their names."""
+        return set(self.counts) <= {"train", "val", "test"}
+
+    def _name_each_split(self, extension: str = "") -> None:
+        sources = (shlex.quote(f"{split}=FOLDER/{split}{extension}") for split in self.counts)
+        self.pack_source = " ".join(sources)
+
+    def _write(self, name: str, content: Buffer) -> None:
+        path = storage.join(self._place, name if storage.is_url(self._place) else to_os_name(name))
+        if (folder := storage.split(path)[0]) not in self._made:
+            self._store.make_folder(folder)
+            self._made.add(folder)
+        if storage.is_url(path):
+            storage.write(path, bytes(content))
+        else:
+            with open(path, "xb") as file:  # Syncing each small file would take far longer.
+                file.write(content)

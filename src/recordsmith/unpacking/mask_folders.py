@@ -1,0 +1,59 @@
+"""Writing folders of images and of masks, with a legend, which `pack` reads back alike."""
+
+import json
+import posixpath
+
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.schema.schema import Schema
+from recordsmith.schema.stored import IGNORED
+from recordsmith.text import counted, listed
+from recordsmith.unpacking.class_names import written_names
+from recordsmith.unpacking.folder import Folder
+from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
+
+_LEGEND_NAME = "classes.json"
+
+
+class MaskFolders(Folder):
+    def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
+        super().__init__(dataset, schema, place)
+        self._values: set[int] = set()
+        self._without_mask = 0
+
+    def _add(self, split: str, image: ImageFile) -> str:
+        # The stem alone is claimed, since it is what pairs a mask with its image.
+        claimed = self._names.claim(posixpath.join(split * self._has_split_folders, image.stem))
+        folder, stem = posixpath.split(claimed)
+        path = posixpath.join(folder, "images", stem + image.extension)
+        self._write(path, image.content)
+        if mask := image.mask:
+            mask_path = posixpath.join(folder, "masks", stem + mask.extension)
+            self._write(mask_path, mask.content)
+            self._values.update(mask.values)
+            if mask.fault:
+                self.faulty.append((mask_path, mask.fault))
+        else:
+            self._without_mask += 1
+        return path
+
+    def finish(self) -> None:
+        found = {value: str(value) for value in self._values - {IGNORED}}
+        classes = written_names(found | self._classes, self.differences)
+        # Without this row, masks of only 0 and 255 would be read as black and white.
+        rows = sorted(({IGNORED: "ignored"} | classes).items())
+        legend = {"classes": [{"id": label, "name": name} for label, name in rows]}
+        self._write(_LEGEND_NAME, json.dumps(legend, indent=1).encode())
+        self.companions["legend"] = _LEGEND_NAME
+        if not self._values or not 0 < len(classes) <= IGNORED:
+            self.pack_options.add(NO_WAY_BACK)
+        elif max(classes) >= IGNORED:
+            self.differences.append(f"the classes count from 0, to stay below {IGNORED}")
+        if self._without_mask:
+            self.differences.append(
+                f"pack leaves out {counted(self._without_mask, 'image')} without a mask"
+            )
+        if lost := self._schema.stored.features:
+            self.differences.append(f"these features are not written: {listed(lost)}")
+        if not self._has_usual_splits:
+            self._name_each_split()
+            self.pack_options.add(f"--classes FOLDER/{_LEGEND_NAME}")
