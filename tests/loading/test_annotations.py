@@ -80,6 +80,13 @@ def test_names_take_the_numbers_of_a_label_map_or_else_of_all_splits(tf):
         assert [target["labels"].tolist() for _, target in items] == [[4], [7, 4, 9]]
 
 
+def test_a_label_map_that_contradicts_the_names_of_the_boxes_is_refused():
+    write([detection(SCENES[3], names=NAMES)])
+    put("label_map.pbtxt", b"item { id: 1 name: 'green' } item { id: 2 name: 'red' }")
+    with pytest.raises(DataError, match="label 2 is 'red'"):
+        Dataset(OUT)
+
+
 def with_palette(mask, **options):
     picture, text, content = Image.fromarray(mask), PngImagePlugin.PngInfo(), io.BytesIO()
     picture.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0])
@@ -215,7 +222,7 @@ def test_a_bad_box_stops_both_loaders(tf, fault):
     ids=["size", "colours", "class", "cut"],
 )
 def test_a_bad_mask_stops_both_loaders(tf, mask, words):
-    put("labels.txt", b"ground\nred\ngreen")
+    put("labels.txt", b"1:red\n2:green")  # The background need not be listed.
     write([deeplab(SCENES[3]), deeplab(SCENES[3]) | {MASK: mask}])
     with pytest.raises(DataError, match=f"record 1.*({words})"):
         list(Dataset(OUT))

@@ -1,6 +1,6 @@
 """Boxes and masks as arrays that follow their image to its size. `tf.moving` is the twin."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from recordsmith.images.types import Array
 from recordsmith.options import MAX_PIXELS
 from recordsmith.schema.boxes import Boxes, box_arrays
 from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.stored import IGNORED
 
@@ -34,26 +35,14 @@ def fitted_boxes(
     return {"boxes": corners, "labels": labels}
 
 
-def mask_values(mask: Mask | None, classes: Collection[int], sides: Size | None = None) -> Array:
-    """Held to the table of classes, if there is one. Without a mask, every pixel is ignored."""
+def mask_values(mask: Mask | None, allowed: set[int] | None, sides: Size | None = None) -> Array:
+    """Without a mask, every pixel is ignored."""
     if mask is None:
         return np.full(sides or (0, 0), IGNORED, np.uint8)
     values = decode_mask(mask, MAX_PIXELS, sides)
-    if classes:
-        present = np.flatnonzero(np.bincount(values.ravel())).tolist()
-        if strays := set(present) - allowed_values(classes):
-            raise RecordFault("mask", f"the mask holds {min(strays)}, which is no class")
+    if allowed and (strays := Runs.of(values).pixels().keys() - allowed):
+        raise RecordFault("mask", f"the mask holds {min(strays)}, which is no class")
     return values
-
-
-def allowed_values(classes: Iterable[int]) -> set[int]:
-    return {*classes, IGNORED}
-
-
-def pixel_counts(values: Array) -> dict[int, int]:
-    """Of each class that a mask has."""
-    counts = enumerate(np.bincount(values.ravel()).tolist())
-    return {label: count for label, count in counts if count and label != IGNORED}
 
 
 def fitted_mask(values: Array, size: Size | None, fit: str) -> Array:

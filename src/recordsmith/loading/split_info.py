@@ -19,7 +19,8 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable, Label
 from recordsmith.schema.records import labels_in, read_fields
 from recordsmith.schema.schema import BoxesField, ImageField, LabelListField, Schema
-from recordsmith.schema.targets import classes_in
+from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.targets import Target, classes_in
 from recordsmith.text import listed
 
 ANY_SIZE = 2**62
@@ -69,6 +70,12 @@ class SplitInfo:
     def depth(self) -> int:
         """Of a one-hot label."""
         return max(self.classes, default=-1) + 1
+
+    @property
+    def mask_values(self) -> set[int] | None:
+        """Those that a mask may hold. Other people's tables often leave the background out."""
+        background = [] if self.schema.is_ours else [0]
+        return {*self.classes, *background, IGNORED} if self.classes else None
 
     def class_list(self) -> list[str]:
         """A label that no class has is called by its number."""
@@ -191,10 +198,19 @@ def _read(file: RecordFile, table: ClassTable, contents: Contents) -> FileReader
         for index, record in enumerate(usable_records(file, block, contents.schema, table)):
             contents.labels.update(classes_in(record.target, contents.schema.target))
             try:
+                _check_box_names(record.target, table)
                 contents.add_image(record.content, record.form)
             except RecordFault as fault:
                 raise damaged(place_in(file, block, index), str(fault)) from fault
     return reader
+
+
+def _check_box_names(target: Target, table: ClassTable) -> None:
+    """A label map that numbers the classes in another way would misname every box."""
+    if isinstance(target, Boxes):
+        for label, name in zip(target.classes, target.names, strict=False):
+            if complaint := table.complaint(label, name):
+                raise RecordFault("box", complaint)
 
 
 def _as_read(reader: FileReader) -> RecordFile:

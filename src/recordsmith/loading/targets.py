@@ -9,10 +9,11 @@ import numpy as np
 from recordsmith.errors import UsageError
 from recordsmith.images.geometry import Size
 from recordsmith.images.types import Array
-from recordsmith.loading.annotations import fitted_boxes, fitted_mask, mask_values, pixel_counts
+from recordsmith.loading.annotations import fitted_boxes, fitted_mask, mask_values
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
@@ -22,6 +23,7 @@ from recordsmith.schema.schema import (
     MaskField,
     NumbersField,
 )
+from recordsmith.schema.stored import IGNORED
 from recordsmith.schema.targets import Target, classes_in, label_of
 
 
@@ -48,7 +50,7 @@ class Targets:
             case BoxesField():
                 return fitted_boxes(cast(Boxes, target), self._numbers, sides, *self._fitting)
             case MaskField():
-                values = mask_values(cast(Mask | None, target), self._info.classes, sides)
+                values = mask_values(cast(Mask | None, target), self._info.mask_values, sides)
                 return fitted_mask(values, *self._fitting)
             case _:
                 assert_never(self._field)
@@ -56,7 +58,8 @@ class Targets:
     def counts(self, target: Target) -> Mapping[int, int]:
         """How often a record has each class; in a mask, each pixel counts."""
         if isinstance(target, Mask):
-            return pixel_counts(mask_values(target, self._info.classes))
+            pixels = Runs.of(mask_values(target, self._info.mask_values)).pixels()
+            return {n: pixels[n] for n in pixels if n != IGNORED or n in self._info.classes}
         return Counter(n for n in map(self._number, classes_in(target, self._field)) if n >= 0)
 
     def _number(self, label: int | str) -> int:

@@ -6,7 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.loading.annotations import allowed_values
 from recordsmith.schema.boxes import OVERSHOOT
 from recordsmith.schema.stored import IGNORED
 from recordsmith.tf.files import decode_file
@@ -42,7 +41,7 @@ def checked_boxes(
         return {"boxes": tf.clip_by_value(corners, 0.0, 1.0), "labels": tf.identity(labels)}
 
 
-def checked_mask(contents: Tensor, sides: Tensor, classes: Collection[int]) -> Tensor:
+def checked_mask(contents: Tensor, sides: Tensor, allowed: set[int] | None) -> Tensor:
     """H×W int32, of a list with one file. Without a file, every pixel is ignored."""
     content = tf.strings.reduce_join(contents)
     values = tf.cond(content == "", lambda: tf.fill(sides, IGNORED), lambda: _decoded(content))
@@ -50,8 +49,7 @@ def checked_mask(contents: Tensor, sides: Tensor, classes: Collection[int]) -> T
         _require(tf.size(contents) <= 1, "a record has several masks"),
         _require(tf.shape(values) == sides, "a mask differs from its image in size"),
     ]
-    if classes:
-        allowed = allowed_values(classes)
+    if allowed:
         beyond = min(max(allowed) + 1, 2**16)
         is_allowed = tf.constant([value in allowed for value in range(beyond + 1)])
         found = tf.gather(is_allowed, tf.minimum(values, beyond))
