@@ -105,10 +105,11 @@ def test_every_way_of_storing_a_mask(tf):
         image_bytes(np.dstack([mask, 255 - mask])),
         image_bytes(mask, "BMP"),
         image_bytes(mask * np.uint16(300)),
+        image_bytes(mask > 1),
     ]
     write([*(deeplab(SCENES[0], file) for file in files), deeplab(SCENES[0], b"")])
     for items in both():
-        wanted = [*[MASKS[0]] * 6, MASKS[0] * 300, np.full_like(MASKS[0], 255)]
+        wanted = [*[MASKS[0]] * 6, MASKS[0] * 300, MASKS[0] // 2, np.full_like(MASKS[0], 255)]
         assert_same([target for _, target in items], wanted)
 
 

@@ -47,4 +47,10 @@ def decode_mask(mask: Mask, max_pixels: int, size: tuple[int, ...] | None = None
     if size and pixels.shape[:2] != size:
         found = dimensions(pixels.shape[:2])
         raise RecordFault("mask", f"the mask is {found}, and its image {dimensions(size)}")
-    return pixels[..., 0]
+    return pixels[..., 0] // _stretch(mask.content)
+
+
+def _stretch(file: bytes) -> int:
+    """Decoders spread a grey PNG of few bits over 0 to 255, and 255 would be ignored."""
+    is_grey_png = file[12:16] == b"IHDR" and file[25] == 0
+    return 255 // (2 ** file[24] - 1) if is_grey_png and file[24] < 8 else 1

@@ -80,7 +80,13 @@ def _decoded(content: Tensor) -> Tensor:
         lambda: tf.reduce_all(pixels[..., 1:3] == pixels[..., :1]),
     )
     with tf.control_dependencies([_require(is_grey, "a mask holds colours, not class numbers")]):
-        return tf.identity(pixels[..., 0])
+        values = tf.identity(pixels[..., 0])
+    has_few_bits = is_png & (head[25] == 0) & (head[24] < 8)
+    return tf.cond(
+        has_few_bits,
+        lambda: values // (255 // (2 ** tf.cast(head[24], tf.int32) - 1)),
+        lambda: values,
+    )
 
 
 def _with_grey_palette(png: Tensor) -> Tensor:
