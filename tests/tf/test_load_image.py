@@ -60,6 +60,17 @@ def test_takes_a_path_bytes_or_an_array_and_needs_only_the_manifest(tf, load_ima
     assert_same(load_image(pixels[..., 0], "out.manifest.json"), [pixels[..., [0, 0, 0]]])
 
 
+def test_several_files_are_a_batch(load_image, tree):
+    recordsmith.pack("images", OUT)
+    files = [FILE, Path("images/dog/1.png").read_bytes(), Path("images/cat/2.png")]
+    wanted = np.stack([tree[name] for name in ("cat/0.png", "dog/1.png", "cat/2.png")])
+    assert_same([load_image(files, OUT), load_image(files[:1], OUT)], [wanted, wanted[:1]])
+    files.append(put("wide.png", image_bytes(noise(0, (8, 9, 3)))))
+    with pytest.raises(UsageError, match=r"0\.png is 8×6×3 and wide\.png 8×9×3"):
+        load_image(files, OUT)
+    assert_same(load_image(files, OUT, size=(8, 6))[:3], np.float32(wanted))
+
+
 def test_stacked_channels(load_image):
     image = noise(0, (8, 6, 2))
     files = [put(f"images/a/1_{c}.png", image_bytes(image[..., n])) for n, c in enumerate("xy")]
@@ -92,6 +103,8 @@ def test_follows_a_dataset_that_is_packed_again(load_image, tree):
     [
         ("nowhere.png", UsageError, "nowhere.png does not exist"),
         ("out.manifest.json", DataError, "out.manifest.json: "),
+        ([FILE, b""], DataError, "image 1 of the list: "),
+        ([], UsageError, "empty list"),
         (b"", DataError, "the image: "),
         (np.zeros((4, 4, 3)), UsageError, "float64"),
         (np.zeros((1, 4, 4, 3), np.uint8), UsageError, "H×W×C"),

@@ -21,6 +21,7 @@ from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.storage import Entry
+from recordsmith.text import dimensions
 from recordsmith.tf.files import decode_file
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor
@@ -44,21 +45,48 @@ _known: dict[str, _Known] = {}
 def load_image(
     image: File | Array | Sequence[File], dataset: Datasets, options: StepOptions
 ) -> Tensor:
-    """A batch of one: `image`, after all that `pack` and `load` did to the dataset's images.
+    """A batch with `image`, after all that `pack` and `load` did to the dataset's images.
 
-    `image` is a path, a file's bytes or an H×W×C array; for stacked channels, also a list with a
-    file for each. Of the dataset, only the manifest is needed.
+    `image` is a path, a file's bytes or an H×W×C array. A list of files is a batch of them all,
+    or for stacked channels one image. Of the dataset, only the manifest is needed.
     """
     with machine_errors():
         settings = _settings_of(dataset, options)
-        stored = _store(image, settings)
-    steps = Steps(options, settings.channels, settings.dtype)
+        steps = Steps(options, settings.channels, settings.dtype)
+        is_batch = _is_file_list(image) and not settings.stack_channels
+        images = [*image] if is_batch else [image]  # type: ignore[misc]
+        if not images:
+            raise UsageError("image is an empty list; give at least one file")
+        names = [_name(one, place if is_batch else None) for place, one in enumerate(images)]
+        pixels = [
+            steps.fitted(_decoded(_store(one, name, settings), settings))
+            for one, name in zip(images, names, strict=True)
+        ]
+    for name, one in zip(names, pixels, strict=True):
+        if one.shape != pixels[0].shape:
+            raise UsageError(
+                f"{names[0]} is {dimensions(pixels[0].shape)} and {name} {dimensions(one.shape)}, "
+                "which cannot be batched",
+                advice="Give size, such as size=(224, 224), or load each by itself.",
+            )
+    return steps.finished(tf.stack(pixels))
+
+
+def _is_file_list(image: Any) -> bool:
+    return isinstance(image, list | tuple) and all(isinstance(one, _FILE_TYPES) for one in image)
+
+
+def _name(image: Any, place: int | None) -> str:
+    if isinstance(image, str | os.PathLike):
+        return os.fsdecode(image)
+    return "the image" if place is None else f"image {place} of the list"
+
+
+def _decoded(stored: EncodedImage, settings: ImageSettings) -> Tensor:
     # All of this runs eagerly: with nothing traced, no new shape can cause a retrace.
     if stored.format in ENCODED_FORMATS:
-        pixels = decode_file(tf.constant(stored.data), settings.channels, settings.dtype)
-    else:
-        pixels = tf.constant(np.frombuffer(stored.data, stored.format).reshape(stored.shape))
-    return steps.finished(steps.fitted(pixels)[None])
+        return decode_file(tf.constant(stored.data), settings.channels, settings.dtype)
+    return tf.constant(np.frombuffer(stored.data, stored.format).reshape(stored.shape))
 
 
 def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
@@ -89,17 +117,16 @@ def _foreign_settings(dataset: DatasetFiles, options: ReadOptions) -> ImageSetti
     )
 
 
-def _store(image: Any, settings: ImageSettings) -> EncodedImage:
+def _store(image: Any, name: str, settings: ImageSettings) -> EncodedImage:
     files = [image] if isinstance(image, _FILE_TYPES) else image
     try:
-        if not (isinstance(files, list | tuple) and all(isinstance(f, _FILE_TYPES) for f in files)):
+        if not _is_file_list(files):
             return store_picture(_as_picture(image, settings), settings)
         if len(files) != (len(settings.stack_channels) or 1):
-            wanted = ", ".join(settings.stack_channels) or "the whole image"
+            wanted = ", ".join(settings.stack_channels)
             raise UsageError(f"this dataset needs one file for each of: {wanted}")
         return store_files([_content(file) for file in files], settings)
     except BadImage as error:
-        name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
         raise DataError(f"{name}: {error}") from error
 
 
