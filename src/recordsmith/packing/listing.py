@@ -15,7 +15,7 @@ from recordsmith.options import PACKED_DTYPES, check_choice
 from recordsmith.output.recognising import is_no_shard
 from recordsmith.packing.arguments import SourceArgument
 from recordsmith.packing.options import PackOptions
-from recordsmith.sources.classes import label_table, nfc, title_warning
+from recordsmith.sources.classes import from_one, label_table, nfc, title_warning
 from recordsmith.sources.detect import is_records_file, open_source
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed
@@ -169,7 +169,9 @@ def select(
 
         source = only_classes(source, options.kept_classes)
         if given.classes:
-            source = source.renumbered(label_table({"": [*source.classes.values()]}, given).classes)
+            names = [*source.classes.values()]
+            classes = label_table({"": names}, given).classes
+            source = source.renumbered(from_one(classes, names) if source.objects else classes)
         elif like is None:
             source = numbered_anew(source)
     if like is not None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from recordsmith.dataset.manifest import load_manifest
 from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError, UsageError
 from recordsmith.schema.class_file import parse_class_file
+from recordsmith.schema.label_map import parse_label_map
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed
@@ -51,7 +52,7 @@ def relabelled(
     """For formats that store numbers, and perhaps their `own` names for them."""
     present, own = sorted(set(stored.tolist())), own or {}
     known = set(own.values() or map(str, present))
-    given = _read_classes(options.classes, options, known, present) if options.classes else {}
+    given = read_classes(options.classes, options, known, present) if options.classes else {}
     if given and not {own.get(n, str(n)) for n in present} <= set(given.values()):
         _check_same_order(own, given, str(options.classes))
         own, given = given, {}  # Other words for the same numbers, and not a new order.
@@ -72,10 +73,10 @@ def _check_same_order(own: dict[int, str], given: dict[int, str], path: str) -> 
     """A new order with one name misspelt must not pass for new names."""
     places = {name.casefold(): label for label, name in given.items()}
     if any(places.get(name.casefold(), label) != label for label, name in own.items()):
-        raise _not_listed(path, set(own.values()) - set(given.values()))
+        raise not_listed(path, set(own.values()) - set(given.values()))
 
 
-def _read_classes(
+def read_classes(
     path: str, options: SourceOptions, known: Collection[str], stored: Collection[int] = ()
 ) -> dict[int, str]:
     entry = storage.info(path)
@@ -86,12 +87,25 @@ def _read_classes(
         if not manifest.classes:
             raise DataError(f"{path} names no class")
         return {label - manifest.label_offset: name for label, name in manifest.classes.items()}
-    return classes_in(options.texts.decode(storage.read(path), path), path, known, stored)
+    text = options.texts.decode(storage.read(path), path)
+    if not (path.endswith(".pbtxt") or re.search(r"(?m)^\s*item\s*:?\s*\{", text)):
+        return classes_in(text, path, known, stored)
+    classes = {n: nfc(name) for n, name in parse_label_map(text, path, known).items()}
+    if twice := [name for name, count in Counter(classes.values()).items() if count > 1]:
+        raise DataError(f"{path} gives '{twice[0]}' two ids", advice="Rename one of them.")
+    return classes
+
+
+def from_one(classes: dict[int, str], used: Collection[str]) -> dict[int, str]:
+    """For boxes, where label 0 is the background's. A list may have that as its first line."""
+    if 0 in classes and classes[0].strip("_").lower() == "background" and classes[0] not in used:
+        return {label: name for label, name in classes.items() if label}
+    return {label + (0 in classes): name for label, name in classes.items()}
 
 
 def listed_names(options: SourceOptions) -> set[str]:
     """Those in the file of --classes, if there is one."""
-    return set(_read_classes(options.classes, options, ()).values()) if options.classes else set()
+    return set(read_classes(options.classes, options, ()).values()) if options.classes else set()
 
 
 def classes_in(
@@ -108,7 +122,7 @@ def classes_in(
     return {row.label: row.name for row in rows}
 
 
-def _not_listed(path: str, names: Collection[str]) -> DataError:
+def not_listed(path: str, names: Collection[str]) -> DataError:
     return DataError(
         f"{path} does not list these classes: {listed(sorted(names), 10)}",
         advice="Give --classes a file with its classes in their order and then these, one a line."
@@ -118,9 +132,9 @@ def _not_listed(path: str, names: Collection[str]) -> DataError:
 
 
 def _listed_table(names: set[str], path: str, options: SourceOptions) -> LabelTable:
-    classes = _read_classes(path, options, names)
+    classes = read_classes(path, options, names)
     if unknown := names - set(classes.values()):
-        raise _not_listed(path, unknown)
+        raise not_listed(path, unknown)
     if 0 not in classes or classes[0] in names:
         return LabelTable(classes)
     return LabelTable(classes, (title_warning(classes[0], path),))
