@@ -23,9 +23,9 @@ def files(*names):
         ("images/a.jpg", "instances.json"),
     ],
 )
-def test_boxes_make_no_classes(names):
+def test_annotations_of_another_form_make_no_classes(names):
     files(*names)
-    assert "Boxes cannot be packed" in refusal("in")
+    assert "no boxes were read" in refusal("in")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def open_source(location: str, options: SourceOptions) -> Source:
         source = _read(location, options)
     except DataError as error:  # A garbled table shows as missing columns, files or classes.
         message, details, advice = error.args
-        error.args = message, (*details, *texts.doubts), advice
+        error.args = message, (*details, *texts.doubts, *options.offers), advice
         raise
     kind = next(kind for kind in formats.KINDS if source.format in kind.titles)
     columns = options.path_column or options.label_column or options.split_column
@@ -37,7 +37,8 @@ def open_source(location: str, options: SourceOptions) -> Source:
     if options.transpose and not source.records:
         source = _transposed(source, location)
     detail = ", ".join(filter(None, [source.detail, *texts.notes]))
-    return replace(source, detail=detail, warnings=(*texts.doubts, *source.warnings))
+    warnings = (*texts.doubts, *options.offers, *source.warnings)
+    return replace(source, detail=detail, warnings=warnings)
 
 
 def _transposed(source: Source, location: str) -> Source:

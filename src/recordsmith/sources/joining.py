@@ -27,7 +27,7 @@ from recordsmith.text import counted, from_os_name, listed, to_bytes
 
 SEVERAL = "several"
 """The format of sources of different kinds."""
-_NAMED_BY_THE_USER = ("folders", "csv")
+_NAMED_BY_THE_USER = ("folders", "csv", "voc")
 """In these formats even a number is a name that somebody chose, and the names decide the order."""
 
 

@@ -60,6 +60,11 @@ class SourceOptions:
         """Every text file that gives paths, labels or names is decoded here."""
         return Texts(self.text_encoding)
 
+    @cached_property
+    def offers(self) -> list[str]:
+        """What a reader saw and left to the others, with the option that would use it."""
+        return []
+
 
 @dataclass(frozen=True, kw_only=True)
 class Source:

@@ -106,6 +106,19 @@ class Walk:
         """The files that are no pictures."""
         return [file for node in self.root.all() for file in node.others]
 
+    def all_others(self) -> list[Entry]:
+        """With those of which a folder has too many to keep, which are listed anew."""
+        files = []
+        for node in self.root.all():
+            if len(node.others) < _OTHERS_KEPT:
+                files += node.others
+                continue
+            pictures = {*node.pictures.names, *(name for name, _ in node.rejected)}
+            entries = (e for e in self.tree.children(node.path[:-1]) if e.kind == "file")
+            named = (e._replace(name=node.path + e.name) for e in entries if not is_clutter(e.name))
+            files += sorted(entry for entry in named if entry.name not in pictures)
+        return files
+
     def tables(self) -> list[Entry]:
         """The topmost."""
         files = [f for f in self.others() if f.name.lower().endswith(TABLE_EXTENSIONS)]

@@ -95,8 +95,13 @@ KINDS = (
         is_asked_first=True,
     ),
     SourceKind(
-        {"coco": "COCO annotations"},
-        "images with boxes in COCO's JSON",
+        {
+            "coco": "COCO annotations",
+            "voc": "VOC annotations",
+            "yolo": "YOLO labels",
+            "csv": "a label table",
+        },
+        "images with boxes: COCO's JSON, VOC's XML, YOLO's labels, or a table with a row a box",
         tree_reader="box_signs:from_tree",
         file_reader="box_signs:from_file",
         is_asked_first=True,

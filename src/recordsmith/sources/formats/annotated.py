@@ -1,4 +1,4 @@
-"""Tells boxes from classes. They are not read, so such a tree is refused."""
+"""Tells a tree whose annotations no reader took, so that its folders do not pass for classes."""
 
 import posixpath
 import re
@@ -12,7 +12,7 @@ _BOX_EXTENSIONS = (".xml", ".txt", ".json")
 _COCO_KEYS = rb'"(annotations|categories|images)"\s*:\s*\['
 
 
-def find_boxes(walk: Walk) -> str | None:
+def find_annotations(walk: Walk) -> str | None:
     """Says where, if files annotate the images: one file for each, or one in COCO's form."""
     files = [file for file in walk.others() if file.name.lower().endswith(_BOX_EXTENSIONS)]
     names = {_stem(file.name): file.name for file in files}

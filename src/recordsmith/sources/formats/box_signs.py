@@ -1,32 +1,82 @@
 """Tells cheaply whether a source may have boxes. Only then are their readers imported."""
 
+import posixpath
 import re
+from collections.abc import Iterator
+from itertools import groupby, islice
 
+from recordsmith.options import DETECTION
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
-from recordsmith.sources.walk import Walk
+from recordsmith.sources.walk import TABLE_EXTENSIONS, Walk, is_submission
 from recordsmith.storage import Entry
 
-_COCO_KEYS = rb'"(annotations|categories|images)"\s*:\s*\['
+Signs = dict[str, list[Entry]]
+"""For each format, from the richest on, the files that seem to be in it."""
+
+_EXTENSIONS = {"coco": (".json",), "voc": (".xml",), "yolo": (".txt",), "csv": TABLE_EXTENSIONS}
+_BEGINNINGS = {
+    "coco": rb'(?s)\W*\{(?=.*"(annotations|categories|images)"\s*:\s*\[)'
+    rb'.*"(file_name|coco_url|image_id|supercategory|image_count|skeleton)"',
+    "voc": rb"(?s).*?<annotation[\s>]",
+    "yolo": rb"\W*[\d.]+([ \t]+-?[01]?[.,]?\d+(e-?\d+)?){4}",
+}
+_HEAD_BYTES = 1 << 16
+_TRIED, _TRIED_IN_A_FOLDER = 200, 20
+CONFIG_EXTENSIONS = (".yaml", ".yml", ".data")
 
 
 def from_tree(walk: Walk) -> Source | None:
-    if not (files := _coco_files(walk.tree, walk.others())):
+    options = walk.options
+    if not (_may_have_boxes(options) and (options.images or walk.root.has_pictures)):
         return None
-    from recordsmith.sources.formats.boxes.search import Places, read
+    signs = find_signs(walk.tree, walk.others(), options)
+    if not (signs or options.annotations or options.task == DETECTION):
+        return None
+    from recordsmith.sources.formats.boxes.search import read_tree
 
-    return read(Places(walk.options, walk.tree, files, walk))
+    return read_tree(walk, signs)
 
 
 def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
-    if not _coco_files(tree, [file]):
+    if not _may_have_boxes(options):
         return None
-    from recordsmith.sources.formats.boxes.search import Places, read
+    signs = find_signs(tree, [file], options)
+    if not (signs or file.name.lower().endswith(CONFIG_EXTENSIONS)):
+        return None
+    from recordsmith.sources.formats.boxes.search import read_file
 
-    return read(Places(options, tree, [file], None, is_one_file=True))
+    return read_file(tree, file, signs, options)
 
 
-def _coco_files(tree: Tree, files: list[Entry]) -> list[Entry]:
-    files = [file for file in files if file.name.lower().endswith(".json")][:200]
-    heads = tree.reader.read(files, 1 << 16)
-    return [f for f, head in zip(files, heads, strict=True) if re.search(_COCO_KEYS, head)]
+def _may_have_boxes(options: SourceOptions) -> bool:
+    is_for_classes = options.label_pattern or options.stack_channels
+    return options.task in ("auto", DETECTION) and not is_for_classes
+
+
+def find_signs(tree: Tree, files: list[Entry], options: SourceOptions) -> Signs:
+    signs = {}
+    for name, extensions in _EXTENSIONS.items():
+        some = [file for file in files if file.size and file.name.lower().endswith(extensions)]
+        if options.format in ("auto", name) and (some := _sample(some)):
+            heads = zip(some, tree.reader.read(some, _HEAD_BYTES), strict=True)
+            signs[name] = [file for file, head in heads if _begins_like(name, head, options)]
+    return {name: files for name, files in signs.items() if files}
+
+
+def _sample(files: list[Entry]) -> list[Entry]:
+    """The largest of each folder: a file for all images may lie among those for one each."""
+
+    def largest() -> Iterator[Entry]:
+        for _, beside in groupby(files, lambda file: posixpath.dirname(file.name)):
+            yield from sorted(sorted(beside, key=lambda file: -file.size)[:_TRIED_IN_A_FOLDER])
+
+    return [file for file in islice(largest(), _TRIED) if not is_submission(file.name)]
+
+
+def _begins_like(name: str, head: bytes, options: SourceOptions) -> bool:
+    if name in _BEGINNINGS:  # Without its zeros, UTF-16 is ASCII.
+        return re.match(_BEGINNINGS[name], head.replace(b"\0", b"")) is not None
+    from recordsmith.sources.formats.boxes.table_columns import has_box_columns
+
+    return has_box_columns(head, options)

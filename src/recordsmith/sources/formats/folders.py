@@ -11,7 +11,7 @@ from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
-from recordsmith.sources.formats.annotated import find_boxes, has_side_files
+from recordsmith.sources.formats.annotated import find_annotations, has_side_files
 from recordsmith.sources.formats.file_names import by_pattern, offer_pattern
 from recordsmith.sources.formats.folder_layout import (
     FolderLayout,
@@ -75,7 +75,7 @@ def _check_for_labels_elsewhere(walk: Walk, classes: set[str]) -> None:
     """Where the folders give no class, or only one such as 'images'."""
     if not all(map(is_no_class, classes)):
         return
-    _refuse_annotations(walk, find_boxes(walk))
+    _refuse_annotations(walk, find_annotations(walk))
     lists, patterns = _list_hints(walk), list(_pattern_hints(walk))
     if lists or (patterns and not classes):
         message = f"{walk.tree.location} holds images, but no class folders"
@@ -125,12 +125,12 @@ def _refuse_masks(walk: Walk) -> None:
 def _refuse_annotations(walk: Walk, evidence: str | None) -> None:
     if evidence:
         raise DataError(
-            f"{walk.tree.location}: {evidence}. Boxes cannot be packed, and their "
+            f"{walk.tree.location}: {evidence}, but no boxes were read from them, and the "
             "folders are no classes",
             _list_hints(walk, with_labels=True),
-            advice="To pack the images alone, give a table of their labels as SOURCE, or class "
-            "folders without the annotations. If the folders really are classes, give "
-            "--source-format folders.",
+            advice="Boxes are read from COCO's JSON, VOC's XML, YOLO's labels or a table, unless "
+            "--task names another task. To pack the images alone, give a table of their labels as "
+            "SOURCE. If the folders really are classes, give --source-format folders.",
         )
 
 

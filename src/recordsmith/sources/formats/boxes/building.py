@@ -32,7 +32,7 @@ def build(found: AnnotationSet, places: Places) -> Source:
     options = places.options
     _reject_repeats(found)
     good = sorted((one for one in found.annotations if not one.complaint), key=lambda a: a.path)
-    table, labels = box_labels(found, places)
+    table, labels = box_labels(found, options)
     top = _top(found, places)
     hidden = top if found.tree.is_archive or places.walk is None else ""
     rejected = [Skipped(one.path, one.complaint) for one in found.annotations if one.complaint]
@@ -44,6 +44,9 @@ def build(found: AnnotationSet, places: Places) -> Source:
     files = Files.of([one.file for one in good if one.file])
     counts = [len(one.boxes) for one in good]
     values = [labels[box.name] for one in good for box in one.boxes]
+    loops = places.walk.warnings if places.walk else []
+    if masks:
+        found.notes.append("the masks are left out (--task segmentation packs them)")
     splits = np.array([one.split for one in good], object)
     cells = _cells(good, found, (*options.columns, *options.keep_columns))
     return Source(
@@ -61,8 +64,8 @@ def build(found: AnnotationSet, places: Places) -> Source:
         rejected=tuple(Skipped(name.removeprefix(hidden), why) for name, why in rejected),
         left_out=tuple(Skipped(n, reason) for reason, names in left_out.items() for n in names),
         passed_over={"masks": masks} if masks else {},
-        warnings=(*dict.fromkeys(found.warnings), *table.warnings, *_warnings(left_out)),
-        detail="; ".join(found.notes),
+        warnings=(*dict.fromkeys([*loops, *found.warnings]), *_warnings(left_out)),
+        detail="; ".join(dict.fromkeys(found.notes)),
         wrapper="" if hidden else top,
     )
 
@@ -102,6 +105,7 @@ def _other_pictures(found: AnnotationSet, places: Places) -> tuple[list[str], in
     folders = {posixpath.dirname(one.path) for one in found.annotations if one.file}
     if places.walk:
         names = [name for node in places.walk.root.all() for name in node.pictures.names]
+        names += [name for node in places.walk.root.all() for name, _ in node.rejected]
     else:
         names = [
             posixpath.join(folder, entry.name)

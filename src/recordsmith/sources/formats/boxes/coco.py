@@ -22,7 +22,7 @@ from recordsmith.sources.formats.boxes.model import (
     stated_size,
 )
 from recordsmith.sources.formats.boxes.places import Places, common_folder, find_images
-from recordsmith.sources.formats.boxes.splits import without_repeats
+from recordsmith.sources.formats.boxes.splits import files_to_read
 from recordsmith.sources.formats.table.text import is_group_name
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
@@ -46,7 +46,7 @@ class _Document:
 def read(places: Places, files: list[Entry]) -> AnnotationSet | None:
     # COCO's own download has captions and keypoints for the same images.
     instances = [f for f in files if posixpath.basename(f.name).lower().startswith("instances")]
-    chosen = without_repeats(instances or files)
+    chosen = files_to_read(places, instances or files)
     documents = {file: _document(places, file) for file in chosen}
     documents = {file: one for file, one in documents.items() if one.has_boxes or _is_empty(one)}
     if not any(one.has_boxes for one in documents.values()):

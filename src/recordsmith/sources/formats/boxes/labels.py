@@ -1,18 +1,55 @@
 """The one table of labels for the boxes of all splits. Labels begin at 1."""
 
+import re
 from collections import defaultdict
+from collections.abc import Collection
 
-from recordsmith.sources.classes import LabelTable, check_spelling
+from recordsmith.sources.classes import (
+    LabelTable,
+    check_spelling,
+    from_one,
+    not_listed,
+    read_classes,
+)
 from recordsmith.sources.formats.boxes.model import AnnotationSet
-from recordsmith.sources.formats.boxes.places import Places
+from recordsmith.sources.source import SourceOptions
 
 
-def box_labels(found: AnnotationSet, places: Places) -> tuple[LabelTable, dict[str, int]]:
+def box_labels(found: AnnotationSet, options: SourceOptions) -> tuple[LabelTable, dict[str, int]]:
     """And the label of each name that a box has."""
-    by_split = defaultdict(set)
+    by_split = defaultdict[str, set[str]](set)
     for annotation in found.annotations:
         by_split[annotation.split].update(box.name for box in annotation.boxes)
-    check_spelling(by_split)
-    names = sorted({name for names in by_split.values() for name in names})
-    table = LabelTable(dict(sorted(found.classes.items())) or dict(enumerate(names, 1)))
+    names = {name for names in by_split.values() for name in names}
+    if options.classes:
+        return _given(names, found, options.classes, options)
+    if found.classes:
+        table = LabelTable(dict(sorted(found.classes.items())))
+    elif _are_numbers(names) and options.labels != "index":
+        shift = int(found.counts_from_0 or "0" in names)
+        table = LabelTable({int(name) + shift: name for name in sorted(names, key=int)})
+    else:
+        check_spelling(by_split)
+        table = LabelTable(
+            dict(enumerate(sorted(names, key=int if _are_numbers(names) else str), 1))
+        )
     return table, table.labels
+
+
+def _are_numbers(names: Collection[str]) -> bool:
+    return all(re.fullmatch("0|[1-9][0-9]{0,8}", name) for name in names)
+
+
+def _given(
+    names: set[str], found: AnnotationSet, path: str, options: SourceOptions
+) -> tuple[LabelTable, dict[str, int]]:
+    """Where the boxes have only numbers, the file gives these their names."""
+    written = read_classes(path, options, names)
+    table = LabelTable(from_one(written, names))
+    labels = table.labels
+    if not names <= labels.keys() and _are_numbers(names):
+        numbered = dict(enumerate(table.classes.values())) if found.counts_from_0 else written
+        labels = {str(n): labels[name] for n, name in numbered.items() if name in labels}
+    if unknown := names - labels.keys():
+        raise not_listed(path, unknown)
+    return table, labels

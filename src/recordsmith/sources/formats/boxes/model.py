@@ -31,7 +31,7 @@ class Annotation:
     path: str
     """Of the image within its tree; or as it is stated, if there is no `file`."""
     origin: str
-    """The file that states it."""
+    """The file that states it; '' for an image that is background for lack of one."""
     split: str
     file: Entry | None = None
     boxes: list[StatedBox] = field(default_factory=list)
@@ -60,6 +60,8 @@ class AnnotationSet:
     annotations: list[Annotation]
     classes: dict[int, str] = field(default_factory=dict)
     """Where the format numbers them, the labels that they are to have."""
+    counts_from_0: bool = False
+    """Whether classes that have no names are numbered so, even if none is 0."""
     root: str = ""
     """The folder in `tree` that holds the annotations, if they lie there."""
     unlisted: list[str] = field(default_factory=list)

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, cached_property
 
-from recordsmith.dataset.naming import TRAIN, split_within
+from recordsmith.dataset.naming import TRAIN, split_within, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.boxes.model import Annotation
 from recordsmith.sources.formats.table.finder import Finder
@@ -18,6 +19,11 @@ from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
+from recordsmith.text import byte_size
+
+_AT_ONCE = 64
+_LARGEST = 8 << 20
+TOO_LARGE = f"is larger than {byte_size(_LARGEST)}, which no annotation of one image is"
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,47 @@ class Places:
     def is_one_tree(self) -> bool:
         return self.walk is None or self.walk.tree is self.tree
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether --annotations may serve the sources of other splits too."""
+        return bool(self.options.annotations and self.options.split)
+
+    @property
+    def picture_count(self) -> int:
+        return sum(len(node.pictures) for node in self.walk.root.all()) if self.walk else 0
+
+    def named(self, *extensions: str) -> list[Entry]:
+        return [file for file in self.files if file.name.lower().endswith(extensions)]
+
+    def contents(self, files: list[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
+        """Of files that annotate one image each. None for one that is `TOO_LARGE`."""
+        for start in range(0, len(files), _AT_ONCE):
+            some = files[start : start + _AT_ONCE]
+            small = [file for file in some if 0 < file.size <= _LARGEST]
+            read = dict(zip(small, self.tree.reader.read(small), strict=True))
+            yield from ((file, read.get(file) if file.size else b"") for file in some)
+
     def split_of(self, path: str) -> str:
         """Of all that a file lists."""
-        return TRAIN if self.is_one_file else split_named(path) or folder_split(path) or TRAIN
+        return TRAIN if self.is_one_file else split_named(path) or self.folder_split(path) or TRAIN
 
+    def folder_split(self, path: str) -> str | None:
+        """By the innermost folder that is named for one. 'my_test' around everything is none."""
+        return self._split_in(common_folder([path]))
 
-def folder_split(path: str) -> str | None:
-    """By the innermost folder that is named for one."""
-    return next(filter(None, map(split_within, reversed(path.split("/")[:-1]))), None)
+    @cached_property
+    def _split_in(self) -> Callable[[str], str | None]:
+        nodes = self.walk.root.all() if self.walk else ()
+        wrapper = common_folder(node.path for node in nodes if node.pictures or node.others)
+
+        @cache
+        def split_in(folder: str) -> str | None:
+            inner = map(split_within, reversed(folder.removeprefix(wrapper).split("/")))
+            return next(
+                filter(None, [*inner, *map(usual_split, reversed(folder.split("/")))]), None
+            )
+
+        return split_in
 
 
 def common_folder(paths: Iterable[str]) -> str:
@@ -57,6 +96,9 @@ def find_images(places: Places, file: Entry, annotations: Sequence[Annotation]) 
     stated = [annotation.path.replace("\\", "/") for annotation in annotations]
     finder, paths, own_path = _finder(places, file, stated)
     for annotation, path in zip(annotations, paths, strict=True):
+        if not path:
+            annotation.path = annotation.origin
+            continue
         try:
             annotation.path, (annotation.file,) = finder.find(path)
         except BadRow as complaint:
@@ -67,7 +109,7 @@ def find_images(places: Places, file: Entry, annotations: Sequence[Annotation]) 
 
 
 def _finder(places: Places, file: Entry, stated: list[str]) -> tuple[Finder, list[str], str]:
-    split = places.options.split or folder_split(file.name)
+    split = places.options.split or places.folder_split(file.name)
     # Labelling tools write the paths of their own machines.
     for paths in (stated, [*map(posixpath.basename, stated)]):
         with suppress(PermissionError):  # The folder above was not asked for.

@@ -29,7 +29,8 @@ def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ())
         if one.file in used or (one.split and one.is_usable and one not in for_splits):
             continue
         if one.has_boxes:
-            yield f"{_not_used([one])}: boxes cannot be packed"
+            if not walk.options.offers:
+                yield f"{_not_used([one])}. A table with a row for each box needs --task detection"
         elif one.finder is None:
             yield f"{_not_used([one])}: its paths do not lead to the files. Correct them to use it"
         elif one.is_split_table:

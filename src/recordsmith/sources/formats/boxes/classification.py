@@ -1,0 +1,65 @@
+"""Tells the sources that have boxes, but are packed by their images' classes unless asked."""
+
+from recordsmith.errors import DataError
+from recordsmith.sources.formats.annotated import has_side_files
+from recordsmith.sources.formats.box_signs import Signs
+from recordsmith.sources.formats.boxes.table_columns import find_box_columns
+from recordsmith.sources.formats.folder_layout import find_layout
+from recordsmith.sources.formats.folder_names import means_images
+from recordsmith.sources.formats.mask_signs import has_masks
+from recordsmith.sources.formats.table.listings import find_listings
+from recordsmith.sources.formats.table.rows import split_lines
+from recordsmith.sources.formats.table.search import label_tables
+from recordsmith.sources.formats.table.text import label_places
+from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.walk import Node, Walk
+from recordsmith.storage import Entry
+from recordsmith.textfile import decode_text
+
+
+def has_classes(walk: Walk, signs: Signs) -> bool:
+    """By class folders, by a table of labels, or as a WebDataset."""
+    is_auto = walk.options.format == "auto"
+    if is_auto and (_has_class_folders(walk) or has_side_files(walk)):
+        return True
+    tables = label_tables(walk, walk.tables())
+    if tables and not walk.options.images:
+        tables = [
+            one.file for one in find_listings(walk) if one.file in tables and one.finder is not None
+        ]
+    if set(tables) - set(signs.get("csv", ())):
+        return True
+    return len(tables) == 1 and is_label_table(walk.tree, tables[0], walk.options)
+
+
+def _has_class_folders(walk: Walk) -> bool:
+    warnings = [*walk.warnings]
+    try:
+        groups = find_layout(walk).groups
+    except DataError:
+        return False
+    finally:
+        walk.warnings[:] = warnings  # Those of a layout hold only once it is chosen.
+    folders = {group.name: group.node for group in groups if group.name and group.node.has_pictures}
+    return sum(map(_may_be_class, folders.values())) > 1 and not has_masks(walk)
+
+
+def _may_be_class(node: Node) -> bool:
+    """VOC2007 beside VOC2012 is none."""
+    return not means_images(node.name) and all(f.name != "JPEGImages" for f in node.folders)
+
+
+def is_label_table(tree: Tree, file: Entry, options: SourceOptions) -> bool:
+    """One row for each image, and several classes. The box only says where to crop."""
+    text = decode_text(tree.reader.read([file])[0], options.text_encoding)
+    columns = find_box_columns(text, options)
+    if columns is None or not columns.line:
+        return columns is None
+    labels = label_places(columns.names, options, columns.path)
+    if not labels or (labels[0] in columns.corners and not options.label_column):
+        return False
+    lines = split_lines(text, columns.separator, tree.shown(file.name))
+    rows = [row for line, row in lines if line > columns.line and row != columns.names]
+    paths, classes = ({"".join(row[n : n + 1]) for row in rows} for n in (columns.path, labels[0]))
+    return len(paths) == len(rows) and len(classes) > 1

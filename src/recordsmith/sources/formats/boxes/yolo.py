@@ -1,0 +1,212 @@
+"""YOLO: a text file for each image, with a line for each box."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from recordsmith.dataset.naming import in_split_order
+from recordsmith.images.geometry import Box
+from recordsmith.sources.classes import nfc
+from recordsmith.sources.formats.boxes.model import (
+    NO_BOX,
+    Annotation,
+    AnnotationSet,
+    StatedBox,
+    box_around,
+    number,
+)
+from recordsmith.sources.formats.boxes.pictures import Pictures, within
+from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places, common_folder
+from recordsmith.sources.formats.boxes.splits import (
+    Lists,
+    assign_splits,
+    lists_of_splits,
+    read_list,
+)
+from recordsmith.sources.formats.boxes.yolo_config import Config, find_config
+from recordsmith.sources.formats.folder_names import means_annotations, means_images
+from recordsmith.storage import Entry
+from recordsmith.text import counted, listed, shortened
+from recordsmith.textfile import decode_text
+
+_NAMES_FILE = r"(.*/)?(.*\.names|_darknet\.labels|(classes|labels|_classes|class_names)\.txt)"
+_ROW = rb"\W*([\d.]+[ \t]+-?[\d.]|$)"
+
+
+def read(places: Places, _: list[Entry]) -> AnnotationSet | None:
+    return read_with(places, find_config(places)) if places.walk else None
+
+
+def read_with(places: Places, config: Config | None) -> AnnotationSet | None:
+    assert places.walk
+    pictures, found = Pictures(places.walk), AnnotationSet("yolo", [], places.walk.tree, [])
+    files = places.named(".txt")
+    pairs = pictures.paired({file.name: "" for file in files})
+    folders = {posixpath.dirname(name) for name, images in pairs.items() if images}
+    if not folders:
+        return None
+    names = _Names(places, config, found)
+    for file, content in places.contents([f for f in files if _may_be_labels(f, folders, config)]):
+        if pairs[file.name] or re.match(_ROW, (content or b"").replace(b"\0", b"")):
+            annotation = Annotation("", file.name, "", in_pixels=False)
+            pictures.attach(annotation, pairs[file.name])
+            _add_boxes(annotation, content, names, bool(config and config.has_keypoints), found)
+            found.annotations.append(annotation)
+    found.files = [one.origin for one in found.annotations]
+    found.root = common_folder([*found.files, *([config.folder] if config else [])])
+    lists = config and _lists_of(config, places, pictures, found.warnings)
+    lists = lists or lists_of_splits(places, pictures, found.warnings)
+    found.annotations += _background(found, pictures, lists)
+    assign_splits(found, places, lists)
+    if bare := [one.path for one in found.annotations if not one.origin]:
+        found.warnings.append(
+            f"packed {counted(len(bare), 'image')} without a label file as background: "
+            f"{listed(bare, 3)}"
+        )
+    names.finish()
+    return found
+
+
+def _may_be_labels(file: Entry, folders: set[str], config: Config | None) -> bool:
+    """`folders` are those in which some file has an image."""
+    folder = posixpath.dirname(file.name)
+    return folder in folders or (not config and any(map(means_annotations, folder.split("/"))))
+
+
+class _Names:
+    """The classes of each folder of labels. LabelImg keeps a list of its own in each."""
+
+    def __init__(self, places: Places, config: Config | None, found: AnnotationSet) -> None:
+        self._places, self._config, self._found = places, config, found
+        files = {file.name: file for file in places.files}
+        given = config and config.names_file and within(config.names_file, config.folder, files)
+        usual = [file for name, file in files.items() if re.fullmatch(_NAMES_FILE, name.lower())]
+        self._files = [files[given]] if given else usual
+        self._tables: dict[str, dict[int, str]] = {}
+        self.of_folder = cache(self._of_folder)
+
+    def _of_folder(self, folder: str) -> tuple[str, dict[int, str]]:
+        """And the file that gives them. Without one, the numbers are the names."""
+        if self._config and self._config.classes:
+            name, classes = self._config.name, self._config.classes
+        elif self._files:
+            file = max(
+                self._files,
+                key=lambda f: (len(common_folder([f.name, folder])), -f.name.count("/")),
+            )
+            tree, name = self._places.tree, file.name
+            text = self._places.options.texts.decode(tree.reader.read([file])[0], tree.shown(name))
+            lines = (nfc(line.strip()) for line in text.rstrip().splitlines())
+            classes = {n: line or str(n) for n, line in enumerate(lines)}
+        else:
+            return "", {}
+        self._tables[name] = self._tables.get(name) or _told_apart(classes, self._found.warnings)
+        return name, self._tables[name]
+
+    def finish(self) -> None:
+        """The first list's order holds for all."""
+        found, tables = self._found, [*self._tables.values()]
+        found.counts_from_0 = True
+        if not any(tables):
+            if not self._places.options.classes:
+                found.warnings.append(
+                    "no data.yaml or classes.txt names the classes, so their numbers are their "
+                    "names. --classes takes a file with a name on each line"
+                )
+            return
+        found.classes = {number + 1: name for number, name in tables[0].items()}
+        for name in dict.fromkeys(name for table in tables for name in table.values()):
+            if name not in found.classes.values():
+                found.classes[max(found.classes, default=0) + 1] = name
+        found.notes.insert(
+            0, f"classes from {listed(self._tables, 3)}, each label its number plus 1"
+        )
+
+
+def _told_apart(classes: dict[int, str], warnings: list[str]) -> dict[int, str]:
+    firsts: dict[str, int] = {}
+    for key, name in classes.items():
+        if firsts.setdefault(name, key) != key:
+            firsts[f"{name} ({key})"] = key
+            warnings.append(f"two classes are called '{name}', so one is now '{name} ({key})'")
+    return {key: name for name, key in firsts.items()}
+
+
+def _add_boxes(
+    annotation: Annotation,
+    content: bytes | None,
+    names: _Names,
+    has_keypoints: bool,
+    found: AnnotationSet,
+) -> None:
+    if content is None:
+        return annotation.reject(f"{annotation.origin} {TOO_LARGE}")
+    names_file, classes = names.of_folder(common_folder([annotation.origin]))
+    text = decode_text(content, "ascii" if content.isascii() else None)
+    for line, row in enumerate(text.splitlines(), 1):
+        if not (words := row.split()) or words[0].startswith("#"):
+            continue
+        key, *values = map(number, words)
+        if not (0 <= key < 1e9 and key.is_integer()):
+            fault = f"'{shortened(words[0], 20)}' is no number of a class"
+        elif classes and key not in classes:
+            fault = f"{names_file} has no class {int(key)}"
+        else:
+            corners = _corners(values, has_keypoints, found.notes)
+            annotation.boxes.append(
+                StatedBox(classes.get(int(key)) or str(int(key)), corners, place=line)
+            )
+            continue
+        annotation.reject(f"{annotation.origin}, line {line}: {fault}")
+    return None
+
+
+def _corners(values: list[float], has_keypoints: bool, notes: list[str]) -> Box:
+    if len(values) < 4:
+        return NO_BOX
+    if len(values) > 4:
+        is_polygon = len(values) > 5 and not has_keypoints
+        rest = "keypoints" if has_keypoints else "the scores after the boxes"
+        note = "polygons and rotated boxes are packed as the boxes around them"
+        if (note := note if is_polygon else f"{rest} are left out") not in notes:
+            notes.append(note)
+        if is_polygon:
+            return box_around(values)
+    x, y, width, height = values[:4]
+    return y - height / 2, x - width / 2, y + height / 2, x + width / 2
+
+
+def _lists_of(config: Config, places: Places, pictures: Pictures, warnings: list[str]) -> Lists:
+    assert places.walk
+    folders = {node.path.rstrip("/") or ".": node for node in places.walk.root.all()}
+    files = {file.name: file for file in places.files}
+    lists: Lists = {}
+    for split in in_split_order(config.splits):
+        for stated in config.splits[split]:
+            paths: Sequence[str] = ()
+            if name := within(stated, config.folder, files):
+                paths = read_list(places.tree, files[name], places, pictures, warnings)
+            elif name := within(stated.rstrip("/"), config.folder, folders):
+                nodes = [*folders[name].all()]
+                paths = [path for node in nodes for path in node.pictures.names]
+                paths += [path for node in nodes for path, _ in node.rejected]
+            if paths:
+                lists.setdefault(split, []).extend(paths)
+            elif not places.options.split:
+                warnings.append(f"{config.name} gives {stated} for {split}, where no images are")
+    return lists
+
+
+def _background(found: AnnotationSet, pictures: Pictures, lists: Lists) -> Iterator[Annotation]:
+    """Images without a label file, but not those that merely lie in the same tree."""
+    known = {one.path for one in found.annotations}
+    folders = {posixpath.dirname(one.path) for one in found.annotations if one.file}
+    named = {path for paths in lists.values() for path in paths}
+    is_for_images = cache(lambda folder: any(map(means_images, folder.split("/"))))
+    for path in [path for path in pictures.paths if path not in known]:
+        folder = posixpath.dirname(path)
+        if path in named or folder in folders or is_for_images(folder):
+            annotation = Annotation("", "", "", in_pixels=False)
+            pictures.attach(annotation, [path])
+            yield annotation
