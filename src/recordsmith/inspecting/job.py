@@ -11,6 +11,7 @@ from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.reading import FileReader, Place, place_in
 from recordsmith.errors import DataError, RecordsmithError, UsageError
+from recordsmith.inspecting.annotations import annotation_json, stated_classes
 from recordsmith.inspecting.options import InspectOptions
 from recordsmith.inspecting.shown import sample_json
 from recordsmith.progress import Advance, step
@@ -18,8 +19,8 @@ from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.feature_stats import FeatureTable
-from recordsmith.schema.records import Fields, Record, read_fields
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.records import Fields, Record, read_fields, read_records
+from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.text import redacted
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
@@ -107,7 +108,7 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         records=records,
         files=files,
         splits=dict(splits),
-        classes=dataset.classes,
+        classes=dict(sorted(reading.classes.items())),
         features=feature_stats.to_json(table.features),
         samples=tuple(reading.samples),
         notes=tuple(map(redacted, reading.notes)),
@@ -164,6 +165,8 @@ class _Reading:
     def __init__(self, dataset: DatasetFiles, schema: Schema, options: InspectOptions) -> None:
         self._dataset, self._schema, self._options = dataset, schema, options
         self.table = FeatureTable()
+        self.classes = dict(dataset.classes)
+        """Without a label map, those that the surveyed boxes name."""
         self.samples: list[Json] = []
         self.places: list[Place] = []
         self.notes = [f"{gap.path} {gap.message}" for gap in dataset.gaps]
@@ -204,7 +207,17 @@ class _Reading:
         for place, block in chosen:
             self.places.append(place)
             if len(self.samples) < len(self._shown):
-                self.samples.append(sample_json(place, block))
+                self.samples.append(self._sample(place, block))
+
+    def _sample(self, place: Place, block: Block) -> Json:
+        sample = sample_json(place, block)
+        if self._schema.is_annotated:
+            (record,) = read_records(block, self._schema)
+            try:
+                sample |= annotation_json(record.target, self.classes, self._options.max_pixels)
+            except RecordFault as fault:
+                self.notes.append(f"{place.file.path}, record {place.record}: {fault}")
+        return sample
 
     def _read(self, file: RecordFile, enough: float) -> tuple[int, str]:
         block_bytes = 1 << 16 if enough <= _PREVIEWED else 1 << 20
@@ -228,10 +241,12 @@ class _Reading:
         for index in wanted:
             self.places.append(place_in(file, block, index))
             if start + index in self._shown:
-                self.samples.append(sample_json(self.places[-1], block.take([index])))
+                self.samples.append(self._sample(self.places[-1], block.take([index])))
 
     def _survey(self, block: Block) -> None:
         schema = self._schema
+        if isinstance(schema.target, BoxesField) and not self._dataset.classes:
+            self.classes = stated_classes(block, schema.target) | self.classes
         if schema.is_ours or not schema.image or (self.first_image and not self.contents):
             for columns in parse_block(block):
                 self.table.observe(columns)
