@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest_of
 
+from recordsmith.diffing.annotations import KeptBoxes, KeptMask
 from recordsmith.images.types import Array
+from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.decoding import decode_image, decode_raw
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.images import ImageForm
+from recordsmith.schema.masks import Mask
 from recordsmith.schema.records import Fields, read_fields, read_records
 from recordsmith.schema.schema import ImageField, Schema
 from recordsmith.schema.targets import Target
@@ -33,6 +36,7 @@ ENTRY = np.dtype(
     ]
 )
 NO_PIXELS, NOT_YET_DECODED, BROKEN = range(3)
+Kept = Target | KeptBoxes | KeptMask
 
 _POSITION = re.compile(rb"#[0-9]+\Z")
 """Ends the name of a row in a file of many images, as in data_batch_1.bin#17."""
@@ -52,7 +56,7 @@ class Entries:
     tables: list[Array] = field(default_factory=list)
     names: bytearray = field(default_factory=bytearray)
     """One after another, since an object for each would double the memory."""
-    targets: dict[int, Target] = field(default_factory=dict)
+    targets: dict[int, Kept] = field(default_factory=dict)
     forms: dict[int, str] = field(default_factory=dict)
     class_names: dict[int, str] = field(default_factory=dict)
     """As the records state them."""
@@ -84,7 +88,7 @@ def list_block(settings: EntrySettings, block: Block) -> Entries:
         indexes = list(fields.columns.indexes)
         for index, name in zip(indexes, fields.texts(schema.source_key), strict=True):
             names[index] = to_bytes(name or "")
-        rows["target"][indexes] = _target_keys(entries, fields, schema)
+        rows["target"][indexes] = _target_keys(entries, fields, settings)
         entries.features.update(fields.columns.kinds, fields.columns.feature_lists)
         if schema.image:
             _add_images(entries, fields, schema.image, settings)
@@ -111,8 +115,12 @@ def decode_block(settings: EntrySettings, block: Block) -> Entries:
     return entries
 
 
-def _target_keys(entries: Entries, fields: Fields, schema: Schema) -> list[int]:
-    targets = [None if isinstance(one, RecordFault) else one for one in fields.targets]
+def _target_keys(entries: Entries, fields: Fields, settings: EntrySettings) -> list[int]:
+    schema = settings.schema
+    read: Sequence[Kept | RecordFault] = fields.targets
+    if schema.is_annotated:
+        read = [_kept(entries, target, settings.max_pixels) for target in fields.targets]
+    targets = [None if isinstance(one, RecordFault) else one for one in read]
     entries.unreadable_targets += targets.count(None) - fields.targets.count(None)
     keys = {target: digest_of(repr(target).encode()) for target in set(targets)}
     entries.targets |= {key: target for target, key in keys.items()}
@@ -121,6 +129,15 @@ def _target_keys(entries: Entries, fields: Fields, schema: Schema) -> list[int]:
             if name and isinstance(label, int):
                 entries.class_names.setdefault(label, name)
     return [*map(keys.__getitem__, targets)]
+
+
+def _kept(entries: Entries, target: Target | RecordFault, max_pixels: int) -> Kept | RecordFault:
+    if isinstance(target, Boxes):
+        for label, name in zip(target.classes, target.names, strict=False):
+            if name and isinstance(label, int):
+                entries.class_names.setdefault(label, name)
+        return KeptBoxes.of(target)
+    return attempt(KeptMask.of, target, max_pixels) if isinstance(target, Mask) else target
 
 
 def _add_images(

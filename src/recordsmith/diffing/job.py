@@ -96,7 +96,7 @@ def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Differen
 
     (in_old, in_new), (removed, added) = matching.pairs, matching.free
     differs = {
-        "relabelled": before.target[in_old] != now.target[in_new],
+        "relabelled": targets[0].differ(in_old, targets[1], in_new),
         "moved": before.split[in_old] != now.split[in_new],
         "changed": before.content[in_old] != now.content[in_new],
     }

@@ -6,7 +6,8 @@ import numpy as np
 
 from recordsmith.diffing.entries import BROKEN, NO_PIXELS, NOT_YET_DECODED
 from recordsmith.diffing.side import Side
-from recordsmith.schema.schema import LabelField, LabelListField
+from recordsmith.options import REGRESSION
+from recordsmith.schema.stored import MASK_FORMAT_KEY
 from recordsmith.text import counted, listed
 
 
@@ -38,17 +39,18 @@ def _notes(side: Side) -> Iterator[str]:
             f"has {counted(count, 'record')} without a name. There, other pixels count as "
             "removed and added."
         )
-    if isinstance(schema.target, LabelField | LabelListField) and not side.classes:
+    if schema.task not in (None, REGRESSION) and not side.classes:
         yield "has no class names, so labels are compared by number, and none shows as renumbered."
     if count := int(np.sum(rows["form"] == BROKEN)):
         yield f"has {counted(count, 'unreadable image')}, compared by bytes; `verify` tells more."
     if count := side.entries.unreadable_targets:
-        yield f"has {counted(count, 'unreadable label')}, taken as none; `verify` tells more."
+        what = "unreadable annotation" if schema.is_annotated else "unreadable label"
+        yield f"has {counted(count, what)}, taken as none; `verify` tells more."
 
 
 def _further_features(side: Side) -> set[str]:
     schema = side.schema
     if not schema.image:
         return set()
-    read = {schema.image.key, schema.source_key, *schema.describing_keys}
+    read = {schema.image.key, schema.source_key, *schema.describing_keys, MASK_FORMAT_KEY}
     return side.entries.features - read

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.dataset.files import DatasetFiles, RecordFile
+from recordsmith.diffing.annotations import KeptBoxes
 from recordsmith.diffing.entries import NOT_YET_DECODED, Entries, EntrySettings
 from recordsmith.images.types import Array
 from recordsmith.schema.labels import ClassTable
@@ -36,7 +37,9 @@ class Side:
     @cached_property
     def classes(self) -> dict[int, str]:
         """Those that have a name. Labels that are text are numbered as the loaders do it."""
-        texts = (target for target in self.entries.targets.values() if isinstance(target, str))
+        kept = self.entries.targets.values()
+        found = (n for one in kept for n in (one.classes if isinstance(one, KeptBoxes) else [one]))
+        texts = (label for label in found if isinstance(label, str))
         numbered = ClassTable(self.dataset.classes).numbers(texts)
         of_texts = {label: name for name, label in numbered.items()}
         return dict(sorted((self.entries.class_names | of_texts | self.dataset.classes).items()))

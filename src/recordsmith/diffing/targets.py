@@ -1,10 +1,12 @@
 """A record's target in words that mean the same in both datasets."""
 
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest_of
 
+from recordsmith.diffing.annotations import KeptBoxes, KeptMask, are_same_boxes, change
+from recordsmith.diffing.entries import Kept
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.schema.labels import distinct_names
@@ -16,10 +18,13 @@ from recordsmith.schema.schema import (
     MaskField,
     NumbersField,
 )
-from recordsmith.schema.targets import Target, classes_in
+from recordsmith.schema.targets import classes_in
 
-Worded = str | int | list[str | int] | dict[str, float] | None
-"""A class's name, or its number where there is no name to go by; several; or numbers by name."""
+Worded = str | int | list[str | int] | dict[str, float] | list[dict[str, Any]] | None
+"""A class's name, or its number where there is no name to go by; several; numbers by name;
+boxes; or the pixels of each class of a mask."""
+
+_KINDS: dict[type, str] = {KeptBoxes: "boxes", KeptMask: "mask", type(None): "none, or unreadable"}
 
 
 class Targets:
@@ -30,14 +35,43 @@ class Targets:
         self._names = distinct_names(side.classes) if other.classes else {}
         self._labels = {name: label for label, name in side.classes.items()}
         keys, inverse = np.unique(side.rows["target"], return_inverse=True)
-        digests = (_digest(self._worded(side.entries.targets[key])) for key in keys.tolist())
+        digests = (self._digest(side.entries.targets[key]) for key in keys.tolist())
         self.digests: Array = np.fromiter(digests, np.uint64)[inverse]
         """For each record; equal where the words are."""
 
     def of(self, row: int) -> Worded:
-        return self._worded(self._side.entries.targets[int(self._side.rows["target"][row])])
+        return self._worded(self._kept(row))
 
-    def _worded(self, target: Target) -> Worded:
+    def differ(self, rows: Array, new: "Targets", new_rows: Array) -> Array:
+        """For each pair of rows."""
+        differs: Array = self.digests[rows] != new.digests[new_rows]
+        if all(isinstance(one._side.schema.target, BoxesField) for one in (self, new)):
+            for pair in np.flatnonzero(differs).tolist():
+                boxes: Any = self.of(rows[pair]), new.of(new_rows[pair])
+                differs[pair] = None in boxes or not are_same_boxes(*boxes)
+        return differs
+
+    def change(self, row: int, new: "Targets", new_row: int) -> str:
+        """How a record's boxes or its mask differ."""
+        one, other = self._kept(row), new._kept(new_row)
+        if isinstance(one, KeptBoxes | KeptMask) and isinstance(other, KeptBoxes | KeptMask):
+            return change(one, other, self.of(row), new.of(new_row))
+        return " → ".join(_KINDS.get(type(target), "a label") for target in (one, other))
+
+    def _kept(self, row: int) -> Kept:
+        return self._side.entries.targets[int(self._side.rows["target"][row])]
+
+    def _digest(self, target: Kept) -> int:
+        """A list of one class is that class."""
+        words = (
+            target.outline(self._class) if isinstance(target, KeptMask) else self._worded(target)
+        )
+        plain = words[0] if isinstance(words, list) and len(words) == 1 else words
+        return digest_of(repr(plain).encode())
+
+    def _worded(self, target: Kept) -> Worded:
+        if isinstance(target, KeptBoxes | KeptMask):
+            return target.worded(self._class)
         field = self._side.schema.target
         if field is None or target is None or target == UNLABELLED:
             return None
@@ -59,9 +93,3 @@ class Targets:
     def _class(self, stored: int | str) -> int | str:
         label = self._labels[stored] if isinstance(stored, str) else stored
         return self._names.get(label, label)
-
-
-def _digest(target: Worded) -> int:
-    """A list of one class is that class."""
-    plain = target[0] if isinstance(target, list) and len(target) == 1 else target
-    return digest_of(repr(plain).encode())

@@ -50,7 +50,9 @@ def _section(found: Difference, kind: str) -> list[str]:
         members = np.flatnonzero(group_of.ravel() == group)[:_EXAMPLES]
         cases = [*found._cases(old[members], new[members])]
         forms = _form(before, old[members[:1]]), _form(now, new[members[:1]])
-        title = _form_change(*forms) if kind == "changed" else _title(kind, cases[0])
+        title = (
+            _form_change(*forms) if kind == "changed" else _title(found, kind, cases[0], members[0])
+        )
         names = ", ".join(_tail(case.source) for case in cases)
         rows.append([f"{sizes[group]:,}", title, names + ", …" * int(sizes[group] > len(cases))])
     rest = len(old) - np.sort(sizes)[-_GROUPS:].sum()
@@ -59,22 +61,38 @@ def _section(found: Difference, kind: str) -> list[str]:
 
 def _grouping(found: Difference, kind: str) -> Iterator[Array]:
     """The columns in which the cases of one line agree."""
+    if kind == "relabelled" and _is_annotated(found):
+        changes = [_change(found, case) for case in range(found.counts[kind])]
+        yield np.unique(changes, return_inverse=True)[1]
+        return
     for number, (side, rows) in enumerate(zip(found._sides, found._rows[kind], strict=True)):
         if kind == ("added", "removed")[number]:
             continue
         if kind == "changed":
             yield side.rows["form"][rows]
-        if kind in ("added", "removed", "relabelled"):
+        if kind in ("added", "removed", "relabelled") and not _is_annotated(found):
             yield found._targets[number].digests[rows]
         if kind in ("added", "removed", "moved"):
             splits = [side.dataset.splits.index(file.split) for file in side.dataset.files]
             yield np.repeat(np.array(splits, np.uint64), side.counts)[rows]
 
 
-def _title(kind: str, case: Case) -> str:
+def _is_annotated(found: Difference) -> bool:
+    """Then hardly two records have the same target, so the lines go by something else."""
+    return any(side.schema.is_annotated for side in found._sides)
+
+
+def _change(found: Difference, number: int) -> str:
+    (old, new), (before, now) = found._rows["relabelled"], found._targets
+    return before.change(old[number], now, new[number])
+
+
+def _title(found: Difference, kind: str, case: Case, number: int) -> str:
     versions = [version for version in (case.old, case.new) if version]
     if kind == "moved":
         return " → ".join(version.split for version in versions)
+    if _is_annotated(found):
+        return _change(found, number) if kind == "relabelled" else f"in {versions[0].split}"
     targets = " → ".join(map(_target, versions))
     return targets if kind == "relabelled" else f"{targets}, in {versions[0].split}"
 
