@@ -54,6 +54,8 @@ class DatasetFiles:
     is_part: bool = False
     """Only some shards of a split were asked for."""
     declared: tuple[Declared, ...] = ()
+    label_maps: tuple[str, ...] = ()
+    """The paths of those that gave the classes."""
 
     @property
     def splits(self) -> list[str]:

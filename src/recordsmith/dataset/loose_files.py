@@ -106,7 +106,8 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
     if paths and (schema := find_schema(nameless, ReadOptions())).is_annotated:
         is_text = isinstance(schema.target, BoxesField) and schema.target.is_text
         read_labels = partial(_labels_of, nameless) if is_text else set
-        return replace(nameless, classes=sidecars.mapped_classes(paths, read_labels))
+        classes = sidecars.mapped_classes(paths, read_labels)
+        return replace(nameless, classes=classes, label_maps=tuple(paths))
     return replace(nameless, classes=sidecars.class_names(homes, partial(_labels_of, nameless)))
 
 

@@ -1,12 +1,13 @@
 """`repair`: every record whose checksums hold, copied byte for byte into new shards."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover, discover_one
 from recordsmith.dataset.files import DatasetFiles, RecordFile
+from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.dataset.naming import Output
 from recordsmith.dataset.reading import FileReader
@@ -15,12 +16,13 @@ from recordsmith.options import (
     PathLike,
 )
 from recordsmith.options.keywords import with_keywords
-from recordsmith.options.shared import CommandOptions, WorkerOptions
+from recordsmith.options.shared import CommandOptions, ReadOptions, WorkerOptions
 from recordsmith.output.existing import OVERWRITE_ADVICE, find_existing
 from recordsmith.output.inputs import Inputs, identity
 from recordsmith.output.staged import Staged, stage
 from recordsmith.output.staging import Staging, staging_for
 from recordsmith.progress import step
+from recordsmith.repairing.label_maps import kept_label_map
 from recordsmith.text import redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.workers import Context, Pool, open_pool
@@ -48,9 +50,10 @@ class RepairResult:
     damage: tuple[Loss, ...]
     shards: tuple[str, ...]
     manifest: str
+    _task: str | None = field(default=None, repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {key: value for key, value in vars(self).items() if key != "_task"} | {
             "damage": [loss._replace(file=redacted(loss.file))._asdict() for loss in self.damage],
             "shards": list(map(redacted, self.shards)),
             "manifest": redacted(self.manifest),
@@ -81,13 +84,15 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
         target = Output.parse(output)
         found = _originals(dataset, target)
         paths = [*(file.path for file in found.files), *(gap.path for gap in found.gaps)]
-        inputs = Inputs([*paths, found.manifest_path])
+        inputs = Inputs([*paths, found.manifest_path, *found.label_maps])
         inputs.check_apart_from(target, found.splits)
+        task = find_schema(found, ReadOptions(), options.byte_limit).task
+        label_map = kept_label_map(found, task)
         with (
             staging_for(target, inputs) as staging,
             open_pool(options.workers, processes=False) as pool,
         ):
-            run = _Run(found, staging, pool, options)
+            run = _Run(found, label_map, staging, pool, options)
             copies = run.finish_earlier() or run.write()
         damage = _damage(found, copies)
 
@@ -100,6 +105,7 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
         damage=tuple(damage),
         shards=tuple(map(target.path, moves)),
         manifest=target.path(target.manifest_name),
+        _task=task,
     )
 
 
@@ -116,6 +122,7 @@ def _originals(dataset: PathLike, output: Output) -> DatasetFiles:
 @dataclass(frozen=True)
 class _Run:
     dataset: DatasetFiles
+    label_map: bytes | None
     staging: Staging
     pool: Pool
     options: RepairOptions
@@ -126,7 +133,7 @@ class _Run:
             return None
         # Reading comes first, so that another interruption still leaves the journal.
         copies, output = self._copy(None), self.staging.output
-        manifest, moves = _arrange(self.dataset, output, copies)
+        manifest, moves = self._arrange(copies, None)
         self.staging.finish()
         existing = find_existing(output, manifest.splits, moves)
         is_same = existing.manifest and existing.manifest.to_bytes() == manifest.to_bytes()
@@ -135,9 +142,18 @@ class _Run:
     def write(self) -> list[_Copy]:
         self._replaced(self.dataset.splits, ())
         copies = self._copy(self.staging.folder)
-        manifest, moves = _arrange(self.dataset, self.staging.output, copies)
+        manifest, moves = self._arrange(copies, self.staging.folder)
         self.staging.publish(manifest, moves, self._replaced(manifest.splits, moves))
         return copies
+
+    def _arrange(self, copies: list[_Copy], folder: str | None) -> tuple[Manifest, dict[str, str]]:
+        """With the label map, which is staged in `folder`."""
+        manifest, moves = _arrange(self.dataset, self.staging.output, copies)
+        if self.label_map is None:
+            return manifest, moves
+        name = self.staging.output.label_map_name
+        staged = stage(folder, [self.label_map])
+        return replace(manifest, sidecars=(name,)), moves | {name: staged.name}
 
     def _replaced(self, splits: Collection[str], names: Collection[str]) -> set[str]:
         output = self.staging.output

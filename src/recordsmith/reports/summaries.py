@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from recordsmith.options import CLASSIFICATION
+from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION
 from recordsmith.reports.text_table import table
 from recordsmith.sources.formats import TITLES
 from recordsmith.text import (
@@ -127,4 +127,10 @@ def repairing(result: "RepairResult") -> str:
         ]
         for loss in result.damage
     ]
-    return "\n".join([title, *table(rows), *(["", "Damage", *_some(damage)] if damage else [])])
+    lines = [title, *table(rows), *(["", "Damage", *_some(damage)] if damage else [])]
+    if result._task in ANNOTATED_TASKS:
+        lines += [
+            "",
+            "A bad box or mask is no damage, and was copied. `recordsmith verify` finds it.",
+        ]
+    return "\n".join(lines)
