@@ -20,6 +20,7 @@ from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import labels_in
 from recordsmith.schema.schema import BoxesField
+from recordsmith.schema.stored import OBJECT_LABEL_KEY
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
 
@@ -108,7 +109,20 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
         read_labels = partial(_labels_of, nameless) if is_text else set
         classes = sidecars.mapped_classes(paths, read_labels)
         return replace(nameless, classes=classes, label_maps=tuple(paths))
-    return replace(nameless, classes=sidecars.class_names(homes, partial(_labels_of, nameless)))
+    classes = sidecars.class_names(homes, partial(_labels_of, nameless))
+    if classes.get(0, "background").lower().strip("_") != "background" and _counts_from_1(nameless):
+        classes = {label + 1: name for label, name in classes.items()}
+    return replace(nameless, classes=classes)
+
+
+def _counts_from_1(dataset: DatasetFiles) -> bool:
+    """The Object Detection API's labels do, also beside the plain classes.txt of a drawing tool."""
+    blocks = (b for file in dataset.files for b in FileReader(file, block_bytes=1 << 16).blocks())
+    first = next(blocks, None)  # Other records are not worth a sample.
+    if first is None or OBJECT_LABEL_KEY.encode() not in first.payload(0):
+        return False
+    target = find_schema(dataset, ReadOptions()).target
+    return isinstance(target, BoxesField) and not target.is_text and 0 not in _labels_of(dataset)
 
 
 def _labels_of(dataset: DatasetFiles) -> set[Label]:

@@ -15,7 +15,7 @@ from recordsmith.schema.label_map import parse_label_map
 from recordsmith.schema.labels import Label
 from recordsmith.textfile import decode_text
 
-_LABEL_FILES = (TFDS_NAME, "labels.txt", "classes.txt")
+_LABEL_FILES = (TFDS_NAME, f"objects-{TFDS_NAME}", "labels.txt", "classes.txt")
 _LABEL_MAPS = ("label_map.pbtxt", "labelmap.pbtxt")
 _LABEL_MAP = re.compile(r"(.*?)[._-]?label[_-]?map\.pbtxt", re.IGNORECASE)
 
