@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from recordsmith.dataset.reading import Place
 from recordsmith.schema.feature_stats import FeatureStats, FeatureTable
 from recordsmith.schema.guess_shape import explain_odd_length, looks_channels_first
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.text import counted, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import Signature
@@ -72,7 +72,8 @@ def _changes_of(
         message = f"the feature '{name}' is missing from {missing:,} of {due:,} records"
         places = _first_with(evidence, lambda signature: name not in dict(signature))
         yield Violation("schema", message, places, severity="warning", remedy=NOTHING_TO_REMOVE)
-    if stats.nans:
+    target = evidence.schema.target
+    if stats.nans and not (isinstance(target, BoxesField) and name in target.corner_keys):
         message = f"the feature '{name}' holds NaN {counted(stats.nans, 'time')}"
         yield Violation("schema", message, severity="warning")
 
