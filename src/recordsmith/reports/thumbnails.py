@@ -40,7 +40,9 @@ def data_uri(pixels: Array, room: int, overlay: Overlay | None = None) -> str:
         pixels, content = thumbnail(pixels, side), io.BytesIO()
         picture = Image.fromarray(drawn(pixels, overlay) if overlay else pixels)
         # Thin lines lose their colour where it is stored at half the resolution.
-        picture.save(content, "JPEG", quality=78, optimize=True, subsampling=0 if overlay else -1)
+        # At full resolution, noise overflows the buffer that Pillow optimizes in.
+        colour = 0 if overlay else -1
+        picture.save(content, "JPEG", quality=78, optimize=not overlay, subsampling=colour)
         if len(uri := _uri("jpeg", content.getvalue())) <= room:
             break
     return uri
