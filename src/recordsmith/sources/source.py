@@ -153,7 +153,8 @@ class Source:
         """The distinct ones of these items, in order. A negative one is no class."""
         if self.task == CLASSIFICATION:
             labels = self.labels[numbers]
-            return np.unique(labels[labels >= 0])
+            # Without counts, `unique` imports masked arrays, which takes longer than the work.
+            return np.unique(labels[labels >= 0], return_counts=True)[0]
         if self.target is None or self.task == REGRESSION:
             return np.empty(0, np.int64)
         return np.unique(self.target.take(np.arange(len(self.target))[numbers]).values)
