@@ -64,7 +64,9 @@ def _read(location: str, options: SourceOptions) -> Source:
         what = describe(tree.reader.read([file], HEAD_BYTES)[0]) or "of no known kind"
         raise _not_understood(f"{tree.shown(file.name)} is {what}", options)
     walk = Walk(tree, options)
-    if source := _first([k.tree_reader for k in kinds] + [k.last_resort for k in kinds], walk):
+    may_be_listed = walk.root.has_pictures or options.images or options.format != "auto"
+    tried = [kind.tree_reader for kind in kinds if may_be_listed or not kind.lists_pictures]
+    if source := _first([*tried, *(kind.last_resort for kind in kinds)], walk):
         return source
     raise _not_understood(f"{tree.location} holds {_contents(walk)}", options)
 

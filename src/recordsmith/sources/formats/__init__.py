@@ -22,6 +22,8 @@ class SourceKind(NamedTuple):
     has_image_files: bool = False
     is_container: bool = False
     """Each of its files holds many images, and a glob may name them."""
+    lists_pictures: bool = False
+    """Unless an option asks for it, its tree reader is spared a tree without pictures."""
     is_asked_first: bool = False
     """Other kinds would take its files for theirs."""
 
@@ -41,6 +43,7 @@ KINDS = (
         tree_reader="table.search:from_tree",
         file_reader="table.search:from_file",
         last_resort="table.search:pixels_from_tree",
+        lists_pictures=True,
         has_columns=True,
         has_image_files=True,
     ),

@@ -57,7 +57,7 @@ def from_tree(walk: Walk) -> Source | None:
     if options.format == "csv" and (source := pixels_from_tree(walk)):
         return source
     if options.format == "auto":
-        files = label_tables(walk, files) if walk.root.has_pictures or options.images else []
+        files = label_tables(walk, files)
     found = listings.find_listings(walk) if walk.root.has_pictures and not options.images else []
     if len(files) == 1:
         return _read(walk, [load_table(walk.tree, files[0], options, options.split)], files, found)
