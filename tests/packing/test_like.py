@@ -316,3 +316,13 @@ def test_a_split_that_only_sounds_like_a_fold_is_none(tree):
     recordsmith.pack("images", "v1/", folds=2, split={"unfolded": 2})
     recordsmith.pack("images", "v2/", like="v1")
     assert places("v2") == places("v1")
+
+
+def test_shares_that_no_manifest_tells_can_be_given(v1):
+    recordsmith.pack("v1", "resharded/", shards=2)
+    add("ant", 10)
+    (warning,) = recordsmith.pack("images", "v2/", like="resharded").warnings
+    assert "go to train and not to val, test" in warning
+    result = recordsmith.pack("images", "v3/", like="resharded", split={"val": "20%"})
+    assert result.warnings == () and v1.items() <= places("v3").items()
+    assert {split for name, (split, _) in places("v3").items() if "ant" in name} == {"train", "val"}

@@ -86,9 +86,14 @@ def keep_splits(
     remark = (
         f"{is_old.sum():,} stay in their splits, {(~is_old).sum():,} are new, {gone:,} are gone"
     )
-    made = [names.index(name) for name in options.new_splits]
+    made = [
+        n for n, name in enumerate(names) if name in options.new_splits or name not in source.splits
+    ]
     contested = np.flatnonzero((owners != own) & is_old & ~(is_divided & np.isin(owners, made)))
-    warnings = _warnings(like, source, is_old, contested)
+    warnings = [*_warnings(like, source, is_old, contested)]
+    if not options.new_splits and (is_divided & ~is_old).any():
+        filled = {names[owner] for owner in np.unique(own[~is_old]).tolist()}
+        warnings += _without_shares(like, filled)
     kept = {name: splits[name] for name in order if len(splits[name])}
     return KeptSplits(kept, is_old, unchanged, remark, tuple(warnings))
 
@@ -172,4 +177,14 @@ def _warnings(
         yield (
             f"the source puts {counted(len(contested), 'image')} in another split than {name} "
             f"does, such as {listed(source.names(contested[:3]))}. --like moves none of them"
+        )
+
+
+def _without_shares(like: Source, filled: set[str]) -> Iterator[str]:
+    """As after resharding, or with other people's records: no manifest tells the shares."""
+    if filled == {TRAIN} and (others := [name for name in like.splits if name != TRAIN]):
+        yield (
+            f"the new images go to train and not to {listed(others)}, since "
+            f"{like.records[0].origin.name} was not packed with --split or --folds. "
+            "Give one of them to divide the new images"
         )
