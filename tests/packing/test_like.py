@@ -326,3 +326,12 @@ def test_shares_that_no_manifest_tells_can_be_given(v1):
     result = recordsmith.pack("images", "v3/", like="resharded", split={"val": "20%"})
     assert result.warnings == () and v1.items() <= places("v3").items()
     assert {split for name, (split, _) in places("v3").items() if "ant" in name} == {"train", "val"}
+
+
+def test_the_summary_counts_the_old_images_that_a_sample_drops():
+    make_tree("images", {"cat": 10, "dog": 10})
+    recordsmith.pack("images", "v1/", take=6)
+    add("ant", 10)
+    outcome = run("pack", "images", "v2/", "--like", "v1")
+    assert len(places("v1").keys() & places("v2").keys()) == 4
+    assert "4 stay in their splits, 2 are new, 2 are gone" in outcome.out

@@ -33,8 +33,8 @@ def refuse_to_lose_a_source(plan: Plan, listing: Listing, pool: Pool) -> None:
     """
     output, like = plan.output, listing.like
     manifest = identity(output.path(output.manifest_name))
-    if like and plan.kept and identity(like.records[0].manifest_path or "") == manifest:
-        is_update = 2 * plan.kept.unchanged >= len(like.items)
+    if like and plan.update and identity(like.records[0].manifest_path or "") == manifest:
+        is_update = 2 * plan.update.unchanged >= len(like.items)
         if not (is_update or _can_be_made_again(plan, listing.found, pool, share=0.5)):
             raise UsageError(
                 f"--overwrite would replace {output.location}, and most of its images are not in "

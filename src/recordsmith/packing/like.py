@@ -45,13 +45,24 @@ def with_labels_of(like: Source, source: Source, *, are_given: bool) -> Source:
 
 
 @dataclass(frozen=True)
-class KeptSplits:
-    splits: dict[str, Numbers]
+class Update:
+    """How the items of a pack stand to the dataset of --like."""
+
     is_old: np.ndarray
     unchanged: int
     """How many of the old have the very same image."""
-    remark: str
+    old_count: int
+    """Of the earlier dataset."""
     warnings: tuple[str, ...]
+
+    @property
+    def remark(self) -> str:
+        staying = int(self.is_old.sum())
+        new, gone = len(self.is_old) - staying, self.old_count - staying
+        return f"{staying:,} stay in their splits, {new:,} are new, {gone:,} are gone"
+
+    def without(self, numbers: Numbers) -> "Update":
+        return replace(self, is_old=np.delete(self.is_old, numbers))
 
 
 def keep_splits(
@@ -60,7 +71,7 @@ def keep_splits(
     options: PackOptions,
     find_groups: Callable[[], Numbers],
     pool: Pool,
-) -> KeptSplits:
+) -> tuple[dict[str, Numbers], Update]:
     """An old image stays where it was, a new one joins its group, and the rest fill the shares."""
     _check_folds(like, options)
     names = [*dict.fromkeys([*like.splits, *source.splits, *options.new_splits, TRAIN])]
@@ -82,10 +93,6 @@ def keep_splits(
 
     splits = {name: np.flatnonzero(owners == number) for number, name in enumerate(names)}
     order = [*options.fold_names, *in_split_order(set(names) - set(options.fold_names))]
-    gone = len(like.items) - len(np.unique(match[is_old]))
-    remark = (
-        f"{is_old.sum():,} stay in their splits, {(~is_old).sum():,} are new, {gone:,} are gone"
-    )
     made = [
         n for n, name in enumerate(names) if name in options.new_splits or name not in source.splits
     ]
@@ -95,7 +102,7 @@ def keep_splits(
         filled = {names[owner] for owner in np.unique(own[~is_old]).tolist()}
         warnings += _without_shares(like, filled)
     kept = {name: splits[name] for name in order if len(splits[name])}
-    return KeptSplits(kept, is_old, unchanged, remark, tuple(warnings))
+    return kept, Update(is_old, unchanged, len(like.items), tuple(warnings))
 
 
 def _check_folds(like: Source, options: PackOptions) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,7 +31,7 @@ from recordsmith.version import __version__, installed_versions
 from recordsmith.workers import Pool
 
 if TYPE_CHECKING:
-    from recordsmith.packing.like import KeptSplits
+    from recordsmith.packing.like import Update
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
 """The packages whose versions can change a shard's bytes."""
@@ -57,7 +57,7 @@ class Plan:
     features: Mapping[str, Lists]
     compression: str
     groups: Groups | None
-    kept: "KeptSplits | None"
+    update: "Update | None"
     """By --like."""
     splits: dict[str, Numbers]
     shards: list[PlannedShard]
@@ -120,7 +120,7 @@ class Plan:
         source = self.source
         digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
         # Groups can change while the images stay, and then show only in the splits made of them.
-        for name, numbers in (self.splits if self.groups or self.kept else source.splits).items():
+        for name, numbers in (self.splits if self.groups or self.update else source.splits).items():
             digest.update(name.encode() + numbers.astype("<i8").tobytes())
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():
@@ -153,11 +153,15 @@ def make_plan(
 ) -> Plan:
     encode_settings = _encode_settings(source, options, pool, is_copy=is_copy)
     groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
-    splits, kept = _splits(source, options, groups, like, pool)
+    splits, update = _splits(source, options, groups, like, pool)
     if amount := options.sample:
-        from recordsmith.packing.sampling import sampled
+        from recordsmith.packing.sampling import NOT_SAMPLED, not_sampled
 
-        source = sampled(source, splits, amount, int(options.seed), kept.is_old if kept else None)
+        rest = not_sampled(
+            source, splits, amount, int(options.seed), update.is_old if update else None
+        )
+        source = replace(source, splits=splits).without(rest, NOT_SAMPLED, are_named=False)
+        update = update and update.without(rest)
         splits = source.splits
     schema, features = (
         (StoredSchema(reading=source.records[0].reading), {})
@@ -184,7 +188,7 @@ def make_plan(
         features=features,
         compression=options.compression_for(output),
         groups=groups,
-        kept=kept,
+        update=update,
         splits=splits,
         shards=shards,
         sizes=sizes,
@@ -219,7 +223,7 @@ def _depth(source: Source) -> int:
 
 def _splits(
     source: Source, options: PackOptions, groups: Groups | None, like: Source | None, pool: Pool
-) -> tuple[dict[str, Numbers], "KeptSplits | None"]:
+) -> tuple[dict[str, Numbers], "Update | None"]:
     find_twins = functools.partial(prescan.twin_groups, pool, source.items)
     if like is None:
         return make_splits(source, options, groups.numbers if groups else None, find_twins), None
@@ -228,8 +232,7 @@ def _splits(
     def group_numbers() -> Numbers:
         return groups.numbers if groups else find_twins(np.arange(len(source.items)))
 
-    kept = keep_splits(like, source, options, group_numbers, pool)
-    return kept.splits, kept
+    return keep_splits(like, source, options, group_numbers, pool)
 
 
 def _cut(

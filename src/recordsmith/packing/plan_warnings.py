@@ -17,7 +17,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     source, options = plan.source, plan.options
     yield from source.warnings
     yield from plan.groups.warnings if plan.groups else ()
-    yield from plan.kept.warnings if plan.kept else ()
+    yield from plan.update.warnings if plan.update else ()
     train = training_items(plan.splits, options)
     if (TRAIN in plan.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
         present = set(source.present_labels(train).tolist())
@@ -30,7 +30,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             else:
                 key = plan.encode_settings.schema.target_key
                 yield f"{split} has no targets, so its records get an empty list as '{key}'"
-    if not (plan.kept or options.sample):
+    if not (plan.update or options.sample):
         yield from _missed_sizes(plan, len(train))
     if lonely := _classes_in_one_fold(plan):
         yield f"these classes lie in one fold only: {listed(lonely)}"

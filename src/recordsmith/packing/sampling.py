@@ -1,7 +1,5 @@
 """--take: a seeded, stratified sample of each split."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from recordsmith.options import Amount
@@ -13,10 +11,10 @@ from recordsmith.sources.tree.files import Numbers
 NOT_SAMPLED = "not-sampled"
 
 
-def sampled(
+def not_sampled(
     source: Source, splits: dict[str, Numbers], amount: Amount, seed: int, first: np.ndarray | None
-) -> Source:
-    """With `splits` as its own. The items that are `first` are taken before any others."""
+) -> Numbers:
+    """The items that the sample leaves. Those that are `first` are taken before any others."""
     classes, dropped = strata(source), []
     for numbers in splits.values():
         # The ranks that made the splits would favour those that just missed another split.
@@ -26,8 +24,7 @@ def sampled(
         count = min(len(numbers), max(1, int(amount.of(len(numbers)) + 0.5)))
         places = np.arange(len(queue)) - np.repeat(starts, sizes)
         dropped.append(queue[places >= np.repeat(_with_every_class(sizes, count), sizes)])
-    whole = replace(source, splits=splits)
-    return whole.without(np.concatenate(dropped), NOT_SAMPLED, are_named=False)
+    return np.concatenate(dropped)
 
 
 def _with_every_class(sizes: Numbers, count: int) -> Numbers:

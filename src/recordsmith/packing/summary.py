@@ -104,7 +104,7 @@ def result_of(
         remarks["group hint"] = hint
     boxes = sum(receipt.stats.boxes for receipt in receipts)
     remarks["boxes"] = f"{boxes:,}" if source.objects and receipts else ""
-    remarks["like"] = plan.kept.remark if plan.kept else ""
+    remarks["like"] = plan.update.remark if plan.update else ""
     if not manifest.settings:
         remarks["copied"] = "whole, with their own features"
     elif None in manifest.shape and receipts:
