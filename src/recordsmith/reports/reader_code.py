@@ -4,22 +4,18 @@ Whatever comes from the data enters the code through `ascii()`, and never enters
 """
 
 from collections.abc import Mapping
-from typing import Any, assert_never
+from typing import Any
 
 from recordsmith import storage
 from recordsmith.inspecting.job import Inspection
-from recordsmith.options import OpenShape
+from recordsmith.reports.reader_image import image_lines
+from recordsmith.reports.reader_target import target_lines
 from recordsmith.schema.feature_stats import FeatureStats
-from recordsmith.schema.guess_shape import ShapeGuess
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
-    BoxesField,
-    ImageField,
     LabelField,
     LabelListField,
-    MaskField,
-    NumbersField,
     Schema,
 )
 from recordsmith.text import redacted, to_bytes
@@ -163,118 +159,5 @@ def _parsing(inspection: Inspection) -> list[str]:
         return [*lines, "return record"]
     if field.is_opaque:
         return [*lines, "return record  # The images are in a form that TensorFlow cannot load."]
-    lines += _image_lines(
-        inspection, field, f"record[{field.key!a}]" + ("" if count else ".values")
-    )
-    return lines + _target_lines(inspection, field)
-
-
-def _target_lines(inspection: Inspection, image: ImageField) -> list[str]:
-    match field := inspection._schema.target:
-        case LabelField():
-            return _label_lines(field, inspection._table.features[field.key])
-        case LabelListField():
-            depth = max(inspection.classes, default=-1) + 1
-            return [
-                f"each = tf.one_hot(record[{field.key!a}].values, {depth})",
-                "return image, tf.minimum(tf.reduce_sum(each, axis=0), 1)  # Multi-hot.",
-            ]
-        case NumbersField():
-            count = len(field.names)
-            return [
-                f"target = record[{field.key!a}].values",
-                f"missing = tf.fill([{count} - tf.size(target)], float('nan'))  # If it has none.",
-                f"return image, tf.ensure_shape(tf.concat([target, missing], 0), [{count}])",
-            ]
-        case BoxesField() | MaskField() | None:
-            return [f"return {{**record, {image.key!a}: image}}"]
-        case _:
-            assert_never(field)
-
-
-def _label_lines(field: LabelField, stats: FeatureStats) -> list[str]:
-    value = f"record[{field.key!a}]"
-    if field.one_hot_depth:
-        label = f"tf.where(tf.reduce_max({value}) > 0, tf.argmax({value}), {UNLABELLED})"
-    elif stats.counts.most > 1 or field.kind in ("int64", "unset"):
-        label = value
-    else:
-        label = f"LABELS.lookup({value})" if field.is_text else f"tf.cast({value}, tf.int64)"
-    return [f"return image, {label}"]
-
-
-def _image_lines(inspection: Inspection, field: ImageField, value: str) -> list[str]:
-    lines = []
-    if field.storage == "base64":
-        lines.append(f"text = tf.strings.regex_replace({value}, '[+]', '-')")
-        value = "tf.io.decode_base64(tf.strings.regex_replace(text, '/', '_'))"
-    shape, dtype = _shape_and_type(inspection, field)
-    if field.holds_files:
-        lines += _from_file(value, shape[2] or 3, dtype)
-    elif field.knows_pixels:
-        lines += _from_values(field, value, shape, dtype)
-    else:
-        guesses = inspection._details["image"]["could_be"]
-        fitting = ", or ".join(str(ShapeGuess(**guess)) for guess in guesses).replace("×", "x")
-        remarks = ["# The shape or the type is not stored, so the image stays flat."]
-        remarks += [f"# What would fit: {fitting}."] if fitting else []
-        return [*lines, f"image = {_values(field, value, dtype)}", *remarks]
-    return [*lines, f"image = tf.ensure_shape(image, {list(shape)})"]
-
-
-def _shape_and_type(inspection: Inspection, field: ImageField) -> tuple[OpenShape, str]:
-    """As the loaders find them."""
-    contents = inspection._contents
-    if contents and contents.dtype:
-        return contents.shape(), contents.dtype
-    return field.promise.shape if field.promise else (None, None, None), field.dtype or "uint8"
-
-
-def _from_file(value: str, channels: int, dtype: str) -> list[str]:
-    other = f"tf.io.decode_image(file, {channels}, tf.{dtype}, expand_animations=False)"
-    if dtype != "uint8" or channels == 4:
-        return [f"file = {value}", f"image = {other}"]
-    return [
-        f"file = {value}",
-        "image = tf.cond(",
-        "    tf.io.is_jpeg(file),",
-        f"    lambda: tf.io.decode_jpeg(file, {channels}, dct_method='INTEGER_ACCURATE'),",
-        f"    lambda: {other},",
-        ")",
-    ]
-
-
-def _values(field: ImageField, value: str, dtype: str) -> str:
-    reader = {"tensor": "tf.io.parse_tensor"}.get(field.storage, "tf.io.decode_raw")
-    return f"{reader if field.kind == 'bytes' else 'tf.cast'}({value}, tf.{dtype})"
-
-
-def _from_values(field: ImageField, value: str, shape: OpenShape, dtype: str) -> list[str]:
-    lines = []
-    if field.storage == "npy":
-        lines.append(f"header, values = tf.unstack(tf.strings.split({value}, '\\n', 1), 2)")
-        value = "values"
-    lines.append(f"image = {_values(field, value, dtype)}")
-    height, width = map(str, shape[:2]) if all(shape[:2]) else ("height", "width")
-    lines += [] if all(shape[:2]) else _side_lines(field)
-    if field.channels_first:
-        lines.append(f"image = tf.transpose(tf.reshape(image, [-1, {height}, {width}]), [1, 2, 0])")
-    else:
-        lines.append(f"image = tf.reshape(image, [{height}, {width}, -1])")
-    if field.bgr and (channels := shape[2] or 0) >= 3:
-        lines.append(f"image = tf.gather(image, {[2, 1, 0, *range(3, channels)]}, axis=2)")
-    return lines
-
-
-def _side_lines(field: ImageField) -> list[str]:
-    if field.storage == "npy":
-        text = "tf.strings.split(tf.strings.split(header, '(')[-1], ')')[0]"
-        sides = f"tf.strings.to_number(tf.strings.split({text}, ','), tf.int64)"
-    elif field.storage == "tensor":
-        sides = "tf.shape(image)"
-    elif field.shape_key:
-        sides = f"record[{field.shape_key!a}]"
-    else:
-        return [f"height, width = record[{field.height_key!a}], record[{field.width_key!a}]"]
-    first = int(field.states_channels_first)
-    return [f"sides = {sides}", f"height, width = sides[{first}], sides[{first + 1}]"]
+    lines += image_lines(inspection, field, f"record[{field.key!a}]" + ("" if count else ".values"))
+    return lines + target_lines(inspection, field)
