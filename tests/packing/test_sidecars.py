@@ -9,6 +9,7 @@ from PIL import Image
 
 import recordsmith
 from recordsmith import DataError, UsageError
+from tests.drawn_records import SHAPE, make_coco, make_masks, stored
 from tests.support import (
     image_bytes,
     make_tree,
@@ -85,6 +86,29 @@ def test_tfds_knows_the_class_names(builder, folders, names):
     make_tree("images", dict.fromkeys(folders, 1))
     recordsmith.pack("images", "data/", tfds=True)
     assert builder("data").info.features["label"].names == names
+
+
+def test_tfds_reads_boxes(builder):
+    make_coco()
+    recordsmith.pack("in", "data/", source_format="coco", tfds=True)
+    built, key = builder("data"), "image/object/class/label"
+    assert [built.info.features[key].names[label] for label in (3, 7)] == ["cat", 'dog "é"']
+    records = [record for record in stored("data").values() if record["split"] == "train"]
+    examples = built.as_dataset("train").as_numpy_iterator()
+    pairs = built.as_dataset("train", as_supervised=True).as_numpy_iterator()
+    for example, (image, target), record in zip(examples, pairs, records, strict=True):
+        for name in filter(lambda name: name.startswith("image/object/"), record):
+            assert example[name].tolist() == record[name]
+        assert (image.shape, target["labels"].tolist()) == (SHAPE, record[key])
+        assert target["xmax"].tolist() == record["image/object/bbox/xmax"]
+
+
+def test_tfds_reads_masks(builder):
+    make_masks()
+    recordsmith.pack("in", "data/", tfds=True)
+    ((image, mask),) = builder("data").as_dataset("val", as_supervised=True)
+    assert np.array_equal(image, Image.open("in/val/images/4.png"))
+    assert np.array_equal(mask[..., 0], Image.open("in/val/masks/4.png"))
 
 
 def test_tfds_reads_a_split_without_labels(builder):

@@ -7,24 +7,22 @@ import pytest
 from PIL import Image, ImageOps
 
 import recordsmith
-from tests.drawn_records import SIDES, detection_example, label_map, segmentation_example
+from tests.drawn_records import (
+    SHAPE,
+    SIDES,
+    detection_example,
+    label_map,
+    make_coco,
+    make_masks,
+    segmentation_example,
+    stored,
+)
 from tests.support import example, frame, image_bytes, noise, parse_features, put, run, unframe
 
 CORNERS = [f"image/object/bbox/{side}" for side in SIDES]
 LABEL, TEXT = "image/object/class/label", "image/object/class/text"
 MASK = "image/segmentation/class/encoded"
 CAT, DOG = (0.25, 0.1, 0.75, 0.4), (0.5, 0.6, 0.9, 0.95)
-SHAPE = (21, 37, 3)
-
-
-def stored(folder):
-    """Each record's features and split, by its image."""
-    found = {}
-    for path in Path(folder).glob("*.tfrecord*"):
-        for features in map(parse_features, unframe(path.read_bytes())):
-            found[features["image/encoded"][0]] = features | {"split": path.stem.split("-")[-1]}
-    assert found
-    return found
 
 
 def packed_again(dataset):
@@ -43,33 +41,6 @@ def classes(folder):
 
 def values(content):
     return np.asarray(Image.open(put("mask.png", content)))
-
-
-def make_coco():
-    random = np.random.default_rng(0)
-    names = {3: "cat", 7: 'dog "é"', 90: "never seen"}
-    for split, ids in {"train": [5, 9, 12, 40], "val": [41, 77]}.items():
-        images, boxes = [], []
-        for number in ids:
-            name = f"{split}/{number % 2}/{number % 10}.{'JPEG' if number % 2 else 'png'}"
-            put(f"in/{name}", image_bytes(noise(number, SHAPE), name.split(".")[1].upper()))
-            images.append({"id": number, "file_name": name, "site": f"s{number}", "age": 0.1})
-            for place in range(5 * (number != 12)):
-                bbox = np.round(random.uniform(1, 10, 4), 2 * place).tolist()
-                flags = {"iscrowd": place % 2, "difficult": place == 2, "truncated": place > 2}
-                box = {"image_id": number, "category_id": (3, 7)[place % 2], "bbox": bbox}
-                boxes.append(box | flags | ({"area": random.uniform(1, 9)} if place else {}))
-        categories = [{"id": label, "name": name} for label, name in names.items()]
-        document = {"images": images, "annotations": boxes, "categories": categories}
-        put(f"in/{split}.json", json.dumps(document).encode())
-
-
-def make_masks():
-    for number, split in enumerate(["train"] * 4 + ["val"]):
-        mask = np.array([0, 4, 9, 255], np.uint8)[noise(number, SHAPE[:2]) % 4]
-        put(f"in/{split}/images/{number}.png", image_bytes(noise(number, SHAPE)))
-        put(f"in/{split}/masks/{number}.png", image_bytes(mask))
-    put("in/classes.txt", "0,background\n4,café\n9,12 inch: nail\n11,never seen\n".encode())
 
 
 @pytest.mark.parametrize(

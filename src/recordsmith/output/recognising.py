@@ -6,7 +6,7 @@ import re
 from recordsmith import storage
 from recordsmith.dataset.folder import Folder
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.schema.stored import KEYS
+from recordsmith.schema.stored import KEYS, OBJECT_LABEL_KEY
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import declared_length
 
@@ -14,7 +14,7 @@ TFDS_DOCUMENTS = ("dataset_info.json", "features.json")
 TFDS_CLASS_FILES = {
     key: f"{key.replace('/', '.')}.labels.txt"
     for keys in KEYS.values()
-    for key in (keys.label, keys.label_list)
+    for key in (keys.label, keys.label_list, OBJECT_LABEL_KEY)
 }
 """By the feature whose classes they name."""
 TFDS_NAMES = (*TFDS_DOCUMENTS, *TFDS_CLASS_FILES.values())

@@ -7,6 +7,7 @@ from typing import Any, assert_never
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
+from recordsmith.options import DETECTION
 from recordsmith.output.recognising import TFDS_CLASS_FILES, TFDS_DOCUMENTS
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import has_one_size
@@ -19,7 +20,7 @@ from recordsmith.schema.schema import (
     NumbersField,
     own_target,
 )
-from recordsmith.schema.stored import StoredSchema
+from recordsmith.schema.stored import BOX_KEYS, StoredSchema
 from recordsmith.workers import Pool
 
 _FEATURES = "tensorflow_datasets.core.features"
@@ -62,7 +63,7 @@ def _mixed_sizes() -> UsageError:
 
 
 def file_names(schema: StoredSchema) -> list[str]:
-    """Numbers have no file of classes."""
+    """TFDS has no file of classes for numbers or masks."""
     return [*TFDS_DOCUMENTS, *filter(None, [TFDS_CLASS_FILES.get(schema.target_key)])]
 
 
@@ -81,12 +82,11 @@ def metadata(manifest: Manifest, plan: Plan) -> dict[str, bytes]:
 
 def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
     name = re.sub("[^a-z0-9]+", "_", output.stem.lower()).strip("_")
-    keys = [{"featureKey": key} for key in (manifest.schema.keys.image, manifest.schema.target_key)]
     return {
         "name": name if name[:1].isalpha() else f"dataset_{name}",
         "version": "1.0.0",
         "fileFormat": "tfrecord",
-        "supervisedKeys": {"tuple": {"items": keys}},
+        "supervisedKeys": _supervised_keys(manifest.schema),
         "splits": [
             {
                 "name": split_name,
@@ -101,11 +101,20 @@ def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
     }
 
 
+def _supervised_keys(schema: StoredSchema) -> dict[str, Any]:
+    target: dict[str, Any] = {"featureKey": schema.target_key}
+    if schema.task == DETECTION:
+        corners = {key.rpartition("/")[2]: {"featureKey": key} for key in BOX_KEYS}
+        target = {"dict": {"dict": {**corners, "labels": target}}}
+    return {"tuple": {"items": [{"featureKey": schema.keys.image}, target]}}
+
+
 def _features(manifest: Manifest, plan: Plan, classes: int) -> dict[str, Any]:
     assert manifest.settings
     schema = manifest.schema
     image = {"dtype": manifest.settings.dtype, "shape": _shape(*manifest.shape)}
     features = {
+        **_details(schema),
         schema.target_key: _target(manifest, classes),
         **({schema.keys.pixels: _tensor("int64")} if schema.keys.pixels else {}),
         schema.keys.image: _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
@@ -121,15 +130,22 @@ def _target(manifest: Manifest, classes: int) -> dict[str, Any]:
     match field := own_target(manifest.schema):
         case LabelField():
             return label
-        case LabelListField():
+        case LabelListField() | BoxesField():
             return _feature("sequence_feature.Sequence", sequence={"feature": label, "length": -1})
         case NumbersField():
             is_whole = all(split.labelled for split in manifest.splits.values())
             return _tensor("float32", len(field.names) if is_whole else None)
-        case BoxesField() | MaskField():
-            raise UsageError("--tfds cannot describe boxes or masks")
+        case MaskField():
+            mask = {"dtype": "uint8", "shape": _shape(*manifest.shape[:2], 1)}
+            return _feature("image_feature.Image", image=mask)
         case _:
             assert_never(field)
+
+
+def _details(schema: StoredSchema) -> dict[str, Any]:
+    """The lists that have a value for each box, or the format of the mask."""
+    sides = [None] if schema.task == DETECTION else []
+    return {key: _tensor(_DTYPES[kind], *sides) for key, kind in schema.target_kinds.items()}
 
 
 def _kept(lists: Lists) -> dict[str, Any]:
