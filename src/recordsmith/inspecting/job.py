@@ -21,6 +21,7 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.records import Fields, Record, read_fields, read_records
 from recordsmith.schema.schema import BoxesField, Schema
+from recordsmith.schema.targets import classes_in
 from recordsmith.text import redacted
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
@@ -261,7 +262,7 @@ class _Reading:
             if is_there and not self.first_image:
                 self._note_first(record)
             if self.contents and not isinstance(record.target, RecordFault):
-                self.contents.labels.add(record.label)
+                self.contents.labels.update(classes_in(record.target, self._schema.target))
             if self.contents and not isinstance(record.form, RecordFault):
                 with suppress(RecordFault, RecordsmithError):  # `verify` is the judge.
                     self.contents.add_image(record.content, record.form)

@@ -8,7 +8,7 @@ from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable, Label
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import BoxesField, Schema
 
 
 class Contents:
@@ -37,7 +37,8 @@ class Contents:
         return _only(heights), _only(widths), _only(channels) or 3
 
     def numbers_of_texts(self, table: ClassTable) -> dict[str, int]:
-        return table.numbers(label for label in self.labels if isinstance(label, str))
+        texts = (label for label in self.labels if isinstance(label, str))
+        return table.numbers(texts, first=int(isinstance(self.schema.target, BoxesField)))
 
     def classes(self, table: ClassTable) -> dict[int, str]:
         numbers = sorted(label for label in self.labels if isinstance(label, int) and label >= 0)

@@ -9,13 +9,15 @@ from typing import Any
 from recordsmith import storage
 from recordsmith.inspecting.job import Inspection
 from recordsmith.reports.reader_image import image_lines
-from recordsmith.reports.reader_target import target_lines
+from recordsmith.reports.reader_target import helpers, target_lines
 from recordsmith.schema.feature_stats import FeatureStats
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
+    BoxesField,
     LabelField,
     LabelListField,
+    MaskField,
     Schema,
 )
 from recordsmith.text import redacted, to_bytes
@@ -33,12 +35,13 @@ _UNLABELLED = """\
         return pairs.map(lambda image, labels: (image, labels * float('nan')))
 """
 _READER = """\
+{imports}\
 import tensorflow as tf
 
 # For each split: its files, and how each is compressed.
 FILES = {{
 {files}}}
-{specs}
+{specs}{functions}
 
 def parse(serialized):
 {parsing}
@@ -70,7 +73,10 @@ def render_reader(inspection: Inspection) -> str:
     files = "".join(
         f"    {split!a}: [\n{''.join(rows)}    ],\n" for split, rows in by_split.items()
     )
+    imports, functions = helpers(inspection._schema)
     return _READER.format(
+        imports=imports,
+        functions=functions,
         files=files,
         specs=_specs(inspection),
         parsing="\n".join(f"    {line}" for line in _parsing(inspection)),
@@ -106,7 +112,8 @@ def _specs(inspection: Inspection) -> str:
     text = _constant("FEATURES", {name: f"tf.io.{specs[name]}" for name in sorted(specs)})
     if lists:
         text += _constant("FEATURE_LISTS", {name: f"tf.io.{lists[name]}" for name in sorted(lists)})
-    if label and label.is_text and inspection._contents:
+    target = inspection._schema.target
+    if isinstance(target, LabelField | BoxesField) and target.is_text and inspection._contents:
         classes = inspection._contents.numbers_of_texts(ClassTable(inspection.classes))
         text += _constant("CLASSES", {to_bytes(name): number for name, number in classes.items()})
         text += _LOOKUP
@@ -114,10 +121,18 @@ def _specs(inspection: Inspection) -> str:
 
 
 def _lists_of(schema: Schema) -> dict[str, str]:
-    """Of our own records only the first are read, and later ones may leave these empty."""
+    """Of our own records only the first are read, and later ones may leave these empty.
+
+    Boxes are lists even where every record has just one.
+    """
     stored = schema.stored
     keys = [*stored.features, *([stored.target_key] if schema.is_ours and not schema.label else [])]
-    return {key: f"VarLenFeature({_TYPES[stored.kinds[key]]})" for key in keys}
+    kinds = {key: stored.kinds[key] for key in keys}
+    if isinstance(schema.target, BoxesField):
+        kinds |= (stored.target_kinds if schema.is_ours else {}) | schema.target.kinds
+    elif isinstance(schema.target, MaskField):
+        kinds[schema.target.key] = "bytes"
+    return {key: f"VarLenFeature({_TYPES[kind]})" for key, kind in kinds.items()}
 
 
 def _constant(name: str, rows: Mapping[Any, object]) -> str:

@@ -68,10 +68,10 @@ class ClassTable:
             return f"label {label} is '{name}' in the table of classes, and '{stated_name}' here"
         return None
 
-    def numbers(self, names: Iterable[str]) -> dict[str, int]:
+    def numbers(self, names: Iterable[str], first: int = 0) -> dict[str, int]:
         """For labels that are text. Those that the table lacks follow it, in sorted order."""
         unknown = sorted(set(names) - set(self._labels))
-        first = max(self.names, default=-1) + 1
+        first = max(self.names, default=first - 1) + 1
         return self._labels | {name: label for label, name in enumerate(unknown, first)}
 
 

@@ -93,9 +93,9 @@ class CocoFolder(Folder):
 
     def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:
         """The label of each class that has a box, and the name of each label."""
-        numbers = ClassTable(self._classes).numbers(n for n in self._stated if isinstance(n, str))
-        first = 0 if self._classes else 1
-        labels = {n: first + numbers[n] if isinstance(n, str) else n for n in self._stated}
+        texts = (one for one in self._stated if isinstance(one, str))
+        numbers = ClassTable(self._classes).numbers(texts, first=1)
+        labels = {one: numbers[one] if isinstance(one, str) else one for one in self._stated}
         classes = {labels[one]: name for one, name in self._stated.items()} | self._classes
         if 0 in labels.values():
             self.differences.append("each label is one higher, since labels of boxes begin at 1")
