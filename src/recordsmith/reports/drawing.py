@@ -16,6 +16,7 @@ from recordsmith.dataset.samples import Sample
 from recordsmith.images.geometry import Box
 from recordsmith.images.types import Array
 from recordsmith.schema.boxes import Boxes, is_sound
+from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.stored import IGNORED
 from recordsmith.text import printable
 
@@ -85,9 +86,9 @@ def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
 
 def mask_overlay(mask: Array, classes: Mapping[int, str]) -> Overlay:
     """`mask` is H×W class numbers. Its legend has the largest class first."""
-    counts = np.bincount(mask.ravel())
+    counts = Runs.of(mask).pixels()
     legend = []
-    for label in sorted(np.flatnonzero(counts).tolist(), key=lambda label: -counts[label]):
+    for label in sorted(counts, key=lambda label: -counts[label]):
         share = counts[label] / mask.size
         amount = f"{share:.0%}" if share >= 0.01 else "<1%"
         legend.append(LegendEntry(label, *_mask_class(label, classes), amount))
@@ -98,7 +99,8 @@ def _mask_class(label: int, classes: Mapping[int, str]) -> tuple[str, str]:
     if label == IGNORED and label not in classes:
         return "ignored", "#ffffff"
     if classes and label not in classes:
-        return f"{label} (no class)", BAD
+        # Other people's tables often leave the background out.
+        return (f"{label} (no class)", BAD) if label else ("background", _colour(0))
     return classes.get(label, str(label)), _colour(label)
 
 
