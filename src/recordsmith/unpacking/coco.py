@@ -97,6 +97,10 @@ class CocoFolder(Folder):
         numbers = ClassTable(self._classes).numbers(texts, first=1)
         labels = {one: numbers[one] if isinstance(one, str) else one for one in self._stated}
         classes = {labels[one]: name for one, name in self._stated.items()} | self._classes
+        table = ClassTable(self._classes)
+        named = (pair for pair in self._stated.items() if pair[0] in self._classes)
+        if clash := next(filter(None, (table.complaint(*pair) for pair in named)), None):
+            self.differences.append(f"the classes have the table's names, though {clash}")
         if 0 in labels.values():
             self.differences.append("each label is one higher, since labels of boxes begin at 1")
         return labels, written_names(classes, self.differences)

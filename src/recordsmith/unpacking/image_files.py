@@ -17,6 +17,7 @@ from recordsmith.images.types import Array
 from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.schema import ImageField, Schema
 from recordsmith.schema.targets import Target, read_targets
@@ -109,11 +110,12 @@ def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> MaskFile:
     numbers = attempt(decode_mask, mask, max_pixels, image.size)
     if isinstance(numbers, RecordFault):
         return MaskFile(_extension(mask.content), mask.content, fault=str(numbers))
-    values = tuple(np.unique(masks.runs_of(numbers)[0]).tolist())
-    is_png = picture_format(mask.content) == "PNG"
-    if is_png and image.orientation == 1 and masks.decode_mask(mask.content, max_pixels).is_plain:
-        return MaskFile(".png", mask.content, values)
-    return MaskFile(".png", encode.to_png(oriented(numbers[..., None], image.orientation)), values)
+    values, upright = tuple(Runs.of(numbers).pixels()), oriented(numbers, image.orientation)
+    if picture_format(mask.content) == "PNG":
+        read = masks.decode_mask(mask.content, max_pixels)
+        if read.is_plain and np.array_equal(read.values, upright):
+            return MaskFile(".png", mask.content, values)
+    return MaskFile(".png", encode.to_png(upright[..., None]), values)
 
 
 def _stem(source: str | None, number: int) -> str:
