@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import recordsmith
+from tests.loading.rectangles import SCENES, write_coco, write_masks
 from tests.support import (
     PROJECT,
     cifar_bytes,
@@ -118,3 +119,32 @@ def test_a_kaggle_competition_from_its_table_to_a_submission(run_example):
     assert header == ["image_name", "target"]
     assert sorted(name for name, _ in found) == ["000x", "001x", "002x"]
     assert all(0 < float(chance) < 1 for _, chance in found)
+
+
+@pytest.mark.tensorflow
+def test_segmentation(run_example):
+    write_masks("scenes")
+    lines = run_example("train_segmentation.py", "scenes", "out.tfrecords", "2")
+    losses = [float(loss) for line in lines for loss in re.findall(r"loss: (\S+)", line)]
+    assert len(losses) == 2
+    assert np.isfinite(losses).all()
+    assert re.fullmatch(r"mean IoU on the training images [01]\.\d+", lines[-1])
+
+
+@pytest.mark.tensorflow
+def test_boxes_for_keras(run_example):
+    write_coco("coco", [SCENES[3]])
+    # 12×16 is enlarged 20 times, and gets 40 rows of padding above.
+    assert run_example("boxes_for_keras.py", "coco", "out.tfrecords") == [
+        "images (1, 320, 320, 3), boxes (1, 1, 4), labels (1, 1)",
+        "image 0: green at [100, 80, 220, 280]",
+    ]
+
+
+@pytest.mark.tensorflow
+def test_the_recipe_for_boxes():
+    recordsmith.pack(write_coco("coco"), "detection/")
+    scope = {}
+    exec(recipe("boxes-and-masks.md", "Training"), scope)
+    assert sorted(scope["labels"].numpy().ravel()) == [-1] * 6 + [1, 1, 2, 2, 3, 3]
+    assert scope["boxes"].shape == (4, 3, 4)

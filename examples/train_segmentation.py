@@ -1,0 +1,36 @@
+"""From images and their masks to a small Keras model that gives each pixel a class.
+
+python examples/train_segmentation.py FOLDER data/masks.tfrecords [EPOCHS]
+"""
+
+import sys
+
+import keras
+from keras import layers
+
+import recordsmith
+import recordsmith.tf
+from recordsmith.tf import Flip, RandomCrop
+
+source, records = sys.argv[1:3]
+epochs = int(sys.argv[3]) if len(sys.argv) > 3 else 30
+
+recordsmith.pack(source, records, channels=3)
+classes = recordsmith.Dataset(records).classes
+options = {"size": 96, "fit": "contain", "batch_size": 4, "normalize": "per-image"}
+train = recordsmith.tf.load(records, shuffle=True, augment=[RandomCrop(8), Flip()], **options)
+
+images = keras.Input((96, 96, 3))
+fine = layers.Conv2D(16, 3, padding="same", activation="relu")(images)
+coarse = layers.Conv2D(32, 5, strides=4, padding="same", activation="relu")(fine)
+both = layers.Concatenate()([fine, layers.UpSampling2D(4)(coarse)])
+model = keras.Model(images, layers.Conv2D(len(classes), 1)(both))
+
+# Padding has the class 255, which neither the loss nor the metric may count.
+loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
+overlap = keras.metrics.MeanIoU(len(classes), ignore_class=255, sparse_y_pred=False)
+model.compile(keras.optimizers.Adam(0.005), loss, metrics=[overlap])
+model.fit(train, epochs=epochs, verbose=2)
+
+_, score = model.evaluate(recordsmith.tf.load(records, **options), verbose=0)
+print(f"mean IoU on the training images {score:.3f}")
