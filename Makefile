@@ -6,6 +6,8 @@ PEERS_VENV ?= .venv-peers
 DEMO := build/demo
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCES := pyproject.toml constraints.txt
+# Installed without their dependencies, which hold another TensorFlow and much that no decoder needs.
+MODEL_GARDEN := tf-models-official==2.20.0 tf-keras==2.22.0
 
 .PHONY: demo test test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
 
@@ -23,7 +25,7 @@ endif
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
-# With PyTorch, Grain and `tfrecord`, which cannot share a process with TensorFlow.
+# With PyTorch, Grain, `tfrecord`, the Model Garden and pycocotools, which are too large for CI.
 test-peers: $(PEERS_VENV)/.installed
 	$(PEERS_VENV)/bin/python -m pytest tests/test_peers.py $(ARGS)
 
@@ -65,6 +67,7 @@ $(DEMO_VENV)/.installed: $(SOURCES)
 $(PEERS_VENV)/.installed: $(SOURCES)
 	$(PYTHON) -m venv $(PEERS_VENV)
 	$(PEERS_VENV)/bin/python $(INSTALL) --editable '.[peers]'
+	$(PEERS_VENV)/bin/python $(INSTALL) --no-deps $(MODEL_GARDEN)
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(SOURCES)

@@ -5,12 +5,14 @@ import multiprocessing
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import recordsmith
-from tests.support import PROJECT, recipe, records
+from tests.loading.rectangles import SCENES, corners, drawn, drawn_mask, write_coco, write_masks
+from tests.support import PROJECT, SHARED, image_bytes, put, recipe, records
 from tests.tf.helpers import OUT, assert_same, make_mixed_tree, packed
 
 LABEL_LISTS = PROJECT / "tests/formats/v2/labels.manifest.json"
@@ -94,3 +96,80 @@ for record in tfrecord_loader({OUT!r}, "out.index/{OUT}.idx", shard=(1, 2)):
 """
     expected = [f"{record['label']} {record['image_raw'].hex()}" for record in records()[2:]]
     assert python("-c", code).splitlines() == expected
+
+
+def test_the_recipe_for_boxes_in_pytorch():
+    recordsmith.pack(write_coco("coco"), "detection/")
+    code = """
+((images, targets),) = batches
+print(list(images.shape), sorted(target["labels"].tolist() for target in targets))
+print({target["boxes"].dtype for target in targets})
+"""
+    printed = python("-c", recipe("boxes-and-masks.md", "Boxes in PyTorch") + code)
+    assert printed == "[4, 3, 320, 320] [[], [1, 2, 3], [2], [3, 1]]\n{torch.float32}\n"
+
+
+def model_garden(task):
+    return json.loads(python(PROJECT / "tests/model_garden.py", task, OUT))
+
+
+def test_the_model_garden_reads_boxes():
+    recordsmith.pack(write_coco("coco"), OUT, shuffle=False)
+    found = model_garden("detection")
+    assert [one["source_id"] for one in found] == [1, 2, 3, 4]
+    for one, scene in zip(found, SCENES, strict=True):
+        assert one["image"] == drawn(scene).tolist()
+        assert (one["height"], one["width"]) == scene[0]
+        assert one["groundtruth_classes"] == [*scene[1]]
+        assert one["groundtruth_is_crowd"] == [False] * len(scene[1])
+        assert np.ravel(one["groundtruth_boxes"]) == pytest.approx(corners(scene).ravel())
+        areas = [(drawn_mask(scene) == label).sum() for label in scene[1]]
+        assert one["groundtruth_area"] == pytest.approx(areas)
+
+
+def test_the_model_garden_reads_masks():
+    write_masks("scenes", [SCENES[0], SCENES[3]])
+    recordsmith.pack("scenes", OUT, shuffle=False, size=(24, 49), fit="crop-or-pad")
+    padded = np.pad(drawn_mask(SCENES[3]), [(6, 6), (16, 17)], constant_values=255)
+    for one, mask in zip(
+        model_garden("segmentation"), [drawn_mask(SCENES[0]), padded], strict=True
+    ):
+        assert (one["mask"], one["valid"]) == (mask.tolist(), (mask != 255).tolist())
+
+
+def test_the_model_garden_reads_imagenet_records():
+    for name, channel, format in ("a/red.png", 0, "PNG"), ("b/blue.jpg", 2, "JPEG"):
+        pixels = np.tile(np.eye(3, dtype=np.uint8)[channel] * 255, (16, 20, 1))
+        put(f"images/{name}", image_bytes(pixels, format))
+    recordsmith.pack("images", OUT, schema="imagenet", shuffle=False)
+    found = model_garden("classification")
+    strongest = [np.mean(one["image"], (0, 1)).argmax() for one in found]
+    assert ([one["label"] for one in found], strongest) == ([0, 1], [0, 2])
+
+
+@pytest.mark.parametrize("public", [None, "coco-nuts", "coco-chess"])
+def test_pycocotools_scores_a_round_trip_as_perfect(public):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    if public and not SHARED.is_dir():
+        pytest.skip(f"the public test data is not at {SHARED}")
+    source = min((SHARED / "annotated" / public).rglob("*.json")) if public else write_coco("coco")
+    recordsmith.pack(source, OUT)
+    recordsmith.unpack(OUT, "back")
+    truth, back = COCO(source), COCO(*Path("back").glob("*.json"))
+    ids = {Path(image["file_name"]).name: number for number, image in truth.imgs.items()}
+    detections = [
+        {key: box[key] for key in ("bbox", "category_id")}
+        | {"image_id": ids[Path(back.imgs[box["image_id"]]["file_name"]).name], "score": 1}
+        for box in back.anns.values()
+    ]
+    truth.dataset.setdefault("info", {})
+    for box in truth.dataset["annotations"]:
+        box["id"] += 1  # COCOeval takes a match with the id 0, which Roboflow gives, for none.
+    truth.createIndex()
+    scoring = COCOeval(truth, truth.loadRes(detections), "bbox")
+    scoring.evaluate()
+    scoring.accumulate()
+    scoring.summarize()
+    assert (scoring.stats[0], len(back.anns)) == (pytest.approx(1), len(truth.anns))
