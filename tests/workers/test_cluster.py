@@ -16,6 +16,7 @@ import recordsmith
 from recordsmith.errors import MachineError
 from recordsmith.workers import open_pool
 from tests.similarity.pictures import photo
+from tests.sources.masks.helpers import dataset, stripes
 from tests.sources.test_containers import each_kind, make_shards
 from tests.support import image_bytes, make_tree, put, run, snapshot
 from tests.workers.processes import (
@@ -138,6 +139,13 @@ def test_records_give_the_bytes_of_a_local_run(cluster, tree, options):
     assert run("pack", "old", "more", OUTPUT, *options, "--scheduler", cluster.address).code == 0
     assert run("pack", "old", "more", "local/out.tfrecords", *options).code == 0
     assert snapshot("data") == snapshot("local")
+
+
+def test_masks_give_the_bytes_of_a_local_run(cluster):
+    dataset(*(stripes(0, n) for n in range(4)))
+    options = "--shards", 2, "--size", 6
+    assert run("pack", "in", OUTPUT, *options, "--scheduler", cluster.address).code == 0
+    assert snapshot("data") == undisturbed("in", *options)
 
 
 @each_kind

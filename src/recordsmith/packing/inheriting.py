@@ -128,6 +128,8 @@ def is_copied(source: Source, given: Keywords) -> bool:
     """Other people's records keep their own keys, unless they have to become ours."""
     if not are_all_records(source) or any(one.origin.settings for one in source.records):
         return False
+    if source.mask_values:  # They were asked for with --task.
+        return False
     first = source.records[0]
     changes = {key for key in _IMAGE_OPTIONS if given.get(key)}
     if given.get("dtype") in (first.reading.get("dtype"), first.options.get("dtype")):

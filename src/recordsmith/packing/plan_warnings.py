@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
-from recordsmith.options import CLASSIFICATION
+from recordsmith.options import CLASSIFICATION, SEGMENTATION
 from recordsmith.packing.plan import Plan, training_items
 from recordsmith.packing.sharing import NEAR
 from recordsmith.schema.labels import renumbered
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import IGNORED
 from recordsmith.text import counted, listed
 
 
@@ -27,6 +28,8 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
             if source.task == CLASSIFICATION:
                 yield f"{split} has no classes, so its records get the label -1"
+            elif source.task == SEGMENTATION:
+                yield f"{split} has no masks, so each of its records gets one that is all {IGNORED}"
             else:
                 key = plan.encode_settings.schema.target_key
                 yield f"{split} has no targets, so its records get an empty list as '{key}'"

@@ -103,7 +103,7 @@ def make_listing(request: Request, scratch: str) -> Listing:
         if not is_copy:
             inheriting.check_taking_apart(found, keywords)
         options = pack_options(overridden(inheriting.options_of_records(found), keywords))
-    like = _read_like(request.like, reading) if request.like else None
+    like = _read_like(request.like, reading, found.task) if request.like else None
     source = select(_without_excluded(found, request), options, reading, like)
     if not len(source.items):
         locations = listed(argument.location for argument in request.arguments)
@@ -141,10 +141,12 @@ def _holds_like(request: Request, source: Source) -> bool:
     return bool(request.like and any(identity(file.path) in files for file in request.like.files))
 
 
-def _read_like(like: DatasetFiles, given: SourceOptions) -> Source:
+def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
     from recordsmith.sources.formats.records import read_dataset
 
-    return read_dataset(like, SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes))
+    return read_dataset(
+        like, SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
+    )
 
 
 def _without_excluded(source: Source, request: Request) -> Source:

@@ -14,10 +14,11 @@ from recordsmith import storage
 from recordsmith.dataset.discovery import discover
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.errors import UsageError
-from recordsmith.options import CLASSIFICATION
+from recordsmith.options import CLASSIFICATION, SEGMENTATION
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import MaskField, Schema
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.schema.targets import Target
 from recordsmith.sources.formats.records import describing
 from recordsmith.sources.formats.records.index import FileIndex, as_cell, index_file
@@ -112,7 +113,8 @@ def read_dataset(dataset: DatasetFiles, options: SourceOptions) -> Source:
 def _index_all(files: list[RecordFile], schema: Schema, options: SourceOptions) -> list[FileIndex]:
     def work(file: RecordFile, context: Context) -> FileIndex:
         keys, scratch = options.columns, options.scratch
-        return index_file(file, schema, keys, scratch, options.max_bytes, context.advance)
+        limits = options.max_bytes, options.max_pixels
+        return index_file(file, schema, keys, scratch, *limits, context.advance)
 
     # Threads, since reading, inflating and hashing leave the interpreter free.
     with open_pool(None, processes=False) as pool:
@@ -139,14 +141,19 @@ def _cells(indexes: Sequence[FileIndex], key: str) -> Any:
 
 def _with_target(source: Source, dataset: DatasetFiles, targets: Sequence[Target]) -> Source:
     manifest = dataset.manifest
-    if manifest is None or manifest.schema.task == CLASSIFICATION:
+    has_masks = isinstance(source.records[0].origin.schema.target, MaskField)
+    stored = manifest.schema if manifest else StoredSchema()
+    stored = StoredSchema(SEGMENTATION) if has_masks else stored
+    if stored.task == CLASSIFICATION:
         return source
-    stored, labels = manifest.schema, source.labels.copy()
+    labels = source.labels.copy()
     for split, numbers in source.splits.items():
-        if not manifest.splits[split].labelled:  # Elsewhere an empty list of labels is a target.
+        # Elsewhere an empty list of labels is a target.
+        if manifest and manifest.settings and not manifest.splits[split].labelled:
             labels[numbers] = UNLABELLED
     rows = [target if isinstance(target, tuple) else () for target in targets]
-    target = Lists.of(stored.kinds[stored.target_key], rows)
+    target = Lists.of("int64" if has_masks else stored.kinds[stored.target_key], rows)
+    source = replace(source, mask_values=target if has_masks else None)
     return replace(
         source, task=stored.task, labels=labels, target=target, target_names=stored.target_names
     )

@@ -10,12 +10,13 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import DataError, RecordsmithError, UsageError
-from recordsmith.options import PACKED_DTYPES
+from recordsmith.options import PACKED_DTYPES, SEGMENTATION
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.decoding import unknown_shape
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.records import Record, read_records
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import MaskField, Schema
+from recordsmith.schema.stored import MASK_FORMAT_KEY
 from recordsmith.sources.classes import label_table, relabelled
 from recordsmith.sources.origin import Origin
 from recordsmith.sources.source import Source, SourceOptions
@@ -40,7 +41,9 @@ def find_reading(
         given = options.reading
         schema = find_schema(dataset, given, options.max_bytes)
         first = _first_sound(dataset, schema, options.max_bytes)
-    if schema.is_annotated and not schema.is_ours:  # They pass through, as other features do.
+    is_asked = isinstance(schema.target, MaskField) and options.task == SEGMENTATION
+    # Other people's boxes and masks pass through, as other features do.
+    if schema.is_annotated and not (schema.is_ours or is_asked):
         schema = schema._replace(target=None)
     reading = dict(dataset.manifest.schema.reading) if dataset.manifest else {}
     for key, shape, dtype in dataset.declared:
@@ -75,6 +78,7 @@ def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str
         own |= {key for key, kind in kinds if kind == "int64" and _SIDE.fullmatch(key)}
     own -= {schema.label and schema.label.name_key}
     own |= set(schema.stored.own_kinds) if settings else set()
+    own |= {MASK_FORMAT_KEY} if isinstance(schema.target, MaskField) else set()
     carried = {
         key: kind
         for key, kind in sorted(kinds, key=lambda pair: (pair[0], pair[1] != "unset"))

@@ -15,8 +15,9 @@ from recordsmith.progress import Advance
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import Fields, read_fields
-from recordsmith.schema.schema import Schema
+from recordsmith.schema.schema import MaskField, Schema
 from recordsmith.schema.targets import Target
+from recordsmith.sources.formats.records.masks import labels_in
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.text import from_bytes
@@ -37,6 +38,7 @@ class FileIndex:
     facts: list[Numbers] = field(default_factory=list)
     """A row for each record, block by block."""
     targets: list[Target] = field(default_factory=list)
+    """In place of a mask, the labels that it holds."""
     names: list[bytes] = field(default_factory=list)
     """Empty ones for records without a name."""
     rows: dict[str, list[Row]] = field(default_factory=dict)
@@ -51,6 +53,7 @@ def index_file(
     keys: tuple[str, ...],
     scratch: str,
     max_bytes: int,
+    max_pixels: int,
     advance: Advance,
 ) -> FileIndex:
     """Raises for any damage. A file that cannot be read at random is copied on the way."""
@@ -63,7 +66,7 @@ def index_file(
     def note_all(target: BinaryIO | None) -> None:
         for block in _whole(file, max_bytes):
             advance(0)
-            _note(index, block, schema)
+            _note(index, block, schema, max_pixels)
             if target:
                 target.write(_framed(block))
 
@@ -91,7 +94,7 @@ def record_hash(framed: bytes | memoryview) -> int:
     return xxhash.xxh3_64_intdigest(framed) >> 1
 
 
-def _note(index: FileIndex, block: Block, schema: Schema) -> None:
+def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> None:
     groups = read_fields(block, schema)
     in_order = partial(_in_order, groups)
     starts, ends = np.array(block.starts) - HEADER_BYTES, np.array(block.ends) + FOOTER_BYTES
@@ -104,6 +107,8 @@ def _note(index: FileIndex, block: Block, schema: Schema) -> None:
     labels = in_order(lambda fields: fields.targets)
     if RecordFault in map(type, labels):
         labels = [None if isinstance(label, RecordFault) else label for label in labels]
+    if isinstance(schema.target, MaskField):
+        labels = [mask and labels_in(mask, max_pixels) for mask in labels]
     index.targets += labels
     if schema.source_key:
         rows = in_order(lambda fields: fields.columns.rows(schema.source_key, "bytes"))

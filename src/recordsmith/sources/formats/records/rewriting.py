@@ -14,8 +14,11 @@ from recordsmith.options import PACKED_DTYPES
 from recordsmith.schema.decoding import decode_raw
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
+from recordsmith.schema.masks import Mask
 from recordsmith.schema.records import Record
 from recordsmith.schema.schema import LabelField
+from recordsmith.schema.stored import MASK_KEY
+from recordsmith.sources.formats.records.masks import with_mask
 from recordsmith.sources.origin import Origin
 from recordsmith.tfrecord import framing, wire
 from recordsmith.tfrecord.example import Feature, parse
@@ -49,6 +52,8 @@ def taken_apart(
     assert isinstance(record.form, ImageForm)
     try:
         image = _image(bytes(record.content), record.form, origin, settings, max_pixels)
+        if isinstance(record.target, Mask):
+            image = with_mask(image, record.target, max_pixels, is_ours=bool(origin.settings))
     except BadImage as error:
         return BadImage(str(error))
     if not origin.carried:
@@ -109,16 +114,18 @@ def _refuse_false_features(
     example = parse(wire.opening(1, len(entries)) + entries)
     for key, feature in example.features.items() if example else ():
         if _is_of_the_picture(key, feature) and not (keeps_fractions and _is_fractions(feature)):
+            moving = " With --task segmentation, the masks move with them."
             raise UsageError(
                 f"{origin.name}: a resize would make the feature '{key}' false",
-                advice="Without --size and --shorter-side, the images keep their size.",
+                advice="Without --size and --shorter-side, the images keep their size."
+                + (moving if key == MASK_KEY else ""),
             )
 
 
 def _is_of_the_picture(key: str, feature: Feature) -> bool:
     if feature.kind == "bytes" and any(map(picture_format, feature.values)):
         return True
-    is_class = re.search("(label|class|text|name|id)s?$", key, re.IGNORECASE)
+    is_class = re.search("(label|class|text|name|id|format)s?$", key, re.IGNORECASE)
     return bool(len(feature.values) and _PLACE_IN_THE_PICTURE.search(key) and not is_class)
 
 
