@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -96,3 +97,26 @@ def test_a_test_list_that_counts_its_own_images_anew():
     write("test.txt", "0.png")
     path = write("labels.csv", "file,label", "0.png,a", "1.png,b")
     assert (splits(path), warnings(path)) == (["train"] * 2, "")
+
+
+@pytest.mark.parametrize("name", ["lists/test_list.mat", "setid.mat", "split_2.json"])
+def test_splits_in_a_file_that_is_not_read(pets, name):
+    write(name, "unread")
+    assert f"{name} may give splits" in warnings()
+    for list_name, lines in zip(("train.txt", "test.txt"), (NAMES[:4], NAMES[4:]), strict=True):
+        write(Path(name).with_name(list_name), *lines)
+    assert splits("in") == ["train"] * 4 + ["test"] * 2
+    assert name not in warnings()
+
+
+@pytest.mark.parametrize(
+    "folders", [("boxes_train", "boxes_test", "query", "gallery"), ("background", "holdout")]
+)
+def test_classes_that_are_named_like_splits(folders):
+    make_tree("in", dict.fromkeys(folders, 1))
+    assert f"the classes include {folders[1]}." in warnings()
+
+
+def test_a_test_tube_among_many_classes():
+    make_tree("in", dict.fromkeys(["test tube", *"abcde"], 1))
+    assert warnings() == ""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from recordsmith.sources.formats.folder_layout import (
 )
 from recordsmith.sources.formats.folder_names import is_no_class
 from recordsmith.sources.formats.mask_signs import has_masks
+from recordsmith.sources.formats.unread_splits import unread_splits
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, splits_of_runs
 from recordsmith.sources.stacks import group_stacks
@@ -92,11 +94,11 @@ def _layout(walk: Walk) -> FolderLayout:
 
 
 def _with_lists(walk: Walk, source: Source, layout: FolderLayout) -> Source:
-    if walk.options.format != "auto" or not (walk.texts() or walk.tables()):
-        return source
-    from recordsmith.sources.formats.table.beside_folders import with_lists
+    if walk.options.format == "auto" and (walk.texts() or walk.tables()):
+        from recordsmith.sources.formats.table.beside_folders import with_lists
 
-    return with_lists(walk, source, layout.top.path)
+        source = with_lists(walk, source, layout.top.path)
+    return replace(source, warnings=(*source.warnings, *unread_splits(walk, source)))
 
 
 def _list_hints(walk: Walk, *, with_labels: bool = False) -> list[str]:

@@ -16,6 +16,7 @@ from recordsmith.sources.formats.table.pixels import pixel_table, read_pixel_tab
 from recordsmith.sources.formats.table.rows import TableColumns
 from recordsmith.sources.formats.table.split_lists import read_listing, with_splits
 from recordsmith.sources.formats.table.text import find_columns
+from recordsmith.sources.formats.unread_splits import unread_splits
 from recordsmith.sources.source import UNLISTED, Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import LIST_EXTENSIONS, Walk
@@ -122,7 +123,8 @@ def _read(
     source = source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
     source, for_splits = with_splits(source, [o for o in found if o.file not in files], options)
     used = [*files, *(one.file for one in for_splits)]
-    return replace(source, warnings=(*hints(walk, found, used), *source.warnings))
+    warnings = (*hints(walk, found, used), *source.warnings, *unread_splits(walk, source))
+    return replace(source, warnings=warnings)
 
 
 def _is_table(tree: Tree, file: Entry) -> bool:
