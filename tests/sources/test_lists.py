@@ -13,11 +13,13 @@ from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import (
     advised,
+    classes_of,
     follow,
     forecast,
     meanings,
     pack,
     refusal,
+    targets,
     warnings,
     write,
 )
@@ -42,6 +44,9 @@ FORMS = {
     "leading slash": "/a b/0.png {}\n/a b/1.png {}",
     "header between spaces": 'file  label\n"a b/0.png" {}\n"a b/1.png" {}',
     "header and comments": "path,label\n# cats, then dogs\na b/0.png,{}\na b/1.png,{}",
+    "paths under any name": "Scan,label\na b/0.png,{}\na b/1.png,{}",
+    "paths under no name": ",label\na b/0.png,{}\na b/1.png,{}",
+    "row names": '"label"\n"a b/0.png",{}\n"a b/1.png",{}',
     "json lines": '{{"file": "a b/0.png", "label": "{}"}}\n\n{{"label": "{}", "file": "a b/1"}}',
 }
 
@@ -71,6 +76,19 @@ def test_columns_without_a_header_go_by_number():
 def test_flags_without_a_header():
     make_tree("in", {"images": 2})
     assert [*read(write("list.txt", "0.png 0 0 1", "1.png 1 0 0")).values()] == ["2", "0"]
+
+
+def test_flags_under_a_count_and_a_header_without_the_paths():
+    make_tree("in", {"images": 2})
+    path = write("list.txt", "2", "Bald Smiling Young ", "0.png -1  1  1", "1.png  1 -1 -1")
+    assert targets(path) == [[0, 1, 1], [1, 0, 0]]
+    assert [*classes_of(path)] == ["Bald", "Smiling", "Young"]
+
+
+def test_a_name_that_a_comma_tore_apart_is_no_label():
+    make_tree("in", {"images": 1})
+    path = write("a.csv", "file,finding,spacing[x,y]", "0.png,a,3,2")
+    assert "--label-column" in refusal(path)
 
 
 def test_json_that_is_not_json_lines():

@@ -53,8 +53,10 @@ def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
         headers.append(header)
     if is_list and (columns := without_header(text, options, by_id=not headers)):
         return columns
-    if not headers:
+    if not (headers := headers or [*_headers_above_paths(text, options)]):
         return None
+    if headers[0].labels:
+        return _with_all_flags(text, headers[0], options)
     widest = max(headers, key=lambda header: len(header.names))
     is_named = options.label_column or options.label_pattern
     labels = () if is_named else _guessed(text, widest, options)
@@ -67,15 +69,34 @@ def _headers(text: str, options: SourceOptions) -> Iterator[TableColumns]:
     """Each of the first rows that names a path column, with the label columns that it names."""
     for separator in separators(text):
         for line, cells in _possible_headers(text, separator):
-            path = column_place(cells, "path", options.path_column)
-            split = column_place(cells, "split", options.split_column)
-            if path is None or (options.split_column and split is None):
+            if (path := column_place(cells, "path", options.path_column)) is not None:
+                yield from _header(text, separator, line, cells, path, options)
+
+
+def _headers_above_paths(text: str, options: SourceOptions) -> Iterator[TableColumns]:
+    """Where the paths' column has no usual name; or none at all, as R and pandas write it."""
+    for separator in "" if options.path_column else separators(text):
+        for (line, names), (_, below) in pairwise(first_lines(text, separator)):
+            paths = [place for place, cell in enumerate(below) if has_picture_extension(cell)]
+            if not paths:
                 continue
-            if split is not None and not options.split_column:
-                split = split if _holds_splits(text, separator, cells[split], split) else None
-            yield TableColumns(
-                separator, line, cells, path, label_places(cells, options, path), split
-            )
+            names = ["", *names] if paths == [0] and len(below) == len(names) + 1 else names
+            is_header = len(names) >= len(below) > 1 and not any(map(has_picture_extension, names))
+            if is_header and len(paths) == 1 and (separator != SPACES or len(names) == len(below)):
+                names[paths[0]] = names[paths[0]] or "path"
+                yield from _header(text, separator, line, names, paths[0], options)
+            break
+
+
+def _header(
+    text: str, separator: str, line: int, names: list[str], path: int, options: SourceOptions
+) -> Iterator[TableColumns]:
+    """Nothing, if it lacks the split column that was asked for."""
+    split = column_place(names, "split", options.split_column)
+    if split is not None and not options.split_column:
+        split = split if _holds_splits(text, separator, names[split], split) else None
+    if split is not None or not options.split_column:
+        yield TableColumns(separator, line, names, path, label_places(names, options, path), split)
 
 
 def separators(text: str) -> str:
@@ -188,9 +209,14 @@ def column_place(
 ) -> int | None:
     if given in cells:
         return cells.index(given or "")
-    plain = [_plain(cell) if number != taken else "" for number, cell in enumerate(cells)]
+    plain = [_plain(c) if n != taken and not _is_torn(c) else "" for n, c in enumerate(cells)]
     wanted = [_plain(given)] if given else _USUAL_NAMES[role].split()
     return next((plain.index(name) for name in wanted if name and name in plain), None)
+
+
+def _is_torn(name: str) -> bool:
+    """As 'y]' is, the end of an unquoted 'spacing[x,y]'."""
+    return name.endswith(("]", ")")) and not {"[", "("} & {*name}
 
 
 def _plain(name: str) -> str:
