@@ -253,3 +253,9 @@ def test_notes_and_class_files_are_no_lists(tree):
     put("images/classes.txt", b"0 cat\n1 dog\n")
     put("images/README.txt", b"See cat/0.png\n" * 20)
     assert pack("images")[0].err == ""
+
+
+def test_a_table_that_lacks_only_a_name_for_its_labels():
+    make_tree("in", {"images": 1})
+    message = refusal(write("a.csv", "file,dx", "0.png,a"))
+    assert "no column has a usual name for labels: file, dx" in message

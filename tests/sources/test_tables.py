@@ -60,7 +60,7 @@ def test_a_table_however_it_was_saved(images, form):
 
 def test_columns_by_option(images):
     path = table(TABLE.replace("path,label,split", "a,b,c"))
-    assert "among: a, b, c" in refusal(path)
+    assert "for labels: a, b, c" in refusal(path)
     options = ("--path-column", "a", "--label-column", "b", "--split-column", "c")
     assert meaning(pack(path, *options)[1]) == MEANING
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 from recordsmith.dataset.naming import TRAIN, usual_split
@@ -173,10 +174,18 @@ def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     for given in (options.path_column, *labels.split(","), options.split_column):
         if given and not any(_plain(given) in map(_plain, row) for row in rows):
             return _no_column(where, given, header)
+    tasks = (
+        "For numbers to predict give --task regression, and for several labels an image --task "
+        "multi-label."
+    )
+    if unlabelled := find_columns(text, replace(options, split="test")):
+        return DataError(
+            f"{where}: no column has a usual name for labels: {listed(unlabelled.names, 12)}",
+            advice=f"Name it with --label-column. {tasks}",
+        )
     return DataError(
         f"{where}: the path and label columns were not found among: {listed(header, 12)}",
-        advice="Name them with --path-column and --label-column (and --split-column). For numbers "
-        "to predict give --task regression, and for several labels an image --task multi-label.",
+        advice=f"Name them with --path-column and --label-column (and --split-column). {tasks}",
     )
 
 
