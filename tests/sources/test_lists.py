@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import recordsmith
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import (
@@ -259,3 +260,31 @@ def test_a_table_that_lacks_only_a_name_for_its_labels():
     make_tree("in", {"images": 1})
     message = refusal(write("a.csv", "file,dx", "0.png,a"))
     assert "no column has a usual name for labels: file, dx" in message
+
+
+@pytest.mark.parametrize(
+    ("lines", "task"),
+    [
+        (["file,angle,speed", "0.png,0,1.5", "1.png,0,2.5"], "regression"),
+        (["file,findings,size", "0.png,a|b,0.5", "1.png,b,0.5"], "multi-label"),
+    ],
+)
+def test_the_offer_of_a_table_names_its_task(lines, task):
+    make_tree("in", {"images": 2})
+    write("log.csv", *lines)
+    assert follow(refusal("in"))["task"] == task
+
+
+def test_an_offer_keeps_the_columns_that_were_asked_for():
+    make_tree("in", {"train": 2, "test": 2})
+    write("train.csv", "id,eyes,face,score", "0,0,1,30", "1,1,1,40")
+    write("test.csv", "id,eyes,face", "0,0,1", "1,1,0")
+    result = follow(warnings(task="regression", label_column="score"))
+    assert (result["task"], [*result["splits"]]) == ("regression", ["train", "test"])
+    assert {t.item() for _, t in recordsmith.Dataset("advised/", split="train")} == {30, 40}
+
+
+def test_captions_are_not_offered_as_labels():
+    make_tree("in", {"train": 4})
+    write("train/metadata.csv", "file_name,text", *(f"{n}.png,caption {n}" for n in range(4)))
+    assert "If a column holds labels, name it" in refusal("in")

@@ -4,8 +4,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from recordsmith.dataset.naming import TRAIN
+from recordsmith.options import REGRESSION
 from recordsmith.sources.advice import pack_command, pasteable
 from recordsmith.sources.formats.table.listings import HEAD_BYTES, Listing, by_split
 from recordsmith.sources.walk import Walk
@@ -23,7 +25,7 @@ def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ())
     for_splits = [one for one in listings if one.split and one.is_usable and one.file not in used]
     chosen = [next((o for o in group if o.file in used), group[0]) for group in splits.values()]
     if any(one.file not in used for one in chosen):
-        yield f"{_not_used(for_splits)}. To use such lists: {_command(walk, chosen)}"
+        yield _offer(walk, for_splits, chosen)
         for_splits = []
     for one in listings:
         if one.file in used or (one.split and one.is_usable and one not in for_splits):
@@ -35,11 +37,8 @@ def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ())
             yield f"{_not_used([one])}: its paths do not lead to the files. Correct them to use it"
         elif one.is_split_table:
             yield _unclear_splits(one)
-        elif one.columns.labels or one.options or one.columns.is_bare:
-            yield f"{_not_used([one])}. To use it: {_command(walk, [one])}"
         else:
-            command = _command(walk, [one._replace(options=("--label-column", "NAME"))])
-            yield f"{_not_used([one])}. If a column holds labels, name it: {command}"
+            yield _offer(walk, [one], [one])
         yield from _splits_by_number(walk, one)
 
 
@@ -56,9 +55,27 @@ def _not_used(listings: Sequence[Listing]) -> str:
     return f"{names} {'names images, but was' if is_one else 'name images, but were'} not used"
 
 
-def _command(walk: Walk, listings: Sequence[Listing]) -> str:
-    sources = [(one.split, one.file.name) for one in listings]
-    return pack_command(walk.tree, sources, *max((one.options for one in listings), key=len))
+def _offer(walk: Walk, unused: Sequence[Listing], chosen: Sequence[Listing]) -> str:
+    """With the options that the user gave for the columns, which still hold."""
+    first, options = chosen[0], walk.options
+    given = {
+        "--task": None if options.task == "auto" else options.task,
+        "--path-column": options.path_column,
+        "--label-column": options.label_column,
+        "--label-pattern": options.label_pattern,
+    }
+    needed = max((one.options for one in chosen), key=len)
+    flags = {flag: value for flag, value in given.items() if value}
+    flags |= zip(needed[::2], needed[1::2], strict=True)
+    words = "To use such lists" if first.split else "To use it"
+    has_labels = first.columns.labels or first.columns.is_bare or flags.get("--task") == REGRESSION
+    is_named = {"--label-column", "--label-pattern"} & flags.keys()
+    if not (has_labels or is_named) and first.split in (None, TRAIN):
+        words, flags["--label-column"] = "If a column holds labels, name it", "NAME"
+    sources = [(one.split, one.file.name) for one in chosen]
+    return (
+        f"{_not_used(unused)}. {words}: {pack_command(walk.tree, sources, *chain(*flags.items()))}"
+    )
 
 
 def _splits_by_number(walk: Walk, index: Listing) -> Iterator[str]:

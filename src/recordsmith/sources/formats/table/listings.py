@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, split_word, usual_split
+from recordsmith.options import MULTI_LABEL, REGRESSION
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.folder_names import (
     may_give_splits,
@@ -155,8 +156,8 @@ def _listing(
     split = split_named(file.name) or split_within(folder)
     if columns.split is not None and means_splits(stem_of(file.name)):
         split = None  # list_eval_partition.txt is for all of them.
-    elif not columns.labels and split != "test" and (label := _likely_label(columns, rows)):
-        needed += ["--label-column", label]
+    elif not columns.labels and split != "test":
+        needed += _for_labels(columns, rows, asked)
     finder = locate(Finder(tree, options), paths, file.name, asked.split or split)
     if finder is None and all(map(str.isdigit, paths)):
         return None  # Any table has small numbers.
@@ -192,17 +193,26 @@ def _naming(rows: _Rows, place: int, present: Collection[str]) -> list[str]:
     return [hit.replace("\\", "/") for hit in hits] if len(set(hits)) * 2 >= len(rows) else []
 
 
-def _likely_label(columns: TableColumns, rows: _Rows) -> str | None:
-    """The first column of a few words; or else of a few whole numbers."""
-    fitting = []
-    for place, name in enumerate(columns.names):
-        values = {row[place] for row in rows if len(row) > place} - {name}
-        is_id = is_group_name(name) or "id" in words_of(name)
-        is_free = name and place not in columns.used and not is_id
-        numbers = [value for value in values if is_number(value)]
-        if is_free and len(values) <= max(3, len(rows) // 2) and all(map(str.isdigit, numbers)):
-            fitting.append((len(values) < 2, bool(numbers), place))
-    return columns.names[min(fitting)[2]] if fitting else None
+def _for_labels(columns: TableColumns, rows: _Rows, asked: SourceOptions) -> list[str]:
+    """The options for the first column of a few words; or else for the numbers."""
+    free = {
+        name: {row[place] for row in rows if len(row) > place} - {name}
+        for place, name in enumerate(columns.names)
+        if name
+        and place not in columns.used
+        and not (is_group_name(name) or "id" in words_of(name))
+    }
+    few = [name for name, values in free.items() if len(values) <= max(3, len(rows) // 2)]
+    words = [name for name in few if not any(map(is_number, free[name]))]
+    numbers = {value for values in free.values() for value in values if is_number(value)}
+    if not words and not all(map(str.isdigit, numbers)) and asked.task == "auto":
+        return ["--task", REGRESSION]
+    counts = [name for name in few if all(v.isdigit() or not is_number(v) for v in free[name])]
+    label = min(counts, key=lambda name: (len(free[name]) < 2, name not in words), default=None)
+    if label is None:
+        return []
+    has_lists = asked.task == "auto" and any("|" in value for value in free[label])
+    return ["--label-column", label, *["--task", MULTI_LABEL] * has_lists]
 
 
 def _is_long(walk: Walk, file: Entry, head: str) -> bool:
