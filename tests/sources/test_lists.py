@@ -288,3 +288,17 @@ def test_captions_are_not_offered_as_labels():
     make_tree("in", {"train": 4})
     write("train/metadata.csv", "file_name,text", *(f"{n}.png,caption {n}" for n in range(4)))
     assert "If a column holds labels, name it" in refusal("in")
+
+
+@pytest.mark.parametrize("start", ["in/", "../input/in/", "/home/x/in/", "C:\\data\\in\\"])
+def test_paths_that_pass_through_the_folder_of_their_table(start):
+    make_tree("in", {"images": 2})
+    path = write("a.csv", "file,label", f"{start}images/0.png,a", f"{start}images/1.png,b")
+    assert [*read("in").values()] == [*read(path).values()] == ["a", "b"]
+
+
+def test_paths_with_folders_are_sought_in_every_folder_beside_their_lists():
+    make_tree("in", {"scenes/cat": 2, "scenes/dog": 2})
+    for n, split in enumerate(("Training", "Testing")):
+        write(f"parts/{split}_01.txt", f"/cat/{n}.png", f"/dog/{n}.png")
+    assert meanings("in") == {k.replace("images", "scenes"): v for k, v in SHARED_OUT.items()}

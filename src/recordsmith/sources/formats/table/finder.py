@@ -29,6 +29,8 @@ class Finder:
         self.tree, self._options = tree, options
         self.folder = ""
         """Where the paths start: '' or 'data/'."""
+        self._dropped = ""
+        """What every path begins with, up to the name of that folder."""
         self._spread: dict[str, list[str]] = {}
         """The folders that hold each name, where the table leaves them out."""
         self.children = cache(tree.children)
@@ -36,9 +38,9 @@ class Finder:
         self._folders_in = cache(self._folders)
         self._pictures: dict[str, int] = {}
 
-    def starting_at(self, folder: str) -> "Finder":
+    def starting_at(self, folder: str, dropped: str = "") -> "Finder":
         finder = copy(self)
-        finder.folder = folder
+        finder.folder, finder._dropped = folder, dropped
         return finder
 
     def spread_over(self, folders: Sequence[str]) -> "Finder":
@@ -57,6 +59,7 @@ class Finder:
 
     def _path_of(self, cell: str) -> str:
         """Within the tree."""
+        cell = cell.removeprefix(self._dropped)
         if os.path.isabs(cell):
             below = posixpath.normpath(self.folder + cell.lstrip("/"))  # Some lists begin so.
             is_below = self._look_up(below) is not None

@@ -14,6 +14,7 @@ from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
+_ELSEWHERE = "To use it, give it as SOURCE with the folder that they start from as --images"
 _JOIN = 'NR == FNR {path[$1] = $2; next} {print path[$1], ($2 == 1 ? "train" : "test")}'
 
 
@@ -34,7 +35,7 @@ def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ())
             if not walk.options.offers:
                 yield f"{_not_used([one])}. A table with a row for each box needs --task detection"
         elif one.finder is None:
-            yield f"{_not_used([one])}: its paths do not lead to the files. Correct them to use it"
+            yield f"{_not_used([one])}: its paths do not lead to the files. {_ELSEWHERE}"
         elif one.is_split_table:
             yield _unclear_splits(one)
         else:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.sources.formats.folder_names import (
     may_mean_images,
@@ -13,6 +14,7 @@ from recordsmith.sources.formats.folder_names import (
 from recordsmith.sources.formats.table.finder import Finder
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import is_clutter
+from recordsmith.text import from_os_name
 
 _TRIED = 20
 _DEEPEST = 3
@@ -41,7 +43,9 @@ def _finders(
         names = (stem, f"{stem}_images", split, f"{split}_images", "images")
         yield from (finder.starting_at(f"{above}{name}/") for name in names)
     tops = _folders_in(tree, base, split)
-    beside = [f for f in _folders_in(tree, above, split) if base and may_mean_images(_name(f))]
+    has_folders = all("/" in path.lstrip("/") for path in sample)  # Such paths fit by no chance.
+    beside = _folders_in(tree, above, split) if base else []
+    beside = [folder for folder in beside if has_folders or may_mean_images(_name(folder))]
     for roots in (tops, [folder for folder in beside if folder != base]):
         below = (inner for root in roots for inner in _all_below(tree, root, split, _DEEPEST))
         folders = list(islice(below, _MOST_FOLDERS))
@@ -53,6 +57,11 @@ def _finders(
             yield fitting[0]
     if base and all("/" in path for path in sample):
         yield finder.starting_at(above)
+    # The paths may be those of another machine, or start above the table's own folder.
+    own = _name(base) or from_os_name(storage.split(storage.absolute(tree.location).rstrip("/"))[1])
+    start, found, _ = f"/{sample[0] if sample else ''}".partition(f"/{own}/")
+    if found:
+        yield finder.starting_at(base, (start + found)[1:])
 
 
 def _usual_folders(tree: Tree, base: str, stem: str, split: str) -> Iterator[str]:
