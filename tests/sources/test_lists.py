@@ -302,3 +302,8 @@ def test_paths_with_folders_are_sought_in_every_folder_beside_their_lists():
     for n, split in enumerate(("Training", "Testing")):
         write(f"parts/{split}_01.txt", f"/cat/{n}.png", f"/dog/{n}.png")
     assert meanings("in") == {k.replace("images", "scenes"): v for k, v in SHARED_OUT.items()}
+
+
+def test_classes_of_several_depths_are_not_merged_by_their_last_folder():
+    folders = ["b/bar", "c/church/indoor", "p/pool/indoor"]
+    assert [*read(write("a.txt", *make_tree("in", dict.fromkeys(folders, 1)))).values()] == folders

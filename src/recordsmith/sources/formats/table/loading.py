@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from recordsmith import storage
@@ -175,6 +176,10 @@ def _paths(table: Table) -> Iterator[str]:
 def _folder_classes(paths: Iterator[str], start: str, base: str) -> list[str]:
     """The innermost folders that mean something: 'cat' in 'train/cat/images/1.jpg'."""
     folders = [path.removeprefix(start).split("/")[:-1] for path in paths]
+    classes = {name for name in {*chain(*folders)} if name and not is_no_class(name)}
+    meant = [[name for name in parts if name in classes] for parts in folders]
+    if len({len(parts) for parts in meant} - {0}) > 1:  # 'c/church/indoor' beside 'b/bar'.
+        return ["/".join(parts) for parts in meant]
     for level in range(1, max(map(len, folders), default=0) + 1):
         names = [parts[-level] if len(parts) >= level else "" for parts in folders]
         distinct = set(names) - {""}
