@@ -307,3 +307,9 @@ def test_paths_with_folders_are_sought_in_every_folder_beside_their_lists():
 def test_classes_of_several_depths_are_not_merged_by_their_last_folder():
     folders = ["b/bar", "c/church/indoor", "p/pool/indoor"]
     assert [*read(write("a.txt", *make_tree("in", dict.fromkeys(folders, 1)))).values()] == folders
+
+
+def test_a_label_column_of_minus_one_and_one_has_two_classes():
+    make_tree("in", {"images": 2})
+    path = write("a.csv", "file,bald,young", "0.png,-1,1", "1.png,1,1")
+    assert [*read(path, label_column="bald").values()] == ["0", "1"]

@@ -19,6 +19,8 @@ _REGRESSION = "If these are numbers to predict, give --task regression."
 
 def one_class_each(column: str, cells: Cells, options: SourceOptions, origin: Origin) -> Targets:
     tidy = tidy_labels(set(cells))
+    if tidy.keys() == {"-1", "1"}:  # No and yes, as in a table of attributes.
+        tidy["-1"] = "0"
     if guards := {cell: name for cell in tidy if (name := unguarded(cell)) != cell}:
         known = listed_names(options)
         tidy |= {cell: name for cell, name in guards.items() if name in known and cell not in known}
