@@ -24,7 +24,7 @@ from tests.sources.helpers import (
     warnings,
     write,
 )
-from tests.support import make_tree, put
+from tests.support import make_tree, put, run
 
 
 def read(path, **options):
@@ -313,3 +313,20 @@ def test_a_label_column_of_minus_one_and_one_has_two_classes():
     make_tree("in", {"images": 2})
     path = write("a.csv", "file,bald,young", "0.png,-1,1", "1.png,1,1")
     assert [*read(path, label_column="bald").values()] == ["0", "1"]
+
+
+@pytest.mark.parametrize(("first", "classes"), [(0, "dog\ncat"), (1, "1 dog\n2 cat")])
+def test_a_class_file_names_the_numbers_of_a_list(first, classes):
+    make_tree("in", {"pets/cat": 1, "pets/dog": 1, "more": 2})
+    write("val.txt", f"more/0.png {first}", f"more/1.png {first + 1}")
+    sources = ["train=in/pets", "val=in/val.txt"]
+    assert "--classes FILE" in run("pack", *sources, "out/").err
+    outcome = run("pack", *sources, "out/", "--classes", write("names.txt", classes))
+    assert outcome.code == 0, outcome.err
+    assert read("in/val.txt", classes="in/names.txt") == {"more/0.png": "dog", "more/1.png": "cat"}
+
+
+def test_numbers_from_one_are_not_named_from_zero():
+    make_tree("in", {"images": 2})
+    path = write("a.txt", "0.png 1", "1.png 2")
+    assert "holds label 2, but only 2" in refusal(path, "--classes", write("names", "dog", "cat"))

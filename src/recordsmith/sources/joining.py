@@ -150,8 +150,10 @@ def unjoinable(location: str, other: str, classes: dict[int, str]) -> DataError:
 def _joined_classes(labelled: Sequence[NamedSource]) -> dict[int, str]:
     tables = {location: source.class_table() for location, source in labelled}
     worded = [location for location, table in tables.items() if has_words(table)]
+    only_words = not any(name.isdecimal() for at in worded for name in tables[at].values())
     for location, source in labelled:
-        if worded and has_bare_numbers(source):
+        is_numbered_list = source.format == "csv" and not has_words(tables[location])
+        if worded and (has_bare_numbers(source) or (is_numbered_list and only_words)):
             raise unjoinable(location, worded[0], tables[worded[0]])
     check_spelling({location: [*table.values()] for location, table in tables.items()})
     names = {name for table in tables.values() for name in table.values()}

@@ -8,7 +8,7 @@ import numpy as np
 from recordsmith.dataset.findings_file import unguarded
 from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.sources.classes import label_table, listed_names, nfc
+from recordsmith.sources.classes import LabelTable, label_table, listed_names, nfc, relabelled
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
 
@@ -27,9 +27,21 @@ def one_class_each(column: str, cells: Cells, options: SourceOptions, origin: Or
     names = [tidy[cell] for cell in cells]
     if not options.classes:  # Or else the user has said what the classes are.
         _check_classes(names, column, origin)
-    table = label_table({"": set(names) - {""}}, options)
-    labels = {**table.labels, "": UNLABELLED}
-    return Targets(np.array([labels[name] for name in names], np.int64), table)
+    table, labels = _labels(sorted({*names} - {""}), options, origin)
+    return Targets(np.array([labels.get(name, UNLABELLED) for name in names], np.int64), table)
+
+
+def _labels(
+    names: list[str], options: SourceOptions, origin: Origin
+) -> tuple[LabelTable, dict[str, int]]:
+    """A class file of words names a table's numbers, as it does those of arrays."""
+    are_numbers = all(re.fullmatch("0|[1-9][0-9]{0,8}", name) for name in names)
+    words = listed_names(options) if names and are_numbers else set()
+    if words and not any(map(str.isdigit, words)):
+        labels, table = relabelled(np.array(names, np.int64), None, options, origin.file)
+        return table, dict(zip(names, labels.tolist(), strict=True))
+    table = label_table({"": names}, options)
+    return table, table.labels
 
 
 def tidy_labels(cells: Collection[str]) -> dict[str, str]:
