@@ -330,3 +330,11 @@ def test_numbers_from_one_are_not_named_from_zero():
     make_tree("in", {"images": 2})
     path = write("a.txt", "0.png 1", "1.png 2")
     assert "holds label 2, but only 2" in refusal(path, "--classes", write("names", "dog", "cat"))
+
+
+def test_a_lone_folder_for_all_the_images_is_no_class_in_silence():
+    make_tree("in", {"img_aligned": 2})
+    assert "'img_aligned' is taken as a class" in warnings()
+    write("identity.txt", "0.png a", "1.png b")
+    write("pose.txt", "0.png up", "1.png down")
+    assert [row["name"] for row in follow(refusal("in"))["classes"]] == ["a", "b"]

@@ -20,7 +20,7 @@ from recordsmith.sources.formats.folder_layout import (
     find_layout,
     layout_of_splits,
 )
-from recordsmith.sources.formats.folder_names import is_no_class
+from recordsmith.sources.formats.folder_names import is_no_class, may_mean_images
 from recordsmith.sources.formats.mask_signs import has_masks
 from recordsmith.sources.formats.unread_splits import unread_splits
 from recordsmith.sources.items import FileItems
@@ -75,7 +75,8 @@ def any_classes(walk: Walk) -> Source | None:
 
 def _check_for_labels_elsewhere(walk: Walk, classes: set[str]) -> None:
     """Where the folders give no class, or only one such as 'images'."""
-    if not all(map(is_no_class, classes)):
+    if not all(is_no_class(name) or may_mean_images(name) for name in classes):
+        walk.warnings += _pattern_hints(walk) if len(classes) == 1 else ()
         return
     _refuse_annotations(walk, find_annotations(walk))
     lists, patterns = _list_hints(walk), list(_pattern_hints(walk))
@@ -180,7 +181,8 @@ def read_folders(walk: Walk, layout: FolderLayout) -> Source:
 
 def _doubts(table: LabelTable) -> Iterator[str]:
     for name in table.classes.values():
-        if name.lower() in ("images", "imgs", "jpegimages", "masks", "thumbnails"):
+        is_lone = len(table.classes) == 1 and may_mean_images(name)
+        if is_lone or name.lower() in ("images", "imgs", "jpegimages", "masks", "thumbnails"):
             yield f"the folder '{name}' is taken as a class. If it is none, use a label table"
 
 
