@@ -1,10 +1,12 @@
 """Folders that are no classes, and classes that are no folders."""
 
+from pathlib import Path
+
 import pytest
 
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
-from tests.sources.helpers import advised, classes_of, meanings, pack, refusal
+from tests.sources.helpers import advised, classes_of, meanings, pack, refusal, targets
 from tests.support import image_bytes, make_tree, noise, put
 
 
@@ -63,3 +65,13 @@ def test_a_named_split_may_be_a_flat_folder(folder, classes):
     files(f"{folder}/1.jpg")
     source = open_source("in", SourceOptions(scratch="scratch", split="test"))
     assert (source.classes, source.labels.tolist()) == (classes, [0 if classes else -1])
+
+
+def test_numbers_in_the_names_of_files():
+    make_tree("in", {".": 3})
+    for old, new in enumerate(["24_a", "3.5_b", "unknown"]):
+        Path(f"in/{old}.png").rename(f"in/{new}.png")
+    options = {"task": "regression", "label_pattern": "^(.+)_"}
+    assert targets("in", on_error="skip", **options) == [[24], [3.5]]
+    message = refusal("in", "--task", "regression", "--label-pattern", "^(.+)_")
+    assert "unknown.png  --label-pattern does not fit its name" in message

@@ -10,6 +10,7 @@ import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.errors import DataError
+from recordsmith.options import REGRESSION
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.classes import label_table, nfc
 from recordsmith.sources.source import Source, SourceOptions
@@ -23,6 +24,7 @@ _USUAL_PATTERNS = (
     r"[\W_]([^\W_]+)\.\w+$",
 )
 _TRIED = 5000
+_NO_FIT = "--label-pattern does not fit its name"
 
 
 class Offer(NamedTuple):
@@ -57,7 +59,30 @@ def by_pattern(source: Source, pattern: str, options: SourceOptions) -> Source:
             advice="It is sought in the name alone, without the folders.",
         )
     source = replace(source, detail="with the classes in the files' names")
-    return with_classes(source, names, "--label-pattern does not fit its name", options)
+    if options.task == REGRESSION:
+        return _with_numbers(source, names, paths, options)
+    return with_classes(source, names, _NO_FIT, options)
+
+
+def _with_numbers(
+    source: Source, cells: Sequence[str], paths: Sequence[str], options: SourceOptions
+) -> Source:
+    from recordsmith.sources.targets import Origin, from_cells, unusable_rows
+
+    splits = np.empty(len(cells), object)
+    for split, part in source.splits.items():
+        splits[part] = split
+    found = from_cells({"target": cells}, options, Origin("--label-pattern", images=paths))
+    targets, reasons = unusable_rows(found, splits)
+    source = replace(source, **targets.source_fields(), detail="with numbers in the files' names")
+    return _rejecting(source, {n: reasons[n] if cells[n] else _NO_FIT for n in sorted(reasons)})
+
+
+def _rejecting(source: Source, reasons: dict[int, str]) -> Source:
+    numbers = np.array([*reasons], np.int64)
+    rejected = (*source.rejected, *map(Skipped, source.names(numbers), reasons.values()))
+    rest = source.without(numbers, "")
+    return replace(rest, rejected=rejected, left_out=source.left_out, warnings=source.warnings)
 
 
 def with_classes(
@@ -74,8 +99,7 @@ def with_classes(
     known = {**table.labels, "": UNLABELLED}
     labels = np.array([known[name] for name in names], np.int64)
     labelled = [part for split, part in source.splits.items() if by_split[split]]
-    lacking = np.array([n for part in labelled for n in part[labels[part] < 0]], np.int64)
+    lacking = [n for part in labelled for n in part[labels[part] < 0].tolist()]
     warnings = tuple(dict.fromkeys((*source.warnings, *table.warnings)))
-    rest = replace(source, labels=labels, classes=table.classes).without(lacking, reason)
-    rejected = (*source.rejected, *(Skipped(name, reason) for name in source.names(lacking)))
-    return replace(rest, rejected=rejected, left_out=source.left_out, warnings=warnings)
+    source = replace(source, labels=labels, classes=table.classes, warnings=warnings)
+    return _rejecting(source, dict.fromkeys(lacking, reason))
