@@ -44,6 +44,13 @@ def test_the_readmes_commands_run_and_print_what_it_shows(images):
         assert line.startswith(("$", "…")) or re.sub(r"[\d.,]+", "", line) in printed
 
 
+def test_the_readmes_training_snippet_runs(images, tf):
+    text, scope = README.read_text("utf-8"), {}
+    assert run(*commands_in(text)[0]).code == 0
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], scope)
+    assert len(scope["model"].history.history["val_accuracy"]) == 5
+
+
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
 def test_the_ci_examples_gate_a_dataset(images, name):
     text = (PROJECT / "examples" / name).read_text()

@@ -19,6 +19,8 @@ from tests.similarity.pictures import photo
 from tests.sources.masks.helpers import dataset, stripes
 from tests.sources.test_containers import each_kind, make_shards
 from tests.support import image_bytes, make_tree, put, run, snapshot
+from tests.test_docs import commands_in
+from tests.test_recipes import opening
 from tests.workers.processes import (
     IN_ORDER,
     PATIENCE,
@@ -108,6 +110,13 @@ def cluster(running_cluster):
     running_cluster.grow_to(2)
     yield running_cluster
     running_cluster.gate.open()
+
+
+def test_the_recipe_of_the_manual(cluster):
+    make_tree("images", {"cat": 4, "dog": 4})
+    commands = commands_in(opening("clusters.md"))
+    assert [run(*command[:-1], cluster.address).code for command in commands] == [0, 0]
+    assert len(list(Path("out").glob("*-of-00008"))) == 8
 
 
 def undisturbed(*arguments):
