@@ -24,7 +24,7 @@ from recordsmith.packing.inheriting import Keywords
 from recordsmith.packing.listing import nothing_to_pack, skipped_lines
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import CODECS, Plan, make_plan
-from recordsmith.packing.plan_warnings import replacement_warnings
+from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
 from recordsmith.packing.request import Listing, make_listing, make_request
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
@@ -233,10 +233,11 @@ class _Run:
         # The size is an estimate, so only a clear shortfall is refused.
         least = needed * 0.9 if self._plan.compression == "none" else needed / _BEST_COMPRESSION
         if free is not None and least > free:
+            advice = f"Free some space, or shrink the images. {saving_space(self._plan)}"
             raise MachineError(
                 f"{self._plan.output.location} needs about {byte_size(needed)}, "
                 f"and the disk has {byte_size(free)} free",
-                advice="Free some space, or shrink it with --size or --encoding original.",
+                advice=advice.rstrip(),
             )
 
     def _moves(self, manifest: Manifest, receipts: dict[str, Receipt]) -> dict[str, str]:

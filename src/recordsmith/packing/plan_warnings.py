@@ -81,3 +81,24 @@ def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]
             f"the dataset that was replaced left out {counted(len(names), 'image')} that this one "
             f"holds: {listed(names, 3)}. If that is not meant, name them in --exclude again"
         )
+
+
+def saving_space(plan: Plan) -> str:
+    """The option that shrinks raw pixels and goes with the other options."""
+    settings, options = plan.encode_settings.settings, plan.options
+    if settings.encoding != "raw" or plan.encode_settings.is_copy:
+        return ""
+    if settings.dtype == "float32" or settings.channels not in (1, 3, 4):
+        can_compress = plan.compression == "none" and not options.dali_index and not options.tfds
+        return "--compression gzip makes them smaller, and loses nothing." * can_compress
+    if settings.dtype == "uint16" or settings.channels == 4 or settings.stack_channels:
+        return "--encoding png makes them smaller, and loses nothing."
+    if (
+        settings.size
+        or settings.shorter_side
+        or options.transpose
+        or str(options.channels) != "auto"
+        or plan.source.items.shape
+    ):
+        return "--encoding jpeg makes them far smaller, and --encoding png loses nothing."
+    return "--encoding original keeps the files' own bytes."

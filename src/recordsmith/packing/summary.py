@@ -12,7 +12,7 @@ from recordsmith.packing import tfds
 from recordsmith.packing.encoding import EncodeStats
 from recordsmith.packing.groups import grouping_hint
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.plan_warnings import plan_warnings
+from recordsmith.packing.plan_warnings import plan_warnings, saving_space
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.shard import Receipt
 from recordsmith.text import dimensions, listed
@@ -111,13 +111,16 @@ def result_of(
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
         remarks["shape"] = f"mixed, from {least} to {most}"
     if None in manifest.shape and manifest.settings and status != "dry-run":
-        remarks["shape hint"] = "The shapes differ. To batch them as they are, add --size 224."
+        how = (
+            "give --size 224 in place of --shorter-side"
+            if plan.options.shorter_side
+            else "add --size 224"
+        )
+        remarks["shape hint"] = f"The shapes differ. To batch them as they are, {how}."
     is_files = source.items.shape is None and not source.records
     if size > _MANY_TIMES * source.input_bytes and is_files and plan.options.encoding == "raw":
-        remarks["size hint"] = (
-            f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input. "
-            "--encoding original keeps the files' own bytes."
-        )
+        times = f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input."
+        remarks["size hint"] = f"{times} {saving_space(plan)}".rstrip()
     return PackResult(
         status=status,
         records=manifest.records,
