@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 # Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+_LONGEST_FILE_NAME = 256
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
@@ -89,3 +90,12 @@ def class_names(classes: Iterable[tuple[int, str]]) -> str:
 
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def path_tail(path: str, width: int) -> str:
+    """Without as many leading folders as it takes to fit. The file's own name is never cut."""
+    starts = [slash.start() for slash in re.finditer("/", path)]
+    if len(path) <= width or not starts:
+        return shortened(path, _LONGEST_FILE_NAME)
+    start = next((n for n in starts if len(path) - n < width), starts[-1])
+    return "…" + shortened(path[start:], _LONGEST_FILE_NAME)

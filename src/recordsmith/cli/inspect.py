@@ -15,7 +15,7 @@ _NAMES_IN_THE_DATA = ("split", "only_classes", "image_key", "label_key")
   recordsmith inspect out.tfrecords
   recordsmith inspect 'data/train-*' --record 17
   recordsmith inspect out.tfrecords --preview sheet.png
-  recordsmith inspect data/ --split val --only-classes cat --preview cat.png
+  recordsmith inspect data/ --split val --only-classes cat --preview a.png
   recordsmith inspect theirs.tfrecord --code > read.py""")
 @shared.datasets
 @option("--limit", type=int, metavar="N", help="Records to show.  [default: 3; 32 in a preview]")

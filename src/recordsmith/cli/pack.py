@@ -43,7 +43,7 @@ _GROUPS = {
     """
   recordsmith pack ./images out.tfrecords
   recordsmith pack ./images out.tfrecords --size 224 --split val=10%
-  recordsmith pack ./images out.tfrecords --encoding original --on-error skip
+  recordsmith pack ./images out/ --encoding original --on-error skip
   recordsmith pack labels.csv out.tfrecords --folds 5 --group-column patient
   recordsmith pack train=train.csv test=test_images/ out/ --size 224
   recordsmith pack old/ more_images/ all/ --shards 16

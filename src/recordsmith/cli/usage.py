@@ -14,8 +14,6 @@ OptionGroups = Mapping[str, str]
 """For each heading its options, parted by spaces."""
 
 _LONGEST_TERM = 24
-_MARGIN = 2
-"""Click leaves so many columns unused."""
 
 
 class _Formatter(click.HelpFormatter):
@@ -43,7 +41,7 @@ class _Formatter(click.HelpFormatter):
     def _write_line(self, line: str, hang: int) -> None:
         from recordsmith.reports.wrapping import wrapped
 
-        for part in wrapped(line.rstrip(), self.width + _MARGIN, hang=hang):
+        for part in wrapped(line.rstrip(), self.width, hang=hang):
             self.write(f"{part}\n")
 
 

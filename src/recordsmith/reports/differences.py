@@ -8,7 +8,7 @@ from recordsmith.diffing.result import Case, Difference, Version
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.reports.text_table import table
-from recordsmith.text import counted, listed, printable, redacted, shortened
+from recordsmith.text import counted, listed, path_tail, printable, redacted, shortened
 
 _GROUPS = 4
 _EXAMPLES = 2
@@ -53,7 +53,7 @@ def _section(found: Difference, kind: str) -> list[str]:
         title = (
             _form_change(*forms) if kind == "changed" else _title(found, kind, cases[0], members[0])
         )
-        names = ", ".join(_tail(case.source) for case in cases)
+        names = ", ".join(path_tail(case.source, 48) for case in cases)
         rows.append([f"{sizes[group]:,}", title, names + ", …" * int(sizes[group] > len(cases))])
     rest = len(old) - np.sort(sizes)[-_GROUPS:].sum()
     return table(rows, (0,)) + ([f"  … and {rest:,} more"] if rest else [])
@@ -108,11 +108,6 @@ def _target(version: Version) -> str:
         case one:
             words = str(one)
     return shortened(words, 28)
-
-
-def _tail(name: str) -> str:
-    """Names differ at their ends."""
-    return shortened(name[::-1], 36)[::-1]
 
 
 def _repacked(found: Difference) -> str | None:

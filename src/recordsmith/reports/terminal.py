@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
 from recordsmith.reports import annotation_tables, target_tables, wording
-from recordsmith.reports.text_table import table
+from recordsmith.reports.text_table import table, width_of
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.text import (
     class_names,
     counted,
     dimensions,
     listed,
+    path_tail,
     printable,
     redacted,
     shortened,
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
 _CLASSES = 20
 _BAR = 30
+_WIDTH = 80
+"""Bars shrink to fit it."""
 _FILES = 12
 _FEATURES = 40
 _FINDINGS = 3
@@ -126,11 +130,15 @@ def _class_bars(report: "Report") -> list[str]:
     most = max((row.total for row in classes), default=0) or 1
 
     def cells(row: target_tables.ClassRow) -> list[str]:
-        bar = "█" * -(-row.total * _BAR // most)
-        return [str(row.label), shortened(printable(row.name), 32), *row.cells[:6], bar]
+        return [str(row.label), shortened(printable(row.name), 32), *row.cells[:6]]
 
-    rows = [["", "", *splits, ""], *map(cells, classes)]
-    lines = table(rows, (0, *range(2, 2 + len(splits)))) if classes else []
+    rows = [["", "", *splits], *map(cells, classes)]
+    right = (0, *range(2, 2 + len(splits)))
+    room = min(_BAR, _WIDTH - 2 - max(map(width_of, table(rows, right))))
+    bars = ["", *("█" * -(-row.total * room // most) for row in classes)]
+    lines = (
+        table([[*row, bar] for row, bar in zip(rows, bars, strict=True)], right) if classes else []
+    )
     if hidden > 0:
         lines.insert(
             1 + _CLASSES // 2, f"  … {hidden:,} classes between the largest and the smallest"
@@ -140,8 +148,8 @@ def _class_bars(report: "Report") -> list[str]:
 
 def _sample_row(sample: dict[str, Any]) -> list[str]:
     return [
-        shortened(sample["source"] or f"record {sample['record']}", 44),
-        shortened(sample["class"] or "", 24),
+        path_tail(sample["source"] or f"record {sample['record']}", 48),
+        textwrap.shorten(sample["class"] or "", 60, placeholder=" …", break_on_hyphens=False),
         dimensions(sample["shape"] or ()),
     ]
 

@@ -9,12 +9,14 @@ from recordsmith.reports.text_table import width_of
 _COMMAND = r"(?:recordsmith (?:pack|inspect|verify|diff|unpack|repair)|pip install) "
 _FILE = r"\S*(?:[/\\]|\.[A-Za-z]\w{1,9}\b)\S*"
 _QUOTED = r"""(?<!\w)'[^']*'(?!\w)|"[^"]*\""""
+_OPTION = r"(?<![\w-])--[a-z-]+ [^\s-]\S*"
 _KEPT_WHOLE = (
     rf"`[^`]*`|(?:^|(?<=: )|(?<=  )){_COMMAND}.*",
     _QUOTED,
-    r"(?<![\w-])--[a-z-]+ [^\s-]\S*|\[default: [^\]]*\]",
+    _OPTION,
+    r"\[default: [^\]]*\]",
     # Nothing marks a path with spaces, so the words that could belong to one stay with it.
-    rf"(?<![,:;\s]) (?={_FILE})",
+    rf"(?<![,:;\s]) (?![(])(?={_FILE})",
     rf"[/\\][^\s.,:;]*(?: [^\s,:;]+){{0,4}}? {_FILE}",
 )
 
@@ -45,7 +47,7 @@ def wrapped(line: str, width: int, paths: Sequence[str] = (), hang: int | None =
 def _hang(line: str, width: int) -> int:
     columns = (width_of(line[: gap.end()]) for gap in re.finditer(r"(?<=\S)  +", line))
     indent = len(line) - len(line.lstrip(" "))
-    return max((n for n in columns if n <= width // 3), default=indent and indent + 2)
+    return max((n for n in columns if n <= width // 2), default=indent and indent + 2)
 
 
 def _pieces(line: str, width: int, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -71,7 +73,7 @@ def _continued(command: str, width: int, indent: int) -> list[str]:
     """With backslashes, so that a shell takes the lines as one. Windows' shells would not."""
     if os.name == "nt":
         return [command]
-    (_, first), *arguments = _split(command, (_QUOTED, r"\\ "))
+    (_, first), *arguments = _split(command, (_QUOTED, _OPTION, r"\\ "))
     lines = [" " * indent + first]
     for _, argument in arguments:
         if width_of(f"{lines[-1]} {argument} \\") <= width:
