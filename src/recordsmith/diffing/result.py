@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from recordsmith.diffing.side import Side
 from recordsmith.diffing.targets import Targets, Worded
+from recordsmith.display import Displayed, short_repr
 from recordsmith.images.types import Array
 from recordsmith.options import DIFF_KINDS
 from recordsmith.schema.labels import Renumbered
@@ -40,7 +41,7 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Difference:
+class Difference(Displayed):
     """The cases are made when they are first asked for, since a screen of text needs few."""
 
     old: str
@@ -54,6 +55,12 @@ class Difference:
     _sides: tuple[Side, Side] = field(repr=False)
     _targets: tuple[Targets, Targets] = field(repr=False)
     _fail_on: tuple[str, ...] = field(repr=False)
+
+    def __repr__(self) -> str:
+        counts = (f"{count:,} {kind}" for kind, count in self.counts.items() if count)
+        return short_repr(
+            f"diff {self.old} to {self.new}", *counts, f"{self.unchanged:,} unchanged"
+        )
 
     @property
     def counts(self) -> dict[str, int]:

@@ -10,6 +10,7 @@ from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.reading import FileReader, Place, place_in
+from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, RecordsmithError, UsageError
 from recordsmith.inspecting.annotations import annotation_json, stated_classes
 from recordsmith.inspecting.options import InspectOptions
@@ -22,7 +23,7 @@ from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.records import Fields, Record, read_fields, read_records
 from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.schema.targets import classes_in
-from recordsmith.text import redacted
+from recordsmith.text import counted, redacted
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
 
@@ -46,7 +47,7 @@ class FileSummary(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inspection:
+class Inspection(Displayed):
     dataset: str
     records: int
     files: tuple[FileSummary, ...]
@@ -65,6 +66,15 @@ class Inspection:
     """What a generated reader must suit; None where no reader is wanted or a manifest says it."""
     _places: tuple[Place, ...] = field(repr=False)
     _manifest: Manifest | None = field(default=None, repr=False)
+    _files: tuple[RecordFile, ...] = field(default=(), repr=False)
+
+    def __repr__(self) -> str:
+        return short_repr(
+            f"inspection {self.dataset}",
+            counted(self.records, "record"),
+            counted(len(self.files), "file"),
+            counted(len(self.classes), "class") if self.classes else "",
+        )
 
     def to_json(self) -> Json:
         return {
@@ -120,6 +130,7 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         _contents=reading.contents,
         _places=tuple(reading.places),
         _manifest=dataset.manifest,
+        _files=dataset.files,
     )
 
 

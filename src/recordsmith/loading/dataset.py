@@ -14,6 +14,7 @@ from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import UsableRecord, usable_records
+from recordsmith.display import Displayed
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.images import convert
 from recordsmith.images.resize import fitted
@@ -48,7 +49,7 @@ class DatasetOptions(RecordOptions, ImageOptions):
             raise UsageError(f"transform is a function of one image, not {self.transform!r}")
 
 
-class Dataset:
+class Dataset(Displayed):
     """Images and their targets: `len(data)`, `data[17]`, `for image, label in data`.
 
     With `features`, each item has a third part, a dict of these. docs/training.md describes every

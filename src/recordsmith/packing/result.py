@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from recordsmith.dataset.manifest import Skipped
+from recordsmith.display import Displayed, short_repr
 from recordsmith.options import OpenShape
-from recordsmith.text import redacted
+from recordsmith.text import counted, redacted
 
 
 class ClassName(NamedTuple):
@@ -19,7 +20,7 @@ class PackedSplit(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackResult:
+class PackResult(Displayed):
     status: Literal["written", "unchanged", "dry-run"]
     records: int
     classes: tuple[ClassName, ...]
@@ -41,6 +42,16 @@ class PackResult:
     seconds: float = 0.0
     _remarks: dict[str, str] = field(default_factory=dict, repr=False)
     """Further words for the summary's rows."""
+
+    def __repr__(self) -> str:
+        return short_repr(
+            f"pack {self.manifest}",
+            self.status,
+            counted(self.records, "record"),
+            counted(len(self.classes), "class") if self.classes else "",
+            f"{len(self.skipped):,} skipped" if self.skipped else "",
+            counted(len(self.warnings), "warning") if self.warnings else "",
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -11,6 +11,7 @@ from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.dataset.naming import Output
 from recordsmith.dataset.reading import FileReader
+from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, machine_errors
 from recordsmith.options import (
     PathLike,
@@ -23,7 +24,7 @@ from recordsmith.output.staged import Staged, stage
 from recordsmith.output.staging import Staging, staging_for
 from recordsmith.progress import step
 from recordsmith.repairing.label_maps import kept_label_map
-from recordsmith.text import redacted
+from recordsmith.text import counted, redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.workers import Context, Pool, open_pool
 
@@ -42,7 +43,7 @@ class Loss(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RepairResult:
+class RepairResult(Displayed):
     records: int
     lost: int
     lost_is_exact: bool
@@ -51,6 +52,10 @@ class RepairResult:
     shards: tuple[str, ...]
     manifest: str
     _task: str | None = field(default=None, repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        lost = f"{'' if self.lost_is_exact else 'at least '}{self.lost:,} lost"
+        return short_repr(f"repair {self.manifest}", counted(self.records, "record"), lost)
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_task"} | {

@@ -23,15 +23,18 @@ if TYPE_CHECKING:
 _LISTED = 20
 
 
-def packing(result: "PackResult") -> str:
-    remarks, is_dry = result._remarks, result.status == "dry-run"
+def pack_title(result: "PackResult") -> str:
     records = counted(result.records, "record")
     shards = counted(sum(len(split.shards) for split in result.splits.values()), "shard")
-    title = {
+    return {
         "written": f"Packed {records} into {shards}",
         "unchanged": f"Already complete and up to date: {records} in {shards}",
         "dry-run": f"Would pack {records} into {shards}; nothing was written",
     }[result.status]
+
+
+def pack_facts(result: "PackResult") -> list[list[str]]:
+    remarks, is_dry = result._remarks, result.status == "dry-run"
     shape = "each image's own" if is_dry and None in result.shape else dimensions(result.shape)
     ratio = result.output_bytes / max(1, result.input_bytes)
     output, source = byte_size(result.output_bytes), byte_size(result.input_bytes)
@@ -65,11 +68,20 @@ def packing(result: "PackResult") -> str:
         ["speed", speed if result.status == "written" else ""],
         ["manifest", "" if is_dry else redacted(result.manifest)],
     ]
-    lines = [title, *table(row for row in rows if row[1])]
+    return [row for row in rows if row[1]]
+
+
+def pack_hints(result: "PackResult") -> list[str]:
+    remarks = result._remarks
+    return [remarks[key] for key in ("shape hint", "size hint", "group hint") if key in remarks]
+
+
+def packing(result: "PackResult") -> str:
+    lines = [pack_title(result), *table(pack_facts(result))]
     if result.skipped:
-        what = "Bad" if is_dry else "Skipped, and listed in the manifest"
+        what = "Bad" if result.status == "dry-run" else "Skipped, and listed in the manifest"
         lines += ["", f"{what}: {counted(len(result.skipped), 'image')}", *_some(result.skipped)]
-    hints = [remarks[key] for key in ("shape hint", "size hint", "group hint") if key in remarks]
+    hints = pack_hints(result)
     return "\n".join([*lines, *([""] if hints else []), *hints])
 
 

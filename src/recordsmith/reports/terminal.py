@@ -47,7 +47,7 @@ def _section(title: str, lines: Sequence[str], total: int = 0) -> list[str]:
     return ["", title, *lines, *more] if lines else []
 
 
-def verification(report: "Report") -> str:
+def report_facts(report: "Report") -> list[list[str]]:
     details = report._details
     image, is_ours = details["image"], report._evidence.schema.is_ours
     facts = [["splits", ", ".join(f"{name} {s.records:,}" for name, s in report.splits.items())]]
@@ -57,9 +57,14 @@ def verification(report: "Report") -> str:
     facts += _task_rows(report._evidence.schema)
     facts += [["shape", wording.shapes_line(report)]] if report.shapes else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
+    return facts
+
+
+def verification(report: "Report") -> str:
+    details, is_ours = report._details, report._evidence.schema.is_ours
     lines = [f"{redacted(report.dataset)}: {wording.extent(report.records, details['files'])}"]
     if report.records:
-        lines += table(facts)
+        lines += table(report_facts(report))
         lines += [] if is_ours else _features(details, report.records)
         lines += _section(target_tables.class_title(report), _class_bars(report))
         for title, rows in annotation_tables.tables(report).items():
@@ -177,12 +182,12 @@ def _first_of_further_files(group: list[Finding]) -> list[Finding]:
     ]
 
 
-def inspection(found: "Inspection") -> str:
-    details = {**found._details, "features": found.features}
-    files, image = [file._asdict() for file in found.files], details["image"]
-    surveyed = sum(details["payloads"].values())
+def inspection_facts(found: "Inspection") -> list[list[str]]:
+    details, image = found._details, found._details["image"]
     facts = [["splits", ", ".join(f"{name} {count:,}" for name, count in found.splits.items())]]
-    facts += [["payload", ", ".join(map(_payload, details["payloads"]))]] if surveyed else []
+    facts += (
+        [["payload", ", ".join(map(_payload, details["payloads"]))]] if details["payloads"] else []
+    )
     facts += [["image", wording.image_line(image)]] if image else []
     facts += [["shape", dimensions(details["shape"])]] if details["shape"] else []
     facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
@@ -190,6 +195,12 @@ def inspection(found: "Inspection") -> str:
     if found.classes:
         names = class_names(found.classes.items())
         facts.append(["classes", f"{len(found.classes):,}: {names}"])
+    return facts
+
+
+def inspection(found: "Inspection") -> str:
+    details, facts = {**found._details, "features": found.features}, inspection_facts(found)
+    files, surveyed = [file._asdict() for file in found.files], sum(details["payloads"].values())
     if not files:
         title = f"{redacted(found.dataset)}: {counted(found.records, 'record')}"
         return _text([title, *table(facts), "", *(f"Note: {note}." for note in found.notes)])

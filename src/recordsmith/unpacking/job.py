@@ -9,6 +9,7 @@ from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import FileReader, map_blocks
+from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, machine_errors
 from recordsmith.options import DETECTION, SEGMENTATION, PathLike
 from recordsmith.options.keywords import with_keywords
@@ -18,7 +19,7 @@ from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY, SOURCE_ID_KEY
-from recordsmith.text import redacted
+from recordsmith.text import counted, redacted
 from recordsmith.unpacking.class_folders import ClassFolders
 from recordsmith.unpacking.coco import CocoFolder
 from recordsmith.unpacking.folder import Folder
@@ -33,16 +34,21 @@ class UnpackOptions(WorkerOptions, DecodingOptions, ReadOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnpackResult:
+class UnpackResult(Displayed):
     records: int
     folder: str
     splits: dict[str, int]
     _pack_options: tuple[str, ...] | None = field(repr=False)
+    _origin: tuple[DatasetFiles, Schema] = field(repr=False, compare=False)
     warnings: tuple[str, ...]
     """One for each file that is not the picture that its record describes."""
     _companions: dict[str, str] = field(default_factory=dict, repr=False)
     _pack_source: str = field(default="FOLDER", repr=False)
     _differences: tuple[str, ...] = field(default=(), repr=False)
+
+    def __repr__(self) -> str:
+        warnings = counted(len(self.warnings), "warning") if self.warnings else ""
+        return short_repr(f"unpack {self.folder}", counted(self.records, "image"), warnings)
 
     def to_json(self) -> dict[str, Any]:
         splits = {name: {"records": count} for name, count in self.splits.items()}
@@ -70,6 +76,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
     return UnpackResult(
         records=folders.counts.total(),
         folder=target,
+        _origin=(found, schema),
         splits=dict(folders.counts),
         _pack_options=None if NO_WAY_BACK in hints else tuple(sorted(hints)),
         warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordsmith.dataset.reading import Place
+from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError
 from recordsmith.options import Shape
 from recordsmith.text import counted, redacted
@@ -31,7 +32,7 @@ class SplitReport(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(Displayed):
     dataset: str
     records: int
     classes: tuple[ClassCount, ...]
@@ -50,6 +51,17 @@ class Report:
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
     _details: Json = field(repr=False)
     _evidence: Evidence = field(repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        totals = Counter[str]()
+        for (_, severity), count in self._counts.items():
+            totals[severity] += count
+        return short_repr(
+            f"report {self.dataset}",
+            "PASSED" if self.ok else "FAILED",
+            counted(self.records, "record"),
+            *(counted(count, severity) for severity, count in totals.items()),
+        )
 
     @property
     def ok(self) -> bool:

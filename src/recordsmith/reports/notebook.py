@@ -1,0 +1,207 @@
+"""The short HTML view that a notebook shows of a result or a `Dataset`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, singledispatch
+from typing import NamedTuple
+
+import jinja2
+import numpy as np
+
+from recordsmith.dataset.discovery import discover_one
+from recordsmith.dataset.find_schema import find_schema
+from recordsmith.dataset.reading import Place
+from recordsmith.diffing.result import ABSENT, Difference
+from recordsmith.errors import RecordsmithError, machine_errors
+from recordsmith.inspecting.job import Inspection
+from recordsmith.loading.dataset import Dataset
+from recordsmith.options.shared import ReadOptions
+from recordsmith.packing.result import PackResult
+from recordsmith.repairing.job import RepairResult
+from recordsmith.reports import differences, summaries, target_tables, terminal, wording
+from recordsmith.reports.gallery import Gallery, Picture
+from recordsmith.text import (
+    class_names,
+    counted,
+    dimensions,
+    listed,
+    printable,
+    redacted,
+    shortened,
+)
+from recordsmith.unpacking.job import UnpackResult
+from recordsmith.verifying.findings import in_a_line
+from recordsmith.verifying.report import Report
+
+_CLASSES = 10
+_NOTES = 5
+_RULES_PICTURED = 4
+_CASES = 2
+"""Of each kind of difference."""
+_MOST_PICTURES = 32
+_LONGEST_TEXT = 400
+
+
+class Section(NamedTuple):
+    title: str
+    text: str = ""
+    pictures: Sequence[Picture] = ()
+    severity: str = ""
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    facts: Sequence[Sequence[str]] = ()
+    sections: Sequence[Section] = ()
+    pictures: Sequence[Picture] = ()
+    lines: Sequence[str] = ()
+    """Aligned text, as the terminal has it."""
+    report: Report | None = None
+
+
+def render_view(result: object) -> str:
+    return _template().render(view=_view(result))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: _shown(value) if type(value) is str else value,
+    )
+    names = {"wording": wording, "target_tables": target_tables, "most_classes": _CLASSES}
+    return environment.get_template("notebook.html", globals=names)
+
+
+def _shown(text: str) -> str:
+    return shortened(printable(text), _LONGEST_TEXT)
+
+
+@singledispatch
+def _view(result: object) -> View:
+    raise NotImplementedError(type(result))
+
+
+@_view.register
+def _pack(result: PackResult) -> View:
+    skipped = listed((f"{source} ({reason})" for source, reason in result.skipped), 3)
+    sections = _notes("warning", result.warnings)
+    sections += [Section(f"{len(result.skipped):,} skipped", skipped)] if skipped else []
+    sections += [Section("hint", hint) for hint in summaries.pack_hints(result)]
+    pictures = [] if result.status == "dry-run" else _written(result.manifest, result.records)
+    return View(summaries.pack_title(result), summaries.pack_facts(result), sections, pictures)
+
+
+@_view.register
+def _verify(report: Report) -> View:
+    dataset, sections = report._evidence.dataset, list[Section]()
+    names = {label: name for label, name, _ in report.classes if name}
+    gallery = Gallery(report._evidence.schema, names)
+    for rule, (finding, *_), total in wording.grouped(report):
+        places = report._places[report.findings.index(finding)]
+        pictures = gallery.at(places[:2]) if len(sections) < _RULES_PICTURED else []
+        if pictures and finding.source and pictures[0].source != finding.source:
+            pictures = []  # The dataset was packed anew since.
+        title = f"{finding.severity}: {rule}" + (f" (1 of {total:,})" if total > 1 else "")
+        sections.append(Section(title, in_a_line(finding), pictures, finding.severity))
+    gaps = wording.not_checked(report) if report.ok else []
+    return View(
+        f"{redacted(report.dataset)}: {wording.extent(report.records, report._details['files'])}",
+        terminal.report_facts(report) if report.records else [],
+        sections + [Section("not checked", " ".join(gaps))] * bool(gaps),
+        [] if any(section.pictures for section in sections) else gallery.first(dataset.files),
+        report=report,
+    )
+
+
+@_view.register
+def _inspect(found: Inspection) -> View:
+    gallery, options = Gallery(found._schema, found.classes), found._options
+    if options.is_choice or options.record is not None or options.limit is not None:
+        pictures = gallery.at(found._places[:_MOST_PICTURES])
+    else:
+        pictures = gallery.first(found._files)
+    features = (f"{name} ({facts['kind'] or 'empty'})" for name, facts in found.features.items())
+    facts = [row for row in terminal.inspection_facts(found) if row[0] != "features"]
+    return View(
+        f"{redacted(found.dataset)}: {counted(found.records, 'record')}",
+        facts + [["features", listed(features, 12)]] * bool(found.features),
+        _notes("noticed", found.notes),
+        pictures,
+    )
+
+
+@_view.register
+def _diff(found: Difference) -> View:
+    sections = []
+    for kind, (old, new) in found._rows.items():
+        cases = np.column_stack([old, new])[:_CASES].tolist()
+        pictures = [
+            p for rows in cases for side in (0, 1) for p in _version(found, side, rows[side])
+        ]
+        sections += [Section(kind, pictures=pictures)] if pictures else []
+    return View("Differences", lines=differences.differences(found).split("\n"), sections=sections)
+
+
+def _version(found: Difference, number: int, row: int) -> list[Picture]:
+    if row == ABSENT:
+        return []
+    side = found._sides[number]
+    file, record, source = side.listed(row)
+    place = Place(file, record, int(side.rows["offset"][row]))
+    return [
+        picture._replace(remark=f"{('old', 'new')[number]}: {picture.remark}")
+        for picture in Gallery(side.schema, side.dataset.classes).at([place])
+        if source in (None, picture.source)
+    ]
+
+
+@_view.register
+def _unpack(result: UnpackResult) -> View:
+    (dataset, schema), (title, *lines) = result._origin, summaries.unpacking(result).split("\n")
+    return View(title, lines=lines, pictures=Gallery(schema, dataset.classes).first(dataset.files))
+
+
+@_view.register
+def _repair(result: RepairResult) -> View:
+    title, *lines = summaries.repairing(result).split("\n")
+    return View(title, lines=lines, pictures=_written(result.manifest, result.records))
+
+
+@_view.register
+def _dataset(data: Dataset) -> View:
+    """No transform is called: it may be slow, or count its calls."""
+    info, size = data._info, data._options.sides
+    names = class_names(info.classes.items())
+    facts = [
+        ["task", info.schema.task or ""],
+        ["stored", f"{dimensions(info.shape)}, {info.dtype}, as shown below"],
+        ["resized", f"to {dimensions(size)}, {data._options.fit}" if size else ""],
+        ["classes", f"{len(info.classes):,}: {names}" if names else ""],
+        ["features", listed(info.features, 10)],
+    ]
+    return View(
+        f"{redacted(info.name)}, {listed(info.splits)}: {counted(len(data), 'record')}",
+        [row for row in facts if row[1]],
+        pictures=Gallery(info.schema, info.classes).first(info.files),
+    )
+
+
+def _written(manifest: str, records: int) -> list[Picture]:
+    with suppress(RecordsmithError), machine_errors():
+        dataset = discover_one(manifest)
+        if dataset.manifest and dataset.manifest.records == records:
+            schema = find_schema(dataset, ReadOptions())
+            return Gallery(schema, dataset.classes).first(dataset.files)
+    return []
+
+
+def _notes(title: str, notes: Sequence[str]) -> list[Section]:
+    more = [f"and {len(notes) - _NOTES:,} more"] if len(notes) > _NOTES else []
+    return [Section(title, redacted(note), severity=title) for note in (*notes[:_NOTES], *more)]
