@@ -31,14 +31,14 @@ from recordsmith.text import (
     shortened,
 )
 from recordsmith.unpacking.job import UnpackResult
-from recordsmith.verifying.findings import in_a_line
+from recordsmith.verifying.findings import Finding, in_a_line
 from recordsmith.verifying.report import Report
 
 _CLASSES = 10
 _NOTES = 5
 _RULES_PICTURED = 4
-_CASES = 2
-"""Of each kind of difference."""
+_CASES = 3
+"""Pictured for each rule, or kind of difference."""
 _MOST_PICTURES = 32
 _LONGEST_TEXT = 400
 
@@ -103,13 +103,11 @@ def _verify(report: Report) -> View:
     dataset, sections = report._evidence.dataset, list[Section]()
     names = {label: name for label, name, _ in report.classes if name}
     gallery = Gallery(report._evidence.schema, names)
-    for rule, (finding, *_), total in wording.grouped(report):
-        places = report._places[report.findings.index(finding)]
-        pictures = gallery.at(places[:2]) if len(sections) < _RULES_PICTURED else []
-        if pictures and finding.source and pictures[0].source != finding.source:
-            pictures = []  # The dataset was packed anew since.
-        title = f"{finding.severity}: {rule}" + (f" (1 of {total:,})" if total > 1 else "")
-        sections.append(Section(title, in_a_line(finding), pictures, finding.severity))
+    for rule, group, total in wording.grouped(report):
+        pictures = _culprits(report, group, gallery) if len(sections) < _RULES_PICTURED else []
+        title = f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else "")
+        text = "First: " * (total > 1) + in_a_line(group[0])
+        sections.append(Section(title, text, pictures, group[0].severity))
     gaps = wording.not_checked(report) if report.ok else []
     return View(
         f"{redacted(report.dataset)}: {wording.extent(report.records, report._details['files'])}",
@@ -118,6 +116,16 @@ def _verify(report: Report) -> View:
         [] if any(section.pictures for section in sections) else gallery.first(dataset.files),
         report=report,
     )
+
+
+def _culprits(report: Report, findings: Sequence[Finding], gallery: Gallery) -> list[Picture]:
+    """Each beside its twin. Another name at its place means that the dataset was packed anew."""
+    pictures = []
+    for finding in findings[:_CASES]:
+        own = gallery.at(report._places[report.findings.index(finding)][:2])
+        if own and finding.source in (None, own[0].source):
+            pictures += own
+    return pictures
 
 
 @_view.register
