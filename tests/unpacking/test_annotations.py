@@ -17,7 +17,17 @@ from tests.drawn_records import (
     segmentation_example,
     stored,
 )
-from tests.support import example, frame, image_bytes, noise, parse_features, put, run, unframe
+from tests.support import (
+    example,
+    frame,
+    image_bytes,
+    make_tree,
+    noise,
+    parse_features,
+    put,
+    run,
+    unframe,
+)
 
 CORNERS = [f"image/object/bbox/{side}" for side in SIDES]
 LABEL, TEXT = "image/object/class/label", "image/object/class/text"
@@ -136,6 +146,32 @@ def test_annotations_belong_to_the_upright_picture_and_come_back(orientation):
     packed_again("masks")
     assert np.array_equal(Image.open("back/masks/000000.png"), upright)
     assert np.array_equal(values(stored("again")[photo][MASK][0]), mask)
+
+
+@pytest.mark.parametrize("task", ["detection", "segmentation"])
+def test_splits_of_any_name_come_back(task):
+    (make_coco if task == "detection" else make_masks)()
+    make_tree("loose", {".": 2})
+    put("more/0.png", image_bytes(noise(99)))
+    sources = "in", "Hold-Out=loose", "pre_train=more"
+    assert run("pack", *sources, "out/", "--task", task).code == 0
+    packed_again("out")
+    counts = recordsmith.inspect("again").splits
+    assert counts == {"train": 4, "val": 1 + (task == "detection"), "Hold-Out": 2, "pre_train": 1}
+
+
+def test_a_damaged_layout_file_is_named():
+    make_masks()
+    put("in/recordsmith-layout.json", b'{"splits": {"train/": "../x"}}')
+    assert "recordsmith-layout.json is damaged" in run("pack", "in", "out/").err
+
+
+def test_a_mask_of_one_bit_comes_back_as_two_classes():
+    mask = noise(0, SHAPE[:2]) > 99
+    put("theirs/train.tfrecord", frame(segmentation_example(noise(0, SHAPE), mask)))
+    packed_again("theirs")
+    (again,) = stored("again").values()
+    assert np.array_equal(values(again[MASK][0]), mask)
 
 
 def test_the_summary_says_how_the_records_would_differ():

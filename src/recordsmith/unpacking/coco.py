@@ -28,6 +28,7 @@ from recordsmith.unpacking.table import comes_back
 
 _OWN_KEYS = ("id", "file_name", "height", "width")
 _FLAGS = {"is_crowd": "iscrowd", "difficult": "difficult", "truncated": "truncated"}
+_LARGEST_ID = 999_999_999
 _THINNEST = 1e-6
 """`pack` keeps no thinner box."""
 
@@ -89,6 +90,7 @@ class CocoFolder(Folder):
             self._write(f"{split}.json", _document(lists))
             first_box += sum(len(image.boxes) for image in images)
         self.companions["boxes"] = listed(f"{split}.json" for split in self._images)
+        self._declare_splits(".json")
         self._advise(kept)
 
     def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:
@@ -103,6 +105,8 @@ class CocoFolder(Folder):
             self.differences.append(f"the classes have the table's names, though {clash}")
         if 0 in labels.values():
             self.differences.append("each label is one higher, since labels of boxes begin at 1")
+        if max(classes, default=0) > _LARGEST_ID:
+            self.differences.append("the classes count from 1, since their labels are so large")
         return labels, written_names(classes, self.differences)
 
     def _kept_keys(self, images: list[_Image]) -> list[str]:
@@ -126,8 +130,6 @@ class CocoFolder(Folder):
         if self._empty_boxes:
             self.pack_options.add("--on-bad-box drop")
             self.differences.append(f"pack drops {counted(self._empty_boxes, 'empty box')}")
-        if not self._has_usual_splits:
-            self._name_each_split(".json")
 
 
 def _folder_name(name: str) -> str:

@@ -1,11 +1,12 @@
 """What every way of unpacking does: write files, and note what `pack` needs to read them back."""
 
-import shlex
+import json
 from abc import ABC, abstractmethod
 from collections import Counter
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.naming import LAYOUT_NAME
 from recordsmith.schema.schema import Schema
 from recordsmith.text import to_os_name
 from recordsmith.tfrecord.framing import Buffer
@@ -49,9 +50,11 @@ class Folder(ABC):
         """Whether `pack` tells them by their names."""
         return set(self.counts) <= {"train", "val", "test"}
 
-    def _name_each_split(self, extension: str = "") -> None:
-        sources = (shlex.quote(f"{split}=FOLDER/{split}{extension}") for split in self.counts)
-        self.pack_source = " ".join(sources)
+    def _declare_splits(self, ending: str) -> None:
+        """Each split has a file or a folder of its name, with this ending."""
+        if not self._has_usual_splits:
+            splits = {split + ending: split for split in self.counts}
+            self._write(LAYOUT_NAME, json.dumps({"splits": splits}, indent=1).encode())
 
     def _write(self, name: str, content: Buffer) -> None:
         path = storage.join(self._place, name if storage.is_url(self._place) else to_os_name(name))

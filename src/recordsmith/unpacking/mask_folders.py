@@ -54,6 +54,4 @@ class MaskFolders(Folder):
             )
         if lost := self._schema.stored.features:
             self.differences.append(f"these features are not written: {listed(lost)}")
-        if not self._has_usual_splits:
-            self._name_each_split()
-            self.pack_options.add(f"--classes FOLDER/{_LEGEND_NAME}")
+        self._declare_splits("/")

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from recordsmith.dataset.naming import TRAIN, split_within, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.boxes.model import Annotation
+from recordsmith.sources.formats.declared_splits import declared_splits
 from recordsmith.sources.formats.table.finder import Finder
 from recordsmith.sources.formats.table.listings import split_named
 from recordsmith.sources.formats.table.loading import trees_around
@@ -64,7 +65,13 @@ class Places:
 
     def split_of(self, path: str) -> str:
         """Of all that a file lists."""
-        return TRAIN if self.is_one_file else split_named(path) or self.folder_split(path) or TRAIN
+        if self.is_one_file:
+            return TRAIN
+        return self.declared.get(path) or split_named(path) or self.folder_split(path) or TRAIN
+
+    @cached_property
+    def declared(self) -> dict[str, str]:
+        return declared_splits(self.tree, self.files)
 
     def folder_split(self, path: str) -> str | None:
         """By the innermost folder that is named for one. 'my_test' around everything is none."""

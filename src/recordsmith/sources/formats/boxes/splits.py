@@ -25,8 +25,9 @@ def files_to_read(places: Places, files: list[Entry]) -> list[Entry]:
         files = [file for file in files if places.split_of(file.name) == own] or files
     folders = defaultdict(list)
     for file in files:
-        folders[posixpath.dirname(file.name)].append(file)
-    kept = []
+        if file.name not in places.declared:
+            folders[posixpath.dirname(file.name)].append(file)
+    kept = [file for file in files if file.name in places.declared]
     for beside in folders.values():
         named = [file for file in beside if split_named(file.name)]
         single = [file for file in named if not is_for_two(file.name)]

@@ -13,6 +13,7 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
+from recordsmith.sources.formats.declared_splits import declared_splits
 from recordsmith.sources.formats.folder_names import (
     is_named_as_mask,
     means_annotations,
@@ -70,8 +71,12 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
     names = [name.removeprefix(top) for pile in piles for name in pile.images.names]
     is_split = walk.options.split or any(map(split_in, names))
     lists = {} if is_split else listed_splits(walk, {nfc(stem_of(name)) for name in names})
+    declared = declared_splits(walk.tree, walk.others())
     for pile in piles:
+        start = len(pairs.splits)
         _add(pairs, pile, walk, top, lists)
+        if split := declared.get(pile.folder):
+            pairs.splits[start:] = [split] * (len(pairs.splits) - start)
     sides = [side for pile in piles for side in pile[1 : 3 if mask_walk is walk else 2]]
     used = {name for side in sides for name in side.names}
     for name in (name for name in pictures_in([walk.root]).names if name not in used):
