@@ -338,3 +338,11 @@ def test_a_lone_folder_for_all_the_images_is_no_class_in_silence():
     write("identity.txt", "0.png a", "1.png b")
     write("pose.txt", "0.png up", "1.png down")
     assert [row["name"] for row in follow(refusal("in"))["classes"]] == ["a", "b"]
+
+
+def test_a_column_whose_name_ends_in_label():
+    make_tree("in", {"images": 2})
+    path = write("a.csv", "file,Finding Label,new,old", "0.png,a,0,1", "1.png,b,1,0")
+    assert [*read(path).values()] == ["a", "b"]
+    path = write("a.csv", "file,no_label,new", "0.png,0,1", "1.png,1,0")
+    assert [*read(path).values()] == ["new", "no_label"]

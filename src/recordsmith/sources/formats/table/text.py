@@ -23,6 +23,7 @@ from recordsmith.sources.formats.table.rows import (
     split_lines,
 )
 from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.targets.flags import are_only_flags
 from recordsmith.text import listed
 
 # In order of preference, in lower case and without separators.
@@ -60,6 +61,8 @@ def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
         return _with_all_flags(text, headers[0], options)
     widest = max(headers, key=lambda header: len(header.names))
     is_named = options.label_column or options.label_pattern
+    if not is_named and (place := _ending_in_label(text, widest)) is not None:
+        return widest._replace(labels=(place,))
     labels = () if is_named else _guessed(text, widest, options)
     is_bare = widest.is_bare and not options.label_column
     may_lack_labels = is_bare or options.label_pattern or options.split not in (None, TRAIN)
@@ -131,6 +134,18 @@ def label_places(
         places.append(place)
         del parts[: name.count(",") + 1]
     return tuple(dict.fromkeys(places))
+
+
+def _ending_in_label(text: str, columns: TableColumns) -> int | None:
+    """The one column such as 'Finding Labels'. One of 0 and 1, as 'no_label' is, is a class."""
+    places = [
+        n for n, name in enumerate(columns.names) if _plain(name).endswith(("label", "labels"))
+    ]
+    if len(places) != 1 or places[0] in columns.used:
+        return None
+    rows = (cells for line, cells in first_lines(text, columns.separator) if line > columns.line)
+    cells = [cell for row in rows for cell in row[places[0] : places[0] + 1]]
+    return None if are_only_flags(cells) else places[0]
 
 
 def _with_all_flags(text: str, columns: TableColumns, options: SourceOptions) -> TableColumns:
