@@ -84,6 +84,7 @@ def test_flags_under_a_count_and_a_header_without_the_paths():
     path = write("list.txt", "2", "Bald Smiling Young ", "0.png -1  1  1", "1.png  1 -1 -1")
     assert targets(path) == [[0, 1, 1], [1, 0, 0]]
     assert [*classes_of(path)] == ["Bald", "Smiling", "Young"]
+    assert "no column 'Old', only: path, Bald" in refusal(path, "--label-column", "Young,Old")
 
 
 def test_a_name_that_a_comma_tore_apart_is_no_label():

@@ -184,7 +184,9 @@ def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
         )
     usual = separators(text).rstrip(SPACES)
     rows = [cells for separator in usual for _, cells in first_lines(text, separator)]
-    header = max(rows, key=len, default=[])
+    unasked = find_columns(text, SourceOptions(scratch="", split="test"))
+    header = unasked.names if unasked and unasked.has_header else max(rows, key=len, default=[])
+    rows.append(header)
     labels = "" if any(label_places(row, options) for row in rows) else options.label_column or ""
     for given in (options.path_column, *labels.split(","), options.split_column):
         if given and not any(_plain(given) in map(_plain, row) for row in rows):
