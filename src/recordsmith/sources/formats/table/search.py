@@ -1,7 +1,7 @@
 """Tells a label table from other files, and chooses among those of a tree."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from recordsmith.dataset.naming import TRAIN
@@ -83,7 +83,20 @@ def from_listings(walk: Walk, chosen: Sequence[Listing], found: Sequence[Listing
     options, files = walk.options, [one.file for one in chosen]
     tables = [load_table(walk.tree, o.file, options, options.split or o.split) for o in chosen]
     source = _read(walk, tables, files, found)
-    return replace(source, detail=f"{source.detail} in {listed(file.name for file in files)}")
+    detail = f"{source.detail} in {listed(file.name for file in files)}"
+    return replace(source, detail=detail, warnings=(*_withheld(chosen), *source.warnings))
+
+
+def _withheld(chosen: Sequence[Listing]) -> Iterator[str]:
+    """A competition's test table has every column but the one to predict."""
+    columns = {one.split: one.columns for one in chosen}
+    if {TRAIN, "test"} <= columns.keys() and (train := columns[TRAIN]).is_guessed:
+        others = (name for place, name in enumerate(train.names) if place not in train.used)
+        if names := [name for name in others if name and name not in columns["test"].names]:
+            yield (
+                f"only the table of train has {listed(names)}. If that is what to predict, name it "
+                "with --label-column, and for numbers give --task regression"
+            )
 
 
 def label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
