@@ -348,3 +348,11 @@ def test_a_column_whose_name_ends_in_label():
     assert [*read(path).values()] == ["a", "b"]
     path = write("a.csv", "file,no_label,new", "0.png,0,1", "1.png,1,0")
     assert [*read(path).values()] == ["new", "no_label"]
+
+
+def test_a_folder_of_test_images_needs_no_groups():
+    make_tree("in", {"train": 4, "test": 2})
+    write("train.csv", "id,label,patient", "0,a,1", "1,b,1", "2,a,2", "3,b,")
+    sources = ["train=in/train.csv", "test=in/test", "out/"]
+    outcome = run("pack", *sources, "--folds", "2", "--group-column", "patient")
+    assert "patient is empty for 1 image, such as train/3.png." in outcome.err

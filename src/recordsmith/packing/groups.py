@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.packing import prescan
@@ -68,8 +69,12 @@ def _cell_keys(cells: Iterable[str]) -> list[str | None]:
 
 def _without_key(source: Source, keys: Sequence[str | None], lack: str) -> Iterator[str]:
     lone = np.flatnonzero([key is None for key in keys])
+    is_all = len(lone) == len(keys)
+    for split, part in source.splits.items():  # A folder of test images has no columns.
+        if split != TRAIN and not is_all and np.isin(part, lone).all():
+            lone = np.setdiff1d(lone, part)
     examples = ", ".join(map(printable, source.names(lone[:3])))
-    if len(lone) == len(keys):
+    if is_all:
         raise DataError(f"{lack} all the images, such as {examples}; so there are no groups")
     if len(lone):
         yield (
