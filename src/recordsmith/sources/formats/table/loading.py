@@ -94,7 +94,8 @@ def load_table(
     )
     if root != base or finder.is_spread:
         folder = posixpath.relpath(finder.folder or ".", base or ".")
-        table = table._replace(detail=f"{table.detail}, images in {folder}/")
+        place = "in the folders below it" if folder == "." else f"in {folder}/"
+        table = table._replace(detail=f"{table.detail}, images {place}")
     if pattern:
         names = [class_in_name(path, pattern) for path in _paths(table)]
         return _labelled(table, names, "the files' names") if any(names) or not split else table
