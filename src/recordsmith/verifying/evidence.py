@@ -148,7 +148,8 @@ class Evidence:
         )
         labels = lists.values.astype(np.int64)
         # A record's boxes of one class lie together, and count as one record.
-        return labels[(np.diff(labels, prepend=-1) != 0) | (np.diff(lists.owners, prepend=-1) != 0)]
+        is_first = (np.diff(labels, prepend=-1) != 0) | (np.diff(lists.owners, prepend=-1) != 0)
+        return labels[np.flatnonzero(is_first)]
 
     def numbers_of(self, split: str) -> Array:
         """N×K, of the records that have them; K is 0 unless the task is regression."""
