@@ -76,3 +76,41 @@ def test_the_loader_reads_version_2(tf, name):
     batches = recordsmith.tf.load(FORMATS / "v2" / f"{name}.manifest.json", batch_size=4)
     ((_, targets),) = batches.as_numpy_iterator()
     np.testing.assert_array_equal(targets, TARGETS[name][1])
+
+
+BOXES = [
+    ([[0, 0, 0.5, 1], [0.25, 0.25, 1, 0.75]], [1, 3]),
+    ([[0, 0, 1, 0.5]], [3]),
+    ([], []),
+    ([[0.5, 0.5, 1, 1]], [1]),
+]
+MASKS = [[[0, 1, 255], [n % 2, n // 2, 0]] for n in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"), [("boxes", {1: "cat", 3: "dog"}), ("masks", {0: "cat", 1: "dog"})]
+)
+def test_boxes_and_masks_open_whole(name, classes):
+    manifest = FORMATS / "v2" / f"{name}.manifest.json"
+    assert recordsmith.verify(manifest, strict=True, expect_records=5).findings == ()
+    assert recordsmith.inspect(manifest).classes == classes
+    assert recordsmith.unpack(manifest, "back").splits == {"train": 4, "test": 1}
+    images, targets = zip(*recordsmith.Dataset(manifest, split="train"), strict=True)
+    np.testing.assert_array_equal(images, expected_images("train"))
+    if name == "boxes":
+        assert [(t["boxes"].tolist(), t["labels"].tolist()) for t in targets] == BOXES
+    else:
+        np.testing.assert_array_equal(targets, MASKS)
+
+
+def test_the_loader_reads_boxes_and_masks(tf):
+    import recordsmith.tf
+
+    def targets(name):
+        batches = recordsmith.tf.load(FORMATS / "v2" / f"{name}.manifest.json", batch_size=4)
+        return next(batches.as_numpy_iterator())[1]
+
+    np.testing.assert_array_equal(targets("masks"), MASKS)
+    padded = targets("boxes")
+    rows = zip(padded["boxes"], padded["labels"], strict=True)
+    assert [(boxes[n >= 0].tolist(), n[n >= 0].tolist()) for boxes, n in rows] == BOXES
