@@ -278,3 +278,10 @@ def test_inspect_shows_a_mask(fields):
     text = words(run("inspect", fields).out)
     assert f"mask '{MASK}'" in text
     assert "0 soil 12 (50.0%) 1 crop 6 (25.0%) ignored 6 (25.0%)" in text
+
+
+def test_masks_that_ignore_everything_make_a_split_without_labels():
+    write(train=[masked(0, stripes(0, 1, 0, 1))], test=[masked(0, stripes(255, 255, 255, 255))])
+    report = recordsmith.verify("data")
+    assert report.finding_counts == {"leakage": 1}
+    assert report.to_json()["masks"]["test"]["pixels"] == 0

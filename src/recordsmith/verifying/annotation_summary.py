@@ -54,8 +54,9 @@ def _spread(sides: Array) -> Json | None:
 
 
 def _masks(evidence: Evidence, split: str) -> Json:
-    pixels = Counter[int]()
-    for file in (file for file in evidence.files if file.file.split == split):
+    """A split without labels may have masks that ignore everything, which are not counted."""
+    pixels, files = Counter[int](), () if evidence.is_unlabelled(split) else evidence.files
+    for file in (file for file in files if file.file.split == split):
         pixels.update(file.facts.mask_pixels)
     return {
         "masks": int(np.count_nonzero(evidence.labels[evidence.rows_of(split)] >= 0)),

@@ -59,7 +59,7 @@ class BlockAnnotations:
             case Mask():
                 try:
                     classes = self._mask_classes(index, target)
-                    labels[index] = stand_in(str(classes))
+                    labels[index] = stand_in(str(classes)) if classes else 0
                 except RecordFault as fault:
                     self._note([index], fault.rule, str(fault))
             case RecordFault():

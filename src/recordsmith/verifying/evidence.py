@@ -184,7 +184,7 @@ class Evidence:
         manifest = self.dataset.manifest
         if manifest and manifest.settings and split in manifest.splits:
             return not manifest.splits[split].labelled
-        none = (UNLABELLED, NO_LABEL, *([0] if isinstance(self.schema.target, BoxesField) else []))
+        none = (UNLABELLED, NO_LABEL, *([0] if self.schema.is_annotated else []))
         return bool(np.isin(self.labels[self.rows_of(split)], none).all())
 
     @cached_property

@@ -50,7 +50,7 @@ class Facts:
     targets: list[Lists] = field(default_factory=list)
     """Of each block, where a target is more than a class. `LABEL` is then 0 if there is one.
 
-    Of boxes and masks these are the classes, and `LABEL` stands in for them; it is 0 without boxes.
+    Of boxes and masks these are the classes, and `LABEL` stands in for them; it is 0 without any.
     """
     boxes: list[Lists] = field(default_factory=list)
     """Of each block, a `BOX` for each."""
