@@ -54,7 +54,8 @@ def not_checked(report: "Report") -> list[str]:
         what = "Look-alikes and poor pictures" if len(unasked) == len(deep) else listed(unasked, 9)
         gaps.append(f"{what}. Add --deep.")
     if evidence.schema.is_annotated and not evidence.table.names:
-        gaps.append("Whether each label is a class. Put a label_map.pbtxt beside the shards.")
+        how = "" if evidence.dataset.manifest else " Put a label_map.pbtxt beside the shards."
+        gaps.append(f"Whether each label is a class, since no file lists them.{how}")
     if image and len(report.splits) == 1:
         gaps.append("Leaks, since there is one split. Verify all splits as one dataset.")
     if not evidence.dataset.manifest and report._options.expect_records is None:
