@@ -173,10 +173,11 @@ def test_the_sources_own_splits_stay_and_a_moved_image_is_reported():
     recordsmith.pack("images", "v1/")
     Path("images/test/cat/0.png").rename("images/train/cat/moved.png")
     add("test/dog", 1)
+    add("train/dog", 1, 2000)
     result = recordsmith.pack("images", "v2/", like="v1")
     new = places("v2")
     assert (new["train/cat/moved.png"][0], new["test/dog/new1000.png"][0]) == ("test", "test")
-    assert "train/cat/moved.png" in result.warnings[0]
+    assert ["train/cat/moved.png" in warning for warning in result.warnings] == [True]
 
 
 def test_what_was_excluded_stays_out_and_the_offset_is_added_once(tree):

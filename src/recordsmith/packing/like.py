@@ -99,8 +99,7 @@ def keep_splits(
     contested = np.flatnonzero((owners != own) & is_old & ~(is_divided & np.isin(owners, made)))
     warnings = [*_warnings(like, source, is_old, contested)]
     if not options.new_splits and (is_divided & ~is_old).any():
-        filled = {names[owner] for owner in np.unique(own[~is_old]).tolist()}
-        warnings += _without_shares(like, filled)
+        warnings += _without_shares(like, source) if divided == TRAIN else ()
     kept = {name: splits[name] for name in order if len(splits[name])}
     return kept, Update(is_old, unchanged, len(like.items), tuple(warnings))
 
@@ -187,11 +186,13 @@ def _warnings(
         )
 
 
-def _without_shares(like: Source, filled: set[str]) -> Iterator[str]:
+def _without_shares(like: Source, source: Source) -> Iterator[str]:
     """As after resharding, or with other people's records: no manifest tells the shares."""
-    if filled == {TRAIN} and (others := [name for name in like.splits if name != TRAIN]):
+    # Where files lie in splits of their own, the user has chosen the side of the new ones.
+    chosen = {TRAIN} if source.records else set(source.splits)
+    if others := [name for name in like.splits if name not in chosen]:
         yield (
-            f"the new images go to train and not to {listed(others)}, since "
+            f"new images go to train and not to {listed(others)}, since "
             f"{like.records[0].origin.name} was not packed with --split or --folds. "
             "Give one of them to divide the new images"
         )
