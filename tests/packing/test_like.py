@@ -14,6 +14,7 @@ from recordsmith import DataError, UsageError
 from recordsmith.output.staging import Staging
 from tests.support import (
     by_source,
+    example,
     frame,
     image_bytes,
     make_tree,
@@ -336,3 +337,15 @@ def test_the_summary_counts_the_old_images_that_a_sample_drops():
     outcome = run("pack", "images", "v2/", "--like", "v1")
     assert len(places("v1").keys() & places("v2").keys()) == 4
     assert "4 stay in their splits, 2 are new, 2 are gone" in outcome.out
+
+
+def test_the_reading_options_reach_an_earlier_dataset_without_a_manifest():
+    def written(names):
+        return frame(
+            *(example({"a": [image_bytes(noise(n))], "b": [name]}) for n, name in enumerate(names))
+        )
+
+    put("old/train.tfrecord", written([b"cat", b"dog"]))
+    put("new/train.tfrecord", written([b"cat", b"dog", b"ant"]))
+    result = recordsmith.pack("new", "v2/", like="old", label_key="b")
+    assert dict(result.classes) == {0: "cat", 1: "dog", 2: "ant"}

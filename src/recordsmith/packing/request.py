@@ -144,9 +144,8 @@ def _holds_like(request: Request, source: Source) -> bool:
 def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
     from recordsmith.sources.formats.records import read_dataset
 
-    return read_dataset(
-        like, SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
-    )
+    options = SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
+    return read_dataset(like, options if like.manifest else replace(options, reading=given.reading))
 
 
 def _without_excluded(source: Source, request: Request) -> Source:
