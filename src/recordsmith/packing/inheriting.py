@@ -30,33 +30,16 @@ _DISPLACED = {
 """An option that is given takes the place of these too."""
 _GEOMETRY = ("size", "fit", "shorter_side")
 _ARRANGEMENT = (
-    *(
-        "shuffle",
-        "seed",
-        "split",
-        "split_by",
-        "folds",
-        "shards",
-        "shard_size",
-        "dali_index",
-        "tfds",
-    ),
-    *("group_column", "group_pattern", "group_similar", "only_classes", "take", "label_offset"),
+    *("split", "split_by", "folds", "group_column", "group_pattern", "group_similar"),
+    *("shuffle", "seed", "shards", "shard_size", "dali_index", "tfds"),
+    *("only_classes", "take", "label_offset"),
     *("task", "label_column", "keep_columns", "label_pattern", "transpose"),
 )
 """A manifest can be edited, and must not be able to ask for `overwrite`."""
 _IMAGE_OPTIONS = (
     *_GEOMETRY,
-    *(
-        "channels",
-        "dtype",
-        "encoding",
-        "quality",
-        "stack_channels",
-        "channels_first",
-        "bgr",
-        "schema",
-    ),
+    *("channels", "stack_channels", "dtype", "channels_first", "bgr"),
+    *("encoding", "quality", "schema"),
 )
 _USUAL_CHANNELS = ("auto", "1", "3", "4")
 
@@ -134,18 +117,18 @@ def is_copied(source: Source, given: Keywords) -> bool:
     changes = {key for key in _IMAGE_OPTIONS if given.get(key)}
     if given.get("dtype") in (first.reading.get("dtype"), first.options.get("dtype")):
         changes.discard("dtype")
-    return not changes and len({_without_depth(one.origin.schema) for one in source.records}) == 1
+    return not changes and len({_layout(one.origin.schema) for one in source.records}) == 1
 
 
-def _without_depth(schema: Schema) -> object:
-    """One-hot labels are written anew for the joined classes."""
+def _layout(schema: Schema) -> object:
+    """Without the depth of one-hot labels, which are written anew for the joined classes."""
     label = schema.label and (*schema.label[:2], bool(schema.label.one_hot_depth))
     return schema.payload, schema.image, label
 
 
 def check_taking_apart(source: Source, given: Keywords) -> None:
     origins = [one.origin for one in source.records]
-    layouts = {_without_depth(origin.schema): origin.name for origin in origins}
+    layouts = {_layout(origin.schema): origin.name for origin in origins}
     if len(layouts) > 1 and not any(origin.schema.image for origin in origins):
         raise UsageError(
             f"{listed(layouts.values())} store their labels differently, or not all have any. "

@@ -77,8 +77,8 @@ def keep_splits(
     names = [*dict.fromkeys([*like.splits, *source.splits, *options.new_splits, TRAIN])]
     match, unchanged = matches(like, source, options.max_pixels, pool)
     is_old = match != NO_MATCH
-    owners = np.where(is_old, _owners(like, names)[match], _FREE)
-    own = _owners(source, names)
+    owners = np.where(is_old, _split_numbers(like, names)[match], _FREE)
+    own = _split_numbers(source, names)
     # Only the source's train is divided; its other splits are what the user made them.
     divided = TRAIN if TRAIN in source.splits or len(source.splits) > 1 else min(source.splits)
     is_divided = own == names.index(divided)
@@ -114,7 +114,7 @@ def _check_folds(like: Source, options: PackOptions) -> None:
         )
 
 
-def _owners(source: Source, names: list[str]) -> Numbers:
+def _split_numbers(source: Source, names: list[str]) -> Numbers:
     owners = np.empty(len(source.items), np.int64)
     for name, numbers in source.splits.items():
         owners[numbers] = names.index(name)

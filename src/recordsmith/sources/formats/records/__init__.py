@@ -37,17 +37,17 @@ def from_name(location: str, options: SourceOptions) -> Source | None:
         datasets = discover(location)
     except UsageError:
         return None
-    return _the_one(datasets, options)
+    return _read_only_one(datasets, options)
 
 
 def from_tree(walk: Walk) -> Source | None:
     has_classes = any(folder.has_pictures for folder in walk.root.folders)
     if walk.tree.is_archive or (has_classes and walk.options.format == "auto"):
         return None
-    return _the_one(discover(walk.tree.location), walk.options)
+    return _read_only_one(discover(walk.tree.location), walk.options)
 
 
-def _the_one(datasets: Sequence[DatasetFiles], options: SourceOptions) -> Source | None:
+def _read_only_one(datasets: Sequence[DatasetFiles], options: SourceOptions) -> Source | None:
     found = [dataset for dataset in datasets if dataset.files or dataset.gaps]
     found = [dataset for dataset in found if not _is_output(dataset, options)] or found
     if len(found) > 1:
@@ -79,8 +79,8 @@ def read_dataset(dataset: DatasetFiles, options: SourceOptions) -> Source:
     origin = describing.origin_of(dataset, schema, kinds)
     items = RecordItems(
         origin,
-        tuple(map(Shard, _names(files), (index.blob for index in indexes))),
-        np.column_stack([np.repeat(np.arange(len(files)), counts), _ranges(counts)]),
+        tuple(map(Shard, _shard_names(files), (index.blob for index in indexes))),
+        np.column_stack([np.repeat(np.arange(len(files)), counts), _numbers_within_files(counts)]),
         np.concatenate([np.empty((0, 4), np.int64), *(f for i in indexes for f in i.facts)]),
         stored,
         [*chain.from_iterable(index.names for index in indexes)],
@@ -121,11 +121,11 @@ def _index_all(files: list[RecordFile], schema: Schema, options: SourceOptions) 
         return pool.run(work, files, len(files))
 
 
-def _ranges(counts: Sequence[int]) -> Any:
+def _numbers_within_files(counts: Sequence[int]) -> Any:
     return np.concatenate([*map(np.arange, counts)])
 
 
-def _names(files: Sequence[RecordFile]) -> list[str]:
+def _shard_names(files: Sequence[RecordFile]) -> list[str]:
     """The files' own names; with their folders where that alone would not tell them apart."""
     names = [storage.split(file.path)[1].partition("?")[0] for file in files]
     if max(Counter(names).values()) == 1:

@@ -64,7 +64,7 @@ def index_file(
     index = FileIndex(blob, rows={key: [] for key in keys})
 
     def note_all(target: BinaryIO | None) -> None:
-        for block in _whole(file, max_bytes):
+        for block in _sound_blocks(file, max_bytes):
             advance(0)
             _note(index, block, schema, max_pixels)
             if target:
@@ -77,12 +77,12 @@ def index_file(
     return index
 
 
-def _whole(file: RecordFile, max_bytes: int) -> Iterator[Block]:
+def _sound_blocks(file: RecordFile, max_bytes: int) -> Iterator[Block]:
     return FileReader(file, max_bytes, is_hashed=file.listed is not None).sound_blocks()
 
 
 def _copy(file: RecordFile, max_bytes: int, target: BinaryIO) -> None:
-    for block in _whole(file, max_bytes):
+    for block in _sound_blocks(file, max_bytes):
         target.write(_framed(block))
 
 
