@@ -120,3 +120,11 @@ def test_the_first_listed_class_need_be_in_only_one_source():
     draw("second", ["dog"], 2)
     put("classes.txt", b"cat\ndog\n")
     assert recordsmith.pack(["first", "second"], "out/", classes="classes.txt").warnings == ()
+
+
+def test_the_summary_names_a_shared_kind_of_source_once():
+    draw("first", ["cat"], 0)
+    draw("second", ["dog"], 2)
+    assert (
+        "class folders, 3 from first; 3 from second\n" in run("pack", "first", "second", "o/").out
+    )

@@ -48,7 +48,7 @@ def joined(named: Sequence[NamedSource]) -> Source:
     formats = {part.format for part in parts}
     columns = _columns(parts)
     return Source(
-        format=formats.pop() if len(formats) == 1 else SEVERAL,
+        format=parts[0].format if len(formats) == 1 else SEVERAL,
         items=JoinedItems.of(
             [part.items for part in parts],
             [b"" if p.records else to_bytes(x) for p, x in zip(parts, prefixes, strict=True)],
@@ -76,7 +76,7 @@ def joined(named: Sequence[NamedSource]) -> Source:
         ),
         passed_over=_passed_over(parts),
         warnings=(*dict.fromkeys(chain(*(part.warnings for part in parts))), *warnings, *repeats),
-        detail="; ".join(map(_described, named)),
+        detail="; ".join(_described(one, with_title=len(formats) > 1) for one in named),
     )
 
 
@@ -90,9 +90,11 @@ def _passed_over(parts: Sequence[Source]) -> dict[str, int]:
     return dict(+counts)
 
 
-def _described(one: NamedSource) -> str:
-    words = TITLES[one.source.format], one.source.detail
-    return f"{len(one.source.items):,} from {one.location} ({', '.join(filter(None, words))})"
+def _described(one: NamedSource, *, with_title: bool) -> str:
+    """A title that all the sources share stands once, in front."""
+    title = TITLES[one.source.format] if with_title else ""
+    words = ", ".join(filter(None, [title, one.source.detail]))
+    return f"{len(one.source.items):,} from {one.location}" + (f" ({words})" if words else "")
 
 
 def _has_labels(source: Source) -> bool:
