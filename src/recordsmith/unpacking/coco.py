@@ -6,7 +6,7 @@ import posixpath
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,7 +110,7 @@ class CocoFolder(Folder):
         return labels, written_names(classes, self.differences)
 
     def _kept_keys(self, images: list[_Image]) -> list[str]:
-        kept, lost = [], []
+        kept, lost = list[str](), list[str]()
         for key, kind in self._schema.stored.features.items():
             rows = [image.features[key] for image in images]
             if key == SOURCE_ID_KEY or not any(rows):
@@ -204,7 +204,7 @@ def _box_entries(
         yield f'{{"id": {number}, "image_id": {image_id}, "category_id": {label}, {rest}'
 
 
-def _document(lists: dict[str, Iterable[str]]) -> bytes:
+def _document(lists: dict[str, Iterator[str]]) -> bytes:
     """An entry a line. Some versions of pycocotools need `info`."""
     parts = (f'"{key}": [\n' + ",\n".join(entries) + "\n]" for key, entries in lists.items())
     return ('{"info": {},\n' + ",\n".join(parts) + "}\n").encode()
