@@ -7,7 +7,7 @@ import pytest
 
 from tests.sources.helpers import classes_of, refusal
 from tests.sources.masks.helpers import bands, dataset, pack, packed, pair, stripes
-from tests.support import image_bytes, make_tree, noise, put
+from tests.support import image_bytes, make_tree, noise, put, run
 
 LAYOUTS = [
     ("images/{n}.jpg", "masks/{n}.png"),
@@ -88,7 +88,7 @@ def test_other_lists_give_the_splits(lists, wanted):
     dataset(None, None, None)
     for name, text in lists.items():
         put(f"in/splits/{name}.txt", text.encode())
-    assert [split for _, split in sorted(splits("in", "--task", "segmentation").items())] == wanted
+    assert [split for _, split in sorted(splits("in").items())] == wanted
 
 
 def test_an_image_in_two_lists_is_refused():
@@ -162,3 +162,18 @@ def test_masks_are_no_class():
     dataset(None)
     assert "masks are no class" in refusal("in", "--task", "classification")
     assert classes_of("in", "--source-format", "folders") == {"images": 0, "masks": 1}
+
+
+def test_a_table_of_labels_goes_first_and_points_to_the_masks():
+    dataset(None, stripes(1, 0))
+    put("in/labels.csv", b"image,label\nimages/0.png,ill\nimages/1.png,well\n")
+    summary = run("pack", "in", "classes/").out
+    assert "0 ill, 1 well" in summary and "--task segmentation packs them" in summary
+    assert packed("in", "--task", "segmentation") == ({0: "0", 1: "1"}, [[0, 1], [1, 0]])
+
+
+def test_the_paths_of_masks_in_a_list_are_no_classes():
+    dataset(None, None)
+    for number, split in enumerate(["train", "val"]):
+        put(f"in/{split}.txt", f"images/{number}.png masks/{number}.png\n".encode())
+    assert splits("in") == {"images/0.png": "train", "images/1.png": "val"}

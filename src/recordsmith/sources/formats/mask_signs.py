@@ -1,7 +1,9 @@
 """Tells cheaply whether a tree may have masks. Only then is their reader imported."""
 
+from dataclasses import replace
 from itertools import islice
 
+from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import SEGMENTATION
 from recordsmith.sources.formats.folder_names import is_named_as_mask, means_annotations
 from recordsmith.sources.source import Source
@@ -27,6 +29,16 @@ def if_found(walk: Walk) -> Source | None:
     from recordsmith.sources.formats.masks.reading import read
 
     return read(walk, is_sure=True)
+
+
+def beside_masks(walk: Walk, table: Source) -> Source | None:
+    """What a table gave; or None where its 'labels' are the paths of masks."""
+    if (walk.options.format, walk.options.task) != ("auto", "auto") or not has_masks(walk):
+        return table
+    if table.classes and all(map(has_picture_extension, table.classes.values())):
+        return None
+    note = "the masks are left out (--task segmentation packs them)"
+    return replace(table, detail=", ".join(filter(None, [table.detail, note])))
 
 
 def has_masks(walk: Walk) -> bool:

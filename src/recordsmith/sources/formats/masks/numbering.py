@@ -120,6 +120,8 @@ def _by_files(values: Values, walks: list[Walk], warnings: list[str]) -> Numberi
     for name, text in _legend_files(walks):
         try:
             rows = parse_legend(text, name)
+            if not (rows or name.lower().endswith(".txt")):
+                continue  # A table of something else, such as the images' labels.
             rows = rows or [LegendRow(one, n) for n, one in classes_in(text, name).items()]
             fitting[name] = _by_legend(values, rows, name, walks[0].options)
         except DataError as error:

@@ -10,8 +10,6 @@ from recordsmith.options import SEGMENTATION
 from recordsmith.sources.formats.masks.layout import Pairs, find_pairs, top_of, warnings_of
 from recordsmith.sources.formats.masks.numbering import NO_CLASS, numbering
 from recordsmith.sources.formats.masks.survey import Survey, survey
-from recordsmith.sources.formats.table.hints import hints
-from recordsmith.sources.formats.table.listings import find_listings
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.masked_items import MaskedItems
 from recordsmith.sources.source import Source, splits_of_runs
@@ -65,7 +63,6 @@ def _source(walk: Walk, pairs: Pairs) -> Source:
         walk.tree.reader, Files.of(pairs.images), hidden=hidden, masks=masks, hashes=found.hashes
     ).take(good)
     left_out = _unwrapped(pairs.left_out, hidden)
-    walk.warnings += hints(walk, [one for one in find_listings(walk) if one.columns.labels])
     return Source(
         format="masks",
         items=items,

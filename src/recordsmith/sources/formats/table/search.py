@@ -8,6 +8,7 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources.formats.cifar import is_binary_batch
+from recordsmith.sources.formats.mask_signs import beside_masks
 from recordsmith.sources.formats.table import listings, read_tables
 from recordsmith.sources.formats.table.hints import hints
 from recordsmith.sources.formats.table.listings import Listing
@@ -54,6 +55,11 @@ def _with_lists_beside(source: Source, table: Table, options: SourceOptions) -> 
 
 
 def from_tree(walk: Walk) -> Source | None:
+    source = _by_its_tables(walk)
+    return source and beside_masks(walk, source)
+
+
+def _by_its_tables(walk: Walk) -> Source | None:
     files, options = walk.tables(), walk.options
     if options.format == "csv" and (source := pixels_from_tree(walk)):
         return source
