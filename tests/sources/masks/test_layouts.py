@@ -22,6 +22,8 @@ LAYOUTS = [
     ("Task1_Input/ISIC_{n}.jpg", "Task1_GroundTruth/ISIC_{n}_segmentation.png"),
     ("Tile {n}/images/part.jpg", "Tile {n}/masks/part.png"),
     ("{n}.jpg", "{n}_mask.png"),
+    ("{n}.jpg", "{n}_seg.png"),
+    ("CameraRGB/f{n}.png", "CameraSeg/f{n}.png"),
     ("case_{n}/slice.png", "case_{n}/slice_mask.png"),
     ("case_{n}/image.png", "case_{n}/mask.png"),
     ("{s}/{n}.jpg", "{s}/{n}_mask.png"),
@@ -63,6 +65,7 @@ def test_vocs_lists_give_the_splits_and_its_instances_are_left_out():
     for name in "abc":
         pair(f"JPEGImages/{name}.jpg", f"SegmentationClass/{name}.png")
         put(f"in/SegmentationObject/{name}.png", image_bytes(stripes(0, 7)))
+        pair(f"SegmentationClassVisualization/{name}.jpg", None)
     pair("JPEGImages/d.jpg", None)
     for name, text in {"train": "\ufeffa\r\n", "val": "b\n\n", "trainval": "a\nb\n"}.items():
         put(f"in/ImageSets/Segmentation/{name}.txt", text.encode())
@@ -73,7 +76,7 @@ def test_vocs_lists_give_the_splits_and_its_instances_are_left_out():
         "JPEGImages/b.jpg": ("val", [0, 1]),
     }
     assert outcome.json["left_out"] == {"in-no-split": 1, "no-annotation": 1}
-    assert outcome.json["passed_over"]["other masks"] == 3
+    assert outcome.json["passed_over"]["other masks"] == 6
     assert "instances in SegmentationObject are not packed" in outcome.json["warnings"][0]
 
 
@@ -177,3 +180,10 @@ def test_the_paths_of_masks_in_a_list_are_no_classes():
     for number, split in enumerate(["train", "val"]):
         put(f"in/{split}.txt", f"images/{number}.png masks/{number}.png\n".encode())
     assert splits("in") == {"images/0.png": "train", "images/1.png": "val"}
+
+
+def test_an_image_with_a_second_mask_is_not_packed_with_its_first():
+    for name in "abc":
+        pair(f"{name}.png", f"{name}_mask.png")
+    pair("a.png", "a_mask_1.png")
+    assert re.search("a.png +has several masks: a_mask.png, a_mask_1.png", refusal("in"))

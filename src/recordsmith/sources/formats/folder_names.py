@@ -36,7 +36,7 @@ def may_mean_images(name: str) -> bool:
 
 def means_annotations(name: str) -> bool:
     words = words_of(name)
-    return words == ["seg"] or any(re.fullmatch(_ANNOTATIONS, word) for word in words)
+    return words[-1:] == ["seg"] or any(re.fullmatch(_ANNOTATIONS, word) for word in words)
 
 
 def means_unlabelled(name: str) -> bool:
@@ -62,13 +62,13 @@ def is_no_class(name: str) -> bool:
 
 
 def without_annotation_words(stem: str) -> str:
-    """'17' for '17_mask'."""
-    return re.sub(rf"[_\-. ](?:{_ANNOTATIONS})$|^(?:{_ANNOTATIONS})[_\-. ]", "", stem, flags=re.I)
+    """'17' for '17_mask' and '17_mask_2'."""
+    last = rf"[_\-. ](?:masks?[_\-. ]\d|seg|{_ANNOTATIONS})$"
+    return re.sub(rf"{last}|^(?:{_ANNOTATIONS})[_\-. ]", "", stem, flags=re.I)
 
 
 def is_named_as_mask(path: str) -> bool:
     """As '17_mask.png', 'mask_17.png', '17_mask_2.png' and 'mask.png' are."""
     stem = stem_of(path)
-    unnumbered = re.sub(r"(?<=[a-z])[_\-. ]\d$", "", stem)
     is_bare = re.fullmatch(_ANNOTATIONS, stem.lower()) is not None
-    return is_bare or any(without_annotation_words(one) != one for one in (stem, unnumbered))
+    return is_bare or without_annotation_words(stem) != stem

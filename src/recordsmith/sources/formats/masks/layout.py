@@ -38,6 +38,7 @@ from recordsmith.text import counted, listed
 _NO_MASK, _IN_NO_LIST = "no-annotation", "in-no-split"
 _WHY = {_NO_MASK: "without a mask", _IN_NO_LIST: "that no split lists"}
 _INSTANCES = {"object", "objects", "instance", "instances"}
+_DRAWINGS = {"visualization", "visualisation", "vis", "viz", "overlay", "overlays", "preview"}
 
 
 @dataclass
@@ -77,8 +78,8 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
         _add(pairs, pile, walk, top, lists)
         if split := declared.get(pile.folder):
             pairs.splits[start:] = [split] * (len(pairs.splits) - start)
-    sides = [side for pile in piles for side in pile[1 : 3 if mask_walk is walk else 2]]
-    used = {name for side in sides for name in side.names}
+    used = {name for pile in piles for name in pile.images.names}
+    used |= {name for pile in piles for name in pile.masks.names if mask_walk is walk}
     for name in (name for name in pictures_in([walk.root]).names if name not in used):
         if _is_annotation(name.removeprefix(top)):
             walk.passed_over["other masks"] += 1
@@ -89,10 +90,14 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
 
 def _in_folders(walk: Walk, *, is_asked: bool) -> Iterator[Pile]:
     for parent, images, masks in mask_folders(walk.root, is_asked=is_asked):
-        of_classes = [node for node in masks if _INSTANCES.isdisjoint(words_of(node.name))]
-        if of_classes and (others := [node.name for node in masks if node not in of_classes]):
-            walk.warnings.append(f"the masks of instances in {listed(others)} are not packed")
-        yield Pile(parent.path, pictures_in(images), pictures_in(of_classes or masks))
+        kept = [node for node in masks if not _is_called(node, _INSTANCES | _DRAWINGS)] or masks
+        if instances := [n.name for n in masks if n not in kept and _is_called(n, _INSTANCES)]:
+            walk.warnings.append(f"the masks of instances in {listed(instances)} are not packed")
+        yield Pile(parent.path, pictures_in(images), pictures_in(kept))
+
+
+def _is_called(node: Node, words: set[str]) -> bool:
+    return not words.isdisjoint(words_of(node.name))
 
 
 def _given(walk: Walk, location: str) -> tuple[Walk, list[Pile]]:
