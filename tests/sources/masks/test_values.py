@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from recordsmith.errors import DataError
@@ -75,6 +77,8 @@ def test_a_legend_names_and_orders_colours():
         "name,r,g,b\r\nopen sea,0,0,200\r\n\r\nroof,200,0,0",
         "Our colours\nR;G;B;Class\n0;0;200;open sea\n200;0;0;roof\n;;;",
         'class,colour\nopen sea,"(0, 0, 200)"\nroof,"(200, 0, 0)"',
+        "name,r,g,b\nopen sea,0.0,0.0,200.0\nroof,200.0,0.0,0.0",
+        "open sea,#0000c8,checked\nroof,#c80000,new",
         "0 0 200\topen sea\n200 0 0\troof",
         "# label:color_rgb:parts:actions\nopen sea:0,0,200::\nroof:200,0,0::",
         json.dumps({"open sea": [0, 0, 200], "roof": [200, 0, 0]}),
@@ -173,3 +177,23 @@ def test_a_damaged_mask_is_a_bad_image():
     (skipped,) = pack("in", "--on-error", "skip")[0].json["skipped"]
     assert skipped["source"] == "images/1.png"
     assert skipped["reason"].startswith("its mask masks/1.png: PNG")
+
+
+def test_a_name_may_begin_with_a_number():
+    rows = parse_legend("3 storeys,#0000c8\nroof,#c80000", "legend")
+    assert [row.name for row in rows] == ["3 storeys", "roof"]
+
+
+def test_white_among_visible_greys_is_ignored_aloud():
+    dataset(stripes(0, 128, 255))
+    assert "the value 255 is ignored" in pack("in")[0].json["warnings"][0]
+
+
+@given(st.text('ab#0123456789,;:{}[]" \t\n', max_size=40) | st.text(max_size=20))
+def test_any_text_is_a_legend_or_an_error(text):
+    try:
+        rows = parse_legend(text, "legend")
+    except DataError as error:
+        assert "legend" in str(error)
+    else:
+        assert all(row.name and (row.number, row.colour) != (None, None) for row in rows)

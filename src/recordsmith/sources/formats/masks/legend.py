@@ -105,19 +105,25 @@ def _plain(key: str) -> str:
 
 def _row(fields: Mapping[str, Any], where: str) -> LegendRow:
     name = _field(fields, "name|readable") or _field(fields, _NAME)
-    number = str(_field(fields, _NUMBER)).strip()
+    number = _as_text(_field(fields, _NUMBER))
     channels = [_field(fields, channel) for channel in _CHANNELS]
     stated = _field(fields, _COLOUR) if None in channels else channels
     colour = _colour(stated)
     if not (isinstance(name, str) and name.strip()):
         raise _unreadable(where, "there is no name")
-    if colour is None and not re.fullmatch("[0-9]{1,9}", number):
+    has_number = re.fullmatch("[0-9]{1,9}", number)
+    if colour is None and not has_number:
         raise _unreadable(where, f"'{name}' has no number, and no colour that can be read")
-    return LegendRow(name.strip(), int(number) if number.isdecimal() else None, colour)
+    return LegendRow(name.strip(), int(number) if has_number else None, colour)
+
+
+def _as_text(value: Any) -> str:
+    """pandas writes 7 as 7.0."""
+    return re.sub(r"(?<=\d)\.0+\b", "", str(value).strip())
 
 
 def _colour(value: Any) -> int | None:
-    text = " ".join(map(str, value[:3])) if isinstance(value, list) else str(value).strip()
+    text = " ".join(map(_as_text, value[:3])) if isinstance(value, list) else _as_text(value)
     colour, rest = _cut_colour(re.sub(r"^(?=[0-9a-fA-F]{6}$)", "#", text))
     return None if rest else colour
 
@@ -133,7 +139,8 @@ def _cut_colour(line: str) -> tuple[int | None, str]:
     # CVAT lists a class's parts and actions after its colour.
     after = "" if re.fullmatch(":[^:]*:[^:]*", line[match.end() :]) else line[match.end() :]
     parts = line[: match.start()].strip(_AROUND), after.strip(_AROUND)
-    return colour, ",".join(filter(None, parts))
+    has_remark = not any(part.isdecimal() for part in parts) and all(parts)
+    return colour, parts[0] if has_remark else ",".join(filter(None, parts))
 
 
 def _of_lines(text: str, where: str) -> list[LegendRow]:
@@ -143,6 +150,8 @@ def _of_lines(text: str, where: str) -> list[LegendRow]:
     if not has_colours and not (lines and all(is_coded[1:]) and is_coded[-1]):
         return []
     lines = lines[is_coded.index(True) :]  # Below a title.
+    if has_colours and any(row.number is None for _, row in lines):  # As in '3 storeys'.
+        lines = [*_lines(text, has_numbers=False)][-len(lines) :]
     for number, row in lines:
         if not row.name or (has_colours and row.colour is None):
             shown = shortened(text.splitlines()[number - 1].strip(), 40)
@@ -150,16 +159,16 @@ def _of_lines(text: str, where: str) -> list[LegendRow]:
     return [row for _, row in lines]
 
 
-def _lines(text: str) -> Iterator[tuple[int, LegendRow]]:
+def _lines(text: str, *, has_numbers: bool = True) -> Iterator[tuple[int, LegendRow]]:
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line.strip(_AROUND) or (line.startswith("#") and not re.match(_HEX, line)):
             continue
         colour, rest = _cut_colour(line)
         rest = rest.strip(_AROUND)
-        if match := (
-            re.fullmatch(r"(?P<number>[0-9]{1,9})[,;:|=\s]+(?P<name>.+)", rest)
-            or re.fullmatch(r"(?P<name>.+)[,;:|=\t] *(?P<number>[0-9]{1,9})", rest)
-        ):
+        match = re.fullmatch(r"(?P<number>[0-9]{1,9})[,;:|=\s]+(?P<name>.+)", rest) or re.fullmatch(
+            r"(?P<name>.+)[,;:|=\t] *(?P<number>[0-9]{1,9})", rest
+        )
+        if match and has_numbers:
             yield number, LegendRow(match["name"].strip(_AROUND), int(match["number"]), colour)
         else:
             yield number, LegendRow(rest, None, colour)

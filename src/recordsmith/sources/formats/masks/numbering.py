@@ -14,7 +14,7 @@ from recordsmith.errors import DataError
 from recordsmith.schema.stored import IGNORED
 from recordsmith.sources.classes import LabelTable, classes_in, label_table, relabelled
 from recordsmith.sources.formats.masks.legend import LegendRow, colour_name, parse_legend
-from recordsmith.sources.formats.masks.survey import BLENDED, Values
+from recordsmith.sources.formats.masks.survey import BLENDED, VISIBLE, Values
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.walk import Walk
 from recordsmith.text import counted, listed
@@ -54,7 +54,8 @@ def numbering(values: Values, walks: list[Walk]) -> Numbering:
         warnings = [_named_in_order(own.classes, table.classes, options.classes)]
     elif options.classes:
         warnings = []
-    if table.warnings and not has_class.all():
+    # Greys that are meant to be seen, such as 0, 128 and 255.
+    if table.warnings and not has_class.all() and max(table.classes) >= VISIBLE:
         warnings.append(
             f"the value {IGNORED} is ignored. If it is a class, name each value in --classes "
             f"FILE, in lines such as '{IGNORED},road'"

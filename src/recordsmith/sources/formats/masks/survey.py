@@ -19,7 +19,7 @@ GREY = 0x010101
 """Times a number, the colour that shows it."""
 BLENDED = "anti-aliased, or resized or saved in a way that blends the classes"
 _AT_ONCE = 16
-_VISIBLE = 64
+VISIBLE = 64
 """Nobody picks darker greys than this to look at."""
 _GREY_FILE, _PALETTE_FILE, _COLOUR_FILE = range(3)
 _VALUE = np.dtype(
@@ -128,7 +128,7 @@ def _meanings(rows: Array, palettes: set[tuple[int, ...]]) -> tuple[Numbers, boo
         return (colours // GREY, False) if are_grey else (colours, True)
     # An optimiser stores few grey numbers as a palette of them.
     greys = np.unique(colours[in_palette] // GREY)
-    is_optimised = are_grey and len(greys) == len(used) and (greys[greys != 255] < _VISIBLE).all()
+    is_optimised = are_grey and len(greys) == len(used) and (greys[greys != 255] < VISIBLE).all()
     return colours // GREY if is_optimised else rows["raw"], False
 
 
