@@ -111,7 +111,7 @@ def is_copied(source: Source, given: Keywords) -> bool:
     """Other people's records keep their own keys, unless they have to become ours."""
     if not are_all_records(source) or any(one.origin.settings for one in source.records):
         return False
-    if source.mask_values:  # They were asked for with --task.
+    if source.mask_values or source.objects:  # They were asked for with --task.
         return False
     first = source.records[0]
     changes = {key for key in _IMAGE_OPTIONS if given.get(key)}

@@ -14,13 +14,14 @@ from recordsmith import storage
 from recordsmith.dataset.discovery import discover
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.errors import UsageError
-from recordsmith.options import CLASSIFICATION, SEGMENTATION
+from recordsmith.options import CLASSIFICATION, REGRESSION, SEGMENTATION
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.schema import MaskField, Schema
+from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.schema.targets import Target
 from recordsmith.sources.formats.records import describing
+from recordsmith.sources.formats.records.boxes import with_boxes
 from recordsmith.sources.formats.records.index import FileIndex, as_cell, index_file
 from recordsmith.sources.formats.records.items import RecordItems, Shard
 from recordsmith.sources.formats.records.labels import classes_of, numbered
@@ -73,13 +74,15 @@ def read_dataset(dataset: DatasetFiles, options: SourceOptions) -> Source:
     counts = [len(index.targets) for index in indexes]
     targets: list[Any] = [*chain.from_iterable(index.targets for index in indexes)]
     labels = targets if schema.label else [None if target is None else 0 for target in targets]
-    classes = classes_of(dataset, labels, set().union(*(i.class_names for i in indexes)))
+    has_boxes = isinstance(schema.target, BoxesField)
+    named = [one for target in targets for one in target or ()] if has_boxes else labels
+    classes = classes_of(dataset, named, set().union(*(i.class_names for i in indexes)))
     stored = numbered(labels, classes)
     kinds = set().union(*(index.kinds for index in indexes))
     origin = describing.origin_of(dataset, schema, kinds)
     items = RecordItems(
         origin,
-        tuple(map(Shard, _shard_names(files), (index.blob for index in indexes))),
+        tuple(map(Shard, _shard_names(files, indexes), (index.blob for index in indexes))),
         np.column_stack([np.repeat(np.arange(len(files)), counts), _numbers_within_files(counts)]),
         np.concatenate([np.empty((0, 4), np.int64), *(f for i in indexes for f in i.facts)]),
         stored,
@@ -107,7 +110,11 @@ def read_dataset(dataset: DatasetFiles, options: SourceOptions) -> Source:
             ),
         ),
     )
-    return describing.with_given_classes(_with_target(source, dataset, targets), dataset, options)
+    source = describing.with_given_classes(_with_target(source, dataset, targets), dataset, options)
+    if not has_boxes:
+        return source
+    objects = [block for index in indexes for block in index.objects]
+    return with_boxes(source, objects, describing.unread_lists(schema, kinds))
 
 
 def _index_all(files: list[RecordFile], schema: Schema, options: SourceOptions) -> list[FileIndex]:
@@ -125,9 +132,9 @@ def _numbers_within_files(counts: Sequence[int]) -> Any:
     return np.concatenate([*map(np.arange, counts)])
 
 
-def _shard_names(files: Sequence[RecordFile]) -> list[str]:
+def _shard_names(files: Sequence[RecordFile], indexes: Sequence[FileIndex]) -> list[str]:
     """The files' own names; with their folders where that alone would not tell them apart."""
-    names = [storage.split(file.path)[1].partition("?")[0] for file in files]
+    names = [index.name for index in indexes]
     if max(Counter(names).values()) == 1:
         return names
     paths = [re.sub(r"\\", "/", storage.absolute(file.path)) for file in files]
@@ -140,10 +147,9 @@ def _cells(indexes: Sequence[FileIndex], key: str) -> Any:
 
 
 def _with_target(source: Source, dataset: DatasetFiles, targets: Sequence[Target]) -> Source:
-    manifest = dataset.manifest
-    has_masks = isinstance(source.records[0].origin.schema.target, MaskField)
+    manifest, schema = dataset.manifest, source.records[0].origin.schema
     stored = manifest.schema if manifest else StoredSchema()
-    stored = StoredSchema(SEGMENTATION) if has_masks else stored
+    stored = StoredSchema(str(schema.task)) if schema.is_annotated else stored
     if stored.task == CLASSIFICATION:
         return source
     labels = source.labels.copy()
@@ -152,8 +158,11 @@ def _with_target(source: Source, dataset: DatasetFiles, targets: Sequence[Target
         if manifest and manifest.settings and not manifest.splits[split].labelled:
             labels[numbers] = UNLABELLED
     rows = [target if isinstance(target, tuple) else () for target in targets]
-    target = Lists.of("int64" if has_masks else stored.kinds[stored.target_key], rows)
-    source = replace(source, mask_values=target if has_masks else None)
+    if isinstance(schema.target, BoxesField) and schema.target.is_text:
+        label_of = {name: label for label, name in source.classes.items()}
+        rows = [tuple(label_of[name] for name in row) for row in rows]
+    target = Lists.of("float" if stored.task == REGRESSION else "int64", rows)
+    source = replace(source, mask_values=target if stored.task == SEGMENTATION else None)
     return replace(
         source, task=stored.task, labels=labels, target=target, target_names=stored.target_names
     )

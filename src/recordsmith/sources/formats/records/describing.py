@@ -10,13 +10,13 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import FileReader
 from recordsmith.errors import DataError, RecordsmithError, UsageError
-from recordsmith.options import PACKED_DTYPES, SEGMENTATION
+from recordsmith.options import PACKED_DTYPES
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.decoding import unknown_shape
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.records import Record, read_records
-from recordsmith.schema.schema import MaskField, Schema
-from recordsmith.schema.stored import MASK_FORMAT_KEY
+from recordsmith.schema.schema import BoxesField, MaskField, Schema
+from recordsmith.schema.stored import MASK_FORMAT_KEY, SOURCE_ID_KEY
 from recordsmith.sources.classes import label_table, relabelled
 from recordsmith.sources.origin import Origin
 from recordsmith.sources.source import Source, SourceOptions
@@ -41,9 +41,8 @@ def find_reading(
         given = options.reading
         schema = find_schema(dataset, given, options.max_bytes)
         first = _first_sound(dataset, schema, options.max_bytes)
-    is_asked = isinstance(schema.target, MaskField) and options.task == SEGMENTATION
     # Other people's boxes and masks pass through, as other features do.
-    if schema.is_annotated and not (schema.is_ours or is_asked):
+    if schema.is_annotated and not (schema.is_ours or options.task == schema.task):
         schema = schema._replace(target=None)
     reading = dict(dataset.manifest.schema.reading) if dataset.manifest else {}
     for key, shape, dtype in dataset.declared:
@@ -79,6 +78,8 @@ def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str
     own -= {schema.label and schema.label.name_key}
     own |= set(schema.stored.own_kinds) if settings else set()
     own |= {MASK_FORMAT_KEY} if isinstance(schema.target, MaskField) else set()
+    if isinstance(schema.target, BoxesField):
+        own |= {SOURCE_ID_KEY, *unread_lists(schema, kinds)}
     carried = {
         key: kind
         for key, kind in sorted(kinds, key=lambda pair: (pair[0], pair[1] != "unset"))
@@ -89,6 +90,14 @@ def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str
     return Origin(
         dataset.name, schema, settings, {key: carried[key] for key in order if key in carried}
     )
+
+
+def unread_lists(schema: Schema, kinds: Collection[tuple[str, Kind]]) -> list[str]:
+    """Such as instance masks: they have a value for each box, and could not follow it."""
+    if not isinstance(field := schema.target, BoxesField):
+        return []
+    prefix = field.key.partition("bbox")[0]
+    return sorted({key for key, _ in kinds if key.startswith(prefix)} - {*field.keys})
 
 
 def options_of(dataset: DatasetFiles, schema: Schema, first: Record | None) -> dict[str, Any]:

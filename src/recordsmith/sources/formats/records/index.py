@@ -15,9 +15,12 @@ from recordsmith.progress import Advance
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import Fields, read_fields
-from recordsmith.schema.schema import MaskField, Schema
+from recordsmith.schema.schema import BoxesField, MaskField, Schema
+from recordsmith.schema.stored import SOURCE_ID_KEY
 from recordsmith.schema.targets import Target
+from recordsmith.sources.formats.records.boxes import objects_of
 from recordsmith.sources.formats.records.masks import labels_in
+from recordsmith.sources.objects import Objects
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.text import from_bytes
@@ -33,12 +36,15 @@ OFFSET, LENGTH, HASH, CONTENT_BYTES = range(4)
 
 @dataclass
 class FileIndex:
+    name: str
     blob: Blob
     """The records uncompressed, in a local file."""
     facts: list[Numbers] = field(default_factory=list)
     """A row for each record, block by block."""
     targets: list[Target] = field(default_factory=list)
-    """In place of a mask, the labels that it holds."""
+    """In place of a mask or of boxes, the classes that they hold."""
+    objects: list[Objects] = field(default_factory=list)
+    """The boxes, block by block."""
     names: list[bytes] = field(default_factory=list)
     """Empty ones for records without a name."""
     rows: dict[str, list[Row]] = field(default_factory=dict)
@@ -61,7 +67,9 @@ def index_file(
     head = storage.read(file.path, 0, 16) if file.size else b""
     is_at_hand = not storage.is_url(file.path) and guess_compression(head) == "none"
     blob = Blob(file.path) if is_at_hand else spool(scratch, partial(_copy, file, max_bytes))
-    index = FileIndex(blob, rows={key: [] for key in keys})
+    index = FileIndex(
+        storage.split(file.path)[1].partition("?")[0], blob, rows={key: [] for key in keys}
+    )
 
     def note_all(target: BinaryIO | None) -> None:
         for block in _sound_blocks(file, max_bytes):
@@ -109,6 +117,13 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
         labels = [None if isinstance(label, RecordFault) else label for label in labels]
     if isinstance(schema.target, MaskField):
         labels = [mask and labels_in(mask, max_pixels) for mask in labels]
+    if isinstance(schema.target, BoxesField):
+        ids = in_order(lambda fields: fields.texts(SOURCE_ID_KEY))
+        where = [f"{index.name}, record {record}, box" for record in block.records]
+        index.objects.append(objects_of(labels, ids, where))
+        for boxes in filter(None, labels):
+            index.class_names.update(zip(boxes.classes, boxes.names, strict=False))
+        labels = [boxes and boxes.classes for boxes in labels]
     index.targets += labels
     if schema.source_key:
         rows = in_order(lambda fields: fields.columns.rows(schema.source_key, "bytes"))

@@ -16,7 +16,7 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.masks import Mask
 from recordsmith.schema.records import Record
-from recordsmith.schema.schema import LabelField
+from recordsmith.schema.schema import OWN_BOXES, LabelField
 from recordsmith.schema.stored import MASK_KEY
 from recordsmith.sources.formats.records.masks import with_mask
 from recordsmith.sources.origin import Origin
@@ -28,6 +28,12 @@ _PLACE_IN_THE_PICTURE = re.compile(
     r"|joints?|polygons?|area|rect|roi|coords?|coordinates|depth_?map|heat_?map)($|[^a-z])",
     re.IGNORECASE,
 )
+_MOVING = {
+    MASK_KEY: " With --task segmentation, the masks move with them.",
+    **dict.fromkeys(
+        (*OWN_BOXES.keys, "objects/bbox"), " With --task detection, the boxes move with them."
+    ),
+}
 
 
 def relabelled(payload: memoryview, field: LabelField, label: int) -> bytes:
@@ -114,11 +120,10 @@ def _refuse_false_features(
     example = parse(wire.opening(1, len(entries)) + entries)
     for key, feature in example.features.items() if example else ():
         if _is_of_the_picture(key, feature) and not (keeps_fractions and _is_fractions(feature)):
-            moving = " With --task segmentation, the masks move with them."
             raise UsageError(
                 f"{origin.name}: a resize would make the feature '{key}' false",
                 advice="Without --size and --shorter-side, the images keep their size."
-                + (moving if key == MASK_KEY else ""),
+                + _MOVING.get(key, ""),
             )
 
 
