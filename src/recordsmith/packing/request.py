@@ -91,6 +91,12 @@ def make_listing(request: Request, scratch: str) -> Listing:
     found = list_sources(request.arguments, reading, options.kept_classes)
     if found.records:
         keywords = _for_records(request, found)
+    elif (column := options.group_column) and column not in found.columns:
+        origin = " (from --like)" if "group_column" in request.inherited else ""
+        raise UsageError(
+            f"--group-column{origin} is for label tables; no SOURCE has a column '{column}'",
+            advice="To group by the files' names, give --group-pattern.",
+        )
     if found.task in ANNOTATED_TASKS:  # The defaults of other options depend on it.
         keywords = {**keywords, "task": found.task}
         options = pack_options(keywords)

@@ -26,7 +26,7 @@ def open_source(location: str, options: SourceOptions) -> Source:
         raise
     kind = next(kind for kind in formats.KINDS if source.format in kind.titles)
     columns = options.path_column or options.label_column or options.split_column
-    if (columns or options.columns or options.images) and not kind.has_columns:
+    if (columns or options.images) and not kind.has_columns:
         raise UsageError(
             f"--images and the column options are for label tables; {location} is none"
         )
