@@ -21,6 +21,7 @@ from recordsmith.tfrecord.wire import feature
 CLIPPED, CUT_AWAY, DROPPED = "box-clipped", "box-cropped-away", "bad-box-dropped"
 _OVERSHOOT = 0.01
 _ROUNDING = 1e-6
+_NO_NUMBERS = "is not made of four numbers"
 
 
 class Annotation(NamedTuple):
@@ -70,7 +71,8 @@ def fit_boxes(annotation: Annotation, transform: Transform) -> FittedBoxes:
             top, left, bottom, right = top / height, left / width, bottom / height, right / width
         if fault := _fault((top, left, bottom, right), height, width):
             shown = f"x {corners[1]:g} to {corners[3]:g}, y {corners[0]:g} to {corners[2]:g}"
-            bad.append(f"{annotation.where} {place}: the box ({shown}) {fault}")
+            shown = "" if fault == _NO_NUMBERS else f" ({shown})"
+            bad.append(f"{annotation.where} {place}: the box{shown} {fault}")
             conversions[DROPPED] += 1
             continue
         if min(top, left) < -_ROUNDING or max(bottom, right) > 1 + _ROUNDING:
@@ -102,7 +104,7 @@ def _is_upright(annotation: Annotation, transform: Transform) -> bool:
 def _fault(box: Box, height: int, width: int) -> str | None:
     top, left, bottom, right = box
     if not math.isfinite(top + left + bottom + right):
-        return "is not made of numbers"
+        return _NO_NUMBERS
     if top > bottom or left > right:
         return "has a minimum above its maximum"
     if top == bottom or left == right:

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.options import CLASSIFICATION, SEGMENTATION
@@ -11,7 +13,10 @@ from recordsmith.packing.sharing import NEAR
 from recordsmith.schema.labels import renumbered
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.stored import IGNORED
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed
+
+_MOST_BOXES = 100
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:
@@ -24,6 +29,8 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         present = set(source.present_labels(train).tolist())
         if empty := [name for label, name in source.classes.items() if label not in present]:
             yield f"these classes keep a label but have no images in train: {listed(empty)}"
+    if source.objects:
+        yield from _box_warnings(plan, train)
     for split in plan.splits:
         if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
             if source.task == CLASSIFICATION:
@@ -39,6 +46,22 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         yield f"these classes lie in one fold only: {listed(lonely)}"
     if options.shards and options.shards > len(train):
         yield f"--shards {options.shards} is more than there are images; each gets one shard"
+
+
+def _box_warnings(plan: Plan, train: Numbers) -> Iterator[str]:
+    source = plan.source
+    assert source.target
+    others = [n for name, n in plan.splits.items() if name not in (TRAIN, *plan.options.fold_names)]
+    if scored := {label for part in others for label in source.present_labels(part).tolist()}:
+        present = set(source.present_labels(train).tolist())
+        if lonely := [name for label, name in source.classes.items() if label in present - scored]:
+            yield f"only train has these classes, so no other split scores them: {listed(lonely)}"
+    if len(crowded := np.flatnonzero(source.target.lengths > _MOST_BOXES)):
+        yield (
+            f"more than {_MOST_BOXES} boxes in {counted(len(crowded), 'image')}: "
+            f"{listed(source.names(crowded), 3)}. Detection code often reads no more, so raise "
+            f"its limit to {source.target.lengths.max():,}"
+        )
 
 
 def _classes_in_one_fold(plan: Plan) -> list[str]:
