@@ -12,15 +12,20 @@ from recordsmith.sources.walk import TABLE_EXTENSIONS, Walk, is_submission
 from recordsmith.storage import Entry
 
 Signs = dict[str, list[Entry]]
-"""For each format, from the richest on, the files that seem to be in it."""
+"""For each format, from the richest on, the files that seem to be in it.
+
+Of formats with a file for each image, only one.
+"""
 
 _EXTENSIONS = {"coco": (".json",), "voc": (".xml",), "yolo": (".txt",), "csv": TABLE_EXTENSIONS}
+_FRACTION = rb"-?([01]?[.,]\d+(e\+00)?|[01]\.?|\d(\.\d+)?[eE]-\d+)"
 _BEGINNINGS = {
     "coco": rb'(?s)\W*\{(?=.*"(annotations|categories|images)"\s*:\s*\[)'
     rb'.*"(file_name|coco_url|image_id|supercategory|image_count|skeleton)"',
     "voc": rb"(?s).*?<annotation[\s>]",
-    "yolo": rb"\W*[\d.]+([ \t]+-?[01]?[.,]?\d+(e-?\d+)?){4}",
+    "yolo": rb"\W*[\d.]+([ \t]+%b(?!\S)){4}" % _FRACTION,
 }
+_ONE_AN_IMAGE = ("voc", "yolo")
 _HEAD_BYTES = 1 << 16
 _TRIED, _TRIED_IN_A_FOLDER = 200, 20
 CONFIG_EXTENSIONS = (".yaml", ".yml", ".data")
@@ -55,13 +60,19 @@ def _may_have_boxes(options: SourceOptions) -> bool:
 
 
 def find_signs(tree: Tree, files: list[Entry], options: SourceOptions) -> Signs:
+    def fitting(name: str, some: list[Entry]) -> Iterator[Entry]:
+        for start in range(0, len(some), _TRIED):
+            tried = some[start : start + _TRIED]
+            heads = zip(tried, tree.reader.read(tried, _HEAD_BYTES), strict=True)
+            yield from (file for file, head in heads if _begins_like(name, head, options))
+
     signs = {}
     for name, extensions in _EXTENSIONS.items():
         some = [file for file in files if file.size and file.name.lower().endswith(extensions)]
-        if options.format in ("auto", name) and (some := _sample(some)):
-            heads = zip(some, tree.reader.read(some, _HEAD_BYTES), strict=True)
-            signs[name] = [file for file, head in heads if _begins_like(name, head, options)]
-    return {name: files for name, files in signs.items() if files}
+        some = [file for file in some if not is_submission(file.name)]
+        if options.format in ("auto", name) and (first := next(fitting(name, _sample(some)), None)):
+            signs[name] = [first] if name in _ONE_AN_IMAGE else [*fitting(name, some)]
+    return signs
 
 
 def _sample(files: list[Entry]) -> list[Entry]:
@@ -71,7 +82,7 @@ def _sample(files: list[Entry]) -> list[Entry]:
         for _, beside in groupby(files, lambda file: posixpath.dirname(file.name)):
             yield from sorted(sorted(beside, key=lambda file: -file.size)[:_TRIED_IN_A_FOLDER])
 
-    return [file for file in islice(largest(), _TRIED) if not is_submission(file.name)]
+    return [*islice(largest(), _TRIED)]
 
 
 def _begins_like(name: str, head: bytes, options: SourceOptions) -> bool:

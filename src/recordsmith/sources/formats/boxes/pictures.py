@@ -8,6 +8,7 @@ from functools import cache
 from recordsmith.dataset.naming import split_within, usual_split
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.boxes.model import Annotation
+from recordsmith.sources.formats.boxes.places import common_folder
 from recordsmith.sources.formats.folder_names import means_annotations, means_images
 from recordsmith.sources.stacks import without_extension
 from recordsmith.sources.walk import Walk
@@ -88,7 +89,8 @@ def _plain_folder(folder: str) -> tuple[str, ...]:
 
 
 def _may_share_split(*paths: str) -> bool:
-    splits = (filter(None, map(split_within, path.split("/")[-2::-1])) for path in paths)
+    shared = len(common_folder(paths))
+    splits = (filter(None, map(split_within, path[shared:].split("/")[-2::-1])) for path in paths)
     return len({next(own, None) for own in splits} - {None}) < 2
 
 

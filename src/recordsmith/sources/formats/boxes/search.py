@@ -12,6 +12,7 @@ from recordsmith.sources.formats.boxes.classification import has_classes, is_lab
 from recordsmith.sources.formats.boxes.model import AnnotationSet
 from recordsmith.sources.formats.boxes.places import Places
 from recordsmith.sources.formats.boxes.yolo_config import dataset_folder, read_config
+from recordsmith.sources.formats.folder_names import stem_of
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree, folder_tree
 from recordsmith.sources.tree.opening import open_tree
@@ -27,7 +28,7 @@ def read_tree(walk: Walk, signs: Signs) -> Source | None:
     if options.annotations:
         return _read_given(options.annotations, walk)
     if signs and not _is_asked(options) and has_classes(walk, signs):
-        return _offer(signs, options)
+        return _offer(signs, options) if _fit_pictures(signs, walk) else None
     places = Places(options, walk.tree, walk.all_others(), _given_images(options) or walk)
     source = _read(places, signs)
     if not source and options.task == DETECTION and not options.split and _is_bare(walk):
@@ -53,6 +54,12 @@ def _is_asked(options: SourceOptions) -> bool:
 def _is_bare(walk: Walk) -> bool:
     """Records and containers may have boxes of their own."""
     return sum(len(node.pictures) for node in walk.root.all()) > 1
+
+
+def _fit_pictures(signs: Signs, walk: Walk) -> bool:
+    """Any table of small numbers looks like YOLO's labels, until its name is no picture's."""
+    stems = (stem_of(name) for node in walk.root.all() for name in node.pictures.names)
+    return [*signs] != ["yolo"] or stem_of(signs["yolo"][0].name) in stems
 
 
 def _offer(signs: Signs, options: SourceOptions) -> Source | None:
