@@ -16,6 +16,7 @@ import recordsmith
 from recordsmith.errors import MachineError
 from recordsmith.workers import open_pool
 from tests.similarity.pictures import photo
+from tests.sources.boxes.datasets import write_voc
 from tests.sources.masks.helpers import dataset, stripes
 from tests.sources.test_containers import each_kind, make_shards
 from tests.support import image_bytes, make_tree, put, run, snapshot
@@ -162,6 +163,12 @@ def test_containers_give_the_bytes_of_a_local_run(cluster, kind):
     arguments = make_shards(kind), OUTPUT, "--shards", 3
     assert run("pack", *arguments, "--scheduler", cluster.address).code == 0
     assert snapshot("data") == undisturbed(arguments[0], *arguments[2:])
+
+
+def test_boxes_give_the_bytes_of_a_local_run(cluster):
+    write_voc()
+    assert run("pack", "in", OUTPUT, "--size", 8, "--scheduler", cluster.address).code == 0
+    assert snapshot("data") == undisturbed("in", "--size", 8)
 
 
 def test_errors_and_findings_are_those_of_a_local_run(cluster, tree):

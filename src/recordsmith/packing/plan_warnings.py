@@ -29,8 +29,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         present = set(source.present_labels(train).tolist())
         if empty := [name for label, name in source.classes.items() if label not in present]:
             yield f"these classes keep a label but have no images in train: {listed(empty)}"
-    if source.objects:
-        yield from _box_warnings(plan, train)
+    yield from _box_warnings(plan, train) if source.objects else ()
     for split in plan.splits:
         if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
             if source.task == CLASSIFICATION:

@@ -1,0 +1,185 @@
+"""Boxes stay on their objects, and the options of `pack` hold for them."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+import recordsmith
+from tests.sources.boxes.datasets import (
+    BOXES,
+    boxes_of,
+    coco_document,
+    labels,
+    packed,
+    picture,
+    stored,
+    text,
+    voc_xml,
+    write_coco,
+    write_voc,
+    write_yolo,
+)
+from tests.sources.helpers import refusal
+from tests.support import image_bytes, put, snapshot
+
+RECTANGLES = {"red": (26, 6, 44, 18), "green": (6, 22, 36, 40), "blue": (0, 0, 8, 8)}
+
+
+def extent(image, name):
+    """Of the pixels that have this colour: xmin, ymin, xmax, ymax."""
+    rows, columns = np.nonzero(np.asarray(image)[..., [*RECTANGLES].index(name)] > 127)
+    return (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1) if len(rows) else None
+
+
+def draw(orientation, *, is_upright):
+    pixels, exif = np.zeros((48, 80, 3), np.uint8), Image.Exif()
+    for channel, (left, top, right, bottom) in enumerate(RECTANGLES.values()):
+        pixels[top:bottom, left:right, channel] = 255
+    exif[0x0112] = orientation
+    content = image_bytes(pixels, "JPEG", exif=exif, quality=95, subsampling=0)
+    name = f"in/{orientation}{is_upright}"
+    put(f"{name}.jpg", content)
+    seen = Image.open(io.BytesIO(content))
+    seen = ImageOps.exif_transpose(seen) if is_upright else seen
+    text(f"{name}.xml", voc_xml([(one, *extent(seen, one)) for one in RECTANGLES], seen.size))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        (),
+        ("--exif", "ignore"),
+        ("--encoding", "png"),
+        *(
+            ("--size", "36x44", "--fit", fit)
+            for fit in ("stretch", "cover", "contain", "crop-or-pad")
+        ),
+        ("--size", "61x100", "--fit", "crop-or-pad"),
+        ("--size", 100, "--fit", "contain"),
+    ],
+    ids=str,
+)
+def test_rectangles_are_found_under_their_boxes(options):
+    for orientation in range(1, 9):
+        draw(orientation, is_upright=True)
+    for orientation in range(5, 9):  # Only then does the stated size show which was annotated.
+        draw(orientation, is_upright=False)
+    result, records = packed("in", *options)
+    cut_away = 0
+    for record in records.values():
+        image = Image.open(io.BytesIO(record["image/encoded"][0]))
+        boxes = {name: corners for name, *corners in boxes_of(record)}
+        for name in RECTANGLES:
+            found = extent(image, name)
+            assert boxes.get(name) == (found and pytest.approx(found, abs=1)), name
+            cut_away += found is None
+    assert len(records) == 12
+    assert result["conversions"].get("box-cropped-away", 0) == cut_away
+
+
+@pytest.mark.parametrize(
+    ("box", "fault"),
+    [
+        ((5, 5, 5, 9), "is empty"),
+        ((9, 5, 5, 9), "has a minimum above its maximum"),
+        ((5, 5, 42, 9), "reaches outside the image"),
+        ((5, 5, "inf", 9), "is not made of four numbers"),
+    ],
+)
+def test_a_bad_box_fails_the_pack_or_is_dropped(box, fault):
+    write_voc()
+    text("in/val/d.xml", voc_xml([*BOXES["d"][1], ("cat", *box)]))
+    message = refusal("in")
+    assert "val/d.xml, line 4: the box" in message and fault in message
+    assert not [*Path("out").glob("data*")]
+    assert stored("in", "--on-bad-box", "drop") == BOXES
+
+
+def test_a_bad_box_is_named_by_its_id_or_its_line():
+    write_coco()
+    document = coco_document("d")
+    document["annotations"][1]["bbox"][2] = 0
+    text("in/annotations/instances_val2017.json", json.dumps(document))
+    assert "instances_val2017.json, annotation id 51: the box" in refusal("in")
+    write_yolo()
+    text("in/labels/val/d.txt", "\n0 .5 .5 .1 .1\n0 .9 .5 .4 .1")
+    assert "labels/val/d.txt, line 3: the box" in refusal("in", "--source-format", "yolo")
+
+
+def test_a_pixel_too_far_is_clipped_and_counted():
+    write_voc()
+    text("in/train/b.xml", voc_xml([("cat", -1, 0, 10, 5)]))
+    assert stored("in") == BOXES
+    assert packed("in")[0]["conversions"] == {"box-clipped": 1}
+
+
+def many():
+    """Each image's box tells its number."""
+    for n in range(20):
+        picture(f"in/clip{n // 4}_{n}.png")
+        text(f"in/clip{n // 4}_{n}.xml", voc_xml([(["cat", "dog"][n % 2], n, 1, n + 2, 3)]))
+    text("names.txt", "clip0_0.png\nclip0_1.png")
+
+
+@pytest.mark.parametrize(
+    ("options", "sizes"),
+    [
+        (("--split", "val=20%"), {"train": 16, "val": 4}),
+        (("--folds", 2), {"fold0": 10, "fold1": 10}),
+        (("--take", 6), {"train": 6}),
+        (("--exclude", "names.txt"), {"train": 18}),
+        (("--only-classes", "dog"), {"train": 10}),
+    ],
+)
+def test_each_image_keeps_its_own_boxes(options, sizes):
+    many()
+    result, records = packed("in", *options)
+    assert {name: split["records"] for name, split in result["splits"].items()} == sizes
+    assert result["records"] + sum(result["left_out"].values()) == 20
+    for key, record in records.items():
+        n = int(key.split("_")[1])
+        assert boxes_of(record) == [(["cat", "dog"][n % 2], n, 1, n + 2, 3)]
+
+
+def test_groups_stay_on_one_side():
+    many()
+    found = stored("in", "--split", "val=20%", "--group-pattern", r"(clip\d)")
+    assert len({(key[:5], split) for key, (split, _) in found.items()}) == 5
+    assert [split for split, _ in found.values()].count("val") == 4
+
+
+def test_only_classes_drops_the_other_boxes_and_counts_from_1():
+    write_voc()
+    assert labels("in", "--only-classes", "dog") == {"dog": 1}
+    assert stored("in", "--only-classes", "dog")["a"] == ("train", BOXES["a"][1][:1])
+
+
+def test_like_keeps_labels_and_splits():
+    many()
+    before = stored("in", "--split", "val=20%", "--seed", 5)
+    Path("out").rename("old")
+    picture("in/new.png")
+    text("in/new.xml", voc_xml([("ant", 1, 1, 2, 2)]))
+    assert stored("in", "--like", "old").items() > before.items()
+    assert labels("in", "--like", "old") == {"cat": 1, "dog": 2, "ant": 3}
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_resumed_pack_has_the_boxes_as_they_are_now(is_edited):
+    def stop(done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    many()
+    options = {"shards": 4, "shuffle": False, "workers": 1}
+    with pytest.raises(KeyboardInterrupt):
+        recordsmith.pack("in", "resumed/", progress=stop, **options)
+    if is_edited:
+        text("in/clip0_0.xml", voc_xml([("cat", 7, 7, 9, 9)]))
+    for output in ("resumed/", "fresh/"):
+        recordsmith.pack("in", output, **options)
+    assert snapshot("resumed") == snapshot("fresh")

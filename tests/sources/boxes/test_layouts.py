@@ -1,0 +1,218 @@
+"""Every layout gives the same boxes; and a source with a class for each image keeps its task."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.sources.boxes.datasets import (
+    BOXES,
+    coco_document,
+    labels,
+    packed,
+    picture,
+    said,
+    stored,
+    text,
+    voc_xml,
+    write_coco,
+    write_lists,
+    write_table,
+    write_voc,
+    write_yolo,
+)
+from tests.sources.helpers import forecast, refusal
+
+NAMES = "names: [dog, cat]\n"
+USUAL = "filename,class,xmin,ymin,xmax,ymax", lambda file, split, *box: (file, *box)
+
+
+def devkit():
+    write_voc("VOC2012/JPEGImages", "VOC2012/Annotations/{key}.xml")
+    write_lists("VOC2012/ImageSets/Main/{}.txt")
+    write_lists("VOC2012/ImageSets/Main/cat_{}.txt", "{} -1")
+    text("in/VOC2012/ImageSets/Main/trainval.txt", "a\nb\nc\nd")
+    text("in/VOC2012/ImageSets/Segmentation/val.txt", "a")
+    picture("in/VOC2012/SegmentationClass/a.png")
+
+
+def darknet():
+    write_yolo("obj", "obj/{key}.txt", obj_names="dog\ncat\n")
+    write_lists("{}_list.txt", "build/darknet/data/obj/{}.png")
+    text("in/obj.data", "classes= 2\ntrain = data/train_list.txt\nvalid = data/val_list.txt\n")
+
+
+def yolo_with_lists():
+    write_yolo("images", "labels/{key}.txt", data_yaml="train: train.txt\nval: val.txt\n" + NAMES)
+    write_lists("{}.txt", "C:\\Users\\me\\set\\images\\{}.png")
+
+
+LAYOUTS = {
+    "coco": write_coco,
+    "coco, Roboflow": lambda: write_coco("{}", "{}/_annotations.coco.json"),
+    "coco, images/train": lambda: write_coco("images/{}", "annotations/{}.json"),
+    "coco, other machine": lambda: write_coco("images", "{}.json", "D:\\shots\\{}.png"),
+    "voc, Roboflow": write_voc,
+    "voc, devkit": devkit,
+    "voc, folders": lambda: write_voc("{}/images", "{}/xmls/{key}.XML"),
+    "voc, flat annotations": lambda: write_voc("images/{}", "annotations/{key}.png.xml"),
+    "yolo": lambda: write_yolo(
+        set_yaml="path: ../datasets/set\ntrain: images/train\nval: [images/val]\ntest:\n"
+        "names:\n  0: dog\n  1: cat\n"
+    ),
+    "yolo, Roboflow": lambda: write_yolo(
+        "{}/images",
+        "{}/labels/{key}.txt",
+        data_yaml="train: ../train/images\nval: ../val/images\ntest: ../test/images\n" + NAMES,
+    ),
+    "yolo, lists": yolo_with_lists,
+    "yolo, Darknet": darknet,
+    "yolo, classes.txt": lambda: write_yolo(classes_txt="\ufeffdog\r\ncat\r\n"),
+    "yolo, CVAT": lambda: write_yolo("obj_{}_data", "obj_{}_data/{key}.txt", obj_names="dog\ncat"),
+    "csv": lambda: write_table(*USUAL),
+    "csv, Roboflow": lambda: write_table(*USUAL, files="{}/_annotations.csv"),
+    "csv, no header": lambda: write_table("", lambda f, s, c, *box: (f, *box, c)),
+    "csv, any order": lambda: write_table(
+        "Y Max,X Max,cell_type,Split,Y Min,X Min,frame",
+        lambda f, s, c, x1, y1, x2, y2: (y2, x2, c, s, y1, x1, f),
+        "images",
+        "boxes.csv",
+    ),
+    "csv, sizes": lambda: write_table(
+        "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,width,height",
+        lambda f, s, c, x1, y1, x2, y2: (c, x1, y1, x2 - x1, y2 - y1, f, 40, 20),
+    ),
+    "csv, a list": lambda: write_table(
+        "image_id,bbox,name",
+        lambda f, s, c, x1, y1, x2, y2: (f, f'"{[x1, y1, x2 - x1, y2 - y1]}"', c),
+    ),
+    "csv, fractions": lambda: write_table(
+        "file,label,x_center,y_center,width,height",
+        lambda f, s, c, x, y, r, b: (f, c, (x + r) / 80, (y + b) / 40, (r - x) / 40, (b - y) / 20),
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_gives_the_boxes_from_a_folder_and_an_archive(layout):
+    LAYOUTS[layout]()
+    assert stored("in") == BOXES
+    shutil.move("in", "my_test_set")
+    assert stored(shutil.make_archive("set", "zip", ".", "my_test_set")) == BOXES
+    assert forecast("my_test_set").source_format == layout.split(",")[0]
+
+
+@pytest.mark.parametrize(
+    ("layout", "arguments"),
+    [
+        ("coco", [f"{s}=in/annotations/instances_{s}2017.json" for s in ("train", "val")]),
+        ("coco", ["train=in/train2017", "val=in/val2017", "--annotations", "in/annotations"]),
+        ("voc, Roboflow", ["train=in/train", "val=in/val"]),
+        ("voc, flat annotations", ["in/images", "--annotations", "in/annotations"]),
+        ("voc, flat annotations", ["in/annotations", "--images", "in/images"]),
+        (
+            "voc, flat annotations",
+            ["train=in/images/train", "val=in/images/val", "--annotations", "in/annotations"],
+        ),
+        ("voc, devkit", ["in", "--annotations", "in/VOC2012/Annotations"]),
+        ("yolo", ["in/set.yaml"]),
+        ("yolo", ["in", "--annotations", "in/set.yaml"]),
+        ("yolo, Roboflow", ["in/data.yaml"]),
+        ("yolo, Darknet", ["in/obj.data"]),
+        ("yolo, classes.txt", ["in/images", "--annotations=in/labels", "--classes=in/classes.txt"]),
+        ("csv", ["train=in/train_labels.csv", "val=in/val_labels.csv"]),
+        ("csv, any order", ["in/boxes.csv"]),
+        ("csv, any order", ["in/images", "--annotations", "in/boxes.csv"]),
+    ],
+)
+def test_other_ways_to_name_a_source(layout, arguments):
+    LAYOUTS[layout]()
+    assert stored(*arguments) == BOXES
+
+
+@pytest.mark.parametrize("root", ["../in", "ABSOLUTE"])
+def test_a_yaml_file_may_lie_apart_from_its_dataset(root):
+    write_yolo()
+    root = root.replace("ABSOLUTE", Path("in").resolve().as_posix())
+    text("cfg/set.yaml", f"path: {root}\ntrain: images/train\nval: images/val\n{NAMES}")
+    assert stored("cfg/set.yaml") == BOXES
+
+
+def test_equal_names_in_two_splits_are_told_apart():
+    for split, name in ("train", "dog"), ("val", "cat"):
+        picture(f"in/{split}/img/1.png")
+        text(f"in/{split}/xml/1.xml", voc_xml([(name, 1, 1, 5, 5)]))
+    assert stored("in") == {"1": ("val", [("cat", 1, 1, 5, 5)])}
+    Path("in/val/img/1.png").unlink()
+    assert "val/xml/1.xml  no image has its name" in refusal("in", "--overwrite")
+
+
+def test_no_annotation_is_lost_in_a_crowded_folder(monkeypatch):
+    monkeypatch.setattr("recordsmith.sources.walk._OTHERS_KEPT", 2)
+    write_voc()
+    assert stored("in") == BOXES
+
+
+def test_every_one_of_many_coco_files_is_read():
+    for n in range(25):
+        picture(f"in/{n}b.png")
+        text(f"in/{n}.json", json.dumps(coco_document("b", f"{n}{{}}.png")))
+    assert forecast("in").records == 25
+
+
+def test_numbers_beside_class_folders_are_not_offered_as_boxes():
+    picture("in/cat/a.png")
+    picture("in/dog/b.png")
+    text("in/attributes.txt", "0 1 0.5 0 1")
+    assert forecast("in").warnings == ()
+
+
+def test_of_two_formats_one_is_read_and_the_other_can_be_chosen():
+    write_voc()
+    write_table(USUAL[0], lambda file, split, name, *box: (file, name.upper(), *box))
+    assert "not read: train_labels.csv" in said("in")
+    assert labels("in") == {"cat": 1, "dog": 2}
+    assert labels("in", "--source-format", "csv") == {"CAT": 1, "DOG": 2}
+
+
+def test_two_sets_for_the_same_images_need_a_choice():
+    write_coco("images", "{}.json")
+    for name in ("train.json", "val.json"):
+        Path("in", name).unlink()
+    for name in ("first", "second"):
+        text(f"in/{name}.json", json.dumps(coco_document("abcd")))
+    assert "--annotations" in refusal("in")
+    assert len(stored("in", "--annotations", "in/second.json")) == 4
+
+
+@pytest.mark.parametrize("kind", ["folders", "table", "one box a row"])
+def test_a_class_for_each_image_stays_the_task_until_boxes_are_asked_for(kind):
+    for name in ("cat", "dog"):
+        folder = name if kind == "folders" else "images"
+        picture(f"in/{folder}/{name}.png")
+        if kind != "one box a row":
+            text(f"in/{folder}/{name}.xml", voc_xml([(name, 1, 2, 3, 4)]))
+    if kind == "table":
+        text("in/labels.csv", "file,label\ncat.png,cat\ndog.png,dog")
+    elif kind != "folders":
+        text("in/labels.csv", "file,x1,y1,x2,y2,label\ncat.png,1,2,3,4,cat\ndog.png,1,2,3,4,dog")
+    for source in ["in", "in/labels.csv"][: 1 + (kind == "one box a row")]:
+        result = forecast(source)
+        assert (result.task, len(result.warnings)) == ("classification", 1)
+        assert "--task detection" in result.warnings[0]
+        assert stored(source, "--task", "detection")["dog"] == ("train", [("dog", 1, 2, 3, 4)])
+
+
+def test_boxes_that_are_asked_for_and_absent():
+    picture("in/a.png")
+    picture("in/b.png")
+    assert "no boxes were found" in refusal("in", "--task", "detection")
+    assert "no boxes were found" in refusal("in", "--annotations", text("x.json", "{}"))
+
+
+def test_a_split_without_annotations_joins_one_with_them():
+    write_voc()
+    picture("later/e.png")
+    result, _ = packed("in", "test=later")
+    assert (result["task"], result["splits"]["test"]["records"]) == ("detection", 1)
