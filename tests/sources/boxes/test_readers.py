@@ -69,6 +69,13 @@ def test_given_classes_fix_the_labels(content, expected):
     assert "does not list these classes: dog" in refusal("in", "--classes", text("c", "cat"))
 
 
+def test_classes_that_differ_only_in_case_are_a_slip_unless_listed():
+    write_voc()
+    text("in/train/c.xml", voc_xml([("Dog", 1, 1, 2, 2)]))
+    assert "'Dog' in train/c.xml, line 2" in refusal("in")
+    assert labels("in", "--classes", text("c", "cat\ndog\nDog")) == {"cat": 1, "dog": 2, "Dog": 3}
+
+
 def test_yolo_without_names_counts_from_1():
     write_yolo()
     assert labels("in") == {"0": 1, "1": 2}

@@ -1,7 +1,6 @@
 """The one table of labels for the boxes of all splits. Labels begin at 1."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection
 
 from recordsmith.sources.classes import (
@@ -17,10 +16,8 @@ from recordsmith.sources.source import SourceOptions
 
 def box_labels(found: AnnotationSet, options: SourceOptions) -> tuple[LabelTable, dict[str, int]]:
     """And the label of each name that a box has."""
-    by_split = defaultdict[str, set[str]](set)
-    for annotation in found.annotations:
-        by_split[annotation.split].update(box.name for box in annotation.boxes)
-    names = {name for names in by_split.values() for name in names}
+    firsts = {box.name: (one, box) for one in reversed(found.annotations) for box in one.boxes}
+    names = set(firsts)
     if options.classes:
         return _given(names, found, options.classes, options)
     if found.classes:
@@ -29,7 +26,10 @@ def box_labels(found: AnnotationSet, options: SourceOptions) -> tuple[LabelTable
         shift = int(found.counts_from_0 or "0" in names)
         table = LabelTable({int(name) + shift: name for name in sorted(names, key=int)})
     else:
-        check_spelling(by_split)
+        places = (
+            (f"{a.origin}, {a.counted_by} {box.place}", box.name) for a, box in firsts.values()
+        )
+        check_spelling({place: [name] for place, name in places if len(name) > 1})  # 'A' and 'a'.
         table = LabelTable(
             dict(enumerate(sorted(names, key=int if _are_numbers(names) else str), 1))
         )
