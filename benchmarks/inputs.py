@@ -1,5 +1,7 @@
 """Generates the benchmarks' inputs: python -m benchmarks.inputs KIND FOLDER [FROM]"""
 
+import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -93,10 +95,82 @@ def tiny_files(folder, count):
         place(folder, number, "png", classes=100).write_bytes(content)
 
 
+def boxes(folder, photos_folder):
+    """The photographs in each format, with seven boxes each, as COCO has on average."""
+    random, document = np.random.default_rng(0), {"images": [], "annotations": []}
+    table = ["filename,class,xmin,ymin,xmax,ymax"]
+    for name in (
+        "coco/images",
+        "voc/images",
+        "voc/xml",
+        "yolo/images",
+        "yolo/labels",
+        "csv/images",
+    ):
+        (folder / name).mkdir(parents=True)
+    for number, path in enumerate(sorted(Path(photos_folder).glob("*/*"))):
+        name, objects, rows = f"{number}{path.suffix}", "", ""
+        for kind in ("coco", "voc", "yolo", "csv"):
+            (folder / kind / "images" / name).symlink_to(path.resolve())
+        with Image.open(path) as photo:
+            width, height = photo.size
+        document["images"].append(
+            {"id": number, "file_name": name, "width": width, "height": height}
+        )
+        halves = CLASSES, *(width // 2, height // 2) * 2
+        for label, x, y, w, h in random.integers(1, halves, (7, 5)).tolist():
+            document["annotations"].append(
+                {"image_id": number, "category_id": label, "bbox": [x, y, w, h]}
+            )
+            table.append(f"{name},class{label},{x},{y},{x + w},{y + h}")
+            fractions = (x + w / 2) / width, (y + h / 2) / height, w / width, h / height
+            rows += "{} {:f} {:f} {:f} {:f}\n".format(label, *fractions)
+            objects += (
+                f"<object><name>class{label}</name><pose>Unspecified</pose><truncated>0</truncated>"
+                f"<difficult>0</difficult><bndbox><xmin>{x}</xmin><ymin>{y}</ymin>"
+                f"<xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>\n"
+            )
+        size = f"<size><width>{width}</width><height>{height}</height></size>"
+        (folder / f"voc/xml/{number}.xml").write_text(f"<annotation>{size}{objects}</annotation>")
+        (folder / f"yolo/labels/{number}.txt").write_text(rows)
+    (folder / "coco/instances.json").write_text(json.dumps(document))
+    (folder / "yolo/data.yaml").write_text("train: images\nnames: [a, b, c, d, e]")
+    (folder / "csv/boxes.csv").write_text("\n".join(table))
+
+
+def large_coco(folder):
+    """As large as instances_train2017.json. The images are links to a few small files."""
+    random, images, polygons = np.random.default_rng(0), 118_000, 860_000
+    (folder / "train2017").mkdir(parents=True)
+    names = [f"{number:012}.jpg" for number in range(images)]
+    for number, name in enumerate(names):
+        if number % 500:
+            os.link(
+                folder / "train2017" / names[number - number % 500], folder / "train2017" / name
+            )
+        else:
+            Image.new("RGB", (640, 480)).save(folder / "train2017" / name)
+    outlines = [json.dumps([random.uniform(100, 400, 48).round(2).tolist()]) for _ in range(999)]
+    with open(folder / "instances_train2017.json", "w") as file:
+        rows = [
+            {"file_name": name, "height": 480, "width": 640, "id": n}
+            for n, name in enumerate(names)
+        ]
+        file.write(f'{{"images": {json.dumps(rows)}, "annotations": [')
+        for n in range(polygons):
+            file.write(
+                f'{"," * (n > 0)}{{"segmentation": {outlines[n % 999]}, "area": {n % 999}.1057, '
+                f'"iscrowd": 0, "image_id": {n * 7919 % images}, "category_id": {n % 80 + 1}, '
+                f'"bbox": [{n % 300}.07, {n % 200}.93, 138.65, 128.67], "id": {n}}}'
+            )
+        rows = [{"id": n, "name": f"class{n}"} for n in range(1, 81)]
+        file.write(f'], "categories": {json.dumps(rows)}}}')
+
+
 if __name__ == "__main__":
     kind, target, *more = sys.argv[1:]
     unfinished = Path(f"{target}.unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
-    makers = photos, cifar, arrays, small_pngs, large_photos, tiny_files
+    makers = photos, cifar, arrays, small_pngs, large_photos, tiny_files, boxes, large_coco
     {maker.__name__: maker for maker in makers}[kind](unfinished, *more)
     unfinished.rename(target)

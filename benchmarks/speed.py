@@ -137,6 +137,18 @@ class Bench:
         ours = self.pack(theirs, "--shards", 8)
         yield Job("reshard CIFAR that a script wrote", ours, "tf.data", peer, same_number)
 
+    def boxes(self):
+        photos = self.photo_folder()
+        folder = generated(
+            "boxes", self.work / f"boxes-{'given' if self._photos else 'drawn'}", photos
+        )
+        peer = self.pack(photos, "--encoding", "original", name="theirs.tfrecords")
+        for kind in ("coco", "voc", "yolo", "csv"):
+            title = f"pack the photographs with boxes, {kind}"
+            yield Job(
+                title, self.pack(folder / kind), "our `--encoding original`", peer, same_number
+            )
+
     def verifying(self):
         yield self.verify(
             "verify the photographs", self.packed("photos", self.photo_folder(), "--size", 224)
@@ -194,7 +206,17 @@ class Bench:
 _TOLERANCE = 6e-3
 """Of a mean or a deviation. The recipe decodes JPEG with TensorFlow's quick transform,
 which is about one level darker."""
-GROUPS = ("photos", "cifar", "arrays", "records", "verifying", "loading", "starting", "others")
+GROUPS = (
+    "photos",
+    "cifar",
+    "arrays",
+    "records",
+    "boxes",
+    "verifying",
+    "loading",
+    "starting",
+    "others",
+)
 
 
 def require(condition, details):
