@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest_of
 
+from recordsmith.images.runs import Runs
 from recordsmith.schema.boxes import Boxes
-from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.stored import FLAG_KEYS, IGNORED
 

@@ -8,6 +8,7 @@ from recordsmith.images import png
 from recordsmith.images.convert import oriented
 from recordsmith.images.decode import decode
 from recordsmith.images.identify import picture_format
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 
 TRANSPARENT = 1 << 24
@@ -75,14 +76,7 @@ def _whole(values: Array) -> Array:
     return values.astype(np.uint16)
 
 
-def runs_of(values: Array) -> tuple[Array, Array]:
-    """The value and the length of each run. A mask has far fewer of them than pixels."""
-    flat = values.ravel()
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-    return flat[starts], np.diff(starts, append=len(flat))
-
-
 def count_values(mask: Mask) -> Counts:
-    values, lengths = runs_of(mask.values)
+    values, _, lengths = Runs.of(mask.values)
     distinct, places, runs = np.unique(values, return_inverse=True, return_counts=True)
     return Counts(distinct.astype(np.int64), np.bincount(places, lengths).astype(np.int64), runs)

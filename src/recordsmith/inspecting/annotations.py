@@ -58,7 +58,7 @@ def _boxes(boxes: Boxes, classes: Mapping[int, str]) -> list[Json]:
 
 
 def _mask(mask: Mask, classes: Mapping[int, str], max_pixels: int) -> Json:
-    from recordsmith.schema.mask_runs import Runs  # Only this needs NumPy.
+    from recordsmith.images.runs import Runs  # Only this needs NumPy.
 
     values = decode_mask(mask, max_pixels)
     pixels = Runs.of(values).pixels()

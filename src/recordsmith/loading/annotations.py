@@ -6,11 +6,11 @@ import numpy as np
 
 from recordsmith.images.geometry import Size, Transform, scaled_size
 from recordsmith.images.resize import fitted
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array
 from recordsmith.options import MAX_PIXELS
 from recordsmith.schema.boxes import Boxes, box_arrays
 from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.stored import IGNORED
 

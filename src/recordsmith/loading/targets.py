@@ -8,12 +8,12 @@ import numpy as np
 
 from recordsmith.errors import UsageError
 from recordsmith.images.geometry import Size
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array
 from recordsmith.loading.annotations import fitted_boxes, fitted_mask, mask_values
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (

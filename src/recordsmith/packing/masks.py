@@ -8,8 +8,9 @@ import numpy as np
 from recordsmith.images.convert import oriented
 from recordsmith.images.encode import to_png
 from recordsmith.images.geometry import Transform
-from recordsmith.images.masks import decode_mask, runs_of
+from recordsmith.images.masks import decode_mask
 from recordsmith.images.pipeline import EncodedImage, MaskFile, fitted
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array, BadImage
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import IGNORED, MASK_FORMAT_KEY, MASK_KEY
@@ -48,7 +49,7 @@ def _stored(file: MaskFile, lookup: Lookup, transform: Transform, max_pixels: in
 
 
 def _labels(pixels: Array, lookup: Lookup) -> Array:
-    values, lengths = runs_of(pixels)
+    values, _, lengths = Runs.of(pixels)
     known, labels = np.array([*lookup.values, 2**32]), np.array([*lookup.labels, IGNORED])
     places = np.searchsorted(known, values)
     run_labels = np.where(known[places] == values, labels[places], IGNORED).astype(np.uint8)

@@ -14,9 +14,9 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from recordsmith.dataset.samples import Sample
 from recordsmith.images.geometry import Box
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array
 from recordsmith.schema.boxes import Boxes, is_sound
-from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.stored import IGNORED
 from recordsmith.text import printable
 

@@ -13,11 +13,11 @@ from recordsmith.images.convert import oriented
 from recordsmith.images.decode import read_header
 from recordsmith.images.geometry import Size
 from recordsmith.images.identify import has_picture_extension, picture_format
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array
 from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.schema import ImageField, Schema
 from recordsmith.schema.targets import Target, read_targets

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from recordsmith.images.runs import Runs
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.mask_runs import Runs
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.records import Fields

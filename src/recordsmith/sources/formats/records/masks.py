@@ -3,8 +3,8 @@
 import numpy as np
 
 from recordsmith.images.encode import to_png
-from recordsmith.images.masks import runs_of
 from recordsmith.images.pipeline import EncodedImage, MaskFile
+from recordsmith.images.runs import Runs
 from recordsmith.images.types import BadImage
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.masks import Mask, decode_mask
@@ -14,7 +14,7 @@ from recordsmith.schema.stored import IGNORED
 def labels_in(mask: Mask, max_pixels: int) -> tuple[int, ...]:
     """None for a bad mask, which is reported when its record is encoded."""
     try:
-        values = np.unique(runs_of(decode_mask(mask, max_pixels))[0])
+        values = np.unique(Runs.of(decode_mask(mask, max_pixels)).values)
     except RecordFault:
         return ()
     return tuple(values[values != IGNORED].tolist())
