@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
@@ -152,9 +151,11 @@ def _class_bars(report: "Report") -> list[str]:
 
 
 def _sample_row(sample: dict[str, Any]) -> list[str]:
+    target = shortened(sample["class"] or "", 60)
+    target = re.sub(r" \S*…$", " …", target)  # Not inside a word.
     return [
         path_tail(sample["source"] or f"record {sample['record']}", 48),
-        textwrap.shorten(sample["class"] or "", 60, placeholder=" …", break_on_hyphens=False),
+        target,
         dimensions(sample["shape"] or ()),
     ]
 
