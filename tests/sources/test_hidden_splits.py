@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.sources.helpers import meanings, warnings, write
@@ -120,3 +121,9 @@ def test_classes_that_are_named_like_splits(folders):
 def test_a_test_tube_among_many_classes():
     make_tree("in", dict.fromkeys(["test tube", *"abcde"], 1))
     assert warnings() == ""
+
+
+def test_a_container_whose_splits_have_no_usual_column():
+    np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], subset=["test", "train"])
+    assert "--split-column subset keeps them apart" in warnings("a.npz")
+    assert splits("a.npz", "--split-column", "subset") == ["test", "train"]

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import in_split_order, is_split_name, usual_split
+from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.formats.file_names import class_in_name
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import split_in_cell
+from recordsmith.sources.formats.table.split_columns import is_named_for_splits, unused_column
 from recordsmith.sources.formats.table.text import column_place, is_group_name, label_places
 from recordsmith.sources.items import Items
 from recordsmith.sources.source import Source, SourceOptions
@@ -120,6 +121,9 @@ def source_of(samples: Samples, options: SourceOptions) -> Source:
     cells = {key: [samples.cells[name][n] for n in rows] for key, name in others.items()}
     kept = [name for name in options.keep_columns if name in others]
     stored = {*labels, samples.columns.split, *(others[name] for name in kept)}
+    dropped = tuple(name for name in samples.names if name not in stored)
+    is_unsplit = not options.split and {*splits} == {TRAIN}
+    doubts = [unused_column(name) for name in dropped if is_unsplit and is_named_for_splits(name)]
     notes = samples.note, f"labels from '{listed(labels)}'" * bool(labels)
     return Source(
         format=samples.format,
@@ -129,9 +133,9 @@ def source_of(samples: Samples, options: SourceOptions) -> Source:
         input_bytes=samples.input_bytes,
         features={name: kept_values(cells[name]) for name in kept},
         columns={key: np.array([*map(as_text, column)], object) for key, column in cells.items()},
-        dropped_columns=tuple(name for name in samples.names if name not in stored),
+        dropped_columns=dropped,
         rejected=tuple(Skipped(samples.name_of(row), faults[row]) for row in sorted(faults)),
-        warnings=(*samples.warnings, *targets.table.warnings),
+        warnings=(*samples.warnings, *doubts, *targets.table.warnings),
         detail=", ".join(filter(None, notes)),
     )
 

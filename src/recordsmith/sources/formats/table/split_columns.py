@@ -17,6 +17,17 @@ from recordsmith.text import listed
 _FLAG_NAME = r"(is|in|for)?[\W_]?(train(ing)?|val|valid(ation)?|test(ing)?)([\W_]?(set|image|img))?"
 
 
+def is_named_for_splits(name: str) -> bool:
+    """Of a column whose values have not been read."""
+    return re.fullmatch(f"{_FLAG_NAME}|(sub)?set|partition|phase", name.lower()) is not None
+
+
+def unused_column(name: str, what: str = "") -> str:
+    option = shlex.join(["--split-column", name])
+    what = what or f"the column {name} seems"
+    return f"{what} to give splits, but all is packed as train. {option} keeps them apart"
+
+
 def split_of(row: Row, columns: TableColumns) -> str:
     """For a table with a split column, which may be that of the paths."""
     if columns.split == columns.path:
@@ -43,9 +54,7 @@ def unused_splits(text: str, columns: TableColumns, rows: Sequence[Row]) -> Iter
     """For a table that all goes to train, although a column or its paths part it."""
     for place in (*_parting_places(text, columns), *[columns.path] * _paths_part(rows)):
         name = columns.names[place] if columns.has_header else str(place + 1)
-        what = "the paths seem" if place == columns.path else f"the column {name} seems"
-        option = shlex.join(["--split-column", name])
-        yield f"{what} to give splits, but all is packed as train. {option} keeps them apart"
+        yield unused_column(name, "the paths seem" if place == columns.path else "")
         return
 
 
