@@ -127,3 +127,8 @@ def test_a_container_whose_splits_have_no_usual_column():
     np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], subset=["test", "train"])
     assert "--split-column subset keeps them apart" in warnings("a.npz")
     assert splits("a.npz", "--split-column", "subset") == ["test", "train"]
+
+
+def test_arrays_of_the_rows_of_each_split():
+    np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], train_idx=[0], test_idx=[1])
+    assert "test_idx.npy, train_idx.npy: named for a split" in warnings("a.npz")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,8 +143,19 @@ def _read(arrays: Sequence[StoredArray], where: str, options: SourceOptions) -> 
         class_names=_class_names(tables_of_names, options),
         input_bytes=sum(one.array.file.size for one in images),
         note=note,
+        warnings=tuple(_unused(named, [*images, *(one for t in tables for one in t.values())])),
     )
     return source_of(samples, options)
+
+
+def _unused(named: Sequence[_Named], used: Sequence[_Named]) -> Iterator[str]:
+    """Such as the 'test_idx' that parts a single array of images."""
+    taken = {one.array.name for one in used}
+    if names := [n.array.name for n in named if n.array.name not in taken and split_word(n.path)]:
+        yield (
+            f"{listed(names)}: named for a split that has no array of images, and not used. To "
+            "keep the splits, save the arrays as x_train, y_train, x_test and y_test"
+        )
 
 
 def _class_names(found: list[_Named], options: SourceOptions) -> list[str] | None:
