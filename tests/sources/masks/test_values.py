@@ -1,6 +1,8 @@
 """What the numbers and colours of masks stand for."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+import recordsmith
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.masks.legend import parse_legend
 from tests.sources.helpers import refusal
 from tests.sources.masks.helpers import MASK_KEY, dataset, pack, packed, pair, stripes, with_palette
-from tests.support import image_bytes, noise, put
+from tests.support import PROJECT, image_bytes, noise, put, run
 
 BLACK, RED, BLUE, WHITE = (0, 0, 0), (200, 0, 0), (0, 0, 200), (255, 255, 255)
 TWO = {0: "0", 1: "1"}
@@ -20,8 +23,7 @@ TWO = {0: "0", 1: "1"}
 
 def saved(image):
     image.save("mask.png")
-    with open("mask.png", "rb") as file:
-        return file.read()
+    return Path("mask.png").read_bytes()
 
 
 def test_grey_numbers_stay_and_255_is_no_class():
@@ -197,3 +199,15 @@ def test_any_text_is_a_legend_or_an_error(text):
         assert "legend" in str(error)
     else:
         assert all(row.name and (row.number, row.colour) != (None, None) for row in rows)
+
+
+def test_the_recipe_runs():
+    text = (PROJECT / "docs/boxes-and-masks.md").read_text("utf-8").split("\n## Masks\n")[1]
+    legend, command = re.findall(r"```\w+\n(.*?)```", text, re.DOTALL)[:2]
+    put("legend.txt", legend.encode())
+    dataset(stripes((0, 0, 142), BLACK, (128, 64, 128)))
+    Path("in").rename("scenes")
+    assert run(*command.split()[1:]).code == 0
+    data = recordsmith.Dataset("segmentation/")
+    assert data.classes == ["background", "road", "car"]
+    assert data[0][1][::128, ::100].tolist() == [[255] * 3, [2, 0, 1]]
