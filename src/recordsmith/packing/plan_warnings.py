@@ -7,12 +7,13 @@ import numpy as np
 
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
-from recordsmith.options import CLASSIFICATION, SEGMENTATION
+from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, SEGMENTATION
 from recordsmith.packing.plan import Plan, training_items
 from recordsmith.packing.sharing import NEAR
 from recordsmith.schema.labels import renumbered
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.stored import IGNORED
+from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed
 
@@ -29,7 +30,8 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         present = set(source.present_labels(train).tolist())
         if empty := [name for label, name in source.classes.items() if label not in present]:
             yield f"these classes keep a label but have no images in train: {listed(empty)}"
-    yield from _box_warnings(plan, train) if source.objects else ()
+    yield from _classes_in_train_only(plan, train) if source.task in ANNOTATED_TASKS else ()
+    yield from _many_boxes(source) if source.objects else ()
     for split in plan.splits:
         if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
             if source.task == CLASSIFICATION:
@@ -47,14 +49,17 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         yield f"--shards {options.shards} is more than there are images; each gets one shard"
 
 
-def _box_warnings(plan: Plan, train: Numbers) -> Iterator[str]:
+def _classes_in_train_only(plan: Plan, train: Numbers) -> Iterator[str]:
     source = plan.source
-    assert source.target
     others = [n for name, n in plan.splits.items() if name not in (TRAIN, *plan.options.fold_names)]
     if scored := {label for part in others for label in source.present_labels(part).tolist()}:
         present = set(source.present_labels(train).tolist())
         if lonely := [name for label, name in source.classes.items() if label in present - scored]:
             yield f"only train has these classes, so no other split scores them: {listed(lonely)}"
+
+
+def _many_boxes(source: Source) -> Iterator[str]:
+    assert source.target
     if len(crowded := np.flatnonzero(source.target.lengths > _MOST_BOXES)):
         yield (
             f"more than {_MOST_BOXES} boxes in {counted(len(crowded), 'image')}: "

@@ -187,3 +187,12 @@ def test_an_image_with_a_second_mask_is_not_packed_with_its_first():
         pair(f"{name}.png", f"{name}_mask.png")
     pair("a.png", "a_mask_1.png")
     assert re.search("a.png +has several masks: a_mask.png, a_mask_1.png", refusal("in"))
+
+
+def test_a_class_that_only_one_split_has_is_named():
+    for split, value in ("train", 1), ("val", 2):
+        pair(f"{split}/a.png", f"{split}/a_mask.png", stripes(0, value))
+    assert pack("in")[0].json["warnings"] == [
+        "these classes keep a label but have no images in train: 2",
+        "only train has these classes, so no other split scores them: 1",
+    ]

@@ -163,3 +163,13 @@ def test_other_peoples_masks_are_copied_or_moved_when_asked():
     assert "--task segmentation" in refusal("theirs.tfrecord", "--size", 3, "--overwrite", code=2)
     record = pack("theirs.tfrecord", "--size", 3, "--task", "segmentation")[1]["a"]
     assert stored_mask(record).tolist() == [[0, 2, 255]] * 3
+
+
+def test_a_resumed_pack_writes_a_changed_mask_anew():
+    dataset(None, None, stripes(0, 1, size=(4, 6)))
+    assert run("pack", "in", "out/data", "--shards", 3).code == 1
+    put("in/masks/0.png", image_bytes(stripes(1, 0)))
+    outcome = run("pack", "in", "out/data", "--shards", 3, "--on-error", "skip")
+    assert "kept 2 finished shards" in outcome.out
+    firsts = sorted(mask[0, 0] for _, mask in recordsmith.Dataset("out/"))
+    assert firsts == [0, 1]
