@@ -185,7 +185,8 @@ def test_a_preview_names_the_targets(monkeypatch):
     drawn = []
     monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda _, at, text, *rest: drawn.append(text))
     recordsmith.inspect(OUT, preview="sheet.png")
-    assert drawn[:6:2] == ["cat", "cat + dog", "no label"]
+    assert drawn[:9:3] == ["cat", "cat + dog", "no label"]
+    assert drawn[1:9:3] == ["0.png", "1.png", "2.png"]
 
 
 def packed_again():
