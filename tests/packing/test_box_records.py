@@ -118,3 +118,13 @@ def test_an_empty_box_is_named_by_its_record():
     assert (outcome.code, "a.record, record 0, box 1" in outcome.err) == (1, True)
     assert run("pack", "theirs", "new/", "--task", "detection", "--on-bad-box", "drop").code == 0
     assert len(corners(features("new")["a.jpg"])) == 1
+
+
+def test_records_that_are_copied_whole_keep_their_label_map():
+    theirs([(0.1, 0.1, 0.2, 0.2)], **{"class/label": [7]})
+    put("theirs/label_map.pbtxt", b"item { id: 7 name: 'cat' }")
+    recordsmith.pack("theirs", "new/")
+    files = snapshot("new")
+    assert files["dataset.tfrecords"] == snapshot("theirs")["a.record"]
+    assert files["dataset.label_map.pbtxt"].split() == b"item { id: 7 name: 'cat' }".split()
+    assert recordsmith.verify("new", strict=True).ok

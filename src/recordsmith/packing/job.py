@@ -247,7 +247,7 @@ class _Run:
             moves[name] = shard.name
             if index:
                 moves[output.index_name(name)] = index.name
-        if self._plan.source.objects:
+        if self._plan.has_label_map:
             moves[output.label_map_name] = stage(
                 self._staging.folder, [label_map(manifest.classes)]
             ).name

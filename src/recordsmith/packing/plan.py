@@ -24,7 +24,7 @@ from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import make_splits, shuffled
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.stored import StoredSchema
+from recordsmith.schema.stored import BOX_KEYS, StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions
@@ -67,6 +67,16 @@ class Plan:
     def wanted(self) -> int:
         """The images that were found and not left out: each is written or skipped."""
         return len(self.source.items) + len(self.source.rejected)
+
+    @property
+    def has_label_map(self) -> bool:
+        """Other people's boxes that are copied whole get one too, if their classes have names."""
+        source = self.source
+        if not self.encode_settings.is_copy:
+            return source.objects is not None
+        origin = source.records[0].origin
+        has_boxes = BOX_KEYS[0] in origin.carried and origin.schema.label is None
+        return has_boxes and bool(source.classes) and source.classes.get(0) in (None, "background")
 
     def is_labelled(self, split: str) -> bool:
         return bool((self.source.labels[self.splits[split]] != UNLABELLED).any())

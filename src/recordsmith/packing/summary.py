@@ -31,7 +31,7 @@ def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
 
 def sidecar_names(plan: Plan) -> tuple[str, ...]:
     indexes = [plan.output.index_name(s.name) for s in plan.shards if plan.options.dali_index]
-    label_map = [plan.output.label_map_name] if plan.source.objects else []
+    label_map = [plan.output.label_map_name] if plan.has_label_map else []
     return (
         *indexes,
         *label_map,
