@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 
 import numpy as np
 import pytest
@@ -128,3 +129,16 @@ def test_records_that_are_copied_whole_keep_their_label_map():
     assert files["dataset.tfrecords"] == snapshot("theirs")["a.record"]
     assert files["dataset.label_map.pbtxt"].split() == b"item { id: 7 name: 'cat' }".split()
     assert recordsmith.verify("new", strict=True).ok
+
+
+def test_copied_records_merge_only_where_their_labels_agree():
+    for folder, label, name in ("a", 1, b"cat"), ("b", 2, b"dog"), ("c", 1, b"ant"):
+        theirs([(0.1, 0.1, 0.2, 0.2)], **{"class/label": [label], "class/text": [name]})
+        os.rename("theirs", folder)
+    assert dict(recordsmith.pack(["a", "b"], "ab/").classes) == {1: "cat", 2: "dog"}
+    refused = run("pack", "a", "c", "ac/")
+    assert (refused.code, "--task detection" in refused.err) == (1, True)
+    assert dict(recordsmith.pack(["a", "c"], "ac/", task="detection").classes) == {
+        1: "cat",
+        2: "ant",
+    }

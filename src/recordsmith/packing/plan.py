@@ -13,6 +13,7 @@ from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
 from recordsmith.images.pipeline import leaves_unchanged
+from recordsmith.options import DETECTION
 from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.encoding import EncodeSettings, ItemBatch
 from recordsmith.packing.features import plan_features
@@ -24,7 +25,7 @@ from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splits import make_splits, shuffled
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.stored import BOX_KEYS, StoredSchema
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions
@@ -74,8 +75,7 @@ class Plan:
         source = self.source
         if not self.encode_settings.is_copy:
             return source.objects is not None
-        origin = source.records[0].origin
-        has_boxes = BOX_KEYS[0] in origin.carried and origin.schema.label is None
+        has_boxes = source.records[0].origin.carried_task == DETECTION
         return has_boxes and bool(source.classes) and source.classes.get(0) in (None, "background")
 
     def is_labelled(self, split: str) -> bool:

@@ -41,6 +41,7 @@ def joined(named: Sequence[NamedSource]) -> Source:
         return named[0].source
     first, warnings = _leading(named), [*_remarks_on_numbers(named)]
     classes = _joined_classes([one for one in named if _has_labels(one.source)])
+    classes = classes or _carried_classes(named)
     parts = [_with_task(source.renumbered(classes), first) for _, source in named]
     prefixes, repeats = _prefixes(named)
     parts = [*map(_prefixed, parts, prefixes)]
@@ -172,6 +173,26 @@ def _joined_classes(labelled: Sequence[NamedSource]) -> dict[int, str]:
     return next(whole, anew)
 
 
+def _carried_task(source: Source) -> str | None:
+    return source.records[0].origin.carried_task if source.records else None
+
+
+def _carried_classes(named: Sequence[NamedSource]) -> dict[int, str]:
+    """Labels that only pass through cannot be renumbered, so they must agree as they are."""
+    classes: dict[int, str] = {}
+    for location, source in (one for one in named if _carried_task(one.source)):
+        before = {name: label for label, name in classes.items()}
+        for label, name in source.classes.items():
+            if classes.get(label, name) != name or before.get(name, label) != label:
+                raise DataError(
+                    f"{location} gives '{name}' the label {label}, which does not agree with the "
+                    "sources before it",
+                    advice=f"Give --task {_carried_task(source)} to join the classes by name.",
+                )
+        classes |= source.classes
+    return dict(sorted(classes.items()))
+
+
 def extended(classes: dict[int, str], names: set[str]) -> dict[int, str]:
     """No label moves; the new names follow in sorted order."""
     new = sorted(names - set(classes.values()))
@@ -182,6 +203,7 @@ def extended(classes: dict[int, str], names: set[str]) -> dict[int, str]:
 
 def _remarks_on_numbers(named: Sequence[NamedSource]) -> Iterator[str]:
     bare = [where for where, source in named if source.records and has_bare_numbers(source)]
+    bare += [where for where, source in named if _carried_task(source) and not source.classes]
     if len(bare) > 1:
         yield (
             f"the labels of {listed(bare)} have no names, and are joined by their numbers. "

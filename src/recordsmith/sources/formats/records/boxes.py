@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from recordsmith.schema.boxes import Boxes
-from recordsmith.schema.stored import FLAG_KEYS
+from recordsmith.schema.stored import FLAG_KEYS, OBJECT_LABEL_KEY, OBJECT_TEXT_KEY
 from recordsmith.sources.classes import from_one
 from recordsmith.sources.objects import BOX, Objects, blank_images
 from recordsmith.sources.source import Source
-from recordsmith.text import listed
+from recordsmith.text import from_bytes, listed
+from recordsmith.tfrecord.columns import Columns
 
 
 def objects_of(
@@ -31,6 +32,13 @@ def objects_of(
 def _rows(boxes: Boxes) -> Iterator[tuple[Any, ...]]:
     flags = (map(bool, getattr(boxes, flag) or repeat(0)) for flag in FLAG_KEYS)
     return zip(boxes.corners, boxes.area or repeat(math.nan), *flags, count(), strict=False)
+
+
+def classes_of_boxes(columns: Columns) -> set[tuple[int, str]]:
+    """Each label with the name beside it, also where the boxes only pass through."""
+    lists = columns.rows(OBJECT_LABEL_KEY, "int64"), columns.rows(OBJECT_TEXT_KEY, "bytes")
+    pairs = {pair for row in zip(*lists, strict=True) for pair in zip(*row, strict=False)}
+    return {(label, from_bytes(name)) for label, name in pairs}
 
 
 def with_boxes(source: Source, objects: Sequence[Objects], unread: Sequence[str]) -> Source:

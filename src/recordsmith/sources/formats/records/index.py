@@ -16,9 +16,9 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
 from recordsmith.schema.records import Fields, read_fields
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
-from recordsmith.schema.stored import SOURCE_ID_KEY
+from recordsmith.schema.stored import OBJECT_TEXT_KEY, SOURCE_ID_KEY
 from recordsmith.schema.targets import Target
-from recordsmith.sources.formats.records.boxes import objects_of
+from recordsmith.sources.formats.records.boxes import classes_of_boxes, objects_of
 from recordsmith.sources.formats.records.masks import labels_in
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.tree.files import Numbers
@@ -121,8 +121,6 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
         ids = in_order(lambda fields: fields.texts(SOURCE_ID_KEY))
         where = [f"{index.name}, record {record}, box" for record in block.records]
         index.objects.append(objects_of(labels, ids, where))
-        for boxes in filter(None, labels):
-            index.class_names.update(zip(boxes.classes, boxes.names, strict=False))
         labels = [boxes and boxes.classes for boxes in labels]
     index.targets += labels
     if schema.source_key:
@@ -134,6 +132,8 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
         values += in_order(partial(_rows, key))
     for fields in groups:
         index.kinds.update(fields.columns.kinds.items())
+        if not schema.label and OBJECT_TEXT_KEY in fields.columns.kinds:
+            index.class_names.update(classes_of_boxes(fields.columns))
 
 
 def _rows(key: str, fields: Fields) -> list[Row]:
