@@ -142,3 +142,11 @@ def test_copied_records_merge_only_where_their_labels_agree():
         1: "cat",
         2: "ant",
     }
+
+
+def test_boxes_that_would_lose_their_meaning_are_pointed_out():
+    theirs([(0.1, 0.1, 0.2, 0.2)], **{"class/label": [1]})
+    for options in ["--encoding", "png"], ["--tfds"]:
+        assert "--task detection" in run("pack", "theirs", "new/", "--dry-run", *options).err
+        outcome = run("pack", "theirs", "new/", "--dry-run", *options, "--task", "detection")
+        assert (outcome.code, outcome.err) == (0, "")

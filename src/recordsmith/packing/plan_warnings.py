@@ -32,6 +32,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             yield f"these classes keep a label but have no images in train: {listed(empty)}"
     yield from _classes_in_train_only(plan, train) if source.task in ANNOTATED_TASKS else ()
     yield from _many_boxes(source) if source.objects else ()
+    yield from () if plan.encode_settings.is_copy else _carried_annotations(source)
     for split in plan.splits:
         if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
             if source.task == CLASSIFICATION:
@@ -56,6 +57,15 @@ def _classes_in_train_only(plan: Plan, train: Numbers) -> Iterator[str]:
         present = set(source.present_labels(train).tolist())
         if lonely := [name for label, name in source.classes.items() if label in present - scored]:
             yield f"only train has these classes, so no other split scores them: {listed(lonely)}"
+
+
+def _carried_annotations(source: Source) -> Iterator[str]:
+    for origin in (one.origin for one in source.records):
+        if task := origin.carried_task:
+            yield (
+                f"the annotations of {origin.name} are kept only as plain features, which "
+                f"`verify` and the loaders do not read. Give --task {task} to keep them in use"
+            )
 
 
 def _many_boxes(source: Source) -> Iterator[str]:

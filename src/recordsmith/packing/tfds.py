@@ -32,9 +32,11 @@ def check_plan(plan: Plan, pool: Pool) -> None:
     """Refuse, before any work, what TFDS could not read."""
     settings = plan.encode_settings.settings
     if plan.encode_settings.is_copy:
+        task = plan.source.records[0].origin.carried_task
+        option = f"--task {task}" if task else "--schema recordsmith"
         raise UsageError(
             "--tfds cannot describe other people's records that are copied whole",
-            advice="Add --schema recordsmith, which writes them as ours.",
+            advice=f"Add {option}, which writes them as ours.",
         )
     if settings.encoding == "raw" and not has_one_size(pool, plan.source.items, settings):
         raise _mixed_sizes()
