@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
 from recordsmith.options import CLASSIFICATION, Shape
 from recordsmith.packing.boxes import FittedBoxes, annotations, fit_boxes
-from recordsmith.packing.masks import lookups, mask_features
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import Head, framed, head_of
 from recordsmith.schema.stored import StoredSchema
@@ -157,16 +156,16 @@ def encode_batch(batch: ItemBatch) -> Encoded:
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
     boxes = annotations(batch.objects, batch.features) if batch.objects else repeat(None)
-    masks = lookups(batch.mask_values, batch.features) if batch.mask_values else repeat(None)
+    masks = _mask_encoders(batch)
     parts = zip(batch.beside_images(), outcomes, boxes, masks, strict=False)
-    for number, ((label, source, further), image, annotation, lookup) in enumerate(parts):
+    for number, ((label, source, further), image, annotation, encode_mask) in enumerate(parts):
         try:
             if isinstance(image, BadImage):
                 raise image
             fitted = annotation and fit_boxes(annotation, image.transform)
             further = batch.further_with(number, image.carried) if image.carried else further
             further += fitted.features if fitted else b""
-            further += mask_features(image, lookup, max_pixels) if lookup else b""
+            further += encode_mask(image) if encode_mask else b""
             head = _head(label, image, len(source), len(further), batch.encode_settings)
         except BadImage as error:
             stats.skipped.append(Skipped(from_bytes(source), str(error)))
@@ -183,6 +182,15 @@ def encode_batch(batch: ItemBatch) -> Encoded:
     stats.content_sum = sum_contents(contents[:done], batch.numbers[:done])
     rest = batch.take(np.arange(done, len(contents))) if done < len(contents) else None
     return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats, rest)
+
+
+def _mask_encoders(batch: ItemBatch) -> Iterable[Callable[[EncodedImage], bytes] | None]:
+    if not batch.mask_values:
+        return repeat(None)
+    from recordsmith.packing.masks import lookups, mask_features
+
+    encode = partial(mask_features, max_pixels=batch.encode_settings.max_pixels)
+    return (partial(encode, lookup=one) for one in lookups(batch.mask_values, batch.features))
 
 
 def _head(

@@ -19,7 +19,6 @@ from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.schema.stored import OBJECT_TEXT_KEY, SOURCE_ID_KEY
 from recordsmith.schema.targets import Target
 from recordsmith.sources.formats.records.boxes import classes_of_boxes, objects_of
-from recordsmith.sources.formats.records.masks import labels_in
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob, spool
@@ -116,6 +115,8 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
     if RecordFault in map(type, labels):
         labels = [None if isinstance(label, RecordFault) else label for label in labels]
     if isinstance(schema.target, MaskField):
+        from recordsmith.sources.formats.records.masks import labels_in
+
         labels = [mask and labels_in(mask, max_pixels) for mask in labels]
     if isinstance(schema.target, BoxesField):
         ids = in_order(lambda fields: fields.texts(SOURCE_ID_KEY))

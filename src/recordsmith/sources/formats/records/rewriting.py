@@ -18,7 +18,6 @@ from recordsmith.schema.masks import Mask
 from recordsmith.schema.records import Record
 from recordsmith.schema.schema import OWN_BOXES, LabelField
 from recordsmith.schema.stored import MASK_KEY
-from recordsmith.sources.formats.records.masks import with_mask
 from recordsmith.sources.origin import Origin
 from recordsmith.tfrecord import framing, wire
 from recordsmith.tfrecord.example import Feature, parse
@@ -59,6 +58,8 @@ def taken_apart(
     try:
         image = _image(bytes(record.content), record.form, origin, settings, max_pixels)
         if isinstance(record.target, Mask):
+            from recordsmith.sources.formats.records.masks import with_mask
+
             image = with_mask(image, record.target, max_pixels, is_ours=bool(origin.settings))
     except BadImage as error:
         return BadImage(str(error))
