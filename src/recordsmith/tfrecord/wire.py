@@ -2,13 +2,17 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 LENGTH_DELIMITED = 2
 _LIST_NUMBERS = {"bytes": 1, "float": 2, "int64": 3}
+_ONE_BYTE = [bytes([value]) for value in range(0x80)]
 
 
 def varint(value: int) -> bytes:
+    if 0 <= value <= 0x7F:
+        return _ONE_BYTE[value]
     value &= (1 << 64) - 1
     digits = bytearray()
     while value > 0x7F:
@@ -29,7 +33,7 @@ def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
 
 def opening(number: int, length: int) -> bytes:
     """What precedes `length` bytes of field `number`."""
-    return bytes([number << 3 | LENGTH_DELIMITED]) + varint(length)
+    return _ONE_BYTE[number << 3 | LENGTH_DELIMITED] + varint(length)
 
 
 def feature_opening(key: bytes, kind: int, length: int) -> bytes:
@@ -46,14 +50,21 @@ def feature_opening(key: bytes, kind: int, length: int) -> bytes:
 
 def feature(key: str, kind: str, values: Sequence[Any]) -> bytes:
     """A whole feature, as it lies within an Example."""
-    if kind == "bytes":
-        body = b"".join(_field(1, value) for value in values)
-    elif kind == "float" and values:
-        body = _field(1, struct.pack(f"<{len(values)}f", *values))
-    else:
-        body = _field(1, b"".join(map(varint, values))) if values else b""
+    if values and (kind != "bytes" or len(values) == 1):
+        if kind == "float":
+            content = struct.pack(f"<{len(values)}f", *values)
+        else:
+            content = values[0] if kind == "bytes" else b"".join(map(varint, values))
+        return _known_opening(key, kind, len(content)) + content
+    body = b"".join([_field(1, value) for value in values])
     one_list = _field(_LIST_NUMBERS[kind], body) if kind in _LIST_NUMBERS else b""
     return _field(1, _field(1, key.encode()) + _field(2, one_list))
+
+
+@lru_cache(maxsize=4096)
+def _known_opening(key: str, kind: str, length: int) -> bytes:
+    """Records repeat a few lengths, and working it out takes longer than their values do."""
+    return feature_opening(key.encode(), _LIST_NUMBERS[kind], length)
 
 
 def _field(number: int, content: bytes) -> bytes:
