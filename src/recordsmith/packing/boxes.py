@@ -63,28 +63,33 @@ def fit_boxes(annotation: Annotation, transform: Transform) -> FittedBoxes:
     """Raises BadImage if the boxes were drawn on a picture of another size."""
     is_upright = _is_upright(annotation, transform)
     height, width = transform.upright if is_upright else transform.stored
-    rows, conversions, bad = [], Counter[str](), []
+    conversions: Counter[str] = Counter()
+    rows, bad = [], []
+    down, across = (height, width) if annotation.in_pixels else (1, 1)
+    pixels = math.prod(transform.size)
     stated = zip(annotation.labels, annotation.texts, annotation.boxes, strict=True)
     for label, text, (corners, area, *flags, place) in stated:
         top, left, bottom, right = corners
-        if annotation.in_pixels:
-            top, left, bottom, right = top / height, left / width, bottom / height, right / width
-        if fault := _fault((top, left, bottom, right), height, width):
-            shown = f"x {corners[1]:g} to {corners[3]:g}, y {corners[0]:g} to {corners[2]:g}"
-            shown = "" if fault == _NO_NUMBERS else f" ({shown})"
-            bad.append(f"{annotation.where} {place}: the box{shown} {fault}")
-            conversions[DROPPED] += 1
-            continue
-        if min(top, left) < -_ROUNDING or max(bottom, right) > 1 + _ROUNDING:
-            conversions[CLIPPED] += 1
-        whole = _clipped((top, left, bottom, right))
-        seen = _clipped(transform.moved(whole, is_upright=is_upright))
-        if min(seen[2] - seen[0], seen[3] - seen[1]) < _ROUNDING:
+        whole = top / down, left / across, bottom / down, right / across
+        if not (0 <= whole[0] < whole[2] <= 1 and 0 <= whole[1] < whole[3] <= 1):
+            if fault := _fault(whole, height, width):
+                shown = f" (x {left:g} to {right:g}, y {top:g} to {bottom:g})"
+                bad.append(
+                    f"{annotation.where} {place}: the box{shown * (fault != _NO_NUMBERS)} {fault}"
+                )
+                conversions[DROPPED] += 1
+                continue
+            if min(whole) < -_ROUNDING or max(whole) > 1 + _ROUNDING:
+                conversions[CLIPPED] += 1
+            whole = _clipped(whole)
+        seen = transform.moved(whole, is_upright=is_upright)
+        seen = seen if seen is whole else _clipped(seen)
+        if seen[2] - seen[0] < _ROUNDING or seen[3] - seen[1] < _ROUNDING:
             conversions[CUT_AWAY] += 1
             continue
         # An outline covers the same share of its box as before.
         share = 1 if math.isnan(area) else area / (_area(whole) * height * width)
-        rows.append((label, text, *seen, share * _area(seen) * math.prod(transform.size), *flags))
+        rows.append((label, text, *seen, share * _area(seen) * pixels, *flags))
     return FittedBoxes(_features(rows), len(rows), conversions, bad)
 
 

@@ -276,7 +276,7 @@ def test_json_read_in_pieces_is_the_json(monkeypatch, document, encoding, indent
 
 def _table():
     write_voc("images", "../unused/{key}")
-    text("in/t.csv", "file,class,xmin,ymin,xmax,ymax\na.png,cat,1,2,3,4\na.png,dog,1,2,3,4")
+    text("in/t.csv", "file,class,xmin,ymin,xmax,ymax" + "\na.png,cat,1,2,3,4" * 4)
 
 
 DAMAGED = {

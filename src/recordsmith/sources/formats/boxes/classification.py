@@ -23,14 +23,16 @@ def has_classes(walk: Walk, signs: Signs) -> bool:
     is_auto = walk.options.format == "auto"
     if is_auto and (_has_class_folders(walk) or has_side_files(walk)):
         return True
-    tables = label_tables(walk, walk.tables())
-    if tables and not walk.options.images:
-        tables = [
-            one.file for one in find_listings(walk) if one.file in tables and one.finder is not None
-        ]
-    if set(tables) - set(signs.get("csv", ())):
-        return True
-    return len(tables) == 1 and is_label_table(walk.tree, tables[0], walk.options)
+    options, tables = walk.options, label_tables(walk, walk.tables())
+    with_boxes = [file for file in tables if file in signs.get("csv", ())]
+    if len(tables) == len(with_boxes) == 1:
+        return is_label_table(walk.tree, tables[0], options)
+    others = [file for file in tables if file not in with_boxes]
+    # A header such as 'id,class' is that of a label table, until its ids name no images.
+    return bool(others) and (
+        bool(options.images)
+        or any(one.file in others and one.finder for one in find_listings(walk))
+    )
 
 
 def _has_class_folders(walk: Walk) -> bool:
@@ -59,7 +61,12 @@ def is_label_table(tree: Tree, file: Entry, options: SourceOptions) -> bool:
     labels = label_places(columns.names, options, columns.path)
     if not labels or (labels[0] in columns.corners and not options.label_column):
         return False
-    lines = split_lines(text, columns.separator, tree.shown(file.name))
-    rows = [row for line, row in lines if line > columns.line and row != columns.names]
-    paths, classes = ({"".join(row[n : n + 1]) for row in rows} for n in (columns.path, labels[0]))
-    return len(paths) == len(rows) and len(classes) > 1
+    paths, classes = set(), set()
+    for line, row in split_lines(text, columns.separator, tree.shown(file.name)):
+        if line > columns.line and row != columns.names:
+            path, name = ("".join(row[n : n + 1]) for n in (columns.path, labels[0]))
+            if path in paths:
+                return False
+            paths.add(path)
+            classes.add(name)
+    return len(classes) > 1

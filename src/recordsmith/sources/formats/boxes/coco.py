@@ -1,5 +1,6 @@
 """COCO's JSON: one file, or one for each split."""
 
+import math
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -122,15 +123,17 @@ def _add_box(document: _Document, item: dict[str, Any], position: int) -> None:
     if not (isinstance(place, int) and abs(place) < 2**63):
         place, document.counted_by = position, "annotation"
     document.has_boxes |= "bbox" in item or "segmentation" in item
-    document.left_out.update(what for key, what in _LEFT_OUT.items() if item.get(key))
+    for key, what in _LEFT_OUT.items():
+        if item.get(key):
+            document.left_out.add(what)
     attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else {}
     if attributes.get("rotation") or (isinstance(bbox, list) and len(bbox) == 5):
         document.left_out.add("the angles of rotated boxes")
-    area = number(item.get("area"))
+    area = number(item.get("area", 0))
     box = StatedBox(
         _key(item.get("category_id")),
         _corners(bbox) if bbox else _around(item.get("segmentation")),
-        area if 0 < area < 1e30 else number(None),
+        area if 0 < area < 1e30 else math.nan,
         is_set(item.get("iscrowd")),
         is_set(item.get("difficult") or attributes.get("difficult")),
         is_set(item.get("truncated") or attributes.get("truncated")),
@@ -154,6 +157,8 @@ def _around(polygons: Any) -> Box:
 
 def _key(value: Any) -> str:
     """7, 7.0 and "7" are one id."""
+    if isinstance(value, int):
+        return str(value)
     return _text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

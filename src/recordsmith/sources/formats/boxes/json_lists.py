@@ -11,7 +11,7 @@ from recordsmith.text import byte_size
 
 _CHUNK = 1 << 20
 _LONGEST_ITEM = 1 << 26
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
 
@@ -45,6 +45,8 @@ class _Text:
         self.expect(closing)
 
     def peek(self) -> str:
+        if (sign := self._text[self._at : self._at + 1]) > " ":
+            return sign
         while True:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
             if self._at < len(self._text) or not self._read_on():

@@ -73,9 +73,11 @@ class AnnotationSet:
 def number(value: Any) -> float:
     """NaN for what is none. Spreadsheets in many countries write a decimal comma."""
     try:
-        return float(value.replace(",", ".") if isinstance(value, str) else value)
+        return float(value)
     except (TypeError, ValueError, OverflowError):
-        return math.nan
+        return (
+            number(value.replace(",", ".")) if isinstance(value, str) and "," in value else math.nan
+        )
 
 
 def stated_size(height: Any, width: Any) -> tuple[int, int]:
@@ -85,7 +87,11 @@ def stated_size(height: Any, width: Any) -> tuple[int, int]:
 
 
 def is_set(flag: Any) -> bool:
-    return bool(flag) and (number(flag) > 0 or str(flag).strip().lower() in ("true", "yes"))
+    return (
+        bool(flag)
+        and flag != "0"
+        and (number(flag) > 0 or str(flag).strip().lower() in ("true", "yes"))
+    )
 
 
 def box_around(points: list[float]) -> Box:

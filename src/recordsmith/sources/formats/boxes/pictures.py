@@ -3,7 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from recordsmith.dataset.naming import split_within, usual_split
 from recordsmith.sources.classes import nfc
@@ -88,9 +88,14 @@ def _plain_folder(folder: str) -> tuple[str, ...]:
     return tuple(usual_split(name) or name for name in names if name)
 
 
-def _may_share_split(*paths: str) -> bool:
-    shared = len(common_folder(paths))
-    splits = (filter(None, map(split_within, path[shared:].split("/")[-2::-1])) for path in paths)
+def _may_share_split(one: str, other: str) -> bool:
+    return _have_one_split(one[: one.rfind("/") + 1], other[: other.rfind("/") + 1])
+
+
+@lru_cache(maxsize=1024)
+def _have_one_split(*folders: str) -> bool:
+    shared = len(common_folder(folders))
+    splits = (filter(None, map(split_within, f[shared:].split("/")[::-1])) for f in folders)
     return len({next(own, None) for own in splits} - {None}) < 2
 
 

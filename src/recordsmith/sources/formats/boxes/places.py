@@ -75,7 +75,7 @@ class Places:
 
     def folder_split(self, path: str) -> str | None:
         """By the innermost folder that is named for one. 'my_test' around everything is none."""
-        return self._split_in(common_folder([path]))
+        return self._split_in(path[: path.rfind("/") + 1])
 
     @cached_property
     def _split_in(self) -> Callable[[str], str | None]:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from recordsmith.dataset.naming import is_split_name, usual_split
@@ -88,21 +89,26 @@ def _read_table(places: Places, file: Entry, found: AnnotationSet) -> list[Annot
     in_pixels = not _are_fractions(boxes, columns, where)
     classes = tidy_labels({_cell(cells, further.label) for _, cells in rows})
     images: dict[str, Annotation] = {}
+    stated: dict[object, Annotation] = {}  # Most rows repeat all that they say of their image.
+    about_image = itemgetter(*{columns.path, further.split, *further.size} - {None})
     split = places.split_of(file.name)
     for (line, cells), box in zip(rows, boxes, strict=True):
         path = cells[columns.path]
-        own = Annotation(path, file.name, _split(cells, further) or split, in_pixels=in_pixels)
-        own.size = stated_size(*(_cell(cells, place) for place in further.size))
-        own.cells = {name: cells[place] for name, place in further.others.items()} or None
-        image = images.setdefault(path or f"{file.name}#{line}", own)
+        if (own := stated.get(key := about_image(cells))) is None:
+            own = stated[key] = Annotation(path, file.name, _split(cells, further) or split)
+            own.in_pixels, own.size = (
+                in_pixels,
+                stated_size(*(_cell(cells, n) for n in further.size)),
+            )
+            own.cells = {name: cells[place] for name, place in further.others.items()} or None
+            images.setdefault(path, own).reject(_disagreement(own, images[path], line))
+        image = images[path]
         name = _ONLY_CLASS if further.label is None else nfc(classes[cells[further.label]])
-        if fault := _fault(cells, columns, own, image) or (
-            "" if name or not box else "has no class"
-        ):
+        if fault := _fault(cells, columns) or ("" if name or not box else "has no class"):
             image.reject(f"{file.name}, line {line}: {fault}")
         elif box:
-            crowd, difficult, truncated = (is_set(_cell(cells, place)) for place in further.flags)
-            image.boxes.append(StatedBox(name, box, math.nan, crowd, difficult, truncated, line))
+            flags = [n is not None and is_set(cells[n]) for n in further.flags]
+            image.boxes.append(StatedBox(name, box, math.nan, flags[0], flags[1], flags[2], line))
     _describe(columns, further, in_pixels, found)
     return [*images.values()]
 
@@ -118,21 +124,27 @@ def _split(cells: Sequence[str], further: _Further) -> str | None:
     return usual_split(word.rstrip(".")) or word or "?"
 
 
-def _fault(cells: list[str], columns: BoxColumns, own: Annotation, first: Annotation) -> str:
+def _disagreement(own: Annotation, first: Annotation, line: int) -> str:
+    """Of what a row says of its image, and what the first row did."""
+    if not own.path:
+        fault = "has no path"
+    elif not is_split_name(own.split):
+        fault = f"'{own.split}' is no name for a split"
+    elif own.split != first.split:
+        fault = f"puts it in {own.split}, and an earlier row in {first.split}"
+    elif own.size != first.size and all((*own.size, *first.size)):
+        fault = "gives it another size than an earlier row"
+    else:
+        return ""
+    return f"{own.origin}, line {line}: {fault}"
+
+
+def _fault(cells: list[str], columns: BoxColumns) -> str:
     if len(cells) > len(columns.names):
         return f"has {len(cells)} cells, not {len(columns.names)}; quote those with a separator"
-    if not own.path:
-        return "has no path"
-    if not is_split_name(own.split):
-        return f"'{own.split}' is no name for a split"
-    if own.split != first.split:
-        return f"puts it in {own.split}, and an earlier row in {first.split}"
-    if own.size != first.size and all((*own.size, *first.size)):
-        return "gives it another size than an earlier row"
-    if columns.separator == "," and any(
-        re.fullmatch(r"[1-9]\d?,\d{3}", cells[place]) for place in columns.corners
-    ):
-        return "a comma in a number could mark thousands or decimals; write it without"
+    for place in columns.corners if columns.separator == "," else ():
+        if "," in cells[place] and re.fullmatch(r"[1-9]\d?,\d{3}", cells[place]):
+            return "a comma in a number could mark thousands or decimals; write it without"
     return ""
 
 

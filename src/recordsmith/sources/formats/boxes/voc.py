@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
+from recordsmith.dataset.naming import TRAIN
 from recordsmith.images.geometry import Box
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.boxes.model import (
@@ -64,7 +66,7 @@ def _annotation(
     file: Entry, content: bytes | None, places: Places, left_out: set[str]
 ) -> Annotation | None:
     """None for XML of another kind."""
-    annotation = Annotation("", file.name, places.split_of(""))
+    annotation = Annotation("", file.name, TRAIN)
     try:
         if content is None:
             raise _Unreadable(TOO_LARGE)
@@ -104,7 +106,7 @@ def _parsed(content: bytes, encoding: str | None) -> Element:
         raise _Unreadable(f"is no XML: {error}{advice}") from None
     level = [root]
     for _ in range(_DEEPEST):
-        if not (level := [child for element in level for child in element if len(child)]):
+        if not (level := [*filter(len, chain.from_iterable(level))]):
             return root
     raise _Unreadable(f"nests more than {_DEEPEST} elements deep")
 

@@ -142,7 +142,7 @@ def _add_boxes(
 ) -> None:
     if content is None:
         return annotation.reject(f"{annotation.origin} {TOO_LARGE}")
-    names_file, classes = names.of_folder(common_folder([annotation.origin]))
+    names_file, classes = names.of_folder(annotation.origin.rpartition("/")[0] + "/")
     text = decode_text(content, "ascii" if content.isascii() else None)
     for line, row in enumerate(text.splitlines(), 1):
         if not (words := row.split()) or words[0].startswith("#"):
