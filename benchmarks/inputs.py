@@ -29,12 +29,14 @@ def place(folder, number, extension, classes=CLASSES):
     return path
 
 
-def photos(folder):
+def photos(folder, size=None):
+    """As large as TensorFlow's flowers, or of one size such as 480x640."""
     random = np.random.default_rng(0)
     scene = texture(random, 1600, 1600)
     for number in range(3600):
         height, width = ((333, 500), (240, 320), (213, 320), (320, 240))[number % 4]
-        top, left = random.integers(1000, size=2)
+        height, width = map(int, size.split("x")) if size else (height, width)
+        top, left = random.integers(min(1000, 1600 - width), size=2)
         view = scene[top : top + height, left : left + width]
         Image.fromarray(view).save(place(folder, number, "jpg"), quality=95)
 

@@ -138,16 +138,18 @@ class Bench:
         yield Job("reshard CIFAR that a script wrote", ours, "tf.data", peer, same_number)
 
     def boxes(self):
-        photos = self.photo_folder()
-        folder = generated(
-            "boxes", self.work / f"boxes-{'given' if self._photos else 'drawn'}", photos
-        )
-        peer = self.pack(photos, "--encoding", "original", name="theirs.tfrecords")
-        for kind in ("coco", "voc", "yolo", "csv"):
-            title = f"pack the photographs with boxes, {kind}"
-            yield Job(
-                title, self.pack(folder / kind), "our `--encoding original`", peer, same_number
-            )
+        """Boxes cost the same on any picture, so their share depends on its size."""
+        large = generated("photos", self.work / "photos-480x640", "480x640")
+        tag = "given" if self._photos else "drawn"
+        for title, photos, name in (
+            ("the photographs", self.photo_folder(), f"boxes-{tag}"),
+            ("pictures of 480×640", large, "boxes-480x640"),
+        ):
+            folder = generated("boxes", self.work / name, photos)
+            peer = self.pack(photos, "--encoding", "original", name="theirs.tfrecords")
+            for kind in ("coco", "voc", "yolo", "csv"):
+                ours, against = self.pack(folder / kind), "our `--encoding original`"
+                yield Job(f"pack {title} with boxes, {kind}", ours, against, peer, same_number)
 
     def verifying(self):
         yield self.verify(
