@@ -74,6 +74,8 @@ def test_names_take_the_numbers_of_a_label_map_or_else_of_all_splits(tf):
     write([detection(SCENES[0], labels=False, names=NAMES)], "train.record")
     write([detection(SCENES[3], labels=False, names=NAMES)], "val.record")
     assert Dataset(".", split="val")[0][1]["labels"].tolist() == [2]
+    reported = {one["name"]: one["label"] for one in recordsmith.verify(".").to_json()["classes"]}
+    assert reported == {"blue": 1, "green": 2, "red": 3}
     items = (b"item { id: %d name: '%s' }" % pair for pair in zip((7, 4, 9), NAMES, strict=True))
     put("label_map.pbtxt", b"\n".join(items))
     for items in both(".", split=["val", "train"]):
