@@ -36,7 +36,7 @@ class RandomCrop:
     def __call__(self, images: Tensor, seed: Tensor) -> Tensor:
         # Width and channels are one axis throughout, so that TensorFlow copies rows, not values.
         count, height, width, channels = sides(images)
-        margin, (tops, lefts) = int(self.padding), tf.unstack(self._starts(count, seed))
+        margin, (tops, lefts) = int(self.padding), self._starts(count, seed)
         length = width * channels
         margins = [[0, 0], [margin] * 2, [margin * channels] * 2]
         padded = tf.pad(tf.reshape(images, [count, height, length]), margins)
@@ -49,11 +49,12 @@ class RandomCrop:
 
     def _starts(self, count: Any, seed: Tensor) -> Tensor:
         """The tops and the lefts of the crops, within the padded images."""
-        return tf.random.stateless_uniform([2, count], seed, 0, 2 * int(self.padding) + 1, tf.int32)
+        places = 2 * int(self.padding) + 1
+        return tf.unstack(tf.random.stateless_uniform([2, count], seed, 0, places, tf.int32))
 
     def _follow(self, annotations: Annotation, images: Tensor, seed: Tensor) -> Annotation:
         size = tf.shape(images)[1:3]
-        starts = tf.transpose(self._starts(sides(images)[0], seed)) - int(self.padding)
+        starts = tf.stack(self._starts(sides(images)[0], seed), 1) - int(self.padding)
         return moved(
             annotations, lambda masks: self(masks, seed), lambda: window_at(starts, size, size)
         )
