@@ -17,8 +17,15 @@ epochs = int(sys.argv[3]) if len(sys.argv) > 3 else 30
 
 recordsmith.pack(source, records, channels=3)
 classes = recordsmith.Dataset(records).classes
-options = {"size": 96, "fit": "contain", "batch_size": 4, "normalize": "per-image"}
-train = recordsmith.tf.load(records, shuffle=True, augment=[RandomCrop(8), Flip()], **options)
+train = recordsmith.tf.load(
+    records,
+    size=96,
+    fit="contain",
+    batch_size=4,
+    shuffle=True,
+    augment=[RandomCrop(8), Flip()],
+    normalize="per-image",
+)
 
 images = keras.Input((96, 96, 3))
 fine = layers.Conv2D(16, 3, padding="same", activation="relu")(images)
@@ -30,7 +37,5 @@ model = keras.Model(images, layers.Conv2D(len(classes), 1)(both))
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
 overlap = keras.metrics.MeanIoU(len(classes), ignore_class=255, sparse_y_pred=False)
 model.compile(keras.optimizers.Adam(0.005), loss, metrics=[overlap])
-model.fit(train, epochs=epochs, verbose=2)
-
-_, score = model.evaluate(recordsmith.tf.load(records, **options), verbose=0)
-print(f"mean IoU on the training images {score:.3f}")
+history = model.fit(train, epochs=epochs, verbose=2).history
+print(f"mean IoU in the last epoch {history[overlap.name][-1]:.3f}")

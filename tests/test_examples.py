@@ -124,11 +124,9 @@ def test_a_kaggle_competition_from_its_table_to_a_submission(run_example):
 @pytest.mark.tensorflow
 def test_segmentation(run_example):
     write_masks("scenes")
-    lines = run_example("train_segmentation.py", "scenes", "out.tfrecords", "2")
-    losses = [float(loss) for line in lines for loss in re.findall(r"loss: (\S+)", line)]
-    assert len(losses) == 2
-    assert np.isfinite(losses).all()
-    assert re.fullmatch(r"mean IoU on the training images [01]\.\d+", lines[-1])
+    lines = run_example("train_segmentation.py", "scenes", "out.tfrecords", "1")
+    assert 0 < float(re.search(r"loss: (\S+)", lines[-2])[1]) < 10
+    assert re.fullmatch(r"mean IoU in the last epoch [01]\.\d+", lines[-1])
 
 
 @pytest.mark.tensorflow

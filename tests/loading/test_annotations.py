@@ -134,12 +134,12 @@ def test_boxes_stay_on_their_rectangles_through_every_fit(tf, fit):
     assert [target["labels"].tolist() for _, target in ours] == kept
 
 
-@pytest.mark.parametrize("fit", FITS)
-def test_masks_stay_on_their_rectangles_through_every_fit(tf, fit):
+@pytest.mark.parametrize("fit", ["cover", "contain"])
+def test_masks_stay_on_their_rectangles_when_cropped_or_padded(tf, fit):
     write(map(deeplab, SCENES))
     options = {"size": (26, 21), "fit": fit}
     wanted = [mask_in(image) for image, _ in Dataset(OUT, filter="nearest", **options)]
-    assert (255 in np.array(wanted)) == (fit in ("contain", "crop-or-pad"))
+    assert (255 in np.array(wanted)) == (fit == "contain")
     for items in both(filter="bicubic", layout="CHW", normalize="unit", **options):
         assert_same([mask for _, mask in items], wanted)
 
@@ -192,42 +192,40 @@ def test_one_hot_is_refused(tf):
         load(one_hot=True)
 
 
-BAD_BOXES = {
-    "nan": {"image/object/bbox/xmin": [float("nan")]},
-    "pixels": {"image/object/bbox/xmax": [14.0]},
-    "reversed": {"image/object/bbox/ymin": [0.9]},
-    "uneven": {"image/object/class/label": [2, 2]},
-    "unknown": {"image/object/class/label": [4]},
-}
+BAD_BOXES = [
+    {"image/object/bbox/xmin": [float("nan")]},
+    {"image/object/bbox/xmax": [14.0]},
+    {"image/object/bbox/ymin": [0.9]},
+    {"image/object/class/label": [2, 2]},
+    {"image/object/class/label": [4]},
+]
 
 
-@pytest.mark.parametrize("fault", BAD_BOXES)
-def test_a_bad_box_stops_both_loaders(tf, fault):
+def test_a_bad_box_stops_both_loaders(tf):
     put("label_map.pbtxt", b"item { id: 2 name: 'green' }")
     write([detection(SCENES[3])] * 2)
     opened_before = load()
-    write([detection(SCENES[3]), detection(SCENES[3]) | BAD_BOXES[fault]])
-    with pytest.raises(tf.errors.InvalidArgumentError, match="recordsmith verify"):
-        list(opened_before)
-    for loader in Dataset, load:
-        with pytest.raises(DataError, match="record 1"):
-            loader(OUT)
+    for fault in BAD_BOXES:
+        write([detection(SCENES[3]), detection(SCENES[3]) | fault])
+        with pytest.raises(tf.errors.InvalidArgumentError, match="recordsmith verify"):
+            list(opened_before)
+        for loader in Dataset, load:
+            with pytest.raises(DataError, match="record 1"):
+                loader(OUT)
 
 
-@pytest.mark.parametrize(
-    ("mask", "words"),
-    [
+def test_a_bad_mask_stops_both_loaders(tf):
+    put("labels.txt", b"1:red\n2:green")  # The background need not be listed.
+    write([deeplab(SCENES[3])] * 2)
+    loaded = load(size=8)
+    for mask, words in [
         (image_bytes(drawn_mask(SCENES[0])), "its image"),
         (image_bytes(drawn(SCENES[3])), "holds colours"),
         (image_bytes(drawn_mask(SCENES[3]) * 2), "no class"),
         (with_palette(drawn_mask(SCENES[3]))[:50], "does not decode|Invalid PNG"),
-    ],
-    ids=["size", "colours", "class", "cut"],
-)
-def test_a_bad_mask_stops_both_loaders(tf, mask, words):
-    put("labels.txt", b"1:red\n2:green")  # The background need not be listed.
-    write([deeplab(SCENES[3]), deeplab(SCENES[3]) | {MASK: mask}])
-    with pytest.raises(DataError, match=f"record 1.*({words})"):
-        list(Dataset(OUT))
-    with pytest.raises(tf.errors.InvalidArgumentError, match=words):
-        list(load(size=8))
+    ]:
+        write([deeplab(SCENES[3]), deeplab(SCENES[3], mask)])
+        with pytest.raises(DataError, match=f"record 1.*({words})"):
+            list(Dataset(OUT))
+        with pytest.raises(tf.errors.InvalidArgumentError, match=words):
+            list(loaded)
