@@ -118,7 +118,7 @@ def _foreign_settings(dataset: DatasetFiles, options: ReadOptions) -> ImageSetti
 
 
 def _store(image: Any, name: str, settings: ImageSettings) -> EncodedImage:
-    files = [image] if isinstance(image, _FILE_TYPES) else image
+    files: Any = [image] if isinstance(image, _FILE_TYPES) else image
     try:
         if not _is_file_list(files):
             return store_picture(_as_picture(image, settings), settings)
