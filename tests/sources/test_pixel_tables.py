@@ -125,3 +125,8 @@ def test_another_machine_spools_the_pixels_again():
     os.remove(items.files[0].blob.location)
     items = pickle.loads(pickle.dumps(items))
     assert np.array_equal(items.images(items.contents()), IMAGES)
+
+
+def test_a_spreadsheets_error_is_no_comment():
+    path = table(*FORMS["columns"], labels=[2, "#N/A", 1])
+    assert "train.csv#1  has no label" in refusal(path)

@@ -79,7 +79,7 @@ def _lines(reader: Reader, table: PixelTable) -> Iterator[tuple[int, list[str]]]
             for cells in rows:
                 while len(cells) > width and not cells[-1].strip():
                     cells.pop()
-                is_blank = not any(map(str.strip, cells)) or cells[0].startswith(COMMENT)
+                is_blank = not any(map(str.strip, cells)) or _is_comment(cells, width)
                 is_header = columns.has_header and cells == columns.header
                 if rows.line_num > columns.line and not (is_blank or is_header):
                     yield rows.line_num, cells
@@ -88,6 +88,12 @@ def _lines(reader: Reader, table: PixelTable) -> Iterator[tuple[int, list[str]]]
                 f"{table.where} cannot be read after line {rows.line_num}: {error}",
                 advice="Check its quotes, and name its encoding with --text-encoding.",
             ) from error
+
+
+def _is_comment(cells: list[str], width: int) -> bool:
+    """A whole row whose label is a spreadsheet's '#N/A' or '#REF!' is none."""
+    is_error = re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0].strip()) and len(cells) == width
+    return cells[0].startswith(COMMENT) and not is_error
 
 
 def _pixels(cells: list[str], pick: Callable[[list[str]], Any], columns: PixelColumns) -> bytes:
