@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.sources.helpers import meanings, warnings, write
+from tests.sources.helpers import advised, meanings, warnings, write
 from tests.support import image_bytes, make_tree, noise, put
 
 
@@ -132,3 +132,14 @@ def test_a_container_whose_splits_have_no_usual_column():
 def test_arrays_of_the_rows_of_each_split():
     np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], train_idx=[0], test_idx=[1])
     assert "test_idx.npy, train_idx.npy: named for a split" in warnings("a.npz")
+
+
+def test_only_a_table_of_labels_is_offered_beside_class_folders_and_with_its_splits(pets):
+    write("a_boxes.csv", "file,label,xmin,ymin,xmax,ymax", f"{NAMES[0]},x,0,0,2,2")
+    write(
+        "b.csv",
+        "file,label,split",
+        *(f"{n},{n[:3]},{p}" for n, p in zip(NAMES, PARTS, strict=True)),
+    )
+    offer = re.search("the labels and splits are.*", warnings(task="classification"))[0]
+    assert splits(*advised(offer)) == PARTS

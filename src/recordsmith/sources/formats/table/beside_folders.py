@@ -12,8 +12,10 @@ from recordsmith.sources.formats.table.listings import (
     Listing,
     by_split,
     find_listings,
+    has_box_columns,
     one_for_each_split,
 )
+from recordsmith.sources.formats.table.rows import TableColumns
 from recordsmith.sources.formats.table.search import from_listings, label_tables
 from recordsmith.sources.formats.table.split_lists import read_listing, with_detail, with_splits
 from recordsmith.sources.source import Source
@@ -35,14 +37,19 @@ def with_lists(walk: Walk, source: Source, top: str) -> Source:
     # Folders such as images_part_1 and images_part_2 look just like classes.
     above = [f for f in walk.tables() if f.name.count("/") <= top.count("/") and f not in used]
     named = {one.file for one in listings if one.split}
-    tables = [file for file in label_tables(walk, above)[:1] if file not in named]
-    warnings = [
-        f"the labels are the folders' names. To take them from {file.name}, give that as SOURCE: "
-        + pack_command(walk.tree, [(None, file.name)])
-        for file in tables
-    ]
+    found = label_tables(walk, above)
+    tables = [file for file in found if file not in named and not has_box_columns(found[file])][:1]
+    warnings = [_offer(walk, file, found[file]) for file in tables]
     warnings += hints(walk, [one for one in listings if one.file not in tables], used)
     return replace(source, warnings=(*warnings, *source.warnings))
+
+
+def _offer(walk: Walk, file: Entry, columns: TableColumns) -> str:
+    what = "labels" if columns.split is None else "labels and splits"
+    return (
+        f"the {what} are the folders' names. To take them from {file.name}, give that as SOURCE: "
+        + pack_command(walk.tree, [(None, file.name)])
+    )
 
 
 def _true_tables(

@@ -45,8 +45,8 @@ def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ())
 
 def _unclear_splits(listing: Listing) -> str:
     return (
-        f"{listing.file.name} seems to give splits, but was not used. That takes the words train, "
-        "val and test for most of the images, and a source with labels and no splits of its own"
+        f"{listing.file.name} seems to give splits, but was not used. It must give most images "
+        "one of the words train, val and test, and the source must have labels but no splits"
     )
 
 

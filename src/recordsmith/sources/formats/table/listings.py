@@ -50,7 +50,7 @@ class Listing(NamedTuple):
 
     @property
     def has_boxes(self) -> bool:
-        return any(re.fullmatch(_BOX_COLUMN, name.lower()) for name in self.columns.names)
+        return has_box_columns(self.columns)
 
     @property
     def is_usable(self) -> bool:
@@ -98,6 +98,10 @@ def listings_beside(
     present = {*map(_id, images)}
     found = (_listing(tree, options, *one, present, "") for one in zip(files, texts, strict=True))
     return list(filter(None, found))
+
+
+def has_box_columns(columns: TableColumns) -> bool:
+    return any(re.fullmatch(_BOX_COLUMN, name.lower()) for name in columns.names)
 
 
 def is_findings(columns: TableColumns) -> bool:

@@ -64,7 +64,7 @@ def _by_its_tables(walk: Walk) -> Source | None:
     if options.format == "csv" and (source := pixels_from_tree(walk)):
         return source
     if options.format == "auto":
-        files = label_tables(walk, files)
+        files = [*label_tables(walk, files)]
     found = listings.find_listings(walk) if walk.root.has_pictures and not options.images else []
     if len(files) == 1:
         return _read(walk, [load_table(walk.tree, files[0], options, options.split)], files, found)
@@ -105,14 +105,14 @@ def _withheld(chosen: Sequence[Listing]) -> Iterator[str]:
             )
 
 
-def label_tables(walk: Walk, files: list[Entry]) -> list[Entry]:
+def label_tables(walk: Walk, files: list[Entry]) -> dict[Entry, TableColumns]:
     """Those of the files that have a path and a label column."""
     heads = walk.tree.reader.read(files, listings.HEAD_BYTES)
     texts = (decode_text(head, walk.options.text_encoding) for head in heads)
     found = zip(files, (find_columns(text, walk.options) for text in texts), strict=True)
-    tables = [(file, c.is_guessed) for file, c in found if c and _is_label_table(c)]
+    tables = {file: columns for file, columns in found if columns and _is_label_table(columns)}
     # Beside a table that names its labels, columns of 0 and 1 are further facts.
-    return [file for file, is_guessed in tables if not is_guessed] or [file for file, _ in tables]
+    return {file: columns for file, columns in tables.items() if not columns.is_guessed} or tables
 
 
 def _is_label_table(columns: TableColumns) -> bool:
