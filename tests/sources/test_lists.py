@@ -276,6 +276,12 @@ def test_the_offer_of_a_table_names_its_task(lines, task):
     assert follow(refusal("in"))["task"] == task
 
 
+def test_the_offer_of_label_lists_beside_batches_names_their_task():
+    make_tree("in", {"part_1": 1, "part_2": 1})
+    write("meta/a.csv", "file,label", "part_1/0.png,a|b", "part_2/0.png,b")
+    assert follow(warnings())["task"] == "multi-label"
+
+
 def test_an_offer_keeps_the_columns_that_were_asked_for():
     make_tree("in", {"train": 2, "test": 2})
     write("train.csv", "id,eyes,face,score", "0,0,1,30", "1,1,1,40")

@@ -162,6 +162,8 @@ def _listing(
         split = None  # list_eval_partition.txt is for all of them.
     elif not columns.labels and split != "test":
         needed += _for_labels(columns, rows, asked)
+    elif asked.task == "auto" and _has_label_lists(columns, rows):
+        needed += ["--task", MULTI_LABEL]
     finder = locate(Finder(tree, options), paths, file.name, asked.split or split)
     if finder is None and all(map(str.isdigit, paths)):
         return None  # Any table has small numbers.
@@ -195,6 +197,10 @@ def _naming(rows: _Rows, place: int, present: Collection[str]) -> list[str]:
     """The column's cells that name images, if most do."""
     hits = [row[place] for row in rows if len(row) > place and _id(row[place]) in present]
     return [hit.replace("\\", "/") for hit in hits] if len(set(hits)) * 2 >= len(rows) else []
+
+
+def _has_label_lists(columns: TableColumns, rows: _Rows) -> bool:
+    return any("|" in row[n] for row in rows for n in columns.labels if n < len(row))
 
 
 def _for_labels(columns: TableColumns, rows: _Rows, asked: SourceOptions) -> list[str]:
