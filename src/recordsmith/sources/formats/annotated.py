@@ -1,10 +1,10 @@
 """Tells a tree whose annotations no reader took, so that its folders do not pass for classes."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
 
+from recordsmith.sources.formats.folder_names import stem_of
 from recordsmith.sources.walk import Node, Walk
 
 _TRIED = 200
@@ -15,9 +15,9 @@ _COCO_KEYS = rb'"(annotations|categories|images)"\s*:\s*\['
 def find_annotations(walk: Walk) -> str | None:
     """Says where, if files annotate the images: one file for each, or one in COCO's form."""
     files = [file for file in walk.others() if file.name.lower().endswith(_BOX_EXTENSIONS)]
-    names = {_stem(file.name): file.name for file in files}
+    names = {stem_of(file.name): file.name for file in files}
     tried = list(islice(_pictures(walk.root), _TRIED))
-    paired = [names[stem] for stem in map(_stem, tried) if stem in names]
+    paired = [names[stem] for stem in map(stem_of, tried) if stem in names]
     if len(paired) * 2 > len(tried):
         return f"files such as {paired[0]} annotate the images one by one"
     documents = [file for file in files if file.name.lower().endswith(".json")][:_TRIED]
@@ -29,10 +29,6 @@ def find_annotations(walk: Walk) -> str | None:
 
 def _pictures(node: Node) -> Iterator[str]:
     return (name for inner in node.all() for name in inner.pictures.names)
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def has_side_files(walk: Walk, fields: tuple[str, ...] = ("cls", "class", "label")) -> bool:

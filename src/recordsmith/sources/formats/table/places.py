@@ -9,6 +9,7 @@ from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.sources.formats.folder_names import (
     may_mean_images,
     means_annotations,
+    stem_of,
     words_of,
 )
 from recordsmith.sources.formats.table.finder import Finder
@@ -24,7 +25,7 @@ _MOST_FOLDERS = 2000
 def locate(finder: Finder, paths: Sequence[str], table: str, split: str | None) -> Finder | None:
     """A finder that starts where the paths do. `table` is its path within the finder's tree."""
     sample = paths[:: max(1, len(paths) // _TRIED)]
-    stem = posixpath.splitext(posixpath.basename(table))[0]
+    stem = stem_of(table)
     split = split_within(stem) or split
     # Ids often start anew in each split, but validation images are often drawn from train's.
     for own in dict.fromkeys([split or TRAIN, "test" if split == "test" else TRAIN]):
