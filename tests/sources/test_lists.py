@@ -362,3 +362,10 @@ def test_a_folder_of_test_images_needs_no_groups():
     sources = ["train=in/train.csv", "test=in/test", "out/"]
     outcome = run("pack", *sources, "--folds", "2", "--group-column", "patient")
     assert "patient is empty for 1 image, such as train/3.png." in outcome.err
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-"])
+def test_an_accountants_negatives_do_not_hide_a_target(form):
+    make_tree("in", {"images": 2})
+    path = write("a.csv", "file,area,angle", *(f"{n}.png,1,{form.format(n + 3)}" for n in (0, 1)))
+    assert f"its 'angle' is '{form.format(3)}'" in refusal(path, "--task", "regression")

@@ -39,4 +39,6 @@ def guess_label_columns(
 def _are_numbers(counts: Counter[str]) -> bool:
     """Mostly; so that a slip does not hide a column, but is refused with its row."""
     present = {cell: count for cell, count in counts.items() if not is_blank(cell)}
-    return 2 * sum(n for cell, n in present.items() if is_number(cell)) > sum(present.values())
+    # Accountants write −3 as (3) or 3-.
+    numbers = (count for cell, count in present.items() if is_number(cell.strip("()").rstrip("-")))
+    return 2 * sum(numbers) > sum(present.values())
