@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recordsmith.packing.sharing import share_out
+from recordsmith.packing.splitting.sharing import share_out
 
 
 def ranks(count, seed=0):

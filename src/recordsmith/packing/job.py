@@ -73,7 +73,7 @@ def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
         if options.tfds:
             tfds.check_plan(plan, pool)
         if options.overwrite and (listing.could_lack_output or listing.like):
-            from recordsmith.packing.forgotten_output import refuse_to_lose_a_source
+            from recordsmith.packing.updating.forgotten_output import refuse_to_lose_a_source
 
             refuse_to_lose_a_source(plan, listing, pool)
         if staging is None:

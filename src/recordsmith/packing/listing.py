@@ -175,7 +175,7 @@ def select(
         elif like is None:
             source = numbered_anew(source)
     if like is not None:
-        from recordsmith.packing.like import with_labels_of
+        from recordsmith.packing.updating.like import with_labels_of
 
         source = with_labels_of(like, source, are_given=bool(given.classes))
     if options.label_offset:

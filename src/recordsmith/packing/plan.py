@@ -17,12 +17,12 @@ from recordsmith.options import DETECTION
 from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.encoding import EncodeSettings, ItemBatch
 from recordsmith.packing.features import plan_features
-from recordsmith.packing.groups import Groups, find_groups
 from recordsmith.packing.inheriting import odd_channels
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.shard import ShardTask
-from recordsmith.packing.splits import make_splits, shuffled
+from recordsmith.packing.splitting.groups import Groups, find_groups
+from recordsmith.packing.splitting.splits import make_splits, shuffled
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.stored import StoredSchema
@@ -32,7 +32,7 @@ from recordsmith.version import __version__, installed_versions
 from recordsmith.workers import Pool
 
 if TYPE_CHECKING:
-    from recordsmith.packing.like import Update
+    from recordsmith.packing.updating.like import Update
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
 """The packages whose versions can change a shard's bytes."""
@@ -165,7 +165,7 @@ def make_plan(
     groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
     splits, update = _splits(source, options, groups, like, pool)
     if amount := options.sample:
-        from recordsmith.packing.sampling import NOT_SAMPLED, not_sampled
+        from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
 
         rest = not_sampled(
             source, splits, amount, int(options.seed), update.is_old if update else None
@@ -237,7 +237,7 @@ def _splits(
     find_twins = functools.partial(prescan.twin_groups, pool, source.items)
     if like is None:
         return make_splits(source, options, groups.numbers if groups else None, find_twins), None
-    from recordsmith.packing.like import keep_splits
+    from recordsmith.packing.updating.like import keep_splits
 
     def group_numbers() -> Numbers:
         return groups.numbers if groups else find_twins(np.arange(len(source.items)))

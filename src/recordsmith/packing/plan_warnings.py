@@ -9,7 +9,7 @@ from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, SEGMENTATION
 from recordsmith.packing.plan import Plan, training_items
-from recordsmith.packing.sharing import NEAR
+from recordsmith.packing.splitting.sharing import NEAR
 from recordsmith.schema.labels import renumbered
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.stored import IGNORED

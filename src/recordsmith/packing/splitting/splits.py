@@ -9,9 +9,9 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import REGRESSION, Amount
 from recordsmith.packing.options import PackOptions
-from recordsmith.packing.rare_labels import spread_labels
-from recordsmith.packing.sharing import share_out
-from recordsmith.packing.strata import strata
+from recordsmith.packing.splitting.rare_labels import spread_labels
+from recordsmith.packing.splitting.sharing import share_out
+from recordsmith.packing.splitting.strata import strata
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source

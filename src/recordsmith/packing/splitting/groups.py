@@ -47,7 +47,7 @@ def find_groups(
         pairs.append(prescan.equal_pairs(keys))
         warnings += _without_key(source, keys, lack)
     if options.group_similar:
-        from recordsmith.packing.look_alikes import look_alike_pairs
+        from recordsmith.packing.splitting.look_alikes import look_alike_pairs
 
         pairs.append(look_alike_pairs(source.items, encode_settings, pool, options.progress))
     numbers = connected_groups(count, np.concatenate(pairs))

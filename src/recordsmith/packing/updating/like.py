@@ -9,10 +9,10 @@ import numpy as np
 
 from recordsmith.dataset.naming import TRAIN, in_split_order
 from recordsmith.errors import UsageError
-from recordsmith.packing.matching import NO_MATCH, matches
 from recordsmith.packing.options import PackOptions
-from recordsmith.packing.splits import ranks_of
-from recordsmith.packing.strata import strata
+from recordsmith.packing.splitting.splits import ranks_of
+from recordsmith.packing.splitting.strata import strata
+from recordsmith.packing.updating.matching import NO_MATCH, matches
 from recordsmith.schema.labels import renumbered
 from recordsmith.sources.classes import check_spelling
 from recordsmith.sources.joining import extended, has_bare_numbers, has_words, unjoinable

@@ -3,8 +3,8 @@
 import numpy as np
 
 from recordsmith.options import Amount
-from recordsmith.packing.splits import quotas, ranks_of
-from recordsmith.packing.strata import strata
+from recordsmith.packing.splitting.splits import quotas, ranks_of
+from recordsmith.packing.splitting.strata import strata
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 
