@@ -96,8 +96,9 @@ def test_a_tar_of_class_folders_keeps_its_reading():
     assert "--source-format webdataset" in forecast("in.tar").warnings[0]
     assert classes_of("in.tar", "--source-format", "webdataset") == {"0": 0, "1": 1}
     captions = [f"a cat on mat {n}" for n in range(4)]
-    for fields in ({"txt": captions}, {"txt": ["0 .5 .5 .1 .2"] * 4}, {"json": [{"w": 6}] * 4}):
+    for fields in ({"txt": captions}, {"json": [{"w": 6}] * 4}):
         assert classes_of(tar("in.tar", samples("cat/{}", **fields))) == {"cat": 0}
+    assert forecast(tar("in.tar", samples("obj/{}", txt=["0 .5 .5 .1 .2"] * 4))).task == "detection"
 
 
 def test_columns_of_the_json():
