@@ -23,7 +23,7 @@ def has_classes(walk: Walk, signs: Signs) -> bool:
     is_auto = walk.options.format == "auto"
     if is_auto and (_has_class_folders(walk) or has_side_files(walk)):
         return True
-    options, tables = walk.options, label_tables(walk, walk.tables())
+    options, tables = walk.options, [*label_tables(walk, walk.tables())]
     with_boxes = [file for file in tables if file in signs.get("csv", ())]
     if len(tables) == len(with_boxes) == 1:
         return is_label_table(walk.tree, tables[0], options)
