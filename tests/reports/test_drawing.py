@@ -95,6 +95,16 @@ def test_a_record_with_a_bad_box_is_still_shown(boxes, labels, fault):
     assert outline(sheet_of(record)[1], CAT) == {legend["1"]}
 
 
+@pytest.mark.parametrize("classes", [{"labels": [1, 7]}, {"names": ["cat", "yak"]}])
+def test_a_box_outside_the_label_map_is_red(classes):
+    record = detection_example(GREY, [CAT, DOG], **classes)
+    assert RED not in outline(sheet_of(record)[1], DOG)
+    put("label_map.pbtxt", label_map({1: "cat", 2: "dog"}))
+    (_, picture), (_, legend, _) = sheet_of(record), report_of(record)
+    assert (outline(picture, CAT), outline(picture, DOG)) == ({legend["cat"]}, {RED})
+    assert [name.endswith(" (no class)") for name in legend if legend[name] == RED] == [True]
+
+
 def test_a_mask_tints_each_region_in_the_colour_of_its_class():
     put("label_map.pbtxt", label_map({0: "background", 1: "road", 2: "car"}))
     mask = np.repeat(np.array([[0, 1, 1, 2, 255]], np.uint8), 40, 0).repeat(16, 1)

@@ -65,8 +65,7 @@ class Inspection(Displayed):
     _contents: "Contents | None" = field(repr=False)
     """What a generated reader must suit; None where no reader is wanted or a manifest says it."""
     _places: tuple[Place, ...] = field(repr=False)
-    _manifest: Manifest | None = field(default=None, repr=False)
-    _files: tuple[RecordFile, ...] = field(default=(), repr=False)
+    _dataset: DatasetFiles = field(repr=False)
 
     def __repr__(self) -> str:
         return short_repr(
@@ -129,8 +128,7 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         _table=table,
         _contents=reading.contents,
         _places=tuple(reading.places),
-        _manifest=dataset.manifest,
-        _files=dataset.files,
+        _dataset=dataset,
     )
 
 
@@ -159,6 +157,7 @@ def _from_manifest(
         _table=table,
         _contents=None,
         _places=(),
+        _dataset=dataset,
     )
 
 

@@ -65,7 +65,7 @@ def _order(entry: LegendEntry) -> tuple[float, str]:
 
 
 def _cell(sample: Sample, pixels: Array, inspection: Inspection, side: int) -> _Cell:
-    overlay = overlay_of(sample, inspection.classes)
+    overlay = overlay_of(sample, inspection._dataset.classes)
     legend = overlay.legend if overlay else ()
     shape = dimensions(pixels.shape)
     remark = f"guess: {shape}" if sample.is_guess else f"#{sample.place.record}  {shape}"

@@ -66,6 +66,7 @@ class _Frame(NamedTuple):
 
 
 def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
+    """`classes` are all that the dataset declares, so that any other is drawn as bad; or none."""
     if sample.mask is not None:
         return mask_overlay(sample.mask, classes)
     return box_overlay(sample.boxes, classes) if sample.boxes else None
@@ -79,7 +80,10 @@ def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
     for one, count in Counter(boxes.classes).items():
         label = labels.get(one, one) if isinstance(one, str) else one
         name = (classes.get(one) or stated.get(one) or str(one)) if isinstance(one, int) else one
-        entries[one] = LegendEntry(label, name, _colour(label), f"×{count}")
+        if classes and label not in classes:
+            entries[one] = LegendEntry(label, f"{name} (no class)", BAD, f"×{count}")
+        else:
+            entries[one] = LegendEntry(label, name, _colour(label), f"×{count}")
     pairs = zip(boxes.corners[:_MOST_BOXES], map(entries.__getitem__, boxes.classes), strict=False)
     return Overlay(tuple(sorted(entries.values(), key=lambda entry: entry.name)), tuple(pairs))
 
@@ -148,7 +152,8 @@ def _tinted(pixels: Array, mask: Array, legend: tuple[LegendEntry, ...]) -> Arra
 def _frames(overlay: Overlay, width: int, height: int) -> Iterator[_Frame]:
     for box, entry in overlay.boxes:
         if corners := _in_pixels(box, width, height):
-            if is_sound(box) and not (isinstance(entry.label, int) and entry.label < 0):
+            is_negative = isinstance(entry.label, int) and entry.label < 0
+            if is_sound(box) and not is_negative and entry.colour != BAD:
                 yield _Frame(corners, entry.colour, entry.tag)
             else:
                 yield _Frame(corners, BAD, f"! {entry.tag}")

@@ -102,7 +102,8 @@ def _pack(result: PackResult) -> View:
 def _verify(report: Report) -> View:
     dataset, sections = report._evidence.dataset, list[Section]()
     names = {label: name for label, name, _ in report.classes if name}
-    gallery = Gallery(report._evidence.schema, names)
+    schema = report._evidence.schema
+    gallery = Gallery(schema, dataset.classes if schema.is_annotated else names)
     for rule, group, total in wording.grouped(report):
         pictures = _culprits(report, group, gallery) if len(sections) < _RULES_PICTURED else []
         title = f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else "")
@@ -130,11 +131,11 @@ def _culprits(report: Report, findings: Sequence[Finding], gallery: Gallery) -> 
 
 @_view.register
 def _inspect(found: Inspection) -> View:
-    gallery, options = Gallery(found._schema, found.classes), found._options
+    gallery, options = Gallery(found._schema, found._dataset.classes), found._options
     if options.is_choice or options.record is not None or options.limit is not None:
         pictures = gallery.at(found._places[:_MOST_PICTURES])
     else:
-        pictures = gallery.first(found._files)
+        pictures = gallery.first(found._dataset.files)
     features = (f"{name} ({facts['kind'] or 'empty'})" for name, facts in found.features.items())
     facts = [row for row in terminal.inspection_facts(found) if row[0] != "features"]
     return View(

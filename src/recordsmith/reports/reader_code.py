@@ -87,7 +87,8 @@ def render_reader(inspection: Inspection) -> str:
 
 def _unlabelled(inspection: Inspection) -> str:
     """Only the manifest tells a record without labels from that of an image of no class."""
-    splits = inspection._manifest.splits if inspection._manifest else {}
+    manifest = inspection._dataset.manifest
+    splits = manifest.splits if manifest else {}
     bare = [name for name, split in splits.items() if not split.labelled]
     is_needed = bare and isinstance(inspection._schema.target, LabelListField)
     return _UNLABELLED.format(splits=bare) if is_needed else ""
