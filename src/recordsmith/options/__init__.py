@@ -131,3 +131,31 @@ def check_whole(option: str, value: object, least: int = 1, most: int = 2**63 - 
     if isinstance(value, bool) or not is_in_range:
         wanted = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most}"
         raise UsageError(f"{option} takes a whole number {wanted}, not {value!r}")
+
+
+def check_pattern(option: str, pattern: object, part: str) -> None:
+    if pattern is None:
+        return
+    if not isinstance(pattern, str):
+        raise UsageError(f"{option} takes a regular expression as text, not {pattern!r}")
+    try:
+        captures = re.compile(pattern).groups
+    except re.error as error:
+        raise UsageError(f"{option} is no regular expression: {error}") from None
+    if not captures:
+        raise UsageError(f"{option} has no capture", advice=f"Put brackets around the part {part}.")
+
+
+def parse_colour(colour: str | tuple[int, int, int]) -> tuple[int, int, int]:
+    if colour == "white":  # The default needs no import.
+        return 255, 255, 255
+    from PIL import ImageColor
+
+    text = colour if isinstance(colour, str) else ",".join(map(str, colour))
+    try:
+        red, green, blue = bytes(ImageColor.getrgb(f"rgb({text})" if text[:1].isdigit() else text))
+        return red, green, blue
+    except ValueError:
+        raise UsageError(
+            f"--background takes a name, #rrggbb or R,G,B from 0 to 255; not {colour!r}"
+        ) from None

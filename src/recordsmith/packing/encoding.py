@@ -1,10 +1,8 @@
 """A batch of items to framed records."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -13,16 +11,13 @@ import xxhash
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
-from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
-from recordsmith.options import CLASSIFICATION, Shape
-from recordsmith.packing.boxes import FittedBoxes, annotations, fit_boxes
-from recordsmith.schema.lists import Lists
+from recordsmith.options import Shape
+from recordsmith.packing.batch import EncodeSettings, ItemBatch
+from recordsmith.packing.boxes import annotations, fit_boxes
+from recordsmith.packing.stats import EncodeStats, extremes_of
 from recordsmith.schema.record import Head, framed, head_of
-from recordsmith.schema.stored import StoredSchema
-from recordsmith.sources.items import Items
 from recordsmith.sources.joined_items import parts_of
-from recordsmith.sources.objects import Objects
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
@@ -30,107 +25,6 @@ from recordsmith.workers import Context
 
 HELD_BYTES = 32 << 20
 """A batch is meant to be far smaller. This much of files or of records ends it early."""
-
-
-class EncodeSettings(NamedTuple):
-    settings: ImageSettings
-    max_pixels: int
-    max_bytes: int
-    schema: StoredSchema = StoredSchema()
-    is_copy: bool = False
-    """Other people's records are copied whole, and `settings` only serve to look at them."""
-    one_hot_depth: int | None = None
-    """Of their labels, where that must change."""
-
-
-@dataclass(frozen=True)
-class ItemBatch:
-    items: Items
-    numbers: Numbers
-    labels: Numbers
-    features: Mapping[str, Lists]
-    """All that the records hold beside their images and `labels`."""
-    encode_settings: EncodeSettings
-    objects: Objects | None = None
-    mask_values: Lists | None = None
-
-    def take(self, places: Numbers) -> "ItemBatch":
-        items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
-        features = {key: lists.take(places) for key, lists in self.features.items()}
-        objects = self.objects and self.objects.take(places)
-        values = self.mask_values and self.mask_values.take(places)
-        return ItemBatch(items, numbers, labels, features, self.encode_settings, objects, values)
-
-    def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
-        """Each record's label, its source's name, and its further features."""
-        count, has_label = len(self.items), self.encode_settings.schema.task == CLASSIFICATION
-        labels: Sequence[int | None] = self.labels.tolist() if has_label else [None] * count
-        encoded = self._encoded.values()
-        further = map(b"".join, zip(*encoded, strict=True)) if encoded else [b""] * count
-        return zip(labels, self.items.sources(), further, strict=True)
-
-    def further_with(self, number: int, carried: Mapping[str, bytes]) -> bytes:
-        """What a record brings with it fills the features that the plan has no value for."""
-        return b"".join(
-            carried[key]
-            if key in carried and lists.is_empty_at(number)
-            else self._encoded[key][number]
-            for key, lists in self._plain.items()
-        )
-
-    @cached_property
-    def _encoded(self) -> dict[str, list[bytes]]:
-        return {key: lists.encoded(key) for key, lists in self._plain.items()}
-
-    @cached_property
-    def _plain(self) -> Mapping[str, Lists]:
-        """Without the classes of boxes and masks, which are encoded with those."""
-        own = self.encode_settings.schema.target_kinds if self.objects or self.mask_values else ()
-        return {key: lists for key, lists in self.features.items() if key not in own}
-
-
-def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
-    """The places of `most` items at a time; of fewer where they would pass `most_bytes`."""
-    for start in range(0, len(sizes), most):
-        stop = min(start + most, len(sizes))
-        while start < stop:
-            count = max(1, int((sizes[start:stop].cumsum() <= most_bytes).sum()))
-            yield np.arange(start, start + count)
-            start += count
-
-
-@dataclass
-class EncodeStats:
-    """What has become of some items. Adding two gives that of all of them."""
-
-    records: int = 0
-    content_sum: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
-    conversions: Counter[str] = field(default_factory=Counter)
-    extremes: list[Shape] = field(default_factory=list)
-    """The least and the greatest of each side; empty without records."""
-    boxes: int = 0
-    bad_boxes: list[Skipped] = field(default_factory=list)
-    """They are in no record. Whether that may be is judged when all is written."""
-
-    def add(self, other: "EncodeStats") -> None:
-        self.records += other.records
-        self.content_sum += other.content_sum
-        self.skipped += other.skipped
-        self.boxes += other.boxes
-        self.bad_boxes += other.bad_boxes
-        self.conversions.update(other.conversions)
-        self.extremes = _extremes(self.extremes + other.extremes)
-
-    def add_boxes(self, source: str, fitted: FittedBoxes) -> None:
-        self.boxes += fitted.kept
-        self.conversions.update(fitted.conversions)
-        self.bad_boxes += [Skipped(source, fault) for fault in fitted.bad]
-
-
-def _extremes(shapes: Collection[Shape]) -> list[Shape]:
-    sides = list(zip(*shapes, strict=True))
-    return [(f(sides[0]), f(sides[1]), f(sides[2])) for f in (min, max)] if shapes else []
 
 
 class Encoded(NamedTuple):
@@ -177,7 +71,7 @@ def encode_batch(batch: ItemBatch) -> Encoded:
             stats.add_boxes(from_bytes(source), fitted)
         if (held := held + head.length) > HELD_BYTES:
             break
-    stats.records, stats.extremes = len(records), _extremes({r[0].shape for r in records})
+    stats.records, stats.extremes = len(records), extremes_of({r[0].shape for r in records})
     done = len(records) + len(stats.skipped)
     stats.content_sum = sum_contents(contents[:done], batch.numbers[:done])
     rest = batch.take(np.arange(done, len(contents))) if done < len(contents) else None

@@ -1,166 +1,125 @@
-"""From the SOURCE arguments to one listing of all that they hold, and of what is to be packed."""
+"""What is to be packed, and with which options, once the sources have been listed."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from recordsmith import storage
-from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import Output
+from recordsmith.dataset.files import DatasetFiles
 from recordsmith.errors import DataError, UsageError
-from recordsmith.options import PACKED_DTYPES, check_choice
-from recordsmith.output.recognising import is_no_shard
-from recordsmith.packing.arguments import SourceArgument
-from recordsmith.packing.options import PackOptions
-from recordsmith.sources.classes import from_one, label_table, nfc, title_warning
-from recordsmith.sources.detect import is_records_file, open_source
+from recordsmith.options import ANNOTATED_TASKS
+from recordsmith.output.inputs import identity
+from recordsmith.packing import copying, inheriting
+from recordsmith.packing.inheriting import overridden
+from recordsmith.packing.opening import list_sources, source_options
+from recordsmith.packing.options import Keywords, PackOptions, pack_options
+from recordsmith.packing.request import Request
+from recordsmith.sources.classes import from_one, label_table
+from recordsmith.sources.excluding import EXCLUDED, exclude
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed
 
-_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+)$", re.IGNORECASE)
+_NOT_FOR_RECORDS = {
+    *("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
+}
 
 
-def source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
-    own_names = (
-        output.staging_name,
-        output.manifest_name,
-        output.label_map_name,
-        f"{output.stem}.index",
-    )
-    shards = output.shard_pattern(options.new_splits)
-
-    def is_output(name: str) -> bool:
-        if not shards.fullmatch(name):
-            return name in own_names
-        entry = storage.info(output.path(name))
-        return entry is not None and entry.kind == "file" and not is_no_shard(output.path(name))
-
-    return SourceOptions(
-        scratch=scratch,
-        format=options.source_format,
-        task=options.task,
-        classes=storage.locate(options.classes) if options.classes else None,
-        labels=options.labels,
-        stack_channels=options.stacked,
-        path_column=options.path_column,
-        label_column=options.label_columns,
-        label_pattern=options.label_pattern,
-        split_column=options.split_column,
-        columns=(options.group_column,) if options.group_column else (),
-        keep_columns=options.kept_columns,
-        images=storage.locate(options.images) if options.images else None,
-        annotations=storage.locate(options.annotations) if options.annotations else None,
-        transpose=options.transpose,
-        text_encoding=options.text_encoding,
-        reading=options.reading,
-        dtype=options.packed_dtype,
-        max_pixels=options.max_pixels,
-        max_bytes=options.byte_limit,
-        output_folder=storage.absolute(output.folder),
-        is_output=is_output,
-    )
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    found: Source
+    """All that the sources hold."""
+    source: Source
+    """What is to be packed, with its final labels."""
+    options: PackOptions
+    like: Source | None
+    is_copy: bool
+    could_lack_output: bool
+    """Whether the arguments would make as much sense with OUTPUT as one more SOURCE."""
 
 
-def list_sources(
-    arguments: Sequence[SourceArgument], options: SourceOptions, only_classes: Sequence[str]
-) -> Source:
-    if not (only_classes and options.classes):
-        return _list(arguments, options)
-    # The file need not list the classes that are left out, unless it gives numbers their names.
-    source = _list(arguments, replace(options, classes=None))
-    has_them = set(map(nfc, only_classes)) <= set(source.class_table().values())
-    return source if has_them else _list(arguments, options)
-
-
-def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source:
-    if len(arguments) == 1:
-        source = _one(arguments[0], open_source(arguments[0].location, _for(arguments[0], options)))
-    else:
-        from recordsmith.sources.joining import NamedSource, joined
-
-        source = joined([NamedSource(*pair) for pair in _each(arguments, options)])
-        if options.classes and 0 in source.present_labels():  # One source need not have it too.
-            untrue = title_warning(source.classes[0], options.classes)
-            source = replace(source, warnings=tuple(w for w in source.warnings if w != untrue))
-    if not source.records and replace(options.reading, dtype=None).is_given:
+def make_listing(request: Request, scratch: str) -> Listing:
+    options, keywords = request.options, request.keywords
+    reading = source_options(options, request.output, scratch)
+    reading = replace(reading, reading=replace(options.reading, dtype=keywords.get("dtype")))
+    found = list_sources(request.arguments, reading, options.kept_classes)
+    if found.records:
+        keywords = _for_records(request, found)
+    elif (column := options.group_column) and column not in found.columns:
+        origin = " (from --like)" if "group_column" in request.inherited else ""
         raise UsageError(
-            "--image-key, --label-key, --shape, --channels-first and --bgr are for TFRecords, "
-            "and no SOURCE is such"
+            f"--group-column{origin} is for label tables; no SOURCE has a column '{column}'",
+            advice="To group by the files' names, give --group-pattern.",
         )
-    if not source.records and options.reading.dtype:
-        check_choice("--dtype", options.reading.dtype, PACKED_DTYPES)
-    if options.task == "auto" and not options.keep_columns:
-        return source
-    from recordsmith.sources.targets.asked import as_asked
+    if found.task in ANNOTATED_TASKS:  # The defaults of other options depend on it.
+        keywords = {**keywords, "task": found.task}
+        options = pack_options(keywords)
+    elif "on_bad_box" in keywords or options.annotations:
+        raise UsageError(
+            "--annotations and --on-bad-box are for boxes and masks, and none were read"
+        )
+    is_copy = bool(found.records) and copying.is_copied(found, keywords)
+    if found.records:
+        if not is_copy:
+            copying.check_taking_apart(found, keywords)
+        options = pack_options(overridden(inheriting.options_of_records(found), keywords))
+    like = _read_like(request.like, reading, found.task) if request.like else None
+    source = _selected(_without_excluded(found, request), options, reading, like)
+    if not len(source.items):
+        locations = listed(argument.location for argument in request.arguments)
+        raise DataError(f"no records: the options leave out every image of {locations}")
+    is_new_form = len(request.arguments) > 1 or request.arguments[0].split or found.records
+    return Listing(
+        found=found,
+        source=source,
+        options=options,
+        like=like,
+        is_copy=is_copy,
+        could_lack_output=bool(is_new_form),
+    )
 
-    return as_asked(source, options)
+
+def _for_records(request: Request, found: Source) -> Keywords:
+    """Without the options of --like that have had their effect on the records already."""
+    spent = {"take"} if _holds_like(request, found) else set()
+    given = {key for key, value in request.keywords.items() if value} - request.inherited
+    if inheriting.are_all_records(found) and (idle := sorted(given & _NOT_FOR_RECORDS)):
+        raise UsageError(
+            f"--{idle[0].replace('_', '-')} does not apply to TFRecords, and every SOURCE is such",
+            advice="Leave it out. --image-key and --label-key choose among their features.",
+        )
+    if (column := request.options.group_column) and column not in found.columns:
+        if "group_column" in given:
+            raise UsageError(f"--group-column: the records have no feature '{column}'")
+        spent.add("group_column")
+    return {k: v for k, v in request.keywords.items() if k not in spent & request.inherited}
 
 
-def _each(
-    arguments: Sequence[SourceArgument], options: SourceOptions
-) -> Iterator[tuple[str, Source]]:
-    from recordsmith.dataset.discovery import discover
+def _holds_like(request: Request, source: Source) -> bool:
+    """Whether the dataset of --like is one of the sources."""
+    files = {identity(path) for records in source.records for path in records.paths}
+    return bool(request.like and any(identity(file.path) in files for file in request.like.files))
+
+
+def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
     from recordsmith.sources.formats.records import read_dataset
 
-    has_tables = any(map(_could_be_table, arguments))
-    for key, alike in groupby(arguments, _series):
-        members = [*alike]
-        if isinstance(key, tuple):  # The shell has expanded a glob of shards.
-            for dataset in discover([member.location for member in members]):
-                yield dataset.name, _one(members[0], read_dataset(dataset, options))
-        else:
-            own = _for(members[0], options)
-            if has_tables and not _could_be_table(members[0]):
-                own = _without_table_options(own)
-            yield members[0].location, _one(members[0], open_source(members[0].location, own))
+    options = SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
+    return read_dataset(like, options if like.manifest else replace(options, reading=given.reading))
 
 
-def _series(argument: SourceArgument) -> str | tuple[str, str | None]:
-    location, split = argument
-    return (storage.split(location)[0], split) if is_records_file(location) else location
-
-
-def _could_be_table(argument: SourceArgument) -> bool:
-    entry = storage.info(argument.location)
-    is_file = entry is not None and entry.kind == "file"
-    return is_file and not (
-        _ARCHIVE.search(argument.location) or is_records_file(argument.location)
-    )
-
-
-def _without_table_options(options: SourceOptions) -> SourceOptions:
-    """Beside a table, they are not meant for a folder of images."""
-    return replace(
-        options,
-        task="auto",
-        path_column=None,
-        label_column=None,
-        split_column=None,
-        columns=(),
-        keep_columns=(),
-        images=None,
-    )
-
-
-def _for(argument: SourceArgument, options: SourceOptions) -> SourceOptions:
-    return replace(options, split=argument.split)
-
-
-def _one(argument: SourceArgument, source: Source) -> Source:
-    location, split = argument
+def _without_excluded(source: Source, request: Request) -> Source:
+    source = exclude(source, request.excluded)
     if not len(source.items):
-        raise nothing_to_pack(location, source.rejected, "record" if source.records else "image")
-    if split is None:
-        return source
-    merged = f"all of {location} goes to {split}, though it has the splits {listed(source.splits)}"
-    warnings = (*source.warnings, merged) if len(source.splits) > 1 else source.warnings
-    return replace(source, splits={split: np.arange(len(source.items))}, warnings=warnings)
+        locations = listed(argument.location for argument in request.arguments)
+        raise DataError(f"no records: --exclude leaves out every image of {locations}")
+    manifest = request.like and request.like.manifest
+    before = {name for name, why in manifest.left_out if why == EXCLUDED} if manifest else None
+    if request.like and before and _holds_like(request, source):
+        # A place such as 'train.tfrecords#7' was of its source, and names another record in it.
+        files = {storage.split(file.path)[1] for file in request.like.files}
+        before = {name for name in before if name.rpartition("#")[0] not in files}
+    return source.without_names(before, EXCLUDED) if before else source
 
 
-def select(
+def _selected(
     source: Source, options: PackOptions, given: SourceOptions, like: Source | None
 ) -> Source:
     """What the options keep, with its final labels."""
@@ -183,12 +142,3 @@ def select(
             raise UsageError(f"--label-offset {options.label_offset} would make a label negative")
         source = source.with_label_offset(int(options.label_offset))
     return source
-
-
-def nothing_to_pack(where: str, skipped: Sequence[Skipped], noun: str = "image") -> DataError:
-    return DataError(f"no records: {where} has no {noun} that can be read", skipped_lines(skipped))
-
-
-def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
-    width = min(48, max((len(source) for source, _ in skipped), default=0))
-    return [f"{source:{width}}  {reason}" for source, reason in skipped]

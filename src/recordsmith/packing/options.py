@@ -1,7 +1,6 @@
 """The options of `pack`, checked before any work."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,15 @@ from recordsmith import options, storage
 from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import Amount, Datasets, PathLike, Shape, check_choice, check_whole
+from recordsmith.options import (
+    ANNOTATED_TASKS,
+    Amount,
+    Datasets,
+    PathLike,
+    Shape,
+    check_choice,
+    check_whole,
+)
 from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
 from recordsmith.sources.formats import SOURCE_FORMATS
 
@@ -96,8 +103,10 @@ class PackOptions(ClusterOptions, DecodingOptions):
             column = self.group_column
             raise UsageError(f"--group-column takes the name of a column, not {column!r}")
         shared = "that a group's names share: '(patient[0-9]+)_'"
-        _check_pattern("--group-pattern", self.group_pattern, shared)
-        _check_pattern("--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'")
+        options.check_pattern("--group-pattern", self.group_pattern, shared)
+        options.check_pattern(
+            "--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'"
+        )
         # Reading these parses them.
         _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
         _ = self.kept_columns, self.label_columns, self.kept_classes, self.sample, self.reading
@@ -239,7 +248,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
             fit=self.fit,
             shorter_side=self.shorter_side,
             filter=self.filter,
-            background=_parse_colour(self.background),
+            background=options.parse_colour(self.background),
             exif=self.exif,
             dtype=self.packed_dtype,
             encoding=self.encoding,
@@ -289,29 +298,13 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str) and bool(value)
 
 
-def _check_pattern(option: str, pattern: object, part: str) -> None:
-    if pattern is None:
-        return
-    if not isinstance(pattern, str):
-        raise UsageError(f"{option} takes a regular expression as text, not {pattern!r}")
-    try:
-        captures = re.compile(pattern).groups
-    except re.error as error:
-        raise UsageError(f"{option} is no regular expression: {error}") from None
-    if not captures:
-        raise UsageError(f"{option} has no capture", advice=f"Put brackets around the part {part}.")
+Keywords = Mapping[str, Any]
 
 
-def _parse_colour(colour: str | tuple[int, int, int]) -> tuple[int, int, int]:
-    if colour == "white":  # The default needs no import.
-        return 255, 255, 255
-    from PIL import ImageColor
-
-    text = colour if isinstance(colour, str) else ",".join(map(str, colour))
-    try:
-        red, green, blue = bytes(ImageColor.getrgb(f"rgb({text})" if text[:1].isdigit() else text))
-        return red, green, blue
-    except ValueError:
-        raise UsageError(
-            f"--background takes a name, #rrggbb or R,G,B from 0 to 255; not {colour!r}"
-        ) from None
+def pack_options(keywords: Keywords) -> PackOptions:
+    if keywords.get("schema") == "imagenet":  # It keeps a JPEG as "original" does.
+        keywords = {"channels": 3, **keywords}
+        keywords |= {"encoding": "jpeg"} if keywords.get("encoding") in (None, "original") else {}
+    if keywords.get("task") in ANNOTATED_TASKS:
+        keywords = {"encoding": "original", **keywords}
+    return PackOptions(**keywords)

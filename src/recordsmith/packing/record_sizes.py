@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.images.types import BadImage, DecodeOptions
-from recordsmith.packing.encoding import EncodeSettings
+from recordsmith.packing.batch import EncodeSettings
 from recordsmith.packing.prescan import spread
 from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.sources.items import Items

@@ -1,27 +1,16 @@
-"""What a pack is asked for: first as far as it is known without the sources, and then in full."""
+"""What a pack is asked for, as far as that is known before the sources are opened."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import Output
-from recordsmith.errors import DataError, UsageError
-from recordsmith.options import ANNOTATED_TASKS
-from recordsmith.output.inputs import identity
+from recordsmith.errors import DataError
 from recordsmith.packing import inheriting
 from recordsmith.packing.arguments import SourceArgument
-from recordsmith.packing.inheriting import Keywords, overridden, pack_options
-from recordsmith.packing.listing import list_sources, select, source_options
-from recordsmith.packing.options import PackOptions
-from recordsmith.sources.excluding import EXCLUDED, exclude
+from recordsmith.packing.inheriting import overridden
+from recordsmith.packing.options import Keywords, PackOptions, pack_options
 from recordsmith.sources.name_list import NameList, load_names
-from recordsmith.sources.source import Source, SourceOptions
-from recordsmith.text import listed
-
-_NOT_FOR_RECORDS = {
-    *("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,19 +24,6 @@ class Request:
     options: PackOptions
     like: DatasetFiles | None
     excluded: Sequence[NameList]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Listing:
-    found: Source
-    """All that the sources hold."""
-    source: Source
-    """What is to be packed, with its final labels."""
-    options: PackOptions
-    like: Source | None
-    is_copy: bool
-    could_lack_output: bool
-    """Whether the arguments would make as much sense with OUTPUT as one more SOURCE."""
 
 
 def make_request(arguments: Sequence[SourceArgument], output: Output, given: Keywords) -> Request:
@@ -82,87 +58,3 @@ def _find_like(keywords: Keywords) -> DatasetFiles:
             advice=f"To keep only the labels, give --classes {like.manifest_path} in its place.",
         )
     return like
-
-
-def make_listing(request: Request, scratch: str) -> Listing:
-    options, keywords = request.options, request.keywords
-    reading = source_options(options, request.output, scratch)
-    reading = replace(reading, reading=replace(options.reading, dtype=keywords.get("dtype")))
-    found = list_sources(request.arguments, reading, options.kept_classes)
-    if found.records:
-        keywords = _for_records(request, found)
-    elif (column := options.group_column) and column not in found.columns:
-        origin = " (from --like)" if "group_column" in request.inherited else ""
-        raise UsageError(
-            f"--group-column{origin} is for label tables; no SOURCE has a column '{column}'",
-            advice="To group by the files' names, give --group-pattern.",
-        )
-    if found.task in ANNOTATED_TASKS:  # The defaults of other options depend on it.
-        keywords = {**keywords, "task": found.task}
-        options = pack_options(keywords)
-    elif "on_bad_box" in keywords or options.annotations:
-        raise UsageError(
-            "--annotations and --on-bad-box are for boxes and masks, and none were read"
-        )
-    is_copy = bool(found.records) and inheriting.is_copied(found, keywords)
-    if found.records:
-        if not is_copy:
-            inheriting.check_taking_apart(found, keywords)
-        options = pack_options(overridden(inheriting.options_of_records(found), keywords))
-    like = _read_like(request.like, reading, found.task) if request.like else None
-    source = select(_without_excluded(found, request), options, reading, like)
-    if not len(source.items):
-        locations = listed(argument.location for argument in request.arguments)
-        raise DataError(f"no records: the options leave out every image of {locations}")
-    is_new_form = len(request.arguments) > 1 or request.arguments[0].split or found.records
-    return Listing(
-        found=found,
-        source=source,
-        options=options,
-        like=like,
-        is_copy=is_copy,
-        could_lack_output=bool(is_new_form),
-    )
-
-
-def _for_records(request: Request, found: Source) -> Keywords:
-    """Without the options of --like that have had their effect on the records already."""
-    spent = {"take"} if _holds_like(request, found) else set()
-    given = {key for key, value in request.keywords.items() if value} - request.inherited
-    if inheriting.are_all_records(found) and (idle := sorted(given & _NOT_FOR_RECORDS)):
-        raise UsageError(
-            f"--{idle[0].replace('_', '-')} does not apply to TFRecords, and every SOURCE is such",
-            advice="Leave it out. --image-key and --label-key choose among their features.",
-        )
-    if (column := request.options.group_column) and column not in found.columns:
-        if "group_column" in given:
-            raise UsageError(f"--group-column: the records have no feature '{column}'")
-        spent.add("group_column")
-    return {k: v for k, v in request.keywords.items() if k not in spent & request.inherited}
-
-
-def _holds_like(request: Request, source: Source) -> bool:
-    """Whether the dataset of --like is one of the sources."""
-    files = {identity(path) for records in source.records for path in records.paths}
-    return bool(request.like and any(identity(file.path) in files for file in request.like.files))
-
-
-def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
-    from recordsmith.sources.formats.records import read_dataset
-
-    options = SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
-    return read_dataset(like, options if like.manifest else replace(options, reading=given.reading))
-
-
-def _without_excluded(source: Source, request: Request) -> Source:
-    source = exclude(source, request.excluded)
-    if not len(source.items):
-        locations = listed(argument.location for argument in request.arguments)
-        raise DataError(f"no records: --exclude leaves out every image of {locations}")
-    manifest = request.like and request.like.manifest
-    before = {name for name, why in manifest.left_out if why == EXCLUDED} if manifest else None
-    if request.like and before and _holds_like(request, source):
-        # A place such as 'train.tfrecords#7' was of its source, and names another record in it.
-        files = {storage.split(file.path)[1] for file in request.like.files}
-        before = {name for name in before if name.rpartition("#")[0] not in files}
-    return source.without_names(before, EXCLUDED) if before else source

@@ -9,13 +9,9 @@ from typing import NamedTuple
 from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
-from recordsmith.packing.encoding import (
-    HELD_BYTES,
-    EncodeStats,
-    ItemBatch,
-    encode_all,
-    runs,
-)
+from recordsmith.packing.batch import ItemBatch, runs
+from recordsmith.packing.encoding import HELD_BYTES, encode_all
+from recordsmith.packing.stats import EncodeStats
 from recordsmith.tfrecord.framing import dali_index
 from recordsmith.workers import Context
 

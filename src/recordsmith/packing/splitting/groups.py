@@ -11,7 +11,7 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.packing import prescan
-from recordsmith.packing.encoding import EncodeSettings
+from recordsmith.packing.batch import EncodeSettings
 from recordsmith.packing.options import PackOptions
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.sources.classes import nfc

@@ -12,7 +12,7 @@ from recordsmith.images.overview import overviews
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Progress
-from recordsmith.packing.encoding import EncodeSettings
+from recordsmith.packing.batch import EncodeSettings
 from recordsmith.packing.prescan import NumberedItems, equal_pairs, survey
 from recordsmith.progress import step
 from recordsmith.schema.record import ENCODED_FORMATS

@@ -1,4 +1,4 @@
-"""Making splits and folds out of train, and shuffling."""
+"""Making splits and folds out of train."""
 
 from collections.abc import Callable, Mapping
 
@@ -17,15 +17,6 @@ from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed, to_bytes
-
-
-def shuffled(numbers: Numbers, seed: int) -> Numbers:
-    """Sorts by SplitMix64 of each position; NumPy's own shuffle may change between releases."""
-    keys = np.arange(len(numbers), dtype=np.uint64) + np.uint64(xxhash.xxh3_64_intdigest(b"", seed))
-    keys *= np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
-    return numbers[np.argsort(keys)]
 
 
 def make_splits(

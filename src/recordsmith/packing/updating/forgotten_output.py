@@ -15,8 +15,8 @@ from recordsmith.output.existing import find_existing
 from recordsmith.output.inputs import identity
 from recordsmith.packing import prescan
 from recordsmith.packing.inheriting import are_all_records
+from recordsmith.packing.listing import Listing
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.request import Listing
 from recordsmith.packing.updating.matching import stored_hashes
 from recordsmith.schema.records import read_records
 from recordsmith.sources.source import Source

@@ -1,0 +1,83 @@
+"""A batch of items with all that their records will hold: what a worker is given to encode."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images.settings import ImageSettings
+from recordsmith.options import CLASSIFICATION
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.stored import StoredSchema
+from recordsmith.sources.items import Items
+from recordsmith.sources.objects import Objects
+from recordsmith.sources.tree.files import Numbers
+
+
+class EncodeSettings(NamedTuple):
+    settings: ImageSettings
+    max_pixels: int
+    max_bytes: int
+    schema: StoredSchema = StoredSchema()
+    is_copy: bool = False
+    """Other people's records are copied whole, and `settings` only serve to look at them."""
+    one_hot_depth: int | None = None
+    """Of their labels, where that must change."""
+
+
+@dataclass(frozen=True)
+class ItemBatch:
+    items: Items
+    numbers: Numbers
+    labels: Numbers
+    features: Mapping[str, Lists]
+    """All that the records hold beside their images and `labels`."""
+    encode_settings: EncodeSettings
+    objects: Objects | None = None
+    mask_values: Lists | None = None
+
+    def take(self, places: Numbers) -> "ItemBatch":
+        items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
+        features = {key: lists.take(places) for key, lists in self.features.items()}
+        objects = self.objects and self.objects.take(places)
+        values = self.mask_values and self.mask_values.take(places)
+        return ItemBatch(items, numbers, labels, features, self.encode_settings, objects, values)
+
+    def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
+        """Each record's label, its source's name, and its further features."""
+        count, has_label = len(self.items), self.encode_settings.schema.task == CLASSIFICATION
+        labels: Sequence[int | None] = self.labels.tolist() if has_label else [None] * count
+        encoded = self._encoded.values()
+        further = map(b"".join, zip(*encoded, strict=True)) if encoded else [b""] * count
+        return zip(labels, self.items.sources(), further, strict=True)
+
+    def further_with(self, number: int, carried: Mapping[str, bytes]) -> bytes:
+        """What a record brings with it fills the features that the plan has no value for."""
+        return b"".join(
+            carried[key]
+            if key in carried and lists.is_empty_at(number)
+            else self._encoded[key][number]
+            for key, lists in self._plain.items()
+        )
+
+    @cached_property
+    def _encoded(self) -> dict[str, list[bytes]]:
+        return {key: lists.encoded(key) for key, lists in self._plain.items()}
+
+    @cached_property
+    def _plain(self) -> Mapping[str, Lists]:
+        """Without the classes of boxes and masks, which are encoded with those."""
+        own = self.encode_settings.schema.target_kinds if self.objects or self.mask_values else ()
+        return {key: lists for key, lists in self.features.items() if key not in own}
+
+
+def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
+    """The places of `most` items at a time; of fewer where they would pass `most_bytes`."""
+    for start in range(0, len(sizes), most):
+        stop = min(start + most, len(sizes))
+        while start < stop:
+            count = max(1, int((sizes[start:stop].cumsum() <= most_bytes).sum()))
+            yield np.arange(start, start + count)
+            start += count

@@ -1,0 +1,72 @@
+"""Records among the sources: whether they are copied whole, or can be taken apart."""
+
+from recordsmith.errors import UsageError
+from recordsmith.packing.inheriting import GEOMETRY_OPTIONS, USUAL_CHANNELS, are_all_records
+from recordsmith.packing.options import Keywords, pack_options
+from recordsmith.schema.schema import Schema
+from recordsmith.sources.source import Source
+from recordsmith.text import listed
+
+
+def one_hot_depth(source: Source) -> int:
+    """That of the records, unless the classes have changed."""
+    if source.classes and any(one.classes != source.classes for one in source.records):
+        return max(source.classes) + 1
+    fields = (one.origin.schema.label for one in source.records)
+    depths = [field.one_hot_depth or 0 for field in fields if field]
+    return max(*depths, int(source.labels.max()) + 1)
+
+
+_IMAGE_OPTIONS = (
+    *GEOMETRY_OPTIONS,
+    *("channels", "stack_channels", "dtype", "channels_first", "bgr"),
+    *("encoding", "quality", "schema"),
+)
+
+
+def is_copied(source: Source, given: Keywords) -> bool:
+    """Other people's records keep their own keys, unless they have to become ours."""
+    if not are_all_records(source) or any(one.origin.settings for one in source.records):
+        return False
+    if source.mask_values or source.objects:  # They were asked for with --task.
+        return False
+    first = source.records[0]
+    changes = {key for key in _IMAGE_OPTIONS if given.get(key)}
+    if given.get("dtype") in (first.reading.get("dtype"), first.options.get("dtype")):
+        changes.discard("dtype")
+    return not changes and len({_layout(one.origin.schema) for one in source.records}) == 1
+
+
+def _layout(schema: Schema) -> object:
+    """Without the depth of one-hot labels, which are written anew for the joined classes."""
+    label = schema.label and (*schema.label[:2], bool(schema.label.one_hot_depth))
+    return schema.payload, schema.image, label
+
+
+def check_taking_apart(source: Source, given: Keywords) -> None:
+    origins = [one.origin for one in source.records]
+    layouts = {_layout(origin.schema): origin.name for origin in origins}
+    if len(layouts) > 1 and not any(origin.schema.image for origin in origins):
+        raise UsageError(
+            f"{listed(layouts.values())} store their labels differently, or not all have any. "
+            "Records without images are copied whole, so they cannot be brought to one layout",
+            advice="Pack them apart.",
+        )
+    for one in source.records:
+        if one.obstacle:
+            raise one.obstacle
+    dtypes = {one.options.get("dtype", "uint8") for one in source.records}
+    if len(dtypes) > 1 and "dtype" not in given:
+        raise UsageError(
+            f"the sources hold pixels of different types: {listed(sorted(dtypes))}",
+            advice="Choose one with --dtype.",
+        )
+    counts = {one.options.get("channels") for one in source.records}
+    stays = len(counts) == 1 and are_all_records(source) and "channels" not in given
+    if (odd := odd_channels(source)) and not (stays or len(pack_options(given).stacked) == odd):
+        raise UsageError(f"records of {odd} channels cannot be brought to another number of them")
+
+
+def odd_channels(source: Source) -> int | None:
+    counts = (one.options.get("channels") or 3 for one in source.records)
+    return next((count for count in counts if str(count) not in USUAL_CHANNELS), None)

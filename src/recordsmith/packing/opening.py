@@ -1,0 +1,160 @@
+"""From the SOURCE arguments to one `Source` of all that they hold."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.dataset.naming import Output
+from recordsmith.errors import UsageError
+from recordsmith.options import PACKED_DTYPES, check_choice
+from recordsmith.output.recognising import is_no_shard
+from recordsmith.packing.arguments import SourceArgument
+from recordsmith.packing.options import PackOptions
+from recordsmith.packing.skipping import nothing_to_pack
+from recordsmith.sources.classes import nfc, title_warning
+from recordsmith.sources.detect import is_records_file, open_source
+from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.text import listed
+
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+)$", re.IGNORECASE)
+
+
+def source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
+    own_names = (
+        output.staging_name,
+        output.manifest_name,
+        output.label_map_name,
+        f"{output.stem}.index",
+    )
+    shards = output.shard_pattern(options.new_splits)
+
+    def is_output(name: str) -> bool:
+        if not shards.fullmatch(name):
+            return name in own_names
+        entry = storage.info(output.path(name))
+        return entry is not None and entry.kind == "file" and not is_no_shard(output.path(name))
+
+    return SourceOptions(
+        scratch=scratch,
+        format=options.source_format,
+        task=options.task,
+        classes=storage.locate(options.classes) if options.classes else None,
+        labels=options.labels,
+        stack_channels=options.stacked,
+        path_column=options.path_column,
+        label_column=options.label_columns,
+        label_pattern=options.label_pattern,
+        split_column=options.split_column,
+        columns=(options.group_column,) if options.group_column else (),
+        keep_columns=options.kept_columns,
+        images=storage.locate(options.images) if options.images else None,
+        annotations=storage.locate(options.annotations) if options.annotations else None,
+        transpose=options.transpose,
+        text_encoding=options.text_encoding,
+        reading=options.reading,
+        dtype=options.packed_dtype,
+        max_pixels=options.max_pixels,
+        max_bytes=options.byte_limit,
+        output_folder=storage.absolute(output.folder),
+        is_output=is_output,
+    )
+
+
+def list_sources(
+    arguments: Sequence[SourceArgument], options: SourceOptions, only_classes: Sequence[str]
+) -> Source:
+    if not (only_classes and options.classes):
+        return _list(arguments, options)
+    # The file need not list the classes that are left out, unless it gives numbers their names.
+    source = _list(arguments, replace(options, classes=None))
+    has_them = set(map(nfc, only_classes)) <= set(source.class_table().values())
+    return source if has_them else _list(arguments, options)
+
+
+def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source:
+    if len(arguments) == 1:
+        source = _one(arguments[0], open_source(arguments[0].location, _for(arguments[0], options)))
+    else:
+        from recordsmith.sources.joining import NamedSource, joined
+
+        source = joined([NamedSource(*pair) for pair in _each(arguments, options)])
+        if options.classes and 0 in source.present_labels():  # One source need not have it too.
+            untrue = title_warning(source.classes[0], options.classes)
+            source = replace(source, warnings=tuple(w for w in source.warnings if w != untrue))
+    if not source.records and replace(options.reading, dtype=None).is_given:
+        raise UsageError(
+            "--image-key, --label-key, --shape, --channels-first and --bgr are for TFRecords, "
+            "and no SOURCE is such"
+        )
+    if not source.records and options.reading.dtype:
+        check_choice("--dtype", options.reading.dtype, PACKED_DTYPES)
+    if options.task == "auto" and not options.keep_columns:
+        return source
+    from recordsmith.sources.targets.asked import as_asked
+
+    return as_asked(source, options)
+
+
+def _each(
+    arguments: Sequence[SourceArgument], options: SourceOptions
+) -> Iterator[tuple[str, Source]]:
+    from recordsmith.dataset.discovery import discover
+    from recordsmith.sources.formats.records import read_dataset
+
+    has_tables = any(map(_could_be_table, arguments))
+    for key, alike in groupby(arguments, _series):
+        members = [*alike]
+        if isinstance(key, tuple):  # The shell has expanded a glob of shards.
+            for dataset in discover([member.location for member in members]):
+                yield dataset.name, _one(members[0], read_dataset(dataset, options))
+        else:
+            own = _for(members[0], options)
+            if has_tables and not _could_be_table(members[0]):
+                own = _without_table_options(own)
+            yield members[0].location, _one(members[0], open_source(members[0].location, own))
+
+
+def _series(argument: SourceArgument) -> str | tuple[str, str | None]:
+    location, split = argument
+    return (storage.split(location)[0], split) if is_records_file(location) else location
+
+
+def _could_be_table(argument: SourceArgument) -> bool:
+    entry = storage.info(argument.location)
+    is_file = entry is not None and entry.kind == "file"
+    return is_file and not (
+        _ARCHIVE.search(argument.location) or is_records_file(argument.location)
+    )
+
+
+def _without_table_options(options: SourceOptions) -> SourceOptions:
+    """Beside a table, they are not meant for a folder of images."""
+    return replace(
+        options,
+        task="auto",
+        path_column=None,
+        label_column=None,
+        split_column=None,
+        columns=(),
+        keep_columns=(),
+        images=None,
+    )
+
+
+def _for(argument: SourceArgument, options: SourceOptions) -> SourceOptions:
+    return replace(options, split=argument.split)
+
+
+def _one(argument: SourceArgument, source: Source) -> Source:
+    location, split = argument
+    if not len(source.items):
+        raise nothing_to_pack(location, source.rejected, "record" if source.records else "image")
+    if split is None:
+        return source
+    merged = f"all of {location} goes to {split}, though it has the splits {listed(source.splits)}"
+    warnings = (*source.warnings, merged) if len(source.splits) > 1 else source.warnings
+    return replace(source, splits={split: np.arange(len(source.items))}, warnings=warnings)

@@ -1,0 +1,148 @@
+"""Making the `Plan`: a function of the source and the options alone."""
+
+import functools
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xxhash
+
+from recordsmith.dataset.naming import Output
+from recordsmith.errors import UsageError
+from recordsmith.packing import prescan, record_sizes
+from recordsmith.packing.batch import EncodeSettings
+from recordsmith.packing.copying import odd_channels, one_hot_depth
+from recordsmith.packing.features import plan_features
+from recordsmith.packing.options import PackOptions
+from recordsmith.packing.plan import (
+    Plan,
+    PlannedShard,
+    training_items,
+)
+from recordsmith.packing.record_sizes import RecordSizes
+from recordsmith.packing.splitting.groups import Groups, find_groups
+from recordsmith.packing.splitting.splits import make_splits
+from recordsmith.schema.stored import StoredSchema
+from recordsmith.sources.source import Source
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.workers import Pool
+
+if TYPE_CHECKING:
+    from recordsmith.packing.updating.like import Update
+
+_FAR_OFF = 4
+"""Shards get equal numbers of records unless the usual size is wrong by this factor."""
+
+
+def make_plan(
+    source: Source,
+    output: Output,
+    options: PackOptions,
+    pool: Pool,
+    like: Source | None = None,
+    *,
+    is_copy: bool = False,
+) -> Plan:
+    encode_settings = _encode_settings(source, options, pool, is_copy=is_copy)
+    groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
+    splits, update = _splits(source, options, groups, like, pool)
+    if amount := options.sample:
+        from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
+
+        rest = not_sampled(
+            source, splits, amount, int(options.seed), update.is_old if update else None
+        )
+        source = replace(source, splits=splits).without(rest, NOT_SAMPLED, are_named=False)
+        update = update and update.without(rest)
+        splits = source.splits
+    schema, features = (
+        (StoredSchema(reading=source.records[0].reading), {})
+        if is_copy
+        else plan_features(source, options.schema, encode_settings.settings.channels)
+    )
+    if clashing := [name for name in splits if output.extension in name]:
+        raise UsageError(
+            f"the split {clashing[0]} cannot be told from {output.extension} in a name"
+        )
+    sizes = record_sizes.estimate(source.items, encode_settings)
+    shards, train_records = [], len(training_items(splits, options))
+    for split, numbers in splits.items():
+        order = _shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
+        parts = _cut(order, train_records, sizes, options)
+        for number, part in enumerate(parts):
+            name = output.shard_name(split if len(splits) > 1 else None, number, len(parts))
+            shards.append(PlannedShard(name, split, part))
+    return Plan(
+        source=source,
+        output=output,
+        options=options,
+        encode_settings=encode_settings._replace(schema=schema),
+        features=features,
+        compression=options.compression_for(output),
+        groups=groups,
+        update=update,
+        splits=splits,
+        shards=shards,
+        sizes=sizes,
+    )
+
+
+def _encode_settings(
+    source: Source, options: PackOptions, pool: Pool, *, is_copy: bool
+) -> EncodeSettings:
+    channels = options.given_channels or odd_channels(source)
+    channels = channels or (3 if is_copy else prescan.stored_channels(pool, source.items))
+    is_one_hot = (
+        is_copy and (label := source.records[0].origin.schema.label) and label.one_hot_depth
+    )
+    return EncodeSettings(
+        options.settings(channels),
+        options.max_pixels,
+        options.byte_limit,
+        is_copy=is_copy,
+        one_hot_depth=one_hot_depth(source) if is_one_hot else None,
+    )
+
+
+def _splits(
+    source: Source, options: PackOptions, groups: Groups | None, like: Source | None, pool: Pool
+) -> tuple[dict[str, Numbers], "Update | None"]:
+    find_twins = functools.partial(prescan.twin_groups, pool, source.items)
+    if like is None:
+        return make_splits(source, options, groups.numbers if groups else None, find_twins), None
+    from recordsmith.packing.updating.like import keep_splits
+
+    def group_numbers() -> Numbers:
+        return groups.numbers if groups else find_twins(np.arange(len(source.items)))
+
+    return keep_splits(like, source, options, group_numbers, pool)
+
+
+def _cut(
+    order: Numbers, train_records: int, sizes: RecordSizes, options: PackOptions
+) -> list[Numbers]:
+    """The items of each shard of one split."""
+    records, each = len(order), sizes.each[order]
+
+    def possible(count: int) -> int:
+        return max(1, min(count, records, 99_999))
+
+    if options.shards:
+        return np.array_split(order, possible(int(options.shards * records / train_records + 0.5)))
+    count = possible(-(-records * sizes.usual // options.shard_bytes))
+    needed = possible(-(-int(each.sum()) // options.shard_bytes))
+    if needed == count or record_sizes.is_within(_FAR_OFF, sizes.usual, each.mean()):
+        return np.array_split(order, count)
+    # A few records hold most of the bytes, and without a shuffle they may all lie together.
+    shares = np.arange(1, needed) * (each.sum() / needed)
+    parts = np.split(order, np.searchsorted(each.cumsum() - each / 2, shares))
+    return [part for part in parts if len(part)]
+
+
+def _shuffled(numbers: Numbers, seed: int) -> Numbers:
+    """Sorts by SplitMix64 of each position; NumPy's own shuffle may change between releases."""
+    keys = np.arange(len(numbers), dtype=np.uint64) + np.uint64(xxhash.xxh3_64_intdigest(b"", seed))
+    keys *= np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return numbers[np.argsort(keys)]

@@ -1,0 +1,131 @@
+"""Carrying out a plan: nothing if its dataset is there already, else writing and publishing it."""
+
+from dataclasses import replace
+
+from recordsmith import storage
+from recordsmith.dataset.manifest import Manifest
+from recordsmith.errors import DataError, MachineError
+from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
+from recordsmith.output.staged import stage
+from recordsmith.output.staging import Staging
+from recordsmith.packing import prescan, summary, tfds
+from recordsmith.packing.plan import Plan
+from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
+from recordsmith.packing.result import PackResult
+from recordsmith.packing.resume import finished_shards, no_longer_skipped
+from recordsmith.packing.shard import Receipt, write_shard
+from recordsmith.packing.skipping import check_faults
+from recordsmith.progress import step
+from recordsmith.schema.label_map import label_map
+from recordsmith.text import byte_size, listed
+from recordsmith.workers import Pool
+
+_BEST_COMPRESSION = 20
+
+
+class Run:
+    def __init__(self, plan: Plan, staging: Staging, pool: Pool, scratch: str) -> None:
+        self._plan, self._staging, self._pool, self._scratch = plan, staging, pool, scratch
+        self._names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
+
+    def complete(self, was_finished: bool) -> PackResult:
+        """`was_finished`: this run began by publishing what an earlier one had staged."""
+        plan, overwrite = self._plan, self._plan.options.overwrite
+        existing = self._existing()
+        if existing.manifest and (was_finished or not overwrite):
+            difference = self._difference(existing.manifest)
+            if difference and not overwrite:
+                message = f"{plan.output.location} already holds a dataset of {difference}"
+                raise DataError(message, advice=OVERWRITE_ADVICE)
+            if not difference and existing.is_sound():
+                check_faults(plan, existing.manifest, "the dataset was packed without them")
+                self._staging.keep_only()
+                result = summary.result_of(plan, existing.manifest, "unchanged")
+                resumed = replace(result, status="written", resumed_shards=len(plan.shards))
+                return resumed if was_finished else result
+        self._staging.check(self._names, existing.names)
+        return self._write()
+
+    def _existing(self) -> Existing:
+        existing = find_existing(self._plan.output, self._plan.splits, self._names)
+        if not self._plan.options.overwrite:
+            existing.refuse_unlisted_files()
+        return existing
+
+    def _difference(self, old: Manifest) -> str | None:
+        plan = self._plan
+        before = {**(old.settings.to_json() if old.settings else {}), **old.arrangement}
+        before |= {"compression": old.compression, "extension": old.extension}
+        before |= {"schema": old.schema.preset}
+        settings, is_copy = plan.encode_settings.settings, plan.encode_settings.is_copy
+        now = {**({} if is_copy else settings.to_json()), **plan.options.arrangement()}
+        now |= {"schema": plan.options.schema}
+        now |= {"compression": plan.compression, "extension": plan.output.extension}
+        keys = now | before
+        if changed := [key.replace("_", "-") for key in keys if now.get(key) != before.get(key)]:
+            return f"other options ({listed(changed)})"
+        if changes := set(old.left_out) ^ set(plan.source.left_out):
+            return f"other exclusions ({listed(sorted(name for name, _ in changes), 3)})"
+        if names := no_longer_skipped(plan, old, self._pool):
+            return f"other images: it skipped {listed(names, 3)}, which can now be packed"
+        if old.classes != plan.source.classes:
+            return "other classes"
+        if old.schema != plan.encode_settings.schema:
+            return "other features"
+        groups = " or groups" if plan.groups else ""
+        digest = plan.source_digest(
+            0 if is_copy else prescan.content_sum(self._pool, plan.source.items)
+        )
+        return None if digest == old.source_digest else f"other images{groups}"
+
+    def _write(self) -> PackResult:
+        plan, staging = self._plan, self._staging
+        receipts = finished_shards(plan, staging, self._scratch)
+        kept = len(receipts)
+        waiting = [shard for shard in plan.shards if shard.name not in receipts]
+        records = sum(len(shard.numbers) for shard in waiting)
+        self._check_space(sum(map(plan.expected_bytes, waiting)))
+        total = len(plan.source.items)
+        tasks = (plan.task(shard, staging.folder) for shard in waiting)
+        with step(plan.options.progress, "Packing", total, "images", total - records) as advance:
+            written = self._pool.run(write_shard, tasks, len(waiting), advance)
+        receipts.update(zip((shard.name for shard in waiting), written, strict=True))
+
+        ordered = [receipts[shard.name] for shard in plan.shards]
+        check_faults(plan, summary.total_stats(plan, ordered), "nothing was published")
+        manifest = summary.manifest_of(plan, ordered)
+        # Hours may have passed, so what is in the way is judged anew.
+        existing = self._existing()
+        staging.publish(manifest, self._moves(manifest, receipts), existing.names)
+        result = summary.result_of(plan, manifest, "written", ordered)
+        warnings = *result.warnings, *replacement_warnings(plan, existing.manifest)
+        return replace(result, resumed_shards=kept, warnings=warnings)
+
+    def _check_space(self, needed: int) -> None:
+        folder = self._staging.folder
+        free = storage.store_for(folder).free_bytes(folder)
+        # The size is an estimate, so only a clear shortfall is refused.
+        least = needed * 0.9 if self._plan.compression == "none" else needed / _BEST_COMPRESSION
+        if free is not None and least > free:
+            advice = f"Free some space, or shrink the images. {saving_space(self._plan)}"
+            raise MachineError(
+                f"{self._plan.output.location} needs about {byte_size(needed)}, "
+                f"and the disk has {byte_size(free)} free",
+                advice=advice.rstrip(),
+            )
+
+    def _moves(self, manifest: Manifest, receipts: dict[str, Receipt]) -> dict[str, str]:
+        output, moves = self._plan.output, {}
+        for name in (shard.name for shard in manifest.shards):
+            shard, index, _ = receipts[name]
+            moves[name] = shard.name
+            if index:
+                moves[output.index_name(name)] = index.name
+        if self._plan.has_label_map:
+            moves[output.label_map_name] = stage(
+                self._staging.folder, [label_map(manifest.classes)]
+            ).name
+        if self._plan.options.tfds:
+            for name, content in tfds.metadata(manifest, self._plan).items():
+                moves[name] = stage(self._staging.folder, [content]).name
+        return moves
