@@ -5,7 +5,7 @@ import os
 import pytest
 
 import recordsmith
-from recordsmith.packing import encoding, shard
+from recordsmith.packing.writing import encoding, shard
 from tests.support import image_bytes, noise, put, records, snapshot
 
 

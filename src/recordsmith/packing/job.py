@@ -16,13 +16,18 @@ from recordsmith.options.keywords import with_keywords
 from recordsmith.output.inputs import Inputs
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
 from recordsmith.packing import summary, tfds
-from recordsmith.packing.arguments import SourceArgument, Sources, parse_sources, refuse_as_output
-from recordsmith.packing.listing import Listing, make_listing
+from recordsmith.packing.inputs.arguments import (
+    SourceArgument,
+    Sources,
+    parse_sources,
+    refuse_as_output,
+)
+from recordsmith.packing.inputs.listing import Listing, make_listing
+from recordsmith.packing.inputs.request import make_request
 from recordsmith.packing.options import Keywords, PackOptions
 from recordsmith.packing.plan import CODECS, Plan
 from recordsmith.packing.plan_warnings import replacement_warnings
 from recordsmith.packing.planning import make_plan
-from recordsmith.packing.request import make_request
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.run import Run
 from recordsmith.workers import Pool, open_pool

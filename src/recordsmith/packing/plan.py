@@ -13,11 +13,11 @@ from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import Output
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.options import DETECTION
-from recordsmith.packing.batch import EncodeSettings, ItemBatch
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
-from recordsmith.packing.shard import ShardTask
 from recordsmith.packing.splitting.groups import Groups
+from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
+from recordsmith.packing.writing.shard import ShardTask
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.source import Source

@@ -10,9 +10,8 @@ import xxhash
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
 from recordsmith.packing import prescan, record_sizes
-from recordsmith.packing.batch import EncodeSettings
-from recordsmith.packing.copying import odd_channels, one_hot_depth
 from recordsmith.packing.features import plan_features
+from recordsmith.packing.inputs.copying import odd_channels, one_hot_depth
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import (
     Plan,
@@ -22,6 +21,7 @@ from recordsmith.packing.plan import (
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.splitting.groups import Groups, find_groups
 from recordsmith.packing.splitting.splits import make_splits
+from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers

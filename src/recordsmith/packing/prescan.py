@@ -9,8 +9,8 @@ import xxhash
 
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Header
-from recordsmith.packing.batch import runs
-from recordsmith.packing.encoding import sum_contents
+from recordsmith.packing.writing.batch import runs
+from recordsmith.packing.writing.encoding import sum_contents
 from recordsmith.progress import Advance
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.images.types import BadImage, DecodeOptions
-from recordsmith.packing.batch import EncodeSettings
 from recordsmith.packing.prescan import spread
+from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.sources.items import Items
 from recordsmith.sources.joined_items import parts_of

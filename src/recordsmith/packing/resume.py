@@ -11,11 +11,11 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.output.staged import RECEIPT_SUFFIX
 from recordsmith.output.staging import Staging
-from recordsmith.packing.batch import ItemBatch
-from recordsmith.packing.encoding import encode_batch
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import NumberedItems
-from recordsmith.packing.shard import Receipt
+from recordsmith.packing.writing.batch import ItemBatch
+from recordsmith.packing.writing.encoding import encode_batch
+from recordsmith.packing.writing.shard import Receipt
 from recordsmith.text import from_bytes
 from recordsmith.workers import Context, Pool
 

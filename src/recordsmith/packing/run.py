@@ -13,8 +13,8 @@ from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import finished_shards, no_longer_skipped
-from recordsmith.packing.shard import Receipt, write_shard
 from recordsmith.packing.skipping import check_faults
+from recordsmith.packing.writing.shard import Receipt, write_shard
 from recordsmith.progress import step
 from recordsmith.schema.label_map import label_map
 from recordsmith.text import byte_size, listed

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from recordsmith.dataset.manifest import Manifest, Skipped
 from recordsmith.errors import DataError
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.stats import EncodeStats
+from recordsmith.packing.writing.stats import EncodeStats
 
 
 def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -> None:

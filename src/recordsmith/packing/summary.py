@@ -12,9 +12,9 @@ from recordsmith.packing import tfds
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import plan_warnings, saving_space
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
-from recordsmith.packing.shard import Receipt
 from recordsmith.packing.splitting.groups import grouping_hint
-from recordsmith.packing.stats import EncodeStats
+from recordsmith.packing.writing.shard import Receipt
+from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.text import dimensions, listed
 
 _MANY_TIMES = 4

@@ -11,8 +11,8 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.packing import prescan
-from recordsmith.packing.batch import EncodeSettings
 from recordsmith.packing.options import PackOptions
+from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source

@@ -12,8 +12,8 @@ from recordsmith.images.overview import overviews
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Progress
-from recordsmith.packing.batch import EncodeSettings
 from recordsmith.packing.prescan import NumberedItems, equal_pairs, survey
+from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.progress import step
 from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.similarity.fingerprint import fingerprints

@@ -14,8 +14,8 @@ from recordsmith.options.shared import ReadOptions
 from recordsmith.output.existing import find_existing
 from recordsmith.output.inputs import identity
 from recordsmith.packing import prescan
-from recordsmith.packing.inheriting import are_all_records
-from recordsmith.packing.listing import Listing
+from recordsmith.packing.inputs.inheriting import are_all_records
+from recordsmith.packing.inputs.listing import Listing
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.updating.matching import stored_hashes
 from recordsmith.schema.records import read_records

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
-from recordsmith.packing.batch import ItemBatch, runs
-from recordsmith.packing.encoding import HELD_BYTES, encode_all
-from recordsmith.packing.stats import EncodeStats
+from recordsmith.packing.writing.batch import ItemBatch, runs
+from recordsmith.packing.writing.encoding import HELD_BYTES, encode_all
+from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.tfrecord.framing import dali_index
 from recordsmith.workers import Context
 

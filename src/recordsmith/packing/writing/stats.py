@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.options import Shape
-from recordsmith.packing.boxes import FittedBoxes
+from recordsmith.packing.writing.boxes import FittedBoxes
 
 
 @dataclass

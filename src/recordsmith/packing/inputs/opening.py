@@ -12,7 +12,7 @@ from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
 from recordsmith.options import PACKED_DTYPES, check_choice
 from recordsmith.output.recognising import is_no_shard
-from recordsmith.packing.arguments import SourceArgument
+from recordsmith.packing.inputs.arguments import SourceArgument
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.skipping import nothing_to_pack
 from recordsmith.sources.classes import nfc, title_warning

@@ -1,7 +1,7 @@
 """Records among the sources: whether they are copied whole, or can be taken apart."""
 
 from recordsmith.errors import UsageError
-from recordsmith.packing.inheriting import GEOMETRY_OPTIONS, USUAL_CHANNELS, are_all_records
+from recordsmith.packing.inputs.inheriting import GEOMETRY_OPTIONS, USUAL_CHANNELS, are_all_records
 from recordsmith.packing.options import Keywords, pack_options
 from recordsmith.schema.schema import Schema
 from recordsmith.sources.source import Source

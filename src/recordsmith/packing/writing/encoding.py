@@ -13,9 +13,9 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import BadImage
 from recordsmith.options import Shape
-from recordsmith.packing.batch import EncodeSettings, ItemBatch
-from recordsmith.packing.boxes import annotations, fit_boxes
-from recordsmith.packing.stats import EncodeStats, extremes_of
+from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
+from recordsmith.packing.writing.boxes import annotations, fit_boxes
+from recordsmith.packing.writing.stats import EncodeStats, extremes_of
 from recordsmith.schema.record import Head, framed, head_of
 from recordsmith.sources.joined_items import parts_of
 from recordsmith.sources.tree.files import Numbers
@@ -81,7 +81,7 @@ def encode_batch(batch: ItemBatch) -> Encoded:
 def _mask_encoders(batch: ItemBatch) -> Iterable[Callable[[EncodedImage], bytes] | None]:
     if not batch.mask_values:
         return repeat(None)
-    from recordsmith.packing.masks import lookups, mask_features
+    from recordsmith.packing.writing.masks import lookups, mask_features
 
     encode = partial(mask_features, max_pixels=batch.encode_settings.max_pixels)
     return (partial(encode, lookup=one) for one in lookups(batch.mask_values, batch.features))

@@ -1,0 +1,1 @@
+"""From the arguments of `pack` to a `Listing`: the sources, and the options that hold for them."""

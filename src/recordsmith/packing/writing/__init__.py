@@ -1,0 +1,1 @@
+"""What the workers do: batches of items become records, and these a staged shard."""
