@@ -49,6 +49,7 @@ def test_order_rounding_and_numbers_relabel_no_boxes():
 
 def test_names_alone_equal_their_labels():
     assert differences([boxed(0, DOG)], [without(boxed(0, DOG), LABEL)]).keys() <= {"renumbered"}
+    assert differences([boxed(0, CAT, DOG)], [without(boxed(0, CAT, DOG), LABEL)]) == {}
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class Side:
         kept = self.entries.targets.values()
         found = (n for one in kept for n in (one.classes if isinstance(one, KeptBoxes) else [one]))
         texts = (label for label in found if isinstance(label, str))
-        numbered = ClassTable(self.dataset.classes).numbers(texts)
+        numbered = ClassTable(self.dataset.classes).numbers(texts, self.schema.first_label)
         of_texts = {label: name for name, label in numbered.items()}
         return dict(sorted((self.entries.class_names | of_texts | self.dataset.classes).items()))
 

@@ -8,7 +8,7 @@ from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable, Label
-from recordsmith.schema.schema import BoxesField, Schema
+from recordsmith.schema.schema import Schema
 
 
 class Contents:
@@ -38,7 +38,7 @@ class Contents:
 
     def numbers_of_texts(self, table: ClassTable) -> dict[str, int]:
         texts = (label for label in self.labels if isinstance(label, str))
-        return table.numbers(texts, first=int(isinstance(self.schema.target, BoxesField)))
+        return table.numbers(texts, self.schema.first_label)
 
     def classes(self, table: ClassTable) -> dict[int, str]:
         numbers = sorted(label for label in self.labels if isinstance(label, int) and label >= 0)

@@ -195,6 +195,11 @@ class Schema(NamedTuple):
         return [key for key in keys if key]
 
     @property
+    def first_label(self) -> int:
+        """Of classes that have only names. Boxes count from 1, since 0 is the background."""
+        return 1 if isinstance(self.target, BoxesField) else 0
+
+    @property
     def has_text_labels(self) -> bool:
         return bool(self.label and self.label.is_text)
 

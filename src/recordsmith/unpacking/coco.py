@@ -96,7 +96,7 @@ class CocoFolder(Folder):
     def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:
         """The label of each class that has a box, and the name of each label."""
         texts = (one for one in self._stated if isinstance(one, str))
-        numbers = ClassTable(self._classes).numbers(texts, first=1)
+        numbers = ClassTable(self._classes).numbers(texts, self._schema.first_label)
         labels = {one: numbers[one] if isinstance(one, str) else one for one in self._stated}
         classes = {labels[one]: name for one, name in self._stated.items()} | self._classes
         table = ClassTable(self._classes)

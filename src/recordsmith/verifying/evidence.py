@@ -84,8 +84,7 @@ class Evidence:
 
     def _numbered(self, labels: Table) -> Table:
         """The labels of classes that are text, for their stand-ins. The names follow."""
-        first = int(isinstance(self.schema.target, BoxesField))
-        numbers = self.table.numbers(self._names.values(), first)
+        numbers = self.table.numbers(self._names.values(), self.schema.first_label)
         stand_ins, inverse = np.unique(labels, return_inverse=True)
         real = [
             numbers[self._names[s]] if s in self._names else NO_LABEL for s in stand_ins.tolist()
