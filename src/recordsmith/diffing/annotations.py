@@ -13,8 +13,8 @@ from recordsmith.images.runs import Runs
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.stored import FLAG_KEYS, IGNORED
+from recordsmith.text import Json
 
-Json = dict[str, Any]
 Naming = Callable[[int | str], int | str]
 _BOX = struct.Struct(f"<4f{len(FLAG_KEYS)}?")
 _ROUNDING = 1e-5

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recordsmith.diffing.side import Side
 from recordsmith.diffing.targets import Targets, Worded
@@ -11,9 +11,8 @@ from recordsmith.display import Displayed, short_repr
 from recordsmith.images.types import Array
 from recordsmith.options import DIFF_KINDS
 from recordsmith.schema.labels import Renumbered
-from recordsmith.text import redacted
+from recordsmith.text import Json, redacted
 
-Json = dict[str, Any]
 ABSENT = -1
 """In place of the row of a record that one dataset lacks."""
 

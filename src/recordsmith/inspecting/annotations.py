@@ -1,7 +1,6 @@
 """The classes that boxes name, and the boxes or the mask of a record that is shown."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from recordsmith.schema.boxes import Boxes, read_boxes
 from recordsmith.schema.faults import RecordFault
@@ -10,10 +9,9 @@ from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.schema import BoxesField
 from recordsmith.schema.stored import IGNORED
 from recordsmith.schema.targets import Target
+from recordsmith.text import Json
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
-
-Json = dict[str, Any]
 
 
 def stated_classes(block: Block, field: BoxesField) -> dict[int, str]:

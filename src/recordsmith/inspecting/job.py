@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.find_schema import find_schema
@@ -23,14 +23,13 @@ from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.records import Fields, Record, read_fields, read_records
 from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.schema.targets import classes_in
-from recordsmith.text import counted, redacted
+from recordsmith.text import Json, counted, redacted
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
 
 if TYPE_CHECKING:
     from recordsmith.loading.contents import Contents
 
-Json = dict[str, Any]
 
 _SHOWN = 3
 _PREVIEWED = 32

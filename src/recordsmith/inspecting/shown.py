@@ -5,14 +5,14 @@ from typing import Any
 
 from recordsmith.dataset.reading import Place
 from recordsmith.images.identify import picture_format
-from recordsmith.text import redacted, shortened
+from recordsmith.text import Json, redacted, shortened
 from recordsmith.tfrecord.columns import Row, parse_block
 from recordsmith.tfrecord.scanner import Block
 
 VALUES_SHOWN = 8
 
 
-def sample_json(place: Place, block: Block) -> dict[str, Any]:
+def sample_json(place: Place, block: Block) -> Json:
     """Of a block of one record."""
     (columns,) = parse_block(block)
     size = block.ends[0] - block.starts[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover, discover_one
@@ -24,7 +24,7 @@ from recordsmith.output.staged import Staged, stage
 from recordsmith.output.staging import Staging, staging_for
 from recordsmith.progress import step
 from recordsmith.repairing.label_maps import kept_label_map
-from recordsmith.text import counted, redacted
+from recordsmith.text import Json, counted, redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.workers import Context, Pool, open_pool
 
@@ -57,7 +57,7 @@ class RepairResult(Displayed):
         lost = f"{'' if self.lost_is_exact else 'at least '}{self.lost:,} lost"
         return short_repr(f"repair {self.manifest}", counted(self.records, "record"), lost)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return {key: value for key, value in vars(self).items() if key != "_task"} | {
             "damage": [loss._replace(file=redacted(loss.file))._asdict() for loss in self.damage],
             "shards": list(map(redacted, self.shards)),

@@ -1,14 +1,12 @@
 """The tables of boxes and of masks that several reports share. Each has a header."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from recordsmith.text import printable, shortened
+from recordsmith.text import Json, printable, shortened
 
 if TYPE_CHECKING:
     from recordsmith.verifying.report import Report
 
-Json = Mapping[str, Any]
 Rows = list[list[str]]
 _SIZES = {"small": "under 32²", "medium": "under 96²", "large": "larger"}
 

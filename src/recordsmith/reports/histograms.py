@@ -1,12 +1,13 @@
 """Histograms as lines for an SVG: of pixels, before and after standardization, and of targets."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from recordsmith.images.types import Array
 from recordsmith.loading.normalize import standardized
+from recordsmith.text import Json
 
 WIDTH, HEIGHT = 440, 150
 _BINS = 64
@@ -70,7 +71,7 @@ def _chart(title: str, images: list[Array], least: float, most: float) -> Chart:
     return Chart(title, lines, _ticks(least, most))
 
 
-def target_chart(target: dict[str, Any]) -> Chart:
+def target_chart(target: Json) -> Chart:
     """From its part of the JSON. Each split is drawn as shares of itself, so they compare."""
     splits = target["splits"]
     shares = np.array([np.divide(one["histogram"], one["records"]) for one in splits.values()])

@@ -12,6 +12,7 @@ from recordsmith.reports import annotation_tables, target_tables, wording
 from recordsmith.reports.text_table import table, width_of
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.text import (
+    Json,
     class_names,
     counted,
     dimensions,
@@ -114,7 +115,7 @@ def _payload(kind: str) -> str:
     return "neither Example nor SequenceExample" if kind == "other" else kind
 
 
-def _features(details: dict[str, Any], records: int, remark: str = "") -> list[str]:
+def _features(details: Json, records: int, remark: str = "") -> list[str]:
     rows = wording.feature_rows(details["features"], records)
     steps = wording.feature_rows(details["feature_lists"], None)
     return [
@@ -150,7 +151,7 @@ def _class_bars(report: "Report") -> list[str]:
     return lines
 
 
-def _sample_row(sample: dict[str, Any]) -> list[str]:
+def _sample_row(sample: Json) -> list[str]:
     target = shortened(sample["class"] or "", 60)
     target = re.sub(r" \S*…$", " …", target)  # Not inside a word.
     return [
@@ -227,7 +228,7 @@ def inspection(found: "Inspection") -> str:
     )
 
 
-def _record(sample: dict[str, Any], found: "Inspection") -> list[str]:
+def _record(sample: Json, found: "Inspection") -> list[str]:
     values = sample["features"] if sample["features"] is not None else {"": sample["content"]}
     if (image := found._schema.image) and image.key in values:
         values = values | {image.key: _image_value(values[image.key], sample, found)}
@@ -244,7 +245,7 @@ def _record(sample: dict[str, Any], found: "Inspection") -> list[str]:
     )
 
 
-def _image_value(stored: Any, sample: dict[str, Any], found: "Inspection") -> Any:
+def _image_value(stored: Any, sample: Json, found: "Inspection") -> Any:
     """Pixel values are noise, unless this record was asked for."""
     if isinstance(stored, list):
         size = str(stored[-1])[2:] if len(stored) > VALUES_SHOWN else counted(len(stored), "value")

@@ -1,17 +1,16 @@
 """Phrases that several reports share."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from recordsmith.options import REGRESSION
 from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
-from recordsmith.text import byte_size, counted, dimensions, listed
+from recordsmith.text import Json, byte_size, counted, dimensions, listed
 from recordsmith.verifying.findings import Finding
 
 if TYPE_CHECKING:
     from recordsmith.verifying.report import Report
 
-Json = Mapping[str, Any]
 
 _STORAGE = {
     "encoded": "image files",

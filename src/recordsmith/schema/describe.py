@@ -1,15 +1,14 @@
 """A schema as JSON, so that `inspect` and `verify` say it alike."""
 
-from typing import Any
-
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.guess_shape import ShapeGuess
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.records import Record
 from recordsmith.schema.schema import ImageField, Schema
+from recordsmith.text import Json
 
 
-def schema_json(schema: Schema, typical: Record | None) -> dict[str, Any]:
+def schema_json(schema: Schema, typical: Record | None) -> Json:
     """`typical` is needed only where the shape is not known, to guess it."""
     return {
         "payload": schema.payload,
@@ -19,7 +18,7 @@ def schema_json(schema: Schema, typical: Record | None) -> dict[str, Any]:
     }
 
 
-def _image_json(field: ImageField, typical: Record | None) -> dict[str, Any]:
+def _image_json(field: ImageField, typical: Record | None) -> Json:
     unknown = None if field.knows_pixels else typical
     return {
         "key": field.key,

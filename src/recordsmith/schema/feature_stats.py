@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, filterfalse, groupby
-from typing import Any
 
+from recordsmith.text import Json
 from recordsmith.tfrecord.columns import Columns, Row
 
 _MOST_FEATURES = 10_000
@@ -68,7 +68,7 @@ class FeatureStats:
         self.numbers += other.numbers
         self.nans += other.nans
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         mean = self.total / self.numbers if self.numbers else math.nan
         return {
             "kind": None if self.kind == "unset" else self.kind,
@@ -115,5 +115,5 @@ def _entry(table: dict[str, FeatureStats], name: str) -> FeatureStats:
     return table.get(name) or table.setdefault(name, FeatureStats())
 
 
-def to_json(table: dict[str, FeatureStats]) -> dict[str, dict[str, Any]]:
+def to_json(table: dict[str, FeatureStats]) -> dict[str, Json]:
     return {name: facts.to_json() for name, facts in sorted(table.items())}

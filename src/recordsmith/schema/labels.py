@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recordsmith.schema.faults import RecordFault, attempt_each
 from recordsmith.schema.schema import LabelField
-from recordsmith.text import counted, from_bytes
+from recordsmith.text import Json, counted, from_bytes
 from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
 from recordsmith.tfrecord.example import Kind
 
@@ -83,7 +83,7 @@ class Renumbered(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} from {self.old} to {self.new}"
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return self._asdict()
 
 

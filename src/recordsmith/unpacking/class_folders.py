@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import Any
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
@@ -12,7 +11,7 @@ from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.targets import label_of
-from recordsmith.text import from_os_name
+from recordsmith.text import Json, from_os_name
 from recordsmith.unpacking.file_names import Names, safe_name
 from recordsmith.unpacking.folder import Folder
 from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
@@ -61,7 +60,7 @@ class ClassFolders(Folder):
             self._folders[label] = self._class_names.claim(safe_name(name))
         return self._folders[label]
 
-    def _layout(self) -> dict[str, Any] | None:
+    def _layout(self) -> Json | None:
         """For `pack`, where the folders' names alone would not give the same labels and splits."""
         rows = self._class_rows()
         folders = [row["folder"] for row in sorted(rows, key=lambda row: row["label"])]
@@ -76,7 +75,7 @@ class ClassFolders(Folder):
         )
         return None if is_plain else {"split_folders": self._has_split_folders, "classes": rows}
 
-    def _class_rows(self) -> list[dict[str, Any]]:
+    def _class_rows(self) -> list[Json]:
         numbers = ClassTable(self._classes).numbers(n for n in self._folders if isinstance(n, str))
         return [
             {"label": label, "name": self._classes.get(label, str(label)), "folder": folder}

@@ -18,7 +18,7 @@ from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import SOURCE_ID_KEY
-from recordsmith.text import counted, from_bytes, listed
+from recordsmith.text import Json, counted, from_bytes, listed
 from recordsmith.tfrecord.columns import Row
 from recordsmith.unpacking.class_names import written_names
 from recordsmith.unpacking.file_names import safe_name
@@ -142,7 +142,7 @@ def _is_empty(box: Box) -> bool:
     return any(min(high, 1) - max(low, 0) < _THINNEST for low, high in (box[::2], box[1::2]))
 
 
-def _annotations(boxes: Boxes, size: Size, orientation: int) -> Iterator[dict[str, Any]]:
+def _annotations(boxes: Boxes, size: Size, orientation: int) -> Iterator[Json]:
     """They belong to the upright picture, as `pack` takes them."""
     for number, box in enumerate(boxes.corners):
         top, left, bottom, right = oriented_box(box, orientation)
@@ -187,7 +187,7 @@ def _ids(images: list[_Image]) -> list[int]:
     return ids if len(set(ids)) == len(images) else [*range(1, len(images) + 1)]
 
 
-def _image_entry(image: _Image, number: int, kept: list[str]) -> dict[str, Any]:
+def _image_entry(image: _Image, number: int, kept: list[str]) -> Json:
     own = dict(zip(_OWN_KEYS, (number, image.path, *image.size), strict=True))
     return own | {key: _value(image.features[key]) for key in kept if image.features[key]}
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
@@ -19,7 +18,7 @@ from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY, SOURCE_ID_KEY
-from recordsmith.text import counted, redacted
+from recordsmith.text import Json, counted, redacted
 from recordsmith.unpacking.class_folders import ClassFolders
 from recordsmith.unpacking.coco import CocoFolder
 from recordsmith.unpacking.folder import Folder
@@ -50,7 +49,7 @@ class UnpackResult(Displayed):
         warnings = counted(len(self.warnings), "warning") if self.warnings else ""
         return short_repr(f"unpack {self.folder}", counted(self.records, "image"), warnings)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         splits = {name: {"records": count} for name, count in self.splits.items()}
         where = {"records": self.records, "folder": redacted(self.folder), "splits": splits}
         return where | {"warnings": list(self.warnings)}

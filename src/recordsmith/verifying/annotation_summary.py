@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from recordsmith.images.types import Array
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.schema import MaskField
 from recordsmith.schema.stored import IGNORED
+from recordsmith.text import Json
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import NO_LABEL
 
-Json = dict[str, Any]
 _SIZES = ("small", "medium", "large")
 _AREAS = (32**2, 96**2)
 """Where COCO parts those sizes, in pixels."""

@@ -1,7 +1,6 @@
 """What `--baseline` names: a report, a manifest or a dataset. Each is compared as a report."""
 
 import json
-from typing import Any
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover
@@ -13,11 +12,10 @@ from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.schema import own_schema
-from recordsmith.text import listed
+from recordsmith.text import Json, listed
 from recordsmith.textfile import decode_text
 from recordsmith.verifying.rules import drift
 
-Json = dict[str, Any]
 _ADVICE = "Give a dataset, its manifest, or the output of: recordsmith verify DATASET --json"
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import BoxesField, NumbersField, Schema
 from recordsmith.schema.targets import Target, in_words
+from recordsmith.text import Json
 from recordsmith.verifying.facts import (
     DIGEST,
     IS_MEASURED,
@@ -45,7 +46,7 @@ class Evidence:
         dataset: DatasetFiles,
         schema: Schema,
         files: Sequence[FileFacts],
-        baseline: dict[str, Any] | None = None,
+        baseline: Json | None = None,
     ) -> None:
         self.dataset, self.schema, self.files, self.baseline = dataset, schema, files, baseline
         self.split_names = dataset.splits

@@ -1,10 +1,10 @@
 """What breaking a rule looks like: as a rule reports it, and as the user is told."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from recordsmith.dataset.reading import Place
-from recordsmith.text import redacted
+from recordsmith.text import Json, redacted
 
 Severity = Literal["error", "warning"]
 
@@ -49,7 +49,7 @@ class Finding:
     twin: str | None = None
     """The source of the other record, where two are concerned."""
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return vars(self) | {"file": self.file and redacted(self.file)}
 
 

@@ -12,8 +12,8 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
-from recordsmith.text import redacted
-from recordsmith.verifying.baseline import Json, find_baseline
+from recordsmith.text import Json, redacted
+from recordsmith.verifying.baseline import find_baseline
 from recordsmith.verifying.block_facts import MeasureSettings
 from recordsmith.verifying.cases import Sources, is_intact
 from recordsmith.verifying.evidence import Evidence

@@ -3,19 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recordsmith.dataset.reading import Place
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError
 from recordsmith.options import Shape
-from recordsmith.text import counted, redacted
+from recordsmith.text import Json, counted, redacted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Finding, Severity, Violation, in_a_line
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.pixel_stats import PixelStatistics
 
-Json = dict[str, Any]
 _SHAPES_LISTED = 20
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from recordsmith.dataset.samples import Sample, records_at, samples_at
 from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.records import Record
-from recordsmith.text import redacted
+from recordsmith.text import Json, redacted
 from recordsmith.verifying.annotation_summary import annotations_json
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.options import VerifyOptions
@@ -43,7 +42,7 @@ def summarise(evidence: Evidence, options: VerifyOptions) -> Report:
     )
 
 
-def _details(evidence: Evidence, options: VerifyOptions) -> dict[str, Any]:
+def _details(evidence: Evidence, options: VerifyOptions) -> Json:
     schema, table = evidence.schema, evidence.features
     described = schema_json(schema, _typical_record(evidence, options))
     if described["image"] and evidence.dtypes:
@@ -80,7 +79,7 @@ def _typical_record(evidence: Evidence, options: VerifyOptions) -> Record | None
     return None
 
 
-def _sample_json(evidence: Evidence, sample: Sample) -> dict[str, Any]:
+def _sample_json(evidence: Evidence, sample: Sample) -> Json:
     pixels = None if sample.is_guess else sample.pixels
     return {
         "file": redacted(sample.place.file.path),

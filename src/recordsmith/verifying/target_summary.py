@@ -1,15 +1,14 @@
 """What a report says of label lists and of numbers, as JSON."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from recordsmith.images.types import Array
 from recordsmith.schema.schema import LabelListField, NumbersField
+from recordsmith.text import Json
 from recordsmith.verifying.evidence import Evidence
 
-Json = dict[str, Any]
 _BINS = 20
 
 

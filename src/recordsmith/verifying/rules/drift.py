@@ -5,14 +5,13 @@ from itertools import product
 from typing import Any
 
 from recordsmith.options import ANNOTATED_TASKS
-from recordsmith.text import dimensions, listed
+from recordsmith.text import Json, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.summary import summarise
 
 _TOLERANCE = 0.10
-Json = dict[str, Any]
 
 
 def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
