@@ -10,6 +10,7 @@ from recordsmith.dataset.files import RecordFile
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.options import MAX_BYTES
+from recordsmith.text import redacted
 from recordsmith.tfrecord import framing
 from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.scanner import BLOCK_BYTES, NO_TFRECORD, Block, Damage, Scanner
@@ -25,6 +26,11 @@ class Place(NamedTuple):
     file: RecordFile
     record: int
     offset: int
+
+    @property
+    def name(self) -> str:
+        """For a record that stores none."""
+        return f"{redacted(self.file.path)}#{self.record}"
 
 
 def place_in(file: RecordFile, block: Block, index: int) -> Place:
@@ -152,12 +158,14 @@ def blocks_at(
     for file, record, offset in places:
         by_file[file][offset] = record
     for file, records in by_file.items():
-        is_plain = not file.size or guess_compression(storage.read(file.path, 0, 16)) == "none"
         are_few = len(records) <= (_FEW_REMOTE if storage.is_url(file.path) else _FEW_LOCAL)
-        for block in (_by_seeking if is_plain and are_few else _by_scanning)(
-            file, records, max_bytes
-        ):
+        find = _by_seeking if are_few and not is_compressed(file) else _by_scanning
+        for block in find(file, records, max_bytes):
             yield file, block
+
+
+def is_compressed(file: RecordFile) -> bool:
+    return file.size > 0 and guess_compression(storage.read(file.path, 0, 16)) != "none"
 
 
 def _by_seeking(file: RecordFile, records: dict[int, int], max_bytes: int) -> Iterator[Block]:

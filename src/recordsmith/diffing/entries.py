@@ -133,9 +133,8 @@ def _target_keys(entries: Entries, fields: Fields, settings: EntrySettings) -> l
 
 def _kept(entries: Entries, target: Target | RecordFault, max_pixels: int) -> Kept | RecordFault:
     if isinstance(target, Boxes):
-        for label, name in zip(target.classes, target.names, strict=False):
-            if name and isinstance(label, int):
-                entries.class_names.setdefault(label, name)
+        for label, name in target.class_names.items():
+            entries.class_names.setdefault(label, name)
         return KeptBoxes.of(target)
     return attempt(KeptMask.of, target, max_pixels) if isinstance(target, Mask) else target
 

@@ -17,13 +17,8 @@ from recordsmith.tfrecord.scanner import Block
 def stated_classes(block: Block, field: BoxesField) -> dict[int, str]:
     """Those whose boxes have both a label and a name."""
     found = (boxes for columns in parse_block(block) for boxes in read_boxes(columns, field))
-    return {
-        label: name
-        for boxes in found
-        if isinstance(boxes, Boxes)
-        for label, name in zip(boxes.classes, boxes.names, strict=False)
-        if isinstance(label, int) and name
-    }
+    readable = (boxes for boxes in found if isinstance(boxes, Boxes))
+    return {label: name for boxes in readable for label, name in boxes.class_names.items()}
 
 
 def annotation_json(

@@ -117,7 +117,7 @@ class Album:
         place, pixels = sample.place, sample.pixels
         figure = Figure(
             number=len(self._figures),
-            name=sample.source or f"{redacted(place.file.path)}#{place.record}",
+            name=sample.source or place.name,
             split=place.file.split,
             label=self._evidence.in_words(sample.target),
             fault=sample.fault,

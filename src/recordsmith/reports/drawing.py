@@ -75,8 +75,7 @@ def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
 def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
     """A box goes by the table's name for its class, or else by the record's own."""
     labels = {name: label for label, name in classes.items()}
-    stated = dict(zip(boxes.classes, boxes.names, strict=False))
-    entries = {}
+    stated, entries = boxes.class_names, {}
     for one, count in Counter(boxes.classes).items():
         label = labels.get(one, one) if isinstance(one, str) else one
         name = (classes.get(one) or stated.get(one) or str(one)) if isinstance(one, int) else one

@@ -1,5 +1,6 @@
 """A few records' pictures for a notebook. Their files may have changed or gone meanwhile."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
-from recordsmith.dataset.reading import FileReader, Place, place_in
+from recordsmith.dataset.reading import FileReader, Place, is_compressed, place_in
 from recordsmith.dataset.samples import Sample, samples_at
 from recordsmith.errors import RecordsmithError, machine_errors
 from recordsmith.options.shared import DecodingOptions
@@ -17,7 +18,6 @@ from recordsmith.reports.thumbnails import TINY, data_uri
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.targets import in_words
 from recordsmith.text import dimensions
-from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.scanner import Block
 
 _FIRST, _FIRST_ANNOTATED = 8, 4
@@ -45,8 +45,8 @@ class Gallery:
     def first(self, files: Sequence[RecordFile]) -> list[Picture]:
         """From the starts of a few files, spread over all."""
         count = _FIRST_ANNOTATED if self.schema.is_annotated else _FIRST
-        some = files[:: max(1, -(-len(files) // _MOST_FILES))] if self.schema.image else ()
-        places = [p for file in some for p in _first_places(file, -(-count // len(some)))]
+        some = files[:: max(1, math.ceil(len(files) / _MOST_FILES))] if self.schema.image else ()
+        places = [p for file in some for p in _first_places(file, math.ceil(count / len(some)))]
         return self.at(places[:count])
 
     def at(self, places: Sequence[Place]) -> list[Picture]:
@@ -94,5 +94,5 @@ def _at_hand(file: RecordFile, places: list[Place]) -> list[Place]:
     entry = storage.info(file.path)
     if not entry or entry.size != file.size:
         return []
-    is_plain = guess_compression(storage.read(file.path, 0, 16)) == "none"
+    is_plain = not is_compressed(file)
     return [place for place in places if is_plain or place.offset <= _FARTHEST_SCAN]

@@ -34,6 +34,12 @@ class Boxes:
     difficult: Row = ()
     truncated: Row = ()
 
+    @property
+    def class_names(self) -> dict[int, str]:
+        """The first name that the record gives each label."""
+        pairs = reversed([*zip(self.classes, self.names, strict=False)])
+        return {label: name for label, name in pairs if name and isinstance(label, int)}
+
 
 def box_arrays(boxes: Boxes, numbers: Mapping[str, int]) -> "tuple[Array, Array]":
     """N×4 float32 within 0..1, and N int64. `numbers` are the labels of classes that are text."""

@@ -49,8 +49,7 @@ class Sources:
     def name(self, place: Place) -> str:
         """Other writers may store one name in several records; then it names none of them."""
         stored = self.stored(place)
-        is_unique = stored and self._uses[stored] == 1
-        return stored if stored and is_unique else f"{redacted(place.file.path)}#{place.record}"
+        return stored if stored and self._uses[stored] == 1 else place.name
 
     def described(self, place: Place) -> str:
         return self.stored(place) or f"{redacted(place.file.path)} record {place.record}"
