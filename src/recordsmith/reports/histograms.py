@@ -62,12 +62,8 @@ def _chart(title: str, images: list[Array], least: float, most: float) -> Chart:
         for channel, values in enumerate(image.T.astype(np.float64)):
             bins = ((values - least) / (most - least or 1) * _BINS).clip(0, _BINS - 1)
             counts[channel] += np.bincount(bins.astype(np.intp), minlength=_BINS)
-    heights = HEIGHT - counts / counts.max() * (HEIGHT - 4)
     places = (np.arange(_BINS) + 0.5) * WIDTH / _BINS
-    lines = [
-        (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
-        for colour, row in zip(_COLOURS if channels > 1 else ("#777",), heights, strict=False)
-    ]
+    lines = _lines(_COLOURS if channels > 1 else ("#777",), places, counts)
     return Chart(title, lines, _ticks(least, most))
 
 
@@ -75,14 +71,18 @@ def target_chart(target: Json) -> Chart:
     """From its part of the JSON. Each split is drawn as shares of itself, so they compare."""
     splits = target["splits"]
     shares = np.array([np.divide(one["histogram"], one["records"]) for one in splits.values()])
-    heights = (HEIGHT - shares / shares.max() * (HEIGHT - 4)).repeat(2, axis=1)
     places = np.linspace(0, WIDTH, shares.shape[1] + 1).repeat(2)[1:-1]
-    lines = [
-        (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
-        for colour, row in zip(_SPLIT_COLOURS, heights, strict=False)
-    ]
+    lines = _lines(_SPLIT_COLOURS, places, shares.repeat(2, axis=1))
     legend = [*zip(_SPLIT_COLOURS, splits, strict=False)]
     return Chart(target["name"], lines, _ticks(target["min"], target["max"]), legend)
+
+
+def _lines(colours: Sequence[str], places: Array, rows: Array) -> list[tuple[str, str]]:
+    heights = HEIGHT - rows / rows.max() * (HEIGHT - 4)
+    return [
+        (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
+        for colour, row in zip(colours, heights, strict=False)
+    ]
 
 
 def _ticks(least: float, most: float) -> list[tuple[float, str]]:

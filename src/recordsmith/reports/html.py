@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, NamedTuple
@@ -106,15 +106,20 @@ def _rendered(pages: Sequence[_Page], environment: jinja2.Environment) -> str:
     )
 
 
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def template_environment(shown: Callable[[str], str]) -> jinja2.Environment:
+    """Every text goes through `shown`, and is then escaped."""
+    return jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: _shown(value) if type(value) is str else value,
+        finalize=lambda value: shown(value) if type(value) is str else value,
     )
+
+
+def _environment() -> jinja2.Environment:
+    environment = template_environment(_shown)
     environment.globals |= {"wording": wording, "counted": counted, "rules": RULES}
     environment.globals |= {"target_tables": target_tables, "target_chart": target_chart}
     environment.globals |= {"annotation_tables": annotation_tables}

@@ -24,9 +24,9 @@ def _blocks(report: Report) -> Iterable[str]:
     yield escaped("; ".join(facts + ([wording.shapes_line(report)] if report.shapes else [])) + ".")
     if report.findings:
         rows = []
-        for rule, group, total in wording.grouped(report):
-            rows += [[f.severity, rule, where(f), f.message] for f in group]
-            if (more := total - len(group)) > 0:
+        for rule, severity, findings, total in wording.finding_groups(report):
+            rows += [[severity, rule, where(f), f.message] for f in findings]
+            if (more := total - len(findings)) > 0:
                 rows.append(["", rule, "", wording.more(more)])
             rows.append(["", rule, "", f"What to do: {RULES[rule].advice}"])
         yield _table([["Severity", "Rule", "Where", "Finding"], *rows])

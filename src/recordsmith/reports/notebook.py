@@ -21,6 +21,7 @@ from recordsmith.packing.result import PackResult
 from recordsmith.repairing.job import RepairResult
 from recordsmith.reports import differences, summaries, target_tables, terminal, wording
 from recordsmith.reports.gallery import Gallery, Picture
+from recordsmith.reports.html import template_environment
 from recordsmith.text import (
     class_names,
     counted,
@@ -67,16 +68,8 @@ def render_view(result: object) -> str:
 
 @cache
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: _shown(value) if type(value) is str else value,
-    )
     names = {"wording": wording, "target_tables": target_tables, "most_classes": _CLASSES}
-    return environment.get_template("notebook.html", globals=names)
+    return template_environment(_shown).get_template("notebook.html", globals=names)
 
 
 def _shown(text: str) -> str:
@@ -104,11 +97,11 @@ def _verify(report: Report) -> View:
     names = {label: name for label, name, _ in report.classes if name}
     schema = report._evidence.schema
     gallery = Gallery(schema, dataset.classes if schema.is_annotated else names)
-    for rule, group, total in wording.grouped(report):
-        pictures = _culprits(report, group, gallery) if len(sections) < _RULES_PICTURED else []
-        title = f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else "")
-        text = "First: " * (total > 1) + in_a_line(group[0])
-        sections.append(Section(title, text, pictures, group[0].severity))
+    for group in wording.finding_groups(report):
+        is_pictured = len(sections) < _RULES_PICTURED
+        pictures = _culprits(report, group.findings, gallery) if is_pictured else []
+        text = ("First: " if group.total > 1 else "") + in_a_line(group.findings[0])
+        sections.append(Section(group.title, text, pictures, group.severity))
     gaps = wording.not_checked(report) if report.ok else []
     return View(
         f"{redacted(report.dataset)}: {wording.extent(report.records, report._details['files'])}",

@@ -164,14 +164,15 @@ def _sample_row(sample: Json) -> list[str]:
 def _findings(report: "Report") -> Iterator[str]:
     from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
 
-    for rule, group, total in wording.grouped(report):
-        further = _first_of_further_files(group) if RULES[rule].is_about_shards else []
-        shown = group[:_FINDINGS] + further
-        yield from ("", f"{group[0].severity}: {rule}" + (f" ({total:,})" if total > 1 else ""))
+    for group in wording.finding_groups(report):
+        rule, shown = RULES[group.rule], group.findings[:_FINDINGS]
+        if rule.is_about_shards:
+            shown += _first_of_further_files(group.findings)
+        yield from ("", group.title)
         yield from (f"  {in_a_line(finding)}" for finding in shown)
-        if total > len(shown):
-            yield f"  … {wording.more(total - len(shown))}"
-        yield f"  What to do: {RULES[rule].advice}"
+        if group.total > len(shown):
+            yield f"  … {wording.more(group.total - len(shown))}"
+        yield f"  What to do: {rule.advice}"
 
 
 def _first_of_further_files(group: list[Finding]) -> list[Finding]:

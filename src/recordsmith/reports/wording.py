@@ -1,7 +1,7 @@
 """Phrases that several reports share."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from recordsmith.options import REGRESSION
 from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
@@ -27,12 +27,8 @@ _STORAGE = {
 
 def verdict(report: "Report") -> str:
     """'FAILED: 2 errors, 1 warning'."""
-    parts = [
-        counted(total, severity)
-        for severity in ("error", "warning")
-        if (total := sum(n for kind, n in report._counts.items() if kind[1] == severity))
-    ]
-    return ("PASSED" if report.ok else "FAILED") + (f": {', '.join(parts)}" if parts else "")
+    word = "PASSED" if report.ok else "FAILED"
+    return f"{word}: {', '.join(report._totals)}" if report._totals else word
 
 
 def not_checked(report: "Report") -> list[str]:
@@ -95,12 +91,22 @@ def more(count: int) -> str:
     return f"and {count:,} more; --findings FILE lists all"
 
 
-def grouped(report: "Report") -> list[tuple[str, list[Finding], int]]:
-    """For each rule and severity: the rule, the listed findings, and the count of all."""
-    return [
-        (kind[0], [f for f in report.findings if (f.rule, f.severity) == kind], total)
-        for kind, total in report._counts.items()
-    ]
+class FindingGroup(NamedTuple):
+    rule: str
+    severity: str
+    findings: list[Finding]
+    """Those that the report lists."""
+    total: int
+
+    @property
+    def title(self) -> str:
+        return f"{self.severity}: {self.rule}" + (f" ({self.total:,})" if self.total > 1 else "")
+
+
+def finding_groups(report: "Report") -> Iterator[FindingGroup]:
+    for (rule, severity), total in report._counts.items():
+        findings = [f for f in report.findings if f.rule == rule and f.severity == severity]
+        yield FindingGroup(rule, severity, findings, total)
 
 
 def extent(records: int, files: Sequence[Json]) -> str:

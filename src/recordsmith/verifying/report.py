@@ -52,15 +52,20 @@ class Report(Displayed):
     _evidence: Evidence = field(repr=False, compare=False)
 
     def __repr__(self) -> str:
-        totals = Counter[str]()
-        for (_, severity), count in self._counts.items():
-            totals[severity] += count
         return short_repr(
             f"report {self.dataset}",
             "PASSED" if self.ok else "FAILED",
             counted(self.records, "record"),
-            *(counted(count, severity) for severity, count in totals.items()),
+            *self._totals,
         )
+
+    @property
+    def _totals(self) -> list[str]:
+        """Such as '2 errors' and '1 warning'."""
+        totals = Counter[str]()
+        for (_, severity), count in self._counts.items():
+            totals[severity] += count
+        return [counted(count, severity) for severity, count in totals.items()]
 
     @property
     def ok(self) -> bool:
