@@ -7,8 +7,9 @@ from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
-from recordsmith.inspecting.job import Inspection, inspect_dataset
+from recordsmith.inspecting.job import inspect_dataset
 from recordsmith.inspecting.options import InspectOptions
+from recordsmith.inspecting.result import Inspection
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_dataset_keywords
 

@@ -3,90 +3,32 @@
 import math
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
 
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.reading import FileReader, Place, place_in
-from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, RecordsmithError, UsageError
-from recordsmith.inspecting.annotations import annotation_json, stated_classes
 from recordsmith.inspecting.options import InspectOptions
-from recordsmith.inspecting.shown import sample_json
+from recordsmith.inspecting.result import FileSummary, Inspection
+from recordsmith.inspecting.shown import annotation_json, sample_json
 from recordsmith.progress import Advance, step
 from recordsmith.schema import feature_stats
+from recordsmith.schema.boxes import Boxes, read_boxes
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.records import Fields, Record, read_fields, read_records
 from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.schema.targets import classes_in
-from recordsmith.text import Json, counted, redacted
+from recordsmith.text import Json, redacted
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
-
-if TYPE_CHECKING:
-    from recordsmith.loading.contents import Contents
-
 
 _SHOWN = 3
 _PREVIEWED = 32
 _SURVEYED = 5000
 """Of records without a manifest, about so many are parsed; the rest are only counted."""
-
-
-class FileSummary(NamedTuple):
-    path: str
-    records: int
-    bytes: int
-    compression: str
-    split: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Inspection(Displayed):
-    dataset: str
-    records: int
-    files: tuple[FileSummary, ...]
-    splits: dict[str, int]
-    classes: dict[int, str]
-    features: dict[str, Json]
-    samples: tuple[Json, ...]
-    notes: tuple[str, ...]
-    """What was noticed in passing; `verify` is the judge."""
-    code: str | None = None
-    _details: Json = field(repr=False)
-    _options: InspectOptions = field(repr=False, compare=False)
-    _schema: Schema = field(repr=False)
-    _table: FeatureTable = field(repr=False)
-    _contents: "Contents | None" = field(repr=False)
-    """What a generated reader must suit; None where no reader is wanted or a manifest says it."""
-    _places: tuple[Place, ...] = field(repr=False)
-    _dataset: DatasetFiles = field(repr=False)
-
-    def __repr__(self) -> str:
-        return short_repr(
-            f"inspection {self.dataset}",
-            counted(self.records, "record"),
-            counted(len(self.files), "file"),
-            counted(len(self.classes), "class") if self.classes else "",
-        )
-
-    def to_json(self) -> Json:
-        return {
-            "dataset": redacted(self.dataset),
-            "records": self.records,
-            "files": [file._replace(path=redacted(file.path))._asdict() for file in self.files],
-            "splits": {name: {"records": count} for name, count in self.splits.items()},
-            "classes": [{"label": label, "name": name} for label, name in self.classes.items()],
-            "features": self.features,
-            **self._details,
-            "samples": list(self.samples),
-            "notes": list(self.notes),
-            "code": self.code,
-        }
 
 
 def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
@@ -256,7 +198,7 @@ class _Reading:
     def _survey(self, block: Block) -> None:
         schema = self._schema
         if isinstance(schema.target, BoxesField) and not self._dataset.classes:
-            self.classes = stated_classes(block, schema.target) | self.classes
+            self.classes = _stated_classes(block, schema.target) | self.classes
         if schema.is_ours or not schema.image or (self.first_image and not self.contents):
             for columns in parse_block(block):
                 self.table.observe(columns)
@@ -284,3 +226,10 @@ class _Reading:
             if self._options.code:
                 raise DataError(f"no reader would run: in the first record, {record.form}")
             self.notes.append(f"in the first record, {record.form}")
+
+
+def _stated_classes(block: Block, field: BoxesField) -> dict[int, str]:
+    """Those whose boxes have both a label and a name."""
+    found = (boxes for columns in parse_block(block) for boxes in read_boxes(columns, field))
+    readable = (boxes for boxes in found if isinstance(boxes, Boxes))
+    return {label: name for boxes in readable for label, name in boxes.class_names.items()}

@@ -1,10 +1,17 @@
-"""A record's values, short enough to show."""
+"""A record's values, boxes and mask, short enough to show."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from recordsmith.dataset.reading import Place
 from recordsmith.images.identify import picture_format
+from recordsmith.schema.boxes import Boxes
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.labels import ClassTable
+from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.targets import Target
 from recordsmith.text import Json, redacted, shortened
 from recordsmith.tfrecord.columns import Row, parse_block
 from recordsmith.tfrecord.scanner import Block
@@ -48,3 +55,42 @@ def _shown_bytes(value: bytes) -> str:
     if len(value) <= 1024 and 4 * sum(is_odd) <= len(text) and not picture_format(value):
         return shortened(text, 200)
     return f"<{len(value):,} bytes{f', {name}' if (name := picture_format(value)) else ''}>"
+
+
+def annotation_json(
+    target: Target | RecordFault, classes: Mapping[int, str], max_pixels: int
+) -> Json:
+    """Raises the fault of one that cannot be read."""
+    match target:
+        case RecordFault():
+            raise target
+        case Boxes():
+            return {"boxes": _boxes(target, classes)}
+        case Mask():
+            return {"mask": _mask(target, classes, max_pixels)}
+        case _:
+            return {}
+
+
+def _boxes(boxes: Boxes, classes: Mapping[int, str]) -> list[Json]:
+    numbers, rows = ClassTable(classes).numbers(()), []
+    for place, (stored, corners) in enumerate(zip(boxes.classes, boxes.corners, strict=True)):
+        stated = boxes.names[place] if boxes.names else None
+        rows.append(
+            {
+                "label": numbers.get(stored) if isinstance(stored, str) else stored,
+                "name": stored if isinstance(stored, str) else classes.get(stored, stated),
+                "box": [float(f"{side:.7g}") for side in corners],
+            }
+        )
+    return rows
+
+
+def _mask(mask: Mask, classes: Mapping[int, str], max_pixels: int) -> Json:
+    from recordsmith.images.runs import Runs  # Only this needs NumPy.
+
+    values = decode_mask(mask, max_pixels)
+    pixels = Runs.of(values).pixels()
+    ignored = 0 if IGNORED in classes else pixels.pop(IGNORED, 0)
+    rows = [{"label": n, "name": classes.get(n), "pixels": count} for n, count in pixels.items()]
+    return {"shape": list(values.shape), "classes": rows, "ignored": ignored}

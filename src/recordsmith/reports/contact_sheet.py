@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw
 from recordsmith.dataset.samples import Sample, samples_at
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.inspecting.job import Inspection
 from recordsmith.inspecting.options import InspectOptions
+from recordsmith.inspecting.result import Inspection
 from recordsmith.reports.drawing import LegendEntry, drawable, font, overlay_of
 from recordsmith.reports.thumbnails import thumbnail
 from recordsmith.schema.schema import NumbersField

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from recordsmith.dataset.findings_file import HEADER
-from recordsmith.reports import annotation_tables, target_tables, wording
+from recordsmith.reports import tables, wording
 from recordsmith.reports.cards import Album, Card
 from recordsmith.reports.histograms import target_chart
 from recordsmith.reports.room import shared_out
@@ -121,8 +121,7 @@ def template_environment(shown: Callable[[str], str]) -> jinja2.Environment:
 def _environment() -> jinja2.Environment:
     environment = template_environment(_shown)
     environment.globals |= {"wording": wording, "counted": counted, "rules": RULES}
-    environment.globals |= {"target_tables": target_tables, "target_chart": target_chart}
-    environment.globals |= {"annotation_tables": annotation_tables}
+    environment.globals |= {"tables": tables, "target_chart": target_chart}
     environment.filters |= {"redacted": redacted, "shown": _shown, "sentence": _sentence}
     return environment
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from recordsmith.reports import annotation_tables, target_tables, wording
+from recordsmith.reports import tables, wording
 from recordsmith.text import printable, redacted
 from recordsmith.verifying.findings import where
 from recordsmith.verifying.report import Report
@@ -38,20 +38,20 @@ def _blocks(report: Report) -> Iterable[str]:
 
 def _statistics(report: Report) -> Iterable[str]:
     if report.classes:
-        classes = target_tables.classes(report)[:_CLASSES]
+        classes = tables.class_rows(report)[:_CLASSES]
         if report._evidence.schema.is_annotated:
-            yield f"{target_tables.class_title(report)}:"
+            yield f"{tables.class_title(report)}:"
         rows = [[str(row.label), row.name, *row.cells] for row in classes]
         yield _table([["Label", "Class", *report.splits], *rows])
         if len(report.classes) > _CLASSES:
             yield f"And {len(report.classes) - _CLASSES:,} more classes."
-    for title, rows in annotation_tables.tables(report).items():
+    for title, rows in tables.annotation_tables(report).items():
         yield _table([[title, *rows[0][1:]], *rows[1:]])
-    if rows := target_tables.lengths(report):
+    if rows := tables.label_count_rows(report):
         yield _table([["Records, by their number of labels", *rows[0][1:]], *rows[1:]])
-    if rows := target_tables.numbers(report):
+    if rows := tables.target_rows(report):
         yield _table([["Target", *rows[0][1:]], *rows[1 : 3 * _CLASSES + 1]])
-    if rows := wording.pixel_rows(report):
+    if rows := tables.pixel_rows(report):
         yield _table([["Pixels", *rows[0][1:]], *rows[1:]])
 
 

@@ -14,12 +14,12 @@ from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import Place
 from recordsmith.diffing.result import ABSENT, Difference
 from recordsmith.errors import RecordsmithError, machine_errors
-from recordsmith.inspecting.job import Inspection
+from recordsmith.inspecting.result import Inspection
 from recordsmith.loading.dataset import Dataset
 from recordsmith.options.shared import ReadOptions
 from recordsmith.packing.result import PackResult
 from recordsmith.repairing.job import RepairResult
-from recordsmith.reports import differences, summaries, target_tables, terminal, wording
+from recordsmith.reports import differences, summaries, tables, terminal, wording
 from recordsmith.reports.gallery import Gallery, Picture
 from recordsmith.reports.html import template_environment
 from recordsmith.text import (
@@ -68,7 +68,7 @@ def render_view(result: object) -> str:
 
 @cache
 def _template() -> jinja2.Template:
-    names = {"wording": wording, "target_tables": target_tables, "most_classes": _CLASSES}
+    names = {"wording": wording, "tables": tables, "most_classes": _CLASSES}
     return template_environment(_shown).get_template("notebook.html", globals=names)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recordsmith import storage
-from recordsmith.inspecting.job import Inspection
+from recordsmith.inspecting.result import Inspection
 from recordsmith.reports.reader_image import image_lines
 from recordsmith.reports.reader_target import helpers, target_lines
 from recordsmith.schema.feature_stats import FeatureStats

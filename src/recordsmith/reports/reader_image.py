@@ -1,6 +1,6 @@
 """The lines of a generated reader that turn a record's image into a tensor."""
 
-from recordsmith.inspecting.job import Inspection
+from recordsmith.inspecting.result import Inspection
 from recordsmith.options import OpenShape
 from recordsmith.schema.guess_shape import ShapeGuess
 from recordsmith.schema.schema import ImageField

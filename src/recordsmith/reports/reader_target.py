@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from recordsmith.inspecting.job import Inspection
+from recordsmith.inspecting.result import Inspection
 from recordsmith.schema.feature_stats import FeatureStats
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
-from recordsmith.reports import annotation_tables, target_tables, wording
+from recordsmith.reports import tables, wording
 from recordsmith.reports.text_table import table, width_of
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.text import (
@@ -25,7 +25,7 @@ from recordsmith.text import (
 from recordsmith.verifying.findings import Finding, in_a_line
 
 if TYPE_CHECKING:
-    from recordsmith.inspecting.job import Inspection
+    from recordsmith.inspecting.result import Inspection
     from recordsmith.verifying.report import Report
 
 _CLASSES = 20
@@ -66,15 +66,15 @@ def verification(report: "Report") -> str:
     if report.records:
         lines += table(report_facts(report))
         lines += [] if is_ours else _features(details, report.records)
-        lines += _section(target_tables.class_title(report), _class_bars(report))
-        for title, rows in annotation_tables.tables(report).items():
+        lines += _section(tables.class_title(report), _class_bars(report))
+        for title, rows in tables.annotation_tables(report).items():
             lines += _section(title, table(rows, range(1, len(rows[0]))))
         lines += _section(
-            "Records, by their number of labels", table(target_tables.lengths(report))
+            "Records, by their number of labels", table(tables.label_count_rows(report))
         )
-        numbers = target_tables.numbers(report)
+        numbers = tables.target_rows(report)
         lines += _section("Targets", table(numbers[:_FEATURES], range(2, 6)), len(numbers))
-        lines += _section("Pixels, by channel", table(wording.pixel_rows(report)))
+        lines += _section("Pixels, by channel", table(tables.pixel_rows(report)))
         lines += _section("First records", table(map(_sample_row, details["samples"])))
     notes = _section("Not in the dataset", [f"  {line}" for line in wording.not_packed(report)])
     if report.ok and (gaps := wording.not_checked(report)):
@@ -116,8 +116,8 @@ def _payload(kind: str) -> str:
 
 
 def _features(details: Json, records: int, remark: str = "") -> list[str]:
-    rows = wording.feature_rows(details["features"], records)
-    steps = wording.feature_rows(details["feature_lists"], None)
+    rows = tables.feature_rows(details["features"], records)
+    steps = tables.feature_rows(details["feature_lists"], None)
     return [
         *_section(f"Features{remark}", table(rows[:_FEATURES]), len(rows)),
         *_section("Feature lists, for each step", table(steps[:_FEATURES]), len(steps)),
@@ -126,7 +126,7 @@ def _features(details: Json, records: int, remark: str = "") -> list[str]:
 
 def _class_bars(report: "Report") -> list[str]:
     """All the classes; of many, the largest and the smallest."""
-    classes = target_tables.classes(report)
+    classes = tables.class_rows(report)
     hidden = len(classes) - _CLASSES
     if hidden > 0:
         classes.sort(key=lambda row: -row.total)
@@ -134,7 +134,7 @@ def _class_bars(report: "Report") -> list[str]:
     splits = list(report.splits)[:6]
     most = max((row.total for row in classes), default=0) or 1
 
-    def cells(row: target_tables.ClassRow) -> list[str]:
+    def cells(row: tables.ClassRow) -> list[str]:
         return [str(row.label), shortened(printable(row.name), 32), *row.cells[:6]]
 
     rows = [["", "", *splits], *map(cells, classes)]
@@ -240,7 +240,7 @@ def _record(sample: Json, found: "Inspection") -> list[str]:
     ]
     lines = table(rows[:_FEATURES]) or ["  (empty)"]
     title = f"Record {sample['record']} of {sample['file']}"
-    marks = annotation_tables.shown_record(sample)
+    marks = tables.annotation_rows(sample)
     return (
         _section(title, lines, len(rows)) + _section("", table(marks[:_FEATURES]), len(marks))[1:]
     )

@@ -10,12 +10,33 @@ from recordsmith.errors import UsageError
 from recordsmith.images.identify import picture_format
 from recordsmith.options import STORED_DTYPES
 from recordsmith.options.shared import ReadOptions
-from recordsmith.schema.annotations import annotation_field
 from recordsmith.schema.array_formats import HEADER_READERS, ArrayHeader
 from recordsmith.schema.guess_shape import ITEM_SIZES, looks_channels_first
 from recordsmith.schema.sample import FeatureSample
-from recordsmith.schema.schema import ImageField, LabelField, Schema, TargetField
+from recordsmith.schema.schema import (
+    OWN_BOXES,
+    BoxesField,
+    ImageField,
+    LabelField,
+    MaskField,
+    Schema,
+    TargetField,
+)
+from recordsmith.schema.stored import MASK_KEY
 from recordsmith.tfrecord.columns import Columns
+
+_TFDS_BOXES = BoxesField(
+    corner_keys=("objects/bbox",),
+    label_key="objects/label",
+    detail_keys=(
+        ("area", "objects/area"),
+        ("is_crowd", "objects/is_crowd"),
+        ("difficult", "objects/is_difficult"),
+        ("truncated", "objects/is_truncated"),
+    ),
+)
+_TFDS_MASK_KEYS = ("segmentation_mask", "segmentation_label", "segmentation")
+_GREY_OR_PALETTE = (b"\0", b"\3")
 
 
 def infer_schema(groups: Sequence[Columns], options: ReadOptions) -> Schema:
@@ -45,7 +66,7 @@ def _target_field(
 ) -> TargetField | None:
     """A class for the whole image comes first: ImageNet's records have boxes too."""
     label = _label_field(sample, options, has_image=bool(image_key))
-    annotation = annotation_field(sample, image_key) if image_key else None
+    annotation = _annotation_field(sample, image_key) if image_key else None
     if annotation and label and options.label_key is None:
         # TFDS's VOC lists the classes of the boxes there, and a sample may have one in each list.
         return annotation if label.key == "labels" and sample.has("objects/bbox") else label
@@ -65,6 +86,33 @@ def _label_field(
         one_hot_depth=sample.one_hot_depth(key),
         name_key=sample.single("name", "bytes"),
     )
+
+
+def _annotation_field(sample: FeatureSample, image_key: str) -> BoxesField | MaskField | None:
+    """Boxes or a mask, by the keys that well-known writers use."""
+    if any(map(sample.has, OWN_BOXES.corner_keys)):
+        return _with_stored_classes(OWN_BOXES, sample)
+    if sample.has(_TFDS_BOXES.key) and sample.kind(_TFDS_BOXES.key) in ("float", "unset"):
+        return _with_stored_classes(_TFDS_BOXES, sample)
+    keys = [MASK_KEY] if sample.has(MASK_KEY) else []
+    keys += [key for key in _TFDS_MASK_KEYS if _holds_numbers(sample.blobs(key))]
+    return next((MaskField(key) for key in keys if key != image_key), None)
+
+
+def _with_stored_classes(field: BoxesField, sample: FeatureSample) -> BoxesField:
+    """A writer that has only labels, or only names, may leave the other list there and empty."""
+    label, name = (k if k and sample.has(k) else None for k in (field.label_key, field.name_key))
+    if label and sample.kind(label) == "bytes" and not name:
+        label, name = None, label
+    if label and name and any(sample.values(name)) and not any(sample.values(label)):
+        label = None
+    return field._replace(label_key=label, name_key=name)
+
+
+def _holds_numbers(files: list[bytes]) -> bool:
+    """Under such plain keys there are also coloured overlays, which are sound as they are."""
+    plain = sum(picture_format(f) == "PNG" and f[25:26] in _GREY_OR_PALETTE for f in files)
+    return 2 * plain > len(files)
 
 
 def _image_field(key: str, sample: FeatureSample, options: ReadOptions) -> ImageField:

@@ -20,7 +20,6 @@ from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import SOURCE_ID_KEY
 from recordsmith.text import Json, counted, from_bytes, listed
 from recordsmith.tfrecord.columns import Row
-from recordsmith.unpacking.class_names import written_names
 from recordsmith.unpacking.file_names import safe_name
 from recordsmith.unpacking.folder import Folder
 from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
@@ -107,7 +106,7 @@ class CocoFolder(Folder):
             self.differences.append("each label is one higher, since labels of boxes begin at 1")
         if max(classes, default=0) > _LARGEST_ID:
             self.differences.append("the classes count from 1, since their labels are so large")
-        return labels, written_names(classes, self.differences)
+        return labels, self._written_names(classes)
 
     def _kept_keys(self, images: list[_Image]) -> list[str]:
         kept, lost = list[str](), list[str]()

@@ -3,12 +3,14 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import LAYOUT_NAME
 from recordsmith.schema.schema import Schema
-from recordsmith.text import to_os_name
+from recordsmith.sources.classes import nfc
+from recordsmith.text import listed, printable, to_os_name
 from recordsmith.tfrecord.framing import Buffer
 from recordsmith.unpacking.file_names import Names
 from recordsmith.unpacking.image_files import ImageFile
@@ -55,6 +57,21 @@ class Folder(ABC):
         if not self._has_usual_splits:
             splits = {split + ending: split for split in self.counts}
             self._write(LAYOUT_NAME, json.dumps({"splits": splits}, indent=1).encode())
+
+    def _written_names(self, classes: Mapping[int, str]) -> dict[int, str]:
+        """As `pack` reads them: distinct, in UTF-8, and without blanks at their ends."""
+        names: dict[int, str] = {}
+        taken = set()
+        for label, name in sorted(classes.items()):
+            name = nfc(name).strip() or str(label)
+            name = name if name.encode(errors="ignore").decode() == name else printable(name)
+            while name in taken:
+                name = f"{name} ({label})"
+            taken.add(name)
+            names[label] = name
+        if changed := [f"'{name}'" for label, name in names.items() if name != classes[label]]:
+            self.differences.append(f"these classes have a new name: {listed(changed)}")
+        return names
 
     def _write(self, name: str, content: Buffer) -> None:
         path = storage.join(self._place, name if storage.is_url(self._place) else to_os_name(name))

@@ -7,7 +7,6 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import IGNORED
 from recordsmith.text import counted, listed
-from recordsmith.unpacking.class_names import written_names
 from recordsmith.unpacking.folder import Folder
 from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
 
@@ -38,7 +37,7 @@ class MaskFolders(Folder):
 
     def finish(self) -> None:
         found = {value: str(value) for value in self._values - {IGNORED}}
-        classes = written_names(found | self._classes, self.differences)
+        classes = self._written_names(found | self._classes)
         # Without this row, masks of only 0 and 255 would be read as black and white.
         rows = sorted(({IGNORED: "ignored"} | classes).items())
         legend = {"classes": [{"id": label, "name": name} for label, name in rows]}

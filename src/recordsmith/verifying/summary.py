@@ -8,7 +8,6 @@ from recordsmith.schema import feature_stats
 from recordsmith.schema.describe import schema_json
 from recordsmith.schema.records import Record
 from recordsmith.text import Json, redacted
-from recordsmith.verifying.annotation_summary import annotations_json
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import ClassCount, Report, SplitReport
@@ -61,7 +60,6 @@ def _details(evidence: Evidence, options: VerifyOptions) -> Json:
         ],
         **described,
         **targets_json(evidence),
-        **annotations_json(evidence),
         "features": own if schema.is_ours else feature_stats.to_json(table.features),
         "feature_lists": feature_stats.to_json(table.feature_lists),
         "samples": [*map(partial(_sample_json, evidence), samples_at(first, schema, options))],

@@ -1,22 +1,32 @@
-"""What a report says of label lists and of numbers, as JSON."""
+"""What a report says of label lists, numbers, boxes and masks. Unreadable ones are not in it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from recordsmith.images.types import Array
-from recordsmith.schema.schema import LabelListField, NumbersField
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.schema import LabelListField, MaskField, NumbersField
+from recordsmith.schema.stored import IGNORED
 from recordsmith.text import Json
 from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.facts import NO_LABEL
 
 _BINS = 20
+_SIZES = ("small", "medium", "large")
+_AREAS = (32**2, 96**2)
+"""Where COCO parts those sizes, in pixels."""
 
 
 def targets_json(evidence: Evidence) -> Json:
-    field = evidence.schema.target
+    field, splits = evidence.schema.target, evidence.split_names
+    labels, boxes = evidence.targets, evidence.boxes
     return {
         "labels_per_record": dict(_lengths(evidence)) if isinstance(field, LabelListField) else {},
         "targets": [*_numbers(evidence, field)] if isinstance(field, NumbersField) else [],
+        "boxes": {s: _boxes(evidence, s, labels, boxes) for s in splits if labels and boxes},
+        "masks": {s: _masks(evidence, s) for s in splits if isinstance(field, MaskField)},
     }
 
 
@@ -52,3 +62,45 @@ def _statistics(values: Array, whole: Array) -> Json:
             bins.astype(np.intp).clip(max=_BINS - 1), minlength=_BINS
         ).tolist(),
     }
+
+
+def _boxes(evidence: Evidence, split: str, labels: Lists, boxes: Lists) -> Json:
+    rows = evidence.rows_of(split)
+    rows = rows[evidence.labels[rows] != NO_LABEL]
+    labels, sizes = labels.take(rows), boxes.take(rows).values
+    sizes = sizes[np.isfinite(sizes["height"])]
+    areas = (sizes["height"].astype(np.float64) * sizes["width"]).round(1)
+    by_size = np.bincount(np.searchsorted(_AREAS, areas, "right"), minlength=len(_SIZES))
+    return {
+        "boxes": len(labels.values),
+        "images_without_boxes": int(np.count_nonzero(labels.lengths == 0)),
+        "most_in_an_image": int(labels.lengths.max(initial=0)),
+        "classes": _by_class(evidence, "boxes", Counter(labels.values.tolist())),
+        "width": _spread(sizes["width"]),
+        "height": _spread(sizes["height"]),
+        **dict(zip(_SIZES, by_size.tolist(), strict=True)),
+    }
+
+
+def _spread(sides: Array) -> Json | None:
+    if not len(sides):
+        return None
+    figures = {"min": sides.min(), "median": np.median(sides), "max": sides.max()}
+    return {name: round(float(value), 2) for name, value in figures.items()}
+
+
+def _masks(evidence: Evidence, split: str) -> Json:
+    """A split without labels may have masks that ignore everything, which are not counted."""
+    pixels, files = Counter[int](), () if evidence.is_unlabelled(split) else evidence.files
+    for file in (file for file in files if file.file.split == split):
+        pixels.update(file.facts.mask_pixels)
+    return {
+        "masks": int(np.count_nonzero(evidence.labels[evidence.rows_of(split)] >= 0)),
+        "pixels": pixels.total(),
+        "ignored": 0 if IGNORED in evidence.classes else pixels[IGNORED],
+        "classes": _by_class(evidence, "pixels", pixels),
+    }
+
+
+def _by_class(evidence: Evidence, unit: str, counts: Mapping[int, int]) -> list[Json]:
+    return [{"label": n, "name": name, unit: counts[n]} for n, name in evidence.classes.items()]

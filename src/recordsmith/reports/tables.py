@@ -1,0 +1,175 @@
+"""The rows of the tables that several reports share."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from recordsmith.text import Json, counted, printable, shortened
+
+if TYPE_CHECKING:
+    from recordsmith.verifying.report import Report
+
+Rows = list[list[str]]
+_SIZES = {"small": "under 32²", "medium": "under 96²", "large": "larger"}
+_LONGEST_LIST = 8
+_BARS = "·▁▂▃▄▅▆▇█"
+_STATISTICS = ("min", "max", "mean", "std")
+
+
+class ClassRow(NamedTuple):
+    label: int
+    name: str
+    total: int
+    cells: list[str]
+    """One for each split."""
+
+
+def class_title(report: "Report") -> str:
+    unit, count = _unit(report), counted(len(report.classes), "class")
+    return f"{unit.capitalize()} of {count}" if unit else count
+
+
+def class_rows(report: "Report") -> list[ClassRow]:
+    """Of the records, the boxes or the pixels of each."""
+    unit, rows = _unit(report), []
+    annotated = [*report._details["boxes"].values(), *report._details["masks"].values()]
+    for place, (label, name, _) in enumerate(report.classes):
+        counts = [split["classes"][place][unit] for split in annotated]
+        counts = counts or [split.classes[place].records for split in report.splits.values()]
+        cells = (
+            map(_with_share, counts, annotated) if unit == "pixels" else map("{:,}".format, counts)
+        )
+        rows.append(ClassRow(label, name or "", sum(counts), [*cells]))
+    return rows
+
+
+def _unit(report: "Report") -> str | None:
+    return "boxes" if report._details["boxes"] else "pixels" if report._details["masks"] else None
+
+
+def label_count_rows(report: "Report") -> Rows:
+    """A header, a row for each split, and a column for each number of labels."""
+    by_split = report._details["labels_per_record"]
+    longest = max(map(len, by_split.values()), default=0) - 1
+    shown = range(min(longest, _LONGEST_LIST) + 1)
+    rows = [["", *(f"{n} or more" if n == _LONGEST_LIST < longest else str(n) for n in shown)]]
+    for split, counts in by_split.items():
+        parts = (counts[n:] if n == _LONGEST_LIST else counts[n : n + 1] for n in shown)
+        rows.append([split, *(f"{sum(part):,}" for part in parts)])
+    return rows if by_split else []
+
+
+def target_rows(report: "Report", *, with_bars: bool = True) -> Rows:
+    """A header, and a row for each target and split."""
+    rows = [["", "", *_STATISTICS, "histogram"]]
+    for target in report._details["targets"]:
+        for place, (split, facts) in enumerate(target["splits"].items()):
+            name = "" if place else shortened(printable(target["name"]), 32)
+            figures = (f"{facts[key]:,.5g}" for key in _STATISTICS)
+            rows.append([name, split, *figures, _bars(facts["histogram"])])
+    return [row if with_bars else row[:-1] for row in rows] if len(rows) > 1 else []
+
+
+def _bars(counts: list[int]) -> str:
+    return "".join(_BARS[-(-count * (len(_BARS) - 1) // max(counts))] for count in counts)
+
+
+def annotation_tables(report: "Report") -> dict[str, Rows]:
+    """By their titles, with a row for each split."""
+    boxes, masks = report._details["boxes"], report._details["masks"]
+    found = {"Boxes": _boxes(boxes), "Box sizes, in pixels": _sizes(boxes), "Masks": _masks(masks)}
+    return {title: rows for title, rows in found.items() if len(rows) > 1}
+
+
+def _boxes(splits: Json) -> Rows:
+    keys = ("boxes", "images_without_boxes", "most_in_an_image")
+    rows = ([name, *(f"{split[key]:,}" for key in keys)] for name, split in splits.items())
+    return [["", *(key.replace("_", " ") for key in keys)], *rows]
+
+
+def _sizes(splits: Json) -> Rows:
+    rows = (
+        [name, _spread(split["width"]), _spread(split["height"])]
+        + [f"{split[size]:,}" for size in _SIZES]
+        for name, split in splits.items()
+        if split["width"]
+    )
+    return [["", "width (median)", "height (median)", *_SIZES.values()], *rows]
+
+
+def _spread(sides: Json) -> str:
+    return "{min:,.0f} to {max:,.0f} ({median:,.0f})".format(**sides)
+
+
+def _masks(splits: Json) -> Rows:
+    rows = (
+        [name, f"{split['masks']:,}", f"{split['pixels']:,}", _with_share(split["ignored"], split)]
+        for name, split in splits.items()
+    )
+    return [["", "masks", "pixels", "ignored"], *rows]
+
+
+def _with_share(pixels: int, split: Json) -> str:
+    return f"{pixels:,} ({pixels / split['pixels']:.1%})" if pixels else "0"
+
+
+def annotation_rows(sample: Json) -> Rows:
+    """What `inspect` shows below a record's features: its boxes, its mask, or nothing."""
+    if boxes := sample.get("boxes"):
+        rows = (
+            [str(n), _class(box), *(f"{side:.4f}" for side in box["box"])]
+            for n, box in enumerate(boxes)
+        )
+        return [["box", "class", "ymin", "xmin", "ymax", "xmax"], *rows]
+    if mask := sample.get("mask"):
+        whole = {"pixels": mask["shape"][0] * mask["shape"][1]}
+        counts = [(_class(row), row["pixels"]) for row in mask["classes"]]
+        counts += [("ignored", mask["ignored"])] if mask["ignored"] else []
+        return [["in the mask", "pixels"], *([name, _with_share(n, whole)] for name, n in counts)]
+    return []
+
+
+def _class(row: Json) -> str:
+    words = (str(row[key]) for key in ("label", "name") if row[key] is not None)
+    return shortened(printable(" ".join(words)), 40)
+
+
+def feature_rows(features: Json, records: int | None) -> Rows:
+    """Name, type and sizes. `records` is how many were looked at."""
+    rows = []
+    for name, facts in features.items():
+        parts = [] if facts["values"] in (None, [1, 1]) else [f"{_span(facts['values'])} values"]
+        parts += [f"{_span(facts['bytes'])} bytes"] if facts["bytes"] else []
+        parts += [_span(facts["range"])] if facts["range"] else []
+        is_varied = facts["range"] and facts["range"][0] != facts["range"][1]
+        parts += (
+            [f"mean {_number(facts['mean'])}"] if is_varied and facts["mean"] is not None else []
+        )
+        parts += [f"{facts['nan']:,} NaN"] if facts["nan"] else []
+        if records and facts["present"] < records:
+            parts.append(f"in {facts['present']:,} of {records:,} records")
+        rows.append([name, facts["kind"] or "empty", "; ".join(parts)])
+    return rows
+
+
+def _span(bounds: Sequence[float | None]) -> str:
+    words = ["∞" if n is None else _number(n) for n in bounds]
+    return words[0] if words[0] == words[1] else " to ".join(words)
+
+
+def _number(value: float) -> str:
+    return (
+        f"{round(value):,}"
+        if isinstance(value, int) or 1e4 <= abs(value) < 1e15
+        else f"{value:,.4g}"
+    )
+
+
+def pixel_rows(report: "Report") -> Rows:
+    """A header, then a row for each split that has pixels."""
+    rows = [
+        [name, *(" ".join(f"{value:.4f}" for value in values[:8]) for values in split.pixels[:2])]
+        + [" ".join(f"{value:.3g}" for value in values[:8]) for values in split.pixels[2:]]
+        for name, split in report.splits.items()
+        if split.pixels
+    ]
+    return [["", "mean", "std", "min", "max"], *rows] if rows else []
