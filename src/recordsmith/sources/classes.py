@@ -16,6 +16,7 @@ from recordsmith.schema.class_file import parse_class_file
 from recordsmith.schema.label_map import parse_label_map
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.yaml_fields import yaml_fields, yaml_names
 from recordsmith.text import listed
 
 
@@ -88,9 +89,14 @@ def read_classes(
             raise DataError(f"{path} names no class")
         return {label - manifest.label_offset: name for label, name in manifest.classes.items()}
     text = options.texts.decode(storage.read(path), path)
-    if not (path.endswith(".pbtxt") or re.search(r"(?m)^\s*item\s*:?\s*\{", text)):
+    if path.lower().endswith((".yaml", ".yml")):
+        classes = yaml_names(yaml_fields(text, path).get("names"), path)
+    elif path.endswith(".pbtxt") or re.search(r"(?m)^\s*item\s*:?\s*\{", text):
+        classes = parse_label_map(text, path, known)
+    else:
         return classes_in(text, path, known, stored)
-    classes = {n: nfc(name) for n, name in parse_label_map(text, path, known).items()}
+    if not (classes := {label: nfc(name) for label, name in sorted(classes.items())}):
+        raise DataError(f"{path} names no class", advice="Write them as names: [cat, dog]")
     if twice := [name for name, count in Counter(classes.values()).items() if count > 1]:
         raise DataError(f"{path} gives '{twice[0]}' two ids", advice="Rename one of them.")
     return classes

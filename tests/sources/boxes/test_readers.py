@@ -82,6 +82,19 @@ def test_yolo_without_names_counts_from_1():
     assert "--classes" in said("in")
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("names.yaml", "train: x\nnames: [dog, cat]"),
+        ("names.txt", "dog\ncat"),
+        ("names.pbtxt", "item { id: 1 name: 'dog' } item { id: 2 name: 'cat' }"),
+    ],
+)
+def test_given_classes_name_the_numbers_of_yolo(name, content):
+    write_yolo()
+    assert stored("in", "--classes", text(name, content)) == BOXES
+
+
 def test_each_folder_of_yolo_labels_may_have_its_own_names():
     write_yolo()
     text("in/labels/train/classes.txt", "dog\ncat")

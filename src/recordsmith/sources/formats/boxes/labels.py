@@ -48,7 +48,8 @@ def _given(
     table = LabelTable(from_one(written, names))
     labels = table.labels
     if not names <= labels.keys() and _are_numbers(names):
-        numbered = dict(enumerate(table.classes.values())) if found.counts_from_0 else written
+        is_shifted = found.counts_from_0 and 0 not in written
+        numbered = dict(enumerate(written.values())) if is_shifted else written
         labels = {str(n): labels[name] for n, name in numbered.items() if name in labels}
     if unknown := names - labels.keys():
         raise not_listed(path, unknown)
