@@ -204,6 +204,18 @@ def test_a_class_for_each_image_stays_the_task_until_boxes_are_asked_for(kind):
         assert stored(source, "--task", "detection")["dog"] == ("train", [("dog", 1, 2, 3, 4)])
 
 
+def test_pictures_beside_a_dataset_make_no_classes():
+    write_yolo("set/images/{}", "set/labels/{}/{key}.txt", classes_txt="dog\ncat")
+    picture("in/runs/batch.png")
+    assert stored("in") == BOXES
+
+
+def test_options_and_sources_that_do_not_fit_are_refused():
+    write_voc("images", "xml/{key}.xml")
+    assert "--images" in refusal("in/xml")
+    assert "are for tables" in refusal("in", "--label-column", "pose", code=2)
+
+
 def test_boxes_that_are_asked_for_and_absent():
     picture("in/a.png")
     picture("in/b.png")

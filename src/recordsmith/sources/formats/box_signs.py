@@ -33,7 +33,7 @@ CONFIG_EXTENSIONS = (".yaml", ".yml", ".data")
 
 def from_tree(walk: Walk) -> Source | None:
     options = walk.options
-    if not (_may_have_boxes(options) and (options.images or walk.root.has_pictures)):
+    if not (_may_have_boxes(options) and (options.images or _is_loose_files(walk))):
         return None
     signs = find_signs(walk.tree, walk.others(), options)
     if not (signs or options.annotations or options.task == DETECTION):
@@ -52,6 +52,12 @@ def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
     from recordsmith.sources.formats.boxes.search import read_file
 
     return read_file(tree, file, signs, options)
+
+
+def _is_loose_files(walk: Walk) -> bool:
+    """Whether it holds pictures, or else nothing that could be a container of them."""
+    names = (file.name.lower() for file in walk.others())
+    return walk.root.has_pictures or all(name.endswith((".json", ".xml", ".txt")) for name in names)
 
 
 def _may_have_boxes(options: SourceOptions) -> bool:

@@ -5,7 +5,7 @@ from recordsmith.sources.formats.annotated import has_side_files
 from recordsmith.sources.formats.box_signs import Signs
 from recordsmith.sources.formats.boxes.table_columns import find_box_columns
 from recordsmith.sources.formats.folder_layout import find_layout
-from recordsmith.sources.formats.folder_names import means_images
+from recordsmith.sources.formats.folder_names import means_annotations, means_images
 from recordsmith.sources.formats.mask_signs import has_masks
 from recordsmith.sources.formats.table.listings import find_listings
 from recordsmith.sources.formats.table.rows import split_lines
@@ -44,7 +44,19 @@ def _has_class_folders(walk: Walk) -> bool:
     finally:
         walk.warnings[:] = warnings  # Those of a layout hold only once it is chosen.
     folders = {group.name: group.node for group in groups if group.name and group.node.has_pictures}
-    return sum(map(_may_be_class, folders.values())) > 1 and not has_masks(walk)
+    classes = [node for node in folders.values() if _may_be_class(node)]
+    # Beside the dataset may lie pictures of a training run, or for a README.
+    is_one_dataset = sum(map(_is_dataset, classes)) == 1
+    return len(classes) > 1 and not is_one_dataset and not has_masks(walk)
+
+
+def _is_dataset(node: Node) -> bool:
+    """Whether it has a folder of images beside one of annotations."""
+    return any(
+        any(means_images(f.name) and f.has_pictures for f in inner.folders)
+        and any(means_annotations(f.name) and f.is_notes for f in inner.folders)
+        for inner in node.all()
+    )
 
 
 def _may_be_class(node: Node) -> bool:

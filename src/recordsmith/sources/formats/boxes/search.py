@@ -27,6 +27,9 @@ def read_tree(walk: Walk, signs: Signs) -> Source | None:
     options = walk.options
     if options.annotations:
         return _read_given(options.annotations, walk)
+    if not (options.images or walk.root.has_pictures):
+        options.offers.append("For boxes, give the folder that holds the images too, or --images")
+        return None
     if signs and not _is_asked(options) and has_classes(walk, signs):
         return _offer(signs, options) if _fit_pictures(signs, walk) else None
     places = Places(options, walk.tree, walk.all_others(), _given_images(options) or walk)
@@ -132,7 +135,11 @@ def _read(places: Places, signs: Signs) -> Source | None:
             sets += filter(None, [_READERS[name](places, files)])
     if not sets:
         return None
-    found = max(sets, key=_images_in)
+    found, options = max(sets, key=_images_in), places.options
+    if found.format != "csv" and (
+        options.path_column or options.label_column or options.split_column
+    ):
+        raise UsageError(f"the column options are for tables, and {found.files[0]} is none")
     if others := [files[0].name for name, files in signs.items() if name != found.format]:
         found.notes.append(
             f"not read: {listed(others)} (--source-format or --annotations chooses others)"
