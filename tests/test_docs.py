@@ -96,6 +96,15 @@ def test_the_recipe_for_targets_runs():
     assert recordsmith.Dataset("tags").classes == ["red", "round"]
 
 
+def test_the_recipe_for_boxes_runs():
+    text = page("boxes-and-masks.md").split("\n## ")[0]
+    make_tree(".", {"images": 3})
+    put("boxes.csv", re.search(r"```csv\n(.*?)```", text, re.DOTALL)[1].encode())
+    assert {run(*command).code for command in commands_in(text)} == {0}
+    labels = (target["labels"].tolist() for _, target in recordsmith.Dataset("detection"))
+    assert sorted(labels) == [[], [1, 2], [2]]
+
+
 def test_the_pages_name_every_option_and_no_other():
     parameters = [p for command in (cli, *cli.commands.values()) for p in command.params]
     options = {
