@@ -98,7 +98,9 @@ def test_a_tar_of_class_folders_keeps_its_reading():
     captions = [f"a cat on mat {n}" for n in range(4)]
     for fields in ({"txt": captions}, {"json": [{"w": 6}] * 4}):
         assert classes_of(tar("in.tar", samples("cat/{}", **fields))) == {"cat": 0}
-    assert forecast(tar("in.tar", samples("obj/{}", txt=["0 .5 .5 .1 .2"] * 4))).task == "detection"
+    tar("in.tar", samples("cat/{}", txt=["0 .5 .5 .1 .2"] * 4))  # One folder is only a wrapper.
+    assert forecast("in.tar").source_format == "yolo"
+    assert classes_of("in.tar", "--task", "classification") == {"cat": 0}
 
 
 def test_columns_of_the_json():
