@@ -7,6 +7,7 @@ is internal and may change.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from recordsmith import display
 from recordsmith.errors import DataError, MachineError, RecordsmithError, UsageError
 from recordsmith.version import __version__
 
@@ -44,6 +45,15 @@ _HOMES = {
     "unpack": "unpacking.job",
     "verify": "api.verifying",
 }
+
+
+def _render_view(result: object) -> str:
+    from recordsmith.reports.notebook import render_view
+
+    return render_view(result)
+
+
+display.Displayed._render_view = _render_view
 
 if not TYPE_CHECKING:
 

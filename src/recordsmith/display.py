@@ -1,14 +1,17 @@
 """What lets a notebook show a result or a `Dataset`."""
 
+from collections.abc import Callable
+from typing import ClassVar
+
 from recordsmith.text import printable, redacted
 
 
 class Displayed:
-    def _repr_html_(self) -> str:
-        # The only import that points up: a notebook asks the object itself for its view.
-        from recordsmith.reports.notebook import render_view
+    _render_view: ClassVar[Callable[[object], str]]
+    """Set by the package's `__init__`, since the reports lie above the results that they show."""
 
-        return render_view(self)
+    def _repr_html_(self) -> str:
+        return Displayed._render_view(self)
 
 
 def short_repr(title: str, *facts: str) -> str:
