@@ -8,8 +8,6 @@ from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
 from recordsmith.text import from_os_name
 
-_NAMES_IN_THE_DATA = ("split", "only_classes", "image_key", "label_key")
-
 
 @command("""
   recordsmith inspect out.tfrecords
@@ -38,7 +36,6 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     from recordsmith.inspecting.options import InspectOptions
     from recordsmith.reports import terminal
 
-    given |= {name: from_os_name(given[name]) for name in _NAMES_IN_THE_DATA if name in given}
     options = InspectOptions(progress=console.progress, **given)
     is_for_one = options.code or options.preview
     for dataset in [discover_one(datasets)] if is_for_one else discover(datasets):

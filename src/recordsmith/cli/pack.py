@@ -10,19 +10,6 @@ from recordsmith.errors import UsageError
 from recordsmith.sources.formats import SOURCE_FORMATS
 from recordsmith.text import from_os_name
 
-_NAMES_IN_THE_DATA = (
-    "path_column",
-    "label_column",
-    "split_column",
-    "stack_channels",
-    "group_column",
-    "group_pattern",
-    "label_pattern",
-    "keep_columns",
-    "only_classes",
-    "image_key",
-    "label_key",
-)
 _GROUPS = {
     "Common options": "--size --encoding --split --task --on-error --dry-run --overwrite",
     "Choosing images": "--exclude --only-classes --take --max-skipped",
@@ -156,8 +143,8 @@ def pack(console: Console, sources: tuple[str, ...], output: str, **given: Any) 
     from recordsmith.packing.job import pack
     from recordsmith.reports.summaries import packing
 
-    given |= {name: from_os_name(given[name]) for name in _NAMES_IN_THE_DATA if given.get(name)}
-    given |= {"split": _parse_splits(given["split"])} if "split" in given else {}
+    if "split" in given:
+        given["split"] = _parse_splits(given["split"])
     result = pack(sources, output, progress=console.progress, **given)
     for warning in result.warnings:
         console.warn(warning)

@@ -15,7 +15,7 @@ import click
 from recordsmith.cli.screen import echo
 from recordsmith.cli.usage import Command, OptionGroups
 from recordsmith.errors import RecordsmithError, machine_errors
-from recordsmith.text import printable, redacted
+from recordsmith.text import from_os_name, printable, redacted
 
 INTERRUPTED = 130
 _INTERNAL_ERROR = 3
@@ -63,8 +63,9 @@ def command(
         @functools.wraps(function)
         def run(*, as_json: bool, quiet: bool, debug: bool, **options: Any) -> None:
             context = click.get_current_context()
+            texts = {p.name for p in context.command.params if p.type is click.STRING}
             given = {
-                name: value
+                name: _as_text(value) if name in texts else value
                 for name, value in options.items()
                 if context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT
             }
@@ -72,9 +73,8 @@ def command(
             with _exits(console, debug=debug or context.find_root().params.get("debug", False)):
                 function(console, **given)
 
-        made = click.command(cls=Command, groups=groups or {}, epilog=f"\b\nExamples:{examples}")(
-            run
-        )
+        epilog = f"\b\nExamples:{examples}"
+        made = click.command(cls=Command, groups=groups or {}, epilog=epilog)(run)
         made.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
             click.Option(["--quiet", "-q"], is_flag=True, help="Print only errors."),
@@ -85,15 +85,18 @@ def command(
     return decorate
 
 
+def _as_text(value: object) -> object:
+    """A name in the data is text in any locale, whereas a path stays as the system gave it."""
+    return from_os_name(value) if isinstance(value, str) else value
+
+
 def _paths(context: click.Context) -> list[str]:
     """As they were typed, and as messages give them."""
-    parameters = context.command.params
-    values = (
-        context.params.get(p.name or "") for p in parameters if isinstance(p.type, click.Path)
-    )
-    paths = (
-        path for value in values for path in ([value] if isinstance(value, str) else value or ())
-    )
+    paths: list[str] = []
+    for parameter in context.command.params:
+        value = context.params.get(parameter.name or "")
+        if value and isinstance(parameter.type, click.Path):
+            paths += [value] if isinstance(value, str) else value
     return [path.removeprefix("./").rstrip("/") for path in paths]
 
 
