@@ -6,7 +6,6 @@ from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
-from recordsmith.text import from_os_name
 
 
 @command("""

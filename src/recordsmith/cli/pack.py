@@ -8,7 +8,6 @@ from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
 from recordsmith.errors import UsageError
 from recordsmith.sources.formats import SOURCE_FORMATS
-from recordsmith.text import from_os_name
 
 _GROUPS = {
     "Common options": "--size --encoding --split --task --on-error --dry-run --overwrite",

@@ -60,10 +60,9 @@ def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Sc
     for key, shape, dtype in dataset.declared:
         if schema.image and key == schema.image.key and schema.image.storage != "encoded":
             known = replace(options, shape=options.shape or shape, dtype=options.dtype or dtype)
-            is_planar = options.channels_first or (
-                not options.shape and looks_channels_first(shape)
-            )
-            return infer_schema(sample, replace(known, channels_first=is_planar))
+            if not options.shape and looks_channels_first(shape):
+                known = replace(known, channels_first=True)
+            return infer_schema(sample, known)
     return schema
 
 

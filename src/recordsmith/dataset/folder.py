@@ -83,10 +83,11 @@ class Folder:
 
     def owner(self, name: str) -> str | None:
         """The stem of the dataset that lists this file, or whose shards are named like it."""
-        return self.listed_shards.get(name) or self._lookalikes.get(name)
+        return self.listed_shards.get(name) or self._named_like_shards.get(name)
 
     @cached_property
-    def _lookalikes(self) -> dict[str, str]:
+    def _named_like_shards(self) -> dict[str, str]:
+        """The stem of each file that no manifest lists, though its name fits a dataset."""
         unlisted = [
             name
             for name in self.files
@@ -157,16 +158,8 @@ class Folder:
             Gap("manifest", "is named like a shard, but the manifest does not list it", path)
             for path in (self.path_of(name) for name in owned if name not in self.listed_shards)
         ]
-        present_by_split = [
-            {s.name for s in split.shards if s.name in self.files}
-            for split in manifest.splits.values()
-        ]
-        if (
-            picked
-            and sum(map(bool, present_by_split)) > 1
-            and all(names <= set(picked) for names in present_by_split)
-        ):
-            picked = None  # All there is of several splits: the whole dataset is meant.
+        if picked and self._is_all_of_several_splits(picked, manifest):
+            picked = None  # Then the whole dataset is meant.
         files, is_part = [], False
         for split_name, split in manifest.splits.items():
             shards = [shard for shard in split.shards if picked is None or shard.name in picked]
@@ -186,16 +179,24 @@ class Folder:
                 files.append(
                     RecordFile(path, split_name, self.files[shard.name], shard, index_path)
                 )
-        manifest_path = self.path_of(output.manifest_name)
         return DatasetFiles(
-            output.location,
-            tuple(files),
-            manifest.classes,
-            manifest,
-            manifest_path,
-            tuple(gaps),
-            is_part,
+            name=output.location,
+            files=tuple(files),
+            classes=manifest.classes,
+            manifest=manifest,
+            manifest_path=self.path_of(output.manifest_name),
+            gaps=tuple(gaps),
+            is_part=is_part,
         )
+
+    def _is_all_of_several_splits(self, picked: Collection[str], manifest: Manifest) -> bool:
+        present = {
+            shard.name: name
+            for name, split in manifest.splits.items()
+            for shard in split.shards
+            if shard.name in self.files
+        }
+        return len(set(present.values())) > 1 and present.keys() <= set(picked)
 
     def _pattern(self, stem: str, manifest: Manifest | DataError | None) -> re.Pattern[str]:
         if isinstance(manifest, Manifest):

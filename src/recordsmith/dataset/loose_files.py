@@ -47,15 +47,10 @@ def refuse_to_replace(option: str, path: PathLike) -> None:
     entry = storage.info(location)
     if entry and entry.kind == "folder":
         raise UsageError(f"{option} takes a file's name, and {location} is a folder")
-    if (
-        entry
-        and entry.size
-        and (
-            entry.name.endswith(naming.MANIFEST_SUFFIX)
-            or (_could_be_shard(entry.name) and _is_named_like_shard(entry.name))
-            or begins_like_shard(location)
-        )
-    ):
+    if not entry or not entry.size:
+        return
+    is_named = _could_be_shard(entry.name) and _is_named_like_shard(entry.name)
+    if is_named or entry.name.endswith(naming.MANIFEST_SUFFIX) or begins_like_shard(location):
         raise UsageError(
             f"{option} would replace {location}, which is part of a dataset",
             advice=f"Put the report's name after {option}.",

@@ -94,9 +94,11 @@ class Manifest:
         return options | {"schema": self.schema.preset}
 
     def to_json(self) -> dict[str, Any]:
-        named = [row._asdict() for row in self.left_out]
-        left_out = {"left_out": named, "left_out_counts": self.left_out_counts}
-        left_out |= {"bad_boxes": [row._asdict() for row in self.bad_boxes]}
+        optional = {
+            "left_out": [row._asdict() for row in self.left_out],
+            "left_out_counts": self.left_out_counts,
+            "bad_boxes": [row._asdict() for row in self.bad_boxes],
+        }
         schema = {} if self.schema == StoredSchema() else {"schema": self.schema._asdict()}
         return {
             "format_version": 2 if schema else 1,
@@ -120,7 +122,7 @@ class Manifest:
             "sidecars": self.sidecars,
             "conversions": self.conversions,
             "skipped": [skipped._asdict() for skipped in self.skipped],
-            **{key: value for key, value in left_out.items() if value},
+            **{key: value for key, value in optional.items() if value},
         }
 
     def to_bytes(self) -> bytes:

@@ -118,7 +118,7 @@ class FileReader:
 def map_blocks(
     work: Callable[[Block], T], blocks: Iterable[Block], share_out: Callable[..., Iterator[T]]
 ) -> Iterator[T]:
-    """By `share_out`, a pool's map; but here, for blocks too large to keep several in flight."""
+    """`share_out` is a pool's map. Blocks too large to keep several in flight stay out of it."""
     for are_large, alike in groupby(_joined(blocks), _is_large):
         yield from (map if are_large else share_out)(work, alike)
 

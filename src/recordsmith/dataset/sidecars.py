@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from recordsmith import storage
 from recordsmith.dataset.files import Declared
@@ -27,10 +27,8 @@ def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -
         return {}
     text = decode_text(storage.read(path))
     labels = read_labels() if has_doubtful_header(text) else set()
-    known, stored = (
-        [n for n in labels if isinstance(n, str)],
-        [n for n in labels if isinstance(n, int)],
-    )
+    known = [label for label in labels if isinstance(label, str)]
+    stored = [label for label in labels if isinstance(label, int)]
     rows = parse_class_file(text, path, known, range(max(stored, default=-1) + 1))
     return {row.label: row.name for row in rows}
 
@@ -46,7 +44,9 @@ def label_maps(found: Sequence[tuple[Folder, str]], homes: Sequence[str]) -> lis
         # Of several for other datasets, as the Object Detection API ships, none is taken.
         paths += map(folder.path_of, own or plain[:1] or (stems if len(stems) == 1 else ()))
     is_listed = len(homes) == 1 and not storage.is_web(homes[0])
-    return paths if paths or is_listed else [*filter(None, [_first_file(homes, _LABEL_MAPS)])]
+    if not paths and not is_listed and (path := _first_file(homes, _LABEL_MAPS)):
+        return [path]
+    return paths
 
 
 def _begins_any(stem: str, names: Sequence[str]) -> bool:
@@ -84,7 +84,7 @@ def declared_tensors(folders: Sequence[str]) -> tuple[Declared, ...]:
 def _first_file(folders: Sequence[str], names: Sequence[str]) -> str | None:
     for path in (storage.join(folder, name) for folder in folders for name in names):
         # A web server may refuse any name that it lacks, or that was not signed.
-        with suppress(*[PermissionError] * storage.is_web(path)):
+        with suppress(PermissionError) if storage.is_web(path) else nullcontext():
             if (entry := storage.info(path)) and entry.kind == "file":
                 return path
     return None

@@ -61,12 +61,10 @@ def _boxes(field: BoxesField, kinds: Mapping[str, Kind], rows: Mapping[str, Row]
     for key, wanted in field.kinds.items():
         if rows[key] and kinds[key] != wanted:
             raise RecordFault("box", f"the list '{key}' is {kinds[key]}, not {wanted}")
-    sides = [rows[key] for key in field.corner_keys]
-    if len(sides) == 1:
-        if len(sides[0]) % 4:
-            found = counted(len(sides[0]), "value")
-            raise RecordFault("box", f"'{field.key}' has {found}, which is not four for each box")
-        sides = [sides[0][place::4] for place in range(4)]
+    if len(field.corner_keys) == 1 and len(rows[field.key]) % 4:
+        found = counted(len(rows[field.key]), "value")
+        raise RecordFault("box", f"'{field.key}' has {found}, which is not four for each box")
+    sides = _sides(field, rows)
     count = len(sides[0])
     _check_lengths(field, rows, count)
     corners = tuple(zip(*sides, strict=True))
@@ -82,16 +80,22 @@ def _boxes(field: BoxesField, kinds: Mapping[str, Kind], rows: Mapping[str, Row]
     return Boxes(corners, labels or names or (1,) * count, names, **details)
 
 
+def _sides(field: BoxesField, rows: Mapping[str, Row]) -> list[Row]:
+    """A list for each of `_SIDES`."""
+    if len(field.corner_keys) == 1:
+        return [rows[field.key][place::4] for place in range(4)]
+    return [rows[key] for key in field.corner_keys]
+
+
 def is_sound(box: tuple[float, ...]) -> bool:
-    return _LEAST <= box[0] <= box[2] <= _MOST and _LEAST <= box[1] <= box[3] <= _MOST
+    top, left, bottom, right = box
+    return _LEAST <= top <= bottom <= _MOST and _LEAST <= left <= right <= _MOST
 
 
 def unchecked_boxes(columns: Columns, field: BoxesField) -> Boxes:
     """Whatever can be drawn of the first record's, however wrong. A missing class is '?'."""
     rows = {key: columns.rows(key, kind)[0] for key, kind in field.kinds.items()}
-    sides = [rows[key] for key in field.corner_keys]
-    sides = sides if len(sides) == 4 else [sides[0][place::4] for place in range(4)]
-    corners = tuple(zip(*sides, strict=False))
+    corners = tuple(zip(*_sides(field, rows), strict=False))
     names = tuple(map(from_bytes, rows.get(field.name_key or "", ())))
     classes = (*(rows.get(field.label_key or "") or names), *("?",) * len(corners))
     return Boxes(corners, classes[: len(corners)], names)

@@ -34,9 +34,11 @@ def parse_class_file(
     lines = _as_known({line: cell for line, cell in enumerate(cells, 1) if cell}, known)
     if is_verbatim:
         return _counted(lines)
-    lines = dict(list(lines.items())[_first_class(list(lines.values()), known, stored) :])
-    is_named = any(name in known for name in lines.values())
-    return (not is_named and _numbered(lines, known, stored)) or _counted(lines)
+    first = _first_class([*lines.values()], known, stored)
+    lines = dict([*lines.items()][first:])
+    if any(name in known for name in lines.values()):
+        return _counted(lines)
+    return _numbered(lines, known, stored) or _counted(lines)
 
 
 def has_doubtful_header(text: str) -> bool:
@@ -62,9 +64,10 @@ def _as_known(lines: dict[int, str], known: Collection[str]) -> dict[int, str]:
 
 
 def _first_class(cells: list[str], known: Collection[str], stored: Collection[int]) -> int:
-    """Its place, below a header and the title above that."""
-    places = (place for place, cell in enumerate(cells) if cell in known)
-    for place in reversed(range(next(places, min(_HEADER_WITHIN, len(cells) - 1)))):
+    """The place of the first cell that is neither a header nor a title above one."""
+    of_known = (place for place, cell in enumerate(cells) if cell in known)
+    latest = next(of_known, min(_HEADER_WITHIN, len(cells) - 1))
+    for place in reversed(range(latest)):
         word = cells[place].lower()
         # The fields of a form are classes too: 'date', 'name', 'total'.
         is_class = word in _HEADER_OR_CLASS and not known and (place or len(cells) == len(stored))
@@ -86,6 +89,7 @@ def _numbered(
     rows = [ClassLine(line, int(match[1]), names[line]) for line, match in matches.items()]
     labels = {row.label for row in rows}
     are_labels = len(labels) == len(lines) >= max(labels, default=0) and labels >= set(stored)
-    are_amounts = len(rows) > 1 == len({row.name.removesuffix("s") for row in rows})  # '2 stars'
-    are_amounts &= not any(re.match(r"[0-9]+:", cell) for cell in lines.values())
+    units = {row.name.removesuffix("s") for row in rows}
+    has_colons = any(re.match(r"[0-9]+:", cell) for cell in lines.values())
+    are_amounts = len(rows) > 1 and len(units) == 1 and not has_colons  # '1 star', '2 stars'
     return sorted(rows, key=lambda row: row.label) if are_labels and not are_amounts else []

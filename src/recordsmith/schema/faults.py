@@ -21,11 +21,9 @@ def attempt(read: Callable[..., T], *arguments: Any) -> T | RecordFault:
         return RecordFault(fault.rule, str(fault))  # Its traceback would keep the pixels alive.
 
 
-def attempt_each(
-    read: Callable[[Any, Any], T], field: object, values: Sequence[Hashable]
-) -> list[T | RecordFault]:
-    """`read(field, value)` for each value. Most records repeat a few, which are read once."""
+def attempt_each(read: Callable[[Any], T], values: Sequence[Hashable]) -> list[T | RecordFault]:
+    """`read(value)` for each value. Most records repeat a few, which are read once."""
     if values.count(values[0]) == len(values):
-        return [attempt(read, field, values[0])] * len(values)
-    results = {value: attempt(read, field, value) for value in set(values)}
+        return [attempt(read, values[0])] * len(values)
+    results = {value: attempt(read, value) for value in set(values)}
     return [*map(results.__getitem__, values)]

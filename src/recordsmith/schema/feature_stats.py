@@ -62,8 +62,9 @@ class FeatureStats:
 
     def merge(self, other: "FeatureStats") -> None:
         self.kinds.update(other.kinds)
-        for name in ("counts", "lengths", "values"):
-            getattr(self, name).cover(getattr(other, name).least, getattr(other, name).most)
+        self.counts.cover(other.counts.least, other.counts.most)
+        self.lengths.cover(other.lengths.least, other.lengths.most)
+        self.values.cover(other.values.least, other.values.most)
         self.total += other.total
         self.numbers += other.numbers
         self.nans += other.nans

@@ -94,16 +94,17 @@ def options_for(guesses: Sequence[ShapeGuess]) -> str:
 def explain_mismatch(length: int, needed: int, unit: str, wanted: str) -> str:
     """'has 4 times the bytes that 32×32×3 uint8 needs (12,288, not 3,072): float32?'"""
     counts = f"{length:,}, not {needed:,}"
-    if needed and length / needed in _RATIOS:
-        amount, guess = _RATIOS[length / needed]
-        is_type = guess.split()[0] in ITEM_SIZES
-        hint = f": {guess}?" if unit == "bytes" or not is_type else ""
-        alike = [
-            name for name, size in ITEM_SIZES.items() if size == ITEM_SIZES.get(guess.split()[0])
-        ]
-        hint += f" Give --dtype {' or '.join(alike)}" if is_type and hint else ""
-        return f"has {amount} the {unit} that {wanted} needs ({counts}){hint}"
-    return f"has the wrong number of {unit} for {wanted} ({counts})"
+    if not needed or length / needed not in _RATIOS:
+        return f"has the wrong number of {unit} for {wanted} ({counts})"
+    amount, guess = _RATIOS[length / needed]
+    message = f"has {amount} the {unit} that {wanted} needs ({counts})"
+    item_size = ITEM_SIZES.get(guess.split()[0])
+    if item_size is None:
+        return f"{message}: {guess}?"
+    if unit != "bytes":  # Another type would not change the number of values.
+        return message
+    dtypes = [name for name, size in ITEM_SIZES.items() if size == item_size]
+    return f"{message}: {guess}? Give --dtype {' or '.join(dtypes)}"
 
 
 def explain_odd_length(odd: int, usual: int) -> str:

@@ -4,6 +4,7 @@ import base64
 import binascii
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from recordsmith.images.identify import HEAD_BYTES, picture_format
@@ -39,6 +40,12 @@ class Images(NamedTuple):
     forms: list[ImageForm | RecordFault]
 
 
+class _Unwrapped(NamedTuple):
+    content: bytes
+    form: ImageForm | None = None
+    """Where a header gives it, so that it needs no other feature."""
+
+
 class _Stated(NamedTuple):
     size: int
     """In bytes; 0 for a file, so that all files of one shape are checked once."""
@@ -61,9 +68,9 @@ def read_images(columns: Columns, field: ImageField) -> Images:
         contents = [*map(bytes, cells)] if field.holds_files else cells
         return Images(contents, _forms(columns, field, contents))
     unwrapped = [attempt(_unwrapped, field, row_of(kind, cell)) for cell in cells]
-    contents = [b"" if isinstance(one, RecordFault) else one[0] for one in unwrapped]
+    contents = [b"" if isinstance(one, RecordFault) else one.content for one in unwrapped]
     pairs = zip(unwrapped, _forms(columns, field, contents), strict=True)
-    forms = [one if isinstance(one, RecordFault) else one[1] or form for one, form in pairs]
+    forms = [one if isinstance(one, RecordFault) else one.form or form for one, form in pairs]
     return Images(contents, forms)
 
 
@@ -71,26 +78,25 @@ def _feature_fault(field: ImageField, complaint: str) -> RecordFault:
     return RecordFault("schema", f"the image feature '{field.key}' {complaint}")
 
 
-def _unwrapped(field: ImageField, row: Row) -> tuple[bytes, ImageForm | None]:
-    """The content, and its form where that needs no other feature."""
+def _unwrapped(field: ImageField, row: Row) -> _Unwrapped:
     if field.kind != "bytes":
-        return _list_as_bytes(row, str(field.dtype)), None
+        return _Unwrapped(_list_as_bytes(row, str(field.dtype)))
     if len(row) != 1:
         raise _feature_fault(field, f"has {len(row)} values, not one")
     if field.storage == "base64":
         try:
-            return base64.urlsafe_b64decode(row[0] + b"=="), None  # This reads both alphabets.
+            return _Unwrapped(base64.urlsafe_b64decode(row[0] + b"=="))  # Of either alphabet.
         except binascii.Error as error:
             raise RecordFault("image", "the image is not base64 like the others") from error
     if field.storage not in HEADER_READERS:
-        return row[0], None
+        return _Unwrapped(row[0])
     header = HEADER_READERS[field.storage](row[0])
     if header is None or header.dtype != field.dtype:
         what = "tensor" if field.storage == "tensor" else ".npy array"
         raise RecordFault("image", f"the image is no serialized {field.dtype} {what}")
     form = ImageForm(header.dtype, _height_first(header.shape, field))
     _check_raw(form, len(row[0]) - header.length, field)
-    return row[0][header.length :], form
+    return _Unwrapped(row[0][header.length :], form)
 
 
 def _list_as_bytes(row: Row, dtype: str) -> bytes:
@@ -121,7 +127,7 @@ def _forms(
         form = attempt(_form, field, tuple(column[0] for column in stated))
         if not isinstance(form, RecordFault):
             return [form] * len(contents)
-    forms = attempt_each(_form, field, [*zip(*stated, strict=True)])
+    forms = attempt_each(partial(_form, field), [*zip(*stated, strict=True)])
     if field.holds_files or RecordFault not in map(type, forms):
         return forms
     return [*map(_with_plainer_fault, forms, contents)]

@@ -40,12 +40,12 @@ _GREY_OR_PALETTE = (b"\0", b"\3")
 
 
 def infer_schema(groups: Sequence[Columns], options: ReadOptions) -> Schema:
-    """What most of the sample has in common; so one odd record is the fault, not all others."""
+    """What most of the sample has in common, so that the odd record counts as the faulty one."""
     examples = [group for group in groups if group.payload != "other"]
     sample = FeatureSample(examples)
     others = sum(len(group.indexes) for group in groups) - sample.records
-    is_telling = any(group.features or group.feature_lists for group in examples)
-    if others > sample.records or (others and not is_telling):
+    has_features = any(group.features or group.feature_lists for group in examples)
+    if others > sample.records or (others and not has_features):
         return Schema(payload="other")
     key = sample.given("--image-key", options.image_key) or sample.image_key(options.given_shape)
     if options.shape and examples and not key:
@@ -151,8 +151,8 @@ def _with_stated_shape(
     return replace(
         field,
         shape=shape,
-        height_key=width and height,
-        width_key=height and width,
+        height_key=height if width else None,
+        width_key=width if height else None,
         channels_key=own(sample.single("channels")),
         shape_key=next((key for key in shape_keys if sample.count(key) in (2, 3)), None),
         pixels_key="pixels" if has_pixels else None,
@@ -164,7 +164,7 @@ def _with_order(field: ImageField, stated: Sequence[int], options: ReadOptions) 
     """`stated` is the usual shape in a header or a list, which is in the order of the values."""
     is_stated = len(stated) == 3 and (
         looks_channels_first(stated)
-        or 4 == stated[0] < min(stated[1:])
+        or (stated[0] == 4 and min(stated[1:]) > 4)
         or (options.channels_first and stated[0] <= stated[2])
     )
     channels_first = is_stated or options.channels_first

@@ -4,24 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from recordsmith.schema.faults import RecordFault, attempt_each
+from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.schema import LabelField
 from recordsmith.text import Json, counted, from_bytes
-from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
+from recordsmith.tfrecord.columns import Cell, Row, row_of
 from recordsmith.tfrecord.example import Kind
 
 Label = int | str | None
 """None where the record has no label feature."""
 
 
-def read_labels(columns: Columns, field: LabelField | None) -> list[Label | RecordFault]:
-    if field is None or field.key not in columns.kinds:
-        return [None] * len(columns.indexes)
-    return attempt_each(_label, (field, columns.kinds[field.key]), columns.features[field.key])
-
-
-def _label(reading: tuple[LabelField, Kind], cell: Cell) -> Label:
-    field, kind = reading
+def read_label(field: LabelField, kind: Kind, cell: Cell) -> Label:
     row = row_of(kind, cell)
     if not row:
         return None

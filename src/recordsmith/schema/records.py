@@ -51,7 +51,7 @@ def read_fields(block: Block, schema: Schema) -> list[Fields]:
 
 def _fields(columns: Columns, schema: Schema) -> Fields:
     count = len(columns.indexes)
-    if columns.payload == "other" != schema.payload:
+    if columns.payload == "other" and schema.payload != "other":
         fault = RecordFault("schema", f"is no {schema.payload}, as the other records are")
         return Fields(columns, [fault] * count, Images([b""] * count, [fault] * count))
     targets = read_targets(columns, schema.target)

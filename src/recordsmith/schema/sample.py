@@ -72,12 +72,14 @@ class FeatureSample:
         return Counter(map(len, self.values(key) or [()])).most_common(1)[0][0]
 
     def given(self, option: str, key: str | None) -> str | None:
+        """The key that an option names, which the records must have."""
         if key is not None and self.records and key not in self._rows:
             known = listed(self._rows, 12)
             raise UsageError(f"{option} {key}: the records have no such feature, only {known}")
         return key
 
     def named(self, role: str) -> list[str]:
+        """The keys that are usual names for a row of `_KEYS`, the likeliest first."""
         plain = {
             key.lower().partition("/")[2]: key  # As in 'train/image', if all the splits agree.
             for key, rows in self._rows.items()
@@ -101,6 +103,7 @@ class FeatureSample:
         return next(iter([*self.named("label"), *of_parts]), None)
 
     def single(self, role: str, kind: str = "int64") -> str | None:
+        """The likeliest key for a role that usually has one value of this kind."""
         keys = (key for key in self.named(role) if self.kind(key) == kind and self.count(key) == 1)
         return next(keys, None)
 
@@ -159,11 +162,8 @@ class FeatureSample:
         is_text = all(re.fullmatch(rb"[\w+/-]{64,}=?=?", blob) for blob in blobs)
         if is_text and len(set(blobs[0][:65536])) > 40:  # A flat grey image is letters too.
             return "base64"
-        return (
-            "encoded"
-            if key in self.named("image") and self._meant_as_files(key, pictures)
-            else "raw"
-        )
+        are_files = key in self.named("image") and self._meant_as_files(key, pictures)
+        return "encoded" if are_files else "raw"
 
     def _meant_as_files(self, key: str, pictures: int) -> bool:
         """Where most downloads failed, the records hold error pages, which are no raw pixels."""

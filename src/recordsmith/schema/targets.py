@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import assert_never
 
 from recordsmith.schema.boxes import Boxes, read_boxes
 from recordsmith.schema.faults import RecordFault, attempt, attempt_each
-from recordsmith.schema.labels import Label, read_labels
+from recordsmith.schema.labels import Label, read_label
 from recordsmith.schema.masks import Mask, read_mask
 from recordsmith.schema.schema import (
     BoxesField,
@@ -33,11 +34,11 @@ def read_targets(columns: Columns, field: TargetField | None) -> list[Target | R
     kind, cells = columns.kinds[field.key], columns.features[field.key]
     match field:
         case LabelField():
-            return [*read_labels(columns, field)]
+            return attempt_each(partial(read_label, field, kind), cells)
         case LabelListField():
-            return attempt_each(_label_list, (field, kind), cells)
+            return attempt_each(partial(_label_list, field, kind), cells)
         case NumbersField():
-            return attempt_each(_numbers, (field, kind), cells)
+            return attempt_each(partial(_numbers, field, kind), cells)
         case MaskField():
             return [attempt(read_mask, kind, cell) for cell in cells]
         case _:
@@ -86,25 +87,23 @@ def _box_name(label: int | str, stated: int | str, name_of: Callable[[int], str]
     return str(stated) if name == str(label) else name
 
 
-def _label_list(reading: tuple[LabelListField, Kind], cell: Cell) -> Target:
-    field, kind = reading
+def _label_list(field: LabelListField, kind: Kind, cell: Cell) -> Target:
     row = _row(field.key, "int64", kind, cell)
     if row and min(row) < 0:
         raise RecordFault("label", f"the list '{field.key}' holds the negative label {min(row)}")
     return row
 
 
-def _numbers(reading: tuple[NumbersField, Kind], cell: Cell) -> Target:
-    field, kind = reading
+def _numbers(field: NumbersField, kind: Kind, cell: Cell) -> Target:
     row = _row(field.key, "float", kind, cell)
     if row and len(row) != len(field.names):
         found = counted(len(row), "value")
         raise RecordFault(
             "schema", f"the feature '{field.key}' has {found}, not {len(field.names)}"
         )
-    if not math.isfinite(sum(row)):
-        name, value = next(p for p in zip(field.names, row, strict=True) if not math.isfinite(p[1]))
-        raise RecordFault("label", f"the target '{name}' is {value}")
+    for name, value in zip(field.names, row, strict=False):
+        if not math.isfinite(value):
+            raise RecordFault("label", f"the target '{name}' is {value}")
     return row or None
 
 
