@@ -31,7 +31,7 @@ class KeptBoxes:
     def of(cls, boxes: Boxes) -> "KeptBoxes":
         flags = (getattr(boxes, flag) or [0] * len(boxes.classes) for flag in FLAG_KEYS)
         rows = zip(boxes.corners, *flags, strict=True)
-        return cls(boxes.classes, b"".join(_BOX.pack(*row[0], *row[1:]) for row in rows))
+        return cls(boxes.classes, b"".join(_BOX.pack(*box, *own) for box, *own in rows))
 
     def worded(self, name_of: Naming) -> list[Json]:
         """Sorted, since their order means nothing. A flag appears only where it is set."""

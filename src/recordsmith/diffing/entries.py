@@ -106,12 +106,13 @@ def decode_block(settings: EntrySettings, block: Block) -> Entries:
     """Only `content` and `form` are filled, for records that hold image files."""
     rows = np.zeros(len(block.starts), ENTRY)
     entries = Entries([rows])
-    for index, (*_, content, form) in enumerate(read_records(block, settings.schema)):
-        pixels = attempt(decode_image, content, form, settings.schema.image, settings.max_pixels)
+    image = settings.schema.image
+    for index, record in enumerate(read_records(block, settings.schema)):
+        pixels = attempt(decode_image, record.content, record.form, image, settings.max_pixels)
         if isinstance(pixels, np.ndarray):
             _add_pixels(entries, [index], pixels[None], settings)
         else:
-            _add_bytes(entries, [index], [content], BROKEN)
+            _add_bytes(entries, [index], [record.content], BROKEN)
     return entries
 
 

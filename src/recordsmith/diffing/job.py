@@ -84,9 +84,9 @@ def _listed(
 
 
 def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Difference:
-    targets = Targets(old, new), Targets(new, old)
+    old_targets, new_targets = Targets(old, new), Targets(new, old)
     splits = _split_numbers(old.dataset, new.dataset)
-    before, now = _keys(old, targets[0].digests, splits), _keys(new, targets[1].digests, splits)
+    before, now = _keys(old, old_targets.digests, splits), _keys(new, new_targets.digests, splits)
     matching = Matching(before, now)
     matching.by_own_name()
     matching.by_content()
@@ -96,7 +96,7 @@ def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Differen
 
     (in_old, in_new), (removed, added) = matching.pairs, matching.free
     differs = {
-        "relabelled": targets[0].differ(in_old, targets[1], in_new),
+        "relabelled": old_targets.differ(in_old, new_targets, in_new),
         "moved": before.split[in_old] != now.split[in_new],
         "changed": before.content[in_old] != now.content[in_new],
     }
@@ -112,7 +112,7 @@ def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Differen
             **{kind: (in_old[where], in_new[where]) for kind, where in differs.items()},
         },
         _sides=(old, new),
-        _targets=targets,
+        _targets=(old_targets, new_targets),
         _fail_on=tuple(split_at_commas(options.fail_on)),
     )
 

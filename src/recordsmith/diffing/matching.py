@@ -49,7 +49,7 @@ class Matching:
         self._by_unique(["name"], with_positions=False)
 
     def by_content(self) -> None:
-        for where in (("name", *_WHERE[0]), *_WHERE):
+        for where in (("name", "target", "split"), *_WHERE):
             self._pair(["content", *where], *self.free)
 
     def by_any_name(self) -> None:

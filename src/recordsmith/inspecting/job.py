@@ -34,9 +34,8 @@ _SURVEYED = 5000
 def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
     if dataset.manifest and dataset.is_lone_manifest:
         return _from_manifest(dataset, dataset.manifest, options)
-    if not dataset.files or (
-        dataset.manifest is None and any(g.rule == "manifest" for g in dataset.gaps)
-    ):
+    has_bad_manifest = not dataset.manifest and any(gap.rule == "manifest" for gap in dataset.gaps)
+    if has_bad_manifest or not dataset.files:
         dataset.require_whole()
     schema = find_schema(dataset, options, options.byte_limit)
     reading = _Reading(dataset, schema, options)
@@ -131,19 +130,23 @@ class _Reading:
         self._shown = options.wanted(_SHOWN)
         self._pictured = options.wanted(_PREVIEWED if options.preview else _SHOWN)
         self._wanted = range(0) if options.is_choice else self._pictured
+        """The numbers of the records to take in passing. Those of a choice are found afterwards."""
         self._before = 0
+        """How many records the earlier files have."""
         # A generated reader must suit every record, so for that all of them are parsed.
-        self._share = math.inf if options.code else max(20, _SURVEYED // len(dataset.files))
+        self._surveyed_a_file = (
+            math.inf if options.code else max(20, _SURVEYED // len(dataset.files))
+        )
 
     def summarise(self, file: RecordFile, advance: Advance) -> FileSummary:
         manifest = self._dataset.manifest
         if manifest and file.listed and file.listed.size == file.size and self._schema.is_ours:
             records, compression = file.listed.records, manifest.compression
-            is_wanted = (
-                self._before < self._wanted.stop and self._wanted.start < self._before + records
-            )
-            if is_wanted or not self.table.payloads:
-                self._read(file, max(1, self._wanted.stop - self._before) if is_wanted else 1)
+            start, stop = self._wanted.start - self._before, self._wanted.stop - self._before
+            if start < records and stop > 0:
+                self._read(file, stop)
+            elif not self.table.payloads:
+                self._read(file, 1)
         else:
             if file.listed and file.listed.size != file.size:
                 self.notes.append(f"{file.path} does not have the size that the manifest gives")
@@ -174,7 +177,7 @@ class _Reading:
     def _read(self, file: RecordFile, enough: float) -> tuple[int, str]:
         block_bytes = 1 << 16 if enough <= _PREVIEWED else 1 << 20
         reader = FileReader(file, self._options.byte_limit, block_bytes=block_bytes)
-        surveyed = self._share if enough == math.inf else 1
+        surveyed = self._surveyed_a_file if enough == math.inf else 1
         for block in reader.blocks():
             self._take(file, block, reader.records - len(block.starts), surveyed)
             if reader.records >= enough:

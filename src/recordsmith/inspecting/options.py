@@ -39,6 +39,6 @@ class InspectOptions(DecodingOptions, ReadOptions):
         return bool(self.splits + self.classes)
 
     def wanted(self, default: int) -> range:
-        first = self.record or 0
-        count = (default if self.record is None else 1) if self.limit is None else self.limit
-        return range(first, first + count)
+        """The numbers of the records to show; `default` many, unless an option says otherwise."""
+        first, count = (0, default) if self.record is None else (self.record, 1)
+        return range(first, first + (count if self.limit is None else self.limit))

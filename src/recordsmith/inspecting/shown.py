@@ -48,13 +48,12 @@ def _shown_value(value: bytes | int | float) -> Any:
 
 
 def _shown_bytes(value: bytes) -> str:
+    if format := picture_format(value):
+        return f"<{len(value):,} bytes, {format}>"
     text = value[:1024].decode(errors="replace")
-    is_odd = [
-        not (letter.isprintable() or letter.isspace()) or letter == "\ufffd" for letter in text
-    ]
-    if len(value) <= 1024 and 4 * sum(is_odd) <= len(text) and not picture_format(value):
-        return shortened(text, 200)
-    return f"<{len(value):,} bytes{f', {name}' if (name := picture_format(value)) else ''}>"
+    odd = sum(not (c.isprintable() or c.isspace()) or c == "\ufffd" for c in text)
+    is_text = len(value) <= 1024 and 4 * odd <= len(text)
+    return shortened(text, 200) if is_text else f"<{len(value):,} bytes>"
 
 
 def annotation_json(

@@ -13,9 +13,7 @@ from recordsmith.dataset.naming import Output
 from recordsmith.dataset.reading import FileReader
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, machine_errors
-from recordsmith.options import (
-    PathLike,
-)
+from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import CommandOptions, ReadOptions, WorkerOptions
 from recordsmith.output.existing import OVERWRITE_ADVICE, find_existing
@@ -58,7 +56,10 @@ class RepairResult(Displayed):
         return short_repr(f"repair {self.manifest}", counted(self.records, "record"), lost)
 
     def to_json(self) -> Json:
-        return {key: value for key, value in vars(self).items() if key != "_task"} | {
+        return {
+            "records": self.records,
+            "lost": self.lost,
+            "lost_is_exact": self.lost_is_exact,
             "damage": [loss._replace(file=redacted(loss.file))._asdict() for loss in self.damage],
             "shards": list(map(redacted, self.shards)),
             "manifest": redacted(self.manifest),
@@ -138,21 +139,23 @@ class _Run:
             return None
         # Reading comes first, so that another interruption still leaves the journal.
         copies, output = self._copy(None), self.staging.output
-        manifest, moves = self._arrange(copies, None)
+        manifest, moves = self._arrange_with_label_map(copies, None)
         self.staging.finish()
         existing = find_existing(output, manifest.splits, moves)
         is_same = existing.manifest and existing.manifest.to_bytes() == manifest.to_bytes()
         return copies if is_same and existing.is_sound() else None
 
     def write(self) -> list[_Copy]:
-        self._replaced(self.dataset.splits, ())
+        self._replaced(self.dataset.splits, ())  # To refuse before the long part.
         copies = self._copy(self.staging.folder)
-        manifest, moves = self._arrange(copies, self.staging.folder)
+        manifest, moves = self._arrange_with_label_map(copies, self.staging.folder)
         self.staging.publish(manifest, moves, self._replaced(manifest.splits, moves))
         return copies
 
-    def _arrange(self, copies: list[_Copy], folder: str | None) -> tuple[Manifest, dict[str, str]]:
-        """With the label map, which is staged in `folder`."""
+    def _arrange_with_label_map(
+        self, copies: list[_Copy], folder: str | None
+    ) -> tuple[Manifest, dict[str, str]]:
+        """The label map is staged in `folder`."""
         manifest, moves = _arrange(self.dataset, self.staging.output, copies)
         if self.label_map is None:
             return manifest, moves
@@ -198,18 +201,18 @@ def _damage(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
 
 def _missing(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
     """What only the manifest or the numbering reveals."""
-    losses = [
-        Loss(
-            gap.path,
-            gap.message + "; it was not copied" * bool(dataset.manifest and not gap.listed),
-        )
-        for gap in dataset.gaps
-    ]
-    for file, _, records, damage, _ in copies:
-        if file.listed and records != file.listed.records and not damage:
+    losses = []
+    for gap in dataset.gaps:
+        remark = "; it was not copied" if dataset.manifest and not gap.listed else ""
+        losses.append(Loss(gap.path, gap.message + remark))
+    for copy in copies:
+        file, records = copy.file, copy.records
+        if copy.damage or not file.listed:
+            continue
+        if records != file.listed.records:
             reason = f"has {records:,} records; the manifest says {file.listed.records:,}"
             losses.append(Loss(file.path, reason))
-        elif file.listed and not damage and storage.sha256(file.path) != file.listed.sha256:
+        elif storage.sha256(file.path) != file.listed.sha256:
             reason = "is intact and was copied, but it is not the shard that the manifest lists"
             losses.append(Loss(file.path, reason))
     return losses

@@ -34,9 +34,10 @@ class ClassFolders(Folder):
     def _add(self, split: str, image: ImageFile) -> str:
         label = label_of(image.target)
         is_labelled = label not in (None, UNLABELLED)
-        parts = [split] if self._has_split_folders else []
-        parts += [self._class_folder(label)] if is_labelled and label is not None else []
-        name = self._names.claim("/".join([*parts, image.stem]), image.extension)
+        stem = image.stem
+        if label is not None and is_labelled:
+            stem = f"{self._class_folder(label)}/{stem}"
+        name = self._names.claim(self._in_split_folder(split, stem), image.extension)
         self._write(name, image.content)
         if self._has_table:
             self._rows.append(TableRow(name, split, image.target, image.features))

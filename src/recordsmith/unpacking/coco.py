@@ -66,7 +66,7 @@ class CocoFolder(Folder):
     def _stem_and_extension(self, split: str, image: ImageFile) -> tuple[str, str]:
         """Our own images go back to the paths that they had, so that their names come back too."""
         if not self._schema.is_ours:
-            return posixpath.join(split * self._has_split_folders, image.stem), image.extension
+            return self._in_split_folder(split, image.stem), image.extension
         *folders, name = re.split(r"[/\\]", image.source or "")
         stem = "/".join([*map(_folder_name, filter(None, folders)), image.stem])
         extension = posixpath.splitext(name)[1]
@@ -95,11 +95,11 @@ class CocoFolder(Folder):
     def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:
         """The label of each class that has a box, and the name of each label."""
         texts = (one for one in self._stated if isinstance(one, str))
-        numbers = ClassTable(self._classes).numbers(texts, self._schema.first_label)
+        table = ClassTable(self._classes)
+        numbers = table.numbers(texts, self._schema.first_label)
         labels = {one: numbers[one] if isinstance(one, str) else one for one in self._stated}
         classes = {labels[one]: name for one, name in self._stated.items()} | self._classes
-        table = ClassTable(self._classes)
-        named = (pair for pair in self._stated.items() if pair[0] in self._classes)
+        named = ((one, name) for one, name in self._stated.items() if one in self._classes)
         if clash := next(filter(None, (table.complaint(*pair) for pair in named)), None):
             self.differences.append(f"the classes have the table's names, though {clash}")
         if 0 in labels.values():
@@ -117,8 +117,7 @@ class CocoFolder(Folder):
             cells = [str(_value(row)) if row else "" for row in rows]
             is_kept = key not in _OWN_KEYS and comes_back(key, kind, rows, cells)
             (kept if is_kept else lost).append(key)
-        if lost:
-            self.differences.append(f"these features are not written: {listed(lost)}")
+        self._note_unwritten(lost)
         return kept
 
     def _advise(self, kept: list[str]) -> None:
@@ -151,8 +150,8 @@ def _annotations(boxes: Boxes, size: Size, orientation: int) -> Iterator[Json]:
         entry = {
             "bbox": [x, y, width, height],
             "area": _value((area,)) if is_stated else width * height,
+            "iscrowd": 0,
         }
-        entry["iscrowd"] = 0
         for name, key in _FLAGS.items():
             if (flags := getattr(boxes, name)) and flags[number] in (1, b"1"):
                 entry[key] = 1
@@ -164,10 +163,8 @@ def _span(low: float, high: float, side: int) -> tuple[float, float]:
     for decimals in (0, 1, 2, 3, 4, 6):
         start = round(low * side, decimals)
         length = round(high * side - start, decimals)
-        if (float(np.float32(start / side)), float(np.float32((start + length) / side))) == (
-            low,
-            high,
-        ):
+        again = np.array([start / side, (start + length) / side], np.float32)
+        if again.tolist() == [low, high]:
             return start, length
     return low * side, (high - low) * side
 

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
@@ -51,6 +51,13 @@ class Folder(ABC):
     def _has_usual_splits(self) -> bool:
         """Whether `pack` tells them by their names."""
         return set(self.counts) <= {"train", "val", "test"}
+
+    def _in_split_folder(self, split: str, path: str) -> str:
+        return f"{split}/{path}" if self._has_split_folders else path
+
+    def _note_unwritten(self, features: Collection[str]) -> None:
+        if features:
+            self.differences.append(f"these features are not written: {listed(features)}")
 
     def _declare_splits(self, ending: str) -> None:
         """Each split has a file or a folder of its name, with this ending."""

@@ -6,7 +6,7 @@ import posixpath
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import IGNORED
-from recordsmith.text import counted, listed
+from recordsmith.text import counted
 from recordsmith.unpacking.folder import Folder
 from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
 
@@ -21,7 +21,7 @@ class MaskFolders(Folder):
 
     def _add(self, split: str, image: ImageFile) -> str:
         # The stem alone is claimed, since it is what pairs a mask with its image.
-        claimed = self._names.claim(posixpath.join(split * self._has_split_folders, image.stem))
+        claimed = self._names.claim(self._in_split_folder(split, image.stem))
         folder, stem = posixpath.split(claimed)
         path = posixpath.join(folder, "images", stem + image.extension)
         self._write(path, image.content)
@@ -51,6 +51,5 @@ class MaskFolders(Folder):
             self.differences.append(
                 f"pack leaves out {counted(self._without_mask, 'image')} without a mask"
             )
-        if lost := self._schema.stored.features:
-            self.differences.append(f"these features are not written: {listed(lost)}")
+        self._note_unwritten(self._schema.stored.features)
         self._declare_splits("/")

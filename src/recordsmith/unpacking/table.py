@@ -96,7 +96,8 @@ class Table:
         if self._labels != ("label",):
             yield f"--label-column {shlex.quote(','.join(self._labels))}"
         for role, name in (("path", self._path), ("split", self._split)):
-            yield from [f"--{role}-column {name}"] if name != role else []
+            if name != role:
+                yield f"--{role}-column {name}"
         if self._kept:
             yield f"--keep-columns {shlex.quote(','.join(self._kept))}"
         if self._classes and {str(label): label for label in self._classes} != self._numbered():

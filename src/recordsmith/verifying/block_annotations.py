@@ -51,21 +51,22 @@ class BlockAnnotations:
         """Sorted; of boxes, one for each. Records with equal classes get one `LABEL`."""
         if index not in self._targets:
             return ()
-        classes, labels = list[int](), self._facts.rows[:, LABEL]
-        match target := self._targets[index]:
-            case Boxes():
+        target, labels = self._targets[index], self._facts.rows[:, LABEL]
+        if isinstance(target, RecordFault):
+            self._note([index], target.rule, str(target))
+            return ()
+        if not isinstance(target, Boxes | Mask):
+            labels[index] = UNLABELLED
+            return ()
+        try:
+            if isinstance(target, Boxes):
                 classes = self._box_classes(index, target)
-                labels[index] = stand_in(str(classes)) if classes else 0
-            case Mask():
-                try:
-                    classes = self._mask_classes(index, target)
-                    labels[index] = stand_in(str(classes)) if classes else 0
-                except RecordFault as fault:
-                    self._note([index], fault.rule, str(fault))
-            case RecordFault():
-                self._note([index], target.rule, str(target))
-            case _:
-                labels[index] = UNLABELLED
+            else:
+                classes = self._mask_classes(index, target)
+        except RecordFault as fault:
+            self._note([index], fault.rule, str(fault))
+            return ()
+        labels[index] = stand_in(str(classes)) if classes else 0
         return classes
 
     def _box_classes(self, index: int, boxes: Boxes) -> list[int]:
@@ -88,7 +89,7 @@ class BlockAnnotations:
         height, width = self._sizes.get(index, (math.nan, math.nan))
         firsts: dict[object, int] = {}
         for number, box in enumerate(zip(boxes.corners, boxes.classes, strict=True)):
-            top, left, bottom, right = box[0]
+            (top, left, bottom, right), _ = box
             yield (bottom - top) * height, (right - left) * width, firsts.setdefault(box, number)
 
     def _mask_classes(self, index: int, mask: Mask) -> list[int]:

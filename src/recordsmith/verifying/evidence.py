@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import TypeVar
@@ -29,9 +29,11 @@ from recordsmith.verifying.facts import (
     NO_LABEL,
     OFFSET,
     RECORD,
+    Facts,
     FileFacts,
     Table,
 )
+from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.pixel_stats import PixelStatistics, statistics
 
@@ -51,14 +53,10 @@ class Evidence:
         self.dataset, self.schema, self.files, self.baseline = dataset, schema, files, baseline
         self.split_names = dataset.splits
         self._measures: dict[str, Array | None] = {}
-        tables = [file.facts.rows for file in files]
-        counts = [len(table) for table in tables]
+        counts = [len(file.facts.rows) for file in files]
         self._starts = list(accumulate(counts, initial=0))
         self.records = self._starts[-1]
-        self.labels, self.digests = (
-            np.concatenate([np.empty(0, np.int64), *(table[:, column] for table in tables)])
-            for column in (LABEL, DIGEST)
-        )
+        self.labels, self.digests = self._column(LABEL), self._column(DIGEST)
         ranks = [self.split_names.index(file.file.split) for file in files]
         self.splits = np.repeat(np.array(ranks, np.int32), counts)
         self.table = ClassTable(dataset.classes)
@@ -75,6 +73,10 @@ class Evidence:
         boxes = [part for file in files for part in file.facts.boxes]
         self.boxes = Lists.joined(boxes) if boxes else None
 
+    def _column(self, column: int) -> Table:
+        parts = (file.facts.rows[:, column] for file in self.files)
+        return np.concatenate([np.empty(0, np.int64), *parts])
+
     def _number_targets(self, targets: Lists) -> None:
         """Equal targets get equal `labels`, so the rules that compare records hold for them."""
         for split in filter(self.is_unlabelled, self.split_names):
@@ -84,7 +86,7 @@ class Evidence:
         self.labels[rows] = targets.take(rows).ranks()
 
     def _numbered(self, labels: Table) -> Table:
-        """The labels of classes that are text, for their stand-ins. The names follow."""
+        """Replace the stand-ins of classes that are text by their labels, in `_names` too."""
         numbers = self.table.numbers(self._names.values(), self.schema.first_label)
         stand_ins, inverse = np.unique(labels, return_inverse=True)
         real = [
@@ -95,9 +97,9 @@ class Evidence:
 
     def place(self, row: int) -> Place:
         number = bisect_right(self._starts, row) - 1
-        file, facts = self.files[number][:2]
-        values = facts.rows[row - self._starts[number]].tolist()
-        return Place(file, values[RECORD], values[OFFSET])
+        scanned = self.files[number]
+        values = scanned.facts.rows[row - self._starts[number]].tolist()
+        return Place(scanned.file, values[RECORD], values[OFFSET])
 
     def places(self, *rows: int) -> tuple[Place, ...]:
         return tuple(map(self.place, rows))
@@ -112,8 +114,7 @@ class Evidence:
     @cached_property
     def measured(self) -> Table:
         """The rows whose pictures decoded, and so have every measure that was taken."""
-        flags = [file.facts.rows[:, IS_MEASURED] for file in self.files]
-        return np.flatnonzero(np.concatenate([np.empty(0, np.int64), *flags]))
+        return np.flatnonzero(self._column(IS_MEASURED))
 
     def measure(self, measure: Measure) -> Array | None:
         """A row for each of `measured`; None if there was nothing to take it of."""
@@ -124,6 +125,15 @@ class Evidence:
 
     def rows_of(self, split: str) -> Table:
         return np.flatnonzero(self.splits == self.split_names.index(split))
+
+    def facts_of(self, split: str | None) -> list[Facts]:
+        """Of each of its files; with None, of all files."""
+        return [file.facts for file in self.files if split in (None, file.file.split)]
+
+    @property
+    def noted(self) -> list[Violation]:
+        """What was noted while the files were read."""
+        return [violation for file in self.files for violation in file.facts.violations]
 
     @property
     def train(self) -> str | None:
@@ -144,9 +154,9 @@ class Evidence:
     def _labels_in(self, rows: Table) -> Table:
         if self.targets is None:
             return self.labels[rows]
-        lists = self.targets.take(
-            rows[:0] if isinstance(self.schema.target, NumbersField) else rows
-        )
+        if isinstance(self.schema.target, NumbersField):
+            return np.empty(0, np.int64)
+        lists = self.targets.take(rows)
         labels = lists.values.astype(np.int64)
         # A record's boxes of one class lie together, and count as one record.
         is_first = (np.diff(labels, prepend=-1) != 0) | (np.diff(lists.owners, prepend=-1) != 0)
@@ -185,8 +195,18 @@ class Evidence:
         manifest = self.dataset.manifest
         if manifest and manifest.settings and split in manifest.splits:
             return not manifest.splits[split].labelled
-        none = (UNLABELLED, NO_LABEL, *([0] if self.schema.is_annotated else []))
+        none = [UNLABELLED, NO_LABEL]
+        if self.schema.is_annotated:
+            none.append(0)  # It has no box, or its mask has no class.
         return bool(np.isin(self.labels[self.rows_of(split)], none).all())
+
+    def without_target(self) -> Iterator[tuple[str, Place]]:
+        """The records that have none, in the splits where others have one."""
+        for split in self.split_names:
+            if not self.is_unlabelled(split):
+                rows = self.rows_of(split)
+                for row in rows[self.labels[rows] == UNLABELLED].tolist():
+                    yield split, self.place(row)
 
     @cached_property
     def test_lacks_labels(self) -> bool:
@@ -196,8 +216,7 @@ class Evidence:
         return len(labels) > 0 and bool(np.all(labels == NO_LABEL))
 
     def statistics(self, split: str | None = None) -> PixelStatistics | None:
-        files = (file for file in self.files if split in (None, file.file.split))
-        return statistics(sums for file in files for sums in file.facts.sums.values())
+        return statistics(sums for facts in self.facts_of(split) for sums in facts.sums.values())
 
     @cached_property
     def shapes(self) -> Counter[Shape]:
@@ -217,8 +236,8 @@ class Evidence:
 
     def features_of(self, split: str | None) -> FeatureTable:
         table = FeatureTable()
-        for file in (file for file in self.files if split in (None, file.file.split)):
-            table.merge(file.facts.features)
+        for facts in self.facts_of(split):
+            table.merge(facts.features)
         return table
 
 

@@ -103,7 +103,7 @@ class FileFacts(NamedTuple):
 
 
 def stand_in(text: str) -> int:
-    """A label for it, which every worker arrives at alone."""
+    """A label for a text until all texts are known. Every worker gives it the same one."""
     return xxhash.xxh3_64_intdigest(to_bytes(text)) >> 1
 
 

@@ -109,13 +109,14 @@ def _ask_tensorflow(evidence: Evidence) -> None:
     seen = {key: stats.kind for key, stats in table.features.items()}
     kinds = schema.stored.kinds if schema.is_ours else seen
     lists = {name: stats.kind for name, stats in table.feature_lists.items()}
-    for file, facts, compression, _, _ in (file for file in evidence.files if not file.is_damaged):
-        offsets = facts.rows[:, OFFSET].tolist()
-        for rule, message, n in objections(
-            file.path, compression, len(offsets), schema, kinds, lists
-        ):
-            places = (Place(file, n, offsets[n]),) if n < len(offsets) else ()
-            facts.violations.append(Violation(rule, message, places, file.path))
+    for scanned in evidence.files:
+        if scanned.is_damaged:
+            continue
+        file, offsets = scanned.file, scanned.facts.rows[:, OFFSET].tolist()
+        found = objections(file.path, scanned.compression, len(offsets), schema, kinds, lists)
+        for rule, message, record in found:
+            places = (Place(file, record, offsets[record]),) if record < len(offsets) else ()
+            scanned.facts.violations.append(Violation(rule, message, places, file.path))
 
 
 def _capped(

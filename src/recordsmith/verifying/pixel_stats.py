@@ -1,6 +1,7 @@
 """Each channel's statistics, in a form that merges."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,13 @@ class PixelSums(NamedTuple):
             np.minimum(self.least, other.least),
             np.maximum(self.most, other.most),
         )
+
+    def with_channels(self, channels: int) -> "PixelSums":
+        """Grey fills every channel of colour. Otherwise the last channel fills any that lack."""
+        own = len(self.total)
+        picks = [0] * channels if own <= 2 < channels else np.arange(channels).clip(max=own - 1)
+        columns = self.total, self.squares, self.least, self.most
+        return PixelSums(self.pixels, *(column[picks] for column in columns))
 
 
 class PixelStatistics(NamedTuple):
@@ -112,19 +120,9 @@ def statistics(sums: Iterable[PixelSums]) -> PixelStatistics | None:
     sums = list(sums)
     if not sums:
         return None
-    counts = [len(one.total) for one in sums]
-    colour = [one for one, count in zip(sums, counts, strict=True) if count >= 3]
+    colour = [one for one in sums if len(one.total) >= 3]
     channels = len(max(colour or sums, key=lambda one: one.pixels).total)
-    total = None
-    for one, count in zip(sums, counts, strict=True):
-        picks = (
-            [0] * channels
-            if count <= 2 < channels
-            else [min(n, count - 1) for n in range(channels)]
-        )
-        alike = PixelSums(one.pixels, *(column[picks] for column in one[1:]))
-        total = alike if total is None else total.plus(alike)
-    assert total is not None
+    total = reduce(PixelSums.plus, (one.with_channels(channels) for one in sums))
     mean = total.total / total.pixels
     std = np.sqrt(np.maximum(total.squares / total.pixels - mean**2, 0))
     if not np.isfinite(std).all():

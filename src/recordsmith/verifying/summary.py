@@ -68,13 +68,12 @@ def _details(evidence: Evidence, options: VerifyOptions) -> Json:
 
 def _typical_record(evidence: Evidence, options: VerifyOptions) -> Record | None:
     """One whose image has the commonest length, where the shape is not known."""
-    for usual, _ in evidence.lengths.most_common(1):
-        places = evidence.places(
-            *range(0, evidence.records, 1 + evidence.records // _TRIED_FOR_TYPICAL)
-        )
-        records = (record for _, record in records_at(places, evidence.schema, options.byte_limit))
-        return next((record for record in records if len(record.content) == usual), None)
-    return None
+    if not evidence.lengths:
+        return None
+    ((usual, _),) = evidence.lengths.most_common(1)
+    rows = range(0, evidence.records, 1 + evidence.records // _TRIED_FOR_TYPICAL)
+    found = records_at(evidence.places(*rows), evidence.schema, options.byte_limit)
+    return next((record for _, record in found if len(record.content) == usual), None)
 
 
 def _sample_json(evidence: Evidence, sample: Sample) -> Json:

@@ -51,16 +51,15 @@ def _numbers(evidence: Evidence, field: NumbersField) -> Iterator[Json]:
 
 def _statistics(values: Array, whole: Array) -> Json:
     """The bins are equal steps from the least of the `whole` to its most."""
-    bins = (values - whole.min()) / (np.ptp(whole) or 1) * _BINS
+    steps = (values - whole.min()) / (np.ptp(whole) or 1) * _BINS
+    bins = steps.astype(np.intp).clip(max=_BINS - 1)
     return {
         "records": len(values),
         "min": float(values.min()),
         "max": float(values.max()),
         "mean": float(values.mean()),
         "std": float(values.std()),
-        "histogram": np.bincount(
-            bins.astype(np.intp).clip(max=_BINS - 1), minlength=_BINS
-        ).tolist(),
+        "histogram": np.bincount(bins, minlength=_BINS).tolist(),
     }
 
 
@@ -91,9 +90,10 @@ def _spread(sides: Array) -> Json | None:
 
 def _masks(evidence: Evidence, split: str) -> Json:
     """A split without labels may have masks that ignore everything, which are not counted."""
-    pixels, files = Counter[int](), () if evidence.is_unlabelled(split) else evidence.files
-    for file in (file for file in files if file.file.split == split):
-        pixels.update(file.facts.mask_pixels)
+    pixels = Counter[int]()
+    if not evidence.is_unlabelled(split):
+        for facts in evidence.facts_of(split):
+            pixels.update(facts.mask_pixels)
     return {
         "masks": int(np.count_nonzero(evidence.labels[evidence.rows_of(split)] >= 0)),
         "pixels": pixels.total(),

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
@@ -37,7 +36,5 @@ def _oddity(height: float, width: float, first: int) -> str:
 
 
 def without_mask(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    for split in (name for name in evidence.split_names if not evidence.is_unlabelled(name)):
-        rows = evidence.rows_of(split)
-        for place in evidence.places(*rows[evidence.labels[rows] == UNLABELLED]):
-            yield Violation("mask", f"it has no mask, unlike others in {split}", (place,))
+    for split, place in evidence.without_target():
+        yield Violation("mask", f"it has no mask, unlike others in {split}", (place,))

@@ -45,7 +45,9 @@ def changes(before: Json, now: Json) -> Iterator[str]:
 def _totals(splits: Json, unit: str) -> Json:
     """The boxes or the pixels of each class."""
     tables = [_by_name(split["classes"]) for split in splits.values()]
-    return {name: sum(t[name][unit] for t in tables) for table in tables[:1] for name in table}
+    return (
+        {name: sum(table[name][unit] for table in tables) for name in tables[0]} if tables else {}
+    )
 
 
 def _by_name(classes: list[Json]) -> dict[str, Json]:

@@ -24,9 +24,8 @@ def missing(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     if evidence.test_lacks_labels:
         is_missing[evidence.rows_of("test")] = False
     # A record that could not be read at all has been reported as that.
-    noted = (one for file in evidence.files for one in file.facts.violations)
     rules = ("schema",) if evidence.schema.label else ("schema", "label")
-    reported = {one.places for one in noted if one.rule in rules}
+    reported = {one.places for one in evidence.noted if one.rule in rules}
     for row in np.flatnonzero(is_missing).tolist():
         if (places := (evidence.place(row),)) not in reported:
             yield Violation("schema", f"the label feature '{field.key}' is missing", places)
@@ -53,13 +52,10 @@ def outside_table(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
 
 
 def without_numbers(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    for split in evidence.split_names if isinstance(evidence.schema.target, NumbersField) else ():
-        rows = evidence.rows_of(split)
-        lacking = [] if evidence.is_unlabelled(split) else rows[evidence.labels[rows] == UNLABELLED]
-        for place in evidence.places(*lacking):
-            yield Violation(
-                "label", f"the target has no number, unlike others in {split}", (place,)
-            )
+    if isinstance(evidence.schema.target, NumbersField):
+        for split, place in evidence.without_target():
+            message = f"the target has no number, unlike others in {split}"
+            yield Violation("label", message, (place,))
 
 
 def imbalance(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:

@@ -32,7 +32,7 @@ def leaks(
         f"{len(twins):,} of {smaller}'s {size:,} images ({len(twins) / max(1, size):.1%}; "
         f"--max-leakage is {limit}) are {relation} {larger}"
     )
-    smaller_stays = worth(smaller, evidence) > worth(larger, evidence)
+    smaller_stays = split_priority(smaller, evidence) > split_priority(larger, evidence)
     removed: set[int] = set()
     for row, others in sorted(twins.items()):
         place, twin = evidence.places(row, others[0])
@@ -44,7 +44,7 @@ def leaks(
         message = f"in both {smaller} and {larger}"
 
 
-def worth(split: str, evidence: Evidence) -> tuple[int, int]:
+def split_priority(split: str, evidence: Evidence) -> tuple[int, int]:
     """Test stays whole before val, and val before train, so that results stay comparable."""
     usual = {"train": 0, "test": 2}.get(usual_split(split) or "", 1)
     return usual, evidence.split_names.index(split)

@@ -18,7 +18,7 @@ from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import NOTHING_TO_REMOVE, Remedy, Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
-from recordsmith.verifying.rules.leaks import leaks, pairs_of_splits, worth
+from recordsmith.verifying.rules.leaks import leaks, pairs_of_splits, split_priority
 from recordsmith.verifying.rules.quality import is_poor
 
 FINGERPRINT = Measure("fingerprint", overviews, fingerprints)
@@ -65,7 +65,7 @@ def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
     minds_leaks = is_asked and "near-leakage" not in options.ignored
     for number, split in enumerate(evidence.split_names):
         ranked, keeper = search.ranked[search.splits[search.ranked] == number], search.keeper
-        if not minds_leaks and len(evidence.split_names) > 1:  # Then no other split has a say.
+        if not minds_leaks and len(evidence.split_names) > 1:  # Then each split keeps its own.
             keeper = keepers(search.prints, ranked, search.pairs)
         ones = np.sort(
             ranked[(keeper[ranked] != ranked) & (search.splits[keeper[ranked]] == number)]
@@ -98,8 +98,8 @@ def _search(evidence: Evidence, options: VerifyOptions) -> _Search | None:
 def _ranked(evidence: Evidence, detail: Array, poor: Array) -> tuple[Array, Array]:
     """`_Search.ranked`; and for each picture, that one of them which has its pixels."""
     rows, names = evidence.measured, evidence.split_names
-    by_worth = sorted(names, key=lambda name: worth(name, evidence), reverse=True)
-    splits = np.array([by_worth.index(name) for name in names])[evidence.splits[rows]]
+    by_priority = sorted(names, key=lambda name: split_priority(name, evidence), reverse=True)
+    splits = np.array([by_priority.index(name) for name in names])[evidence.splits[rows]]
     digests, labels = evidence.digests[rows], evidence.labels[rows]
     order = np.lexsort((splits, digests))
     firsts = np.flatnonzero(np.r_[True, digests[order][1:] != digests[order][:-1]])
@@ -107,7 +107,8 @@ def _ranked(evidence: Evidence, detail: Array, poor: Array) -> tuple[Array, Arra
     stand_ins[order] = ones.repeat(np.diff(firsts, append=len(order)))
     # Poor pictures go, as do all copies in a label conflict; so a look-alike should rather stay.
     in_conflict = np.isin(ones, stand_ins[(labels >= 0) & (labels != labels[stand_ins])])
-    keys = -detail[ones, 1], -detail[ones, 0], in_conflict | poor[ones], splits[ones]
+    pixels, sharpness = detail[ones].T
+    keys = -sharpness, -pixels, in_conflict | poor[ones], splits[ones]
     return ones[np.lexsort(keys)], stand_ins
 
 

@@ -21,7 +21,7 @@ _DARK = 0.35
 
 
 class _Test(NamedTuple):
-    """One rule's view of some pictures."""
+    """What one rule measures of some pictures, and the range that it allows."""
 
     values: Array
     wording: str
@@ -110,8 +110,10 @@ _TESTS: dict[str, Callable[[Array], _Test]] = {
 
 def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     for name, test, judged, indexes in _rounds(evidence, options):
-        for n in indexes.tolist() if name == rule else ():
-            yield Violation(rule, test.message(n), evidence.places(evidence.measured[judged[n]]))
+        if name == rule:
+            for n in indexes.tolist():
+                row = evidence.measured[judged[n]]
+                yield Violation(rule, test.message(n), evidence.places(row))
 
 
 def is_poor(evidence: Evidence, options: VerifyOptions) -> Array:
@@ -129,7 +131,7 @@ def _rounds(
     pictures = evidence.measure(QUALITY)
     if pictures is None or is_misread(evidence):
         return
-    # A picture is named once, so the rules that fail the run must have the first word.
+    # A picture is named once, so the rules that fail the run must come first.
     chosen = [name for name in _TESTS if name in options.failing]
     chosen += (name for name in _TESTS if options.deep and name not in chosen + options.ignored)
     judged = np.flatnonzero(~(_is_constant(evidence) | is_scrambled(evidence)))

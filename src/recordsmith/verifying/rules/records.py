@@ -16,7 +16,7 @@ from recordsmith.verifying.options import VerifyOptions
 
 def noted(evidence: Evidence) -> Iterator[Violation]:
     """What was noted while the files were found and read."""
-    violations = [one for file in evidence.files for one in file.facts.violations]
+    violations = evidence.noted
     alike = Counter(one.message for one in violations if one.rule == "image")
     for one in violations:
         if one.rule == "image" and (count := alike.pop(one.message, 0)) > 1:
@@ -51,8 +51,9 @@ def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Vi
 
 def _is_annotation(name: str, schema: Schema) -> bool:
     """An image without objects may lack their lists, and the rule `mask` minds a missing mask."""
+    key = schema.target.key if schema.target else None
     is_related = name.startswith(("image/object/", "objects/", "image/segmentation/"))
-    return schema.is_annotated and (is_related or name in schema.describing_keys[:1])
+    return schema.is_annotated and (is_related or name == key)
 
 
 def _changes_of(

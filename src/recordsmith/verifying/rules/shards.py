@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from recordsmith.dataset.manifest import Shard
 from recordsmith.text import counted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
@@ -11,14 +12,15 @@ from recordsmith.verifying.options import VerifyOptions
 def against_manifest(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
     manifest = evidence.dataset.manifest
     owners = {shard.sha256: shard.name for shard in manifest.shards} if manifest else {}
-    for file, facts, _, sha256, is_damaged in evidence.files:
+    for scanned in evidence.files:
+        file, sha256, records = scanned.file, scanned.sha256, len(scanned.facts.rows)
         listed = file.listed
-        if listed is None or (len(facts.rows), file.size, sha256) == listed[1:]:
+        if listed is None or listed == Shard(listed.name, records, file.size, str(sha256)):
             continue
         if sha256 != listed.sha256 and sha256 in owners:
             message = f"holds what the manifest lists as {owners[sha256]}"
-        elif len(facts.rows) != listed.records:
-            found = counted(len(facts.rows), "sound record" if is_damaged else "record")
+        elif records != listed.records:
+            found = counted(records, "sound record" if scanned.is_damaged else "record")
             message = f"has {found}; the manifest says {listed.records:,}"
         elif file.size != listed.size:
             message = f"has {file.size:,} bytes; the manifest says {listed.size:,}"
