@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 Json = dict[str, Any]
@@ -90,6 +90,11 @@ def listed(names: Iterable[object], most: int = 5) -> str:
 def class_names(classes: Iterable[tuple[int, str]]) -> str:
     """'0 cat, 1 dog'."""
     return listed((name if name == str(n) else f"{n} {name}" for n, name in classes), 10)
+
+
+def classes_line(classes: Collection[tuple[int, str]]) -> str:
+    """'2: 0 cat, 1 dog'. Empty without classes."""
+    return f"{len(classes):,}: {class_names(classes)}" if classes else ""
 
 
 def shortened(text: str, width: int) -> str:

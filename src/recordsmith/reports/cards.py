@@ -134,7 +134,7 @@ class Album:
 
 
 def _rivals(report: Report) -> Iterator[tuple[tuple[str, Place], Place]]:
-    """Where all copies go, a case names no twin; yet it can be judged only beside one."""
+    """A copy to show beside each record whose case names no twin, since all copies go."""
     for violation in report._violations:
         if violation.remedy and not violation.remedy.keep and len(violation.places) > 1:
             one, other = violation.places[:2]

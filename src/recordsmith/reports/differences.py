@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recordsmith.diffing.result import Case, Difference, Version
+from recordsmith.diffing.result import ABSENT, Case, Difference, Version
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.reports.text_table import table
@@ -65,13 +65,14 @@ def _grouping(found: Difference, kind: str) -> Iterator[Array]:
         changes = [_change(found, case) for case in range(found.counts[kind])]
         yield np.unique(changes, return_inverse=True)[1]
         return
-    for number, (side, rows) in enumerate(zip(found._sides, found._rows[kind], strict=True)):
-        if kind == ("added", "removed")[number]:
+    sides = zip(found._sides, found._targets, found._rows[kind], strict=True)
+    for side, targets, rows in sides:
+        if ABSENT in rows:
             continue
         if kind == "changed":
             yield side.rows["form"][rows]
         if kind in ("added", "removed", "relabelled") and not _is_annotated(found):
-            yield found._targets[number].digests[rows]
+            yield targets.digests[rows]
         if kind in ("added", "removed", "moved"):
             splits = [side.dataset.splits.index(file.split) for file in side.dataset.files]
             yield np.repeat(np.array(splits, np.uint64), side.counts)[rows]

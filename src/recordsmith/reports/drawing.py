@@ -21,8 +21,6 @@ from recordsmith.schema.stored import IGNORED
 from recordsmith.text import printable
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
-Corners = tuple[int, int, int, int]
-"""Left, top, right and bottom pixel."""
 
 BAD = "#ff0000"
 """No class is red."""
@@ -35,6 +33,15 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _MASK_OPACITY = 0.5
 _MOST_BOXES = 1000
 _LONGEST_TAG = 24
+
+
+class Corners(NamedTuple):
+    """The outermost pixels of a rectangle."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
 
 
 class LegendEntry(NamedTuple):
@@ -129,7 +136,9 @@ def drawn(pixels: Array, overlay: Overlay) -> Array:
     for area, frame in _tag_places(frames, letters, pixels.shape[:2]):
         pen.rectangle(area, frame.colour)
         is_light = np.dot(ImageColor.getrgb(frame.colour), (0.3, 0.59, 0.11)) > 130
-        pen.text((area[0] + 2, area[1] - 1), frame.tag, "black" if is_light else "white", letters)
+        pen.text(
+            (area.left + 2, area.top - 1), frame.tag, "black" if is_light else "white", letters
+        )
     return np.asarray(picture)
 
 
@@ -166,12 +175,8 @@ def _in_pixels(box: Box, width: int, height: int) -> Corners | None:
     if min(bottom, right) < 0 or max(top, left) > 1:
         return None
     x, y = min(round(max(left, 0) * width), width - 1), min(round(max(top, 0) * height), height - 1)
-    return (
-        x,
-        y,
-        max(x, round(min(right, 1) * width) - 1),
-        max(y, round(min(bottom, 1) * height) - 1),
-    )
+    last_x, last_y = round(min(right, 1) * width) - 1, round(min(bottom, 1) * height) - 1
+    return Corners(x, y, max(x, last_x), max(y, last_y))
 
 
 def _tag_places(
@@ -184,10 +189,13 @@ def _tag_places(
     height = int(letters.getbbox("g")[3]) + 1
     for frame in frames:
         width = math.ceil(letters.getlength(frame.tag)) + 4
-        left = max(0, min(frame.corners[0], size[1] - width))
-        tops = frame.corners[1] - height, frame.corners[3] + 1, frame.corners[1]
-        areas = [(left, y, left + width - 1, y + height - 1) for y in tops]
-        areas = [a for a in areas if a[1] >= 0 and a[3] < size[0] and not _part(tagged, a).any()]
+        box = frame.corners
+        left = max(0, min(box.left, size[1] - width))
+        tops = [
+            y for y in (box.top - height, box.bottom + 1, box.top) if 0 <= y <= size[0] - height
+        ]
+        areas = [Corners(left, y, left + width - 1, y + height - 1) for y in tops]
+        areas = [area for area in areas if not _part(tagged, area).any()]
         clear = [area for area in areas if not _part(boxed, area).any()]
         for area in (clear if frame.tag in named else clear or areas)[:1]:
             _part(tagged, area)[:] = True
@@ -196,7 +204,7 @@ def _tag_places(
 
 
 def _part(plane: Array, corners: Corners) -> Array:
-    return plane[corners[1] : corners[3] + 1, corners[0] : corners[2] + 1]
+    return plane[corners.top : corners.bottom + 1, corners.left : corners.right + 1]
 
 
 @cache

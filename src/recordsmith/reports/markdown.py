@@ -45,14 +45,15 @@ def _statistics(report: Report) -> Iterable[str]:
         yield _table([["Label", "Class", *report.splits], *rows])
         if len(report.classes) > _CLASSES:
             yield f"And {len(report.classes) - _CLASSES:,} more classes."
-    for title, rows in tables.annotation_tables(report).items():
-        yield _table([[title, *rows[0][1:]], *rows[1:]])
-    if rows := tables.label_count_rows(report):
-        yield _table([["Records, by their number of labels", *rows[0][1:]], *rows[1:]])
-    if rows := tables.target_rows(report):
-        yield _table([["Target", *rows[0][1:]], *rows[1 : 3 * _CLASSES + 1]])
-    if rows := tables.pixel_rows(report):
-        yield _table([["Pixels", *rows[0][1:]], *rows[1:]])
+    titled = tables.annotation_tables(report) | {
+        "Records, by their number of labels": tables.label_count_rows(report),
+        "Target": tables.target_rows(report)[: 3 * _CLASSES + 1],
+        "Pixels": tables.pixel_rows(report),
+    }
+    for title, rows in titled.items():
+        if rows:
+            header, *body = rows
+            yield _table([[title, *header[1:]], *body])
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

@@ -22,8 +22,9 @@ from recordsmith.repairing.job import RepairResult
 from recordsmith.reports import differences, summaries, tables, terminal, wording
 from recordsmith.reports.gallery import Gallery, Picture
 from recordsmith.reports.html import template_environment
+from recordsmith.reports.text_table import filled_rows
 from recordsmith.text import (
-    class_names,
+    classes_line,
     counted,
     dimensions,
     listed,
@@ -94,7 +95,7 @@ def _pack(result: PackResult) -> View:
 @_view.register
 def _verify(report: Report) -> View:
     dataset, sections = report._evidence.dataset, list[Section]()
-    names = {label: name for label, name, _ in report.classes if name}
+    names = {row.label: row.name for row in report.classes if row.name}
     schema = report._evidence.schema
     gallery = Gallery(schema, dataset.classes if schema.is_annotated else names)
     for group in wording.finding_groups(report):
@@ -102,11 +103,12 @@ def _verify(report: Report) -> View:
         pictures = _culprits(report, group.findings, gallery) if is_pictured else []
         text = ("First: " if group.total > 1 else "") + in_a_line(group.findings[0])
         sections.append(Section(group.title, text, pictures, group.severity))
-    gaps = wording.not_checked(report) if report.ok else []
+    if report.ok and (gaps := wording.not_checked(report)):
+        sections.append(Section("not checked", " ".join(gaps)))
     return View(
         f"{redacted(report.dataset)}: {wording.extent(report.records, report._details['files'])}",
         terminal.report_facts(report) if report.records else [],
-        sections + [Section("not checked", " ".join(gaps))] * bool(gaps),
+        sections,
         [] if any(section.pictures for section in sections) else gallery.first(dataset.files),
         report=report,
     )
@@ -133,7 +135,7 @@ def _inspect(found: Inspection) -> View:
     facts = [row for row in terminal.inspection_facts(found) if row[0] != "features"]
     return View(
         f"{redacted(found.dataset)}: {counted(found.records, 'record')}",
-        facts + [["features", listed(features, 12)]] * bool(found.features),
+        filled_rows(*facts, ["features", listed(features, 12)]),
         _notes("noticed", found.notes),
         pictures,
     )
@@ -166,7 +168,8 @@ def _version(found: Difference, number: int, row: int) -> list[Picture]:
 
 @_view.register
 def _unpack(result: UnpackResult) -> View:
-    (dataset, schema), (title, *lines) = result._origin, summaries.unpacking(result).split("\n")
+    dataset, schema = result._origin
+    title, *lines = summaries.unpacking(result).split("\n")
     return View(title, lines=lines, pictures=Gallery(schema, dataset.classes).first(dataset.files))
 
 
@@ -180,17 +183,16 @@ def _repair(result: RepairResult) -> View:
 def _dataset(data: Dataset) -> View:
     """No transform is called: it may be slow, or count its calls."""
     info, size = data._info, data._options.sides
-    names = class_names(info.classes.items())
-    facts = [
+    facts = filled_rows(
         ["task", info.schema.task or ""],
         ["stored", f"{dimensions(info.shape)}, {info.dtype}, as shown below"],
         ["resized", f"to {dimensions(size)}, {data._options.fit}" if size else ""],
-        ["classes", f"{len(info.classes):,}: {names}" if names else ""],
+        ["classes", classes_line(info.classes.items())],
         ["features", listed(info.features, 10)],
-    ]
+    )
     return View(
         f"{redacted(info.name)}, {listed(info.splits)}: {counted(len(data), 'record')}",
-        [row for row in facts if row[1]],
+        facts,
         pictures=Gallery(info.schema, info.classes).first(info.files),
     )
 

@@ -167,11 +167,8 @@ def _parsing(inspection: Inspection) -> list[str]:
     field = schema.image
     stats = table.features.get(field.key) if field else None
     count = stats and _fixed_count(stats, table.payloads.total())
-    if (
-        not field
-        or not stats
-        or (stats.kind == "bytes" and (count != 1 or not stats.lengths.least))
-    ):
+    is_irregular = stats and stats.kind == "bytes" and (count != 1 or not stats.lengths.least)
+    if not field or not stats or is_irregular:
         return [*lines, "return record"]
     if field.is_opaque:
         return [*lines, "return record  # The images are in a form that TensorFlow cannot load."]

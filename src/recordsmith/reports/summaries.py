@@ -4,16 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION
-from recordsmith.reports.text_table import table
+from recordsmith.reports.text_table import filled_rows, table
 from recordsmith.sources.formats import TITLES
-from recordsmith.text import (
-    byte_size,
-    class_names,
-    counted,
-    dimensions,
-    printable,
-    redacted,
-)
+from recordsmith.text import byte_size, classes_line, counted, dimensions, printable, redacted
 
 if TYPE_CHECKING:
     from recordsmith.packing.result import PackResult
@@ -40,11 +33,15 @@ def pack_facts(result: "PackResult") -> list[list[str]]:
     output, source = byte_size(result.output_bytes), byte_size(result.input_bytes)
     size = f"{output}, {ratio:,.2f}× the input's {source}"
     speed = f"{result.seconds:,.1f} s, {result.records / result.seconds:,.0f} images/s"
-    names = class_names(result.classes)
-    rows = [
+    resumed = f"kept {counted(result.resumed_shards, 'finished shard')}"
+    if "copied" in remarks:
+        images = ["copied", remarks["copied"]]
+    else:
+        images = ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"]
+    return filled_rows(
         ["source", ", ".join(filter(None, [TITLES.get(result.source_format), remarks["source"]]))],
         ["task", "" if result.task == CLASSIFICATION else result.task],
-        ["classes", f"{len(result.classes):,}: {names}" if result.classes else ""],
+        ["classes", classes_line(result.classes)],
         ["targets", remarks["targets"]],
         ["kept columns", remarks["kept"]],
         ["dropped columns", remarks["dropped"]],
@@ -52,23 +49,15 @@ def pack_facts(result: "PackResult") -> list[list[str]]:
         ["groups", remarks["groups"]],
         ["boxes", remarks["boxes"]],
         ["like", remarks["like"]],
-        ["copied", remarks["copied"]]
-        if "copied" in remarks
-        else ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"],
+        images,
         ["left out", _left_out(result)],
         ["converted", _counts(result.conversions)],
         ["passed over", _counts(result.passed_over)],
         ["size", f"about {size}" if is_dry else size],
-        [
-            "resumed",
-            f"kept {counted(result.resumed_shards, 'finished shard')}"
-            if result.resumed_shards
-            else "",
-        ],
+        ["resumed", resumed if result.resumed_shards else ""],
         ["speed", speed if result.status == "written" else ""],
         ["manifest", "" if is_dry else redacted(result.manifest)],
-    ]
-    return [row for row in rows if row[1]]
+    )
 
 
 def pack_hints(result: "PackResult") -> list[str]:
@@ -101,10 +90,10 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 
 def _some(rows: Sequence[Sequence[str]]) -> list[str]:
-    more = (
-        [f"  … and {len(rows) - _LISTED:,} more; --json lists all"] if len(rows) > _LISTED else []
-    )
-    return [*table(rows[:_LISTED]), *more]
+    lines = table(rows[:_LISTED])
+    if len(rows) > _LISTED:
+        lines.append(f"  … and {len(rows) - _LISTED:,} more; --json lists all")
+    return lines
 
 
 def unpacking(result: "UnpackResult") -> str:

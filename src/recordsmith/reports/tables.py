@@ -1,5 +1,6 @@
 """The rows of the tables that several reports share."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,7 +30,7 @@ def class_title(report: "Report") -> str:
 
 
 def class_rows(report: "Report") -> list[ClassRow]:
-    """Of the records, the boxes or the pixels of each."""
+    """Each class with its number of records; or of boxes, or of pixels."""
     unit, rows = _unit(report), []
     annotated = [*report._details["boxes"].values(), *report._details["masks"].values()]
     for place, (label, name, _) in enumerate(report.classes):
@@ -70,7 +71,7 @@ def target_rows(report: "Report", *, with_bars: bool = True) -> Rows:
 
 
 def _bars(counts: list[int]) -> str:
-    return "".join(_BARS[-(-count * (len(_BARS) - 1) // max(counts))] for count in counts)
+    return "".join(_BARS[math.ceil(count * (len(_BARS) - 1) / max(counts))] for count in counts)
 
 
 def annotation_tables(report: "Report") -> dict[str, Rows]:
@@ -141,9 +142,8 @@ def feature_rows(features: Json, records: int | None) -> Rows:
         parts += [f"{_span(facts['bytes'])} bytes"] if facts["bytes"] else []
         parts += [_span(facts["range"])] if facts["range"] else []
         is_varied = facts["range"] and facts["range"][0] != facts["range"][1]
-        parts += (
-            [f"mean {_number(facts['mean'])}"] if is_varied and facts["mean"] is not None else []
-        )
+        if is_varied and facts["mean"] is not None:
+            parts.append(f"mean {_number(facts['mean'])}")
         parts += [f"{facts['nan']:,} NaN"] if facts["nan"] else []
         if records and facts["present"] < records:
             parts.append(f"in {facts['present']:,} of {records:,} records")
@@ -157,19 +157,19 @@ def _span(bounds: Sequence[float | None]) -> str:
 
 
 def _number(value: float) -> str:
-    return (
-        f"{round(value):,}"
-        if isinstance(value, int) or 1e4 <= abs(value) < 1e15
-        else f"{value:,.4g}"
-    )
+    is_whole = isinstance(value, int) or 1e4 <= abs(value) < 1e15
+    return f"{round(value):,}" if is_whole else f"{value:,.4g}"
 
 
 def pixel_rows(report: "Report") -> Rows:
     """A header, then a row for each split that has pixels."""
+
+    def cell(values: Sequence[float], format: str) -> str:
+        return " ".join(f"{value:{format}}" for value in values[:8])
+
     rows = [
-        [name, *(" ".join(f"{value:.4f}" for value in values[:8]) for values in split.pixels[:2])]
-        + [" ".join(f"{value:.3g}" for value in values[:8]) for values in split.pixels[2:]]
+        [name, cell(p.mean, ".4f"), cell(p.std, ".4f"), cell(p.min, ".3g"), cell(p.max, ".3g")]
         for name, split in report.splits.items()
-        if split.pixels
+        if (p := split.pixels)
     ]
     return [["", "mean", "std", "min", "max"], *rows] if rows else []

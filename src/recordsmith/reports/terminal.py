@@ -1,6 +1,7 @@
 """What `verify` and `inspect` print. Names come from the data, so all is made printable."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
@@ -9,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
 from recordsmith.reports import tables, wording
-from recordsmith.reports.text_table import table, width_of
+from recordsmith.reports.text_table import filled_rows, table, width_of
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.text import (
     Json,
-    class_names,
+    classes_line,
     counted,
     dimensions,
     listed,
@@ -25,7 +26,7 @@ from recordsmith.text import (
 from recordsmith.verifying.findings import Finding, in_a_line
 
 if TYPE_CHECKING:
-    from recordsmith.inspecting.result import Inspection
+    from recordsmith.inspecting.result import FileSummary, Inspection
     from recordsmith.verifying.report import Report
 
 _CLASSES = 20
@@ -48,16 +49,16 @@ def _section(title: str, lines: Sequence[str], total: int = 0) -> list[str]:
 
 
 def report_facts(report: "Report") -> list[list[str]]:
-    details = report._details
-    image, is_ours = details["image"], report._evidence.schema.is_ours
-    facts = [["splits", ", ".join(f"{name} {s.records:,}" for name, s in report.splits.items())]]
-    facts += [["payload", _payload(details["payload"])]] if details["payload"] != "Example" else []
-    facts += [["image", wording.image_line(image) if image else "no feature looks like one"]]
-    facts += _label_row(report._evidence.schema) if not is_ours else []
-    facts += _task_rows(report._evidence.schema)
-    facts += [["shape", wording.shapes_line(report)]] if report.shapes else []
-    facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
-    return facts
+    schema, image = report._evidence.schema, report._details["image"]
+    return filled_rows(
+        ["splits", ", ".join(f"{name} {s.records:,}" for name, s in report.splits.items())],
+        ["payload", _payload(schema.payload) if schema.payload != "Example" else ""],
+        ["image", wording.image_line(image) if image else "no feature looks like one"],
+        *([] if schema.is_ours else _label_row(schema)),
+        *_task_rows(schema),
+        ["shape", wording.shapes_line(report) if report.shapes else ""],
+        ["shape", wording.unknown_shape_line(image) if image else ""],
+    )
 
 
 def verification(report: "Report") -> str:
@@ -103,12 +104,11 @@ def _label_row(schema: Schema) -> list[list[str]]:
 def _task_rows(schema: Schema) -> list[list[str]]:
     """What format version 2 adds."""
     stored = schema.stored
-    rows = [
+    return [
         ["task", "" if schema.task in (None, CLASSIFICATION) else str(schema.task)],
         ["targets", listed(stored.target_names, 10)],
         ["features", listed((f"{key} ({kind})" for key, kind in stored.features.items()), 10)],
     ]
-    return [row for row in rows if row[1]]
 
 
 def _payload(kind: str) -> str:
@@ -127,12 +127,14 @@ def _features(details: Json, records: int, remark: str = "") -> list[str]:
 def _class_bars(report: "Report") -> list[str]:
     """All the classes; of many, the largest and the smallest."""
     classes = tables.class_rows(report)
+    if not classes:
+        return []
     hidden = len(classes) - _CLASSES
     if hidden > 0:
         classes.sort(key=lambda row: -row.total)
         classes = classes[: _CLASSES // 2] + classes[-_CLASSES // 2 :]
     splits = list(report.splits)[:6]
-    most = max((row.total for row in classes), default=0) or 1
+    most = max(row.total for row in classes) or 1
 
     def cells(row: tables.ClassRow) -> list[str]:
         return [str(row.label), shortened(printable(row.name), 32), *row.cells[:6]]
@@ -140,14 +142,11 @@ def _class_bars(report: "Report") -> list[str]:
     rows = [["", "", *splits], *map(cells, classes)]
     right = (0, *range(2, 2 + len(splits)))
     room = min(_BAR, _WIDTH - 2 - max(map(width_of, table(rows, right))))
-    bars = ["", *("█" * -(-row.total * room // most) for row in classes)]
-    lines = (
-        table([[*row, bar] for row, bar in zip(rows, bars, strict=True)], right) if classes else []
-    )
+    bars = ["", *("█" * math.ceil(row.total * room / most) for row in classes)]
+    lines = table([[*row, bar] for row, bar in zip(rows, bars, strict=True)], right)
     if hidden > 0:
-        lines.insert(
-            1 + _CLASSES // 2, f"  … {hidden:,} classes between the largest and the smallest"
-        )
+        gap = f"  … {hidden:,} classes between the largest and the smallest"
+        lines.insert(1 + _CLASSES // 2, gap)
     return lines
 
 
@@ -187,18 +186,16 @@ def _first_of_further_files(group: list[Finding]) -> list[Finding]:
 
 def inspection_facts(found: "Inspection") -> list[list[str]]:
     details, image = found._details, found._details["image"]
-    facts = [["splits", ", ".join(f"{name} {count:,}" for name, count in found.splits.items())]]
-    facts += (
-        [["payload", ", ".join(map(_payload, details["payloads"]))]] if details["payloads"] else []
+    return filled_rows(
+        ["splits", ", ".join(f"{name} {count:,}" for name, count in found.splits.items())],
+        ["payload", ", ".join(map(_payload, details["payloads"]))],
+        ["image", wording.image_line(image) if image else ""],
+        ["shape", dimensions(details["shape"] or ())],
+        ["shape", wording.unknown_shape_line(image) if image else ""],
+        *_label_row(found._schema),
+        *_task_rows(found._schema),
+        ["classes", classes_line(found.classes.items())],
     )
-    facts += [["image", wording.image_line(image)]] if image else []
-    facts += [["shape", dimensions(details["shape"])]] if details["shape"] else []
-    facts += [["shape", line]] if image and (line := wording.unknown_shape_line(image)) else []
-    facts += _label_row(found._schema) + _task_rows(found._schema)
-    if found.classes:
-        names = class_names(found.classes.items())
-        facts.append(["classes", f"{len(found.classes):,}: {names}"])
-    return facts
 
 
 def inspection(found: "Inspection") -> str:
@@ -208,11 +205,7 @@ def inspection(found: "Inspection") -> str:
         title = f"{redacted(found.dataset)}: {counted(found.records, 'record')}"
         return _text([title, *table(facts), "", *(f"Note: {note}." for note in found.notes)])
     remark = f", from {counted(surveyed, 'record')}" if surveyed < found.records else ""
-    rows = [
-        [redacted(f.path), counted(f.records, "record"), f"{f.bytes:,} bytes", f.compression]
-        for f in found.files[:_FILES]
-    ]
-    rows = [[*row[:3], "uncompressed" if row[3] == "none" else row[3]] for row in rows]
+    rows, notes = map(_file_row, found.files[:_FILES]), [f"  {n}" for n in found.notes[:_FILES]]
     return _text(
         [
             f"{redacted(found.dataset)}: {wording.extent(found.records, files)}",
@@ -220,13 +213,15 @@ def inspection(found: "Inspection") -> str:
             *_section("Files", table(rows, (1, 2)), len(files)),
             *_features(details, surveyed, remark),
             *(line for sample in found.samples for line in _record(sample, found)),
-            *_section(
-                "Noticed; `recordsmith verify` tells more",
-                [f"  {n}" for n in found.notes[:_FILES]],
-                len(found.notes),
-            ),
+            *_section("Noticed; `recordsmith verify` tells more", notes, len(found.notes)),
         ]
     )
+
+
+def _file_row(file: "FileSummary") -> list[str]:
+    compression = "uncompressed" if file.compression == "none" else file.compression
+    size = f"{file.bytes:,} bytes"
+    return [redacted(file.path), counted(file.records, "record"), size, compression]
 
 
 def _record(sample: Json, found: "Inspection") -> list[str]:
@@ -240,10 +235,9 @@ def _record(sample: Json, found: "Inspection") -> list[str]:
     ]
     lines = table(rows[:_FEATURES]) or ["  (empty)"]
     title = f"Record {sample['record']} of {sample['file']}"
-    marks = tables.annotation_rows(sample)
-    return (
-        _section(title, lines, len(rows)) + _section("", table(marks[:_FEATURES]), len(marks))[1:]
-    )
+    annotations = tables.annotation_rows(sample)
+    below = _section("", table(annotations[:_FEATURES]), len(annotations))
+    return _section(title, lines, len(rows)) + below[1:]  # One blank line, for the empty title.
 
 
 def _image_value(stored: Any, sample: Json, found: "Inspection") -> Any:

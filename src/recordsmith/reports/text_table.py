@@ -18,6 +18,11 @@ def table(rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> list[str]
     return [("  " + "  ".join(map(padded, range(len(row)), row))).rstrip() for row in cells]
 
 
+def filled_rows(*rows: list[str]) -> list[list[str]]:
+    """Of rows of a title and a text, those that have a text."""
+    return [[title, text] for title, text in rows if text]
+
+
 def width_of(text: str) -> int:
     """In terminal cells, of which a Chinese letter takes two and an accent none."""
     if text.isascii():

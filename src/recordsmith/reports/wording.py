@@ -39,13 +39,14 @@ def not_checked(report: "Report") -> list[str]:
     image, gaps = evidence.schema.image, []
     # A measure that only raw pixels have is no gap among image files.
     deep = [r for r in RULES.values() if any(not m.only_raw for m in r.measures)]
-    unasked = [rule.name for rule in deep if rule.name not in (*report.checked, *ignored)]
+    settled = {*report.checked, *ignored}
+    unasked = [rule.name for rule in deep if rule.name not in settled]
     if not image:
         gaps.append("Pictures, since no feature looks like one. If one is, give --image-key.")
     elif not image.knows_pixels:
         how = "" if image.is_opaque else " Give --shape and --dtype."
         gaps.append(f"The pictures, since their shape is not known.{how}")
-    elif image and unasked:
+    elif unasked:
         what = "Look-alikes and poor pictures" if len(unasked) == len(deep) else listed(unasked, 9)
         gaps.append(f"{what}. Add --deep.")
     if evidence.schema.is_annotated and not evidence.table.names:
@@ -55,10 +56,7 @@ def not_checked(report: "Report") -> list[str]:
         gaps.append("Leaks, since there is one split. Verify all splits as one dataset.")
     if not evidence.dataset.manifest and report._options.expect_records is None:
         gaps.append("Whether whole records are missing, without a manifest. Add --expect-records.")
-    if evidence.schema.task not in (None, REGRESSION) and "drift" not in (
-        *report.checked,
-        *ignored,
-    ):
+    if evidence.schema.task not in (None, REGRESSION) and "drift" not in settled:
         gaps.append("Whether labels have shifted since an earlier version. Add --baseline.")
     if "drift" in report.checked and evidence.baseline and "is_manifest" in evidence.baseline:
         gaps.append("Drift in class sizes and pixels, since the baseline's shards are not at hand.")
@@ -74,17 +72,18 @@ def not_packed(report: "Report") -> list[str]:
     manifest = report._evidence.dataset.manifest
     if manifest is None:
         return []
-    lists = {
-        "skipped {} that it could not read": manifest.skipped,
-        "left out {}": manifest.left_out,
-    }
-    counts = manifest.left_out_counts.items()
-    return [f"pack left out {counted(count, 'image')} ({reason})." for reason, count in counts] + [
-        f"pack {what.format(counted(len(rows), 'image'))}: "
-        f"{listed((row.source for row in rows), 3)}. The manifest lists all."
-        for what, rows in lists.items()
-        if rows
+    lines = [
+        f"pack left out {counted(count, 'image')} ({reason})."
+        for reason, count in manifest.left_out_counts.items()
     ]
+    for what, rows in (
+        ("skipped {} that it could not read", manifest.skipped),
+        ("left out {}", manifest.left_out),
+    ):
+        if rows:
+            done, names = what.format(counted(len(rows), "image")), [row.source for row in rows]
+            lines.append(f"pack {done}: {listed(names, 3)}. The manifest lists all.")
+    return lines
 
 
 def more(count: int) -> str:
@@ -126,10 +125,10 @@ def image_line(image: Json) -> str:
     return line + (f", {image['dtype']}" if image["dtype"] else "")
 
 
-def unknown_shape_line(image: Json) -> str | None:
-    """Says what fits, and that it is a guess."""
+def unknown_shape_line(image: Json) -> str:
+    """What would fit. Empty where the shape is known, or cannot be guessed."""
     if image["shape_known"] or not image["bytes"] or image["storage"] in ("pickle", "other-npy"):
-        return None
+        return ""
     size = f"{image['bytes']:,} bytes"
     if image["storage"].endswith("list"):
         size = f"{image['bytes'] // ITEM_SIZES[image['dtype']]:,} values"

@@ -1,4 +1,4 @@
-"""Whether two fingerprints are of one picture. No third picture has a say."""
+"""Whether two fingerprints are of one picture. The answer depends on no other picture."""
 
 import functools
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from recordsmith.similarity.fingerprint import IS_CUT_OUT, SILHOUETTE, spectra_o
 from recordsmith.similarity.waves import centres, turned_like, waves_at
 
 
-class _Bar(NamedTuple):
+class _Thresholds(NamedTuple):
     """The least cosines, of the whole pictures and of their middles."""
 
     whole: Array
@@ -19,8 +19,8 @@ class _Bar(NamedTuple):
 
 # Captions and logos lie near the edge, whereas shots from a fixed camera differ in the middle.
 # The second of each is for two cut-outs, whose outlines agree even if they are different things.
-_AS_THEY_ARE = _Bar(whole=np.array([0.8, 0.85]), middle=np.array([0.965, 0.985]))
-_ONE_CROPPED = _Bar(whole=np.array([0.93, 0.985]), middle=np.array([0.983, 0.985]))
+_AS_THEY_ARE = _Thresholds(whole=np.array([0.8, 0.85]), middle=np.array([0.965, 0.985]))
+_ONE_CROPPED = _Thresholds(whole=np.array([0.93, 0.985]), middle=np.array([0.983, 0.985]))
 _WORTH_CROPPING = np.array([0.7, 0.92])
 
 _MARGINS = np.arange(-2, 10) * 0.0125
@@ -51,20 +51,20 @@ def _are_alike(ones: Array, others: Array) -> Array:
     kinds = ones[:, IS_CUT_OUT] & others[:, IS_CUT_OUT]
     ones, others = spectra_of(ones), spectra_of(others)
     ones = turned_like(ones, others)
-    answers = _clear(_AS_THEY_ARE, kinds, ones, others)
+    answers = _reach(_AS_THEY_ARE, kinds, ones, others)
     coarse = _cosines(*(spectra[:, :_COARSE_WAVES, :_COARSE_WAVES] for spectra in (ones, others)))
     for wholes, parts in ((ones, others), (others, ones)):
         if len(rows := np.flatnonzero(~answers & (coarse >= _WORTH_CROPPING[kinds]))):
             goals = parts[rows, :_CROPPED_WAVES, :_CROPPED_WAVES]
-            answers[rows] = _clear(_ONE_CROPPED, kinds[rows], _cropped(wholes[rows], goals), goals)
+            answers[rows] = _reach(_ONE_CROPPED, kinds[rows], _cropped(wholes[rows], goals), goals)
     return answers
 
 
-def _clear(bar: _Bar, kinds: Array, ones: Array, others: Array) -> Array:
-    answers: Array = _cosines(ones, others) >= bar.whole[kinds]
+def _reach(least: _Thresholds, kinds: Array, ones: Array, others: Array) -> Array:
+    answers: Array = _cosines(ones, others) >= least.whole[kinds]
     middle = waves_at(np.linspace(0.25, 0.75, 8))[: ones.shape[1]].astype(np.float32)
     middles = (middle.T @ spectra[answers] @ middle for spectra in (ones, others))
-    answers[answers] = _cosines(*middles) >= bar.middle[kinds[answers]]
+    answers[answers] = _cosines(*middles) >= least.middle[kinds[answers]]
     return answers
 
 
