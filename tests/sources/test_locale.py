@@ -7,7 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import idx_bytes, make_tree, noise, put, run, run_apart, snapshot
+from tests.support import (
+    example,
+    frame,
+    idx_bytes,
+    image_bytes,
+    make_tree,
+    noise,
+    put,
+    run,
+    run_apart,
+    snapshot,
+)
 
 C_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
@@ -43,6 +54,12 @@ def test_the_c_locale_gives_the_bytes_of_utf8(make):
     outcome = run_apart("pack", source, "out/data", *options, env=os.environ | C_LOCALE)
     assert outcome.code == 0, outcome.err
     assert snapshot("out") == expected
+
+
+def test_verify_finds_a_key_in_the_c_locale():
+    put("a.tfrecord", frame(example({"图": image_bytes(noise(0))})))
+    outcome = run_apart("verify", "a.tfrecord", "--image-key", "图", env=os.environ | C_LOCALE)
+    assert outcome.code == 0, outcome.err
 
 
 def test_a_name_can_be_written_in_the_c_locale():
