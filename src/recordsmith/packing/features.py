@@ -70,9 +70,10 @@ def _class_texts(source: Source, labels: Lists) -> Lists:
 
 def _carried(source: Source, bare: StoredSchema, known: dict[str, Kind]) -> dict[str, Kind]:
     carried: dict[str, Kind] = {}
-    for name, schema, _, kinds in (records.origin for records in source.records):
-        for key, kind in kinds.items():
-            if key == schema.source_key == bare.keys.source:
+    for origin in (records.origin for records in source.records):
+        name = origin.name
+        for key, kind in origin.carried.items():
+            if key == origin.schema.source_key == bare.keys.source:
                 continue
             if key in bare.own_kinds:
                 raise UsageError(

@@ -50,23 +50,21 @@ def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
         refuse_as_output(output)
         inputs = Inputs(argument.location for argument in arguments)
         # --like may name the very dataset that an interrupted run was publishing.
-        was_finished = (
-            bool(given.get("like")) and not given.get("dry_run") and _finish(target, inputs)
-        )
+        was_finished = False
+        if given.get("like") and not given.get("dry_run"):
+            was_finished = _finish(target, inputs)
         request = make_request(arguments, target, given)
         _protect(inputs, _option_files(request.options), target, request.options)
-        staging = (
-            None if request.options.dry_run else stack.enter_context(staging_for(target, inputs))
-        )
-        was_finished |= staging is not None and staging.finish()
+        staging = None
+        if not request.options.dry_run:
+            staging = stack.enter_context(staging_for(target, inputs))
+            was_finished |= staging.finish()
         scratch = stack.enter_context(_scratch(staging))
         listing = make_listing(request, scratch)
         options, records = listing.options, listing.found.records
         _protect(inputs, [p for r in records for p in (r.manifest_path, *r.paths)], target, options)
         pool = stack.enter_context(_pool(listing, arguments, staging, scratch))
-        plan = make_plan(
-            listing.source, target, options, pool, listing.like, is_copy=listing.is_copy
-        )
+        plan = make_plan(listing, target, pool)
         if options.tfds:
             tfds.check_plan(plan, pool)
         if options.overwrite and (listing.could_lack_output or listing.like):

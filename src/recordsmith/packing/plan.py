@@ -1,7 +1,7 @@
 """Which item goes into which shard, and the digests by which a rerun knows that work again."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +12,7 @@ import xxhash
 from recordsmith.dataset.manifest import FORMAT_VERSION
 from recordsmith.dataset.naming import Output
 from recordsmith.images.pipeline import leaves_unchanged
+from recordsmith.images.settings import ImageSettings
 from recordsmith.options import DETECTION
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
@@ -20,6 +21,7 @@ from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
 from recordsmith.packing.writing.shard import ShardTask
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions
@@ -50,10 +52,22 @@ class Plan:
     compression: str
     groups: Groups | None
     update: "Update | None"
-    """By --like."""
+    """None without --like."""
     splits: dict[str, Numbers]
     shards: list[PlannedShard]
     sizes: RecordSizes
+
+    @property
+    def is_copy(self) -> bool:
+        return self.encode_settings.is_copy
+
+    @property
+    def image_settings(self) -> ImageSettings:
+        return self.encode_settings.image
+
+    @property
+    def schema(self) -> StoredSchema:
+        return self.encode_settings.schema
 
     @property
     def wanted(self) -> int:
@@ -64,7 +78,7 @@ class Plan:
     def has_label_map(self) -> bool:
         """Other people's boxes that are copied whole get one too, if their classes have names."""
         source = self.source
-        if not self.encode_settings.is_copy:
+        if not self.is_copy:
             return source.objects is not None
         has_boxes = source.records[0].origin.carried_task == DETECTION
         return has_boxes and bool(source.classes) and source.classes.get(0) in (None, "background")
@@ -76,23 +90,23 @@ class Plan:
         return int(self.sizes.each[shard.numbers].sum())
 
     def task(self, shard: PlannedShard, folder: str) -> ShardTask:
-        batch = self.whole.take(shard.numbers)
+        batch = self.all_items.take(shard.numbers)
         settings = (self._versions, self.encode_settings, self.compression, self._batch_size)
         identity = xxhash.xxh3_128(ascii((*settings, self.options.dali_index)).encode())
         for part in (batch.items.stamps(), batch.numbers.tobytes(), batch.labels.tobytes()):
             identity.update(part)
-        _update(identity, batch)
+        _hash_features(identity, batch)
         return ShardTask(
             id=identity.hexdigest(),
             folder=folder,
-            whole=batch,
+            all_items=batch,
             compression=self.compression,
             batch_size=self._batch_size,
             with_index=self.options.dali_index,
         )
 
     @functools.cached_property
-    def whole(self) -> ItemBatch:
+    def all_items(self) -> ItemBatch:
         source, numbers = self.source, np.arange(len(self.source.items))
         return ItemBatch(
             source.items,
@@ -111,7 +125,7 @@ class Plan:
 
     @functools.cached_property
     def _versions(self) -> tuple[object, ...]:
-        is_plain = leaves_unchanged(self.source.items.shape, self.encode_settings.settings)
+        is_plain = leaves_unchanged(self.source.items.shape, self.image_settings)
         if is_plain and self.compression == "none":
             return FORMAT_VERSION, __version__
         return FORMAT_VERSION, __version__, *installed_versions(CODECS).values()
@@ -126,14 +140,17 @@ class Plan:
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():
             digest.update(names)
-        _update(digest, self.whole)
+        _hash_features(digest, self.all_items)
         return f"xxh3-128:{digest.hexdigest()}"
 
 
-def _update(digest: xxhash.xxh3_128, batch: ItemBatch) -> None:
-    parts = [chain([key.encode()], lists.contents()) for key, lists in batch.features.items()]
-    parts += [chain(batch.mask_values.contents())] if batch.mask_values else []
-    for content in chain(*parts, batch.objects.contents() if batch.objects else ()):
+def _hash_features(digest: xxhash.xxh3_128, batch: ItemBatch) -> None:
+    """And the boxes and the values of the masks."""
+    parts: list[Iterable[bytes]] = []
+    for key, lists in batch.features.items():
+        parts += [[key.encode()], lists.contents()]
+    parts += [one.contents() for one in (batch.mask_values, batch.objects) if one]
+    for content in chain(*parts):
         digest.update(content)
 
 

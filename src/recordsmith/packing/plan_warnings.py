@@ -23,31 +23,41 @@ _MOST_BOXES = 100
 def plan_warnings(plan: Plan) -> Iterator[str]:
     source, options = plan.source, plan.options
     yield from source.warnings
-    yield from plan.groups.warnings if plan.groups else ()
-    yield from plan.update.warnings if plan.update else ()
+    if plan.groups:
+        yield from plan.groups.warnings
+    if plan.update:
+        yield from plan.update.warnings
     train = training_items(plan.splits, options)
-    if (TRAIN in plan.splits or options.folds) and (source.labels[train] != UNLABELLED).any():
-        present = set(source.present_labels(train).tolist())
-        if empty := [name for label, name in source.classes.items() if label not in present]:
-            yield f"these classes keep a label but have no images in train: {listed(empty)}"
-    yield from _classes_in_train_only(plan, train) if source.task in ANNOTATED_TASKS else ()
-    yield from _many_boxes(source) if source.objects else ()
-    yield from () if plan.encode_settings.is_copy else _carried_annotations(source)
-    for split in plan.splits:
-        if not (plan.is_labelled(split) or plan.encode_settings.is_copy):
-            if source.task == CLASSIFICATION:
-                yield f"{split} has no classes, so its records get the label -1"
-            elif source.task == SEGMENTATION:
-                yield f"{split} has no masks, so each of its records gets one that is all {IGNORED}"
-            else:
-                key = plan.encode_settings.schema.target_key
-                yield f"{split} has no targets, so its records get an empty list as '{key}'"
+    if TRAIN in plan.splits or options.folds:
+        yield from _classes_without_images(source, train)
+    if source.task in ANNOTATED_TASKS:
+        yield from _classes_in_train_only(plan, train)
+    if source.objects:
+        yield from _many_boxes(source)
+    if not plan.is_copy:
+        yield from _carried_annotations(source)
+        yield from (_unlabelled(plan, name) for name in plan.splits if not plan.is_labelled(name))
     if not (plan.update or options.sample):
         yield from _missed_sizes(plan, len(train))
     if lonely := _classes_in_one_fold(plan):
         yield f"these classes lie in one fold only: {listed(lonely)}"
     if options.shards and options.shards > len(train):
         yield f"--shards {options.shards} is more than there are images; each gets one shard"
+
+
+def _classes_without_images(source: Source, train: Numbers) -> Iterator[str]:
+    if (source.labels[train] != UNLABELLED).any():
+        present = set(source.present_labels(train).tolist())
+        if empty := [name for label, name in source.classes.items() if label not in present]:
+            yield f"these classes keep a label but have no images in train: {listed(empty)}"
+
+
+def _unlabelled(plan: Plan, split: str) -> str:
+    if plan.source.task == CLASSIFICATION:
+        return f"{split} has no classes, so its records get the label -1"
+    if plan.source.task == SEGMENTATION:
+        return f"{split} has no masks, so each of its records gets one that is all {IGNORED}"
+    return f"{split} has no targets, so its records get an empty list as '{plan.schema.target_key}'"
 
 
 def _classes_in_train_only(plan: Plan, train: Numbers) -> Iterator[str]:
@@ -122,12 +132,12 @@ def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]
 
 def saving_space(plan: Plan) -> str:
     """The option that shrinks raw pixels and goes with the other options."""
-    settings, options = plan.encode_settings.settings, plan.options
-    if settings.encoding != "raw" or plan.encode_settings.is_copy:
+    settings, options = plan.image_settings, plan.options
+    if settings.encoding != "raw" or plan.is_copy:
         return ""
     if settings.dtype == "float32" or settings.channels not in (1, 3, 4):
         can_compress = plan.compression == "none" and not options.dali_index and not options.tfds
-        return "--compression gzip makes them smaller, and loses nothing." * can_compress
+        return "--compression gzip makes them smaller, and loses nothing." if can_compress else ""
     if settings.dtype == "uint16" or settings.channels == 4 or settings.stack_channels:
         return "--encoding png makes them smaller, and loses nothing."
     if (

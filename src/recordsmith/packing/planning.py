@@ -1,6 +1,7 @@
 """Making the `Plan`: a function of the source and the options alone."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from recordsmith.errors import UsageError
 from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.features import plan_features
 from recordsmith.packing.inputs.copying import odd_channels, one_hot_depth
+from recordsmith.packing.inputs.listing import Listing
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import (
     Plan,
@@ -22,6 +24,7 @@ from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.splitting.groups import Groups, find_groups
 from recordsmith.packing.splitting.splits import make_splits
 from recordsmith.packing.writing.batch import EncodeSettings
+from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -34,18 +37,11 @@ _FAR_OFF = 4
 """Shards get equal numbers of records unless the usual size is wrong by this factor."""
 
 
-def make_plan(
-    source: Source,
-    output: Output,
-    options: PackOptions,
-    pool: Pool,
-    like: Source | None = None,
-    *,
-    is_copy: bool = False,
-) -> Plan:
+def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
+    source, options, is_copy = listing.source, listing.options, listing.is_copy
     encode_settings = _encode_settings(source, options, pool, is_copy=is_copy)
     groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
-    splits, update = _splits(source, options, groups, like, pool)
+    splits, update = _splits(source, options, groups, listing.like, pool)
     if amount := options.sample:
         from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
 
@@ -55,23 +51,15 @@ def make_plan(
         source = replace(source, splits=splits).without(rest, NOT_SAMPLED, are_named=False)
         update = update and update.without(rest)
         splits = source.splits
-    schema, features = (
-        (StoredSchema(reading=source.records[0].reading), {})
-        if is_copy
-        else plan_features(source, options.schema, encode_settings.settings.channels)
-    )
+    if is_copy:
+        schema, features = StoredSchema(reading=source.records[0].reading), dict[str, Lists]()
+    else:
+        schema, features = plan_features(source, options.schema, encode_settings.image.channels)
     if clashing := [name for name in splits if output.extension in name]:
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
     sizes = record_sizes.estimate(source.items, encode_settings)
-    shards, train_records = [], len(training_items(splits, options))
-    for split, numbers in splits.items():
-        order = _shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
-        parts = _cut(order, train_records, sizes, options)
-        for number, part in enumerate(parts):
-            name = output.shard_name(split if len(splits) > 1 else None, number, len(parts))
-            shards.append(PlannedShard(name, split, part))
     return Plan(
         source=source,
         output=output,
@@ -82,7 +70,7 @@ def make_plan(
         groups=groups,
         update=update,
         splits=splits,
-        shards=shards,
+        shards=[*_shards(splits, sizes, output, options)],
         sizes=sizes,
     )
 
@@ -92,15 +80,12 @@ def _encode_settings(
 ) -> EncodeSettings:
     channels = options.given_channels or odd_channels(source)
     channels = channels or (3 if is_copy else prescan.stored_channels(pool, source.items))
-    is_one_hot = (
-        is_copy and (label := source.records[0].origin.schema.label) and label.one_hot_depth
-    )
     return EncodeSettings(
         options.settings(channels),
         options.max_pixels,
         options.byte_limit,
         is_copy=is_copy,
-        one_hot_depth=one_hot_depth(source) if is_one_hot else None,
+        one_hot_depth=one_hot_depth(source) if is_copy else None,
     )
 
 
@@ -116,6 +101,18 @@ def _splits(
         return groups.numbers if groups else find_twins(np.arange(len(source.items)))
 
     return keep_splits(like, source, options, group_numbers, pool)
+
+
+def _shards(
+    splits: dict[str, Numbers], sizes: RecordSizes, output: Output, options: PackOptions
+) -> Iterator[PlannedShard]:
+    train_records = len(training_items(splits, options))
+    for split, numbers in splits.items():
+        order = _shuffled(numbers, int(options.seed)) if options.is_shuffled else numbers
+        parts = _cut(order, train_records, sizes, options)
+        for number, part in enumerate(parts):
+            name = output.shard_name(split if len(splits) > 1 else None, number, len(parts))
+            yield PlannedShard(name, split, part)
 
 
 def _cut(

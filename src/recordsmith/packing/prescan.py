@@ -9,7 +9,7 @@ import xxhash
 
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Header
-from recordsmith.packing.writing.batch import runs
+from recordsmith.packing.writing.batch import batch_places
 from recordsmith.packing.writing.encoding import sum_contents
 from recordsmith.progress import Advance
 from recordsmith.sources.items import Items
@@ -27,7 +27,7 @@ class NumberedItems(NamedTuple):
     numbers: Numbers
 
     def pieces(self, most: int = 256, most_bytes: float = _READ_BYTES) -> Iterator["NumberedItems"]:
-        for places in runs(self.items.sizes(), most, most_bytes):
+        for places in batch_places(self.items.sizes(), most, most_bytes):
             yield NumberedItems(self.items.take(places), self.numbers[places])
 
 

@@ -31,7 +31,7 @@ class RecordSizes(NamedTuple):
 def estimate(items: Items, encode_settings: EncodeSettings) -> RecordSizes:
     if encode_settings.is_copy:
         return _of_copies(items)
-    settings, file_sizes = encode_settings.settings, items.sizes()
+    settings, file_sizes = encode_settings.image, items.sizes()
     is_original = settings.encoding == "original" and not (settings.size or settings.shorter_side)
     if is_original and items.take(spread(len(items), _SAMPLE_HEADERS)).is_jpeg_or_png():
         return _even(RECORD_OVERHEAD + int(file_sizes.mean()), items)
@@ -78,7 +78,7 @@ def _by_file_size(items: Items, encode_settings: EncodeSettings, count: int) -> 
 
 
 def _mean_size(sample: Items, encode_settings: EncodeSettings) -> int:
-    settings, max_pixels = encode_settings[:2]
+    settings, max_pixels = encode_settings.image, encode_settings.max_pixels
     if settings.encoding == "raw":
         pixel = settings.channels * ITEM_SIZES[settings.dtype]
         sides = (settings.target_size(*size) for size in _sides(sample, encode_settings))
@@ -91,7 +91,7 @@ def _mean_size(sample: Items, encode_settings: EncodeSettings) -> int:
 
 
 def _sides(sample: Items, encode_settings: EncodeSettings) -> list[tuple[int, int]]:
-    if known := encode_settings.settings.size or sample.shape:
+    if known := encode_settings.image.size or sample.shape:
         return [known[:2]]
     sides = []
     for header in sample.headers():

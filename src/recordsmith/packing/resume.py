@@ -12,11 +12,11 @@ from recordsmith.dataset.manifest import Manifest
 from recordsmith.output.staged import RECEIPT_SUFFIX
 from recordsmith.output.staging import Staging
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.prescan import NumberedItems
+from recordsmith.packing.prescan import NumberedItems, content_sum
 from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.encoding import encode_batch
 from recordsmith.packing.writing.shard import Receipt
-from recordsmith.text import from_bytes
+from recordsmith.text import from_bytes, listed
 from recordsmith.workers import Context, Pool
 
 
@@ -27,7 +27,7 @@ def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Rec
     names = sorted(wanted.keys() & staging.names()) if wanted else []
     read = storage.store_for(staging.folder).each(partial(_sound_receipt, staging), names)
     receipts = {name: receipt for name, receipt in zip(names, read, strict=True) if receipt}
-    files = [file.name for receipt in receipts.values() for file in receipt[:2] if file]
+    files = [file.name for receipt in receipts.values() for file in receipt.files]
     staging.keep_only([*receipts, *files, os.path.basename(scratch)])
     return {wanted[name]: receipt for name, receipt in receipts.items()}
 
@@ -36,12 +36,39 @@ def _sound_receipt(staging: Staging, name: str) -> Receipt | None:
     """None unless its files are all still as they were written."""
     try:
         receipt = Receipt.from_bytes(storage.read(staging.path(name)))
-        return receipt if all(map(staging.holds, filter(None, receipt[:2]))) else None
+        return receipt if all(map(staging.holds, receipt.files)) else None
     except (ValueError, TypeError, KeyError):
         return None
 
 
-def no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
+def difference_from(old: Manifest, plan: Plan, pool: Pool) -> str | None:
+    """How the dataset at the output differs from the planned one, as in "other classes"."""
+    if changed := _changed_options(old, plan):
+        return f"other options ({listed(changed)})"
+    if changes := set(old.left_out) ^ set(plan.source.left_out):
+        return f"other exclusions ({listed(sorted(name for name, _ in changes), 3)})"
+    if names := _no_longer_skipped(plan, old, pool):
+        return f"other images: it skipped {listed(names, 3)}, which can now be packed"
+    if old.classes != plan.source.classes:
+        return "other classes"
+    if old.schema != plan.schema:
+        return "other features"
+    contents = 0 if plan.is_copy else content_sum(pool, plan.source.items)
+    if plan.source_digest(contents) != old.source_digest:
+        return "other images or groups" if plan.groups else "other images"
+    return None
+
+
+def _changed_options(old: Manifest, plan: Plan) -> list[str]:
+    before = {**(old.settings.to_json() if old.settings else {}), **old.arrangement}
+    before.update(schema=old.schema.preset, compression=old.compression, extension=old.extension)
+    options, extension = plan.options, plan.output.extension
+    now = {**({} if plan.is_copy else plan.image_settings.to_json()), **options.arrangement()}
+    now.update(schema=options.schema, compression=plan.compression, extension=extension)
+    return [key.replace("_", "-") for key in now | before if now.get(key) != before.get(key)]
+
+
+def _no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
     """The images that the old dataset left out and this plan would pack.
 
     A manifest does not record limits such as --max-pixels, so the images are tried again.
@@ -58,7 +85,7 @@ def no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
         for number, name in zip(piece.numbers, map(from_bytes, piece.items.sources()), strict=True)
         if name in skipped
     ]
-    singles = (plan.whole.take(np.array([number])) for number, _ in suspects)
+    singles = (plan.all_items.take(np.array([number])) for number, _ in suspects)
     verdicts = pool.run(_can_be_packed, singles, len(suspects))
     return [name for _, name in compress(suspects, verdicts)]
 

@@ -8,16 +8,16 @@ from recordsmith.errors import DataError, MachineError
 from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
 from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging
-from recordsmith.packing import prescan, summary, tfds
+from recordsmith.packing import summary, tfds
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
 from recordsmith.packing.result import PackResult
-from recordsmith.packing.resume import finished_shards, no_longer_skipped
+from recordsmith.packing.resume import difference_from, finished_shards
 from recordsmith.packing.skipping import check_faults
 from recordsmith.packing.writing.shard import Receipt, write_shard
 from recordsmith.progress import step
 from recordsmith.schema.label_map import label_map
-from recordsmith.text import byte_size, listed
+from recordsmith.text import byte_size
 from recordsmith.workers import Pool
 
 _BEST_COMPRESSION = 20
@@ -33,7 +33,7 @@ class Run:
         plan, overwrite = self._plan, self._plan.options.overwrite
         existing = self._existing()
         if existing.manifest and (was_finished or not overwrite):
-            difference = self._difference(existing.manifest)
+            difference = difference_from(existing.manifest, plan, self._pool)
             if difference and not overwrite:
                 message = f"{plan.output.location} already holds a dataset of {difference}"
                 raise DataError(message, advice=OVERWRITE_ADVICE)
@@ -51,32 +51,6 @@ class Run:
         if not self._plan.options.overwrite:
             existing.refuse_unlisted_files()
         return existing
-
-    def _difference(self, old: Manifest) -> str | None:
-        plan = self._plan
-        before = {**(old.settings.to_json() if old.settings else {}), **old.arrangement}
-        before |= {"compression": old.compression, "extension": old.extension}
-        before |= {"schema": old.schema.preset}
-        settings, is_copy = plan.encode_settings.settings, plan.encode_settings.is_copy
-        now = {**({} if is_copy else settings.to_json()), **plan.options.arrangement()}
-        now |= {"schema": plan.options.schema}
-        now |= {"compression": plan.compression, "extension": plan.output.extension}
-        keys = now | before
-        if changed := [key.replace("_", "-") for key in keys if now.get(key) != before.get(key)]:
-            return f"other options ({listed(changed)})"
-        if changes := set(old.left_out) ^ set(plan.source.left_out):
-            return f"other exclusions ({listed(sorted(name for name, _ in changes), 3)})"
-        if names := no_longer_skipped(plan, old, self._pool):
-            return f"other images: it skipped {listed(names, 3)}, which can now be packed"
-        if old.classes != plan.source.classes:
-            return "other classes"
-        if old.schema != plan.encode_settings.schema:
-            return "other features"
-        groups = " or groups" if plan.groups else ""
-        digest = plan.source_digest(
-            0 if is_copy else prescan.content_sum(self._pool, plan.source.items)
-        )
-        return None if digest == old.source_digest else f"other images{groups}"
 
     def _write(self) -> PackResult:
         plan, staging = self._plan, self._staging
@@ -115,17 +89,18 @@ class Run:
             )
 
     def _moves(self, manifest: Manifest, receipts: dict[str, Receipt]) -> dict[str, str]:
+        """The staged file for each final name. The small files are staged here."""
         output, moves = self._plan.output, {}
         for name in (shard.name for shard in manifest.shards):
-            shard, index, _ = receipts[name]
-            moves[name] = shard.name
-            if index:
+            moves[name] = receipts[name].shard.name
+            if index := receipts[name].dali_index:
                 moves[output.index_name(name)] = index.name
         if self._plan.has_label_map:
-            moves[output.label_map_name] = stage(
-                self._staging.folder, [label_map(manifest.classes)]
-            ).name
+            moves[output.label_map_name] = self._staged(label_map(manifest.classes))
         if self._plan.options.tfds:
             for name, content in tfds.metadata(manifest, self._plan).items():
-                moves[name] = stage(self._staging.folder, [content]).name
+                moves[name] = self._staged(content)
         return moves
+
+    def _staged(self, content: bytes) -> str:
+        return stage(self._staging.folder, [content]).name

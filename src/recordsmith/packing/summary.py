@@ -7,6 +7,7 @@ from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.images.pipeline import ENLARGED
+from recordsmith.options import OpenShape, Shape
 from recordsmith.output.staged import Staged
 from recordsmith.packing import tfds
 from recordsmith.packing.plan import Plan
@@ -35,25 +36,24 @@ def sidecar_names(plan: Plan) -> tuple[str, ...]:
     return (
         *indexes,
         *label_map,
-        *(tfds.file_names(plan.encode_settings.schema) if plan.options.tfds else ()),
+        *(tfds.file_names(plan.schema) if plan.options.tfds else ()),
     )
 
 
 def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
     total = total_stats(plan, receipts)
     shards: dict[str, list[Shard]] = {split: [] for split in plan.splits}
-    for planned, (staged, _, stats) in zip(plan.shards, receipts, strict=True):
-        shards[planned.split].append(Shard(planned.name, stats.records, *staged[1:]))
-    is_copy, shape = plan.encode_settings.is_copy, zip(*total.extremes, strict=True)
-    height, width, channels = [None] * 3 if is_copy else (a if a == b else None for a, b in shape)
+    for planned, receipt in zip(plan.shards, receipts, strict=True):
+        file, records = receipt.shard, receipt.stats.records
+        shards[planned.split].append(Shard(planned.name, records, file.size, file.sha256))
     return Manifest(
         classes=plan.source.classes,
         splits={name: Split(tuple(rows), plan.is_labelled(name)) for name, rows in shards.items()},
         extension=plan.output.extension,
         compression=plan.compression,
-        settings=None if is_copy else plan.encode_settings.settings,
-        schema=plan.encode_settings.schema,
-        shape=(height, width, channels),
+        settings=None if plan.is_copy else plan.image_settings,
+        schema=plan.schema,
+        shape=(None, None, None) if plan.is_copy else _common_shape(*total.extremes),
         arrangement=plan.options.arrangement(),
         source_format=plan.source.format,
         source_digest=plan.source_digest(total.content_sum),
@@ -66,18 +66,19 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
     )
 
 
+def _common_shape(least: Shape, most: Shape) -> OpenShape:
+    height, width, channels = (a if a == b else None for a, b in zip(least, most, strict=True))
+    return height, width, channels
+
+
 def forecast(plan: Plan) -> PackResult:
     """The result as far as it is known without packing."""
-    shape = (1, 1, plan.encode_settings.settings.channels)
-    receipts = [
-        Receipt(
-            Staged("", plan.expected_bytes(s), ""),
-            None,
-            EncodeStats(len(s.numbers), extremes=[shape]),
-        )
-        for s in plan.shards
-    ]
-    items, settings = plan.source.items, plan.encode_settings.settings
+    items, settings = plan.source.items, plan.image_settings
+    extremes = [(1, 1, settings.channels)] * 2  # The true shape is set below.
+    receipts = []
+    for shard in plan.shards:
+        stats = EncodeStats(len(shard.numbers), extremes=extremes)
+        receipts.append(Receipt(Staged("", plan.expected_bytes(shard), ""), None, stats))
     size = settings.target_size(*items.shape[:2]) if items.shape else settings.size
     height, width = size or (None, None)
     manifest = manifest_of(plan, receipts)
@@ -95,32 +96,13 @@ def result_of(
     source, output = plan.source, plan.output
     size = sum(shard.size for shard in manifest.shards)
     enlarged = sum(receipt.stats.conversions[ENLARGED] for receipt in receipts)
-    remarks = {"source": source.detail, "format": _format(plan)}
-    remarks["groups"] = plan.groups.described() if plan.groups else ""
-    remarks["targets"] = listed(source.target_names, 10)
-    remarks["kept"] = listed((f"{key} ({one.kind})" for key, one in source.features.items()), 20)
-    remarks["dropped"] = listed(source.dropped_columns, 20)
-    if hint := grouping_hint(source, plan.splits, plan.options):
-        remarks["group hint"] = hint
-    boxes = sum(receipt.stats.boxes for receipt in receipts)
-    remarks["boxes"] = f"{boxes:,}" if source.objects and receipts else ""
-    remarks["like"] = plan.update.remark if plan.update else ""
-    if not manifest.settings:
-        remarks["copied"] = "whole, with their own features"
-    elif None in manifest.shape and receipts:
-        least, most = map(dimensions, total_stats(plan, receipts).extremes)
-        remarks["shape"] = f"mixed, from {least} to {most}"
-    if None in manifest.shape and manifest.settings and status != "dry-run":
-        how = (
-            "give --size 224 in place of --shorter-side"
-            if plan.options.shorter_side
-            else "add --size 224"
-        )
-        remarks["shape hint"] = f"The shapes differ. To batch them as they are, {how}."
-    is_files = source.items.shape is None and not source.records
-    if size > _MANY_TIMES * source.input_bytes and is_files and plan.options.encoding == "raw":
-        times = f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input."
-        remarks["size hint"] = f"{times} {saving_space(plan)}".rstrip()
+    left_out = Counter(reason for _, reason in manifest.left_out)
+    remarks = _remarks(plan, manifest, receipts)
+    hints = {
+        "group hint": grouping_hint(source, plan.splits, plan.options),
+        "shape hint": "" if status == "dry-run" else _shape_hint(plan, manifest),
+        "size hint": _size_hint(plan, size),
+    }
     return PackResult(
         status=status,
         records=manifest.records,
@@ -131,8 +113,7 @@ def result_of(
         },
         skipped=manifest.skipped,
         task=source.task,
-        left_out=dict(Counter(reason for _, reason in manifest.left_out))
-        | manifest.left_out_counts,
+        left_out=dict(left_out) | manifest.left_out_counts,
         manifest=output.path(output.manifest_name),
         source_format=source.format,
         shape=manifest.shape,
@@ -141,11 +122,46 @@ def result_of(
         conversions=manifest.conversions | ({ENLARGED: enlarged} if enlarged else {}),
         passed_over=source.passed_over,
         warnings=tuple(plan_warnings(plan)),
-        _remarks=remarks,
+        _remarks=remarks | {key: hint for key, hint in hints.items() if hint},
     )
 
 
-def _format(plan: Plan) -> str:
-    settings = plan.encode_settings.settings
+def _remarks(plan: Plan, manifest: Manifest, receipts: Sequence[Receipt]) -> dict[str, str]:
+    source, settings = plan.source, plan.image_settings
     compression = "" if plan.compression == "none" else f", {plan.compression}"
-    return f"{settings.dtype}, {settings.encoding}{compression}"
+    boxes = sum(receipt.stats.boxes for receipt in receipts)
+    remarks = {
+        "source": source.detail,
+        "format": f"{settings.dtype}, {settings.encoding}{compression}",
+        "groups": plan.groups.described() if plan.groups else "",
+        "targets": listed(source.target_names, 10),
+        "kept": listed((f"{key} ({one.kind})" for key, one in source.features.items()), 20),
+        "dropped": listed(source.dropped_columns, 20),
+        "boxes": f"{boxes:,}" if source.objects and receipts else "",
+        "like": plan.update.remark if plan.update else "",
+    }
+    if not manifest.settings:
+        remarks["copied"] = "whole, with their own features"
+    elif None in manifest.shape and receipts:
+        least, most = map(dimensions, total_stats(plan, receipts).extremes)
+        remarks["shape"] = f"mixed, from {least} to {most}"
+    return remarks
+
+
+def _shape_hint(plan: Plan, manifest: Manifest) -> str:
+    if None not in manifest.shape or not manifest.settings:
+        return ""
+    instead = "give --size 224 in place of --shorter-side"
+    how = instead if plan.options.shorter_side else "add --size 224"
+    return f"The shapes differ. To batch them as they are, {how}."
+
+
+def _size_hint(plan: Plan, size: int) -> str:
+    source = plan.source
+    is_files = source.items.shape is None and not source.records
+    if not (
+        size > _MANY_TIMES * source.input_bytes and is_files and plan.options.encoding == "raw"
+    ):
+        return ""
+    times = f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input."
+    return f"{times} {saving_space(plan)}".rstrip()

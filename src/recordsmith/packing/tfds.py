@@ -30,8 +30,8 @@ _MOST_CLASSES = 1_000_000
 
 def check_plan(plan: Plan, pool: Pool) -> None:
     """Refuse, before any work, what TFDS could not read."""
-    settings = plan.encode_settings.settings
-    if plan.encode_settings.is_copy:
+    settings = plan.image_settings
+    if plan.is_copy:
         task = plan.source.records[0].origin.carried_task
         option = f"--task {task}" if task else "--schema recordsmith"
         raise UsageError(

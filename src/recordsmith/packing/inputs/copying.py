@@ -8,8 +8,11 @@ from recordsmith.sources.source import Source
 from recordsmith.text import listed
 
 
-def one_hot_depth(source: Source) -> int:
-    """That of the records, unless the classes have changed."""
+def one_hot_depth(source: Source) -> int | None:
+    """For copies: that of the records, unless the classes have changed. None if not one-hot."""
+    first = source.records[0].origin.schema.label
+    if not (first and first.one_hot_depth):
+        return None
     if source.classes and any(one.classes != source.classes for one in source.records):
         return max(source.classes) + 1
     fields = (one.origin.schema.label for one in source.records)
@@ -39,7 +42,8 @@ def is_copied(source: Source, given: Keywords) -> bool:
 
 def _layout(schema: Schema) -> object:
     """Without the depth of one-hot labels, which are written anew for the joined classes."""
-    label = schema.label and (*schema.label[:2], bool(schema.label.one_hot_depth))
+    field = schema.label
+    label = field and (field.key, field.kind, bool(field.one_hot_depth))
     return schema.payload, schema.image, label
 
 

@@ -17,9 +17,9 @@ from recordsmith.sources.excluding import EXCLUDED, exclude
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed
 
-_NOT_FOR_RECORDS = {
-    *("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
-}
+_NOT_FOR_RECORDS = frozenset(
+    ("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,20 +68,20 @@ def list_sources(
     arguments: Sequence[SourceArgument], options: SourceOptions, only_classes: Sequence[str]
 ) -> Source:
     if not (only_classes and options.classes):
-        return _list(arguments, options)
+        return _joined(arguments, options)
     # The file need not list the classes that are left out, unless it gives numbers their names.
-    source = _list(arguments, replace(options, classes=None))
+    source = _joined(arguments, replace(options, classes=None))
     has_them = set(map(nfc, only_classes)) <= set(source.class_table().values())
-    return source if has_them else _list(arguments, options)
+    return source if has_them else _joined(arguments, options)
 
 
-def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source:
+def _joined(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source:
     if len(arguments) == 1:
-        source = _one(arguments[0], open_source(arguments[0].location, _for(arguments[0], options)))
+        source = _open(arguments[0], options)
     else:
         from recordsmith.sources.joining import NamedSource, joined
 
-        source = joined([NamedSource(*pair) for pair in _each(arguments, options)])
+        source = joined([NamedSource(*pair) for pair in _each_source(arguments, options)])
         if options.classes and 0 in source.present_labels():  # One source need not have it too.
             untrue = title_warning(source.classes[0], options.classes)
             source = replace(source, warnings=tuple(w for w in source.warnings if w != untrue))
@@ -99,26 +99,26 @@ def _list(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source
     return as_asked(source, options)
 
 
-def _each(
+def _each_source(
     arguments: Sequence[SourceArgument], options: SourceOptions
 ) -> Iterator[tuple[str, Source]]:
     from recordsmith.dataset.discovery import discover
     from recordsmith.sources.formats.records import read_dataset
 
     has_tables = any(map(_could_be_table, arguments))
-    for key, alike in groupby(arguments, _series):
-        members = [*alike]
+    for key, alike in groupby(arguments, _shard_group):
+        first, *others = alike
         if isinstance(key, tuple):  # The shell has expanded a glob of shards.
-            for dataset in discover([member.location for member in members]):
-                yield dataset.name, _one(members[0], read_dataset(dataset, options))
+            for dataset in discover([one.location for one in (first, *others)]):
+                yield dataset.name, _in_its_split(first, read_dataset(dataset, options))
+        elif has_tables and not _could_be_table(first):
+            yield first.location, _open(first, _without_table_options(options))
         else:
-            own = _for(members[0], options)
-            if has_tables and not _could_be_table(members[0]):
-                own = _without_table_options(own)
-            yield members[0].location, _one(members[0], open_source(members[0].location, own))
+            yield first.location, _open(first, options)
 
 
-def _series(argument: SourceArgument) -> str | tuple[str, str | None]:
+def _shard_group(argument: SourceArgument) -> str | tuple[str, str | None]:
+    """Shards of one folder and split have the same pair; any other SOURCE has its location."""
     location, split = argument
     return (storage.split(location)[0], split) if is_records_file(location) else location
 
@@ -145,11 +145,12 @@ def _without_table_options(options: SourceOptions) -> SourceOptions:
     )
 
 
-def _for(argument: SourceArgument, options: SourceOptions) -> SourceOptions:
-    return replace(options, split=argument.split)
+def _open(argument: SourceArgument, options: SourceOptions) -> Source:
+    source = open_source(argument.location, replace(options, split=argument.split))
+    return _in_its_split(argument, source)
 
 
-def _one(argument: SourceArgument, source: Source) -> Source:
+def _in_its_split(argument: SourceArgument, source: Source) -> Source:
     location, split = argument
     if not len(source.items):
         raise nothing_to_pack(location, source.rejected, "record" if source.records else "image")

@@ -60,7 +60,8 @@ def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | Non
         yield _cell_keys(source.columns[column]), f"the column {column} is empty for"
     if pattern := options.group_pattern:
         matches = map(re.compile(nfc(pattern)).search, map(nfc, source.names()))
-        yield [(m and m[1]) or None for m in matches], "--group-pattern captures nothing in"
+        captures = [match[1] or None if match else None for match in matches]
+        yield captures, "--group-pattern captures nothing in"
 
 
 def _cell_keys(cells: Iterable[str]) -> list[str | None]:

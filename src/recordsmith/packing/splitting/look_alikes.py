@@ -61,7 +61,8 @@ def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) ->
 
 
 def _of_piece(encode_settings: EncodeSettings, piece: NumberedItems) -> _Looks | None:
-    (items, numbers), (settings, max_pixels) = piece, encode_settings[:2]
+    items, numbers = piece
+    settings, max_pixels = encode_settings.image, encode_settings.max_pixels
     if leaves_unchanged(items.shape, settings):
         images = items.images(items.contents())
         return _Looks(numbers, np.array([*map(_digest, images)]), fingerprints(overviews(images)))

@@ -121,9 +121,8 @@ class _Sharing:
         """Their cells, and for each the place of its group among them."""
         lengths = self._starts[groups + 1] - self._starts[groups]
         places = np.repeat(np.arange(len(groups)), lengths)
-        return np.arange(len(places)) + (self._starts[groups + 1] - lengths.cumsum())[
-            places
-        ], places
+        shifts = self._starts[groups + 1] - lengths.cumsum()
+        return np.arange(len(places)) + shifts[places], places
 
     def _move(self, group: int, part: int) -> None:
         cells = self._cells(group)

@@ -22,6 +22,7 @@ from recordsmith.text import counted, listed
 from recordsmith.workers import Pool
 
 _FREE = -1
+"""Stands for the split of an item that has none yet. An item's `owner` is its split's number."""
 
 
 def with_labels_of(like: Source, source: Source, *, are_given: bool) -> Source:
@@ -75,9 +76,9 @@ def keep_splits(
     """An old image stays where it was, a new one joins its group, and the rest fill the shares."""
     _check_folds(like, options)
     names = [*dict.fromkeys([*like.splits, *source.splits, *options.new_splits, TRAIN])]
-    match, unchanged = matches(like, source, options.max_pixels, pool)
-    is_old = match != NO_MATCH
-    owners = np.where(is_old, _split_numbers(like, names)[match], _FREE)
+    matched = matches(like, source, options.max_pixels, pool)
+    is_old = matched.old_items != NO_MATCH
+    owners = np.where(is_old, _split_numbers(like, names)[matched.old_items], _FREE)
     own = _split_numbers(source, names)
     # Only the source's train is divided; its other splits are what the user made them.
     divided = TRAIN if TRAIN in source.splits or len(source.splits) > 1 else min(source.splits)
@@ -99,9 +100,9 @@ def keep_splits(
     contested = np.flatnonzero((owners != own) & is_old & ~(is_divided & np.isin(owners, made)))
     warnings = [*_warnings(like, source, is_old, contested)]
     if not options.new_splits and (is_divided & ~is_old).any():
-        warnings += _without_shares(like, source) if divided == TRAIN else ()
+        warnings += _without_shares(like, source)
     kept = {name: splits[name] for name in order if len(splits[name])}
-    return kept, Update(is_old, unchanged, len(like.items), tuple(warnings))
+    return kept, Update(is_old, matched.unchanged, len(like.items), tuple(warnings))
 
 
 def _check_folds(like: Source, options: PackOptions) -> None:
@@ -127,7 +128,8 @@ def _with_their_groups(owners: Numbers, groups: Numbers) -> Numbers:
     is_wanted = is_placed & np.isin(groups, groups[~is_placed])
     counts = Counter(zip(groups[is_wanted].tolist(), owners[is_wanted].tolist(), strict=True))
     sides = np.full(groups.max() + 1, _FREE)
-    for (group, owner), _ in sorted(counts.items(), key=lambda row: (row[1], -row[0][1])):
+    # The last to be set wins: the largest count, and then the first split.
+    for group, owner in sorted(counts, key=lambda pair: (counts[pair], -pair[1])):
         sides[group] = owner
     return np.where(is_placed, owners, sides[groups])
 

@@ -17,14 +17,14 @@ from recordsmith.sources.tree.files import Numbers
 
 
 class EncodeSettings(NamedTuple):
-    settings: ImageSettings
+    image: ImageSettings
     max_pixels: int
     max_bytes: int
     schema: StoredSchema = StoredSchema()
     is_copy: bool = False
-    """Other people's records are copied whole, and `settings` only serve to look at them."""
+    """Other people's records are copied whole, and `image` only serves to look at them."""
     one_hot_depth: int | None = None
-    """Of their labels, where that must change."""
+    """The length that their one-hot labels are to have."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class ItemBatch:
         return {key: lists for key, lists in self.features.items() if key not in own}
 
 
-def runs(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
+def batch_places(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
     """The places of `most` items at a time; of fewer where they would pass `most_bytes`."""
     for start in range(0, len(sizes), most):
         stop = min(start + most, len(sizes))

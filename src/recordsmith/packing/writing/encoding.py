@@ -42,7 +42,7 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 
 
 def encode_batch(batch: ItemBatch) -> Encoded:
-    settings, max_pixels = batch.encode_settings[:2]
+    settings, max_pixels = batch.encode_settings.image, batch.encode_settings.max_pixels
     if batch.encode_settings.is_copy:
         return _copy(batch)
     if batch.items.shape and leaves_unchanged(batch.items.shape, settings):

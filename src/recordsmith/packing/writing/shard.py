@@ -1,15 +1,13 @@
 """Writing one shard into the staging folder: the task that every kind of worker runs."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from recordsmith import storage
-from recordsmith.dataset.manifest import Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged, stage
-from recordsmith.packing.writing.batch import ItemBatch, runs
+from recordsmith.packing.writing.batch import ItemBatch, batch_places
 from recordsmith.packing.writing.encoding import HELD_BYTES, encode_all
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.tfrecord.framing import dali_index
@@ -21,13 +19,14 @@ class ShardTask:
     id: str
     """Differs whenever the shard's bytes could."""
     folder: str
-    whole: ItemBatch
+    all_items: ItemBatch
     compression: str
     batch_size: int
     with_index: bool
 
     def batches(self) -> Iterator[ItemBatch]:
-        return map(self.whole.take, runs(self.whole.items.sizes(), self.batch_size, HELD_BYTES))
+        sizes = self.all_items.items.sizes()
+        return map(self.all_items.take, batch_places(sizes, self.batch_size, HELD_BYTES))
 
 
 class Receipt(NamedTuple):
@@ -37,22 +36,17 @@ class Receipt(NamedTuple):
     dali_index: Staged | None
     stats: EncodeStats
 
+    @property
+    def files(self) -> list[Staged]:
+        return [self.shard, self.dali_index] if self.dali_index else [self.shard]
+
     def to_bytes(self) -> bytes:
         return json.dumps([self.shard, self.dali_index, vars(self.stats)]).encode()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Receipt":
-        shard, index, fields = json.loads(content)
-        stats = EncodeStats(
-            int(fields["records"]),
-            int(fields["content_sum"]),
-            [Skipped(*row) for row in fields["skipped"]],
-            Counter(fields["conversions"]),
-            [(height, width, channels) for height, width, channels in fields["extremes"]],
-            int(fields["boxes"]),
-            [Skipped(*row) for row in fields["bad_boxes"]],
-        )
-        return cls(Staged(*shard), index and Staged(*index), stats)
+        shard, index, stats = json.loads(content)
+        return cls(Staged(*shard), index and Staged(*index), EncodeStats.from_json(stats))
 
 
 def write_shard(task: ShardTask, context: Context) -> Receipt:

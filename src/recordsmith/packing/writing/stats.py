@@ -1,8 +1,9 @@
 """What has become of the items that were encoded."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.options import Shape
@@ -11,8 +12,6 @@ from recordsmith.packing.writing.boxes import FittedBoxes
 
 @dataclass
 class EncodeStats:
-    """What has become of some items. Adding two gives that of all of them."""
-
     records: int = 0
     content_sum: int = 0
     skipped: list[Skipped] = field(default_factory=list)
@@ -22,6 +21,18 @@ class EncodeStats:
     boxes: int = 0
     bad_boxes: list[Skipped] = field(default_factory=list)
     """They are in no record. Whether that may be is judged when all is written."""
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "EncodeStats":
+        return cls(
+            records=int(fields["records"]),
+            content_sum=int(fields["content_sum"]),
+            skipped=[Skipped(*row) for row in fields["skipped"]],
+            conversions=Counter(fields["conversions"]),
+            extremes=[(height, width, channels) for height, width, channels in fields["extremes"]],
+            boxes=int(fields["boxes"]),
+            bad_boxes=[Skipped(*row) for row in fields["bad_boxes"]],
+        )
 
     def add(self, other: "EncodeStats") -> None:
         self.records += other.records
@@ -39,5 +50,7 @@ class EncodeStats:
 
 
 def extremes_of(shapes: Collection[Shape]) -> list[Shape]:
-    sides = list(zip(*shapes, strict=True))
-    return [(f(sides[0]), f(sides[1]), f(sides[2])) for f in (min, max)] if shapes else []
+    if not shapes:
+        return []
+    heights, widths, channels = zip(*shapes, strict=True)
+    return [(pick(heights), pick(widths), pick(channels)) for pick in (min, max)]
