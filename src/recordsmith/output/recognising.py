@@ -6,7 +6,7 @@ import re
 from recordsmith import storage
 from recordsmith.dataset.folder import Folder
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.schema.stored import KEYS, OBJECT_LABEL_KEY
+from recordsmith.schema.stored import KEYS, OBJECT_LABEL_KEY, StoredSchema
 from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import declared_length
 
@@ -47,3 +47,8 @@ def has_our_tfds_files(folder: Folder) -> bool:
     """TFDS itself indents by more than one space."""
     start, name = b'{\n "pythonClassName"', "features.json"
     return name in folder.files and storage.read(folder.path_of(name), 0, len(start)) == start
+
+
+def tfds_names(schema: StoredSchema) -> list[str]:
+    """TFDS has no file of classes for numbers or masks."""
+    return [*TFDS_DOCUMENTS, *filter(None, [TFDS_CLASS_FILES.get(schema.target_key)])]

@@ -15,7 +15,7 @@ from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.output.inputs import Inputs
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
-from recordsmith.packing import summary, tfds
+from recordsmith.packing import summary
 from recordsmith.packing.inputs.arguments import (
     SourceArgument,
     Sources,
@@ -66,6 +66,8 @@ def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
         pool = stack.enter_context(_pool(listing, arguments, staging, scratch))
         plan = make_plan(listing, target, pool)
         if options.tfds:
+            from recordsmith.packing import tfds
+
             tfds.check_plan(plan, pool)
         if options.overwrite and (listing.could_lack_output or listing.like):
             from recordsmith.packing.updating.forgotten_output import refuse_to_lose_a_source

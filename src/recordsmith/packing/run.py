@@ -8,7 +8,7 @@ from recordsmith.errors import DataError, MachineError
 from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
 from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging
-from recordsmith.packing import summary, tfds
+from recordsmith.packing import summary
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
 from recordsmith.packing.result import PackResult
@@ -98,6 +98,8 @@ class Run:
         if self._plan.has_label_map:
             moves[output.label_map_name] = self._staged(label_map(manifest.classes))
         if self._plan.options.tfds:
+            from recordsmith.packing import tfds
+
             for name, content in tfds.metadata(manifest, self._plan).items():
                 moves[name] = self._staged(content)
         return moves

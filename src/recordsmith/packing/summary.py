@@ -8,8 +8,8 @@ from typing import Literal
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.images.pipeline import ENLARGED
 from recordsmith.options import OpenShape, Shape
+from recordsmith.output.recognising import tfds_names
 from recordsmith.output.staged import Staged
-from recordsmith.packing import tfds
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import plan_warnings, saving_space
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
@@ -33,11 +33,8 @@ def total_stats(plan: Plan, receipts: Sequence[Receipt]) -> EncodeStats:
 def sidecar_names(plan: Plan) -> tuple[str, ...]:
     indexes = [plan.output.index_name(s.name) for s in plan.shards if plan.options.dali_index]
     label_map = [plan.output.label_map_name] if plan.has_label_map else []
-    return (
-        *indexes,
-        *label_map,
-        *(tfds.file_names(plan.schema) if plan.options.tfds else ()),
-    )
+    tfds = tfds_names(plan.schema) if plan.options.tfds else []
+    return *indexes, *label_map, *tfds
 
 
 def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:

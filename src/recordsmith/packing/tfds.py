@@ -8,7 +8,7 @@ from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import DETECTION
-from recordsmith.output.recognising import TFDS_CLASS_FILES, TFDS_DOCUMENTS
+from recordsmith.output.recognising import tfds_names
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import has_one_size
 from recordsmith.schema.lists import Lists
@@ -64,11 +64,6 @@ def _mixed_sizes() -> UsageError:
     )
 
 
-def file_names(schema: StoredSchema) -> list[str]:
-    """TFDS has no file of classes for numbers or masks."""
-    return [*TFDS_DOCUMENTS, *filter(None, [TFDS_CLASS_FILES.get(schema.target_key)])]
-
-
 def metadata(manifest: Manifest, plan: Plan) -> dict[str, bytes]:
     if manifest.settings and manifest.settings.encoding == "raw" and None in manifest.shape:
         raise _mixed_sizes()  # A PNG can keep its orientation behind its pixels.
@@ -79,7 +74,7 @@ def metadata(manifest: Manifest, plan: Plan) -> dict[str, bytes]:
     documents = _dataset_info(manifest, plan.output), _features(manifest, plan, len(names))
     contents = [json.dumps(document, indent=1) + "\n" for document in documents]
     contents.append("".join(f"{name}\n" for name in names))
-    return dict(zip(file_names(manifest.schema), map(str.encode, contents), strict=False))
+    return dict(zip(tfds_names(manifest.schema), map(str.encode, contents), strict=False))
 
 
 def _dataset_info(manifest: Manifest, output: Output) -> dict[str, Any]:
