@@ -4,6 +4,7 @@
 workers live on when their parent is killed. These do neither.
 """
 
+import functools
 import os
 import pickle
 import signal
@@ -125,10 +126,12 @@ def _spawn() -> WorkerProcess:
     return WorkerProcess(process.pid, process.stdin, process.stdout, process.wait)
 
 
+@functools.cache
 def keep_freed_memory() -> None:
     """Stop glibc from returning each batch's buffers to the system, only to fault them in again.
 
-    Freeing one large block raises its thresholds to that size. The block is never touched.
+    Freeing one large block raises its thresholds to that size. The block is never touched,
+    but a second one would come from the heap and be zeroed, so this happens once in a process.
     """
     bytes(30 << 20)
 
