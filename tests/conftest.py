@@ -1,3 +1,6 @@
+import functools
+import gc
+import importlib.metadata
 import importlib.util
 import os
 
@@ -28,6 +31,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # As the command does.
     if config.getoption("--spawn"):
         import multiprocessing
 
@@ -46,6 +50,7 @@ def pytest_collection_modifyitems(items):
 def tf():
     import tensorflow
 
+    gc.freeze()  # Or every full collection would walk through all of TensorFlow.
     return tensorflow
 
 
@@ -55,6 +60,15 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip(f"the public test data is not at {SHARED}")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_fixed_costs():
+    """Thousands of tiny packs would each wait for the disk, and look up the codecs' versions."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # It too refuses a closed descriptor.
+        patch.setattr(importlib.metadata, "version", functools.cache(importlib.metadata.version))
+        yield
 
 
 @pytest.fixture(autouse=True)

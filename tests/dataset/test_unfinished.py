@@ -33,7 +33,6 @@ def restore(files):
 @pytest.mark.parametrize("name", ["out.tfrecords", "out.bin"])
 @pytest.mark.parametrize("is_first", [True, False])
 def test_no_advice_loses_records(monkeypatch, name, is_first):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     make_tree("images", {"cat": 5, "dog": 5})
     options = {"split": {"val": 2}, "overwrite": True, "workers": 1}
 

@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -136,7 +135,6 @@ class Scenario:
     ]
 )
 def scenario(request, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # Thousands would take minutes.
     monkeypatch.setattr(remote, "_CALLS_AT_ONCE", 1)  # So each run has the same order.
     place, *shape = request.param
     scenario = Scenario(place(), *shape)
