@@ -109,6 +109,7 @@ def test_each_layout_gives_the_boxes_from_a_folder_and_an_archive(layout):
         ("coco", [f"{s}=in/annotations/instances_{s}2017.json" for s in ("train", "val")]),
         ("coco", ["train=in/train2017", "val=in/val2017", "--annotations", "in/annotations"]),
         ("voc, Roboflow", ["train=in/train", "val=in/val"]),
+        ("voc, Roboflow", ["in", "--annotations", "in"]),
         ("voc, flat annotations", ["in/images", "--annotations", "in/annotations"]),
         ("voc, flat annotations", ["in/annotations", "--images", "in/images"]),
         (

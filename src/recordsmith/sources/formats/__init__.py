@@ -91,13 +91,6 @@ KINDS = (
         has_image_files=True,
     ),
     SourceKind(
-        {"masks": "images and masks"},
-        "images/17.jpg with masks/17.png, or 17.jpg beside 17_mask.png",
-        tree_reader="mask_signs:if_asked",
-        last_resort="mask_signs:if_found",
-        is_asked_first=True,
-    ),
-    SourceKind(
         {
             "coco": "COCO annotations",
             "voc": "VOC annotations",
@@ -109,6 +102,13 @@ KINDS = (
         file_reader="box_signs:from_file",
         is_asked_first=True,
         has_columns=True,
+    ),
+    SourceKind(
+        {"masks": "images and masks"},
+        "images/17.jpg with masks/17.png, or 17.jpg beside 17_mask.png",
+        tree_reader="mask_signs:if_asked",
+        last_resort="mask_signs:if_found",
+        is_asked_first=True,
     ),
 )
 TITLES = {name: title for kind in KINDS for name, title in kind.titles.items()}

@@ -94,6 +94,8 @@ def _given_images(options: SourceOptions) -> Walk | None:
 def _read_given(location: str, images: Walk) -> Source | None:
     """None where they may be masks."""
     options = images.options
+    if storage.info(location) is None and not _is_asked(options):  # Only masks take a glob.
+        return None
     tree, file = open_tree(location, options.scratch, options.max_bytes, "--annotations")
     if file:
         source = _read_one(tree, file, find_signs(tree, [file], options), images, options)
