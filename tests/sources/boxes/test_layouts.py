@@ -140,6 +140,12 @@ def test_a_yaml_file_may_lie_apart_from_its_dataset(root):
     assert stored("cfg/set.yaml") == BOXES
 
 
+def test_roboflows_paths_lead_to_no_other_dataset():
+    LAYOUTS["yolo, Roboflow"]()
+    shutil.copytree("in/val", "train")
+    assert stored("in/data.yaml") == BOXES
+
+
 def test_equal_names_in_two_splits_are_told_apart():
     for split, name in ("train", "dog"), ("val", "cat"):
         picture(f"in/{split}/img/1.png")

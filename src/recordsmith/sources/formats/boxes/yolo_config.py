@@ -101,8 +101,10 @@ def dataset_folder(config: Config, own: str) -> str:
     """For a file that is the SOURCE, and lies in `own`: the folder that holds all its splits."""
     if storage.is_url(own):
         return own
-    paths = [path for paths in config.splits.values() for path in paths]
+    stated = [path for paths in config.splits.values() for path in paths]
     start = os.path.abspath(own)
+    # Roboflow writes '../train' for the folder beside the file.
+    paths = [p[3:] if p[:3] == "../" and os.path.exists(f"{start}/{p[3:]}") else p for p in stated]
     places = [os.path.normpath(os.path.join(start, path)) for path in paths]
     # The labels lie beside 'images', and a list's paths start at its folder.
     folders = [p if os.path.isdir(p) else os.path.dirname(p) for p in places if os.path.exists(p)]
