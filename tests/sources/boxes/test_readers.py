@@ -258,6 +258,13 @@ def test_a_bad_row_is_named_by_its_line(row, cause):
     assert cause in refusal(text("t.csv", "\n".join(rows)))
 
 
+def test_a_kept_column_must_be_one_of_the_image():
+    picture("a.png")
+    text("t.csv", "file,x1,y1,x2,y2,age,score\na.png,1,1,2,2,30,5\na.png,3,3,4,4,30,6")
+    assert "line 3: its 'score' differs" in refusal("t.csv", "--keep-columns", "score")
+    assert packed("t.csv", "--keep-columns", "age")[1]["a"]["age"] == [30]
+
+
 def test_fractions_that_could_be_centres_or_corners_are_refused():
     picture("a.png")
     assert "x_center" in refusal(text("t.csv", "file,x,y,w,h\na.png,.4,.4,.2,.2"))

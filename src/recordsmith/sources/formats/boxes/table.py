@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -90,7 +90,10 @@ def _read_table(places: Places, file: Entry, found: AnnotationSet) -> list[Annot
     classes = tidy_labels({_cell(cells, further.label) for _, cells in rows})
     images: dict[str, Annotation] = {}
     stated: dict[object, Annotation] = {}  # Most rows repeat all that they say of their image.
-    about_image = itemgetter(*{columns.path, further.split, *further.size} - {None})
+    asked = {name: further.others[name] for name in (*options.columns, *options.keep_columns)}
+    about_image = itemgetter(
+        *{columns.path, further.split, *further.size, *asked.values()} - {None}
+    )
     split = places.split_of(file.name)
     for (line, cells), box in zip(rows, boxes, strict=True):
         path = cells[columns.path]
@@ -101,7 +104,7 @@ def _read_table(places: Places, file: Entry, found: AnnotationSet) -> list[Annot
                 stated_size(*(_cell(cells, n) for n in further.size)),
             )
             own.cells = {name: cells[place] for name, place in further.others.items()} or None
-            images.setdefault(path, own).reject(_disagreement(own, images[path], line))
+            images.setdefault(path, own).reject(_disagreement(own, images[path], asked, line))
         image = images[path]
         name = _ONLY_CLASS if further.label is None else nfc(classes[cells[further.label]])
         if fault := _fault(cells, columns) or ("" if name or not box else "has no class"):
@@ -124,7 +127,7 @@ def _split(cells: Sequence[str], further: _Further) -> str | None:
     return usual_split(word.rstrip(".")) or word or "?"
 
 
-def _disagreement(own: Annotation, first: Annotation, line: int) -> str:
+def _disagreement(own: Annotation, first: Annotation, asked: Iterable[str], line: int) -> str:
     """Of what a row says of its image, and what the first row did."""
     if not own.path:
         fault = "has no path"
@@ -134,6 +137,8 @@ def _disagreement(own: Annotation, first: Annotation, line: int) -> str:
         fault = f"puts it in {own.split}, and an earlier row in {first.split}"
     elif own.size != first.size and all((*own.size, *first.size)):
         fault = "gives it another size than an earlier row"
+    elif other := [n for n in asked if (own.cells or {})[n] != (first.cells or {})[n]]:
+        fault = f"its '{other[0]}' differs from an earlier row's, but an image can have only one"
     else:
         return ""
     return f"{own.origin}, line {line}: {fault}"
