@@ -157,7 +157,8 @@ def test_equal_names_in_two_splits_are_told_apart():
 
 def test_no_annotation_is_lost_in_a_crowded_folder(monkeypatch):
     monkeypatch.setattr("recordsmith.sources.walk._OTHERS_KEPT", 2)
-    write_voc()
+    write_voc("", "{key}.xml")
+    write_lists("{}.txt")
     assert stored("in") == BOXES
 
 

@@ -44,7 +44,7 @@ def files_to_read(places: Places, files: list[Entry]) -> list[Entry]:
 def lists_of_splits(places: Places, pictures: Pictures, warnings: list[str]) -> Lists:
     """From files such as train.txt. Of VOC's ImageSets, those in Main are for boxes."""
     assert places.walk
-    tree, files = places.walk.tree, places.walk.others()
+    tree, files = places.walk.tree, places.files if places.is_one_tree else places.walk.others()
     files = [f for f in files if f.name.lower().endswith(".txt") and _list_name(f.name)]
     files = [f for f in files if re.search("imagesets/main/", f.name.lower())] or [
         f for f in files if not re.search("imagesets/.*/", f.name.lower())
