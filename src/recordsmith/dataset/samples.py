@@ -9,11 +9,10 @@ from recordsmith.options.shared import DecodingOptions
 from recordsmith.schema.boxes import Boxes, unchecked_boxes
 from recordsmith.schema.decoding import decode_image, guess_shapes, guessed_image
 from recordsmith.schema.faults import RecordFault, attempt
-from recordsmith.schema.labels import Label
 from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.records import Record, read_records
 from recordsmith.schema.schema import BoxesField, ImageField, Schema
-from recordsmith.schema.targets import Target, label_of
+from recordsmith.schema.targets import Target
 from recordsmith.tfrecord.columns import parse_block
 
 
@@ -30,10 +29,6 @@ class Sample(NamedTuple):
     """Class numbers, even if they are not of the picture's size."""
     fault: str | None = None
     """What is wrong with the boxes or the mask."""
-
-    @property
-    def label(self) -> Label:
-        return label_of(self.target)
 
 
 def records_at(

@@ -7,10 +7,10 @@ from recordsmith.dataset.reading import damaged, place_in
 from recordsmith.errors import UsageError
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
-from recordsmith.schema.labels import ClassTable, Label
+from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.records import read_records
 from recordsmith.schema.schema import ImageField, Schema
-from recordsmith.schema.targets import Target, classes_in, label_of
+from recordsmith.schema.targets import Target, classes_in
 from recordsmith.tfrecord.scanner import Block
 
 MISREAD = "If it is misread, see --shape, --dtype, --image-key and --label-key, or their keywords."
@@ -28,10 +28,6 @@ class UsableRecord(NamedTuple):
     source: str | None
     content: bytes
     form: ImageForm
-
-    @property
-    def label(self) -> Label:
-        return label_of(self.target)
 
 
 def usable_records(

@@ -7,7 +7,7 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm, Images, read_images
 from recordsmith.schema.labels import Label
 from recordsmith.schema.schema import Schema
-from recordsmith.schema.targets import Target, classes_in, label_of, read_targets
+from recordsmith.schema.targets import Target, classes_in, read_targets
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Columns, parse_block
 from recordsmith.tfrecord.scanner import Block
@@ -21,10 +21,6 @@ class Record(NamedTuple):
     source: str | None
     content: bytes
     form: ImageForm | RecordFault
-
-    @property
-    def label(self) -> Label:
-        return label_of(self.target)
 
 
 class Fields(NamedTuple):
