@@ -90,7 +90,8 @@ def unknown_shape(
     """What to tell a user whose records do not say how to read them."""
     if field.storage == "pickle":
         return DataError(
-            f"{where}: the images are Python pickles. Loading one can run any code, so none is",
+            f"{where}: the images are Python pickles. Loading one can run any code, "
+            "so none is loaded",
             advice="If you trust their writer, unpickle them yourself and store array.tobytes().",
         )
     if field.is_opaque:
