@@ -20,12 +20,12 @@ def read_header(data: bytes) -> Header:
     return Header(abs(height), width, is_grey=False)
 
 
-def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
+def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
     if not _has_bit_fields(data):
-        return pillow_formats.decode("BMP", data, request)
+        return pillow_formats.decode("BMP", data, options)
     offset, header_size, width, height, bits, compression = _HEADER.unpack_from(data)
     rows, stride = abs(height), (width * bits + 31) // 32 * 4
-    request.check(rows, width)
+    options.check(rows, width)
     if len(data) < offset + rows * stride:
         raise cut_short("BMP", data)
     words = np.ndarray((rows, width), f"<u{bits // 8}", data, offset, (stride, bits // 8))

@@ -18,8 +18,8 @@ def read_header(data: bytes) -> Header:
     return header
 
 
-def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
-    picture: DecodedImage = _call("decode", data, request)
+def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
+    picture: DecodedImage = _call("decode", data, options)
     return picture
 
 

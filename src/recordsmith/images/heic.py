@@ -18,9 +18,9 @@ def read_header(data: bytes) -> Header:
     return Header(file.size[1], file.size[0], not file.mode.startswith("RGB"))
 
 
-def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
+def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
     """The picture comes upright: HEIC keeps its rotation in the container, not in EXIF."""
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
-    request.check(file.size[1], file.size[0])
+    options.check(file.size[1], file.size[0])
     pixels = np.atleast_3d(np.array(file))
     return DecodedImage(pixels, conversions=("first-frame",) * (len(file) > 1))

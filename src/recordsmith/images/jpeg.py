@@ -75,25 +75,25 @@ def is_flawless(data: bytes, info: JpegInfo) -> bool:
     return _complaint(data, info) is None
 
 
-def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
+def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
     info = read_info(data)
-    request.check(info.height, info.width)
-    factor = _shrink_factor(info, request)
+    options.check(info.height, info.width)
+    factor = _shrink_factor(info, options)
     try:
         pixels = _decode_strictly(data, info, factor)
     except ValueError as error:
-        return _decode_irregular(data, info, request, str(error))
+        return _decode_irregular(data, info, options, str(error))
     picture = _picture(pixels, info)
     if pixels.shape[0] < info.height:
         return picture._replace(shrunk_from=(info.height, info.width, factor))
     return picture
 
 
-def _shrink_factor(info: JpegInfo, request: DecodeOptions) -> int:
-    if not request.least_side or info.height * info.width < _SHRINK_FROM_PIXELS:
+def _shrink_factor(info: JpegInfo, options: DecodeOptions) -> int:
+    if not options.least_side or info.height * info.width < _SHRINK_FROM_PIXELS:
         return 1
     shorter = min(info.height, info.width)
-    fitting = (n for n in (8, 4, 2) if shorter // n >= request.least_side and info.is_usual)
+    fitting = (n for n in (8, 4, 2) if shorter // n >= options.least_side and info.is_usual)
     return next(fitting, 1)
 
 
@@ -107,14 +107,14 @@ def _decode_strictly(data: bytes, info: JpegInfo, factor: int = 1) -> Array:
     return pixels
 
 
-def _decode_leniently(data: bytes, request: DecodeOptions) -> Array:
+def _decode_leniently(data: bytes, options: DecodeOptions) -> Array:
     from recordsmith.images import pillow_formats
 
-    return pillow_formats.decode("JPEG", data, request).pixels
+    return pillow_formats.decode("JPEG", data, options).pixels
 
 
 def _decode_irregular(
-    data: bytes, info: JpegInfo, request: DecodeOptions, complaint: str
+    data: bytes, info: JpegInfo, options: DecodeOptions, complaint: str
 ) -> DecodedImage:
     """Take a file that libjpeg complained of, unless some of its pixels are missing."""
     # libjpeg tells only its first complaint, so a harmless one in the header could hide damage.
@@ -124,7 +124,7 @@ def _decode_irregular(
         raise BadImage(f"JPEG data is damaged ({complaint.rpartition(': ')[2]})")
     has_end = data.rfind(_END_MARKER) > data.rfind(b"\xff\xda")
     if "premature end" not in complaint.lower():
-        picture = _picture(_decode_leniently(data, request), info, "irregular-file")
+        picture = _picture(_decode_leniently(data, options), info, "irregular-file")
         return picture._replace(tensorflow_agrees=info.is_usual and has_end)
     # A progressive file that is cut between two scans would decode too, only blurred.
     if info.frame_marker not in _SEQUENTIAL:

@@ -74,9 +74,9 @@ def read_header(name: str, data: bytes) -> Header:
         return Header(image.height, image.width, image.mode in _GREY_MODES, orientation)
 
 
-def decode(name: str, data: bytes, request: DecodeOptions) -> DecodedImage:
+def decode(name: str, data: bytes, options: DecodeOptions) -> DecodedImage:
     with _opened(name, data) as image:
-        request.check(image.height, image.width)
+        options.check(image.height, image.width)
         conversions = ["cmyk"] if image.mode == "CMYK" else []
         is_deep_colour = _is_deep_colour(name, image, data)
         if is_deep_colour and data.startswith(b"P6"):

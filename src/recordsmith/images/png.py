@@ -41,8 +41,8 @@ def _first_chunk(data: bytes) -> Header:
     return Header(height, width, colour_type in (0, 4))
 
 
-def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
-    request.check(*_first_chunk(data)[:2])
+def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
+    options.check(*_first_chunk(data)[:2])
     if _is_bare(data):
         pixels = imagecodecs.png_decode(data)
         return DecodedImage(pixels if pixels.ndim == 3 else pixels[..., None], 1, (), True)

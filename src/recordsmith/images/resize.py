@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from recordsmith.images.geometry import scaled_size
+from recordsmith.images.geometry import Size, scaled_size
 from recordsmith.images.types import Array
 
-Size = tuple[int, int]
 Extent = tuple[float, float]
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom."""
+Region = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels, as Pillow has them."""
 
 _MOST_BYTES = 256 << 20
 _FILTER_REACH = 4
@@ -34,7 +33,7 @@ def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None
     if not extent and _is_wasteful(pixels, max(size[0] * width, height * size[1]), size, filter):
         # A thin strip: shrink its long side before the short one grows.
         pixels = _resampled(pixels, (min(height, size[0]), min(width, size[1])), filter)
-    return _resampled(pixels, size, filter, box=(0, 0, extent[1], extent[0]) if extent else None)
+    return _resampled(pixels, size, filter, region=(0, 0, extent[1], extent[0]) if extent else None)
 
 
 def resized_for_crop(
@@ -47,13 +46,13 @@ def resized_for_crop(
     margins = max(0, size[0] - crop[0]) // 2, max(0, size[1] - crop[1]) // 2
     if filter in ("nearest", "area"):
         return _resampled(pixels, size, filter, margins=margins)
-    # Pillow takes the box as float32, which is too coarse far along a strip.
+    # Pillow takes its box as float32, which is too coarse far along a strip.
     starts = [margins[axis] * pixels.shape[axis] / size[axis] for axis in (0, 1)]
     top, left = (max(0, int(start) - _FILTER_REACH) for start in starts)
     near = pixels[top : pixels.shape[0] - top, left : pixels.shape[1] - left]
     y, x = starts[0] - top, starts[1] - left
     middle = size[0] - 2 * margins[0], size[1] - 2 * margins[1]
-    return _resampled(near, middle, filter, box=(x, y, near.shape[1] - x, near.shape[0] - y))
+    return _resampled(near, middle, filter, region=(x, y, near.shape[1] - x, near.shape[0] - y))
 
 
 def _is_wasteful(pixels: Array, area: int, result: Size, filter: str) -> bool:
@@ -73,9 +72,9 @@ def _is_simd(pixels: Array, filter: str) -> bool:
 
 
 def _resampled(
-    pixels: Array, size: Size, filter: str, *, box: Box | None = None, margins: Size = (0, 0)
+    pixels: Array, size: Size, filter: str, *, region: Region | None = None, margins: Size = (0, 0)
 ) -> Array:
-    """Convolutions take a `box` of the picture; nearest and area leave `margins` off the result."""
+    """Convolutions take a `region`; nearest and area leave `margins` off the result."""
     if filter == "nearest":
         return _nearest(pixels, size, margins)
     if filter == "area" and margins[1] > margins[0]:
@@ -86,17 +85,17 @@ def _resampled(
         turned = _area(pixels, size[0], margins[0]).swapaxes(0, 1)
         return _like(pixels, _area(turned, size[1], margins[1]).swapaxes(0, 1))
     if _is_simd(pixels, filter):
-        return _bilinear_simd(pixels, size, box)
-    return convolved(pixels, size, filter, box)
+        return _bilinear_simd(pixels, size, region)
+    return convolved(pixels, size, filter, region)
 
 
-def convolved(pixels: Array, size: Size, filter: str, box: Box | None = None) -> Array:
+def convolved(pixels: Array, size: Size, filter: str, region: Region | None = None) -> Array:
     """The plain path. In floats, since 8-bit steps clip overshoot and end up to 9 levels off."""
     from PIL import Image
 
     method = Image.Resampling[filter.upper()]
     planes = [
-        np.asarray(Image.fromarray(plane.astype(np.float32)).resize(size[::-1], method, box))
+        np.asarray(Image.fromarray(plane.astype(np.float32)).resize(size[::-1], method, region))
         for plane in np.moveaxis(pixels, 2, 0)
     ]
     return _like(pixels, np.dstack(planes))
@@ -161,22 +160,24 @@ def _simd() -> Any:
 
 
 @functools.lru_cache(maxsize=16)
-def _simd_settings(channels: int, box: Box | None) -> tuple[Any, Any]:
+def _simd_settings(channels: int, region: Region | None) -> tuple[Any, Any]:
     simd = _simd()
     options = simd.ResizeOptions(
         simd.ResizeAlg.convolution(simd.FilterType.bilinear),
         use_alpha=False,
-        crop_box=simd.CropBox(box[0], box[1], box[2] - box[0], box[3] - box[1]) if box else None,
+        crop_box=simd.CropBox(region[0], region[1], region[2] - region[0], region[3] - region[1])
+        if region
+        else None,
     )
     return simd.PixelType[("U8", "U8x2", "U8x3", "U8x4")[channels - 1]], options
 
 
-def _bilinear_simd(pixels: Array, size: Size, box: Box | None) -> Array:
+def _bilinear_simd(pixels: Array, size: Size, region: Region | None) -> Array:
     simd = _simd()
     if not hasattr(_per_thread, "resizer"):
         _per_thread.resizer = simd.Resizer()  # It keeps its buffers from one image to the next.
     height, width, channels = pixels.shape
-    layout, options = _simd_settings(channels, box)
+    layout, options = _simd_settings(channels, region)
     result = simd.ImageData(size[1], size[0], layout)
     source = simd.ImageData(width, height, layout, pixels.tobytes())
     _per_thread.resizer.resize(source, result, options)

@@ -49,9 +49,9 @@ def read_header(data: bytes) -> Header:
     )
 
 
-def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
+def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
     directory = _directory(data)
-    request.check(directory[tags.IMAGELENGTH], directory[tags.IMAGEWIDTH])
+    options.check(directory[tags.IMAGELENGTH], directory[tags.IMAGEWIDTH])
     bits = _first(directory, tags.BITSPERSAMPLE, 1)
     bands = _first(directory, tags.SAMPLESPERPIXEL, 1)
     photometric = _first(directory, tags.PHOTOMETRIC_INTERPRETATION, _BLACK_IS_ZERO)
@@ -69,7 +69,7 @@ def decode(data: bytes, request: DecodeOptions) -> DecodedImage:
         conversions = ("first-frame",) * bool(directory.next)
         return DecodedImage(pixels, orientation, conversions, has_alpha=has_alpha)
 
-    picture = pillow_formats.decode("TIFF", data, request)
+    picture = pillow_formats.decode("TIFF", data, options)
     pixels = oriented(picture.pixels, _UNDOES.get(orientation, orientation))  # Pillow turned it.
     if pixels.dtype == np.uint16:
         pixels = pillow_formats.to_sixteen_bits(pixels, 2**bits - 1)
