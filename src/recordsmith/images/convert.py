@@ -21,7 +21,11 @@ def oriented(pixels: Array, orientation: int) -> Array:
 
 def full_scale(pixels: Array) -> int:
     """The value of white."""
-    return {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
+    return white_of(pixels.dtype.name)
+
+
+def white_of(dtype: str) -> int:
+    return {"uint8": 255, "uint16": 65535}.get(dtype, 1)
 
 
 def flatten_alpha(pixels: Array, background: tuple[int, int, int]) -> Array:

@@ -54,27 +54,30 @@ class Transform(NamedTuple):
     def none(cls, size: Size, orientation: int = 1) -> "Transform":
         return cls(size, orientation, False, size, size)
 
+    @classmethod
+    def fitting(cls, stored: Size, size: Size, fit: str) -> "Transform":
+        return cls(stored, 1, False, scaled_size(*stored, size, fit), size)
+
     @property
     def upright(self) -> Size:
         return self.stored[::-1] if self.orientation >= 5 else self.stored
 
-    @property
-    def inverse_orientation(self) -> int:
-        """Only the two quarter turns are not their own inverses."""
-        return {6: 8, 8: 6}.get(self.orientation, self.orientation)
-
     def moved(self, box: Box, *, is_upright: bool) -> Box:
         """Where a box of the upright or the stored picture ends up; perhaps beyond the edges."""
         if is_upright != self.is_turned:
-            box = oriented_box(
-                box, self.orientation if self.is_turned else self.inverse_orientation
-            )
+            turn = self.orientation if self.is_turned else inverse_orientation(self.orientation)
+            box = oriented_box(box, turn)
         if self.scaled == self.size:
             return box
         (top, bottom), (left, right) = (
             _cropped(box[axis::2], self.scaled[axis], self.size[axis]) for axis in (0, 1)
         )
         return top, left, bottom, right
+
+
+def inverse_orientation(orientation: int) -> int:
+    """Only the two quarter turns are not their own inverses."""
+    return {6: 8, 8: 6}.get(orientation, orientation)
 
 
 def oriented_box(box: Box, orientation: int) -> Box:

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import simplejpeg
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
+from recordsmith.images.types import (
+    Array,
+    BadImage,
+    DecodedImage,
+    DecodeOptions,
+    FullSize,
+    Header,
+    cut_short,
+)
 
 _END_MARKER = b"\xff\xd9"
 _START_OF_SCAN = 0xDA
@@ -85,7 +93,7 @@ def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
         return _decode_irregular(data, info, options, str(error))
     picture = _picture(pixels, info)
     if pixels.shape[0] < info.height:
-        return picture._replace(shrunk_from=(info.height, info.width, factor))
+        return picture._replace(shrunk_from=FullSize(info.height, info.width, factor))
     return picture
 
 

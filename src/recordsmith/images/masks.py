@@ -44,7 +44,8 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
         from recordsmith.images.pillow_formats import indexed
 
         if found := indexed(format, data):
-            pixels, palette = found[0][..., None], found[1]
+            indices, palette = found
+            pixels = indices[..., None]
     pixels = oriented(pixels, picture.orientation)
     if palette:
         shown = np.frombuffer(palette, np.uint8, len(palette) // 3 * 3).reshape(-1, 3)

@@ -9,7 +9,7 @@ from recordsmith.images import convert, encode
 from recordsmith.images.decode import decode
 from recordsmith.images.geometry import Transform, scaled_size
 from recordsmith.images.identify import picture_format
-from recordsmith.images.resize import cropped_or_padded, resized_for_crop
+from recordsmith.images.resize import transformed
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions
 from recordsmith.options import MAX_PIXELS, Shape
@@ -101,15 +101,11 @@ def _shaped(
         conversions.append("exif-rotated")
     transform = _transform(picture, orientation, settings)
     before = transform.upright if transform.is_turned else transform.stored
-    if any(
-        new > _MOST_ENLARGEMENT * old for new, old in zip(transform.scaled, before, strict=True)
-    ):
+    sides = zip(transform.scaled, before, strict=True)
+    if any(new > _MOST_ENLARGEMENT * old for new, old in sides):
         conversions.append(ENLARGED)
-    return (
-        fitted(pixels, transform, settings.filter, picture.shrunk_from),
-        tuple(conversions),
-        transform,
-    )
+    extent = picture.shrunk_from and picture.shrunk_from.extent
+    return transformed(pixels, transform, settings.filter, extent), tuple(conversions), transform
 
 
 def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: list[str]) -> Array:
@@ -132,32 +128,12 @@ def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: 
 
 
 def _transform(picture: DecodedImage, orientation: int, settings: ImageSettings) -> Transform:
-    height, width = (picture.shrunk_from or picture.pixels.shape)[:2]
+    full = picture.shrunk_from
+    height, width = (full.height, full.width) if full else picture.pixels.shape[:2]
     turned = (width, height) if orientation >= 5 else (height, width)
     size = settings.target_size(*turned)
     scaled = scaled_size(*turned, size, settings.fit if settings.size else "stretch")
     return Transform((height, width), picture.orientation, orientation != 1, scaled, size)
-
-
-def fitted(
-    pixels: Array,
-    transform: Transform,
-    filter: str,
-    shrunk_from: tuple[int, int, int] | None = None,
-) -> Array:
-    """Pixels that lie as the file has them, turned, scaled and cropped."""
-    orientation = transform.orientation if transform.is_turned else 1
-    scaled, size = transform.scaled, transform.size
-    if filter == "nearest":
-        pixels = resized_for_crop(convert.oriented(pixels, orientation), scaled, size, filter, None)
-    else:
-        # The other filters are symmetric, so turning the small result equals turning first.
-        lying, crop = (scaled[::-1], size[::-1]) if orientation >= 5 else (scaled, size)
-        extent = shrunk_from and (shrunk_from[0] / shrunk_from[2], shrunk_from[1] / shrunk_from[2])
-        pixels = convert.oriented(
-            resized_for_crop(pixels, lying, crop, filter, extent), orientation
-        )
-    return cropped_or_padded(pixels, size)
 
 
 def _least_side(settings: ImageSettings) -> int | None:
@@ -202,8 +178,8 @@ def _stacked(files: Sequence[bytes], settings: ImageSettings, max_pixels: int) -
         planes.append(plane)
         conversions.update(done)
         if plane.shape != planes[0].shape:
-            sizes = (dimensions(pixels.shape[:2]) for pixels in (plane, planes[0]))
-            raise BadImage(f"channel {name} is {next(sizes)}, but {names[0]} is {next(sizes)}")
+            size, first = dimensions(plane.shape[:2]), dimensions(planes[0].shape[:2])
+            raise BadImage(f"channel {name} is {size}, but {names[0]} is {first}")
     return DecodedImage(np.dstack(planes), conversions=tuple(sorted(conversions)), has_alpha=False)
 
 
@@ -214,4 +190,5 @@ def _plane(picture: DecodedImage, settings: ImageSettings) -> tuple[Array, tuple
     plain = ImageSettings(
         channels=1, dtype=settings.dtype, exif=settings.exif, background=settings.background
     )
-    return _shaped(picture, plain)[:2]
+    plane, conversions, _ = _shaped(picture, plain)
+    return plane, conversions

@@ -42,7 +42,8 @@ def _first_chunk(data: bytes) -> Header:
 
 
 def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
-    options.check(*_first_chunk(data)[:2])
+    header = _first_chunk(data)
+    options.check(header.height, header.width)
     if _is_bare(data):
         pixels = imagecodecs.png_decode(data)
         return DecodedImage(pixels if pixels.ndim == 3 else pixels[..., None], 1, (), True)
@@ -65,7 +66,7 @@ def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
 
 def with_grey_palette(data: bytes) -> bytes:
     """A PNG with a palette then decodes to its indices. Any other file stays as it is."""
-    if data[12:16] != b"IHDR" or data[25:26] != b"\3":
+    if not _has_palette(data):
         return data
     body = b"PLTE" + bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
     palette = (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
@@ -75,11 +76,15 @@ def with_grey_palette(data: bytes) -> bytes:
 
 def palette(data: bytes) -> bytes:
     """Red, green and blue of each index; empty where the pixels are no indices."""
-    if data[12:16] != b"IHDR" or data[25:26] != b"\3":
+    if not _has_palette(data):
         return b""
     chunks = list(_chunks(data))
-    _flaw(chunks, data)
+    _flaw(chunks, data)  # Raises if the palette is damaged.
     return next((bytes(chunk.whole[8:-4]) for chunk in chunks if chunk.name == b"PLTE"), b"")
+
+
+def _has_palette(data: bytes) -> bool:
+    return data[12:16] == b"IHDR" and data[25:26] == b"\3"
 
 
 def _is_bare(data: bytes) -> bool:

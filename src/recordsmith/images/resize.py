@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from recordsmith.images.geometry import Size, scaled_size
+from recordsmith.images.convert import oriented
+from recordsmith.images.geometry import Size, Transform
 from recordsmith.images.types import Array
 
 Extent = tuple[float, float]
@@ -20,9 +21,19 @@ _FILTER_REACH = 4
 _per_thread = threading.local()
 
 
-def fitted(pixels: Array, size: Size, fit: str, filter: str) -> Array:
-    scaled = scaled_size(pixels.shape[0], pixels.shape[1], size, fit)
-    return cropped_or_padded(resized_for_crop(pixels, scaled, size, filter, None), size)
+def transformed(
+    pixels: Array, transform: Transform, filter: str, extent: Extent | None = None, fill: int = 0
+) -> Array:
+    """Pixels that lie as their file has them, turned, scaled, and cropped or padded with `fill`."""
+    orientation = transform.orientation if transform.is_turned else 1
+    scaled, size = transform.scaled, transform.size
+    if filter == "nearest":
+        pixels = _resized_for_crop(oriented(pixels, orientation), scaled, size, filter, None)
+    else:
+        # The other filters are symmetric, so turning the small result equals turning first.
+        lying, crop = (scaled[::-1], size[::-1]) if orientation >= 5 else (scaled, size)
+        pixels = oriented(_resized_for_crop(pixels, lying, crop, filter, extent), orientation)
+    return _cropped_or_padded(pixels, size, fill)
 
 
 def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None) -> Array:
@@ -36,7 +47,7 @@ def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None
     return _resampled(pixels, size, filter, region=(0, 0, extent[1], extent[0]) if extent else None)
 
 
-def resized_for_crop(
+def _resized_for_crop(
     pixels: Array, size: Size, crop: Size, filter: str, extent: Extent | None
 ) -> Array:
     """As `resized`, but of a huge result only the middle is made, which still holds `crop`."""
@@ -78,9 +89,8 @@ def _resampled(
     if filter == "nearest":
         return _nearest(pixels, size, margins)
     if filter == "area" and margins[1] > margins[0]:
-        return _resampled(
-            pixels.swapaxes(0, 1), size[::-1], filter, margins=margins[::-1]
-        ).swapaxes(0, 1)
+        turned = _resampled(pixels.swapaxes(0, 1), size[::-1], filter, margins=margins[::-1])
+        return turned.swapaxes(0, 1)
     if filter == "area":
         turned = _area(pixels, size[0], margins[0]).swapaxes(0, 1)
         return _like(pixels, _area(turned, size[1], margins[1]).swapaxes(0, 1))
@@ -101,14 +111,14 @@ def convolved(pixels: Array, size: Size, filter: str, region: Region | None = No
     return _like(pixels, np.dstack(planes))
 
 
-def cropped_or_padded(pixels: Array, size: Size) -> Array:
-    """As `tf.image.resize_with_crop_or_pad`: around the centre, with zeros."""
+def _cropped_or_padded(pixels: Array, size: Size, fill: int) -> Array:
+    """As `tf.image.resize_with_crop_or_pad`: around the centre."""
     if pixels.shape[:2] == size:
         return pixels
     top, left = (max(0, pixels.shape[axis] - size[axis]) // 2 for axis in (0, 1))
     kept = pixels[top : top + size[0], left : left + size[1]]
     top, left = ((size[axis] - kept.shape[axis]) // 2 for axis in (0, 1))
-    result = np.zeros((*size, pixels.shape[2]), pixels.dtype)
+    result = np.full((*size, pixels.shape[2]), fill, pixels.dtype)
     result[top : top + kept.shape[0], left : left + kept.shape[1]] = kept
     return result
 
@@ -137,9 +147,8 @@ def _nearest(pixels: Array, size: Size, margins: Size) -> Array:
 def _area(pixels: Array, rows: int, margin: int) -> Array:
     """Each new row is the mean of the old rows under it, weighted by how much of each it covers."""
     old = len(pixels)
-    edges = (
-        np.arange(margin, rows - margin + 1) * old
-    )  # In units of 1/rows, which keeps them exact.
+    # In units of 1/rows, which keeps them exact.
+    edges = np.arange(margin, rows - margin + 1) * old
     first = edges[:-1] // rows
     result = np.zeros((len(first), *pixels.shape[1:]), np.float64)
     for step in range(-(-old // rows) + 1):

@@ -9,13 +9,12 @@ from PIL import TiffImagePlugin as tags
 from recordsmith.images import pillow_formats
 from recordsmith.images.convert import oriented
 from recordsmith.images.exif import ORIENTATION_TAG
+from recordsmith.images.geometry import inverse_orientation
 from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2
 _SUBFILE_TYPE, _DNG_VERSION = 254, 50706
-_UNDOES = {6: 8, 8: 6}
-"""The other orientations undo themselves."""
 
 
 def _directory(data: bytes) -> tags.ImageFileDirectory_v2:
@@ -70,7 +69,7 @@ def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
         return DecodedImage(pixels, orientation, conversions, has_alpha=has_alpha)
 
     picture = pillow_formats.decode("TIFF", data, options)
-    pixels = oriented(picture.pixels, _UNDOES.get(orientation, orientation))  # Pillow turned it.
+    pixels = oriented(picture.pixels, inverse_orientation(orientation))  # Pillow turned it.
     if pixels.dtype == np.uint16:
         pixels = pillow_formats.to_sixteen_bits(pixels, 2**bits - 1)
     depth_lost = "16-bit TIFF that is not RGB" if bits > 8 and pixels.dtype == np.uint8 else None

@@ -43,6 +43,19 @@ class DecodeOptions(NamedTuple):
             raise BadImage(f"has no pixels ({width}×{height})")
 
 
+class FullSize(NamedTuple):
+    """Of a picture that its decoder shrank by `factor`."""
+
+    height: int
+    width: int
+    factor: int
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The part of the shrunken pixels that holds the picture; the last ones are partial."""
+        return self.height / self.factor, self.width / self.factor
+
+
 class DecodedImage(NamedTuple):
     """A file's first frame as it is stored: not turned, blended or scaled."""
 
@@ -58,5 +71,4 @@ class DecodedImage(NamedTuple):
     """Names the kind of file, where the decoder could give only 8 of its bits."""
     has_alpha: bool = True
     """False where a second or fourth channel is data."""
-    shrunk_from: tuple[int, int, int] | None = None
-    """The full height and width, and the factor, where the decoder shrank the picture."""
+    shrunk_from: FullSize | None = None

@@ -17,7 +17,8 @@ from recordsmith.dataset.usable import UsableRecord, usable_records
 from recordsmith.display import Displayed
 from recordsmith.errors import UsageError, machine_errors
 from recordsmith.images import convert
-from recordsmith.images.resize import fitted
+from recordsmith.images.geometry import Transform
+from recordsmith.images.resize import transformed
 from recordsmith.images.types import Array, BadImage
 from recordsmith.loading.features import check_boxes_stay, read_features
 from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
@@ -179,7 +180,8 @@ class Dataset(Displayed):
     def _prepared(self, pixels: Array) -> Any:
         options = self._options
         if self._size:
-            pixels = fitted(pixels, self._size, options.fit, options.filter)
+            transform = Transform.fitting(pixels.shape[:2], self._size, options.fit)
+            pixels = transformed(pixels, transform, options.filter)
         image = laid_out(normalized(pixels, self._normalize), options.layout)
         return image if options.transform is None else options.transform(image)
 

@@ -72,8 +72,8 @@ class SplitInfo:
         return max(self.classes, default=-1) + 1
 
     @property
-    def mask_values(self) -> set[int] | None:
-        """Those that a mask may hold. Other people's tables often leave the background out."""
+    def allowed_in_masks(self) -> set[int] | None:
+        """None where no table of classes tells. Other people's tables often lack the background."""
         background = [] if self.schema.is_ours else [0]
         return {*self.classes, *background, IGNORED} if self.classes else None
 

@@ -7,10 +7,10 @@ from typing import assert_never, cast
 import numpy as np
 
 from recordsmith.errors import UsageError
-from recordsmith.images.geometry import Size
+from recordsmith.images.geometry import Size, Transform
 from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array
-from recordsmith.loading.annotations import fitted_boxes, fitted_mask, mask_values
+from recordsmith.loading.annotations import checked_mask, fitted_boxes, fitted_mask
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
@@ -33,7 +33,7 @@ class Targets:
     def __init__(self, info: SplitInfo, size: Size | None, fit: str) -> None:
         self._info, self._field, self._depth = info, info.schema.target, info.depth
         self._numbers = ClassTable(info.classes).numbers(())
-        self._fitting = size, fit
+        self._size, self._fit = size, fit
 
     def value(self, target: Target, sides: Size) -> int | Array | dict[str, Array]:
         """`sides` are those of the stored image."""
@@ -48,19 +48,22 @@ class Targets:
             case NumbersField(names=names):
                 return np.full(len(names), target or np.nan, np.float32)
             case BoxesField():
-                return fitted_boxes(cast(Boxes, target), self._numbers, sides, *self._fitting)
+                return fitted_boxes(cast(Boxes, target), self._numbers, self._transform(sides))
             case MaskField():
-                values = mask_values(cast(Mask | None, target), self._info.mask_values, sides)
-                return fitted_mask(values, *self._fitting)
+                values = checked_mask(cast(Mask | None, target), self._info.allowed_in_masks, sides)
+                return fitted_mask(values, self._transform(sides))
             case _:
                 assert_never(self._field)
 
     def counts(self, target: Target) -> Mapping[int, int]:
         """How often a record has each class; in a mask, each pixel counts."""
         if isinstance(target, Mask):
-            pixels = Runs.of(mask_values(target, self._info.mask_values)).pixels()
+            pixels = Runs.of(checked_mask(target, self._info.allowed_in_masks)).pixels()
             return {n: pixels[n] for n in pixels if n != IGNORED or n in self._info.classes}
         return Counter(n for n in map(self._number, classes_in(target, self._field)) if n >= 0)
+
+    def _transform(self, sides: Size) -> Transform | None:
+        return self._size and Transform.fitting(sides, self._size, self._fit)
 
     def _number(self, label: int | str) -> int:
         return self._numbers[label] if isinstance(label, str) else label

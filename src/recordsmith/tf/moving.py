@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.loading.annotations import SLIVER
+from recordsmith.loading.annotations import is_out_of_sight
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.stored import IGNORED
 from recordsmith.tf.tensors import Tensor
@@ -39,9 +39,7 @@ def moved_boxes(objects: dict[str, Tensor], window: Tensor) -> dict[str, Tensor]
     start, end = window[..., None, :2], window[..., None, 2:]
     one, other = ((corner - start) / (end - start) for corner in tf.split(boxes, 2, -1))
     low, high = tf.minimum(one, other), tf.maximum(one, other)
-    is_before = (high < SLIVER) & (low < -SLIVER)
-    is_after = (low > 1 - SLIVER) & (high > 1 + SLIVER)
-    is_gone = tf.reduce_any(is_before | is_after, -1) | (labels == UNLABELLED)
+    is_gone = tf.reduce_any(is_out_of_sight(low, high), -1) | (labels == UNLABELLED)
     corners = tf.clip_by_value(tf.concat([low, high], -1), 0.0, 1.0)
     return {
         "boxes": tf.ensure_shape(tf.where(is_gone[..., None], 0.0, corners), boxes.shape),

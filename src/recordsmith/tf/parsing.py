@@ -58,7 +58,7 @@ class Parser:
             image = self._arranged(values, [sides[first], sides[first + 1], info.channels])
         image, target = tf.ensure_shape(image, info.shape), self._targets(record, serialized)
         if isinstance(info.schema.target, MaskField):
-            mask = checked_mask(target, tf.shape(image)[:2], info.mask_values)
+            mask = checked_mask(target, tf.shape(image)[:2], info.allowed_in_masks)
             return image, tf.ensure_shape(mask, info.shape[:2])
         return image, target
 

@@ -7,13 +7,13 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.errors import UsageError
+from recordsmith.images.convert import white_of
 from recordsmith.images.geometry import scaled_size
 from recordsmith.loading.normalize import parse_normalize
 from recordsmith.loading.options import ImageOptions
 from recordsmith.tf.moving import Annotation, moved_boxes, moved_mask, window_at
 from recordsmith.tf.tensors import Tensor, flat, shaped_like
 
-_FULL_SCALE = {"uint8": 255.0, "uint16": 65535.0}
 _MOST_CROPS = 32
 """A picture that is longer than this many of its crops is a strip."""
 _Cut = tuple[Tensor, Tensor]
@@ -36,7 +36,7 @@ class Steps:
         crop = options.central_crop
         self.central_crop = None if crop is None else _parse_fraction(crop)
         self.normalize = parse_normalize(options.normalize, channels)
-        self.white = _FULL_SCALE.get(dtype, 1.0)
+        self.white = float(white_of(dtype))
 
     def fitted(self, images: Tensor) -> Tensor:
         """Crop, then resize; one image or a batch."""

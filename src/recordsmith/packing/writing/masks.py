@@ -7,9 +7,10 @@ import numpy as np
 
 from recordsmith.images.convert import oriented
 from recordsmith.images.encode import to_png
-from recordsmith.images.geometry import Transform
+from recordsmith.images.geometry import Transform, inverse_orientation
 from recordsmith.images.masks import decode_mask
-from recordsmith.images.pipeline import EncodedImage, MaskFile, fitted
+from recordsmith.images.pipeline import EncodedImage, MaskFile
+from recordsmith.images.resize import transformed
 from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array, BadImage
 from recordsmith.schema.lists import Lists
@@ -40,10 +41,8 @@ def mask_features(image: EncodedImage, lookup: Lookup, max_pixels: int) -> bytes
 
 def _stored(file: MaskFile, lookup: Lookup, transform: Transform, max_pixels: int) -> bytes:
     mask = decode_mask(file.data, max_pixels)
-    labels = _labels(mask.values, lookup)
-    # One more, so that the zeros of the padding wrap round to 255.
-    lying = _as_the_file_lies(labels + 1, file.name, transform)
-    result = fitted(lying[..., None], transform, "nearest") - 1
+    labels = _as_the_file_lies(_labels(mask.values, lookup), file.name, transform)
+    result = transformed(labels[..., None], transform, "nearest", fill=IGNORED)
     is_unchanged = mask.is_plain and np.array_equal(result[..., 0], mask.values)
     return file.data if is_unchanged else to_png(result)
 
@@ -59,7 +58,7 @@ def _labels(pixels: Array, lookup: Lookup) -> Array:
 def _as_the_file_lies(mask: Array, name: str, transform: Transform) -> Array:
     """A mask belongs to the upright picture, unless its size shows otherwise."""
     if mask.shape == transform.upright:
-        return oriented(mask, transform.inverse_orientation)
+        return oriented(mask, inverse_orientation(transform.orientation))
     if mask.shape != transform.stored:
         height, width = transform.upright
         raise BadImage(
