@@ -121,9 +121,8 @@ class Dataset(Displayed):
         shard = self._shards[which]
         with machine_errors():
             block = shard.record(number - self._starts[which])
-        is_annotated = (
-            self._info.schema.is_annotated
-        )  # Boxes and masks are large, and never repeat.
+        # Boxes and masks are large, and never repeat.
+        is_annotated = self._info.schema.is_annotated
         key, content = (None, b"") if is_annotated else outline(block, self._keys, self._image)
         if (known := self._known.get(key)) is None:
             (record,) = self._records(shard.file, block)

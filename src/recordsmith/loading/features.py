@@ -35,7 +35,7 @@ def find_features(
     dataset: DatasetFiles, schema: Schema, names: Sequence[str]
 ) -> dict[str, FeatureField]:
     """By the names that the user gave. What no manifest tells is found by reading all splits."""
-    keys = {name: schema.source_key or name if name == SOURCE else name for name in names}
+    keys = {name: (schema.source_key or SOURCE) if name == SOURCE else name for name in names}
     fields = _declared(schema)
     if unknown := set(keys.values()) - set(fields):
         if schema.is_ours:
@@ -64,7 +64,8 @@ def _is_for_each_box(key: str, schema: Schema) -> bool:
 def _declared(schema: Schema) -> dict[str, FeatureField]:
     """Those that are known to have one value at most."""
     if not schema.is_ours:
-        return {key: FeatureField(key, "bytes") for key in [schema.source_key] if key}
+        source = schema.source_key
+        return {source: FeatureField(source, "bytes")} if source else {}
     stored = schema.stored
     scalars = {*stored.own_kinds, *stored.scalars}
     if stored.task != CLASSIFICATION:

@@ -20,6 +20,5 @@ def outline(block: Block, keys: Sequence[str], field: ImageField) -> tuple[objec
     cells = signature.constants | dict(zip(signature.varying, values, strict=True))
     content = cells[field.key]
     size = 0 if field.holds_files else len(content)
-    return (signature, size, *map(cells.get, keys)), bytes(
-        content
-    ) if field.holds_files else content
+    key = signature, size, *map(cells.get, keys)
+    return key, bytes(content) if field.holds_files else content

@@ -10,14 +10,14 @@ from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import require_image, usable_records
 from recordsmith.errors import DataError, UsageError
+from recordsmith.loading.classes import box_classes, classes_by_reading, labels_of
 from recordsmith.loading.contents import Contents
 from recordsmith.loading.features import FeatureField, find_features
 from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.labels import ClassTable, Label
-from recordsmith.schema.records import labels_in, read_fields
+from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import BoxesField, ImageField, LabelListField, Schema
 from recordsmith.schema.stored import IGNORED
 from recordsmith.schema.targets import Target, classes_in
@@ -61,8 +61,8 @@ class SplitInfo:
         return self.shape[2]
 
     @property
-    def values(self) -> int | None:
-        """How many an image has; None where the shapes differ."""
+    def values_per_image(self) -> int | None:
+        """None where the shapes differ."""
         height, width, _ = self.shape
         return height and width and height * width * self.channels
 
@@ -112,43 +112,10 @@ def read_split_info(
         schema=schema,
         shape=schema.image.promise.shape,
         dtype=str(schema.image.dtype),
-        classes=manifest.classes or _bare_numbers(dataset, manifest, schema),
+        classes=manifest.classes or classes_by_reading(dataset, manifest, schema),
         is_labelled=_is_labelled(dataset.name, manifest, files, schema),
         features=features,
     )
-
-
-def _bare_numbers(dataset: DatasetFiles, manifest: Manifest, schema: Schema) -> dict[int, str]:
-    """Records whose labels had no names are packed anew without a table of classes."""
-    if isinstance(schema.target, BoxesField):
-        return _box_classes(dataset, schema)
-    files = [
-        file for file in dataset.files if schema.label and manifest.splits[file.split].labelled
-    ]
-    contents = Contents(schema, dataset.name)
-    contents.labels = _labels_of(files, schema)
-    return contents.classes(ClassTable({}))
-
-
-def _labels_of(files: list[RecordFile], schema: Schema) -> set[Label]:
-    return labels_in((block for file in files for block in FileReader(file).sound_blocks()), schema)
-
-
-def _box_classes(dataset: DatasetFiles, schema: Schema) -> dict[int, str]:
-    """As the boxes of all splits state them. Bare names count from 1, since 0 is the background."""
-    blocks = (block for file in dataset.files for block in FileReader(file).sound_blocks())
-    targets = (one for b in blocks for fields in read_fields(b, schema) for one in fields.targets)
-    names: dict[int | str, str] = {}
-    for boxes in targets:
-        if isinstance(boxes, Boxes):
-            for label, name in zip(boxes.classes, boxes.names or boxes.classes, strict=True):
-                if names.get(label) in (None, "", str(label)):
-                    names[label] = str(name)
-    texts = sorted(label for label in names if isinstance(label, str))
-    numbered = {
-        label: name or str(label) for label, name in names.items() if isinstance(label, int)
-    }
-    return numbered or dict(enumerate(texts, 1))
 
 
 def _is_labelled(name: str, manifest: Manifest, files: list[RecordFile], schema: Schema) -> bool:
@@ -177,7 +144,7 @@ def _by_reading(
     shape, dtype = contents.shape(), contents.dtype
     if schema.label and not table.names:  # All splits must agree on the labels.
         others = [file for file in dataset.files if file.split not in splits]
-        contents.labels |= _labels_of(others, schema)
+        contents.labels |= labels_of(others, schema)
     has_bare_boxes = isinstance(schema.target, BoxesField) and not table.names
     return SplitInfo(
         name=dataset.name,
@@ -186,7 +153,7 @@ def _by_reading(
         schema=schema,
         shape=shape,
         dtype=dtype,
-        classes=_box_classes(dataset, schema) if has_bare_boxes else contents.classes(table),
+        classes=box_classes(dataset, schema) if has_bare_boxes else contents.classes(table),
         features=features,
     )
 

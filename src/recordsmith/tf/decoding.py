@@ -67,7 +67,7 @@ def _cropper(info: SplitInfo, steps: Steps, parts: Sequence[Part]) -> Cropper | 
             "augment begins with a random crop, which takes the place of central_crop and fit",
             advice="Give those two only where you do not augment, as for validation.",
         )
-    if not (steps.size or info.values):
+    if not (steps.size or info.values_per_image):
         raise UsageError(
             f"{info.name} holds images of mixed shapes, so their random crops need a size",
             advice="Give size, such as size=224.",

@@ -106,7 +106,7 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
 
 
 def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_hot: bool) -> None:
-    if (batch_size or 1) > 1 and not (info.values or steps.size):
+    if (batch_size or 1) > 1 and not (info.values_per_image or steps.size):
         raise UsageError(
             f"{info.name} holds images of mixed shapes, which cannot be batched",
             advice="Give size, such as size=(224, 224), or pack with --size.",
@@ -125,7 +125,7 @@ def _group_size(info: SplitInfo, steps: Steps) -> int:
     if isinstance(info.schema.target, BoxesField):
         return 1  # A group would leave its padding.
     resized = math.prod(steps.size) * info.channels if steps.size else 0
-    values = max(info.values or 0, resized)
+    values = max(info.values_per_image or 0, resized)
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1
 
 

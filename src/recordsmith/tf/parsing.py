@@ -27,7 +27,7 @@ class Parser:
         field, kind = self._image, TYPES[self._image.kind]
         specs: dict[Any, Any] = {field.key: tf.io.FixedLenFeature([], kind)}
         if field.kind != "bytes" and self.is_uniform:
-            specs[field.key] = tf.io.FixedLenFeature([self._info.values], kind)
+            specs[field.key] = tf.io.FixedLenFeature([self._info.values_per_image], kind)
         elif field.kind != "bytes":
             specs[field.key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
         if field.promise or not (field.has_own_shape or self.is_uniform or field.shape_key):

@@ -66,8 +66,8 @@ def serialized_records(
 def _buffer(info: SplitInfo) -> int:
     """How many records to shuffle among: fewer where they are large."""
     size = sum(file.size for file in info.files) / max(1, sum(info.counts))
-    if info.values and not info.image.holds_files:  # The files may be compressed.
-        size = info.values * tf.as_dtype(info.dtype).size
+    if info.values_per_image and not info.image.holds_files:  # The files may be compressed.
+        size = info.values_per_image * tf.as_dtype(info.dtype).size
     return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, int(_SHUFFLE_BYTES / max(1, size))))
 
 
