@@ -72,11 +72,9 @@ def find_existing(output: Output, splits: Collection[str], new_names: Collection
 
 def _foreign_files(folder: Folder, output: Output, names: set[str], ours: set[str]) -> set[str]:
     """Those of `names` that plainly belong to no dataset. A manifest accounts for `ours`."""
-    shards = names - {
-        *TFDS_NAMES,
-        output.manifest_name,
-        *ours.intersection([output.label_map_name]),
-    }
+    shards = names - {*TFDS_NAMES, output.manifest_name}
+    if output.label_map_name in ours:
+        shards.discard(output.label_map_name)
     # A listed x.tfrecords is a damaged shard whatever it holds; a listed x.zip may not be.
     doubtful = sorted(name for name in shards if not (name in ours and has_record_extension(name)))
     verdicts = storage.store_for(output.location).each(is_no_shard, map(output.path, doubtful))

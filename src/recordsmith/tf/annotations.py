@@ -14,6 +14,8 @@ from recordsmith.tf.tensors import Tensor, no_autograph
 _SEE_VERIFY = "`recordsmith verify` names the record"
 _PNG_HEADER_BYTES = 33
 _CHUNK_OVERHEAD = 12
+_GREY, _INDEXED = 0, 3
+"""Colour types of PNG."""
 _GREYS = b"PLTE" + bytes(index for index in range(256) for _ in "rgb")
 _GREY_PALETTE = (len(_GREYS) - 4).to_bytes(4) + _GREYS + zlib.crc32(_GREYS).to_bytes(4)
 
@@ -69,10 +71,12 @@ def _decoded(content: Tensor) -> Tensor:
         return tf.cast(tf.ensure_shape(decode_file(file, 0, dtype), [None] * 3), tf.int32)
 
     head = tf.io.decode_raw(content, tf.uint8, fixed_length=26)
+    bits, colour_type = head[24], head[25]
     is_png = tf.strings.substr(content, 0, 4) == b"\x89PNG"
-    file = tf.cond(is_png & (head[25] == 3), lambda: _with_grey_palette(content), lambda: content)
+    has_palette = is_png & (colour_type == _INDEXED)
+    file = tf.cond(has_palette, lambda: _with_grey_palette(content), lambda: content)
     pixels = tf.cond(
-        is_png & (head[24] == 16), lambda: as_type(file, "uint16"), lambda: as_type(file, "uint8")
+        is_png & (bits == 16), lambda: as_type(file, "uint16"), lambda: as_type(file, "uint8")
     )
     is_grey = tf.cond(
         tf.shape(pixels)[2] < 3,
@@ -81,10 +85,10 @@ def _decoded(content: Tensor) -> Tensor:
     )
     with tf.control_dependencies([_require(is_grey, "a mask holds colours, not class numbers")]):
         values = tf.identity(pixels[..., 0])
-    has_few_bits = is_png & (head[25] == 0) & (head[24] < 8)
+    has_few_bits = is_png & (colour_type == _GREY) & (bits < 8)
     return tf.cond(
         has_few_bits,
-        lambda: values // (255 // (2 ** tf.cast(head[24], tf.int32) - 1)),
+        lambda: values // (255 // (2 ** tf.cast(bits, tf.int32) - 1)),
         lambda: values,
     )
 

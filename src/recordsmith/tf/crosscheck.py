@@ -107,10 +107,9 @@ def _check_masks(parsed: Mapping[str, Any], first: int, schema: Schema) -> Itera
 
 def _check_images(parsed: Mapping[str, Any], first: int, schema: Schema) -> Iterator[Objection]:
     field = schema.image
-    images = parsed.get(field.key) if field and field.storage in ("encoded", "raw") else None
-    if field is None:
+    if field is None or field.storage not in ("encoded", "raw"):
         return
-    for row, content in _files(images):
+    for row, content in _files(parsed.get(field.key)):
         try:
             if field.storage == "encoded":
                 tf.io.decode_image(content, expand_animations=False)

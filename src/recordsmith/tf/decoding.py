@@ -25,12 +25,15 @@ class Decoder:
         """With `keeps_records`, a batch has its serialized records as a third part."""
         self._info, self._steps, self._keeps_records = info, steps, keeps_records
         self._parser, self._cropper = Parser(info), _cropper(info, steps, parts)
-        self.remaining_parts = parts[1 + self._cropper.flips :] if self._cropper else parts
+        self.remaining_parts = parts
+        if self._cropper:
+            self.remaining_parts = parts[2:] if self._cropper.flips else parts[1:]
 
     def batches(self, records: Any, size: int, drop_remainder: bool, seed: int | None) -> Any:
         @no_autograph
         def decode(serialized: Tensor, own_seed: Tensor = None) -> tuple[Tensor, ...]:
-            return *self._decoded(serialized, own_seed), *[serialized] * self._keeps_records
+            pair = self._decoded(serialized, own_seed)
+            return (*pair, serialized) if self._keeps_records else pair
 
         def decoded(source: Any) -> Any:
             source = with_seeds(source, seed) if self._cropper else source
@@ -38,8 +41,10 @@ class Decoder:
 
         if isinstance(self._info.schema.target, BoxesField):
             no_box = {"boxes": 0.0, "labels": tf.constant(UNLABELLED, tf.int64)}
-            padding = None, no_box, *[None] * self._keeps_records
-            return decoded(records).padded_batch(size, None, padding, drop_remainder)
+            padding = (None, no_box, None) if self._keeps_records else (None, no_box)
+            return decoded(records).padded_batch(
+                size, padding_values=padding, drop_remainder=drop_remainder
+            )
         if self._parser.is_uniform and not self._info.schema.is_annotated:
             return decoded(records.batch(size, drop_remainder))
         return decoded(records).batch(size, drop_remainder)

@@ -30,11 +30,14 @@ class Parser:
             specs[field.key] = tf.io.FixedLenFeature([self._info.values_per_image], kind)
         elif field.kind != "bytes":
             specs[field.key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
-        if field.promise or not (field.has_own_shape or self.is_uniform or field.shape_key):
-            sides = field.height_key, field.width_key, *[field.channels_key] * bool(field.promise)
-            specs |= dict.fromkeys(sides, tf.io.FixedLenFeature([], tf.int64))
-        elif not (field.has_own_shape or self.is_uniform):
-            specs[field.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, True)
+        needs_shape = not (field.has_own_shape or self.is_uniform)
+        side = tf.io.FixedLenFeature([], tf.int64)
+        if field.promise:
+            specs |= dict.fromkeys((field.height_key, field.width_key, field.channels_key), side)
+        elif needs_shape and field.shape_key:
+            specs[field.shape_key] = tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True)
+        elif needs_shape:
+            specs |= dict.fromkeys((field.height_key, field.width_key), side)
         return specs
 
     def batch(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,9 +98,8 @@ class Parser:
             return values, tf.shape(values)
         if field.storage == "npy":
             header, content = tf.unstack(tf.strings.split(content, "\n", 1), 2)
-            sides = tf.strings.split(
-                tf.strings.split(tf.strings.split(header, "(")[-1], ")")[0], ","
-            )
+            in_brackets = tf.strings.split(tf.strings.split(header, "(")[-1], ")")[0]
+            sides = tf.strings.split(in_brackets, ",")
             return self._values(content), tf.strings.to_number(sides, tf.int64)
         if field.shape_key and not field.promise:
             return self._values(content), record[field.shape_key]

@@ -58,9 +58,8 @@ def serialized_records(
         # worker would read every file. A `zip` between them keeps the splits.
         files = tf.data.Dataset.zip((files.shuffle(len(share.files), seed),))
         records = files.interleave(open_file, min(_FILES_AT_ONCE, len(share.files)))
-    else:
-        records = files.flat_map(open_file)
-    return records.shuffle(shuffle_buffer or _buffer(info), seed) if shuffle else records
+        return records.shuffle(shuffle_buffer or _buffer(info), seed)
+    return files.flat_map(open_file)
 
 
 def _buffer(info: SplitInfo) -> int:

@@ -43,10 +43,12 @@ def filled_up(rows: Tensor, length: int, value: Any) -> Tensor:
 
 def list_spec(kind: Kind, padding: Any) -> Any:
     """Unlike a `FixedLenFeature` with a default, this takes an empty feature as an absent one."""
-    return tf.io.FixedLenSequenceFeature([], TYPES[kind], True, padding)
+    return tf.io.FixedLenSequenceFeature([], TYPES[kind], allow_missing=True, default_value=padding)
 
 
 def with_seeds(dataset: Any, seed: int | None) -> Any:
     """Each element beside a seed for stateless operations, which is another in each epoch."""
-    seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True)
+    seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(
+        2, drop_remainder=True
+    )
     return tf.data.Dataset.zip(dataset, seeds)
