@@ -95,9 +95,8 @@ class RemoteStore:
                 yield spool
                 spool.flush()
             except OSError as error:
-                error.filename = (
-                    error.filename or tempfile.gettempdir()
-                )  # That disk is the full one.
+                # That disk is the full one.
+                error.filename = error.filename or tempfile.gettempdir()
                 raise
             call(path, lambda system, name: _upload(spool, system, name))
 

@@ -4,11 +4,9 @@ import errno
 import random
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from recordsmith.errors import RecordsmithError
-
-T = TypeVar("T")
+from recordsmith.storage.base import T
 
 PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
 """Seconds before each new attempt. The stores' own clients retry too, inside one attempt."""

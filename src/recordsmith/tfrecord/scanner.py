@@ -48,7 +48,8 @@ class Block(NamedTuple):
         return self.data[self.starts[index] : self.ends[index]]
 
     def take(self, indexes: Sequence[int]) -> "Block":
-        starts, ends, records = ([column[n] for n in indexes] for column in self[1:4])
+        columns = self.starts, self.ends, self.records
+        starts, ends, records = ([column[n] for n in indexes] for column in columns)
         return Block(self.data, starts, ends, records, self.base)
 
     @classmethod
@@ -56,7 +57,7 @@ class Block(NamedTuple):
         """Of blocks that share their `data`."""
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*(part[1:4] for part in parts), strict=True)
+        columns = zip(*((part.starts, part.ends, part.records) for part in parts), strict=True)
         starts, ends, records = ([*chain(*column)] for column in columns)
         return cls(parts[0].data, starts, ends, records, parts[0].base)
 

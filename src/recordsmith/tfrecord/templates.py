@@ -71,7 +71,8 @@ def cut_records(block: Block) -> dict[Signature | None, tuple[list[int], list[tu
                 break
         else:
             template = _learn(data, start, end)
-            signature, parts = (template[0], template.cut(data, start)) if template else (None, ())
+            signature = template and template.signature
+            parts = template.cut(data, start) if template else ()
         if signature is not last:
             last, (indexes, records) = signature, groups.setdefault(signature, ([], []))
         indexes.append(index)

@@ -30,9 +30,8 @@ def inspector(versions: Versions) -> Callable[[Sequence[str]], list[str]]:
                 return ours and f"lacks {name}"
             if theirs == ours:
                 return None
-            return f"has {name} {theirs}, " + (
-                f"not {ours}" if ours else "which this machine lacks"
-            )
+            contrast = f"not {ours}" if ours else "which this machine lacks"
+            return f"has {name} {theirs}, {contrast}"
 
         def path_fault(path: str) -> str | None:
             try:
