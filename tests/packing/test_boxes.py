@@ -20,6 +20,7 @@ from tests.sources.boxes.datasets import (
     text,
     voc_xml,
     write_coco,
+    write_table,
     write_voc,
     write_yolo,
 )
@@ -183,3 +184,19 @@ def test_a_resumed_pack_has_the_boxes_as_they_are_now(is_edited):
     for output in ("resumed/", "fresh/"):
         recordsmith.pack("in", output, **options)
     assert snapshot("resumed") == snapshot("fresh")
+
+
+@pytest.mark.parametrize("form", ["yolo", "table"])
+@pytest.mark.parametrize("order", [("train", "val"), ("val", "train")])
+def test_a_source_of_only_background_is_labelled(monkeypatch, form, order):
+    monkeypatch.setitem(BOXES, "d", ("val", []))
+    if form == "yolo":
+        write_yolo("{}/images", "{}/labels/{key}.txt")
+        text("in/train/classes.txt", "cat\ndog\n")
+    else:
+        write_table("filename,class,xmin,ymin,xmax,ymax", lambda file, split, *box: [file, *box])
+    path = "in/{}" if form == "yolo" else "in/{}_labels.csv"
+    result = recordsmith.pack({split: path.format(split) for split in order}, "out", workers=1)
+    assert (result.classes, result.warnings) == (((1, "cat"), (2, "dog")), ())
+    both = recordsmith.Dataset("out", split=["train", "val"])
+    assert len(both) == 4 and both[3][1]["boxes"].shape == (0, 4)

@@ -151,6 +151,7 @@ def unjoinable(location: str, other: str, classes: dict[int, str]) -> DataError:
 
 
 def _joined_classes(labelled: Sequence[NamedSource]) -> dict[int, str]:
+    labelled = [one for one in labelled if one.source.class_table()]  # Background has no class.
     tables = {location: source.class_table() for location, source in labelled}
     worded = [location for location, table in tables.items() if has_words(table)]
     only_words = not any(name.isdecimal() for at in worded for name in tables[at].values())

@@ -78,7 +78,19 @@ def find_signs(tree: Tree, files: list[Entry], options: SourceOptions) -> Signs:
         some = [file for file in some if not is_submission(file.name)]
         if options.format in ("auto", name) and (first := next(fitting(name, _sample(some)), None)):
             signs[name] = [first] if name in _ONE_AN_IMAGE else [*fitting(name, some)]
-    return signs
+    return signs or _only_background(files, options)
+
+
+def _only_background(files: list[Entry], options: SourceOptions) -> Signs:
+    """In a split that is a source of its own, all of YOLO's label files may be empty."""
+    if not options.split or options.format not in ("auto", "yolo"):
+        return {}
+    for file in files:
+        folders = file.name.split("/")[:-1]
+        is_label_file = options.task == DETECTION or "labels" in map(str.lower, folders)
+        if is_label_file and not file.size and file.name.lower().endswith(".txt"):
+            return {"yolo": [file]}
+    return {}
 
 
 def _sample(files: list[Entry]) -> list[Entry]:

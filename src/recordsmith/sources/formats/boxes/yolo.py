@@ -109,7 +109,7 @@ class _Names:
         found, tables = self._found, [*self._tables.values()]
         found.counts_from_0 = True
         if not any(tables):
-            if not self._places.options.classes:
+            if not self._places.options.classes and any(one.boxes for one in found.annotations):
                 found.warnings.append(
                     "no data.yaml or classes.txt names the classes, so their numbers are their "
                     "names. --classes takes a file with a name on each line"
