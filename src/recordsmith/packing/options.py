@@ -99,15 +99,15 @@ class PackOptions(ClusterOptions, DecodingOptions):
         check_whole("--seed", self.seed, 0)
         check_whole("--shards", self.shards, 1, 99_999)
         check_whole("--folds", self.folds, 2, _MOST_FOLDS)
-        if self.group_column is not None and not _is_text(self.group_column):
-            column = self.group_column
+        column = self.group_column
+        if column is not None and not (isinstance(column, str) and column):
             raise UsageError(f"--group-column takes the name of a column, not {column!r}")
         shared = "that a group's names share: '(patient[0-9]+)_'"
         options.check_pattern("--group-pattern", self.group_pattern, shared)
         options.check_pattern(
             "--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'"
         )
-        # Reading these parses them.
+        # These properties parse their options, and so raise for a bad value.
         _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
         _ = self.kept_columns, self.label_columns, self.kept_classes, self.sample, self.reading
         if conflict := self._conflict() or self._split_conflict():
@@ -294,17 +294,15 @@ class PackOptions(ClusterOptions, DecodingOptions):
         }
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value)
-
-
 Keywords = Mapping[str, Any]
 
 
 def pack_options(keywords: Keywords) -> PackOptions:
+    """With the defaults that depend on the schema and the task."""
     if keywords.get("schema") == "imagenet":  # It keeps a JPEG as "original" does.
         keywords = {"channels": 3, **keywords}
-        keywords |= {"encoding": "jpeg"} if keywords.get("encoding") in (None, "original") else {}
+        if keywords.get("encoding") in (None, "original"):
+            keywords["encoding"] = "jpeg"
     if keywords.get("task") in ANNOTATED_TASKS:
         keywords = {"encoding": "original", **keywords}
     return PackOptions(**keywords)

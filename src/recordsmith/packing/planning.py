@@ -45,9 +45,8 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
     if amount := options.sample:
         from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
 
-        rest = not_sampled(
-            source, splits, amount, int(options.seed), update.is_old if update else None
-        )
+        taken_first = update.is_old if update else None
+        rest = not_sampled(source, splits, amount, int(options.seed), taken_first)
         source = replace(source, splits=splits).without(rest, NOT_SAMPLED, are_named=False)
         update = update and update.without(rest)
         splits = source.splits

@@ -28,7 +28,7 @@ _ARRANGEMENT = (
     *("only_classes", "take", "label_offset"),
     *("task", "label_column", "keep_columns", "label_pattern", "transpose"),
 )
-"""A manifest can be edited, and must not be able to ask for `overwrite`."""
+"""Only these are taken from a manifest, which could be edited to ask for `overwrite`."""
 USUAL_CHANNELS = ("auto", "1", "3", "4")
 
 
@@ -38,6 +38,7 @@ def _usable(options: Keywords) -> dict[str, Any]:
 
 
 def overridden(inherited: Keywords, given: Keywords) -> dict[str, Any]:
+    """The given options, and the inherited ones that do not conflict with them."""
     new = [key for key in given if given[key] != inherited.get(key)]
     displaced = {other for key in new for other in _DISPLACED.get(key, ())}
     if "schema" in new and given["schema"] == "recordsmith":
@@ -53,10 +54,14 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
         for key in _ARRANGEMENT
         if (value := manifest.arrangement.get(key)) is not None and value != []
     }
-    options |= {"split": dict(options["split"])} if "split" in options else {}
-    options |= {} if output.is_gzip else {"compression": manifest.compression}
-    options |= {"on_error": "skip"} if manifest.skipped else {}
-    options |= {"on_bad_box": "drop"} if manifest.bad_boxes else {}
+    if "split" in options:
+        options["split"] = dict(options["split"])
+    if not output.is_gzip:
+        options["compression"] = manifest.compression
+    if manifest.skipped:
+        options["on_error"] = "skip"
+    if manifest.bad_boxes:
+        options["on_bad_box"] = "drop"
     return options | _usable(manifest.image_options)
 
 
@@ -83,4 +88,6 @@ def options_of_records(source: Source) -> dict[str, Any]:
         del agreed["channels"]
     if not are_all or "channels" not in agreed:
         agreed.pop("stack_channels", None)
-    return _usable(agreed) | {key: tables[0][key] for key in ["label_offset"] if key in tables[0]}
+    if "label_offset" in tables[0]:
+        agreed["label_offset"] = tables[0]["label_offset"]
+    return _usable(agreed)

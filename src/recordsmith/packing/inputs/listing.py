@@ -36,44 +36,54 @@ class Listing:
 
 
 def make_listing(request: Request, scratch: str) -> Listing:
-    options, keywords = request.options, request.keywords
-    reading = source_options(options, request.output, scratch)
-    reading = replace(reading, reading=replace(options.reading, dtype=keywords.get("dtype")))
-    found = list_sources(request.arguments, reading, options.kept_classes)
-    if found.records:
-        keywords = _for_records(request, found)
-    elif (column := options.group_column) and column not in found.columns:
-        origin = " (from --like)" if "group_column" in request.inherited else ""
-        raise UsageError(
-            f"--group-column{origin} is for label tables; no SOURCE has a column '{column}'",
-            advice="To group by the files' names, give --group-pattern.",
-        )
-    if found.task in ANNOTATED_TASKS:  # The defaults of other options depend on it.
-        keywords = {**keywords, "task": found.task}
-        options = pack_options(keywords)
-    elif "on_bad_box" in keywords or options.annotations:
-        raise UsageError(
-            "--annotations and --on-bad-box are for boxes and masks, and none were read"
-        )
-    is_copy = bool(found.records) and copying.is_copied(found, keywords)
-    if found.records:
-        if not is_copy:
-            copying.check_taking_apart(found, keywords)
-        options = pack_options(overridden(inheriting.options_of_records(found), keywords))
-    like = _read_like(request.like, reading, found.task) if request.like else None
-    source = _selected(_without_excluded(found, request), options, reading, like)
-    if not len(source.items):
-        locations = listed(argument.location for argument in request.arguments)
-        raise DataError(f"no records: the options leave out every image of {locations}")
-    is_new_form = len(request.arguments) > 1 or request.arguments[0].split or found.records
+    opening = source_options(request, scratch)
+    found = list_sources(request.arguments, opening, request.options.kept_classes)
+    options, is_copy = _final_options(request, found)
+    like = _read_like(request.like, opening, found.task) if request.like else None
+    source = _selected(_without_excluded(found, request), options, opening, like)
+    _require_items(source, request, "the options leave")
+    first, *further = request.arguments
     return Listing(
         found=found,
         source=source,
         options=options,
         like=like,
         is_copy=is_copy,
-        could_lack_output=bool(is_new_form),
+        could_lack_output=bool(further or first.split or found.records),
     )
+
+
+def _require_items(source: Source, request: Request, cause: str) -> None:
+    if not len(source.items):
+        locations = listed(argument.location for argument in request.arguments)
+        raise DataError(f"no records: {cause} out every image of {locations}")
+
+
+def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
+    """With the defaults that depend on the sources; and whether records are copied whole."""
+    keywords = request.keywords
+    if found.records:
+        keywords = _for_records(request, found)
+    elif (column := request.options.group_column) and column not in found.columns:
+        origin = " (from --like)" if "group_column" in request.inherited else ""
+        raise UsageError(
+            f"--group-column{origin} is for label tables; no SOURCE has a column '{column}'",
+            advice="To group by the files' names, give --group-pattern.",
+        )
+    options = request.options
+    if found.task in ANNOTATED_TASKS:
+        keywords = {**keywords, "task": found.task}
+        options = pack_options(keywords)
+    elif "on_bad_box" in keywords or options.annotations:
+        raise UsageError(
+            "--annotations and --on-bad-box are for boxes and masks, and none were read"
+        )
+    if not found.records:
+        return options, False
+    is_copy = copying.is_copied(found, keywords)
+    if not is_copy:
+        copying.check_taking_apart(found, keywords)
+    return pack_options(overridden(inheriting.options_of_records(found), keywords)), is_copy
 
 
 def _for_records(request: Request, found: Source) -> Keywords:
@@ -107,9 +117,7 @@ def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
 
 def _without_excluded(source: Source, request: Request) -> Source:
     source = exclude(source, request.excluded)
-    if not len(source.items):
-        locations = listed(argument.location for argument in request.arguments)
-        raise DataError(f"no records: --exclude leaves out every image of {locations}")
+    _require_items(source, request, "--exclude leaves")
     manifest = request.like and request.like.manifest
     before = {name for name, why in manifest.left_out if why == EXCLUDED} if manifest else None
     if request.like and before and _holds_like(request, source):

@@ -8,12 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from recordsmith import storage
-from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
 from recordsmith.options import PACKED_DTYPES, check_choice
 from recordsmith.output.recognising import is_no_shard
 from recordsmith.packing.inputs.arguments import SourceArgument
-from recordsmith.packing.options import PackOptions
+from recordsmith.packing.inputs.request import Request
 from recordsmith.packing.skipping import nothing_to_pack
 from recordsmith.sources.classes import nfc, title_warning
 from recordsmith.sources.detect import is_records_file, open_source
@@ -23,7 +22,8 @@ from recordsmith.text import listed
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+)$", re.IGNORECASE)
 
 
-def source_options(options: PackOptions, output: Output, scratch: str) -> SourceOptions:
+def source_options(request: Request, scratch: str) -> SourceOptions:
+    options, output = request.options, request.output
     own_names = (
         output.staging_name,
         output.manifest_name,
@@ -55,7 +55,8 @@ def source_options(options: PackOptions, output: Output, scratch: str) -> Source
         annotations=storage.locate(options.annotations) if options.annotations else None,
         transpose=options.transpose,
         text_encoding=options.text_encoding,
-        reading=options.reading,
+        # The default type is that of the new records, and says nothing of the old ones.
+        reading=replace(options.reading, dtype=request.keywords.get("dtype")),
         dtype=options.packed_dtype,
         max_pixels=options.max_pixels,
         max_bytes=options.byte_limit,

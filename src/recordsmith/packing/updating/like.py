@@ -94,10 +94,9 @@ def keep_splits(
 
     splits = {name: np.flatnonzero(owners == number) for number, name in enumerate(names)}
     order = [*options.fold_names, *in_split_order(set(names) - set(options.fold_names))]
-    made = [
-        n for n, name in enumerate(names) if name in options.new_splits or name not in source.splits
-    ]
-    contested = np.flatnonzero((owners != own) & is_old & ~(is_divided & np.isin(owners, made)))
+    made = [names.index(n) for n in names if n in options.new_splits or n not in source.splits]
+    was_carved = is_divided & np.isin(owners, made)
+    contested = np.flatnonzero(is_old & (owners != own) & ~was_carved)
     warnings = [*_warnings(like, source, is_old, contested)]
     if not options.new_splits and (is_divided & ~is_old).any():
         warnings += _without_shares(like, source)
