@@ -9,7 +9,7 @@ SOURCES := pyproject.toml constraints.txt
 # Installed without their dependencies, which hold another TensorFlow and much that no decoder needs.
 MODEL_GARDEN := tf-models-official==2.20.0 tf-keras==2.22.0
 
-.PHONY: demo test test-peers lint format check-install bench bench-growth bench-large-coco bench-look-alikes fuzz clean
+.PHONY: demo test test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
 
 # Pack, inspect and verify a drawn sample, or IMAGES=folder. Installs no TensorFlow.
 demo: $(DEMO_VENV)/.installed
@@ -48,9 +48,6 @@ bench: $(VENV)/.test
 
 bench-growth: $(VENV)/.test
 	$(VENV)/bin/python -m benchmarks.growth $(ARGS)
-
-bench-large-coco: $(VENV)/.test
-	$(VENV)/bin/python -m benchmarks.large_coco $(ARGS)
 
 bench-look-alikes: $(VENV)/.test
 	$(VENV)/bin/python -m benchmarks.look_alikes $(ARGS)

@@ -1,5 +1,6 @@
 """The least that a job could take: python -m benchmarks.floors JOB SOURCE [OUTPUT]"""
 
+import hashlib
 import json
 import os
 import shutil
@@ -32,7 +33,22 @@ def copy(source, output):
         os.fsync(target.fileno())
 
 
+def sha256(output):
+    """Reading and hashing a dataset's shards, on all cores."""
+
+    def digest(path):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, "sha256")
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(digest, Path(output).parent.glob(f"{Path(output).stem}*.tfrecords*")))
+
+
+def parse(path):
+    json.loads(Path(path).read_bytes())
+
+
 if __name__ == "__main__":
     started = time.perf_counter()
-    {"decode": decode, "copy": copy}[sys.argv[1]](*sys.argv[2:])
+    {"decode": decode, "copy": copy, "sha256": sha256, "parse": parse}[sys.argv[1]](*sys.argv[2:])
     print(json.dumps({"work_s": time.perf_counter() - started}))

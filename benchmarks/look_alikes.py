@@ -1,25 +1,23 @@
-"""What `verify --deep` costs beside a plain `verify`, and how it grows with the pictures.
+"""How the time and memory of `verify --deep` grow with the number of pictures.
 
-make bench-look-alikes ARGS="--photos DATASET --cifar DATASET"
+make bench-look-alikes ARGS="--counts 10000 100000"
 """
 
 import argparse
 import struct
 import sys
 from pathlib import Path
-from statistics import median
 
 from benchmarks.timing import (
     RECORDSMITH,
     compile_recordsmith,
-    generated,
     module,
     print_header,
     print_row,
     timed,
 )
 
-MOST_RATIO, MOST_CIFAR_SECONDS, MOST_GROWTH = 1.3, 10, 2
+MOST_GROWTH = 2
 BASE_MEGABYTES, BYTES_A_RECORD = 200, 600
 DEEP = "--deep", "--max-leakage", "100%"
 
@@ -60,16 +58,6 @@ def distinct(work, *shape):
     return packed(folder)
 
 
-def costs(photos, cifar, runs):
-    print_header("Dataset", "verify", "verify --deep", "Ratio")
-    for name, dataset in (("JPEG photographs", photos), ("CIFAR", cifar)):
-        pairs = [(verify(dataset).seconds, verify(dataset, *DEEP).seconds) for _ in range(runs)]
-        plain, deep = map(median, zip(*pairs, strict=True))
-        print_row(name, f"{plain:.1f} s", f"{deep:.1f} s", f"{deep / plain:.2f}×")
-        if deep > (MOST_RATIO * plain if dataset is photos else MOST_CIFAR_SECONDS):
-            yield name
-
-
 def growth(work, counts):
     print_header("Records", "Seconds", "µs a record", "Growth", "Peak MB", "Allowed MB")
     first = None
@@ -85,10 +73,7 @@ def growth(work, counts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photos", type=Path, help="a dataset of JPEG files")
-    parser.add_argument("--cifar", type=Path, help="a dataset of 60,000 pictures of 32×32")
     parser.add_argument("--counts", type=int, nargs="*", default=[100_000, 1_000_000])
-    parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--work", type=Path, default=Path("build/bench"))
     parser.add_argument("--draw", type=int, nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -96,13 +81,7 @@ def main():
         draw(arguments.work, *arguments.draw)
         return
     compile_recordsmith()
-    work = arguments.work
-    photos = arguments.photos or packed(
-        generated("photos", work / "photos"), "--encoding", "original"
-    )
-    misses = [*costs(photos, arguments.cifar or distinct(work, 60_000, 32, 3), arguments.runs)]
-    print()
-    if misses := [*misses, *growth(work, arguments.counts)]:
+    if misses := [*growth(arguments.work, arguments.counts)]:
         sys.exit(f"over the limits: {', '.join(misses)}")
 
 

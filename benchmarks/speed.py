@@ -54,6 +54,12 @@ class Bench:
         timed([*RECORDSMITH, "pack", source, output, "--overwrite", *options])
         return output
 
+    def packed_cifar(self):
+        return self.packed("cifar", self.cifar_folder())
+
+    def packed_jpegs(self):
+        return self.packed("jpegs", self.photo_folder(), "--encoding", "original")
+
     def script_written(self):
         theirs = self.work / "packed" / "theirs.tfrecords"
         theirs.parent.mkdir(parents=True, exist_ok=True)
@@ -151,23 +157,32 @@ class Bench:
                 ours, against = self.pack(folder / kind), "our `--encoding original`"
                 yield Job(f"pack {title} with boxes, {kind}", ours, against, peer, same_number)
 
-    def verifying(self):
-        yield self.verify(
-            "verify the photographs", self.packed("photos", self.photo_folder(), "--size", 224)
+    def coco(self):
+        """A file of the real one's size: 118,000 images and 860,000 polygons."""
+        folder = generated("large_coco", self.work / "large-coco")
+        peer = module("floors", "parse", folder / "instances_train2017.json")
+        yield Job(
+            "list a COCO file of 461 MB", self.pack(folder, "--dry-run"), "`json.loads`", peer
         )
-        yield self.verify("verify CIFAR", self.packed("cifar", self.cifar_folder()))
+
+    def verifying(self):
+        photos = self.packed("photos", self.photo_folder(), "--size", 224)
+        for title, output in ("the photographs", photos), ("CIFAR", self.packed_cifar()):
+            job = self.verify(f"verify {title}", output)
+            yield job
+            yield Job("the same", job.ours, "SHA-256 alone", module("floors", "sha256", output))
         theirs = self.script_written()
         yield self.verify("verify CIFAR that a script wrote", theirs, "--shape", "32x32x3")
         pngs = self.packed("pngs", self.cifar_folder(), "--encoding", "png")
         yield self.verify("verify CIFAR as PNG files", pngs, recipe="verify_files")
-        jpegs = self.packed("jpegs", self.photo_folder(), "--encoding", "original")
+        jpegs = self.packed_jpegs()
         files = self.verify("verify the photographs as JPEG files", jpegs, recipe="verify_files")
         yield files
         decoding = module("floors", "decode", self.photo_folder())
         yield Job("the same", files.ours, "decoding alone", decoding)
 
     def loading(self):
-        output = self.packed("cifar", self.cifar_folder())
+        output = self.packed_cifar()
         peer = module("peers", "load", output.with_name("cifar-train.tfrecords*"))
         yield Job(
             "an augmented CIFAR epoch",
@@ -176,7 +191,7 @@ class Bench:
             peer,
             same_epoch,
         )
-        jpegs = self.packed("jpegs", self.photo_folder(), "--encoding", "original")
+        jpegs = self.packed_jpegs()
         yield Job(
             'an epoch of the photographs, `augment="imagenet"`',
             module("peers", "load_photos_ours", jpegs),
@@ -185,11 +200,20 @@ class Bench:
             same_labels,
         )
 
+    def deep(self):
+        for title, output in (
+            ("the JPEG files", self.packed_jpegs()),
+            ("CIFAR", self.packed_cifar()),
+        ):
+            plain = self.verify("", output).ours
+            yield Job(f"`verify --deep`, {title}", [*plain, "--deep"], "our plain `verify`", plain)
+
     def starting(self):
-        importing = [sys.executable, "-c", "import tensorflow"]
-        output = self.packed("cifar", self.cifar_folder())
-        yield Job("`--help`", [*RECORDSMITH, "--help"], "importing TensorFlow", importing)
-        yield Job("`inspect`", [*RECORDSMITH, "inspect", output], "importing TensorFlow", importing)
+        empty = "starting Python", [sys.executable, "-c", "pass"]
+        yield Job("`--help`", [*RECORDSMITH, "--help"], *empty)
+        yield Job(
+            "`inspect` with a manifest", [*RECORDSMITH, "inspect", self.packed_cifar()], *empty
+        )
 
     def others(self):
         tag = "given" if self._photos or self._cifar else "drawn"
@@ -214,7 +238,9 @@ GROUPS = (
     "arrays",
     "records",
     "boxes",
+    "coco",
     "verifying",
+    "deep",
     "loading",
     "starting",
     "others",
