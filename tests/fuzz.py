@@ -165,7 +165,7 @@ TARGETS = {
 _RUNNER = """
 import sys, atheris
 with atheris.instrument_imports(include=["recordsmith"]):
-    import recordsmith.sources.formats.folders, recordsmith.sources.formats.idx
+    import recordsmith.sources.formats.folders.reading, recordsmith.sources.formats.idx.reading
     import recordsmith.sources.formats.table.search
     import recordsmith.sources.tree.archives, recordsmith.tfrecord.resync
     from tests.fuzz import TARGETS

@@ -99,8 +99,8 @@ def test_every_layout_gives_the_same_pixels(channels, dtype, order, is_first, is
 
 
 def test_arrays_of_several_blocks(monkeypatch):
-    monkeypatch.setattr("recordsmith.sources.formats.npy_pixels._BLOCK_VALUES", 250)
-    monkeypatch.setattr("recordsmith.sources.formats.npy_pixels._GATHERED_BYTES", 1100)
+    monkeypatch.setattr("recordsmith.sources.formats.arrays.pixels._BLOCK_VALUES", 250)
+    monkeypatch.setattr("recordsmith.sources.formats.arrays.pixels._GATHERED_BYTES", 1100)
     for order in "CF":
         assert packed(saved(x=IMAGES.astype("i2", order)))[0].tolist() == IMAGES.tolist()
 

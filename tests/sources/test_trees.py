@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import recordsmith
-from recordsmith.sources.formats.folder_layout import find_layout
-from recordsmith.sources.formats.folders import read_folders
+from recordsmith.sources.formats.folders.layout import find_layout
+from recordsmith.sources.formats.folders.reading import read_folders
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import FolderReader, Tree
 from recordsmith.sources.walk import Walk

@@ -109,7 +109,7 @@ def _holds_like(request: Request, source: Source) -> bool:
 
 
 def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
-    from recordsmith.sources.formats.records import read_dataset
+    from recordsmith.sources.formats.records.reading import read_dataset
 
     options = SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
     return read_dataset(like, options if like.manifest else replace(options, reading=given.reading))

@@ -104,7 +104,7 @@ def _each_source(
     arguments: Sequence[SourceArgument], options: SourceOptions
 ) -> Iterator[tuple[str, Source]]:
     from recordsmith.dataset.discovery import discover
-    from recordsmith.sources.formats.records import read_dataset
+    from recordsmith.sources.formats.records.reading import read_dataset
 
     has_tables = any(map(_could_be_table, arguments))
     for key, alike in groupby(arguments, _shard_group):

@@ -1,4 +1,4 @@
-"""One file for each kind of source, and the one table of them. `--help` loads only this."""
+"""One folder for each kind of source, and the one table of them. `--help` loads only this."""
 
 from typing import NamedTuple
 
@@ -33,8 +33,8 @@ KINDS = (
     SourceKind(
         {"folders": "class folders"},
         "CLASS/image.jpg, or train/CLASS/image.jpg beside val and test",
-        tree_reader="folders:several_classes",
-        last_resort="folders:any_classes",
+        tree_reader="folders.reading:several_classes",
+        last_resort="folders.reading:any_classes",
         has_image_files=True,
     ),
     SourceKind(
@@ -50,43 +50,43 @@ KINDS = (
     SourceKind(
         {"idx": "IDX files (MNIST-style)"},
         "MNIST-style IDX pairs",
-        tree_reader="idx:from_tree",
-        file_reader="idx:from_file",
+        tree_reader="idx.reading:from_tree",
+        file_reader="idx.reading:from_file",
     ),
     SourceKind(
         {"cifar10": "CIFAR-10 batches", "cifar100": "CIFAR-100 batches"},
         "CIFAR batches",
-        tree_reader="cifar:from_tree",
-        file_reader="cifar:from_file",
+        tree_reader="cifar.reading:from_tree",
+        file_reader="cifar.reading:from_file",
     ),
     SourceKind(
         {"parquet": "Parquet files"},
         "Parquet files with a column of images, as on Hugging Face",
-        tree_reader="parquet:from_tree",
-        file_reader="parquet:from_file",
+        tree_reader="parquet.reading:from_tree",
+        file_reader="parquet.reading:from_file",
         has_columns=True,
         is_container=True,
     ),
     SourceKind(
         {"webdataset": "WebDataset shards"},
         "WebDataset tars of KEY.jpg and KEY.cls",
-        tree_reader="webdataset:from_tree",
+        tree_reader="webdataset.reading:from_tree",
         has_columns=True,
         is_container=True,
     ),
     SourceKind(
         {"npz": "NumPy arrays"},
         "an .npz file, or .npy files, with x_train and y_train",
-        tree_reader="npz:from_tree",
-        file_reader="npz:from_file",
+        tree_reader="arrays.reading:from_tree",
+        file_reader="arrays.reading:from_file",
         has_columns=True,
         is_container=True,
     ),
     SourceKind(
         {"records": "TFRecords"},
         "TFRecord files, or a dataset of them",
-        tree_reader="records:from_tree",
-        name_reader="records:from_name",
+        tree_reader="records.reading:from_tree",
+        name_reader="records.reading:from_name",
         has_columns=True,
         has_image_files=True,
     ),

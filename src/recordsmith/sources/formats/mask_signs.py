@@ -5,7 +5,7 @@ from itertools import islice
 
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import SEGMENTATION
-from recordsmith.sources.formats.folder_names import is_named_as_mask, means_annotations
+from recordsmith.sources.formats.folders.names import is_named_as_mask, means_annotations
 from recordsmith.sources.source import Source
 from recordsmith.sources.walk import Node, Walk
 

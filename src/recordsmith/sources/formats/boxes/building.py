@@ -15,7 +15,7 @@ from recordsmith.schema.lists import Lists
 from recordsmith.sources.formats.boxes.labels import box_labels
 from recordsmith.sources.formats.boxes.model import Annotation, AnnotationSet
 from recordsmith.sources.formats.boxes.places import Places, common_folder
-from recordsmith.sources.formats.folder_names import means_annotations
+from recordsmith.sources.formats.folders.names import means_annotations
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.objects import BOX, IMAGE, Objects
 from recordsmith.sources.source import Source

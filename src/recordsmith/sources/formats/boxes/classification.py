@@ -4,13 +4,13 @@ from recordsmith.errors import DataError
 from recordsmith.sources.formats.annotated import has_side_files
 from recordsmith.sources.formats.box_signs import Signs
 from recordsmith.sources.formats.boxes.table_columns import find_box_columns
-from recordsmith.sources.formats.folder_layout import find_layout
-from recordsmith.sources.formats.folder_names import means_annotations, means_images
+from recordsmith.sources.formats.folders.layout import find_layout
+from recordsmith.sources.formats.folders.names import means_annotations, means_images
 from recordsmith.sources.formats.mask_signs import has_masks
+from recordsmith.sources.formats.table.header import label_places
 from recordsmith.sources.formats.table.listings import find_listings
 from recordsmith.sources.formats.table.rows import split_lines
 from recordsmith.sources.formats.table.search import label_tables
-from recordsmith.sources.formats.table.text import label_places
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import Node, Walk

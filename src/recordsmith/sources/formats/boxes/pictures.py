@@ -9,7 +9,7 @@ from recordsmith.dataset.naming import split_within, usual_split
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.boxes.model import Annotation
 from recordsmith.sources.formats.boxes.places import common_folder
-from recordsmith.sources.formats.folder_names import means_annotations, means_images
+from recordsmith.sources.formats.folders.names import means_annotations, means_images
 from recordsmith.sources.stacks import without_extension
 from recordsmith.sources.walk import Walk
 

@@ -31,9 +31,9 @@ from recordsmith.sources.formats.boxes.table_columns import (
     find_box_columns,
     plain,
 )
+from recordsmith.sources.formats.samples import find_column
+from recordsmith.sources.formats.table.header import column_place, is_group_name
 from recordsmith.sources.formats.table.rows import COMMENT, split_lines
-from recordsmith.sources.formats.table.text import column_place, is_group_name
-from recordsmith.sources.samples import find_column
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import tidy_labels
 from recordsmith.sources.targets.model import is_missing

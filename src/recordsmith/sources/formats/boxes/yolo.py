@@ -25,7 +25,7 @@ from recordsmith.sources.formats.boxes.splits import (
     read_list,
 )
 from recordsmith.sources.formats.boxes.yolo_config import Config, find_config
-from recordsmith.sources.formats.folder_names import means_annotations, means_images
+from recordsmith.sources.formats.folders.names import means_annotations, means_images
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed, shortened
 from recordsmith.textfile import decode_text

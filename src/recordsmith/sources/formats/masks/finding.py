@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith.dataset.naming import split_within
 from recordsmith.images.masks import count_values, decode_mask
 from recordsmith.images.types import BadImage
-from recordsmith.sources.formats.folder_names import (
+from recordsmith.sources.formats.folders.names import (
     is_named_as_mask,
     is_no_class,
     may_mean_images,

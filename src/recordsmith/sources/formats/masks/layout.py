@@ -14,7 +14,7 @@ from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.declared_splits import declared_splits
-from recordsmith.sources.formats.folder_names import (
+from recordsmith.sources.formats.folders.names import (
     is_named_as_mask,
     means_annotations,
     stem_of,

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from recordsmith.dataset.naming import split_within
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.folder_names import (
+from recordsmith.sources.formats.folders.names import (
     may_mean_images,
     means_annotations,
     stem_of,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.advice import pack_command
-from recordsmith.sources.formats.file_names import with_classes
+from recordsmith.sources.formats.label_pattern import with_classes
 from recordsmith.sources.formats.table.hints import hints
 from recordsmith.sources.formats.table.listings import (
     Listing,

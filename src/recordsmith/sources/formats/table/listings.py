@@ -10,7 +10,7 @@ from typing import NamedTuple
 from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, split_word, usual_split
 from recordsmith.options import MULTI_LABEL, REGRESSION
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.folder_names import (
+from recordsmith.sources.formats.folders.names import (
     may_give_splits,
     means_held_out,
     means_splits,
@@ -18,10 +18,10 @@ from recordsmith.sources.formats.folder_names import (
     words_of,
 )
 from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.formats.table.header import find_columns, is_group_name, separators
 from recordsmith.sources.formats.table.headerless import given_columns
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import COMMENT, TableColumns, first_lines
-from recordsmith.sources.formats.table.text import find_columns, is_group_name, separators
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.stacks import without_extension
 from recordsmith.sources.targets.numbers import is_number

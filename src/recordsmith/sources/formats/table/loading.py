@@ -11,9 +11,15 @@ from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.sources.formats.file_names import class_in_name
-from recordsmith.sources.formats.folder_names import is_no_class
+from recordsmith.sources.formats.folders.names import is_no_class
+from recordsmith.sources.formats.label_pattern import class_in_name
 from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.formats.table.header import (
+    find_columns,
+    kept_columns,
+    no_columns,
+    other_columns,
+)
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import (
     BadRow,
@@ -22,12 +28,6 @@ from recordsmith.sources.formats.table.rows import (
     read_rows,
 )
 from recordsmith.sources.formats.table.split_columns import merged_splits, split_of, unused_splits
-from recordsmith.sources.formats.table.text import (
-    find_columns,
-    kept_columns,
-    no_columns,
-    other_columns,
-)
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree, folder_tree
 from recordsmith.sources.tree.opening import open_tree

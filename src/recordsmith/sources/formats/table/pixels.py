@@ -12,14 +12,14 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Shape
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.formats.flat_rows import are_planar, square_shape
+from recordsmith.sources.formats.samples import ChosenColumns, Samples, choose_columns, source_of
+from recordsmith.sources.formats.table.header import column_place
 from recordsmith.sources.formats.table.pixel_columns import (
     LEAST_PIXELS,
     find_pixel_columns,
 )
 from recordsmith.sources.formats.table.pixel_rows import PixelTable, spooled
-from recordsmith.sources.formats.table.text import column_place
 from recordsmith.sources.items import RowItems
-from recordsmith.sources.samples import ChosenColumns, Samples, choose_columns, source_of
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry

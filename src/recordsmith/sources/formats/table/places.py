@@ -6,7 +6,7 @@ from itertools import islice
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, split_within
-from recordsmith.sources.formats.folder_names import (
+from recordsmith.sources.formats.folders.names import (
     may_mean_images,
     means_annotations,
     stem_of,

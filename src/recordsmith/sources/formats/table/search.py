@@ -7,16 +7,17 @@ from dataclasses import replace
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.sources.formats.cifar import is_binary_batch
+from recordsmith.sources.formats.cifar.reading import is_binary_batch
 from recordsmith.sources.formats.mask_signs import beside_masks
-from recordsmith.sources.formats.table import listings, read_tables
+from recordsmith.sources.formats.table import listings
+from recordsmith.sources.formats.table.header import find_columns
 from recordsmith.sources.formats.table.hints import hints
 from recordsmith.sources.formats.table.listings import Listing
 from recordsmith.sources.formats.table.loading import Table, load_table
 from recordsmith.sources.formats.table.pixels import pixel_table, read_pixel_tables
+from recordsmith.sources.formats.table.reading import read_tables
 from recordsmith.sources.formats.table.rows import TableColumns
 from recordsmith.sources.formats.table.split_lists import read_listing, with_splits
-from recordsmith.sources.formats.table.text import find_columns
 from recordsmith.sources.formats.unread_splits import unread_splits
 from recordsmith.sources.source import UNLISTED, Source, SourceOptions
 from recordsmith.sources.tree.files import Tree

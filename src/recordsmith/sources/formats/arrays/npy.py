@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.sources.shards import other_content
+from recordsmith.sources.formats.shards import other_content
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.archive_index import reading
 from recordsmith.sources.tree.files import Reader, Tree, local_bytes

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from recordsmith.errors import DataError
-from recordsmith.sources.samples import find_column, may_be_chosen
+from recordsmith.sources.formats.samples import find_column, may_be_chosen
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Files, Reader
 from recordsmith.sources.walk import Node, Walk, is_clutter

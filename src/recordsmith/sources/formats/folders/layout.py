@@ -13,7 +13,7 @@ from recordsmith.dataset.naming import (
 )
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.folder_names import is_no_class, means_unlabelled
+from recordsmith.sources.formats.folders.names import is_no_class, means_unlabelled
 from recordsmith.sources.walk import Node, Walk
 from recordsmith.text import counted, listed
 

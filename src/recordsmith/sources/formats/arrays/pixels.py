@@ -12,8 +12,8 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Shape
+from recordsmith.sources.formats.arrays.npy import StoredArray
 from recordsmith.sources.formats.flat_rows import are_planar, square_shape
-from recordsmith.sources.formats.npy import StoredArray
 from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.scratch import Blob, spool

@@ -11,11 +11,11 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usu
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.record import UNLABELLED
-from recordsmith.sources.formats.file_names import class_in_name
+from recordsmith.sources.formats.label_pattern import class_in_name
+from recordsmith.sources.formats.table.header import column_place, is_group_name, label_places
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import split_in_cell
 from recordsmith.sources.formats.table.split_columns import is_named_for_splits, unused_column
-from recordsmith.sources.formats.table.text import column_place, is_group_name, label_places
 from recordsmith.sources.items import Items
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.targets import Targets, unusable_rows

@@ -13,14 +13,14 @@ from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
 from recordsmith.sources.formats.annotated import find_annotations, has_side_files
-from recordsmith.sources.formats.file_names import by_pattern, offer_pattern
-from recordsmith.sources.formats.folder_layout import (
+from recordsmith.sources.formats.folders.layout import (
     FolderLayout,
     Group,
     find_layout,
     layout_of_splits,
 )
-from recordsmith.sources.formats.folder_names import is_no_class, may_mean_images
+from recordsmith.sources.formats.folders.names import is_no_class, may_mean_images
+from recordsmith.sources.formats.label_pattern import by_pattern, offer_pattern
 from recordsmith.sources.formats.mask_signs import has_masks
 from recordsmith.sources.formats.unread_splits import unread_splits
 from recordsmith.sources.items import FileItems

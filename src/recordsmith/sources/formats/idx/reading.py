@@ -15,7 +15,7 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Shape
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.classes import LabelTable, relabelled
-from recordsmith.sources.formats.idx_files import (
+from recordsmith.sources.formats.idx.files import (
     AGAIN,
     IdxFile,
     commands_for_variants,

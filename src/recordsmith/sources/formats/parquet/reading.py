@@ -11,11 +11,9 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.parquet_file import Schema, Shard, read_schema
-from recordsmith.sources.formats.table import without_root
-from recordsmith.sources.items import FileItems
-from recordsmith.sources.samples import Samples, choose_columns, find_column, source_of
-from recordsmith.sources.shards import (
+from recordsmith.sources.formats.parquet.shard import Schema, Shard, read_schema
+from recordsmith.sources.formats.samples import Samples, choose_columns, find_column, source_of
+from recordsmith.sources.formats.shards import (
     PARQUET,
     common_folder,
     find_shards,
@@ -23,6 +21,8 @@ from recordsmith.sources.shards import (
     other_content,
     splits_of_shards,
 )
+from recordsmith.sources.formats.table.reading import without_root
+from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Files, Numbers, Tree, local_file
 from recordsmith.sources.tree.joined import JoinedReader, joined_facts

@@ -13,8 +13,8 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
 from recordsmith.sources.classes import classes_in, relabelled
-from recordsmith.sources.formats import cifar_pickle
-from recordsmith.sources.formats.cifar_sizes import (
+from recordsmith.sources.formats.cifar import pickles
+from recordsmith.sources.formats.cifar.sizes import (
     IMAGE_BYTES,
     ROW_BYTES,
     TITLES,
@@ -61,9 +61,7 @@ def _find_batches(tree: Tree, files: Sequence[Entry], options: SourceOptions) ->
     heads = tree.reader.read(files[:1000], HEAD_BYTES) if not binary else []
     python, sized = [], []
     for file, head in zip(files, heads, strict=False):
-        if cifar_pickle.is_pickle(head) or re.fullmatch(
-            _PYTHON_NAMES, posixpath.basename(file.name)
-        ):
+        if pickles.is_pickle(head) or re.fullmatch(_PYTHON_NAMES, posixpath.basename(file.name)):
             python.append(file)
         elif describe(head) is None or (describe(head) == "text" and is_binary_batch(file)):
             sized.append(file)
@@ -84,7 +82,7 @@ def _read_batches(tree: Tree, files: list[Entry], options: SourceOptions) -> Sou
     prefix = f"{folder}/" if folder else ""
     splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
     _refuse_copies(tree, files, splits)
-    if cifar_pickle.is_pickle(tree.reader.read(files[:1], 3)[0]):
+    if pickles.is_pickle(tree.reader.read(files[:1], 3)[0]):
         variant, batches, names = _read_python(tree, files, prefix, options)
     else:
         variant, batches, names = _read_binary(tree, files, prefix, options)
@@ -203,10 +201,10 @@ def _read_python(
         where = tree.shown(file.name)
         if file.size > options.max_bytes:
             raise DataError(f"{where} must be read whole, and is larger than --max-bytes allows")
-        batch = cifar_pickle.batch_in(cifar_pickle.load(tree.reader.read([file])[0], where), where)
+        batch = pickles.batch_in(pickles.load(tree.reader.read([file])[0], where), where)
         variant = "cifar10" if batch.coarse_labels is None else "cifar100"
         variants[variant] = where
-        blob = spool(options.scratch, partial(cifar_pickle.write_images, tree.reader, file))
+        blob = spool(options.scratch, partial(pickles.write_images, tree.reader, file))
         blob.write(batch.images.tofile)
         rows = RowFile(file.name, file.stamp, blob, 0, IMAGE_BYTES, len(batch.images))
         labels = batch.coarse_labels if _check_coarse(variant, options) else None
@@ -219,6 +217,6 @@ def _read_python(
         return variant, batches, None
     level = "" if variant == "cifar10" else "coarse_" if options.labels == "coarse" else "fine_"
     where = tree.shown(meta.name)
-    loaded = cifar_pickle.load(tree.reader.read([meta])[0], where)
-    names = cifar_pickle.names_in(loaded, f"{level}label_names", where)
+    loaded = pickles.load(tree.reader.read([meta])[0], where)
+    names = pickles.names_in(loaded, f"{level}label_names", where)
     return variant, batches, dict(enumerate(names))

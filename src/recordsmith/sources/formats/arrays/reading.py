@@ -9,10 +9,10 @@ import numpy as np
 
 from recordsmith.dataset.naming import split_word
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.npy import MAGIC, StoredArray, open_array
-from recordsmith.sources.formats.npy_pixels import read_pixels
-from recordsmith.sources.samples import Samples, choose_columns, find_column, source_of
-from recordsmith.sources.shards import (
+from recordsmith.sources.formats.arrays.npy import MAGIC, StoredArray, open_array
+from recordsmith.sources.formats.arrays.pixels import read_pixels
+from recordsmith.sources.formats.samples import Samples, choose_columns, find_column, source_of
+from recordsmith.sources.formats.shards import (
     ARRAYS,
     common_folder,
     find_shards,

@@ -9,11 +9,8 @@ from recordsmith import storage
 from recordsmith.dataset.naming import split_within
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.annotated import has_side_files
-from recordsmith.sources.formats.table.text import label_places
-from recordsmith.sources.formats.webdataset_samples import Listing
-from recordsmith.sources.items import FileItems
-from recordsmith.sources.samples import Samples, choose_columns, source_of
-from recordsmith.sources.shards import (
+from recordsmith.sources.formats.samples import Samples, choose_columns, source_of
+from recordsmith.sources.formats.shards import (
     TARS,
     common_folder,
     find_shards,
@@ -21,6 +18,9 @@ from recordsmith.sources.shards import (
     open_shard,
     splits_of_shards,
 )
+from recordsmith.sources.formats.table.header import label_places
+from recordsmith.sources.formats.webdataset.members import Listing
+from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.joined import JoinedReader, joined_facts

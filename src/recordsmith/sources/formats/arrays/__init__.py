@@ -1,0 +1,1 @@
+"""NumPy arrays, in .npy and .npz files."""

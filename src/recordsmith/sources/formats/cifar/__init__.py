@@ -1,0 +1,1 @@
+"""CIFAR batches, binary or pickled."""

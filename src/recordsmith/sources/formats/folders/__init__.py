@@ -1,0 +1,1 @@
+"""Folders that are named for classes and splits."""
