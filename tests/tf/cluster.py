@@ -4,10 +4,15 @@ Those servers listen on every interface, so this runs in a network namespace wit
 """
 
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
+
+import tensorflow as tf
+
+from tests.tf.helpers import load
 
 PORTS = (2222, 2223)
 
@@ -16,7 +21,7 @@ def labels(batches):
     return [int(label) for _, batch in batches for label in batch.numpy().ravel()]
 
 
-def through_the_service(tf, load):
+def through_the_service():
     service = tf.data.experimental.service
     dispatcher = service.DispatchServer()
     config = service.WorkerConfig(dispatcher.target.partition("://")[2], heartbeat_interval_ms=100)
@@ -33,7 +38,7 @@ def through_the_service(tf, load):
     return found
 
 
-def as_a_mirrored_worker(tf, load, index):
+def as_a_mirrored_worker(index):
     cluster = {"worker": [f"127.0.0.1:{port}" for port in PORTS]}
     task = {"type": "worker", "index": index}
     os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
@@ -45,28 +50,15 @@ def as_a_mirrored_worker(tf, load, index):
 
 
 def play(role):
-    import tensorflow as tf
-
-    from tests.tf.helpers import load
-
     if role == "service":
-        return through_the_service(tf, load)
-    return as_a_mirrored_worker(tf, load, int(role))
-
-
-def play_together(roles):
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    command = [sys.executable, "-m", "tests.tf.cluster", "--play"]
-    players = [subprocess.Popen([*command, role], stdout=subprocess.PIPE) for role in roles]
-    try:
-        return [json.loads(player.communicate(timeout=100)[0]) for player in players]
-    finally:
-        for player in players:
-            player.kill()
+        return through_the_service()
+    return as_a_mirrored_worker(int(role))
 
 
 if __name__ == "__main__":
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "needs a namespace of its own"
-    found = play(sys.argv[2]) if sys.argv[1] == "--play" else play_together(sys.argv[1:])
-    print(json.dumps(found), flush=True)
-    os._exit(0)  # The servers take seconds to part.
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    roles = sys.argv[1:]
+    # Forked once TensorFlow is imported and before it starts, so that it is imported only once.
+    with multiprocessing.get_context("fork").Pool(len(roles), maxtasksperchild=1) as players:
+        print(json.dumps(players.map_async(play, roles, chunksize=1).get(timeout=300)))
