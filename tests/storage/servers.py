@@ -1,6 +1,7 @@
 """Servers on loopback: an S3 store, and a relay that can put faults in front of it."""
 
 import http.client
+import os
 import subprocess
 import sys
 import threading
@@ -9,6 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from tests.workers.processes import started
+
+MOTO_PAGE = 100
+"""The objects on one page of a listing."""
 
 _MOTO = """
 from moto.moto_server.werkzeug_app import create_backend_app
@@ -23,7 +27,8 @@ server.serve_forever()
 @contextmanager
 def moto_server():
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with started([sys.executable, "-c", _MOTO], None, **pipes) as process:
+    environment = os.environ | {"MOTO_S3_DEFAULT_MAX_KEYS": str(MOTO_PAGE)}
+    with started([sys.executable, "-c", _MOTO], environment, **pipes) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}"
 
 

@@ -1,6 +1,7 @@
 """Every command and loader against an S3 server, over HTTP."""
 
 import io
+import os
 import tarfile
 import threading
 import zipfile
@@ -15,6 +16,7 @@ import recordsmith
 from recordsmith import storage
 from recordsmith.errors import MachineError
 from tests.storage.conftest import KEYS
+from tests.storage.servers import MOTO_PAGE
 from tests.support import cifar_bytes, image_bytes, noise, put, records, run, snapshot
 from tests.workers.processes import IN_ORDER, Gate, make_many, started_pack, wait_for
 
@@ -184,11 +186,14 @@ class TestSources:
         self.assert_packs_alike(f"{bucket.url}/{name}", name)
 
     def test_more_objects_than_a_listing_has_on_one_page(self, bucket, output):
-        for number in range(1010):
+        # Either is also enough for worker processes to start.
+        count = 1010 if os.environ.get("RECORDSMITH_TEST_S3") else 3 * MOTO_PAGE - 40
+        for number in range(count):
             put(f"images/cat/{number}.png", image_bytes(noise(number, (2, 2, 3))))
         options = "--size", 2, "--channels", 3, "--shards", 2, "--workers", 2
         assert run("pack", upload(bucket, "images"), output, *options).code == 0
-        assert run("verify", output, "--expect-records", 1010).code == 0
+        assert run("verify", output, "--expect-records", count).code == 0
+        assert bucket.client.list_objects_v2(Bucket=bucket.name)["IsTruncated"]
 
     def test_a_replaced_object_is_noticed_on_resuming(self, bucket, tree):
         put("images/dog/5.png", b"<html>")
