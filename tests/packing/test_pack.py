@@ -69,13 +69,26 @@ def mnist(shared):
     return zip(labels[8:], np.frombuffer(images[16:], np.uint8).reshape(-1, 784), strict=True)
 
 
-@pytest.mark.parametrize("compression", ["none", "gzip", "zlib"])
 @pytest.mark.parametrize(
-    ("folder", "expected"),
-    [("flowers", flowers), ("cifar-10-batches-bin", cifar), ("mnist", mnist)],
+    ("folder", "expected", "compression"),
+    [
+        ("flowers", flowers, "none"),
+        *(("cifar-10-batches-bin", cifar, compression) for compression in ("none", "gzip", "zlib")),
+        *(("mnist", mnist, compression) for compression in ("none", "gzip", "zlib")),
+    ],
 )
 def test_tensorflow_reads_public_data_by_three_features(tf, shared, folder, expected, compression):
-    recordsmith.pack(shared / folder, "out.tfrecords", compression=compression, shuffle=False)
+    assert_tensorflow_reads(tf, shared / folder, compression, expected(shared))
+
+
+@pytest.mark.parametrize("compression", ["gzip", "zlib"])
+def test_tensorflow_reads_large_compressed_records(tf, compression):
+    images = make_tree("images", {"a": 6}, (600, 700, 3)).values()
+    assert_tensorflow_reads(tf, "images", compression, [(0, image) for image in images])
+
+
+def assert_tensorflow_reads(tf, source, compression, expected):
+    recordsmith.pack(source, "out.tfrecords", compression=compression, shuffle=False)
     number, text = tf.io.FixedLenFeature([], tf.int64), tf.io.FixedLenFeature([], tf.string)
 
     def parse(serialized):
@@ -89,7 +102,7 @@ def test_tensorflow_reads_public_data_by_three_features(tf, shared, folder, expe
     data = tf.data.TFRecordDataset(paths, compression.upper().replace("NONE", "")).map(parse)
     batches = data.padded_batch(50).as_numpy_iterator()  # Record by record takes far longer.
     rows = (row for batch in batches for row in zip(*batch, strict=True))
-    for (number, pixels, values, size), (label, image) in zip(rows, expected(shared), strict=True):
+    for (number, pixels, values, size), (label, image) in zip(rows, expected, strict=True):
         assert (number, pixels, values[:size].tobytes()) == (label, image.size, image.tobytes())
 
 
