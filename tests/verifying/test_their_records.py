@@ -108,10 +108,14 @@ def test_images_and_labels_are_found(layout, key, labels):
     assert report.pixels.mean == pytest.approx(IMAGES.mean(axis=(0, 1, 2)) / 255)
 
 
-def reader_output(tf, dataset, **options):
+def reader_splits(dataset, **options):
     scope = {"__name__": "reader"}
     exec(recordsmith.inspect(dataset, code=True, **options).code, scope)
-    return [element for split in scope["FILES"] for element in scope["load"](split)]
+    return [scope["load"](split) for split in scope["FILES"]]
+
+
+def reader_output(tf, dataset, **options):
+    return [element for split in reader_splits(dataset, **options) for element in split]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -131,7 +135,10 @@ def test_the_printed_reader_gives_the_images(tf, layout):
 def test_the_printed_reader_runs_on_all_public_records(tf, shared):
     expected = json.loads((shared / "tfrecords/expected.json").read_text())["files"]
     for name, facts in expected.items():
-        assert len(reader_output(tf, shared / "tfrecords" / name)) == facts["records"], name
+        # In batches, since record by record takes far longer.
+        splits = (split.ragged_batch(500) for split in reader_splits(shared / "tfrecords" / name))
+        counts = [tf.nest.flatten(batch)[0].shape[0] for split in splits for batch in split]
+        assert sum(counts) == facts["records"], name
 
 
 @pytest.mark.parametrize(
