@@ -37,7 +37,8 @@ def test_three_commands_give_a_dataset_that_passes_the_strictest_gate(source):
     rows = [f"{p.parent.name}/{p.name},{p.parent.name}\n" for p in Path("images").glob("*/*.jpg")]
     Path("images/labels.csv").write_text("path,label\n" + "".join(sorted(rows)))
 
-    first, check, second, gate = commands_in(page("cleaning.md"))
+    commands = commands_in(page("cleaning.md"))
+    first, check, second, gate = ([*command, "--workers", 1] for command in commands)
     assert run("pack", source, *first[2:]).code == 0
     assert run(*gate).code == 1
     checked = run(*check, "--json")
