@@ -12,13 +12,16 @@ from tests.fuzz import TARGETS
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_each_target_takes_its_seeds(name):
-    for seed in TARGETS[name].seeds():
+    """Each target has its own assertions, which seeds that were all refused would never reach."""
+    *others, sound = TARGETS[name].seeds()
+    TARGETS[name].parse(sound)
+    for seed in others:
         TARGETS[name].attempt(seed)
 
 
 def test_a_record_like_ours_whose_image_length_has_over_64_bits():
     head = record.head_of(1, (2, 1, 3), "png", 5, 6)
-    TARGETS["example"].attempt(
+    TARGETS["example"].parse(
         head.before_source + b"a.png" + head.before_image[:-1] + b"\xff" * 9 + b"\x7fpixels"
     )
 
