@@ -1,6 +1,7 @@
 # Every target makes the virtual environment that it needs; only Python 3.11+ and make are required.
 PYTHON ?= python3
 VENV ?= .venv
+LINT_VENV ?= .venv-lint
 DEMO_VENV ?= .venv-demo
 PEERS_VENV ?= .venv-peers
 DEMO := build/demo
@@ -8,8 +9,10 @@ INSTALL := -m pip install --quiet --disable-pip-version-check --constraint const
 SOURCES := pyproject.toml constraints.txt
 # Installed without their dependencies, which hold another TensorFlow and much that no decoder needs.
 MODEL_GARDEN := tf-models-official==2.20.0 tf-keras==2.22.0
+# Without cached bytecode, each process that a test starts would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
+.PHONY: demo install-test test test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
 
 # Pack, inspect and verify a drawn sample, or IMAGES=folder. Installs no TensorFlow.
 demo: $(DEMO_VENV)/.installed
@@ -22,26 +25,28 @@ endif
 	$(DEMO_VENV)/bin/recordsmith verify $(DEMO)/out/demo.tfrecords --html $(DEMO)/report.html
 	@echo "The report with pictures is $(DEMO)/report.html"
 
+install-test: $(VENV)/.test
+
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # With PyTorch, Grain, `tfrecord`, the Model Garden and pycocotools, which are too large for CI.
 test-peers: $(PEERS_VENV)/.installed
 	$(PEERS_VENV)/bin/python -m pytest tests/test_peers.py $(ARGS)
 
-lint: $(VENV)/.lint
-	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --strict
-	$(VENV)/bin/lint-imports
+lint: $(LINT_VENV)/.installed
+	$(LINT_VENV)/bin/ruff check .
+	$(LINT_VENV)/bin/ruff format --check .
+	$(LINT_VENV)/bin/mypy --strict
+	$(LINT_VENV)/bin/lint-imports
 
-format: $(VENV)/.lint
-	$(VENV)/bin/ruff check --fix-only .
-	$(VENV)/bin/ruff format .
+format: $(LINT_VENV)/.installed
+	$(LINT_VENV)/bin/ruff check --fix-only .
+	$(LINT_VENV)/bin/ruff format .
 
 # Install a built wheel, and the git URL of this checkout, away from here, and use both.
-check-install: $(VENV)/.lint
-	bash .ci/check-install $(VENV)/bin/python
+check-install: $(LINT_VENV)/.installed
+	bash .ci/check-install $(LINT_VENV)/bin/python
 
 bench: $(VENV)/.test
 	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
@@ -57,7 +62,7 @@ fuzz: $(VENV)/.test
 	$(VENV)/bin/python -m tests.fuzz $(ARGS)
 
 clean:
-	rm -rf build dist $(VENV) $(DEMO_VENV) $(PEERS_VENV)
+	rm -rf build dist $(VENV) $(LINT_VENV) $(DEMO_VENV) $(PEERS_VENV)
 
 $(DEMO_VENV)/.installed: $(SOURCES)
 	$(PYTHON) -m venv $(DEMO_VENV)
@@ -70,7 +75,12 @@ $(PEERS_VENV)/.installed: $(SOURCES)
 	$(PEERS_VENV)/bin/python $(INSTALL) --no-deps $(MODEL_GARDEN)
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(SOURCES)
+$(LINT_VENV)/.installed: $(SOURCES)
+	$(PYTHON) -m venv $(LINT_VENV)
+	$(LINT_VENV)/bin/python $(INSTALL) --editable '.[lint]'
+	touch $@
+
+$(VENV)/.test: $(SOURCES)
 	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python $(INSTALL) --editable '.[$*]'
+	$(VENV)/bin/python $(INSTALL) --editable '.[test]'
 	touch $@
