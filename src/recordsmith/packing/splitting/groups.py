@@ -115,7 +115,9 @@ def _in_several(splits: Mapping[str, Numbers], numbers: Numbers) -> Numbers:
 def _named_like_groups(source: Source) -> Iterator[tuple[str, Array]]:
     """Equal values in a kept column such as 'age' are no sign of a leak."""
     for name, cells in source.columns.items():
-        from recordsmith.sources.formats.table.header import is_group_name  # Only tables need it.
+        from recordsmith.sources.formats.table.column_names import (
+            is_group_name,  # Only tables need it.
+        )
 
         if is_group_name(name):
             yield name, cells

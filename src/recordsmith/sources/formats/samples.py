@@ -12,7 +12,7 @@ from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.formats.label_pattern import class_in_name
-from recordsmith.sources.formats.table.header import column_place, is_group_name, label_places
+from recordsmith.sources.formats.table.column_names import column_place, is_group_name, label_places
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import split_in_cell
 from recordsmith.sources.formats.table.split_columns import is_named_for_splits, unused_column

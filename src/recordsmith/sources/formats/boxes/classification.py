@@ -7,7 +7,7 @@ from recordsmith.sources.formats.boxes.table_columns import find_box_columns
 from recordsmith.sources.formats.folders.layout import find_layout
 from recordsmith.sources.formats.folders.names import means_annotations, means_images
 from recordsmith.sources.formats.mask_signs import has_masks
-from recordsmith.sources.formats.table.header import label_places
+from recordsmith.sources.formats.table.column_names import label_places
 from recordsmith.sources.formats.table.listings import find_listings
 from recordsmith.sources.formats.table.rows import split_lines
 from recordsmith.sources.formats.table.search import label_tables

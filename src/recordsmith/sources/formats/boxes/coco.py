@@ -24,7 +24,7 @@ from recordsmith.sources.formats.boxes.model import (
 )
 from recordsmith.sources.formats.boxes.places import Places, common_folder, find_images
 from recordsmith.sources.formats.boxes.splits import files_to_read
-from recordsmith.sources.formats.table.header import is_group_name
+from recordsmith.sources.formats.table.column_names import is_group_name
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 

@@ -32,7 +32,7 @@ from recordsmith.sources.formats.boxes.table_columns import (
     plain,
 )
 from recordsmith.sources.formats.samples import find_column
-from recordsmith.sources.formats.table.header import column_place, is_group_name
+from recordsmith.sources.formats.table.column_names import column_place, is_group_name
 from recordsmith.sources.formats.table.rows import COMMENT, split_lines
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import tidy_labels

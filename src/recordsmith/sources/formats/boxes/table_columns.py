@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.csv_rows import SEPARATORS
-from recordsmith.sources.formats.table.header import column_place
+from recordsmith.sources.formats.table.column_names import column_place
 from recordsmith.sources.formats.table.rows import first_lines
 from recordsmith.sources.source import SourceOptions
 from recordsmith.textfile import decode_text

@@ -1,6 +1,5 @@
 """Finds a table's separator, its header and its columns."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +10,12 @@ from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import MULTI_LABEL
 from recordsmith.sources.csv_rows import SEPARATORS
+from recordsmith.sources.formats.table.column_names import (
+    column_place,
+    is_group_name,
+    label_places,
+    plain_name,
+)
 from recordsmith.sources.formats.table.headerless import given_columns, no_header, without_header
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import (
@@ -26,21 +31,8 @@ from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.flags import are_only_flags
 from recordsmith.text import listed
 
-# In order of preference, in lower case and without separators.
-_USUAL_NAMES = {
-    "path": "path filepath imagepath imgpath filepaths relativepath filename file imagefile "
-    "imagefilename fname filenames imagename imgname image img images imageid imgid id idcode name",
-    "label": "label class classname labelname category labels target classid labelid categoryid "
-    "breed species diagnosis tags y",
-    "split": "split subset partition set dataset usage",
-}
 _VAGUE_SPLIT_NAMES = ("set", "dataset", "usage")
 """Such a column as often tells where an image came from."""
-_GROUP_NAME = (
-    r"(patient|subject|person|participant|individual|user|driver|writer|case|study|series|exam"
-    r"|lesion|slide|video|clip|scene|sequence|session|group)(id|uid|instanceuid|no|number|name)?|pid"
-)
-"""Of a column whose equal values likely mean images that belong in one split."""
 
 
 def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
@@ -117,29 +109,10 @@ def _possible_headers(text: str, separator: str) -> list[tuple[int, list[str]]]:
     return [row for row in rows if not any(map(has_picture_extension, row[1]))]
 
 
-def label_places(
-    cells: list[str], options: SourceOptions, path: int | None = None
-) -> tuple[int, ...]:
-    """The places of the label columns; none unless all are there. A name may hold commas."""
-    if not options.label_column:
-        place = column_place(cells, "label", None, taken=path)
-        return () if place is None else (place,)
-    parts, places = options.label_column.split(","), list[int]()
-    while parts:
-        names = (",".join(parts[:end]) for end in range(len(parts), 0, -1))
-        found = ((name, column_place(cells, "label", name, taken=path)) for name in names)
-        name, place = next((pair for pair in found if pair[1] is not None), ("", None))
-        if place is None:
-            return ()
-        places.append(place)
-        del parts[: name.count(",") + 1]
-    return tuple(dict.fromkeys(places))
-
-
 def _ending_in_label(text: str, columns: TableColumns) -> int | None:
     """The one column such as 'Finding Labels'. One of 0 and 1, as 'no_label' is, is a class."""
     places = [
-        n for n, name in enumerate(columns.names) if _plain(name).endswith(("label", "labels"))
+        n for n, name in enumerate(columns.names) if plain_name(name).endswith(("label", "labels"))
     ]
     if len(places) != 1 or places[0] in columns.used:
         return None
@@ -169,7 +142,7 @@ def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[
 
 
 def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
-    if _plain(name) not in _VAGUE_SPLIT_NAMES:
+    if plain_name(name) not in _VAGUE_SPLIT_NAMES:
         return True
     rows = (cells for _, cells in split_lines(text, separator, "the table") if len(cells) > column)
     return any(usual_split(cells[column]) for cells in rows)
@@ -189,7 +162,7 @@ def no_columns(text: str, where: str, options: SourceOptions) -> DataError:
     rows.append(header)
     labels = "" if any(label_places(row, options) for row in rows) else options.label_column or ""
     for given in (options.path_column, *labels.split(","), options.split_column):
-        if given and not any(_plain(given) in map(_plain, row) for row in rows):
+        if given and not any(plain_name(given) in map(plain_name, row) for row in rows):
             return _no_column(where, given, header)
     tasks = (
         "For numbers to predict give --task regression, and for several labels an image --task "
@@ -228,26 +201,3 @@ def kept_columns(columns: TableColumns, options: SourceOptions) -> list[str]:
 
 def _no_column(where: str, name: str, header: list[str]) -> DataError:
     return DataError(f"{where} has no column '{name}', only: {listed(header, 12)}")
-
-
-def column_place(
-    cells: list[str], role: str, given: str | None, taken: int | None = None
-) -> int | None:
-    if given in cells:
-        return cells.index(given or "")
-    plain = [_plain(c) if n != taken and not _is_torn(c) else "" for n, c in enumerate(cells)]
-    wanted = [_plain(given)] if given else _USUAL_NAMES[role].split()
-    return next((plain.index(name) for name in wanted if name and name in plain), None)
-
-
-def _is_torn(name: str) -> bool:
-    """As 'y]' is, the end of an unquoted 'spacing[x,y]'."""
-    return name.endswith(("]", ")")) and not {"[", "("} & {*name}
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def is_group_name(name: str) -> bool:
-    return re.fullmatch(_GROUP_NAME, _plain(name)) is not None

@@ -17,8 +17,9 @@ from recordsmith.sources.formats.folders.names import (
     stem_of,
     words_of,
 )
+from recordsmith.sources.formats.table.column_names import is_group_name
 from recordsmith.sources.formats.table.finder import Finder
-from recordsmith.sources.formats.table.header import find_columns, is_group_name, separators
+from recordsmith.sources.formats.table.header import find_columns, separators
 from recordsmith.sources.formats.table.headerless import given_columns
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import COMMENT, TableColumns, first_lines

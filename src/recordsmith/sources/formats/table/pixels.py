@@ -13,7 +13,7 @@ from recordsmith.options import Shape
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.formats.flat_rows import are_planar, square_shape
 from recordsmith.sources.formats.samples import ChosenColumns, Samples, choose_columns, source_of
-from recordsmith.sources.formats.table.header import column_place
+from recordsmith.sources.formats.table.column_names import column_place
 from recordsmith.sources.formats.table.pixel_columns import (
     LEAST_PIXELS,
     find_pixel_columns,

@@ -18,7 +18,7 @@ from recordsmith.sources.formats.shards import (
     open_shard,
     splits_of_shards,
 )
-from recordsmith.sources.formats.table.header import label_places
+from recordsmith.sources.formats.table.column_names import label_places
 from recordsmith.sources.formats.webdataset.members import Listing
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, SourceOptions
