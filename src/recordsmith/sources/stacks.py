@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.images.identify import has_picture_extension
+from recordsmith.sources.paths import without_extension
 from recordsmith.storage import Entry
 
 
@@ -16,10 +16,6 @@ class Stacks(NamedTuple):
     rejected: list[Skipped]
     unused: int
     """Files of channels that were not asked for."""
-
-
-def without_extension(name: str) -> str:
-    return name.rpartition(".")[0] if has_picture_extension(name) else name
 
 
 def group_stacks(files: Sequence[Entry], channels: Sequence[str]) -> Stacks:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from recordsmith.sources.formats.folders.names import stem_of
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.walk import Node, Walk
 
 _TRIED = 200

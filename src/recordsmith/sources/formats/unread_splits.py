@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from recordsmith.dataset.naming import TRAIN, split_within
-from recordsmith.sources.formats.folders.names import may_give_splits, means_held_out, stem_of
+from recordsmith.sources.formats.folders.names import may_give_splits, means_held_out
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.source import Source
 from recordsmith.sources.walk import Walk
 from recordsmith.text import listed

@@ -10,7 +10,7 @@ from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.boxes.model import Annotation
 from recordsmith.sources.formats.boxes.places import common_folder
 from recordsmith.sources.formats.folders.names import means_annotations, means_images
-from recordsmith.sources.stacks import without_extension
+from recordsmith.sources.paths import without_extension
 from recordsmith.sources.walk import Walk
 
 

@@ -12,7 +12,7 @@ from recordsmith.sources.formats.boxes.classification import has_classes, is_lab
 from recordsmith.sources.formats.boxes.model import AnnotationSet
 from recordsmith.sources.formats.boxes.places import Places
 from recordsmith.sources.formats.boxes.yolo_config import dataset_folder, read_config
-from recordsmith.sources.formats.folders.names import stem_of
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree, folder_tree
 from recordsmith.sources.tree.opening import open_tree

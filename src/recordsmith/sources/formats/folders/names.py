@@ -1,9 +1,9 @@
 """What a folder's name says that it holds, where that is no class."""
 
-import posixpath
 import re
 
 from recordsmith.dataset.naming import split_within, usual_split
+from recordsmith.sources.paths import stem_of
 
 _IMAGES = r"(jpe?g|png)?(images?|imgs?)"
 _LOOSER = r"photos|pictures|pics|frames|originals?|inputs?|rgb|raw|data|jpe?g|png"
@@ -12,10 +12,6 @@ _ANNOTATIONS = (
     r"|groundtruths?|truth|(train|val|test)annot"
 )
 _UNLABELLED = r"preds?|predict(ions?)?|inference|unlabell?ed|unknown"
-
-
-def stem_of(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def words_of(name: str) -> list[str]:

@@ -17,11 +17,11 @@ from recordsmith.sources.formats.folders.names import (
     may_mean_images,
     means_annotations,
     means_images,
-    stem_of,
     without_annotation_words,
     words_of,
 )
 from recordsmith.sources.formats.masks.pairing import paired
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.walk import Node, Walk
 

@@ -14,12 +14,7 @@ from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.declared_splits import declared_splits
-from recordsmith.sources.formats.folders.names import (
-    is_named_as_mask,
-    means_annotations,
-    stem_of,
-    words_of,
-)
+from recordsmith.sources.formats.folders.names import is_named_as_mask, means_annotations, words_of
 from recordsmith.sources.formats.masks.finding import (
     Pile,
     by_suffix,
@@ -28,6 +23,7 @@ from recordsmith.sources.formats.masks.finding import (
 )
 from recordsmith.sources.formats.masks.pairing import paired, split_in
 from recordsmith.sources.formats.masks.split_lists import listed_splits
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.opening import open_tree
 from recordsmith.sources.tree.patterns import matching_tree

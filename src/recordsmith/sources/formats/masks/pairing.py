@@ -11,9 +11,9 @@ from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.folders.names import (
     may_mean_images,
     means_annotations,
-    stem_of,
     without_annotation_words,
 )
+from recordsmith.sources.paths import stem_of
 
 _IMAGE_WORDS = r"images?|img|rgb|sat|raw|input|leftimg8bit|train(ing)?|test"
 _IMAGE_AFFIX = re.compile(rf"[_\-. ]({_IMAGE_WORDS})$|^({_IMAGE_WORDS})[_\-. ]?(?=\d|$)", re.I)

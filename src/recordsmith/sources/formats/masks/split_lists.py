@@ -7,8 +7,8 @@ from collections.abc import Collection
 from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.formats.folders.names import stem_of
 from recordsmith.sources.formats.table.listings import is_for_two
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed

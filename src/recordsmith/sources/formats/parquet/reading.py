@@ -21,8 +21,8 @@ from recordsmith.sources.formats.shards import (
     other_content,
     splits_of_shards,
 )
-from recordsmith.sources.formats.table.reading import without_root
 from recordsmith.sources.items import FileItems
+from recordsmith.sources.paths import without_root
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Files, Numbers, Tree, local_file
 from recordsmith.sources.tree.joined import JoinedReader, joined_facts

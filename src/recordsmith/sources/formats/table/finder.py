@@ -11,8 +11,9 @@ from recordsmith import storage
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.table.rows import BadRow
+from recordsmith.sources.paths import without_extension
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.stacks import group_stacks, without_extension
+from recordsmith.sources.stacks import group_stacks
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import is_clutter
 from recordsmith.storage import Entry

@@ -14,7 +14,6 @@ from recordsmith.sources.formats.folders.names import (
     may_give_splits,
     means_held_out,
     means_splits,
-    stem_of,
     words_of,
 )
 from recordsmith.sources.formats.table.column_names import is_group_name
@@ -23,8 +22,8 @@ from recordsmith.sources.formats.table.header import find_columns, separators
 from recordsmith.sources.formats.table.headerless import given_columns
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import COMMENT, TableColumns, first_lines
+from recordsmith.sources.paths import stem_of, without_extension
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.stacks import without_extension
 from recordsmith.sources.targets.numbers import is_number
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import TEXTS_TRIED, Node, Walk, is_list

@@ -6,13 +6,9 @@ from itertools import islice
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, split_within
-from recordsmith.sources.formats.folders.names import (
-    may_mean_images,
-    means_annotations,
-    stem_of,
-    words_of,
-)
+from recordsmith.sources.formats.folders.names import may_mean_images, means_annotations, words_of
 from recordsmith.sources.formats.table.finder import Finder
+from recordsmith.sources.paths import folder_of, stem_of
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import is_clutter
 from recordsmith.text import from_os_name
@@ -29,7 +25,7 @@ def locate(finder: Finder, paths: Sequence[str], table: str, split: str | None) 
     split = split_within(stem) or split
     # Ids often start anew in each split, but validation images are often drawn from train's.
     for own in dict.fromkeys([split or TRAIN, "test" if split == "test" else TRAIN]):
-        for found in _finders(finder, _folder_of(table), stem, own, sample):
+        for found in _finders(finder, folder_of(table), stem, own, sample):
             if any(map(found.has, sample)):
                 return found
     return None
@@ -38,7 +34,7 @@ def locate(finder: Finder, paths: Sequence[str], table: str, split: str | None) 
 def _finders(
     finder: Finder, base: str, stem: str, split: str, sample: Sequence[str]
 ) -> Iterator[Finder]:
-    tree, above = finder.tree, _folder_of(base[:-1])
+    tree, above = finder.tree, folder_of(base[:-1])
     yield from map(finder.starting_at, _usual_folders(tree, base, stem, split))
     if base:
         names = (stem, f"{stem}_images", split, f"{split}_images", "images")
@@ -90,10 +86,6 @@ def _may_hold(name: str, split: str) -> bool:
     """Masks are named like their images. 'mask' and 'no_mask' are classes."""
     is_for_masks = means_annotations(name) and words_of(name)[-1] not in ("mask", "images")
     return split_within(name) in (None, split) and not is_for_masks
-
-
-def _folder_of(path: str) -> str:
-    return path[: path.rfind("/") + 1]
 
 
 def _name(folder: str) -> str:

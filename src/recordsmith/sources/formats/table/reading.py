@@ -1,7 +1,6 @@
 """A table that gives each image's path, label and perhaps split."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from recordsmith.sources.formats.table.labels import RowTargets, read_targets
 from recordsmith.sources.formats.table.loading import Table
 from recordsmith.sources.formats.table.rows import BadRow, Row
 from recordsmith.sources.items import FileItems
+from recordsmith.sources.paths import without_root
 from recordsmith.sources.source import UNLISTED, Source, SourceOptions
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Files
@@ -113,11 +113,6 @@ def _match(found: RowTargets, tables: Sequence[Table], root: str) -> _Matched:
             matched.numbers.append(number)
             matched.files[name] = files
     return matched
-
-
-def without_root(path: str) -> str:
-    """A manifest holds no absolute path."""
-    return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path
 
 
 def _check_row(row: Row) -> None:
