@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from recordsmith.errors import DataError
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.targets import Origin, from_array, from_cells
+from recordsmith.sources.targets import RowOrigins, from_array, from_cells
 from recordsmith.sources.targets.kept import kept_feature
 from tests.sources.helpers import classes_of, forecast, pack, refusal
 from tests.support import make_tree, put, run
@@ -227,7 +227,7 @@ def test_kept_columns_reach_the_records_and_the_others_are_named():
 
 def test_arrays():
     def read(values, names=None, **given):
-        return from_array(np.array(values), options(**given), Origin("y.npy"), names)
+        return from_array(np.array(values), options(**given), RowOrigins("y.npy"), names)
 
     assert read([[2], [-1], [0]], ["a", "b", "c"]).labels.tolist() == [2, -1, 0]
     assert read([[0, 1], [1, 0]]).labels.tolist() == [1, 0]
@@ -244,7 +244,7 @@ def test_arrays():
 def test_any_number_that_python_prints_reads_back(numbers):
     for mark in ".,":
         cells = [repr(number).replace(".", mark) for number in (*numbers, 0.5)]
-        found = from_cells({"y": cells}, options(task="regression"), Origin("t"))
+        found = from_cells({"y": cells}, options(task="regression"), RowOrigins("t"))
         assert found.target.values.tolist() == [*numbers, 0.5]
 
 
@@ -254,7 +254,7 @@ def test_any_number_that_python_prints_reads_back(numbers):
 )
 def test_any_list_that_python_or_json_prints_reads_back(rows, printed):
     cells = [printed(sorted(names)) for names in rows]
-    found = from_cells({"tags": cells}, options(task="multi-label"), Origin("t"))
+    found = from_cells({"tags": cells}, options(task="multi-label"), RowOrigins("t"))
     assert [{found.table.classes[n] for n in row} for row in found.target.rows()] == rows
 
 

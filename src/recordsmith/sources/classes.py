@@ -94,7 +94,7 @@ def read_classes(
     elif path.endswith(".pbtxt") or re.search(r"(?m)^\s*item\s*:?\s*\{", text):
         classes = parse_label_map(text, path, known)
     else:
-        return classes_in(text, path, known, stored)
+        return parse_classes(text, path, known, stored)
     if not (classes := {label: nfc(name) for label, name in sorted(classes.items())}):
         raise DataError(f"{path} names no class", advice="Write them as names: [cat, dog]")
     if twice := [name for name, count in Counter(classes.values()).items() if count > 1]:
@@ -114,7 +114,7 @@ def listed_names(options: SourceOptions) -> set[str]:
     return set(read_classes(options.classes, options, ()).values()) if options.classes else set()
 
 
-def classes_in(
+def parse_classes(
     text: str, where: str, known: Collection[str] = (), stored: Collection[int] = ()
 ) -> dict[int, str]:
     """A class file as a label table, in which a name must tell its label."""

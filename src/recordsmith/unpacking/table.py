@@ -24,7 +24,7 @@ from recordsmith.schema.schema import (
     Schema,
 )
 from recordsmith.schema.targets import Target, classes_in
-from recordsmith.sources import classes as class_files
+from recordsmith.sources.classes import parse_classes
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Row
@@ -114,7 +114,7 @@ class Table:
 
     def _classes_come_back(self) -> bool:
         try:
-            return class_files.classes_in(self._class_file(), "", self._used) == self._classes
+            return parse_classes(self._class_file(), "", self._used) == self._classes
         except DataError:
             return False
 

@@ -67,12 +67,12 @@ def by_pattern(source: Source, pattern: str, options: SourceOptions) -> Source:
 def _with_numbers(
     source: Source, cells: Sequence[str], paths: Sequence[str], options: SourceOptions
 ) -> Source:
-    from recordsmith.sources.targets import Origin, from_cells, unusable_rows
+    from recordsmith.sources.targets import RowOrigins, from_cells, unusable_rows
 
     splits = np.empty(len(cells), object)
     for split, part in source.splits.items():
         splits[part] = split
-    found = from_cells({"target": cells}, options, Origin("--label-pattern", images=paths))
+    found = from_cells({"target": cells}, options, RowOrigins("--label-pattern", images=paths))
     targets, reasons = unusable_rows(found, splits)
     source = replace(source, **targets.source_fields(), detail="with numbers in the files' names")
     return _rejecting(source, {n: reasons[n] if cells[n] else _NO_FIT for n in sorted(reasons)})

@@ -21,17 +21,17 @@ from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import one_class_each
 from recordsmith.sources.targets.flags import are_flags, are_only_flags, from_flag_cells, from_flags
 from recordsmith.sources.targets.label_lists import from_list_cells
-from recordsmith.sources.targets.model import Cells, Origin, Targets
+from recordsmith.sources.targets.model import Cells, RowOrigins, Targets
 from recordsmith.sources.targets.numbers import from_number_cells, from_numbers
 from recordsmith.text import from_bytes, listed
 
-__all__ = ["Origin", "Targets", "from_array", "from_cells", "unusable_rows"]
+__all__ = ["RowOrigins", "Targets", "from_array", "from_cells", "unusable_rows"]
 
 _LIST_NAMES = ("label", "labels", "tags", "class", "classes", "target")
 """A lone column of 0 and 1 under such a name holds two classes, and is not one itself."""
 
 
-def from_cells(columns: Mapping[str, Cells], options: SourceOptions, origin: Origin) -> Targets:
+def from_cells(columns: Mapping[str, Cells], options: SourceOptions, origin: RowOrigins) -> Targets:
     """From one or more label columns, by their names."""
     if options.task == REGRESSION:
         return from_number_cells(columns, options, origin)
@@ -49,7 +49,7 @@ def from_cells(columns: Mapping[str, Cells], options: SourceOptions, origin: Ori
 
 
 def from_array(
-    values: Array, options: SourceOptions, origin: Origin, names: Sequence[str] | None = None
+    values: Array, options: SourceOptions, origin: RowOrigins, names: Sequence[str] | None = None
 ) -> Targets:
     """From N or N×K values. `names` are the file's own, of its classes or its K columns."""
     if values.ndim not in (1, 2) or not values.size or values.dtype.kind not in "biufSU":
@@ -72,7 +72,7 @@ def from_array(
 
 
 def _from_labels(
-    values: Array, names: Sequence[str] | None, options: SourceOptions, origin: Origin
+    values: Array, names: Sequence[str] | None, options: SourceOptions, origin: RowOrigins
 ) -> Targets:
     with np.errstate(invalid="ignore"):
         labels = values.astype(np.int64)

@@ -10,14 +10,16 @@ from recordsmith.errors import DataError
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.classes import LabelTable, label_table, listed_names, nfc, relabelled
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
+from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
 
 _THOUSANDS = r"[1-9][0-9]{0,2}[.,]000"
 _FRACTION = r"-?[0-9]*\.[0-9]+|-[0-9]+,[0-9]+|-?[0-9]([.,][0-9]+)?[eE][-+][0-9]+"
 _REGRESSION = "If these are numbers to predict, give --task regression."
 
 
-def one_class_each(column: str, cells: Cells, options: SourceOptions, origin: Origin) -> Targets:
+def one_class_each(
+    column: str, cells: Cells, options: SourceOptions, origin: RowOrigins
+) -> Targets:
     tidy = tidy_labels(set(cells))
     if tidy.keys() == {"-1", "1"}:  # No and yes, as in a table of attributes.
         tidy["-1"] = "0"
@@ -32,7 +34,7 @@ def one_class_each(column: str, cells: Cells, options: SourceOptions, origin: Or
 
 
 def _labels(
-    names: list[str], options: SourceOptions, origin: Origin
+    names: list[str], options: SourceOptions, origin: RowOrigins
 ) -> tuple[LabelTable, dict[str, int]]:
     """A class file of words names a table's numbers, as it does those of arrays."""
     are_numbers = all(re.fullmatch("0|[1-9][0-9]{0,8}", name) for name in names)
@@ -61,7 +63,7 @@ def _has_three_decimals(labels: Collection[str]) -> bool:
     return endings == {".000"} or (endings == {",000"} and "0,000" in labels)
 
 
-def _check_classes(names: Cells, column: str, origin: Origin) -> None:
+def _check_classes(names: Cells, column: str, origin: RowOrigins) -> None:
     first_rows: dict[str, int] = {}
     for row, name in enumerate(names):
         first_rows.setdefault(name, row)
@@ -83,7 +85,7 @@ def _check_classes(names: Cells, column: str, origin: Origin) -> None:
     check_case(first_rows, origin)
 
 
-def check_case(first_rows: Mapping[str, int], origin: Origin) -> None:
+def check_case(first_rows: Mapping[str, int], origin: RowOrigins) -> None:
     by_folded: dict[str, str] = {}
     for label, row in first_rows.items():
         other = by_folded.setdefault(label.casefold(), label)
@@ -95,7 +97,7 @@ def check_case(first_rows: Mapping[str, int], origin: Origin) -> None:
             )
 
 
-def several_labels(origin: Origin, row: int, label: str, why: str) -> DataError:
+def several_labels(origin: RowOrigins, row: int, label: str, why: str) -> DataError:
     is_decimal = re.fullmatch("[0-9]+,[0-9]+", label)
     other = _REGRESSION if is_decimal else "If that is a single class's name, give --classes FILE."
     return DataError(

@@ -15,7 +15,7 @@ from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.classes import LabelTable, label_table, nfc
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import several_labels
-from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
+from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
 
 _NO, _YES, _MINUS, _BLANK, _OTHER = range(5)
 _ZEROS = r"([.,]0+)?(e[-+]?0+)?"
@@ -46,7 +46,7 @@ def _has_one_slip(counts: Mapping[str, int]) -> bool:
 
 
 def from_flag_cells(
-    columns: Mapping[str, Cells], options: SourceOptions, origin: Origin
+    columns: Mapping[str, Cells], options: SourceOptions, origin: RowOrigins
 ) -> Targets:
     """'No' is written as 0; where a table has no 0, as −1; where it has neither, as nothing."""
     meaning = {cell: _flag(cell) for cells in columns.values() for cell in set(cells)}
@@ -67,7 +67,7 @@ def from_flags(
     is_set: Array,
     names: Sequence[str] | None,
     options: SourceOptions,
-    origin: Origin,
+    origin: RowOrigins,
     lacking: Array | None = None,
 ) -> Targets:
     """From N×K booleans. `lacking` marks the rows that say nothing."""
@@ -88,7 +88,7 @@ def from_flags(
 
 
 def _table(
-    names: Collection[str] | None, count: int, options: SourceOptions, origin: Origin
+    names: Collection[str] | None, count: int, options: SourceOptions, origin: RowOrigins
 ) -> tuple[LabelTable, Array]:
     """The classes, in the order of their columns unless --classes has another, and their labels."""
     if names is None:
@@ -101,7 +101,7 @@ def _table(
     return table, np.array([labels[name] for name in names], np.int64)
 
 
-def _unnamed_table(count: int, options: SourceOptions, origin: Origin) -> LabelTable:
+def _unnamed_table(count: int, options: SourceOptions, origin: RowOrigins) -> LabelTable:
     if not options.classes:
         return LabelTable({label: str(label) for label in range(count)})
     classes = label_table({}, options).classes

@@ -18,7 +18,7 @@ from recordsmith.sources.classes import label_table, listed_names, nfc
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import check_case, tidy_labels
 from recordsmith.sources.targets.flags import from_flags
-from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
+from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
 
 _SEPARATORS = "|;,"
 """The first that occurs in a column parts its lists; a name may hold the later ones, and spaces."""
@@ -26,7 +26,7 @@ _BRACKETS = ("[]", "()", "{}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
-def from_list_cells(cells: Cells, options: SourceOptions, origin: Origin) -> Targets:
+def from_list_cells(cells: Cells, options: SourceOptions, origin: RowOrigins) -> Targets:
     """An empty cell is an image without any label."""
     distinct = {cell: nfc(cell).replace("\xa0", " ") for cell in set(cells) if not is_missing(cell)}
     known = listed_names(options)
@@ -42,7 +42,9 @@ def from_list_cells(cells: Cells, options: SourceOptions, origin: Origin) -> Tar
     return replace(from_lists(rows, options, origin), faults=faults)
 
 
-def from_lists(rows: Sequence[Sequence[str]], options: SourceOptions, origin: Origin) -> Targets:
+def from_lists(
+    rows: Sequence[Sequence[str]], options: SourceOptions, origin: RowOrigins
+) -> Targets:
     """From the names of each image's classes."""
     first_rows: dict[str, int] = {}
     for row, names in enumerate(rows):

@@ -22,7 +22,7 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-class Origin(NamedTuple):
+class RowOrigins(NamedTuple):
     file: str
     lines: Sequence[int] = ()
     """Of each row, where the file is text."""

@@ -13,7 +13,7 @@ from recordsmith.options import REGRESSION
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.targets.model import Cells, Origin, Targets, is_missing
+from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
 
 _GROUPS = {".": ", \xa0\u202f'", ",": ". \xa0\u202f'"}
 """What may part the thousands, by the decimal mark."""
@@ -68,7 +68,7 @@ def parse_numbers(cells: Collection[str], elsewhere: Collection[str] = ()) -> di
 
 
 def from_number_cells(
-    columns: Mapping[str, Cells], options: SourceOptions, origin: Origin
+    columns: Mapping[str, Cells], options: SourceOptions, origin: RowOrigins
 ) -> Targets:
     marks = decimal_marks(cell for cells in columns.values() for cell in cells)
     values, faults = [], dict[int, str]()

@@ -18,7 +18,7 @@ from recordsmith.sources.targets import from_array, from_cells
 from recordsmith.sources.targets.class_names import several_labels
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.targets.label_lists import from_lists
-from recordsmith.sources.targets.model import Origin, Targets
+from recordsmith.sources.targets.model import RowOrigins, Targets
 from recordsmith.text import from_bytes
 
 _NUMBERS = {bool, int, float}
@@ -60,7 +60,7 @@ def from_values(
     if not len(rows):
         return Targets.none(count)
 
-    class ByName(Origin):
+    class ByName(RowOrigins):
         def place(self, row: int) -> str:
             return name_of(int(rows[row]))
 
@@ -89,7 +89,7 @@ def _from_present(
     columns: Mapping[str, list[Any]],
     class_names: list[str] | None,
     options: SourceOptions,
-    origin: Origin,
+    origin: RowOrigins,
 ) -> Targets:
     (name, values), *more = columns.items()
     if dict in _types(values) or (np.ndarray in _types(values) and len(_types(values)) > 1):
@@ -106,7 +106,7 @@ def _from_present(
 
 
 def _from_rows(
-    rows: list[Any], class_names: list[str] | None, options: SourceOptions, origin: Origin
+    rows: list[Any], class_names: list[str] | None, options: SourceOptions, origin: RowOrigins
 ) -> Targets:
     """Each is a row of a matrix, or the list of an image's classes."""
     is_array = isinstance(rows[0], np.ndarray)

@@ -12,7 +12,7 @@ from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
-from recordsmith.sources.classes import classes_in, relabelled
+from recordsmith.sources.classes import parse_classes, relabelled
 from recordsmith.sources.formats.cifar import pickles
 from recordsmith.sources.formats.cifar.sizes import (
     IMAGE_BYTES,
@@ -142,7 +142,7 @@ def _read_binary(
         return variant, batches, None
     where, stored = tree.shown(meta.name), {n for batch in batches for n in batch.labels.tolist()}
     text = options.texts.decode(tree.reader.read([meta])[0], where)
-    return variant, batches, classes_in(text, where, stored=stored)
+    return variant, batches, parse_classes(text, where, stored=stored)
 
 
 def _choose_variant(

@@ -12,7 +12,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError
 from recordsmith.schema.stored import IGNORED
-from recordsmith.sources.classes import LabelTable, classes_in, label_table, relabelled
+from recordsmith.sources.classes import LabelTable, label_table, parse_classes, relabelled
 from recordsmith.sources.formats.masks.legend import LegendRow, colour_name, parse_legend
 from recordsmith.sources.formats.masks.survey import BLENDED, VISIBLE, Values
 from recordsmith.sources.source import SourceOptions
@@ -123,7 +123,7 @@ def _by_files(values: Values, walks: list[Walk], warnings: list[str]) -> Numberi
             rows = parse_legend(text, name)
             if not (rows or name.lower().endswith(".txt")):
                 continue  # A table of something else, such as the images' labels.
-            rows = rows or [LegendRow(one, n) for n, one in classes_in(text, name).items()]
+            rows = rows or [LegendRow(one, n) for n, one in parse_classes(text, name).items()]
             fitting[name] = _by_legend(values, rows, name, walks[0].options)
         except DataError as error:
             warnings.append(f"{error.args[0]}. It is not used; --classes takes another legend")

@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.parquet.shard import Schema, Shard, read_schema
+from recordsmith.sources.formats.parquet.shard import Shard, ShardSchema, read_schema
 from recordsmith.sources.formats.samples import Samples, choose_columns, find_column, source_of
 from recordsmith.sources.formats.shards import (
     PARQUET,
@@ -48,7 +48,7 @@ class _Spooled(NamedTuple):
     cells: dict[str, list[Any]]
 
     def add(
-        self, shard: Shard, schema: Schema, image: str, split: str | None, scratch: str
+        self, shard: Shard, schema: ShardSchema, image: str, split: str | None, scratch: str
     ) -> None:
         blob = spool(scratch, partial(shard.spool, image))
         others = [column for column in self.cells if column in schema.columns]
@@ -128,7 +128,7 @@ def _shard(tree: Tree, file: Entry, options: SourceOptions) -> Shard:
     return Shard(place, file.stamp, where, options.max_bytes)
 
 
-def _image_column(shards: list[Shard], schemas: list[Schema], options: SourceOptions) -> str:
+def _image_column(shards: list[Shard], schemas: list[ShardSchema], options: SourceOptions) -> str:
     where, (columns, images, *_) = shards[0].where, schemas[0]
     usual = [name for name in images if name.lower() in ("image", "img")]
     if options.path_column:
@@ -152,7 +152,7 @@ def _image_column(shards: list[Shard], schemas: list[Schema], options: SourceOpt
 
 
 def _class_names(
-    shards: list[Shard], schemas: list[Schema], labels: tuple[str, ...]
+    shards: list[Shard], schemas: list[ShardSchema], labels: tuple[str, ...]
 ) -> list[str] | None:
     pairs = zip(shards, schemas, strict=True)
     found = [(s.where, names) for s, c in pairs for n in labels if (names := c.class_names.get(n))]

@@ -79,7 +79,7 @@ class Shard(NamedTuple):
         return np.array(sizes, np.int64), paths, cells
 
 
-class Schema(NamedTuple):
+class ShardSchema(NamedTuple):
     columns: list[str]
     images: list[str]
     numbers: list[str]
@@ -87,7 +87,7 @@ class Schema(NamedTuple):
     """Of the columns that Hugging Face calls a ClassLabel, or a list of them."""
 
 
-def read_schema(shard: Shard) -> Schema:
+def read_schema(shard: Shard) -> ShardSchema:
     with shard.opened() as parquet:
         schema = parquet.schema_arrow
     try:
@@ -96,7 +96,7 @@ def read_schema(shard: Shard) -> Schema:
         raise DataError(f"{shard.where}: its description of the columns is damaged") from error
     images = [field.name for field in schema if _holds_files(field.type)]
     numbers = [f.name for f in schema if re.match("u?int|bool|float|double", str(f.type))]
-    return Schema(schema.names, images, numbers, class_names)
+    return ShardSchema(schema.names, images, numbers, class_names)
 
 
 def _class_labels(metadata: bytes | str) -> Iterator[tuple[str, list[str]]]:

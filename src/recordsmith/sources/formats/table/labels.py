@@ -11,7 +11,7 @@ from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.sources.formats.table.rows import BadRow, Row
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.targets import Origin, Targets, from_cells, unusable_rows
+from recordsmith.sources.targets import RowOrigins, Targets, from_cells, unusable_rows
 from recordsmith.sources.targets.class_names import several_labels
 from recordsmith.text import listed
 
@@ -19,7 +19,7 @@ from recordsmith.text import listed
 class RowTargets(NamedTuple):
     rows: Sequence[Row]
     targets: Targets
-    origin: Origin
+    origin: RowOrigins
     reasons: dict[int, str]
     """Why each of these rows has no target that can be used."""
 
@@ -58,7 +58,7 @@ def read_targets(
     if options.task == MULTI_LABEL and len(names) == 1:
         rows = _one_for_each_image(rows)
     lines, paths = [row.line for row in rows], [row.path for row in rows]
-    origin = Origin(where, lines, paths, [row.table for row in rows])
+    origin = RowOrigins(where, lines, paths, [row.table for row in rows])
     columns = {
         name: ["" if row.complaint else row.labels[place] for row in rows]
         for place, name in enumerate(names)

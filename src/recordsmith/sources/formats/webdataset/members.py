@@ -26,7 +26,7 @@ class _Sample(NamedTuple):
     others: dict[str, Entry]
 
 
-class Listing:
+class SampleIndex:
     """Of the shards so far. Only the values that an option or a label could need are held."""
 
     def __init__(self, options: SourceOptions) -> None:

@@ -19,7 +19,7 @@ from recordsmith.sources.formats.shards import (
     splits_of_shards,
 )
 from recordsmith.sources.formats.table.column_names import label_places
-from recordsmith.sources.formats.webdataset.members import Listing
+from recordsmith.sources.formats.webdataset.members import SampleIndex
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Files
@@ -51,30 +51,30 @@ def from_tree(walk: Walk) -> Source | None:
 
 
 def _read_one(walk: Walk) -> Source:
-    tree, listing = walk.tree, Listing(walk.options)
-    files = listing.add(walk)
+    tree, index = walk.tree, SampleIndex(walk.options)
+    files = index.add(walk)
     own = storage.split(tree.location)[1].partition("?")[0] if tree.is_archive else ""
     wrapper = common_folder(tree, files.names)
     (split,) = splits_of_shards([wrapper + own], tree.location, walk.options)
     items = FileItems(tree.reader, files, hidden=wrapper)
-    return _source(listing, items, _splits(files.names, split, walk.options), tree.location)
+    return _source(index, items, _splits(files.names, split, walk.options), tree.location)
 
 
 def _read_shards(walk: Walk, shards: list[Entry]) -> Source:
-    tree, options, listing = walk.tree, walk.options, Listing(walk.options)
+    tree, options, index = walk.tree, walk.options, SampleIndex(walk.options)
     wrapper = common_folder(tree, [shard.name for shard in shards])
     names = [tree.source_name(shard.name, wrapper) for shard in shards]
     own_splits = splits_of_shards(names, tree.location, options)
     readers, members, facts, splits = [], [], [], []
     for shard, name, split in zip(shards, names, own_splits, strict=True):
         archive = open_shard(tree, shard, "a tar file", options)
-        files = listing.add(Walk(archive, options))
+        files = index.add(Walk(archive, options))
         splits += _splits(files.names, split, options)
         members += [f"{name}/{member}" for member in files.names]  # Keys may repeat.
         readers.append(archive.reader)
         facts.append(files.facts)
     items = FileItems(JoinedReader(tuple(readers)), Files(members, joined_facts(facts)))
-    return _source(listing, items, splits, tree.location, missing_shards(names))
+    return _source(index, items, splits, tree.location, missing_shards(names))
 
 
 def _splits(members: Sequence[str], of_shard: str, options: SourceOptions) -> list[str]:
@@ -87,13 +87,17 @@ def _splits(members: Sequence[str], of_shard: str, options: SourceOptions) -> li
 
 
 def _source(
-    listing: Listing, items: FileItems, splits: list[str], where: str, warnings: Iterable[str] = ()
+    index: SampleIndex,
+    items: FileItems,
+    splits: list[str],
+    where: str,
+    warnings: Iterable[str] = (),
 ) -> Source:
-    options, names = listing.options, [*listing.names]
+    options, names = index.options, [*index.names]
     if not len(items):
         raise DataError(f"{where}: its tar files hold no images")
-    columns = choose_columns(names, _label_field(listing), where, options)
-    if listing.has_folders and not (columns.labels or options.label_pattern):
+    columns = choose_columns(names, _label_field(index), where, options)
+    if index.has_folders and not (columns.labels or options.label_pattern):
         raise DataError(
             f"{where}: the images lie in folders, and no file beside them gives their labels",
             advice="If the folders are the classes, give each tar file as a SOURCE of its own, "
@@ -106,21 +110,21 @@ def _source(
         splits=splits,
         names=names,
         columns=columns,
-        cells={name: listing.cells(name) for name in columns.all},
-        faults=listing.faults,
+        cells={name: index.cells(name) for name in columns.all},
+        faults=index.faults,
         input_bytes=int(items.sizes().sum()),
         warnings=tuple(warnings),
     )
     return source_of(samples, options)
 
 
-def _label_field(listing: Listing) -> list[str]:
+def _label_field(index: SampleIndex) -> list[str]:
     """Empty where a usual name among the JSON's keys will do."""
-    names = [*listing.names]
-    if "cls" in names or label_places(names, listing.options):
+    names = [*index.names]
+    if "cls" in names or label_places(names, index.options):
         return ["cls"] * ("cls" in names)
     whole = [name for name in names if name in ("json", "txt")]
-    return sorted(name for name in whole if _are_labels(listing.cells(name)))[:1]
+    return sorted(name for name in whole if _are_labels(index.cells(name)))[:1]
 
 
 def _are_labels(cells: list[Any]) -> bool:
