@@ -1,12 +1,13 @@
 """A batch of items with all that their records will hold: what a worker is given to encode."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from recordsmith.images.pipeline import EncodedImage
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.lists import Lists
@@ -25,6 +26,20 @@ class EncodeSettings(NamedTuple):
     """Other people's records are copied whole, and `image` only serves to look at them."""
     one_hot_depth: int | None = None
     """The length that their one-hot labels are to have."""
+
+
+class EncodedAnnotation(NamedTuple):
+    """The boxes or the mask of one image."""
+
+    features: bytes
+    boxes: int = 0
+    conversions: Mapping[str, int] = {}
+    bad_boxes: Sequence[str] = ()
+    """Where each is stated, and what is wrong with it."""
+
+
+AnnotationEncoder = Callable[[EncodedImage], EncodedAnnotation]
+"""Takes one image's annotation the way that its picture went. Raises BadImage."""
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from recordsmith.images.geometry import Box, Size, Transform
+from recordsmith.images.pipeline import EncodedImage
 from recordsmith.images.types import BadImage
+from recordsmith.packing.writing.batch import AnnotationEncoder, EncodedAnnotation
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import (
     AREA_KEY,
@@ -24,8 +28,8 @@ _ROUNDING = 1e-6
 _NO_NUMBERS = "is not made of four numbers"
 
 
-class Annotation(NamedTuple):
-    """Of one image."""
+class _Stated(NamedTuple):
+    """The boxes of one image, as the source has them. See `objects.IMAGE` and `objects.BOX`."""
 
     size: Size
     in_pixels: bool
@@ -37,46 +41,39 @@ class Annotation(NamedTuple):
     """The corners, the area, the flags and the place of each."""
 
 
-class FittedBoxes(NamedTuple):
-    features: bytes
-    kept: int
-    conversions: Counter[str]
-    bad: list[str]
-    """Where each bad box is stated, and what is wrong with it."""
-
-
-def annotations(objects: Objects, features: Mapping[str, Lists]) -> Iterator[Annotation]:
+def box_encoders(objects: Objects, features: Mapping[str, Lists]) -> Iterator[AnnotationEncoder]:
     values, images = objects.boxes.values, objects.images
     columns = (values[name].tolist() for name in ("corners", "area", *FLAG_KEYS, "place"))
-    boxes, bounds = [*zip(*columns, strict=True)], objects.boxes.bounds.tolist()
-    return map(
-        Annotation,
+    boxes = [*zip(*columns, strict=True)]
+    by_image = map(
+        _Stated,
         map(tuple, images["size"].tolist()),
         *(images[name].tolist() for name in ("in_pixels", "is_as_stored", "where")),
         features[OBJECT_LABEL_KEY].rows(),
         features[OBJECT_TEXT_KEY].rows(),
-        map(boxes.__getitem__, map(slice, bounds, bounds[1:])),
+        (boxes[start:end] for start, end in pairwise(objects.boxes.bounds.tolist())),
     )
+    return (partial(_encoded, stated) for stated in by_image)
 
 
-def fit_boxes(annotation: Annotation, transform: Transform) -> FittedBoxes:
+def _encoded(stated: _Stated, image: EncodedImage) -> EncodedAnnotation:
     """Raises BadImage if the boxes were drawn on a picture of another size."""
-    is_upright = _is_upright(annotation, transform)
+    transform = image.transform
+    is_upright = _is_upright(stated, transform)
     height, width = transform.upright if is_upright else transform.stored
     conversions: Counter[str] = Counter()
     rows, bad = [], []
-    down, across = (height, width) if annotation.in_pixels else (1, 1)
+    down, across = (height, width) if stated.in_pixels else (1, 1)
     pixels = math.prod(transform.size)
-    stated = zip(annotation.labels, annotation.texts, annotation.boxes, strict=True)
-    for label, text, (corners, area, *flags, place) in stated:
+    boxes = zip(stated.labels, stated.texts, stated.boxes, strict=True)
+    for label, text, (corners, area, *flags, place) in boxes:
         top, left, bottom, right = corners
         whole = top / down, left / across, bottom / down, right / across
         if not (0 <= whole[0] < whole[2] <= 1 and 0 <= whole[1] < whole[3] <= 1):
             if fault := _fault(whole, height, width):
-                shown = f" (x {left:g} to {right:g}, y {top:g} to {bottom:g})"
-                bad.append(
-                    f"{annotation.where} {place}: the box{shown * (fault != _NO_NUMBERS)} {fault}"
-                )
+                span = f" (x {left:g} to {right:g}, y {top:g} to {bottom:g})"
+                shown = "" if fault == _NO_NUMBERS else span
+                bad.append(f"{stated.where} {place}: the box{shown} {fault}")
                 conversions[DROPPED] += 1
                 continue
             if min(whole) < -_ROUNDING or max(whole) > 1 + _ROUNDING:
@@ -84,26 +81,29 @@ def fit_boxes(annotation: Annotation, transform: Transform) -> FittedBoxes:
             whole = _clipped(whole)
         seen = transform.moved(whole, is_upright=is_upright)
         seen = seen if seen is whole else _clipped(seen)
-        if seen[2] - seen[0] < _ROUNDING or seen[3] - seen[1] < _ROUNDING:
+        top, left, bottom, right = seen
+        if bottom - top < _ROUNDING or right - left < _ROUNDING:
             conversions[CUT_AWAY] += 1
             continue
         # An outline covers the same share of its box as before.
         share = 1 if math.isnan(area) else area / (_area(whole) * height * width)
         rows.append((label, text, *seen, share * _area(seen) * pixels, *flags))
-    return FittedBoxes(_features(rows), len(rows), conversions, bad)
+    return EncodedAnnotation(_features(rows), len(rows), conversions, bad)
 
 
-def _is_upright(annotation: Annotation, transform: Transform) -> bool:
-    stated = annotation.size
-    if annotation.is_as_stored or not all(stated) or stated == transform.upright:
-        return not annotation.is_as_stored
-    if stated != transform.stored:
-        height, width = transform.upright
-        raise BadImage(
-            f"is {width} wide and {height} high, but {annotation.where.rpartition(',')[0]} "
-            f"says {stated[1]} and {stated[0]}"
-        )
-    return False
+def _is_upright(stated: _Stated, transform: Transform) -> bool:
+    """Boxes belong to the upright picture, unless the size that they state shows otherwise."""
+    if stated.is_as_stored:
+        return False
+    if not all(stated.size) or stated.size == transform.upright:
+        return True
+    if stated.size == transform.stored:
+        return False
+    (height, width), (stated_height, stated_width) = transform.upright, stated.size
+    raise BadImage(
+        f"is {width} wide and {height} high, but {stated.where.rpartition(',')[0]} "
+        f"says {stated_width} and {stated_height}"
+    )
 
 
 def _fault(box: Box, height: int, width: int) -> str | None:
@@ -117,11 +117,9 @@ def _fault(box: Box, height: int, width: int) -> str | None:
     is_outside = min(bottom, right) <= 0 or max(top, left) >= 1
     for low, high, side in (top, bottom, height), (left, right, width):
         is_outside |= max(-low, high - 1) > max(_OVERSHOOT, 1 / side) + _ROUNDING
-    return (
-        f"reaches outside the image, which is {width} wide and {height} high"
-        if is_outside
-        else None
-    )
+    if is_outside:
+        return f"reaches outside the image, which is {width} wide and {height} high"
+    return None
 
 
 def _clipped(box: Box) -> Box:
@@ -130,7 +128,8 @@ def _clipped(box: Box) -> Box:
 
 
 def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
+    top, left, bottom, right = box
+    return (bottom - top) * (right - left)
 
 
 _COLUMNS = (

@@ -1,8 +1,7 @@
 """A batch of items to framed records."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import BadImage
 from recordsmith.options import Shape
-from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
-from recordsmith.packing.writing.boxes import annotations, fit_boxes
+from recordsmith.packing.writing.batch import AnnotationEncoder, EncodeSettings, ItemBatch
 from recordsmith.packing.writing.stats import EncodeStats, extremes_of
 from recordsmith.schema.record import Head, framed, head_of
 from recordsmith.sources.joined_items import parts_of
@@ -49,17 +47,14 @@ def encode_batch(batch: ItemBatch) -> Encoded:
         return _encode_unchanged(batch, batch.items.shape)
     contents, outcomes = batch.items.encoded(settings, max_pixels)
     stats, records, held = EncodeStats(), [], 0
-    boxes = annotations(batch.objects, batch.features) if batch.objects else repeat(None)
-    masks = _mask_encoders(batch)
-    parts = zip(batch.beside_images(), outcomes, boxes, masks, strict=False)
-    for number, ((label, source, further), image, annotation, encode_mask) in enumerate(parts):
+    parts = zip(batch.beside_images(), outcomes, annotation_encoders(batch), strict=False)
+    for number, ((label, source, further), image, encode_annotation) in enumerate(parts):
         try:
             if isinstance(image, BadImage):
                 raise image
-            fitted = annotation and fit_boxes(annotation, image.transform)
             further = batch.further_with(number, image.carried) if image.carried else further
-            further += fitted.features if fitted else b""
-            further += encode_mask(image) if encode_mask else b""
+            if annotation := encode_annotation and encode_annotation(image):
+                further += annotation.features
             head = _head(label, image, len(source), len(further), batch.encode_settings)
         except BadImage as error:
             stats.skipped.append(Skipped(from_bytes(source), str(error)))
@@ -67,24 +62,29 @@ def encode_batch(batch: ItemBatch) -> Encoded:
         records.append((head, source + further, image.data))
         if image.conversions:
             stats.conversions.update(image.conversions)
-        if fitted:
-            stats.add_boxes(from_bytes(source), fitted)
+        if annotation:
+            stats.add_annotation(from_bytes(source), annotation)
         if (held := held + head.length) > HELD_BYTES:
             break
-    stats.records, stats.extremes = len(records), extremes_of({r[0].shape for r in records})
+    heads = [head for head, _, _ in records]
+    stats.records, stats.extremes = len(heads), extremes_of({head.shape for head in heads})
     done = len(records) + len(stats.skipped)
     stats.content_sum = sum_contents(contents[:done], batch.numbers[:done])
     rest = batch.take(np.arange(done, len(contents))) if done < len(contents) else None
-    return Encoded(framed(records), [r[0].length + OVERHEAD for r in records], stats, rest)
+    return Encoded(framed(records), [head.length + OVERHEAD for head in heads], stats, rest)
 
 
-def _mask_encoders(batch: ItemBatch) -> Iterable[Callable[[EncodedImage], bytes] | None]:
-    if not batch.mask_values:
-        return repeat(None)
-    from recordsmith.packing.writing.masks import lookups, mask_features
+def annotation_encoders(batch: ItemBatch) -> Iterator[AnnotationEncoder | None]:
+    """One for each item. Other tasks do without the code for boxes and masks."""
+    if batch.objects:
+        from recordsmith.packing.writing.boxes import box_encoders
 
-    encode = partial(mask_features, max_pixels=batch.encode_settings.max_pixels)
-    return (partial(encode, lookup=one) for one in lookups(batch.mask_values, batch.features))
+        return box_encoders(batch.objects, batch.features)
+    if batch.mask_values:
+        from recordsmith.packing.writing.masks import mask_encoders
+
+        return mask_encoders(batch.mask_values, batch.features, batch.encode_settings.max_pixels)
+    return repeat(None)
 
 
 def _head(
@@ -122,9 +122,8 @@ def _copy(batch: ItemBatch) -> Encoded:
     records, depth = [b""] * len(batch.items), batch.encode_settings.one_hot_depth
     for places, part in parts_of(batch.items):
         assert isinstance(part, RecordItems)
-        for place, record in zip(
-            places.tolist(), part.copied(batch.labels[places], depth), strict=True
-        ):
+        copies = part.copied(batch.labels[places], depth)
+        for place, record in zip(places.tolist(), copies, strict=True):
             records[place] = record
     return Encoded(b"".join(records), [*map(len, records)], EncodeStats(len(records)), None)
 

@@ -1,6 +1,7 @@
 """The mask of one image: given its labels, moved with its picture, and encoded as features."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from recordsmith.images.pipeline import EncodedImage, MaskFile
 from recordsmith.images.resize import transformed
 from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array, BadImage
+from recordsmith.packing.writing.batch import AnnotationEncoder, EncodedAnnotation
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import IGNORED, MASK_FORMAT_KEY, MASK_KEY
 from recordsmith.tfrecord.wire import feature
 
 
-class Lookup(NamedTuple):
+class _Lookup(NamedTuple):
     """The label of each value in one mask. A value without one is ignored."""
 
     values: Sequence[int]
@@ -26,20 +28,24 @@ class Lookup(NamedTuple):
     labels: Sequence[int]
 
 
-def lookups(mask_values: Lists, features: Mapping[str, Lists]) -> Iterator[Lookup]:
-    return map(Lookup, mask_values.rows(), features[MASK_KEY].rows())
+def mask_encoders(
+    mask_values: Lists, features: Mapping[str, Lists], max_pixels: int
+) -> Iterator[AnnotationEncoder]:
+    lookups = map(_Lookup, mask_values.rows(), features[MASK_KEY].rows())
+    return (partial(_encoded, lookup, max_pixels) for lookup in lookups)
 
 
-def mask_features(image: EncodedImage, lookup: Lookup, max_pixels: int) -> bytes:
-    """Every pixel of an unlabelled image is ignored. Raises BadImage."""
+def _encoded(lookup: _Lookup, max_pixels: int, image: EncodedImage) -> EncodedAnnotation:
+    """Every pixel of an unlabelled image is ignored."""
     if image.mask:
         png = _stored(image.mask, lookup, image.transform, max_pixels)
     else:
         png = to_png(np.full((*image.transform.size, 1), IGNORED, np.uint8))
-    return feature(MASK_KEY, "bytes", [png]) + feature(MASK_FORMAT_KEY, "bytes", [b"png"])
+    features = feature(MASK_KEY, "bytes", [png]) + feature(MASK_FORMAT_KEY, "bytes", [b"png"])
+    return EncodedAnnotation(features)
 
 
-def _stored(file: MaskFile, lookup: Lookup, transform: Transform, max_pixels: int) -> bytes:
+def _stored(file: MaskFile, lookup: _Lookup, transform: Transform, max_pixels: int) -> bytes:
     mask = decode_mask(file.data, max_pixels)
     labels = _as_the_file_lies(_labels(mask.values, lookup), file.name, transform)
     result = transformed(labels[..., None], transform, "nearest", fill=IGNORED)
@@ -47,7 +53,7 @@ def _stored(file: MaskFile, lookup: Lookup, transform: Transform, max_pixels: in
     return file.data if is_unchanged else to_png(result)
 
 
-def _labels(pixels: Array, lookup: Lookup) -> Array:
+def _labels(pixels: Array, lookup: _Lookup) -> Array:
     values, _, lengths = Runs.of(pixels)
     known, labels = np.array([*lookup.values, 2**32]), np.array([*lookup.labels, IGNORED])
     places = np.searchsorted(known, values)

@@ -7,7 +7,7 @@ from typing import Any
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.options import Shape
-from recordsmith.packing.writing.boxes import FittedBoxes
+from recordsmith.packing.writing.batch import EncodedAnnotation
 
 
 @dataclass
@@ -43,10 +43,10 @@ class EncodeStats:
         self.conversions.update(other.conversions)
         self.extremes = extremes_of(self.extremes + other.extremes)
 
-    def add_boxes(self, source: str, fitted: FittedBoxes) -> None:
-        self.boxes += fitted.kept
-        self.conversions.update(fitted.conversions)
-        self.bad_boxes += [Skipped(source, fault) for fault in fitted.bad]
+    def add_annotation(self, source: str, annotation: EncodedAnnotation) -> None:
+        self.boxes += annotation.boxes
+        self.conversions.update(annotation.conversions)
+        self.bad_boxes += [Skipped(source, fault) for fault in annotation.bad_boxes]
 
 
 def extremes_of(shapes: Collection[Shape]) -> list[Shape]:
