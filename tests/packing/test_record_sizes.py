@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 
 import recordsmith
@@ -51,3 +52,14 @@ def test_a_batch_that_ends_early_changes_nothing(monkeypatch, tree, module):
     monkeypatch.setattr(module, "HELD_BYTES", 500)
     recordsmith.pack("images", "parts/out", **options)
     assert snapshot("parts") == snapshot("whole")
+
+
+@pytest.mark.parametrize("options", [{}, {"size": 48}], ids=str)
+def test_masks_count_towards_the_size_of_a_shard(options):
+    for number in range(16):
+        put(f"in/images/{number}.png", image_bytes(np.full((64, 64, 3), number, np.uint8)))
+        put(f"in/masks/{number}.png", image_bytes(noise(number, (64, 64, 3))[..., 0] % 16))
+    options = {"task": "segmentation", "shard_size": 16_000, "workers": 1, **options}
+    foreseen = recordsmith.pack("in", "out", dry_run=True, **options).output_bytes
+    sizes = sizes_of(recordsmith.pack("in", "out", **options))
+    assert foreseen == pytest.approx(sum(sizes), rel=0.1) and max(sizes) < 1.2 * 16_000

@@ -1,7 +1,7 @@
 """Which item goes into which shard, and the digests by which a rerun knows that work again."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,9 +17,8 @@ from recordsmith.options import DETECTION
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.splitting.groups import Groups
-from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
+from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.shard import ShardTask
-from recordsmith.schema.lists import Lists
 from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
@@ -47,8 +46,7 @@ class Plan:
     source: Source
     output: Output
     options: PackOptions
-    encode_settings: EncodeSettings
-    features: Mapping[str, Lists]
+    all_items: ItemBatch
     compression: str
     groups: Groups | None
     update: "Update | None"
@@ -59,15 +57,15 @@ class Plan:
 
     @property
     def is_copy(self) -> bool:
-        return self.encode_settings.is_copy
+        return self.all_items.encode_settings.is_copy
 
     @property
     def image_settings(self) -> ImageSettings:
-        return self.encode_settings.image
+        return self.all_items.encode_settings.image
 
     @property
     def schema(self) -> StoredSchema:
-        return self.encode_settings.schema
+        return self.all_items.encode_settings.schema
 
     @property
     def wanted(self) -> int:
@@ -91,7 +89,7 @@ class Plan:
 
     def task(self, shard: PlannedShard, folder: str) -> ShardTask:
         batch = self.all_items.take(shard.numbers)
-        settings = (self._versions, self.encode_settings, self.compression, self._batch_size)
+        settings = (self._versions, batch.encode_settings, self.compression, self._batch_size)
         identity = xxhash.xxh3_128(ascii((*settings, self.options.dali_index)).encode())
         for part in (batch.items.stamps(), batch.numbers.tobytes(), batch.labels.tobytes()):
             identity.update(part)
@@ -103,19 +101,6 @@ class Plan:
             compression=self.compression,
             batch_size=self._batch_size,
             with_index=self.options.dali_index,
-        )
-
-    @functools.cached_property
-    def all_items(self) -> ItemBatch:
-        source, numbers = self.source, np.arange(len(self.source.items))
-        return ItemBatch(
-            source.items,
-            numbers,
-            source.labels,
-            self.features,
-            self.encode_settings,
-            source.objects,
-            source.mask_values,
         )
 
     @functools.cached_property

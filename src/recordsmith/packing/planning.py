@@ -23,7 +23,7 @@ from recordsmith.packing.plan import (
 from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.splitting.groups import Groups, find_groups
 from recordsmith.packing.splitting.splits import make_splits
-from recordsmith.packing.writing.batch import EncodeSettings
+from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.source import Source
@@ -58,13 +58,21 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
         raise UsageError(
             f"the split {clashing[0]} cannot be told from {output.extension} in a name"
         )
-    sizes = record_sizes.estimate(source.items, encode_settings)
+    all_items = ItemBatch(
+        source.items,
+        np.arange(len(source.items)),
+        source.labels,
+        features,
+        encode_settings._replace(schema=schema),
+        source.objects,
+        source.mask_values,
+    )
+    sizes = record_sizes.estimate(all_items)
     return Plan(
         source=source,
         output=output,
         options=options,
-        encode_settings=encode_settings._replace(schema=schema),
-        features=features,
+        all_items=all_items,
         compression=options.compression_for(output),
         groups=groups,
         update=update,

@@ -8,7 +8,8 @@ import numpy as np
 
 from recordsmith.images.types import BadImage, DecodeOptions
 from recordsmith.packing.prescan import spread
-from recordsmith.packing.writing.batch import EncodeSettings
+from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
+from recordsmith.packing.writing.encoding import annotation_encoders
 from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.sources.items import Items
 from recordsmith.sources.joined_items import parts_of
@@ -28,9 +29,30 @@ class RecordSizes(NamedTuple):
     """For each item. Their mean is `usual`, unless that sample misled."""
 
 
-def estimate(items: Items, encode_settings: EncodeSettings) -> RecordSizes:
-    if encode_settings.is_copy:
-        return _of_copies(items)
+def estimate(batch: ItemBatch) -> RecordSizes:
+    if batch.encode_settings.is_copy:
+        return _of_copies(batch.items)
+    sizes = _without_annotations(batch.items, batch.encode_settings)
+    if not (batch.objects or batch.mask_values):
+        return sizes
+    extra = _mean_annotation(batch)
+    return RecordSizes(sizes.usual + extra, sizes.each + extra)
+
+
+def _mean_annotation(batch: ItemBatch) -> int:
+    settings, max_pixels = batch.encode_settings.image, batch.encode_settings.max_pixels
+    sizes = []
+    for number in spread(len(batch.items), _SAMPLE_ENCODED):
+        single = batch.take(np.array([number]))
+        _, (image,) = single.items.encoded(settings, max_pixels)
+        encode = next(annotation_encoders(single))
+        if encode and not isinstance(image, BadImage):
+            with suppress(BadImage):
+                sizes.append(len(encode(image).features))
+    return sum(sizes) // max(1, len(sizes))
+
+
+def _without_annotations(items: Items, encode_settings: EncodeSettings) -> RecordSizes:
     settings, file_sizes = encode_settings.image, items.sizes()
     is_original = settings.encoding == "original" and not (settings.size or settings.shorter_side)
     if is_original and items.take(spread(len(items), _SAMPLE_HEADERS)).is_jpeg_or_png():

@@ -117,7 +117,7 @@ def _features(manifest: Manifest, plan: Plan, classes: int) -> dict[str, Any]:
         schema.keys.image: _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
         if manifest.settings.encoding == "raw"
         else _feature("image_feature.Image", image=image),
-        **{key: _kept(plan.features[key]) for key in schema.features},
+        **{key: _kept(plan.all_items.features[key]) for key in schema.features},
     }
     return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
 
