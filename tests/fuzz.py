@@ -24,7 +24,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Manifest, Shard, Skipped, Split, parse_manifest
 from recordsmith.errors import RecordsmithError
 from recordsmith.images.settings import ImageSettings
-from recordsmith.schema import record
+from recordsmith.schema import writing
 from recordsmith.schema.class_file import parse_class_file
 from recordsmith.sources.detect import open_source
 from recordsmith.sources.source import SourceOptions
@@ -105,8 +105,8 @@ def _framing_seeds():
 
 
 def _example_seeds():
-    heads = [record.head_of(n, (2, 1, 3), kind, 5, 6) for n, kind in ((1, "uint8"), (-1, "png"))]
-    ours = [record.framed([(head, b"a.png", b"pixels")])[12:-4] for head in heads]
+    heads = [writing.head_of(n, (2, 1, 3), kind, 5, 6) for n, kind in ((1, "uint8"), (-1, "png"))]
+    ours = [writing.framed([(head, b"a.png", b"pixels")])[12:-4] for head in heads]
     return [*ours, support.example({"a": [1, 2], "b": 0.5, "c": [b"x", b""]})]
 
 

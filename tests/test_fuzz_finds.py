@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from recordsmith.schema import record
+from recordsmith.schema import writing
 from tests.fuzz import TARGETS
 
 
@@ -20,7 +20,7 @@ def test_each_target_takes_its_seeds(name):
 
 
 def test_a_record_like_ours_whose_image_length_has_over_64_bits():
-    head = record.head_of(1, (2, 1, 3), "png", 5, 6)
+    head = writing.head_of(1, (2, 1, 3), "png", 5, 6)
     TARGETS["example"].parse(
         head.before_source + b"a.png" + head.before_image[:-1] + b"\xff" * 9 + b"\x7fpixels"
     )

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recordsmith.schema import record
+from recordsmith.schema import writing
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.tfrecord.templates import cut_records
 from tests.support import unframe
@@ -17,8 +17,8 @@ records = st.tuples(
 
 
 def payload_of(label, shape, format, source, image):
-    head = record.head_of(label, shape, format, len(source), len(image))
-    return unframe(record.framed([(head, source, image)]))[0]
+    head = writing.head_of(label, shape, format, len(source), len(image))
+    return unframe(writing.framed([(head, source, image)]))[0]
 
 
 @given(records)

@@ -10,7 +10,6 @@ from recordsmith.diffing.entries import Kept
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.schema.labels import distinct_names
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
     BoxesField,
     LabelField,
@@ -18,6 +17,7 @@ from recordsmith.schema.schema import (
     MaskField,
     NumbersField,
 )
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import classes_in
 
 Worded = str | int | list[str | int] | dict[str, float] | list[dict[str, Any]] | None

@@ -15,7 +15,6 @@ from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.masks import Mask
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
     BoxesField,
     LabelField,
@@ -23,7 +22,7 @@ from recordsmith.schema.schema import (
     MaskField,
     NumbersField,
 )
-from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.schema.targets import Target, classes_in, label_of
 
 

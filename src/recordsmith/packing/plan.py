@@ -19,8 +19,7 @@ from recordsmith.packing.record_sizes import RecordSizes
 from recordsmith.packing.splitting.groups import Groups
 from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.shard import ShardTask
-from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.stored import StoredSchema
+from recordsmith.schema.stored import UNLABELLED, StoredSchema
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions

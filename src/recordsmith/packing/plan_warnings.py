@@ -11,8 +11,7 @@ from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, SEGMENTATION
 from recordsmith.packing.plan import Plan, training_items
 from recordsmith.packing.splitting.sharing import NEAR
 from recordsmith.schema.labels import renumbered
-from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed

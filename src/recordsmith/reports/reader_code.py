@@ -12,7 +12,6 @@ from recordsmith.reports.reader_image import image_lines
 from recordsmith.reports.reader_target import helpers, target_lines
 from recordsmith.schema.feature_stats import FeatureStats
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
     BoxesField,
     LabelField,
@@ -20,6 +19,7 @@ from recordsmith.schema.schema import (
     MaskField,
     Schema,
 )
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.text import redacted, to_bytes
 
 _TYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64", "unset": "tf.float32"}

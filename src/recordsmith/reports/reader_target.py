@@ -4,7 +4,6 @@ from typing import assert_never
 
 from recordsmith.inspecting.result import Inspection
 from recordsmith.schema.feature_stats import FeatureStats
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
     BoxesField,
     ImageField,
@@ -14,7 +13,7 @@ from recordsmith.schema.schema import (
     NumbersField,
     Schema,
 )
-from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.stored import IGNORED, UNLABELLED
 
 _DECODE_MASK = """
 

@@ -12,8 +12,8 @@ from recordsmith.options import PACKED_DTYPES, OpenShape, Shape
 from recordsmith.schema.array_formats import HEADER_READERS
 from recordsmith.schema.faults import RecordFault, attempt, attempt_each
 from recordsmith.schema.guess_shape import ITEM_SIZES, KnownSizes, explain_mismatch
-from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.schema.schema import ImageField, Promise
+from recordsmith.schema.stored import ENCODED_FORMATS
 from recordsmith.text import dimensions, from_bytes
 from recordsmith.tfrecord.columns import Columns, Row, row_of
 

@@ -13,10 +13,10 @@ from recordsmith.options import (
     OpenShape,
     Shape,
 )
-from recordsmith.schema.record import ENCODED_FORMATS
 from recordsmith.schema.stored import (
     AREA_KEY,
     BOX_KEYS,
+    ENCODED_FORMATS,
     FLAG_KEYS,
     OBJECT_LABEL_KEY,
     OBJECT_TEXT_KEY,

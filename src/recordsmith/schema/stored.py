@@ -62,6 +62,9 @@ AREA_KEY = "image/object/area"
 FLAG_KEYS = {flag: f"image/object/{flag}" for flag in ("is_crowd", "difficult", "truncated")}
 SOURCE_ID_KEY = "image/source_id"
 MASK_KEY, MASK_FORMAT_KEY = "image/segmentation/class/encoded", "image/segmentation/class/format"
+ENCODED_FORMATS = ("jpeg", "png")
+UNLABELLED = -1
+"""The label of a record that has no class."""
 IGNORED = 255
 """The value of a mask's pixels that have no class."""
 

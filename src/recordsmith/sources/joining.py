@@ -14,7 +14,7 @@ from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import check_spelling
 from recordsmith.sources.formats import TITLES
 from recordsmith.sources.formats.records.items import RecordItems

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from recordsmith.errors import UsageError
 from recordsmith.loading.split_info import SplitInfo
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import BoxesField
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.tf.augment import Flip, Part
 from recordsmith.tf.cropping import Cropper, RandomResizedCrop
 from recordsmith.tf.parsing import Parser

@@ -6,8 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.loading.annotations import is_out_of_sight
-from recordsmith.schema.record import UNLABELLED
-from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.tf.tensors import Tensor
 
 Annotation = Any

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import MaskField
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.tf.annotations import checked_mask
 from recordsmith.tf.files import decode_file
 from recordsmith.tf.targets import target_parser

@@ -19,7 +19,7 @@ from recordsmith.loading.split_info import read_split_info
 from recordsmith.options import PACKED_DTYPES, Datasets, PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import ReadOptions
-from recordsmith.schema.record import ENCODED_FORMATS
+from recordsmith.schema.stored import ENCODED_FORMATS
 from recordsmith.storage import Entry
 from recordsmith.text import dimensions
 from recordsmith.tf.files import decode_file

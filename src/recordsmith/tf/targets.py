@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import (
     BoxesField,
     LabelField,
@@ -16,6 +15,7 @@ from recordsmith.schema.schema import (
     MaskField,
     NumbersField,
 )
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.text import to_bytes
 from recordsmith.tf.annotations import checked_boxes
 from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec

@@ -8,8 +8,8 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import LAYOUT_NAME, split_within
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import Schema
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import label_of
 from recordsmith.text import Json, from_os_name
 from recordsmith.unpacking.file_names import Names, safe_name

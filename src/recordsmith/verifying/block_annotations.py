@@ -11,10 +11,9 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.masks import Mask, decode_mask
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.records import Fields
 from recordsmith.schema.schema import BoxesField, Schema
-from recordsmith.schema.stored import IGNORED
+from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.schema.targets import Target
 from recordsmith.text import counted, listed
 from recordsmith.verifying.block_targets import Note

@@ -8,7 +8,6 @@ import numpy as np
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.records import Fields
 from recordsmith.schema.schema import (
     BoxesField,
@@ -18,6 +17,7 @@ from recordsmith.schema.schema import (
     NumbersField,
     Schema,
 )
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import classes_in
 from recordsmith.tfrecord.columns import Columns, Row
 from recordsmith.tfrecord.example import Kind

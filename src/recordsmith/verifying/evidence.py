@@ -17,8 +17,8 @@ from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import BoxesField, NumbersField, Schema
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import Target, in_words
 from recordsmith.text import Json
 from recordsmith.verifying.facts import (

@@ -15,7 +15,7 @@ from recordsmith.options import Progress
 from recordsmith.packing.prescan import NumberedItems, equal_pairs, survey
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.progress import step
-from recordsmith.schema.record import ENCODED_FORMATS
+from recordsmith.schema.stored import ENCODED_FORMATS
 from recordsmith.similarity.fingerprint import fingerprints
 from recordsmith.similarity.search import look_alikes
 from recordsmith.sources.items import Items

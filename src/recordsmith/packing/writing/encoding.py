@@ -14,7 +14,7 @@ from recordsmith.images.types import BadImage
 from recordsmith.options import Shape
 from recordsmith.packing.writing.batch import AnnotationEncoder, EncodeSettings, ItemBatch
 from recordsmith.packing.writing.stats import EncodeStats, extremes_of
-from recordsmith.schema.record import Head, framed, head_of
+from recordsmith.schema.writing import Head, framed, head_of
 from recordsmith.sources.joined_items import parts_of
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes

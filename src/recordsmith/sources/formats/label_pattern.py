@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.errors import DataError
 from recordsmith.options import REGRESSION
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import label_table, nfc
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed

@@ -10,7 +10,7 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.formats.label_pattern import class_in_name
 from recordsmith.sources.formats.table.column_names import column_place, is_group_name, label_places
 from recordsmith.sources.formats.table.label_columns import guess_label_columns

@@ -15,7 +15,7 @@ from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.options import MULTI_LABEL, REGRESSION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import relabelled
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import one_class_each

@@ -7,7 +7,7 @@ import numpy as np
 
 from recordsmith.dataset.findings_file import unguarded
 from recordsmith.errors import DataError
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import LabelTable, label_table, listed_names, nfc, relabelled
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing

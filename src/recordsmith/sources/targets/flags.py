@@ -11,7 +11,7 @@ from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import LabelTable, label_table, nfc
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import several_labels

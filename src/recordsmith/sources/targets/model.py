@@ -8,7 +8,7 @@ import numpy as np
 
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import LabelTable
 from recordsmith.sources.tree.files import Numbers
 

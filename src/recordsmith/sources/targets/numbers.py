@@ -11,7 +11,7 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.images.types import Array
 from recordsmith.options import REGRESSION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
 

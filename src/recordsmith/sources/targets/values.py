@@ -12,7 +12,7 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL, REGRESSION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets import from_array, from_cells
 from recordsmith.sources.targets.class_names import several_labels

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import NumbersField
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.text import counted
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import NO_LABEL, Table

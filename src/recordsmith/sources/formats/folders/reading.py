@@ -9,7 +9,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.classes import LabelTable, label_table
 from recordsmith.sources.formats.annotated import find_annotations, has_side_files

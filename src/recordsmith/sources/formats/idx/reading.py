@@ -13,7 +13,7 @@ from isal import igzip
 from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import Shape
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.classes import LabelTable, relabelled
 from recordsmith.sources.formats.idx.files import (
     AGAIN,

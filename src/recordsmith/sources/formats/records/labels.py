@@ -6,7 +6,7 @@ import numpy as np
 
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.schema.labels import ClassTable, Label
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.tree.files import Numbers
 
 

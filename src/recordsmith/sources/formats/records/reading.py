@@ -16,9 +16,8 @@ from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.errors import UsageError
 from recordsmith.options import CLASSIFICATION, REGRESSION, SEGMENTATION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.record import UNLABELLED
 from recordsmith.schema.schema import BoxesField, Schema
-from recordsmith.schema.stored import StoredSchema
+from recordsmith.schema.stored import UNLABELLED, StoredSchema
 from recordsmith.schema.targets import Target
 from recordsmith.sources.formats.records import describing
 from recordsmith.sources.formats.records.boxes import with_boxes

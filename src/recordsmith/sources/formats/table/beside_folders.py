@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recordsmith.schema.record import UNLABELLED
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.formats.label_pattern import with_classes
 from recordsmith.sources.formats.table.hints import hints

@@ -15,9 +15,6 @@ from recordsmith.schema.stored import KEYS
 from recordsmith.tfrecord import framing, wire
 from recordsmith.tfrecord.framing import Buffer
 
-ENCODED_FORMATS = ("jpeg", "png")
-UNLABELLED = -1
-
 _HEADS_REMEMBERED = 1 << 15
 _BYTES = 1
 
