@@ -1,10 +1,9 @@
 """Several sources as one, with their classes joined by name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +14,14 @@ from recordsmith.images.types import Array
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.classes import check_spelling
 from recordsmith.sources.formats import TITLES
 from recordsmith.sources.formats.records.items import RecordItems
+from recordsmith.sources.joined_classes import (
+    NamedSource,
+    has_labels,
+    joined_classes,
+    remarks_on_numbers,
+)
 from recordsmith.sources.joined_items import JoinedItems
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.source import UNLISTED, Source
@@ -27,21 +31,13 @@ from recordsmith.text import counted, from_os_name, listed, to_bytes
 
 SEVERAL = "several"
 """The format of sources of different kinds."""
-_NAMED_BY_THE_USER = ("folders", "csv", "voc")
-"""In these formats even a number is a name that somebody chose, and the names decide the order."""
-
-
-class NamedSource(NamedTuple):
-    location: str
-    source: Source
 
 
 def joined(named: Sequence[NamedSource]) -> Source:
     if len(named) == 1:
         return named[0].source
-    first, warnings = _leading(named), [*_remarks_on_numbers(named)]
-    classes = _joined_classes([one for one in named if _has_labels(one.source)])
-    classes = classes or _carried_classes(named)
+    first, warnings = _leading(named), [*remarks_on_numbers(named)]
+    classes = joined_classes(named)
     parts = [_with_task(source.renumbered(classes), first) for _, source in named]
     prefixes, repeats = _prefixes(named)
     parts = [*map(_prefixed, parts, prefixes)]
@@ -98,13 +94,9 @@ def _described(one: NamedSource, *, with_title: bool) -> str:
     return f"{len(one.source.items):,} from {one.location}" + (f" ({words})" if words else "")
 
 
-def _has_labels(source: Source) -> bool:
-    return bool((source.labels != UNLABELLED).any())
-
-
 def _leading(named: Sequence[NamedSource]) -> Source:
     """The one whose task all get. A single class is a list of one."""
-    labelled = [one for one in named if _has_labels(one.source)] or named[:1]
+    labelled = [one for one in named if has_labels(one.source)] or named[:1]
     location, first = next((o for o in labelled if o.source.task != CLASSIFICATION), labelled[0])
     for where, other in labelled:
         is_widened = (other.task, first.task) == (CLASSIFICATION, MULTI_LABEL)
@@ -128,88 +120,6 @@ def _with_task(source: Source, first: Source) -> Source:
     has_label = source.labels >= 0
     target = Lists.of_lengths(first.target.kind, source.labels[has_label], has_label)
     return replace(source, target=target, labels=np.where(has_label, 0, UNLABELLED))
-
-
-def has_bare_numbers(source: Source) -> bool:
-    """Whether nothing tells what its labels stand for."""
-    table = source.class_table()
-    are_numbers = all(name == str(label) for label, name in table.items())
-    return bool(table) and are_numbers and source.format not in _NAMED_BY_THE_USER
-
-
-def has_words(classes: dict[int, str]) -> bool:
-    return not all(name.isdecimal() for name in classes.values())
-
-
-def unjoinable(location: str, other: str, classes: dict[int, str]) -> DataError:
-    return DataError(
-        f"the labels of {location} are numbers without names, so they cannot be joined with the "
-        f"classes of {other} ({listed(classes.values(), 3)})",
-        advice="Name them, one a line in the order of their numbers: in a file labels.txt beside "
-        "the records, or for all the sources with --classes FILE.",
-    )
-
-
-def _joined_classes(labelled: Sequence[NamedSource]) -> dict[int, str]:
-    labelled = [one for one in labelled if one.source.class_table()]  # Background has no class.
-    tables = {location: source.class_table() for location, source in labelled}
-    worded = [location for location, table in tables.items() if has_words(table)]
-    only_words = not any(name.isdecimal() for at in worded for name in tables[at].values())
-    for location, source in labelled:
-        is_numbered_list = source.format == "csv" and not has_words(tables[location])
-        if worded and (has_bare_numbers(source) or (is_numbered_list and only_words)):
-            raise unjoinable(location, worded[0], tables[worded[0]])
-    check_spelling({location: [*table.values()] for location, table in tables.items()})
-    names = {name for table in tables.values() for name in table.values()}
-    if not any(source.classes for _, source in labelled):
-        return {}
-    is_fixed = labelled[0].source.format not in _NAMED_BY_THE_USER
-    first = next(iter(tables.values()))
-    if all(name == str(label) for table in tables.values() for label, name in table.items()):
-        return {int(name): name for name in sorted(names, key=int)}
-    if is_fixed:
-        return extended(first, names)
-    whole = (table for table in tables.values() if names <= set(table.values()))
-    anew = {n + labelled[0].source.first_label: name for n, name in extended({}, names).items()}
-    return next(whole, anew)
-
-
-def _carried_task(source: Source) -> str | None:
-    return source.records[0].origin.carried_task if source.records else None
-
-
-def _carried_classes(named: Sequence[NamedSource]) -> dict[int, str]:
-    """Labels that only pass through cannot be renumbered, so they must agree as they are."""
-    classes: dict[int, str] = {}
-    for location, source in (one for one in named if _carried_task(one.source)):
-        before = {name: label for label, name in classes.items()}
-        for label, name in source.classes.items():
-            if classes.get(label, name) != name or before.get(name, label) != label:
-                raise DataError(
-                    f"{location} gives '{name}' the label {label}, which does not agree with the "
-                    "sources before it",
-                    advice=f"Give --task {_carried_task(source)} to join the classes by name.",
-                )
-        classes |= source.classes
-    return dict(sorted(classes.items()))
-
-
-def extended(classes: dict[int, str], names: set[str]) -> dict[int, str]:
-    """No label moves; the new names follow in sorted order."""
-    new = sorted(names - set(classes.values()))
-    if not has_words(dict(enumerate(new))):
-        new.sort(key=int)
-    return classes | dict(enumerate(new, max(classes, default=-1) + 1))
-
-
-def _remarks_on_numbers(named: Sequence[NamedSource]) -> Iterator[str]:
-    bare = [where for where, source in named if source.records and has_bare_numbers(source)]
-    bare += [where for where, source in named if _carried_task(source) and not source.classes]
-    if len(bare) > 1:
-        yield (
-            f"the labels of {listed(bare)} have no names, and are joined by their numbers. "
-            "Check that each number means the same in all of them"
-        )
 
 
 def _prefixes(named: Sequence[NamedSource]) -> tuple[list[str], list[str]]:

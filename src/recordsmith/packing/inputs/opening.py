@@ -80,7 +80,8 @@ def _joined(arguments: Sequence[SourceArgument], options: SourceOptions) -> Sour
     if len(arguments) == 1:
         source = _open(arguments[0], options)
     else:
-        from recordsmith.sources.joining import NamedSource, joined
+        from recordsmith.sources.joined_classes import NamedSource
+        from recordsmith.sources.joining import joined
 
         source = joined([NamedSource(*pair) for pair in _each_source(arguments, options)])
         if options.classes and 0 in source.present_labels():  # One source need not have it too.

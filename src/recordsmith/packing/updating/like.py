@@ -15,7 +15,7 @@ from recordsmith.packing.splitting.strata import strata
 from recordsmith.packing.updating.matching import NO_MATCH, matches
 from recordsmith.schema.labels import renumbered
 from recordsmith.sources.classes import check_spelling
-from recordsmith.sources.joining import extended, has_bare_numbers, has_words, unjoinable
+from recordsmith.sources.joined_classes import extended, has_bare_numbers, has_words, unjoinable
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed
