@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from recordsmith.images.identify import has_picture_extension
 
@@ -11,6 +12,7 @@ def stem_of(path: str) -> str:
 
 
 def without_extension(name: str) -> str:
+    """Only a picture's is taken off, since an id may hold dots."""
     return name.rpartition(".")[0] if has_picture_extension(name) else name
 
 
@@ -21,3 +23,8 @@ def folder_of(path: str) -> str:
 def without_root(path: str) -> str:
     """A manifest holds no absolute path."""
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """The innermost that holds all of these files or folders."""
+    return posixpath.join(posixpath.commonpath([*map(posixpath.dirname, paths)]), "")

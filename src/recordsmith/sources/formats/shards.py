@@ -16,6 +16,7 @@ from recordsmith.dataset.naming import (
 )
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.archives import open_archive
 from recordsmith.sources.tree.files import Tree
@@ -77,16 +78,15 @@ def other_content(tree: Tree, file: Entry, kind: str) -> DataError:
     )
 
 
-def common_folder(tree: Tree, paths: Sequence[str]) -> str:
-    """What wraps them in an archive, and is left out of the records' names: '' or 'data/'."""
-    folder = posixpath.commonpath([*map(posixpath.dirname, paths)]) if tree.is_archive else ""
-    return posixpath.join(folder, "")
+def wrapper_of(tree: Tree, paths: Sequence[str]) -> str:
+    """The folder that wraps them in an archive, and is left out of the records' names."""
+    return common_folder(paths) if tree.is_archive else ""
 
 
 def splits_of_shards(paths: Sequence[str], where: str, options: SourceOptions) -> list[str]:
     """By their names, or else their folders. Where none tells, all are train."""
     # A folder above them all, such as 'testdata', counts only if it is plainly a split's.
-    above = posixpath.commonpath([*map(posixpath.dirname, paths)])
+    above = common_folder(paths)
     plain = " ".join(filter(usual_split, above.split("/")))
     words = [split_word(f"{plain} {path.removeprefix(above)}") for path in paths]
     if options.split or options.split_column or not any(words):

@@ -14,10 +14,10 @@ from recordsmith.sources.formats.arrays.pixels import read_pixels
 from recordsmith.sources.formats.samples import Samples, choose_columns, find_column, source_of
 from recordsmith.sources.formats.shards import (
     ARRAYS,
-    common_folder,
     find_shards,
     open_shard,
     splits_of_shards,
+    wrapper_of,
 )
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.targets.values import as_text
@@ -56,7 +56,7 @@ def from_tree(walk: Walk) -> Source | None:
     tree, files = walk.tree, find_shards(walk, ARRAYS)
     if not files:
         return None
-    wrapper = common_folder(tree, [file.name for file in files])
+    wrapper = wrapper_of(tree, [file.name for file in files])
     arrays = [a for file in files for a in _arrays_in(tree, file, wrapper, walk.options)]
     return _read(arrays, tree.location, walk.options)
 

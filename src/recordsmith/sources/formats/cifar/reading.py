@@ -22,6 +22,7 @@ from recordsmith.sources.formats.cifar.sizes import (
     variants_of,
 )
 from recordsmith.sources.items import RowFile, RowItems
+from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
 from recordsmith.sources.tree.files import Numbers, Tree, local_bytes
 from recordsmith.sources.tree.scratch import Blob, spool
@@ -78,8 +79,7 @@ def is_binary_batch(file: Entry) -> bool:
 
 
 def _read_batches(tree: Tree, files: list[Entry], options: SourceOptions) -> Source:
-    folder = posixpath.commonpath([posixpath.dirname(file.name) for file in files])
-    prefix = f"{folder}/" if folder else ""
+    prefix = common_folder(file.name for file in files)
     splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
     _refuse_copies(tree, files, splits)
     if pickles.is_pickle(tree.reader.read(files[:1], 3)[0]):

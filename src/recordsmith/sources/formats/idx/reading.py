@@ -2,7 +2,6 @@
 
 import math
 import os
-import posixpath
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -25,6 +24,7 @@ from recordsmith.sources.formats.idx.files import (
     with_partner,
 )
 from recordsmith.sources.items import RowFile, RowItems
+from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
 from recordsmith.sources.tree.files import Numbers, Reader, Tree, local_bytes
 from recordsmith.sources.tree.scratch import INFLATE_ERROR, Blob, copy, spool
@@ -57,8 +57,7 @@ def _read_pairs(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Sou
     if options.labels == "coarse":
         raise UsageError("--labels coarse applies to CIFAR-100 only")
     pairs = find_pairs(tree, found, needs_labels=not options.split)
-    folder = posixpath.commonpath([posixpath.dirname(images.file.name) for images, _ in pairs])
-    prefix = f"{folder}/" if folder else ""
+    prefix = common_folder(pair.images.file.name for pair in pairs)
     shapes = {_shape(tree, images) for images, _ in pairs}
     if len(shapes) > 1:
         raise DataError(f"{tree.location}: the images differ: {listed(map(dimensions, shapes))}")

@@ -15,11 +15,11 @@ from recordsmith.sources.formats.parquet.shard import Shard, ShardSchema, read_s
 from recordsmith.sources.formats.samples import Samples, choose_columns, find_column, source_of
 from recordsmith.sources.formats.shards import (
     PARQUET,
-    common_folder,
     find_shards,
     missing_shards,
     other_content,
     splits_of_shards,
+    wrapper_of,
 )
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import without_root
@@ -85,7 +85,7 @@ def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
 
 
 def _read(tree: Tree, files: list[Entry], where: str, options: SourceOptions) -> Source:
-    wrapper = common_folder(tree, [file.name for file in files])
+    wrapper = wrapper_of(tree, [file.name for file in files])
     names = [tree.source_name(file.name, wrapper) for file in files]
     splits = splits_of_shards(names, where, options)
     shards = [_shard(tree, file, options) for file in files]

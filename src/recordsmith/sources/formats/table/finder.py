@@ -11,7 +11,7 @@ from recordsmith import storage
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.table.rows import BadRow
-from recordsmith.sources.paths import without_extension
+from recordsmith.sources.paths import common_folder, folder_of, without_extension
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.stacks import group_stacks
 from recordsmith.sources.tree.files import Tree
@@ -50,7 +50,7 @@ class Finder:
             for name in self._meanings_in(folder[:-1]):
                 spread[name].append(folder)
         holding = {folder for holders in spread.values() for folder in holders}
-        finder = self.starting_at(posixpath.join(posixpath.commonpath(holding or [""]), ""))
+        finder = self.starting_at(common_folder(holding or [""]))
         finder._spread = spread
         return finder
 
@@ -95,7 +95,7 @@ class Finder:
 
     def folders_of(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
         """How many pictures each folder of these files holds, and how many of those they are."""
-        named = Counter(name[: name.rfind("/") + 1] for name in names)
+        named = Counter(map(folder_of, names))
         return {
             storage.absolute(self.tree.shown(folder)): (held, named[folder])
             for folder, held in self._pictures.items()

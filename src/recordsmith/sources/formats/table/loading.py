@@ -28,6 +28,7 @@ from recordsmith.sources.formats.table.rows import (
     read_rows,
 )
 from recordsmith.sources.formats.table.split_columns import merged_splits, split_of, unused_splits
+from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree, folder_tree
 from recordsmith.sources.tree.opening import open_tree
@@ -79,7 +80,7 @@ def load_table(
     if split is None and columns.split is None:
         warnings += unused_splits(text, columns, rows)
     finder, base = _find_images(_places(tree, file, options, is_alone), rows, where, own)
-    root = posixpath.join(posixpath.commonpath([base, finder.folder]), "")
+    root = common_folder([base, finder.folder])
     table = Table(
         where,
         [row for row in rows if not row.may_be_comment or finder.has(row.path)],
@@ -148,7 +149,7 @@ def _find_images(
     rows = [row for row in rows if not row.may_be_comment] or rows
     paths = [row.path for row in rows]
     tree, table = next(places)
-    base = posixpath.join(posixpath.dirname(table), "")
+    base = folder_of(table)
     finder = Finder(tree, options).starting_at(base)
     if found := locate(finder, paths, table, options.split):
         return found, base
@@ -157,7 +158,7 @@ def _find_images(
     with suppress(PermissionError):  # The folder above was not asked for.
         for tree, table in places:
             if found := locate(Finder(tree, options), paths, table, options.split):
-                return found, posixpath.join(posixpath.dirname(table), "")
+                return found, folder_of(table)
     raise DataError(
         f"{where}: none of its images can be found. Line {rows[0].line}, {paths[0]}: "
         f"{finder.complaint(paths[0])}",

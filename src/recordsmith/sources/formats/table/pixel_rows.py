@@ -2,7 +2,6 @@
 
 import csv
 import io
-import posixpath
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -43,7 +42,7 @@ def spooled(
 ) -> tuple[RowFile, list[PixelRow]]:
     blob, rows = spool(options.scratch, partial(_write_again, tree.reader, table)), list[PixelRow]()
     blob.write(lambda target: rows.extend(_write(tree.reader, table, target)))
-    name = tree.source_name(table.file.name, posixpath.join(folder, ""))
+    name = tree.source_name(table.file.name, folder)
     return RowFile(name, table.file.stamp, blob, 0, table.columns.length, len(rows)), rows
 
 

@@ -20,6 +20,7 @@ from recordsmith.sources.formats.table.pixel_columns import (
 )
 from recordsmith.sources.formats.table.pixel_rows import PixelTable, spooled
 from recordsmith.sources.items import RowItems
+from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
@@ -52,7 +53,7 @@ def read_pixel_tables(tree: Tree, tables: Sequence[PixelTable], options: SourceO
             "holds its pixels itself"
         )
     splits, shape = _splits(tree, tables), _shape(tables)
-    folder = posixpath.commonpath([posixpath.dirname(table.file.name) for table in tables])
+    folder = common_folder(table.file.name for table in tables)
     files, parts = zip(*(spooled(tree, table, folder, options) for table in tables), strict=True)
     items = RowItems.of([*files], shape, is_planar=False)
     is_planar = shape[2] > 1 and _are_planar(items)

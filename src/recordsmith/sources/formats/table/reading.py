@@ -13,7 +13,7 @@ from recordsmith.sources.formats.table.labels import RowTargets, read_targets
 from recordsmith.sources.formats.table.loading import Table
 from recordsmith.sources.formats.table.rows import BadRow, Row
 from recordsmith.sources.items import FileItems
-from recordsmith.sources.paths import without_root
+from recordsmith.sources.paths import common_folder, without_root
 from recordsmith.sources.source import UNLISTED, Source, SourceOptions
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Files
@@ -34,7 +34,7 @@ def read_tables(tables: Sequence[Table], options: SourceOptions) -> Source:
     others = list(dict.fromkeys(name for table in tables for name in table.other_names))
     written = [row for table in tables for row in _aligned(table, names, others)]
     found = read_targets(written, names, options, tables[0].where)
-    root = posixpath.join(posixpath.commonpath([table.root for table in tables]), "")
+    root = common_folder(table.root for table in tables)
     matched = _match(found, tables, root)
 
     rows = [found.rows[number] for number in matched.numbers]

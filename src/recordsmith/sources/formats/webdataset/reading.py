@@ -12,11 +12,11 @@ from recordsmith.sources.formats.annotated import has_side_files
 from recordsmith.sources.formats.samples import Samples, choose_columns, source_of
 from recordsmith.sources.formats.shards import (
     TARS,
-    common_folder,
     find_shards,
     missing_shards,
     open_shard,
     splits_of_shards,
+    wrapper_of,
 )
 from recordsmith.sources.formats.table.column_names import label_places
 from recordsmith.sources.formats.webdataset.members import SampleIndex
@@ -54,7 +54,7 @@ def _read_one(walk: Walk) -> Source:
     tree, index = walk.tree, SampleIndex(walk.options)
     files = index.add(walk)
     own = storage.split(tree.location)[1].partition("?")[0] if tree.is_archive else ""
-    wrapper = common_folder(tree, files.names)
+    wrapper = wrapper_of(tree, files.names)
     (split,) = splits_of_shards([wrapper + own], tree.location, walk.options)
     items = FileItems(tree.reader, files, hidden=wrapper)
     return _source(index, items, _splits(files.names, split, walk.options), tree.location)
@@ -62,7 +62,7 @@ def _read_one(walk: Walk) -> Source:
 
 def _read_shards(walk: Walk, shards: list[Entry]) -> Source:
     tree, options, index = walk.tree, walk.options, SampleIndex(walk.options)
-    wrapper = common_folder(tree, [shard.name for shard in shards])
+    wrapper = wrapper_of(tree, [shard.name for shard in shards])
     names = [tree.source_name(shard.name, wrapper) for shard in shards]
     own_splits = splits_of_shards(names, tree.location, options)
     readers, members, facts, splits = [], [], [], []
