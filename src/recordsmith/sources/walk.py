@@ -27,6 +27,10 @@ _CLUTTER = frozenset(
         *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "system volume information"),
     }
 )
+_UNREADABLE = {
+    "dead link": "a link that leads nowhere",
+    "special file": "a device or pipe, not a file",
+}
 _OTHERS_KEPT = 10_000
 """In one folder. More than this are annotations, and not CIFAR batches or label tables."""
 _AT_ONCE = 512
@@ -79,6 +83,14 @@ class Node:
         for folder in self.folders:
             yield from folder.all()
 
+    def picture_names(self) -> Iterator[str]:
+        """Here and further down."""
+        return (name for node in self.all() for name in node.pictures.names)
+
+    @property
+    def picture_count(self) -> int:
+        return sum(len(node.pictures) for node in self.all())
+
     @property
     def has_pictures(self) -> bool:
         """Here or further down."""
@@ -107,20 +119,23 @@ class Walk:
         return [file for node in self.root.all() for file in node.others]
 
     def all_others(self) -> list[Entry]:
-        """With those of which a folder has too many to keep, which are listed anew."""
+        """The same, and none is missing where a folder has more than the walk keeps."""
         files = []
         for node in self.root.all():
             if len(node.others) < _OTHERS_KEPT:
                 files += node.others
                 continue
             pictures = {*node.pictures.names, *(name for name, _ in node.rejected)}
-            entries = (e for e in self.tree.children(node.path[:-1]) if e.kind == "file")
-            named = (e._replace(name=node.path + e.name) for e in entries if not is_clutter(e.name))
-            files += sorted(entry for entry in named if entry.name not in pictures)
+            files += [e for e in self.entries(node) if e.kind == "file" and e.name not in pictures]
         return files
 
+    def entries(self, node: Node) -> list[Entry]:
+        """The folder listed again, by paths, since a node keeps only so many of its other files."""
+        entries = sorted(self.tree.children(node.path.rstrip("/")))
+        return [e._replace(name=node.path + e.name) for e in entries if not is_clutter(e.name)]
+
     def tables(self) -> list[Entry]:
-        """The topmost."""
+        """The CSV and TSV files that lie nearest to the top."""
         files = [f for f in self.others() if f.name.lower().endswith(TABLE_EXTENSIONS)]
         files = [f for f in files if not is_submission(f.name)]
         depth = min((file.name.count("/") for file in files), default=0)
@@ -180,11 +195,9 @@ class Walk:
 
     def _sorted_out(self, path: str, files: list[Entry]) -> tuple[list[Entry], list[Entry]]:
         """Those that are pictures by name or by content, and the rest."""
-        unsure = [entry for entry in files if not has_picture_extension(entry.name)]
-        rest = {entry.name: entry for entry in unsure}
-        unsure = [
-            entry for entry in unsure if entry.size
-        ]  # A bucket may refuse a range of nothing.
+        rest = {entry.name: entry for entry in files if not has_picture_extension(entry.name)}
+        # A bucket may refuse to read a range of an empty file.
+        unsure = [entry for entry in rest.values() if entry.size]
         named = [entry._replace(name=path + entry.name) for entry in unsure]
         heads = self.tree.reader.read(named, HEAD_BYTES) if named else []
         for entry, head in zip(unsure, heads, strict=True):
@@ -194,17 +207,17 @@ class Walk:
 
     def _unreadable(self, path: str, entries: list[Entry]) -> Iterator[Skipped]:
         for entry in entries:
-            if entry.kind in ("dead link", "special file"):
+            if entry.kind in _UNREADABLE:
                 # Without an extension it could stand for a picture, or for a whole class.
                 if has_picture_extension(entry.name) or "." not in entry.name:
-                    reason = "a link that leads nowhere" if entry.kind == "dead link" else None
-                    yield Skipped(path + entry.name, reason or "a device or pipe, not a file")
+                    yield Skipped(path + entry.name, _UNREADABLE[entry.kind])
                 else:
                     self.warnings.append(f"{path}{entry.name} is a {entry.kind}; passed over")
 
     def _identities_above(self) -> frozenset[int]:
+        """Of the top and the folders above it, to which a link must not lead back."""
         if self.tree.is_archive or storage.is_url(self.tree.location):
-            return frozenset({1})
+            return frozenset({1})  # The stamp of an archive's top.
         paths = [os.path.realpath(self.tree.location)]
         while os.path.dirname(paths[-1]) != paths[-1]:
             paths.append(os.path.dirname(paths[-1]))

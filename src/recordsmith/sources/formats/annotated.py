@@ -1,11 +1,10 @@
 """Tells a tree whose annotations no reader took, so that its folders do not pass for classes."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 
 from recordsmith.sources.paths import stem_of
-from recordsmith.sources.walk import Node, Walk
+from recordsmith.sources.walk import Walk
 
 _TRIED = 200
 _BOX_EXTENSIONS = (".xml", ".txt", ".json")
@@ -16,7 +15,7 @@ def find_annotations(walk: Walk) -> str | None:
     """Says where, if files annotate the images: one file for each, or one in COCO's form."""
     files = [file for file in walk.others() if file.name.lower().endswith(_BOX_EXTENSIONS)]
     names = {stem_of(file.name): file.name for file in files}
-    tried = list(islice(_pictures(walk.root), _TRIED))
+    tried = list(islice(walk.root.picture_names(), _TRIED))
     paired = [names[stem] for stem in map(stem_of, tried) if stem in names]
     if len(paired) * 2 > len(tried):
         return f"files such as {paired[0]} annotate the images one by one"
@@ -25,10 +24,6 @@ def find_annotations(walk: Walk) -> str | None:
         if re.search(_COCO_KEYS, head):
             return f"{file.name} holds annotations in COCO's form"
     return None
-
-
-def _pictures(node: Node) -> Iterator[str]:
-    return (name for inner in node.all() for name in inner.pictures.names)
 
 
 def has_side_files(walk: Walk, fields: tuple[str, ...] = ("cls", "class", "label")) -> bool:

@@ -20,7 +20,7 @@ from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.archives import open_archive
 from recordsmith.sources.tree.files import Tree
-from recordsmith.sources.walk import Walk, is_clutter
+from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
@@ -36,15 +36,12 @@ _SERIES = re.compile(r"(?P<series>(?:.*/)?(?P<name>[^/]+)-[0-9]{5}-of-[0-9]{5})[
 def find_shards(walk: Walk, endings: tuple[str, ...]) -> list[Entry]:
     if walk.options.format == "auto" and not _are_the_dataset(walk, endings):
         return []
-    nodes = walk.root.all()
-    # The walk keeps only so many files of a folder, so those with shards are listed again.
-    folders = [n.path for n in nodes if any(f.name.lower().endswith(endings) for f in n.others)]
-    shards = sorted(
-        entry._replace(name=folder + entry.name)
-        for folder in folders
-        for entry in walk.tree.children(folder.rstrip("/"))
-        if entry.name.lower().endswith(endings) and not is_clutter(entry.name)
-    )
+
+    def is_shard(entry: Entry) -> bool:
+        return entry.name.lower().endswith(endings)
+
+    folders = [node for node in walk.root.all() if any(map(is_shard, node.others))]
+    shards = sorted(entry for node in folders for entry in walk.entries(node) if is_shard(entry))
     for shard in shards:
         if shard.kind not in ("file", "folder"):
             raise DataError(f"{walk.tree.shown(shard.name)} is a {shard.kind}")

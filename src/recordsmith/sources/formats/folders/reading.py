@@ -140,7 +140,7 @@ def _refuse_annotations(walk: Walk, evidence: str | None) -> None:
 def _pattern_hints(walk: Walk) -> Iterator[str]:
     groups = layout_of_splits(walk).groups
     node = next((group.node for group in groups if group.split == TRAIN), groups[0].node)
-    if offer := offer_pattern([name for inner in node.all() for name in inner.pictures.names]):
+    if offer := offer_pattern([*node.picture_names()]):
         command = pack_command(walk.tree, [(None, "")], "--label-pattern", offer.pattern)
         yield f"the files' names give the classes {listed(offer.classes)}. To use them: {command}"
 

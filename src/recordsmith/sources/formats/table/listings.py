@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ def find_listings(walk: Walk) -> list[Listing]:
     rows = (row for text in texts for one in separators(text) for row in _data(text, one))
     stems = [stem_of(file.name) for file in files]
     wanted = {*stems, *(_id(cell) for row in rows for cell in row)}
-    present = wanted.intersection(map(_id, _pictures(walk.root)))
+    present = wanted.intersection(map(_id, walk.root.picture_names()))
     found = (
         _listing(walk.tree, walk.options, file, text, present, _split_folder(walk, file).name)
         for file, stem, text in zip(files, stems, texts, strict=True)
@@ -227,26 +227,19 @@ def _for_labels(columns: TableColumns, rows: _Rows, asked: SourceOptions) -> lis
 
 def _is_long(walk: Walk, file: Entry, head: str) -> bool:
     lines = len(head.splitlines()) * max(1, file.size / HEAD_BYTES)
-    return lines * 2 > _count(_split_folder(walk, file))
+    return lines * 2 > _split_folder(walk, file).picture_count
 
 
 def _split_folder(walk: Walk, file: Entry) -> Node:
     """The innermost above the file; or the root. 'my_test' around all the images is none."""
     above = [node for node in walk.root.all() if file.name.startswith(node.path)]
-    parts = [node for node in above if usual_split(node.name) or _count(node) < _count(walk.root)]
+    total = walk.root.picture_count
+    parts = [node for node in above if usual_split(node.name) or node.picture_count < total]
     return [walk.root, *(node for node in parts if split_within(node.name))][-1]
-
-
-def _count(node: Node) -> int:
-    return sum(len(inner.pictures) for inner in node.all())
 
 
 def _data(text: str, separator: str) -> _Rows:
     return [cells for _, cells in first_lines(text, separator) if not cells[0].startswith(COMMENT)]
-
-
-def _pictures(node: Node) -> Iterator[str]:
-    return (name for inner in node.all() for name in inner.pictures.names)
 
 
 def _id(path: str) -> str:

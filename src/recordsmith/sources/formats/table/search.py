@@ -137,8 +137,7 @@ def _read(
 ) -> Source:
     options = walk.options
     source = read_tables(tables, options)
-    pictures = sum(len(node.pictures) for node in walk.root.all())
-    unlisted = pictures - len(source.items) * (len(options.stack_channels) or 1)
+    unlisted = walk.root.picture_count - len(source.items) * (len(options.stack_channels) or 1)
     is_elsewhere = options.images or unlisted <= 0
     source = source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
     source, for_splits = with_splits(source, [o for o in found if o.file not in files], options)

@@ -10,7 +10,7 @@ from recordsmith.errors import DataError
 from recordsmith.sources.formats.samples import find_column, may_be_chosen
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Files, Reader
-from recordsmith.sources.walk import Node, Walk, is_clutter
+from recordsmith.sources.walk import Node, Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
@@ -104,15 +104,8 @@ def _text(content: bytes) -> int | str:
 
 def _samples(walk: Walk, node: Node) -> list[_Sample]:
     pictures, names = node.pictures.entries(), set(node.pictures.names)
-    # The walk keeps only so many of a folder's other files.
-    entries = walk.tree.children(node.path.rstrip("/")) if node.others else []
-    others = [
-        entry._replace(name=node.path + entry.name)
-        for entry in sorted(entries)
-        if entry.kind == "file"
-        and not is_clutter(entry.name)
-        and node.path + entry.name not in names
-    ]
+    entries = walk.entries(node) if node.others else []
+    others = [entry for entry in entries if entry.kind == "file" and entry.name not in names]
     # A key ends at the first dot; but 'cat.1.jpg' beside 'cat.1.cls' is plain too.
     stems = {file.name.rpartition(".")[0] for file in others}
     has_dotted_keys = all(name.rpartition(".")[0] in stems for name in names if others)
