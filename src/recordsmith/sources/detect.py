@@ -36,9 +36,8 @@ def open_source(location: str, options: SourceOptions) -> Source:
         raise UsageError("--stack-channels is for image files")
     if options.transpose and not source.records:
         source = _transposed(source, location)
-    detail = ", ".join(filter(None, [source.detail, *texts.notes]))
     warnings = (*texts.doubts, *options.offers, *source.warnings)
-    return replace(source, detail=detail, warnings=warnings)
+    return replace(source.with_detail(*texts.notes), warnings=warnings)
 
 
 def _transposed(source: Source, location: str) -> Source:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -37,10 +36,9 @@ def exclude(source: Source, lists: Sequence[NameList]) -> Source:
                 f"{listed(unmatched, _LISTED)}. A name is relative to SOURCE, "
                 f"as in {next(source.names())}"
             )
-    rest = (source.without(placed, EXCLUDED) if len(placed) else source).without_names(
-        named, EXCLUDED
-    )
-    return replace(rest, warnings=(*rest.warnings, *warnings))
+    if len(placed):
+        source = source.without(placed, EXCLUDED)
+    return source.without_names(named, EXCLUDED).with_warnings(*warnings)
 
 
 def _candidates(source: Source, cells: Iterable[str]) -> dict[str, set[str]]:

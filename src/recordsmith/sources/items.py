@@ -95,7 +95,7 @@ class FileItems:
         return [to_bytes(n.removeprefix(self.hidden)) for n in self.stack_names or self.files.names]
 
     def sizes(self) -> Numbers:
-        sizes: Numbers = self.files.facts[:, 0].reshape(-1, self.depth).sum(axis=1)
+        sizes: Numbers = self.files.sizes.reshape(-1, self.depth).sum(axis=1)
         return sizes
 
     def listing(self) -> Iterator[bytes]:

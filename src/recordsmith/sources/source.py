@@ -47,7 +47,7 @@ class SourceOptions:
     transpose: bool = False
     text_encoding: str | None = None
     dtype: str = "uint8"
-    """That the records will have."""
+    """The type that the records' pixels will have."""
     max_pixels: int = MAX_PIXELS
     reading: ReadOptions = field(default_factory=ReadOptions)
     max_bytes: int = MAX_BYTES
@@ -84,7 +84,7 @@ class Source:
     mask_values: Lists | None = None
     """For segmentation: the value that stands for each label in the item's mask."""
     target_names: tuple[str, ...] = ()
-    """Of the numbers."""
+    """For regression: the name of each of an item's numbers."""
     features: dict[str, Lists] = field(default_factory=dict)
     """To be stored beside the image, under these keys."""
     columns: dict[str, Array] = field(default_factory=dict)
@@ -100,6 +100,7 @@ class Source:
     records: tuple[SourceRecords, ...] = ()
     """One for each dataset of TFRecords among the sources."""
     passed_over: dict[str, int] = field(default_factory=dict)
+    """How many files are no part of the dataset, by their kind."""
     shared_folders: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Of a table: how many images each folder holds, and how many of them it lists. Another
     table may list the rest."""
@@ -116,16 +117,19 @@ class Source:
             some = self.items.take(numbers[start : start + _NAMES_AT_ONCE])
             yield from map(from_bytes, some.sources())
 
-    def without(self, numbers: Numbers, reason: str, *, are_named: bool = True) -> "Source":
-        """These items are left out. The classes stay, so that no label shifts."""
+    def with_warnings(self, *warnings: str) -> "Source":
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+    def with_detail(self, *details: str) -> "Source":
+        return replace(self, detail=", ".join(filter(None, [self.detail, *details])))
+
+    def dropping(self, numbers: Numbers) -> "Source":
+        """Without these items, of which the caller gives account. No label shifts."""
         kept = np.delete(np.arange(len(self.items)), numbers)
         renumbered = np.full(len(self.items), -1)
         renumbered[kept] = np.arange(len(kept))
         splits = {name: renumbered[old][renumbered[old] >= 0] for name, old in self.splits.items()}
-        emptied = [f"all of {name} is left out" for name, new in splits.items() if not len(new)]
         sizes = self.items.sizes()
-        named = [Skipped(name, reason) for name in self.names(numbers)] if are_named else []
-        counts = {reason: len(numbers)} if len(numbers) and not are_named else {}
         return replace(
             self,
             items=self.items.take(kept),
@@ -137,9 +141,18 @@ class Source:
             columns={name: cells[kept] for name, cells in self.columns.items()},
             splits={name: new for name, new in splits.items() if len(new)},
             input_bytes=self.input_bytes * int(sizes[kept].sum()) // max(1, int(sizes.sum())),
+        )
+
+    def without(self, numbers: Numbers, reason: str, *, are_named: bool = True) -> "Source":
+        """These items are dropped, and noted as left out: each by its name, or only counted."""
+        rest = self.dropping(numbers)
+        emptied = [f"all of {name} is left out" for name in self.splits if name not in rest.splits]
+        named = [Skipped(name, reason) for name in self.names(numbers)] if are_named else []
+        counts = {reason: len(numbers)} if len(numbers) and not are_named else {}
+        return replace(
+            rest.with_warnings(*emptied),
             left_out=(*self.left_out, *named),
             left_out_counts=self.left_out_counts | counts,
-            warnings=(*self.warnings, *emptied),
         )
 
     def without_names(self, names: Container[str], reason: str) -> "Source":
@@ -160,7 +173,7 @@ class Source:
         return np.unique(self.target.take(np.arange(len(self.target))[numbers]).values)
 
     def mapped(self, present: Numbers, new: Numbers) -> "Source":
-        """With `new` in place of `present_labels`."""
+        """Each of the `present_labels` becomes the label at its place in `new`."""
         if not len(present):
             return self
         if self.target is not None:
@@ -211,3 +224,8 @@ def splits_of_runs(runs: list[tuple[str, int]]) -> dict[str, Numbers]:
     ranks = [names.index(name) if count else 0 for name, count in runs]
     column = np.repeat(np.array(ranks, np.int32), [count for _, count in runs])
     return {name: np.flatnonzero(column == rank) for rank, name in enumerate(names)}
+
+
+def splits_of_column(splits: Array) -> dict[str, Numbers]:
+    """From the split of each item."""
+    return {name: np.flatnonzero(splits == name) for name in in_split_order(set(splits))}

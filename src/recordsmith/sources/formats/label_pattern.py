@@ -81,8 +81,7 @@ def _with_numbers(
 def _rejecting(source: Source, reasons: dict[int, str]) -> Source:
     numbers = np.array([*reasons], np.int64)
     rejected = (*source.rejected, *map(Skipped, source.names(numbers), reasons.values()))
-    rest = source.without(numbers, "")
-    return replace(rest, rejected=rejected, left_out=source.left_out, warnings=source.warnings)
+    return replace(source.dropping(numbers), rejected=rejected)
 
 
 def with_classes(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import TRAIN, in_split_order, is_split_name, usual_split
+from recordsmith.dataset.naming import TRAIN, is_split_name, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.stored import UNLABELLED
@@ -17,7 +17,7 @@ from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import split_in_cell
 from recordsmith.sources.formats.table.split_columns import is_named_for_splits, unused_column
 from recordsmith.sources.items import Items
-from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.source import Source, SourceOptions, splits_of_column
 from recordsmith.sources.targets import Targets, unusable_rows
 from recordsmith.sources.targets.values import as_text, from_values, kept_values
 from recordsmith.text import from_bytes, listed
@@ -129,7 +129,7 @@ def source_of(samples: Samples, options: SourceOptions) -> Source:
         format=samples.format,
         items=samples.items.take(rows) if faults else samples.items,
         **targets.take(rows).source_fields(),
-        splits={name: np.flatnonzero(splits == name) for name in in_split_order(set(splits))},
+        splits=splits_of_column(splits),
         input_bytes=samples.input_bytes,
         features={name: kept_values(cells[name]) for name in kept},
         columns={key: np.array([*map(as_text, column)], object) for key, column in cells.items()},

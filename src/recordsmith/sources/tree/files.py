@@ -126,6 +126,10 @@ class Files:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def sizes(self) -> Numbers:
+        return self.facts[:, 0]
+
     def take(self, numbers: Numbers) -> "Files":
         return Files([self.names[number] for number in numbers.tolist()], self.facts[numbers])
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -99,7 +98,7 @@ def _with_lists(walk: Walk, source: Source, layout: FolderLayout) -> Source:
         from recordsmith.sources.formats.table.beside_folders import with_lists
 
         source = with_lists(walk, source, layout.top.path)
-    return replace(source, warnings=(*source.warnings, *unread_splits(walk, source)))
+    return source.with_warnings(*unread_splits(walk, source))
 
 
 def _list_hints(walk: Walk, *, with_labels: bool = False) -> list[str]:
@@ -171,7 +170,7 @@ def read_folders(walk: Walk, layout: FolderLayout) -> Source:
         labels=np.repeat(np.array(group_labels, np.int64), counts),
         splits=splits_of_runs([(g.split, n) for g, n in zip(layout.groups, counts, strict=True)]),
         classes=table.classes,
-        input_bytes=int(files.facts[:, 0].sum()),
+        input_bytes=int(files.sizes.sum()),
         rejected=tuple(Skipped(source.removeprefix(hidden), why) for source, why in rejected),
         passed_over=dict(+walk.passed_over),
         warnings=(*dict.fromkeys(walk.warnings), *table.warnings, *_doubts(table)),

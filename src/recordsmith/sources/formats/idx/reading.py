@@ -2,7 +2,6 @@
 
 import math
 import os
-from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -50,7 +49,7 @@ def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
         return source
     command = next(commands_for_variants(tree, [*others, *(i for i in found if not i.is_labels)]))
     warning = f"{others[0].file.name} holds another split. To pack them together: {command}"
-    return replace(source, warnings=(*source.warnings, warning))
+    return source.with_warnings(warning)
 
 
 def _read_pairs(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source:

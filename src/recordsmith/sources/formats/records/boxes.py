@@ -45,7 +45,7 @@ def with_boxes(source: Source, objects: Sequence[Objects], unread: Sequence[str]
     source = replace(source, objects=Objects.joined([Objects.none(0), *objects]))
     if unread:
         warning = f"left out {listed(unread)}; of each object, only its box and flags are kept"
-        source = replace(source, warnings=(*source.warnings, warning))
+        source = source.with_warnings(warning)
     return _counted_from_one(source)
 
 
@@ -56,4 +56,4 @@ def _counted_from_one(source: Source) -> Source:
     if len(classes) < len(table) or classes == table:
         return replace(source, classes=classes if source.classes else {})
     warning = "every label is raised by 1, since detection code keeps 0 for the background"
-    return replace(source.with_label_offset(1), warnings=(*source.warnings, warning))
+    return source.with_label_offset(1).with_warnings(warning)

@@ -17,7 +17,7 @@ from recordsmith.sources.formats.table.listings import (
 )
 from recordsmith.sources.formats.table.rows import TableColumns
 from recordsmith.sources.formats.table.search import from_listings, label_tables
-from recordsmith.sources.formats.table.split_lists import read_listing, with_detail, with_splits
+from recordsmith.sources.formats.table.split_lists import read_listing, with_splits
 from recordsmith.sources.source import Source
 from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
@@ -88,7 +88,7 @@ def _with_labels(walk: Walk, source: Source, split: str, one: Listing) -> Source
     for number in part.tolist():
         names[number] = known.get(_plain(cell := cells.get(number, "")), cell)
     source = with_classes(source, names, f"{one.file.name} gives it no label", walk.options)
-    return with_detail(source, f"the labels of {split} from {one.file.name}")
+    return source.with_detail(f"the labels of {split} from {one.file.name}")
 
 
 def _plain(name: str) -> str:

@@ -80,7 +80,7 @@ def read_pixel_tables(tree: Tree, tables: Sequence[PixelTable], options: SourceO
         warnings=(_ASSUMED,) if is_planar is None else (),
     )
     source = source_of(samples, options)
-    return replace(source, warnings=(*source.warnings, *_doubts(tables[0], source)))
+    return source.with_warnings(*_doubts(tables[0], source))
 
 
 def _splits(tree: Tree, tables: Sequence[PixelTable]) -> list[str]:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import in_split_order, is_split_name
+from recordsmith.dataset.naming import is_split_name
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.table.labels import RowTargets, read_targets
 from recordsmith.sources.formats.table.loading import Table
 from recordsmith.sources.formats.table.rows import BadRow, Row
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import common_folder, without_root
-from recordsmith.sources.source import UNLISTED, Source, SourceOptions
+from recordsmith.sources.source import UNLISTED, Source, SourceOptions, splits_of_column
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Files
 from recordsmith.storage import Entry
@@ -49,8 +49,8 @@ def read_tables(tables: Sequence[Table], options: SourceOptions) -> Source:
         format="csv",
         items=FileItems(reader, files, depth or 1, list(matched.files) if depth else None, root),
         **targets.source_fields(),
-        splits={s: np.flatnonzero(splits == s) for s in in_split_order(set(splits))},
-        input_bytes=int(files.facts[:, 0].sum()),
+        splits=splits_of_column(splits),
+        input_bytes=int(files.sizes.sum()),
         features={n: kept_feature(cells[n]) for n in options.keep_columns if n in cells},
         columns={name: np.array(column, object) for name, column in cells.items()},
         rejected=tuple(matched.rejected),

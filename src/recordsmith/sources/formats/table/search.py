@@ -52,7 +52,7 @@ def _with_lists_beside(source: Source, table: Table, options: SourceOptions) -> 
         f"{listed(posixpath.basename(one.file.name) for one in unused)}. To keep those apart, give "
         "a table for each split as SPLIT=SOURCE, or add a column 'split'"
     )
-    return replace(source, warnings=(*source.warnings, warning))
+    return source.with_warnings(warning)
 
 
 def from_tree(walk: Walk) -> Source | None:

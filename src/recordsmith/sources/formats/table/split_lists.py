@@ -77,17 +77,10 @@ def with_splits(
     if not (is_whole and TRAIN in parts and len(parts) > 1):
         return source, []
     splits = {name: np.array(sorted(parts[name]), np.int64) for name in in_split_order(parts)}
-    parted = replace(
-        replace(source, splits=splits).without(rest, ""),
-        left_out=source.left_out,
-        passed_over=source.passed_over | ({_UNLISTED: len(rest)} if len(rest) else {}),
-        warnings=(*source.warnings, *notes, *_differences(source, read)),
-    )
-    return with_detail(parted, f"the splits from {listed(o.file.name for o in chosen)}"), chosen
-
-
-def with_detail(source: Source, detail: str) -> Source:
-    return replace(source, detail=", ".join(filter(None, [source.detail, detail])))
+    passed_over = source.passed_over | ({_UNLISTED: len(rest)} if len(rest) else {})
+    parted = replace(source, splits=splits, passed_over=passed_over).dropping(rest)
+    parted = parted.with_warnings(*notes, *_differences(source, read))
+    return parted.with_detail(f"the splits from {listed(o.file.name for o in chosen)}"), chosen
 
 
 def _parts(read: Sequence[Listed]) -> tuple[dict[str, list[int]], list[str]]:
