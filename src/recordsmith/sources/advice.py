@@ -1,9 +1,11 @@
-"""Commands for messages, written so that they can be pasted."""
+"""Advice for messages. Commands are written so that they can be pasted."""
 
 import shlex
 from collections.abc import Iterable
 
 from recordsmith.sources.tree.files import Tree
+
+AGAIN = "Download or write it again."
 
 
 def pack_command(tree: Tree, sources: Iterable[tuple[str | None, str]], *options: str) -> str:

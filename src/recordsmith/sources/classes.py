@@ -37,14 +37,18 @@ def nfc(name: str) -> str:
 def label_table(by_split: Mapping[str, Collection[str]], options: SourceOptions) -> LabelTable:
     """From the class names, already composed, that each split has."""
     names = {name for split in by_split.values() for name in split}
-    if options.labels == "coarse":
-        raise UsageError("--labels coarse applies to CIFAR-100 only")
+    refuse_coarse(options)
     if options.classes:
         return _listed_table(names, options.classes, options)
     check_spelling(by_split)
     if not all(re.fullmatch("[0-9]+", name) for name in names):
         return LabelTable(dict(enumerate(sorted(names))))
     return _numbered_table(names, options.labels)
+
+
+def refuse_coarse(options: SourceOptions) -> None:
+    if options.labels == "coarse":
+        raise UsageError("--labels coarse applies to CIFAR-100 only")
 
 
 def relabelled(

@@ -16,6 +16,7 @@ from recordsmith.dataset.naming import (
 )
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.sources.advice import AGAIN
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.archives import open_archive
@@ -70,9 +71,7 @@ def open_shard(tree: Tree, file: Entry, kind: str, options: SourceOptions) -> Tr
 
 def other_content(tree: Tree, file: Entry, kind: str) -> DataError:
     what = describe(tree.reader.read([file], HEAD_BYTES)[0]) or "damaged, or of no known kind"
-    return DataError(
-        f"{tree.shown(file.name)} is {what}, not {kind}", advice="Download or write it again."
-    )
+    return DataError(f"{tree.shown(file.name)} is {what}, not {kind}", advice=AGAIN)
 
 
 def wrapper_of(tree: Tree, paths: Sequence[str]) -> str:

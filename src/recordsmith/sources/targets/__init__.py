@@ -21,7 +21,7 @@ from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import one_class_each
 from recordsmith.sources.targets.flags import are_flags, are_only_flags, from_flag_cells, from_flags
 from recordsmith.sources.targets.label_lists import from_list_cells
-from recordsmith.sources.targets.model import Cells, RowOrigins, Targets
+from recordsmith.sources.targets.model import FOR_REGRESSION, Cells, RowOrigins, Targets
 from recordsmith.sources.targets.numbers import from_number_cells, from_numbers
 from recordsmith.text import from_bytes, listed
 
@@ -80,7 +80,7 @@ def _from_labels(
         row = int(is_odd.argmax())
         raise DataError(
             f"{origin.at(row)}: the label {values[row]} is no class",
-            advice="If these are numbers to predict, give --task regression.",
+            advice=FOR_REGRESSION,
         )
     known = labels != UNLABELLED
     own = dict(enumerate(names or ()))
@@ -98,7 +98,7 @@ def as_label_lists(targets: Targets) -> Targets:
 def _not_flags(columns: str) -> DataError:
     return DataError(
         f"{columns}: several columns of labels must hold only 0 and 1",
-        advice="If these are numbers to predict, give --task regression.",
+        advice=FOR_REGRESSION,
     )
 
 

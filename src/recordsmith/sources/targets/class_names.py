@@ -8,13 +8,19 @@ import numpy as np
 from recordsmith.dataset.findings_file import unguarded
 from recordsmith.errors import DataError
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.classes import LabelTable, label_table, listed_names, nfc, relabelled
+from recordsmith.sources.classes import LabelTable, label_table, listed_names, relabelled
 from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
+from recordsmith.sources.targets.model import (
+    FOR_REGRESSION,
+    Cells,
+    RowOrigins,
+    Targets,
+    class_name,
+    is_missing,
+)
 
 _THOUSANDS = r"[1-9][0-9]{0,2}[.,]000"
 _FRACTION = r"-?[0-9]*\.[0-9]+|-[0-9]+,[0-9]+|-?[0-9]([.,][0-9]+)?[eE][-+][0-9]+"
-_REGRESSION = "If these are numbers to predict, give --task regression."
 
 
 def one_class_each(
@@ -48,7 +54,7 @@ def _labels(
 
 def tidy_labels(cells: Collection[str]) -> dict[str, str]:
     """The class that each cell names, or ''. pandas writes 3.0 for 3 in a column with gaps."""
-    names = {c: nfc(c).replace("\xa0", " ") for c in cells if c != "-1" and not is_missing(c)}
+    names = {c: class_name(c) for c in cells if c != "-1" and not is_missing(c)}
     has_decimals = _has_three_decimals(names)
     for cell in names:
         whole = re.fullmatch(r"([0-9]+)[.,]0+", cell)
@@ -79,7 +85,7 @@ def _check_classes(names: Cells, column: str, origin: RowOrigins) -> None:
         if re.fullmatch(_FRACTION, label):
             raise DataError(
                 f"{origin.at(row)}: the label {label} is a fraction, not a class",
-                advice=f"{_REGRESSION} Otherwise choose another --label-column, or list the "
+                advice=f"{FOR_REGRESSION} Otherwise choose another --label-column, or list the "
                 "classes in --classes FILE.",
             )
     check_case(first_rows, origin)
@@ -99,7 +105,9 @@ def check_case(first_rows: Mapping[str, int], origin: RowOrigins) -> None:
 
 def several_labels(origin: RowOrigins, row: int, label: str, why: str) -> DataError:
     is_decimal = re.fullmatch("[0-9]+,[0-9]+", label)
-    other = _REGRESSION if is_decimal else "If that is a single class's name, give --classes FILE."
+    other = (
+        FOR_REGRESSION if is_decimal else "If that is a single class's name, give --classes FILE."
+    )
     return DataError(
         f"{origin.at(row)}: {origin.image(row)} has several labels ('{label}': {why})",
         advice=f"To keep them all, give --task multi-label. {other}",

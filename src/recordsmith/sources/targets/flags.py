@@ -12,10 +12,16 @@ from recordsmith.images.types import Array
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.classes import LabelTable, label_table, nfc
+from recordsmith.sources.classes import LabelTable, label_table
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import several_labels
-from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
+from recordsmith.sources.targets.model import (
+    Cells,
+    RowOrigins,
+    Targets,
+    class_name,
+    is_missing,
+)
 
 _NO, _YES, _MINUS, _BLANK, _OTHER = range(5)
 _ZEROS = r"([.,]0+)?(e[-+]?0+)?"
@@ -93,7 +99,7 @@ def _table(
     """The classes, in the order of their columns unless --classes has another, and their labels."""
     if names is None:
         return _unnamed_table(count, options, origin), np.arange(count)
-    names = [nfc(name).replace("\xa0", " ") for name in names]
+    names = [class_name(name) for name in names]
     table = label_table({"": names}, options)
     if not options.classes and not all(map(str.isdigit, names)):
         table = LabelTable(dict(enumerate(names)))

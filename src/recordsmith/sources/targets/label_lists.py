@@ -14,11 +14,17 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.options import MULTI_LABEL
 from recordsmith.schema.lists import Lists
-from recordsmith.sources.classes import label_table, listed_names, nfc
+from recordsmith.sources.classes import label_table, listed_names
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import check_case, tidy_labels
 from recordsmith.sources.targets.flags import from_flags
-from recordsmith.sources.targets.model import Cells, RowOrigins, Targets, is_missing
+from recordsmith.sources.targets.model import (
+    Cells,
+    RowOrigins,
+    Targets,
+    class_name,
+    is_missing,
+)
 
 _SEPARATORS = "|;,"
 """The first that occurs in a column parts its lists; a name may hold the later ones, and spaces."""
@@ -28,7 +34,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 def from_list_cells(cells: Cells, options: SourceOptions, origin: RowOrigins) -> Targets:
     """An empty cell is an image without any label."""
-    distinct = {cell: nfc(cell).replace("\xa0", " ") for cell in set(cells) if not is_missing(cell)}
+    distinct = {cell: class_name(cell) for cell in set(cells) if not is_missing(cell)}
     known = listed_names(options)
     plain = [text for text in distinct.values() if text not in known and not _is_bracketed(text)]
     separator = next((mark for mark in _SEPARATORS if any(mark in text for text in plain)), " ")

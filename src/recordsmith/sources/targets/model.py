@@ -9,11 +9,12 @@ import numpy as np
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.classes import LabelTable
+from recordsmith.sources.classes import LabelTable, nfc
 from recordsmith.sources.tree.files import Numbers
 
 Cells = Sequence[str]
 """One column's text, row by row."""
+FOR_REGRESSION = "If these are numbers to predict, give --task regression."
 _MISSING = ("", "n/a", "#n/a", "nan", "null")
 
 
@@ -22,7 +23,14 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+def class_name(text: str) -> str:
+    """Composed, and with plain spaces for a spreadsheet's no-break ones."""
+    return nfc(text).replace("\xa0", " ")
+
+
 class RowOrigins(NamedTuple):
+    """Where each row stands, for messages."""
+
     file: str
     lines: Sequence[int] = ()
     """Of each row, where the file is text."""

@@ -11,6 +11,7 @@ from numpy.lib import format as npy_format
 
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
+from recordsmith.sources.advice import AGAIN
 from recordsmith.sources.formats.shards import other_content
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.archive_index import reading
@@ -21,7 +22,6 @@ from recordsmith.text import byte_size, dimensions
 
 MAGIC = b"\x93NUMPY"
 _HEADER_BYTES = 1 << 14
-_AGAIN = "Download or write it again."
 
 
 class StoredArray(NamedTuple):
@@ -55,7 +55,7 @@ class StoredArray(NamedTuple):
             raise DataError(
                 f"{self.where} {'is cut' if self.file.size < size else 'is longer than it says'}: "
                 f"its header promises {self.summary}, which takes {size:,} bytes",
-                advice=_AGAIN,
+                advice=AGAIN,
             )
         with reading(self.where):
             blob, offset = local_bytes(self.reader, self.file, scratch)
@@ -87,5 +87,5 @@ def open_array(tree: Tree, file: Entry, name: str) -> StoredArray:
         if min(sides, default=0) < 0:
             raise ValueError
     except (ValueError, TypeError, SyntaxError, TokenError, RecursionError) as error:
-        raise DataError(f"{where} has a cut or damaged header", advice=_AGAIN) from error
+        raise DataError(f"{where} has a cut or damaged header", advice=AGAIN) from error
     return StoredArray(tree.reader, file, name, where, sides, dtype, is_fortran, stream.tell())

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.dataset.naming import TRAIN, split_within
-from recordsmith.errors import DataError, UsageError
+from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
-from recordsmith.sources.classes import parse_classes, relabelled
+from recordsmith.sources.classes import parse_classes, refuse_coarse, relabelled
 from recordsmith.sources.formats.cifar import pickles
 from recordsmith.sources.formats.cifar.sizes import (
     IMAGE_BYTES,
@@ -117,9 +117,9 @@ def _natural_order(file: Entry) -> list[str | int]:
     return [int(p) if n % 2 else p for n, p in enumerate(re.split("([0-9]+)", file.name))]
 
 
-def _check_coarse(variant: str, options: SourceOptions) -> bool:
-    if options.labels == "coarse" and variant != "cifar100":
-        raise UsageError("--labels coarse applies to CIFAR-100 only")
+def _is_coarse(variant: str, options: SourceOptions) -> bool:
+    if variant != "cifar100":
+        refuse_coarse(options)
     return options.labels == "coarse"
 
 
@@ -128,7 +128,7 @@ def _read_binary(
 ) -> tuple[str, list[_Batch], dict[int, str] | None]:
     places = [local_bytes(tree.reader, file, options.scratch) for file in files]
     variant = _choose_variant(tree, files, places[0], prefix, options)
-    is_coarse, stride = _check_coarse(variant, options), ROW_BYTES[variant]
+    is_coarse, stride = _is_coarse(variant, options), ROW_BYTES[variant]
     batches = []
     for file, (blob, offset) in zip(files, places, strict=True):
         check_size(tree, file, variant)
@@ -207,7 +207,7 @@ def _read_python(
         blob = spool(options.scratch, partial(pickles.write_images, tree.reader, file))
         blob.write(batch.images.tofile)
         rows = RowFile(file.name, file.stamp, blob, 0, IMAGE_BYTES, len(batch.images))
-        labels = batch.coarse_labels if _check_coarse(variant, options) else None
+        labels = batch.coarse_labels if _is_coarse(variant, options) else None
         batches.append(_Batch(file, rows, batch.labels if labels is None else labels))
     if len(variants) > 1 or options.format not in ("auto", variant):
         found = listed(f"{where} is {TITLES[name]}" for name, where in variants.items())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from recordsmith.dataset.naming import split_word
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.sources.advice import AGAIN
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
 from recordsmith.text import counted
@@ -47,7 +48,7 @@ def check_size(tree: Tree, file: Entry, variant: str) -> None:
     raise DataError(
         f"{where} is cut, or is no {TITLES[variant]} batch: {size:,} bytes are {size // stride:,} "
         f"rows of {stride:,} and {size % stride:,} bytes over",
-        advice="Download or write it again.",
+        advice=AGAIN,
     )
 
 

@@ -14,13 +14,12 @@ import numpy as np
 from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, split_word
 from recordsmith.errors import DataError
 from recordsmith.images.identify import describe
-from recordsmith.sources.advice import pack_command
+from recordsmith.sources.advice import AGAIN, pack_command
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
 from recordsmith.text import dimensions
 from recordsmith.tfrecord.compression import GZIP_MAGIC, Inflater
 
-AGAIN = "Download or write it again."
 _HEAD_BYTES = 2048
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _ROLE_WORDS = r"images?|imgs?|labels?|lbls?|idx\d|u?byte|int|\.gz$|[-_. ]"

@@ -9,12 +9,12 @@ import numpy as np
 from isal import igzip
 
 from recordsmith.dataset.naming import TRAIN, split_within
-from recordsmith.errors import DataError, UsageError
+from recordsmith.errors import DataError
 from recordsmith.options import Shape
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.classes import LabelTable, relabelled
+from recordsmith.sources.advice import AGAIN
+from recordsmith.sources.classes import LabelTable, refuse_coarse, relabelled
 from recordsmith.sources.formats.idx.files import (
-    AGAIN,
     IdxFile,
     commands_for_variants,
     find_files,
@@ -53,8 +53,7 @@ def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
 
 
 def _read_pairs(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Source:
-    if options.labels == "coarse":
-        raise UsageError("--labels coarse applies to CIFAR-100 only")
+    refuse_coarse(options)
     pairs = find_pairs(tree, found, needs_labels=not options.split)
     prefix = common_folder(pair.images.file.name for pair in pairs)
     shapes = {_shape(tree, images) for images, _ in pairs}
