@@ -12,7 +12,12 @@ from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.formats.label_pattern import class_in_name
-from recordsmith.sources.formats.table.column_names import column_place, is_group_name, label_places
+from recordsmith.sources.formats.table.column_names import (
+    is_group_name,
+    kept_columns,
+    label_places,
+    named_place,
+)
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import split_in_cell
 from recordsmith.sources.formats.table.split_columns import is_named_for_splits, unused_column
@@ -62,7 +67,7 @@ class Samples:
 
 def find_column(names: Sequence[str], given: str, where: str) -> str:
     """Case and separators need not match."""
-    place = column_place([*names], "", given)
+    place = named_place(names, given)
     if place is None:
         raise DataError(f"{where} has no column '{given}', only: {listed(names, 12) or 'images'}")
     return names[place]
@@ -72,7 +77,7 @@ def choose_columns(
     names: Sequence[str], likely: Sequence[str], where: str, options: SourceOptions
 ) -> ChosenColumns:
     """`likely` are those that the format itself marks as labels."""
-    places = label_places([*names], options)
+    places = label_places(names, options)
     labels = tuple(names[place] for place in places)
     if options.label_column and not labels:
         labels = tuple(find_column(names, n, where) for n in options.label_column.split(","))
@@ -86,14 +91,8 @@ def choose_columns(
     split = next((name for name in names if name.lower() == "split"), None)
     split = find_column(names, options.split_column, where) if options.split_column else split
     others = {name: name for name in names if is_group_name(name) and name not in labels}
-    for name in (*options.columns, *options.keep_columns):
-        # The source of one split may lack a column, which its records then leave empty.
-        if (
-            not options.split
-            or name in options.columns
-            or column_place([*names], "", name) is not None
-        ):
-            others[name] = find_column(names, name, where)
+    for name in (*options.columns, *kept_columns(names, options)):
+        others[name] = find_column(names, name, where)
     return ChosenColumns(labels, None if options.split else split, others)
 
 
@@ -101,7 +100,7 @@ def may_be_chosen(name: str, options: SourceOptions) -> bool:
     """For a reader that meets the values before it knows all the names."""
     given = *(options.label_column or "").split(","), options.split_column or "split"
     given += *options.columns, *options.keep_columns
-    is_given = any(column_place([name], "", one) is not None for one in given if one)
+    is_given = any(named_place([name], one) is not None for one in given if one)
     return is_given or is_group_name(name) or bool(label_places([name], options))
 
 

@@ -1,6 +1,7 @@
 """Finds columns by their names, whatever the letter case and the separators."""
 
 import re
+from collections.abc import Sequence
 
 from recordsmith.sources.source import SourceOptions
 
@@ -20,32 +21,54 @@ _GROUP_NAME = (
 
 
 def column_place(
-    cells: list[str], role: str, given: str | None, taken: int | None = None
+    names: Sequence[str], role: str, given: str | None = None, taken: int | None = None
 ) -> int | None:
-    if given in cells:
-        return cells.index(given or "")
-    plain = [plain_name(c) if n != taken and not _is_torn(c) else "" for n, c in enumerate(cells)]
-    wanted = [plain_name(given)] if given else _USUAL_NAMES[role].split()
+    """Of the column that was `given` by name; or else of the one with the role's usual name."""
+    if given:
+        return named_place(names, given, taken)
+    return _first_place(names, _USUAL_NAMES[role].split(), taken)
+
+
+def named_place(names: Sequence[str], name: str, taken: int | None = None) -> int | None:
+    return names.index(name) if name in names else _first_place(names, [plain_name(name)], taken)
+
+
+def _first_place(names: Sequence[str], wanted: Sequence[str], taken: int | None) -> int | None:
+    plain = [
+        "" if place == taken or _is_torn(name) else plain_name(name)
+        for place, name in enumerate(names)
+    ]
     return next((plain.index(name) for name in wanted if name and name in plain), None)
 
 
 def label_places(
-    cells: list[str], options: SourceOptions, path: int | None = None
+    names: Sequence[str], options: SourceOptions, path: int | None = None
 ) -> tuple[int, ...]:
-    """The places of the label columns; none unless all are there. A name may hold commas."""
+    """The places of the label columns; none unless all are there."""
     if not options.label_column:
-        place = column_place(cells, "label", None, taken=path)
+        place = column_place(names, "label", taken=path)
         return () if place is None else (place,)
     parts, places = options.label_column.split(","), list[int]()
     while parts:
-        names = (",".join(parts[:end]) for end in range(len(parts), 0, -1))
-        found = ((name, column_place(cells, "label", name, taken=path)) for name in names)
-        name, place = next((pair for pair in found if pair[1] is not None), ("", None))
-        if place is None:
+        for end in range(len(parts), 0, -1):  # The longest first, since a name may hold commas.
+            if (place := named_place(names, ",".join(parts[:end]), path)) is not None:
+                places.append(place)
+                del parts[:end]
+                break
+        else:
             return ()
-        places.append(place)
-        del parts[: name.count(",") + 1]
     return tuple(dict.fromkeys(places))
+
+
+def kept_columns(names: Sequence[str], options: SourceOptions) -> list[str]:
+    """Those of --keep-columns. One split may lack some, which its records then leave empty."""
+    wanted = options.keep_columns
+    return [name for name in wanted if not options.split or named_place(names, name) is not None]
+
+
+def given_columns(options: SourceOptions) -> list[str]:
+    given = (options.path_column, options.label_column, options.split_column)
+    return [name for names in given if names for name in names.split(",")]
 
 
 def is_group_name(name: str) -> bool:

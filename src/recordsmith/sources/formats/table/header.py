@@ -12,11 +12,13 @@ from recordsmith.options import MULTI_LABEL
 from recordsmith.sources.csv_rows import SEPARATORS
 from recordsmith.sources.formats.table.column_names import (
     column_place,
+    given_columns,
     is_group_name,
     label_places,
+    named_place,
     plain_name,
 )
-from recordsmith.sources.formats.table.headerless import given_columns, no_header, without_header
+from recordsmith.sources.formats.table.headerless import no_header, without_header
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
 from recordsmith.sources.formats.table.rows import (
     COMMENT,
@@ -131,7 +133,7 @@ def _with_all_flags(text: str, columns: TableColumns, options: SourceOptions) ->
 
 def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[int, ...]:
     names = columns.names
-    asked = (column_place(names, "", name) for name in (*options.columns, *options.keep_columns))
+    asked = (named_place(names, name) for name in (*options.columns, *options.keep_columns))
     groups = other_columns(columns, (), "").values()
     taken = {place for place in (columns.path, columns.split, *asked, *groups) if place is not None}
     rows = []
@@ -184,19 +186,13 @@ def other_columns(columns: TableColumns, wanted: Sequence[str], where: str) -> d
     places = {
         name: place
         for place, name in enumerate(columns.names)
-        if is_group_name(name) and place not in (columns.path, *columns.labels, columns.split)
+        if is_group_name(name) and place not in columns.used
     }
     for name in wanted:
-        if (place := column_place(columns.names, "", name)) is None:
+        if (place := named_place(columns.names, name)) is None:
             raise _no_column(where, name, columns.names)
         places[name] = place
     return places
-
-
-def kept_columns(columns: TableColumns, options: SourceOptions) -> list[str]:
-    """The table of one split may lack some, which its records then leave empty."""
-    names = options.keep_columns
-    return [n for n in names if not options.split or column_place(columns.names, "", n) is not None]
 
 
 def _no_column(where: str, name: str, header: list[str]) -> DataError:

@@ -9,6 +9,7 @@ from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.options import REGRESSION
 from recordsmith.sources.csv_rows import SEPARATORS
+from recordsmith.sources.formats.table.column_names import given_columns
 from recordsmith.sources.formats.table.rows import (
     COMMENT,
     SPACES,
@@ -21,11 +22,6 @@ from recordsmith.text import listed
 
 _JUDGED_BY = 50_000
 _Rows = list[list[str]]
-
-
-def given_columns(options: SourceOptions) -> list[str]:
-    given = (options.path_column, options.label_column, options.split_column)
-    return [name for names in given if names for name in names.split(",")]
 
 
 def without_header(text: str, options: SourceOptions, *, by_id: bool) -> TableColumns | None:

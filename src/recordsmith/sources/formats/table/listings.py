@@ -16,10 +16,9 @@ from recordsmith.sources.formats.folders.names import (
     means_splits,
     words_of,
 )
-from recordsmith.sources.formats.table.column_names import is_group_name
+from recordsmith.sources.formats.table.column_names import given_columns, is_group_name
 from recordsmith.sources.formats.table.finder import Finder
 from recordsmith.sources.formats.table.header import find_columns, separators
-from recordsmith.sources.formats.table.headerless import given_columns
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import COMMENT, TableColumns, first_lines
 from recordsmith.sources.paths import stem_of, without_extension

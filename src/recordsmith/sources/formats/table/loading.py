@@ -13,13 +13,9 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources.formats.folders.names import is_no_class
 from recordsmith.sources.formats.label_pattern import class_in_name
+from recordsmith.sources.formats.table.column_names import kept_columns
 from recordsmith.sources.formats.table.finder import Finder
-from recordsmith.sources.formats.table.header import (
-    find_columns,
-    kept_columns,
-    no_columns,
-    other_columns,
-)
+from recordsmith.sources.formats.table.header import find_columns, no_columns, other_columns
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import (
     BadRow,
@@ -73,7 +69,7 @@ def load_table(
         columns = columns._replace(labels=())
     columns = columns._replace(labels=()) if pattern else columns
 
-    kept = kept_columns(columns, own)
+    kept = kept_columns(columns.names, own)
     others = other_columns(columns, (*options.columns, *kept), where)
     written = list(read_rows(text, columns, others.values(), where))
     rows = [_tidied(row, columns, split) for row in written]

@@ -99,7 +99,7 @@ def _holds_pixels(columns: PixelColumns, cells: list[str]) -> bool:
     if name.startswith("pixel"):
         return True
     others = columns.beside_pixels(cells)
-    path = column_place(columns.beside_pixels(columns.header), "path", None)
+    path = column_place(columns.beside_pixels(columns.header), "path")
     if any(map(has_picture_extension, others)):
         return False
     if path is None:

@@ -119,12 +119,12 @@ def _chosen(cells: dict[str, list[str]], where: str, options: SourceOptions) -> 
     """The one column that has no other use holds the labels, whatever it is called."""
     names = [*cells]
     chosen = choose_columns(names, (), where, options)
-    place = column_place(names, "split", None)
+    place = column_place(names, "split")
     usual = None if place is None else names[place]
     usual = usual if usual and any(map(split_within, {*cells[usual]})) else None
     chosen = chosen._replace(split=chosen.split or (None if options.split else usual))
     unused = [name for name in names if name != usual and name not in chosen.all]
-    unused = [name for name in unused if column_place([name], "path", None) is None]
+    unused = [name for name in unused if column_place([name], "path") is None]
     unused = [name for name in unused if not re.match("unnamed|index$", name.lower())]
     if not chosen.labels and len(unused) == 1:
         return chosen._replace(labels=(unused[0],))
