@@ -26,6 +26,7 @@ from recordsmith.sources.formats.table.rows import (
     SPACES,
     TableColumns,
     first_lines,
+    first_rows,
     is_json_lines,
     split_lines,
 )
@@ -118,9 +119,9 @@ def _ending_in_label(text: str, columns: TableColumns) -> int | None:
     ]
     if len(places) != 1 or places[0] in columns.used:
         return None
-    rows = (cells for line, cells in first_lines(text, columns.separator) if line > columns.line)
-    cells = [cell for row in rows for cell in row[places[0] : places[0] + 1]]
-    return None if are_only_flags(cells) else places[0]
+    (place,) = places
+    cells = [row[place] for row in first_rows(text, columns) if place < len(row)]
+    return None if are_only_flags(cells) else place
 
 
 def _with_all_flags(text: str, columns: TableColumns, options: SourceOptions) -> TableColumns:

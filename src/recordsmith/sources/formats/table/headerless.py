@@ -15,6 +15,7 @@ from recordsmith.sources.formats.table.rows import (
     SPACES,
     TableColumns,
     first_lines,
+    first_rows,
 )
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.numbers import is_number
@@ -44,8 +45,7 @@ def no_header(text: str, where: str) -> DataError | None:
     columns = without_header(text, SourceOptions(scratch=""), by_id=False)
     if columns is None:
         return None
-    lines = first_lines(text, columns.separator)
-    first = _without_comments([cells for line, cells in lines if line > columns.line])[0]
+    first = _without_comments(first_rows(text, columns))[0]
     return DataError(
         f"{where} has no header, so its columns go by number: "
         f"{listed((f'{n} ({cell})' for n, cell in enumerate(first, 1)), 12)}",

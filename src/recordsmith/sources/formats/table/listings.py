@@ -68,8 +68,7 @@ class Listing(NamedTuple):
 def find_listings(walk: Walk) -> list[Listing]:
     """Those that are named for a split, or name most of the images of the tree or their split."""
     files = walk.texts()
-    heads = walk.tree.reader.read(files, HEAD_BYTES)
-    texts = [decode_text(head, walk.options.text_encoding) for head in heads]
+    texts = read_heads(walk.tree, files, walk.options)
     rows = (row for text in texts for one in separators(text) for row in _data(text, one))
     stems = [stem_of(file.name) for file in files]
     wanted = {*stems, *(_id(cell) for row in rows for cell in row)}
@@ -93,10 +92,15 @@ def listings_beside(
     files = [file for file in files if file.name != table][:TEXTS_TRIED]
     if not files:
         return []
-    texts = [decode_text(h, options.text_encoding) for h in tree.reader.read(files, HEAD_BYTES)]
+    texts = read_heads(tree, files, options)
     present = {*map(_id, images)}
     found = (_listing(tree, options, *one, present, "") for one in zip(files, texts, strict=True))
     return list(filter(None, found))
+
+
+def read_heads(tree: Tree, files: Sequence[Entry], options: SourceOptions) -> list[str]:
+    heads = tree.reader.read(files, HEAD_BYTES)
+    return [decode_text(head, options.text_encoding) for head in heads]
 
 
 def has_box_columns(columns: TableColumns) -> bool:

@@ -37,8 +37,7 @@ def _finders(
     tree, above = finder.tree, folder_of(base[:-1])
     yield from map(finder.starting_at, _usual_folders(tree, base, stem, split))
     if base:
-        names = (stem, f"{stem}_images", split, f"{split}_images", "images")
-        yield from (finder.starting_at(f"{above}{name}/") for name in names)
+        yield from (finder.starting_at(f"{above}{name}/") for name in _usual_names(stem, split))
     tops = _folders_in(tree, base, split)
     has_folders = all("/" in path.lstrip("/") for path in sample)  # Such paths fit by no chance.
     beside = _folders_in(tree, above, split) if base else []
@@ -61,12 +60,16 @@ def _finders(
         yield finder.starting_at(base, (start + found)[1:])
 
 
+def _usual_names(stem: str, split: str) -> tuple[str, ...]:
+    return stem, f"{stem}_images", split, f"{split}_images", "images"
+
+
 def _usual_folders(tree: Tree, base: str, stem: str, split: str) -> Iterator[str]:
     yield base
     inner = [e.name for e in tree.children(base[:-1]) if e.kind == "folder"]
     inner = [name for name in inner if not is_clutter(name)]
     lone = inner if len(inner) == 1 and _may_hold(inner[0], split) else []
-    for name in (stem, f"{stem}_images", split, f"{split}_images", "images", *lone):
+    for name in (*_usual_names(stem, split), *lone):
         yield f"{base}{name}/"
         yield f"{base}{name}/{name}/"  # As unzipping often leaves it.
 

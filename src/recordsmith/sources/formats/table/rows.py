@@ -116,6 +116,11 @@ def first_lines(text: str, separator: str, count: int = 50) -> list[tuple[int, l
     return rows
 
 
+def first_rows(text: str, columns: TableColumns) -> list[list[str]]:
+    """Those below the header."""
+    return [cells for line, cells in first_lines(text, columns.separator) if line > columns.line]
+
+
 def _with_whole_path(words: list[str]) -> list[str]:
     """'my cat/1.jpg 0' has two cells, and '7 cat/1.jpg' too."""
     ends = [n for n, word in enumerate(words) if has_picture_extension(word)]

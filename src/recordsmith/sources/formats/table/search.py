@@ -24,7 +24,6 @@ from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import LIST_EXTENSIONS, Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
-from recordsmith.textfile import decode_text
 
 
 def from_file(tree: Tree, file: Entry, options: SourceOptions) -> Source | None:
@@ -108,8 +107,7 @@ def _withheld(chosen: Sequence[Listing]) -> Iterator[str]:
 
 def label_tables(walk: Walk, files: list[Entry]) -> dict[Entry, TableColumns]:
     """Those of the files that have a path and a label column."""
-    heads = walk.tree.reader.read(files, listings.HEAD_BYTES)
-    texts = (decode_text(head, walk.options.text_encoding) for head in heads)
+    texts = listings.read_heads(walk.tree, files, walk.options)
     found = zip(files, (find_columns(text, walk.options) for text in texts), strict=True)
     tables = {file: columns for file, columns in found if columns and _is_label_table(columns)}
     # Beside a table that names its labels, columns of 0 and 1 are further facts.

@@ -8,7 +8,7 @@ from recordsmith.dataset.naming import in_split_order, split_within, usual_split
 from recordsmith.sources.formats.table.rows import (
     Row,
     TableColumns,
-    first_lines,
+    first_rows,
     split_in_cell,
     split_lines,
 )
@@ -69,7 +69,7 @@ def _paths_part(rows: Sequence[Row]) -> bool:
 
 def _parting_places(text: str, columns: TableColumns) -> list[int]:
     """Columns such as 'mode' with train and test, or 'is_valid' with yes and no."""
-    head = [cells for line, cells in first_lines(text, columns.separator) if line > columns.line]
+    head = first_rows(text, columns)
     values = {
         place: set[str]()
         for place, name in enumerate(columns.names)
