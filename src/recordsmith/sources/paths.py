@@ -20,6 +20,10 @@ def folder_of(path: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
+def common_folder(paths: Iterable[str]) -> str:
+    return folder_of(posixpath.commonprefix([*paths]))
+
+
 def without_root(path: str) -> str:
     """A manifest holds no absolute path."""
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path

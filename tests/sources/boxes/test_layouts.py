@@ -236,3 +236,13 @@ def test_a_split_without_annotations_joins_one_with_them():
     picture("later/e.png")
     result, _ = packed("in", "test=later")
     assert (result["task"], result["splits"]["test"]["records"]) == ("detection", 1)
+
+
+@pytest.mark.parametrize("source", [["in"], ["in/images", "--annotations", "in/annotations"]])
+def test_masks_near_the_xml_files_are_not_their_images(source):
+    write_voc("images", "annotations/xmls/{key}.xml")
+    write_lists("annotations/{}.txt", "{} 1 1 1")
+    for key in BOXES:
+        picture(f"in/annotations/trimaps/{key}.png")
+    assert not any(b"trimaps" in r["image/filename"][0] for r in packed(*source)[1].values())
+    assert stored(*source) == BOXES

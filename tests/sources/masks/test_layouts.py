@@ -94,10 +94,31 @@ def test_other_lists_give_the_splits(lists, wanted):
     assert [split for _, split in sorted(splits("in").items())] == wanted
 
 
-def test_an_image_in_two_lists_is_refused():
-    dataset(None, None)
-    put("in/train.txt", b"0\n1\n"), put("in/val.txt", b"1\n")
-    assert "val.txt lists 1, which is in train too" in refusal("in", "--task", "segmentation")
+def test_an_image_in_two_lists_goes_to_the_first_aloud():
+    dataset(None, None, None)
+    put("in/train.txt", b"0\n1\n"), put("in/val.txt", b"1\n2\n")
+    outcome, found = pack("in", "--task", "segmentation")
+    assert [found[name]["split"] for name in sorted(found)] == ["train", "train", "val"]
+    assert "val lists 1 image of train again" in outcome.json["warnings"][0]
+
+
+def test_each_year_of_voc_has_its_own_lists():
+    for year, held_out in (2007, "test"), (2012, "val"):
+        for name, split in ("a", "train"), ("b", held_out):
+            pair(f"VOC{year}/JPEGImages/{name}.jpg", f"VOC{year}/SegmentationClass/{name}.png")
+            put(f"in/VOC{year}/ImageSets/Segmentation/{split}.txt", name.encode())
+    found = splits("in", "--task", "segmentation")
+    assert [found[name] for name in sorted(found)] == ["train", "test", "train", "val"]
+
+
+def test_lists_may_lie_with_the_masks():
+    for name, split in ("a", "trainval"), ("b", "test"):
+        pair(f"images/{name}.jpg", f"annotations/trimaps/{name}.png")
+        put(f"in/annotations/{split}.txt", f"{name} 1 1 1".encode())
+    assert splits("in/images", "--annotations", "in/annotations") == {
+        "a.jpg": "train",
+        "b.jpg": "test",
+    }
 
 
 def test_names_that_repeat_in_folders_of_the_same_name():

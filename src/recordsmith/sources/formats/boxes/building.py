@@ -1,7 +1,7 @@
 """From an `AnnotationSet` to a `Source`."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -14,18 +14,20 @@ from recordsmith.options import DETECTION
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.formats.boxes.labels import box_labels
 from recordsmith.sources.formats.boxes.model import Annotation, AnnotationSet
-from recordsmith.sources.formats.boxes.places import Places, common_folder
+from recordsmith.sources.formats.boxes.places import Places
 from recordsmith.sources.formats.folders.names import means_annotations
+from recordsmith.sources.formats.image_lists import (
+    IN_NO_SPLIT,
+    NO_ANNOTATION,
+    left_out_warnings,
+)
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.objects import BOX, IMAGE, Objects
+from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import Source
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.walk import is_clutter
-from recordsmith.text import counted, listed
-
-UNANNOTATED, UNLISTED = "no-annotation", "in-no-split"
-_WHY = {UNANNOTATED: "without an annotation", UNLISTED: "that no split lists"}
 
 
 def build(found: AnnotationSet, places: Places) -> Source:
@@ -37,14 +39,15 @@ def build(found: AnnotationSet, places: Places) -> Source:
     hidden = top if found.tree.is_archive or places.walk is None else ""
     rejected = [Skipped(one.path, one.complaint) for one in found.annotations if one.complaint]
     unannotated, masks = _other_pictures(found, places)
-    left_out = {
-        reason: sorted(name.removeprefix(hidden) for name in names)
-        for reason, names in ((UNANNOTATED, unannotated), (UNLISTED, found.unlisted))
-    }
+    left_out = tuple(
+        Skipped(name.removeprefix(hidden), reason)
+        for reason, names in ((NO_ANNOTATION, unannotated), (IN_NO_SPLIT, found.unlisted))
+        for name in sorted(names)
+    )
     files = Files.of([one.file for one in good if one.file])
     counts = [len(one.boxes) for one in good]
     values = [labels[box.name] for one in good for box in one.boxes]
-    loops = places.walk.warnings if places.walk else []
+    of_walk = places.walk.warnings if places.walk else []
     if masks:
         found.notes.append("the masks are left out (--task segmentation packs them)")
     splits = np.array([one.split for one in good], object)
@@ -62,9 +65,12 @@ def build(found: AnnotationSet, places: Places) -> Source:
         features={name: kept_feature(cells[name]) for name in options.keep_columns},
         columns={name: np.array(column, object) for name, column in cells.items()},
         rejected=tuple(Skipped(name.removeprefix(hidden), why) for name, why in rejected),
-        left_out=tuple(Skipped(n, reason) for reason, names in left_out.items() for n in names),
+        left_out=left_out,
         passed_over={"masks": masks} if masks else {},
-        warnings=(*dict.fromkeys([*loops, *found.warnings]), *_warnings(left_out)),
+        warnings=(
+            *dict.fromkeys([*of_walk, *found.warnings]),
+            *left_out_warnings(left_out, "an annotation"),
+        ),
         detail="; ".join(dict.fromkeys(found.notes)),
         wrapper="" if hidden else top,
     )
@@ -119,12 +125,6 @@ def _other_pictures(found: AnnotationSet, places: Places) -> tuple[list[str], in
     masks = {f for f in beside if any(map(means_annotations, {*f.split("/")} - words))}
     unannotated = [name for name in others if posixpath.dirname(name) not in masks]
     return unannotated, len(others) - len(unannotated)
-
-
-def _warnings(left_out: dict[str, list[str]]) -> Iterator[str]:
-    for reason, names in left_out.items():
-        if names:
-            yield f"left out {counted(len(names), 'image')} {_WHY[reason]}: {listed(names, 3)}"
 
 
 def _cells(

@@ -22,9 +22,10 @@ from recordsmith.sources.formats.boxes.model import (
     number,
     stated_size,
 )
-from recordsmith.sources.formats.boxes.places import Places, common_folder, find_images
+from recordsmith.sources.formats.boxes.places import Places, find_images
 from recordsmith.sources.formats.boxes.splits import files_to_read
 from recordsmith.sources.formats.table.column_names import is_group_name
+from recordsmith.sources.paths import common_folder
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 

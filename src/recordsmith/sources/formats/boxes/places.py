@@ -1,21 +1,22 @@
 """Where the annotations and their images lie, and the images that a file names."""
 
 import posixpath
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.boxes.model import Annotation
 from recordsmith.sources.formats.declared_splits import declared_splits
+from recordsmith.sources.formats.picture_names import innermost_split
 from recordsmith.sources.formats.table.finder import Finder
 from recordsmith.sources.formats.table.listings import split_named
 from recordsmith.sources.formats.table.loading import trees_around
 from recordsmith.sources.formats.table.places import locate
 from recordsmith.sources.formats.table.rows import BadRow
+from recordsmith.sources.paths import common_folder, folder_of, without_root
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import Walk
@@ -75,7 +76,7 @@ class Places:
 
     def folder_split(self, path: str) -> str | None:
         """By the innermost folder that is named for one. 'my_test' around everything is none."""
-        return self._split_in(path[: path.rfind("/") + 1])
+        return self._split_in(folder_of(path))
 
     @cached_property
     def _split_in(self) -> Callable[[str], str | None]:
@@ -84,18 +85,10 @@ class Places:
 
         @cache
         def split_in(folder: str) -> str | None:
-            inner = map(split_within, reversed(folder.removeprefix(wrapper).split("/")))
-            return next(
-                filter(None, [*inner, *map(usual_split, reversed(folder.split("/")))]), None
-            )
+            exact = filter(None, map(usual_split, reversed(folder.split("/"))))
+            return innermost_split(folder.removeprefix(wrapper)) or next(exact, None)
 
         return split_in
-
-
-def common_folder(paths: Iterable[str]) -> str:
-    """'' or 'data/'."""
-    start = posixpath.commonprefix([*paths])
-    return start[: start.rfind("/") + 1]
 
 
 def find_images(places: Places, file: Entry, annotations: Sequence[Annotation]) -> tuple[Tree, str]:
@@ -109,10 +102,9 @@ def find_images(places: Places, file: Entry, annotations: Sequence[Annotation]) 
         try:
             annotation.path, (annotation.file,) = finder.find(path)
         except BadRow as complaint:
-            is_absolute = re.match("/|[A-Za-z]:/|.*://", path)
-            annotation.path = finder.folder + (posixpath.basename(path) if is_absolute else path)
+            annotation.path = finder.folder + without_root(path)
             annotation.reject(f"{file.name} names it: {complaint}")
-    return finder.tree, common_folder([own_path])
+    return finder.tree, folder_of(own_path)
 
 
 def _finder(places: Places, file: Entry, stated: list[str]) -> tuple[Finder, list[str], str]:
@@ -121,7 +113,7 @@ def _finder(places: Places, file: Entry, stated: list[str]) -> tuple[Finder, lis
     for paths in (stated, [*map(posixpath.basename, stated)]):
         with suppress(PermissionError):  # The folder above was not asked for.
             for tree, own_path in _trees(places, file):
-                finder = Finder(tree, places.options).starting_at(common_folder([own_path]))
+                finder = Finder(tree, places.options).starting_at(folder_of(own_path))
                 found = locate(finder, [*filter(None, paths)], own_path, split)
                 if found or not any(paths) or any(map(finder.has, paths)):
                     return found or finder, paths, own_path

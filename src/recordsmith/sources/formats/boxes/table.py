@@ -20,7 +20,7 @@ from recordsmith.sources.formats.boxes.model import (
     number,
     stated_size,
 )
-from recordsmith.sources.formats.boxes.places import Places, common_folder, find_images
+from recordsmith.sources.formats.boxes.places import Places, find_images
 from recordsmith.sources.formats.boxes.splits import files_to_read
 from recordsmith.sources.formats.boxes.table_columns import (
     CENTRE,
@@ -34,6 +34,7 @@ from recordsmith.sources.formats.boxes.table_columns import (
 from recordsmith.sources.formats.samples import find_column
 from recordsmith.sources.formats.table.column_names import column_place, is_group_name
 from recordsmith.sources.formats.table.rows import COMMENT, split_lines
+from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import tidy_labels
 from recordsmith.sources.targets.model import is_missing

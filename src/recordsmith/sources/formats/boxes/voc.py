@@ -20,8 +20,12 @@ from recordsmith.sources.formats.boxes.model import (
     stated_size,
 )
 from recordsmith.sources.formats.boxes.pictures import Pictures
-from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places, common_folder, find_images
+from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places, find_images
 from recordsmith.sources.formats.boxes.splits import assign_splits, lists_of_splits
+from recordsmith.sources.formats.image_lists import (
+    ListReader,
+)
+from recordsmith.sources.paths import common_folder
 from recordsmith.storage import Entry
 from recordsmith.textfile import decode_text
 
@@ -56,7 +60,8 @@ def read(places: Places, _: list[Entry]) -> AnnotationSet | None:
         for one in found.annotations:
             pictures.attach(one, pairs[one.origin])
         found.root = common_folder(found.files)
-        assign_splits(found, places, lists_of_splits(places, pictures, found.warnings))
+        lists = lists_of_splits(places, ListReader(pictures, places.options, found.warnings))
+        assign_splits(found, places, lists)
     if left_out:
         found.notes.append(f"{' and '.join(sorted(left_out))} are left out")
     return found

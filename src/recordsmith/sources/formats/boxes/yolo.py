@@ -16,16 +16,20 @@ from recordsmith.sources.formats.boxes.model import (
     box_around,
     number,
 )
-from recordsmith.sources.formats.boxes.pictures import Pictures, within
-from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places, common_folder
+from recordsmith.sources.formats.boxes.pictures import Pictures
+from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places
 from recordsmith.sources.formats.boxes.splits import (
-    Lists,
     assign_splits,
     lists_of_splits,
-    read_list,
 )
 from recordsmith.sources.formats.boxes.yolo_config import Config, find_config
 from recordsmith.sources.formats.folders.names import means_annotations, means_images
+from recordsmith.sources.formats.image_lists import (
+    ImageLists,
+    ListReader,
+)
+from recordsmith.sources.formats.picture_names import known_end
+from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed, shortened
 from recordsmith.textfile import decode_text
@@ -55,8 +59,9 @@ def read_with(places: Places, config: Config | None) -> AnnotationSet | None:
             found.annotations.append(annotation)
     found.files = [one.origin for one in found.annotations]
     found.root = common_folder([*found.files, *([config.folder] if config else [])])
-    lists = config and _lists_of(config, places, pictures, found.warnings)
-    lists = lists or lists_of_splits(places, pictures, found.warnings)
+    reader = ListReader(pictures, places.options, found.warnings)
+    lists = config and _lists_of(config, places, reader, found.warnings)
+    lists = lists or lists_of_splits(places, reader)
     found.annotations += _background(found, pictures, lists)
     assign_splits(found, places, lists)
     if bare := [one.path for one in found.annotations if not one.origin]:
@@ -80,7 +85,7 @@ class _Names:
     def __init__(self, places: Places, config: Config | None, found: AnnotationSet) -> None:
         self._places, self._config, self._found = places, config, found
         files = {file.name: file for file in places.files}
-        given = config and config.names_file and within(config.names_file, config.folder, files)
+        given = config and config.names_file and known_end(config.names_file, config.folder, files)
         usual = [file for name, file in files.items() if re.fullmatch(_NAMES_FILE, name.lower())]
         self._files = [files[given]] if given else usual
         self._tables: dict[str, dict[int, str]] = {}
@@ -142,7 +147,7 @@ def _add_boxes(
 ) -> None:
     if content is None:
         return annotation.reject(f"{annotation.origin} {TOO_LARGE}")
-    names_file, classes = names.of_folder(annotation.origin.rpartition("/")[0] + "/")
+    names_file, classes = names.of_folder(folder_of(annotation.origin))
     text = decode_text(content, "ascii" if content.isascii() else None)
     for line, row in enumerate(text.splitlines(), 1):
         if not (words := row.split()) or words[0].startswith("#"):
@@ -177,17 +182,19 @@ def _corners(values: list[float], has_keypoints: bool, notes: list[str]) -> Box:
     return y - height / 2, x - width / 2, y + height / 2, x + width / 2
 
 
-def _lists_of(config: Config, places: Places, pictures: Pictures, warnings: list[str]) -> Lists:
+def _lists_of(
+    config: Config, places: Places, reader: ListReader, warnings: list[str]
+) -> ImageLists:
     assert places.walk
     folders = {node.path.rstrip("/") or ".": node for node in places.walk.root.all()}
     files = {file.name: file for file in places.files}
-    lists: Lists = {}
+    lists: ImageLists = {}
     for split in in_split_order(config.splits):
         for stated in config.splits[split]:
             paths: Sequence[str] = ()
-            if name := within(stated, config.folder, files):
-                paths = read_list(places.tree, files[name], places, pictures, warnings)
-            elif name := within(stated.rstrip("/"), config.folder, folders):
+            if name := known_end(stated, config.folder, files):
+                paths = reader.read(places.tree, files[name])
+            elif name := known_end(stated.rstrip("/"), config.folder, folders):
                 nodes = [*folders[name].all()]
                 paths = [path for node in nodes for path in node.pictures.names]
                 paths += [path for node in nodes for path, _ in node.rejected]
@@ -198,7 +205,9 @@ def _lists_of(config: Config, places: Places, pictures: Pictures, warnings: list
     return lists
 
 
-def _background(found: AnnotationSet, pictures: Pictures, lists: Lists) -> Iterator[Annotation]:
+def _background(
+    found: AnnotationSet, pictures: Pictures, lists: ImageLists
+) -> Iterator[Annotation]:
     """Images without a label file, but not those that merely lie in the same tree."""
     known = {one.path for one in found.annotations}
     folders = {posixpath.dirname(one.path) for one in found.annotations if one.file}

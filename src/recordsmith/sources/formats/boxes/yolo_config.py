@@ -12,7 +12,8 @@ from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.box_signs import CONFIG_EXTENSIONS
-from recordsmith.sources.formats.boxes.places import Places, common_folder
+from recordsmith.sources.formats.boxes.places import Places
+from recordsmith.sources.paths import folder_of
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.yaml_fields import LARGEST, as_text, yaml_fields, yaml_names
@@ -72,7 +73,7 @@ def read_config(tree: Tree, file: Entry, options: SourceOptions) -> Config | Non
             splits[split] = [*_paths(value, as_text(fields.get("path")))]
     config = Config(
         file.name,
-        common_folder([file.name]),
+        folder_of(file.name),
         {split: paths for split, paths in splits.items() if paths},
         {key: nfc(name) for key, name in yaml_names(names, where).items()},
         int(count) if re.fullmatch("[0-9]{1,6}", count) else None,

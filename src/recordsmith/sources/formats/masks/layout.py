@@ -1,7 +1,6 @@
 """The pairs of image and mask in a tree, their splits, and what is left over."""
 
 import posixpath
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -12,9 +11,14 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.declared_splits import declared_splits
 from recordsmith.sources.formats.folders.names import is_named_as_mask, means_annotations, words_of
+from recordsmith.sources.formats.image_lists import (
+    IN_NO_SPLIT,
+    NO_ANNOTATION,
+    ListReader,
+    split_of_each,
+)
 from recordsmith.sources.formats.masks.finding import (
     Pile,
     by_suffix,
@@ -22,8 +26,7 @@ from recordsmith.sources.formats.masks.finding import (
     pictures_in,
 )
 from recordsmith.sources.formats.masks.pairing import paired, split_in
-from recordsmith.sources.formats.masks.split_lists import listed_splits
-from recordsmith.sources.paths import stem_of
+from recordsmith.sources.formats.picture_names import PictureNames
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.opening import open_tree
 from recordsmith.sources.tree.patterns import matching_tree
@@ -31,8 +34,6 @@ from recordsmith.sources.walk import Node, Walk
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
-_NO_MASK, _IN_NO_LIST = "no-annotation", "in-no-split"
-_WHY = {_NO_MASK: "without a mask", _IN_NO_LIST: "that no split lists"}
 _INSTANCES = {"object", "objects", "instance", "instances"}
 _DRAWINGS = {"visualization", "visualisation", "vis", "viz", "overlay", "overlays", "preview"}
 
@@ -65,9 +66,7 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
     if not any(pile.masks for pile in piles):
         return None
     pairs, top = Pairs(mask_walk), top_of(walk.root)
-    names = [name.removeprefix(top) for pile in piles for name in pile.images.names]
-    is_split = walk.options.split or any(map(split_in, names))
-    lists = {} if is_split else listed_splits(walk, {nfc(stem_of(name)) for name in names})
+    lists = _listed_splits(walk, mask_walk, piles)
     declared = declared_splits(walk.tree, walk.others())
     for pile in piles:
         start = len(pairs.splits)
@@ -80,8 +79,18 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
         if _is_annotation(name.removeprefix(top)):
             walk.passed_over["other masks"] += 1
         else:
-            pairs.left_out.append(Skipped(name, _NO_MASK))
+            pairs.left_out.append(Skipped(name, NO_ANNOTATION))
     return pairs
+
+
+def _listed_splits(walk: Walk, mask_walk: Walk, piles: list[Pile]) -> dict[str, str]:
+    """Of each image that a list names, unless the user or the folders give the splits."""
+    names, top = [name for pile in piles for name in pile.images.names], top_of(walk.root)
+    if walk.options.split or any(split_in(name.removeprefix(top)) for name in names):
+        return {}
+    reader = ListReader(PictureNames(names), walk.options, walk.warnings)
+    found = (reader.find(one.tree, one.others(), "segmentation") for one in (walk, mask_walk))
+    return split_of_each(next(filter(None, found), {}), walk.warnings)
 
 
 def _in_folders(walk: Walk, *, is_asked: bool) -> Iterator[Pile]:
@@ -142,14 +151,14 @@ def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str, lists: dict[str, str]) 
     has_train_list = TRAIN in lists.values()
     for number, image in enumerate(images):
         own = [masks[place] for place in found.get(number, ())]
-        split = lists.get(nfc(stem_of(image.name)))
+        split = lists.get(image.name)
         if not own:
-            pairs.left_out.append(Skipped(image.name, _NO_MASK))
+            pairs.left_out.append(Skipped(image.name, NO_ANNOTATION))
         elif len(own) > 1:
             reason = f"has several masks: {listed(mask.name for mask in own)}"
             pairs.rejected.append(Skipped(image.name, reason))
         elif has_train_list and not split:
-            pairs.left_out.append(Skipped(image.name, _IN_NO_LIST))
+            pairs.left_out.append(Skipped(image.name, IN_NO_SPLIT))
         else:
             by_folder = (split_in(file.name.removeprefix(top)) for file in (image, own[0]))
             pairs.splits.append(split or next(filter(None, by_folder), TRAIN))
@@ -184,9 +193,3 @@ def _set_of(names: list[str]) -> str:
     shared = posixpath.commonprefix(names)
     own, slash, _ = names[-1].removeprefix(shared).partition("/")
     return shared + own if slash else f"*{names[-1][len(shared) - 1 :]}"
-
-
-def warnings_of(left_out: list[Skipped]) -> Iterator[str]:
-    for reason, count in Counter(reason for _, reason in left_out).items():
-        names = listed((name for name, why in left_out if why == reason), 3)
-        yield f"left out {counted(count, 'image')} {_WHY[reason]}: {names}"

@@ -13,7 +13,8 @@ from recordsmith.sources.formats.folders.names import (
     means_annotations,
     without_annotation_words,
 )
-from recordsmith.sources.paths import stem_of
+from recordsmith.sources.formats.picture_names import innermost_split
+from recordsmith.sources.paths import folder_of, stem_of
 
 _IMAGE_WORDS = r"images?|img|rgb|sat|raw|input|leftimg8bit|train(ing)?|test"
 _IMAGE_AFFIX = re.compile(rf"[_\-. ]({_IMAGE_WORDS})$|^({_IMAGE_WORDS})[_\-. ]?(?=\d|$)", re.I)
@@ -100,9 +101,4 @@ def _share_split(image: str, mask: str) -> bool:
 
 def split_in(path: str) -> str | None:
     """That which the innermost of a file's folders names."""
-    return _folder_split(posixpath.dirname(path))
-
-
-@lru_cache(maxsize=256)
-def _folder_split(folder: str) -> str | None:
-    return next(filter(None, map(split_within, reversed(folder.split("/")))), None)
+    return innermost_split(folder_of(path))

@@ -7,7 +7,10 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.errors import DataError
 from recordsmith.options import SEGMENTATION
-from recordsmith.sources.formats.masks.layout import Pairs, find_pairs, top_of, warnings_of
+from recordsmith.sources.formats.image_lists import (
+    left_out_warnings,
+)
+from recordsmith.sources.formats.masks.layout import Pairs, find_pairs, top_of
 from recordsmith.sources.formats.masks.numbering import NO_CLASS, numbering
 from recordsmith.sources.formats.masks.survey import Survey, survey
 from recordsmith.sources.items import FileItems
@@ -76,7 +79,11 @@ def _source(walk: Walk, pairs: Pairs) -> Source:
         rejected=(*_unwrapped(rejected, hidden),),
         left_out=(*left_out,),
         passed_over=dict(+walk.passed_over),
-        warnings=(*dict.fromkeys(walk.warnings), *warnings_of(left_out), *numbered.warnings),
+        warnings=(
+            *dict.fromkeys(walk.warnings),
+            *left_out_warnings(left_out, "a mask"),
+            *numbered.warnings,
+        ),
         detail=numbered.detail,
         wrapper="" if hidden else top,
     )
