@@ -217,3 +217,24 @@ def test_a_class_that_only_one_split_has_is_named():
         "these classes keep a label but have no images in train: 2",
         "only train has these classes, so no other split scores them: 1",
     ]
+
+
+def cityscapes():
+    for split in "train", "val":
+        name = f"{split}/ulm/{split[0]}_0"
+        pair(f"leftImg8bit/{name}_leftImg8bit.png", f"gtFine/{name}_gtFine_labelIds.png")
+        put(f"in/gtFine/{name}_gtFine_color.png", image_bytes(stripes(5, 6)))
+
+
+@pytest.mark.parametrize("masks", ["in/gtFine", "gt.zip"])
+def test_the_advice_chooses_among_masks_that_lie_elsewhere(masks):
+    cityscapes()
+    shutil.make_archive("gt", "zip", "in", "gtFine")
+    said = refusal("in/leftImg8bit", "--annotations", masks)
+    glob = re.search("--annotations '(.*)'", said)[1]
+    assert packed("in/leftImg8bit", "--annotations", glob)[1] == [[0, 1]] * 2
+
+
+def test_a_glob_may_start_at_the_source():
+    cityscapes()
+    assert packed("in", "--annotations", "*_labelIds.png")[1] == [[0, 1]] * 2

@@ -1,6 +1,7 @@
 """The pairs of image and mask in a tree, their splits, and what is left over."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
+from recordsmith.images.types import Array
 from recordsmith.sources.formats.declared_splits import declared_splits
 from recordsmith.sources.formats.folders.names import is_named_as_mask, means_annotations, words_of
 from recordsmith.sources.formats.image_lists import (
@@ -27,6 +29,7 @@ from recordsmith.sources.formats.masks.finding import (
 )
 from recordsmith.sources.formats.masks.pairing import paired, split_in
 from recordsmith.sources.formats.picture_names import PictureNames
+from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.opening import open_tree
 from recordsmith.sources.tree.patterns import matching_tree
@@ -109,21 +112,37 @@ def _given(walk: Walk, location: str) -> tuple[Walk, list[Pile]]:
     """--annotations: a folder or a glob, within the source or anywhere else."""
     pictures, mask_walk = pictures_in([walk.root]), walk
     inside = storage.absolute(location).removeprefix(storage.absolute(walk.tree.location) + "/")
-    patterns = [top + inside.rstrip("/") for top in ("", top_of(walk.root))]
-    is_mask = np.array([_is_named(name, patterns) for name in pictures.names], bool)
+    is_mask = _are_named(walk, inside)
+    if not (is_mask.any() or storage.info(location)):
+        is_mask = _are_named(walk, location)
     masks = pictures.take(np.flatnonzero(is_mask))
     if not masks:
-        options, tree, file = walk.options, matching_tree(location), None
-        if tree is None:
-            tree, file = open_tree(location, options.scratch, options.max_bytes, "--annotations")
-        if file:
+        if (elsewhere := _masks_elsewhere(location, walk.options)) is None:
             return walk, []
-        mask_walk = Walk(tree, replace(options, output_folder=None))
-        masks = _of_split(pictures_in([mask_walk.root]), options.split)
+        mask_walk, masks = elsewhere[0], _of_split(elsewhere[1], walk.options.split)
     top = top_of(walk.root)
     is_other = [_is_annotation(name.removeprefix(top)) for name in pictures.names]
     images = pictures.take(np.flatnonzero(~(is_mask | np.array(is_other, bool))))
     return mask_walk, [Pile(top if mask_walk is walk else "", images, masks)]
+
+
+def _masks_elsewhere(location: str, options: SourceOptions) -> tuple[Walk, Files] | None:
+    """None for a single file, which may hold boxes."""
+
+    def opened(where: str) -> Walk | None:
+        tree, file = matching_tree(where), None
+        if tree is None:
+            tree, file = open_tree(where, options.scratch, options.max_bytes, "--annotations")
+        return None if file else Walk(tree, replace(options, output_folder=None))
+
+    # The shell's rules find nothing in an archive, nor deeper than a pattern's own folders.
+    parts = re.fullmatch(r"([^*]+)/([^/]*\*.*)", location)
+    if parts and not matching_tree(location) and (walk := opened(parts[1])):
+        masks = pictures_in([walk.root]).take(np.flatnonzero(_are_named(walk, parts[2])))
+        if masks:
+            return walk, masks
+    walk = opened(location)
+    return walk and (walk, pictures_in([walk.root]))
 
 
 def _of_split(masks: Files, split: str | None) -> Files:
@@ -133,11 +152,17 @@ def _of_split(masks: Files, split: str | None) -> Files:
     return masks.take(own) if meant and len(own) else masks
 
 
-def _is_named(path: str, patterns: list[str]) -> bool:
-    return any(
-        path.startswith(f"{one}/") or fnmatchcase(path, one) or fnmatchcase(path, f"{one}/*")
-        for one in patterns
-    )
+def _are_named(walk: Walk, pattern: str) -> Array:
+    """For each picture: whether the pattern names it or a folder above it. `*` spans folders."""
+    patterns = [top + pattern.rstrip("/") for top in ("", top_of(walk.root))]
+
+    def is_named(path: str) -> bool:
+        return any(
+            path.startswith(f"{one}/") or fnmatchcase(path, one) or fnmatchcase(path, f"{one}/*")
+            for one in patterns
+        )
+
+    return np.array([*map(is_named, pictures_in([walk.root]).names)], bool)
 
 
 def _is_annotation(path: str) -> bool:
@@ -147,7 +172,7 @@ def _is_annotation(path: str) -> bool:
 def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str, lists: dict[str, str]) -> None:
     images, masks = pile.images.entries(), pile.masks.entries()
     found = paired(*([f.name.removeprefix(pile.folder) for f in side] for side in (images, masks)))
-    _refuse_several_sets(walk, images, masks, found)
+    _refuse_several_sets(walk, pairs.mask_walk, images, masks, found)
     has_train_list = TRAIN in lists.values()
     for number, image in enumerate(images):
         own = [masks[place] for place in found.get(number, ())]
@@ -176,20 +201,25 @@ def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str, lists: dict[str, str]) 
 
 
 def _refuse_several_sets(
-    walk: Walk, images: list[Entry], masks: list[Entry], found: dict[int, list[int]]
+    walk: Walk,
+    mask_walk: Walk,
+    images: list[Entry],
+    masks: list[Entry],
+    found: dict[int, list[int]],
 ) -> None:
     several = [number for number, places in found.items() if len(places) > 1]
     if len(several) * 2 > len(found):
         names = [masks[place].name for place in found[several[0]]]
+        glob = mask_walk.tree.shown(_set_of(names))
         raise DataError(
             f"{walk.tree.shown(images[several[0]].name)} has several masks, as most images do:",
             names,
-            advice=f"Choose one set, as in --annotations '{walk.tree.shown(_set_of(names))}'.",
+            advice=f"Choose one set, as in --annotations '{glob}'.",
         )
 
 
 def _set_of(names: list[str]) -> str:
-    """A folder or a glob that tells the last of one image's masks from the others."""
+    """A glob that tells the last of one image's masks from the others."""
     shared = posixpath.commonprefix(names)
     own, slash, _ = names[-1].removeprefix(shared).partition("/")
-    return shared + own if slash else f"*{names[-1][len(shared) - 1 :]}"
+    return f"{shared}{own}/*" if slash else f"*{names[-1][len(shared) - 1 :]}"
