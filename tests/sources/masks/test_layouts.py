@@ -238,3 +238,11 @@ def test_the_advice_chooses_among_masks_that_lie_elsewhere(masks):
 def test_a_glob_may_start_at_the_source():
     cityscapes()
     assert packed("in", "--annotations", "*_labelIds.png")[1] == [[0, 1]] * 2
+
+
+@pytest.mark.parametrize("names", [("p1/a.png", "p1/a_mask.png"), ("images/a.png", "masks/a.png")])
+def test_a_dataset_that_is_called_segmentation_is_no_folder_of_masks(names):
+    for top in "scans", "mri-segmentation/scans":
+        pair(*(f"{top}/{name}" for name in names))
+    found = splits("in", "--task", "segmentation")
+    assert sorted(found) == [f"mri-segmentation/scans/{names[0]}", f"scans/{names[0]}"]

@@ -51,6 +51,7 @@ def are_there_masks(walk: Walk) -> bool:
 def mask_folders(node: Node, *, is_asked: bool) -> Iterator[MaskFolders]:
     """`is_asked`: the user has said that there are masks, so the folders can be no classes."""
     named = [f for f in node.folders if means_annotations(f.name) and f.has_pictures]
+    named = [f for f in named if not _is_dataset(f)]
     others = [f for f in node.folders if f not in named and f.has_pictures] if named else []
     links = [
         (masks, images)
@@ -67,6 +68,14 @@ def mask_folders(node: Node, *, is_asked: bool) -> Iterator[MaskFolders]:
     yield MaskFolders(node, images, masks)
     for folder in others:
         yield from () if folder in images else mask_folders(folder, is_asked=is_asked)
+
+
+def _is_dataset(node: Node) -> bool:
+    """'brain-segmentation' may hold both the images and their masks."""
+    inner = (one for one in node.all() if one.pictures)
+    _, images, masks = by_suffix(next(inner, node))
+    has_pairs = len(paired(images.names, masks.names)) * 3 > len(images) + len(masks)
+    return has_pairs or any(mask_folders(node, is_asked=False))
 
 
 def _are_masks(masks: Node, images: Node) -> bool:
