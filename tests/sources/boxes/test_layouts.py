@@ -246,3 +246,12 @@ def test_masks_near_the_xml_files_are_not_their_images(source):
         picture(f"in/annotations/trimaps/{key}.png")
     assert not any(b"trimaps" in r["image/filename"][0] for r in packed(*source)[1].values())
     assert stored(*source) == BOXES
+
+
+def test_keypoints_are_no_polygon_even_without_a_yaml():
+    write_yolo(classes_txt="dog\ncat")
+    for path in Path("in/labels").glob("*/*"):
+        visible = 2 if path.stem == "d" else 1
+        path.write_text(path.read_text().replace("\n", f" 0.9 0.1 {visible} 0 0 0\n"))
+    assert stored("in") == BOXES
+    assert "keypoints are left out" in said("in")

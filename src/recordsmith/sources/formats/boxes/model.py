@@ -1,6 +1,7 @@
 """What the readers of boxes have in common."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -78,6 +79,13 @@ def number(value: Any) -> float:
         return (
             number(value.replace(",", ".")) if isinstance(value, str) and "," in value else math.nan
         )
+
+
+def numbers(values: Sequence[Any]) -> list[float]:
+    try:
+        return [*map(float, values)]
+    except (TypeError, ValueError, OverflowError):
+        return [*map(number, values)]
 
 
 def stated_size(height: Any, width: Any) -> tuple[int, int]:

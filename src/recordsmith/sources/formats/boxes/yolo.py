@@ -14,7 +14,7 @@ from recordsmith.sources.formats.boxes.model import (
     AnnotationSet,
     StatedBox,
     box_around,
-    number,
+    numbers,
 )
 from recordsmith.sources.formats.boxes.pictures import Pictures
 from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places
@@ -36,6 +36,9 @@ from recordsmith.textfile import decode_text
 
 _NAMES_FILE = r"(.*/)?(.*\.names|_darknet\.labels|(classes|labels|_classes|class_names)\.txt)"
 _ROW = rb"\W*([\d.]+[ \t]+-?[\d.]|$)"
+_POLYGONS = "polygons and rotated boxes are packed as the boxes around them"
+_KEYPOINTS = "keypoints are left out"
+_SCORES = "the scores after the boxes are left out"
 
 
 def read(places: Places, _: list[Entry]) -> AnnotationSet | None:
@@ -51,12 +54,13 @@ def read_with(places: Places, config: Config | None) -> AnnotationSet | None:
     if not folders:
         return None
     names = _Names(places, config, found)
-    for file, content in places.contents([f for f in files if _may_be_labels(f, folders, config)]):
-        if pairs[file.name] or re.match(_ROW, (content or b"").replace(b"\0", b"")):
-            annotation = Annotation("", file.name, "", in_pixels=False)
-            pictures.attach(annotation, pairs[file.name])
-            _add_boxes(annotation, content, names, bool(config and config.has_keypoints), found)
-            found.annotations.append(annotation)
+    files = [file for file in files if _may_be_labels(file, folders, config)]
+    rows = _Rows(names, has_keypoints=bool(config and config.has_keypoints))
+    found.annotations = [*_annotations(places, files, pictures, pairs, rows)]
+    if {_POLYGONS, _KEYPOINTS} <= rows.notes.keys():  # Only a later row showed what they are.
+        rows = _Rows(names, has_keypoints=True)
+        found.annotations = [*_annotations(places, files, pictures, pairs, rows)]
+    found.notes += rows.notes
     found.files = [one.origin for one in found.annotations]
     found.root = common_folder([*found.files, *([config.folder] if config else [])])
     reader = ListReader(pictures, places.options, found.warnings)
@@ -71,6 +75,24 @@ def read_with(places: Places, config: Config | None) -> AnnotationSet | None:
         )
     names.finish()
     return found
+
+
+def _annotations(
+    places: Places,
+    files: list[Entry],
+    pictures: Pictures,
+    pairs: dict[str, list[str]],
+    rows: "_Rows",
+) -> Iterator[Annotation]:
+    for file, content in places.contents(files):
+        if pairs[file.name] or re.match(_ROW, (content or b"").replace(b"\0", b"")):
+            annotation = Annotation("", file.name, "", in_pixels=False)
+            pictures.attach(annotation, pairs[file.name])
+            if content is None:
+                annotation.reject(f"{file.name} {TOO_LARGE}")
+            else:
+                rows.add_boxes(annotation, content)
+            yield annotation
 
 
 def _may_be_labels(file: Entry, folders: set[str], config: Config | None) -> bool:
@@ -138,48 +160,48 @@ def _told_apart(classes: dict[int, str], warnings: list[str]) -> dict[int, str]:
     return {key: name for name, key in firsts.items()}
 
 
-def _add_boxes(
-    annotation: Annotation,
-    content: bytes | None,
-    names: _Names,
-    has_keypoints: bool,
-    found: AnnotationSet,
-) -> None:
-    if content is None:
-        return annotation.reject(f"{annotation.origin} {TOO_LARGE}")
-    names_file, classes = names.of_folder(folder_of(annotation.origin))
-    text = decode_text(content, "ascii" if content.isascii() else None)
-    for line, row in enumerate(text.splitlines(), 1):
-        if not (words := row.split()) or words[0].startswith("#"):
-            continue
-        key, *values = map(number, words)
-        if not (0 <= key < 1e9 and key.is_integer()):
-            fault = f"'{shortened(words[0], 20)}' is no number of a class"
-        elif classes and key not in classes:
-            fault = f"{names_file} has no class {int(key)}"
-        else:
-            corners = _corners(values, has_keypoints, found.notes)
-            annotation.boxes.append(
-                StatedBox(classes.get(int(key)) or str(int(key)), corners, place=line)
-            )
-            continue
-        annotation.reject(f"{annotation.origin}, line {line}: {fault}")
-    return None
+class _Rows:
+    """A row is a class's number, and then a box, a polygon, or a box with its keypoints."""
 
+    def __init__(self, names: _Names, *, has_keypoints: bool) -> None:
+        self._names, self._has_keypoints = names, has_keypoints
+        self.notes: dict[str, None] = {}
 
-def _corners(values: list[float], has_keypoints: bool, notes: list[str]) -> Box:
-    if len(values) < 4:
-        return NO_BOX
-    if len(values) > 4:
-        is_polygon = len(values) > 5 and not has_keypoints
-        rest = "keypoints" if has_keypoints else "the scores after the boxes"
-        note = "polygons and rotated boxes are packed as the boxes around them"
-        if (note := note if is_polygon else f"{rest} are left out") not in notes:
-            notes.append(note)
-        if is_polygon:
+    def add_boxes(self, annotation: Annotation, content: bytes) -> None:
+        names_file, classes = self._names.of_folder(folder_of(annotation.origin))
+        text = decode_text(content, "ascii" if content.isascii() else None)
+        for line, row in enumerate(text.splitlines(), 1):
+            if not (words := row.split()) or words[0][0] == "#":
+                continue
+            key, *values = numbers(words)
+            if not (0 <= key < 1e9 and key.is_integer()):
+                fault = f"'{shortened(words[0], 20)}' is no number of a class"
+            elif classes and key not in classes:
+                fault = f"{names_file} has no class {int(key)}"
+            else:
+                name = classes.get(int(key)) or str(int(key))
+                annotation.boxes.append(StatedBox(name, self._corners(values), place=line))
+                continue
+            annotation.reject(f"{annotation.origin}, line {line}: {fault}")
+
+    def _corners(self, values: list[float]) -> Box:
+        if len(values) < 4:
+            return NO_BOX
+        if len(values) == 5:
+            self.notes[_SCORES] = None
+        elif len(values) > 5 and (self._has_keypoints or _are_keypoints(values[4:])):
+            self.notes[_KEYPOINTS] = None
+        elif len(values) > 5:
+            self.notes[_POLYGONS] = None
             return box_around(values)
-    x, y, width, height = values[:4]
-    return y - height / 2, x - width / 2, y + height / 2, x + width / 2
+        x, y, width, height = values[:4]
+        return y - height / 2, x - width / 2, y + height / 2, x + width / 2
+
+
+def _are_keypoints(values: list[float]) -> bool:
+    """Each is x, y and a visibility of 0, 1 or 2. No polygon has a 2, or an odd length."""
+    visible = {*values[2::3]}
+    return len(values) % 3 == 0 and visible <= {0, 1, 2} and (2 in visible or len(values) % 2 == 1)
 
 
 def _lists_of(
