@@ -255,3 +255,12 @@ def test_keypoints_are_no_polygon_even_without_a_yaml():
         path.write_text(path.read_text().replace("\n", f" 0.9 0.1 {visible} 0 0 0\n"))
     assert stored("in") == BOXES
     assert "keypoints are left out" in said("in")
+
+
+def test_cvats_own_xml_does_not_pass_for_a_class_called_images():
+    picture("in/images/a.png"), picture("in/images/b.png")
+    text(
+        "in/annotations.xml",
+        '<annotations><image name="a.png"><box xtl="1"/></image></annotations>',
+    )
+    assert "annotations.xml holds annotations, but no boxes were read" in refusal("in")

@@ -8,21 +8,21 @@ from recordsmith.sources.walk import Walk
 
 _TRIED = 200
 _BOX_EXTENSIONS = (".xml", ".txt", ".json")
-_COCO_KEYS = rb'"(annotations|categories|images)"\s*:\s*\['
+_FOR_ALL = rb'"(annotations|categories|images)"\s*:\s*\[|<annotations>|<box\s'
 
 
 def find_annotations(walk: Walk) -> str | None:
-    """Says where, if files annotate the images: one file for each, or one in COCO's form."""
+    """Says where, if files annotate the images: one file for each, or one for all."""
     files = [file for file in walk.others() if file.name.lower().endswith(_BOX_EXTENSIONS)]
     names = {stem_of(file.name): file.name for file in files}
     tried = list(islice(walk.root.picture_names(), _TRIED))
     paired = [names[stem] for stem in map(stem_of, tried) if stem in names]
     if len(paired) * 2 > len(tried):
         return f"files such as {paired[0]} annotate the images one by one"
-    documents = [file for file in files if file.name.lower().endswith(".json")][:_TRIED]
+    documents = [file for file in files if file.name.lower().endswith((".json", ".xml"))][:_TRIED]
     for file, head in zip(documents, walk.tree.reader.read(documents, 1 << 16), strict=True):
-        if re.search(_COCO_KEYS, head):
-            return f"{file.name} holds annotations in COCO's form"
+        if re.search(_FOR_ALL, head):
+            return f"{file.name} holds annotations"
     return None
 
 
