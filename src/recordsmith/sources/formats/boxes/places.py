@@ -120,7 +120,8 @@ def _finder(places: Places, file: Entry, stated: list[str]) -> tuple[Finder, lis
     raise DataError(
         f"{places.tree.shown(file.name)}: none of its images can be found, such as "
         f"{next(filter(None, stated))}",
-        advice="Give it as SOURCE, and their folder with --images.",
+        advice="Give it as SOURCE, and their folder with --images. If you have only the images of "
+        "another file, give that file as SOURCE.",
     )
 
 

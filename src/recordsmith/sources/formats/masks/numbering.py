@@ -195,7 +195,7 @@ def _match_numbers(values: Values, rows: list[LegendRow], where: str) -> _Match:
         raise DataError(
             f"{where} does not name these values of the masks: {listed(unnamed, 10)}",
             [f"{unnamed[0]} is in {values.examples[values.keys.index(unnamed[0])]}"],
-            advice=f"Add a line for each, such as '{unnamed[0]},road'.",
+            advice="Add an entry for each, in the form of the others.",
         )
     by_order = f"the masks lack the colours of {where}, so its rows name the values from 0"
     return found, [] if by_number or is_whole else [by_order]
