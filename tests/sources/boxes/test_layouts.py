@@ -264,3 +264,8 @@ def test_cvats_own_xml_does_not_pass_for_a_class_called_images():
         '<annotations><image name="a.png"><box xtl="1"/></image></annotations>',
     )
     assert "annotations.xml holds annotations, but no boxes were read" in refusal("in")
+
+
+def test_the_classes_of_keras_retinanet_keep_their_order():
+    write_table(*USUAL)
+    assert labels("in", "--classes", text("c.csv", "cat,1\ndog,0\n")) == {"dog": 1, "cat": 2}

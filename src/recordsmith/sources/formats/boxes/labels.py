@@ -1,7 +1,7 @@
 """The one table of labels for the boxes of all splits. Labels begin at 1."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from recordsmith.sources.classes import (
     LabelTable,
@@ -45,6 +45,8 @@ def _given(
 ) -> tuple[LabelTable, dict[str, int]]:
     """Where the boxes have only numbers, the file gives these their names."""
     written = read_classes(path, options, names)
+    if not names <= {*written.values()}:
+        written = _with_ids_last(written.values()) or written
     table = LabelTable(from_one(written, names))
     labels = table.labels
     if not names <= labels.keys() and _are_numbers(names):
@@ -54,3 +56,10 @@ def _given(
     if unknown := names - labels.keys():
         raise not_listed(path, unknown)
     return table, labels
+
+
+def _with_ids_last(lines: Iterable[str]) -> dict[int, str]:
+    """keras-retinanet writes 'cat,0'."""
+    rows = [re.fullmatch(r"(.+?) *, *([0-9]{1,9})", line) for line in lines]
+    classes = dict(sorted((int(row[2]), row[1]) for row in rows if row))
+    return classes if len({*classes.values()}) == len(rows) else {}
