@@ -11,7 +11,14 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.options import CLASSIFICATION, DETECTION, MAX_BYTES, MAX_PIXELS, REGRESSION
+from recordsmith.options import (
+    CLASSIFICATION,
+    DETECTION,
+    MAX_BYTES,
+    MAX_PIXELS,
+    REGRESSION,
+    Progress,
+)
 from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.items import Items
@@ -49,6 +56,8 @@ class SourceOptions:
     dtype: str = "uint8"
     """The type that the records' pixels will have."""
     max_pixels: int = MAX_PIXELS
+    workers: int | None = None
+    progress: Progress = False
     reading: ReadOptions = field(default_factory=ReadOptions)
     max_bytes: int = MAX_BYTES
     output_folder: str | None = None

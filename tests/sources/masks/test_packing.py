@@ -1,6 +1,7 @@
 """Masks follow their pictures, and the options of any other source."""
 
 import io
+import threading
 
 import numpy as np
 import pytest
@@ -173,3 +174,16 @@ def test_a_resumed_pack_writes_a_changed_mask_anew():
     assert "kept 2 finished shards" in outcome.out
     firsts = sorted(mask[0, 0] for _, mask in recordsmith.Dataset("out/"))
     assert firsts == [0, 1]
+
+
+def test_the_first_pass_keeps_to_the_workers_and_tells_its_progress():
+    dataset(*[None] * 40)
+    calls = []
+
+    def progress(done, total):
+        calls.append((done, total, threading.get_ident()))
+
+    recordsmith.pack("in", "out/", workers=1, progress=progress)
+    assert [call[:2] for call in calls[:4]] == [(0, 40), (16, 40), (32, 40), (40, 40)]
+    assert len({thread for *_, thread in calls[1:4]}) == 1
+    assert [done for done, *_ in calls].count(0) == 2

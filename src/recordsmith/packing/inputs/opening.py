@@ -59,6 +59,8 @@ def source_options(request: Request, scratch: str) -> SourceOptions:
         reading=replace(options.reading, dtype=request.keywords.get("dtype")),
         dtype=options.packed_dtype,
         max_pixels=options.max_pixels,
+        workers=options.workers,
+        progress=options.progress,
         max_bytes=options.byte_limit,
         output_folder=storage.absolute(output.folder),
         is_output=is_output,

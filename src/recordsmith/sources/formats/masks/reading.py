@@ -56,7 +56,7 @@ def _source(walk: Walk, pairs: Pairs) -> Source:
     hidden, walks = top if walk.tree.is_archive else "", [walk]
     walks += [] if pairs.mask_walk is walk else [pairs.mask_walk]
     masks = FileItems(pairs.mask_walk.tree.reader, Files.of(pairs.masks), hidden=hidden)
-    found = survey(masks, walk.options.max_pixels)
+    found = survey(masks, walk.options)
     rejected = [*_bad_masks(pairs, found, hidden), *pairs.rejected]
     rejected += [row for one in walks for node in one.root.all() for row in node.rejected]
     numbered = numbering(found.values, walks)

@@ -7,10 +7,12 @@ import numpy as np
 
 from recordsmith.images.masks import TRANSPARENT, Mask, count_values, decode_mask
 from recordsmith.images.types import Array, BadImage
+from recordsmith.progress import step
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import IGNORED
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.masked_items import mask_hash
+from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes
 from recordsmith.workers import Context, open_pool
@@ -59,14 +61,19 @@ class _Part(NamedTuple):
     palettes: set[tuple[int, ...]]
 
 
-def survey(masks: FileItems, max_pixels: int) -> Survey:
+def survey(masks: FileItems, options: SourceOptions) -> Survey:
     def work(start: int, context: Context) -> _Part:
-        context.advance(0)
-        return _read(masks.take(np.arange(start, min(start + _AT_ONCE, len(masks)))), max_pixels)
+        some = masks.take(np.arange(start, min(start + _AT_ONCE, len(masks))))
+        part = _read(some, options.max_pixels)
+        context.advance(len(some))
+        return part
 
     starts = range(0, len(masks), _AT_ONCE)
-    with open_pool(None, processes=False) as pool:
-        parts = pool.run(work, starts, len(starts))
+    with (
+        step(options.progress, "Reading masks", len(masks), "images") as advance,
+        open_pool(options.workers, processes=False) as pool,
+    ):
+        parts = pool.run(work, starts, len(starts), advance)
     rows = np.concatenate([part.rows for part in parts])
     keys, are_colours = _meanings(rows, set().union(*(part.palettes for part in parts)))
     distinct, first, places = np.unique(keys, return_index=True, return_inverse=True)
