@@ -90,11 +90,10 @@ def test_the_json_says_what_the_source_said():
 )
 def test_masks_pack_again_to_the_same_records(options):
     make_masks()
+    Path("in/val").rename("in/validation")
     assert run("pack", "in", "out/", *options).code == 0
     assert "The same pixels and labels" in packed_again("out")
     before, after = stored("out"), stored("again")
-    for record in [*before.values(), *after.values()] if "--folds" in options else ():
-        record["image/filename"] = record["image/filename"][0].split(b"/")[-1]
     assert after == before
     assert classes("again") == {0: "background", 4: "café", 9: "12 inch: nail", 11: "never seen"}
 

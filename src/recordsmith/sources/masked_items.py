@@ -27,10 +27,13 @@ class MaskedItems(FileItems):
 
     def take(self, numbers: Numbers) -> "MaskedItems":
         masks, hashes = self.masks.take(numbers), self.hashes[numbers]
-        return replace(self, files=self.files.take(numbers), masks=masks, hashes=hashes)
+        images = super().take(numbers)
+        return replace(
+            self, files=images.files, stack_names=images.stack_names, masks=masks, hashes=hashes
+        )
 
     def listing(self) -> Iterator[bytes]:
-        yield from super().listing()
+        yield from (name + b"\0" for name in self.sources())
         yield self.hashes.astype("<i8").tobytes()
 
     def stamps(self) -> bytes:

@@ -89,7 +89,7 @@ class CocoFolder(Folder):
             self._write(f"{split}.json", _document(lists))
             first_box += sum(len(image.boxes) for image in images)
         self.companions["boxes"] = listed(f"{split}.json" for split in self._images)
-        self._declare_splits(".json")
+        self._declare_layout(".json")
         self._advise(kept)
 
     def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:

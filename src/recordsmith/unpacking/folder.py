@@ -59,11 +59,16 @@ class Folder(ABC):
         if features:
             self.differences.append(f"these features are not written: {listed(features)}")
 
-    def _declare_splits(self, ending: str) -> None:
-        """Each split has a file or a folder of its name, with this ending."""
+    def _declare_layout(self, ending: str, names: Mapping[str, str] | None = None) -> None:
+        """Each split has a file or a folder of its name, with this ending.
+
+        `names` has what records were called, by the paths of images that now lie elsewhere.
+        """
+        layout = {"names": names} if names else {}
         if not self._has_usual_splits:
-            splits = {split + ending: split for split in self.counts}
-            self._write(LAYOUT_NAME, json.dumps({"splits": splits}, indent=1).encode())
+            layout["splits"] = {split + ending: split for split in self.counts}
+        if layout:
+            self._write(LAYOUT_NAME, json.dumps(layout, indent=1).encode())
 
     def _written_names(self, classes: Mapping[int, str]) -> dict[int, str]:
         """As `pack` reads them: distinct, in UTF-8, and without blanks at their ends."""

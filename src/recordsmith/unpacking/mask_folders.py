@@ -18,6 +18,7 @@ class MaskFolders(Folder):
         super().__init__(dataset, schema, place)
         self._values: set[int] = set()
         self._without_mask = 0
+        self._former_names: dict[str, str] = {}
 
     def _add(self, split: str, image: ImageFile) -> str:
         # The stem alone is claimed, since it is what pairs a mask with its image.
@@ -25,6 +26,8 @@ class MaskFolders(Folder):
         folder, stem = posixpath.split(claimed)
         path = posixpath.join(folder, "images", stem + image.extension)
         self._write(path, image.content)
+        if self._schema.is_ours and image.source and image.source != path:
+            self._former_names[path] = image.source
         if mask := image.mask:
             mask_path = posixpath.join(folder, "masks", stem + mask.extension)
             self._write(mask_path, mask.content)
@@ -52,4 +55,4 @@ class MaskFolders(Folder):
                 f"pack leaves out {counted(self._without_mask, 'image')} without a mask"
             )
         self._note_unwritten(self._schema.stored.features)
-        self._declare_splits("/")
+        self._declare_layout("/", self._former_names)

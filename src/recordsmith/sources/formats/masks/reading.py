@@ -7,6 +7,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.errors import DataError
 from recordsmith.options import SEGMENTATION
+from recordsmith.sources.formats.declared_splits import declared_names
 from recordsmith.sources.formats.image_lists import (
     left_out_warnings,
 )
@@ -63,7 +64,12 @@ def _source(walk: Walk, pairs: Pairs) -> Source:
     labels = np.array(numbered.labels, np.int64)[found.places]
     good = np.delete(np.arange(len(masks)), [*found.faults])
     items = MaskedItems(
-        walk.tree.reader, Files.of(pairs.images), hidden=hidden, masks=masks, hashes=found.hashes
+        walk.tree.reader,
+        Files.of(pairs.images),
+        stack_names=_former_names(walk, pairs, hidden),
+        hidden=hidden,
+        masks=masks,
+        hashes=found.hashes,
     ).take(good)
     left_out = _unwrapped(pairs.left_out, hidden)
     return Source(
@@ -87,6 +93,13 @@ def _source(walk: Walk, pairs: Pairs) -> Source:
         detail=numbered.detail,
         wrapper="" if hidden else top,
     )
+
+
+def _former_names(walk: Walk, pairs: Pairs, hidden: str) -> list[str] | None:
+    """Those that unpacked images had in their records, unless two would now have the same."""
+    former = declared_names(walk.tree, walk.others())
+    names = [hidden + former[f.name] if f.name in former else f.name for f in pairs.images]
+    return names if former and len(set(names)) == len(names) else None
 
 
 def _bad_masks(pairs: Pairs, found: Survey, hidden: str) -> list[Skipped]:
