@@ -48,7 +48,7 @@ def test_the_readmes_training_snippet_runs(images, tf):
     text, scope = README.read_text("utf-8"), {}
     assert run(*commands_in(text)[0]).code == 0
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], scope)
-    assert len(scope["model"].history.history["val_accuracy"]) == 5
+    assert len(scope["model"].history.history["val_accuracy"]) == 20
 
 
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
