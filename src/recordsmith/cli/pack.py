@@ -53,7 +53,7 @@ _GROUPS = {
     help=f"{', '.join(options.TASKS)}.  [default: auto]",
 )
 @option("--size", metavar="N|HxW", help="Resize every image.")
-@option("--fit", type=Choice(options.FITS), help="How it meets --size.  [default: stretch]")
+@option("--fit", type=Choice(options.FITS), help="How to reach --size.  [default: stretch]")
 @option("--shorter-side", type=int, metavar="N", help="Shrink, keeping the aspect ratio.")
 @option("--filter", type=Choice(options.FILTERS), help="For resizing.  [default: bilinear]")
 @option("--channels", type=Choice(["auto", "1", "3", "4"]), help="auto: 1 if all are grey, else 3.")
@@ -66,7 +66,9 @@ _GROUPS = {
     help="uint8, uint16 or float32; or what raw records hold.  [default: uint8]",
 )
 @option(
-    "--encoding", type=Choice(options.ENCODINGS), help="How pictures are stored.  [default: raw]"
+    "--encoding",
+    type=Choice(options.ENCODINGS),
+    help="How pictures are stored.  [default: raw; original for boxes and masks]",
 )
 @option("--quality", type=int, metavar="N", help="For --encoding jpeg.  [default: 95]")
 @option("--stack-channels", metavar="A,B,...", help="Make one image of 1_A.png, 1_B.png ...")
@@ -74,7 +76,7 @@ _GROUPS = {
     "--classes",
     type=shared.PATH,
     metavar="FILE",
-    help="Fixes the labels: one name a line, or a manifest.",
+    help="Fixes the labels: a list of names, a manifest, a label map or a legend.",
 )
 @option(
     "--labels",
@@ -91,7 +93,7 @@ _GROUPS = {
     type=shared.PATH,
     multiple=True,
     metavar="FILE",
-    help="Leave out what verify's findings, or a list of names, name; repeatable.",
+    help="Leave out the images in verify's findings or in a list; repeatable.",
 )
 @option(
     "--split", multiple=True, metavar="NAME=N|P%", help="Carve a split out of train; repeatable."
@@ -102,25 +104,36 @@ _GROUPS = {
     help="class: seeded and stratified. order: the last records.  [default: class]",
 )
 @option("--folds", type=int, metavar="K", help="Divide train into stratified fold0, fold1 ...")
-@option("--group-column", metavar="NAME", help="Keep a table's rows with one value in one split.")
-@option("--group-pattern", metavar="REGEX", help="Keep names with one first capture in one split.")
+@option("--group-column", metavar="NAME", help="Keep rows that share its value in one split.")
+@option(
+    "--group-pattern", metavar="REGEX", help="Keep names with the same first capture in one split."
+)
 @option("--group-similar", is_flag=True, help="Keep look-alike pictures in one split.")
 @option("--seed", type=int, metavar="N", help="For the shuffle and the splits.  [default: 0]")
 @option("--no-shuffle", is_flag=True, help="Keep the source's order.")
-@option("--shards", type=int, metavar="N", help="Of train; other splits get their share.")
+@option(
+    "--shards",
+    type=int,
+    metavar="N",
+    help="Shards for train; other splits get theirs in proportion.",
+)
 @option("--shard-size", metavar="SIZE", help="Of each shard.  [default: 128MiB]")
 @option("--compression", type=Choice(options.COMPRESSIONS), help="[default: none; gzip for .gz]")
 @option("--on-error", type=Choice(["fail", "skip"]), help="For bad images.  [default: fail]")
 @option("--max-skipped", metavar="N|P%", help="Fail if more are skipped.")
-@option("--path-column", metavar="NAME", help="Of a label table.")
-@option("--label-column", metavar="A,B,...", help="Of a label table; several for --task.")
-@option("--split-column", metavar="NAME", help="Of a label table.")
+@option("--path-column", metavar="NAME", help="The column of the images.")
+@option("--label-column", metavar="A,B,...", help="The column of the labels, or several.")
+@option("--split-column", metavar="NAME", help="The column of the splits.")
 @option("--keep-columns", metavar="A,B,...", help="Store these columns of a table as features.")
 @option("--label-pattern", metavar="REGEX", help="The class is the first capture in a file's name.")
 @option("--transpose", is_flag=True, help="Swap rows and columns, as EMNIST needs.")
 @option("--images", type=shared.PATH, metavar="FOLDER", help="Where a table's paths start.")
 @option("--annotations", type=shared.PATH, metavar="PATH", help="The boxes or masks, if not found.")
-@option("--on-bad-box", type=Choice(["fail", "drop"]), help="Empty or outside.  [default: fail]")
+@option(
+    "--on-bad-box",
+    type=Choice(["fail", "drop"]),
+    help="For a box that is empty or outside its image.  [default: fail]",
+)
 @option("--text-encoding", metavar="NAME", help="Of tables and class files.  [default: by content]")
 @shared.reading_without_dtype
 @option("--dali-index", is_flag=True, help="Also write DALI index files.")

@@ -18,8 +18,8 @@ from recordsmith.cli.running import Console, command
 def unpack(console: Console, dataset: str, folder: str, **given: Any) -> None:
     """Turn records back into image files.
 
-    Writes FOLDER/[SPLIT/]CLASS/NAME, losing nothing. Boxes go into COCO's JSON, and masks into
-    files of their own. FOLDER must be new or empty.
+    Writes FOLDER/[SPLIT/]CLASS/NAME, with every pixel intact. Boxes go into COCO's JSON, and masks
+    into files of their own. FOLDER must be new or empty.
     """
     from recordsmith.reports.summaries import unpacking
     from recordsmith.unpacking.job import unpack

@@ -49,7 +49,11 @@ _GROUPS = {
 @option("--expect-classes", type=int, metavar="N", help="Fail unless so many have records.")
 @option("--expect-shape", metavar="HxWxC", help="Fail unless every image has it.")
 @option("--min-per-class", type=int, metavar="N", help="Fail if a class has fewer in train.")
-@option("--max-leakage", metavar="N|P%", help="Of the smaller split.  [default: 1%]")
+@option(
+    "--max-leakage",
+    metavar="N|P%",
+    help="How much of the smaller split may be in another.  [default: 1%]",
+)
 @option("--deep", is_flag=True, help="Also look for look-alikes and poor pictures.")
 @option("--strict/--no-strict", help="Every warning fails.")
 @_rule_option("--fail-on", help="This rule fails; repeatable.")
