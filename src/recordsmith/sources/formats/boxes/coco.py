@@ -20,6 +20,7 @@ from recordsmith.sources.formats.boxes.model import (
     box_around,
     is_set,
     number,
+    numbers,
     stated_size,
 )
 from recordsmith.sources.formats.boxes.places import Places, find_images
@@ -29,7 +30,7 @@ from recordsmith.sources.paths import common_folder
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
-_LEFT_OUT = {"segmentation": "instance masks", "keypoints": "keypoints"}
+_USUAL_KEYS = {"id", "file_name", "height", "width", "license", "coco_url", "date_captured"}
 
 
 @dataclass
@@ -101,7 +102,8 @@ def _add_image(document: _Document, item: dict[str, Any], split: str, asked: set
     image = Annotation(_text(path), document.name, split)
     image.size = stated_size(item.get("height"), item.get("width"))
     image.id = int(key) if key.isdecimal() and len(key) < 19 else -1
-    image.cells = {k: _text(v) for k, v in item.items() if k in asked or is_group_name(k)} or None
+    kept = [k for k in item if k in asked or (k not in _USUAL_KEYS and is_group_name(k))]
+    image.cells = {k: _text(item[k]) for k in kept} or None
     if not (key and path):
         image.reject(f"{document.name}: image {len(document.images) + 1} lacks file_name or id")
     if (first := document.by_id.setdefault(key, image)) is not image:
@@ -124,20 +126,22 @@ def _add_box(document: _Document, item: dict[str, Any], position: int) -> None:
     if not (isinstance(place, int) and abs(place) < 2**63):
         place, document.counted_by = position, "annotation"
     document.has_boxes |= "bbox" in item or "segmentation" in item
-    for key, what in _LEFT_OUT.items():
-        if item.get(key):
-            document.left_out.add(what)
-    attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else {}
-    if attributes.get("rotation") or (isinstance(bbox, list) and len(bbox) == 5):
+    if item.get("segmentation"):
+        document.left_out.add("instance masks")
+    if item.get("keypoints"):
+        document.left_out.add("keypoints")
+    attributes = item.get("attributes")  # CVAT's.
+    stated = attributes | item if isinstance(attributes, dict) else item
+    if stated.get("rotation") or (isinstance(bbox, list) and len(bbox) == 5):
         document.left_out.add("the angles of rotated boxes")
     area = number(item.get("area", 0))
     box = StatedBox(
         _key(item.get("category_id")),
         _corners(bbox) if bbox else _around(item.get("segmentation")),
         area if 0 < area < 1e30 else math.nan,
-        is_set(item.get("iscrowd")),
-        is_set(item.get("difficult") or attributes.get("difficult")),
-        is_set(item.get("truncated") or attributes.get("truncated")),
+        "iscrowd" in item and is_set(item["iscrowd"]),
+        "difficult" in stated and is_set(stated["difficult"]),
+        "truncated" in stated and is_set(stated["truncated"]),
         place,
     )
     document.boxes[_key(item.get("image_id"))].append(box)
@@ -146,14 +150,14 @@ def _add_box(document: _Document, item: dict[str, Any], position: int) -> None:
 def _corners(bbox: Any) -> Box:
     if not isinstance(bbox, list) or len(bbox) != 4:
         return NO_BOX
-    left, top, width, height = map(number, bbox)
+    left, top, width, height = numbers(bbox)
     return top, left, top + height, left + width
 
 
 def _around(polygons: Any) -> Box:
     if not isinstance(polygons, list) or not all(isinstance(one, list) for one in polygons):
         return NO_BOX
-    return box_around([number(value) for polygon in polygons for value in polygon])
+    return box_around(numbers([value for polygon in polygons for value in polygon]))
 
 
 def _key(value: Any) -> str:

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any, BinaryIO
 
 from recordsmith.errors import DataError
@@ -12,6 +13,7 @@ from recordsmith.text import byte_size
 _CHUNK = 1 << 20
 _LONGEST_ITEM = 1 << 26
 _SPACE = re.compile(r"[ \t\r\n]*")
+_NEXT_OBJECT = re.compile(r",[ \t\r\n]*(?=\{)")
 _DECODER = json.JSONDecoder()
 
 
@@ -22,7 +24,8 @@ def list_items(file: BinaryIO, head: bytes, where: str) -> Iterator[tuple[str, A
         key = text.value()
         text.expect(":")
         if text.peek() == "[":
-            yield from ((key, text.value()) for _ in text.members("[", "]"))
+            for _ in text.members("[", "]"):
+                yield from zip(repeat(key), text.values())
         else:
             text.value()
     if text.peek():
@@ -73,6 +76,16 @@ class _Text:
                 if end + 2 < len(self._text) or not self._read_on():  # '1e-' could go on.
                     self._at += length
                     return value
+
+    def values(self) -> Iterator[Any]:
+        """The next item of a list, and the objects after it that lie whole in the text at hand."""
+        yield self.value()
+        while comma := _NEXT_OBJECT.match(self._text, self._at):
+            try:
+                value, self._at = _DECODER.raw_decode(self._text, comma.end())
+            except (RecursionError, ValueError):
+                return
+            yield value
 
     def error(self, reason: str, offset: int = 0) -> DataError:
         line = self._line + self._text.count("\n", 0, self._at + offset)

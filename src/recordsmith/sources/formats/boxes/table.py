@@ -17,7 +17,7 @@ from recordsmith.sources.formats.boxes.model import (
     AnnotationSet,
     StatedBox,
     is_set,
-    number,
+    numbers,
     stated_size,
 )
 from recordsmith.sources.formats.boxes.places import Places, find_images
@@ -88,7 +88,8 @@ def _read_table(places: Places, file: Entry, found: AnnotationSet) -> list[Annot
     further = _further(columns, rows, options, where)
     boxes = [_box(cells, columns) for _, cells in rows]
     in_pixels = not _are_fractions(boxes, columns, where)
-    classes = tidy_labels({_cell(cells, further.label) for _, cells in rows})
+    written = {_cell(cells, further.label) for _, cells in rows}
+    classes = {cell: nfc(name) for cell, name in tidy_labels(written).items()}
     images: dict[str, Annotation] = {}
     stated: dict[object, Annotation] = {}  # Most rows repeat all that they say of their image.
     asked = {name: further.others[name] for name in (*options.columns, *options.keep_columns)}
@@ -100,14 +101,12 @@ def _read_table(places: Places, file: Entry, found: AnnotationSet) -> list[Annot
         path = cells[columns.path]
         if (own := stated.get(key := about_image(cells))) is None:
             own = stated[key] = Annotation(path, file.name, _split(cells, further) or split)
-            own.in_pixels, own.size = (
-                in_pixels,
-                stated_size(*(_cell(cells, n) for n in further.size)),
-            )
+            own.in_pixels = in_pixels
+            own.size = stated_size(*(_cell(cells, n) for n in further.size))
             own.cells = {name: cells[place] for name, place in further.others.items()} or None
             images.setdefault(path, own).reject(_disagreement(own, images[path], asked, line))
         image = images[path]
-        name = _ONLY_CLASS if further.label is None else nfc(classes[cells[further.label]])
+        name = _ONLY_CLASS if further.label is None else classes[cells[further.label]]
         if fault := _fault(cells, columns) or ("" if name or not box else "has no class"):
             image.reject(f"{file.name}, line {line}: {fault}")
         elif box:
@@ -159,11 +158,11 @@ def _box(cells: Sequence[str], columns: BoxColumns) -> Box | None:
     values = [cells[place] for place in columns.corners]
     if columns.form == LIST:
         values = re.split(r"[,;\s]+", values[0].strip("[]() "))
-    if all(map(is_missing, values)):
+    if is_missing(values[0]) and all(map(is_missing, values)):
         return None
     if len(values) != 4:
         return NO_BOX
-    x, y, across, down = map(number, values)
+    x, y, across, down = numbers(values)
     if columns.form == CORNERS:
         return y, x, down, across
     if columns.form == CENTRE:

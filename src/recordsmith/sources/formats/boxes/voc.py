@@ -17,6 +17,7 @@ from recordsmith.sources.formats.boxes.model import (
     box_around,
     is_set,
     number,
+    numbers,
     stated_size,
 )
 from recordsmith.sources.formats.boxes.pictures import Pictures
@@ -128,7 +129,7 @@ def _corners(element: Element, left_out: set[str]) -> Box | None:
     if (box := element.find("bndbox")) is not None:
         if element.find("attributes") is not None and _is_rotated(element):
             left_out.add("the angles of rotated boxes")
-        top, left, bottom, right = map(number, map(box.findtext, ("ymin", "xmin", "ymax", "xmax")))
+        top, left, bottom, right = numbers([*map(box.findtext, ("ymin", "xmin", "ymax", "xmax"))])
         return top, left, bottom, right
     if element.find("robndbox") is not None:
         left_out.add("rotated boxes")
