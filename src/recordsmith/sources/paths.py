@@ -21,14 +21,10 @@ def folder_of(path: str) -> str:
 
 
 def common_folder(paths: Iterable[str]) -> str:
+    """The innermost that holds all of these files or folders."""
     return folder_of(posixpath.commonprefix([*paths]))
 
 
 def without_root(path: str) -> str:
     """A manifest holds no absolute path."""
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path
-
-
-def common_folder(paths: Iterable[str]) -> str:
-    """The innermost that holds all of these files or folders."""
-    return posixpath.join(posixpath.commonpath([*map(posixpath.dirname, paths)]), "")
