@@ -64,7 +64,7 @@ class Transform(NamedTuple):
 
     def moved(self, box: Box, *, is_upright: bool) -> Box:
         """Where a box of the upright or the stored picture ends up; perhaps beyond the edges."""
-        if is_upright != self.is_turned:
+        if is_upright != self.is_turned and self.orientation != 1:
             turn = self.orientation if self.is_turned else inverse_orientation(self.orientation)
             box = oriented_box(box, turn)
         if self.scaled == self.size:

@@ -54,11 +54,17 @@ def feature(key: str, kind: str, values: Sequence[Any]) -> bytes:
         if kind == "float":
             content = struct.pack(f"<{len(values)}f", *values)
         else:
-            content = values[0] if kind == "bytes" else b"".join(map(varint, values))
+            content = values[0] if kind == "bytes" else _varints(values)
         return _known_opening(key, kind, len(content)) + content
     body = b"".join([_field(1, value) for value in values])
     one_list = _field(_LIST_NUMBERS[kind], body) if kind in _LIST_NUMBERS else b""
     return _field(1, _field(1, key.encode()) + _field(2, one_list))
+
+
+def _varints(values: Sequence[int]) -> bytes:
+    """Most labels and all flags take one byte."""
+    is_small = min(values) >= 0 and max(values) <= 0x7F
+    return bytes(values) if is_small else b"".join(map(varint, values))
 
 
 @lru_cache(maxsize=4096)
