@@ -113,7 +113,7 @@ def boxes(folder, photos_folder):
     for number, path in enumerate(sorted(Path(photos_folder).glob("*/*"))):
         name, objects, rows = f"{number}{path.suffix}", "", ""
         for kind in ("coco", "voc", "yolo", "csv"):
-            (folder / kind / "images" / name).symlink_to(path.resolve())
+            _link_or_copy(path, folder / kind / "images" / name)
         with Image.open(path) as photo:
             width, height = photo.size
         document["images"].append(
@@ -138,6 +138,14 @@ def boxes(folder, photos_folder):
     (folder / "coco/instances.json").write_text(json.dumps(document))
     (folder / "yolo/data.yaml").write_text("train: images\nnames: [a, b, c, d, e]")
     (folder / "csv/boxes.csv").write_text("\n".join(table))
+
+
+def _link_or_copy(path, target):
+    """A symbolic link would cost a look-up that the files in class folders do not."""
+    try:
+        os.link(path, target)
+    except OSError:
+        shutil.copyfile(path, target)
 
 
 def large_coco(folder):
