@@ -16,7 +16,6 @@ from recordsmith.images.settings import ImageSettings
 from recordsmith.options import DETECTION
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
-from recordsmith.packing.splitting.groups import Groups
 from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.shard import ShardTask
 from recordsmith.schema.stored import UNLABELLED, StoredSchema
@@ -25,6 +24,7 @@ from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions
 
 if TYPE_CHECKING:
+    from recordsmith.packing.splitting.groups import Groups
     from recordsmith.packing.updating.like import Update
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
@@ -47,7 +47,7 @@ class Plan:
     options: PackOptions
     all_items: ItemBatch
     compression: str
-    groups: Groups | None
+    groups: "Groups | None"
     update: "Update | None"
     """None without --like."""
     splits: dict[str, Numbers]

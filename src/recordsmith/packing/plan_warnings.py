@@ -9,7 +9,6 @@ from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, SEGMENTATION
 from recordsmith.packing.plan import Plan, training_items
-from recordsmith.packing.splitting.sharing import NEAR
 from recordsmith.schema.labels import renumbered
 from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.sources.source import Source
@@ -36,7 +35,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     if not plan.is_copy:
         yield from _carried_annotations(source)
         yield from (_unlabelled(plan, name) for name in plan.splits if not plan.is_labelled(name))
-    if not (plan.update or options.sample):
+    if options.new_splits and not (plan.update or options.sample):
         yield from _missed_sizes(plan, len(train))
     if lonely := _classes_in_one_fold(plan):
         yield f"these classes lie in one fold only: {listed(lonely)}"
@@ -98,6 +97,8 @@ def _classes_in_one_fold(plan: Plan) -> list[str]:
 
 
 def _missed_sizes(plan: Plan, train_size: int) -> Iterator[str]:
+    from recordsmith.packing.splitting.sharing import NEAR
+
     options, sizes = plan.options, {name: len(part) for name, part in plan.splits.items()}
     reason = f"since {'groups' if plan.groups else 'identical files'} stay on one side"
     total = train_size + sum(sizes[name] for name in options.carved)

@@ -21,8 +21,6 @@ from recordsmith.packing.plan import (
     training_items,
 )
 from recordsmith.packing.record_sizes import RecordSizes
-from recordsmith.packing.splitting.groups import Groups, find_groups
-from recordsmith.packing.splitting.splits import make_splits
 from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import StoredSchema
@@ -31,6 +29,7 @@ from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Pool
 
 if TYPE_CHECKING:
+    from recordsmith.packing.splitting.groups import Groups
     from recordsmith.packing.updating.like import Update
 
 _FAR_OFF = 4
@@ -40,7 +39,11 @@ _FAR_OFF = 4
 def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
     source, options, is_copy = listing.source, listing.options, listing.is_copy
     encode_settings = _encode_settings(source, options, pool, is_copy=is_copy)
-    groups = find_groups(source, options, encode_settings, pool) if options.grouping else None
+    groups = None
+    if options.grouping:
+        from recordsmith.packing.splitting.groups import find_groups
+
+        groups = find_groups(source, options, encode_settings, pool)
     splits, update = _splits(source, options, groups, listing.like, pool)
     if amount := options.sample:
         from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
@@ -97,10 +100,14 @@ def _encode_settings(
 
 
 def _splits(
-    source: Source, options: PackOptions, groups: Groups | None, like: Source | None, pool: Pool
+    source: Source, options: PackOptions, groups: "Groups | None", like: Source | None, pool: Pool
 ) -> tuple[dict[str, Numbers], "Update | None"]:
+    if like is None and not options.new_splits:
+        return source.splits, None
     find_twins = functools.partial(prescan.twin_groups, pool, source.items)
     if like is None:
+        from recordsmith.packing.splitting.splits import make_splits
+
         return make_splits(source, options, groups.numbers if groups else None, find_twins), None
     from recordsmith.packing.updating.like import keep_splits
 

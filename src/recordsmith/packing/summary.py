@@ -13,7 +13,6 @@ from recordsmith.output.staged import Staged
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import plan_warnings, saving_space
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
-from recordsmith.packing.splitting.groups import grouping_hint
 from recordsmith.packing.writing.shard import Receipt
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.text import dimensions, listed
@@ -96,7 +95,7 @@ def result_of(
     left_out = Counter(reason for _, reason in manifest.left_out)
     remarks = _remarks(plan, manifest, receipts)
     hints = {
-        "group hint": grouping_hint(source, plan.splits, plan.options),
+        "group hint": _group_hint(plan),
         "shape hint": "" if status == "dry-run" else _shape_hint(plan, manifest),
         "size hint": _size_hint(plan, size),
     }
@@ -143,6 +142,14 @@ def _remarks(plan: Plan, manifest: Manifest, receipts: Sequence[Receipt]) -> dic
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
         remarks["shape"] = f"mixed, from {least} to {most}"
     return remarks
+
+
+def _group_hint(plan: Plan) -> str:
+    if not (plan.source.columns or plan.options.new_splits):
+        return ""
+    from recordsmith.packing.splitting.groups import grouping_hint
+
+    return grouping_hint(plan.source, plan.splits, plan.options)
 
 
 def _shape_hint(plan: Plan, manifest: Manifest) -> str:

@@ -26,8 +26,6 @@ def make_splits(
     find_twins: Callable[[Numbers], Numbers],
 ) -> dict[str, Numbers]:
     """The source's own splits, with those of --split and --folds made out of train."""
-    if not options.new_splits:
-        return source.splits
     splits = dict(source.splits)
     if TRAIN not in splits and len(splits) > 1:
         option = "--split carves out of" if options.carved else "--folds divides"
