@@ -24,7 +24,7 @@ def column_place(
     names: Sequence[str], role: str, given: str | None = None, taken: int | None = None
 ) -> int | None:
     """Of the column that was `given` by name; or else of the one with the role's usual name."""
-    if given:
+    if given is not None and (given or "" in names):  # pandas leaves its index without a name.
         return named_place(names, given, taken)
     return _first_place(names, _USUAL_NAMES[role].split(), taken)
 
