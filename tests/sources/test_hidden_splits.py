@@ -19,7 +19,7 @@ def splits(*arguments):
     ("lines", "expected"),
     [
         (["file,label,mode", "test/0.png,a,Test", "train/0.png,b,Train"], ["test", "train"]),
-        (["file,label,is_valid", "train/0.png,a,True", "train/1.png,b,False"], ["true", "false"]),
+        (["file,label,is_valid", "train/0.png,a,True", "train/1.png,b,False"], ["val", "train"]),
         (["file,label", "test/0.png,a", "train/0.png,b"], ["test", "train"]),
         (["test_0.png a", "train_0.png b"], ["test", "train"]),
     ],
@@ -31,6 +31,27 @@ def test_a_table_whose_splits_have_no_usual_column(lines, expected):
     option = re.search(r"--split-column \S+", warnings(write("all.csv", *lines)))[0]
     assert splits("in/all.csv", *option.split()) == expected
     assert warnings("in/all.csv", split_column=option.split()[1]).count("--split-column") == 0
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("is_training_image", ["1", "0", "1.0"], ["train", "test", "train"]),
+        ("Test", ["yes", "NO", "no"], ["test", "train", "train"]),
+        ("val", ["0", "1", "2"], ["0", "1", "2"]),
+        ("fold", ["0", "1", "0"], ["0", "1", "0"]),
+    ],
+)
+def test_a_column_of_yes_and_no_gives_the_split_in_its_name(column, cells, expected):
+    make_tree("in", {"a": 3})
+    rows = (f"a/{n}.png,cat,{cell}" for n, cell in enumerate(cells))
+    table = write("all.csv", f"file,label,{column}", "# made by,hand,today", *rows)
+    assert splits(table, "--split-column", column) == expected
+
+
+def test_an_array_of_yes_and_no_gives_the_split_in_its_name():
+    np.savez("a.npz", x=noise(0, (2, 4, 5)), y=[0, 1], is_valid=[True, False])
+    assert splits("a.npz", "--split-column", "is_valid") == ["val", "train"]
 
 
 def test_a_train_among_vehicles_is_no_split():

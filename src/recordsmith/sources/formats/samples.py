@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import TRAIN, is_split_name, usual_split
+from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.stored import UNLABELLED
@@ -19,8 +19,12 @@ from recordsmith.sources.formats.table.column_names import (
     named_place,
 )
 from recordsmith.sources.formats.table.label_columns import guess_label_columns
-from recordsmith.sources.formats.table.rows import split_in_cell
-from recordsmith.sources.formats.table.split_columns import is_named_for_splits, unused_column
+from recordsmith.sources.formats.table.split_columns import (
+    is_named_for_splits,
+    split_fault,
+    splits_of_cells,
+    unused_column,
+)
 from recordsmith.sources.items import Items
 from recordsmith.sources.source import Source, SourceOptions, splits_of_column
 from recordsmith.sources.targets import Targets, unusable_rows
@@ -156,17 +160,15 @@ def _targets(samples: Samples, labels: Sequence[str], options: SourceOptions) ->
 
 
 def _splits(samples: Samples, options: SourceOptions) -> tuple[Array, dict[int, str]]:
-    """Each item's split, and the items that have none."""
-    column = samples.columns.split
-    words = [split_in_cell(as_text(cell)) for cell in samples.cells[column]] if column else []
-    if not (column and options.split_column) and not any(map(usual_split, words)):
-        return np.array(samples.splits, object), {}
-    faults = {
-        row: f"'{word}' is no name for a split" if word else "has no split"
-        for row, word in enumerate(words)
-        if not is_split_name(word)
-    }
-    return np.array(words, object), faults
+    """Each item's split, and why some items have none."""
+    if column := samples.columns.split:
+        cells = [*map(as_text, samples.cells[column])]
+        meanings = splits_of_cells(column, set(cells))
+        if options.split_column or any(map(usual_split, meanings.values())):
+            splits = [meanings[cell] for cell in cells]
+            faults = {row: why for row, split in enumerate(splits) if (why := split_fault(split))}
+            return np.array(splits, object), faults
+    return np.array(samples.splits, object), {}
 
 
 def _no_labels(samples: Samples, labels: Sequence[str], options: SourceOptions) -> DataError:

@@ -33,6 +33,11 @@ def _flag(cell: str) -> int:
     return _BLANK if is_missing(cell) else next(found, _OTHER)
 
 
+def as_boolean(cell: str) -> bool | None:
+    """None for a cell that says neither yes nor no."""
+    return {_YES: True, _NO: False}.get(_flag(cell))
+
+
 def are_flags(counts: Mapping[str, int]) -> bool:
     """From how often each cell occurs. A slip must not hide a class: its row is refused."""
     flags = Counter[int]()

@@ -23,7 +23,11 @@ from recordsmith.sources.formats.table.rows import (
     TableColumns,
     read_rows,
 )
-from recordsmith.sources.formats.table.split_columns import merged_splits, split_of, unused_splits
+from recordsmith.sources.formats.table.split_columns import (
+    merged_splits,
+    splits_of_rows,
+    unused_splits,
+)
 from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import Tree, folder_tree
@@ -72,7 +76,11 @@ def load_table(
     kept = kept_columns(columns.names, own)
     others = other_columns(columns, (*options.columns, *kept), where)
     written = list(read_rows(text, columns, others.values(), where))
-    rows = [_tidied(row, columns, split) for row in written]
+    splits = [split] * len(written) if split else splits_of_rows(written, columns)
+    rows = [
+        row._replace(path=row.path.replace("\\", "/"), split=name)
+        for row, name in zip(written, splits, strict=True)
+    ]
     if split is None and columns.split is None:
         warnings += unused_splits(text, columns, rows)
     finder, base = _find_images(_places(tree, file, options, is_alone), rows, where, own)
@@ -105,11 +113,6 @@ def load_table(
             f"labels, name their split: test={where}",
         )
     return table
-
-
-def _tidied(row: Row, columns: TableColumns, given_split: str | None) -> Row:
-    split = given_split or (TRAIN if row.split is None else split_of(row, columns))
-    return row._replace(path=row.path.replace("\\", "/"), split=split)
 
 
 def _dropped(columns: TableColumns, kept: Sequence[int]) -> list[str]:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import is_split_name
 from recordsmith.errors import DataError
 from recordsmith.sources.formats.table.labels import RowTargets, read_targets
 from recordsmith.sources.formats.table.loading import Table
 from recordsmith.sources.formats.table.rows import BadRow, Row
+from recordsmith.sources.formats.table.split_columns import split_fault
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import common_folder, without_root
 from recordsmith.sources.source import UNLISTED, Source, SourceOptions, splits_of_column
@@ -120,5 +120,5 @@ def _check_row(row: Row) -> None:
         raise BadRow(row.complaint)
     if not row.path:
         raise BadRow("has no path")
-    if not is_split_name(row.split or ""):
-        raise BadRow(f"'{row.split}' is no name for a split" if row.split else "has no split")
+    if fault := split_fault(row.split or ""):
+        raise BadRow(fault)

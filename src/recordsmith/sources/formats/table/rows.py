@@ -3,13 +3,11 @@
 import io
 import json
 import re
-import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.csv_rows import csv_rows
@@ -86,11 +84,6 @@ def read_rows(
         more = tuple(cells[place] for place in others)
         may_be_comment = cells[0].startswith(COMMENT) and columns.separator != JSON_LINES
         yield Row(line, path, labels, split, complaint, more, may_be_comment, where)
-
-
-def split_in_cell(cell: str) -> str:
-    word = unicodedata.normalize("NFKC", cell).lower()
-    return usual_split(word.rstrip(".")) or word
 
 
 def split_lines(text: str, separator: str, where: str) -> Lines:

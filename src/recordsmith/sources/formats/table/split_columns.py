@@ -2,19 +2,30 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
 
-from recordsmith.dataset.naming import in_split_order, split_within, usual_split
+from recordsmith.dataset.naming import (
+    TRAIN,
+    in_split_order,
+    is_split_name,
+    split_within,
+    usual_split,
+)
 from recordsmith.sources.formats.table.rows import (
     Row,
     TableColumns,
     first_rows,
-    split_in_cell,
     split_lines,
 )
+from recordsmith.sources.targets.flags import as_boolean
+from recordsmith.sources.targets.model import is_missing
 from recordsmith.text import listed
 
-_FLAG_NAME = r"(is|in|for)?[\W_]?(train(ing)?|val|valid(ation)?|test(ing)?)([\W_]?(set|image|img))?"
+_FLAG_NAME = (
+    r"(is|in|for)?[\W_]?(?P<split>train(ing)?|val|valid(ation)?|test(ing)?)([\W_]?(set|image|img))?"
+)
+"""Of a column that says yes or no to one split."""
 
 
 def is_named_for_splits(name: str) -> bool:
@@ -28,11 +39,42 @@ def unused_column(name: str, what: str = "") -> str:
     return f"{what} to give splits, but all is packed as train. {option} keeps them apart"
 
 
-def split_of(row: Row, columns: TableColumns) -> str:
-    """For a table with a split column, which may be that of the paths."""
+def splits_of_rows(rows: Sequence[Row], columns: TableColumns) -> list[str]:
+    """Train for all, unless the table has a split column. That may be the one of the paths."""
+    if columns.split is None:
+        return [TRAIN] * len(rows)
     if columns.split == columns.path:
-        return _split_in_path(row.path) or ""
-    return split_in_cell(row.split or "")
+        return [_split_in_path(row.path) or "" for row in rows]
+    column, cells = columns.names[columns.split], [row.split or "" for row in rows]
+    splits = {cell: _split_in_cell(cell) for cell in set(cells)}
+    # The words of a comment or of a torn row must not hide that the others are yes and no.
+    sound = {row.split or "" for row in rows if not (row.may_be_comment or row.complaint)}
+    splits |= splits_of_cells(column, sound)
+    return [splits[cell] for cell in cells]
+
+
+def splits_of_cells(column: str, cells: Collection[str]) -> dict[str, str]:
+    """The split that each cell means. In 'is_valid', no is train; in 'is_train', no is test."""
+    flag = re.fullmatch(_FLAG_NAME, column.lower())
+    answers = {cell: as_boolean(cell) for cell in cells if not is_missing(cell)}
+    if not flag or None in answers.values():
+        return {cell: _split_in_cell(cell) for cell in cells}
+    named = usual_split(flag["split"]) or TRAIN
+    other = "test" if named == TRAIN else TRAIN
+    splits = {cell: named if is_yes else other for cell, is_yes in answers.items()}
+    return dict.fromkeys(cells, "") | splits
+
+
+def split_fault(split: str) -> str | None:
+    """Why a row cannot go there."""
+    if is_split_name(split):
+        return None
+    return f"'{split}' is no name for a split" if split else "has no split"
+
+
+def _split_in_cell(cell: str) -> str:
+    word = unicodedata.normalize("NFKC", cell).lower()
+    return usual_split(word.rstrip(".")) or word
 
 
 def _split_in_path(path: str) -> str | None:

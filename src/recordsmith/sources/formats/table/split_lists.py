@@ -12,7 +12,7 @@ from recordsmith.errors import DataError
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.formats.table.listings import Listing, one_for_each_split
 from recordsmith.sources.formats.table.rows import BadRow, Row, read_rows
-from recordsmith.sources.formats.table.split_columns import split_of
+from recordsmith.sources.formats.table.split_columns import splits_of_rows
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.targets.class_names import tidy_labels
@@ -89,8 +89,8 @@ def _parts(read: Sequence[Listed]) -> tuple[dict[str, list[int]], list[str]]:
         return {one.listing.split or TRAIN: [*one.rows] for one in read}, []
     listing, rows, _ = read[0]
     parts = defaultdict(list)
-    for number, row in rows.items():
-        parts[split_of(row, listing.columns)].append(number)
+    for number, split in zip(rows, splits_of_rows([*rows.values()], listing.columns), strict=True):
+        parts[split].append(number)
     # Folds are numbered too, but are of one size.
     if parts.keys() == _BY_NUMBER.keys() and len(parts["0"]) * 2 > len(rows):
         note = f"the splits 0, 1 and 2 in {listing.file.name} are taken as train, val and test"
