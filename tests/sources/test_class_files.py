@@ -46,6 +46,10 @@ def beside_shards(text, classes):
         ("1:cat\n0:dog\n", PETS),
         ('id,name\n0,"dog"\n1,cat\n', PETS),
         ("1 dog\n2 cat\n", {1: "dog", 2: "cat"}),
+        ("dog 0\ncat 1\n", PETS),
+        ('name,id\n"cat",1\ndog,0\n', PETS),
+        ("grade 0\ngrade 1\n", {0: "grade 0", 1: "grade 1"}),
+        ("Apollo 1\nGemini 2\n", {0: "Apollo 1", 1: "Gemini 2"}),
         ("1 star\n2 stars\n", {0: "1 star", 1: "2 stars"}),
         ("10 cents\n1 euro\n", {0: "10 cents", 1: "1 euro"}),
     ],
@@ -80,3 +84,13 @@ def test_our_own_label_file_comes_back_as_it_was_written(names):
 def test_known_names_come_back_in_their_order(names):
     rows = parse_class_file("class\r\n" + "\r\n".join(names), "classes.txt", known=names)
     assert rows == [(label + 2, label, name) for label, name in enumerate(names)]
+
+
+@pytest.mark.parametrize("read", [as_classes_of_folders, as_names_for_idx, as_cifar_names])
+def test_numbers_after_the_names_count_from_one_where_the_source_does(read):
+    assert read(b"dog 1\ncat 2\n", {1: "dog", 2: "cat"}) == {1: "dog", 2: "cat"}
+
+
+def test_folders_whose_names_end_in_numbers_keep_them():
+    classes = {0: "dog 1", 1: "cat 0"}
+    assert as_classes_of_folders(b"dog 1\ncat 0\n", classes) == classes

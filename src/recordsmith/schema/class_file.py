@@ -9,10 +9,12 @@ TFDS_NAME = "label.labels.txt"
 
 _HEADER = (
     r"((id|index)[,;\s]+)?((class|label|category)[ _]?(names?)?|names?|classes|labels|categories)"
+    r"([,;\s]+(id|index))?"
 )
 _HEADER_OR_CLASS = ("name", "label", "category")
 _HEADER_WITHIN = 3
 _NUMBERED = r"([0-9]{1,9})\s*[:,;\s]\s*(\S.*)"
+_NUMBER_LAST = r"(.*[^\s:,;])[\s:,;]+([0-9]{1,9})"
 
 
 class ClassLine(NamedTuple):
@@ -38,7 +40,7 @@ def parse_class_file(
     lines = dict([*lines.items()][first:])
     if any(name in known for name in lines.values()):
         return _counted(lines)
-    return _numbered(lines, known, stored) or _counted(lines)
+    return _numbered(lines, known, stored) or _number_last(lines, known, stored) or _counted(lines)
 
 
 def has_doubtful_header(text: str) -> bool:
@@ -93,3 +95,19 @@ def _numbered(
     has_colons = any(re.match(r"[0-9]+:", cell) for cell in lines.values())
     are_amounts = len(rows) > 1 and len(units) == 1 and not has_colons  # '1 star', '2 stars'
     return sorted(rows, key=lambda row: row.label) if are_labels and not are_amounts else []
+
+
+def _number_last(
+    lines: dict[int, str], known: Collection[str], stored: Collection[int]
+) -> list[ClassLine]:
+    """'daisy 0', 'rose 1'. Many a name ends in a number, so these must leave no doubt."""
+    matches = {line: m for line, cell in lines.items() if (m := re.fullmatch(_NUMBER_LAST, cell))}
+    names = _as_known({line: _cell(match[1]) for line, match in matches.items()}, known)
+    if len(lines) < 2 or len(set(names.values())) < len(lines):  # 'grade 0', 'grade 1'
+        return []
+    rows = [ClassLine(line, int(match[2]), names[line]) for line, match in matches.items()]
+    labels = sorted(row.label for row in rows)
+    is_borne_out = bool(stored) or not set(known).isdisjoint(names.values())
+    first = 1 if labels[0] == 1 and is_borne_out else 0
+    are_labels = labels == [*range(first, first + len(rows))] and set(stored) <= set(labels)
+    return sorted(rows, key=lambda row: row.label) if are_labels else []
