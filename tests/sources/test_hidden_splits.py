@@ -49,11 +49,6 @@ def test_a_column_of_yes_and_no_gives_the_split_in_its_name(column, cells, expec
     assert splits(table, "--split-column", column) == expected
 
 
-def test_an_array_of_yes_and_no_gives_the_split_in_its_name():
-    np.savez("a.npz", x=noise(0, (2, 4, 5)), y=[0, 1], is_valid=[True, False])
-    assert splits("a.npz", "--split-column", "is_valid") == ["val", "train"]
-
-
 def test_a_train_among_vehicles_is_no_split():
     make_tree("in", {"train": 1, "bus": 1})
     assert (

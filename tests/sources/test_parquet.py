@@ -186,3 +186,10 @@ def test_without_pyarrow(monkeypatch):
     write(label=[0, 1, 0, 1])
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "pip install '.[parquet]'" in refusal("in.parquet", code=3)
+
+
+def test_a_column_of_yes_and_no_gives_the_split_in_its_name():
+    write(label=[0, 1, 0, 1], is_valid=[True, False, False, True])
+    found = pack("in.parquet", "--split-column", "is_valid")[1]
+    splits = [found[f"in.parquet#{row}"]["split"] for row in range(4)]
+    assert splits == ["val", "train", "train", "val"]
