@@ -61,6 +61,8 @@ def test_options_decide_the_exit_code(packed, options, code):
         ("[tool.recordsmith.verify]\nexpect-records = 1", "--expect-records 13", 0),
         ("[tool.recordsmith.verify]\nexpect_shape = [8, 6, 1]", "", 1),
         ("[tool.other]\nstrict = true", "", 0),
+        ("[verify]\nstrict = true", "", 2),
+        ("[verify]\ncolour = true", "", 0),
         ("[tool.recordsmith.verify]\nstrikt = true", "", 2),
         ("[tool.recordsmith.verfy]\nstrict = true", "", 2),
         ("[tool.recordsmith.verify]\nstrict = 'no'", "", 2),

@@ -71,6 +71,8 @@ def _read_config(location: str) -> dict[str, Any]:
 def _verify_table(document: dict[str, Any], location: str, *, is_shared: bool) -> dict[str, Any]:
     """[tool.recordsmith.verify]; in a file of its own also [verify], or no table at all."""
     tools = document.get("tool")
+    if is_shared and _are_options(document.get("verify")):  # It would pass for a gate.
+        raise UsageError(f"{location}: options belong under [tool.recordsmith.verify]")
     if is_shared or (isinstance(tools, dict) and "recordsmith" in tools):
         document = tools.get("recordsmith", {}) if isinstance(tools, dict) else {}
     elif "verify" not in document:
@@ -79,3 +81,8 @@ def _verify_table(document: dict[str, Any], location: str, *, is_shared: bool) -
     if not isinstance(table, dict) or set(document) - {"verify"}:
         raise UsageError(f"{location}: options belong under [tool.recordsmith.verify]")
     return table
+
+
+def _are_options(table: object) -> bool:
+    names = {field.name for field in fields(VerifyOptions)}
+    return isinstance(table, dict) and any(key.replace("-", "_") in names for key in table)
