@@ -54,7 +54,10 @@ def refuse_coarse(options: SourceOptions) -> None:
 def relabelled(
     stored: Numbers, own: dict[int, str] | None, options: SourceOptions, where: str
 ) -> tuple[Numbers, LabelTable]:
-    """For formats that store numbers, and perhaps their `own` names for them."""
+    """The labels and their table, for formats that store numbers and perhaps their `own` names.
+
+    A file of --classes with those same names puts them in its order. Any other names the numbers.
+    """
     present, own = sorted(set(stored.tolist())), own or {}
     known = set(own.values() or map(str, present))
     given = read_classes(options.classes, options, known, present) if options.classes else {}
@@ -71,7 +74,8 @@ def relabelled(
     words = [own.get(number, str(number)) for number in present]
     table = LabelTable(given) if given else _numbered_table(words, options.labels)
     labels = table.labels
-    return np.array([labels[w] for w in words], np.int64)[np.searchsorted(present, stored)], table
+    new = np.array([labels[word] for word in words], np.int64)
+    return new[np.searchsorted(present, stored)], table
 
 
 def _check_same_order(own: dict[int, str], given: dict[int, str], path: str) -> None:
@@ -99,7 +103,8 @@ def read_classes(
         classes = parse_label_map(text, path, known)
     else:
         return parse_classes(text, path, known, stored)
-    if not (classes := {label: nfc(name) for label, name in sorted(classes.items())}):
+    classes = {label: nfc(name) for label, name in sorted(classes.items())}
+    if not classes:
         raise DataError(f"{path} names no class", advice="Write them as names: [cat, dog]")
     if twice := [name for name, count in Counter(classes.values()).items() if count > 1]:
         raise DataError(f"{path} gives '{twice[0]}' two ids", advice="Rename one of them.")
@@ -110,7 +115,8 @@ def from_one(classes: dict[int, str], used: Collection[str]) -> dict[int, str]:
     """For boxes, where label 0 is the background's. A list may have that as its first line."""
     if 0 in classes and classes[0].strip("_").lower() == "background" and classes[0] not in used:
         return {label: name for label, name in classes.items() if label}
-    return {label + (0 in classes): name for label, name in classes.items()}
+    shift = 1 if 0 in classes else 0
+    return {label + shift: name for label, name in classes.items()}
 
 
 def listed_names(options: SourceOptions) -> set[str]:

@@ -24,6 +24,14 @@ def open_source(location: str, options: SourceOptions) -> Source:
         message, details, advice = error.args
         error.args = message, (*details, *texts.doubts, *options.offers), advice
         raise
+    _check_options_fit(source, location, options)
+    if options.transpose and not source.records:
+        source = _transposed(source, location)
+    warnings = (*texts.doubts, *options.offers, *source.warnings)
+    return replace(source.with_detail(*texts.notes), warnings=warnings)
+
+
+def _check_options_fit(source: Source, location: str, options: SourceOptions) -> None:
     kind = next(kind for kind in formats.KINDS if source.format in kind.titles)
     columns = options.path_column or options.label_column or options.split_column
     if (columns or options.images) and not kind.has_columns:
@@ -34,10 +42,6 @@ def open_source(location: str, options: SourceOptions) -> Source:
         raise UsageError(f"--images is for label tables; {location} holds its images itself")
     if options.stack_channels and not kind.has_image_files:
         raise UsageError("--stack-channels is for image files")
-    if options.transpose and not source.records:
-        source = _transposed(source, location)
-    warnings = (*texts.doubts, *options.offers, *source.warnings)
-    return replace(source.with_detail(*texts.notes), warnings=warnings)
 
 
 def _transposed(source: Source, location: str) -> Source:
@@ -81,6 +85,7 @@ def is_records_file(location: str) -> bool:
 
 
 def _first(readers: Iterable[str | None], *arguments: object) -> Source | None:
+    """What the first reader gives that does not pass. Each is imported when its turn comes."""
     sources = (resolve_name(f"{formats.__name__}.{name}")(*arguments) for name in readers if name)
     return next(filter(None, sources), None)
 
@@ -91,9 +96,10 @@ def _contents(walk: Walk) -> str:
         hint = f" (if {names} has their labels, give it as SOURCE)" if names else ""
         return f"images, but no class folders{hint}"
     rejected = [f"{name}: {why}" for node in walk.root.all() for name, why in node.rejected]
-    contents = rejected or [file.name for file in walk.others()]
-    examples = f" ({'' if rejected else 'only '}{listed(contents, 3)})" if contents else ""
-    return f"no images{examples}"
+    if rejected:
+        return f"no images ({listed(rejected, 3)})"
+    others = [file.name for file in walk.others()]
+    return f"no images (only {listed(others, 3)})" if others else "no images"
 
 
 def _not_understood(what: str, options: SourceOptions) -> DataError:

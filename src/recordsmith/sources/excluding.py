@@ -51,7 +51,10 @@ def _candidates(source: Source, cells: Iterable[str]) -> dict[str, set[str]]:
 
 
 def _meant(cell: str, candidates: set[str], names: NameList) -> str | None:
-    """The name that the cell spells, with or without its guard; failing that, spells untidily."""
+    """The name that the cell spells, perhaps with the apostrophe that guards it in a spreadsheet.
+
+    Only if there is none is the cell tidied.
+    """
     if cell in candidates and not names.is_findings:
         return cell
     exact = [n for n in candidates if cell in (n, printable(n), guarded(n))]

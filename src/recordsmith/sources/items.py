@@ -47,7 +47,7 @@ class Items(Protocol):
         """The length of each one's content."""
 
     def listing(self) -> Iterator[bytes]:
-        """Tells what the items are called, and nothing of where or when."""
+        """For a digest of which items these are. It holds no absolute path and no time."""
 
     def stamps(self) -> bytes:
         """Differs whenever their contents could."""
@@ -163,15 +163,17 @@ class RowFile(NamedTuple):
 
 @dataclass(frozen=True)
 class RowItems:
+    """Bare pixels, a row of a file for each image."""
+
     files: tuple[RowFile, ...]
     numbers: Numbers
-    """Counted through all the files."""
+    """The row of each item, counted through all the files."""
     shape: Shape
     is_planar: bool
     is_transposed: bool = False
     """Whether the files hold each image column by column. `shape` is that of the result."""
     dtype: str = "uint8"
-    """Another only where the records will have another too."""
+    """Of the values in the files. It is uint8 unless the records will have a wider type."""
 
     @classmethod
     def of(cls, files: list[RowFile], shape: Shape, *, is_planar: bool) -> "RowItems":
@@ -250,6 +252,7 @@ class RowItems:
         return self.shape[0] * self.shape[1] * self.shape[2] * np.dtype(self.dtype).itemsize
 
     def _places(self) -> tuple[Numbers, Numbers]:
+        """Each item's file, and its row there."""
         starts = np.cumsum([0, *(file.rows for file in self.files)])
         files = np.searchsorted(starts, self.numbers, side="right") - 1
         return files, self.numbers - starts[files]
@@ -260,6 +263,8 @@ def read_at(path: str, offsets: list[int], sizes: list[int]) -> list[bytes]:
     with io.FileIO(path) as file:
         if hasattr(os, "pread"):
             return list(map(os.pread, repeat(file.fileno()), sizes, offsets))
-        return [
-            (file.seek(at), file.read(size))[1] for at, size in zip(offsets, sizes, strict=True)
-        ]
+        contents = []
+        for offset, size in zip(offsets, sizes, strict=True):
+            file.seek(offset)
+            contents.append(file.read(size))
+        return contents

@@ -39,15 +39,15 @@ def _by_name(labelled: Sequence[NamedSource]) -> dict[int, str]:
     names = {name for table in tables.values() for name in table.values()}
     if not any(source.classes for _, source in labelled):
         return {}
-    is_fixed = labelled[0].source.format not in _NAMED_BY_THE_USER
-    first = next(iter(tables.values()))
     if all(name == str(label) for table in tables.values() for label, name in table.items()):
         return {int(name): name for name in sorted(names, key=int)}
-    if is_fixed:
-        return extended(first, names)
-    whole = (table for table in tables.values() if names <= set(table.values()))
-    anew = {n + labelled[0].source.first_label: name for n, name in extended({}, names).items()}
-    return next(whole, anew)
+    first = labelled[0]
+    if first.source.format not in _NAMED_BY_THE_USER:  # Its labels are stored, and must not move.
+        return extended(tables[first.location], names)
+    for table in tables.values():
+        if names <= set(table.values()):
+            return table
+    return {label + first.source.first_label: name for label, name in extended({}, names).items()}
 
 
 def has_bare_numbers(source: Source) -> bool:

@@ -1,7 +1,7 @@
 """Several sources as one, with their classes joined by name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
 
@@ -24,6 +24,7 @@ from recordsmith.sources.joined_classes import (
 )
 from recordsmith.sources.joined_items import JoinedItems
 from recordsmith.sources.objects import Objects
+from recordsmith.sources.origin import SourceRecords
 from recordsmith.sources.source import UNLISTED, Source
 from recordsmith.sources.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Numbers
@@ -41,15 +42,12 @@ def joined(named: Sequence[NamedSource]) -> Source:
     parts = [_with_task(source.renumbered(classes), first) for _, source in named]
     prefixes, repeats = _prefixes(named)
     parts = [*map(_prefixed, parts, prefixes)]
-    starts = [*accumulate((len(part.items) for part in parts), initial=0)]
+    starts = [*accumulate((len(part.items) for part in parts[:-1]), initial=0)]
     formats = {part.format for part in parts}
     columns = _columns(parts)
     return Source(
         format=parts[0].format if len(formats) == 1 else SEVERAL,
-        items=JoinedItems.of(
-            [part.items for part in parts],
-            [b"" if p.records else to_bytes(x) for p, x in zip(parts, prefixes, strict=True)],
-        ),
+        items=_items(parts, prefixes),
         labels=np.concatenate([part.labels for part in parts]),
         splits=_splits(parts, starts),
         classes=classes,
@@ -66,15 +64,26 @@ def joined(named: Sequence[NamedSource]) -> Source:
         dropped_columns=tuple(dict.fromkeys(chain(*(part.dropped_columns for part in parts)))),
         rejected=tuple(chain(*(part.rejected for part in parts))),
         left_out=tuple(chain(*(part.left_out for part in parts))),
-        records=tuple(
-            one._replace(paths={k: range(r.start + n, r.stop + n) for k, r in one.paths.items()})
-            for part, n in zip(parts, starts, strict=False)
-            for one in part.records
-        ),
+        records=tuple(_records(parts, starts)),
         passed_over=_passed_over(parts),
         warnings=(*dict.fromkeys(chain(*(part.warnings for part in parts))), *warnings, *repeats),
         detail="; ".join(_described(one, with_title=len(formats) > 1) for one in named),
     )
+
+
+def _items(parts: Sequence[Source], prefixes: Sequence[str]) -> JoinedItems:
+    pairs = zip(parts, prefixes, strict=True)
+    in_front = [b"" if part.records else to_bytes(prefix) for part, prefix in pairs]
+    return JoinedItems.of([part.items for part in parts], in_front)
+
+
+def _records(parts: Sequence[Source], starts: Sequence[int]) -> Iterator[SourceRecords]:
+    """With their items numbered through all the parts."""
+    for part, start in zip(parts, starts, strict=True):
+        for records in part.records:
+            spans = records.paths.items()
+            moved = {path: range(span.start + start, span.stop + start) for path, span in spans}
+            yield records._replace(paths=moved)
 
 
 def _passed_over(parts: Sequence[Source]) -> dict[str, int]:
@@ -95,7 +104,7 @@ def _described(one: NamedSource, *, with_title: bool) -> str:
 
 
 def _leading(named: Sequence[NamedSource]) -> Source:
-    """The one whose task all get. A single class is a list of one."""
+    """The source whose task all get. Beside label lists, a single class becomes a list of one."""
     labelled = [one for one in named if has_labels(one.source)] or named[:1]
     location, first = next((o for o in labelled if o.source.task != CLASSIFICATION), labelled[0])
     for where, other in labelled:
@@ -106,9 +115,9 @@ def _leading(named: Sequence[NamedSource]) -> Source:
                 advice="Give --task, or pack them apart.",
             )
         if other.target_names != first.target_names:
-            targets = listed(first.target_names), listed(other.target_names)
             raise DataError(
-                f"{location} has the targets {targets[0]}, and {where} has {targets[1]}",
+                f"{location} has the targets {listed(first.target_names)}, "
+                f"and {where} has {listed(other.target_names)}",
                 advice="Name the same columns for both with --label-column.",
             )
     return first
@@ -123,7 +132,11 @@ def _with_task(source: Source, first: Source) -> Source:
 
 
 def _prefixes(named: Sequence[NamedSource]) -> tuple[list[str], list[str]]:
-    """For a source that shares a name with another, its own name. Stored names never change."""
+    """What goes before each source's names, and any warning.
+
+    A source that shares a name with another gets its own name as a folder. Records go first, since
+    the names that they store never change.
+    """
     prefixes, seen, repeats = [""] * len(named), set[str](), list[str]()
     for number in sorted(range(len(named)), key=lambda n: not named[n].source.records):
         location, source = named[number]
@@ -156,8 +169,9 @@ def _splits(parts: Sequence[Source], starts: Sequence[int]) -> dict[str, Numbers
     members: dict[str, list[Numbers]] = defaultdict(list)
     for name in names:  # 'validation' in one source is 'val' in another.
         spelling = spellings.setdefault(meanings.get(name) or name.casefold(), name)
-        for part, start in zip(parts, starts, strict=False):
-            members[spelling] += [part.splits[name] + start] if name in part.splits else []
+        for part, start in zip(parts, starts, strict=True):
+            if name in part.splits:
+                members[spelling].append(part.splits[name] + start)
     return {name: np.sort(np.concatenate(numbers)) for name, numbers in members.items()}
 
 

@@ -106,7 +106,7 @@ def _unwrapped(row: list[str], header: _Header, where: str) -> list[str]:
 
 def _lines(text: str, header: _Header | None) -> Iterator[tuple[int, str, str]]:
     for line, name in enumerate(io.StringIO(text, newline=None), 1):
-        if line != (header and header.line):
+        if header is None or line != header.line:
             yield line, name.removesuffix("\n"), ""
 
 

@@ -37,8 +37,10 @@ def group_stacks(files: Sequence[Entry], channels: Sequence[str]) -> Stacks:
             rejected.append(Skipped(name, f"has several files for channel {', '.join(twice)}"))
         else:
             whole[name] = [parts[channel][0] for channel in wanted]
-    lone = [
-        n for n in strays if re.sub(r"[_\-. /][^_\-. /]*$", "", without_extension(n)) not in found
-    ]
+    lone = [name for name in strays if _without_channel(name) not in found]
     rejected += [Skipped(name, f"its name ends in none of {', '.join(channels)}") for name in lone]
     return Stacks(whole, rejected, len(strays) - len(lone))
+
+
+def _without_channel(name: str) -> str:
+    return re.sub(r"[_\-. /][^_\-. /]*$", "", without_extension(name))

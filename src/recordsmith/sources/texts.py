@@ -18,13 +18,12 @@ class Texts:
         self.notes: list[str] = []
         """The files that are not UTF-8."""
         self.doubts: list[str] = []
+        """Warnings about those whose encoding could only be guessed."""
 
     def decode(self, content: bytes, where: str) -> str:
         text, encoding = read_text(content, where, self._encoding)
-        name, codec = (
-            from_os_name(storage.split(where)[1].partition("?")[0]),
-            codecs.lookup(encoding).name,
-        )
+        name = from_os_name(storage.split(where)[1].partition("?")[0])
+        codec = codecs.lookup(encoding).name
         if codec not in _UTF8:
             self.notes.append(f"{name} read as {encoding}")
         # Any bytes pass for Windows-1252, so only the user can tell whether they are.

@@ -22,6 +22,8 @@ _DAMAGE = (
     EOFError,
 )
 _MOST_LINK_STEPS = 40
+_TOP = Entry("", "folder", stamp=1)
+"""A folder's stamp is its number, in the order in which they are made."""
 
 
 @contextmanager
@@ -76,7 +78,7 @@ class Index:
             if target is None:
                 continue
             folder, _, name = target.rpartition("/")
-            entry = self._folders.get(folder, {}).get(name) if target else Entry("", "folder", 0, 1)
+            entry = self._folders.get(folder, {}).get(name) if target else _TOP
             if entry:
                 self._put(path, entry)
 
@@ -110,7 +112,7 @@ class Index:
             path = posixpath.dirname(path)
         for path in reversed(missing):
             self._folders[path] = {}
-            self._put(path, Entry("", "folder", 0, len(self._folders)))
+            self._put(path, Entry("", "folder", stamp=len(self._folders)))
 
     def _put(self, path: str, entry: Entry) -> None:
         folder, _, name = path.rpartition("/")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import BinaryIO, NamedTuple, Protocol
 
 import numpy as np
@@ -89,13 +90,15 @@ def _as_located(name: str, location: str) -> str:
 
 
 def local_bytes(reader: Reader, file: Entry, scratch: str) -> tuple[Blob, int]:
+    """A local file that holds its bytes, and their offset there."""
     return reader.in_place(file) or (spool(scratch, partial(_copy_file, reader, file)), 0)
 
 
 def local_file(tree: Tree, file: Entry, scratch: str) -> Blob:
-    """With nothing before or after its bytes."""
+    """A local file that holds its bytes and nothing else."""
     if not tree.is_archive:
-        return local_bytes(tree.reader, file, scratch)[0]
+        blob, _ = local_bytes(tree.reader, file, scratch)
+        return blob
     return spool(scratch, partial(_copy_file, tree.reader, file))
 
 
@@ -114,7 +117,8 @@ class Files:
 
     @classmethod
     def of(cls, entries: Sequence[Entry], prefix: str = "") -> "Files":
-        facts = np.fromiter((entry[2:] for entry in entries), (np.int64, 3), len(entries))
+        rows = map(attrgetter("size", "stamp", "place"), entries)
+        facts = np.fromiter(rows, (np.int64, 3), len(entries))
         return cls([prefix + entry.name for entry in entries], facts)
 
     @classmethod

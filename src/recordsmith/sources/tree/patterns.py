@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from recordsmith import storage
 from recordsmith.errors import UsageError
@@ -59,8 +59,11 @@ def _expanded(pattern: str) -> Iterator[str]:
         yield pattern
         return
     first, last, choices = braces.groups()
-    numbers = range(0) if choices else range(int(first), int(last) + 1)
-    for word in choices.split(",") if choices else (f"{n:0{len(first)}}" for n in numbers):
+    if choices:
+        words: Iterable[str] = choices.split(",")
+    else:
+        words = (f"{number:0{len(first)}}" for number in range(int(first), int(last) + 1))
+    for word in words:
         yield from _expanded(pattern[: braces.start()] + word + pattern[braces.end() :])
 
 

@@ -124,9 +124,8 @@ def _check_same(file: BinaryIO, earlier: Entry, member: tarfile.TarInfo, locatio
     """Within one tar, a repeated name is an update. In two, it may be another picture."""
     if earlier.name.startswith("."):
         return
-    if _read_at(file, earlier.place, earlier.size) != _read_at(
-        file, member.offset_data, member.size
-    ):
+    content = _read_at(file, earlier.place, earlier.size)
+    if content != _read_at(file, member.offset_data, member.size):
         raise DataError(
             f"{location} is several tar files joined, and two hold a different {member.name}",
             advice="Unpack it with GNU tar's --ignore-zeros --backup=numbered, keep or rename "
