@@ -1,7 +1,8 @@
 """What an image is to predict: a class, several labels, or numbers.
 
-Every reader of tables or arrays gets its `Targets` from `from_cells` or `from_array`. It rejects
-the rows that `unusable_rows` names, takes the rest, and hands `source_fields()` to its `Source`.
+A reader gets its `Targets` from `from_cells` if it has text, and from `values.from_values` if its
+values have types. It rejects the rows that `unusable_rows` names, takes the rest, and hands
+`source_fields()` to its `Source`.
 """
 
 from collections import Counter
@@ -103,7 +104,10 @@ def _not_flags(columns: str) -> DataError:
 
 
 def unusable_rows(targets: Targets, splits: Array) -> tuple[Targets, dict[int, str]]:
-    """Why each is, given each row's split. Only a whole split, and not train, may lack targets."""
+    """The targets, and why some rows cannot be used. `splits` has the split of each row.
+
+    A row may lack its target only if all the rows of its split do, and that is not train.
+    """
     has_target = targets.labels != UNLABELLED
     if targets.target is not None and targets.task == MULTI_LABEL:
         has_target = targets.target.lengths > 0

@@ -1,4 +1,4 @@
-"""Holding a source of any kind to --task and --keep-columns, so that neither is passed over."""
+"""Checks a source against --task and --keep-columns, which not every reader looks at."""
 
 from dataclasses import replace
 

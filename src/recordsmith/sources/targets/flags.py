@@ -53,7 +53,7 @@ def are_only_flags(cells: Cells) -> bool:
 
 def _has_one_slip(counts: Mapping[str, int]) -> bool:
     odd = [cell for cell in counts if _flag(cell) == _OTHER]
-    return len(odd) == 1 == counts[odd[0]] and sum(counts.values()) > 3
+    return len(odd) == 1 and counts[odd[0]] == 1 and sum(counts.values()) > 3
 
 
 def from_flag_cells(
@@ -62,7 +62,7 @@ def from_flag_cells(
     """'No' is written as 0; where a table has no 0, as −1; where it has neither, as nothing."""
     meaning = {cell: _flag(cell) for cells in columns.values() for cell in set(cells)}
     flags = np.array([[meaning[cell] for cell in cells] for cells in columns.values()], np.int8).T
-    no = next(flag for flag in (_NO, _MINUS, _BLANK) if flag in meaning.values() or flag == _BLANK)
+    no = next((flag for flag in (_NO, _MINUS) if flag in meaning.values()), _BLANK)
     is_blank = (flags == _BLANK).all(axis=1) & (no != _BLANK)
     is_odd = (flags != no) & (flags != _YES) & ~is_blank[:, None]
     names, faults = [*columns], {}

@@ -50,7 +50,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def parse_numbers(cells: Collection[str], elsewhere: Collection[str] = ()) -> dict[str, float]:
-    """Of the cells that are numbers beyond doubt. `elsewhere`: the marks of the table's others."""
+    """The cells that are numbers beyond doubt. `elsewhere` are other columns' decimal marks."""
     own = decimal_marks(cells)
     marks = own or set(elsewhere) or {"."}
     numbers = {}

@@ -67,8 +67,8 @@ def from_values(
     present = {name: [*compress(column, is_present)] for name, column in columns.items()}
     targets = _from_present(present, _distinct(class_names), options, ByName(where))
     labels, lengths = np.full(count, UNLABELLED), np.zeros(count, np.int64)
-    labels[rows], lists = targets.labels, targets.target
-    if lists is not None:
+    labels[rows] = targets.labels
+    if (lists := targets.target) is not None:
         lengths[rows] = lists.lengths
         lists = Lists.of_lengths(lists.kind, lists.values, lengths)
     faults = {int(rows[row]): why for row, why in targets.faults.items()}
@@ -99,7 +99,8 @@ def _from_present(
         numbers = np.array(values)
         if options.task == REGRESSION:
             return from_array(numbers, options, origin, [name])
-        return from_array(np.where(numbers != numbers, -1, numbers), options, origin, class_names)
+        labels = np.where(numbers != numbers, UNLABELLED, numbers)  # NaN differs from itself.
+        return from_array(labels, options, origin, class_names)
     if not more and _types(values) <= _LISTS:
         return _from_rows(values, class_names, options, origin)
     return from_cells({n: [*map(as_text, c)] for n, c in columns.items()}, options, origin)
@@ -129,12 +130,19 @@ def _from_rows(
         return _from_present({"label": firsts}, class_names, options, origin)
     if class_names is None or not types <= {int}:
         return from_lists([[*map(as_text, row)] for row in rows], options, origin)
+    return _from_label_lists(rows, class_names, options, origin)
+
+
+def _from_label_lists(
+    rows: list[list[int]], class_names: list[str], options: SourceOptions, origin: RowOrigins
+) -> Targets:
+    """A list of nothing but −1 lacks its labels, whereas an empty one has none."""
     # A −1 is added, since an array without any value is refused.
     stored = np.array([*(n for row in rows for n in row if n >= 0), UNLABELLED])
     flat = from_array(stored, replace(options, task=CLASSIFICATION), origin, class_names)
     labels = iter(flat.labels.tolist())
     lists = [sorted({next(labels) for n in row if n >= 0}) for row in rows]
-    known = np.array(
-        [0 if found or not row else -1 for found, row in zip(lists, rows, strict=True)]
+    is_known = [bool(found or not row) for found, row in zip(lists, rows, strict=True)]
+    return Targets(
+        np.where(is_known, 0, UNLABELLED), flat.table, MULTI_LABEL, Lists.of("int64", lists)
     )
-    return Targets(known, flat.table, MULTI_LABEL, Lists.of("int64", lists))
