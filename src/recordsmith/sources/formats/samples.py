@@ -1,4 +1,4 @@
-"""What arrays, Parquet and WebDataset have in common: images, and named values for each."""
+"""Makes a `Source` of images with named values, as in arrays, Parquet, shards and pixel tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -93,7 +93,8 @@ def choose_columns(
             )
         labels = (likely[0],)
     split = next((name for name in names if name.lower() == "split"), None)
-    split = find_column(names, options.split_column, where) if options.split_column else split
+    if options.split_column:
+        split = find_column(names, options.split_column, where)
     others = {name: name for name in names if is_group_name(name) and name not in labels}
     for name in (*options.columns, *kept_columns(names, options)):
         others[name] = find_column(names, name, where)
@@ -110,7 +111,8 @@ def may_be_chosen(name: str, options: SourceOptions) -> bool:
 
 def source_of(samples: Samples, options: SourceOptions) -> Source:
     labels = samples.columns.labels or _guessed_labels(samples, options)
-    labels = () if options.label_pattern else labels
+    if options.label_pattern:
+        labels = ()
     splits, split_faults = _splits(samples, options)
     targets, faults = unusable_rows(_targets(samples, labels, options), splits)
     if (targets.labels == UNLABELLED).all() and not targets.faults:
@@ -127,7 +129,7 @@ def source_of(samples: Samples, options: SourceOptions) -> Source:
     dropped = tuple(name for name in samples.names if name not in stored)
     is_unsplit = not options.split and {*splits} == {TRAIN}
     doubts = [unused_column(name) for name in dropped if is_unsplit and is_named_for_splits(name)]
-    notes = samples.note, f"labels from '{listed(labels)}'" * bool(labels)
+    label_note = f"labels from '{listed(labels)}'" if labels else ""
     return Source(
         format=samples.format,
         items=samples.items.take(rows) if faults else samples.items,
@@ -139,8 +141,7 @@ def source_of(samples: Samples, options: SourceOptions) -> Source:
         dropped_columns=dropped,
         rejected=tuple(Skipped(samples.name_of(row), faults[row]) for row in sorted(faults)),
         warnings=(*samples.warnings, *doubts, *targets.table.warnings),
-        detail=", ".join(filter(None, notes)),
-    )
+    ).with_detail(samples.note, label_note)
 
 
 def _guessed_labels(samples: Samples, options: SourceOptions) -> tuple[str, ...]:

@@ -80,13 +80,15 @@ def read_pixels(arrays: Sequence[StoredArray], options: SourceOptions) -> tuple[
         stride = math.prod(shape) * np.dtype(dtype).itemsize
         files.append(RowFile(array.name, array.file.stamp, blob, offset, stride, array.sides[0]))
     own = sorted({array.dtype.name for array in arrays} - {dtype})
-    notes = [
-        f"rows read as {dimensions(shape)}" * (len(arrays[0].sides) == 2),
-        "channels first" * is_planar,
-        f"{listed(own)}{' times 255' * (factor > 1)} read as {dtype}" * bool(own),
-    ]
+    notes = []
+    if len(arrays[0].sides) == 2:
+        notes.append(f"rows read as {dimensions(shape)}")
+    if is_planar:
+        notes.append("channels first")
+    if own:
+        notes.append(f"{listed(own)}{' times 255' if factor > 1 else ''} read as {dtype}")
     items = replace(RowItems.of(files, shape, is_planar=is_planar), dtype=dtype)
-    return items, ", ".join(filter(None, notes))
+    return items, ", ".join(notes)
 
 
 def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | None]:
@@ -105,11 +107,12 @@ def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | N
             layout = (height, width, channels), True
     if layout is None or array.dtype.kind not in "biuf":
         raise DataError(f"{array.where} holds {array.summary}, which are no images", (), _RESHAPE)
+    (height, width, channels), _ = layout
     try:
-        DecodeOptions(options.max_pixels).check(*layout[0][:2])
+        DecodeOptions(options.max_pixels).check(height, width)
     except BadImage as error:
         raise DataError(f"{array.where}, each image: {error}") from error
-    if (size := math.prod(layout[0]) * array.dtype.itemsize) > options.max_bytes:
+    if (size := height * width * channels * array.dtype.itemsize) > options.max_bytes:
         raise DataError(
             f"{array.where}: each image takes {byte_size(size)}, more than --max-bytes allows"
         )

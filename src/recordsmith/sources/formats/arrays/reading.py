@@ -42,6 +42,15 @@ class _Named(NamedTuple):
     """'coarse_labels' for 'train_coarse_labels.npy'."""
 
     @property
+    def split(self) -> str | None:
+        return split_word(self.path)
+
+    @property
+    def part(self) -> list[str]:
+        """The numbers in its path, which tell the parts of a split apart."""
+        return re.findall("[0-9]+", self.path)
+
+    @property
     def is_labels(self) -> bool:
         return not _LABEL_WORDS.isdisjoint(self.column.split("_"))
 
@@ -116,9 +125,9 @@ def _read(arrays: Sequence[StoredArray], where: str, options: SourceOptions) -> 
     named = [one for one in named if not one.is_class_names]
     images = _images(named, where, options)
     paths = [one.path for one in images]
-    lone = [posixpath.basename(where)] * len(paths)  # 'test.npz' with 'images' and 'labels'.
-    is_lone = where.endswith(".npz") and not any(map(split_word, paths))
-    splits = splits_of_shards(lone if is_lone else paths, where, options)
+    if where.endswith(".npz") and not any(one.split for one in images):
+        paths = [posixpath.basename(where)] * len(paths)  # 'test.npz' with 'images' and 'labels'.
+    splits = splits_of_shards(paths, where, options)
     tables = [_columns_of(one, images, named, where) for one in images]
 
     names = [*dict.fromkeys(name for table in tables for name in table)]
@@ -151,7 +160,7 @@ def _read(arrays: Sequence[StoredArray], where: str, options: SourceOptions) -> 
 def _unused(named: Sequence[_Named], used: Sequence[_Named]) -> Iterator[str]:
     """Such as the 'test_idx' that parts a single array of images."""
     taken = {one.array.name for one in used}
-    if names := [n.array.name for n in named if n.array.name not in taken and split_word(n.path)]:
+    if names := [n.array.name for n in named if n.array.name not in taken and n.split]:
         yield (
             f"{listed(names)}: named for a split that has no array of images, and not used. To "
             "keep the splits, save the arrays as x_train, y_train, x_test and y_test"
@@ -204,24 +213,20 @@ def _likeliest(named: Sequence[_Named]) -> list[_Named]:
     return both or called or shaped or [one for one in others if one.column == "arr_0"]
 
 
-def _place(one: _Named) -> tuple[str | None, list[str]]:
-    return split_word(one.path), re.findall("[0-9]+", one.path)
-
-
 def _columns_of(
     one: _Named, images: Sequence[_Named], named: Sequence[_Named], where: str
 ) -> dict[str, _Named]:
     """The other arrays of its split; and of its number, where the split has several parts."""
-    rivals = [other for other in images if _place(other)[0] == _place(one)[0]]
-    if len(twins := [other.array.name for other in rivals if _place(other) == _place(one)]) > 1:
+    rivals = [other for other in images if other.split == one.split]
+    if len(twins := [other.array.name for other in rivals if other.part == one.part]) > 1:
         raise DataError(
             f"{where}: {listed(twins)} are images of the same split",
             advice="Give each dataset as a SOURCE of its own, or number the parts of one.",
         )
-    depth = 1 if len(rivals) == 1 else 2
     columns: dict[str, _Named] = {}
     for other in named:
-        if other.column != one.column and _place(other)[:depth] == _place(one)[:depth]:
+        is_beside = other.split == one.split and (len(rivals) == 1 or other.part == one.part)
+        if is_beside and other.column != one.column:
             first = columns.setdefault(other.column, other)
             if first is not other:
                 raise DataError(

@@ -156,8 +156,11 @@ def _choose_variant(
     # One cut file must not hide what the others are.
     sound = next(([file] for file in files if variants_of([file])), files)
     fitting = variants_of(files) or variants_of(sound)
-    if fitting == ["cifar10"] or not fitting:
-        is_doubtful = all(file.size % IMAGE_BYTES == 0 for file in files) and fitting
+    if not fitting:
+        return "cifar10"  # `check_size` will say what is wrong.
+    if fitting == ["cifar10"]:
+        # Images without labels may have the same size, and begin with too many different bytes.
+        is_doubtful = all(file.size % IMAGE_BYTES == 0 for file in files)
         if not is_doubtful or len(set(_first_labels(files[0], first, "cifar10")[:, 0])) <= 128:
             return "cifar10"
     elif not variants_of(files[:1]) or _is_two_level(_first_labels(files[0], first, "cifar100")):
@@ -182,6 +185,7 @@ def _is_two_level(columns: Array) -> bool:
 
 
 def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Array:
+    """The bytes before each image: its label, or its coarse and its fine one."""
     columns = np.empty((rows, stride - IMAGE_BYTES), np.uint8)
     buffer = np.empty((_ROWS_AT_ONCE, stride), np.uint8)
     with open(blob.path(), "rb") as file:
@@ -215,8 +219,9 @@ def _read_python(
     meta = next(filter(None, (tree.find(prefix + name) for name in _PYTHON_META)), None)
     if meta is None:
         return variant, batches, None
-    level = "" if variant == "cifar10" else "coarse_" if options.labels == "coarse" else "fine_"
+    level = "coarse_" if options.labels == "coarse" else "fine_"
+    key = "label_names" if variant == "cifar10" else f"{level}label_names"
     where = tree.shown(meta.name)
     loaded = pickles.load(tree.reader.read([meta])[0], where)
-    names = pickles.names_in(loaded, f"{level}label_names", where)
+    names = pickles.names_in(loaded, key, where)
     return variant, batches, dict(enumerate(names))

@@ -32,6 +32,10 @@ class IdxFile(NamedTuple):
     sides: tuple[int, ...]
 
     @property
+    def rows(self) -> int:
+        return self.sides[0]
+
+    @property
     def header_bytes(self) -> int:
         return 4 + 4 * len(self.sides)
 
@@ -73,6 +77,7 @@ def find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
     for file, head in zip(files, tree.reader.read(files, _HEAD_BYTES), strict=True):
         is_gzip = head.startswith(GZIP_MAGIC)
         plain = Inflater(io.BytesIO(head).read, "gzip").read(20) if is_gzip else head
+        # The header: two zeros, the type's code, the number of sides, and the sides.
         rank = plain[3] if len(plain) >= 8 and plain[:2] == b"\0\0" and plain[2] in _TYPES else 0
         is_named = re.search(r"idx\d.?ubyte(\.gz)?$", file.name)
         if 1 <= rank <= 4 and len(plain) >= 4 + 4 * rank and (is_named or not _is_cifar(file)):

@@ -75,17 +75,8 @@ def _read_pairs(tree: Tree, found: list[IdxFile], options: SourceOptions) -> Sou
         if labels:
             stored.append(_read_labels(tree, labels, images, options))
         blob, offset = _local(tree, images, options)
-        first, stamp = offset + images.header_bytes, images.file.stamp
-        rows.append(
-            RowFile(
-                tree.source_name(name, prefix),
-                stamp,
-                blob,
-                first,
-                math.prod(shape),
-                images.sides[0],
-            )
-        )
+        name, start = tree.source_name(name, prefix), offset + images.header_bytes
+        rows.append(RowFile(name, images.file.stamp, blob, start, math.prod(shape), images.rows))
     numbers, table = np.full(sum(file.rows for file in rows), UNLABELLED), LabelTable({})
     if stored:
         numbers, table = relabelled(np.concatenate(stored), None, options, tree.location)
@@ -114,17 +105,16 @@ def _shape(tree: Tree, images: IdxFile) -> Shape:
 
 
 def _read_labels(tree: Tree, labels: IdxFile, images: IdxFile, options: SourceOptions) -> Numbers:
-    where, count = tree.shown(labels.file.name), labels.sides[0]
+    where, count = tree.shown(labels.file.name), labels.rows
     if len(labels.sides) > 1:
         raise DataError(
             f"{where} holds {dimensions(labels.sides)} values: {labels.sides[1]} for each image, "
             "where one label is expected",
             advice="Write the labels alone to an IDX file of one dimension.",
         )
-    if count != images.sides[0]:
+    if count != images.rows:
         raise DataError(
-            f"{where} holds {count:,} labels, but {images.file.name} holds "
-            f"{images.sides[0]:,} images",
+            f"{where} holds {count:,} labels, but {images.file.name} holds {images.rows:,} images",
             advice="They are not a pair; check both files.",
         )
     blob, offset = _local(tree, labels, options)
@@ -138,19 +128,20 @@ def _local(tree: Tree, idx: IdxFile, options: SourceOptions) -> tuple[Blob, int]
     """The unpacked file, checked against its header."""
     where = tree.shown(idx.file.name)
     if not idx.is_gzip:
-        place, size = local_bytes(tree.reader, idx.file, options.scratch), idx.file.size
+        blob, offset = local_bytes(tree.reader, idx.file, options.scratch)
+        size = idx.file.size
     elif idx.size > options.max_bytes:
         raise DataError(f"{where} unpacks to {byte_size(idx.size)}, more than --max-bytes allows")
     else:
-        place = spool(options.scratch, partial(_gunzip, tree.reader, idx, where)), 0
-        size = os.path.getsize(place[0].path())
+        blob, offset = spool(options.scratch, partial(_gunzip, tree.reader, idx, where)), 0
+        size = os.path.getsize(blob.path())
     if size != idx.size:
         raise DataError(
             f"{where} {'is cut' if size < idx.size else 'is longer than it says'}: its header "
             f"promises {dimensions(idx.sides)} values, which take {idx.size:,} bytes",
             advice=AGAIN,
         )
-    return place
+    return blob, offset
 
 
 def _gunzip(reader: Reader, idx: IdxFile, where: str, target: BinaryIO) -> None:

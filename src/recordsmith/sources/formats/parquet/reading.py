@@ -129,7 +129,7 @@ def _shard(tree: Tree, file: Entry, options: SourceOptions) -> Shard:
 
 
 def _image_column(shards: list[Shard], schemas: list[ShardSchema], options: SourceOptions) -> str:
-    where, (columns, images, *_) = shards[0].where, schemas[0]
+    where, columns, images = shards[0].where, schemas[0].columns, schemas[0].images
     usual = [name for name in images if name.lower() in ("image", "img")]
     if options.path_column:
         chosen = [find_column(columns, options.path_column, where)]
@@ -154,14 +154,19 @@ def _image_column(shards: list[Shard], schemas: list[ShardSchema], options: Sour
 def _class_names(
     shards: list[Shard], schemas: list[ShardSchema], labels: tuple[str, ...]
 ) -> list[str] | None:
-    pairs = zip(shards, schemas, strict=True)
-    found = [(s.where, names) for s, c in pairs for n in labels if (names := c.class_names.get(n))]
-    if len(labels) != 1 or not found:
+    if len(labels) != 1:
         return None
-    for where, names in found:
-        if names != found[0][1]:
+    pairs = zip(shards, schemas, strict=True)
+    found = [
+        (shard, names) for shard, schema in pairs if (names := schema.class_names.get(labels[0]))
+    ]
+    if not found:
+        return None
+    first, first_names = found[0]
+    for shard, names in found:
+        if names != first_names:
             raise DataError(
-                f"{found[0][0]} and {where} name their classes differently",
+                f"{first.where} and {shard.where} name their classes differently",
                 advice="Give each as a SOURCE of its own, which joins the classes by name.",
             )
-    return found[0][1]
+    return first_names

@@ -35,7 +35,7 @@ def find_reading(
     given = replace(options.reading, dtype=None) if not is_ours else ReadOptions()
     schema = find_schema(dataset, given, options.max_bytes)
     first = _first_sound(dataset, schema, options.max_bytes)
-    # --dtype is the type to store. Only of raw values that do not tell theirs is it that too.
+    # --dtype is the type to store. It is also the type to read, where raw values do not tell.
     is_raw = schema.image and not schema.image.holds_files
     if options.reading.dtype and is_raw and not is_ours and not (first and _is_known(first)):
         given = options.reading
@@ -48,12 +48,13 @@ def find_reading(
     for key, shape, dtype in dataset.declared:
         if schema.image and key == schema.image.key and not schema.image.holds_files:
             reading |= {"shape": list(shape), "dtype": dtype}
-    told = {"image_key": given.image_key, "label_key": given.label_key, "dtype": given.dtype}
-    return (
-        schema,
-        reading | {k: v for k, v in {**told, "shape": [*(given.given_shape or ())]}.items() if v},
-        first,
-    )
+    told = {
+        "image_key": given.image_key,
+        "label_key": given.label_key,
+        "dtype": given.dtype,
+        "shape": [*(given.given_shape or ())],
+    }
+    return schema, reading | {name: value for name, value in told.items() if value}, first
 
 
 def _is_known(record: Record) -> bool:
@@ -61,11 +62,8 @@ def _is_known(record: Record) -> bool:
 
 
 def _first_sound(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Record | None:
-    blocks = (
-        b
-        for file in dataset.files
-        for b in FileReader(file, max_bytes, block_bytes=1 << 16).blocks()
-    )
+    readers = (FileReader(file, max_bytes, block_bytes=1 << 16) for file in dataset.files)
+    blocks = (block for reader in readers for block in reader.blocks())
     records = read_records(block, schema) if schema.image and (block := next(blocks, None)) else []
     return next((record for record in records if isinstance(record.form, ImageForm)), None)
 
@@ -76,15 +74,17 @@ def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str
     if schema.image and schema.image.has_own_shape:  # So the schema does not look at these.
         own |= {key for key, kind in kinds if kind == "int64" and _SIDE.fullmatch(key)}
     own -= {schema.label and schema.label.name_key}
-    own |= set(schema.stored.own_kinds) if settings else set()
-    own |= {MASK_FORMAT_KEY} if isinstance(schema.target, MaskField) else set()
+    if settings:
+        own.update(schema.stored.own_kinds)
+    if isinstance(schema.target, MaskField):
+        own.add(MASK_FORMAT_KEY)
     if isinstance(schema.target, BoxesField):
         own |= {SOURCE_ID_KEY, *unread_lists(schema, kinds)}
     carried = {
         key: kind
         for key, kind in sorted(kinds, key=lambda pair: (pair[0], pair[1] != "unset"))
         if (key not in own and not (_DESCRIBES_THE_FILE.fullmatch(key) and kind == "bytes"))
-        or (key == "source" != schema.source_key)
+        or (key == "source" and schema.source_key != "source")
     }
     order = [*schema.stored.features, *carried]
     return Origin(

@@ -19,7 +19,7 @@ def classes_of(
         return dict(sorted((label, name) for name, label in table.numbers(texts).items()))
     pairs = sorted((n, name or "") for n, name in stated if isinstance(n, int) and n >= 0)
     has_one_name_each = pairs and all(name for _, name in pairs) and len(dict(pairs)) == len(pairs)
-    # A label file that counts from 0 beside labels that count from 1 is wrong, and not they.
+    # The records win over a label file that contradicts them, as by counting from 0.
     is_contradicted = any(table.complaint(label, name) for label, name in pairs)
     return (
         dict(pairs) if has_one_name_each and (is_contradicted or not table.names) else table.names

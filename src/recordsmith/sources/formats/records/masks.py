@@ -12,7 +12,7 @@ from recordsmith.schema.stored import IGNORED
 
 
 def labels_in(mask: Mask, max_pixels: int) -> tuple[int, ...]:
-    """None for a bad mask, which is reported when its record is encoded."""
+    """Empty for a bad mask, which is reported when its record is encoded."""
     try:
         values = np.unique(Runs.of(decode_mask(mask, max_pixels)).values)
     except RecordFault:

@@ -26,6 +26,7 @@ from recordsmith.sources.formats.records.items import RecordItems, Shard
 from recordsmith.sources.formats.records.labels import classes_of, numbered
 from recordsmith.sources.origin import SourceRecords
 from recordsmith.sources.source import Source, SourceOptions, splits_of_runs
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.walk import Walk
 from recordsmith.text import listed
 from recordsmith.workers import Context, open_pool
@@ -82,7 +83,7 @@ def read_dataset(dataset: DatasetFiles, options: SourceOptions) -> Source:
     items = RecordItems(
         origin,
         tuple(map(Shard, _shard_names(files, indexes), (index.blob for index in indexes))),
-        np.column_stack([np.repeat(np.arange(len(files)), counts), _numbers_within_files(counts)]),
+        _places(counts),
         np.concatenate([np.empty((0, 4), np.int64), *(f for i in indexes for f in i.facts)]),
         stored,
         [*chain.from_iterable(index.names for index in indexes)],
@@ -127,8 +128,10 @@ def _index_all(files: list[RecordFile], schema: Schema, options: SourceOptions) 
         return pool.run(work, files, len(files))
 
 
-def _numbers_within_files(counts: Sequence[int]) -> Any:
-    return np.concatenate([*map(np.arange, counts)])
+def _places(counts: Sequence[int]) -> Numbers:
+    """A row for each record: the number of its file, and its own number there."""
+    files = np.repeat(np.arange(len(counts)), counts)
+    return np.column_stack([files, np.concatenate([*map(np.arange, counts)])])
 
 
 def _shard_names(files: Sequence[RecordFile], indexes: Sequence[FileIndex]) -> list[str]:
@@ -161,7 +164,11 @@ def _with_target(source: Source, dataset: DatasetFiles, targets: Sequence[Target
         label_of = {name: label for label, name in source.classes.items()}
         rows = [tuple(label_of[name] for name in row) for row in rows]
     target = Lists.of("float" if stored.task == REGRESSION else "int64", rows)
-    source = replace(source, mask_values=target if stored.task == SEGMENTATION else None)
     return replace(
-        source, task=stored.task, labels=labels, target=target, target_names=stored.target_names
+        source,
+        task=stored.task,
+        labels=labels,
+        target=target,
+        target_names=stored.target_names,
+        mask_values=target if stored.task == SEGMENTATION else None,
     )

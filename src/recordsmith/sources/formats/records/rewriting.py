@@ -95,7 +95,7 @@ def _image(
             return EncodedImage(content, format, shape, (), Transform.none(shape[:2]))
     # A model has seen these pictures unturned, as TensorFlow ignores the orientation.
     settings = replace(settings, exif="ignore", stack_channels=())
-    if is_wanted and stored == "jpeg" == settings.encoding:
+    if is_wanted and stored == "jpeg" and settings.encoding == "jpeg":
         settings = replace(settings, keeps_jpeg=True)
     if field.holds_files:
         if is_wanted and stored == "png":

@@ -121,8 +121,10 @@ def _source(
 def _label_field(index: SampleIndex) -> list[str]:
     """Empty where a usual name among the JSON's keys will do."""
     names = [*index.names]
-    if "cls" in names or label_places(names, index.options):
-        return ["cls"] * ("cls" in names)
+    if "cls" in names:
+        return ["cls"]
+    if label_places(names, index.options):
+        return []
     whole = [name for name in names if name in ("json", "txt")]
     return sorted(name for name in whole if _are_labels(index.cells(name)))[:1]
 
