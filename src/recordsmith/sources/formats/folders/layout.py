@@ -139,6 +139,7 @@ def _splits_among(folders: list[Node]) -> int:
 
 
 def _is_odd_beside(split: Node, other: Node) -> bool:
+    """Whether the other is flat or shares a class with the split, so that both are no classes."""
     inner = {folder.name for folder in other.folders}
     return not inner or not inner.isdisjoint(folder.name for folder in split.folders)
 
@@ -225,5 +226,6 @@ def _declared_layout(walk: Walk, top: Node) -> FolderLayout | None:
                 advice="Add it there, or delete that file to number the classes anew.",
             )
         groups += [Group(folder, split, names[nfc(folder.name)]) for folder in folders]
-        groups += [] if folders else [Group(node, split, None)]
+        if not folders:
+            groups.append(Group(node, split, None))
     return FolderLayout(top, groups, classes)

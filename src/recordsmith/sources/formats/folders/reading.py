@@ -75,9 +75,10 @@ def any_classes(walk: Walk) -> Source | None:
 def _check_for_labels_elsewhere(walk: Walk, classes: set[str]) -> None:
     """Where the folders give no class, or only one such as 'images'."""
     if not all(is_no_class(name) or may_mean_images(name) for name in classes):
-        walk.warnings += _pattern_hints(walk) if len(classes) == 1 else ()
+        if len(classes) == 1:
+            walk.warnings += _pattern_hints(walk)
         return
-    _refuse_annotations(walk, find_annotations(walk))
+    _refuse_annotations(walk)
     lists, patterns = _list_hints(walk), list(_pattern_hints(walk))
     if lists or (patterns and not classes):
         message = f"{walk.tree.location} holds images, but no class folders"
@@ -86,6 +87,7 @@ def _check_for_labels_elsewhere(walk: Walk, classes: set[str]) -> None:
 
 
 def _layout(walk: Walk) -> FolderLayout:
+    """A refusal also names the lists that could be used in place of the folders."""
     try:
         return find_layout(walk)
     except DataError as error:
@@ -124,8 +126,8 @@ def _refuse_masks(walk: Walk) -> None:
         )
 
 
-def _refuse_annotations(walk: Walk, evidence: str | None) -> None:
-    if evidence:
+def _refuse_annotations(walk: Walk) -> None:
+    if evidence := find_annotations(walk):
         raise DataError(
             f"{walk.tree.location}: {evidence}, but no boxes were read from them, and the "
             "folders are no classes",

@@ -1,4 +1,4 @@
-"""What the lists in a tree of class folders add to it: splits, missing labels, or true ones."""
+"""What the lists in a tree of class folders add to it: splits, missing labels, or all labels."""
 
 import posixpath
 from collections.abc import Sequence
@@ -26,8 +26,8 @@ from recordsmith.storage import Entry
 def with_lists(walk: Walk, source: Source, top: str) -> Source:
     """`top` is the folder that holds the splits or classes."""
     listings = find_listings(walk)
-    if true := _true_tables(walk, source, top, listings):
-        return from_listings(walk, true, listings)
+    if tables_of_labels := _overruling_tables(walk, source, top, listings):
+        return from_listings(walk, tables_of_labels, listings)
     used: list[Entry] = []
     for split, group in by_split(listings).items():
         if len(group) == 1 and (labelled := _with_labels(walk, source, split, group[0])):
@@ -52,7 +52,7 @@ def _offer(walk: Walk, file: Entry, columns: TableColumns) -> str:
     )
 
 
-def _true_tables(
+def _overruling_tables(
     walk: Walk, source: Source, top: str, listings: Sequence[Listing]
 ) -> list[Listing]:
     """Tables that lie with the images, and show that their folders are mere batches."""
@@ -86,14 +86,15 @@ def _with_labels(walk: Walk, source: Source, split: str, one: Listing) -> Source
         return None
     names = [""] * len(source.items)
     for number in part.tolist():
-        names[number] = known.get(_plain(cell := cells.get(number, "")), cell)
+        cell = cells.get(number, "")
+        names[number] = known.get(_plain(cell), cell)
     source = with_classes(source, names, f"{one.file.name} gives it no label", walk.options)
     return source.with_detail(f"the labels of {split} from {one.file.name}")
 
 
 def _plain(name: str) -> str:
     """The folder 00012 is the class 12."""
-    return name.lstrip("0") or "0" if name.isdigit() else name
+    return (name.lstrip("0") or "0") if name.isdigit() else name
 
 
 def _name(listing: Listing) -> str:

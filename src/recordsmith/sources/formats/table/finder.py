@@ -76,7 +76,7 @@ class Finder:
         found = self._look_up(path)
         if found is None:
             has_other = self._look_up(without_extension(path)) is not None
-            raise BadRow("no such file" + " (check its extension)" * has_other)
+            raise BadRow("no such file (check its extension)" if has_other else "no such file")
         if isinstance(found, str):
             raise BadRow(found)
         if max(file.size for file in found) > self._options.max_bytes:

@@ -24,6 +24,7 @@ from recordsmith.sources.formats.table.rows import (
     COMMENT,
     JSON_LINES,
     SPACES,
+    Line,
     TableColumns,
     first_lines,
     first_rows,
@@ -39,6 +40,7 @@ _VAGUE_SPLIT_NAMES = ("set", "dataset", "usage")
 
 
 def find_columns(text: str, options: SourceOptions) -> TableColumns | None:
+    """The surest reading goes first: named labels, a list without a header, and then guesses."""
     given = given_columns(options)
     is_list = not is_json_lines(text)
     if is_list and given and (columns := without_header(text, options, by_id=True)):
@@ -74,7 +76,9 @@ def _headers(text: str, options: SourceOptions) -> Iterator[TableColumns]:
 
 def _headers_above_paths(text: str, options: SourceOptions) -> Iterator[TableColumns]:
     """Where the paths' column has no usual name; or none at all, as R and pandas write it."""
-    for separator in "" if options.path_column else separators(text):
+    if options.path_column:
+        return
+    for separator in separators(text):
         for (line, names), (_, below) in pairwise(first_lines(text, separator)):
             paths = [place for place, cell in enumerate(below) if has_picture_extension(cell)]
             if not paths:
@@ -102,14 +106,14 @@ def separators(text: str) -> str:
     return JSON_LINES if is_json_lines(text) else SEPARATORS + SPACES
 
 
-def _possible_headers(text: str, separator: str) -> list[tuple[int, list[str]]]:
+def _possible_headers(text: str, separator: str) -> list[Line]:
     """Between spaces, a title has words enough to pass for a header; so it must fit its rows."""
     rows = first_lines(text, separator)
     if separator == SPACES:
-        pairs = pairwise(row for row in rows if not row[1][0].startswith(COMMENT))
-        rows = [row for row, (_, below) in pairs if 1 < len(row[1]) <= len(below)]
+        pairs = pairwise(row for row in rows if not row.cells[0].startswith(COMMENT))
+        rows = [row for row, below in pairs if 1 < len(row.cells) <= len(below.cells)]
     rows = rows[:1] if separator == JSON_LINES else rows
-    return [row for row in rows if not any(map(has_picture_extension, row[1]))]
+    return [row for row in rows if not any(map(has_picture_extension, row.cells))]
 
 
 def _ending_in_label(text: str, columns: TableColumns) -> int | None:
@@ -140,7 +144,8 @@ def _guessed(text: str, columns: TableColumns, options: SourceOptions) -> tuple[
     rows = []
     with suppress(DataError):  # It is raised again when the rows are read.
         for line, cells in split_lines(text, columns.separator, ""):
-            rows += [cells] if line > columns.line and cells != names else []
+            if line > columns.line and cells != names:
+                rows.append(cells)
     return guess_label_columns(names, rows, taken, options.task)
 
 

@@ -13,6 +13,7 @@ from recordsmith.sources.formats.table.column_names import given_columns
 from recordsmith.sources.formats.table.rows import (
     COMMENT,
     SPACES,
+    Line,
     TableColumns,
     first_lines,
     first_rows,
@@ -29,14 +30,15 @@ def without_header(text: str, options: SourceOptions, *, by_id: bool) -> TableCo
     """`by_id`: the first column may hold ids, which lack the extension that marks a path."""
     for separator in SEPARATORS + SPACES:
         lines = first_lines(text, separator)
-        titles = [] if separator == SPACES else [*takewhile(lambda row: _is_title(row[1]), lines)]
-        head = _without_comments([cells for _, cells in lines[len(titles) :]])
+        titles = [] if separator == SPACES else [*takewhile(_is_title, lines)]
+        head = _without_comments([line.cells for line in lines[len(titles) :]])
         if not head or (separator != SPACES and _usual_width(head) < 2):
             continue
         if (path := _path_place(head, by_id and not titles)) is not None:
             many = first_lines(text, separator, _JUDGED_BY)[len(titles) :]
-            columns = _columns(_without_comments([c for _, c in many]), separator, path, options)
-            return columns._replace(line=titles[-1][0]) if columns and titles else columns
+            rows = _without_comments([line.cells for line in many])
+            columns = _columns(rows, separator, path, options)
+            return columns._replace(line=titles[-1].number) if columns and titles else columns
     return None
 
 
@@ -54,20 +56,23 @@ def no_header(text: str, where: str) -> DataError | None:
 
 
 def _without_comments(rows: _Rows) -> _Rows:
+    """Where all begin like comments, the images' names may."""
     return [cells for cells in rows if not cells[0].startswith(COMMENT)] or [
         cells for cells in rows if has_picture_extension(cells[0])
     ]
 
 
-def _is_title(cells: list[str]) -> bool:
+def _is_title(line: Line) -> bool:
     """Or Excel's 'sep=;'."""
+    cells = line.cells
     names_image = any(map(has_picture_extension, re.split(rf"[\s{SEPARATORS}]", cells[0])))
     return len(cells) == 1 and not names_image and not cells[0].startswith(COMMENT)
 
 
 def _usual_width(rows: _Rows) -> int:
     """Of two that are as common, the greater: the others lack a cell."""
-    return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1])[0]
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width))
 
 
 def _path_place(head: _Rows, by_id: bool) -> int | None:
@@ -132,13 +137,11 @@ def _with_labels(
         are_ids = not any(map(has_picture_extension, cells[0]))
         return columns._replace(names=["path", "label"], labels=(1,), is_guessed=are_ids)
     are_numbers = [all(map(is_number, cells[place])) for place in choices]
-    is_plain = len(choices) < 2 or are_numbers == [False, *[True] * (len(choices) - 1)]
+    is_plain = len(choices) < 2 or (not are_numbers[0] and all(are_numbers[1:]))
+    if is_plain:
+        return columns._replace(labels=(choices[0],))
     doubt = (
-        ""
-        if is_plain
-        else (
-            f"has no header, so the labels are taken from column {choices[0] + 1} of {len(cells)}. "
-            f"--label-column {choices[1] + 1} takes another"
-        )
+        f"has no header, so the labels are taken from column {choices[0] + 1} of {len(cells)}. "
+        f"--label-column {choices[1] + 1} takes another"
     )
-    return columns._replace(labels=tuple(choices[:1]), doubt=doubt)
+    return columns._replace(labels=(choices[0],), doubt=doubt)

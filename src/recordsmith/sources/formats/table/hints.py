@@ -19,6 +19,7 @@ _JOIN = 'NR == FNR {path[$1] = $2; next} {print path[$1], ($2 == 1 ? "train" : "
 
 
 def hints(walk: Walk, listings: Sequence[Listing], used: Collection[Entry] = ()) -> Iterator[str]:
+    """One for the lists of all the splits together, and one for each other list."""
     listings = [
         one._replace(split=one.split or TRAIN) if one.file in used else one for one in listings
     ]

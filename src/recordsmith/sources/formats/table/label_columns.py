@@ -1,4 +1,4 @@
-"""Which columns of a table hold the labels, and what its rows' cells in them come to."""
+"""Guesses the label columns from their cells, where no name tells."""
 
 import re
 from collections import Counter

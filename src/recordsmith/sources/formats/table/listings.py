@@ -94,7 +94,8 @@ def listings_beside(
         return []
     texts = read_heads(tree, files, options)
     present = {*map(_id, images)}
-    found = (_listing(tree, options, *one, present, "") for one in zip(files, texts, strict=True))
+    pairs = zip(files, texts, strict=True)
+    found = (_listing(tree, options, file, text, present, "") for file, text in pairs)
     return list(filter(None, found))
 
 
@@ -118,14 +119,14 @@ def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
         if listing.split and listing.is_usable:
             found[listing.split].append(listing)
     if len(found.get(TRAIN, ())) > 1:
-        for_two = [is_for_two(listing.file.name) for listing in found[TRAIN]]
-        pairs = zip(found[TRAIN], for_two, strict=True)
-        found[TRAIN] = [one for one, both in pairs if both != ("val" in found)] or found[TRAIN]
+        wants_trainval = "val" not in found
+        fitting = [one for one in found[TRAIN] if is_for_two(one.file.name) == wants_trainval]
+        found[TRAIN] = fitting or found[TRAIN]
     return {split: found[split] for split in in_split_order(found)}
 
 
 def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
-    """None where a split has several, as the folds train1.txt to train10.txt are."""
+    """Empty where a split has several, as the folds train1.txt to train10.txt are."""
     groups = by_split(listings).values()
     return [group[0] for group in groups] if all(len(group) == 1 for group in groups) else []
 
@@ -140,6 +141,7 @@ def split_named(path: str) -> str | None:
 
 
 def is_for_two(path: str) -> bool:
+    """As 'trainval.txt' is."""
     return re.search(r"train[\W_]?val", posixpath.basename(path).lower()) is not None
 
 
@@ -225,10 +227,11 @@ def _for_labels(columns: TableColumns, rows: _Rows, asked: SourceOptions) -> lis
     if label is None:
         return []
     has_lists = asked.task == "auto" and any("|" in value for value in free[label])
-    return ["--label-column", label, *["--task", MULTI_LABEL] * has_lists]
+    return ["--label-column", label, *(["--task", MULTI_LABEL] if has_lists else [])]
 
 
 def _is_long(walk: Walk, file: Entry, head: str) -> bool:
+    """Whether it has lines enough to name most images of its split, judging by its head."""
     lines = len(head.splitlines()) * max(1, file.size / HEAD_BYTES)
     return lines * 2 > _split_folder(walk, file).picture_count
 
@@ -246,4 +249,5 @@ def _data(text: str, separator: str) -> _Rows:
 
 
 def _id(path: str) -> str:
+    """The same for all the ways in which a list may name an image."""
     return nfc(without_extension(path[max(path.rfind("/"), path.rfind("\\")) + 1 :]))

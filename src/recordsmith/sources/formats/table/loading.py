@@ -86,21 +86,17 @@ def load_table(
     finder, base = _find_images(_places(tree, file, options, is_alone), rows, where, own)
     root = common_folder([base, finder.folder])
     table = Table(
-        where,
-        [row for row in rows if not row.may_be_comment or finder.has(row.path)],
-        [columns.names[place] for place in columns.labels],
-        list(others),
-        _dropped(columns, [others[name] for name in kept]),
-        finder,
-        base + posixpath.basename(file.name),
-        root,
-        f"column{'s' * (len(columns.used) > 1)} {listed(columns.names[n] for n in columns.used)}",
-        [*warnings, *merged_splits(written)],
+        where=where,
+        rows=[row for row in rows if not row.may_be_comment or finder.has(row.path)],
+        label_names=[columns.names[place] for place in columns.labels],
+        other_names=list(others),
+        dropped=_dropped(columns, [others[name] for name in kept]),
+        finder=finder,
+        path=base + posixpath.basename(file.name),
+        root=root,
+        detail=_detail(columns, finder, base, root),
+        warnings=[*warnings, *merged_splits(written)],
     )
-    if root != base or finder.is_spread:
-        folder = posixpath.relpath(finder.folder or ".", base or ".")
-        place = "in the folders below it" if folder == "." else f"in {folder}/"
-        table = table._replace(detail=f"{table.detail}, images {place}")
     if pattern:
         names = [class_in_name(path, pattern) for path in _paths(table)]
         return _labelled(table, names, "the files' names") if any(names) or not split else table
@@ -113,6 +109,16 @@ def load_table(
             f"labels, name their split: test={where}",
         )
     return table
+
+
+def _detail(columns: TableColumns, finder: Finder, base: str, root: str) -> str:
+    """The columns that are used; and where the images lie, unless within the table's folder."""
+    used = [columns.names[place] for place in columns.used]
+    detail = f"{'columns' if len(used) > 1 else 'column'} {listed(used)}"
+    if root == base and not finder.is_spread:
+        return detail
+    folder = posixpath.relpath(finder.folder or ".", base or ".")
+    return f"{detail}, images in {'the folders below it' if folder == '.' else folder + '/'}"
 
 
 def _dropped(columns: TableColumns, kept: Sequence[int]) -> list[str]:

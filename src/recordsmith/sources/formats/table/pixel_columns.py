@@ -50,12 +50,14 @@ def find_pixel_columns(head: str, options: SourceOptions) -> PixelColumns | None
             if span := _in_one_cell(header, cells) or _in_columns(header, cells):
                 columns = PixelColumns(separator, line, header, *span)
                 return columns if _holds_pixels(columns, cells) else None
-    rows = (row for row in first_lines(head, SPACES) if _are_bare_numbers(row[1]))
-    return next((_without_header(SPACES, line, len(cells), options) for line, cells in rows), None)
+    for line, cells in first_lines(head, SPACES):
+        if _are_bare_numbers(cells):
+            return _without_header(SPACES, line, len(cells), options)
+    return None
 
 
 def _are_bare_numbers(cells: Sequence[str]) -> bool:
-    """But for the label. pandas heads its columns 0, 1, 2 ..."""
+    """Whether it is a row of pixels, perhaps with a label; and not pandas' header 0, 1, 2 ..."""
     counts = [str(n) for n in range(1, LEAST_PIXELS - 2)]
     is_header = any(cells[n : n + len(counts)] == counts for n in range(4))
     if len(cells) < LEAST_PIXELS or is_header or cells[0].startswith(COMMENT):
@@ -67,7 +69,8 @@ def _without_header(separator: str, line: int, width: int, options: SourceOption
     """The label stands first, unless --label-column has the last column's number."""
     names = [str(number) for number in range(1, width + 1)]
     has_labels = bool(options.label_column or not square_shape(width))
-    start, length = int(has_labels and options.label_column != names[-1]), width - has_labels
+    length = width - 1 if has_labels else width
+    start = 1 if has_labels and options.label_column != names[-1] else 0
     return PixelColumns(separator, line - 1, names, start, start + length, length, has_header=False)
 
 

@@ -76,7 +76,7 @@ def read_pixel_tables(tree: Tree, tables: Sequence[PixelTable], options: SourceO
         cells=cells,
         faults={number: fault for number, fault in enumerate(faults) if fault},
         input_bytes=sum(table.file.size for table in tables),
-        note=f"rows of pixels read as {dimensions(shape)}{', channels first' * bool(is_planar)}",
+        note=f"rows of pixels read as {dimensions(shape)}{', channels first' if is_planar else ''}",
         warnings=(_ASSUMED,) if is_planar is None else (),
     )
     source = source_of(samples, options)

@@ -42,7 +42,9 @@ def read_tables(tables: Sequence[Table], options: SourceOptions) -> Source:
     files = Files.of([file for entries in matched.files.values() for file in entries])
     depth, reader = len(options.stack_channels), tables[0].finder.tree.reader
     splits = np.array([row.split for row in rows], object)
-    folders = {k: n for t in tables for k, n in t.finder.folders_of(files.names).items()}
+    folders: dict[str, tuple[int, int]] = {}
+    for table in tables:
+        folders |= table.finder.folders_of(files.names)
     unlisted = sum(held - named for held, named in folders.values())
     cells = {name: [row.others[n] for row in rows] for n, name in enumerate(others)}
     return Source(

@@ -22,6 +22,11 @@ _TOO_MANY = "has {} cells, not {}; put quotes around a cell that holds the separ
 Lines = Iterator[tuple[int, list[str]]]
 
 
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
 class Row(NamedTuple):
     line: int
     path: str
@@ -73,8 +78,8 @@ def read_rows(
     for line, cells in split_lines(text, columns.separator, where):
         if line <= columns.line or cells == columns.names:
             continue
-        if takes_the_rest:
-            cells[width - 1 :] = [" ".join(cells[width - 1 :])] * (len(cells) >= width)
+        if takes_the_rest and len(cells) > width:
+            cells[width - 1 :] = [" ".join(cells[width - 1 :])]
         complaint = _TOO_MANY.format(len(cells), width) if len(cells) > width else None
         cells += [""] * (width - len(cells))
         path, labels = cells[columns.path], tuple(cells[place] for place in columns.labels)
@@ -100,12 +105,12 @@ def split_lines(text: str, separator: str, where: str) -> Lines:
             yield line, _with_whole_path(cells) if separator == SPACES else cells
 
 
-def first_lines(text: str, separator: str, count: int = 50) -> list[tuple[int, list[str]]]:
+def first_lines(text: str, separator: str, count: int = 50) -> list[Line]:
     rows = []
     head = text if separator == JSON_LINES else text[:_HEAD_LENGTH]  # A key may come late.
     with suppress(DataError):  # It is raised again when the rows are read.
-        for row in islice(split_lines(head, separator, ""), count):
-            rows.append(row)
+        for number, cells in islice(split_lines(head, separator, ""), count):
+            rows.append(Line(number, cells))
     return rows
 
 
@@ -117,7 +122,8 @@ def first_rows(text: str, columns: TableColumns) -> list[list[str]]:
 def _with_whole_path(words: list[str]) -> list[str]:
     """'my cat/1.jpg 0' has two cells, and '7 cat/1.jpg' too."""
     ends = [n for n, word in enumerate(words) if has_picture_extension(word)]
-    end = ends[0] if ends else int(len(words) > 1 and "/" in words[1] and words[0].isalpha())
+    is_two_words = len(words) > 1 and "/" in words[1] and words[0].isalpha()  # 'my cat/1 0'
+    end = ends[0] if ends else 1 if is_two_words else 0
     start = next((n for n in range(end) if not words[n].isdigit()), end)
     return [*words[:start], " ".join(words[start : end + 1]), *words[end + 1 :]]
 

@@ -136,8 +136,8 @@ def _read(
     options = walk.options
     source = read_tables(tables, options)
     unlisted = walk.root.picture_count - len(source.items) * (len(options.stack_channels) or 1)
-    is_elsewhere = options.images or unlisted <= 0
-    source = source if is_elsewhere else replace(source, passed_over={UNLISTED: unlisted})
+    if unlisted > 0 and not options.images:
+        source = replace(source, passed_over={UNLISTED: unlisted})
     source, for_splits = with_splits(source, [o for o in found if o.file not in files], options)
     used = [*files, *(one.file for one in for_splits)]
     warnings = (*hints(walk, found, used), *source.warnings, *unread_splits(walk, source))

@@ -94,10 +94,11 @@ def merged_splits(rows: Sequence[Row]) -> Iterator[str]:
 
 def unused_splits(text: str, columns: TableColumns, rows: Sequence[Row]) -> Iterator[str]:
     """For a table that all goes to train, although a column or its paths part it."""
-    for place in (*_parting_places(text, columns), *[columns.path] * _paths_part(rows)):
+    places = _parting_places(text, columns)
+    if places or _paths_part(rows):
+        place = places[0] if places else columns.path
         name = columns.names[place] if columns.has_header else str(place + 1)
-        yield unused_column(name, "the paths seem" if place == columns.path else "")
-        return
+        yield unused_column(name, "" if places else "the paths seem")
 
 
 def _paths_part(rows: Sequence[Row]) -> bool:

@@ -61,7 +61,7 @@ def read_listing(listing: Listing, source: Source, options: SourceOptions) -> Li
 def with_splits(
     source: Source, listings: Sequence[Listing], options: SourceOptions
 ) -> tuple[Source, list[Listing]]:
-    """And the lists that were used. They must share out most of the source, and not overlap."""
+    """The source and the lists that were used. They must share out most of it, and not overlap."""
     if options.split or [*source.splits] != [TRAIN]:
         return source, []
     tables = [one for one in listings if one.is_split_table]
@@ -87,7 +87,7 @@ def _parts(read: Sequence[Listed]) -> tuple[dict[str, list[int]], list[str]]:
     """The items of each split, and what was assumed."""
     if not (read and read[0].listing.is_split_table):
         return {one.listing.split or TRAIN: [*one.rows] for one in read}, []
-    listing, rows, _ = read[0]
+    listing, rows = read[0].listing, read[0].rows
     parts = defaultdict(list)
     for number, split in zip(rows, splits_of_rows([*rows.values()], listing.columns), strict=True):
         parts[split].append(number)
@@ -95,11 +95,14 @@ def _parts(read: Sequence[Listed]) -> tuple[dict[str, list[int]], list[str]]:
     if parts.keys() == _BY_NUMBER.keys() and len(parts["0"]) * 2 > len(rows):
         note = f"the splits 0, 1 and 2 in {listing.file.name} are taken as train, val and test"
         return {_BY_NUMBER[name]: part for name, part in parts.items()}, [note]
-    return dict(parts) if all(map(is_split_name, parts)) else {}, []
+    return (dict(parts) if all(map(is_split_name, parts)) else {}), []
 
 
 def _leave_train(read: Sequence[Listed]) -> bool:
-    """Lists of the held-out images alone. Numbers may be those of test images that are absent."""
+    """Whether the lists name only the held-out images, so that all the others are train.
+
+    Bare numbers do not show that: they may be the ids of test images that are absent.
+    """
     are_numbers = all(row.path.isdigit() for one in read for row in one.rows.values())
     return not (are_numbers or any(one.missing or one.listing.is_split_table for one in read))
 
@@ -110,7 +113,8 @@ def _differences(source: Source, read: Sequence[Listed]) -> Iterator[str]:
             yield f"{listing.file.name} names {counted(missing, 'image')} that the source lacks"
     pairs = {(cell, source.labels[n]) for one in read for n, cell in one.labels().items() if cell}
     finder = read[0].listing.finder
-    if finder and len(pairs) > min(len({pair[side] for pair in pairs}) for side in (0, 1)):
+    cells, labels = {cell for cell, _ in pairs}, {label for _, label in pairs}
+    if finder and len(pairs) > min(len(cells), len(labels)):  # They do not match one to one.
         lists = [(one.listing.split, one.listing.file.name) for one in read]
         yield (
             f"{listed(name for _, name in lists)} gave only the splits. To take the labels from "
