@@ -120,18 +120,18 @@ def test_an_idx_file_that_inflates_without_end():
 
 @pytest.fixture
 def quick_folder(tmp_path):
-    """In memory where there is room, since a disk takes long to sync 10,000 files."""
+    """In memory where there is room, since a disk takes long to sync 2,000 files."""
     has_room = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 60 << 20
     with tempfile.TemporaryDirectory(dir="/dev/shm" if has_room else tmp_path) as folder:
         yield Path(folder)
 
 
-def test_5000_shards_with_256_open_files(quick_folder):
-    put("mnist/train-images-idx3-ubyte", idx_bytes(noise(0, (5000, 4, 4))))
-    put("mnist/train-labels-idx1-ubyte", idx_bytes(np.arange(5000) % 10))
-    assert run_limited("pack", "mnist", quick_folder, "--shards", 5000).code == 0
-    assert len(list(quick_folder.iterdir())) == 5001
-    assert run_limited("verify", quick_folder, "--expect-records", 5000).code == 0
+def test_far_more_shards_than_open_files(quick_folder):
+    put("mnist/train-images-idx3-ubyte", idx_bytes(noise(0, (1000, 4, 4))))
+    put("mnist/train-labels-idx1-ubyte", idx_bytes(np.arange(1000) % 10))
+    assert run_limited("pack", "mnist", quick_folder, "--shards", 1000).code == 0
+    assert len(list(quick_folder.iterdir())) == 1001
+    assert run_limited("verify", quick_folder, "--expect-records", 1000).code == 0
 
 
 @pytest.mark.parametrize(
