@@ -19,6 +19,7 @@ Of formats with a file for each image, only one.
 
 _EXTENSIONS = {"coco": (".json",), "voc": (".xml",), "yolo": (".txt",), "csv": TABLE_EXTENSIONS}
 _FRACTION = rb"-?([01]?[.,]\d+(e\+00)?|[01]\.?|\d(\.\d+)?[eE]-\d+)"
+# What the first bytes of a file match. COCO's needs a key that other JSON with 'images' lacks.
 _BEGINNINGS = {
     "coco": rb'(?s)\W*\{(?=.*"(annotations|categories|images)"\s*:\s*\[)'
     rb'.*"(file_name|coco_url|image_id|supercategory|image_count|skeleton)"',

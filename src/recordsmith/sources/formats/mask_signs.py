@@ -9,6 +9,7 @@ from recordsmith.sources.formats.folders.names import is_named_as_mask, means_an
 from recordsmith.sources.source import Source
 from recordsmith.sources.walk import Node, Walk
 
+MASKS_LEFT_OUT = "the masks are left out (--task segmentation packs them)"
 _FOLDERS_TRIED, _FILES_TRIED = 200, 8
 
 
@@ -37,8 +38,7 @@ def beside_masks(walk: Walk, table: Source) -> Source | None:
         return table
     if table.classes and all(map(has_picture_extension, table.classes.values())):
         return None
-    note = "the masks are left out (--task segmentation packs them)"
-    return replace(table, detail=", ".join(filter(None, [table.detail, note])))
+    return replace(table, detail=", ".join(filter(None, [table.detail, MASKS_LEFT_OUT])))
 
 
 def has_masks(walk: Walk) -> bool:

@@ -14,6 +14,7 @@ from recordsmith.options import DETECTION
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.formats.boxes.labels import box_labels
 from recordsmith.sources.formats.boxes.model import Annotation, AnnotationSet
+from recordsmith.sources.formats.boxes.pictures import every_picture
 from recordsmith.sources.formats.boxes.places import Places
 from recordsmith.sources.formats.folders.names import means_annotations
 from recordsmith.sources.formats.image_lists import (
@@ -21,6 +22,7 @@ from recordsmith.sources.formats.image_lists import (
     NO_ANNOTATION,
     left_out_warnings,
 )
+from recordsmith.sources.formats.mask_signs import MASKS_LEFT_OUT
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.objects import BOX, IMAGE, Objects
 from recordsmith.sources.paths import common_folder
@@ -47,9 +49,9 @@ def build(found: AnnotationSet, places: Places) -> Source:
     files = Files.of([one.file for one in good if one.file])
     counts = [len(one.boxes) for one in good]
     values = [labels[box.name] for one in good for box in one.boxes]
-    of_walk = places.walk.warnings if places.walk else []
+    walk_warnings = places.walk.warnings if places.walk else []
     if masks:
-        found.notes.append("the masks are left out (--task segmentation packs them)")
+        found.notes.append(MASKS_LEFT_OUT)
     splits = np.array([one.split for one in good], object)
     cells = _cells(good, found, (*options.columns, *options.keep_columns))
     return Source(
@@ -68,7 +70,7 @@ def build(found: AnnotationSet, places: Places) -> Source:
         left_out=left_out,
         passed_over={"masks": masks} if masks else {},
         warnings=(
-            *dict.fromkeys([*of_walk, *found.warnings]),
+            *dict.fromkeys([*walk_warnings, *found.warnings]),
             *left_out_warnings(left_out, "an annotation"),
         ),
         detail="; ".join(dict.fromkeys(found.notes)),
@@ -110,8 +112,7 @@ def _other_pictures(found: AnnotationSet, places: Places) -> tuple[list[str], in
     known = {one.path for one in found.annotations} | {*found.unlisted}
     folders = {posixpath.dirname(one.path) for one in found.annotations if one.file}
     if places.walk:
-        names = [name for node in places.walk.root.all() for name in node.pictures.names]
-        names += [name for node in places.walk.root.all() for name, _ in node.rejected]
+        names = every_picture(places.walk.root)
     else:
         names = [
             posixpath.join(folder, entry.name)

@@ -15,7 +15,7 @@ from recordsmith.sources.source import SourceOptions
 
 
 def box_labels(found: AnnotationSet, options: SourceOptions) -> tuple[LabelTable, dict[str, int]]:
-    """And the label of each name that a box has."""
+    """The table, and the label of each name that a box has."""
     firsts = {box.name: (one, box) for one in reversed(found.annotations) for box in one.boxes}
     names = set(firsts)
     if options.classes:

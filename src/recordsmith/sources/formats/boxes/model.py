@@ -27,7 +27,7 @@ class StatedBox(NamedTuple):
 
 @dataclass(slots=True)
 class Annotation:
-    """Of one image."""
+    """What the files say of one image."""
 
     path: str
     """Of the image within its tree; or as it is stated, if there is no `file`."""
@@ -40,7 +40,7 @@ class Annotation:
     id: int = -1
     in_pixels: bool = True
     counted_by: str = "line"
-    """What the places of its boxes are."""
+    """How messages point to a box: by its line, or by its id."""
     cells: dict[str, str] | None = None
     """Further facts about the image, such as its group."""
     complaint: str = ""
@@ -57,7 +57,7 @@ class AnnotationSet:
     format: str
     files: list[str]
     tree: Tree
-    """Of the images."""
+    """Holds the images."""
     annotations: list[Annotation]
     classes: dict[int, str] = field(default_factory=dict)
     """Where the format numbers them, the labels that they are to have."""

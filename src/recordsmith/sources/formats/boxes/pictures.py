@@ -14,7 +14,7 @@ from recordsmith.sources.formats.picture_names import (
     may_share_split,
 )
 from recordsmith.sources.paths import folder_of
-from recordsmith.sources.walk import Walk
+from recordsmith.sources.walk import Node, Walk
 
 
 class Pictures(PictureNames):
@@ -51,6 +51,11 @@ class Pictures(PictureNames):
             free = [path for path in alike if path not in taken and may_share_split(path, file)]
             pairs[file] = likeliest(free, folder_of(file), files[file])
         return pairs
+
+
+def every_picture(folder: Node) -> list[str]:
+    """Also those that are known to be bad, since each must be accounted for."""
+    return [*folder.picture_names(), *(name for node in folder.all() for name, _ in node.rejected)]
 
 
 @lru_cache(maxsize=1024)

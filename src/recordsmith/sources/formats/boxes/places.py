@@ -32,7 +32,7 @@ TOO_LARGE = f"is larger than {byte_size(_LARGEST)}, which no annotation of one i
 class Places:
     options: SourceOptions
     tree: Tree
-    """Of the annotations."""
+    """Holds the annotations."""
     files: list[Entry]
     """All in it that may be annotations."""
     walk: Walk | None
@@ -51,7 +51,7 @@ class Places:
 
     @property
     def picture_count(self) -> int:
-        return sum(len(node.pictures) for node in self.walk.root.all()) if self.walk else 0
+        return self.walk.root.picture_count if self.walk else 0
 
     def named(self, *extensions: str) -> list[Entry]:
         return [file for file in self.files if file.name.lower().endswith(extensions)]
@@ -65,7 +65,7 @@ class Places:
             yield from ((file, read.get(file) if file.size else b"") for file in some)
 
     def split_of(self, path: str) -> str:
-        """Of all that a file lists."""
+        """The split of the images that this file of annotations lists."""
         if self.is_one_file:
             return TRAIN
         return self.declared.get(path) or split_named(path) or self.folder_split(path) or TRAIN

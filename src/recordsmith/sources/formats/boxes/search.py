@@ -31,10 +31,11 @@ def read_tree(walk: Walk, signs: Signs) -> Source | None:
         options.offers.append("For boxes, give the folder that holds the images too, or --images")
         return None
     if signs and not _is_asked(options) and has_classes(walk, signs):
-        return _offer(signs, options) if _fit_pictures(signs, walk) else None
+        return _point_out(signs, options) if _are_for_pictures(signs, walk) else None
     places = Places(options, walk.tree, walk.all_others(), _given_images(options) or walk)
     source = _read(places, signs)
-    if not source and options.task == DETECTION and not options.split and _is_bare(walk):
+    is_loose_files = walk.root.picture_count > 1  # Records and containers may have their own boxes.
+    if not source and options.task == DETECTION and not options.split and is_loose_files:
         raise _no_boxes(walk.tree.location)
     return source
 
@@ -46,7 +47,7 @@ def read_file(tree: Tree, file: Entry, signs: Signs, options: SourceOptions) -> 
             advice="Give the images as SOURCE; or the annotations as SOURCE, and --images.",
         )
     if "csv" in signs and not _is_asked(options) and is_label_table(tree, file, options):
-        return _offer(signs, options)
+        return _point_out(signs, options)
     return _read_one(tree, file, signs, _given_images(options), options)
 
 
@@ -54,18 +55,13 @@ def _is_asked(options: SourceOptions) -> bool:
     return options.task == DETECTION or options.format not in ("auto", "csv")
 
 
-def _is_bare(walk: Walk) -> bool:
-    """Records and containers may have boxes of their own."""
-    return sum(len(node.pictures) for node in walk.root.all()) > 1
-
-
-def _fit_pictures(signs: Signs, walk: Walk) -> bool:
+def _are_for_pictures(signs: Signs, walk: Walk) -> bool:
     """Any table of small numbers looks like YOLO's labels, until its name is no picture's."""
-    stems = (stem_of(name) for node in walk.root.all() for name in node.pictures.names)
+    stems = map(stem_of, walk.root.picture_names())
     return [*signs] != ["yolo"] or stem_of(signs["yolo"][0].name) in stems
 
 
-def _offer(signs: Signs, options: SourceOptions) -> Source | None:
+def _point_out(signs: Signs, options: SourceOptions) -> Source | None:
     name = next(iter(signs.values()))[0].name
     options.offers.append(
         f"the boxes in {name} were not used, since each image has a class. To pack the boxes, "

@@ -7,7 +7,6 @@ from functools import cache
 
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.images.geometry import Box
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.formats.boxes.model import (
     NO_BOX,
     Annotation,
@@ -16,13 +15,14 @@ from recordsmith.sources.formats.boxes.model import (
     box_around,
     numbers,
 )
-from recordsmith.sources.formats.boxes.pictures import Pictures
+from recordsmith.sources.formats.boxes.pictures import Pictures, every_picture
 from recordsmith.sources.formats.boxes.places import TOO_LARGE, Places
 from recordsmith.sources.formats.boxes.splits import (
     assign_splits,
     lists_of_splits,
 )
 from recordsmith.sources.formats.boxes.yolo_config import Config, find_config
+from recordsmith.sources.formats.boxes.yolo_names import ClassNames
 from recordsmith.sources.formats.folders.names import means_annotations, means_images
 from recordsmith.sources.formats.image_lists import (
     ImageLists,
@@ -34,7 +34,6 @@ from recordsmith.storage import Entry
 from recordsmith.text import counted, listed, shortened
 from recordsmith.textfile import decode_text
 
-_NAMES_FILE = r"(.*/)?(.*\.names|_darknet\.labels|(classes|labels|_classes|class_names)\.txt)"
 _ROW = rb"\W*([\d.]+[ \t]+-?[\d.]|$)"
 _POLYGONS = "polygons and rotated boxes are packed as the boxes around them"
 _KEYPOINTS = "keypoints are left out"
@@ -53,7 +52,7 @@ def read_with(places: Places, config: Config | None) -> AnnotationSet | None:
     folders = {posixpath.dirname(name) for name, images in pairs.items() if images}
     if not folders:
         return None
-    names = _Names(places, config, found)
+    names = ClassNames(places, config, found)
     files = [file for file in files if _may_be_labels(file, folders, config)]
     rows = _Rows(names, has_keypoints=bool(config and config.has_keypoints))
     found.annotations = [*_annotations(places, files, pictures, pairs, rows)]
@@ -73,7 +72,7 @@ def read_with(places: Places, config: Config | None) -> AnnotationSet | None:
             f"packed {counted(len(bare), 'image')} without a label file as background: "
             f"{listed(bare, 3)}"
         )
-    names.finish()
+    names.set_classes()
     return found
 
 
@@ -101,69 +100,10 @@ def _may_be_labels(file: Entry, folders: set[str], config: Config | None) -> boo
     return folder in folders or (not config and any(map(means_annotations, folder.split("/"))))
 
 
-class _Names:
-    """The classes of each folder of labels. LabelImg keeps a list of its own in each."""
-
-    def __init__(self, places: Places, config: Config | None, found: AnnotationSet) -> None:
-        self._places, self._config, self._found = places, config, found
-        files = {file.name: file for file in places.files}
-        given = config and config.names_file and known_end(config.names_file, config.folder, files)
-        usual = [file for name, file in files.items() if re.fullmatch(_NAMES_FILE, name.lower())]
-        self._files = [files[given]] if given else usual
-        self._tables: dict[str, dict[int, str]] = {}
-        self.of_folder = cache(self._of_folder)
-
-    def _of_folder(self, folder: str) -> tuple[str, dict[int, str]]:
-        """And the file that gives them. Without one, the numbers are the names."""
-        if self._config and self._config.classes:
-            name, classes = self._config.name, self._config.classes
-        elif self._files:
-            file = max(
-                self._files,
-                key=lambda f: (len(common_folder([f.name, folder])), -f.name.count("/")),
-            )
-            tree, name = self._places.tree, file.name
-            text = self._places.options.texts.decode(tree.reader.read([file])[0], tree.shown(name))
-            lines = (nfc(line.strip()) for line in text.rstrip().splitlines())
-            classes = {n: line or str(n) for n, line in enumerate(lines)}
-        else:
-            return "", {}
-        self._tables[name] = self._tables.get(name) or _told_apart(classes, self._found.warnings)
-        return name, self._tables[name]
-
-    def finish(self) -> None:
-        """The first list's order holds for all."""
-        found, tables = self._found, [*self._tables.values()]
-        found.counts_from_0 = True
-        if not any(tables):
-            if not self._places.options.classes and any(one.boxes for one in found.annotations):
-                found.warnings.append(
-                    "no data.yaml or classes.txt names the classes, so their numbers are their "
-                    "names. --classes takes a file with a name on each line"
-                )
-            return
-        found.classes = {number + 1: name for number, name in tables[0].items()}
-        for name in dict.fromkeys(name for table in tables for name in table.values()):
-            if name not in found.classes.values():
-                found.classes[max(found.classes, default=0) + 1] = name
-        found.notes.insert(
-            0, f"classes from {listed(self._tables, 3)}, each label its number plus 1"
-        )
-
-
-def _told_apart(classes: dict[int, str], warnings: list[str]) -> dict[int, str]:
-    firsts: dict[str, int] = {}
-    for key, name in classes.items():
-        if firsts.setdefault(name, key) != key:
-            firsts[f"{name} ({key})"] = key
-            warnings.append(f"two classes are called '{name}', so one is now '{name} ({key})'")
-    return {key: name for name, key in firsts.items()}
-
-
 class _Rows:
     """A row is a class's number, and then a box, a polygon, or a box with its keypoints."""
 
-    def __init__(self, names: _Names, *, has_keypoints: bool) -> None:
+    def __init__(self, names: ClassNames, *, has_keypoints: bool) -> None:
         self._names, self._has_keypoints = names, has_keypoints
         self.notes: dict[str, None] = {}
 
@@ -217,9 +157,7 @@ def _lists_of(
             if name := known_end(stated, config.folder, files):
                 paths = reader.read(places.tree, files[name])
             elif name := known_end(stated.rstrip("/"), config.folder, folders):
-                nodes = [*folders[name].all()]
-                paths = [path for node in nodes for path in node.pictures.names]
-                paths += [path for node in nodes for path, _ in node.rejected]
+                paths = every_picture(folders[name])
             if paths:
                 lists.setdefault(split, []).extend(paths)
             elif not places.options.split:

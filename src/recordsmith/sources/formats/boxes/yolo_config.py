@@ -35,7 +35,6 @@ class Config:
     """The folders or lists of each."""
     classes: dict[int, str]
     """By the numbers in the label files. Empty where it gives no names."""
-    count: int | None
     names_file: str
     has_keypoints: bool
 
@@ -76,13 +75,12 @@ def read_config(tree: Tree, file: Entry, options: SourceOptions) -> Config | Non
         folder_of(file.name),
         {split: paths for split, paths in splits.items() if paths},
         {key: nfc(name) for key, name in yaml_names(names, where).items()},
-        int(count) if re.fullmatch("[0-9]{1,6}", count) else None,
         as_text(names).replace("\\", "/"),
         "kpt_shape" in fields,
     )
-    if config.classes and config.count not in (None, len(config.classes)):
+    if config.classes and re.fullmatch("[0-9]{1,6}", count) and int(count) != len(config.classes):
         raise DataError(
-            f"{where}: nc is {config.count}, but it has {len(config.classes)} names",
+            f"{where}: nc is {count}, but it has {len(config.classes)} names",
             advice="Correct the names, or remove nc.",
         )
     return config

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordsmith.dataset.naming import split_within
+from recordsmith.dataset.naming import split_within, usual_split
 from recordsmith.images.masks import count_values, decode_mask
 from recordsmith.images.types import BadImage
 from recordsmith.sources.formats.folders.names import (
@@ -92,10 +92,10 @@ def _are_masks(masks: Node, images: Node) -> bool:
 
 
 def _share_names(masks: Node, images: Node, *, with_counts: bool = True) -> bool:
-    tried = [name.rpartition("/")[2] for name in islice(_names(masks), _TRIED)]
+    tried = [name.rpartition("/")[2] for name in islice(masks.picture_names(), _TRIED)]
     tried = [*dict.fromkeys(tried)]
     telling = [name for name in tried if with_counts or not _is_count(name)]
-    names = [*dict.fromkeys(name.rpartition("/")[2] for name in _names(images))]
+    names = [*dict.fromkeys(name.rpartition("/")[2] for name in images.picture_names())]
     return sum(map(len, paired(names, telling).values())) * 2 > len(tried)
 
 
@@ -105,8 +105,15 @@ def _is_count(name: str) -> bool:
     return re.fullmatch(r"(images?|img|download)?[\W_0-9]*", stem) is not None
 
 
-def _names(node: Node) -> Iterator[str]:
-    return (name for inner in node.all() for name in inner.pictures.names)
+def top_of(node: Node) -> str:
+    """The folders that only wrap the dataset."""
+    folders = [folder for folder in node.folders if folder.has_pictures]
+    is_wrapper = len(folders) == 1 and not node.pictures and not usual_split(folders[0].name)
+    return top_of(folders[0]) if is_wrapper else node.path
+
+
+def is_annotation(path: str) -> bool:
+    return is_named_as_mask(path) or any(map(means_annotations, path.split("/")[:-1]))
 
 
 def pictures_in(folders: list[Node]) -> Files:

@@ -1,20 +1,14 @@
 """The pairs of image and mask in a tree, their splits, and what is left over."""
 
 import posixpath
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from recordsmith import storage
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import TRAIN, usual_split
+from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.images.types import Array
 from recordsmith.sources.formats.declared_splits import declared_splits
-from recordsmith.sources.formats.folders.names import is_named_as_mask, means_annotations, words_of
+from recordsmith.sources.formats.folders.names import words_of
 from recordsmith.sources.formats.image_lists import (
     IN_NO_SPLIT,
     NO_ANNOTATION,
@@ -24,15 +18,14 @@ from recordsmith.sources.formats.image_lists import (
 from recordsmith.sources.formats.masks.finding import (
     Pile,
     by_suffix,
+    is_annotation,
     mask_folders,
     pictures_in,
+    top_of,
 )
+from recordsmith.sources.formats.masks.given import given_masks
 from recordsmith.sources.formats.masks.pairing import paired, split_in
 from recordsmith.sources.formats.picture_names import PictureNames
-from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.tree.files import Files
-from recordsmith.sources.tree.opening import open_tree
-from recordsmith.sources.tree.patterns import matching_tree
 from recordsmith.sources.walk import Node, Walk
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
@@ -52,17 +45,10 @@ class Pairs:
     left_out: list[Skipped] = field(default_factory=list)
 
 
-def top_of(node: Node) -> str:
-    """The folders that only wrap the dataset."""
-    folders = [folder for folder in node.folders if folder.has_pictures]
-    is_wrapper = len(folders) == 1 and not node.pictures and not usual_split(folders[0].name)
-    return top_of(folders[0]) if is_wrapper else node.path
-
-
 def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
     """None where nothing is a mask."""
     if walk.options.annotations:
-        mask_walk, piles = _given(walk, walk.options.annotations)
+        mask_walk, piles = given_masks(walk, walk.options.annotations)
     else:
         mask_walk, piles = walk, [*_in_folders(walk, is_asked=is_asked)]
         piles = piles or [by_suffix(node) for node in walk.root.all() if node.pictures]
@@ -79,7 +65,7 @@ def find_pairs(walk: Walk, *, is_asked: bool) -> Pairs | None:
     used = {name for pile in piles for name in pile.images.names}
     used |= {name for pile in piles for name in pile.masks.names if mask_walk is walk}
     for name in (name for name in pictures_in([walk.root]).names if name not in used):
-        if _is_annotation(name.removeprefix(top)):
+        if is_annotation(name.removeprefix(top)):
             walk.passed_over["other masks"] += 1
         else:
             pairs.left_out.append(Skipped(name, NO_ANNOTATION))
@@ -106,67 +92,6 @@ def _in_folders(walk: Walk, *, is_asked: bool) -> Iterator[Pile]:
 
 def _is_called(node: Node, words: set[str]) -> bool:
     return not words.isdisjoint(words_of(node.name))
-
-
-def _given(walk: Walk, location: str) -> tuple[Walk, list[Pile]]:
-    """--annotations: a folder or a glob, within the source or anywhere else."""
-    pictures, mask_walk = pictures_in([walk.root]), walk
-    inside = storage.absolute(location).removeprefix(storage.absolute(walk.tree.location) + "/")
-    is_mask = _are_named(walk, inside)
-    if not (is_mask.any() or storage.info(location)):
-        is_mask = _are_named(walk, location)
-    masks = pictures.take(np.flatnonzero(is_mask))
-    if not masks:
-        if (elsewhere := _masks_elsewhere(location, walk.options)) is None:
-            return walk, []
-        mask_walk, masks = elsewhere[0], _of_split(elsewhere[1], walk.options.split)
-    top = top_of(walk.root)
-    is_other = [_is_annotation(name.removeprefix(top)) for name in pictures.names]
-    images = pictures.take(np.flatnonzero(~(is_mask | np.array(is_other, bool))))
-    return mask_walk, [Pile(top if mask_walk is walk else "", images, masks)]
-
-
-def _masks_elsewhere(location: str, options: SourceOptions) -> tuple[Walk, Files] | None:
-    """None for a single file, which may hold boxes."""
-
-    def opened(where: str) -> Walk | None:
-        tree, file = matching_tree(where), None
-        if tree is None:
-            tree, file = open_tree(where, options.scratch, options.max_bytes, "--annotations")
-        return None if file else Walk(tree, replace(options, output_folder=None))
-
-    # The shell's rules find nothing in an archive, nor deeper than a pattern's own folders.
-    parts = re.fullmatch(r"([^*]+)/([^/]*\*.*)", location)
-    if parts and not matching_tree(location) and (walk := opened(parts[1])):
-        masks = pictures_in([walk.root]).take(np.flatnonzero(_are_named(walk, parts[2])))
-        if masks:
-            return walk, masks
-    walk = opened(location)
-    return (walk, pictures_in([walk.root])) if walk else None
-
-
-def _of_split(masks: Files, split: str | None) -> Files:
-    """One folder may serve each SPLIT=SOURCE, with the same names in a folder for each."""
-    meant = usual_split(split or "")
-    own = np.flatnonzero([split_in(name) == meant for name in masks.names])
-    return masks.take(own) if meant and len(own) else masks
-
-
-def _are_named(walk: Walk, pattern: str) -> Array:
-    """For each picture: whether the pattern names it or a folder above it. `*` spans folders."""
-    patterns = [top + pattern.rstrip("/") for top in ("", top_of(walk.root))]
-
-    def is_named(path: str) -> bool:
-        return any(
-            path.startswith(f"{one}/") or fnmatchcase(path, one) or fnmatchcase(path, f"{one}/*")
-            for one in patterns
-        )
-
-    return np.array([*map(is_named, pictures_in([walk.root]).names)], bool)
-
-
-def _is_annotation(path: str) -> bool:
-    return is_named_as_mask(path) or any(map(means_annotations, path.split("/")[:-1]))
 
 
 def _add(pairs: Pairs, pile: Pile, walk: Walk, top: str, lists: dict[str, str]) -> None:

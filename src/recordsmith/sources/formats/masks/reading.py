@@ -11,7 +11,8 @@ from recordsmith.sources.formats.declared_splits import declared_names
 from recordsmith.sources.formats.image_lists import (
     left_out_warnings,
 )
-from recordsmith.sources.formats.masks.layout import Pairs, find_pairs, top_of
+from recordsmith.sources.formats.masks.finding import top_of
+from recordsmith.sources.formats.masks.layout import Pairs, find_pairs
 from recordsmith.sources.formats.masks.numbering import NO_CLASS, numbering
 from recordsmith.sources.formats.masks.survey import Survey, survey
 from recordsmith.sources.items import FileItems

@@ -35,7 +35,7 @@ class Values(NamedTuple):
     keys: list[int]
     are_colours: bool
     colours: list[int]
-    """That show each of them."""
+    """The colour that shows each of them."""
     pixels: Array
     runs: Array
     examples: list[str]
@@ -49,7 +49,7 @@ class Survey(NamedTuple):
     raw: Lists
     """The values in each mask, as its file has them."""
     places: Numbers
-    """Of each of those among the `values`."""
+    """Where each of the raw values is among the `values`."""
     values: Values
 
 
