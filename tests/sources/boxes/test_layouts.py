@@ -269,3 +269,16 @@ def test_cvats_own_xml_does_not_pass_for_a_class_called_images():
 def test_the_classes_of_keras_retinanet_keep_their_order():
     write_table(*USUAL)
     assert labels("in", "--classes", text("c.csv", "cat,1\ndog,0\n")) == {"dog": 1, "cat": 2}
+
+
+def test_yolo_for_keras_has_a_line_for_each_image():
+    lines = {"train": "c.png\r\na.png 4,2,20,10,0 10,5,40,20,1\r\n\r\nb.png 0,0,10,5,1"}
+    lines["val"] = "/home/me/d.png 8,4,16,12,0 2,6,30,8,1\n"
+    for key, (split, _) in BOXES.items():
+        picture(f"in/{split}/{key}.png")
+        text(f"in/{split}/_annotations.txt", lines[split])
+        text(f"in/{split}/_classes.txt", "dog\ncat")
+    assert stored("in") == stored("in", "--source-format", "yolo") == BOXES
+    assert labels("in") == {"dog": 1, "cat": 2}
+    text("in/val/_annotations.txt", "d.png 8,4,16,12,2")
+    assert "_annotations.txt, line 1: val/_classes.txt has no class 2" in refusal("in")

@@ -10,6 +10,7 @@ from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.walk import TABLE_EXTENSIONS, Walk, is_submission
 from recordsmith.storage import Entry
+from recordsmith.textfile import decode_text
 
 Signs = dict[str, list[Entry]]
 """For each format, from the richest on, the files that seem to be in it.
@@ -17,7 +18,13 @@ Signs = dict[str, list[Entry]]
 Of formats with a file for each image, only one.
 """
 
-_EXTENSIONS = {"coco": (".json",), "voc": (".xml",), "yolo": (".txt",), "csv": TABLE_EXTENSIONS}
+_EXTENSIONS = {
+    "coco": (".json",),
+    "voc": (".xml",),
+    "yolo": (".txt",),
+    "keras-yolo": (".txt",),
+    "csv": TABLE_EXTENSIONS,
+}
 _FRACTION = rb"-?([01]?[.,]\d+(e\+00)?|[01]\.?|\d(\.\d+)?[eE]-\d+)"
 # What the first bytes of a file match. COCO's needs a key that other JSON with 'images' lacks.
 _BEGINNINGS = {
@@ -26,6 +33,8 @@ _BEGINNINGS = {
     "voc": rb"(?s).*?<annotation[\s>]",
     "yolo": rb"\W*[\d.]+([ \t]+%b(?!\S)){4}" % _FRACTION,
 }
+KERAS_LINE = r"(.*?\.[A-Za-z]{3,4})((?:[ \t]+(?:-?[\d.]+,){4}\d{1,9})*)"
+"""The path, and the boxes."""
 _ONE_AN_IMAGE = ("voc", "yolo")
 _HEAD_BYTES = 1 << 16
 _TRIED, _TRIED_IN_A_FOLDER = 200, 20
@@ -77,7 +86,8 @@ def find_signs(tree: Tree, files: list[Entry], options: SourceOptions) -> Signs:
     for name, extensions in _EXTENSIONS.items():
         some = [file for file in files if file.size and file.name.lower().endswith(extensions)]
         some = [file for file in some if not is_submission(file.name)]
-        if options.format in ("auto", name) and (first := next(fitting(name, _sample(some)), None)):
+        is_wanted = options.format in ("auto", name.removeprefix("keras-"))
+        if is_wanted and (first := next(fitting(name, _sample(some)), None)):
             signs[name] = [first] if name in _ONE_AN_IMAGE else [*fitting(name, some)]
     return signs or _only_background(files, options)
 
@@ -107,6 +117,15 @@ def _sample(files: list[Entry]) -> list[Entry]:
 def _begins_like(name: str, head: bytes, options: SourceOptions) -> bool:
     if name in _BEGINNINGS:  # Without its zeros, UTF-16 is ASCII.
         return re.match(_BEGINNINGS[name], head.replace(b"\0", b"")) is not None
+    if name == "keras-yolo":
+        return b"," in head and _has_keras_lines(decode_text(head, options.text_encoding))
     from recordsmith.sources.formats.boxes.table_columns import has_box_columns
 
     return has_box_columns(head, options)
+
+
+def _has_keras_lines(text: str) -> bool:
+    """Nearly all must fit, since a list of labels may have five in a line too."""
+    lines = [line for line in map(str.strip, text.splitlines()) if line][:_TRIED]
+    matches = [match for line in lines if (match := re.fullmatch(KERAS_LINE, line))]
+    return len(matches) >= 0.9 * len(lines) and any(match[2] for match in matches)

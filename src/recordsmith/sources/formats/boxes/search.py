@@ -6,7 +6,7 @@ from recordsmith import storage
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import DETECTION
 from recordsmith.sources.formats.box_signs import CONFIG_EXTENSIONS, Signs, find_signs
-from recordsmith.sources.formats.boxes import coco, table, voc, yolo
+from recordsmith.sources.formats.boxes import coco, keras_yolo, table, voc, yolo
 from recordsmith.sources.formats.boxes.building import build
 from recordsmith.sources.formats.boxes.classification import has_classes, is_label_table
 from recordsmith.sources.formats.boxes.model import AnnotationSet
@@ -20,7 +20,13 @@ from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
-_READERS = {"coco": coco.read, "voc": voc.read, "yolo": yolo.read, "csv": table.read}
+_READERS = {
+    "coco": coco.read,
+    "voc": voc.read,
+    "yolo": yolo.read,
+    "keras-yolo": keras_yolo.read,
+    "csv": table.read,
+}
 
 
 def read_tree(walk: Walk, signs: Signs) -> Source | None:
@@ -127,18 +133,20 @@ def _read_one(
 
 def _read(places: Places, signs: Signs) -> Source | None:
     """Of several formats, the first of those that annotate the most images."""
-    sets: list[AnnotationSet] = []
+    sets: dict[str, AnnotationSet] = {}
     for name, files in signs.items():
-        if not (sets and _images_in(sets[-1]) >= places.picture_count):
-            sets += filter(None, [_READERS[name](places, files)])
+        is_covered = any(_images_in(one) >= places.picture_count for one in sets.values())
+        if not is_covered and (found := _READERS[name](places, files)):
+            sets[name] = found
     if not sets:
         return None
-    found, options = max(sets, key=_images_in), places.options
+    chosen = max(sets, key=lambda name: _images_in(sets[name]))
+    found, options = sets[chosen], places.options
     if found.format != "csv" and (
         options.path_column or options.label_column or options.split_column
     ):
         raise UsageError(f"the column options are for tables, and {found.files[0]} is none")
-    if others := [files[0].name for name, files in signs.items() if name != found.format]:
+    if others := [files[0].name for name, files in signs.items() if name != chosen]:
         found.notes.append(
             f"not read: {listed(others)} (--source-format or --annotations chooses others)"
         )

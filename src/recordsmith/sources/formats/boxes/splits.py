@@ -2,17 +2,20 @@
 
 import posixpath
 from collections import defaultdict
+from collections.abc import Callable
 
 from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
-from recordsmith.sources.formats.boxes.model import AnnotationSet
-from recordsmith.sources.formats.boxes.places import Places
+from recordsmith.sources.formats.boxes.model import Annotation, AnnotationSet
+from recordsmith.sources.formats.boxes.places import Places, find_images
 from recordsmith.sources.formats.image_lists import (
     ImageLists,
     ListReader,
     split_of_each,
 )
 from recordsmith.sources.formats.table.listings import is_for_two, split_named
+from recordsmith.sources.paths import common_folder
 from recordsmith.storage import Entry
+from recordsmith.text import listed
 
 
 def files_to_read(places: Places, files: list[Entry]) -> list[Entry]:
@@ -36,6 +39,24 @@ def files_to_read(places: Places, files: list[Entry]) -> list[Entry]:
     splits_of = {f: places.split_of(f.name) for f in kept}
     order = in_split_order(set(splits_of.values()))
     return sorted(kept, key=lambda file: order.index(splits_of[file]))
+
+
+def read_files(
+    places: Places,
+    files: list[Entry],
+    found: AnnotationSet,
+    read: Callable[[Entry], list[Annotation]],
+) -> None:
+    """Fills `found` from files that each name many images."""
+    chosen, roots = files_to_read(places, files), []
+    for file in chosen:
+        annotations = read(file)
+        found.tree, root = find_images(places, file, annotations)
+        roots.append(root)
+        found.annotations += annotations
+    found.files, found.root = [file.name for file in chosen], common_folder(roots)
+    if unread := [file.name for file in files if file not in chosen]:
+        found.notes.append(f"not read: {listed(unread)} (--annotations names one)")
 
 
 def lists_of_splits(places: Places, reader: ListReader) -> ImageLists:

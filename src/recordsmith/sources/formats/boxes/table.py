@@ -20,8 +20,8 @@ from recordsmith.sources.formats.boxes.model import (
     numbers,
     stated_size,
 )
-from recordsmith.sources.formats.boxes.places import Places, find_images
-from recordsmith.sources.formats.boxes.splits import files_to_read
+from recordsmith.sources.formats.boxes.places import Places
+from recordsmith.sources.formats.boxes.splits import read_files
 from recordsmith.sources.formats.boxes.table_columns import (
     CENTRE,
     CORNERS,
@@ -34,7 +34,6 @@ from recordsmith.sources.formats.boxes.table_columns import (
 from recordsmith.sources.formats.samples import find_column
 from recordsmith.sources.formats.table.column_names import column_place, is_group_name
 from recordsmith.sources.formats.table.rows import COMMENT, split_lines
-from recordsmith.sources.paths import common_folder
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import tidy_labels
 from recordsmith.sources.targets.model import is_missing
@@ -60,17 +59,8 @@ class _Further(NamedTuple):
 
 
 def read(places: Places, files: list[Entry]) -> AnnotationSet | None:
-    chosen = files_to_read(places, files)
-    found = AnnotationSet("csv", [file.name for file in chosen], places.tree, [])
-    roots = []
-    for file in chosen:
-        annotations = _read_table(places, file, found)
-        found.tree, root = find_images(places, file, annotations)
-        roots.append(root)
-        found.annotations += annotations
-    found.root = common_folder(roots)
-    if unread := [file.name for file in files if file not in chosen]:
-        found.notes.append(f"not read: {listed(unread)} (--annotations names one)")
+    found = AnnotationSet("csv", [], places.tree, [])
+    read_files(places, files, found, lambda file: _read_table(places, file, found))
     return found
 
 
