@@ -280,5 +280,6 @@ def test_yolo_for_keras_has_a_line_for_each_image():
         text(f"in/{split}/_classes.txt", "dog\ncat")
     assert stored("in") == stored("in", "--source-format", "yolo") == BOXES
     assert labels("in") == {"dog": 1, "cat": 2}
+    shutil.rmtree("out")
     text("in/val/_annotations.txt", "d.png 8,4,16,12,2")
     assert "_annotations.txt, line 1: val/_classes.txt has no class 2" in refusal("in")

@@ -74,7 +74,8 @@ def _is_dataset(node: Node) -> bool:
     """'brain-segmentation' may hold both the images and their masks."""
     inner = (one for one in node.all() if one.pictures)
     _, images, masks = by_suffix(next(inner, node))
-    has_pairs = len(paired(images.names, masks.names)) * 3 > len(images) + len(masks)
+    pairs = paired(images.names, masks.names) if images else {}
+    has_pairs = len(pairs) * 3 > len(images) + len(masks)
     return has_pairs or any(mask_folders(node, is_asked=False))
 
 

@@ -57,7 +57,7 @@ def _masks_elsewhere(location: str, options: SourceOptions) -> tuple[Walk, Files
         if masks:
             return walk, masks
     walk = opened(location)
-    return walk and (walk, pictures_in([walk.root]))
+    return (walk, pictures_in([walk.root])) if walk else None
 
 
 def _of_split(masks: Files, split: str | None) -> Files:
