@@ -32,6 +32,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
         yield from _classes_in_train_only(plan, train)
     if source.objects:
         yield from _many_boxes(source)
+        yield from _splits_without_boxes(plan)
     if not plan.is_copy:
         yield from _carried_annotations(source)
         yield from (_unlabelled(plan, name) for name in plan.splits if not plan.is_labelled(name))
@@ -74,6 +75,12 @@ def _carried_annotations(source: Source) -> Iterator[str]:
                 f"the annotations of {origin.name} are kept only as plain features, which "
                 f"`verify` and the loaders do not read. Give --task {task} to keep them in use"
             )
+
+
+def _splits_without_boxes(plan: Plan) -> Iterator[str]:
+    for name, numbers in plan.splits.items():
+        if plan.is_labelled(name) and not len(plan.source.present_labels(numbers)):
+            yield f"{name} has no boxes at all, so its images count as background"
 
 
 def _many_boxes(source: Source) -> Iterator[str]:

@@ -76,6 +76,16 @@ def test_classes_that_differ_only_in_case_are_a_slip_unless_listed():
     assert labels("in", "--classes", text("c", "cat\ndog\nDog")) == {"cat": 1, "dog": 2, "Dog": 3}
 
 
+def test_a_coco_file_without_annotations_can_be_a_split():
+    write_coco()
+    document = coco_document("d")
+    text(VAL, json.dumps({key: document[key] for key in ("images", "categories")}))
+    assert "test=FILE" in refusal(VAL)
+    sources = "train=" + VAL.replace("val", "train"), f"test={VAL}"
+    assert stored(*sources) == BOXES | {"d": ("test", [])}
+    assert "test has no boxes at all" in said(*sources)
+
+
 def test_yolo_without_names_counts_from_1():
     write_yolo()
     assert labels("in") == {"0": 1, "1": 2}

@@ -52,7 +52,8 @@ def read(places: Places, files: list[Entry]) -> AnnotationSet | None:
     chosen = files_to_read(places, instances or files)
     documents = {file: _document(places, file) for file in chosen}
     documents = {file: one for file, one in documents.items() if one.has_boxes or _is_empty(one)}
-    if not any(one.has_boxes for one in documents.values()):
+    may_be_empty = documents and places.options.split  # As in test=image_info_test2017.json.
+    if not (may_be_empty or any(one.has_boxes for one in documents.values())):
         return None
     found = AnnotationSet("coco", [file.name for file in documents], places.tree, [])
     roots = []

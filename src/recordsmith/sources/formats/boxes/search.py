@@ -54,7 +54,14 @@ def read_file(tree: Tree, file: Entry, signs: Signs, options: SourceOptions) -> 
         )
     if "csv" in signs and not _is_asked(options) and is_label_table(tree, file, options):
         return _point_out(signs, options)
-    return _read_one(tree, file, signs, _given_images(options), options)
+    source = _read_one(tree, file, signs, _given_images(options), options)
+    if not source and "coco" in signs:
+        raise DataError(
+            f"{tree.shown(file.name)} is in COCO's form, but has no boxes",
+            advice="If its images are there to be predicted, give it as test=FILE beside the "
+            "source for train.",
+        )
+    return source
 
 
 def _is_asked(options: SourceOptions) -> bool:
