@@ -268,6 +268,14 @@ def test_a_bad_row_is_named_by_its_line(row, cause):
     assert cause in refusal(text("t.csv", "\n".join(rows)))
 
 
+def test_a_column_of_yes_and_no_gives_the_splits():
+    picture("a.png")
+    picture("b.png")
+    text("t.csv", "file,x1,y1,x2,y2,is_valid\na.png,1,1,2,2,False\nb.png,3,3,4,4,True")
+    splits = {key: row[0] for key, row in stored("t.csv", "--split-column", "is_valid").items()}
+    assert splits == {"a": "train", "b": "val"}
+
+
 def test_a_kept_column_must_be_one_of_the_image():
     picture("a.png")
     text("t.csv", "file,x1,y1,x2,y2,age,score\na.png,1,1,2,2,30,5\na.png,3,3,4,4,30,6")

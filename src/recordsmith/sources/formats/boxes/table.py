@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import NamedTuple
@@ -34,6 +33,7 @@ from recordsmith.sources.formats.boxes.table_columns import (
 from recordsmith.sources.formats.samples import find_column
 from recordsmith.sources.formats.table.column_names import column_place, is_group_name
 from recordsmith.sources.formats.table.rows import COMMENT, split_lines
+from recordsmith.sources.formats.table.split_columns import splits_of_cells
 from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.targets.class_names import tidy_labels
 from recordsmith.sources.targets.model import is_missing
@@ -86,11 +86,12 @@ def _read_table(places: Places, file: Entry, found: AnnotationSet) -> list[Annot
     about_image = itemgetter(
         *{columns.path, further.split, *further.size, *asked.values()} - {None}
     )
-    split = places.split_of(file.name)
+    splits, split = _splits(rows, columns, further.split), places.split_of(file.name)
     for (line, cells), box in zip(rows, boxes, strict=True):
         path = cells[columns.path]
         if (own := stated.get(key := about_image(cells))) is None:
-            own = stated[key] = Annotation(path, file.name, _split(cells, further) or split)
+            own = Annotation(path, file.name, splits.get(_cell(cells, further.split), split))
+            stated[key] = own
             own.in_pixels = in_pixels
             own.size = stated_size(*(_cell(cells, n) for n in further.size))
             own.cells = {name: cells[place] for name, place in further.others.items()} or None
@@ -110,11 +111,12 @@ def _cell(cells: Sequence[str], place: int | None) -> str:
     return "" if place is None else cells[place]
 
 
-def _split(cells: Sequence[str], further: _Further) -> str | None:
-    if further.split is None:
-        return None
-    word = unicodedata.normalize("NFKC", cells[further.split]).lower()
-    return usual_split(word.rstrip(".")) or word or "?"
+def _splits(rows: _Rows, columns: BoxColumns, place: int | None) -> dict[str, str]:
+    """By the cell of the split column. An empty one is reported as a bad name."""
+    if place is None:
+        return {}
+    meanings = splits_of_cells(columns.names[place], {cells[place] for _, cells in rows})
+    return {cell: split or "?" for cell, split in meanings.items()}
 
 
 def _disagreement(own: Annotation, first: Annotation, asked: Iterable[str], line: int) -> str:
