@@ -197,6 +197,7 @@ def test_a_source_of_only_background_is_labelled(monkeypatch, form, order):
         write_table("filename,class,xmin,ymin,xmax,ymax", lambda file, split, *box: [file, *box])
     path = "in/{}" if form == "yolo" else "in/{}_labels.csv"
     result = recordsmith.pack({split: path.format(split) for split in order}, "out", workers=1)
-    assert (result.classes, result.warnings) == (((1, "cat"), (2, "dog")), ())
+    assert result.classes == ((1, "cat"), (2, "dog"))
+    assert result.warnings == ("val has no boxes at all, so its images count as background",)
     both = recordsmith.Dataset("out", split=["train", "val"])
     assert len(both) == 4 and both[3][1]["boxes"].shape == (0, 4)
