@@ -21,6 +21,10 @@ def doubled_sum(count, context):
     return sum(context.map(double, range(count)))
 
 
+def where(_, context):
+    return os.getpid()
+
+
 def fail(how, context):
     if how == "ours":
         raise DataError("bad", ["a.png"], "Fix it.")
@@ -39,6 +43,12 @@ def test_results_keep_their_order_however_many_tasks_there_are(processes):
             steps, tasks = [], range(10, 10 + count)
             assert pool.run(doubled_sum, tasks, count, steps.append) == [n * (n - 1) for n in tasks]
             assert sorted(steps) == list(tasks)
+
+
+@pytest.mark.parametrize(("sizes", "here"), [([5, 1], [True, False]), ([3, 2], [False, False])])
+def test_a_task_far_larger_than_the_others_is_shared_out_from_here(sizes, here):
+    with open_pool(2, processes=True) as pool:
+        assert [pid == os.getpid() for pid in pool.run(where, sizes, 2, sizes=sizes)] == here
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,8 @@ class Run:
         total = len(plan.source.items)
         tasks = (plan.task(shard, staging.folder) for shard in waiting)
         with step(plan.options.progress, "Packing", total, "images", total - records) as advance:
-            written = self._pool.run(write_shard, tasks, len(waiting), advance)
+            sizes = [len(shard.numbers) for shard in waiting]
+            written = self._pool.run(write_shard, tasks, len(waiting), advance, sizes)
         receipts.update(zip((shard.name for shard in waiting), written, strict=True))
 
         ordered = [receipts[shard.name] for shard in plan.shards]

@@ -99,7 +99,7 @@ def _scan(
             packages=("numpy", "pillow", "simplejpeg", "imagecodecs"),
         ) as pool,
     ):
-        return pool.run(scan_file, tasks, len(tasks), advance)
+        return pool.run(scan_file, tasks, len(tasks), advance, [task.file.size for task in tasks])
 
 
 def _ask_tensorflow(evidence: Evidence) -> None:

@@ -1,7 +1,7 @@
 """What a task sees of its pool, and what a job sees."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -34,11 +34,12 @@ class Pool(Protocol):
         tasks: Iterable[Task],
         count: int,
         advance: Advance = _ignore,
+        sizes: Sequence[int] = (),
     ) -> list[Result]:
         """The results of `count` tasks, in order; the first error ends the run.
 
         Tasks are drawn as workers come free. `work` and the tasks must pickle, and a task may
-        be run twice.
+        be run twice. `sizes` tell how much work each is, where that is known.
         """
 
     def close(self) -> None: ...

@@ -60,6 +60,7 @@ class ClusterPool:
         tasks: Iterable[Task],
         count: int,
         advance: Advance = ALONE.advance,
+        sizes: Sequence[int] = (),
     ) -> list[Result]:
         with self._connected():
             results = self._run(work, tasks, advance)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from queue import SimpleQueue
@@ -12,6 +12,9 @@ from recordsmith.progress import Advance
 from recordsmith.workers.base import ALONE, Context, Result, Task
 from recordsmith.workers.process import WorkerProcess, start_workers
 
+_UNEVEN = 1.3
+"""A task may exceed a core's fair share by this factor, since sharing it out costs too."""
+
 
 class _Stopped(Exception):
     """Unwinds a task whose job has already failed or been interrupted."""
@@ -20,7 +23,8 @@ class _Stopped(Exception):
 class LocalPool:
     """Tasks go whole to the workers for as long as there is one for each core.
 
-    The remainder run here instead, and share their batches out through `Context.map`.
+    The remainder, and any far larger than the others, run here instead, and share their batches
+    out through `Context.map`.
     """
 
     def __init__(self, cores: int, *, processes: bool, spare: bool = False) -> None:
@@ -41,17 +45,18 @@ class LocalPool:
         tasks: Iterable[Task],
         count: int,
         advance: Advance = ALONE.advance,
+        sizes: Sequence[int] = (),
     ) -> list[Result]:
         advance = partial(self._advance, advance)
-        remainder = count % self._workers if count % self._workers < self._cores else 0
-        sharing = Context(advance, partial(self._map, 1 + 2 * self._workers // max(1, remainder)))
+        shared = self._to_share(count, sizes)
+        sharing = Context(advance, partial(self._map, 1 + 2 * self._workers // max(1, len(shared))))
         futures: list[Future[Result]] = []
         running: set[Future[Result]] = set()
         for number, task in enumerate(tasks):
-            if number < count - remainder:
-                futures.append(self._callers.submit(self._call, work, task, advance))
-            else:
+            if number in shared:
                 futures.append(self._sharers.submit(work, task, sharing))
+            else:
+                futures.append(self._callers.submit(self._call, work, task, advance))
             running = _wait_until(self._workers, running | {futures[-1]})
         _wait_until(0, running)
         return [future.result() for future in futures]
@@ -64,6 +69,13 @@ class LocalPool:
         self._sharers.shutdown(cancel_futures=True)
         for process in self._processes:
             process.close()
+
+    def _to_share(self, count: int, sizes: Sequence[int]) -> set[int]:
+        """The numbers of the tasks that would still run when other cores have nothing to do."""
+        remainder = count % self._workers if count % self._workers < self._cores else 0
+        most = _UNEVEN * sum(sizes) / self._cores
+        large = (number for number, size in enumerate(sizes) if size > most)
+        return {*range(count - remainder, count), *large}
 
     def _advance(self, advance: Advance, amount: int) -> None:
         if self._stopped.is_set():
