@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
@@ -15,9 +14,6 @@ from recordsmith.tfrecord import framing
 from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.scanner import BLOCK_BYTES, NO_TFRECORD, Block, Damage, Scanner
 
-T = TypeVar("T")
-
-_LARGE_BYTES = 16 << 20
 _FEW_LOCAL, _FEW_REMOTE = 2000, 100
 """More records of one file than this are quicker to find by reading all of it."""
 
@@ -113,33 +109,6 @@ class FileReader:
         if is_other and (what := describe(storage.read(self.file.path, 0, HEAD_BYTES))):
             return damage._replace(message=f"is {what}, not a TFRecord file")
         return damage
-
-
-def map_blocks(
-    work: Callable[[Block], T], blocks: Iterable[Block], share_out: Callable[..., Iterator[T]]
-) -> Iterator[T]:
-    """`share_out` is a pool's map. Blocks too large to keep several in flight stay out of it."""
-    for are_large, alike in groupby(_joined(blocks), _is_large):
-        yield from (map if are_large else share_out)(work, alike)
-
-
-def _is_large(block: Block) -> bool:
-    return len(block.data) > _LARGE_BYTES
-
-
-def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Damage cuts one read into many short blocks, and each would be sent out with all of it."""
-    parts: list[Block] = []
-    for block in blocks:
-        if parts and block.data is not parts[0].data:
-            yield Block.joined(parts)
-            parts.clear()
-        if _is_large(block):
-            yield block  # Holding it back would keep it alive beside the next.
-        else:
-            parts.append(block)
-    if parts:
-        yield Block.joined(parts)
 
 
 def damaged(place: Place, message: str, advice: str = "") -> DataError:

@@ -4,7 +4,8 @@ from functools import partial
 from typing import NamedTuple
 
 from recordsmith.dataset.files import RecordFile
-from recordsmith.dataset.reading import FileReader, Place, blocks_at, map_blocks
+from recordsmith.dataset.reading import FileReader, Place, blocks_at
+from recordsmith.dataset.sharing import map_blocks
 from recordsmith.diffing.entries import Entries, EntrySettings, decode_block, list_block
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
@@ -28,7 +29,9 @@ class DecodeTask(NamedTuple):
 def list_file(task: ListTask, context: Context) -> Entries:
     file, entries = task.file, Entries()
     reader = FileReader(file, task.max_bytes, is_hashed=bool(file.listed), advance=context.advance)
-    for part in map_blocks(partial(list_block, task.settings), reader.sound_blocks(), context.map):
+    for part in map_blocks(
+        partial(list_block, task.settings), reader.sound_blocks(), context.map, reader
+    ):
         entries.merge(part)
     return entries
 

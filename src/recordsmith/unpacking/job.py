@@ -7,7 +7,8 @@ from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
-from recordsmith.dataset.reading import FileReader, map_blocks
+from recordsmith.dataset.reading import FileReader
+from recordsmith.dataset.sharing import map_blocks
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, machine_errors
 from recordsmith.options import DETECTION, SEGMENTATION, PathLike
@@ -112,7 +113,7 @@ def _write_all(
             file, options.byte_limit, is_hashed=file.listed is not None, advance=context.advance
         )
         convert = partial(image_files, file, schema, table, options.max_pixels)
-        for images in map_blocks(convert, reader.sound_blocks(), context.map):
+        for images in map_blocks(convert, reader.sound_blocks(), context.map, reader):
             folders.add_all(file.split, images)
             images.clear()  # Or a large one would stay alive beside the next.
     if not folders.counts:

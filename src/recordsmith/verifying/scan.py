@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
-from recordsmith.dataset.reading import FileReader, Place, map_blocks
+from recordsmith.dataset.reading import FileReader, Place
+from recordsmith.dataset.sharing import map_blocks
 from recordsmith.tfrecord.framing import dali_index_fault
 from recordsmith.tfrecord.scanner import Damage
 from recordsmith.verifying.block_facts import MeasureSettings, measure_block
@@ -28,7 +29,7 @@ def scan_file(task: ScanTask, context: Context) -> FileFacts:
         task.absolute, task.max_bytes, is_hashed=file.listed is not None, advance=context.advance
     )
     measure = partial(measure_block, task.settings, file)
-    for part in map_blocks(measure, reader.blocks(), context.map):
+    for part in map_blocks(measure, reader.blocks(), context.map, reader):
         facts.merge(part)
     facts.violations += (_as_violation(file, damage) for damage in reader.damage)
     is_damaged = any(damage.kind != "risky" for damage in reader.damage)
