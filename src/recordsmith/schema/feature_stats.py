@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
 from itertools import chain, filterfalse, groupby
 
 from recordsmith.text import Json
-from recordsmith.tfrecord.columns import Columns, Row
+from recordsmith.tfrecord.columns import Cell, Columns, Row
 
 _MOST_FEATURES = 10_000
 
@@ -46,15 +46,21 @@ class FeatureStats:
         """An empty feature often has no type, which is no change of type."""
         return next((kind for kind, _ in self.kinds.most_common() if kind != "unset"), "unset")
 
+    def observe_blobs(self, blobs: Sequence[Cell]) -> None:
+        """Of records that have one bytes value each."""
+        self.kinds["bytes"] += len(blobs)
+        self.counts.cover(1, 1)
+        self.lengths.cover(*_length_range(blobs))
+
     def observe(self, kind: str, rows: Sequence[Row]) -> None:
         self.kinds[kind] += len(rows)
-        self.counts.cover(min(map(len, rows)), max(map(len, rows)))
+        self.counts.cover(*_length_range(rows))
         values = [*chain.from_iterable(rows)]
         if kind == "float" and math.isnan(sum(values)):
             self.nans += sum(map(math.isnan, values))
             values = [*filterfalse(math.isnan, values)]
         if values and kind == "bytes":
-            self.lengths.cover(min(map(len, values)), max(map(len, values)))
+            self.lengths.cover(*_length_range(values))
         elif values:
             self.values.cover(min(values), max(values))
             self.total += sum(values)
@@ -96,7 +102,11 @@ class FeatureTable:
     def observe(self, columns: Columns) -> None:
         self.payloads[columns.payload] += len(columns.indexes)
         for name, kind in columns.kinds.items():
-            _entry(self.features, name).observe(kind, columns.rows(name, kind))
+            stats, cells = _entry(self.features, name), columns.cells(name, kind)
+            if kind == "bytes" and not isinstance(cells[0], tuple):
+                stats.observe_blobs(cells)
+            else:
+                stats.observe(kind, columns.rows(name, kind))
         for name, steps in columns.feature_lists.items():
             facts = _entry(self.feature_lists, name)
             for kind, alike in groupby(steps, lambda step: step.kind):
@@ -108,6 +118,11 @@ class FeatureTable:
             _entry(self.features, name).merge(facts)
         for name, facts in other.feature_lists.items():
             _entry(self.feature_lists, name).merge(facts)
+
+
+def _length_range(values: Iterable[Sized]) -> tuple[int, int]:
+    lengths = set(map(len, values))
+    return min(lengths), max(lengths)
 
 
 def _entry(table: dict[str, FeatureStats], name: str) -> FeatureStats:
