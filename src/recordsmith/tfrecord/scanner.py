@@ -21,7 +21,7 @@ from recordsmith.tfrecord.framing import (
 DamageKind = Literal["corrupt", "truncated", "risky", "not-tfrecord"]
 
 NO_TFRECORD = "is not a TFRecord file"
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 _FIRST_WINDOW = 1 << 10
 _HEADERS_REMEMBERED = 4096
 _SHORT_REACH = 64 << 20
