@@ -11,7 +11,7 @@ from recordsmith.images.types import Array
 
 _ROWS, _VALUES_A_ROW = 256, 768
 """A block that stays in the cache. Sums of 256 squared bytes are exact in float32."""
-_VALUES_AT_ONCE = 768 << 10
+_VALUES_AT_ONCE = 256 << 10
 
 
 class PixelSums(NamedTuple):
