@@ -61,6 +61,8 @@ class PixelAdder:
         self._ones = np.ones(_ROWS, self._floats.dtype)
         self._columns = np.full((4, width), [[0], [0], [np.inf], [-np.inf]])
         self._values = 0
+        self._spans_all = False
+        """Once every channel has had 0 and 255, no extreme can change."""
         self._waiting: list[Array] = []
 
     def add(self, images: Array) -> None:
@@ -88,8 +90,14 @@ class PixelAdder:
             floats[...] = part
             total += ones @ floats
             squares += ones @ np.square(floats, out=floats)
-        np.minimum(least, rows.min(axis=0), out=least)
-        np.maximum(most, rows.max(axis=0), out=most)
+            if not self._spans_all:
+                np.minimum(least, part.min(axis=0), out=least)
+                np.maximum(most, part.max(axis=0), out=most)
+                self._spans_all = part.dtype == np.uint8 and self._has_black_and_white()
+
+    def _has_black_and_white(self) -> bool:
+        least, most = self._columns[2:].reshape(2, -1, self._channels)
+        return bool((least.min(axis=0) == 0).all() and (most.max(axis=0) == 255).all())
 
     @np.errstate(all="ignore")
     def sums(self) -> PixelSums:
