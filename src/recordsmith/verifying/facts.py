@@ -74,6 +74,10 @@ class Facts:
         known = self.sums.get(len(sums.total))
         self.sums[len(sums.total)] = known.plus(sums) if known else sums
 
+    def join_measures(self) -> None:
+        """The system gets back the memory of one large array, but seldom that of many small."""
+        self.measures = {name: [np.concatenate(parts)] for name, parts in self.measures.items()}
+
     def merge(self, later: "Facts") -> None:
         self.tables += later.tables
         self.targets += later.targets

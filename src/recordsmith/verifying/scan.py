@@ -31,6 +31,7 @@ def scan_file(task: ScanTask, context: Context) -> FileFacts:
     measure = partial(measure_block, task.settings, file)
     for part in map_blocks(measure, reader.blocks(), context.map, reader):
         facts.merge(part)
+    facts.join_measures()
     facts.violations += (_as_violation(file, damage) for damage in reader.damage)
     is_damaged = any(damage.kind != "risky" for damage in reader.damage)
     if task.absolute.index_path and not is_damaged:
