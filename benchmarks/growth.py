@@ -34,9 +34,21 @@ def folder_bytes(folder):
     return total
 
 
+def uncache(folder):
+    """A small source would stay in the page cache where a large one does not, and so seem quick."""
+    if not hasattr(os, "posix_fadvise"):
+        return
+    os.sync()
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with open(os.path.join(parent, name), "rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def pack(source, out):
     """The run, and the most disk that it used, over the size of its output."""
     shutil.rmtree(out, ignore_errors=True)
+    uncache(source)
     sizes, done = [], threading.Event()
 
     def watch():
