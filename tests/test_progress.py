@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -32,6 +34,16 @@ def test_a_bar_leaves_no_thread_and_tqdm_as_it_was(tree):
     recordsmith.pack("images", "a/", progress=True)
     assert set(threading.enumerate()) <= before
     assert tqdm.tqdm.monitor_interval > 0
+
+
+def test_a_script_can_still_choose_its_start_method_after_a_bar(tree):
+    script = (
+        "import multiprocessing, recordsmith\n"
+        "recordsmith.pack('images', 'a/', progress=True)\n"
+        "print(multiprocessing.get_start_method(allow_none=True))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "None\n", done.stderr
 
 
 def test_progress_of_another_kind_is_refused(tree):

@@ -11,6 +11,7 @@ from recordsmith.options import Progress
 
 Advance = Callable[[int], None]
 Unit = Literal["bytes", "images"]
+_DRAWING = threading.RLock()
 
 
 @contextmanager
@@ -48,6 +49,8 @@ def _bar(name: str, total: int, unit: Unit, done: int) -> Any:
     class Bar(tqdm):  # type: ignore[type-arg]
         monitor_interval = 0  # Its thread would keep the workers from being forked.
 
+    # tqdm's own lock would fix multiprocessing's start method, and can start a process.
+    Bar.set_lock(_DRAWING)
     return Bar(
         desc=name,
         total=total,
