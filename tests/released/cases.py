@@ -3,7 +3,8 @@
     python -m tests.released.cases    adds the cases that are not pinned yet, and changes no other
 
 The inputs are made without an encoder or a random generator wherever that can be done, so that a
-new version of either moves no pin.
+new version of either moves no pin. Where `pack` itself encodes, as in "original", a pin holds for
+the imagecodecs of `constraints.txt`.
 """
 
 import base64
