@@ -1,10 +1,7 @@
 """What every command shares: output, progress, and the one place where errors become exits."""
 
 import functools
-import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,14 +9,13 @@ from typing import Any
 
 import click
 
+from recordsmith.cli.interrupts import INTERRUPTED, signals_interrupt
 from recordsmith.cli.screen import echo
 from recordsmith.cli.usage import Command, OptionGroups
 from recordsmith.errors import RecordsmithError, machine_errors
 from recordsmith.text import from_os_name, printable, redacted
 
-INTERRUPTED = 130
 _INTERNAL_ERROR = 3
-_TIDY_SECONDS = 10.0
 
 
 class Console:
@@ -103,7 +99,7 @@ def _paths(context: click.Context) -> list[str]:
 @contextmanager
 def _exits(console: Console, *, debug: bool) -> Iterator[None]:
     try:
-        with _signals_interrupt(), warnings.catch_warnings(), machine_errors():
+        with signals_interrupt(), warnings.catch_warnings(), machine_errors():
             if not debug:
                 warnings.simplefilter("ignore")  # Pillow remarks on tags that we do not use.
             yield
@@ -121,35 +117,3 @@ def _exits(console: Console, *, debug: bool) -> Iterator[None]:
             error.exit_code = _INTERNAL_ERROR
         console.complain(f"error: {error}")
         sys.exit(error.exit_code)
-
-
-@contextmanager
-def _signals_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM ends the command as tidily as Ctrl-C does, and both end it soon."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    # Nothing can stop a thread that waits for a dead mount or server. Leaving without the tidying
-    # is as safe as being killed.
-    deadline = threading.Timer(_TIDY_SECONDS, _leave_at_once)
-    received: list[int] = []
-
-    def interrupt(number: int, frame: object) -> None:
-        if not received:  # Another would only cut the tidying short.
-            received.append(number)
-            deadline.start()
-            raise KeyboardInterrupt
-
-    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, interrupt) for number in heeded}
-    try:
-        yield
-    finally:
-        deadline.cancel()
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _leave_at_once() -> None:
-    click.echo("interrupted", err=True)
-    os._exit(INTERRUPTED)
