@@ -42,7 +42,11 @@ def run(*arguments):
 
 def run_apart(*arguments, **options):
     """The command line, in a process of its own."""
-    command = [*COMMAND, *map(str, arguments)]
+    return run_python(*COMMAND[1:], *arguments, **options)
+
+
+def run_python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     return Outcome(done.returncode, done.stdout, done.stderr)
 

@@ -1,11 +1,10 @@
 import re
-import subprocess
-import sys
 import threading
 
 import pytest
 
 import recordsmith
+from tests.support import run_python
 
 
 def finished_steps(capsys):
@@ -42,8 +41,8 @@ def test_a_script_can_still_choose_its_start_method_after_a_bar(tree):
         "recordsmith.pack('images', 'a/', progress=True)\n"
         "print(multiprocessing.get_start_method(allow_none=True))"
     )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "None\n", done.stderr
+    done = run_python("-c", script)
+    assert done.out == "None\n", done.err
 
 
 def test_progress_of_another_kind_is_refused(tree):

@@ -9,7 +9,7 @@ import pytest
 
 import recordsmith
 from recordsmith.cli import cli
-from tests.support import COMMAND, make_tree, put, run, run_apart
+from tests.support import COMMAND, make_tree, put, run, run_apart, run_python
 
 HEAVY = ("numpy", "PIL", "fsspec", "tqdm", "tensorflow", "jinja2", "google.protobuf")
 
@@ -78,10 +78,8 @@ def test_a_missing_extra_is_named(tree):
     script = (
         "import sys; sys.modules['tensorflow'] = None; from recordsmith.cli import main; main()"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", script, "verify", "--tensorflow"], capture_output=True, text=True
-    )
-    assert (done.returncode, "[tensorflow]" in done.stderr) == (3, True)
+    done = run_python("-c", script, "verify", "--tensorflow")
+    assert (done.code, "[tensorflow]" in done.err) == (3, True)
 
 
 def test_a_terminal_that_knows_only_ascii():

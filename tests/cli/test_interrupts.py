@@ -1,10 +1,10 @@
 """A signal can arrive anywhere, also in code that drops or replaces the exception it causes."""
 
-import subprocess
-import sys
 import textwrap
 
 import pytest
+
+from tests.support import run_python
 
 PROGRAM = """
 import signal, time, weakref
@@ -58,10 +58,7 @@ PLACES = {
 
 def interrupted(body, name="SIGINT"):
     program = PROGRAM.format(name=name, body=textwrap.indent(body, " " * 8))
-    done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120, check=False
-    )
-    return done.returncode, done.stdout, done.stderr
+    return run_python("-c", program)
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])

@@ -1,8 +1,6 @@
 """Which records `load` gives, in what order, and in what form."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import imagecodecs
@@ -11,7 +9,17 @@ import pytest
 
 import recordsmith
 from recordsmith import DataError, UsageError
-from tests.support import example, frame, idx_bytes, make_tree, noise, put, raw_example, unframe
+from tests.support import (
+    example,
+    frame,
+    idx_bytes,
+    make_tree,
+    noise,
+    put,
+    raw_example,
+    run_python,
+    unframe,
+)
 from tests.tf.helpers import (
     FOREIGN_FORMS,
     OUT,
@@ -284,5 +292,4 @@ def test_keras_takes_it_as_it_is(tf):
 
 def test_without_tensorflow_the_import_names_the_extra():
     code = "import sys; sys.modules['tensorflow'] = None; import recordsmith.tf"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "needs the extra 'tensorflow'" in done.stderr
+    assert "needs the extra 'tensorflow'" in run_python("-c", code).err
