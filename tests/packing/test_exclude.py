@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import recordsmith
 from recordsmith.dataset.findings_file import FindingRow, findings_file
 from recordsmith.dataset.manifest import load_manifest
-from recordsmith.sources.name_list import parse_names
+from recordsmith.packing.excluding.name_list import parse_names
 from tests.released.cases import write_sources
 from tests.support import by_source, image_bytes, make_tree, noise, put, run, snapshot
 

@@ -7,13 +7,13 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import ANNOTATED_TASKS
 from recordsmith.output.inputs import identity
+from recordsmith.packing.excluding.names import EXCLUDED, exclude
 from recordsmith.packing.inputs import copying, inheriting
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.inputs.opening import list_sources, source_options
 from recordsmith.packing.inputs.request import Request
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
 from recordsmith.sources.classes import from_one, label_table
-from recordsmith.sources.excluding import EXCLUDED, exclude
 from recordsmith.sources.source import Source, SourceOptions
 from recordsmith.text import listed
 

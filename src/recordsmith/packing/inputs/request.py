@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError
+from recordsmith.packing.excluding.name_list import NameList, load_names
 from recordsmith.packing.inputs import inheriting
 from recordsmith.packing.inputs.arguments import SourceArgument
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
-from recordsmith.sources.name_list import NameList, load_names
 
 
 @dataclass(frozen=True, kw_only=True)

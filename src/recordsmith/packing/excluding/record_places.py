@@ -9,7 +9,7 @@ import numpy as np
 
 from recordsmith import storage
 from recordsmith.errors import DataError
-from recordsmith.sources.name_list import NameList
+from recordsmith.packing.excluding.name_list import NameList
 from recordsmith.sources.source import Source
 from recordsmith.text import printable, redacted
 

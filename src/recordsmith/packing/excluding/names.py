@@ -9,9 +9,9 @@ import numpy as np
 
 from recordsmith.dataset.findings_file import guarded
 from recordsmith.errors import DataError
+from recordsmith.packing.excluding.name_list import NameList
+from recordsmith.packing.excluding.record_places import by_place
 from recordsmith.sources.classes import nfc
-from recordsmith.sources.name_list import NameList
-from recordsmith.sources.record_places import by_place
 from recordsmith.sources.source import Source
 from recordsmith.text import counted, listed, printable
 

@@ -1,0 +1,1 @@
+"""--exclude: reading the lists, and finding the images that they name."""
