@@ -127,6 +127,11 @@ def voc_beside_an_equal_table():
     return arguments()
 
 
+def voc_passed_over_for_classes_in_names():
+    voc("in", "in", range(3))
+    return arguments(label_pattern="^([0-9])")
+
+
 def yolo_ultralytics():
     for split, numbers in SPLITS.items():
         yolo(f"in/images/{split}", f"in/labels/{split}", numbers)

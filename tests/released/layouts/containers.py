@@ -150,6 +150,11 @@ def parquet_glob_of_bytes_and_label_lists():
     return arguments("in/*/*.parquet", task="multi-label")
 
 
+def parquet_with_classes_in_its_paths():
+    parquet("in.parquet", paths=[f"{class_of(n)}_{n}.png" for n in range(6)], age=range(6))
+    return arguments("in.parquet", label_pattern="^([a-z]+)_")
+
+
 def parquet_numbers():
     parquet("in.parquet", score=[n / 4 for n in range(6)], stage=["train", "train", "val"] * 2)
     return arguments("in.parquet", task="regression", label_column="score", split_column="stage")
