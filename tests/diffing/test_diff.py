@@ -94,7 +94,7 @@ def test_only_files_whose_bytes_differ_are_decoded(v1, monkeypatch):
     recordsmith.pack("images", "v2/", encoding="png")
     decoded, decode = [], entries.decode_image
     monkeypatch.setattr(entries, "decode_image", lambda *a: decoded.append(a) or decode(*a))
-    assert (recordsmith.diff("v1", "v2").counts["changed"], len(decoded)) == (1, 2)
+    assert (recordsmith.diff("v1", "v2").counts["changed"], len(decoded)) == (1, 2 + 3)
 
 
 def test_another_size_takes_one_line(v1):
@@ -116,6 +116,23 @@ def test_a_deleted_row_does_not_change_the_later_ones():
         "removed": ["data_batch_1.bin#3"],
         "changed": ["data_batch_1.bin#0"],
     }
+
+
+def test_images_that_changed_split_under_reused_names_have_moved():
+    for version, seeds in ("v1", range(10)), ("v2", range(9, -1, -1)):
+        for n, seed in enumerate(seeds):
+            split = "train" if n < 6 else "test"
+            put(f"{version}_images/{split}/cat/{n}.png", image_bytes(noise(seed)))
+        recordsmith.pack(f"{version}_images", f"{version}/")
+    assert {kind: len(names) for kind, names in cases("v1", "v2").items()} == {"moved": 8}
+
+
+def test_sources_in_another_order_make_no_difference():
+    for n in range(8):  # Both have the same names, and one picture in common.
+        put(f"{'ab'[n // 4]}/cat/{n % 4}.png", image_bytes(noise(0 if n == 4 else n)))
+    recordsmith.pack({"train": "a", "test": "b"}, "v1/")
+    recordsmith.pack({"test": "b", "train": "a"}, "v2/", encoding="png")
+    assert cases("v1", "v2") == {}
 
 
 ROWS = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 1)), min_size=1, max_size=8)

@@ -29,7 +29,7 @@ def diff(console: Console, old: str, new: str, **given: Any) -> None:
     """Show what changed between two datasets.
 
     OLD and NEW are each the OUTPUT of pack, a manifest, a shard, a quoted glob, a folder or a URL.
-    Records are matched by their source's name, and then by their pixels.
+    Records are matched by their pixels, and then by their source's name.
     """
     from recordsmith.diffing.job import diff
     from recordsmith.reports.differences import differences

@@ -1,6 +1,5 @@
 """A block of records to entries: the few numbers by which each is matched and compared."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -32,14 +31,10 @@ ENTRY = np.dtype(
         ("target", "u8"),  # A key of `Entries.targets`.
         ("offset", "i8"),
         ("name_bytes", "u2"),
-        ("is_position", "?"),
     ]
 )
 NO_PIXELS, NOT_YET_DECODED, BROKEN = range(3)
 Kept = Target | KeptBoxes | KeptMask
-
-_POSITION = re.compile(rb"#[0-9]+\Z")
-"""Ends the name of a row in a file of many images, as in data_batch_1.bin#17."""
 
 
 class EntrySettings(NamedTuple):
@@ -97,7 +92,6 @@ def list_block(settings: EntrySettings, block: Block) -> Entries:
     rows["offset"] = np.array(block.starts) + (block.base - HEADER_BYTES)
     rows["name"] = [digest_of(name) if name else 0 for name in names]
     rows["name_bytes"] = [*map(len, names)]
-    rows["is_position"] = [*map(bool, map(_POSITION.search, names))]
     entries.names += b"".join(names)
     return entries
 

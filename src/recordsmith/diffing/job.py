@@ -11,13 +11,13 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema, options_beside
 from recordsmith.dataset.naming import usual_split
 from recordsmith.diffing.entries import EntrySettings
-from recordsmith.diffing.matching import Keys, Matching
 from recordsmith.diffing.notes import notes_on
 from recordsmith.diffing.reading import DecodeTask, ListTask, decode_file, list_file
 from recordsmith.diffing.result import ABSENT, Difference
 from recordsmith.diffing.side import Side
 from recordsmith.diffing.targets import Targets
 from recordsmith.errors import machine_errors
+from recordsmith.identity import Matching, Traits
 from recordsmith.images.types import Array
 from recordsmith.options import DIFF_KINDS, Datasets, check_choice, split_at_commas
 from recordsmith.options.keywords import with_keywords
@@ -86,19 +86,20 @@ def _listed(
 def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Difference:
     old_targets, new_targets = Targets(old, new), Targets(new, old)
     splits = _split_numbers(old.dataset, new.dataset)
-    before, now = _keys(old, old_targets.digests, splits), _keys(new, new_targets.digests, splits)
-    matching = Matching(before, now)
-    matching.by_own_name()
-    matching.by_content()
-    _decode([old, new], _in_doubt(matching, before, now), pool, options)
-    matching.by_content()
-    matching.by_any_name()
+    before = _traits(old, old_targets.digests, splits)
+    now = _traits(new, new_targets.digests, splits)
+    matching, contents = Matching(before, now), (old.rows["content"], new.rows["content"])
+    matching.by_content(*contents)
+    if all(map(len, matching.free)):  # They may hold the same pixels in other bytes.
+        _decode([old, new], matching.free, pool, options)
+        matching.by_content(*contents)
+        matching.by_name()
 
     (in_old, in_new), (removed, added) = matching.pairs, matching.free
     differs = {
         "relabelled": old_targets.differ(in_old, new_targets, in_new),
         "moved": before.split[in_old] != now.split[in_new],
-        "changed": before.content[in_old] != now.content[in_new],
+        "changed": old.rows["content"][in_old] != new.rows["content"][in_new],
     }
     return Difference(
         old=old.dataset.name,
@@ -125,25 +126,12 @@ def _split_numbers(*datasets: DatasetFiles) -> dict[str, int]:
     return {name: [*usual.values()].index(spelling) for name, spelling in usual.items()}
 
 
-def _keys(side: Side, targets: Array, splits: dict[str, int]) -> Keys:
-    """`content` is a view, and so follows what is decoded later."""
+def _traits(side: Side, targets: Array, splits: dict[str, int]) -> Traits:
     of_files = np.array([splits[file.split] for file in side.dataset.files], np.uint16)
-    rows, split = side.rows, np.repeat(of_files, side.counts)
-    return Keys(rows["name"], rows["content"], targets, split, rows["is_position"])
+    return Traits(side.rows["name"], targets, np.repeat(of_files, side.counts))
 
 
-def _in_doubt(matching: Matching, before: Keys, now: Keys) -> list[Array]:
-    """The rows of each dataset that may hold the same pixels in other bytes."""
-    pairs, free = matching.pairs, matching.free
-    differs = before.content[pairs[0]] != now.content[pairs[1]]
-    could_pair = all(map(len, free))
-    return [
-        np.concatenate([paired[differs], alone]) if could_pair else paired[differs]
-        for paired, alone in zip(pairs, free, strict=True)
-    ]
-
-
-def _decode(sides: list[Side], rows: list[Array], pool: Pool, options: DiffOptions) -> None:
+def _decode(sides: list[Side], rows: Sequence[Array], pool: Pool, options: DiffOptions) -> None:
     parts = [
         (side, file, some)
         for side, wanted in zip(sides, rows, strict=True)
