@@ -221,6 +221,18 @@ def test_label_lists_and_numbers_go_by_name(tree, task, old, new, targets, words
     assert words in run("diff", "v1", "v2").out
 
 
+def test_kept_columns_are_compared_by_value_whatever_their_type(tree):
+    for version, ages in ("v1", ["30", "", "50", "60"]), ("v2", ["30", "1", "50.5", "60"]):
+        rows = [f"images/cat/{n}.png,a,{age},f" for n, age in enumerate(ages)]
+        table = put("t.csv", "\n".join(["file,label,age,sex", *rows]).encode())
+        recordsmith.pack(table, f"{version}/", keep_columns="age,sex")
+    assert cases("v1", "v2") == {"changed": ["images/cat/1.png", "images/cat/2.png"]}
+    text = run("diff", "v1", "v2").out
+    assert "2  other age  images" in text and "not compared" not in text
+    recordsmith.pack("t.csv", "v3/", keep_columns="age")
+    assert "not compared: sex" in run("diff", "v2", "v3").out
+
+
 def sequence(name, *steps):
     steps = b"".join(field(1, feature(step)) for step in steps)
     return example({"id": name}) + field(2, field(1, field(1, b"tokens") + field(2, steps)))

@@ -42,6 +42,8 @@ class EntrySettings(NamedTuple):
     max_pixels: int
     with_shapes: bool
     """False where one dataset does not know its shapes; then only the values are compared."""
+    columns: tuple[str, ...]
+    """The kept columns that both datasets have."""
 
 
 @dataclass
@@ -49,6 +51,8 @@ class Entries:
     """Those of blocks merge into those of a file, and of a dataset."""
 
     tables: list[Array] = field(default_factory=list)
+    cells: list[Array] = field(default_factory=list)
+    """For each table, a digest of each record's value in each of the kept columns."""
     names: bytearray = field(default_factory=bytearray)
     """One after another, since an object for each would double the memory."""
     targets: dict[int, Kept] = field(default_factory=dict)
@@ -66,6 +70,7 @@ class Entries:
 
     def merge(self, later: "Entries") -> None:
         self.tables += later.tables
+        self.cells += later.cells
         self.names += later.names
         self.targets |= later.targets
         self.forms |= later.forms
@@ -78,12 +83,16 @@ class Entries:
 def list_block(settings: EntrySettings, block: Block) -> Entries:
     """Image files are not decoded."""
     schema, rows = settings.schema, np.zeros(len(block.starts), ENTRY)
-    entries, names = Entries([rows]), [b""] * len(rows)
+    cells = np.zeros((len(rows), len(settings.columns)), np.uint64)
+    entries, names = Entries([rows], [cells]), [b""] * len(rows)
     for fields in read_fields(block, schema):
         indexes = list(fields.columns.indexes)
         for index, name in zip(indexes, fields.texts(schema.source_key), strict=True):
             names[index] = to_bytes(name or "")
         rows["target"][indexes] = _target_keys(entries, fields, settings)
+        for column, key in enumerate(settings.columns):
+            values = fields.columns.rows(key, schema.stored.features[key])
+            cells[indexes, column] = [digest_of(b"\0".join(map(_as_text, row))) for row in values]
         entries.features.update(fields.columns.kinds, fields.columns.feature_lists)
         if schema.image:
             _add_images(entries, fields, schema.image, settings)
@@ -108,6 +117,13 @@ def decode_block(settings: EntrySettings, block: Block) -> Entries:
         else:
             _add_bytes(entries, [index], [record.content], BROKEN)
     return entries
+
+
+def _as_text(value: bytes | int | float) -> bytes:
+    """One odd cell changes the type of its whole column, and must not change the other cells."""
+    if isinstance(value, float):
+        return str(np.float32(value)).removesuffix(".0").encode()
+    return value if isinstance(value, bytes) else b"%d" % value
 
 
 def _target_keys(entries: Entries, fields: Fields, settings: EntrySettings) -> list[int]:

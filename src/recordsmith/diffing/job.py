@@ -24,6 +24,8 @@ from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
 from recordsmith.progress import Advance, step
 from recordsmith.schema.labels import renumbered
+from recordsmith.schema.schema import Schema
+from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY, SOURCE_ID_KEY
 from recordsmith.workers import FEW_BYTES, Pool, open_pool
 
 
@@ -64,7 +66,13 @@ def _settings(datasets: Sequence[DatasetFiles], options: DiffOptions) -> list[En
         for dataset, other in (datasets, datasets[::-1])
     ]
     with_shapes = all(schema.image and schema.image.knows_pixels for schema in schemas)
-    return [EntrySettings(schema, options.max_pixels, with_shapes) for schema in schemas]
+    columns = tuple(sorted(_kept_columns(schemas[0]) & _kept_columns(schemas[1])))
+    return [EntrySettings(schema, options.max_pixels, with_shapes, columns) for schema in schemas]
+
+
+def _kept_columns(schema: Schema) -> set[str]:
+    """Return the further features, without those that `pack` derives from others."""
+    return schema.stored.features.keys() - {SOURCE_ID_KEY, CLASS_TEXT_KEY, COLOUR_SPACE_KEY}
 
 
 def _listed(
@@ -99,7 +107,8 @@ def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Differen
     differs = {
         "relabelled": old_targets.differ(in_old, new_targets, in_new),
         "moved": before.split[in_old] != now.split[in_new],
-        "changed": old.rows["content"][in_old] != new.rows["content"][in_new],
+        "changed": (old.rows["content"][in_old] != new.rows["content"][in_new])
+        | (old.cells[in_old] != new.cells[in_new]).any(axis=1),
     }
     return Difference(
         old=old.dataset.name,

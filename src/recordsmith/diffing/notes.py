@@ -53,4 +53,4 @@ def _further_features(side: Side) -> set[str]:
     if not schema.image:
         return set()
     read = {schema.image.key, schema.source_key, *schema.describing_keys, MASK_FORMAT_KEY}
-    return side.entries.features - read
+    return side.entries.features - read - set(side.settings.columns)

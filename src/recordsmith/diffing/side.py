@@ -33,6 +33,9 @@ class Side:
         for file in files:
             self.entries.merge(file)
         self.rows = self.entries.rows
+        self.cells = np.concatenate(
+            [np.empty((0, len(settings.columns)), np.uint64), *self.entries.cells]
+        )
 
     @cached_property
     def classes(self) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """What `diff` prints: the count of each kind, and its largest groups with an example of each."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _verdict(found: Difference) -> str:
 
 
 def _section(found: Difference, kind: str) -> list[str]:
-    (old, new), (before, now) = found._rows[kind], found._sides
+    old, new = found._rows[kind]
     if kind == "changed" and (line := _repacked(found)):
         return [f"  {line}"]
     _, group_of, sizes = np.unique(
@@ -49,10 +50,7 @@ def _section(found: Difference, kind: str) -> list[str]:
     for group in np.argsort(-sizes, kind="stable")[:_GROUPS]:
         members = np.flatnonzero(group_of.ravel() == group)[:_EXAMPLES]
         cases = [*found._cases(old[members], new[members])]
-        forms = _form(before, old[members[:1]]), _form(now, new[members[:1]])
-        title = (
-            _form_change(*forms) if kind == "changed" else _title(found, kind, cases[0], members[0])
-        )
+        title = _title(found, kind, cases[0], members[0])
         names = ", ".join(path_tail(case.source, 48) for case in cases)
         rows.append([f"{sizes[group]:,}", title, names + ", …" * int(sizes[group] > len(cases))])
     rest = len(old) - np.sort(sizes)[-_GROUPS:].sum()
@@ -65,6 +63,8 @@ def _grouping(found: Difference, kind: str) -> Iterator[Array]:
         changes = [_change(found, case) for case in range(found.counts[kind])]
         yield np.unique(changes, return_inverse=True)[1]
         return
+    if kind == "changed":
+        yield from _changed_parts(found, slice(None)).T.astype(np.uint64)
     sides = zip(found._sides, found._targets, found._rows[kind], strict=True)
     for side, targets, rows in sides:
         if ABSENT in rows:
@@ -90,12 +90,28 @@ def _change(found: Difference, number: int) -> str:
 
 def _title(found: Difference, kind: str, case: Case, number: int) -> str:
     versions = [version for version in (case.old, case.new) if version]
+    if kind == "changed":
+        return _change_title(found, number)
     if kind == "moved":
         return " → ".join(version.split for version in versions)
     if _is_annotated(found):
         return _change(found, number) if kind == "relabelled" else f"in {versions[0].split}"
     targets = " → ".join(map(_target, versions))
     return targets if kind == "relabelled" else f"{targets}, in {versions[0].split}"
+
+
+def _changed_parts(found: Difference, cases: slice) -> Array:
+    """Return for each changed record whether its pixels differ, and each of its kept columns."""
+    (old, new), (before, now) = (rows[cases] for rows in found._rows["changed"]), found._sides
+    pixels = before.rows["content"][old] != now.rows["content"][new]
+    return np.column_stack([pixels, before.cells[old] != now.cells[new]])
+
+
+def _change_title(found: Difference, number: int) -> str:
+    case, sides = slice(number, number + 1), zip(found._sides, found._rows["changed"], strict=True)
+    titles = [_form_change(*(_form(side, rows[case]) for side, rows in sides))]
+    titles += [f"other {shortened(key, 24)}" for key in found._sides[0].settings.columns]
+    return listed(compress(titles, _changed_parts(found, case)[0]), 3)
 
 
 def _target(version: Version) -> str:
@@ -116,6 +132,8 @@ def _repacked(found: Difference) -> str | None:
     (old, new), (before, now) = found._rows["changed"], found._sides
     matched = len(before.rows) - found.counts["removed"]
     if len(old) <= _GROUPS * _EXAMPLES or len(old) < 0.9 * matched or not before.schema.image:
+        return None
+    if _changed_parts(found, slice(None))[:, 1:].any():
         return None
     share = "all" if len(old) == matched else "nearly all"
     forms = _form(before, old), _form(now, new)
