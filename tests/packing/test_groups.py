@@ -144,7 +144,8 @@ def test_the_summary_names_the_option_and_its_advice_works(patients):
     assert "--group" not in run(*command, *shlex.split(advice)).out
     assert sides() == {1}
     write_table(lambda n: n)
-    assert "--group-similar, --group-column or --group-pattern" in run(*command).out
+    assert "--group" not in run(*command).out
+    assert "may lie in different splits" in run(*command, "--no-group-similar").out
     assert "--group" not in run("pack", "t.csv", "whole/").out
 
 
@@ -156,6 +157,7 @@ def test_the_summary_names_the_option_and_its_advice_works(patients):
         "--group-pattern a --folds 2",
         "--group-pattern ( --folds 2",
         "--group-column a --folds 2 --source-format folders",
+        "--folds 2 --group-similar --no-group-similar",
         "--folds 1",
         "--folds 2 --split-by order",
         "--folds 2 --split fold1=1",
@@ -174,16 +176,41 @@ def test_a_picture_and_its_resized_copy_stay_on_one_side(encoding):
         put(f"pets/{n % 2}/{n}_b.jpg", image_bytes(np.asarray(picture.resize((70, 70))), "JPEG"))
     put("pets/0/0_0.png", b"<html>")
     options = "--size", 64, "--encoding", encoding, "--folds", 4, "--on-error", "skip"
-    outcome = run("pack", "pets", "out/", *options, "--group-similar")
+    outcome = run("pack", "pets", "out/", *options)
     assert sides() == {1}
     assert re.search("groups +21, the largest of 2 images", outcome.out)
+
+
+def test_a_number_is_one_group_with_or_without_a_point_but_leading_zeros_count(patients):
+    write_table(lambda n: f"{n // 4}{'.0' * (n % 2)}")
+    command = "pack", "t.csv", "out/", "--folds", 4, "--group-column", "patient_id"
+    assert re.search("groups +20,", run(*command).out) and sides() == {1}
+    write_table(lambda n: f"{'00' * (n % 2)}{n // 4}")
+    assert re.search("groups +40,", run(*command, "--dry-run").out)
+
+
+@pytest.mark.parametrize("strays", [0, 2])
+def test_a_chain_that_spoils_the_split_is_refused_and_each_way_out_works(strays):
+    scene = np.asarray(Image.fromarray(noise(0, (8, 12, 3))).resize((192, 128), Image.BICUBIC))
+    for n in range(40):
+        put(f"frames/a/video{n // 10}_{n:02}.png", image_bytes(scene[:, n : n + 128]))
+    for n in range(strays):
+        put(f"frames/a/video9_{n}.png", image_bytes(noise(n)))
+    command = "pack", "frames", "out/", "--split", "val=25%", "--overwrite"
+    refusal = run(*command)
+    assert (refusal.code, "look-alikes chain 40 of" in refusal.err) == (1, True)
+    ways = re.findall(r"^  ((?:--\S+ (?:order |REGEX )?)+)", refusal.err, re.MULTILINE)
+    assert len(ways) == 3
+    for way in ways:
+        result = run(*command, *way.replace("REGEX", "(video.)").split(), "--json").json
+        assert 10 <= result["splits"]["val"]["records"] <= 12
 
 
 def test_blank_pictures_that_become_equal_stay_on_one_side():
     make_tree("pets", {"cat": 6, "dog": 6})
     for side in (5, 6, 7, 8):
         put(f"pets/cat/blank_{side}.png", image_bytes(np.zeros((side, side, 3), np.uint8)))
-    recordsmith.pack("pets", "out/", size=8, folds=4, group_similar=True)
+    recordsmith.pack("pets", "out/", size=8, folds=4)
     assert sides() == {1}
 
 

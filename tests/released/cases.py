@@ -191,6 +191,7 @@ def _json_of(*arguments):
 def packed(name):
     write_sources()
     source, *options = PACKS[name].split()
+    options += ["--no-group-similar"] if "--split" in options else []
     result = _json_of("pack", source, "out/", *options)
     del result["json"]["seconds"]
     files = sorted(snapshot("out").items())

@@ -16,7 +16,8 @@ _GROUPS = {
     "--transpose --stack-channels",
     "Labels, boxes and masks": "--classes --labels --label-pattern --label-offset --like "
     "--annotations --on-bad-box",
-    "Splits": "--split-by --folds --group-similar --group-column --group-pattern --seed",
+    "Splits": "--split-by --folds --group-column --group-pattern --group-similar "
+    "--no-group-similar --seed",
     "Tables and other sources": "--source-format --path-column --label-column --split-column "
     "--keep-columns --images --text-encoding",
     "Other people's records as a source": "--image-key --label-key --shape --channels-first --bgr",
@@ -108,7 +109,8 @@ _GROUPS = {
 @option(
     "--group-pattern", metavar="REGEX", help="Keep names with the same first capture in one split."
 )
-@option("--group-similar", is_flag=True, help="Keep look-alike pictures in one split.")
+@option("--group-similar", is_flag=True, help="Keep look-alikes in one split.  [default]")
+@option("--no-group-similar", is_flag=True, help="Let --split and --folds part look-alikes.")
 @option("--seed", type=int, metavar="N", help="For the shuffle and the splits.  [default: 0]")
 @option("--no-shuffle", is_flag=True, help="Keep the source's order.")
 @option(

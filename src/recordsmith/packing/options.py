@@ -55,7 +55,8 @@ class PackOptions(ClusterOptions, DecodingOptions):
     folds: int | None = None
     group_column: str | None = None
     group_pattern: str | None = None
-    group_similar: bool = False
+    group_similar: bool | None = None
+    no_group_similar: bool = False
     seed: int = 0
     shuffle: bool = True
     no_shuffle: bool = False
@@ -135,6 +136,8 @@ class PackOptions(ClusterOptions, DecodingOptions):
         return None
 
     def _split_conflict(self) -> str | None:
+        if self.group_similar and self.no_group_similar:
+            return "--group-similar and --no-group-similar exclude each other"
         option = next((f"--{key.replace('_', '-')}" for key in self.grouping), None)
         if option and not (self.new_splits or self.like):
             return f"{option} needs --split or --folds"
@@ -145,12 +148,18 @@ class PackOptions(ClusterOptions, DecodingOptions):
         return None
 
     @property
+    def groups_look_alikes(self) -> bool:
+        if self.group_similar is not None:
+            return bool(self.group_similar)
+        return bool(self.new_splits) and self.split_by != "order" and not self.no_group_similar
+
+    @property
     def grouping(self) -> dict[str, str | bool]:
-        """The grouping options that are given."""
+        """The grouping options that apply."""
         given = {
             "group_column": self.group_column,
             "group_pattern": self.group_pattern,
-            "group_similar": bool(self.group_similar),
+            "group_similar": self.groups_look_alikes,
         }
         return {key: value for key, value in given.items() if value}
 

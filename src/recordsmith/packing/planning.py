@@ -108,7 +108,7 @@ def _splits(
     if like is None:
         from recordsmith.packing.splitting.splits import make_splits
 
-        return make_splits(source, options, groups.numbers if groups else None, find_twins), None
+        return make_splits(source, options, groups, find_twins), None
     from recordsmith.packing.updating.like import keep_splits
 
     def group_numbers() -> Numbers:

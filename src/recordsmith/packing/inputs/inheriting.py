@@ -17,6 +17,8 @@ _DISPLACED = {
     "channels": ("stack_channels",),
     "stack_channels": ("channels",),
     **dict.fromkeys(("group_column", "group_pattern", "group_similar"), ("split_by",)),
+    "no_group_similar": ("group_similar",),
+    "split_by": ("group_similar",),
     "shards": ("shard_size",),
     "shard_size": ("shards",),
 }
@@ -39,7 +41,7 @@ def _usable(options: Keywords) -> dict[str, Any]:
 
 def overridden(inherited: Keywords, given: Keywords) -> dict[str, Any]:
     """The given options, and the inherited ones that do not conflict with them."""
-    new = [key for key in given if given[key] != inherited.get(key)]
+    new = [key for key in given if given[key] not in (False, inherited.get(key))]
     displaced = {other for key in new for other in _DISPLACED.get(key, ())}
     if "schema" in new and given["schema"] == "recordsmith":
         displaced -= set(_DISPLACED["schema"])

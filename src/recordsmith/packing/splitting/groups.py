@@ -29,6 +29,8 @@ class Groups(NamedTuple):
     numbers: Numbers
     """Of each item's group, from 0."""
     warnings: tuple[str, ...]
+    chain: Numbers
+    """The items of the largest group, if look-alikes made it the largest; otherwise empty."""
 
     def described(self) -> str:
         sizes = np.bincount(self.numbers)
@@ -46,12 +48,37 @@ def find_groups(
     for keys, lack in _keys(source, options):
         pairs.append(prescan.equal_pairs(keys))
         warnings += _without_key(source, keys, lack)
-    if options.group_similar:
+    numbers = connected_groups(count, np.concatenate(pairs))
+    chain = numbers[:0]
+    if options.groups_look_alikes:
         from recordsmith.packing.splitting.look_alikes import look_alike_pairs
 
         pairs.append(look_alike_pairs(source.items, encode_settings, pool, options.progress))
-    numbers = connected_groups(count, np.concatenate(pairs))
-    return Groups(numbers, (*warnings, *_too_large(source, numbers), *_shared(source, numbers)))
+        largest, numbers = _largest(numbers), connected_groups(count, np.concatenate(pairs))
+        if len(_largest(numbers)) > len(largest):
+            chain = _largest(numbers)
+    warnings += [*_too_large(source, numbers), *_shared(source, numbers)]
+    return Groups(numbers, tuple(warnings), chain)
+
+
+def _largest(numbers: Numbers) -> Numbers:
+    return np.flatnonzero(numbers == np.bincount(numbers).argmax())
+
+
+def chain_error(source: Source, groups: Groups, options: PackOptions, outcome: str) -> DataError:
+    examples = listed(source.names(groups.chain[prescan.spread(len(groups.chain), 3)]))
+    can_go_by_order = options.carved and not (options.group_column or options.group_pattern)
+    ways = [
+        "--no-group-similar --group-pattern REGEX keeps together the names of one video or scene",
+        *(["--split-by order sets the last images aside"] if can_go_by_order else []),
+        "--no-group-similar alone splits image by image, so that look-alikes lie on both sides",
+    ]
+    return DataError(
+        f"look-alikes chain {len(groups.chain):,} of the {len(groups.numbers):,} images into one "
+        f"group, as the frames of a video do, so {outcome}. Among them are {examples}",
+        ways,
+        "Add one of these, or choose the images yourself with SPLIT=SOURCE.",
+    )
 
 
 def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | None], str]]:
@@ -65,7 +92,13 @@ def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | Non
 
 
 def _cell_keys(cells: Iterable[str]) -> list[str | None]:
-    return [None if cell.lower() in _NO_VALUE else nfc(cell) for cell in cells]
+    return [None if cell.lower() in _NO_VALUE else _group_name(cell) for cell in cells]
+
+
+def _group_name(cell: str) -> str:
+    """pandas writes 5 as 5.0 once a column has a gap. Leading zeros stay, so 007 is not 7."""
+    whole = re.fullmatch(r"(-?[0-9]+)\.0*", cell)
+    return whole[1] if whole else nfc(cell)
 
 
 def _without_key(source: Source, keys: Sequence[str | None], lack: str) -> Iterator[str]:
@@ -85,7 +118,7 @@ def _without_key(source: Source, keys: Sequence[str | None], lack: str) -> Itera
 
 
 def _too_large(source: Source, numbers: Numbers) -> Iterator[str]:
-    members = np.flatnonzero(numbers == np.bincount(numbers).argmax())
+    members = _largest(numbers)
     if len(members) >= _LARGE_COUNT and len(members) > _LARGE_SHARE * len(numbers):
         examples = listed(source.names(members[prescan.spread(len(members), 3)]))
         yield (
@@ -137,7 +170,7 @@ def grouping_hint(source: Source, splits: Mapping[str, Numbers], options: PackOp
             return printable(f"The splits share {values} of {name}. To prevent that, {remedy}.")
     if options.new_splits and not options.grouping:
         return (
-            "Related images may lie in different splits. To keep them together, use "
-            f"--group-similar, --group-column or --group-pattern{instead}."
+            "Look-alikes and other related images may lie in different splits. To keep them "
+            f"together, use --group-similar, --group-column or --group-pattern{instead}."
         )
     return ""

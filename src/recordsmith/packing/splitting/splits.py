@@ -9,6 +9,7 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import REGRESSION, Amount
 from recordsmith.packing.options import PackOptions
+from recordsmith.packing.splitting.groups import Groups, chain_error
 from recordsmith.packing.splitting.rare_labels import spread_labels
 from recordsmith.packing.splitting.sharing import share_out
 from recordsmith.packing.splitting.strata import strata
@@ -18,11 +19,15 @@ from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed, to_bytes
 
+_LONG_CHAIN = 10
+_FAR_OFF = 2
+"""A split that misses its size by more than this factor is not the split that was asked for."""
+
 
 def make_splits(
     source: Source,
     options: PackOptions,
-    groups: Numbers | None,
+    groups: Groups | None,
     find_twins: Callable[[Numbers], Numbers],
 ) -> dict[str, Numbers]:
     """The source's own splits, with those of --split and --folds made out of train."""
@@ -35,17 +40,39 @@ def make_splits(
         )
     train = splits.pop(TRAIN if TRAIN in splits else next(iter(splits)))
     _check_names(options, list(splits))
-    splits |= _carve(source, train, options, groups, find_twins)
+    numbers, needed = groups.numbers if groups else None, len(options.carved) + (options.folds or 1)
+    if (
+        groups
+        and len(groups.chain)
+        and len(np.unique(groups.numbers[train])) < needed <= len(train)
+    ):
+        raise chain_error(source, groups, options, f"there are too few groups for {needed} splits")
+    splits |= _carve(source, train, options, numbers, find_twins)
     folds = {}
     if names := options.fold_names:
         rest = splits.pop(TRAIN)
-        together = find_twins(rest) if groups is None else groups[rest]
+        together = find_twins(rest) if numbers is None else numbers[rest]
         ranks = ranks_of(source, rest, int(options.seed))
         owners = _by_group(strata(source)[rest], ranks, together, [1] * len(names), "--folds")
         if lists := _label_lists(source, rest):
             owners = spread_labels(lists, owners, together, ranks, train=None)
         folds = {name: rest[owners == owner] for owner, name in enumerate(names)}
-    return folds | {name: splits[name] for name in in_split_order(splits)}
+    splits = folds | {name: splits[name] for name in in_split_order(splits)}
+    # Whoever asks for --group-similar by name accepts the sizes that come of it.
+    if groups and len(groups.chain) >= _LONG_CHAIN and not options.group_similar:
+        for name, wanted in wanted_sizes(splits, options).items():
+            if not wanted / _FAR_OFF <= len(splits[name]) <= wanted * _FAR_OFF:
+                outcome = f"{name} would get {len(splits[name]):,} of them and not {wanted:,}"
+                raise chain_error(source, groups, options, outcome)
+    return splits
+
+
+def wanted_sizes(splits: Mapping[str, Numbers], options: PackOptions) -> dict[str, int]:
+    """Return the size that the options ask for, for each split that they make."""
+    total = sum(len(splits.get(name, ())) for name in (TRAIN, *options.new_splits))
+    sizes = {name: int(amount.of(total) + 0.5) for name, amount in options.carved.items()}
+    rest = total - sum(sizes.values())
+    return sizes | {name: round(rest / len(options.fold_names)) for name in options.fold_names}
 
 
 def _check_names(options: PackOptions, existing: list[str]) -> None:

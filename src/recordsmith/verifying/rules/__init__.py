@@ -143,8 +143,8 @@ _RULES = (
     Rule(
         "near-leakage",
         "error",
-        f"To keep each in one split, {_LEAVE_OUT} Splits that pack makes stay apart "
-        "with --group-similar.",
+        f"To keep each in one split, {_LEAVE_OUT} pack keeps them together in the "
+        "splits that --split and --folds make.",
         (look_alikes.between_splits,),
         measures=look_alikes.MEASURES,
     ),
