@@ -177,6 +177,21 @@ def test_batches_are_padded_and_keep_their_features(tf):
             loader(OUT, features=[crowds], size=4, fit="cover")
 
 
+def test_a_batch_without_any_box_is_padded_to_one(tf):
+    in_corner = (8, 8), {1: (0, 0, 1, 1)}
+    recordsmith.pack(write_coco("coco", [SCENES[2], in_corner]), OUT, shuffle=False, size=8)
+    padding = {"boxes": [[0, 0, 0, 0]], "labels": [-1]}
+
+    def first(**options):
+        _, targets = next(load(**options).as_numpy_iterator())
+        return {name: rows.tolist() for name, rows in targets.items()}
+
+    assert first(batch_size=1) == {name: [rows] for name, rows in padding.items()}
+    cropped = first(batch_size=2, central_crop=0.5)
+    assert cropped == {name: [rows, rows] for name, rows in padding.items()}
+    assert first() == {"boxes": [], "labels": []}
+
+
 def test_class_weights_count_boxes_and_pixels():
     write(map(detection, [*SCENES, SCENES[3]]))
     assert Dataset(OUT).class_weights == pytest.approx({0: 1, 1: 7 / 6, 2: 7 / 9, 3: 7 / 6})

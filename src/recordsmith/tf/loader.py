@@ -86,6 +86,7 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
     check_boxes_stay(info.schema, info.features, crops=options.crops or has_crop(parts))
     decoder = Decoder(info, steps, parts, keeps_records=options.features is not None)
     parts = decoder.remaining_parts
+    least_boxes = 1 if batch_size else 0  # KerasHub's label encoder raises on a batch without any.
 
     @no_autograph
     def finish(batch: tuple[Tensor, ...], batch_seed: Tensor) -> tuple[Tensor, ...]:
@@ -93,7 +94,7 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
         annotations = targets if info.schema.is_annotated else None
         if parts:
             images, annotations = augmented(images, annotations, parts, batch_seed, steps.white)
-        targets = targets if annotations is None else finished(annotations)
+        targets = targets if annotations is None else finished(annotations, least_boxes)
         targets = tf.one_hot(targets, info.depth) if one_hot else targets
         features = [parse_features(records, info.features) for records in serialized]
         return steps.finished(images), targets, *features

@@ -52,11 +52,18 @@ def window_at(start: Tensor, extent: Tensor, sides: Tensor) -> Tensor:
     return tf.concat([start / sides, (start + extent) / sides], -1)
 
 
-def finished(annotations: Annotation) -> Annotation:
-    """A batch as a model takes it. Each image's boxes come first, and then its padding."""
+def finished(annotations: Annotation, least_boxes: int) -> Annotation:
+    """Return a batch as a model takes it: each image's boxes first, and then its padding."""
     if not isinstance(annotations, dict):
         return tf.cast(annotations, tf.int64)
     is_padding = tf.cast(annotations["labels"] == UNLABELLED, tf.int32)
     most = tf.reduce_max(tf.reduce_sum(1 - is_padding, 1))
     order = tf.argsort(is_padding, stable=True)[:, :most]
-    return {name: tf.gather(rows, order, batch_dims=1) for name, rows in annotations.items()}
+    boxes, labels = (tf.gather(annotations[n], order, batch_dims=1) for n in ("boxes", "labels"))
+    margins = [[0, 0], [0, tf.maximum(least_boxes - most, 0)]]
+    return {
+        "boxes": tf.ensure_shape(tf.pad(boxes, [*margins, [0, 0]]), boxes.shape),
+        "labels": tf.ensure_shape(
+            tf.pad(labels, margins, constant_values=UNLABELLED), labels.shape
+        ),
+    }
