@@ -8,7 +8,8 @@ from recordsmith import DataError, Dataset, UsageError
 from tests.support import example, field, frame, image_bytes, noise, put, raw_example
 from tests.tf.helpers import OUT, assert_same, load, packed
 
-NO_INTEGER = -(2**63)
+NO_INTEGER = -7
+MISSING = {"age": NO_INTEGER}
 ROWS = [
     {"file_name": "é.png".encode(), "age": 0, "bmi": 0.5, "sex": b"f", "xs": [1, 2], "at": [3, 4]},
     {"file_name": b"b.png", "xs": 7, "at": [5, 6]},
@@ -42,12 +43,12 @@ def write_rows(path=OUT, rows=ROWS):
 
 def test_other_peoples_features(loader):
     write_rows()
-    np.testing.assert_equal(by_name(loader(OUT, features=[*EXPECTED])), EXPECTED)
+    np.testing.assert_equal(by_name(loader(OUT, features=[*EXPECTED], missing=MISSING)), EXPECTED)
 
 
 def test_lookups_give_the_same_features_in_numpys_types():
     write_rows()
-    data = Dataset(OUT, features=[*EXPECTED])
+    data = Dataset(OUT, features=[*EXPECTED], missing=MISSING)
     np.testing.assert_equal(by_name(data[index % 3] for index in range(3, 6)), EXPECTED)
     types = [getattr(value, "dtype", type(value)) for value in data[1][2].values()]
     assert types == [str, np.int64, np.float32, str, np.int64, np.int64]
@@ -55,7 +56,9 @@ def test_lookups_give_the_same_features_in_numpys_types():
 
 def test_batches_of_features(tf):
     write_rows()
-    data = load(features=[*EXPECTED], batch_size=3, drop_remainder=True, one_hot=True)
+    data = load(
+        features=[*EXPECTED], missing=MISSING, batch_size=3, drop_remainder=True, one_hot=True
+    )
     np.testing.assert_equal(by_name(data), {name: [rows] for name, rows in EXPECTED.items()})
     specs = data.element_spec[2]
     assert (specs["age"], specs["at"]) == (
@@ -70,13 +73,63 @@ def test_an_empty_list_is_missing_too(loader):
     empty = field(1, field(1, field(1, b"age") + field(2, field(3, b""))))
     image = example({"image": image_bytes(noise(0))})
     put(OUT, frame(field(1, image[3:] + empty[2:])))
-    assert by_name(loader(OUT, features=["age"])) == {"age": [NO_INTEGER]}
+    assert by_name(loader(OUT, features=["age"], missing=MISSING)) == {"age": [NO_INTEGER]}
+    with pytest.raises(DataError, match="'age' has no value"):
+        list(loader(OUT, features=["age"]))
+
+
+@pytest.fixture
+def ages(tree):
+    """Packs a kept column that is empty for the second record of train, and full in test."""
+    rows = ["cat/0.png,a,train,30", "cat/1.png,b,train,", "dog/0.png,a,test,50"]
+    put("images/table.csv", "\n".join(["file,label,split,age", *rows]).encode())
+    recordsmith.pack("images/table.csv", OUT, keep_columns=["age"], shuffle=False)
+
+
+def test_a_missing_integer_is_an_error_until_its_advice_is_followed(loader, ages):
+    with pytest.raises(DataError, match=r"record 1 .*'age' has no value\n.*missing={'age': -1}"):
+        list(loader(OUT, features=["age"]))
+    for value in -1, 0, np.int8(5), -(2**63):
+        data = loader(OUT, features=["age"], missing={"age": value})
+        assert by_name(data) == {"age": [30, value]}
+    assert by_name(loader(OUT, split="test", features=["age"])) == {"age": [50]}
+
+
+def test_a_lookup_raises_only_for_the_record_that_lacks_its_integer(ages):
+    data = Dataset(OUT, features=["age"])
+    assert data[0][2] == {"age": 30}
+    with pytest.raises(DataError, match="'age' has no value"):
+        data[1]
+
+
+def test_load_reads_no_record_ahead_where_none_can_lack_an_integer(tf, ages, monkeypatch):
+    monkeypatch.delattr(recordsmith.storage, "open_file")
+    data = load(features=["age", "height"], missing={"age": 0}, batch_size=2)
+    assert by_name(data) == {"age": [[30, 0]], "height": [[8, 8]]}
+
+
+@pytest.mark.parametrize(
+    ("missing", "words"),
+    [
+        (-1, "takes a dict"),
+        ({"Age": -1}, "not among the features"),
+        *(({"age": value}, "whole number") for value in (None, np.nan, 1.5, "1", True, 2**63)),
+        ({"bmi": 0}, "holds float values"),
+        ({"sex": 0}, "holds bytes values"),
+        ({"xs": 0}, "holds lists"),
+    ],
+    ids=str,
+)
+def test_a_wrong_stand_in_is_refused(missing, words):
+    write_rows()
+    with pytest.raises(UsageError, match=f"missing.*{words}"):
+        Dataset(OUT, features=[*EXPECTED], missing=missing)
 
 
 def test_a_feature_has_one_shape_in_all_splits(loader):
     write_rows("train.tfrecord")
     write_rows("test.tfrecord", [{"xs": 7}])
-    found = by_name(loader(".", split="test", features=["xs", "age"]))
+    found = by_name(loader(".", split="test", features=["xs", "age"], missing=MISSING))
     assert found == {"xs": [[7]], "age": [NO_INTEGER]}
 
 
@@ -108,7 +161,7 @@ def test_our_own_features_need_no_pass_over_the_records(tree, monkeypatch):
 def test_features_that_pack_passed_through(loader):
     write_rows("old.tfrecord")
     recordsmith.pack("old.tfrecord", OUT, size=4, shuffle=False)
-    np.testing.assert_equal(by_name(loader(OUT, features=[*EXPECTED])), EXPECTED)
+    np.testing.assert_equal(by_name(loader(OUT, features=[*EXPECTED], missing=MISSING)), EXPECTED)
 
 
 def test_source_under_the_imagenet_keys(loader, tree):

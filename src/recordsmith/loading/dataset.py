@@ -22,10 +22,10 @@ from recordsmith.images.resize import transformed
 from recordsmith.images.types import Array, BadImage
 from recordsmith.loading.features import check_boxes_stay, read_features
 from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
-from recordsmith.loading.options import ImageOptions, RecordOptions
+from recordsmith.loading.options import ANY_SIZE, ImageOptions, RecordOptions
 from recordsmith.loading.random_access import OpenShard
 from recordsmith.loading.repeats import outline
-from recordsmith.loading.split_info import ANY_SIZE, read_split_info
+from recordsmith.loading.split_info import read_split_info
 from recordsmith.loading.targets import Targets, balanced_weights
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_keywords
@@ -64,7 +64,9 @@ class Dataset(Displayed):
     def __init__(self, dataset: Datasets, options: DatasetOptions) -> None:
         with machine_errors():
             found = discover_one(dataset)
-            info = read_split_info(found, options.splits, options, options.feature_names)
+            info = read_split_info(
+                found, options.splits, options, options.feature_names, options.missing
+            )
             paths = [file.path for file in info.files]
             entries = storage.store_for(paths[0]).each(storage.info, paths)
         check_boxes_stay(info.schema, info.features, crops=options.crops)

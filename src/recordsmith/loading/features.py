@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from recordsmith.dataset.files import DatasetFiles, RecordFile
-from recordsmith.dataset.reading import FileReader, damaged, place_in
+from recordsmith.dataset.reading import FileReader, Place, damaged, place_in
 from recordsmith.errors import DataError, UsageError
+from recordsmith.loading.options import ANY_SIZE
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.text import counted, from_bytes, listed
@@ -18,8 +19,8 @@ from recordsmith.tfrecord.example import Kind
 from recordsmith.tfrecord.scanner import Block
 
 SOURCE = "source"
-MISSING: dict[Kind, Any] = {"int64": -(2**63), "float": math.nan, "bytes": b""}
-"""What stands for no value. Integers have no NaN, and any small one could be real."""
+_STAND_INS: dict[Kind, Any] = {"int64": None, "float": math.nan, "bytes": b""}
+"""Integers have no stand-in for a missing value, since a model would take any for a real one."""
 _DTYPES: dict[Kind, Any] = {"int64": np.int64, "float": np.float32}
 _MOST_LISTED = 60
 
@@ -29,22 +30,55 @@ class FeatureField(NamedTuple):
     kind: Kind
     shape: tuple[int | None, ...] = ()
     """Empty for one value. A list has its length here, or None where the records differ in it."""
+    is_complete: bool = False
+    """Whether every record is known to have a value."""
+    missing: int | None = None
+    """The user's stand-in for an integer."""
+
+    @property
+    def stand_in(self) -> Any:
+        """What is given for a record without a value. None makes such a record an error."""
+        return _STAND_INS[self.kind] if self.missing is None else self.missing
 
 
 def find_features(
-    dataset: DatasetFiles, schema: Schema, names: Sequence[str]
+    dataset: DatasetFiles, schema: Schema, names: Sequence[str], missing: Mapping[str, int]
 ) -> dict[str, FeatureField]:
-    """By the names that the user gave. What no manifest tells is found by reading all splits."""
+    """Return the fields by the user's names. What no manifest tells is read from all splits."""
     keys = {name: (schema.source_key or SOURCE) if name == SOURCE else name for name in names}
     fields = _declared(schema)
     if unknown := set(keys.values()) - set(fields):
         if schema.is_ours:
             _require_keys(dataset.name, unknown, {SOURCE, *schema.stored.kinds})
         fields |= _by_reading(dataset, schema, unknown)
-    return {
+    found = {
         name: fields[key]._replace(shape=(None,)) if _is_for_each_box(key, schema) else fields[key]
         for name, key in keys.items()
     }
+    return found | {name: _with_missing(found[name], value) for name, value in missing.items()}
+
+
+def _with_missing(field: FeatureField, value: int) -> FeatureField:
+    if field.shape or field.kind != "int64":
+        held = "lists" if field.shape else f"{field.kind} values"
+        raise UsageError(
+            f"missing is for features of one integer, and '{field.key}' holds {held}",
+            advice="Leave it out. A missing float is NaN, and a missing text or list is empty.",
+        )
+    return field._replace(missing=int(value))
+
+
+def check_none_missing(files: Iterable[RecordFile], fields: Mapping[str, FeatureField]) -> None:
+    """Raise for the first record that lacks an integer which has no stand-in."""
+    doubtful = {
+        name: field
+        for name, field in fields.items()
+        if field.stand_in is None and not (field.shape or field.is_complete)
+    }
+    if doubtful:
+        for file in files:
+            for block in FileReader(file, ANY_SIZE).sound_blocks():
+                read_features(file, block, doubtful)
 
 
 def check_boxes_stay(schema: Schema, fields: Mapping[str, FeatureField], *, crops: bool) -> None:
@@ -62,7 +96,7 @@ def _is_for_each_box(key: str, schema: Schema) -> bool:
 
 
 def _declared(schema: Schema) -> dict[str, FeatureField]:
-    """Those that are known to have one value at most."""
+    """Return the fields that are known to have one value at most."""
     if not schema.is_ours:
         source = schema.source_key
         return {source: FeatureField(source, "bytes")} if source else {}
@@ -70,7 +104,11 @@ def _declared(schema: Schema) -> dict[str, FeatureField]:
     scalars = {*stored.own_kinds, *stored.scalars}
     if stored.task != CLASSIFICATION:
         scalars -= stored.target_kinds.keys()
-    return {key: FeatureField(key, kind) for key, kind in stored.kinds.items() if key in scalars}
+    return {
+        key: FeatureField(key, kind, is_complete=key in stored.own_kinds)
+        for key, kind in stored.kinds.items()
+        if key in scalars
+    }
 
 
 def _by_reading(dataset: DatasetFiles, schema: Schema, keys: set[str]) -> dict[str, FeatureField]:
@@ -81,14 +119,19 @@ def _by_reading(dataset: DatasetFiles, schema: Schema, keys: set[str]) -> dict[s
         present.update(columns.kinds)
         for key in keys:
             kind = columns.kinds.get(key, "unset")
-            kinds[key] |= {kind} & MISSING.keys()
+            kinds[key] |= {kind} & _STAND_INS.keys()
             lengths[key].update(map(len, columns.rows(key, kind)))
     _require_keys(dataset.name, keys, present)
     for key in sorted(keys):
         if len(kinds[key]) > 1:
             found = " and ".join(sorted(kinds[key]))
             raise DataError(f"{dataset.name}: the feature '{key}' changes type between {found}")
-    return {k: FeatureField(k, next(iter(kinds[k]), "bytes"), _shape(lengths[k])) for k in keys}
+    return {
+        key: FeatureField(
+            key, next(iter(kinds[key]), "bytes"), _shape(lengths[key]), 0 not in lengths[key]
+        )
+        for key in keys
+    }
 
 
 def _all_columns(dataset: DatasetFiles) -> Iterator[Columns]:
@@ -112,7 +155,7 @@ def _shape(lengths: set[int]) -> tuple[int | None, ...]:
 def read_features(
     file: RecordFile, block: Block, fields: Mapping[str, FeatureField]
 ) -> list[dict[str, Any]]:
-    """For each record, in the block's order."""
+    """Return the features of each record, in the block's order."""
     found: list[dict[str, Any]] = [{} for _ in block.starts]
     for columns in parse_block(block):
         for name, field in fields.items():
@@ -122,12 +165,22 @@ def read_features(
                     held = counted(len(row), f"{kind} value")
                     message = f"the feature '{field.key}' has {held}, unlike other records"
                     raise damaged(place_in(file, block, index), message)
+                if not (row or field.shape) and field.stand_in is None:
+                    raise _lacking(place_in(file, block, index), name)
                 found[index][name] = _value(row, field)
     return found
 
 
+def _lacking(place: Place, name: str) -> DataError:
+    return damaged(
+        place,
+        f"the integer feature '{name}' has no value",
+        f"Say what to give in its place, as with missing={{{name!r}: -1}}.",
+    )
+
+
 def _value(row: Row, field: FeatureField) -> Any:
-    row = row if row or field.shape else (MISSING[field.kind],)
+    row = row if row or field.shape else (field.stand_in,)
     values = (
         [*map(from_bytes, row)] if field.kind == "bytes" else np.array(row, _DTYPES[field.kind])
     )

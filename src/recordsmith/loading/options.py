@@ -1,14 +1,17 @@
 """The options that the loaders share. docs/training.md describes each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
 
 from recordsmith.errors import UsageError
 from recordsmith.loading.normalize import Normalize
-from recordsmith.options import FILTERS, FITS, check_choice, parse_size
+from recordsmith.options import FILTERS, FITS, check_choice, check_whole, parse_size
 from recordsmith.options.shared import ReadOptions
+
+ANY_SIZE = 2**62
+"""The loaders set no limit on a record: limits are for `pack` and `verify` to enforce."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +47,13 @@ class RecordOptions(ReadOptions):
 
     split: str | int | Sequence[str | int] | None = None
     features: Sequence[str] | None = None
+    missing: Mapping[str, int] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _ = self.splits, self.feature_names
+        if self.missing is not None:
+            _check_missing(self.missing, self.feature_names)
 
     @property
     def splits(self) -> list[str | None]:
@@ -67,6 +73,17 @@ class RecordOptions(ReadOptions):
         if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
             raise UsageError(f'features takes a list of names, such as ["source"]; not {names!r}')
         return names
+
+
+def _check_missing(missing: object, features: Sequence[str]) -> None:
+    if not isinstance(missing, Mapping):
+        raise UsageError(f'missing takes a dict, such as {{"age": -1}}; not {missing!r}')
+    for name, value in missing.items():
+        if name not in features:
+            raise UsageError(f"missing names {name!r}, which is not among the features asked for")
+        if value is None:
+            raise UsageError(f"missing[{name!r}] takes a whole number, not None")
+        check_whole(f"missing[{name!r}]", value, -(2**63), 2**63 - 1)
 
 
 def _is_split_name(name: object) -> bool:

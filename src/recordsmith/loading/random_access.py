@@ -7,7 +7,7 @@ from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, Place, damaged
 from recordsmith.errors import DataError, UsageError
-from recordsmith.loading.split_info import ANY_SIZE
+from recordsmith.loading.options import ANY_SIZE
 from recordsmith.tfrecord import framing
 from recordsmith.tfrecord.scanner import BLOCK_BYTES, Block
 

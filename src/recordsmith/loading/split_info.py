@@ -1,6 +1,6 @@
 """What a loader must know of a split before its first batch: counts, shape, type and classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from recordsmith import storage
@@ -23,8 +23,6 @@ from recordsmith.schema.stored import IGNORED
 from recordsmith.schema.targets import Target, classes_in
 from recordsmith.text import listed
 
-ANY_SIZE = 2**62
-"""The loaders set no limit on a record: limits are for `pack` and `verify` to enforce."""
 _MOST_CLASSES = 10_000_000
 
 
@@ -89,6 +87,7 @@ def read_split_info(
     splits: Sequence[str | None],
     options: ReadOptions,
     names: Sequence[str] = (),
+    missing: Mapping[str, int] | None = None,
 ) -> SplitInfo:
     """From the manifest; other people's records are read for it. `names` are of features."""
     dataset.require_whole()
@@ -102,7 +101,7 @@ def read_split_info(
             advice=f"Give another label_key, or features=[{schema.unread_label!r}] to get it as "
             "it is stored, or start from `recordsmith inspect --code`.",
         )
-    features = find_features(dataset, schema, names)
+    features = find_features(dataset, schema, names, missing or {})
     if not (manifest and schema.image and schema.image.promise):
         return _by_reading(dataset, files, schema, features)
     return SplitInfo(

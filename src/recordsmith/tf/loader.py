@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.errors import UsageError, machine_errors
-from recordsmith.loading.features import check_boxes_stay
+from recordsmith.loading.features import check_boxes_stay, check_none_missing
 from recordsmith.loading.options import RecordOptions
 from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.options import Datasets, check_flag, check_whole
@@ -61,7 +61,9 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
     """
     with machine_errors():
         found = discover_one(dataset)
-        info = read_split_info(found, options.splits, options, options.feature_names)
+        info = read_split_info(
+            found, options.splits, options, options.feature_names, options.missing
+        )
     shuffle, seed, shard = options.shuffle, options.seed, options.shard
     if seed is None and shuffle and shard is None:
         seed = cluster_seed()
@@ -74,6 +76,9 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
     result = (epoch if options.epochs == 1 else epoch.repeat(options.epochs)).prefetch(2)
     # tf.distribute would share a share again, and lose records where workers differ in their order.
     can_divide = shard is None and (seed is not None or not shuffle)
+    with machine_errors():
+        # An epoch could raise only TensorFlow's own error, late and without naming the record.
+        check_none_missing([info.files[number] for number in share.files], info.features)
     return result.with_options(_options(can_divide=can_divide))
 
 

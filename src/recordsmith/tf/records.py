@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from recordsmith import storage
 from recordsmith.dataset.reading import FileReader
-from recordsmith.loading.split_info import ANY_SIZE, SplitInfo
+from recordsmith.loading.options import ANY_SIZE
+from recordsmith.loading.split_info import SplitInfo
 from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor, no_autograph
 
