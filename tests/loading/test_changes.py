@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import fsspec
 import numpy as np
@@ -10,7 +11,18 @@ import pytest
 
 import recordsmith
 from recordsmith import DataError, Dataset, storage
-from tests.support import cifar_bytes, example, frame, make_tree, noise, put, rules, run
+from tests.support import (
+    cifar_bytes,
+    example,
+    frame,
+    idx_bytes,
+    make_tree,
+    noise,
+    put,
+    raw_example,
+    rules,
+    run,
+)
 from tests.tf.helpers import OUT, load
 
 
@@ -31,6 +43,60 @@ def test_an_open_dataset_raises_once_it_is_packed_anew(tree, is_ours):
         with pytest.raises(DataError, match="has changed since"):
             read()
     assert Dataset(OUT)[0][1] == 1 - first
+
+
+@pytest.mark.parametrize("place", ["ours", "theirs", "url"])
+def test_an_open_load_raises_before_it_gives_a_record_of_a_new_pack(tf, tree, tmp_path, place):
+    folder = f"memory://{tmp_path.name}/data/" if place == "url" else "data/"
+
+    def pack(seed):
+        recordsmith.pack("images", folder, split={"test": "50%"}, seed=seed, overwrite=True)
+        if place == "theirs":
+            os.remove("data/dataset.manifest.json")
+            for path in Path("data").iterdir():
+                path.replace(path.name)
+
+    def sources(data):
+        return sorted(features["source"] for *_, features in data.as_numpy_iterator())
+
+    pack(1)
+    name = "dataset-train.tfrecords" if place == "theirs" else folder
+    train = load(name, features=["source"], shuffle=True)
+    first = sources(train)
+    pack(1)  # The same bytes, in new files.
+    assert sources(train) == first
+    pack(2)
+    with pytest.raises(tf.errors.OpError, match="has changed since"):
+        next(iter(train))
+    assert sources(load(name, features=["source"])) != first
+
+
+def test_a_new_pack_during_an_epoch_of_load_is_an_error(tf):
+    put("idx/train-images-idx3-ubyte", idx_bytes(noise(0, (2000, 2, 2))))
+    put("idx/train-labels-idx1-ubyte", idx_bytes(np.arange(2000) % 10))
+    recordsmith.pack("idx", OUT, workers=1, shards=2)
+    old = [label for _, label in Dataset(OUT)]
+    batches = load(batch_size=10).as_numpy_iterator()
+    given = [*next(batches)[1]]
+    recordsmith.pack("idx", OUT, workers=1, shards=2, seed=9, overwrite=True)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="has changed since"):
+        for _, labels in batches:
+            given += [*labels]
+    assert given == old[:1000]
+
+
+def test_load_finds_one_changed_record_late_in_other_peoples_shards(tf):
+    def write(last):
+        for name, count in {"a": 70, "b": 0, "c": 130}.items():
+            labels = [*range(count - 1), last if name == "c" else 0][:count]
+            put(f"data/{name}.tfrecord", frame(*(raw_example(noise(0), n) for n in labels)))
+
+    write(last=1)
+    data = load("data", batch_size=200)
+    assert next(iter(data))[1][-1] == 1
+    write(last=2)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"c\.tfrecord has changed since"):
+        list(data)
 
 
 OTHERS = {

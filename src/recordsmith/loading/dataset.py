@@ -9,7 +9,6 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, SupportsIndex
 
-from recordsmith import storage
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, damaged, place_in
@@ -23,7 +22,7 @@ from recordsmith.images.types import Array, BadImage
 from recordsmith.loading.features import check_boxes_stay, read_features
 from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
 from recordsmith.loading.options import ANY_SIZE, ImageOptions, RecordOptions
-from recordsmith.loading.random_access import OpenShard
+from recordsmith.loading.random_access import open_shards
 from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import read_split_info
 from recordsmith.loading.targets import Targets, balanced_weights
@@ -67,8 +66,7 @@ class Dataset(Displayed):
             info = read_split_info(
                 found, options.splits, options, options.feature_names, options.missing
             )
-            paths = [file.path for file in info.files]
-            entries = storage.store_for(paths[0]).each(storage.info, paths)
+            self._shards = open_shards(info)
         check_boxes_stay(info.schema, info.features, crops=options.crops)
         self._info, self._image, self._options = info, info.image, options
         self._size = options.sides
@@ -76,7 +74,6 @@ class Dataset(Displayed):
         self._table = ClassTable(info.classes)
         self._targets = Targets(info, self._size, options.fit)
         self._all_files = [file.absolute() for file in found.files]
-        self._shards = [*map(OpenShard, info.files, info.compressions, entries)]
         self._keys = info.schema.describing_keys
         self._known: dict[object, tuple[Target, ImageForm]] = {}
         self._starts = list(accumulate(info.counts, initial=0))

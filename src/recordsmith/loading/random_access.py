@@ -8,11 +8,14 @@ from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, Place, damaged
 from recordsmith.errors import DataError, UsageError
 from recordsmith.loading.options import ANY_SIZE
+from recordsmith.loading.split_info import SplitInfo
 from recordsmith.tfrecord import framing
 from recordsmith.tfrecord.scanner import BLOCK_BYTES, Block
 
 _REMOTE_BLOCK_BYTES = 8 << 20
 """Each block costs a request that asks whether the shard has changed."""
+CHANGED = "has changed since the dataset was opened, so its splits and labels may be other ones"
+OPEN_AGAIN = "Open the dataset again."
 
 
 class OpenShard:
@@ -55,11 +58,7 @@ class OpenShard:
         if entry.size != self.file.size or (
             has_stamps and storage.sha256(self.file.path) != self._listed.sha256
         ):
-            raise DataError(
-                f"{self.file.path} has changed since the dataset was opened, so its labels may "
-                "mean other classes",
-                advice="Make a new Dataset.",
-            )
+            raise DataError(f"{self.file.path} {CHANGED}", advice=OPEN_AGAIN)
         self._stamp = entry.stamp
 
     def _find_bounds(self, *, may_guess: bool) -> None:
@@ -106,3 +105,9 @@ class OpenShard:
             counts = f"{len(bounds) - 1:,} records, and should have {self._listed.records:,}"
             raise DataError(f"{file.path} has {counts}")
         return bounds
+
+
+def open_shards(info: SplitInfo) -> list[OpenShard]:
+    paths = [file.path for file in info.files]
+    entries = storage.store_for(paths[0]).each(storage.info, paths)
+    return [*map(OpenShard, info.files, info.compressions, entries)]

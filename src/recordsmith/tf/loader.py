@@ -21,6 +21,7 @@ from recordsmith.tf.distributing import cluster_seed, with_length
 from recordsmith.tf.features import parse_features
 from recordsmith.tf.moving import finished
 from recordsmith.tf.records import serialized_records, share_of
+from recordsmith.tf.shards import shard_opener
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 
@@ -64,12 +65,13 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
         info = read_split_info(
             found, options.splits, options, options.feature_names, options.missing
         )
+        open_shard = shard_opener(info, found.manifest_path)
     shuffle, seed, shard = options.shuffle, options.seed, options.shard
     if seed is None and shuffle and shard is None:
         seed = cluster_seed()
     share = share_of(info, *_parse_shard(shard))
     records = serialized_records(
-        info, share, shuffle=shuffle, shuffle_buffer=options.shuffle_buffer, seed=seed
+        info, share, open_shard, shuffle=shuffle, shuffle_buffer=options.shuffle_buffer, seed=seed
     )
     length = _length(share.records, options.batch_size or 1, options.drop_remainder)
     epoch = with_length(_prepared(records, info, options, seed), length)

@@ -1,16 +1,12 @@
 """A split's serialized records as a `tf.data.Dataset`: sharded among workers, and shuffled."""
 
-from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from recordsmith import storage
-from recordsmith.dataset.reading import FileReader
-from recordsmith.loading.options import ANY_SIZE
 from recordsmith.loading.split_info import SplitInfo
-from recordsmith.text import to_bytes
+from recordsmith.tf.shards import ShardOpener, record_bytes
 from recordsmith.tf.tensors import Tensor, no_autograph
 
 _FILES_AT_ONCE = 8
@@ -41,14 +37,17 @@ def share_of(info: SplitInfo, index: int, workers: int) -> Share:
 
 
 def serialized_records(
-    info: SplitInfo, share: Share, *, shuffle: bool, shuffle_buffer: int | None, seed: int | None
+    info: SplitInfo,
+    share: Share,
+    open_shard: ShardOpener,
+    *,
+    shuffle: bool,
+    shuffle_buffer: int | None,
+    seed: int | None,
 ) -> Any:
     @no_autograph
     def open_file(file: Tensor) -> Any:
-        number, first = file[0], file[1]
-        # This makes an error of a shard that TensorFlow would silently read short.
-        count = tf.constant(info.counts, tf.int64)[number]
-        records = _file_records(info, number).apply(tf.data.experimental.assert_cardinality(count))
+        records, first = open_shard(file[0]), file[1]
         return records.shard(share.step, first) if share.step > 1 else records
 
     files = tf.data.Dataset.from_tensor_slices(
@@ -64,31 +63,5 @@ def serialized_records(
 
 
 def _buffer(info: SplitInfo) -> int:
-    """How many records to shuffle among: fewer where they are large."""
-    size = sum(file.size for file in info.files) / max(1, sum(info.counts))
-    if info.values_per_image and not info.image.holds_files:  # The files may be compressed.
-        size = info.values_per_image * tf.as_dtype(info.dtype).size
-    return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, int(_SHUFFLE_BYTES / max(1, size))))
-
-
-def _file_records(info: SplitInfo, number: Tensor) -> Any:
-    files = info.files
-    if not any(storage.is_url(file.path) for file in files):
-        paths = tf.constant([to_bytes(file.path) for file in files])
-        kinds = tf.constant([compression_type(name) for name in info.compressions])
-        return tf.data.TFRecordDataset(paths[number], kinds[number])
-
-    # TensorFlow has no file system for most stores, and would not share our credentials.
-    def blocks(chosen: int) -> Iterator[list[bytes]]:
-        for block in FileReader(files[chosen], ANY_SIZE).sound_blocks():
-            yield [block.payload(index) for index in range(len(block.starts))]
-
-    signature = tf.TensorSpec([None], tf.string)
-    return tf.data.Dataset.from_generator(
-        blocks, args=[number], output_signature=signature
-    ).unbatch()
-
-
-def compression_type(compression: str) -> str:
-    """TensorFlow takes a name in lower case for no compression at all."""
-    return "" if compression == "none" else compression.upper()
+    """Return how many records to shuffle among: fewer where they are large."""
+    return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, _SHUFFLE_BYTES // record_bytes(info)))
