@@ -12,6 +12,8 @@ import sys
 
 import tensorflow as tf
 
+from recordsmith import UsageError
+from recordsmith.tf import Flip
 from tests.tf.helpers import load
 
 PORTS = (2222, 2223)
@@ -21,18 +23,33 @@ def labels(batches):
     return [int(label) for _, batch in batches for label in batch.numpy().ravel()]
 
 
+def outcome(read):
+    """The labels, or the name of the error that refused the set-up."""
+    try:
+        return read()
+    except (UsageError, tf.errors.OpError) as error:
+        return type(error).__name__
+
+
 def through_the_service():
     service = tf.data.experimental.service
-    dispatcher = service.DispatchServer()
-    config = service.WorkerConfig(dispatcher.target.partition("://")[2], heartbeat_interval_ms=100)
+    address = "localhost:%port%"
+    dispatcher = service.DispatchServer(service.DispatcherConfig(worker_addresses=[address] * 2))
+    config = service.WorkerConfig(
+        dispatcher.target.partition("://")[2], address, heartbeat_interval_ms=100
+    )
     workers = [service.WorkerServer(config) for _ in range(2)]
-    divide = service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target)
-    cases = {
-        "plain": {},
-        "shuffled": {"shuffle": True, "batch_size": 3, "augment": "cifar"},
-        "twice": {"batch_size": 4, "epochs": 2},
-    }
-    found = {name: labels(load(**options).apply(divide)) for name, options in cases.items()}
+
+    def divided(data, policy):
+        divide = service.distribute(service.ShardingPolicy[policy], dispatcher.target)
+        return outcome(lambda: labels(data.apply(divide)))
+
+    shuffled = load(shuffle=True, batch_size=3, augment=Flip())
+    hinted = shuffled.shard(tf.data.experimental.SHARD_HINT, tf.data.experimental.SHARD_HINT)
+    found = {name: divided(shuffled, name) for name in ("DYNAMIC", "DATA", "FILE_OR_DATA", "FILE")}
+    found["HINT"] = divided(hinted, "HINT")
+    found["plain"] = divided(load(), "DYNAMIC")
+    found["twice"] = divided(load(batch_size=4, epochs=2), "DYNAMIC")
     for worker in workers:
         worker.stop()
     return found
@@ -43,10 +60,31 @@ def as_a_mirrored_worker(index):
     task = {"type": "worker", "index": index}
     os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
-    batches = strategy.experimental_distribute_dataset(load(shuffle=True, batch_size=4))
-    epochs = [labels(strategy.experimental_local_results(b)[0] for b in batches) for _ in range(2)]
+    tf.random.set_seed(100 + index)
+
+    def epoch(batches):
+        return labels(strategy.experimental_local_results(batch)[0] for batch in batches)
+
+    def shuffled(**options):
+        return load(shuffle=True, batch_size=4, **options)
+
+    def from_function(make):
+        return epoch(strategy.distribute_datasets_from_function(make))
+
+    batches = strategy.experimental_distribute_dataset(shuffled())
+    found = {
+        "first epoch": epoch(batches),
+        "second epoch": epoch(batches),
+        "one seed": epoch(strategy.experimental_distribute_dataset(shuffled(seed=5))),
+        "own shards": from_function(lambda _: shuffled(seed=index, shard=(index, 2))),
+        "divided afterwards": from_function(lambda _: shuffled().shard(2, index)),
+        "own seeds": outcome(lambda: len(shuffled(seed=index))),
+    }
+    if index == 0:
+        next(iter(shuffled(shard=(0, 1))))  # As a chief does to show a batch.
+    found["after a look"] = epoch(strategy.experimental_distribute_dataset(shuffled(seed=6)))
     strategy.reduce("SUM", strategy.run(lambda: tf.constant(1.0)), None)  # Neither leaves early.
-    return epochs
+    return found
 
 
 def play(role):

@@ -10,6 +10,7 @@ from pathlib import Path
 import fsspec
 import pytest
 
+from recordsmith import UsageError
 from tests.support import PROJECT
 from tests.tf.helpers import OUT, columns, load, make_numbered
 
@@ -30,22 +31,96 @@ def test_the_service_and_mirrored_workers_see_each_record_once(tf):
     command = [*LOOPBACK_ONLY, sys.executable, "-m", "tests.tf.cluster", "service", "0", "1"]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path})
     service, first, second = json.loads(output)
-    assert sorted(service["plain"]) == sorted(service["shuffled"]) == ALL
-    assert sorted(service["twice"]) == sorted(ALL * 2)
-    assert [sorted(one + other) for one, other in zip(first, second, strict=True)] == [ALL, ALL]
-    assert first[0] != first[1]
+    assert service.pop("FILE") == "NotFoundError"
+    assert sorted(service.pop("twice")) == sorted(ALL * 2)
+    assert {name: sorted(labels) for name, labels in service.items()} == dict.fromkeys(service, ALL)
+    assert {first.pop("own seeds"), second.pop("own seeds")} == {10, "UsageError"}
+    assert {name: sorted(first[name] + second[name]) for name in first} == dict.fromkeys(first, ALL)
+    assert first["first epoch"] != first["second epoch"]
+
+
+@pytest.fixture
+def set_global_seed(tf):
+    yield tf.random.set_seed
+    tf.random.set_seed(None)
+
+
+def share(tf, data, index, workers=2, policy=None):
+    """What tf.distribute leaves to one worker."""
+    from tensorflow.python.distribute.input_ops import auto_shard_dataset
+
+    if policy:
+        options = tf.data.Options()
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy[
+            policy
+        ]
+        data = data.with_options(options)
+    return labels_of(auto_shard_dataset(data, workers, index))
 
 
 @pytest.mark.parametrize(
-    ("options", "copies"),
-    [({}, 1), ({"shuffle": True, "seed": 3}, 1), ({"shuffle": True}, 2)],
+    ("options", "policy"),
+    [({}, None), ({"shuffle": True, "seed": 3}, None), ({"shuffle": True, "seed": 0}, "AUTO")],
 )
-def test_workers_that_know_nothing_of_each_other_lose_no_record(tf, options, copies):
-    from tensorflow.python.distribute.input_ops import auto_shard_dataset
-
+def test_workers_with_their_own_global_seeds_see_each_record_once(
+    tf, set_global_seed, options, policy
+):
     make_numbered(40, shards=4)
-    shares = [labels_of(auto_shard_dataset(load(**options), 2, index)) for index in range(2)]
-    assert sorted(shares[0] + shares[1]) == sorted(ALL * copies)
+    seen = []
+    for index in range(2):
+        set_global_seed(index)
+        seen += share(tf, load(**options), index, policy=policy)
+    assert sorted(seen) == ALL
+
+
+def test_a_shuffle_whose_order_other_workers_cannot_know_is_not_divided(tf):
+    make_numbered(40, shards=4)
+    data = load(shuffle=True)
+    assert sorted(share(tf, data, 0, workers=1)) == ALL
+    with pytest.raises(tf.errors.NotFoundError, match="Did not find a shardable source"):
+        share(tf, data, 0)
+
+
+def test_a_share_is_not_divided_again(tf):
+    make_numbered(40, shards=4)
+    shares = [share(tf, load(shuffle=True, shard=(index, 2)), index) for index in range(2)]
+    assert sorted(shares[0] + shares[1]) == ALL
+
+
+def test_the_global_seed_decides_a_shuffle_without_a_seed(tf, set_global_seed):
+    make_numbered(40)
+
+    def order(global_seed):
+        set_global_seed(global_seed)
+        return labels_of(load(shuffle=True))
+
+    assert order(1) == order(1) != order(2)
+
+
+@pytest.fixture
+def determinism(tf):
+    from tensorflow.python.framework.config import disable_op_determinism
+
+    tf.config.experimental.enable_op_determinism()
+    yield
+    disable_op_determinism()
+
+
+def test_under_op_determinism_a_plain_load_needs_no_seed(determinism):
+    stored = make_numbered(40, shards=4)
+    assert labels_of(load()) == stored
+    os.remove("out.manifest.json")
+    assert labels_of(load(f"{OUT}*", batch_size=40, size=4)) == [stored]
+
+
+@pytest.mark.parametrize("options", [{"shuffle": True}, {"augment": "imagenet"}], ids=str)
+def test_under_op_determinism_chance_needs_a_seed(determinism, set_global_seed, options):
+    make_numbered(40, shards=4)
+    with pytest.raises(UsageError, match=f"{next(iter(options))} needs a seed"):
+        load(**options)
+    assert sorted(labels_of(load(seed=1, **options))) == ALL
+    set_global_seed(1)
+    assert sorted(labels_of(load(**options))) == ALL
 
 
 @pytest.mark.parametrize("options", [{}, {"shuffle": True, "seed": 3, "augment": "cifar"}])

@@ -23,11 +23,14 @@ def with_length(dataset: Any, length: int) -> Any:
     return tf.data.Dataset.choose_from_datasets([dataset, endless], choices).take(length)
 
 
-def cluster_seed() -> int | None:
-    """A seed on which the workers of a `MultiWorkerMirroredStrategy` agree; elsewhere None.
-
-    Each of them keeps every nth batch of its own copy, so all copies must have one order.
-    """
-    jobs = [tf.DeviceSpec.from_string(one.name).job for one in tf.config.list_logical_devices()]
-    # This process's devices come first. With parameter servers, nothing is divided.
-    return None if jobs[0] in (None, "localhost") or "ps" in jobs else 0
+def with_division(dataset: Any, *, is_whole: bool, is_order_shared: bool) -> Any:
+    """Say how tf.distribute may divide the dataset among several workers."""
+    policies, options = tf.data.experimental.AutoShardPolicy, tf.data.Options()
+    if not is_whole:
+        policy = policies.OFF  # It would divide a share again.
+    elif is_order_shared:
+        policy = policies.DATA
+    else:
+        policy = policies.FILE  # This raises for several workers, and does nothing for one.
+    options.experimental_distribute.auto_shard_policy = policy
+    return dataset.with_options(options)

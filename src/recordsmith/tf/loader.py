@@ -17,11 +17,12 @@ from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.schema.schema import BoxesField, LabelListField
 from recordsmith.tf.augment import Part, augmented, has_crop, parse_augment
 from recordsmith.tf.decoding import Decoder
-from recordsmith.tf.distributing import cluster_seed, with_length
+from recordsmith.tf.distributing import with_division, with_length
 from recordsmith.tf.features import parse_features
 from recordsmith.tf.moving import finished
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.shards import shard_opener
+from recordsmith.tf.shuffling import check_has_global_seed, choose_shuffle
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 
@@ -66,27 +67,26 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
             found, options.splits, options, options.feature_names, options.missing
         )
         open_shard = shard_opener(info, found.manifest_path)
-    shuffle, seed, shard = options.shuffle, options.seed, options.shard
-    if seed is None and shuffle and shard is None:
-        seed = cluster_seed()
-    share = share_of(info, *_parse_shard(shard))
-    records = serialized_records(
-        info, share, open_shard, shuffle=shuffle, shuffle_buffer=options.shuffle_buffer, seed=seed
-    )
+    share, is_whole = share_of(info, *_parse_shard(options.shard)), options.shard is None
+    shuffle = choose_shuffle(info, options.seed, is_whole=is_whole) if options.shuffle else None
+    records = serialized_records(info, share, open_shard, shuffle, options.shuffle_buffer)
     length = _length(share.records, options.batch_size or 1, options.drop_remainder)
-    epoch = with_length(_prepared(records, info, options, seed), length)
-    result = (epoch if options.epochs == 1 else epoch.repeat(options.epochs)).prefetch(2)
-    # tf.distribute would share a share again, and lose records where workers differ in their order.
-    can_divide = shard is None and (seed is not None or not shuffle)
+    epoch = with_length(_prepared(records, info, options), length)
     with machine_errors():
         # An epoch could raise only TensorFlow's own error, late and without naming the record.
         check_none_missing([info.files[number] for number in share.files], info.features)
-    return result.with_options(_options(can_divide=can_divide))
+    result = (epoch if options.epochs == 1 else epoch.repeat(options.epochs)).prefetch(2)
+    result = with_division(
+        result, is_whole=is_whole, is_order_shared=not shuffle or shuffle.is_shared
+    )
+    return result.with_options(_threading())
 
 
-def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | None) -> Any:
+def _prepared(records: Any, info: SplitInfo, options: LoadOptions) -> Any:
     steps, parts = Steps(options, info.channels, info.dtype), parse_augment(options.augment)
-    batch_size = options.batch_size
+    batch_size, seed = options.batch_size, options.seed
+    if parts and seed is None:
+        check_has_global_seed("augment")
     is_multi_hot = isinstance(info.schema.target, LabelListField)
     one_hot = options.one_hot and not is_multi_hot
     _check_possible(info, batch_size, steps, one_hot)
@@ -96,7 +96,7 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
     least_boxes = 1 if batch_size else 0  # KerasHub's label encoder raises on a batch without any.
 
     @no_autograph
-    def finish(batch: tuple[Tensor, ...], batch_seed: Tensor) -> tuple[Tensor, ...]:
+    def finish(batch: tuple[Tensor, ...], batch_seed: Tensor = None) -> tuple[Tensor, ...]:
         images, targets, *serialized = batch
         annotations = targets if info.schema.is_annotated else None
         if parts:
@@ -109,7 +109,10 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions, seed: int | N
     group = batch_size or _group_size(info, steps)
     is_dropped = bool(batch_size and options.drop_remainder)
     batches = decoder.batches(records, group, is_dropped, seed)
-    result = with_seeds(batches, seed).map(finish, tf.data.AUTOTUNE)
+    if parts:
+        result = with_seeds(batches, seed).map(finish, tf.data.AUTOTUNE)
+    else:
+        result = batches.map(no_autograph(lambda *batch: finish(batch)), tf.data.AUTOTUNE)
     return result if batch_size else result.unbatch()
 
 
@@ -152,10 +155,8 @@ def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def _options(*, can_divide: bool) -> Any:
+def _threading() -> Any:
     options = tf.data.Options()
     # The parallel maps already fill the cores.
     options.threading.max_intra_op_parallelism = 1
-    policy = tf.data.experimental.AutoShardPolicy
-    options.experimental_distribute.auto_shard_policy = policy.DATA if can_divide else policy.OFF
     return options

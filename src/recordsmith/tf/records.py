@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.tf.shards import ShardOpener, record_bytes
+from recordsmith.tf.shuffling import Shuffle
 from recordsmith.tf.tensors import Tensor, no_autograph
 
 _FILES_AT_ONCE = 8
@@ -40,10 +41,8 @@ def serialized_records(
     info: SplitInfo,
     share: Share,
     open_shard: ShardOpener,
-    *,
-    shuffle: bool,
+    shuffle: Shuffle | None,
     shuffle_buffer: int | None,
-    seed: int | None,
 ) -> Any:
     @no_autograph
     def open_file(file: Tensor) -> Any:
@@ -56,9 +55,10 @@ def serialized_records(
     if shuffle:
         # `interleave` hides the tf.data service's splits from a `shuffle` before it, and so each
         # worker would read every file. A `zip` between them keeps the splits.
-        files = tf.data.Dataset.zip((files.shuffle(len(share.files), seed),))
+        files = tf.data.Dataset.zip((shuffle.apply(files, len(share.files)),))
         records = files.interleave(open_file, min(_FILES_AT_ONCE, len(share.files)))
-        return records.shuffle(shuffle_buffer or _buffer(info), seed)
+        # TensorFlow allocates the whole buffer. One spare place lets it read to the end.
+        return shuffle.apply(records, min(shuffle_buffer or _buffer(info), share.records + 1))
     return files.flat_map(open_file)
 
 
