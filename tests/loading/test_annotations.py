@@ -216,7 +216,9 @@ BAD_BOXES = [
 ]
 
 
-def test_a_bad_box_stops_both_loaders(tf):
+def test_a_bad_box_stops_both_loaders(tf, monkeypatch):
+    # So that a bad box reaches the graph, as it does from a dataset with a manifest.
+    monkeypatch.setattr("recordsmith.tf.shards._require_same", lambda *_: tf.no_op())
     put("label_map.pbtxt", b"item { id: 2 name: 'green' }")
     write([detection(SCENES[3])] * 2)
     opened_before = load()
@@ -231,8 +233,6 @@ def test_a_bad_box_stops_both_loaders(tf):
 
 def test_a_bad_mask_stops_both_loaders(tf):
     put("labels.txt", b"1:red\n2:green")  # The background need not be listed.
-    write([deeplab(SCENES[3])] * 2)
-    loaded = load(size=8)
     for mask, words in [
         (image_bytes(drawn_mask(SCENES[0])), "its image"),
         (image_bytes(drawn(SCENES[3])), "holds colours"),
@@ -243,4 +243,4 @@ def test_a_bad_mask_stops_both_loaders(tf):
         with pytest.raises(DataError, match=f"record 1.*({words})"):
             list(Dataset(OUT))
         with pytest.raises(tf.errors.InvalidArgumentError, match=words):
-            list(loaded)
+            list(load(size=8))
