@@ -19,7 +19,7 @@ from recordsmith.tf.augment import Part, augmented, has_crop, parse_augment
 from recordsmith.tf.decoding import Decoder
 from recordsmith.tf.distributing import with_division, with_length
 from recordsmith.tf.features import parse_features
-from recordsmith.tf.moving import finished
+from recordsmith.tf.moving import finished, without_padding
 from recordsmith.tf.records import serialized_records, share_of
 from recordsmith.tf.shards import shard_opener
 from recordsmith.tf.shuffling import check_has_global_seed, choose_shuffle
@@ -93,7 +93,6 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions) -> Any:
     check_boxes_stay(info.schema, info.features, crops=options.crops or has_crop(parts))
     decoder = Decoder(info, steps, parts, keeps_records=options.features is not None)
     parts = decoder.remaining_parts
-    least_boxes = 1 if batch_size else 0  # KerasHub's label encoder raises on a batch without any.
 
     @no_autograph
     def finish(batch: tuple[Tensor, ...], batch_seed: Tensor = None) -> tuple[Tensor, ...]:
@@ -101,7 +100,7 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions) -> Any:
         annotations = targets if info.schema.is_annotated else None
         if parts:
             images, annotations = augmented(images, annotations, parts, batch_seed, steps.white)
-        targets = targets if annotations is None else finished(annotations, least_boxes)
+        targets = targets if annotations is None else finished(annotations)
         targets = tf.one_hot(targets, info.depth) if one_hot else targets
         features = [parse_features(records, info.features) for records in serialized]
         return steps.finished(images), targets, *features
@@ -113,7 +112,17 @@ def _prepared(records: Any, info: SplitInfo, options: LoadOptions) -> Any:
         result = with_seeds(batches, seed).map(finish, tf.data.AUTOTUNE)
     else:
         result = batches.map(no_autograph(lambda *batch: finish(batch)), tf.data.AUTOTUNE)
-    return result if batch_size else result.unbatch()
+    return result if batch_size else _unbatched(result, info)
+
+
+def _unbatched(batches: Any, info: SplitInfo) -> Any:
+    @no_autograph
+    def unpadded(image: Tensor, objects: Tensor, *features: Tensor) -> tuple[Tensor, ...]:
+        return image, without_padding(objects), *features
+
+    # The padding goes afterwards: in TensorFlow 2.18 to 2.21, `unbatch` crashes on an empty tensor.
+    singles = batches.unbatch()
+    return singles.map(unpadded) if isinstance(info.schema.target, BoxesField) else singles
 
 
 def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_hot: bool) -> None:
@@ -133,8 +142,6 @@ def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_h
 
 def _group_size(info: SplitInfo, steps: Steps) -> int:
     """Without `batch_size`, small images of one shape still go through the steps together."""
-    if isinstance(info.schema.target, BoxesField):
-        return 1  # A group would leave its padding.
     resized = math.prod(steps.size) * info.channels if steps.size else 0
     values = max(info.values_per_image or 0, resized)
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1

@@ -52,7 +52,7 @@ def window_at(start: Tensor, extent: Tensor, sides: Tensor) -> Tensor:
     return tf.concat([start / sides, (start + extent) / sides], -1)
 
 
-def finished(annotations: Annotation, least_boxes: int) -> Annotation:
+def finished(annotations: Annotation) -> Annotation:
     """Return a batch as a model takes it: each image's boxes first, and then its padding."""
     if not isinstance(annotations, dict):
         return tf.cast(annotations, tf.int64)
@@ -60,10 +60,16 @@ def finished(annotations: Annotation, least_boxes: int) -> Annotation:
     most = tf.reduce_max(tf.reduce_sum(1 - is_padding, 1))
     order = tf.argsort(is_padding, stable=True)[:, :most]
     boxes, labels = (tf.gather(annotations[n], order, batch_dims=1) for n in ("boxes", "labels"))
-    margins = [[0, 0], [0, tf.maximum(least_boxes - most, 0)]]
+    margins = [[0, 0], [0, tf.maximum(1 - most, 0)]]  # KerasHub's label encoder needs one box.
     return {
         "boxes": tf.ensure_shape(tf.pad(boxes, [*margins, [0, 0]]), boxes.shape),
         "labels": tf.ensure_shape(
             tf.pad(labels, margins, constant_values=UNLABELLED), labels.shape
         ),
     }
+
+
+def without_padding(objects: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return one image's boxes and labels, of a row of a `finished` batch."""
+    count = tf.math.count_nonzero(objects["labels"] != UNLABELLED)
+    return {name: rows[:count] for name, rows in objects.items()}
