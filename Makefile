@@ -4,15 +4,18 @@ VENV ?= .venv
 LINT_VENV ?= .venv-lint
 DEMO_VENV ?= .venv-demo
 PEERS_VENV ?= .venv-peers
+LOWEST_VENV ?= .venv-lowest
+LOWEST_VENVS := $(LOWEST_VENV) $(LOWEST_VENV)-s3 $(LOWEST_VENV)-gcs
 DEMO := build/demo
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 SOURCES := pyproject.toml constraints.txt
 # Installed without their dependencies, which hold another TensorFlow and much that no decoder needs.
 MODEL_GARDEN := tf-models-official==2.20.0 tf-keras==2.22.0
 # Without cached bytecode, each process that a test starts would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install-test test test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
+.PHONY: demo install-test test test-lowest test-peers lint format check-install bench bench-growth bench-look-alikes fuzz clean
 
 # Pack, inspect and verify a drawn sample, or IMAGES=folder. Installs no TensorFlow.
 demo: $(DEMO_VENV)/.installed
@@ -28,7 +31,14 @@ endif
 install-test: $(VENV)/.test
 
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(VENV)/bin/python $(PYTEST) $(ARGS)
+
+# At the lower bounds in pyproject.toml, without TensorFlow. The oldest s3fs and gcsfs each need
+# another fsspec than our oldest, so each has an environment of its own.
+test-lowest: $(LOWEST_VENVS:=/.installed)
+	$(LOWEST_VENV)-s3/bin/python $(PYTEST) tests/storage/test_s3.py
+	$(LOWEST_VENV)-gcs/bin/python $(PYTEST) tests/storage/test_gcs.py
+	$(LOWEST_VENV)/bin/python $(PYTEST) $(ARGS)
 
 # With PyTorch, Grain, `tfrecord`, the Model Garden and pycocotools, which are too large for CI.
 test-peers: $(PEERS_VENV)/.installed
@@ -62,7 +72,7 @@ fuzz: $(VENV)/.test
 	$(VENV)/bin/python -m tests.fuzz $(ARGS)
 
 clean:
-	rm -rf build dist $(VENV) $(LINT_VENV) $(DEMO_VENV) $(PEERS_VENV)
+	rm -rf build dist $(VENV) $(LINT_VENV) $(DEMO_VENV) $(PEERS_VENV) $(LOWEST_VENVS)
 
 $(DEMO_VENV)/.installed: $(SOURCES)
 	$(PYTHON) -m venv $(DEMO_VENV)
@@ -73,6 +83,19 @@ $(PEERS_VENV)/.installed: $(SOURCES)
 	$(PYTHON) -m venv $(PEERS_VENV)
 	$(PEERS_VENV)/bin/python $(INSTALL) --editable '.[peers]'
 	$(PEERS_VENV)/bin/python $(INSTALL) --no-deps $(MODEL_GARDEN)
+	touch $@
+
+$(LOWEST_VENV)/.installed: EXTRAS := dask,http,parquet,heif
+$(LOWEST_VENV)-s3/.installed: EXTRAS := s3
+$(LOWEST_VENV)-s3/.installed: ONLY := s3fs
+$(LOWEST_VENV)-gcs/.installed: EXTRAS := gcs
+$(LOWEST_VENV)-gcs/.installed: ONLY := gcsfs
+# By uv, since pip would download one boto3 after another until one fits.
+$(LOWEST_VENVS:=/.installed): pyproject.toml .ci/lowest_bounds.py
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python $(INSTALL) uv
+	$(@D)/bin/python .ci/lowest_bounds.py $(ONLY) > $(@D)/bounds.txt
+	$(@D)/bin/python -m uv pip install --quiet --constraint $(@D)/bounds.txt --editable '.[test-tools,$(EXTRAS)]'
 	touch $@
 
 $(LINT_VENV)/.installed: $(SOURCES)
