@@ -55,8 +55,8 @@ class Matching:
         for where in _TIE_BREAKERS:
             for traits in (("name", *where), where):
                 old, new = self.free
-                old_keys = _combined([old_digests, *self._old.columns(traits)], old)
-                new_keys = _combined([new_digests, *self._new.columns(traits)], new)
+                old_keys = combined([old_digests, *self._old.columns(traits)], old)
+                new_keys = combined([new_digests, *self._new.columns(traits)], new)
                 self._pair(old, old_keys, new, new_keys)
 
     def by_name(self, old_candidates: Array | None = None) -> None:
@@ -91,8 +91,9 @@ def repeat_numbers(keys: Array) -> Array:
     return numbers
 
 
-def _combined(columns: Sequence[Array], rows: Array) -> Array:
-    keys = np.zeros(len(rows), np.uint64)
+def combined(columns: Sequence[Array], rows: Array | slice = slice(None)) -> Array:
+    """Return a key for each row, which is equal only where all the columns are."""
+    keys = np.zeros(len(columns[0][rows]), np.uint64)
     for column in columns:
         keys = (keys + column[rows].astype(np.uint64)) * _ODD
     return keys
@@ -102,7 +103,7 @@ def _uniquely_named(
     traits: Traits, where: Sequence[str], rows: Array, free: Array
 ) -> tuple[Array, Array]:
     """Return the free rows whose name and place no other of `rows` has, and their keys."""
-    keys = _combined(traits.columns(["name", *where]), rows)
+    keys = combined(traits.columns(["name", *where]), rows)
     _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
     is_usable = (counts == 1)[inverse] & (traits.name[rows] != NO_NAME) & np.isin(rows, free)
     return rows[is_usable], keys[is_usable]

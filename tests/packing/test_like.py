@@ -349,14 +349,3 @@ def test_the_reading_options_reach_an_earlier_dataset_without_a_manifest():
     put("new/train.tfrecord", written([b"cat", b"dog", b"ant"]))
     result = recordsmith.pack("new", "v2/", like="old", label_key="b")
     assert dict(result.classes) == {0: "cat", 1: "dog", 2: "ant"}
-
-
-def test_a_folder_can_join_records_that_a_table_had_grouped():
-    make_tree("img", {"cat": 8, "dog": 8})
-    rows = [f"img/{name}/{n}.png,{name},p{n}" for name in ("cat", "dog") for n in range(8)]
-    put("t.csv", "\n".join(["path,label,patient", *rows]).encode())
-    put("more/cat/new.png", image_bytes(noise(90)))
-    recordsmith.pack("t.csv", "v1/", group_column="patient", split={"val": "25%"})
-    recordsmith.pack(["v1", "more"], "v2/", like="v1")
-    changes = recordsmith.diff("v1", "v2")
-    assert (len(changes.added), len(changes.moved), changes.unchanged) == (1, 0, 16)

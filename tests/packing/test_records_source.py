@@ -239,12 +239,12 @@ def test_findings_clean_other_peoples_records(name, monkeypatch):
     assert sorted(payloads("../clean")) == sorted(rows[:4] + rows[5:6])
 
 
-def test_a_place_in_another_dataset_removes_nothing():
+def test_a_place_in_another_dataset_matches_nothing():
     theirs("a")
     theirs("b", first=20)
     put("list.txt", b"b/train.tfrecord#3\n")
-    result = recordsmith.pack("a", "new/", exclude="list.txt")
-    assert result.records == 12 and "matching no image" in result.warnings[0]
+    with pytest.raises(DataError, match="no name in"):
+        recordsmith.pack("a", "new/", exclude="list.txt")
     recordsmith.pack(["a", "b"], "both/", exclude="list.txt")
     numbers = {parse_features(one)["number"][0] for one in payloads("both")}
     assert numbers == {*range(12), *range(20, 32)} - {23}

@@ -1,5 +1,8 @@
 """Several sources, SPLIT=SOURCE, and an OUTPUT that was forgotten."""
 
+import re
+import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +131,61 @@ def test_the_summary_names_a_shared_kind_of_source_once():
     assert (
         "class folders, 3 from first; 3 from second\n" in run("pack", "first", "second", "o/").out
     )
+
+
+@pytest.fixture
+def merged():
+    """v1/ has six records of `first`, and the only copy of three more."""
+    for n, name in enumerate(["first", "extra", "new"]):
+        draw(name, ["cat", "dog"] if name == "first" else ["cat"], 2 * n)
+    recordsmith.pack(["first", "extra"], "v1/", size=4)
+    shutil.rmtree("extra")
+    return snapshot("v1")
+
+
+@pytest.mark.parametrize("more", [[], ["--like", "v1"], ["--lock", "data.lock"]])
+def test_several_sources_replace_a_positional_output_only_if_no_record_is_lost(merged, more):
+    outcome = run("pack", "first", "new", "v1/", "--overwrite", *more)
+    assert (outcome.code, "3 of its 9 records" in outcome.err) == (2, True)
+    assert snapshot("v1") == merged
+    assert run("pack", "first", "new", "--output", "v1/", "--overwrite", *more).code == 0
+    assert snapshot("v1") != merged
+
+
+def test_the_keyword_output_says_that_it_is_meant(merged):
+    with pytest.raises(UsageError, match="OUTPUT forgotten"):
+        recordsmith.pack(["first", "new"], "v1/", overwrite=True)
+    assert recordsmith.pack(["first", "new"], output="v1/", overwrite=True).records == 9
+
+
+def test_a_dataset_that_cannot_be_read_is_replaced_only_as_a_named_output(merged):
+    put("v1/dataset.tfrecords", merged["dataset.tfrecords"][:-9])
+    assert run("pack", "first", "new", "v1/", "--overwrite").code == 2
+    assert run("pack", "first", "new", "-o", "v1/", "--overwrite").code == 0
+
+
+@pytest.mark.parametrize("way", [["--like", "v1"], ["--lock", "data.lock"]])
+def test_an_update_in_place_counts_the_records_that_go(way):
+    draw("first", ["cat", "dog"], 0)
+    run("pack", "first", "v1/", "--lock", "data.lock")
+    Path("first/cat/0.png").unlink()
+    command = "pack", "first", "v1/", *way, "--overwrite", "--exclude", put("x", b"dog/1.png")
+    for dry_run in ["--dry-run"], []:
+        assert "removes 2 of the 6 records" in run(*command, *dry_run).err
+    assert run(*command).err == ""
+
+
+@pytest.mark.parametrize("output", ["v1/", "their's/x.tfrecord"])
+def test_the_refusal_says_what_would_go_and_its_command_merges(merged, output):
+    put("their's/x.tfrecord", frame(*(raw_example(noise(n), b"cat") for n in range(9))))
+    refusal = run("pack", "test=new", output).err
+    assert re.search("would delete (its 9 records|1 file)", refusal)
+    assert (
+        run(*shlex.split(refusal.partition("run: recordsmith ")[2]), "--json").json["records"] == 12
+    )
+
+
+def test_a_lone_argument_lacks_its_output():
+    draw("first", ["cat"], 0)
+    outcome = run("pack", "first")
+    assert (outcome.code, "OUTPUT is missing" in outcome.err) == (2, True)

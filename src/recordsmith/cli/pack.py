@@ -10,12 +10,13 @@ from recordsmith.errors import UsageError
 from recordsmith.sources.formats import SOURCE_FORMATS
 
 _GROUPS = {
-    "Common options": "--size --encoding --split --task --on-error --dry-run --overwrite",
+    "Common options": "--size --encoding --split --task --on-error --dry-run --output --overwrite",
     "Choosing images": "--exclude --only-classes --take --max-skipped",
     "Pictures": "--fit --shorter-side --filter --channels --dtype --quality --background --exif "
     "--transpose --stack-channels",
-    "Labels, boxes and masks": "--classes --labels --label-pattern --label-offset --like "
-    "--annotations --on-bad-box",
+    "Labels, boxes and masks": "--classes --labels --label-pattern --label-offset --annotations "
+    "--on-bad-box",
+    "Updating": "--like --lock",
     "Splits": "--split-by --folds --group-column --group-pattern --group-similar "
     "--no-group-similar --seed",
     "Tables and other sources": "--source-format --path-column --label-column --split-column "
@@ -35,12 +36,19 @@ _GROUPS = {
   recordsmith pack train=train.csv test=test_images/ out/ --size 224
   recordsmith pack old/ more_images/ all/ --shards 16
   recordsmith pack ./images v2/ --like v1/
+  recordsmith pack ./images data/ --split val=10% --lock data.lock --overwrite
   recordsmith pack cifar-10-binary.tar.gz cifar.tfrecords --split val=5000
   recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""",
     _GROUPS,
 )
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=shared.PATH)
-@click.argument("output", type=shared.PATH)
+@click.argument("paths", metavar="SOURCE... OUTPUT", nargs=-1, required=True, type=shared.PATH)
+@option(
+    "--output",
+    "-o",
+    type=shared.PATH,
+    metavar="OUTPUT",
+    help="Name OUTPUT beyond doubt; every argument is then a SOURCE.",
+)
 @option(
     "--source-format",
     type=Choice(SOURCE_FORMATS),
@@ -87,6 +95,12 @@ _GROUPS = {
 @option("--schema", type=Choice(options.SCHEMAS), help="The records' keys.  [default: recordsmith]")
 @option("--label-offset", type=int, metavar="N", help="Add this to each label.")
 @option("--like", type=shared.PATH, metavar="DATASET", help="Keep its options, labels and splits.")
+@option(
+    "--lock",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Keep labels, splits, groups and exclusions in this file, and add what is new.",
+)
 @option("--only-classes", metavar="A,B,...", help="Leave out the other classes.")
 @option("--take", metavar="N|P%", help="Keep a stratified sample of each split.")
 @option(
@@ -146,7 +160,7 @@ _GROUPS = {
 @shared.max_bytes
 @shared.workers
 @shared.scheduler
-def pack(console: Console, sources: tuple[str, ...], output: str, **given: Any) -> None:
+def pack(console: Console, paths: tuple[str, ...], **given: Any) -> None:
     """Pack images into TFRecord shards.
 
     SOURCE is a folder of class folders, a label table, images with boxes or masks, CIFAR, MNIST,
@@ -154,12 +168,18 @@ def pack(console: Console, sources: tuple[str, ...], output: str, **given: Any) 
     become one dataset, and SPLIT=SOURCE puts all of one in that split. Run the same command again
     to finish an interrupted pack.
     """
+    from recordsmith.packing.inputs.arguments import NamedOutput
     from recordsmith.packing.job import pack
     from recordsmith.reports.summaries import packing
 
     if "split" in given:
         given["split"] = _parse_splits(given["split"])
-    result = pack(sources, output, progress=console.progress, **given)
+    if "output" in given:
+        result = pack(paths, NamedOutput(given.pop("output")), progress=console.progress, **given)
+    elif len(paths) > 1:
+        result = pack(paths[:-1], paths[-1], progress=console.progress, **given)
+    else:
+        raise UsageError("OUTPUT is missing", advice="Add where the dataset goes, such as out/.")
     for warning in result.warnings:
         console.warn(warning)
     console.show(result.to_json, lambda: packing(result))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from recordsmith import storage
+from recordsmith.dataset.known_images import KnownImage, parse_known_image
 from recordsmith.dataset.naming import is_split_name
 from recordsmith.errors import DataError
 from recordsmith.images.settings import ImageSettings
@@ -17,6 +18,10 @@ from recordsmith.tfrecord.example import Kind
 FORMAT_VERSION = 2
 """The latest. A manifest has the earliest that can describe its records."""
 
+EXCLUDED = "excluded"
+"""The reason for which --exclude leaves an image out."""
+
+_DIGEST_DIGITS = 16
 _READING: dict[str, type] = {"image_key": str, "label_key": str, "shape": list, "dtype": str}
 
 T = TypeVar("T")
@@ -43,6 +48,13 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Legend(NamedTuple):
+    """The file that --classes gave for masks."""
+
+    name: str
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     classes: dict[int, str]
@@ -67,6 +79,18 @@ class Manifest:
     left_out_counts: dict[str, int] = field(default_factory=dict)
     """Of those that are not named, by the reason: a sample may leave out millions."""
     sidecars: tuple[str, ...] = ()
+    exclusions: tuple[KnownImage, ...] = ()
+    """The pictures that --like must keep out, whether or not this pack's source had them."""
+    groups: dict[str, str] = field(default_factory=dict)
+    """For each split, the digests of its values of --group-column as one run of hex digits."""
+    legend: Legend | None = None
+
+    def group_splits(self) -> dict[int, str]:
+        return {
+            int(digits[start : start + _DIGEST_DIGITS], 16): split
+            for split, digits in self.groups.items()
+            for start in range(0, len(digits), _DIGEST_DIGITS)
+        }
 
     @property
     def records(self) -> int:
@@ -98,6 +122,9 @@ class Manifest:
             "left_out": [row._asdict() for row in self.left_out],
             "left_out_counts": self.left_out_counts,
             "bad_boxes": [row._asdict() for row in self.bad_boxes],
+            "exclusions": [image.to_json() for image in self.exclusions],
+            "groups": self.groups,
+            "legend": self.legend and self.legend._asdict(),
         }
         schema = {} if self.schema == StoredSchema() else {"schema": self.schema._asdict()}
         return {
@@ -127,6 +154,14 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         return json.dumps(self.to_json(), indent=1).encode() + b"\n"
+
+
+def groups_by_split(group_splits: dict[int, str]) -> dict[str, str]:
+    """Return the compact form of `Manifest.groups`, which every loader has to read past."""
+    digests: dict[str, list[str]] = {}
+    for digest, split in sorted(group_splits.items()):
+        digests.setdefault(split, []).append(f"{digest:0{_DIGEST_DIGITS}x}")
+    return {split: "".join(digests[split]) for split in sorted(digests)}
 
 
 def load_manifest(path: str) -> Manifest:
@@ -165,7 +200,7 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         splits={name: _split(name, row) for name, row in _typed(document["splits"], dict).items()},
         extension=_typed(document["extension"], str),
         compression=document["compression"],
-        settings=None if document["settings"] is None else _settings(document["settings"]),
+        settings=None if document["settings"] is None else parse_settings(document["settings"]),
         schema=_schema(document["schema"]) if document["format_version"] > 1 else StoredSchema(),
         shape=(height, width, channels),
         arrangement=_typed(document["arrangement"], dict),
@@ -177,6 +212,9 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         bad_boxes=_reasons(document.get("bad_boxes", [])),
         left_out_counts=_counts(document.get("left_out_counts", {})),
         sidecars=tuple(_typed(name, str) for name in _typed(document["sidecars"], list)),
+        exclusions=tuple(map(_exclusion, _typed(document.get("exclusions", []), list))),
+        groups=_groups(document.get("groups", {})),
+        legend=_legend(document["legend"]) if "legend" in document else None,
     )
     names = manifest.file_names
     for name in names:
@@ -188,6 +226,25 @@ def _from_json(document: dict[str, Any]) -> Manifest:
     _require(manifest.records == document["records"], "its record counts do not add up")
     _typed(manifest.arrangement.get("label_offset", 0), int)
     return manifest
+
+
+def _exclusion(row: object) -> KnownImage:
+    image = parse_known_image(row)
+    _require(not image.split or is_split_name(image.split), "an exclusion's split has no name")
+    return image
+
+
+def _groups(row: dict[str, Any]) -> dict[str, str]:
+    for split, digits in _typed(row, dict).items():
+        is_whole = re.fullmatch("[0-9a-f]*", digits) and len(digits) % _DIGEST_DIGITS == 0
+        _require(bool(is_whole) and is_split_name(split), "its groups cannot be read")
+    return row
+
+
+def _legend(row: dict[str, Any]) -> Legend:
+    name = _typed(row["name"], str)
+    _require(is_plain_name(name), "its legend has no plain name")
+    return Legend(name, _typed(row["text"], str))
 
 
 def _counts(row: dict[str, Any]) -> dict[str, int]:
@@ -212,7 +269,7 @@ def _shard(row: dict[str, Any]) -> Shard:
     return Shard(name, _count(row["records"]), _count(row["size"]), _typed(row["sha256"], str))
 
 
-def _settings(row: dict[str, Any]) -> ImageSettings:
+def parse_settings(row: dict[str, Any]) -> ImageSettings:
     red, green, blue = map(_count, row["background"])
     _require(max(red, green, blue) < 256, "its background is no colour")
     return ImageSettings(

@@ -8,7 +8,6 @@ from recordsmith import storage
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.naming import Output, is_sidecar
-from recordsmith.errors import DataError
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.output.obstacles import obstacle
 from recordsmith.output.recognising import (
@@ -18,7 +17,6 @@ from recordsmith.output.recognising import (
     is_no_manifest,
     is_no_shard,
 )
-from recordsmith.text import listed
 
 OVERWRITE_ADVICE = "Replace it with --overwrite, or choose another OUTPUT."
 
@@ -30,11 +28,6 @@ class Existing(NamedTuple):
     """Files under this output's names that no usable manifest accounts for."""
     names: set[str]
     """What a new dataset replaces."""
-
-    def refuse_unlisted_files(self) -> None:
-        if self.unlisted_files:
-            paths = listed(map(self.output.path, self.unlisted_files), 3)
-            raise DataError(f"the output is in the way: {paths}", advice=OVERWRITE_ADVICE)
 
     def is_sound(self) -> bool:
         assert self.manifest

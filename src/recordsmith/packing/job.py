@@ -17,8 +17,10 @@ from recordsmith.output.inputs import Inputs
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
 from recordsmith.packing import summary
 from recordsmith.packing.inputs.arguments import (
+    NamedOutput,
     SourceArgument,
     Sources,
+    noting_named_output,
     parse_sources,
     refuse_as_output,
 )
@@ -36,13 +38,14 @@ _FEW_ITEMS = 256
 """Threads finish so few before worker processes would have started."""
 
 
+@noting_named_output
 @with_keywords(PackOptions, build=dict)
 def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
     """Write the images of `source` as TFRecord shards, with a manifest.
 
     `source` is a path, a list of them, or a dict from split to path. The keywords are the options
     of `recordsmith pack`. Nothing appears under a final name until all is written, and the same
-    call finishes a pack that was interrupted.
+    call finishes a pack that was interrupted. As a keyword, `output` counts as --output.
     """
     started = time.perf_counter()
     with machine_errors(), ExitStack() as stack:
@@ -69,14 +72,15 @@ def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
             from recordsmith.packing import tfds
 
             tfds.check_plan(plan, pool)
-        if options.overwrite and (listing.could_lack_output or listing.like):
-            from recordsmith.packing.updating.forgotten_output import refuse_to_lose_a_source
+        is_in_doubt = listing.could_lack_output or listing.is_in_place
+        if options.overwrite and is_in_doubt and not isinstance(output, NamedOutput):
+            from recordsmith.packing.updating.overwriting import refuse_to_lose_records
 
-            refuse_to_lose_a_source(plan, listing, pool)
+            refuse_to_lose_records(plan, listing, pool)
         if staging is None:
             result = _forecast(plan)
         else:
-            result = Run(plan, staging, pool, scratch).complete(was_finished)
+            result = Run(plan, staging, pool, scratch, arguments).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
 
 
@@ -101,7 +105,8 @@ def _option_files(options: PackOptions) -> list[str | None]:
         for path in (options.images, options.classes, options.annotations)
         if path
     ]
-    return [*(path for path in paths if not path.endswith(MANIFEST_SUFFIX)), *options.exclude_files]
+    kept = (path for path in paths if not path.endswith(MANIFEST_SUFFIX))
+    return [*kept, *options.exclude_files, options.lock_path]
 
 
 def _protect(inputs: Inputs, paths: list[str | None], output: Output, options: PackOptions) -> None:

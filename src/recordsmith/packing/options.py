@@ -47,6 +47,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
     schema: str = "recordsmith"
     label_offset: int = 0
     like: Datasets | None = None
+    lock: PathLike | None = None
     exclude: PathLike | Sequence[PathLike] | None = None
     only_classes: Sequence[str] | str | None = None
     take: int | str | None = None
@@ -139,7 +140,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
         if self.group_similar and self.no_group_similar:
             return "--group-similar and --no-group-similar exclude each other"
         option = next((f"--{key.replace('_', '-')}" for key in self.grouping), None)
-        if option and not (self.new_splits or self.like):
+        if option and not (self.new_splits or self.like or self.lock):
             return f"{option} needs --split or --folds"
         if option and self.split_by == "order":
             return f"{option} and --split-by order exclude each other"
@@ -239,6 +240,16 @@ class PackOptions(ClusterOptions, DecodingOptions):
         return {name: options.parse_amount(f"--split {name}", value) for name, value in splits}
 
     @property
+    def shares(self) -> dict[str, str]:
+        return {name: str(amount) for name, amount in self.carved.items()}
+
+    @property
+    def lock_path(self) -> str | None:
+        if self.lock == "":
+            raise UsageError("--lock takes the path of a file")
+        return None if self.lock is None else storage.locate(self.lock)
+
+    @property
     def shard_bytes(self) -> int:
         size = DEFAULT_SHARD_BYTES if self.shard_size is None else self.shard_size
         return options.parse_bytes("--shard-size", size)
@@ -292,7 +303,7 @@ class PackOptions(ClusterOptions, DecodingOptions):
         return {
             "shuffle": self.is_shuffled,
             "seed": int(self.seed),
-            "split": [[name, str(amount)] for name, amount in self.carved.items()],
+            "split": [[*share] for share in self.shares.items()],
             "split_by": self.split_by,
             "shards": self.shards and int(self.shards),
             "shard_size": None if self.shards else self.shard_bytes,

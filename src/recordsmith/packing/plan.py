@@ -2,21 +2,22 @@
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xxhash
 
-from recordsmith.dataset.manifest import FORMAT_VERSION
+from recordsmith.dataset.known_images import KnownImage
+from recordsmith.dataset.manifest import FORMAT_VERSION, Legend
 from recordsmith.dataset.naming import Output
 from recordsmith.images.pipeline import leaves_unchanged
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import DETECTION
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.record_sizes import RecordSizes
-from recordsmith.packing.writing.batch import ItemBatch
+from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
 from recordsmith.packing.writing.shard import ShardTask
 from recordsmith.schema.stored import UNLABELLED, StoredSchema
 from recordsmith.sources.source import Source
@@ -25,7 +26,8 @@ from recordsmith.version import __version__, installed_versions
 
 if TYPE_CHECKING:
     from recordsmith.packing.splitting.groups import Groups
-    from recordsmith.packing.updating.like import Update
+    from recordsmith.packing.updating.changes import Changes
+    from recordsmith.packing.updating.lock_file import Lock
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
 """The packages whose versions can change a shard's bytes."""
@@ -40,19 +42,42 @@ class PlannedShard(NamedTuple):
     numbers: Numbers
 
 
+@dataclass(frozen=True)
+class Division:
+    """The images to pack, their splits, and what a later pack must know of that."""
+
+    source: Source
+    splits: dict[str, Numbers]
+    encode_settings: EncodeSettings
+    groups: "Groups | None" = None
+    changes: "Changes | None" = None
+    """None unless there is an earlier pack to follow."""
+    exclusions: tuple[KnownImage, ...] = ()
+    group_digests: dict[str, str] = field(default_factory=dict)
+    lock_content: bytes | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    source: Source
+    division: Division
     output: Output
     options: PackOptions
     all_items: ItemBatch
     compression: str
-    groups: "Groups | None"
-    update: "Update | None"
-    """None without --like."""
-    splits: dict[str, Numbers]
     shards: list[PlannedShard]
     sizes: RecordSizes
+    legend: Legend | None
+    lock: "Lock | None"
+    is_in_place: bool
+    """Whether this pack is an update of the dataset at its own OUTPUT."""
+
+    @property
+    def source(self) -> Source:
+        return self.division.source
+
+    @property
+    def splits(self) -> dict[str, Numbers]:
+        return self.division.splits
 
     @property
     def is_copy(self) -> bool:
@@ -118,8 +143,10 @@ class Plan:
         """Of the images' contents, names, labels and splits; not of where or when they were."""
         source = self.source
         digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
-        # Groups can change while the images stay, and then show only in the splits made of them.
-        for name, numbers in (self.splits if self.groups or self.update else source.splits).items():
+        # These can change while the images stay, and then show only in the splits made of them.
+        division = self.division
+        is_swayed = division.groups or division.changes or division.exclusions or self.lock
+        for name, numbers in (self.splits if is_swayed else source.splits).items():
             digest.update(name.encode() + numbers.astype("<i8").tobytes())
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():

@@ -21,10 +21,6 @@ _MOST_BOXES = 100
 def plan_warnings(plan: Plan) -> Iterator[str]:
     source, options = plan.source, plan.options
     yield from source.warnings
-    if plan.groups:
-        yield from plan.groups.warnings
-    if plan.update:
-        yield from plan.update.warnings
     train = training_items(plan.splits, options)
     if TRAIN in plan.splits or options.folds:
         yield from _classes_without_images(source, train)
@@ -36,8 +32,6 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     if not plan.is_copy:
         yield from _carried_annotations(source)
         yield from (_unlabelled(plan, name) for name in plan.splits if not plan.is_labelled(name))
-    if options.new_splits and not (plan.update or options.sample):
-        yield from _missed_sizes(plan, len(train))
     if lonely := _classes_in_one_fold(plan):
         yield f"these classes lie in one fold only: {listed(lonely)}"
     if options.shards and options.shards > len(train):
@@ -103,22 +97,6 @@ def _classes_in_one_fold(plan: Plan) -> list[str]:
     return [name for label, name in plan.source.classes.items() if folds[label] == 1]
 
 
-def _missed_sizes(plan: Plan, train_size: int) -> Iterator[str]:
-    from recordsmith.packing.splitting.sharing import NEAR
-
-    options, sizes = plan.options, {name: len(part) for name, part in plan.splits.items()}
-    reason = f"since {'groups' if plan.groups else 'identical files'} stay on one side"
-    total = train_size + sum(sizes[name] for name in options.carved)
-    for name, amount in options.carved.items():
-        wanted = int(amount.of(total) + 0.5)
-        if abs(sizes[name] - wanted) > (NEAR * wanted if plan.groups else 0):
-            yield f"{name} has {sizes[name]:,} images and not {amount}, {reason}"
-    if folds := [sizes[name] for name in options.fold_names]:
-        even = train_size / len(folds)
-        if max(abs(size - even) for size in folds) > max(1, NEAR * even):
-            yield f"the folds have from {min(folds):,} to {max(folds):,} images, {reason}"
-
-
 def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]:
     if replaced is None:
         return
@@ -128,6 +106,13 @@ def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]
             "A model that was trained on the old labels reads these wrongly. An update with "
             "--like moves no label, and --classes sets them by a list of names"
         )
+    if (changes := plan.division.changes) and plan.is_in_place:
+        if changes.gone:
+            yield (
+                f"this update removes {len(changes.gone):,} of the {changes.old_count:,} records "
+                f"of {plan.output.location}: {listed(changes.gone, 3)}"
+            )
+        return
     # A forgotten --exclude, or a findings file that was written anew, undoes a cleaning.
     left_out = {name for name, _ in replaced.left_out}
     if left_out and (names := [name for name in plan.source.names() if name in left_out]):

@@ -1,9 +1,6 @@
 """Making the `Plan`: a function of the source and the options alone."""
 
-import functools
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -16,6 +13,7 @@ from recordsmith.packing.inputs.copying import odd_channels, one_hot_depth
 from recordsmith.packing.inputs.listing import Listing
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.plan import (
+    Division,
     Plan,
     PlannedShard,
     training_items,
@@ -28,31 +26,14 @@ from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Pool
 
-if TYPE_CHECKING:
-    from recordsmith.packing.splitting.groups import Groups
-    from recordsmith.packing.updating.like import Update
-
 _FAR_OFF = 4
 """Shards get equal numbers of records unless the usual size is wrong by this factor."""
 
 
 def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
-    source, options, is_copy = listing.source, listing.options, listing.is_copy
-    encode_settings = _encode_settings(source, options, pool, is_copy=is_copy)
-    groups = None
-    if options.grouping:
-        from recordsmith.packing.splitting.groups import find_groups
-
-        groups = find_groups(source, options, encode_settings, pool)
-    splits, update = _splits(source, options, groups, listing.like, pool)
-    if amount := options.sample:
-        from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
-
-        taken_first = update.is_old if update else None
-        rest = not_sampled(source, splits, amount, int(options.seed), taken_first)
-        source = replace(source, splits=splits).without(rest, NOT_SAMPLED, are_named=False)
-        update = update and update.without(rest)
-        splits = source.splits
+    options, is_copy = listing.options, listing.is_copy
+    division = _division(listing, pool)
+    source, splits, encode_settings = division.source, division.splits, division.encode_settings
     if is_copy:
         schema, features = StoredSchema(reading=source.records[0].reading), dict[str, Lists]()
     else:
@@ -72,16 +53,16 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
     )
     sizes = record_sizes.estimate(all_items)
     return Plan(
-        source=source,
+        division=division,
         output=output,
         options=options,
         all_items=all_items,
         compression=options.compression_for(output),
-        groups=groups,
-        update=update,
-        splits=splits,
         shards=[*_shards(splits, sizes, output, options)],
         sizes=sizes,
+        legend=listing.legend,
+        lock=listing.lock,
+        is_in_place=listing.is_in_place,
     )
 
 
@@ -99,22 +80,17 @@ def _encode_settings(
     )
 
 
-def _splits(
-    source: Source, options: PackOptions, groups: "Groups | None", like: Source | None, pool: Pool
-) -> tuple[dict[str, Numbers], "Update | None"]:
-    if like is None and not options.new_splits:
-        return source.splits, None
-    find_twins = functools.partial(prescan.twin_groups, pool, source.items)
-    if like is None:
-        from recordsmith.packing.splitting.splits import make_splits
+def _division(listing: Listing, pool: Pool) -> Division:
+    source, options = listing.source, listing.options
 
-        return make_splits(source, options, groups, find_twins), None
-    from recordsmith.packing.updating.like import keep_splits
+    def settings_for(images: Source) -> EncodeSettings:
+        return _encode_settings(images, options, pool, is_copy=listing.is_copy)
 
-    def group_numbers() -> Numbers:
-        return groups.numbers if groups else find_twins(np.arange(len(source.items)))
+    if options.new_splits or options.sample or listing.excluded or listing.like or listing.lock:
+        from recordsmith.packing.dividing import divide  # A plain pack starts sooner without it.
 
-    return keep_splits(like, source, options, group_numbers, pool)
+        return divide(listing, settings_for, pool)
+    return Division(source, source.splits, settings_for(source))
 
 
 def _shards(

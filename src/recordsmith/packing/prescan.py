@@ -109,7 +109,8 @@ def content_hash(content: bytes) -> int:
     return xxhash.xxh3_64_intdigest(content) >> 1
 
 
-def content_hashes(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
+def content_hashes(pool: Pool, items: Items, numbers: Numbers | None = None) -> Numbers:
+    numbers = np.arange(len(items)) if numbers is None else numbers
     return np.concatenate([numbers[:0], *survey(pool, _content_hashes, items, numbers)])
 
 

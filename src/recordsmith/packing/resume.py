@@ -55,7 +55,7 @@ def difference_from(old: Manifest, plan: Plan, pool: Pool) -> str | None:
         return "other features"
     contents = 0 if plan.is_copy else content_sum(pool, plan.source.items)
     if plan.source_digest(contents) != old.source_digest:
-        return "other images or groups" if plan.groups else "other images"
+        return "other images or groups" if plan.options.grouping else "other images"
     return None
 
 

@@ -1,14 +1,16 @@
 """Carrying out a plan: nothing if its dataset is there already, else writing and publishing it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest
-from recordsmith.errors import DataError, MachineError
-from recordsmith.output.existing import OVERWRITE_ADVICE, Existing, find_existing
+from recordsmith.errors import MachineError
+from recordsmith.output.existing import Existing, find_existing
 from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging
-from recordsmith.packing import summary
+from recordsmith.packing import refusals, summary
+from recordsmith.packing.inputs.arguments import SourceArgument
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
 from recordsmith.packing.result import PackResult
@@ -24,8 +26,16 @@ _BEST_COMPRESSION = 20
 
 
 class Run:
-    def __init__(self, plan: Plan, staging: Staging, pool: Pool, scratch: str) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        staging: Staging,
+        pool: Pool,
+        scratch: str,
+        arguments: Sequence[SourceArgument],
+    ) -> None:
         self._plan, self._staging, self._pool, self._scratch = plan, staging, pool, scratch
+        self._arguments = arguments
         self._names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
 
     def complete(self, was_finished: bool) -> PackResult:
@@ -35,10 +45,12 @@ class Run:
         if existing.manifest and (was_finished or not overwrite):
             difference = difference_from(existing.manifest, plan, self._pool)
             if difference and not overwrite:
-                message = f"{plan.output.location} already holds a dataset of {difference}"
-                raise DataError(message, advice=OVERWRITE_ADVICE)
+                raise refusals.other_dataset(
+                    existing, difference, self._arguments, is_update=plan.is_in_place
+                )
             if not difference and existing.is_sound():
                 check_faults(plan, existing.manifest, "the dataset was packed without them")
+                self._save_lock()
                 self._staging.keep_only()
                 result = summary.result_of(plan, existing.manifest, "unchanged")
                 resumed = replace(result, status="written", resumed_shards=len(plan.shards))
@@ -48,9 +60,14 @@ class Run:
 
     def _existing(self) -> Existing:
         existing = find_existing(self._plan.output, self._plan.splits, self._names)
-        if not self._plan.options.overwrite:
-            existing.refuse_unlisted_files()
+        if existing.unlisted_files and not self._plan.options.overwrite:
+            raise refusals.other_files(existing, self._arguments)
         return existing
+
+    def _save_lock(self) -> None:
+        lock, content = self._plan.lock, self._plan.division.lock_content
+        if lock and content:
+            lock.save(content)
 
     def _write(self) -> PackResult:
         plan, staging = self._plan, self._staging
@@ -71,7 +88,10 @@ class Run:
         manifest = summary.manifest_of(plan, ordered)
         # Hours may have passed, so what is in the way is judged anew.
         existing = self._existing()
-        staging.publish(manifest, self._moves(manifest, receipts), existing.names)
+        moves = self._moves(manifest, receipts)
+        # The lock goes first, so that no dataset is ever ahead of it.
+        self._save_lock()
+        staging.publish(manifest, moves, existing.names)
         result = summary.result_of(plan, manifest, "written", ordered)
         warnings = *result.warnings, *replacement_warnings(plan, existing.manifest)
         return replace(result, resumed_shards=kept, warnings=warnings)

@@ -15,7 +15,7 @@ from recordsmith.packing.plan_warnings import plan_warnings, saving_space
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.writing.shard import Receipt
 from recordsmith.packing.writing.stats import EncodeStats
-from recordsmith.text import dimensions, listed
+from recordsmith.text import dimensions, listed, redacted
 
 _MANY_TIMES = 4
 
@@ -59,6 +59,9 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
         bad_boxes=tuple(sorted(total.bad_boxes)),
         left_out_counts=plan.source.left_out_counts,
         sidecars=sidecar_names(plan),
+        exclusions=plan.division.exclusions,
+        groups=plan.division.group_digests,
+        legend=plan.legend,
     )
 
 
@@ -126,15 +129,18 @@ def _remarks(plan: Plan, manifest: Manifest, receipts: Sequence[Receipt]) -> dic
     source, settings = plan.source, plan.image_settings
     compression = "" if plan.compression == "none" else f", {plan.compression}"
     boxes = sum(receipt.stats.boxes for receipt in receipts)
+    groups, changes = plan.division.groups, plan.division.changes
+    is_by_lock = plan.lock and plan.lock.ledger
     remarks = {
         "source": source.detail,
         "format": f"{settings.dtype}, {settings.encoding}{compression}",
-        "groups": plan.groups.described() if plan.groups else "",
+        "groups": groups.described() if groups else "",
         "targets": listed(source.target_names, 10),
         "kept": listed((f"{key} ({one.kind})" for key, one in source.features.items()), 20),
         "dropped": listed(source.dropped_columns, 20),
         "boxes": f"{boxes:,}" if source.objects and receipts else "",
-        "like": plan.update.remark if plan.update else "",
+        "like": changes.remark if changes and not is_by_lock else "",
+        "lock": _lock_remark(plan),
     }
     if not manifest.settings:
         remarks["copied"] = "whole, with their own features"
@@ -142,6 +148,13 @@ def _remarks(plan: Plan, manifest: Manifest, receipts: Sequence[Receipt]) -> dic
         least, most = map(dimensions, total_stats(plan, receipts).extremes)
         remarks["shape"] = f"mixed, from {least} to {most}"
     return remarks
+
+
+def _lock_remark(plan: Plan) -> str:
+    lock, changes = plan.lock, plan.division.changes
+    if lock is None:
+        return ""
+    return f"{redacted(lock.path)}: {changes.remark if changes and lock.ledger else 'new'}"
 
 
 def _group_hint(plan: Plan) -> str:

@@ -49,6 +49,7 @@ def pack_facts(result: "PackResult") -> list[list[str]]:
         ["groups", remarks["groups"]],
         ["boxes", remarks["boxes"]],
         ["like", remarks["like"]],
+        ["lock", remarks["lock"]],
         images,
         ["left out", _left_out(result)],
         ["converted", _counts(result.conversions)],

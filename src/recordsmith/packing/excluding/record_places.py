@@ -1,11 +1,10 @@
 """Names of the form FILE#N, which stand for one record of a source."""
 
 import re
+import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
-
-import numpy as np
 
 from recordsmith import storage
 from recordsmith.errors import DataError
@@ -14,30 +13,36 @@ from recordsmith.sources.source import Source
 from recordsmith.text import printable, redacted
 
 
-def by_place(source: Source, lists: Sequence[NameList]) -> tuple[np.ndarray, list[NameList]]:
-    """The items that the lists name by their places, and the lists without those names.
+def by_place(source: Source, names: NameList, cells: Iterable[str]) -> dict[str, list[int]]:
+    """Return the items of those cells that name records by their places.
 
     A name that several records share means only the ones at the places that the findings give.
     """
     files = _Files({path: span for one in source.records for path, span in one.paths.items()})
-    uses, numbers, rest = Counter(map(printable, source.names())), set[int](), []
-    for names in lists:
-        lines = {}
-        for cell, line in names.lines.items():
-            name = cell.strip().removeprefix("'")
-            is_shared = uses[name] > 1 and cell in names.places
-            found = [*map(files.number, names.places[cell] if is_shared else [name])]
-            if is_shared and None in found:
-                raise DataError(
-                    f"{names.where}, line {line}: {uses[name]:,} records are called {name}, and "
-                    "the columns file and record name none of them",
-                    advice="Run verify --findings on this SOURCE, and give that file.",
-                )
-            if None in found:
-                lines[cell] = line
-            numbers.update(number for number in found if number is not None)
-        rest.append(names._replace(lines=lines))
-    return np.array(sorted(numbers), np.int64), rest
+    uses, placed = Counter(map(printable, source.names())), {}
+    for cell in cells:
+        name = cell.strip().removeprefix("'")
+        is_shared = uses[name] > 1 and cell in names.places
+        found = [*map(files.number, names.places[cell] if is_shared else [name])]
+        if None not in found:
+            placed[cell] = [number for number in found if number is not None]
+        elif is_shared:
+            raise DataError(
+                f"{names.where}, line {names.lines[cell]}: {uses[name]:,} records are called "
+                f"{name}, and the columns file and record name none of them",
+                advice="Run verify --findings on this SOURCE, and give that file.",
+            )
+    return placed
+
+
+def cells_about(paths: Iterable[str], names: NameList) -> set[str]:
+    """Return the cells of findings whose records lie in one of these files."""
+    files = _Files(dict.fromkeys(paths, range(sys.maxsize)))
+    return {
+        cell
+        for cell, places in names.places.items()
+        if any(files.number(place) is not None for place in places)
+    }
 
 
 class _Files:

@@ -1,8 +1,9 @@
 """The SOURCE arguments of `pack`, in their forms on the command line and in Python."""
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, is_split_name, usual_split
@@ -10,12 +11,37 @@ from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
 
 Sources = PathLike | Sequence[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 class SourceArgument(NamedTuple):
     location: str
     split: str | None = None
     """The one that all of it goes to."""
+    has_own_classes: bool = False
+    """Whether --classes is not meant for it."""
+
+
+class NamedOutput(NamedTuple):
+    """An OUTPUT that was given as --output or as a keyword, and so cannot be a last SOURCE."""
+
+    path: PathLike
+
+    def __fspath__(self) -> str:
+        return storage.locate(self.path)
+
+
+def noting_named_output(pack: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Let `pack` tell `output=` from a positional OUTPUT, as the command line tells --output."""
+
+    @functools.wraps(pack)
+    def noting(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        if "output" in kwargs:
+            kwargs["output"] = NamedOutput(cast(PathLike, kwargs["output"]))
+        return pack(*args, **kwargs)
+
+    return noting
 
 
 def parse_sources(sources: Sources) -> list[SourceArgument]:
@@ -35,7 +61,7 @@ def parse_sources(sources: Sources) -> list[SourceArgument]:
 
 def refuse_as_output(output: PathLike) -> None:
     """`pack train=a test=b`, with the OUTPUT forgotten."""
-    location, split = _parsed(output)
+    location, split, _ = _parsed(output)
     if split and storage.info(location):
         raise UsageError(
             f"{os.fspath(output)} is a SOURCE, so OUTPUT is missing",

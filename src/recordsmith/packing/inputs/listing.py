@@ -1,21 +1,31 @@
 """What is to be packed, and with which options, once the sources have been listed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from recordsmith import storage
+import numpy as np
+
 from recordsmith.dataset.files import DatasetFiles
+from recordsmith.dataset.manifest import Legend, Manifest
 from recordsmith.errors import DataError, UsageError
-from recordsmith.options import ANNOTATED_TASKS
+from recordsmith.options import ANNOTATED_TASKS, SEGMENTATION
 from recordsmith.output.inputs import identity
-from recordsmith.packing.excluding.names import EXCLUDED, exclude
+from recordsmith.packing.excluding.name_list import NameList
 from recordsmith.packing.inputs import copying, inheriting
 from recordsmith.packing.inputs.inheriting import overridden
+from recordsmith.packing.inputs.legend import as_file, given_legend
 from recordsmith.packing.inputs.opening import list_sources, source_options
 from recordsmith.packing.inputs.request import Request
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
+from recordsmith.packing.updating.labels import Labels, with_old_labels
 from recordsmith.sources.classes import from_one, label_table
 from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed
+
+if TYPE_CHECKING:
+    from recordsmith.packing.updating.lock_file import Lock
 
 _NOT_FOR_RECORDS = frozenset(
     ("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
@@ -27,36 +37,78 @@ class Listing:
     found: Source
     """All that the sources hold."""
     source: Source
-    """What is to be packed, with its final labels."""
+    """What --only-classes keeps, with its final labels. Nothing is excluded yet."""
+    numbers: Numbers
+    """The place of each of its items among those that were found."""
+    where: str
     options: PackOptions
+    given: frozenset[str]
+    """The options that the user gave."""
+    opening: SourceOptions
+    excluded: Sequence[NameList]
     like: Source | None
+    like_manifest: Manifest | None
+    lock: "Lock | None"
+    labels: Labels
+    legend: Legend | None
+    is_in_place: bool
+    """Whether this pack is an update of the dataset at its own OUTPUT."""
     is_copy: bool
     could_lack_output: bool
     """Whether the arguments would make as much sense with OUTPUT as one more SOURCE."""
 
 
 def make_listing(request: Request, scratch: str) -> Listing:
-    opening = source_options(request, scratch)
-    found = list_sources(request.arguments, opening, request.options.kept_classes)
+    manifest, lock = request.like.manifest if request.like else None, request.lock
+    opening, legend = _opening(request, manifest, scratch)
+    has_masks = bool(manifest and manifest.schema.task == SEGMENTATION)
+    found = list_sources(
+        request.arguments, opening, request.options.kept_classes, is_legend=has_masks
+    )
     options, is_copy = _final_options(request, found)
-    like = _read_like(request.like, opening, found.task) if request.like else None
-    source = _selected(_without_excluded(found, request), options, opening, like)
-    _require_items(source, request, "the options leave")
+    if found.task == SEGMENTATION:
+        legend = legend or given_legend(options)
+    like = read_earlier(request.like, opening, found.task) if request.like else None
+    source, numbers = _of_kept_classes(found, options)
+    where = listed(argument.location for argument in request.arguments)
+    if not len(source.items):
+        raise DataError(f"no records: the options leave out every image of {where}")
+    source, labels = _with_final_labels(source, options, opening, _old_labels(like, lock))
     first, *further = request.arguments
     return Listing(
         found=found,
-        source=source,
+        source=_with_offset(source, int(options.label_offset)),
+        numbers=numbers,
+        where=where,
         options=options,
+        given=frozenset(request.keywords) - request.inherited,
+        opening=opening,
+        excluded=request.excluded,
         like=like,
+        like_manifest=manifest,
+        lock=lock,
+        labels=labels,
+        legend=legend,
+        is_in_place=bool(lock and lock.ledger) or _is_like_output(request),
         is_copy=is_copy,
         could_lack_output=bool(further or first.split or found.records),
     )
 
 
-def _require_items(source: Source, request: Request, cause: str) -> None:
-    if not len(source.items):
-        locations = listed(argument.location for argument in request.arguments)
-        raise DataError(f"no records: {cause} out every image of {locations}")
+def _opening(
+    request: Request, like: Manifest | None, scratch: str
+) -> tuple[SourceOptions, Legend | None]:
+    """Without --classes, masks are read by the legend of --like, which is returned too."""
+    opening = source_options(request, scratch)
+    if opening.classes or not (like and like.legend):
+        return opening, None
+    path = as_file(like.legend, scratch, opening.text_encoding)
+    return replace(opening, classes=path), like.legend
+
+
+def _is_like_output(request: Request) -> bool:
+    path, output = request.like and request.like.manifest_path, request.output
+    return bool(path and identity(path) == identity(output.path(output.manifest_name)))
 
 
 def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
@@ -64,10 +116,9 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
     keywords = request.keywords
     if found.records:
         keywords = _for_records(request, found)
-    elif (column := request.options.group_column) and column not in found.columns:
-        origin = " (from --like)" if "group_column" in request.inherited else ""
+    elif column := _missing_group_column(request, found):
         raise UsageError(
-            f"--group-column{origin} is for label tables; no SOURCE has a column '{column}'",
+            f"--group-column is for label tables; no SOURCE has a column '{column}'",
             advice="To group by the files' names, give --group-pattern.",
         )
     options = request.options
@@ -95,11 +146,16 @@ def _for_records(request: Request, found: Source) -> Keywords:
             f"--{idle[0].replace('_', '-')} does not apply to TFRecords, and every SOURCE is such",
             advice="Leave it out. --image-key and --label-key choose among their features.",
         )
-    if (column := request.options.group_column) and column not in found.columns:
-        if "group_column" in given:
-            raise UsageError(f"--group-column: the records have no feature '{column}'")
-        spent.add("group_column")
+    if column := _missing_group_column(request, found):
+        raise UsageError(f"--group-column: the records have no feature '{column}'")
     return {k: v for k, v in request.keywords.items() if k not in spent & request.inherited}
+
+
+def _missing_group_column(request: Request, found: Source) -> str | None:
+    """Where an earlier pack knows the groups, only new images need the column."""
+    column, ledger = request.options.group_column, request.lock and request.lock.ledger
+    is_known = "group_column" in request.inherited or (ledger and ledger.group_column == column)
+    return None if is_known or column in found.columns else column
 
 
 def _holds_like(request: Request, source: Source) -> bool:
@@ -108,45 +164,56 @@ def _holds_like(request: Request, source: Source) -> bool:
     return bool(request.like and any(identity(file.path) in files for file in request.like.files))
 
 
-def _read_like(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
+def read_earlier(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
     from recordsmith.sources.formats.records.reading import read_dataset
 
     options = SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
     return read_dataset(like, options if like.manifest else replace(options, reading=given.reading))
 
 
-def _without_excluded(source: Source, request: Request) -> Source:
-    source = exclude(source, request.excluded)
-    _require_items(source, request, "--exclude leaves")
-    manifest = request.like and request.like.manifest
-    before = {name for name, why in manifest.left_out if why == EXCLUDED} if manifest else None
-    if request.like and before and _holds_like(request, source):
-        # A place such as 'train.tfrecords#7' was of its source, and names another record in it.
-        files = {storage.split(file.path)[1] for file in request.like.files}
-        before = {name for name in before if name.rpartition("#")[0] not in files}
-    return source.without_names(before, EXCLUDED) if before else source
+def _of_kept_classes(found: Source, options: PackOptions) -> tuple[Source, Numbers]:
+    numbers = np.arange(len(found.items))
+    if not options.kept_classes:
+        return found, numbers
+    from recordsmith.sources.selecting import only_classes
+
+    # The numbers go along as a column, under a name that no table's column has.
+    source = only_classes(
+        replace(found, columns=found.columns | {"\0": numbers}), options.kept_classes
+    )
+    columns = dict(source.columns)
+    numbers = columns.pop("\0")
+    return replace(source, columns=columns), numbers
 
 
-def _selected(
-    source: Source, options: PackOptions, given: SourceOptions, like: Source | None
-) -> Source:
-    """What the options keep, with its final labels."""
-    if options.kept_classes:
-        from recordsmith.sources.selecting import numbered_anew, only_classes
+def _old_labels(like: Source | None, lock: "Lock | None") -> tuple[Labels, str] | None:
+    """Return the labels to keep, and the option that they come from."""
+    if lock and lock.ledger:
+        return lock.ledger.labels, f"--lock {lock.path}"
+    return (Labels.of(like), f"--like {like.records[0].origin.name}") if like else None
 
-        source = only_classes(source, options.kept_classes)
-        if given.classes:
-            names = [*source.classes.values()]
-            classes = label_table({"": names}, given).classes
-            source = source.renumbered(from_one(classes, names) if source.objects else classes)
-        elif like is None:
-            source = numbered_anew(source)
-    if like is not None:
-        from recordsmith.packing.updating.like import with_labels_of
 
-        source = with_labels_of(like, source, are_given=bool(given.classes))
-    if options.label_offset:
-        if min([*source.classes, *source.present_labels()[:1]], default=0) < -options.label_offset:
-            raise UsageError(f"--label-offset {options.label_offset} would make a label negative")
-        source = source.with_label_offset(int(options.label_offset))
-    return source
+def _with_final_labels(
+    source: Source, options: PackOptions, opening: SourceOptions, old: tuple[Labels, str] | None
+) -> tuple[Source, Labels]:
+    if options.kept_classes and options.classes:
+        names = [*source.classes.values()]
+        classes = label_table({"": names}, opening).classes
+        source = source.renumbered(from_one(classes, names) if source.objects else classes)
+    elif options.kept_classes and old is None:
+        from recordsmith.sources.selecting import numbered_anew
+
+        source = numbered_anew(source)
+    if old is None:
+        return source, Labels.of(source)
+    source = with_old_labels(*old, source, are_given=bool(options.classes))
+    # A source without any labels does not change the task.
+    return source, replace(Labels.of(source), task=old[0].task)
+
+
+def _with_offset(source: Source, offset: int) -> Source:
+    if not offset:
+        return source
+    if min([*source.classes, *source.present_labels()[:1]], default=0) < -offset:
+        raise UsageError(f"--label-offset {offset} would make a label negative")
+    return source.with_label_offset(offset)

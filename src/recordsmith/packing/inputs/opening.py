@@ -68,14 +68,35 @@ def source_options(request: Request, scratch: str) -> SourceOptions:
 
 
 def list_sources(
-    arguments: Sequence[SourceArgument], options: SourceOptions, only_classes: Sequence[str]
+    arguments: Sequence[SourceArgument],
+    options: SourceOptions,
+    only_classes: Sequence[str],
+    *,
+    is_legend: bool,
 ) -> Source:
+    """With `is_legend`, the classes give the values of masks a meaning, which records have."""
+    if is_legend and options.classes:
+        arguments = [one._replace(has_own_classes=_holds_records(one)) for one in arguments]
     if not (only_classes and options.classes):
         return _joined(arguments, options)
     # The file need not list the classes that are left out, unless it gives numbers their names.
     source = _joined(arguments, replace(options, classes=None))
     has_them = set(map(nfc, only_classes)) <= set(source.class_table().values())
     return source if has_them else _joined(arguments, options)
+
+
+def _holds_records(argument: SourceArgument) -> bool:
+    from recordsmith.dataset.discovery import discover
+
+    try:
+        return any(dataset.manifest for dataset in discover(argument.location))
+    except UsageError:
+        return False
+
+
+def _options_for(argument: SourceArgument, options: SourceOptions) -> SourceOptions:
+    classes = None if argument.has_own_classes else options.classes
+    return replace(options, split=argument.split, classes=classes)
 
 
 def _joined(arguments: Sequence[SourceArgument], options: SourceOptions) -> Source:
@@ -114,7 +135,8 @@ def _each_source(
         first, *others = alike
         if isinstance(key, tuple):  # The shell has expanded a glob of shards.
             for dataset in discover([one.location for one in (first, *others)]):
-                yield dataset.name, _in_its_split(first, read_dataset(dataset, options))
+                source = read_dataset(dataset, _options_for(first, options))
+                yield dataset.name, _in_its_split(first, source)
         elif has_tables and not _could_be_table(first):
             yield first.location, _open(first, _without_table_options(options))
         else:
@@ -123,7 +145,7 @@ def _each_source(
 
 def _shard_group(argument: SourceArgument) -> str | tuple[str, str | None]:
     """Shards of one folder and split have the same pair; any other SOURCE has its location."""
-    location, split = argument
+    location, split = argument.location, argument.split
     return (storage.split(location)[0], split) if is_records_file(location) else location
 
 
@@ -150,12 +172,12 @@ def _without_table_options(options: SourceOptions) -> SourceOptions:
 
 
 def _open(argument: SourceArgument, options: SourceOptions) -> Source:
-    source = open_source(argument.location, replace(options, split=argument.split))
+    source = open_source(argument.location, _options_for(argument, options))
     return _in_its_split(argument, source)
 
 
 def _in_its_split(argument: SourceArgument, source: Source) -> Source:
-    location, split = argument
+    location, split = argument.location, argument.split
     if not len(source.items):
         raise nothing_to_pack(location, source.rejected, "record" if source.records else "image")
     if split is None:

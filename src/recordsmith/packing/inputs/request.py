@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import Output
@@ -11,6 +12,9 @@ from recordsmith.packing.inputs import inheriting
 from recordsmith.packing.inputs.arguments import SourceArgument
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
+
+if TYPE_CHECKING:
+    from recordsmith.packing.updating.lock_file import Lock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +27,7 @@ class Request:
     """Those of them that only --like has brought."""
     options: PackOptions
     like: DatasetFiles | None
+    lock: "Lock | None"
     excluded: Sequence[NameList]
 
 
@@ -32,7 +37,10 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
         like = _find_like(keywords)
         keywords = overridden(inheriting.options_of_like(like.manifest, output), keywords)
     options = pack_options(keywords)
-    if "label_offset" not in keywords and (offset := inheriting.offset_of_classes(options)):
+    lock = _read_lock(options)
+    if lock and lock.ledger:
+        keywords.setdefault("label_offset", lock.ledger.label_offset)
+    if offset := keywords.get("label_offset", inheriting.offset_of_classes(options)):
         keywords["label_offset"] = offset
         options = pack_options(keywords)
     options.compression_for(output)
@@ -44,8 +52,17 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
         inherited=frozenset(key for key in keywords if given.get(key) is None),
         options=options,
         like=like,
+        lock=lock,
         excluded=excluded,
     )
+
+
+def _read_lock(options: PackOptions) -> "Lock | None":
+    if options.lock_path is None:
+        return None
+    from recordsmith.packing.updating.lock_file import read_lock
+
+    return read_lock(options.lock_path)
 
 
 def _find_like(keywords: Keywords) -> DatasetFiles:
@@ -55,6 +72,7 @@ def _find_like(keywords: Keywords) -> DatasetFiles:
     if like.manifest and not like.files:
         raise DataError(
             f"--like {like.name}: its shards are not there, and only they tell each image's split",
-            advice=f"To keep only the labels, give --classes {like.manifest_path} in its place.",
+            advice="In its place, give the --lock that it was packed with, if there is one. "
+            f"--classes {like.manifest_path} keeps only the labels, and draws the splits anew.",
         )
     return like

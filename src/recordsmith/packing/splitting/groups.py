@@ -15,9 +15,10 @@ from recordsmith.packing.options import PackOptions
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.sources.classes import nfc
+from recordsmith.sources.joined_items import parts_of
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import counted, listed, printable
+from recordsmith.text import counted, listed, printable, to_bytes
 from recordsmith.workers import Pool
 
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "none", "null")
@@ -34,12 +35,17 @@ class Groups(NamedTuple):
 
     def described(self) -> str:
         sizes = np.bincount(self.numbers)
-        return f"{len(sizes):,}, the largest of {counted(int(sizes.max()), 'image')}"
+        return f"{np.count_nonzero(sizes):,}, the largest of {counted(int(sizes.max()), 'image')}"
 
 
 def find_groups(
-    source: Source, options: PackOptions, encode_settings: EncodeSettings, pool: Pool
+    source: Source,
+    options: PackOptions,
+    encode_settings: EncodeSettings,
+    pool: Pool,
+    is_new: Array | None = None,
 ) -> Groups:
+    """In an update, only the items that are new need a group."""
     count = len(source.items)
     pairs = [
         prescan.equal_pairs(prescan.twin_groups(pool, source.items, np.arange(count)).tolist())
@@ -47,7 +53,7 @@ def find_groups(
     warnings = list[str]()
     for keys, lack in _keys(source, options):
         pairs.append(prescan.equal_pairs(keys))
-        warnings += _without_key(source, keys, lack)
+        warnings += _without_key(source, keys, lack, is_new)
     numbers = connected_groups(count, np.concatenate(pairs))
     chain = numbers[:0]
     if options.groups_look_alikes:
@@ -57,8 +63,12 @@ def find_groups(
         largest, numbers = _largest(numbers), connected_groups(count, np.concatenate(pairs))
         if len(_largest(numbers)) > len(largest):
             chain = _largest(numbers)
-    warnings += [*_too_large(source, numbers), *_shared(source, numbers)]
     return Groups(numbers, tuple(warnings), chain)
+
+
+def group_warnings(source: Source, groups: Groups) -> list[str]:
+    numbers = groups.numbers
+    return [*groups.warnings, *_too_large(source, numbers), *_shared(source, numbers)]
 
 
 def _largest(numbers: Numbers) -> Numbers:
@@ -83,15 +93,43 @@ def chain_error(source: Source, groups: Groups, options: PackOptions, outcome: s
 
 def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | None], str]]:
     """For each option, what names each item's group; and what to say where nothing does."""
-    if column := options.group_column:
-        yield _cell_keys(source.columns[column]), f"the column {column} is empty for"
+    if (column := options.group_column) and column in source.columns:
+        yield cell_keys(source.columns[column]), f"the column {column} is empty for"
     if pattern := options.group_pattern:
-        matches = map(re.compile(nfc(pattern)).search, map(nfc, source.names()))
-        captures = [match[1] or None if match else None for match in matches]
-        yield captures, "--group-pattern captures nothing in"
+        yield captures(pattern, source.names()), "--group-pattern captures nothing in"
 
 
-def _cell_keys(cells: Iterable[str]) -> list[str | None]:
+def captures(pattern: str, names: Iterable[str]) -> list[str | None]:
+    matches = map(re.compile(nfc(pattern)).search, map(nfc, names))
+    return [match[1] or None if match else None for match in matches]
+
+
+def lacks_column(source: Source, column: str) -> Array:
+    """Return whether each item is from a SOURCE that has no value at all in the column."""
+    lacks = np.ones(len(source.items), bool)
+    for places, _ in parts_of(source.items) if column in source.columns else ():
+        lacks[places] = not any(source.columns[column][places])
+    return lacks
+
+
+def has_records_without(source: Source, column: str) -> bool:
+    return bool(source.records and lacks_column(source, column).any())
+
+
+def is_same_column(one: str, other: str | None) -> bool:
+    return other is not None and _plain(one) == _plain(other)
+
+
+def group_digest(column: str, key: str) -> int:
+    """Locks and manifests keep this in place of a value, which may identify a patient."""
+    return prescan.content_hash(to_bytes(f"{_plain(column)}\0{key}"))
+
+
+def _plain(column: str) -> str:
+    return re.sub(r"[\W_]", "", column.casefold())
+
+
+def cell_keys(cells: Iterable[str]) -> list[str | None]:
     return [None if cell.lower() in _NO_VALUE else _group_name(cell) for cell in cells]
 
 
@@ -101,12 +139,16 @@ def _group_name(cell: str) -> str:
     return whole[1] if whole else nfc(cell)
 
 
-def _without_key(source: Source, keys: Sequence[str | None], lack: str) -> Iterator[str]:
+def _without_key(
+    source: Source, keys: Sequence[str | None], lack: str, is_new: Array | None
+) -> Iterator[str]:
     lone = np.flatnonzero([key is None for key in keys])
     is_all = len(lone) == len(keys)
     for split, part in source.splits.items():  # A folder of test images has no columns.
         if split != TRAIN and not is_all and np.isin(part, lone).all():
             lone = np.setdiff1d(lone, part)
+    if is_new is not None and not is_all:
+        lone = lone[is_new[lone]]
     examples = ", ".join(map(printable, source.names(lone[:3])))
     if is_all:
         raise DataError(f"{lack} all the images, such as {examples}; so there are no groups")
@@ -160,7 +202,7 @@ def grouping_hint(source: Source, splits: Mapping[str, Numbers], options: PackOp
     """Names the options, where splits may leak for lack of them; otherwise it is empty."""
     instead = " in place of --split-by order" * (options.split_by == "order")
     for name, cells in () if options.group_column else _named_like_groups(source):
-        numbers = connected_groups(len(cells), prescan.equal_pairs(_cell_keys(cells)))
+        numbers = connected_groups(len(cells), prescan.equal_pairs(cell_keys(cells)))
         if numbers.any() and (shared := len(_in_several(splits, numbers))):
             option = f"--group-column {shlex.quote(name)}{instead}"
             remedy = f"add {option}"

@@ -1,6 +1,6 @@
 """Making splits and folds out of train."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import xxhash
@@ -11,7 +11,7 @@ from recordsmith.options import REGRESSION, Amount
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.splitting.groups import Groups, chain_error
 from recordsmith.packing.splitting.rare_labels import spread_labels
-from recordsmith.packing.splitting.sharing import share_out
+from recordsmith.packing.splitting.sharing import NEAR, share_out
 from recordsmith.packing.splitting.strata import strata
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.classes import nfc
@@ -38,7 +38,7 @@ def make_splits(
             f"{option} train, and the source has only {listed(splits)}",
             advice="To divide all of it anew, give it as train=SOURCE.",
         )
-    train = splits.pop(TRAIN if TRAIN in splits else next(iter(splits)))
+    train = splits.pop(divided_split(source))
     _check_names(options, list(splits))
     numbers, needed = groups.numbers if groups else None, len(options.carved) + (options.folds or 1)
     if (
@@ -65,6 +65,39 @@ def make_splits(
                 outcome = f"{name} would get {len(splits[name]):,} of them and not {wanted:,}"
                 raise chain_error(source, groups, options, outcome)
     return splits
+
+
+def divided_split(source: Source) -> str:
+    """Return the split that --split and --folds divide: train, or else the only one."""
+    return TRAIN if TRAIN in source.splits or len(source.splits) > 1 else next(iter(source.splits))
+
+
+def owners_of(splits: Mapping[str, Numbers], names: Sequence[str], count: int) -> Numbers:
+    """Return for each of `count` items the place of its split among the names."""
+    owners = np.empty(count, np.int64)
+    for name, numbers in splits.items():
+        owners[numbers] = names.index(name)
+    return owners
+
+
+def in_pack_order(splits: Mapping[str, Numbers], options: PackOptions) -> dict[str, Numbers]:
+    """Return the splits that have items: the folds first, and each in the source's order."""
+    names = [*options.fold_names, *in_split_order(splits.keys() - set(options.fold_names))]
+    return {name: np.sort(splits[name]) for name in names if len(splits[name])}
+
+
+def missed_sizes(
+    splits: Mapping[str, Numbers], options: PackOptions, *, has_groups: bool
+) -> Iterator[str]:
+    reason = f"since {'groups' if has_groups else 'identical files'} stay on one side"
+    wanted = wanted_sizes(splits, options)
+    for name, amount in options.carved.items():
+        if abs(len(splits[name]) - wanted[name]) > (NEAR * wanted[name] if has_groups else 0):
+            yield f"{name} has {len(splits[name]):,} images and not {amount}, {reason}"
+    if folds := [len(splits[name]) for name in options.fold_names]:
+        even = sum(folds) / len(folds)
+        if max(abs(size - even) for size in folds) > max(1, NEAR * even):
+            yield f"the folds have from {min(folds):,} to {max(folds):,} images, {reason}"
 
 
 def wanted_sizes(splits: Mapping[str, Numbers], options: PackOptions) -> dict[str, int]:

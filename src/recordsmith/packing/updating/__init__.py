@@ -1,1 +1,1 @@
-"""Packing where there is an earlier dataset: --like, and the guard of --overwrite."""
+"""Packing where there was an earlier pack: --like, --lock, and the guard of --overwrite."""

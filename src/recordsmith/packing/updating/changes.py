@@ -1,0 +1,71 @@
+"""How the images of a pack stand to those of the last one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recordsmith.errors import DataError
+from recordsmith.identity import NO_MATCH
+from recordsmith.packing.excluding.exclusions import Exclusions
+from recordsmith.packing.updating.labels import Labels
+from recordsmith.packing.updating.recognising import Recognition
+from recordsmith.schema.labels import renumbered
+from recordsmith.sources.source import Source
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import counted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    staying: int
+    edited: int
+    """How many of the staying are known only by their names."""
+    new: int
+    gone: list[str]
+    """The names of the old images that this pack leaves out."""
+    lost: list[str]
+    """The names of the old images whose pictures are in none of the sources."""
+    old_count: int
+
+    @property
+    def remark(self) -> str:
+        edited = f" ({self.edited:,} edited)" if self.edited else ""
+        return (
+            f"{self.staying:,} stay in their splits{edited}, {self.new:,} are new, "
+            f"{len(self.gone):,} are gone"
+        )
+
+
+def changes_since(past: Recognition, packed: Numbers, exclusions: Exclusions) -> Changes:
+    images, rows = past.ledger.images, past.rows
+    staying = int((rows[packed] != NO_MATCH).sum())
+    # A lock also holds the images that --take and --only-classes left out of the last dataset.
+    remaining = np.delete(rows, [*exclusions.items]) if past.ledger.is_lock else rows[packed]
+    old = np.flatnonzero(images.is_kept)
+    return Changes(
+        staying=staying,
+        edited=int((past.namesake[packed] != NO_MATCH).sum()),
+        new=len(packed) - staying,
+        gone=[images.names[row] for row in np.setdiff1d(old, remaining).tolist()],
+        lost=[images.names[row] for row in past.lost_rows().tolist()],
+        old_count=len(old),
+    )
+
+
+def refuse_disagreement(
+    like: Recognition, lock: str, source: Source, splits: dict[str, Numbers], labels: Labels
+) -> None:
+    """Stop if the pack that follows the lock would break a promise of --like."""
+    images, where = like.ledger.images, like.ledger.where
+    faults = [f"the class {one}" for one in renumbered(like.ledger.labels.table, labels.table)]
+    for split, numbers in splits.items():
+        for name, row in zip(source.names(numbers), like.same[numbers].tolist(), strict=True):
+            if row != NO_MATCH and (images.splits[row] != split or row in images.excluded_by):
+                was = "excluded" if row in images.excluded_by else f"in {images.splits[row]}"
+                faults.append(f"{name} was {was}, and would be in {split}")
+    if faults:
+        raise DataError(
+            f"--lock {lock} disagrees with --like {where} in {counted(len(faults), 'case')}",
+            faults[:5],
+            "Leave out --like to follow the lock, or delete the lock to fill it from the dataset.",
+        )
