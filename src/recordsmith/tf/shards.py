@@ -128,4 +128,4 @@ def _fingerprint(strings: Tensor) -> Tensor:
 
 def _require_same(strings: Tensor, expected: Tensor, path: Tensor) -> Any:
     message = tf.strings.join([path, f" {CHANGED}. {OPEN_AGAIN}"])
-    return tf.Assert(_fingerprint(strings) == expected, [message])
+    return tf.Assert(tf.equal(_fingerprint(strings), expected), [message])
