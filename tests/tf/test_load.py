@@ -70,7 +70,7 @@ def test_the_defaults_are_train_unbatched_in_order_and_once(tf):
 def test_steps_of_a_cifar_schedule():
     put("idx/train-images-idx3-ubyte", idx_bytes(noise(0, (50_000, 2, 2))))
     put("idx/train-labels-idx1-ubyte", idx_bytes(np.arange(50_000) % 10))
-    recordsmith.pack("idx", OUT, split={"val": 5000}, workers=1)
+    recordsmith.pack("idx", OUT, split={"val": 5000}, group_similar=False, workers=1)
     options = {"batch_size": 100, "shuffle": True, "augment": "cifar"}
     assert (len(load(**options)), len(load(epochs=300, **options))) == (450, 135_000)
 
