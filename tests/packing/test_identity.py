@@ -165,6 +165,14 @@ def test_a_picture_that_was_saved_again_and_renamed_is_the_same(versions):
     assert versions.pack("images") == first
 
 
+def test_images_that_the_old_options_cannot_store_are_new(versions):
+    np.savez("bytes.npz", x=[*map(picture, range(4))], y=[0, 1] * 2)
+    np.savez("floats.npz", x=[picture(n) / 7 for n in range(4)], y=[0, 1] * 2)
+    versions.pack("bytes.npz", split=SPLIT)
+    versions.pack(["bytes.npz", "floats.npz"], dtype="float32")
+    assert (len(recordsmith.Dataset("v2", split="test")), versions.warnings) == (2, ())
+
+
 def test_an_excluded_file_may_be_bad_or_unreadable(versions, monkeypatch):
     def read_many(self, paths, size=None, plain=LocalStore.read_many):
         if any(path.endswith("0.png") for path in paths):
@@ -246,6 +254,12 @@ def test_a_patients_new_image_goes_to_the_patients_split(versions, old):
     table("new.csv", {40 + patient: f"{patient}.0" for patient in range(20)})
     second = versions.pack([*old, "new.csv"])
     assert [second[40 + n] for n in range(20)] == [first[2 * n] for n in range(20)]
+
+
+def test_an_old_patient_whom_the_source_puts_in_another_split_is_told_of(versions):
+    versions.pack(table("t.csv", {n: n for n in range(8)}), split=SPLIT, group_column="patient")
+    versions.pack(["t.csv", f"holdout={table('more.csv', {20: 0})}"])
+    assert any("own splits share 1 group" in warning for warning in versions.warnings)
 
 
 def test_a_patient_outweighs_a_reused_name(versions):

@@ -143,6 +143,13 @@ def test_an_image_comes_back_when_its_mark_is_deleted(packed):
     assert pictures("out") == packed
 
 
+def test_so_does_one_that_never_had_a_split():
+    draw("images", range(16))
+    run(*COMMAND, "--only-classes", "dog", "--exclude", put("list.txt", b"cat/0.png"))
+    LOCK.write_text(LOCK.read_text().replace(',{"excluded":[["list.txt","cat/0.png"]]}', ""))
+    assert run(*COMMAND).code == 0 and len(pictures("out")) == 16
+
+
 def test_a_checkout_on_windows_is_the_same_lock(packed):
     LOCK.write_bytes(b"\xef\xbb\xbf" + LOCK.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     assert_rebuilds(split={"val": "25%"})

@@ -189,7 +189,7 @@ class _Parser:
             self._note(*value.popitem())
         else:
             image = parse_known_image(value)
-            if image.split or not image.excluded_by:
+            if image.split:  # An image that was excluded may never have had one.
                 self._check_split(image.split)
             return image
         return None

@@ -76,6 +76,8 @@ def keep_splits(
         owners = filled(source, owners, groups.numbers, names, options)
         warnings += _bridges(source, owners, groups.numbers, is_new & (by_name == FREE))
         warnings += _forgotten_groups(past, options)
+    elif options.grouping and (past.same == NO_MATCH).any():
+        groups = find_groups(is_new)  # They only serve to tell whether the source's splits leak.
 
     splits = {name: np.flatnonzero(owners == number) for number, name in enumerate(names)}
     _check_shares(ledger, splits, options)

@@ -9,6 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from recordsmith.dataset.known_images import NO_DIGEST
+from recordsmith.errors import UsageError
 from recordsmith.identity import NO_MATCH, NO_NAME, Matching, Traits, combined
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Array, BadImage
@@ -154,8 +155,15 @@ def _digests_of_part(
 
 
 def _digests_of_piece(settings: ImageSettings, max_pixels: int, piece: NumberedItems) -> list[int]:
-    pairs = zip(*piece.items.encoded(settings, max_pixels), strict=True)
-    return [content_hash(file if isinstance(one, BadImage) else one.data) for file, one in pairs]
+    items = piece.items
+    try:
+        pairs = zip(*items.encoded(settings, max_pixels), strict=True)
+        return [content_hash(old if isinstance(new, BadImage) else new.data) for old, new in pairs]
+    except (BadImage, UsageError):  # Such as floats, where the old settings store uint8.
+        if len(items) == 1:
+            return [*map(content_hash, items.contents())]
+        singles = piece.pieces(1)
+        return [_digests_of_piece(settings, max_pixels, single)[0] for single in singles]
 
 
 def _traits(images: KnownImages, source: Source) -> tuple[Traits, Traits]:
