@@ -47,7 +47,7 @@ def test_in_a_leak_every_copy_in_train_goes_and_val_yields_to_test():
         ("train/cat/b", "test/cat/0"),
         ("val/dog/c", "test/dog/0"),
     ]
-    assert pairs(rows, "duplicate") == [("train/cat/b", "train/cat/a")]
+    assert pairs(rows, "duplicate") == [("train/cat/b", "test/cat/0")]
     assert rows[0] | {"message": ""} == {
         "rule": "leakage",
         "severity": "error",

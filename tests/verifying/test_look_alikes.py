@@ -4,6 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import recordsmith
+from recordsmith.options.shared import CommandOptions
+from recordsmith.verifying.cases import cases_of
 from tests.similarity.pictures import EDITS, pan, photo, saved_again
 from tests.support import example, frame, image_bytes, put, run
 
@@ -34,6 +37,57 @@ def test_the_largest_stays(options):
     packed(images | {f"cat/a{n}": image.reduce(2) for n, image in large.items()}, *options)
     assert cases() == [("near-duplicate", f"a{n}", f"large{n}") for n in range(3)]
     assert run("verify", "out", "--strict", *QUIET).code == 0
+
+
+def reasons():
+    """Return the stems of the record that goes and its twin, with the reason for the twin."""
+    report = recordsmith.verify("out", deep=True, findings="findings.csv")
+    found = (case for case in cases_of(report, CommandOptions()) if case.twin)
+    return {(Path(c.row.source).stem, Path(c.row.twin).stem, c.reason) for c in found}
+
+
+@pytest.mark.parametrize("options", [(), ("--size", 224), ("--dtype", "float32")], ids=str)
+def test_a_picture_in_colour_stays_before_its_grey_edit_even_if_that_is_larger(options):
+    grey = {f"cat/grey{n}": photo(n).convert("L").resize((200 + 20 * n, 150)) for n in range(3)}
+    packed(grey | {f"cat/colour{n}": photo(n) for n in range(3)}, *options)
+    assert reasons() == {(f"grey{n}", f"colour{n}", "it is in colour") for n in range(3)}
+
+
+def test_each_case_says_why_its_twin_stays():
+    train = {"a": photo(0), "b": photo(0), "small": photo(1).reduce(2), "large": photo(1)}
+    train |= {"soft": photo(2).reduce(2).resize((200, 150)), "sharp": photo(2)}
+    train |= {"exact": photo(3), "near": photo(4)}
+    test = {"test/cat/t3": photo(3), "test/cat/t4": photo(4).reduce(2)}
+    packed({f"train/cat/{name}": image for name, image in train.items()} | test, "--no-shuffle")
+    assert reasons() == {
+        ("b", "a", "it is the first record with these pixels"),
+        ("small", "large", "it has more pixels"),
+        ("soft", "sharp", "it has more fine detail"),
+        ("exact", "t3", "it is in test, whose results should stay comparable"),
+        ("near", "t4", "it is in test, whose results should stay comparable"),
+    }
+
+
+def test_a_sound_picture_in_train_is_not_given_up_for_a_poor_copy_in_test():
+    train = {f"train/cat/{n}": photo(n) for n in range(6)}
+    packed(train | {"test/cat/dim": photo(0).point(lambda value: value // 4)})
+    assert cases() == [("dark", "dim", ""), ("near-leakage", "dim", "0")]
+    assert reasons() == {("dim", "0", "it breaks no other rule")}
+
+
+def test_a_twin_that_gives_way_itself_is_replaced_by_the_one_that_stays():
+    small = photo(0).reduce(2)
+    copies = {"train/cat/a": small, "train/cat/b": small, "val/cat/c": small}
+    packed(copies | {"test/cat/d": photo(0)}, "--no-shuffle")
+    assert {case[1:] for case in cases()} == {("a", "d"), ("b", "d"), ("c", "d")}
+
+
+def test_no_twin_is_named_where_every_copy_goes():
+    dim = photo(0).point(lambda value: value // 4)
+    copies = {"cat/a": dim, "cat/b": dim, "cat/c": dim.reduce(2)}
+    packed(copies | {f"cat/{n}": photo(n) for n in range(1, 10)})
+    assert {case[1:] for case in cases()} == {("a", ""), ("b", ""), ("c", "")}
+    assert {case[0] for case in cases()} == {"dark", "duplicate", "near-duplicate"}
 
 
 def test_the_message_says_if_the_labels_differ():
@@ -88,7 +142,7 @@ def test_one_round_is_enough_and_every_twin_stays(options):
     splits = ("train", "val", "train", "test", "train")
     frames = [*pan(0, 30, step=4), *(edit(photo(1)) for edit in EDITS.values())]
     packed({f"{splits[n % 5]}/cat/{n}": image for n, image in enumerate(frames)}, *options)
-    rows = [row for row in findings() if row["rule"].startswith("near-")]
+    rows = findings()
     removed = {row["source"] for row in rows}
     assert 25 < len(removed) < len(frames) - 3
     assert not removed & {row["twin"] for row in rows}

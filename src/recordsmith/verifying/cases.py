@@ -12,7 +12,7 @@ from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.targets import Target
 from recordsmith.text import redacted
-from recordsmith.verifying.findings import Remedy, Violation
+from recordsmith.verifying.findings import Remedy, Violation, with_staying_twins
 from recordsmith.verifying.report import Report
 
 
@@ -21,6 +21,9 @@ class Case(NamedTuple):
     remove: Place | None
     """None where no one record is at fault."""
     twin: Place | None
+    """The copy that stays, which no case removes. It is None if every copy goes."""
+    reason: str = ""
+    """Why the twin was chosen, as a clause that can follow "It stays because"."""
 
 
 class Sources:
@@ -63,11 +66,11 @@ def is_intact(violation: Violation) -> bool:
 def cases_of(report: Report, options: CommandOptions) -> list[Case]:
     """Errors come first."""
     violations = sorted(report._violations, key=lambda violation: violation.severity != "error")
-    remedies = [*map(_remedy, violations)]
+    remedies = with_staying_twins([*map(_remedy, violations)])
     places = (place for one in remedies for place in (*one.remove, one.keep) if place)
     sources = Sources(places, report._evidence.schema, options, with_labels=True)
     cases = []
-    for violation, (removed, twin) in zip(violations, remedies, strict=True):
+    for violation, (removed, twin, reason) in zip(violations, remedies, strict=True):
         if not removed and len(violation.places) < 2:
             cases.append(Case(_row_without_record(violation), None, None))
         for place in removed:
@@ -79,7 +82,7 @@ def cases_of(report: Report, options: CommandOptions) -> list[Case]:
                 label=report._evidence.in_words(sources.labels.get(place)),
                 twin=sources.name(twin) if twin else "",
             )
-            cases.append(Case(row, place, twin))
+            cases.append(Case(row, place, twin, reason))
     return cases
 
 

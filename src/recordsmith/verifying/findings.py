@@ -1,5 +1,6 @@
 """What breaking a rule looks like: as a rule reports it, and as the user is told."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,10 +13,29 @@ Severity = Literal["error", "warning"]
 class Remedy(NamedTuple):
     remove: tuple[Place, ...]
     keep: Place | None = None
+    reason: str = ""
+    """Why `keep` was chosen, as a clause that can follow "It stays because"."""
 
 
 NOTHING_TO_REMOVE = Remedy(())
 """For a violation whose place is only an example."""
+
+
+def with_staying_twins(remedies: Sequence[Remedy]) -> list[Remedy]:
+    """Make each remedy keep a record that no other removes, or none if every copy goes.
+
+    One rule can remove what another keeps, as when the first of two duplicates is also a leak.
+    All rules prefer copies in the same order, so following them comes to an end.
+    """
+    removed = {place for remedy in remedies for place in remedy.remove}
+    replaced_by = {place: remedy for remedy in remedies if remedy.keep for place in remedy.remove}
+    settled = []
+    for remedy in remedies:
+        last = remedy
+        while last.keep is not None and last.keep in removed:
+            last = replaced_by.get(last.keep, NOTHING_TO_REMOVE)
+        settled.append(last._replace(remove=remedy.remove))
+    return settled
 
 
 class Violation(NamedTuple):

@@ -23,7 +23,9 @@ def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
     for split in evidence.split_names:
         message = f"the same pixels twice in {split}"
         for row, first in _repeats(evidence, _repeated_in(evidence, split)):
-            yield Violation("duplicate", message, evidence.places(row, first))
+            copy, kept = evidence.places(row, first)
+            remedy = Remedy((copy,), kept, "it is the first record with these pixels")
+            yield Violation("duplicate", message, (copy, kept), remedy=remedy)
 
 
 def with_other_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -52,7 +54,7 @@ def _repeated_in(evidence: Evidence, split: str) -> Table:
 
 
 def _repeats(evidence: Evidence, rows: Table) -> Iterator[tuple[int, int]]:
-    """Each row that is not the first with its pixels, and that first one."""
+    """Pair each row that repeats earlier pixels with the first row that has them."""
     _, first, inverse = np.unique(evidence.digests[rows], return_index=True, return_inverse=True)
     firsts = rows[first[inverse]]
     return zip(rows[rows != firsts].tolist(), firsts[rows != firsts].tolist(), strict=True)

@@ -10,7 +10,7 @@ from recordsmith.verifying.options import VerifyOptions
 
 
 def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """The smaller one first."""
+    """Yield every two splits, the smaller one first."""
     sizes = {split: len(evidence.rows_of(split)) for split in evidence.split_names}
     for first, second in combinations(sizes, 2):
         yield (first, second) if sizes[first] < sizes[second] else (second, first)
@@ -24,7 +24,10 @@ def leaks(
     evidence: Evidence,
     options: VerifyOptions,
 ) -> Iterator[Violation]:
-    """`twins` gives, for rows of the smaller split, their copies in the larger, the best first."""
+    """Yield a violation for each row of the smaller split that has copies in the larger.
+
+    `twins` lists those copies for each such row, the best first.
+    """
     smaller, larger = splits
     size, limit = len(evidence.rows_of(smaller)), options.leakage_limit
     severity: Severity = "error" if len(twins) > limit.of(size) else "warning"
@@ -39,9 +42,17 @@ def leaks(
         # Rows with the same pixels share one list, which is gone through once.
         fresh = () if id(others) in removed else others
         removed.add(id(others))
-        remedy = Remedy(evidence.places(*fresh), place) if smaller_stays else None
+        if smaller_stays:
+            remedy = Remedy(evidence.places(*fresh), place, reason_of_split(smaller))
+        else:
+            remedy = Remedy((place,), twin, reason_of_split(larger))
         yield Violation(rule, message, (place, twin), severity=severity, remedy=remedy)
         message = f"in both {smaller} and {larger}"
+
+
+def reason_of_split(split: str) -> str:
+    """Say why the copy in this split stays, and not the one in another."""
+    return f"it is in {split}, whose results should stay comparable"
 
 
 def split_priority(split: str, evidence: Evidence) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import numpy as np
 from recordsmith.images.overview import overviews
 from recordsmith.images.types import Array
 from recordsmith.similarity.compare import are_alike
-from recordsmith.similarity.detail import runs_of_pixels, sizes_and_detail
+from recordsmith.similarity.detail import colour_size_and_detail, sample_pixels
 from recordsmith.similarity.fingerprint import fingerprints
 from recordsmith.similarity.search import look_alikes
 from recordsmith.similarity.thinning import keepers
@@ -18,23 +18,41 @@ from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import NOTHING_TO_REMOVE, Remedy, Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
-from recordsmith.verifying.rules.leaks import leaks, pairs_of_splits, split_priority
+from recordsmith.verifying.rules.leaks import (
+    leaks,
+    pairs_of_splits,
+    reason_of_split,
+    split_priority,
+)
 from recordsmith.verifying.rules.quality import is_poor
 
 FINGERPRINT = Measure("fingerprint", overviews, fingerprints)
-DETAIL = Measure("detail", runs_of_pixels, sizes_and_detail)
+DETAIL = Measure("detail", sample_pixels, colour_size_and_detail)
 MEASURES = FINGERPRINT, DETAIL
 
 
+class _Merits(NamedTuple):
+    """A value for each picture. The first field in which two differ decides; the higher stays."""
+
+    is_sound: Array
+    """No other rule removes the picture. Otherwise it would go, and take its look-alikes along."""
+    split_priority: Array
+    is_in_colour: Array
+    pixels: Array
+    fine_detail: Array
+
+
 class _Search(NamedTuple):
-    """Its numbers count the pictures that were measured, and not all rows."""
+    """The look-alikes of a dataset. Pictures are numbered as in `Evidence.measured`."""
 
     prints: Array
     splits: Array
+    merits: _Merits
     ranked: Array
-    """The best first. Of those with the same pixels, only the one that the other rules keep."""
+    """The pictures, best first. Those with equal pixels count as the one that other rules keep."""
     pairs: Array
     keeper: Array
+    """For each picture, the one that stays in its place, which may be itself."""
 
 
 _searches: WeakKeyDictionary[Evidence, _Search] = WeakKeyDictionary()
@@ -52,8 +70,7 @@ def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Viola
         for violation, (one, others) in zip(found, sorted(twins.items()), strict=True):
             remedy = NOTHING_TO_REMOVE
             if removed := _removed(search, one, others):
-                kept = evidence.place(rows[search.keeper[removed[0]]])
-                remedy = Remedy(evidence.places(*(rows[n] for n in removed)), kept)
+                remedy = _remedy(evidence, search.merits, removed, search.keeper[removed[0]])
             message = violation.message + _labels(evidence, rows[one], rows[others[0]])
             yield violation._replace(message=message, remedy=remedy)
 
@@ -70,9 +87,29 @@ def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
         ones = np.sort(
             ranked[(keeper[ranked] != ranked) & (search.splits[keeper[ranked]] == number)]
         )
-        for row, kept in evidence.measured[np.column_stack([ones, keeper[ones]])].tolist():
+        for one in ones.tolist():
+            row, kept = evidence.measured[[one, keeper[one]]].tolist()
+            remedy = _remedy(evidence, search.merits, [one], keeper[one])
             message = f"two images in {split} look alike{_labels(evidence, row, kept)}"
-            yield Violation("near-duplicate", message, evidence.places(row, kept))
+            yield Violation("near-duplicate", message, evidence.places(row, kept), remedy=remedy)
+
+
+def _remedy(evidence: Evidence, merits: _Merits, removed: list[int], keeper: int) -> Remedy:
+    """Remove some pictures for their keeper, and name the first merit by which it beats one."""
+    kept, *others = evidence.places(*evidence.measured[[keeper, *removed]].tolist())
+    reasons = (
+        "it breaks no other rule",
+        reason_of_split(kept.file.split),
+        "it is in colour",
+        "it has more pixels",
+        "it has more fine detail",
+    )
+    wins = (
+        why
+        for why, merit in zip(reasons, merits, strict=True)
+        if merit[keeper] > merit[removed].min()
+    )
+    return Remedy(tuple(others), kept, next(wins, "the copies are equally good"))
 
 
 def _labels(evidence: Evidence, row: int, twin: int) -> str:
@@ -87,33 +124,45 @@ def _search(evidence: Evidence, options: VerifyOptions) -> _Search | None:
     if prints is None or detail is None:
         return None
     if evidence not in _searches:
-        ranked, stand_ins = _ranked(evidence, detail, is_poor(evidence, options))
+        splits, labels = evidence.splits[evidence.measured], evidence.labels[evidence.measured]
+        priorities = _priorities(evidence)[splits]
+        digests = evidence.digests[evidence.measured]
+        stand_ins = _stand_ins(digests, priorities)
+        in_conflict = np.isin(stand_ins, stand_ins[(labels >= 0) & (labels != labels[stand_ins])])
+        merits = _Merits(~(in_conflict | is_poor(evidence, options)), priorities, *detail.T)
+        ranked = _best_first(np.unique(stand_ins), merits, digests)
         pairs = stand_ins[look_alikes(prints)]
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        splits = evidence.splits[evidence.measured]
-        _searches[evidence] = _Search(prints, splits, ranked, pairs, keepers(prints, ranked, pairs))
+        keeper = keepers(prints, ranked, pairs)
+        _searches[evidence] = _Search(prints, splits, merits, ranked, pairs, keeper)
     return _searches[evidence]
 
 
-def _ranked(evidence: Evidence, detail: Array, poor: Array) -> tuple[Array, Array]:
-    """`_Search.ranked`; and for each picture, that one of them which has its pixels."""
-    rows, names = evidence.measured, evidence.split_names
-    by_priority = sorted(names, key=lambda name: split_priority(name, evidence), reverse=True)
-    splits = np.array([by_priority.index(name) for name in names])[evidence.splits[rows]]
-    digests, labels = evidence.digests[rows], evidence.labels[rows]
-    order = np.lexsort((splits, digests))
-    firsts = np.flatnonzero(np.r_[True, digests[order][1:] != digests[order][:-1]])
-    ones, stand_ins = order[firsts], np.empty_like(order)
-    stand_ins[order] = ones.repeat(np.diff(firsts, append=len(order)))
-    # Poor pictures go, as do all copies in a label conflict; so a look-alike should rather stay.
-    in_conflict = np.isin(ones, stand_ins[(labels >= 0) & (labels != labels[stand_ins])])
-    pixels, sharpness = detail[ones].T
-    keys = -sharpness, -pixels, in_conflict | poor[ones], splits[ones]
-    return ones[np.lexsort(keys)], stand_ins
+def _priorities(evidence: Evidence) -> Array:
+    """Return a number for each split, which is highest for the one whose copies stay."""
+    names = evidence.split_names
+    ordered = sorted(names, key=lambda name: split_priority(name, evidence))
+    return np.array([ordered.index(name) for name in names], np.int32)
+
+
+def _stand_ins(digests: Array, priorities: Array) -> Array:
+    """For each picture, return the one with its pixels that `leakage` and `duplicate` keep."""
+    order = np.argsort(-priorities, kind="stable")
+    _, firsts, inverse = np.unique(digests[order], return_index=True, return_inverse=True)
+    stand_ins = np.empty_like(order)
+    stand_ins[order] = order[firsts[inverse]]
+    return stand_ins
+
+
+def _best_first(pictures: Array, merits: _Merits, digests: Array) -> Array:
+    """Sort by merit. Digests break ties, so that the order of the records does not matter."""
+    keys = [values[pictures] for values in (digests, *reversed(merits))]
+    ranked: Array = pictures[np.lexsort(keys)[::-1]]
+    return ranked
 
 
 def _twins(search: _Search, smaller: int, larger: int) -> dict[int, list[int]]:
-    """For pictures of the smaller split, their look-alikes in the larger."""
+    """Map pictures of the smaller split to their look-alikes in the larger."""
     splits, keeper = search.splits, search.keeper
     ones, others = (search.ranked[splits[search.ranked] == split] for split in (smaller, larger))
     # Two that give way to one keeper were not compared yet, and count as a leak too.
@@ -131,7 +180,7 @@ def _twins(search: _Search, smaller: int, larger: int) -> dict[int, list[int]]:
 
 
 def _removed(search: _Search, one: int, others: Sequence[int]) -> list[int]:
-    """Those that go for this leak, which all have one keeper."""
+    """Return the pictures that go because of this leak, which all have one keeper."""
     splits, keeper, twin = search.splits, search.keeper, others[0]
     if keeper[one] == twin:
         return [one]
