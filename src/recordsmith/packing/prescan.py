@@ -105,6 +105,13 @@ def equal_pairs(keys: Iterable[Hashable]) -> Numbers:
     return np.column_stack([firsts[later], later])
 
 
+def equal_number_pairs(numbers: Numbers) -> Numbers:
+    """Do as `equal_pairs` does, without the 100 bytes for each item that a dict takes."""
+    _, firsts, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    later = np.flatnonzero(firsts[inverse] != np.arange(len(numbers)))
+    return np.column_stack([firsts[inverse[later]], later])
+
+
 def content_hash(content: bytes) -> int:
     return xxhash.xxh3_64_intdigest(content) >> 1
 

@@ -47,9 +47,7 @@ def find_groups(
 ) -> Groups:
     """In an update, only the items that are new need a group."""
     count = len(source.items)
-    pairs = [
-        prescan.equal_pairs(prescan.twin_groups(pool, source.items, np.arange(count)).tolist())
-    ]
+    pairs = [prescan.equal_number_pairs(prescan.twin_groups(pool, source.items, np.arange(count)))]
     warnings = list[str]()
     for keys, lack in _keys(source, options):
         pairs.append(prescan.equal_pairs(keys))

@@ -1,5 +1,6 @@
 """The look-alikes among a source's images, judged as `verify --deep` will judge their records."""
 
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -12,11 +13,11 @@ from recordsmith.images.overview import overviews
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Progress
-from recordsmith.packing.prescan import NumberedItems, equal_pairs, survey
+from recordsmith.packing.prescan import NumberedItems, equal_number_pairs, survey
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.progress import step
 from recordsmith.schema.stored import ENCODED_FORMATS
-from recordsmith.similarity.fingerprint import fingerprints
+from recordsmith.similarity.fingerprint import SPECTRUM, fingerprints
 from recordsmith.similarity.search import look_alikes
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
@@ -24,6 +25,7 @@ from recordsmith.workers import Context, Pool
 
 _FILES_AT_ONCE = 32
 _ROWS_AT_ONCE = 256
+_ITEMS_A_ROUND = 1 << 17
 
 
 class _Looks(NamedTuple):
@@ -40,14 +42,26 @@ def look_alike_pairs(
     """M×2 numbers of items. A bad image is in no pair, and is reported when it is packed."""
     work = partial(_of_part, encode_settings)
     with step(progress, "Finding look-alikes", len(items), "images") as advance:
-        parts = survey(pool, work, items, np.arange(len(items)), advance)
-    if not any(parts):
+        starts = range(0, len(items), _ITEMS_A_ROUND)
+        rounds = (np.arange(start, min(start + _ITEMS_A_ROUND, len(items))) for start in starts)
+        parts = (part for some in rounds for part in survey(pool, work, items, some, advance))
+        looks = _joined(chain.from_iterable(parts), len(items))
+    if not len(looks.numbers):
         return np.empty((0, 2), np.int64)
-    looks = _Looks(*map(np.concatenate, zip(*chain(*parts), strict=True)))
-    parts.clear()
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
-    pairs = [look_alikes(looks.fingerprints), equal_pairs(looks.digests.tolist())]
+    pairs = [look_alikes(looks.fingerprints), equal_number_pairs(looks.digests)]
     return np.take(looks.numbers, np.concatenate(pairs))
+
+
+def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
+    """Fill one table as the pieces come, since joining them at the end takes twice the memory."""
+    numbers, digests = np.empty((2, most), np.int64)
+    table, count = _Looks(numbers, digests, np.empty((most, SPECTRUM.stop), np.int8)), 0
+    for piece in pieces:
+        for column, values in zip(table, piece, strict=True):
+            column[count : count + len(values)] = values
+        count += len(piece.numbers)
+    return _Looks(*(column[:count] for column in table))
 
 
 def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) -> list[_Looks]:

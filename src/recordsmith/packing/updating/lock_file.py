@@ -4,8 +4,9 @@ import io
 import json
 import os
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,8 +45,11 @@ class Lock(NamedTuple):
 
     def save(self, content: bytes) -> None:
         """Replace the file in one step, unless it already says the same."""
-        present = _checksum(storage.read(self.path)) if storage.info(self.path) else None
-        if present == _checksum(content):
+        present = None
+        if storage.info(self.path):
+            with storage.open_file(self.path) as file:
+                present = _checksum(file)
+        if present == _checksum(io.BytesIO(content)):
             return
         if present != self.checksum:
             raise DataError(
@@ -65,23 +69,23 @@ def read_lock(path: str) -> Lock:
     if entry.kind != "file":
         raise UsageError(f"--lock {path} is a {entry.kind}", advice="Give the name of a file.")
     content = storage.read(path)
-    return Lock(path, parse_lock(content, path), _checksum(content))
+    return Lock(path, parse_lock(content, path), _checksum(io.BytesIO(content)))
 
 
-def _lines(content: bytes) -> Iterator[tuple[int, bytes]]:
+def _lines(file: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     """Yield the lines that are not empty, without what a checkout or an editor on Windows adds."""
-    for number, line in enumerate(io.BytesIO(content), 1):
+    for number, line in enumerate(file, 1):
         if plain := line.removeprefix(_BYTE_ORDER_MARK).strip():
             yield number, plain
 
 
-def _checksum(content: bytes) -> int:
+def _checksum(file: Iterable[bytes]) -> int:
     """It is a sum, so that a merge that leaves lines in another order changes nothing."""
-    return sum(xxh3_128_intdigest(line) for _, line in _lines(content))
+    return sum(xxh3_128_intdigest(line) for _, line in _lines(file))
 
 
 def lock_bytes(ledger: Ledger) -> bytes:
-    labels, images = ledger.labels, ledger.images
+    labels = ledger.labels
     facts = {
         _VERSION_KEY: LOCK_VERSION,
         "task": labels.task,
@@ -94,12 +98,19 @@ def lock_bytes(ledger: Ledger) -> bytes:
     head: list[Any] = [{key: value} for key, value in facts.items() if value]
     head += [{"class": [label, labels.classes.get(label)]} for label in labels.table]
     groups = ({"group": [digest_text(key), split]} for key, split in sorted(ledger.groups.items()))
-    repeats = map(int, repeat_numbers(combined([text_digests(images.names), images.file_digests])))
-    rows = (images[row]._replace(repeat=repeat).to_json() for row, repeat in enumerate(repeats))
-    lines = [*map(_line, head), *map(_line, groups), *sorted(map(_line, rows))]
     content = io.BytesIO()
-    content.writelines([*lines, _line({"end": True})])
+    content.writelines(
+        map(_line, chain(head, groups, _sorted_rows(ledger.images), [{"end": True}]))
+    )
     return content.getvalue()
+
+
+def _sorted_rows(images: KnownImages) -> Iterator[list[Any]]:
+    """Sort the rows and not their lines, which would all have to be held at once."""
+    repeats = repeat_numbers(combined([text_digests(images.names), images.file_digests]))
+    order = np.argsort(images.file_digests, kind="stable")
+    for row in order[np.argsort(np.array(images.names, object)[order], kind="stable")]:
+        yield images[int(row)]._replace(repeat=int(repeats[row])).to_json()
 
 
 def _line(value: object) -> bytes:
@@ -149,7 +160,7 @@ class _Parser:
     def images(self, content: bytes) -> Iterator[KnownImage]:
         """Yield the images, and note all other lines on the way."""
         number = 1
-        for number, line in _lines(content):
+        for number, line in _lines(io.BytesIO(content)):
             if line.startswith(_CONFLICT_MARKERS):
                 raise DataError(
                     f"{self.path}, line {number}: a merge has left a conflict here",
