@@ -40,8 +40,8 @@ def test_three_commands_give_a_dataset_that_passes_the_strictest_gate(source):
     commands = commands_in(page("cleaning.md"))
     first, check, second, gate = ([*command, "--workers", 1] for command in commands)
     assert run("pack", source, *first[2:]).code == 0
-    assert run(*gate).code == 1
     checked = run(*check, "--json")
+    assert run(*gate).code == 1
     assert (checked.code, "near-leakage" in checked.json["finding_counts"]) == (0, False)
     assert run("pack", source, *second[2:]).code == 0
     assert run(*gate).code == 0

@@ -206,7 +206,8 @@ def test_the_encoding_of_a_table_is_not_forced_on_a_unicode_list(encoding):
 
 
 def test_a_line_that_was_cut_at_a_semicolon_in_its_message_still_names_its_source():
-    rows = [FindingRow("dark", "warning", source=n, message="x; a, b, c, d, e, f") for n in "ab"]
+    rows = [FindingRow("dark", "warning", source=n, message="x; a, b, c, d, e, f") for n in "abc"]
+    rows[2] = rows[2]._replace(decision="keep")
     lines = csv.reader(io.StringIO(findings_file(rows).decode()), delimiter=";")
     content = saved(b"", lambda _: lines, delimiter=";")
     assert list(parse_names(content, "f.csv").lines) == ["a", "b"]

@@ -13,7 +13,7 @@ _FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-bac
 --disable-component-update --disable-sync --disable-extensions --no-startup-window
 --remote-debugging-pipe""".split()  # noqa: SIM905
 _KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowRight": 39}
-_KEY_CODES |= {"ArrowDown": 40, " ": 32, "s": 83}
+_KEY_CODES |= {"ArrowDown": 40, " ": 32, "s": 83, "k": 75, "z": 90}
 _PATIENCE = 60
 
 
@@ -96,7 +96,9 @@ class Browser:
     def complaints(self):
         """Exceptions, and what the page's policy refused."""
         kinds = "Runtime.exceptionThrown", "Log.entryAdded"
-        return [event for event in self.events if event.get("method") in kinds]
+        found = [event for event in self.events if event.get("method") in kinds]
+        # Chromium remarks that it does not ask before leaving a page that nobody has touched.
+        return [event for event in found if "beforeunload" not in str(event)]
 
     def value(self, expression):
         answer = self.call(
@@ -130,6 +132,25 @@ class Browser:
             self.call("Input.dispatchKeyEvent", type="keyUp", **facts)
             if key == "Escape":
                 self.settle()  # A dialog reports later that it has closed.
+
+    def reload(self):
+        self.events.clear()
+        self.call("Page.reload")
+        self._await("Page.loadEventFired")
+
+    def forget(self):
+        """Leave the page as another browser would find it."""
+        self.value("localStorage.clear()")
+        self.reload()
+
+    def upload(self, selector, path):
+        found = self.call("Runtime.evaluate", expression=f"document.querySelector({selector!r})")
+        files = [str(Path(path).resolve())]
+        self.call("DOM.setFileInputFiles", files=files, objectId=found["result"]["objectId"])
+        # The page empties the field once it has read the file.
+        waiting = f"document.querySelector({selector!r}).value"
+        pause = "await new Promise(done => setTimeout(done))"
+        self.value(f"(async () => {{while ({waiting}) {pause}}})()")
 
     def downloaded(self):
         done = self._await("Browser.downloadProgress", state="completed")

@@ -1,4 +1,5 @@
 import base64
+import colorsys
 import io
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
+from recordsmith.reports.drawing import mask_overlay
 from tests.drawn_records import detection_example, label_map, segmentation_example
 from tests.reports.test_reports import Page
 from tests.support import frame, image_bytes, put, run
@@ -32,8 +34,13 @@ def report_of(*records):
     put("a.tfrecord", frame(*records))
     run("verify", "a.tfrecord", "--html", "report.html")
     html = Path("report.html").read_text("utf-8")
-    legend = re.findall(r'<i style="background: (#\w+)"></i><bdi class="class">(.*?)<', html)
-    files = map(base64.b64decode, re.findall(r"url\(data:image/\w+;base64,(.*?)\)", html))
+    legend = re.findall(
+        r'<i class="swatch" style="background: (#\w+)"></i><bdi class="class">(.*?)<', html
+    )
+    files = map(
+        base64.b64decode,
+        re.findall(r"(?m)^\.p\w+{background-image:url\(data:image/\w+;base64,(.*?)\)", html),
+    )
     pictures = [np.asarray(Image.open(io.BytesIO(file))).astype(int) for file in files]
     return html, {name: ImageColor.getrgb(colour) for colour, name in legend}, pictures
 
@@ -147,3 +154,13 @@ def test_the_sheet_shows_both_ends_of_a_file_name():
     records = (detection_example(GREY, [CAT], [1], filename=name.encode()) for name in names)
     first, *others = (sheet_of(record)[0] for record in records)
     assert [np.array_equal(first, other) for other in others] == [True, False, False]
+
+
+def test_a_class_that_names_a_colour_is_drawn_in_it_and_no_other_class_is():
+    names = ["tailored", "blue_cone", "cone", "Red", "YellowCone", "white-king", "white-queen"]
+    legend = mask_overlay(np.arange(7, dtype=np.uint8)[None], dict(enumerate(names))).legend
+    colours = {entry.name: ImageColor.getrgb(entry.colour) for entry in legend}
+    hues = {name: 360 * colorsys.rgb_to_hsv(*rgb)[0] for name, rgb in colours.items()}
+    assert 200 < hues["blue_cone"] < 250 and 45 < hues["YellowCone"] < 65 and hues["Red"] > 345
+    assert min(*colours["white-king"], *colours["white-queen"]) > 180
+    assert (colours["tailored"], len({*colours.values(), (255, 0, 0)})) == ((0, 0, 0), 8)

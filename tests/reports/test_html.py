@@ -4,7 +4,9 @@ import base64
 import hashlib
 import io
 import re
+import shlex
 import shutil
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from recordsmith.reports import html
 from recordsmith.reports.room import shared_out
 from recordsmith.verifying.rules import RULES
 from tests.reports.test_reports import Page
-from tests.support import frame, image_bytes, make_tree, noise, put, raw_example, run
+from tests.support import example, frame, image_bytes, make_tree, noise, put, raw_example, run
 
 
 def report(*arguments):
@@ -56,7 +58,7 @@ def test_samples_come_from_every_split_and_tiny_ones_are_exact():
     images = make_tree("images", {"train/a": 50, "val/a": 1, "test/a": 2})
     run("pack", "images", "out/")
     page = report("out/")
-    names = [a["title"] for _, a in Page(page).tags if "title" in a]
+    names = [a["title"] for _, a in Page(page).tags if a.get("role") == "img" and "title" in a]
     assert {name.split("/")[0] for name in names} == {"train", "val", "test"}
     assert {p.tobytes() for p in pictures_in(page)} == {images[name].tobytes() for name in names}
 
@@ -99,7 +101,10 @@ def test_the_rules_share_the_room_and_say_what_is_left_out(monkeypatch, side, na
     put("a.tfrecord", frame(*named))
     page = report()
     assert 400_000 < len(page.encode()) < 505_000
-    groups = {re.search('"rule">(.*?)<', one)[1]: one for one in page.split("<details")[1:]}
+    groups = {
+        re.search('"rule">(.*?)<', one)[1]: one
+        for one in re.findall("(?s)<details.*?</details>", page)
+    }
     shown = groups["duplicate"].count('class="tick"')
     assert f"room for {shown} of these 50 cases and leaves out {50 - shown}." in page
     assert f"The saved file lacks the {50 - shown} cases" in page
@@ -123,3 +128,47 @@ def test_sharing_never_overspends_and_wastes_no_room(lists, room):
 
 def test_a_long_list_crowds_out_no_short_one():
     assert shared_out(["aaaaaaaaa", "bb", "ccccccc"], 8) == [[*"aaa"], [*"bb"], [*"ccc"]]
+
+
+def next_command(page):
+    return shlex.split(unescape(re.search("<pre>recordsmith (.*?)</pre>", page)[1]))
+
+
+def test_the_top_gives_the_verdict_of_the_whole_run_and_says_what_is_wrong(tree):
+    run("pack", "images", "out/a.tfrecords")
+    make_tree("leaky", {"train/cat": 9, "val/cat": 5})
+    shutil.copy("leaky/train/cat/0.png", "leaky/val/cat/copy.png")
+    run("pack", "leaky", "out/b.tfrecords")
+    top = report("out/").partition("<article")[0]
+    assert re.findall("<h1>(.*?)</h1>", top) == ["FAILED: 1 of 2 datasets"]
+    assert "17% of val is also in train (1 of 6)." in text_of(top)
+    assert next_command(top)[:2] == ["pack", str(Path("out/b.tfrecords"))]
+
+
+@pytest.mark.parametrize(
+    ("records", "tail", "options", "command"),
+    [
+        ([raw_example(noise(n), 0) for n in range(3)], b"cut", [], "repair"),
+        ([raw_example(noise(n, (4 + n, 4, 3)), 0) for n in range(3)], b"", [], "pack"),
+        ([raw_example(noise(n), 0) for n in range(3)], b"", ["--expect-records", 9], "inspect"),
+        ([raw_example(noise(n), 0) for n in range(3)], b"", [], "verify"),
+        ([example({"x": noise(0).tobytes(), "label": 0})] * 2, b"", ["--shape", "8x6x3"], "pack"),
+    ],
+    ids=["damage", "mixed shapes", "expectation", "clean", "copies"],
+)
+def test_the_next_command_works(records, tail, options, command):
+    put("it's <mine>.tfrecord", frame(*records) + tail)
+    arguments = next_command(report(*options, "--findings", "found.csv"))
+    shutil.copy("found.csv", "decisions.csv")
+    assert (arguments[0], run(*arguments).code) == (command, 0)
+    for output in {"clean/", "repacked/", "repaired/"} & {*arguments}:
+        assert run("verify", output, "--strict").code == 0
+
+
+def test_boxes_that_pack_dropped_are_mentioned():
+    put("set/a.png", image_bytes(noise(0, (40, 40, 3))))
+    rows = "filename,class,xmin,ymin,xmax,ymax\na.png,cat,2,2,30,30\na.png,cat,9,9,9,20\n"
+    run("pack", put("set/boxes.csv", rows.encode()), "out/", "--on-bad-box", "drop")
+    top, _, samples = text_of(report("out/")).partition("Samples")
+    assert "pack dropped 1 bad box from a.png." in top
+    assert "pack dropped 1 bad box" in samples

@@ -1,25 +1,29 @@
 """The HTML report, used as a person uses it."""
 
+import base64
 import csv
 import io
 import os
+import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.reports.browser import CHROMIUM, Browser
-from tests.support import by_source, image_bytes, make_tree, put, run
+from tests.support import by_source, image_bytes, make_tree, noise, put, run
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM or os.name != "posix", reason="Chromium is not installed"
 )
 
 ODD = 'train/cat/é, "x"; \'<b>&amp;.png'
-LEAK, DUPLICATE, CONFLICT = (
-    f".group[id$={rule}]" for rule in ("leakage", "duplicate", "label-conflict")
+LEAK, DUPLICATE, CONFLICT, BLANK = (
+    f".group[id$={rule}]" for rule in ("leakage", "duplicate", "label-conflict", "constant-image")
 )
+TRIPLE, PAIR = f"{LEAK} .crowd", f"{LEAK} .card:not(.crowd)"
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +35,12 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def reported():
-    """Two leaks, two copies within train of which one has another label, and a blank picture."""
-    make_tree("images", {f"{s}/{c}": 4 for s in ("train", "test") for c in ("cat", "=dog")})
+    """Two leaks, of which one has three copies; two pairs in train; and a blank picture."""
+    make_tree("images", {f"{s}/{c}": 4 for s in ("train", "val", "test") for c in ("cat", "=dog")})
     for source, copy in [
         ("test/cat/0.png", ODD),
-        ("test/=dog/0.png", "train/=dog/leak.png"),
+        ("test/cat/0.png", "train/cat/third.png"),
+        ("val/=dog/0.png", "train/=dog/leak.png"),
         ("train/cat/1.png", "train/cat/copy.png"),
         ("train/cat/2.png", "train/=dog/wrong.png"),
     ]:
@@ -48,6 +53,7 @@ def reported():
 @pytest.fixture
 def page(browser, reported):
     browser.open("r.html")
+    browser.forget()
     yield browser
     assert browser.complaints == []
     requests = [e for e in browser.events if e.get("method") == "Network.requestWillBeSent"]
@@ -70,75 +76,220 @@ def choose(page, **choices):
         page.press(*["ArrowDown"] * options.index(value))
 
 
-def test_all_ticked_is_the_findings_file_and_packs_to_a_clean_dataset(page):
+def packed_without(content):
+    """Return the images that the file keeps out of a pack of the source images."""
+    put("decisions.csv", content)
+    assert run("pack", "images", "out/", "--exclude", "decisions.csv", "--overwrite").code == 0
+    everything = {path.relative_to("images").as_posix() for path in Path("images").rglob("*.png")}
+    return everything - by_source("*.tfrecords*", "out").keys()
+
+
+def let_stay(page, card, name):
+    page.click(f"{card} .stay[value='{page.each(f'{card} .name').index(name)}']")
+
+
+def next_command(page):
+    return shlex.split(page.each(".step pre")[0])[1:]
+
+
+def test_ticking_all_and_running_the_next_command_gives_a_clean_dataset(page):
     page.click(".tick-all")
-    assert page.each(".actions button") == ["Untick all 7 shown", "Save 7 ticked"]
-    assert put("ticked.csv", saved(page)).read_bytes() == Path("all.csv").read_bytes()
-    assert run("pack", "images", "out/", "--exclude", "ticked.csv", "--overwrite").code == 0
-    assert run("verify", "out/", "--strict").code == 0
+    content = put("decisions.csv", saved(page)).read_bytes()
+    proposed = {row["source"] for row in rows(Path("all.csv").read_bytes())}
+    assert {(row["source"], row["decision"]) for row in rows(content)} == {
+        (source, "drop") for source in proposed
+    }
+    assert run(*next_command(page)).code == 0
+    assert run("verify", "clean/", "--strict").code == 0
+    assert packed_without(content) == proposed
+
+
+def test_keeping_all_turns_the_next_command_into_a_gate_that_passes(page):
+    page.click(".keep-rest")
+    put("decisions.csv", saved(page))
+    assert run(*next_command(page), "--strict").out.endswith("PASSED: 7 reviewed\n")
+
+
+def test_a_review_is_saved_reloaded_resumed_and_carried_into_the_next_round(page):
+    let_stay(page, TRIPLE, "train/cat/third.png")
+    page.click(f"{TRIPLE} .tick")
+    let_stay(page, CONFLICT, "train/cat/2.png")  # It is not ticked yet.
+    saved(page)
+    page.reload()
+    page.click(f"{CONFLICT} .tick")
+    page.click(f"{BLANK} .keep")
+    first = {ODD, "test/cat/0.png", "train/=dog/wrong.png"}
+    put("half.csv", saved(page))
+
+    page.forget()
+    assert page.each(".tick:checked") == []
+    page.upload("[type=file]", "half.csv")
+    assert set(page.each(".findings .goes .name")) == first
+    page.click(f"{DUPLICATE} .keep")
+    assert packed_without(saved(page)) == first
+
+    gate = "verify", "out/", "--strict", "--accept", "decisions.csv", "--html", "r.html"
+    assert run(*gate, "--json").json["finding_counts"] == {"leakage": 1}
+    page.open("r.html")
+    page.click(f"{LEAK} .tick")
+    assert packed_without(saved(page)) == {*first, "train/=dog/leak.png"}
+    assert run(*gate).out.endswith("PASSED: 2 reviewed\n")
+
+    page.open("r.html")
+    page.click("[id$=reviewed] summary")
+    page.click("[id$=reviewed] .card:not(.twins) .tick")
+    assert packed_without(saved(page)) == {*first, "train/=dog/leak.png", "test/cat/blank.png"}
+
+
+def test_a_second_round_without_accept_still_saves_the_first_rounds_exclusions(page):
+    page.click(f"{TRIPLE} .tick")
+    first = packed_without(saved(page))
+    run("verify", "out/", "--html", "r.html")
+    page.open("r.html")
+    page.click(f"{BLANK} .tick")
+    assert packed_without(saved(page)) == {*first, "test/cat/blank.png"}
+
+
+def test_a_picture_that_was_kept_beside_another_copy_is_undecided(page):
+    old = "rule,source,twin,decision\nleakage,train/=dog/leak.png,val/gone.png,keep\n"
+    run("verify", "out/", "--accept", put("old.csv", old.encode()), "--html", "r.html")
+    page.open("r.html")
+    assert page.each(".kept") == []
+    page.click(f"{PAIR} .tick")
+    assert packed_without(saved(page)) == {"train/=dog/leak.png"}
+
+
+def test_tick_all_spares_what_is_kept_and_can_be_undone_even_after_a_reload(page):
+    page.click(f"{PAIR} .tick")
+    page.click(f"{BLANK} .keep")
+    before = saved(page)
+    page.click(".tick-all")
+    assert page.each(".findings .tick", "e.checked") == [True] * 4 + [False]
+    page.reload()
+    page.click(".undo")
+    assert saved(page) == before
+
+
+def test_the_page_claims_only_to_have_handed_the_file_over(page):
+    page.click(f"{PAIR} .tick")
+    page.reload()
+    assert page.each(".status")[0].endswith("1 record will go. Not saved yet.")
+    saved(page)
+    assert "Handed to the browser as decisions.csv" in page.each(".status")[0]
+    assert "saved" not in page.each(".status")[0].lower()
+    page.value("Storage.prototype.setItem = () => { throw new Error() }")
+    page.click(f"{PAIR} .tick")
+    assert "cannot remember" in page.each(".status")[0]
+
+
+@pytest.mark.parametrize(("separator", "encoding"), [(";", "utf-8-sig"), ("\t", "utf-16")])
+def test_a_spreadsheets_file_replaces_whole_cases_and_keeps_its_notes(page, separator, encoding):
+    page.click(f"{TRIPLE} .tick")
+    lines = [["My review"], [], ["Rule", "Source", "Twin", "Decision", "Note"]]
+    lines += [
+        ["leakage", name, ODD, " Drop", "=1"] for name in ("test/cat/0.png", "train/cat/third.png")
+    ]
+    with open("edited.csv", "w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(lines)
+    page.upload("[type=file]", "edited.csv")
+    content = saved(page)
+    assert [row["Note"] for row in rows(content)] == ["'=1"] * 2
+    assert packed_without(content) == {"test/cat/0.png", "train/cat/third.png"}
+
+
+def test_a_file_with_an_unknown_decision_is_not_loaded(page):
+    page.upload("[type=file]", put("x.csv", b"rule,source,decision\ndark,a.png,kept\n"))
+    assert "x.csv was not loaded: the decision in row 2 is 'kept'" in page.each(".status")[0]
+    assert rows(saved(page)) == []
 
 
 def test_filters_narrow_what_is_shown_and_ticked(page):
+    choose(page, pair="train and val")
+    assert page.each(".findings .name") == ["val/=dog/0.png", "train/=dog/leak.png"]
+    page.click(".tick-all")
+    assert [row["source"] for row in rows(saved(page))] == ["train/=dog/leak.png"]
+    page.click("nav a")
     choose(page, split="test")
     assert page.each(".rule") == ["leakage", "constant-image"]
-    choose(page, **{"class": "cat", "rule": "leakage"})
-    assert page.each(".findings .name") == [ODD, "test/cat/0.png"]
-    assert page.each(".findings .facts") == ["traincat8×6", "testcat8×6"]
-    page.click(".tick-all")
-    assert [row["source"] for row in rows(saved(page))] == [ODD]
-    page.click("nav a")
-    assert page.each(".status") == ["Showing 7 of 7 cases. 1 record will go. Saved."]
+    choose(page, **{"class": "cat", "rule": "duplicate"})
+    assert set(page.each(".findings .name")) == {"test/cat/0.png", ODD, "train/cat/third.png"}
+    assert "proposed because it is in test" in page.each(".message")[0]
 
 
-def test_a_swap_leaves_out_the_twin(page):
-    page.click(f"{LEAK} .tick")
-    page.click(f"{LEAK} .swap")
-    assert page.each(f"{LEAK} .fate")[:2] == ["Stays", "Goes"]
-    (row,) = rows(put("ticked.csv", saved(page)).read_bytes())
-    before = by_source("*.tfrecords*", "out")
-    assert [row["twin"], row["source"]] == page.each(f"{LEAK} .name")[:2]
-    assert (row["split"], row["file"]) == ("test", "out/dataset-test.tfrecords")
-    assert [*by_source("*test.tfrecords", "out")][int(row["record"])] == row["source"]
-    run("pack", "images", "new/", "--exclude", "ticked.csv")
-    assert before.keys() - by_source("*.tfrecords*", "new").keys() == {row["source"]}
+def test_a_sample_can_be_ticked_and_its_cases_then_say_that_it_goes(page):
+    page.click(".samples .card:has([title='test/cat/0.png']) .tick")
+    assert page.each(f"{TRIPLE} .fate")[0] == "Goes by another tick"
+    assert packed_without(saved(page)) == {"test/cat/0.png"}
 
 
-def test_a_record_in_several_cases_shows_that_it_goes_in_each(page):
-    page.click(f"{CONFLICT} .tick")
-    name = page.each(f"{CONFLICT} .name")[0]
-    assert page.each(".goes .name") == [name] * 3
-    assert sorted(page.each(".goes .fate")) == ["Goes", *["Goes by another tick"] * 2]
-
-
-def test_a_click_enlarges_both_twins(page):
+def test_a_click_enlarges_all_copies(page):
     (small, *_) = page.each(".picture", "e.offsetHeight")
-    page.click(f"{LEAK} .picture")
-    assert page.each("dialog .picture", f"e.offsetHeight > 3 * {small}") == [True, True]
-    assert page.each("dialog .name") == page.each(f"{LEAK} .name")[:2]
+    page.click(f"{TRIPLE} .picture")
+    assert page.each("dialog .picture", f"e.offsetHeight > 3 * {small}") == [True] * 3
+    assert page.each("dialog .name") == page.each(f"{TRIPLE} .name")
     page.click("dialog .tick")
     page.click("dialog .next")
-    assert page.each(".position") == ["leakage · 2 of 7"]
     page.click("dialog .close")
-    assert (page.each("dialog"), page.each(f"{LEAK} .tick", "e.checked")) == ([], [True, False])
+    assert (page.each("dialog"), page.each(f"{TRIPLE} .tick", "e.checked")) == ([], [True])
+    assert page.each(f"{PAIR} .tick", "e.checked") == [False]
+
+
+@pytest.mark.parametrize("part", [".picture", ".stay", ".keep", ".tick"])
+def test_space_ticks_wherever_the_focus_is(page, part):
+    page.value(f"document.querySelector('{PAIR} {part}').focus()")
+    page.press(" ")
+    assert page.each(".findings .goes .name") == ["train/=dog/leak.png"]
 
 
 def test_a_whole_review_by_keyboard(page):
-    for _ in range(20):
+    for _ in range(30):
         if not page.each(".tick:focus"):
             page.press("Tab")
     page.press(" ", "ArrowRight", "Enter")
-    assert page.each(".position") == ["leakage · 2 of 7"]
-    page.press("s", " ", "ArrowRight", "Escape")
-    assert page.each(f"{DUPLICATE} .tick:focus", "e.checked") == [False]
-    page.press("Escape", "Enter")
-    names = page.each(f"{LEAK} .name")
-    assert [row["source"] for row in rows(page.downloaded())] == [names[0], names[3]]
+    assert page.each(".position") == ["leakage · 2 of 5"]
+    page.press("s", " ", "ArrowRight", "Escape", "Escape", "Enter")
+    assert len(rows(page.downloaded())) == 3
+    page.press("Escape", "k", "ArrowRight", " ", "z")
+    assert page.each(f"{DUPLICATE} .keep", "e.ariaPressed") == ["true"]
+    assert packed_without(saved(page)) == {
+        "train/=dog/leak.png",
+        "test/cat/0.png",
+        "train/cat/third.png",
+    }
+
+
+def test_the_case_and_its_tick_stay_in_view_in_a_small_window(page):
+    page.open("r.html", width=640, height=360)
+    is_on_top = (
+        "(b => e.contains(document.elementFromPoint(b.x + b.width / 2, b.y + b.height / 2)))"
+        "(e.getBoundingClientRect())"
+    )
+    page.click(".tick")
+    for key in ["ArrowRight"] * 4 + ["ArrowLeft"] * 4 + ["Enter", "ArrowRight", "Escape"]:
+        page.press(key)
+        page.settle()
+        seen = page.each(".card:focus-within :is(.picture, .tick)", is_on_top)
+        assert (len(seen) > 1, all(seen)) == (True, True), key
+
+
+def test_the_overlay_can_be_switched_off(browser):
+    put("voc/a.png", image_bytes(noise(0, (40, 40, 3))))
+    put("voc/boxes.csv", b"filename,class,xmin,ymin,xmax,ymax\na.png,red,2,2,30,30\n")
+    run("pack", "voc/boxes.csv", "out/")
+    run("verify", "out/", "--html", "r.html")
+    browser.open("r.html")
+    browser.click(".toolbar .overlay")
+    (uri,) = browser.each(".picture", "getComputedStyle(e).backgroundImage")
+    plain = Image.open(io.BytesIO(base64.b64decode(uri.split(",")[1][:-2])))
+    assert np.array_equal(plain, noise(0, (40, 40, 3)))
+    in_legend, in_table = browser.each(".swatch", "e.style.backgroundColor")
+    assert in_legend == in_table == "rgb(214, 40, 57)"
 
 
 def test_it_reads_without_javascript_in_a_narrow_window(browser, reported):
     browser.open("r.html", scripts=False, width=360)
     assert browser.each("button, input, select, [role=button], [tabindex]") == []
-    assert browser.each(f"{LEAK} .fate") == ["Goes", "Stays"] * 2
+    assert browser.each(f"{TRIPLE} .fate") == ["Stays", "Goes", "Goes"]
     assert ODD in browser.each(".name")
     assert set(browser.each(".picture", "getComputedStyle(e).backgroundImage.slice(0, 10)")) == {
         'url("data:'
@@ -154,6 +305,6 @@ def test_each_dataset_has_its_own_ticks(browser):
     run("verify", "out/", "--html", "r.html")
     browser.open("r.html")
     browser.click("article + article .tick-all")
-    assert browser.each(".save") == ["Save 0 ticked", "Save 1 ticked"]
+    assert browser.each(".tick-all") == ["Tick all 1", "Untick all 1"]
     browser.click("article + article .save")
     assert [row["file"] for row in rows(browser.downloaded())] == ["out/b.tfrecords"]

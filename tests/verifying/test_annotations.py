@@ -1,6 +1,7 @@
 """`verify` and `inspect` on boxes and masks."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -140,6 +141,7 @@ def test_every_report_has_the_tables(data, rows, request):
     files = "--markdown", "r.md", "--html", "r.html", "--junit", "r.xml"
     text = run("verify", request.getfixturevalue(data), *files).out
     page = Path("r.html").read_text("utf-8").replace(' class="number"', "")
+    page = re.sub('<i class="swatch".*?</i>', "", page)
     for row in rows:
         assert row.replace("|", " ") in words(text)
         assert row.replace("|", " | ") in Path("r.md").read_text("utf-8")

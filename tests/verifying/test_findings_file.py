@@ -33,7 +33,7 @@ def test_a_clean_dataset_gives_only_the_header():
     assert listed("out")[1] == []
     assert (
         Path("found.csv").read_text()
-        == "rule,severity,split,file,record,source,label,twin,message\n"
+        == "rule,severity,split,file,record,source,label,twin,message,decision\n"
     )
 
 
@@ -58,6 +58,7 @@ def test_in_a_leak_every_copy_in_train_goes_and_val_yields_to_test():
         "label": "cat",
         "twin": "test/cat/0.png",
         "message": "",
+        "decision": "",
     }
     first = report.to_json()["findings"][0]
     assert (first["source"], first["twin"]) == ("test/cat/0.png", "train/cat/a.png")
@@ -166,13 +167,15 @@ def test_verify_mentions_what_pack_skipped_or_left_out(tree):
     assert "left out 1 image: dog/1.png" in said
 
 
-def test_repeating_the_last_two_commands_does_not_undo_a_cleaning_unseen():
+def test_repeating_the_last_two_commands_brings_nothing_back():
     packed(("train/cat/0", "train/cat/a"))
     verify = "verify", "out", "--findings", "found.csv"
     pack = "pack", "images", "out/", "--exclude", "found.csv", "--overwrite"
-    assert [run(*verify).err, run(*pack).err] == ["", ""]
-    assert "without the 1 image that pack has left out" in run(*verify).err
-    assert "left out 1 image that this one holds: train/cat/" in run(*pack).err
+    assert [run(*command).err for command in (verify, pack, verify, pack)] == [""] * 4
+    assert [(row["rule"], row["source"], row["decision"]) for row in listed("out")[1]] == [
+        ("excluded", "train/cat/a.png", "drop")
+    ]
+    assert recordsmith.pack("out", "again/", exclude="found.csv").records == 24
 
 
 def test_a_name_that_two_records_store_names_neither():

@@ -10,6 +10,7 @@ from recordsmith.dataset.loose_files import refuse_to_replace
 from recordsmith.errors import machine_errors
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_dataset_keywords
+from recordsmith.verifying.accepting import accepted_rows, with_exclusions, with_new_cases
 from recordsmith.verifying.cases import cases_of
 from recordsmith.verifying.config import configured_options
 from recordsmith.verifying.job import verify_dataset
@@ -30,19 +31,22 @@ def verify(dataset: Datasets, options: VerifyOptions) -> Report:
 
 
 def verify_each(datasets: Sequence[DatasetFiles], options: VerifyOptions) -> Iterator[Report]:
-    """The report files, which cover all the datasets, are written at the end."""
+    """Yield each dataset's report, and then write the report files, which cover them all."""
     for option in ("findings", "html", "junit", "markdown"):
         if path := getattr(options, option):
             refuse_to_replace(f"--{option}", path)
     if options.findings:
         refuse_to_replace_other(options.findings)
-    reports = []
+    accepted, reports = accepted_rows(options), []
     for dataset in datasets:
-        reports.append(verify_dataset(dataset, options))
+        reports.append(verify_dataset(dataset, options, accepted))
         yield reports[-1]
-    cases = [cases_of(report, options) for report in reports]
+    is_listed = options.findings or options.html
+    cases = [cases_of(report, options) for report in reports if is_listed]
     if options.findings:
-        storage.save(options.findings, findings_file([c.row for some in cases for c in some]))
+        findings = [case for some in cases for case in some if not case.is_reviewed]
+        rows = with_new_cases(with_exclusions(accepted, datasets), findings)
+        storage.save(options.findings, findings_file(rows))
     if options.html:
         from recordsmith.reports.html import render_html
 

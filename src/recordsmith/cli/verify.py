@@ -1,18 +1,13 @@
 import os
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
-from recordsmith.options import PathLike
-from recordsmith.text import counted
-
-if TYPE_CHECKING:
-    from recordsmith.dataset.files import DatasetFiles
 
 _PROJECT_FILE = "pyproject.toml"
 
@@ -26,7 +21,8 @@ def _complete_rule(context: click.Context, parameter: click.Parameter, start: st
 _rule_option = partial(option, multiple=True, metavar="RULE", shell_complete=_complete_rule)
 _file_option = partial(option, type=shared.PATH, metavar="FILE")
 _GROUPS = {
-    "What is checked": "--deep --strict --fail-on --ignore --baseline --tensorflow --config",
+    "What is checked": "--deep --strict --fail-on --ignore --accept --baseline --tensorflow "
+    "--config",
     "Reports": "--findings --html --junit --markdown",
     "What to expect": "--expect-records --expect-classes --expect-shape --min-per-class "
     "--max-leakage",
@@ -39,6 +35,7 @@ _GROUPS = {
   recordsmith verify out.tfrecords
   recordsmith verify data/ --strict --expect-classes 10 --junit report.xml
   recordsmith verify data/ --deep --findings findings.csv --html report.html
+  recordsmith verify data/ --deep --strict --accept findings.csv
   recordsmith verify theirs.tfrecord --shape 120x120x1 --dtype float32
   recordsmith verify out.tfrecords --baseline last.json --html report.html
   recordsmith verify v2/ --baseline v1/ --fail-on label-shift""",
@@ -58,6 +55,7 @@ _GROUPS = {
 @option("--strict/--no-strict", help="Every warning fails.")
 @_rule_option("--fail-on", help="This rule fails; repeatable.")
 @_rule_option("--ignore", help="Drop this rule; repeatable.")
+@_file_option("--accept", multiple=True, help="Findings marked keep in it pass; repeatable.")
 @shared.reading
 @_file_option("--baseline", metavar="PATH", help="An earlier dataset, manifest or --json report.")
 @option("--tensorflow", is_flag=True, help="Also read everything with TensorFlow.")
@@ -89,7 +87,6 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
         console.warn(
             f"these are {len(found)} datasets; leaks and labels are not compared between them"
         )
-    _warn_of_lost_exclusions(console, found, options.findings)
     for report in verify_each(found, options):
         console.show(report.to_json, partial(terminal.verification, report), report.ok)
         if console.quiet and not console.as_json and not report.ok:
@@ -97,14 +94,3 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
         passed.append(report.ok)
     if not all(passed):
         sys.exit(1)
-
-
-def _warn_of_lost_exclusions(
-    console: Console, datasets: "list[DatasetFiles]", findings: PathLike | None
-) -> None:
-    count = sum(len(dataset.manifest.left_out) for dataset in datasets if dataset.manifest)
-    if count and findings and os.path.isfile(findings):
-        console.warn(
-            f"{findings} is written anew, without the {counted(count, 'image')} that pack has left "
-            "out. A later pack must exclude those too; the manifest lists them"
-        )

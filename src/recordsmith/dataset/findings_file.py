@@ -1,4 +1,4 @@
-"""The findings file: CSV that `verify` writes, people edit, and `pack --exclude` reads."""
+"""The findings file: CSV that `verify` writes, people edit, and --exclude and --accept read."""
 
 import csv
 import io
@@ -12,6 +12,8 @@ from recordsmith.options import PathLike
 from recordsmith.text import printable
 from recordsmith.textfile import decode_text
 
+DROP, KEEP = "drop", "keep"
+
 _GUARD = "'"
 # A spreadsheet runs what begins like a formula, and rewrites what looks like a number or a date.
 _NOT_PLAIN_TEXT = r"\s*['=+\-@＝＋－＠]|\s|[\d.,:/eE%+\- ]+\Z|(?i:true|false)\Z"  # noqa: RUF001
@@ -24,17 +26,29 @@ class FindingRow(NamedTuple):
     file: str = ""
     record: str = ""
     source: str = ""
-    """Of the record to remove. Empty where removing one would not help."""
+    """The name of the record to remove. It is empty where removing one would not help."""
     label: str = ""
     twin: str = ""
     message: str = ""
+    decision: str = ""
+    notes: tuple[tuple[str, str], ...] = ()
+    """The title and the cell of each column that a user has added."""
+
+    def cells(self) -> dict[str, str]:
+        """Return the cells by their titles, as the file spells them."""
+        # A label such as 7 is never read back, and is more use as a number.
+        return {
+            guarded(title): cell if title in _NUMBERS and cell.isdecimal() else guarded(cell)
+            for title, cell in (*((name, getattr(self, name)) for name in COLUMNS), *self.notes)
+        }
 
 
-HEADER = ",".join(FindingRow._fields) + "\r\n"
+COLUMNS = FindingRow._fields[:-1]
+_NUMBERS = ("record", "label")
 
 
 def refuse_to_replace_other(path: PathLike) -> None:
-    """A label table is CSV too, and lies in the same folder."""
+    """Raise unless the file is new or holds findings. A label table is CSV too, and lies near."""
     location = storage.locate(path)
     entry = storage.info(location)
     if entry and entry.kind == "file" and entry.size:
@@ -47,7 +61,7 @@ def refuse_to_replace_other(path: PathLike) -> None:
 
 
 def guarded(text: str) -> str:
-    """A cell that stays this very text in a spreadsheet, and on one line."""
+    """Return a cell that stays this very text in a spreadsheet, and on one line."""
     return as_text(printable(text))
 
 
@@ -56,24 +70,22 @@ def as_text(text: str) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """The way back from `as_text`. Any other apostrophe stays."""
+    """Remove the apostrophe that `as_text` adds, and no other."""
     return cell[1:] if cell[:1] == _GUARD and as_text(cell[1:]) == cell else cell
 
 
-def csv_line(row: FindingRow) -> str:
-    # A label such as 7 is never read back, and is more use as a number.
-    cells = [
-        cell if name in ("record", "label") and cell.isdecimal() else guarded(cell)
-        for name, cell in zip(row._fields, row, strict=True)
-    ]
+def findings_file(rows: Sequence[FindingRow]) -> bytes:
+    """Return the file, with a byte-order mark where Excel would otherwise garble a name."""
+    added = dict.fromkeys(guarded(title) for row in rows for title, _ in row.notes)
+    titles = [*COLUMNS, *added]
+    lines = (_csv_line([cells.get(t, "") for t in titles]) for cells in map(FindingRow.cells, rows))
+    is_ascii = all(f"{row.source}{row.twin}{row.notes}".isascii() for row in rows)
+    return "".join([_csv_line(titles), *lines]).encode("utf-8" if is_ascii else "utf-8-sig")
+
+
+def _csv_line(cells: list[str]) -> str:
     line = io.StringIO()
     # Where a spreadsheet parts cells at semicolons too, only quotes keep them whole.
     has_semicolon = any(";" in cell for cell in cells)
     csv.writer(line, quoting=csv.QUOTE_ALL if has_semicolon else csv.QUOTE_MINIMAL).writerow(cells)
     return line.getvalue()
-
-
-def findings_file(rows: Sequence[FindingRow]) -> bytes:
-    """With a byte-order mark where Excel would otherwise garble a name."""
-    is_ascii = all(row.source.isascii() for row in rows)
-    return "".join([HEADER, *map(csv_line, rows)]).encode("utf-8" if is_ascii else "utf-8-sig")

@@ -4,7 +4,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recordsmith.errors import UsageError
 
@@ -96,6 +96,15 @@ def parse_names(option: str, value: object) -> tuple[str, ...]:
         if all(stripped) and len(set(stripped)) == len(stripped):
             return stripped
     raise UsageError(f"{option} takes different names, such as a,b; not {value!r}")
+
+
+def parse_paths(option: str, value: object) -> list[PathLike]:
+    """Return the paths of a repeatable option, which may also be one path or None."""
+    given = () if value is None else value
+    paths: list[Any] = [*given] if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(path, str | os.PathLike) and path != "" for path in paths):
+        raise UsageError(f"{option} takes the path of a file, not {value!r}")
+    return paths
 
 
 def split_at_commas(names: Sequence[str]) -> list[str]:

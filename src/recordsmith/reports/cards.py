@@ -1,80 +1,121 @@
-"""What the HTML report shows of a case or a sample: its pictures, and its line to save."""
+"""What the HTML report shows of a case or a sample: its pictures, and its rows to save."""
 
-import codecs
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from recordsmith.dataset.findings_file import FindingRow, csv_line, findings_file
+from recordsmith.dataset.findings_file import FindingRow
+from recordsmith.dataset.naming import in_split_order
 from recordsmith.dataset.reading import Place
 from recordsmith.dataset.samples import Sample, samples_at
 from recordsmith.options.shared import DecodingOptions
 from recordsmith.reports.drawing import LegendEntry, overlay_of
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import TINY, data_uri
-from recordsmith.text import dimensions, redacted
-from recordsmith.verifying.cases import Case, is_intact
+from recordsmith.text import Json, counted, dimensions
+from recordsmith.verifying.cases import Case, about_record, distinct_rows, is_intact, remedy_of
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import NOTHING_TO_REMOVE
 from recordsmith.verifying.report import Report
 
 _SAMPLES = 42
 _FEWEST_SAMPLES_A_SPLIT = 7
 _SAMPLE_BYTES = 40_000
 _HISTOGRAM_IMAGES = 256
+_MOST_FIGURES = 12
+_SAMPLE_ROW = FindingRow("sample", "warning", message="it was ticked among the samples")
 
 
 class Figure(NamedTuple):
-    number: int
-    """Tells the page where one record appears in several cases."""
     name: str
     split: str
-    label: str
+    label: str = ""
     size: str = ""
     uri: str = ""
+    plain_uri: str = ""
+    """The picture without its boxes or mask. It is empty if `uri` shows neither."""
     is_tiny: bool = False
     legend: tuple[LegendEntry, ...] = ()
     fault: str | None = None
+    dropped_boxes: int = 0
 
     @property
     def style(self) -> str:
         """A picture is embedded once, as this class of the style sheet, however often it shows."""
-        return f"p{xxhash.xxh3_64_hexdigest(self.uri.encode())}"
-
-
-class Line(NamedTuple):
-    text: str
-    needs_mark: bool
-    """Whether a findings file that holds it begins with a byte-order mark."""
+        return f"p{xxhash.xxh3_64_hexdigest(f'{self.uri}{self.plain_uri}'.encode())}"
 
 
 class Card(NamedTuple):
+    """A sample, a finding, or all the findings about the copies of one picture."""
+
     figures: tuple[Figure, ...]
-    """The first is the one to go, unless there are no lines."""
-    row: FindingRow | None = None
-    """None for a sample."""
-    lines: tuple[Line, ...] = ()
-    """For each figure that the reader can choose to go."""
-    offset: int | None = None
+    """The pictures of the first members, or one that only illustrates the finding."""
+    members: tuple[FindingRow, ...] = ()
+    """For each record that can be left out, the row that does so."""
+    cases: Sequence[Case] = ()
+    message: str = ""
+    has_proposal: bool = False
+    """Whether the first member is a copy that is proposed to stay."""
+    reason: str = ""
+
+    @property
+    def can_be_kept(self) -> bool:
+        return bool(self.cases) and all(case.violation.is_acceptable for case in self.cases)
+
+    def for_script(self) -> Json:
+        """Return what review.js needs to filter the card, and to write its rows."""
+        rows = self.members or [case.row for case in self.cases]
+        findings = distinct_rows(self.cases) if self.can_be_kept else []
+        splits = in_split_order({row.split for row in rows if row.split})
+        return {
+            "members": [row.cells() for row in self.members],
+            "findings": [row.cells() for row in findings],
+            "proposed": 0 if self.has_proposal else -1,
+            "facets": {
+                "rule": sorted({case.row.rule for case in self.cases}),
+                "split": splits,
+                "pair": [*map(" and ".join, combinations(splits, 2))],
+            },
+        }
+
+
+def places_of(cases: Sequence[Case]) -> list[Place]:
+    """Return the records of one card, beginning with any copy that none of its cases removes."""
+    first = cases[0]
+    if not first.is_about_copies:
+        return [first.remove] if first.remove else [*first.violation.places[:1]]
+    removed = dict.fromkeys(case.remove for case in cases if case.remove)
+    return [*dict.fromkeys(c.partner for c in cases if c.partner not in removed), *removed]
+
+
+def shown_places(cases: Sequence[Case]) -> list[Place]:
+    is_readable = cases[0].remove or is_intact(cases[0].violation)
+    return places_of(cases)[:_MOST_FIGURES] if is_readable else []
 
 
 class Album:
     """The pictures of one dataset's cases, samples and histograms, read in one pass."""
 
     def __init__(
-        self, report: Report, cases: Sequence[Case], room_a_picture: int, limits: DecodingOptions
+        self,
+        report: Report,
+        cards: Sequence[Sequence[Case]],
+        room_a_picture: int,
+        limits: DecodingOptions,
     ) -> None:
         evidence = self._evidence = report._evidence
-        self._rivals, self._examples = dict(_rivals(report)), dict(_examples(report))
+        manifest = evidence.dataset.manifest
+        self._dropped_boxes = Counter(row.source for row in manifest.bad_boxes) if manifest else {}
         self._figures: dict[Place, Figure] = {}
         self._samples = {s: evidence.places(*_sample_rows(evidence, s)) for s in report.splits}
         self.histograms = Histograms()
 
         sample_room = min(room_a_picture, _SAMPLE_BYTES)
         rooms = {place: sample_room for places in self._samples.values() for place in places}
-        rooms |= {place: room_a_picture for case in cases for place in self._places(case)}
+        rooms |= {place: room_a_picture for cases in cards for place in shown_places(cases)}
         count = min(_HISTOGRAM_IMAGES, evidence.records)
         measured = {evidence.place(n * evidence.records // count) for n in range(count)}
         # In a fixed order, so that the same data gives the same page.
@@ -85,88 +126,78 @@ class Album:
             if sample.place in rooms:
                 self._figures[sample.place] = self._figure(sample, rooms[sample.place])
 
+        # A record must have one name on the whole page, and share it with no other.
+        uses = Counter(figure.name for figure in self._figures.values())
+        self._names = {p: f.name for p, f in self._figures.items() if uses[f.name] == 1}
+        for case in (case for cases in cards for case in cases):
+            named = (case.remove, case.row.source), (case.twin, case.row.twin)
+            self._names |= {place: name for place, name in named if place}
+
     def samples(self, split: str) -> list[Card]:
-        figures = (self._figures.get(place) for place in self._samples[split])
-        return [Card((figure,)) for figure in figures if figure and figure.uri]
+        return [
+            Card((figure,), (self._row(_SAMPLE_ROW, place),))
+            for place in self._samples[split]
+            if (figure := self._figures.get(place)) and figure.uri
+        ]
 
-    def card(self, case: Case) -> Card:
-        row, twin = case.row, case.twin
-        if not case.remove:
-            return self._note(row, *self._places(case))
-        bare = Figure(len(self._figures), row.source, row.split, row.label)
-        figures = [self._figures.setdefault(case.remove, bare)]
-        figures += [self._figures[p] for p in self._places(case)[1:] if p in self._figures]
-        rows = [row, _swapped(row, twin, figures[1])] if twin and figures[1:] else [row]
-        return Card(tuple(figures), row, tuple(map(_line, rows)))
+    def card(self, cases: Sequence[Case]) -> Card:
+        first, places = cases[0], places_of(cases)
+        if not first.remove:
+            examples = (self._figures.get(place) for place in shown_places(cases))
+            return Card(tuple(f for f in examples if f and f.uri), (), cases, first.row.message)
+        rows = {case.remove: case.row for case in reversed(cases)}
+        members = tuple(rows.get(place) or self._row(first.row, place) for place in places)
+        figures = tuple(
+            self._figures.get(place) or Figure(row.source, row.split, row.label)
+            for place, row in zip(places[:_MOST_FIGURES], members, strict=False)
+        )
+        if not first.is_about_copies:
+            return Card(figures, members, cases, first.row.message)
+        message = _about_copies(cases, members)
+        if places[0] in rows:
+            reason = "None is proposed to stay, because nothing tells which label is right."
+            return Card(figures, members, cases, message, reason=reason)
+        why = next(
+            c.reason or remedy_of(c.violation).reason for c in cases if c.partner == places[0]
+        )
+        return Card(figures, members, cases, message, True, f"The first is proposed because {why}.")
 
-    def _note(self, row: FindingRow, place: Place | None = None) -> Card:
-        if place is None:
-            return Card((), row)
-        figure = self._figures.get(place)
-        return Card((figure,) if figure and figure.uri else (), row, offset=place.offset)
-
-    def _places(self, case: Case) -> list[Place]:
-        row = case.row
-        if case.remove:
-            other = case.twin or self._rivals.get((row.rule, case.remove))
-        else:
-            other = self._examples.get((row.rule, row.file, row.record))
-        return [place for place in (case.remove, other) if place]
+    def _row(self, row: FindingRow, place: Place) -> FindingRow:
+        label = self._figures[place].label if place in self._figures else ""
+        return about_record(row, place, self._names.get(place, place.name), label)
 
     def _figure(self, sample: Sample, room: int) -> Figure:
         place, pixels = sample.place, sample.pixels
         figure = Figure(
-            number=len(self._figures),
             name=sample.source or place.name,
             split=place.file.split,
             label=self._evidence.in_words(sample.target),
             fault=sample.fault,
+            dropped_boxes=self._dropped_boxes.get(sample.source or "", 0),
         )
         if pixels is None:
             return figure
         overlay = overlay_of(sample, self._evidence.dataset.classes)
         return figure._replace(
             size=dimensions(pixels.shape[:2]) + (" (shape guessed)" if sample.is_guess else ""),
-            uri=data_uri(pixels, room, overlay),
+            uri=data_uri(pixels, room * 2 // 3 if overlay else room, overlay),
+            plain_uri=data_uri(pixels, room // 3) if overlay else "",
             is_tiny=max(pixels.shape[:2]) <= TINY and not overlay,
             legend=overlay.legend if overlay else (),
         )
 
 
-def _rivals(report: Report) -> Iterator[tuple[tuple[str, Place], Place]]:
-    """A copy to show beside each record whose case names no twin, since all copies go."""
-    for violation in report._violations:
-        if violation.remedy and not violation.remedy.keep and len(violation.places) > 1:
-            one, other = violation.places[:2]
-            for place in violation.remedy.remove:
-                yield (violation.rule, place), other if place == one else one
-
-
-def _examples(report: Report) -> Iterator[tuple[tuple[str, str, str], Place]]:
-    """Damage, and records that only illustrate a fault, by the cells of their rows."""
-    for violation in report._violations:
-        if violation.remedy == NOTHING_TO_REMOVE or not is_intact(violation):
-            for place in violation.places[:1]:
-                yield (violation.rule, redacted(place.file.path), str(place.record)), place
-
-
-def _swapped(row: FindingRow, place: Place, twin: Figure) -> FindingRow:
-    return row._replace(
-        split=twin.split,
-        file=redacted(place.file.path),
-        record=str(place.record),
-        source=row.twin,
-        label=twin.label,
-        twin=row.source,
-    )
-
-
-def _line(row: FindingRow) -> Line:
-    return Line(csv_line(row), findings_file([row]).startswith(codecs.BOM_UTF8))
+def _about_copies(cases: Sequence[Case], members: Sequence[FindingRow]) -> str:
+    are_alike = any(case.row.rule.startswith("near-") for case in cases)
+    *others, last = in_split_order({row.split for row in members})
+    splits = f"{', '.join(others)} and {last}" if others else last
+    what = "look alike" if are_alike else "have the same pixels"
+    differ = any(c.row.rule == "label-conflict" or "labels differ" in c.row.message for c in cases)
+    return f"{counted(len(members), 'picture')} in {splits} {what}." + " Labels differ." * differ
 
 
 def _sample_rows(evidence: Evidence, split: str) -> list[int]:
-    """The first few records of each class, or of classes spread over the table."""
+    """Return the first few records of each class, or of classes spread over the table."""
     count = max(_FEWEST_SAMPLES_A_SPLIT, _SAMPLES // len(evidence.split_names))
     rows = evidence.rows_of(split)
     rows = rows[np.argsort(evidence.labels[rows], kind="stable")]

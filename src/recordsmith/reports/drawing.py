@@ -2,9 +2,10 @@
 
 import colorsys
 import math
+import re
 import unicodedata
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
@@ -23,12 +24,29 @@ from recordsmith.text import printable
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 BAD = "#ff0000"
-"""No class is red."""
+"""No class has this red, even if it is called red."""
 _PALETTE = (
     *("#000000", "#ffd60a", "#1e90ff", "#2fd05a", "#ff4fd8", "#19e3e3", "#ff8c1a", "#8a4dff"),
     *("#c2f542", "#ffb3c1", "#0b7a75", "#9a5b24", "#c9b6ff", "#1b2fb5", "#7d8500", "#a11a78"),
     *("#a8ffd4", "#ffe2ad", "#6f8799", "#14591d", "#a6d8ff"),
 )
+_NAMED = {
+    "black": "#000000",
+    "yellow": "#ffd60a",
+    "blue": "#1e90ff",
+    "green": "#2fd05a",
+    "magenta": "#ff4fd8",
+    "cyan": "#19e3e3",
+    "orange": "#ff8c1a",
+    "purple": "#8a4dff",
+    "violet": "#8a4dff",
+    "pink": "#ffb3c1",
+    "brown": "#9a5b24",
+    "grey": "#6f8799",
+    "gray": "#6f8799",
+    "white": "#f4f4f4",
+    "red": "#d62839",
+}
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _MASK_OPACITY = 0.5
 _MOST_BOXES = 1000
@@ -72,6 +90,42 @@ class _Frame(NamedTuple):
     tag: str
 
 
+class Palette:
+    """The colours of a dataset's classes. A class such as 'blue cone' gets the one it names."""
+
+    def __init__(self, classes: Mapping[int, str]) -> None:
+        namesakes = defaultdict(list)
+        for label, name in classes.items():
+            if colour := _named_colour(name):
+                namesakes[colour].append(label)
+        self._taken = set(namesakes)
+        self._colours: dict[int | str, str] = {
+            label: _shade(colour, number / len(labels))
+            for colour, labels in namesakes.items()
+            for number, label in enumerate(labels)
+        }
+
+    def colour(self, label: int | str, name: str = "") -> str:
+        """Return the class's colour. `name` serves where no table lists the classes."""
+        if named := self._colours.get(label) or _named_colour(name):
+            return named
+        usual = _colour(label)
+        return _spread(_PALETTE.index(usual)) if usual in self._taken else usual
+
+
+@cache
+def _named_colour(name: str) -> str | None:
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    return next(filter(None, (_NAMED.get(word.lower()) for word in words)), None)
+
+
+def _shade(colour: str, share: float) -> str:
+    """Darken a colour, or lighten black, so that classes which name one colour still differ."""
+    goal = 255 if colour == _NAMED["black"] else 0
+    values = (value + (goal - value) * 0.45 * share for value in ImageColor.getrgb(colour))
+    return "#" + bytes(map(round, values)).hex()
+
+
 def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
     """`classes` are all that the dataset declares, so that any other is drawn as bad; or none."""
     if sample.mask is not None:
@@ -82,14 +136,14 @@ def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
 def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
     """A box goes by the table's name for its class, or else by the record's own."""
     labels = {name: label for label, name in classes.items()}
-    stated, entries = boxes.class_names, {}
+    stated, entries, palette = boxes.class_names, {}, Palette(classes)
     for one, count in Counter(boxes.classes).items():
         label = labels.get(one, one) if isinstance(one, str) else one
         name = (classes.get(one) or stated.get(one) or str(one)) if isinstance(one, int) else one
         if classes and label not in classes:
             entries[one] = LegendEntry(label, f"{name} (no class)", BAD, f"×{count}")
         else:
-            entries[one] = LegendEntry(label, name, _colour(label), f"×{count}")
+            entries[one] = LegendEntry(label, name, palette.colour(label, name), f"×{count}")
     pairs = zip(boxes.corners[:_MOST_BOXES], map(entries.__getitem__, boxes.classes), strict=False)
     return Overlay(tuple(sorted(entries.values(), key=lambda entry: entry.name)), tuple(pairs))
 
@@ -97,27 +151,30 @@ def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
 def mask_overlay(mask: Array, classes: Mapping[int, str]) -> Overlay:
     """`mask` is H×W class numbers. Its legend has the largest class first."""
     counts = Runs.of(mask).pixels()
-    legend = []
+    legend, palette = [], Palette(classes)
     for label in sorted(counts, key=lambda label: -counts[label]):
         share = counts[label] / mask.size
         amount = f"{share:.0%}" if share >= 0.01 else "<1%"
-        legend.append(LegendEntry(label, *_mask_class(label, classes), amount))
+        legend.append(LegendEntry(label, *_mask_class(label, classes, palette), amount))
     return Overlay(tuple(legend), mask=mask)
 
 
-def _mask_class(label: int, classes: Mapping[int, str]) -> tuple[str, str]:
+def _mask_class(label: int, classes: Mapping[int, str], palette: Palette) -> tuple[str, str]:
     if label == IGNORED and label not in classes:
         return "ignored", "#ffffff"
     if classes and label not in classes:
         # Other people's tables often leave the background out.
-        return (f"{label} (no class)", BAD) if label else ("background", _colour(0))
-    return classes.get(label, str(label)), _colour(label)
+        return (f"{label} (no class)", BAD) if label else ("background", palette.colour(0))
+    return classes.get(label, str(label)), palette.colour(label)
 
 
 def _colour(label: int | str) -> str:
     number = label if isinstance(label, int) else 1 + zlib.crc32(ascii(label).encode()) % 1000
-    if 0 <= number < len(_PALETTE):
-        return _PALETTE[number]
+    return _PALETTE[number] if 0 <= number < len(_PALETTE) else _spread(number)
+
+
+def _spread(number: int) -> str:
+    """Return one of any number of colours, whose hues lie far apart for neighbouring numbers."""
     hue = 0.07 + 0.83 * (number % 2**16 * _GOLDEN_RATIO % 1)
     colour = colorsys.hsv_to_rgb(hue, (0.9, 0.55)[number % 2], (1, 0.8, 0.6)[number % 3])
     return "#" + bytes(round(255 * value) for value in colour).hex()

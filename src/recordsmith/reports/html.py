@@ -10,15 +10,19 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 import jinja2
+import xxhash
 
-from recordsmith.dataset.findings_file import HEADER
-from recordsmith.reports import tables, wording
-from recordsmith.reports.cards import Album, Card
+from recordsmith import storage
+from recordsmith.dataset.findings_file import COLUMNS
+from recordsmith.reports import headline, tables, wording
+from recordsmith.reports.cards import Album, Card, shown_places
+from recordsmith.reports.drawing import Palette
 from recordsmith.reports.histograms import target_chart
 from recordsmith.reports.room import shared_out
 from recordsmith.reports.thumbnails import TINY
-from recordsmith.text import counted, printable, redacted
-from recordsmith.verifying.cases import Case
+from recordsmith.text import Json, counted, printable, redacted
+from recordsmith.verifying.accepting import with_exclusions
+from recordsmith.verifying.cases import COPY_RULES, Case, cases_of_one_picture
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
@@ -30,16 +34,19 @@ _MOST_CASES, _MOST_TINY_CASES = 1000, 3000
 _PICTURES_BYTES, _MOST_BYTES_A_PICTURE = 14_000_000, 150_000
 _TABLE_CELLS = 8000
 _LONGEST_TEXT = 1000
+_REVIEWED = "reviewed", "pass"
+"""The cases that --accept settles are listed as if this were their rule and severity."""
 
 
 @dataclass
 class _Group:
-    """The cases of one rule and severity."""
+    """The cards of one rule and severity."""
 
     rule: str
     severity: str
     findings: int
-    cases: Sequence[Case]
+    cases: Sequence[Sequence[Case]]
+    """The cases of each card, whether or not the page has room for it."""
     cards: list[Card] = field(default_factory=list)
 
     @property
@@ -54,6 +61,9 @@ class _Page(NamedTuple):
     groups: list[_Group]
     album: Album
     samples: dict[str, list[Card]]
+    step: headline.Step
+    review: Json
+    """What review.js needs to start, to remember and to save this dataset's decisions."""
 
 
 def render_html(
@@ -64,29 +74,47 @@ def render_html(
     is_drawn = any(report._evidence.schema.is_annotated for report in reports)
     most = _MOST_TINY_CASES if are_tiny and not is_drawn else _MOST_CASES
     chosen = shared_out([group.cases for some in groups for group in some], most)
-    pictures = len({place for some in chosen for c in some for place in (c.remove, c.twin)})
+    pictures = len({place for some in chosen for card in some for place in shown_places(card)})
     room_a_picture = min(_PICTURES_BYTES // max(1, pictures), _MOST_BYTES_A_PICTURE)
 
-    pages, offers = [], list[list[Card]]()
-    for report, its_groups in zip(reports, groups, strict=True):
-        its_cases, chosen = chosen[: len(its_groups)], chosen[len(its_groups) :]
-        album = Album(report, [c for some in its_cases for c in some], room_a_picture, options)
-        pages.append(_Page(report, its_groups, album, {split: [] for split in report.splits}))
-        offers += [[*map(album.card, some)] for some in its_cases]
+    pages, offers = list[_Page](), list[list[Card]]()
+    for report, its_groups, its_cases in zip(reports, groups, cases, strict=True):
+        its_cards, chosen = chosen[: len(its_groups)], chosen[len(its_groups) :]
+        album = Album(report, [c for some in its_cards for c in some], room_a_picture, options)
+        number = len(pages) + 1 if len(reports) > 1 else None
+        step, review = headline.next_step(report, its_cases, number), _review(report, number)
+        pages.append(_Page(report, its_groups, album, {s: [] for s in report.splits}, step, review))
+        offers += [[*map(album.card, some)] for some in its_cards]
         offers += map(album.samples, report.splits)
 
     return _filled(pages, offers)
 
 
+def _review(report: Report, number: int | None) -> Json:
+    evidence, path = report._evidence, headline.decisions_path(report, number)
+    rows = [row.cells() for row in with_exclusions(report._accepted, [evidence.dataset])]
+    # The browser remembers a review for as long as the records and the starting rows are the same.
+    key = xxhash.xxh3_128(ascii((evidence.dataset.files, rows)).encode())
+    key.update(evidence.digests.tobytes() + evidence.labels.tobytes())
+    return {
+        "key": key.hexdigest(),
+        "name": storage.split(path)[1],
+        "columns": COLUMNS,
+        "copyRules": COPY_RULES,
+        "rows": rows,
+        "step": headline.review_step(report, number)._asdict(),
+    }
+
+
 def _filled(pages: Sequence[_Page], offers: Sequence[Sequence[Card]]) -> str:
-    """The cards get the room that the page leaves without them."""
+    """Render the page with as many cards as fit the room that the rest of it leaves."""
     environment = _environment()
     macros: Any = environment.get_template("card.html").module
     taken = shared_out(
         offers,
         room=_MOST_BYTES - len(_rendered(pages, environment).encode()),
         cost=lambda card: len(macros.card(card).encode()),
-        attachments=lambda card: (figure.uri for figure in card.figures),
+        attachments=lambda card: (uri for f in card.figures for uri in (f.uri, f.plain_uri)),
     )
     for cards, fitting in zip(_card_lists(pages), taken, strict=True):
         cards += fitting
@@ -94,20 +122,20 @@ def _filled(pages: Sequence[_Page], offers: Sequence[Sequence[Card]]) -> str:
 
 
 def _rendered(pages: Sequence[_Page], environment: jinja2.Environment) -> str:
-    script = resources.files(__package__).joinpath("templates/review.js").read_text("utf-8")
+    folder = resources.files(__package__) / "templates"
+    script = "".join((folder / name).read_text("utf-8") for name in ("decisions.js", "review.js"))
     figures = (f for cards in _card_lists(pages) for card in cards for f in card.figures)
     return environment.get_template("report.html").render(
         pages=pages,
-        pictures={figure.style: figure.uri for figure in figures if figure.uri},
+        pictures={figure.style: figure for figure in figures if figure.uri},
         table_cells=_TABLE_CELLS // max(1, len(pages)),
-        header=HEADER,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
 def template_environment(shown: Callable[[str], str]) -> jinja2.Environment:
-    """Every text goes through `shown`, and is then escaped."""
+    """Return an environment that passes every text through `shown`, and then escapes it."""
     return jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -122,15 +150,25 @@ def _environment() -> jinja2.Environment:
     environment = template_environment(_shown)
     environment.globals |= {"wording": wording, "counted": counted, "rules": RULES}
     environment.globals |= {"tables": tables, "target_chart": target_chart}
+    environment.globals |= {"problems": headline.problems, "Palette": Palette}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": True}
     environment.filters |= {"redacted": redacted, "shown": _shown, "sentence": _sentence}
     return environment
 
 
 def _groups(report: Report, cases: Sequence[Case]) -> list[_Group]:
     by_kind = defaultdict(list)
-    for case in cases:
-        by_kind[case.row.rule, case.row.severity].append(case)
-    return [_Group(*kind, count, by_kind[kind]) for kind, count in report._counts.items()]
+    for card in cases_of_one_picture(cases):
+        gravest = (card := sorted(card, key=_gravity))[0]
+        kind = _REVIEWED if gravest.is_reviewed else (gravest.row.rule, gravest.row.severity)
+        by_kind[kind].append(card)
+    counts = [*report._counts.items(), (_REVIEWED, len(report._reviewed))]
+    return [_Group(*kind, count, by_kind[kind]) for kind, count in counts if count]
+
+
+def _gravity(case: Case) -> tuple[bool, bool, int]:
+    rank = COPY_RULES.index(case.row.rule) if case.is_about_copies else 0
+    return case.is_reviewed, case.row.severity != "error", rank
 
 
 def _card_lists(pages: Sequence[_Page]) -> list[list[Card]]:
@@ -142,12 +180,12 @@ def _card_lists(pages: Sequence[_Page]) -> list[list[Card]]:
 
 
 def _shown(text: str, longest: int = _LONGEST_TEXT) -> str:
-    """Both ends of a long name tell it from others. The saved file has all of it."""
+    """Shorten a long text in the middle, since both ends of a name tell it from others."""
     half = longest // 2
     return printable(text if len(text) <= longest else f"{text[:half]}…{text[-half:]}")
 
 
 def _sentence(text: str) -> list[str]:
-    """Prose and code in turns, so that no option is broken at its hyphens."""
+    """Split a text into prose and code by turns, so that no option is broken at its hyphens."""
     parts = re.split(r"(`[a-z -]+`|(?<= )--[a-z-]+)", _shown(text))
     return [part.strip("`") if number % 2 else part for number, part in enumerate(parts)]

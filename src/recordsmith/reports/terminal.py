@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+from recordsmith.dataset.findings_file import KEEP
 from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
 from recordsmith.reports import tables, wording
@@ -23,7 +24,7 @@ from recordsmith.text import (
     redacted,
     shortened,
 )
-from recordsmith.verifying.findings import Finding, in_a_line
+from recordsmith.verifying.findings import Finding, Violation, in_a_line
 
 if TYPE_CHECKING:
     from recordsmith.inspecting.result import FileSummary, Inspection
@@ -161,8 +162,9 @@ def _sample_row(sample: Json) -> list[str]:
 
 
 def _findings(report: "Report") -> Iterator[str]:
-    from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
+    from recordsmith.verifying.rules import RULES, can_be_accepted  # `inspect` needs no NumPy.
 
+    kept = {row.rule for row in report._accepted if row.decision == KEEP}
     for group in wording.finding_groups(report):
         rule, shown = RULES[group.rule], group.findings[:_FINDINGS]
         if rule.is_about_shards:
@@ -171,6 +173,8 @@ def _findings(report: "Report") -> Iterator[str]:
         yield from (f"  {in_a_line(finding)}" for finding in shown)
         if group.total > len(shown):
             yield f"  … {wording.more(group.total - len(shown))}"
+        if rule.name in kept and not can_be_accepted(Violation(rule.name, "")):
+            yield "  These cannot be accepted, so their rows with keep do not count."
         yield f"  What to do: {rule.advice}"
 
 

@@ -26,13 +26,13 @@ _STORAGE = {
 
 
 def verdict(report: "Report") -> str:
-    """'FAILED: 2 errors, 1 warning'."""
+    """Return a line such as 'FAILED: 2 errors, 1 warning'."""
     word = "PASSED" if report.ok else "FAILED"
     return f"{word}: {', '.join(report._totals)}" if report._totals else word
 
 
 def not_checked(report: "Report") -> list[str]:
-    """What a pass does not vouch for, and how to check it."""
+    """Return what a pass does not vouch for, and how to check it."""
     from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
 
     evidence, ignored = report._evidence, report._options.ignored
@@ -68,7 +68,7 @@ def not_checked(report: "Report") -> list[str]:
 
 
 def not_packed(report: "Report") -> list[str]:
-    """What the source had and the dataset lacks, by its manifest."""
+    """Return a sentence for each thing that the source had and the dataset lacks."""
     manifest = report._evidence.dataset.manifest
     if manifest is None:
         return []
@@ -83,6 +83,12 @@ def not_packed(report: "Report") -> list[str]:
         if rows:
             done, names = what.format(counted(len(rows), "image")), [row.source for row in rows]
             lines.append(f"pack {done}: {listed(names, 3)}. The manifest lists all.")
+    if dropped := manifest.bad_boxes:
+        images = listed(dict.fromkeys(row.source for row in dropped), 3)
+        count = counted(len(dropped), "bad box")
+        lines.append(f"pack dropped {count} from {images}. The manifest lists all.")
+    if cut := manifest.conversions.get("box-cropped-away"):
+        lines.append(f"pack dropped {counted(cut, 'box')} that the crop left nothing of.")
     return lines
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from recordsmith import storage
 from recordsmith.errors import UsageError, machine_errors
-from recordsmith.options import PathLike
+from recordsmith.options import PathLike, parse_paths
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import check_rule_names
 
@@ -30,6 +30,7 @@ def configured_options(*, config: PathLike | None = None, **given: Any) -> Verif
     lists = {
         "ignore": [*asked.ignored, *(r for r in configured.ignored if r not in asked.failing)],
         "fail_on": [*asked.failing, *(r for r in configured.failing if r not in asked.ignored)],
+        "accept": [*dict.fromkeys([*configured.accept_files, *asked.accept_files])],
     }
     return _checked(stored | given | lists)
 
@@ -63,9 +64,13 @@ def _read_config(location: str) -> dict[str, Any]:
             raise UsageError(f"{location}: {key} takes {kind}, not {value!r}")
         stored[option] = value
     for option in stored.keys() & _PATHS:  # These start from the file's own folder.
-        if not (storage.is_url(stored[option]) or os.path.isabs(stored[option])):
-            stored[option] = storage.join(folder, stored[option])
-    return stored
+        stored[option] = _from_folder(folder, stored[option])
+    accepted = parse_paths(f"{location}: accept", stored.get("accept"))
+    return stored | {"accept": [_from_folder(folder, str(path)) for path in accepted]}
+
+
+def _from_folder(folder: str, path: str) -> str:
+    return path if storage.is_url(path) or os.path.isabs(path) else storage.join(folder, path)
 
 
 def _verify_table(document: dict[str, Any], location: str, *, is_shared: bool) -> dict[str, Any]:

@@ -49,6 +49,8 @@ class Violation(NamedTuple):
     """Where it is not the rule's usual one."""
     remedy: Remedy | None = None
     """Where it is not simply to remove the first of `places`, and keep the second."""
+    is_acceptable: bool = False
+    """Whether --accept could settle it. This is set along with the final severity."""
 
     @property
     def path(self) -> str | None:

@@ -1,18 +1,20 @@
 """`verify`, for one dataset: scan, judge, report."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema, options_beside
+from recordsmith.dataset.findings_file import FindingRow
 from recordsmith.dataset.reading import Place
 from recordsmith.errors import DataError, UsageError
 from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.text import Json, redacted
+from recordsmith.verifying.accepting import sort_out
 from recordsmith.verifying.baseline import find_baseline
 from recordsmith.verifying.block_facts import MeasureSettings
 from recordsmith.verifying.cases import Sources, is_intact
@@ -21,16 +23,19 @@ from recordsmith.verifying.facts import OFFSET, FileFacts
 from recordsmith.verifying.findings import Finding, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
-from recordsmith.verifying.rules import RULES, chosen_rules, judge
+from recordsmith.verifying.rules import RULES, chosen_rules, find_violations, graded
 from recordsmith.verifying.scan import ScanTask, scan_file
 from recordsmith.verifying.summary import summarise
 from recordsmith.workers import FEW_BYTES, open_pool
 
 _MOST_FINDINGS = 20
-"""For each rule and severity."""
+"""A report holds this many for each rule and severity."""
 
 
-def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
+def verify_dataset(
+    dataset: DatasetFiles, options: VerifyOptions, accepted: Sequence[FindingRow] = ()
+) -> Report:
+    """Verify one dataset. `accepted` holds the rows of the files of --accept."""
     # Whatever could be refused is tried before the long part.
     if options.tensorflow:
         import recordsmith.tf.crosscheck  # noqa: F401
@@ -39,9 +44,14 @@ def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
     evidence = Evidence(dataset, schema, _scan(dataset, schema, options), baseline)
     if options.tensorflow:
         _ask_tensorflow(evidence)
+    found: Iterable[Violation] = find_violations(evidence, options)
+    reviewed: list[Violation] = []
+    if accepted:
+        found, reviewed = sort_out([*found], accepted, evidence, options)
+    found = graded(found, evidence, options)
     is_listed = options.findings or options.html
-    violations = list(judge(evidence, options)) if is_listed else []
-    shown, counts = _capped(violations if is_listed else judge(evidence, options))
+    violations = [*found] if is_listed else []
+    shown, counts = _capped(violations if is_listed else found)
     return replace(
         summarise(evidence, options),
         findings=tuple(_findings(shown, schema, options)),
@@ -49,6 +59,8 @@ def verify_dataset(dataset: DatasetFiles, options: VerifyOptions) -> Report:
         _counts=counts,
         _places=tuple(v.places if is_intact(v) else () for v in shown),
         _violations=violations,
+        _reviewed=reviewed,
+        _accepted=accepted,
     )
 
 
@@ -122,7 +134,7 @@ def _ask_tensorflow(evidence: Evidence) -> None:
 def _capped(
     violations: Iterable[Violation],
 ) -> tuple[list[Violation], dict[tuple[str, Severity], int]]:
-    """The first few of each rule, errors first; and the full count of each."""
+    """Return the first few violations of each rule, errors first, and the full count of each."""
     shown, named, counts = [], set(), Counter[tuple[str, Severity]]()
     for violation in violations:
         kind = violation.rule, violation.severity or "error"

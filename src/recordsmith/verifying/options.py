@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recordsmith import options
+from recordsmith import options, storage
 from recordsmith.options import Amount, PathLike, Shape, check_whole
 from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
 
@@ -21,6 +21,7 @@ class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
     strict: bool = False
     fail_on: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    accept: PathLike | Sequence[PathLike] | None = None
     baseline: PathLike | None = None
     tensorflow: bool = False
     findings: PathLike | None = None
@@ -34,7 +35,7 @@ class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
         check_whole("--expect-records", self.expect_records, 0)
         check_whole("--expect-classes", self.expect_classes, 0)
         check_whole("--min-per-class", self.min_per_class, 0)
-        _ = self.expected_shape, self.leakage_limit  # Reading these parses them.
+        _ = self.expected_shape, self.leakage_limit, self.accept_files  # These parse them.
 
     @property
     def ignored(self) -> list[str]:
@@ -43,6 +44,10 @@ class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
     @property
     def failing(self) -> list[str]:
         return options.split_at_commas(self.fail_on)
+
+    @property
+    def accept_files(self) -> list[str]:
+        return [*map(storage.locate, options.parse_paths("--accept", self.accept))]
 
     @property
     def expected_shape(self) -> Shape | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from recordsmith.dataset.findings_file import FindingRow
 from recordsmith.dataset.reading import Place
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError
@@ -44,7 +45,11 @@ class Report(Displayed):
     """The rules that ran."""
     _options: VerifyOptions = field(repr=False, compare=False)
     _violations: Sequence[Violation] = field(default=(), repr=False, compare=False)
-    """All of them, where a report file is to list them."""
+    """Every violation is held only where a report file is to list them."""
+    _reviewed: Sequence[Violation] = field(default=(), repr=False, compare=False)
+    """The violations that --accept settles, and that are therefore no findings."""
+    _accepted: Sequence[FindingRow] = field(default=(), repr=False, compare=False)
+    """The rows of the files of --accept."""
     _places: tuple[tuple[Place, ...], ...] = field(default=(), repr=False, compare=False)
     """For each finding, its records that can be read."""
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
@@ -61,11 +66,12 @@ class Report(Displayed):
 
     @property
     def _totals(self) -> list[str]:
-        """Such as '2 errors' and '1 warning'."""
+        """Return phrases such as '2 errors', '1 warning' and '3 reviewed'."""
         totals = Counter[str]()
         for (_, severity), count in self._counts.items():
             totals[severity] += count
-        return [counted(count, severity) for severity, count in totals.items()]
+        reviewed = [f"{len(self._reviewed):,} reviewed"] if self._reviewed else []
+        return [*(counted(count, severity) for severity, count in totals.items()), *reviewed]
 
     @property
     def ok(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,8 +37,10 @@ class Exclusions:
         self.rejected: dict[str, set[Mention]] = defaultdict(set)
         """The same for files that are newly named, and known to be bad."""
         self.warnings: list[str] = []
+        revoked = {_mention(one, cell) for one in lists for cell in {*one.kept} - {*one.lines}}
         for row, mentions in past.ledger.images.excluded_by.items() if past else ():
-            self.rows[row].update(mentions)
+            if standing := set(mentions) - revoked:
+                self.rows[row] = standing
         self._earlier = set(chain(*self.rows.values()))
         spent = [(names, self._apply(names)) for names in lists]
         if past and self.rows:
@@ -56,7 +58,10 @@ class Exclusions:
         source, ledger = self._source, self._past.ledger if self._past else None
         mentions = {cell: _mention(names, cell) for cell in names.lines}
         spent = [cell for cell, mention in mentions.items() if mention in self._earlier]
-        cells = [cell for cell, mention in mentions.items() if mention not in self._earlier]
+        if ledger:  # It knows these by their pictures, whereas their names may have changed hands.
+            excluded = (ledger.images.names[row] for row in ledger.images.excluded_by)
+            spent += sorted({*spelled_names(names.earlier, excluded, names)} - {*spent})
+        cells = [*filterfalse(set(spent).__contains__, mentions)]
         placed = by_place(source, names, cells) if source.records else {}
         cells = [cell for cell in cells if cell not in placed]
         numbers = _places(cells, source, names)
@@ -69,17 +74,24 @@ class Exclusions:
             _mark(self.items, placed.get(cell) or numbers.get(cell, ()), mention)
             if cell in bad:
                 self.rejected[bad[cell]].add(mention)
-        matched = {*numbers, *bad, *rows}
+        matched = {*numbers, *bad, *rows, *names.earlier}
         self._report(names, [cell for cell in cells if cell not in matched])
+        if overruled := [cell for cell in names.kept if cell in names.lines]:
+            self.warnings.append(
+                f"{names.where} says keep for {listed(overruled, _LISTED)} in some rows and not in "
+                "others. An image stays only if all its rows say keep"
+            )
         return spent
 
     def _report(self, names: NameList, unmatched: list[str]) -> None:
         if not unmatched:
             return
         rule = f"A name is relative to SOURCE, as in {next(self._source.names())}"
-        if len(unmatched) == len(names.lines):
+        if len(unmatched) == len(names.lines) - len(names.earlier):
             message = f"no name in {names.where} matches an image: {listed(unmatched)}"
             raise DataError(message, advice=f"{rule}. Correct the names, or leave the file out.")
+        if self._source.records and names.is_findings:
+            return  # A file that has served earlier rounds names images that the records have lost.
         self.warnings.append(
             f"{names.where} has {counted(len(unmatched), 'name')} matching no image: "
             f"{listed(unmatched, _LISTED)}. {rule}"

@@ -1,29 +1,27 @@
-"use strict";
-// Filters, ticks and the enlarged view. Python wrote each line of the file that is saved.
+// The cases, the toolbar, the enlarged view and the keys. All that they show follows from the rows.
 
 const all = (root, selector) => [...root.querySelectorAll(selector)];
 const numeral = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${numeral(number)} ${noun}${number === 1 ? "" : "s"}`;
+const NONE = -1;
 
 function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** A case or a sample. */
+/** A case or a sample. Its members are the records that it can leave out. */
 class Card {
-  constructor(element) {
-    this.element = element;
+  constructor(element, topicOf) {
+    Object.assign(this, JSON.parse(element.dataset.card), { element, topicOf });
     this.group = element.closest(".group");
     this.figures = all(element, "figure");
     this.tick = element.querySelector(".tick");
-    this.lines = JSON.parse(element.dataset.lines ?? "[]");
-    this.chosen = 0; // Which of the figures goes.
-    const texts = (root, selector) => all(root, selector).map((one) => one.textContent);
-    this.facets = {
-      rule: this.group ? texts(this.group.firstElementChild, ".rule") : [],
-      split: texts(element, ".split"),
-      class: texts(element, ".class"),
-    };
+    this.topics = (this.members.length ? this.members : this.findings).map(topicOf);
+    this.names = this.members.map((row) => nameKey(row.source));
+    this.id = [...this.topics].sort()[0];
+    this.facets.class = all(element, ".class").map((one) => one.textContent);
+    element.tabIndex = -1; // A click anywhere in the card then gives it the keys.
+    this.tick?.setAttribute("aria-label", `Leave out ${this.names.length > 1 ? "the other copies" : this.names[0]}`);
     all(element, ".picture").forEach((picture, index) => {
       picture.setAttribute("role", "button");
       picture.setAttribute("aria-label", `Enlarge ${picture.title}`);
@@ -31,63 +29,171 @@ class Card {
     });
   }
 
-  get isTicked() {
-    return Boolean(this.tick?.checked);
-  }
-
   get isShown() {
     return !this.element.hidden && (this.group?.open ?? true);
   }
 
-  get record() {
-    return this.figures[this.chosen].dataset.record;
+  get isOpen() {
+    return !this.isTicked && !this.isKept;
   }
 
-  swap() {
-    this.chosen = (this.chosen + 1) % this.lines.length;
-    const name = this.figures[this.chosen].querySelector(".name").textContent;
-    this.tick.setAttribute("aria-label", `Leave out ${name}`);
+  /** Works out the card's state from the rows about it. */
+  read(rowsByTopic, stays) {
+    const rows = this.topics.map((topic) => rowsByTopic.get(topic) ?? []);
+    const answers = (row, finding) =>
+      [finding.rule, ""].includes(row.rule) && [nameKey(finding.twin), ""].includes(nameKey(row.twin));
+    this.rows = rows.flat();
+    // Verify has matched a reviewed finding to the rows already, in more ways than this knows.
+    const isAnswered = (finding) =>
+      isKeep(finding) ? this.rows.length : rowsByTopic.get(this.topicOf(finding))?.some((row) => answers(row, finding));
+    const unanswered = new Set(this.findings.filter((finding) => !isAnswered(finding)).map(this.topicOf));
+    this.drops = rows.map((some) => !some.every(isKeep));
+    this.keeps = rows.map((some, index) => some.length > 0 && !this.drops[index] && !unanswered.has(this.topics[index]));
+    const undecided = [...rows.keys()].filter((index) => !this.drops[index] && !this.keeps[index]);
+    this.isTicked = this.drops.includes(true) && undecided.length < 2;
+    this.isKept = !this.drops.includes(true) && this.findings.length > 0 && !unanswered.size;
+    const chosen = this.names.indexOf(stays[this.id]);
+    if (this.isTicked) this.stays = undecided[0] ?? this.drops.indexOf(false);
+    else this.stays = this.id in stays ? chosen : this.proposed;
   }
 
-  /** A record goes if any ticked case names it, whatever this case says. */
-  showFates(going) {
-    this.element.classList.toggle("ticked", this.isTicked);
-    this.figures.forEach((one, index) => {
-      const [goes, isChosen] = [going.has(one.dataset.record), index === this.chosen];
-      let fate = isChosen ? "Goes if ticked" : "Stays";
-      if (goes) fate = isChosen && this.isTicked ? "Goes" : "Goes by another tick";
-      one.classList.toggle("goes", goes);
-      write(one.querySelector(".fate"), fate);
+  /** Returns the rows that leave out all but one. A copy that was kept on its own stays too. */
+  dropping(stays = this.stays) {
+    const twin = this.members[stays]?.source ?? "";
+    const isSpared = (index) => this.keeps[index] && !this.isKept && stays !== NONE;
+    return this.members.flatMap((member, index) => {
+      const earlier = this.rows.filter((row) => this.topicOf(row) === this.topics[index]);
+      if (index === stays) return this.isKept ? [] : earlier.filter(isKeep);
+      return isSpared(index) ? earlier : [{ ...earlier[0], ...member, twin, decision: "drop" }];
+    });
+  }
+
+  keeping() {
+    const earlier = (finding) => this.rows.find((row) => this.topicOf(row) === this.topicOf(finding));
+    return this.findings.map((finding) => ({ ...earlier(finding), ...finding, decision: "keep" }));
+  }
+
+  /** A record goes if any row drops it, whatever this card says. */
+  show(going) {
+    const { element } = this;
+    if (this.tick) this.tick.checked = this.isTicked;
+    element.classList.toggle("ticked", this.isTicked);
+    element.classList.toggle("kept", this.isKept);
+    element.querySelector(".keep")?.setAttribute("aria-pressed", this.isKept);
+    for (const button of all(element, ".stay")) {
+      button.setAttribute("aria-pressed", !this.isKept && Number(button.value) === this.stays);
+    }
+    this.figures.slice(0, this.members.length).forEach((figure, index) => {
+      const goes = going.has(this.names[index]);
+      let fate = this.isKept || this.keeps[index] || index === this.stays ? "Stays" : "Goes if ticked";
+      if (goes) fate = this.drops[index] ? "Goes" : "Goes by another tick";
+      figure.classList.toggle("goes", goes);
+      write(figure.querySelector(".fate"), fate);
     });
   }
 }
 
-/** The filters and buttons above one dataset's cases. */
-class Toolbar {
-  constructor(element, cases) {
-    Object.assign(this, { element, cases, isSaved: true });
-    this.tickable = cases.filter((card) => card.tick);
-    this.filters = all(element, "select");
-    [this.tickAll, this.saver] = all(element, "button");
+/** One dataset's cards and decisions, with the filters and buttons above them. */
+class Review {
+  constructor(article) {
+    this.settings = JSON.parse(article.dataset.review);
+    Object.assign(this, { article, toolbar: article.querySelector(".toolbar"), notice: "" });
+    const { copyRules } = this.settings;
+    /** Rows on one topic answer the same question, so a new answer replaces them all. */
+    this.topicOf = ({ rule, source, message }) =>
+      nameKey(source) ? `${copyRules.includes(rule) ? "copy" : rule} ${nameKey(source)}` : `${rule}: ${nameKey(message)}`;
+    this.cards = all(article, ".cards > li").map((element) => new Card(element, this.topicOf));
+    this.cases = this.cards.filter((card) => card.group);
+    this.decisions = new Decisions(this.settings, () => this.update());
+    this.filters = all(this.toolbar, "select");
     for (const select of this.filters) {
-      const values = new Set(cases.flatMap((card) => card.facets[select.name]));
+      const values = new Set(this.cases.flatMap((card) => card.facets[select.name]));
       const sorted = [...values].sort(new Intl.Collator("en", { numeric: true }).compare);
       select.append(...sorted.map((value) => new Option(value, value)));
       select.hidden = !values.size;
       select.addEventListener("change", () => this.filter());
     }
-    this.tickAll.addEventListener("click", () => this.tickShown());
-    this.saver.addEventListener("click", () => this.save());
-    addEventListener("beforeunload", (event) => this.isSaved || event.preventDefault());
+    this.chooser = this.toolbar.querySelector("input");
+    this.chooser.addEventListener("change", () => this.load(this.chooser.files[0]));
+    article.addEventListener("toggle", () => this.update(), true);
     this.update();
   }
 
-  get ticked() {
-    return this.tickable.filter((card) => card.isTicked);
+  get shown() {
+    return this.cases.filter((card) => card.isShown);
   }
 
-  get shown() {
-    return this.tickable.filter((card) => card.isShown);
+  get toTick() {
+    return this.shown.filter((card) => card.tick && card.isOpen);
+  }
+
+  get toKeep() {
+    return this.shown.filter((card) => card.findings.length && card.isOpen);
+  }
+
+  /** Replaces the rows about some cards by what `rowsOf` returns for each. */
+  decide(cards, rowsOf, stays = {}) {
+    if (!cards.length) return;
+    const chosen = cards.filter((card) => card.names.length > 1 && card.isTicked);
+    const current = Object.fromEntries(chosen.map((card) => [card.id, card.names[card.stays] ?? null]));
+    this.replace(cards.flatMap((card) => card.topics), cards.flatMap(rowsOf), { ...current, ...stays });
+  }
+
+  replace(topics, rows, stays = {}) {
+    const [{ state }, replaced] = [this.decisions, new Set(topics)];
+    const others = state.rows.filter((row) => !replaced.has(this.topicOf(row)));
+    this.notice = "";
+    this.decisions.change({ rows: [...others, ...rows], stays: { ...state.stays, ...stays } });
+  }
+
+  toggleTick(card) {
+    if (card.tick) this.decide([card], () => (card.isTicked ? card.rows.filter(isKeep) : card.dropping()));
+  }
+
+  toggleKeep(card) {
+    if (card.findings.length) this.decide([card], () => (card.isKept ? [] : card.keeping()));
+  }
+
+  letStay(card, index) {
+    const rows = () => (card.isTicked || card.isKept ? card.dropping(index) : card.rows);
+    if (card.names.length > 1) this.decide([card], rows, { [card.id]: card.names[index] ?? null });
+  }
+
+  tickAll() {
+    const ticked = this.shown.filter((card) => card.isTicked);
+    if (this.toTick.length) this.decide(this.toTick, (card) => card.dropping());
+    else this.decide(ticked, (card) => card.rows.filter(isKeep));
+  }
+
+  undo() {
+    this.notice = "";
+    this.decisions.undo();
+  }
+
+  async load(file) {
+    try {
+      const rows = fromCsv(await file.arrayBuffer(), this.settings.columns);
+      // A whole case is replaced, or two answers to which copy stays could drop every copy.
+      const topics = new Set(rows.map(this.topicOf));
+      const cards = this.cards.filter((card) => card.topics.some((topic) => topics.has(topic)));
+      this.replace([...topics, ...cards.flatMap((card) => card.topics)], rows);
+      this.notice = `Loaded ${counted(rows.length, "row")} from ${file.name}.`;
+    } catch (error) {
+      this.notice = `${file.name} was not loaded: ${error.message}.`;
+    }
+    this.chooser.value = "";
+    this.update();
+  }
+
+  save() {
+    const { name, columns } = this.settings;
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(new Blob([toCsv(this.decisions.state.rows, columns)], { type: "text/csv" }));
+    link.download = name;
+    link.click();
+    // A page cannot learn whether a download was cancelled, or under which name it was stored.
+    this.notice = `Handed to the browser as ${name}. Check the download: if that name was taken, it has another.`;
+    this.decisions.noteDownload();
   }
 
   filter() {
@@ -95,12 +201,12 @@ class Toolbar {
     for (const { element, facets } of this.cases) {
       element.hidden = !chosen.every((select) => facets[select.name].includes(select.value));
     }
-    for (const group of all(this.element.parentNode, ".group")) {
+    for (const group of all(this.article, ".group")) {
       group.hidden = chosen.length > 0 && !group.querySelector("li:not([hidden])");
     }
     this.update();
     // The list may have become shorter than the distance scrolled.
-    const section = this.element.parentNode;
+    const section = this.article.querySelector(".findings");
     if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
   }
 
@@ -109,118 +215,147 @@ class Toolbar {
     this.filter();
   }
 
-  tickShown() {
-    const tick = !this.shown.every((card) => card.isTicked);
-    for (const card of this.shown) card.tick.checked = tick;
-    this.changed();
-  }
-
-  changed() {
-    this.isSaved = !this.ticked.length;
-    this.update();
-  }
-
   update() {
-    const { ticked, shown } = this;
-    const going = new Set(ticked.map((card) => card.record));
-    for (const card of this.tickable) card.showFates(going);
-    const isAll = shown.length && shown.every((card) => card.isTicked);
-    write(this.tickAll, `${isAll ? "Untick" : "Tick"} all ${numeral(shown.length)} shown`);
-    write(this.saver, `Save ${numeral(ticked.length)} ticked`);
-    this.tickAll.disabled = !shown.length;
-    this.saver.disabled = !ticked.length;
+    const { rows, stays } = this.decisions.state;
+    const byTopic = new Map(rows.map((row) => [this.topicOf(row), []]));
+    for (const row of rows) byTopic.get(this.topicOf(row)).push(row);
+    const going = new Set(rows.filter((row) => !isKeep(row)).map((row) => nameKey(row.source)));
+    for (const card of this.cards) {
+      card.read(byTopic, stays);
+      card.show(going);
+    }
+    this.showButtons();
+    this.showStatus(going);
+    this.article.dispatchEvent(new Event("reviewed"));
+  }
 
-    const visible = this.cases.filter((card) => card.isShown).length;
-    const hidden = ticked.filter((card) => !card.isShown).length;
+  showButtons() {
+    const [toTick, toKeep] = [this.toTick.length, this.toKeep.length];
+    const ticked = this.shown.filter((card) => card.isTicked).length;
+    const set = (selector, text, isOn) => {
+      const button = this.toolbar.querySelector(selector);
+      write(button, text);
+      button.setAttribute("aria-disabled", !isOn); // A disabled button would lose the focus.
+      if (selector !== ".undo") button.hidden = !this.cases.length;
+    };
+    set(".tick-all", toTick || !ticked ? `Tick all ${numeral(toTick)}` : `Untick all ${numeral(ticked)}`, toTick + ticked);
+    set(".keep-rest", `Keep all ${numeral(toKeep)}`, toKeep);
+    set(".undo", "Undo", this.decisions.history.length);
+  }
+
+  showStatus(going) {
+    const { cases, decisions } = this;
+    const here = new Set(this.cards.flatMap((card) => card.names).filter((name) => going.has(name))).size;
+    const open = cases.filter((card) => card.topics.length && card.isOpen).length;
     const sentences = [
-      `Showing ${numeral(visible)} of ${counted(this.cases.length, "case")}.`,
-      going.size ? `${counted(going.size, "record")} will go.` : "",
-      hidden ? `The file includes ${counted(hidden, "ticked case")} not shown.` : "",
-      going.size && this.isSaved ? "Saved." : "",
+      cases.length && `Showing ${numeral(this.shown.length)} of ${counted(cases.length, "case")}; ${numeral(open)} undecided.`,
+      here && `${counted(here, "record")} will go.`,
+      going.size > here && `The file also leaves out ${counted(going.size - here, "image")} that this page does not show.`,
+      this.notice,
+      decisions.isUnsaved && "Not saved yet.",
+      !decisions.isRemembered && "This browser cannot remember your decisions, so save before you leave.",
     ];
-    write(this.element.querySelector(".status"), sentences.filter(Boolean).join(" "));
-  }
-
-  save() {
-    const lines = this.ticked.map((card) => card.lines[card.chosen]);
-    const mark = lines.some(([, needsMark]) => needsMark) ? "\ufeff" : "";
-    const parts = [mark, JSON.parse(this.saver.dataset.header), ...lines.map(([text]) => text)];
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob(parts, { type: "text/csv" }));
-    link.download = "ticked.csv";
-    link.click();
-    this.isSaved = true;
-    this.update();
-  }
-
-  focus() {
-    [this.saver, this.tickAll, ...this.filters].find((one) => !one.disabled).focus();
+    write(this.toolbar.querySelector(".status"), sentences.filter(Boolean).join(" "));
+    // Where nothing goes there is nothing to pack, and pack would find no name to exclude.
+    const { text, command, gate } = this.settings.step;
+    for (const step of all(document, `.step[data-dataset="${this.article.id.slice(1)}"]`)) {
+      step.first ??= all(step, "span, pre").map((part) => part.textContent);
+      const isReview = step.first[1] === command || (here > 0 && !this.article.querySelector("header.error"));
+      const isAllKept = !here && !open && cases.some((card) => card.isKept);
+      const parts = isReview ? [text, isAllKept ? gate : command] : step.first;
+      all(step, "span, pre").forEach((part, index) => write(part, parts[index]));
+      step.querySelector("pre").hidden = !parts[1];
+    }
   }
 }
 
-/** One dataset: its cards, the enlarged view, and the keys. */
-class Review {
-  constructor(article) {
-    this.cards = new Map(all(article, ".cards > li").map((one) => [one, new Card(one)]));
-    this.dialog = article.querySelector("dialog");
-    this.enlarged = null;
-    const cases = [...this.cards.values()].filter((card) => card.group);
-    this.toolbar = cases.length ? new Toolbar(article.querySelector(".toolbar"), cases) : null;
+/** Takes the clicks and keys of one dataset, and keeps its enlarged view. */
+class Controls {
+  constructor(review) {
+    const { article } = review;
+    Object.assign(this, { review, dialog: article.querySelector("dialog"), current: null });
+    this.cards = new Map(review.cards.map((card) => [card.element, card]));
     article.addEventListener("click", (event) => this.clicked(event.target));
     article.addEventListener("keydown", (event) => this.pressed(event));
-    article.addEventListener("toggle", () => this.toolbar?.update(), true);
-    this.dialog.addEventListener("close", () => focusOn(this.enlarged.element));
+    // Firefox presses a button when Space is released, even if its keydown was taken.
+    article.addEventListener("keyup", (event) => event.key === " " && this.ticksAt(event.target) && event.preventDefault());
+    article.addEventListener("focusin", (event) => (this.current = this.cardAt(event.target) ?? this.current));
+    article.addEventListener("reviewed", () => this.dialog.open && this.enlarge(this.enlarged));
+    this.dialog.addEventListener("close", () => focusOn(this.enlarged));
   }
 
   cardAt(target) {
-    return this.dialog.open ? this.enlarged : this.cards.get(target.closest(".card"));
+    return this.dialog.open ? this.enlarged : this.cards.get(target.closest(".cards > li"));
   }
 
-  /** The cases that are shown, or the samples. */
+  ticksAt(target) {
+    return Boolean(this.cardAt(target)?.tick) && !target.matches(".close");
+  }
+
+  /** Returns the cases that are shown, or the samples. */
   around(card) {
     const isAlike = (one) => one.figures.length && !one.group === !card.group;
-    return [...this.cards.values()].filter((one) => one.isShown && isAlike(one));
+    return this.review.cards.filter((one) => one.isShown && isAlike(one));
   }
 
   clicked(target) {
-    const card = this.cardAt(target);
-    if (target.closest("nav a")) this.toolbar?.clearFilters();
-    else if (target.matches("dialog, .close")) this.dialog.close();
-    else if (target.matches(".previous, .next")) this.step(card, target.matches(".next") ? 1 : -1);
-    else if (target.matches(".cards .picture")) this.enlarge(card);
-    else if (target.matches(".swap")) this.change(card, () => card.swap());
-    else if (target.matches(".tick")) this.change(card, () => (card.tick.checked = target.checked));
+    const [{ review, dialog }, card] = [this, this.cardAt(target)];
+    const actions = {
+      "nav a, nav a *": () => review.clearFilters(),
+      "dialog, .close": () => dialog.close(),
+      ".previous": () => this.step(card, -1),
+      ".next": () => this.step(card, 1),
+      ".cards .picture": () => this.enlarge(card),
+      ".tick": () => review.toggleTick(card),
+      ".keep": () => review.toggleKeep(card),
+      ".stay": () => review.letStay(card, Number(target.value)),
+      ".tick-all": () => review.tickAll(),
+      ".keep-rest": () => review.decide(review.toKeep, (one) => one.keeping()),
+      ".undo": () => review.undo(),
+      ".load": () => review.chooser.click(),
+      ".save": () => review.save(),
+      ".overlay": () => this.toggleOverlay(),
+    };
+    Object.entries(actions).find(([selector]) => target.matches(selector))?.[1]();
   }
 
   pressed(event) {
-    const { target } = event;
-    const card = this.cardAt(target);
-    if (!card || event.ctrlKey || event.metaKey || event.altKey) return;
-    const key = event.key.toLowerCase();
+    const { target, ctrlKey, metaKey, altKey } = event;
+    const [{ review }, card, key] = [this, this.cardAt(target), event.key.toLowerCase()];
     const isListed = !this.dialog.open;
-    const opens = key === "enter" ? ".picture, .tick" : key === " " ? ".picture" : null;
-    if (key === "arrowright" || key === "arrowleft") this.step(card, key === "arrowright" ? 1 : -1);
-    else if (key === "s" && card.lines.length > 1) this.change(card, () => card.swap());
-    else if (isListed && opens && target.matches(opens)) this.enlarge(card);
-    else if (isListed && key === "escape" && card.group) this.toolbar.focus();
+    if (altKey || ((ctrlKey || metaKey) && key !== "z")) return;
+    if (key === "z" && !target.matches("select")) review.undo();
+    else if (key === "escape" && target.closest(".toolbar")) this.returnToCase();
+    else if (!card) return;
+    else if (key === "arrowright" || key === "arrowleft") this.step(card, key === "arrowright" ? 1 : -1);
+    else if (key === " " && this.ticksAt(target)) review.toggleTick(card);
+    else if (key === "k") review.toggleKeep(card);
+    else if (key === "s") review.letStay(card, (card.stays + 1) % card.figures.length);
+    else if (key === "o") this.toggleOverlay();
+    else if (isListed && key === "enter" && card.figures.length && !target.matches("button")) this.enlarge(card);
+    else if (isListed && key === "escape") review.toolbar.querySelector(".save").focus();
     else return;
     event.preventDefault();
   }
 
-  change(card, action) {
-    action();
-    this.toolbar.changed();
-    if (this.dialog.open) this.enlarge(card);
+  returnToCase() {
+    const card = this.current?.isShown ? this.current : this.review.cards.find((one) => one.isShown);
+    if (card) focusOn(card);
+  }
+
+  toggleOverlay() {
+    const isPlain = this.review.article.classList.toggle("plain");
+    for (const button of all(this.review.article, ".overlay")) button.setAttribute("aria-pressed", !isPlain);
   }
 
   step(card, distance) {
     const cards = this.around(card);
     const next = cards[cards.indexOf(card) + distance];
     if (next && this.dialog.open) this.enlarge(next);
-    else if (next) focusOn(next.element);
+    else if (next) focusOn(next);
   }
 
-  /** The view holds a copy of the card, which is made again after each change. */
+  /** Shows a copy of the card, which is made again after each change. */
   enlarge(card) {
     const { dialog } = this;
     const copy = card.element.cloneNode(true);
@@ -232,22 +367,26 @@ class Review {
     }
     const cards = this.around(card);
     const position = `${numeral(cards.indexOf(card) + 1)} of ${numeral(cards.length)}`;
-    write(dialog.querySelector(".position"), `${card.facets.rule[0] ?? "Sample"} · ${position}`);
-    const focused = dialog.contains(document.activeElement) ? document.activeElement : null;
+    const rule = card.group?.querySelector(".rule").textContent ?? "Sample";
+    write(dialog.querySelector(".position"), `${rule} · ${position}`);
+    const controls = () => all(dialog, "button, input");
+    const focused = controls().indexOf(document.activeElement);
+    const isSame = card === this.enlarged || document.activeElement.closest(".steps");
+    const scrolled = card === this.enlarged ? dialog.querySelector(".pictures").scrollLeft : 0;
     dialog.querySelector(".view").replaceChildren(copy);
     this.enlarged = card;
     if (!dialog.open) dialog.showModal();
-    const same = focused && dialog.querySelector(`[class="${focused.className}"]`);
-    const next = same ?? copy.querySelector(".tick") ?? dialog.querySelector(".close");
+    copy.querySelector(".pictures").scrollLeft = scrolled;
+    const next = (isSame && controls()[focused]) || copy.querySelector(".tick") || dialog.querySelector(".close");
     next.focus({ preventScroll: true });
   }
 }
 
-function focusOn(element) {
-  element.scrollIntoView({ block: "nearest" });
-  const control = element.querySelector(".tick") ?? element.querySelector(".picture");
-  control.focus({ preventScroll: true });
+function focusOn({ element, tick }) {
+  (tick ?? element.querySelector(".picture") ?? element).focus({ preventScroll: true });
+  // The tick comes second, so that it is in view even where the whole card does not fit.
+  for (const part of [element, tick]) part?.scrollIntoView({ block: "nearest" });
 }
 
-all(document, "article").forEach((article) => new Review(article));
+for (const article of all(document, "article")) new Controls(new Review(article));
 document.documentElement.classList.add("scripted");

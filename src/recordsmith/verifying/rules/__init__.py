@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from recordsmith.errors import UsageError
@@ -20,6 +21,7 @@ from recordsmith.verifying.rules import (
     expectations,
     label_shift,
     labels,
+    leaks,
     look_alikes,
     quality,
     records,
@@ -231,17 +233,35 @@ def chosen_rules(options: VerifyOptions, schema: Schema) -> list[Rule]:
     return [rule for rule in _RULES if rule.runs(options, schema)]
 
 
-def judge(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    """Every case of every chosen rule, each with the severity that it has here."""
+def find_violations(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    """Yield every case of every chosen rule, rule by rule."""
     noted = defaultdict(list)
     for violation in records.noted(evidence):
         noted[violation.rule].append(violation)
     for rule in chosen_rules(options, evidence.schema):
-        is_failing = options.strict or rule.name in options.failing
-        for violations in (noted[rule.name], *(check(evidence, options) for check in rule.checks)):
-            for one in violations:
-                severity = "error" if is_failing else one.severity or rule.severity
-                yield one._replace(severity=severity)
+        yield from noted[rule.name]
+        for check in rule.checks:
+            yield from check(evidence, options)
+
+
+def graded(
+    violations: Iterable[Violation], evidence: Evidence, options: VerifyOptions
+) -> Iterator[Violation]:
+    """Give each violation the severity that it has under these options."""
+    for rule, some in groupby(violations, lambda violation: violation.rule):
+        is_failing = options.strict or rule in options.failing
+        for one in (
+            leaks.against_limit(some, evidence, options) if rule in leaks.RELATIONS else some
+        ):
+            severity = "error" if is_failing else one.severity or RULES[rule].severity
+            yield one._replace(severity=severity, is_acceptable=can_be_accepted(one))
+
+
+def can_be_accepted(violation: Violation) -> bool:
+    """Tell whether a user may decide to live with it, as with leaks and warnings but no damage."""
+    rule = RULES[violation.rule]
+    is_warning = (violation.severity or rule.severity) == "warning"
+    return rule.name in leaks.RELATIONS or (is_warning and not rule.is_about_shards)
 
 
 def check_rule_names(options: VerifyOptions) -> None:

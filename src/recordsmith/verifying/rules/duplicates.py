@@ -16,7 +16,7 @@ def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Viola
     for smaller, larger in pairs_of_splits(evidence):
         ones, others = (_by_digest(evidence, _repeated_in(evidence, s)) for s in (smaller, larger))
         twins = {row: others[key] for key in ones.keys() & others.keys() for row in ones[key]}
-        yield from leaks("leakage", "also in", twins, (smaller, larger), evidence, options)
+        yield from leaks("leakage", twins, (smaller, larger), evidence)
 
 
 def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:

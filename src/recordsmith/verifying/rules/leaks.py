@@ -1,12 +1,15 @@
 """What the rules about pictures in two splits share: the limit, and which copy is to go."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, groupby
 
 from recordsmith.dataset.naming import usual_split
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Remedy, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
+
+RELATIONS = {"leakage": "also in", "near-leakage": "look-alikes of images in"}
+"""The rules about leaks, and how a message words each."""
 
 
 def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -17,24 +20,13 @@ def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
 
 
 def leaks(
-    rule: str,
-    relation: str,
-    twins: Mapping[int, Sequence[int]],
-    splits: tuple[str, str],
-    evidence: Evidence,
-    options: VerifyOptions,
+    rule: str, twins: Mapping[int, Sequence[int]], splits: tuple[str, str], evidence: Evidence
 ) -> Iterator[Violation]:
     """Yield a violation for each row of the smaller split that has copies in the larger.
 
     `twins` lists those copies for each such row, the best first.
     """
     smaller, larger = splits
-    size, limit = len(evidence.rows_of(smaller)), options.leakage_limit
-    severity: Severity = "error" if len(twins) > limit.of(size) else "warning"
-    message = (
-        f"{len(twins):,} of {smaller}'s {size:,} images ({len(twins) / max(1, size):.1%}; "
-        f"--max-leakage is {limit}) are {relation} {larger}"
-    )
     smaller_stays = split_priority(smaller, evidence) > split_priority(larger, evidence)
     removed: set[int] = set()
     for row, others in sorted(twins.items()):
@@ -46,8 +38,29 @@ def leaks(
             remedy = Remedy(evidence.places(*fresh), place, reason_of_split(smaller))
         else:
             remedy = Remedy((place,), twin, reason_of_split(larger))
-        yield Violation(rule, message, (place, twin), severity=severity, remedy=remedy)
-        message = f"in both {smaller} and {larger}"
+        yield Violation(rule, f"in both {smaller} and {larger}", (place, twin), remedy=remedy)
+
+
+def splits_of(leak: Violation) -> tuple[str, str]:
+    """Return the smaller split and the larger."""
+    return leak.places[0].file.split, leak.places[1].file.split
+
+
+def against_limit(
+    violations: Iterable[Violation], evidence: Evidence, options: VerifyOptions
+) -> Iterator[Violation]:
+    """Give one rule's leaks their severity, and let the first of two splits state their share."""
+    for (smaller, larger), some in groupby(violations, splits_of):
+        first, *others = some
+        count, size, limit = 1 + len(others), len(evidence.rows_of(smaller)), options.leakage_limit
+        share = (
+            f"{count:,} of {smaller}'s {size:,} images ({count / size:.1%}; "
+            f"--max-leakage is {limit}) are {RELATIONS[first.rule]} {larger}"
+        )
+        remark = first.message.removeprefix(f"in both {smaller} and {larger}")
+        severity: Severity = "error" if count > limit.of(size) else "warning"
+        for leak in (first._replace(message=share + remark), *others):
+            yield leak._replace(severity=severity)
 
 
 def reason_of_split(split: str) -> str:

@@ -66,7 +66,7 @@ def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Viola
     for splits in pairs_of_splits(evidence):
         twins = _twins(search, *map(evidence.split_names.index, splits))
         firsts = {rows[one]: [rows[others[0]]] for one, others in twins.items()}
-        found = leaks("near-leakage", "look-alikes of images in", firsts, splits, evidence, options)
+        found = leaks("near-leakage", firsts, splits, evidence)
         for violation, (one, others) in zip(found, sorted(twins.items()), strict=True):
             remedy = NOTHING_TO_REMOVE
             if removed := _removed(search, one, others):
