@@ -211,6 +211,7 @@ def test_accept_refuses_a_missing_file_and_a_plain_list(tree):
     pack()
     assert "--accept x.csv does not exist" in run("verify", "out", "--accept", "x.csv").err
     assert "no findings file" in run("verify", "out", "--accept", put("x.csv", b"a.png\n")).err
+    assert run("verify", "out", "--accept", put("empty.csv", b"")).code == 0
 
 
 @pytest.mark.parametrize("saving", sorted(SAVINGS.keys() - {"source alone", "a pasted column"}))

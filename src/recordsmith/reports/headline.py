@@ -5,8 +5,10 @@ import os
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from typing import NamedTuple
 
+from recordsmith.options.shared import ReadOptions
 from recordsmith.text import counted, redacted
 from recordsmith.verifying.cases import Case
 from recordsmith.verifying.report import Report
@@ -112,21 +114,31 @@ def next_step(report: Report, cases: Sequence[Case], number: int | None) -> Step
 
 def _gate_options(report: Report) -> Iterator[str]:
     options = report._options
-    yield from ["--deep"] * options.deep + ["--strict"] * options.strict
-    for flag, rules in (("--fail-on", options.failing), ("--ignore", options.ignored)):
-        yield from (flag, ",".join(rules)) if rules else ()
-    yield from ("--baseline", str(options.baseline)) if options.baseline else ()
+    return _arguments(
+        deep=options.deep,
+        strict=options.strict,
+        fail_on=",".join(options.failing),
+        ignore=",".join(options.ignored),
+        baseline=options.baseline,
+        expect_records=options.expect_records,
+        expect_classes=options.expect_classes,
+        expect_shape=options.expected_shape,
+        min_per_class=options.min_per_class,
+    )
 
 
 def _dataset(report: Report, number: int | None) -> list[str]:
     """Return the arguments that name the dataset, and say how its records are read."""
-    options = report._options
-    shape = "x".join(map(str, options.given_shape or ()))
-    values = {"--image-key": options.image_key, "--label-key": options.label_key, "--shape": shape}
-    values["--dtype"] = options.dtype
-    flags = ["--channels-first"] * options.channels_first + ["--bgr"] * options.bgr
-    given = (part for flag, value in values.items() if value for part in (flag, value))
-    return [*_paths(report, number), *given, *flags]
+    reading = {field.name: getattr(report._options, field.name) for field in fields(ReadOptions)}
+    return [*_paths(report, number), *_arguments(**reading)]
+
+
+def _arguments(**options: object) -> Iterator[str]:
+    for name, value in options.items():
+        if value:
+            yield "--" + name.replace("_", "-")
+        if value and value is not True:
+            yield "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
 def _paths(report: Report, number: int | None) -> list[str]:

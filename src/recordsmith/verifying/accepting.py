@@ -39,7 +39,7 @@ def accepted_rows(options: VerifyOptions) -> list[FindingRow]:
 
 def _refuse_to_erase_decisions(path: str) -> None:
     entry = storage.info(path)
-    rows = _rows(path) if entry and entry.kind == "file" and entry.size else []
+    rows = _rows(path) if entry and entry.kind == "file" else []
     if any(row.decision and (row.rule, row.decision) != (EXCLUDED, DROP) for row in rows):
         raise UsageError(
             f"--findings would erase the decisions in {path}",
@@ -50,6 +50,8 @@ def _refuse_to_erase_decisions(path: str) -> None:
 def _rows(path: str) -> list[FindingRow]:
     text = decoded(file_content("--accept", path), path)
     header = find_header(text, path)
+    if not text.strip():
+        return []
     if header is None or len(header.cells) < 2:
         raise DataError(
             f"{path} is no findings file, since it has no header with 'source' and 'decision'",
