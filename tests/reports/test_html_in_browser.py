@@ -182,6 +182,22 @@ def test_the_page_claims_only_to_have_handed_the_file_over(page):
     assert "cannot remember" in page.each(".status")[0]
 
 
+def test_a_full_storage_gives_up_saved_reviews_and_no_others(page):
+    page.value("""{
+        localStorage["recordsmith:saved"] = JSON.stringify({isUnsaved: false, x: "x".repeat(1e5)});
+        localStorage["recordsmith:unsaved"] = JSON.stringify({isUnsaved: true});
+        for (let n = 1 << 23; n; n >>= 1) try { localStorage[n] = "x".repeat(n) } catch {}
+    }""")
+    page.click(f"{PAIR} .tick")
+    page.reload()
+    assert page.each(f"{PAIR} .tick", "e.checked") == [True]
+    assert page.value("['saved', 'unsaved'].map(n => `recordsmith:${n}` in localStorage)") == [
+        False,
+        True,
+    ]
+    page.forget()
+
+
 @pytest.mark.parametrize(("separator", "encoding"), [(";", "utf-8-sig"), ("\t", "utf-16")])
 def test_a_spreadsheets_file_replaces_whole_cases_and_keeps_its_notes(page, separator, encoding):
     page.click(f"{TRIPLE} .tick")

@@ -34,6 +34,7 @@ _MOST_CASES, _MOST_TINY_CASES = 1000, 3000
 _PICTURES_BYTES, _MOST_BYTES_A_PICTURE = 14_000_000, 150_000
 _TABLE_CELLS = 8000
 _LONGEST_TEXT = 1000
+_SCRIPTS = "decisions.js", "review.js", "controls.js"
 _REVIEWED = "reviewed", "pass"
 """The cases that --accept settles are listed as if this were their rule and severity."""
 
@@ -123,7 +124,7 @@ def _filled(pages: Sequence[_Page], offers: Sequence[Sequence[Card]]) -> str:
 
 def _rendered(pages: Sequence[_Page], environment: jinja2.Environment) -> str:
     folder = resources.files(__package__) / "templates"
-    script = "".join((folder / name).read_text("utf-8") for name in ("decisions.js", "review.js"))
+    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
     figures = (f for cards in _card_lists(pages) for card in cards for f in card.figures)
     return environment.get_template("report.html").render(
         pages=pages,

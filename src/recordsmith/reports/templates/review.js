@@ -1,4 +1,4 @@
-// The cases, the toolbar, the enlarged view and the keys. All that they show follows from the rows.
+// The cases and the toolbar. All that they show follows from the rows.
 
 const all = (root, selector) => [...root.querySelectorAll(selector)];
 const numeral = (number) => number.toLocaleString("en");
@@ -21,7 +21,10 @@ class Card {
     this.id = [...this.topics].sort()[0];
     this.facets.class = all(element, ".class").map((one) => one.textContent);
     element.tabIndex = -1; // A click anywhere in the card then gives it the keys.
-    this.tick?.setAttribute("aria-label", `Leave out ${this.names.length > 1 ? "the other copies" : this.names[0]}`);
+    this.tick?.setAttribute(
+      "aria-label",
+      `Leave out ${this.names.length > 1 ? "the other copies" : this.names[0]}`,
+    );
     all(element, ".picture").forEach((picture, index) => {
       picture.setAttribute("role", "button");
       picture.setAttribute("aria-label", `Enlarge ${picture.title}`);
@@ -41,14 +44,21 @@ class Card {
   read(rowsByTopic, stays) {
     const rows = this.topics.map((topic) => rowsByTopic.get(topic) ?? []);
     const answers = (row, finding) =>
-      [finding.rule, ""].includes(row.rule) && [nameKey(finding.twin), ""].includes(nameKey(row.twin));
+      [finding.rule, ""].includes(row.rule) &&
+      [nameKey(finding.twin), ""].includes(nameKey(row.twin));
     this.rows = rows.flat();
     // Verify has matched a reviewed finding to the rows already, in more ways than this knows.
     const isAnswered = (finding) =>
-      isKeep(finding) ? this.rows.length : rowsByTopic.get(this.topicOf(finding))?.some((row) => answers(row, finding));
-    const unanswered = new Set(this.findings.filter((finding) => !isAnswered(finding)).map(this.topicOf));
+      isKeep(finding)
+        ? this.rows.length
+        : rowsByTopic.get(this.topicOf(finding))?.some((row) => answers(row, finding));
+    const unanswered = new Set(
+      this.findings.filter((finding) => !isAnswered(finding)).map(this.topicOf),
+    );
     this.drops = rows.map((some) => !some.every(isKeep));
-    this.keeps = rows.map((some, index) => some.length > 0 && !this.drops[index] && !unanswered.has(this.topics[index]));
+    this.keeps = rows.map(
+      (some, index) => some.length > 0 && !this.drops[index] && !unanswered.has(this.topics[index]),
+    );
     const undecided = [...rows.keys()].filter((index) => !this.drops[index] && !this.keeps[index]);
     this.isTicked = this.drops.includes(true) && undecided.length < 2;
     this.isKept = !this.drops.includes(true) && this.findings.length > 0 && !unanswered.size;
@@ -69,7 +79,8 @@ class Card {
   }
 
   keeping() {
-    const earlier = (finding) => this.rows.find((row) => this.topicOf(row) === this.topicOf(finding));
+    const earlier = (finding) =>
+      this.rows.find((row) => this.topicOf(row) === this.topicOf(finding));
     return this.findings.map((finding) => ({ ...earlier(finding), ...finding, decision: "keep" }));
   }
 
@@ -85,7 +96,8 @@ class Card {
     }
     this.figures.slice(0, this.members.length).forEach((figure, index) => {
       const goes = going.has(this.names[index]);
-      let fate = this.isKept || this.keeps[index] || index === this.stays ? "Stays" : "Goes if ticked";
+      let fate =
+        this.isKept || this.keeps[index] || index === this.stays ? "Stays" : "Goes if ticked";
       if (goes) fate = this.drops[index] ? "Goes" : "Goes by another tick";
       figure.classList.toggle("goes", goes);
       write(figure.querySelector(".fate"), fate);
@@ -101,7 +113,9 @@ class Review {
     const { copyRules } = this.settings;
     /** Rows on one topic answer the same question, so a new answer replaces them all. */
     this.topicOf = ({ rule, source, message }) =>
-      nameKey(source) ? `${copyRules.includes(rule) ? "copy" : rule} ${nameKey(source)}` : `${rule}: ${nameKey(message)}`;
+      nameKey(source)
+        ? `${copyRules.includes(rule) ? "copy" : rule} ${nameKey(source)}`
+        : `${rule}: ${nameKey(message)}`;
     this.cards = all(article, ".cards > li").map((element) => new Card(element, this.topicOf));
     this.cases = this.cards.filter((card) => card.group);
     this.decisions = new Decisions(this.settings, () => this.update());
@@ -135,8 +149,14 @@ class Review {
   decide(cards, rowsOf, stays = {}) {
     if (!cards.length) return;
     const chosen = cards.filter((card) => card.names.length > 1 && card.isTicked);
-    const current = Object.fromEntries(chosen.map((card) => [card.id, card.names[card.stays] ?? null]));
-    this.replace(cards.flatMap((card) => card.topics), cards.flatMap(rowsOf), { ...current, ...stays });
+    const current = Object.fromEntries(
+      chosen.map((card) => [card.id, card.names[card.stays] ?? null]),
+    );
+    this.replace(
+      cards.flatMap((card) => card.topics),
+      cards.flatMap(rowsOf),
+      { ...current, ...stays },
+    );
   }
 
   replace(topics, rows, stays = {}) {
@@ -147,7 +167,8 @@ class Review {
   }
 
   toggleTick(card) {
-    if (card.tick) this.decide([card], () => (card.isTicked ? card.rows.filter(isKeep) : card.dropping()));
+    if (card.tick)
+      this.decide([card], () => (card.isTicked ? card.rows.filter(isKeep) : card.dropping()));
   }
 
   toggleKeep(card) {
@@ -188,7 +209,9 @@ class Review {
   save() {
     const { name, columns } = this.settings;
     const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([toCsv(this.decisions.state.rows, columns)], { type: "text/csv" }));
+    link.href = URL.createObjectURL(
+      new Blob([toCsv(this.decisions.state.rows, columns)], { type: "text/csv" }),
+    );
     link.download = name;
     link.click();
     // A page cannot learn whether a download was cancelled, or under which name it was stored.
@@ -238,29 +261,38 @@ class Review {
       button.setAttribute("aria-disabled", !isOn); // A disabled button would lose the focus.
       if (selector !== ".undo") button.hidden = !this.cases.length;
     };
-    set(".tick-all", toTick || !ticked ? `Tick all ${numeral(toTick)}` : `Untick all ${numeral(ticked)}`, toTick + ticked);
+    set(
+      ".tick-all",
+      toTick || !ticked ? `Tick all ${numeral(toTick)}` : `Untick all ${numeral(ticked)}`,
+      toTick + ticked,
+    );
     set(".keep-rest", `Keep all ${numeral(toKeep)}`, toKeep);
     set(".undo", "Undo", this.decisions.history.length);
   }
 
   showStatus(going) {
     const { cases, decisions } = this;
-    const here = new Set(this.cards.flatMap((card) => card.names).filter((name) => going.has(name))).size;
+    const here = new Set(this.cards.flatMap((card) => card.names).filter((name) => going.has(name)))
+      .size;
     const open = cases.filter((card) => card.topics.length && card.isOpen).length;
     const sentences = [
-      cases.length && `Showing ${numeral(this.shown.length)} of ${counted(cases.length, "case")}; ${numeral(open)} undecided.`,
+      cases.length &&
+        `Showing ${numeral(this.shown.length)} of ${counted(cases.length, "case")}; ${numeral(open)} undecided.`,
       here && `${counted(here, "record")} will go.`,
-      going.size > here && `The file also leaves out ${counted(going.size - here, "image")} that this page does not show.`,
+      going.size > here &&
+        `The file also leaves out ${counted(going.size - here, "image")} that this page does not show.`,
       this.notice,
       decisions.isUnsaved && "Not saved yet.",
-      !decisions.isRemembered && "This browser cannot remember your decisions, so save before you leave.",
+      !decisions.isRemembered &&
+        "This browser cannot remember your decisions, so save before you leave.",
     ];
     write(this.toolbar.querySelector(".status"), sentences.filter(Boolean).join(" "));
     // Where nothing goes there is nothing to pack, and pack would find no name to exclude.
     const { text, command, gate } = this.settings.step;
     for (const step of all(document, `.step[data-dataset="${this.article.id.slice(1)}"]`)) {
       step.first ??= all(step, "span, pre").map((part) => part.textContent);
-      const isReview = step.first[1] === command || (here > 0 && !this.article.querySelector("header.error"));
+      const isReview =
+        step.first[1] === command || (here > 0 && !this.article.querySelector("header.error"));
       const isAllKept = !here && !open && cases.some((card) => card.isKept);
       const parts = isReview ? [text, isAllKept ? gate : command] : step.first;
       all(step, "span, pre").forEach((part, index) => write(part, parts[index]));
@@ -268,125 +300,3 @@ class Review {
     }
   }
 }
-
-/** Takes the clicks and keys of one dataset, and keeps its enlarged view. */
-class Controls {
-  constructor(review) {
-    const { article } = review;
-    Object.assign(this, { review, dialog: article.querySelector("dialog"), current: null });
-    this.cards = new Map(review.cards.map((card) => [card.element, card]));
-    article.addEventListener("click", (event) => this.clicked(event.target));
-    article.addEventListener("keydown", (event) => this.pressed(event));
-    // Firefox presses a button when Space is released, even if its keydown was taken.
-    article.addEventListener("keyup", (event) => event.key === " " && this.ticksAt(event.target) && event.preventDefault());
-    article.addEventListener("focusin", (event) => (this.current = this.cardAt(event.target) ?? this.current));
-    article.addEventListener("reviewed", () => this.dialog.open && this.enlarge(this.enlarged));
-    this.dialog.addEventListener("close", () => focusOn(this.enlarged));
-  }
-
-  cardAt(target) {
-    return this.dialog.open ? this.enlarged : this.cards.get(target.closest(".cards > li"));
-  }
-
-  ticksAt(target) {
-    return Boolean(this.cardAt(target)?.tick) && !target.matches(".close");
-  }
-
-  /** Returns the cases that are shown, or the samples. */
-  around(card) {
-    const isAlike = (one) => one.figures.length && !one.group === !card.group;
-    return this.review.cards.filter((one) => one.isShown && isAlike(one));
-  }
-
-  clicked(target) {
-    const [{ review, dialog }, card] = [this, this.cardAt(target)];
-    const actions = {
-      "nav a, nav a *": () => review.clearFilters(),
-      "dialog, .close": () => dialog.close(),
-      ".previous": () => this.step(card, -1),
-      ".next": () => this.step(card, 1),
-      ".cards .picture": () => this.enlarge(card),
-      ".tick": () => review.toggleTick(card),
-      ".keep": () => review.toggleKeep(card),
-      ".stay": () => review.letStay(card, Number(target.value)),
-      ".tick-all": () => review.tickAll(),
-      ".keep-rest": () => review.decide(review.toKeep, (one) => one.keeping()),
-      ".undo": () => review.undo(),
-      ".load": () => review.chooser.click(),
-      ".save": () => review.save(),
-      ".overlay": () => this.toggleOverlay(),
-    };
-    Object.entries(actions).find(([selector]) => target.matches(selector))?.[1]();
-  }
-
-  pressed(event) {
-    const { target, ctrlKey, metaKey, altKey } = event;
-    const [{ review }, card, key] = [this, this.cardAt(target), event.key.toLowerCase()];
-    const isListed = !this.dialog.open;
-    if (altKey || ((ctrlKey || metaKey) && key !== "z")) return;
-    if (key === "z" && !target.matches("select")) review.undo();
-    else if (key === "escape" && target.closest(".toolbar")) this.returnToCase();
-    else if (!card) return;
-    else if (key === "arrowright" || key === "arrowleft") this.step(card, key === "arrowright" ? 1 : -1);
-    else if (key === " " && this.ticksAt(target)) review.toggleTick(card);
-    else if (key === "k") review.toggleKeep(card);
-    else if (key === "s") review.letStay(card, (card.stays + 1) % card.figures.length);
-    else if (key === "o") this.toggleOverlay();
-    else if (isListed && key === "enter" && card.figures.length && !target.matches("button")) this.enlarge(card);
-    else if (isListed && key === "escape") review.toolbar.querySelector(".save").focus();
-    else return;
-    event.preventDefault();
-  }
-
-  returnToCase() {
-    const card = this.current?.isShown ? this.current : this.review.cards.find((one) => one.isShown);
-    if (card) focusOn(card);
-  }
-
-  toggleOverlay() {
-    const isPlain = this.review.article.classList.toggle("plain");
-    for (const button of all(this.review.article, ".overlay")) button.setAttribute("aria-pressed", !isPlain);
-  }
-
-  step(card, distance) {
-    const cards = this.around(card);
-    const next = cards[cards.indexOf(card) + distance];
-    if (next && this.dialog.open) this.enlarge(next);
-    else if (next) focusOn(next);
-  }
-
-  /** Shows a copy of the card, which is made again after each change. */
-  enlarge(card) {
-    const { dialog } = this;
-    const copy = card.element.cloneNode(true);
-    for (const picture of all(copy, ".picture")) {
-      picture.setAttribute("role", "img");
-      picture.removeAttribute("aria-label");
-      picture.removeAttribute("tabindex");
-      write(picture.parentNode.querySelector(".name"), picture.title); // The list shortens it.
-    }
-    const cards = this.around(card);
-    const position = `${numeral(cards.indexOf(card) + 1)} of ${numeral(cards.length)}`;
-    const rule = card.group?.querySelector(".rule").textContent ?? "Sample";
-    write(dialog.querySelector(".position"), `${rule} · ${position}`);
-    const controls = () => all(dialog, "button, input");
-    const focused = controls().indexOf(document.activeElement);
-    const isSame = card === this.enlarged || document.activeElement.closest(".steps");
-    const scrolled = card === this.enlarged ? dialog.querySelector(".pictures").scrollLeft : 0;
-    dialog.querySelector(".view").replaceChildren(copy);
-    this.enlarged = card;
-    if (!dialog.open) dialog.showModal();
-    copy.querySelector(".pictures").scrollLeft = scrolled;
-    const next = (isSame && controls()[focused]) || copy.querySelector(".tick") || dialog.querySelector(".close");
-    next.focus({ preventScroll: true });
-  }
-}
-
-function focusOn({ element, tick }) {
-  (tick ?? element.querySelector(".picture") ?? element).focus({ preventScroll: true });
-  // The tick comes second, so that it is in view even where the whole card does not fit.
-  for (const part of [element, tick]) part?.scrollIntoView({ block: "nearest" });
-}
-
-for (const article of all(document, "article")) new Controls(new Review(article));
-document.documentElement.classList.add("scripted");
