@@ -6,12 +6,12 @@ from typing import NamedTuple
 from recordsmith.errors import DataError, UsageError
 
 # Left to choose among all that it knows, chardet garbles short German tables.
-_DETECTED = (
+_DOCUMENTED = (
     *("ascii", "utf-8", "utf-8-sig", "cp1252"),
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
 _PADDING = "[\0\x1a\ufeff]|ï»¿"
-"""Left by fixed-width exports, by DOS, and by joining files that each have a mark."""
+"""Fixed-width exports, DOS, and joined files that each had a byte-order mark leave these behind."""
 
 
 class TextFile(NamedTuple):
@@ -29,9 +29,9 @@ def check_encoding(name: str) -> None:
 
 
 def read_text(content: bytes, where: str, encoding: str | None = None) -> TextFile:
-    """The bytes must fit an encoding that is given."""
+    """Decode a whole file, and refuse a byte that does not fit the encoding that was given."""
     if encoding is None:
-        encoding = _detect(content)
+        encoding = _encoding_of(content)
         return TextFile(decode_text(content, encoding), encoding)
     try:
         return TextFile(re.sub(_PADDING, "", content.decode(encoding)), encoding)
@@ -46,16 +46,15 @@ def read_text(content: bytes, where: str, encoding: str | None = None) -> TextFi
 
 
 def decode_text(content: bytes, encoding: str | None = None) -> str:
-    """Never fails: a byte that does not fit is spelled out, as \\x81."""
-    return re.sub(_PADDING, "", content.decode(encoding or _detect(content), "backslashreplace"))
+    """Decode any bytes, and spell out those that do not fit, as in \\x81."""
+    text = content.decode(encoding or _encoding_of(content), "backslashreplace")
+    return re.sub(_PADDING, "", text)
 
 
-def _detect(content: bytes) -> str:
+def _encoding_of(content: bytes) -> str:
     import chardet
 
-    # Two things mislead it: 'BMW' begins like a BMP file, and padded lines look like UTF-16.
-    sample = re.sub(rb"\0(?<=[ -~]{3}\0)(?=[\r\n])", b" ", content.lower())
     found = chardet.detect(
-        sample, max_bytes=len(sample) + 1, include_encodings=_DETECTED, compat_names=False
+        content, max_bytes=len(content) + 1, include_encodings=_DOCUMENTED, compat_names=False
     )
-    return found["encoding"] or "cp1252"
+    return found["encoding"] or "cp1252"  # It names none for bytes that it takes for binary.
