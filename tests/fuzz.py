@@ -26,8 +26,6 @@ from recordsmith.errors import RecordsmithError
 from recordsmith.images.settings import ImageSettings
 from recordsmith.schema import writing
 from recordsmith.schema.class_file import parse_class_file
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from recordsmith.textfile import decode_text
 from recordsmith.tfrecord.scanner import Block, Scanner
 from tests import support
@@ -84,8 +82,8 @@ def _read_source(files, within=""):
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             support.put(Path(folder, "source", name), content)
-        options = SourceOptions(scratch=f"{folder}/scratch", max_bytes=1 << 20)
-        source = open_source(f"{folder}/source{within}", options)
+        location, scratch = f"{folder}/source{within}", f"{folder}/scratch"
+        source = support.open_source(location, scratch, max_bytes=1 << 20)
         assert len(source.labels) == len(source.items)
         if len(source.items):
             source.items.take(np.array([0, len(source.items) - 1])).contents()
@@ -165,8 +163,8 @@ TARGETS = {
 _RUNNER = """
 import sys, atheris
 with atheris.instrument_imports(include=["recordsmith"]):
-    import recordsmith.sources.formats.folders.reading, recordsmith.sources.formats.idx.reading
-    import recordsmith.sources.formats.table.search
+    import recordsmith.sources.formats.folders, recordsmith.sources.formats.idx
+    import recordsmith.sources.formats.table
     import recordsmith.sources.tree.archives, recordsmith.tfrecord.resync
     from tests.fuzz import TARGETS
 attempt = TARGETS[sys.argv.pop(1)].attempt

@@ -63,6 +63,16 @@ def image_bytes(pixels, format="PNG", **options):
     return content.getvalue()
 
 
+def open_source(location, scratch="scratch", split=None, **options):
+    """List a source without packing it. Tests reach the pipeline of sources only through this."""
+    from recordsmith.sources.context import Context
+    from recordsmith.sources.opening import SourceArgument, open_sources
+    from recordsmith.sources.options import SourceOptions
+
+    context = Context(options=SourceOptions(**options), scratch=os.path.abspath(scratch))
+    return open_sources([SourceArgument(str(location), split)], context)
+
+
 def put(path, content):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

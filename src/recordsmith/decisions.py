@@ -10,7 +10,7 @@ from recordsmith import storage
 from recordsmith.dataset.findings_file import COLUMNS, DROP, KEEP
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.sources.csv_rows import SEPARATORS, csv_rows
+from recordsmith.sources.tables.lines import SEPARATORS, csv_rows
 from recordsmith.textfile import read_text
 
 

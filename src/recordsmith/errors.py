@@ -17,7 +17,8 @@ class RecordsmithError(Exception):
 
     def __str__(self) -> str:
         message, details, advice = self.args
-        lines = [message, *(f"  {line}" for line in details), advice]
+        notes = map(redacted, getattr(self, "__notes__", ()))
+        lines = [message, *(f"  {line}" for line in (*details, *notes)), advice]
         return "\n".join(printable(line) for line in lines if line)
 
 

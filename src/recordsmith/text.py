@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -46,6 +47,11 @@ def from_bytes(name: bytes) -> str:
 
 def to_bytes(name: str) -> bytes:
     return name.encode("utf-8", "surrogateescape")
+
+
+def nfc(name: str) -> str:
+    """Return the name in composed Unicode, since macOS stores an accent apart from its letter."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
 
 
 def to_os_name(name: str) -> str:

@@ -81,7 +81,7 @@ def leaky():
 def test_a_terminal_shows_the_words_of_a_pipe_within_its_width(leaky, arguments):
     piped, shown = run(*arguments), STYLE.sub("", on_terminal(*arguments))
     assert max(map(cells, shown.splitlines())) <= 80
-    assert shown.split() == (piped.err + piped.out).split()
+    assert shown.replace(" \\", "").split() == (piped.err + piped.out).split()
     for path in (OUT, f"{LONG}/Screen shot at noon.png"):
         assert shown.count(path) == (piped.err + piped.out).count(path)
 

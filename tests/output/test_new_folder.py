@@ -52,12 +52,6 @@ def test_what_the_user_added_after_the_kill_stays():
     assert mine.read_bytes() == b"mine"
 
 
-def test_what_the_first_release_left_is_cleared(expected):
-    put("back/.unpacking-0123abcd/cat/0.png", b"")
-    assert run("unpack", "out.tfrecords", "back").code == 0
-    assert snapshot("back") == expected
-
-
 @pytest.mark.parametrize("exists", [False, True])
 def test_a_living_unpack_is_not_disturbed(exists):
     os.makedirs("home/back" if exists else "home")

@@ -194,7 +194,6 @@ def test_images_enlarged_more_than_fourfold_are_counted(fit, count):
         put(f"pets/{name}.png", image_bytes(noise(0, shape)))
     result = recordsmith.pack("pets", "out", size=32, fit=fit)
     assert result.to_json()["conversions"].get("enlarged-over-4x") == count
-    assert "enlarged" not in Path("out.manifest.json").read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk"])

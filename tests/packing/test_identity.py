@@ -170,7 +170,8 @@ def test_images_that_the_old_options_cannot_store_are_new(versions):
     np.savez("floats.npz", x=[picture(n) / 7 for n in range(4)], y=[0, 1] * 2)
     versions.pack("bytes.npz", split=SPLIT)
     versions.pack(["bytes.npz", "floats.npz"], dtype="float32")
-    assert (len(recordsmith.Dataset("v2", split="test")), versions.warnings) == (2, ())
+    assert len(recordsmith.Dataset("v2", split="test")) == 2
+    assert ["joined by their numbers" in warning for warning in versions.warnings] == [True]
 
 
 def test_an_excluded_file_may_be_bad_or_unreadable(versions, monkeypatch):

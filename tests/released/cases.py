@@ -194,7 +194,7 @@ def packed(name):
     options += ["--no-group-similar"] if "--split" in options else []
     result = _json_of("pack", source, "out/", *options)
     del result["json"]["seconds"]
-    files = sorted(snapshot("out").items())
+    files = sorted(pair for pair in snapshot("out").items() if "manifest" not in pair[0])
     return result | {"files": {path: hashlib.sha256(data).hexdigest() for path, data in files}}
 
 

@@ -10,12 +10,10 @@ import numpy as np
 import pytest
 
 import recordsmith
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import forecast, pack, refusal
 from tests.sources.test_parquet import write
 from tests.sources.test_webdataset import samples, tar
-from tests.support import by_source, image_bytes, noise, run, snapshot
+from tests.support import by_source, image_bytes, noise, open_source, run, snapshot
 from tests.test_docs import commands_in, page
 
 
@@ -40,7 +38,7 @@ each_kind = pytest.mark.parametrize("kind", ["npz", "parquet", "tgz"])
 
 @each_kind
 def test_another_machine_makes_its_own_copies(kind):
-    items = open_source(make_shards(kind), SourceOptions(scratch=os.path.abspath("scratch"))).items
+    items = open_source(make_shards(kind)).items
     contents, sent = items.contents(), pickle.dumps(items.take(np.array([9, 2, 5])))
     shutil.rmtree("scratch")
     os.chdir("in")

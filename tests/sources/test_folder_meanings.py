@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import advised, classes_of, meanings, pack, refusal, targets
-from tests.support import image_bytes, make_tree, noise, put
+from tests.support import image_bytes, make_tree, noise, open_source, put
 
 
 def files(*names):
@@ -63,7 +61,7 @@ def test_a_name_that_the_pattern_misses_is_a_bad_image():
 )
 def test_a_named_split_may_be_a_flat_folder(folder, classes):
     files(f"{folder}/1.jpg")
-    source = open_source("in", SourceOptions(scratch="scratch", split="test"))
+    source = open_source("in", split="test")
     assert (source.classes, source.labels.tolist()) == (classes, [0 if classes else -1])
 
 

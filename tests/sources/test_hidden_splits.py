@@ -24,7 +24,7 @@ def splits(*arguments):
         (["test_0.png a", "train_0.png b"], ["test", "train"]),
     ],
 )
-def test_a_table_whose_splits_have_no_usual_column(lines, expected):
+def test_a_table_whose_splits_are_in_a_column(lines, expected):
     make_tree("in", {"train": 2, "test": 1})
     for split in ("train", "test"):
         shutil.copy(f"in/{split}/0.png", f"in/{split}_0.png")
@@ -139,10 +139,9 @@ def test_a_test_tube_among_many_classes():
     assert warnings() == ""
 
 
-def test_a_container_whose_splits_have_no_usual_column():
+def test_a_container_whose_splits_are_in_a_column():
     np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], subset=["test", "train"])
-    assert "--split-column subset keeps them apart" in warnings("a.npz")
-    assert splits("a.npz", "--split-column", "subset") == ["test", "train"]
+    assert splits("a.npz") == ["test", "train"]
 
 
 def test_arrays_of_the_rows_of_each_split():

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from recordsmith.sources.formats import SOURCE_FORMATS
+from recordsmith.sources.registry import SOURCE_FORMATS
 from tests.sources.helpers import forecast, refusal
 from tests.support import cifar_bytes, idx_bytes, make_tree, noise, put
 

@@ -10,8 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recordsmith
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import (
     advised,
     classes_of,
@@ -24,12 +22,12 @@ from tests.sources.helpers import (
     warnings,
     write,
 )
-from tests.support import make_tree, put, run
+from tests.support import make_tree, open_source, put, run
 
 
 def read(path, **options):
     """Each item's class, by its source."""
-    source = open_source(str(path), SourceOptions(scratch="scratch", **options))
+    source = open_source(path, **options)
     assert not source.rejected
     return dict(zip(source.names(), map(source.classes.get, source.labels.tolist()), strict=True))
 
@@ -157,7 +155,7 @@ def test_lists_named_for_splits_share_out_class_folders(form, train):
     for n, name in enumerate([train, "meta/test.txt"]):
         write(name, form.format("cat", n, 1), form.format("dog", n, 0))
     assert meanings("in") == SHARED_OUT
-    assert (warnings(), forecast("in").passed_over["images that no list names"]) == ("", 1)
+    assert warnings() == "left out 1 image that no split lists: images/cat/2.png"
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import forecast, pack, refusal
-from tests.support import idx_bytes, make_tree, noise, put
+from tests.support import idx_bytes, make_tree, noise, open_source, put
 
 IMAGES, LABELS = noise(0, (3, 8, 8, 1)), [2, 0, 1]
 NAMES = ",".join(f"pixel{n}" for n in range(64))
@@ -37,7 +35,7 @@ def table(header, form, name="train.csv", images=IMAGES, labels=LABELS, number="
 
 
 def read(path, **options):
-    source = open_source(str(path), SourceOptions(scratch="scratch", **options))
+    source = open_source(path, **options)
     return source.items.images(source.items.contents()).tolist(), source.labels.tolist()
 
 
@@ -121,7 +119,7 @@ def test_numbers_beside_a_path_are_no_pixels(names):
 
 
 def test_another_machine_spools_the_pixels_again():
-    items = open_source(str(table(*FORMS["one cell"])), SourceOptions(scratch="scratch")).items
+    items = open_source(str(table(*FORMS["one cell"]))).items
     os.remove(items.files[0].blob.location)
     items = pickle.loads(pickle.dumps(items))
     assert np.array_equal(items.images(items.contents()), IMAGES)

@@ -13,10 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recordsmith.errors import DataError
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import classes_of, follow, forecast, pack, refusal
-from tests.support import cifar_bytes, idx_bytes, noise, put
+from tests.support import cifar_bytes, idx_bytes, noise, open_source, put
 
 IMAGES = noise(0, (4, 32, 32, 3))
 PLANES = IMAGES.transpose(0, 3, 1, 2).reshape(4, -1)
@@ -37,7 +35,7 @@ def read(files):
     shutil.rmtree("in", ignore_errors=True)
     for name, content in files.items():
         put(f"in/{name}", content)
-    source = open_source("in", SourceOptions(scratch="scratch"))
+    source = open_source("in")
     return source.items.images(source.items.contents()), source.labels.tolist()
 
 
@@ -47,7 +45,7 @@ def test_public_cifar_and_mnist(shared):
     images = rows[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
     check(found, "test_batch.bin", images, rows[:, 0], "test")
     assert found["data_batch_1.bin#0"]["name"] == "frog"
-    source = open_source(str(shared / "mnist"), SourceOptions(scratch="scratch"))
+    source = open_source(str(shared / "mnist"))
     assert source.labels[:5].tolist() == [7, 2, 1, 0, 4]
     assert round(source.items.images(source.items.contents()).mean() / 255, 4) == 0.1325
 
@@ -266,7 +264,7 @@ def test_transpose_swaps_rows_and_columns(options):
 def test_a_transposed_pack_is_another_dataset(tree):
     pack(put("a.bin", BATCH))
     assert "--overwrite" in refusal("a.bin", "--transpose")
-    assert "--transpose is for bare pixels" in refusal("images", "--transpose", code=2)
+    assert "--transpose does not apply" in refusal("images", "--transpose", code=2)
 
 
 def test_each_of_several_idx_datasets_packs_with_both_splits():

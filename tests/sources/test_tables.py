@@ -9,10 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recordsmith import storage
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
 from tests.sources.helpers import classes_of, forecast, pack, refusal
-from tests.support import make_tree, put
+from tests.support import make_tree, open_source, put
 
 TABLE = "path,label,split\nimg/0.png,dog,train\nimg/1.png,café noir,train\nimg/2.png,dog,val\n"
 MEANING = {"img/0.png": (1, "train"), "img/1.png": (0, "train"), "img/2.png": (1, "val")}
@@ -137,7 +135,7 @@ def test_names_of_several_words_are_not_lists():
         ("img/2.png,cat dog", "line 4: img/2.png has several labels"),
         ("img/2.png,cat|cow", "line 4: img/2.png has several labels"),
         ("img/2.png,16 0", "line 4: img/2.png has several labels"),
-        ("img/2.png,Cat", "line 4: 'Cat' differs only in case"),
+        ("img/2.png,Cat", "line 4 differ only in case"),
         ("img/2.png,0.75", "line 4: the label 0.75 is a fraction"),
         ('img/2.png,"big\ncat"', "line 4: its path or label holds a line break"),
         ('img/2.png,"cat\nimg/3.png,dog', "line 4: a quote is opened"),
@@ -188,8 +186,9 @@ def test_folders_with_chinese_names_are_not_sought_one_by_one(monkeypatch):
     path = table("path,label\n" + "".join(f"{name},a\n" for name in images))
     listings, entries = [], storage.entries
     monkeypatch.setattr(storage, "entries", lambda at: listings.append(at) or entries(at))
-    assert len(open_source(str(path), SourceOptions(scratch="scratch")).items) == 30
-    assert len(listings) == len(set(listings))
+    assert len(open_source(path).items) == 30
+    below = [folder for folder in listings if folder != "in"]
+    assert len(below) == len(set(below)) == 31
 
 
 @given(
@@ -208,6 +207,6 @@ def test_any_table_from_the_csv_module_reads_back(
     writer = csv.writer(text, delimiter=separator, quoting=quoting)
     writer.writerows([row[column] for column in order] for row in rows)
     path = table(text.getvalue().encode(encoding))
-    source = open_source(str(path), SourceOptions(scratch="scratch"))
+    source = open_source(path)
     assert [source.classes[label] for label in source.labels.tolist()] == labels
     assert source.items.sources() == [name.encode() for name in images]

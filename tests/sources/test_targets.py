@@ -7,13 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import recordsmith
 from recordsmith.errors import DataError
-from recordsmith.sources.detect import open_source
-from recordsmith.sources.source import SourceOptions
-from recordsmith.sources.targets import RowOrigins, from_array, from_cells
-from recordsmith.sources.targets.kept import kept_feature
+from recordsmith.sources.stages.targets.kept import kept_feature
 from tests.sources.helpers import classes_of, forecast, pack, refusal
-from tests.support import make_tree, put, run
+from tests.support import image_bytes, make_tree, noise, open_source, put, records, run
 
 MULTI, NUMBERS = ("--task", "multi-label"), ("--task", "regression")
 
@@ -36,8 +34,11 @@ def stored(key, path, *options):
     return [found[name][key] for name in sorted(found)]
 
 
-def options(**given):
-    return SourceOptions(scratch="scratch", **given)
+def read(values, classes=None, **options):
+    """List an .npz file that has these labels."""
+    names = {"classes": classes} if classes else {}
+    np.savez("a.npz", x_test=np.zeros((len(values), 2, 2), np.uint8), y_test=values, **names)
+    return open_source("a.npz", split="test", **options)
 
 
 @pytest.mark.parametrize(
@@ -191,9 +192,13 @@ def test_a_split_without_targets_is_unlabelled(given, key):
 
 def test_a_table_for_one_split_may_lack_labels_and_kept_columns():
     path = table("age", "3", "4")
-    source = open_source(str(path), options(split="test", keep_columns=("age", "sex")))
-    assert (source.labels.tolist(), [*source.splits]) == ([-1, -1], ["test"])
-    assert [*source.features] == ["age"]
+    (
+        put("in/train.csv", b"file,label,age,sex\nother.png,cat,5,f\n"),
+        put("in/other.png", image_bytes(noise(9))),
+    )
+    recordsmith.pack({"train": "in/train.csv", "test": path}, "out/", keep_columns="age,sex")
+    found = [(r.get("label"), r["age"], r["sex"]) for r in records("*test*.tfrecords", "out")]
+    assert sorted(found) == [(-1, 3, []), (-1, 4, [])]
 
 
 @pytest.mark.parametrize(
@@ -226,15 +231,13 @@ def test_kept_columns_reach_the_records_and_the_others_are_named():
 
 
 def test_arrays():
-    def read(values, names=None, **given):
-        return from_array(np.array(values), options(**given), RowOrigins("y.npy"), names)
-
-    assert read([[2], [-1], [0]], ["a", "b", "c"]).labels.tolist() == [2, -1, 0]
+    assert read([[2], [1], [0]], ["a", "b", "c"]).labels.tolist() == [2, 1, 0]
+    assert read([[2], [-1], [0]]).rejected == (("x_test.npy#1", "has no label"),)
     assert read([[0, 1], [1, 0]]).labels.tolist() == [1, 0]
-    assert read([b"dog", b"cat"]).table.classes == {0: "cat", 1: "dog"}
+    assert read([b"dog", b"cat"]).classes == {0: "cat", 1: "dog"}
     assert [*read([[1, 1], [0, 0]]).target.rows()] == [[0, 1], []]
     assert [*read([1, 0], task="multi-label").target.rows()] == [[1], [0]]
-    assert [*read([0.5, np.nan], task="regression").target.rows()] == [[0.5], []]
+    assert [*read([0.5, np.nan], task="regression").target.rows()] == [[0.5]]
     for values in ([0.5, 1], [[3, 4], [5, 6]]):
         with pytest.raises(DataError, match="--task regression"):
             read(values)
@@ -244,7 +247,7 @@ def test_arrays():
 def test_any_number_that_python_prints_reads_back(numbers):
     for mark in ".,":
         cells = [repr(number).replace(".", mark) for number in (*numbers, 0.5)]
-        found = from_cells({"y": cells}, options(task="regression"), RowOrigins("t"))
+        found = read(cells, task="regression")
         assert found.target.values.tolist() == [*numbers, 0.5]
 
 
@@ -254,14 +257,14 @@ def test_any_number_that_python_prints_reads_back(numbers):
 )
 def test_any_list_that_python_or_json_prints_reads_back(rows, printed):
     cells = [printed(sorted(names)) for names in rows]
-    found = from_cells({"tags": cells}, options(task="multi-label"), RowOrigins("t"))
-    assert [{found.table.classes[n] for n in row} for row in found.target.rows()] == rows
+    found = read(cells, task="multi-label")
+    assert [{found.classes[n] for n in row} for row in found.target.rows()] == rows
 
 
 def test_published_tables(shared):
     folder = shared / "annotated"
     expected = json.loads((folder / "expected.json").read_text())["numeric-rover"]
-    source = open_source(str(folder / expected["source"]), options(task="regression"))
+    source = open_source(str(folder / expected["source"]), task="regression")
     values = source.target.values.reshape(expected["rows"], -1)
     means = {name: facts["mean"] for name, facts in expected["targets"].items()}
     found = dict(zip(source.target_names, values.mean(axis=0, dtype=float), strict=True))

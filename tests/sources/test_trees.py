@@ -6,14 +6,10 @@ import numpy as np
 import pytest
 
 import recordsmith
-from recordsmith.sources.formats.folders.layout import find_layout
-from recordsmith.sources.formats.folders.reading import read_folders
-from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.files import FolderReader, Tree
-from recordsmith.sources.walk import Walk
 from recordsmith.storage import Entry
 from tests.sources.helpers import classes_of, forecast, pack, refusal
-from tests.support import image_bytes, make_tree, noise, put, records, run
+from tests.support import image_bytes, make_tree, noise, open_source, put, records, run
 
 CAT, DOG = ("train", "cat"), ("train", "dog")
 LAYOUTS = {
@@ -237,7 +233,7 @@ def test_a_stack_with_a_bad_channel_is_a_bad_image(blue, reason):
 
 
 @pytest.mark.parametrize("classes", [1, 100])
-def test_listing_takes_under_300_bytes_a_file(classes):
+def test_listing_takes_under_300_bytes_a_file(monkeypatch, classes):
     count = 20_000
 
     def children(folder):
@@ -246,10 +242,13 @@ def test_listing_takes_under_300_bytes_a_file(classes):
         numbers = range(count // classes)
         return [Entry(f"{folder}_{n}.JPEG", "file", 99_000 + n, 2**60 + n) for n in numbers]
 
+    os.mkdir("in")
+    tree = Tree("in", FolderReader("in"), children)
+    monkeypatch.setattr("recordsmith.sources.context.open_tree", lambda *_: (tree, None))
+    open_source("in")  # What it imports must not count.
     tracemalloc.start()
     try:
-        walk = Walk(Tree("in", FolderReader("in"), children), SourceOptions(scratch="scratch"))
-        source = read_folders(walk, find_layout(walk))
+        source = open_source("in")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

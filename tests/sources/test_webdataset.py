@@ -84,7 +84,7 @@ def test_splits_within_a_shard_and_an_unpacked_shard():
 
 
 def test_the_walks_limit_on_other_files_loses_no_label(monkeypatch):
-    monkeypatch.setattr("recordsmith.sources.walk._OTHERS_KEPT", 2)
+    monkeypatch.setattr("recordsmith.sources.tree.inventory._OTHERS_KEPT", 2)
     for number in range(3):
         tar(f"in/{number}.tar", samples(cls="abab"))
     assert names("in") == [*"abab"] * 3

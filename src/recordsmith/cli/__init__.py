@@ -6,21 +6,14 @@ from typing import NoReturn
 
 import click
 
-from recordsmith.cli.diff import diff
-from recordsmith.cli.inspect import inspect
-from recordsmith.cli.pack import pack
-from recordsmith.cli.repair import repair
 from recordsmith.cli.streams import prepare_streams
-from recordsmith.cli.unpack import unpack
 from recordsmith.cli.usage import Group
-from recordsmith.cli.verify import verify
 from recordsmith.version import __version__
 
 
 @click.group(
     "recordsmith",
     cls=Group,
-    commands=[pack, inspect, verify, diff, unpack, repair],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:

@@ -1,51 +1,53 @@
-"""Options that several commands have, declared once so that they read alike."""
+"""Makes Click's options of the declarations, for `pack` and for what several commands share."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from recordsmith.options import STORED_DTYPES
+from recordsmith.options.declaring import Declaration, declarations, flag_of
+from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(readable=False)
-"""Only for the shell's completion: a path may also be a URL, a glob or an OUTPUT."""
+"""This only serves the shell's completion: a path may also be a URL, a glob or an OUTPUT."""
+
+
+def flags(options: type, *names: str) -> Callable[[F], F]:
+    """Return a decorator that gives a command these options of a class, or all of them."""
+
+    def decorate(function: F) -> F:
+        for name, declared in reversed(declarations(options).items()):
+            if declared.has_flag and (name in names or not names):
+                function = _flag(name, declared)(function)
+        return function
+
+    return decorate
+
+
+def _flag(name: str, declared: Declaration) -> Callable[[F], F]:
+    text = (
+        declared.help.removesuffix(".") + "; repeatable."
+        if declared.is_repeatable
+        else declared.help
+    )
+    if declared.is_switch:
+        return click.option(flag_of(name), is_flag=True, help=text)
+    if declared.default is not None and "[default" not in text:
+        text += f"  [default: {declared.default}]"
+    kind: Any = PATH if declared.is_path else str if declared.least is None else int
+    return click.option(
+        flag_of(name),
+        type=click.Choice(declared.choices) if declared.choices else kind,
+        metavar=declared.metavar,
+        multiple=declared.is_repeatable,
+        help=text,
+    )
+
 
 datasets = click.argument("datasets", metavar="[DATASET]...", nargs=-1, type=PATH)
-workers = click.option(
-    "--workers", type=int, metavar="N", help="How many work at once.  [default: usable cores]"
-)
-scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a dataset that is at OUTPUT.")
-max_pixels = click.option(
-    "--max-pixels", type=int, metavar="N", help="Refuse larger images.  [default: 250000000]"
-)
-max_bytes = click.option(
-    "--max-bytes",
-    metavar="SIZE",
-    help="Refuse larger records and archive members.  [default: 1GiB]",
-)
-
-
-def reading_without_dtype(function: F) -> F:
-    """For records that do not describe themselves."""
-    for option in (
-        click.option("--bgr", is_flag=True, help="Raw pixels are blue, green, red, as in OpenCV."),
-        click.option("--channels-first", is_flag=True, help="Raw pixels lie as C×H×W."),
-        click.option("--shape", metavar="HxWxC", help="The shape of raw pixels."),
-        click.option("--label-key", metavar="NAME", help="The feature that holds the label."),
-        click.option("--image-key", metavar="NAME", help="The feature that holds the image."),
-    ):
-        function = option(function)
-    return function
-
-
-def reading(function: F) -> F:
-    dtype = click.option(
-        "--dtype",
-        type=click.Choice(STORED_DTYPES),
-        metavar="TYPE",
-        help=f"The type of raw pixels: {', '.join(STORED_DTYPES)}.",
-    )
-    return reading_without_dtype(dtype(function))
+workers, scheduler = flags(ClusterOptions, "workers"), flags(ClusterOptions, "scheduler")
+max_pixels, max_bytes = flags(DecodingOptions, "max_pixels"), flags(DecodingOptions, "max_bytes")
+reading = flags(ReadOptions)

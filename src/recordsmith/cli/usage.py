@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from recordsmith.cli.screen import echo
 OptionGroups = Mapping[str, str]
 """For each heading its options, parted by spaces."""
 
+_COMMANDS = ("pack", "inspect", "verify", "diff", "unpack", "repair")
 _LONGEST_TERM = 24
 
 
@@ -73,8 +75,14 @@ class Group(click.Group):
     context_class = _Context
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        """In the order of use."""
-        return list(self.commands)
+        return [*_COMMANDS]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import only the command that is run, since declaring options takes time."""
+        if cmd_name not in self.commands:
+            for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # To suggest one.
+                self.add_command(getattr(import_module(f"recordsmith.cli.{name}"), name))
+        return self.commands.get(cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _usage_errors():

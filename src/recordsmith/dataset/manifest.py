@@ -16,10 +16,9 @@ from recordsmith.schema.stored import KEYS, StoredSchema
 from recordsmith.tfrecord.example import Kind
 
 FORMAT_VERSION = 2
-"""The latest. A manifest has the earliest that can describe its records."""
 
 EXCLUDED = "excluded"
-"""The reason for which --exclude leaves an image out."""
+"""This is the reason that --exclude gives for leaving an image out."""
 
 _DIGEST_DIGITS = 16
 _READING: dict[str, type] = {"image_key": str, "label_key": str, "shape": list, "dtype": str}
@@ -62,22 +61,22 @@ class Manifest:
     extension: str
     compression: str
     settings: ImageSettings | None
-    """None where other people's records were copied as they are."""
+    """It is None where other people's records were copied as they are."""
     schema: StoredSchema = field(default_factory=StoredSchema)
     shape: OpenShape = (None, None, None)
     """A side is None where the records differ in it."""
     arrangement: dict[str, Any] = field(default_factory=dict)
-    """The options that decided which record went where."""
+    """These options decided which record went where."""
     source_format: str = ""
     source_digest: str = ""
     conversions: dict[str, int] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     left_out: tuple[Skipped, ...] = ()
-    """Images that an option kept out by their names."""
+    """These sound images were kept out."""
     bad_boxes: tuple[Skipped, ...] = ()
-    """Those that were dropped, by their images."""
+    """Names the image of each box that was dropped."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
-    """Of those that are not named, by the reason: a sample may leave out millions."""
+    """Counts the images left out unnamed, by the reason: a sample may leave out millions."""
     sidecars: tuple[str, ...] = ()
     exclusions: tuple[KnownImage, ...] = ()
     """The pictures that --like must keep out, whether or not this pack's source had them."""
@@ -110,7 +109,7 @@ class Manifest:
 
     @property
     def image_options(self) -> dict[str, Any]:
-        """The keywords of `pack` that made the images what they are."""
+        """Return the keywords of `pack` that made the images what they are."""
         if self.settings is None:
             return {}
         options = {key: value for key, value in self.settings.to_json().items() if value}
@@ -118,24 +117,15 @@ class Manifest:
         return options | {"schema": self.schema.preset}
 
     def to_json(self) -> dict[str, Any]:
-        optional = {
-            "left_out": [row._asdict() for row in self.left_out],
-            "left_out_counts": self.left_out_counts,
-            "bad_boxes": [row._asdict() for row in self.bad_boxes],
-            "exclusions": [image.to_json() for image in self.exclusions],
-            "groups": self.groups,
-            "legend": self.legend and self.legend._asdict(),
-        }
-        schema = {} if self.schema == StoredSchema() else {"schema": self.schema._asdict()}
         return {
-            "format_version": 2 if schema else 1,
+            "format_version": FORMAT_VERSION,
             "records": self.records,
             "classes": [{"label": label, "name": name} for label, name in self.classes.items()],
             "shape": self.shape,
             "extension": self.extension,
             "compression": self.compression,
             "settings": self.settings and self.settings.to_json(),
-            **schema,
+            "schema": self.schema._asdict(),
             "arrangement": self.arrangement,
             "source": {"format": self.source_format, "digest": self.source_digest},
             "splits": {
@@ -149,7 +139,12 @@ class Manifest:
             "sidecars": self.sidecars,
             "conversions": self.conversions,
             "skipped": [skipped._asdict() for skipped in self.skipped],
-            **{key: value for key, value in optional.items() if value},
+            "left_out": [row._asdict() for row in self.left_out],
+            "left_out_counts": self.left_out_counts,
+            "bad_boxes": [row._asdict() for row in self.bad_boxes],
+            "exclusions": [image.to_json() for image in self.exclusions],
+            "groups": self.groups,
+            "legend": self.legend and self.legend._asdict(),
         }
 
     def to_bytes(self) -> bytes:
@@ -188,7 +183,7 @@ def parse_manifest(content: bytes, path: str) -> Manifest:
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether a relative name can be a file's, and stays inside its folder."""
+    """Return whether a relative name can be a file's, and stays inside its folder."""
     is_odd = re.search("[\0\ud800-\udc7f\udd00-\udfff]", name) or os.path.splitdrive(name)[0]
     return not is_odd and all(part not in ("", ".", "..") for part in re.split(r"[/\\]", name))
 
@@ -214,7 +209,7 @@ def _from_json(document: dict[str, Any]) -> Manifest:
         sidecars=tuple(_typed(name, str) for name in _typed(document["sidecars"], list)),
         exclusions=tuple(map(_exclusion, _typed(document.get("exclusions", []), list))),
         groups=_groups(document.get("groups", {})),
-        legend=_legend(document["legend"]) if "legend" in document else None,
+        legend=_legend(document["legend"]) if document.get("legend") else None,
     )
     names = manifest.file_names
     for name in names:

@@ -19,7 +19,7 @@ _SHRINK_MARGIN = 3
 """A decoder may shrink a picture to this many times the size wanted; our filter does the rest."""
 _MOST_ENLARGEMENT = 4
 ENLARGED = f"enlarged-over-{_MOST_ENLARGEMENT}x"
-"""Counted like a conversion. Manifests leave it out, so that they keep their released bytes."""
+"""This is counted like a conversion."""
 
 
 class MaskFile(NamedTuple):

@@ -54,8 +54,7 @@ class ImageSettings:
         return None
 
     def to_json(self) -> dict[str, Any]:
-        """Without `keeps_jpeg` where it is false, so that manifests keep their released bytes."""
-        return {key: value for key, value in asdict(self).items() if value is not False}
+        return asdict(self)
 
     def target_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which an upright picture of this size is stored."""

@@ -14,8 +14,7 @@ from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.records import Record, read_records
 from recordsmith.schema.schema import NumbersField, Schema
 from recordsmith.schema.targets import classes_in
-from recordsmith.sources.classes import nfc
-from recordsmith.text import counted, listed
+from recordsmith.text import counted, listed, nfc
 from recordsmith.tfrecord.scanner import Block
 
 Classes = set[int | str]

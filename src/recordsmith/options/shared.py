@@ -7,17 +7,23 @@ from dataclasses import dataclass, fields
 
 from recordsmith import options
 from recordsmith.errors import UsageError
-from recordsmith.options import Progress, Shape, check_choice, check_flag, check_text, check_whole
+from recordsmith.options import Progress, Shape, check_text
+from recordsmith.options.declaring import check_declared, option
+
+FOREIGN = "Other people's records as a source"
 
 
 class Options:
     def __post_init__(self) -> None:
-        """Each class checks its own fields, and calls on the next."""
+        """Check what the declarations can tell. Each class checks the rest of its own fields."""
+        check_declared(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CommandOptions(Options):
-    max_bytes: int | str = options.MAX_BYTES
+    max_bytes: int | str = option(
+        options.MAX_BYTES, "Refuse larger records and archive members.  [default: 1GiB]", "", "SIZE"
+    )
     progress: Progress = None
 
     def __post_init__(self) -> None:
@@ -35,46 +41,55 @@ class CommandOptions(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DecodingOptions(CommandOptions):
-    max_pixels: int = options.MAX_PIXELS
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_whole("--max-pixels", self.max_pixels)
+    max_pixels: int = option(options.MAX_PIXELS, "Refuse larger images.", "", "N", least=1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WorkerOptions(Options):
-    workers: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_whole("--workers", self.workers)
+    workers: int | None = option(
+        None, "How many work at once.  [default: usable cores]", "", "N", least=1
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClusterOptions(WorkerOptions):
-    scheduler: str | None = None
+    scheduler: str | None = option(None, "Run on this Dask cluster.", "", "ADDRESS")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ReadOptions(Options):
-    """What the user can say of records that do not describe themselves."""
+    """These say how to read records that do not describe themselves."""
 
-    image_key: str | None = None
-    label_key: str | None = None
-    shape: Shape | str | None = None
-    dtype: str | None = None
-    channels_first: bool = False
-    bgr: bool = False
+    image_key: str | None = option(
+        None, "The feature that holds the image.", FOREIGN, "NAME", is_per_source=True
+    )
+    label_key: str | None = option(
+        None, "The feature that holds the label.", FOREIGN, "NAME", is_per_source=True
+    )
+    shape: Shape | str | None = option(
+        None, "The shape of raw pixels.", FOREIGN, "HxWxC", is_per_source=True
+    )
+    dtype: str | None = option(
+        None,
+        f"The type of raw pixels: {', '.join(options.STORED_DTYPES)}.",
+        metavar="TYPE",
+        choices=options.STORED_DTYPES,
+    )
+    channels_first: bool = option(
+        False, "Raw pixels lie as C×H×W.", FOREIGN, changes_images=True, is_per_source=True
+    )
+    bgr: bool = option(
+        False,
+        "Raw pixels are blue, green, red, as in OpenCV.",
+        FOREIGN,
+        changes_images=True,
+        is_per_source=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_text("--image-key", self.image_key)
         check_text("--label-key", self.label_key)
-        if self.dtype is not None:
-            check_choice("--dtype", self.dtype, options.STORED_DTYPES)
-        check_flag("--channels-first", self.channels_first)
-        check_flag("--bgr", self.bgr)
         _ = self.given_shape
 
     @property

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +13,6 @@ from recordsmith.errors import DataError
 
 _HIDDEN = ".unpacking"
 _FILES, _MOVES = "files", "moves.json"
-_ABANDONED = re.compile(r"\.unpacking-[0-9a-f]{8}")
-"""What a killed run of the first release left."""
 
 
 @contextmanager
@@ -57,7 +54,7 @@ def _require_empty(folder: str) -> None:
     if not folder or (entry and entry.kind != "folder"):
         raise DataError(f"{folder} is in the way", advice=advice)
     for name in sorted(child.name for child in storage.entries(folder)) if entry else ():
-        if name != _HIDDEN and not _ABANDONED.fullmatch(name):
+        if name != _HIDDEN:
             raise DataError(f"{folder} is in the way: it holds {name}", advice=advice)
 
 
@@ -81,9 +78,7 @@ def _clear(hidden: Path, folder: Path) -> None:
             if path.name in moves and moves[path.name] == _fingerprint(path):
                 os.rename(path, hidden / _FILES / path.name)
         (hidden / _MOVES).unlink()
-    for path in (hidden / _FILES, *folder.glob(f"{_HIDDEN}-*")):
-        if path.name == _FILES or _ABANDONED.fullmatch(path.name):
-            shutil.rmtree(path, ignore_errors=True)
+    shutil.rmtree(hidden / _FILES, ignore_errors=True)
     for path in hidden.glob("*.partial"):
         path.unlink()
 

@@ -31,8 +31,8 @@ from recordsmith.packing.updating.placing import keep_splits
 from recordsmith.packing.updating.recognising import Recognition, recognise
 from recordsmith.packing.updating.recording import Recorder
 from recordsmith.packing.writing.batch import EncodeSettings
-from recordsmith.sources.selecting import OTHER_CLASSES
 from recordsmith.sources.source import Source
+from recordsmith.sources.stages.selecting import OTHER_CLASSES
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Pool
 

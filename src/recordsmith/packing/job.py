@@ -18,7 +18,6 @@ from recordsmith.output.staging import Staging, remove_scratch, staging_for
 from recordsmith.packing import summary
 from recordsmith.packing.inputs.arguments import (
     NamedOutput,
-    SourceArgument,
     Sources,
     noting_named_output,
     parse_sources,
@@ -32,6 +31,7 @@ from recordsmith.packing.plan_warnings import replacement_warnings
 from recordsmith.packing.planning import make_plan
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.run import Run
+from recordsmith.sources.opening import SourceArgument
 from recordsmith.workers import Pool, open_pool
 
 _FEW_ITEMS = 256

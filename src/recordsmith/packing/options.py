@@ -3,115 +3,182 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from recordsmith import options, storage
 from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
 from recordsmith.images.settings import ImageSettings
-from recordsmith.options import (
-    ANNOTATED_TASKS,
-    Amount,
-    Datasets,
-    PathLike,
-    Shape,
-    check_choice,
-    check_whole,
+from recordsmith.options import ANNOTATED_TASKS, Amount, Datasets, PathLike
+from recordsmith.options.declaring import declarations, flag_of, option
+from recordsmith.options.shared import FOREIGN, ClusterOptions
+from recordsmith.sources.options import (
+    CHOOSING,
+    COMMON,
+    LABELS,
+    PICTURES,
+    SOURCES,
+    SPLITS,
+    SourceOptions,
 )
-from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
-from recordsmith.sources.formats import SOURCE_FORMATS
 
 DEFAULT_SHARD_BYTES = 128 << 20
-_MOST_FOLDS = 100
+USUAL_CHANNELS = ("auto", "1", "3", "4")
+UPDATING, FILES = "Updating", "The files written"
+HEADINGS = (COMMON, CHOOSING, PICTURES, LABELS, UPDATING, SPLITS, SOURCES, FOREIGN, FILES)
+_picture = partial(option, changes_images=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackOptions(ClusterOptions, DecodingOptions):
-    """Each is the command-line option of the same name; docs/commands.md describes them."""
+class PackOptions(ClusterOptions, SourceOptions):
+    """Each field is the option of the same name; docs/commands.md describes them."""
 
-    source_format: str = "auto"
-    task: str = "auto"
-    size: int | tuple[int, int] | str | None = None
-    fit: str = "stretch"
-    shorter_side: int | None = None
-    filter: str = "bilinear"
-    channels: int | str = "auto"
-    background: str | tuple[int, int, int] = "white"
-    exif: str = "apply"
-    dtype: str = "uint8"
-    encoding: str = "raw"
-    quality: int | None = None
-    stack_channels: Sequence[str] | str | None = None
-    classes: PathLike | None = None
-    labels: str = "auto"
-    schema: str = "recordsmith"
-    label_offset: int = 0
-    like: Datasets | None = None
-    lock: PathLike | None = None
-    exclude: PathLike | Sequence[PathLike] | None = None
-    only_classes: Sequence[str] | str | None = None
-    take: int | str | None = None
-    split: Mapping[str, int | str] | None = None
-    split_by: str = "class"
-    folds: int | None = None
-    group_column: str | None = None
-    group_pattern: str | None = None
-    group_similar: bool | None = None
-    no_group_similar: bool = False
-    seed: int = 0
-    shuffle: bool = True
-    no_shuffle: bool = False
-    shards: int | None = None
-    shard_size: int | str | None = None
-    compression: str | None = None
-    on_error: str = "fail"
-    max_skipped: int | str | None = None
-    path_column: str | None = None
-    label_column: Sequence[str] | str | None = None
-    split_column: str | None = None
-    keep_columns: Sequence[str] | str | None = None
-    label_pattern: str | None = None
-    transpose: bool = False
-    images: PathLike | None = None
-    annotations: PathLike | None = None
-    on_bad_box: str = "fail"
-    text_encoding: str | None = None
-    image_key: str | None = None
-    label_key: str | None = None
-    shape: Shape | str | None = None
-    channels_first: bool = False
-    bgr: bool = False
-    dali_index: bool = False
-    tfds: bool = False
-    overwrite: bool = False
-    dry_run: bool = False
+    size: int | tuple[int, int] | str | None = _picture(
+        None, "Resize every image.", COMMON, "N|HxW", displaces=("shorter_side",)
+    )
+    fit: str = _picture("stretch", "How to reach --size.", PICTURES, choices=options.FITS)
+    shorter_side: int | None = _picture(
+        None, "Shrink, keeping the aspect ratio.", PICTURES, "N", least=1, displaces=("size", "fit")
+    )
+    filter: str = option("bilinear", "For resizing.", PICTURES, choices=options.FILTERS)
+    channels: int | str = _picture(
+        "auto",
+        "auto: 1 if all are grey, else 3.",
+        PICTURES,
+        choices=USUAL_CHANNELS,
+        displaces=("stack_channels",),
+    )
+    background: str | tuple[int, int, int] = option(
+        "white", "What transparency is laid on.", PICTURES, "COLOUR"
+    )
+    exif: str = option("apply", "Orientation.", PICTURES, choices=("apply", "ignore"))
+    encoding: str = _picture(
+        "raw",
+        "How pictures are stored.  [default: raw; original for boxes and masks]",
+        COMMON,
+        choices=options.ENCODINGS,
+        displaces=("quality",),
+    )
+    quality: int | None = _picture(
+        None, "For --encoding jpeg.  [default: 95]", PICTURES, "N", least=1, most=100
+    )
+    schema: str = _picture(
+        "recordsmith",
+        "The records' keys.",
+        FILES,
+        choices=options.SCHEMAS,
+        displaces=("encoding", "quality", "channels", "dtype"),
+    )
+    label_offset: int = option(
+        0, "Add this to each label.", LABELS, "N", (), -(2**31), 2**31, recorded="label_offset"
+    )
+    like: Datasets | None = option(
+        None, "Keep its options, labels and splits.", UPDATING, "DATASET", is_path=True
+    )
+    lock: PathLike | None = option(
+        None,
+        "Keep labels, splits, groups and exclusions in this file, and add what is new.",
+        UPDATING,
+        "FILE",
+        is_path=True,
+    )
+    exclude: PathLike | Sequence[PathLike] | None = option(
+        None,
+        "Leave out the images in verify's findings or in a list.",
+        CHOOSING,
+        "FILE",
+        is_path=True,
+        is_repeatable=True,
+    )
+    take: int | str | None = option(
+        None, "Keep a stratified sample of each split.", CHOOSING, "N|P%", recorded="sample"
+    )
+    split: Mapping[str, int | str] | None = option(
+        None,
+        "Carve a split out of train.",
+        COMMON,
+        "NAME=N|P%",
+        is_repeatable=True,
+        recorded="carved",
+    )
+    split_by: str = option(
+        "class",
+        "class: seeded and stratified. order: the last records.",
+        SPLITS,
+        choices=("class", "order"),
+        recorded="split_by",
+        displaces=("group_similar",),
+    )
+    folds: int | None = option(
+        None,
+        "Divide train into stratified fold0, fold1 ...",
+        SPLITS,
+        "K",
+        (),
+        2,
+        100,
+        recorded="folds",
+    )
+    group_pattern: str | None = option(
+        None,
+        "Keep names with the same first capture in one split.",
+        SPLITS,
+        "REGEX",
+        recorded="group_pattern",
+        displaces=("split_by",),
+    )
+    group_similar: bool | None = option(
+        None,
+        "Keep look-alikes in one split.  [default]",
+        SPLITS,
+        recorded="groups_look_alikes",
+        displaces=("split_by",),
+    )
+    no_group_similar: bool = option(
+        False, "Let --split and --folds part look-alikes.", SPLITS, displaces=("group_similar",)
+    )
+    seed: int = option(0, "For the shuffle and the splits.", SPLITS, "N", least=0, recorded="seed")
+    shuffle: bool = option(True, "Shuffle the records.", has_flag=False, recorded="is_shuffled")
+    no_shuffle: bool = option(False, "Keep the source's order.", FILES)
+    shards: int | None = option(
+        None,
+        "Shards for train; other splits get theirs in proportion.",
+        FILES,
+        "N",
+        least=1,
+        most=99_999,
+        recorded="shards",
+        displaces=("shard_size",),
+    )
+    shard_size: int | str | None = option(
+        None,
+        "Of each shard.  [default: 128MiB]",
+        FILES,
+        "SIZE",
+        recorded="wanted_shard_bytes",
+        displaces=("shards",),
+    )
+    compression: str | None = option(
+        None, "[default: none; gzip for .gz]", FILES, choices=options.COMPRESSIONS
+    )
+    on_error: str = option("fail", "For bad images.", COMMON, choices=("fail", "skip"))
+    max_skipped: int | str | None = option(None, "Fail if more are skipped.", CHOOSING, "N|P%")
+    on_bad_box: str = option(
+        "fail", "For a box that is empty or outside its image.", LABELS, choices=("fail", "drop")
+    )
+    dali_index: bool = option(False, "Also write DALI index files.", FILES, recorded="dali_index")
+    tfds: bool = option(False, "Also write TensorFlow Datasets metadata.", FILES, recorded="tfds")
+    dry_run: bool = option(False, "Show classes, splits, shards and size; write nothing.", COMMON)
+    overwrite: bool = option(False, "Replace a dataset that is at OUTPUT.", COMMON)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("--source-format", self.source_format, SOURCE_FORMATS)
-        check_choice("--task", self.task, ("auto", *options.TASKS))
-        check_choice("--channels", str(self.channels), ("auto", "1", "3", "4"))
-        check_choice("--labels", self.labels, ("auto", "index", "coarse"))
-        check_choice("--split-by", self.split_by, ("class", "order"))
-        check_choice("--compression", self.compression or "none", options.COMPRESSIONS)
-        check_choice("--on-error", self.on_error, ("fail", "skip"))
-        check_choice("--on-bad-box", self.on_bad_box, ("fail", "drop"))
-        check_choice("--schema", self.schema, options.SCHEMAS)
-        check_whole("--label-offset", self.label_offset, -(2**31), 2**31)
-        check_whole("--seed", self.seed, 0)
-        check_whole("--shards", self.shards, 1, 99_999)
-        check_whole("--folds", self.folds, 2, _MOST_FOLDS)
-        column = self.group_column
-        if column is not None and not (isinstance(column, str) and column):
-            raise UsageError(f"--group-column takes the name of a column, not {column!r}")
         shared = "that a group's names share: '(patient[0-9]+)_'"
         options.check_pattern("--group-pattern", self.group_pattern, shared)
-        options.check_pattern(
-            "--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'"
-        )
         # These properties parse their options, and so raise for a bad value.
         _ = self.carved, self.exclude_files, self.shard_bytes, self.skip_limit, self.settings(3)
-        _ = self.kept_columns, self.label_columns, self.kept_classes, self.sample, self.reading
+        _ = self.sample
         if conflict := self._conflict() or self._split_conflict():
             raise UsageError(conflict)
 
@@ -132,31 +199,32 @@ class PackOptions(ClusterOptions, DecodingOptions):
             return "--max-skipped needs --on-error skip"
         if self.stacked and str(self.channels) not in ("auto", str(len(self.stacked))):
             return f"--stack-channels makes {len(self.stacked)} channels; leave out --channels"
-        if len({name.lower() for name in self.stacked if name}) != len(self.stacked):
-            return "--stack-channels takes different names, such as red,green,blue,yellow"
         return None
 
     def _split_conflict(self) -> str | None:
         if self.group_similar and self.no_group_similar:
             return "--group-similar and --no-group-similar exclude each other"
-        option = next((f"--{key.replace('_', '-')}" for key in self.grouping), None)
-        if option and not (self.new_splits or self.like or self.lock):
-            return f"{option} needs --split or --folds"
-        if option and self.split_by == "order":
-            return f"{option} and --split-by order exclude each other"
+        flag = next(map(flag_of, self.grouping), None)
+        if flag and not (self.new_splits or self.like or self.lock):
+            return f"{flag} needs --split or --folds"
+        if flag and self.split_by == "order":
+            return f"{flag} and --split-by order exclude each other"
         if self.folds and self.split_by == "order" and not self.carved:
             return "--split-by order is for --split; --folds are always stratified"
         return None
 
     @property
-    def groups_look_alikes(self) -> bool:
+    def groups_look_alikes(self) -> bool | None:
+        """Return None if nothing is split and nothing was said, so that --like inherits nothing."""
         if self.group_similar is not None:
             return bool(self.group_similar)
-        return bool(self.new_splits) and self.split_by != "order" and not self.no_group_similar
+        if self.no_group_similar:
+            return False
+        return True if self.new_splits and self.split_by != "order" else None
 
     @property
     def grouping(self) -> dict[str, str | bool]:
-        """The grouping options that apply."""
+        """Return the grouping options that apply."""
         given = {
             "group_column": self.group_column,
             "group_pattern": self.group_pattern,
@@ -177,45 +245,8 @@ class PackOptions(ClusterOptions, DecodingOptions):
         return self.shuffle and not self.no_shuffle
 
     @property
-    def stacked(self) -> tuple[str, ...]:
-        names = self.stack_channels or ()
-        return tuple(n.strip() for n in (names.split(",") if isinstance(names, str) else names))
-
-    @property
-    def kept_classes(self) -> tuple[str, ...]:
-        return options.parse_names("--only-classes", self.only_classes)
-
-    @property
     def sample(self) -> Amount | None:
         return None if self.take is None else options.parse_amount("--take", self.take)
-
-    @property
-    def reading(self) -> ReadOptions:
-        """Of records among the sources."""
-        return ReadOptions(
-            image_key=self.image_key,
-            label_key=self.label_key,
-            shape=self.shape,
-            dtype=self.dtype,
-            channels_first=self.channels_first,
-            bgr=self.bgr,
-        )
-
-    @property
-    def packed_dtype(self) -> str:
-        """The other types only say what records hold, and float32 takes their place."""
-        return self.dtype if self.dtype in options.PACKED_DTYPES else "float32"
-
-    @property
-    def kept_columns(self) -> tuple[str, ...]:
-        return options.parse_names("--keep-columns", self.keep_columns)
-
-    @property
-    def label_columns(self) -> str | None:
-        """Joined by commas. Only the table can tell whether a comma is part of one name."""
-        if self.label_column is None or isinstance(self.label_column, str):
-            return self.label_column
-        return ",".join(options.parse_names("--label-column", self.label_column))
 
     @property
     def given_channels(self) -> int | None:
@@ -255,6 +286,10 @@ class PackOptions(ClusterOptions, DecodingOptions):
         return options.parse_bytes("--shard-size", size)
 
     @property
+    def wanted_shard_bytes(self) -> int | None:
+        return None if self.shards else self.shard_bytes
+
+    @property
     def skip_limit(self) -> Amount | None:
         limit = self.max_skipped
         return None if limit is None else options.parse_amount("--max-skipped", limit)
@@ -282,43 +317,33 @@ class PackOptions(ClusterOptions, DecodingOptions):
             raise UsageError(f"an OUTPUT that ends in .gz means gzip, not {self.compression}")
         compression = self.compression or ("gzip" if output.is_gzip else "none")
         if compression != "none" and (self.dali_index or self.tfds):
-            option, reader = ("--tfds", "TFDS") if self.tfds else ("--dali-index", "DALI")
-            raise UsageError(f"{option}: {reader} cannot read compressed shards")
+            flag, reader = ("--tfds", "TFDS") if self.tfds else ("--dali-index", "DALI")
+            raise UsageError(f"{flag}: {reader} cannot read compressed shards")
         return compression
 
     def arrangement(self) -> dict[str, Any]:
-        """For the manifest, by which a rerun tells whether it would write the same."""
-        further = {
-            "folds": self.folds and int(self.folds),
-            **self.grouping,
-            "only_classes": [*self.kept_classes],
-            "take": self.sample and str(self.sample),
-            "label_offset": int(self.label_offset),
-            "task": self.task != "auto" and self.task,
-            "label_column": self.task not in ("auto", "classification") and self.label_columns,
-            "keep_columns": [*self.kept_columns],
-            "label_pattern": self.label_pattern,
-            "transpose": bool(self.transpose),
-        }
-        return {
-            "shuffle": self.is_shuffled,
-            "seed": int(self.seed),
-            "split": [[*share] for share in self.shares.items()],
-            "split_by": self.split_by,
-            "shards": self.shards and int(self.shards),
-            "shard_size": None if self.shards else self.shard_bytes,
-            "dali_index": bool(self.dali_index),
-            "tfds": bool(self.tfds),
-            # These are absent unless given, so that other manifests keep their released bytes.
-            **{key: value for key, value in further.items() if value},
-        }
+        """Return the recorded options, by which a rerun tells whether it would write the same."""
+        return {name: _plain(getattr(self, one.recorded)) for name, one in RECORDED.items()}
+
+
+DECLARED = declarations(PackOptions)
+RECORDED = {name: declared for name, declared in DECLARED.items() if declared.recorded}
+
+
+def _plain(value: Any) -> Any:
+    """Return the value as JSON holds it. A mapping becomes pairs, whose order counts."""
+    if isinstance(value, Amount):
+        return str(value)
+    if isinstance(value, dict | tuple):
+        return [*map(_plain, value.items() if isinstance(value, dict) else value)]
+    return value.item() if hasattr(value, "item") else value  # It may be one of NumPy's numbers.
 
 
 Keywords = Mapping[str, Any]
 
 
 def pack_options(keywords: Keywords) -> PackOptions:
-    """With the defaults that depend on the schema and the task."""
+    """Return the options, with the defaults that depend on the schema and the task."""
     if keywords.get("schema") == "imagenet":  # It keeps a JPEG as "original" does.
         keywords = {"channels": 3, **keywords}
         if keywords.get("encoding") in (None, "original"):

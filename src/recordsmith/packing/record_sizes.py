@@ -12,7 +12,7 @@ from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
 from recordsmith.packing.writing.encoding import annotation_encoders
 from recordsmith.schema.guess_shape import ITEM_SIZES
 from recordsmith.sources.items import Items
-from recordsmith.sources.joined_items import parts_of
+from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.tree.files import Numbers
 
 RECORD_OVERHEAD = 170
@@ -71,7 +71,7 @@ def _without_annotations(items: Items, encode_settings: EncodeSettings) -> Recor
 
 
 def _of_copies(items: Items) -> RecordSizes:
-    from recordsmith.sources.formats.records.items import RecordItems
+    from recordsmith.sources.items.records import RecordItems
 
     each = np.empty(len(items), np.int64)
     for places, part in parts_of(items):

@@ -8,7 +8,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError
 from recordsmith.output.existing import OVERWRITE_ADVICE, Existing
-from recordsmith.packing.inputs.arguments import SourceArgument
+from recordsmith.sources.opening import SourceArgument
 from recordsmith.text import counted, listed
 
 

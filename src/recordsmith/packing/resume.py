@@ -2,13 +2,14 @@
 
 import math
 import os
+from collections.abc import Iterable
 from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from recordsmith import storage
-from recordsmith.dataset.manifest import Manifest
+from recordsmith.dataset.manifest import EXCLUDED, Manifest, Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX
 from recordsmith.output.staging import Staging
 from recordsmith.packing.plan import Plan
@@ -21,7 +22,7 @@ from recordsmith.workers import Context, Pool
 
 
 def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Receipt]:
-    """By the shards' names. All other old work is deleted."""
+    """Return the receipts by the shards' names, and delete all other old work."""
     shards = plan.shards if staging.has_receipts() else []
     wanted = {plan.task(s, staging.folder).id + RECEIPT_SUFFIX: s.name for s in shards}
     names = sorted(wanted.keys() & staging.names()) if wanted else []
@@ -33,7 +34,7 @@ def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Rec
 
 
 def _sound_receipt(staging: Staging, name: str) -> Receipt | None:
-    """None unless its files are all still as they were written."""
+    """Return None unless its files are all still as they were written."""
     try:
         receipt = Receipt.from_bytes(storage.read(staging.path(name)))
         return receipt if all(map(staging.holds, receipt.files)) else None
@@ -42,11 +43,11 @@ def _sound_receipt(staging: Staging, name: str) -> Receipt | None:
 
 
 def difference_from(old: Manifest, plan: Plan, pool: Pool) -> str | None:
-    """How the dataset at the output differs from the planned one, as in "other classes"."""
+    """Say how the dataset at the output differs from the planned one, as in "other classes"."""
     if changed := _changed_options(old, plan):
         return f"other options ({listed(changed)})"
-    if changes := set(old.left_out) ^ set(plan.source.left_out):
-        return f"other exclusions ({listed(sorted(name for name, _ in changes), 3)})"
+    if changes := _excluded(old.left_out) ^ _excluded(plan.source.left_out):
+        return f"other exclusions ({listed(sorted(changes), 3)})"
     if names := _no_longer_skipped(plan, old, pool):
         return f"other images: it skipped {listed(names, 3)}, which can now be packed"
     if old.classes != plan.source.classes:
@@ -59,17 +60,23 @@ def difference_from(old: Manifest, plan: Plan, pool: Pool) -> str | None:
     return None
 
 
+def _excluded(left_out: Iterable[Skipped]) -> set[str]:
+    return {name for name, reason in left_out if reason == EXCLUDED}
+
+
 def _changed_options(old: Manifest, plan: Plan) -> list[str]:
     before = {**(old.settings.to_json() if old.settings else {}), **old.arrangement}
     before.update(schema=old.schema.preset, compression=old.compression, extension=old.extension)
     options, extension = plan.options, plan.output.extension
     now = {**({} if plan.is_copy else plan.image_settings.to_json()), **options.arrangement()}
     now.update(schema=options.schema, compression=plan.compression, extension=extension)
-    return [key.replace("_", "-") for key in now | before if now.get(key) != before.get(key)]
+    # A manifest may lack an option that was not given.
+    changed = (key for key in now | before if (now.get(key) or None) != (before.get(key) or None))
+    return [key.replace("_", "-") for key in changed]
 
 
 def _no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
-    """The images that the old dataset left out and this plan would pack.
+    """Return the images that the old dataset left out and this plan would pack.
 
     A manifest does not record limits such as --max-pixels, so the images are tried again.
     """

@@ -10,7 +10,6 @@ from recordsmith.output.existing import Existing, find_existing
 from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging
 from recordsmith.packing import refusals, summary
-from recordsmith.packing.inputs.arguments import SourceArgument
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
 from recordsmith.packing.result import PackResult
@@ -19,6 +18,7 @@ from recordsmith.packing.skipping import check_faults
 from recordsmith.packing.writing.shard import Receipt, write_shard
 from recordsmith.progress import step
 from recordsmith.schema.label_map import label_map
+from recordsmith.sources.opening import SourceArgument
 from recordsmith.text import byte_size
 from recordsmith.workers import Pool
 

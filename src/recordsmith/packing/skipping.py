@@ -1,11 +1,10 @@
 """Bad images and bad boxes: whether a pack may go on without them."""
 
-from collections.abc import Sequence
-
-from recordsmith.dataset.manifest import Manifest, Skipped
+from recordsmith.dataset.manifest import Manifest
 from recordsmith.errors import DataError
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.writing.stats import EncodeStats
+from recordsmith.sources.source import nothing_to_pack, skipped_lines
 
 
 def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -> None:
@@ -24,12 +23,3 @@ def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
         message = f"{len(bad_boxes):,} of the boxes cannot be used; {consequence}"
         advice = "Fix them, or rerun with --on-bad-box drop; the finished work is kept."
         raise DataError(message, skipped_lines(bad_boxes), advice)
-
-
-def nothing_to_pack(where: str, skipped: Sequence[Skipped], noun: str = "image") -> DataError:
-    return DataError(f"no records: {where} has no {noun} that can be read", skipped_lines(skipped))
-
-
-def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
-    width = min(48, max((len(source) for source, _ in skipped), default=0))
-    return [f"{source:{width}}  {reason}" for source, reason in skipped]

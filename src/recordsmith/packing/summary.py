@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
-from recordsmith.images.pipeline import ENLARGED
 from recordsmith.options import OpenShape, Shape
 from recordsmith.output.recognising import tfds_names
 from recordsmith.output.staged import Staged
@@ -53,7 +52,7 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
         arrangement=plan.options.arrangement(),
         source_format=plan.source.format,
         source_digest=plan.source_digest(total.content_sum),
-        conversions={k: n for k, n in sorted(total.conversions.items()) if k != ENLARGED},
+        conversions=dict(sorted(total.conversions.items())),
         skipped=tuple(total.skipped),
         left_out=tuple(sorted(plan.source.left_out)),
         bad_boxes=tuple(sorted(total.bad_boxes)),
@@ -94,7 +93,6 @@ def result_of(
 ) -> PackResult:
     source, output = plan.source, plan.output
     size = sum(shard.size for shard in manifest.shards)
-    enlarged = sum(receipt.stats.conversions[ENLARGED] for receipt in receipts)
     left_out = Counter(reason for _, reason in manifest.left_out)
     remarks = _remarks(plan, manifest, receipts)
     hints = {
@@ -118,7 +116,7 @@ def result_of(
         shape=manifest.shape,
         input_bytes=source.input_bytes,
         output_bytes=size,
-        conversions=manifest.conversions | ({ENLARGED: enlarged} if enlarged else {}),
+        conversions=manifest.conversions,
         passed_over=source.passed_over,
         warnings=tuple(plan_warnings(plan)),
         _remarks=remarks | {key: hint for key, hint in hints.items() if hint},

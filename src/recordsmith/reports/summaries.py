@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION
 from recordsmith.reports.text_table import filled_rows, table
-from recordsmith.sources.formats import TITLES
+from recordsmith.sources.registry import TITLES
 from recordsmith.text import byte_size, classes_line, counted, dimensions, printable, redacted
 
 if TYPE_CHECKING:

@@ -72,6 +72,14 @@ class Lists:
         lengths = np.bincount(self.owners[is_kept], minlength=len(self))
         return self.of_lengths(self.kind, self.values[is_kept], lengths)
 
+    def as_sets(self) -> "Lists":
+        """Sort each record's values, and drop those that repeat."""
+        owners = self.owners
+        values = self.values[np.lexsort((self.values, owners))]
+        is_new = np.ones(len(values), bool)
+        is_new[1:] = (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
+        return self.with_values(values).where(is_new)
+
     def with_values(self, values: Array) -> "Lists":
         return replace(self, values=values)
 

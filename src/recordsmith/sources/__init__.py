@@ -1,1 +1,1 @@
-"""The kinds of input. Each lists its images, labels and splits without decoding a pixel."""
+"""Lists the images, labels and splits of any input. `opening` leads through the steps."""

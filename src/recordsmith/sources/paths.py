@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from recordsmith.images.identify import has_picture_extension
+from recordsmith.text import nfc
 
 
 def stem_of(path: str) -> str:
@@ -12,8 +13,13 @@ def stem_of(path: str) -> str:
 
 
 def without_extension(name: str) -> str:
-    """Only a picture's is taken off, since an id may hold dots."""
+    """Take off only a picture's extension, since an id may hold dots."""
     return name.rpartition(".")[0] if has_picture_extension(name) else name
+
+
+def image_id(path: str) -> str:
+    """Return the part of an image's path that is the same however a list names the image."""
+    return nfc(without_extension(path[max(path.rfind("/"), path.rfind("\\")) + 1 :]))
 
 
 def folder_of(path: str) -> str:
@@ -21,10 +27,10 @@ def folder_of(path: str) -> str:
 
 
 def common_folder(paths: Iterable[str]) -> str:
-    """The innermost that holds all of these files or folders."""
+    """Return the innermost folder that holds all of these files or folders."""
     return folder_of(posixpath.commonprefix([*paths]))
 
 
 def without_root(path: str) -> str:
-    """A manifest holds no absolute path."""
+    """Cut an absolute path down to its file's name, since a manifest holds no absolute path."""
     return posixpath.basename(path) if re.match("/|[A-Za-z]:/|.*://", path) else path

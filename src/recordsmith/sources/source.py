@@ -1,78 +1,31 @@
-"""What every kind of input is turned into, and the options that steer that."""
+"""What all the inputs of a pack are turned into: images with their targets and splits."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.dataset.naming import in_split_order
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.options import (
     CLASSIFICATION,
     DETECTION,
-    MAX_BYTES,
-    MAX_PIXELS,
+    MULTI_LABEL,
     REGRESSION,
-    Progress,
 )
-from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.lists import Lists
+from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.items import Items
+from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.objects import Objects
-from recordsmith.sources.origin import SourceRecords
-from recordsmith.sources.texts import Texts
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes
 
+NO_ANNOTATION, IN_NO_SPLIT = "no-annotation", "in-no-split"
 UNLISTED = "images that the table does not list"
 _NAMES_AT_ONCE = 65536
-
-
-@dataclass(frozen=True, kw_only=True)
-class SourceOptions:
-    scratch: str
-    format: str = "auto"
-    split: str | None = None
-    """The split that the user has put all of the source in. It may then lack labels."""
-    task: str = "auto"
-    classes: str | None = None
-    labels: str = "auto"
-    stack_channels: tuple[str, ...] = ()
-    path_column: str | None = None
-    label_column: str | None = None
-    label_pattern: str | None = None
-    split_column: str | None = None
-    columns: tuple[str, ...] = ()
-    """Further columns of a table that the `Source` must have."""
-    keep_columns: tuple[str, ...] = ()
-    images: str | None = None
-    annotations: str | None = None
-    transpose: bool = False
-    text_encoding: str | None = None
-    dtype: str = "uint8"
-    """The type that the records' pixels will have."""
-    max_pixels: int = MAX_PIXELS
-    workers: int | None = None
-    progress: Progress = False
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    max_bytes: int = MAX_BYTES
-    output_folder: str | None = None
-    """Absolute, so that an output inside the source is not taken for input."""
-    is_output: Callable[[str], bool] = lambda name: False
-
-    @cached_property
-    def texts(self) -> Texts:
-        """Every text file that gives paths, labels or names is decoded here."""
-        return Texts(self.text_encoding)
-
-    @cached_property
-    def offers(self) -> list[str]:
-        """What a reader saw and left to the others, with the option that would use it."""
-        return []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,47 +33,46 @@ class Source:
     format: str
     items: Items
     labels: Numbers
-    """−1 for none. Where the task is not classification, 0 for an item that has its target."""
+    """An item without a target has −1. For other tasks than classification, the rest have 0."""
     splits: dict[str, Numbers]
-    """The items of each split, in the source's own order."""
+    """Gives the items of each split, in the source's own order."""
     classes: dict[int, str]
     input_bytes: int
+    given_classes: dict[int, str] | None = None
+    """This is the table of --classes, which need not have the classes that are left out."""
     task: str = CLASSIFICATION
     target: Lists | None = None
-    """Each item's labels, or its numbers; None for classification."""
+    """Holds each item's labels or numbers. It is None for classification."""
     objects: Objects | None = None
-    """The box of each label, for detection."""
+    """For detection, this holds the box of each label."""
     mask_values: Lists | None = None
-    """For segmentation: the value that stands for each label in the item's mask."""
+    """For segmentation, this holds the value that stands for each label in the item's mask."""
     target_names: tuple[str, ...] = ()
-    """For regression: the name of each of an item's numbers."""
+    """For regression, this names each of an item's numbers."""
     features: dict[str, Lists] = field(default_factory=dict)
-    """To be stored beside the image, under these keys."""
+    """These are stored beside the image."""
     columns: dict[str, Array] = field(default_factory=dict)
-    """Each item's text in the columns of a table that were asked for, or are named like groups."""
+    """Holds the text of the columns that were asked for, or are named like groups."""
     dropped_columns: tuple[str, ...] = ()
-    """Those of a table that no record holds."""
+    """No record holds these columns."""
     rejected: tuple[Skipped, ...] = ()
-    """Images that are already known to be bad; they are not among the items."""
+    """These images are already known to be bad, and are not among the items."""
     left_out: tuple[Skipped, ...] = ()
-    """Images that an option keeps out; they are neither among the items nor rejected."""
+    """These images are sound but not wanted, and are not among the items."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
-    """Of those that are too many to name, by the reason."""
+    """Counts the images that are left out without being named, by the reason."""
     records: tuple[SourceRecords, ...] = ()
-    """One for each dataset of TFRecords among the sources."""
+    """Describes each dataset of TFRecords among the sources."""
     passed_over: dict[str, int] = field(default_factory=dict)
-    """How many files are no part of the dataset, by their kind."""
-    shared_folders: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """Of a table: how many images each folder holds, and how many of them it lists. Another
-    table may list the rest."""
+    """Counts the files that are no part of the dataset, by their kind."""
     warnings: tuple[str, ...] = ()
     detail: str = ""
-    """What else the summary should say of how the source was read."""
+    """The summary says this of how the source was read."""
     wrapper: str = ""
-    """The folders above the dataset proper, which must not sway a split."""
+    """The names begin with these folders, which must not sway a split."""
 
     def names(self, numbers: Numbers | None = None) -> Iterator[str]:
-        """What the records of these items, or of all, will call them."""
+        """Yield the names that the records of these items, or of all, will have."""
         numbers = np.arange(len(self.items)) if numbers is None else numbers
         for start in range(0, len(numbers), _NAMES_AT_ONCE):
             some = self.items.take(numbers[start : start + _NAMES_AT_ONCE])
@@ -129,11 +81,8 @@ class Source:
     def with_warnings(self, *warnings: str) -> "Source":
         return replace(self, warnings=(*self.warnings, *warnings))
 
-    def with_detail(self, *details: str) -> "Source":
-        return replace(self, detail=", ".join(filter(None, [self.detail, *details])))
-
     def dropping(self, numbers: Numbers) -> "Source":
-        """Without these items, of which the caller gives account. No label shifts."""
+        """Remove these items, for which the caller must account. No label shifts."""
         kept = np.delete(np.arange(len(self.items)), numbers)
         renumbered = np.full(len(self.items), -1)
         renumbered[kept] = np.arange(len(kept))
@@ -153,7 +102,7 @@ class Source:
         )
 
     def without(self, numbers: Numbers, reason: str, *, are_named: bool = True) -> "Source":
-        """These items are dropped, and noted as left out: each by its name, or only counted."""
+        """Remove these items, and note them as left out: each by its name, or only counted."""
         rest = self.dropping(numbers)
         emptied = [f"all of {name} is left out" for name in self.splits if name not in rest.splits]
         named = [Skipped(name, reason) for name in self.names(numbers)] if are_named else []
@@ -165,14 +114,14 @@ class Source:
         )
 
     def without_names(self, names: Container[str], reason: str) -> "Source":
-        """The same by name, so that it reaches rejected images too."""
+        """Leave out the images of these names, even if they are rejected ones."""
         rest = self.without(np.flatnonzero([name in names for name in self.names()]), reason)
         bad = [Skipped(name, reason) for name, _ in self.rejected if name in names]
         rejected = tuple(row for row in self.rejected if row.source not in names)
         return replace(rest, rejected=rejected, left_out=(*rest.left_out, *bad))
 
     def present_labels(self, numbers: Numbers | slice = slice(None)) -> Numbers:
-        """The distinct ones of these items, in order. A negative one is no class."""
+        """Return the distinct labels of these items, in order. A negative one is no class."""
         if self.task == CLASSIFICATION:
             labels = self.labels[numbers]
             # Without counts, `unique` imports masked arrays, which takes longer than the work.
@@ -187,14 +136,30 @@ class Source:
             return self
         if self.target is not None:
             values = new[np.searchsorted(present, self.target.values)]
-            return replace(self, target=self.target.with_values(values))
+            target = self.target.with_values(values)
+            return replace(self, target=target.as_sets() if self.task == MULTI_LABEL else target)
         labels = new[np.searchsorted(present, self.labels)]
         return replace(self, labels=np.where(self.labels < 0, self.labels, labels))
+
+    def with_task(self, task: str) -> "Source":
+        """Change the task of a source without labels, or make each single class a list of one."""
+        if self.task == task:
+            return self
+        if task == CLASSIFICATION:
+            return replace(self, task=task, target=None)
+        has_label = self.labels >= 0
+        values = self.labels[has_label]
+        target = Lists.of_lengths("float" if task == REGRESSION else "int64", values, has_label)
+        return replace(self, task=task, target=target, labels=np.where(has_label, 0, UNLABELLED))
 
     def with_label_offset(self, offset: int) -> "Source":
         present = self.present_labels()
         classes = {label + offset: name for label, name in self.classes.items()}
         return replace(self.mapped(present, present + offset), classes=classes)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool((self.labels != UNLABELLED).any())
 
     @property
     def first_label(self) -> int:
@@ -227,14 +192,10 @@ class Source:
         return replace(self.mapped(present, np.array([labels[n] for n in names])), classes=classes)
 
 
-def splits_of_runs(runs: list[tuple[str, int]]) -> dict[str, Numbers]:
-    """From the split and the length of each run of items."""
-    names = in_split_order({name for name, count in runs if count})
-    ranks = [names.index(name) if count else 0 for name, count in runs]
-    column = np.repeat(np.array(ranks, np.int32), [count for _, count in runs])
-    return {name: np.flatnonzero(column == rank) for rank, name in enumerate(names)}
+def nothing_to_pack(where: str, skipped: Sequence[Skipped], noun: str = "image") -> DataError:
+    return DataError(f"no records: {where} has no {noun} that can be read", skipped_lines(skipped))
 
 
-def splits_of_column(splits: Array) -> dict[str, Numbers]:
-    """From the split of each item."""
-    return {name: np.flatnonzero(splits == name) for name in in_split_order(set(splits))}
+def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
+    width = min(48, max((len(source) for source, _ in skipped), default=0))
+    return [f"{source:{width}}  {reason}" for source, reason in skipped]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from recordsmith.sources.walk import is_clutter
+from recordsmith.sources.tree.inventory import is_clutter
 from recordsmith.text import to_bytes
 
 _FORBIDDEN = r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]'

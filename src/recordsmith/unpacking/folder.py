@@ -9,8 +9,7 @@ from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import LAYOUT_NAME
 from recordsmith.schema.schema import Schema
-from recordsmith.sources.classes import nfc
-from recordsmith.text import listed, printable, to_os_name
+from recordsmith.text import listed, nfc, printable, to_os_name
 from recordsmith.tfrecord.framing import Buffer
 from recordsmith.unpacking.file_names import Names
 from recordsmith.unpacking.image_files import ImageFile

@@ -24,8 +24,8 @@ from recordsmith.schema.schema import (
     Schema,
 )
 from recordsmith.schema.targets import Target, classes_in
-from recordsmith.sources.classes import parse_classes
-from recordsmith.sources.targets.kept import kept_feature
+from recordsmith.sources.stages.class_files import parse_classes
+from recordsmith.sources.stages.targets.kept import kept_feature
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Row
 from recordsmith.tfrecord.example import Kind

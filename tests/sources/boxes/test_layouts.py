@@ -156,7 +156,7 @@ def test_equal_names_in_two_splits_are_told_apart():
 
 
 def test_no_annotation_is_lost_in_a_crowded_folder(monkeypatch):
-    monkeypatch.setattr("recordsmith.sources.walk._OTHERS_KEPT", 2)
+    monkeypatch.setattr("recordsmith.sources.tree.inventory._OTHERS_KEPT", 2)
     write_voc("", "{key}.xml")
     write_lists("{}.txt")
     assert stored("in") == BOXES
@@ -221,7 +221,7 @@ def test_pictures_beside_a_dataset_make_no_classes():
 def test_options_and_sources_that_do_not_fit_are_refused():
     write_voc("images", "xml/{key}.xml")
     assert "--images" in refusal("in/xml")
-    assert "are for tables" in refusal("in", "--label-column", "pose", code=2)
+    assert "does not apply" in refusal("in", "--label-column", "pose", code=2)
 
 
 def test_boxes_that_are_asked_for_and_absent():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import recordsmith
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.boxes import json_lists
+from recordsmith.sources.formats.coco import json_lists
 from tests.sources.boxes.datasets import (
     BOXES,
     IDS,
@@ -186,9 +186,13 @@ def test_lists_that_repeat_miss_and_leave_out_images():
     write_lists("ImageSets/Main/{}.txt")
     text("in/ImageSets/Main/train.txt", "a\nd\ngone\nb")
     result, records = packed("in")
-    assert {key: r["split"] for key, r in records.items()} == dict.fromkeys("abd", "train")
-    assert result["left_out"] == {"in-no-split": 1}
-    assert all(words in said("in") for words in ("cannot be found: gone", "1 image of train again"))
+    assert {key: r["split"] for key, r in records.items()} == {
+        "a": "train",
+        "b": "train",
+        "d": "val",
+    }
+    assert result["left_out"] == {"in-no-split": 1, "also-held-out": 1}
+    assert all(words in said("in") for words in ("cannot be found: gone", "each is in val only"))
 
 
 def test_lonely_classes_and_crowded_images_are_named():
@@ -279,7 +283,7 @@ def test_a_column_of_yes_and_no_gives_the_splits():
 def test_a_kept_column_must_be_one_of_the_image():
     picture("a.png")
     text("t.csv", "file,x1,y1,x2,y2,age,score\na.png,1,1,2,2,30,5\na.png,3,3,4,4,30,6")
-    assert "line 3: its 'score' differs" in refusal("t.csv", "--keep-columns", "score")
+    assert "line 3: its 'score' is '6', and '5'" in refusal("t.csv", "--keep-columns", "score")
     assert packed("t.csv", "--keep-columns", "age")[1]["a"]["age"] == [30]
 
 

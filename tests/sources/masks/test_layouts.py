@@ -94,12 +94,12 @@ def test_other_lists_give_the_splits(lists, wanted):
     assert [split for _, split in sorted(splits("in").items())] == wanted
 
 
-def test_an_image_in_two_lists_goes_to_the_first_aloud():
+def test_an_image_in_two_lists_is_held_out_aloud():
     dataset(None, None, None)
     put("in/train.txt", b"0\n1\n"), put("in/val.txt", b"1\n2\n")
     outcome, found = pack("in", "--task", "segmentation")
-    assert [found[name]["split"] for name in sorted(found)] == ["train", "train", "val"]
-    assert "val lists 1 image of train again" in outcome.json["warnings"][0]
+    assert [found[name]["split"] for name in sorted(found)] == ["train", "val", "val"]
+    assert "train and val both name 1 image" in outcome.json["warnings"][0]
 
 
 def test_each_year_of_voc_has_its_own_lists():

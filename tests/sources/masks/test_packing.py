@@ -108,9 +108,9 @@ def test_sources_are_joined_by_their_classes_and_one_may_lack_masks():
     pair("b/images/2.png", "b/masks/2.png", stripes(BLUE, RED))
     pair("c/3.png", None)
     outcome, found = pack("train=in/a", "val=in/b", "test=in/c")
-    assert [row["name"] for row in outcome.json["classes"]] == ["#c80000", "#0000c8"]
+    assert [row["name"] for row in outcome.json["classes"]] == ["#0000c8", "#c80000"]
     masks = {record["split"]: bands(record) for record in found.values()}
-    assert masks == {"train": [0], "val": [1, 0], "test": [255]}
+    assert masks == {"train": [1], "val": [0, 1], "test": [255]}
     assert "no images in train: #0000c8" in outcome.json["warnings"][0]
     assert "test has no masks" in outcome.json["warnings"][1]
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 import recordsmith
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.masks.legend import parse_legend
+from recordsmith.sources.stages.masks.legend import parse_legend
 from tests.sources.helpers import refusal
 from tests.sources.masks.helpers import MASK_KEY, dataset, pack, packed, pair, stripes, with_palette
 from tests.support import PROJECT, image_bytes, noise, put, run

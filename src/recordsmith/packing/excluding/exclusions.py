@@ -13,10 +13,9 @@ from recordsmith.errors import DataError
 from recordsmith.packing.excluding.name_list import NameList
 from recordsmith.packing.excluding.names import spelled_names, tidy
 from recordsmith.packing.excluding.record_places import by_place, cells_about
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import counted, listed
+from recordsmith.text import counted, listed, nfc
 
 if TYPE_CHECKING:
     from recordsmith.packing.updating.ledger import Ledger

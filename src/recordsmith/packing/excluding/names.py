@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable
 from recordsmith.dataset.findings_file import guarded
 from recordsmith.errors import DataError
 from recordsmith.packing.excluding.name_list import NameList
-from recordsmith.sources.classes import nfc
-from recordsmith.text import printable
+from recordsmith.text import nfc, printable
 
 
 def spelled_names(cells: Collection[str], names: Iterable[str], file: NameList) -> dict[str, str]:

@@ -9,18 +9,11 @@ from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, is_split_name, usual_split
 from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
+from recordsmith.sources.opening import SourceArgument
 
 Sources = PathLike | Sequence[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-
-
-class SourceArgument(NamedTuple):
-    location: str
-    split: str | None = None
-    """The one that all of it goes to."""
-    has_own_classes: bool = False
-    """Whether --classes is not meant for it."""
 
 
 class NamedOutput(NamedTuple):
@@ -60,8 +53,8 @@ def parse_sources(sources: Sources) -> list[SourceArgument]:
 
 
 def refuse_as_output(output: PathLike) -> None:
-    """`pack train=a test=b`, with the OUTPUT forgotten."""
-    location, split, _ = _parsed(output)
+    """Refuse `pack train=a test=b`, in which the OUTPUT was forgotten."""
+    location, split = _parsed(output)
     if split and storage.info(location):
         raise UsageError(
             f"{os.fspath(output)} is a SOURCE, so OUTPUT is missing",

@@ -1,15 +1,15 @@
 """Records among the sources: whether they are copied whole, or can be taken apart."""
 
 from recordsmith.errors import UsageError
-from recordsmith.packing.inputs.inheriting import GEOMETRY_OPTIONS, USUAL_CHANNELS, are_all_records
-from recordsmith.packing.options import Keywords, pack_options
+from recordsmith.packing.inputs.inheriting import are_all_records
+from recordsmith.packing.options import DECLARED, USUAL_CHANNELS, Keywords, pack_options
 from recordsmith.schema.schema import Schema
 from recordsmith.sources.source import Source
 from recordsmith.text import listed
 
 
 def one_hot_depth(source: Source) -> int | None:
-    """For copies: that of the records, unless the classes have changed. None if not one-hot."""
+    """Return the depth for copies of one-hot labels. It stays, unless the classes have changed."""
     first = source.records[0].origin.schema.label
     if not (first and first.one_hot_depth):
         return None
@@ -20,13 +20,6 @@ def one_hot_depth(source: Source) -> int | None:
     return max(*depths, int(source.labels.max()) + 1)
 
 
-_IMAGE_OPTIONS = (
-    *GEOMETRY_OPTIONS,
-    *("channels", "stack_channels", "dtype", "channels_first", "bgr"),
-    *("encoding", "quality", "schema"),
-)
-
-
 def is_copied(source: Source, given: Keywords) -> bool:
     """Other people's records keep their own keys, unless they have to become ours."""
     if not are_all_records(source) or any(one.origin.settings for one in source.records):
@@ -34,14 +27,14 @@ def is_copied(source: Source, given: Keywords) -> bool:
     if source.mask_values or source.objects:  # They were asked for with --task.
         return False
     first = source.records[0]
-    changes = {key for key in _IMAGE_OPTIONS if given.get(key)}
+    changes = {name for name, one in DECLARED.items() if one.changes_images and given.get(name)}
     if given.get("dtype") in (first.reading.get("dtype"), first.options.get("dtype")):
         changes.discard("dtype")
     return not changes and len({_layout(one.origin.schema) for one in source.records}) == 1
 
 
 def _layout(schema: Schema) -> object:
-    """Without the depth of one-hot labels, which are written anew for the joined classes."""
+    """Leave out the depth of one-hot labels, which are written anew for the joined classes."""
     field = schema.label
     label = field and (field.key, field.kind, bool(field.one_hot_depth))
     return schema.payload, schema.image, label

@@ -5,33 +5,11 @@ from typing import Any
 from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, load_manifest
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
-from recordsmith.packing.options import Keywords, PackOptions
-from recordsmith.sources.joined_items import parts_of
+from recordsmith.packing.options import DECLARED, RECORDED, USUAL_CHANNELS, Keywords, PackOptions
+from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.source import Source
 
-_DISPLACED = {
-    "size": ("shorter_side",),
-    "shorter_side": ("size", "fit"),
-    "encoding": ("quality",),
-    "schema": ("encoding", "quality", "channels", "dtype"),
-    "channels": ("stack_channels",),
-    "stack_channels": ("channels",),
-    **dict.fromkeys(("group_column", "group_pattern", "group_similar"), ("split_by",)),
-    "no_group_similar": ("group_similar",),
-    "split_by": ("group_similar",),
-    "shards": ("shard_size",),
-    "shard_size": ("shards",),
-}
-"""An option that is given takes the place of these too."""
 GEOMETRY_OPTIONS = ("size", "fit", "shorter_side")
-_ARRANGEMENT = (
-    *("split", "split_by", "folds", "group_column", "group_pattern", "group_similar"),
-    *("shuffle", "seed", "shards", "shard_size", "dali_index", "tfds"),
-    *("only_classes", "take", "label_offset"),
-    *("task", "label_column", "keep_columns", "label_pattern", "transpose"),
-)
-"""Only these are taken from a manifest, which could be edited to ask for `overwrite`."""
-USUAL_CHANNELS = ("auto", "1", "3", "4")
 
 
 def _usable(options: Keywords) -> dict[str, Any]:
@@ -40,21 +18,24 @@ def _usable(options: Keywords) -> dict[str, Any]:
 
 
 def overridden(inherited: Keywords, given: Keywords) -> dict[str, Any]:
-    """The given options, and the inherited ones that do not conflict with them."""
-    new = [key for key in given if given[key] not in (False, inherited.get(key))]
-    displaced = {other for key in new for other in _DISPLACED.get(key, ())}
+    """Return the given options, and the inherited ones that do not conflict with them."""
+    new = [
+        key for key in given if key in DECLARED and given[key] not in (False, inherited.get(key))
+    ]
+    displaced = {other for key in new for other in DECLARED[key].displaces}
     if "schema" in new and given["schema"] == "recordsmith":
-        displaced -= set(_DISPLACED["schema"])
+        displaced -= set(DECLARED["schema"].displaces)
     return {**{key: value for key, value in inherited.items() if key not in displaced}, **given}
 
 
 def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]:
     if manifest is None:
         return {}
+    # A manifest could be edited to ask for `overwrite`, so only the recorded options are taken.
     options = {
-        key: value
-        for key in _ARRANGEMENT
-        if (value := manifest.arrangement.get(key)) is not None and value != []
+        name: value
+        for name, value in manifest.arrangement.items()
+        if name in RECORDED and value not in (None, [], RECORDED[name].default)
     }
     if "split" in options:
         options["split"] = dict(options["split"])
@@ -69,7 +50,7 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
 
 def offset_of_classes(options: PackOptions) -> int:
     """A manifest as --classes gives the labels as they were stored."""
-    path = storage.locate(options.classes) if options.classes else ""
+    path = options.classes_path or ""
     entry = storage.info(path) if path.endswith(MANIFEST_SUFFIX) else None
     return load_manifest(path).label_offset if entry and entry.kind == "file" else 0
 
@@ -79,7 +60,7 @@ def are_all_records(source: Source) -> bool:
 
 
 def options_of_records(source: Source) -> dict[str, Any]:
-    """Those by which no record changes, as far as the datasets agree."""
+    """Return the options by which no record changes, as far as the datasets agree."""
     tables, are_all = [one.options for one in source.records], are_all_records(source)
     agreed = {k: v for k, v in tables[0].items() if all(t.get(k) == v for t in tables)}
     if any(t.get(key) != tables[0].get(key) for t in tables for key in GEOMETRY_OPTIONS):

@@ -6,45 +6,46 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.manifest import Legend, Manifest
 from recordsmith.errors import DataError, UsageError
-from recordsmith.options import ANNOTATED_TASKS, SEGMENTATION
+from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
 from recordsmith.output.inputs import identity
+from recordsmith.output.recognising import is_no_shard
 from recordsmith.packing.excluding.name_list import NameList
 from recordsmith.packing.inputs import copying, inheriting
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.inputs.legend import as_file, given_legend
-from recordsmith.packing.inputs.opening import list_sources, source_options
 from recordsmith.packing.inputs.request import Request
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
 from recordsmith.packing.updating.labels import Labels, with_old_labels
-from recordsmith.sources.classes import from_one, label_table
-from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.context import Context
+from recordsmith.sources.opening import open_dataset, open_sources
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.source import Source
+from recordsmith.sources.stages.selecting import numbered_anew, only_classes, with_given_classes
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.tree.inventory import OwnOutput
 from recordsmith.text import listed
 
 if TYPE_CHECKING:
     from recordsmith.packing.updating.lock_file import Lock
 
-_NOT_FOR_RECORDS = frozenset(
-    ("images", "path_column", "label_column", "split_column", "label_pattern", "transpose")
-)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
     found: Source
-    """All that the sources hold."""
+    """This is all that the sources hold."""
     source: Source
-    """What --only-classes keeps, with its final labels. Nothing is excluded yet."""
+    """This is what --only-classes keeps, with its final labels. Nothing is excluded yet."""
     numbers: Numbers
-    """The place of each of its items among those that were found."""
+    """Gives the place of each of its items among those that were found."""
     where: str
     options: PackOptions
     given: frozenset[str]
-    """The options that the user gave."""
-    opening: SourceOptions
+    """The user gave these options."""
+    context: Context
     excluded: Sequence[NameList]
     like: Source | None
     like_manifest: Manifest | None
@@ -52,28 +53,25 @@ class Listing:
     labels: Labels
     legend: Legend | None
     is_in_place: bool
-    """Whether this pack is an update of the dataset at its own OUTPUT."""
+    """This pack is an update of the dataset at its own OUTPUT."""
     is_copy: bool
     could_lack_output: bool
-    """Whether the arguments would make as much sense with OUTPUT as one more SOURCE."""
+    """The arguments would make as much sense with OUTPUT as one more SOURCE."""
 
 
 def make_listing(request: Request, scratch: str) -> Listing:
     manifest, lock = request.like.manifest if request.like else None, request.lock
-    opening, legend = _opening(request, manifest, scratch)
-    has_masks = bool(manifest and manifest.schema.task == SEGMENTATION)
-    found = list_sources(
-        request.arguments, opening, request.options.kept_classes, is_legend=has_masks
-    )
+    context, legend = _context(request, manifest, scratch)
+    found = open_sources(request.arguments, context, request.inherited)
     options, is_copy = _final_options(request, found)
     if found.task == SEGMENTATION:
         legend = legend or given_legend(options)
-    like = read_earlier(request.like, opening, found.task) if request.like else None
+    like = read_earlier(request.like, context, found.task) if request.like else None
     source, numbers = _of_kept_classes(found, options)
     where = listed(argument.location for argument in request.arguments)
     if not len(source.items):
         raise DataError(f"no records: the options leave out every image of {where}")
-    source, labels = _with_final_labels(source, options, opening, _old_labels(like, lock))
+    source, labels = _with_final_labels(source, options, _old_labels(like, lock))
     first, *further = request.arguments
     return Listing(
         found=found,
@@ -82,7 +80,7 @@ def make_listing(request: Request, scratch: str) -> Listing:
         where=where,
         options=options,
         given=frozenset(request.keywords) - request.inherited,
-        opening=opening,
+        context=context,
         excluded=request.excluded,
         like=like,
         like_manifest=manifest,
@@ -95,15 +93,32 @@ def make_listing(request: Request, scratch: str) -> Listing:
     )
 
 
-def _opening(
+def _context(
     request: Request, like: Manifest | None, scratch: str
-) -> tuple[SourceOptions, Legend | None]:
+) -> tuple[Context, Legend | None]:
     """Without --classes, masks are read by the legend of --like, which is returned too."""
-    opening = source_options(request, scratch)
-    if opening.classes or not (like and like.legend):
-        return opening, None
-    path = as_file(like.legend, scratch, opening.text_encoding)
-    return replace(opening, classes=path), like.legend
+    options, legend = request.options, like.legend if like else None
+    if legend and not options.classes:
+        options = replace(options, classes=as_file(legend, scratch, options.text_encoding))
+    has_masks = bool(like and like.schema.task == SEGMENTATION)
+    context = Context(
+        options=options, scratch=scratch, output=_own_output(request), classes_are_legend=has_masks
+    )
+    return context, None if request.options.classes else legend
+
+
+def _own_output(request: Request) -> OwnOutput:
+    output = request.output
+    own_names = output.staging_name, output.manifest_name, output.label_map_name
+    shards = output.shard_pattern(request.options.new_splits)
+
+    def holds(name: str) -> bool:
+        if not shards.fullmatch(name):
+            return name in (*own_names, f"{output.stem}.index")
+        entry = storage.info(output.path(name))
+        return entry is not None and entry.kind == "file" and not is_no_shard(output.path(name))
+
+    return OwnOutput(storage.absolute(output.folder), holds)
 
 
 def _is_like_output(request: Request) -> bool:
@@ -112,7 +127,7 @@ def _is_like_output(request: Request) -> bool:
 
 
 def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
-    """With the defaults that depend on the sources; and whether records are copied whole."""
+    """Return the options with the sources' defaults, and whether records are copied whole."""
     keywords = request.keywords
     if found.records:
         keywords = _for_records(request, found)
@@ -122,13 +137,11 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
             advice="To group by the files' names, give --group-pattern.",
         )
     options = request.options
+    if "on_bad_box" in keywords.keys() - request.inherited and found.task != DETECTION:
+        raise UsageError("--on-bad-box is for boxes, and none were read")
     if found.task in ANNOTATED_TASKS:
         keywords = {**keywords, "task": found.task}
         options = pack_options(keywords)
-    elif "on_bad_box" in keywords or options.annotations:
-        raise UsageError(
-            "--annotations and --on-bad-box are for boxes and masks, and none were read"
-        )
     if not found.records:
         return options, False
     is_copy = copying.is_copied(found, keywords)
@@ -138,14 +151,8 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
 
 
 def _for_records(request: Request, found: Source) -> Keywords:
-    """Without the options of --like that have had their effect on the records already."""
+    """Drop the options of --like that have had their effect on the records already."""
     spent = {"take"} if _holds_like(request, found) else set()
-    given = {key for key, value in request.keywords.items() if value} - request.inherited
-    if inheriting.are_all_records(found) and (idle := sorted(given & _NOT_FOR_RECORDS)):
-        raise UsageError(
-            f"--{idle[0].replace('_', '-')} does not apply to TFRecords, and every SOURCE is such",
-            advice="Leave it out. --image-key and --label-key choose among their features.",
-        )
     if column := _missing_group_column(request, found):
         raise UsageError(f"--group-column: the records have no feature '{column}'")
     return {k: v for k, v in request.keywords.items() if k not in spent & request.inherited}
@@ -159,24 +166,22 @@ def _missing_group_column(request: Request, found: Source) -> str | None:
 
 
 def _holds_like(request: Request, source: Source) -> bool:
-    """Whether the dataset of --like is one of the sources."""
+    """Return whether the dataset of --like is one of the sources."""
     files = {identity(path) for records in source.records for path in records.paths}
     return bool(request.like and any(identity(file.path) in files for file in request.like.files))
 
 
-def read_earlier(like: DatasetFiles, given: SourceOptions, task: str) -> Source:
-    from recordsmith.sources.formats.records.reading import read_dataset
-
-    options = SourceOptions(scratch=given.scratch, max_bytes=given.max_bytes, task=task)
-    return read_dataset(like, options if like.manifest else replace(options, reading=given.reading))
+def read_earlier(like: DatasetFiles, context: Context, task: str) -> Source:
+    """List the records of an earlier pack. Options that say how to read apply only to others'."""
+    reading = {} if like.manifest else vars(context.options.reading)
+    options = SourceOptions(max_bytes=context.options.max_bytes, task=task, **reading)
+    return open_dataset(like, Context(options=options, scratch=context.scratch))
 
 
 def _of_kept_classes(found: Source, options: PackOptions) -> tuple[Source, Numbers]:
     numbers = np.arange(len(found.items))
     if not options.kept_classes:
         return found, numbers
-    from recordsmith.sources.selecting import only_classes
-
     # The numbers go along as a column, under a name that no table's column has.
     source = only_classes(
         replace(found, columns=found.columns | {"\0": numbers}), options.kept_classes
@@ -194,15 +199,11 @@ def _old_labels(like: Source | None, lock: "Lock | None") -> tuple[Labels, str] 
 
 
 def _with_final_labels(
-    source: Source, options: PackOptions, opening: SourceOptions, old: tuple[Labels, str] | None
+    source: Source, options: PackOptions, old: tuple[Labels, str] | None
 ) -> tuple[Source, Labels]:
-    if options.kept_classes and options.classes:
-        names = [*source.classes.values()]
-        classes = label_table({"": names}, opening).classes
-        source = source.renumbered(from_one(classes, names) if source.objects else classes)
+    if options.kept_classes and source.given_classes:
+        source = with_given_classes(source, source.given_classes, str(options.classes_path))
     elif options.kept_classes and old is None:
-        from recordsmith.sources.selecting import numbered_anew
-
         source = numbered_anew(source)
     if old is None:
         return source, Labels.of(source)

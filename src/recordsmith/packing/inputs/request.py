@@ -9,9 +9,9 @@ from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError
 from recordsmith.packing.excluding.name_list import NameList, load_names
 from recordsmith.packing.inputs import inheriting
-from recordsmith.packing.inputs.arguments import SourceArgument
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
+from recordsmith.sources.opening import SourceArgument
 
 if TYPE_CHECKING:
     from recordsmith.packing.updating.lock_file import Lock

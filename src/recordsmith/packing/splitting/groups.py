@@ -14,11 +14,10 @@ from recordsmith.packing import prescan
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.similarity.groups import connected_groups
-from recordsmith.sources.classes import nfc
-from recordsmith.sources.joined_items import parts_of
+from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import counted, listed, printable, to_bytes
+from recordsmith.text import counted, listed, nfc, printable, to_bytes
 from recordsmith.workers import Pool
 
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "none", "null")
@@ -188,7 +187,7 @@ def _in_several(splits: Mapping[str, Numbers], numbers: Numbers) -> Numbers:
 def _named_like_groups(source: Source) -> Iterator[tuple[str, Array]]:
     """Equal values in a kept column such as 'age' are no sign of a leak."""
     for name, cells in source.columns.items():
-        from recordsmith.sources.formats.table.column_names import (
+        from recordsmith.sources.tables.columns import (
             is_group_name,  # Only tables need it.
         )
 

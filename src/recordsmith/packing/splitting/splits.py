@@ -14,10 +14,9 @@ from recordsmith.packing.splitting.rare_labels import spread_labels
 from recordsmith.packing.splitting.sharing import NEAR, share_out
 from recordsmith.packing.splitting.strata import strata
 from recordsmith.schema.lists import Lists
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import counted, listed, to_bytes
+from recordsmith.text import counted, listed, nfc, to_bytes
 
 _LONG_CHAIN = 10
 _FAR_OFF = 2

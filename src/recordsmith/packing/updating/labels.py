@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import SEGMENTATION
 from recordsmith.schema.labels import renumbered
-from recordsmith.sources.classes import check_spelling
-from recordsmith.sources.joined_classes import extended, has_bare_numbers, has_words, unjoinable
 from recordsmith.sources.source import Source
+from recordsmith.sources.stages.classes import check_spelling, extended
+from recordsmith.sources.stages.joined_classes import has_bare_numbers, has_words, unjoinable
 from recordsmith.text import listed
 
 
@@ -42,7 +42,7 @@ def with_old_labels(labels: Labels, name: str, source: Source, *, are_given: boo
         raise unjoinable("the source", name, old)
     if old and _are_own_names(old) and has_words(new):
         raise unjoinable(name, "the source", new)
-    check_spelling({name: [*old.values()], "the source": [*new.values()]})
+    check_spelling([(name, old.values()), ("the source", new.values())])
     if _are_own_names(old) and _are_own_names(new):
         return replace(source, classes=dict(sorted((labels.classes | source.classes).items())))
     return source.renumbered(extended(old, set(new.values())))

@@ -16,9 +16,9 @@ from recordsmith.options import CLASSIFICATION
 from recordsmith.packing.prescan import content_hashes
 from recordsmith.packing.splitting.splits import owners_of
 from recordsmith.packing.updating.labels import Labels
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import nfc
 from recordsmith.workers import Pool
 
 

@@ -48,7 +48,7 @@ def _lost_records(
     lost, count = [], 0
     try:
         datasets = [
-            read_earlier(one, listing.opening, listing.found.task) for one in discover(paths)
+            read_earlier(one, listing.context, listing.found.task) for one in discover(paths)
         ]
     except DataError as error:
         raise UsageError(

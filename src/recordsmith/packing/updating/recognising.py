@@ -18,9 +18,9 @@ from recordsmith.packing.prescan import NumberedItems, content_hash, content_has
 from recordsmith.packing.splitting.splits import divided_split, owners_of
 from recordsmith.packing.updating.ledger import KnownImages, Ledger, class_names
 from recordsmith.progress import step
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import nfc
 from recordsmith.workers import Context, Pool
 
 UNREADABLE = -1

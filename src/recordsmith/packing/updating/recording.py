@@ -23,9 +23,9 @@ from recordsmith.packing.splitting.groups import (
 from recordsmith.packing.updating.labels import Labels
 from recordsmith.packing.updating.ledger import KnownImages, Ledger, class_names
 from recordsmith.packing.updating.recognising import UNREADABLE, Recognition, stored_digests
-from recordsmith.sources.classes import nfc
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import nfc
 from recordsmith.workers import Pool
 
 

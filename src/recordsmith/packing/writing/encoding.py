@@ -15,7 +15,7 @@ from recordsmith.options import Shape
 from recordsmith.packing.writing.batch import AnnotationEncoder, EncodeSettings, ItemBatch
 from recordsmith.packing.writing.stats import EncodeStats, extremes_of
 from recordsmith.schema.writing import Head, framed, head_of
-from recordsmith.sources.joined_items import parts_of
+from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
@@ -117,7 +117,7 @@ def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
 
 def _copy(batch: ItemBatch) -> Encoded:
     """No contents are summed: the listing of records has a hash of each."""
-    from recordsmith.sources.formats.records.items import RecordItems
+    from recordsmith.sources.items.records import RecordItems
 
     records, depth = [b""] * len(batch.items), batch.encode_settings.one_hot_depth
     for places, part in parts_of(batch.items):

@@ -1,4 +1,4 @@
-"""One array in NumPy's format: its header, and its values. Nothing is ever unpickled."""
+"""Reads the header and the values of an array in NumPy's format. Nothing is ever unpickled."""
 
 import io
 import math
@@ -12,8 +12,8 @@ from numpy.lib import format as npy_format
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.sources.advice import AGAIN
-from recordsmith.sources.formats.shards import other_content
-from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.shards import other_content
 from recordsmith.sources.tree.archive_index import reading
 from recordsmith.sources.tree.files import Reader, Tree, local_bytes
 from recordsmith.sources.tree.scratch import Blob
@@ -28,7 +28,7 @@ class StoredArray(NamedTuple):
     reader: Reader
     file: Entry
     name: str
-    """Within the source: 'x_train.npy', or 'mnist.npz/x_train.npy'."""
+    """This is its path within the source: 'x_train.npy', or 'mnist.npz/x_train.npy'."""
     where: str
     sides: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -48,7 +48,7 @@ class StoredArray(NamedTuple):
             )
 
     def located(self, scratch: str) -> tuple[Blob, int]:
-        """The local file and the offset of the values, checked against the header."""
+        """Return the local file and the offset of the values, once its size is checked."""
         self.refuse_pickle()
         size = self.header_bytes + math.prod(self.sides) * self.dtype.itemsize
         if size != self.file.size:
@@ -62,12 +62,12 @@ class StoredArray(NamedTuple):
             blob.path()
         return blob, offset + self.header_bytes
 
-    def values(self, options: SourceOptions) -> Array:
-        """All of them, in memory."""
-        if self.file.size > options.max_bytes:
+    def values(self, context: Context) -> Array:
+        """Read the whole array into memory."""
+        if self.file.size > context.options.byte_limit:
             size = byte_size(self.file.size)
             raise DataError(f"{self.where} takes {size}, more than --max-bytes allows")
-        blob, offset = self.located(options.scratch)
+        blob, offset = self.located(context.scratch)
         if self.dtype.kind not in "biufSU" or not self.dtype.itemsize:
             raise DataError(f"{self.where} holds {self.summary}, neither numbers nor text")
         values = np.fromfile(blob.path(), self.dtype, math.prod(self.sides), offset=offset)

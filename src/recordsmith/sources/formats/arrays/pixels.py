@@ -12,10 +12,10 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Shape
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.flat_rows import are_planar, square_shape
 from recordsmith.sources.formats.arrays.npy import StoredArray
-from recordsmith.sources.formats.flat_rows import are_planar, square_shape
 from recordsmith.sources.items import RowFile, RowItems
-from recordsmith.sources.source import SourceOptions
 from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.text import byte_size, dimensions, listed
 
@@ -26,14 +26,14 @@ _RESHAPE = "Save it as N×H×W, or as N×H×W×C with 1, 3 or 4 channels."
 
 
 class _Values(NamedTuple):
-    """An array where it lies."""
+    """An array, with the local file and the offset of its values."""
 
     array: StoredArray
     blob: Blob
     offset: int
 
     def blocks(self) -> Iterator[Array]:
-        """Whole images in C's order, a row for each."""
+        """Yield whole images in C's order, a row for each."""
         (count, *sides), dtype = self.array.sides, self.array.dtype
         width = math.prod(sides)
         step = max(1, _BLOCK_VALUES // width)
@@ -59,40 +59,37 @@ class _Values(NamedTuple):
             yield runs.reshape(*sides[::-1], -1).T
 
 
-def read_pixels(arrays: Sequence[StoredArray], options: SourceOptions) -> tuple[RowItems, str]:
-    """Also says how they were read, where that is not plain."""
-    layouts = {_layout(array, options) for array in arrays}
+def read_pixels(arrays: Sequence[StoredArray], context: Context) -> RowItems:
+    layouts = {_layout(array, context) for array in arrays}
     if len(layouts) > 1:
         raise DataError(
             f"the arrays' images differ: {listed(f'{a.where} is {a.summary}' for a in arrays)}",
             advice="Give each dataset as a SOURCE of its own.",
         )
     ((shape, is_planar),) = layouts
-    parts = [_Values(array, *array.located(options.scratch)) for array in arrays]
+    parts = [_Values(array, *array.located(context.scratch)) for array in arrays]
     is_planar = _is_planar(parts[0], shape) if is_planar is None else is_planar
-    dtype, factor = _conversion(parts, options.dtype)
+    dtype, factor = _conversion(parts, context.options.packed_dtype)
 
     files = []
     for part in parts:
         array, blob, offset = part
         if array.dtype != dtype or array.is_fortran:
-            blob, offset = spool(options.scratch, partial(_convert, part, dtype, factor)), 0
+            blob, offset = spool(context.scratch, partial(_convert, part, dtype, factor)), 0
         stride = math.prod(shape) * np.dtype(dtype).itemsize
         files.append(RowFile(array.name, array.file.stamp, blob, offset, stride, array.sides[0]))
     own = sorted({array.dtype.name for array in arrays} - {dtype})
-    notes = []
     if len(arrays[0].sides) == 2:
-        notes.append(f"rows read as {dimensions(shape)}")
+        context.describe(f"rows read as {dimensions(shape)}")
     if is_planar:
-        notes.append("channels first")
+        context.describe("channels first")
     if own:
-        notes.append(f"{listed(own)}{' times 255' if factor > 1 else ''} read as {dtype}")
-    items = replace(RowItems.of(files, shape, is_planar=is_planar), dtype=dtype)
-    return items, ", ".join(notes)
+        context.describe(f"{listed(own)}{' times 255' if factor > 1 else ''} read as {dtype}")
+    return replace(RowItems.of(files, shape, is_planar=is_planar), dtype=dtype)
 
 
-def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | None]:
-    """The shape, and whether the channels come first; None where only the pixels can tell."""
+def _layout(array: StoredArray, context: Context) -> tuple[Shape, bool | None]:
+    """Return the shape, and whether the channels come first, or None if only pixels can tell."""
     layout: tuple[Shape, bool | None] | None = None
     match array.sides[1:]:
         case (length,) if square := square_shape(length):
@@ -109,10 +106,10 @@ def _layout(array: StoredArray, options: SourceOptions) -> tuple[Shape, bool | N
         raise DataError(f"{array.where} holds {array.summary}, which are no images", (), _RESHAPE)
     (height, width, channels), _ = layout
     try:
-        DecodeOptions(options.max_pixels).check(height, width)
+        DecodeOptions(context.options.max_pixels).check(height, width)
     except BadImage as error:
         raise DataError(f"{array.where}, each image: {error}") from error
-    if (size := height * width * channels * array.dtype.itemsize) > options.max_bytes:
+    if (size := height * width * channels * array.dtype.itemsize) > context.options.byte_limit:
         raise DataError(
             f"{array.where}: each image takes {byte_size(size)}, more than --max-bytes allows"
         )
@@ -130,7 +127,7 @@ def _is_planar(part: _Values, shape: Shape) -> bool:
 
 
 def _conversion(parts: Sequence[_Values], wanted: str) -> tuple[str, int]:
-    """The type of the rows, and the factor that leads to it. One serves all the splits."""
+    """Return the type to store all the splits in, and the factor that leads to it."""
     own = {part.array.dtype.name for part in parts}
     if own == {"uint8"} or (own == {"uint16"} and wanted != "uint8"):
         return own.pop(), 1  # Widened later, as image files are.
@@ -169,7 +166,7 @@ def _range(part: _Values) -> tuple[float, float]:
 
 
 def _fits(parts: Sequence[_Values], least: float, most: float, dtype: str, factor: int) -> bool:
-    """Whether all the values, times the factor, are whole numbers of this type."""
+    """Return whether all the values, times the factor, are whole numbers of this type."""
     if least < 0 or most * factor > np.iinfo(dtype).max:
         return False
     for part in parts:

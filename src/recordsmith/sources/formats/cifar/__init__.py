@@ -1,1 +1,219 @@
-"""CIFAR batches, binary or pickled."""
+"""CIFAR-10 and CIFAR-100 batches, binary or Python, and other images in their layout."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.dataset.naming import TRAIN, split_within
+from recordsmith.errors import DataError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.images.types import Array
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.formats.cifar import pickles
+from recordsmith.sources.formats.cifar.sizes import (
+    IMAGE_BYTES,
+    ROW_BYTES,
+    TITLES,
+    check_size,
+    variants_of,
+)
+from recordsmith.sources.items import RowFile, RowItems
+from recordsmith.sources.paths import common_folder
+from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, repeated
+from recordsmith.sources.stages.class_files import parse_classes, told_apart
+from recordsmith.sources.tree.files import Numbers, Tree, local_bytes
+from recordsmith.sources.tree.scratch import Blob, spool
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+
+SHAPE = (32, 32, 3)
+_META = {"cifar10": "batches.meta.txt", "cifar100": "fine_label_names.txt"}
+_PYTHON_META = ("batches.meta", "meta")
+_PYTHON_NAMES = r"data_batch_\d+|test_batch|train|test"
+_NOTE_EXTENSIONS = (".txt", ".md", ".csv", ".tsv", ".json", ".py")
+_ROWS_AT_ONCE = 256
+
+
+class _Batch(NamedTuple):
+    file: Entry
+    rows: RowFile
+    labels: Numbers
+
+
+def claims(search: Search) -> Iterator[Claim]:
+    if search.is_auto and search.inventory and search.inventory.root.picture_folders:
+        return
+    if batches := _find_batches(search.tree, search.files, search.options.source_format):
+        yield Claim(Rank.CONTAINER, partial(read, search.tree, batches))
+
+
+def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]:
+    """Return the files that are meant as batches, be they sound or not."""
+    files = [file for file in files if posixpath.basename(file.name) not in _PYTHON_META]
+    binary = [file for file in files if file.name.lower().endswith(".bin")]
+    heads = tree.reader.read(files[:1000], HEAD_BYTES) if not binary else []
+    python, sized = [], []
+    for file, head in zip(files, heads, strict=False):
+        if pickles.is_pickle(head) or re.fullmatch(_PYTHON_NAMES, posixpath.basename(file.name)):
+            python.append(file)
+        elif describe(head) is None or (describe(head) == "text" and _is_binary_batch(file)):
+            sized.append(file)
+    is_cifar = asked in ROW_BYTES or any(variants_of([file]) for file in sized)
+    return sorted(binary or python or (sized if is_cifar else []), key=_natural_order)
+
+
+def _is_binary_batch(file: Entry) -> bool:
+    """Go by name or size, since a pale image of class 9 begins just like text."""
+    name = file.name.lower()
+    return name.endswith(".bin") or (
+        bool(variants_of([file])) and not name.endswith(_NOTE_EXTENSIONS)
+    )
+
+
+def read(tree: Tree, files: list[Entry], context: Context) -> Rows:
+    prefix = common_folder(file.name for file in files)
+    splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
+    _refuse_copies(tree, files, splits)
+    is_python = pickles.is_pickle(tree.reader.read(files[:1], 3)[0])
+    variant, batches, names = (_read_python if is_python else _read_binary)(
+        tree, files, prefix, context
+    )
+    rows = [b.rows._replace(name=tree.source_name(b.file.name, prefix)) for b in batches]
+    return Rows(
+        format=variant,
+        images=RowItems.of(rows, SHAPE, is_planar=True),
+        splits=repeated(splits, [file.rows for file in rows]),
+        origins=RowOrigins(tree.location),
+        columns={"label": np.concatenate([batch.labels for batch in batches])},
+        label_columns=("label",),
+        classes=ClassNames(names=names),
+        input_bytes=sum(file.size for file in files),
+        wrapper="" if tree.is_archive else prefix,
+    )
+
+
+def _refuse_copies(tree: Tree, files: list[Entry], splits: list[str]) -> None:
+    first: dict[tuple[str, str], Entry] = {}
+    for file, split in zip(files, splits, strict=True):
+        other = first.setdefault((split, posixpath.basename(file.name)), file)
+        if other is not file:
+            raise DataError(
+                f"{tree.location} holds two sets of batches: {other.name} and {file.name}",
+                advice="Give the folder of one of them as SOURCE.",
+            )
+
+
+def _natural_order(file: Entry) -> list[str | int]:
+    return [int(p) if n % 2 else p for n, p in enumerate(re.split("([0-9]+)", file.name))]
+
+
+def _is_coarse(variant: str, context: Context) -> bool:
+    return variant == "cifar100" and context.options.labels == "coarse"
+
+
+def _read_binary(
+    tree: Tree, files: list[Entry], prefix: str, context: Context
+) -> tuple[str, list[_Batch], dict[int, str]]:
+    places = [local_bytes(tree.reader, file, context.scratch) for file in files]
+    variant = _choose_variant(tree, files, places[0], prefix, context.options.source_format)
+    is_coarse, stride = _is_coarse(variant, context), ROW_BYTES[variant]
+    batches = []
+    for file, (blob, offset) in zip(files, places, strict=True):
+        check_size(tree, file, variant)
+        columns = _label_columns(blob, offset, file.size // stride, stride)
+        rows = RowFile(
+            file.name, file.stamp, blob, offset + stride - IMAGE_BYTES, stride, len(columns)
+        )
+        batches.append(_Batch(file, rows, columns[:, 0 if is_coarse else -1].astype(np.int64)))
+    meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
+    if meta is None:
+        return variant, batches, {}
+    where, stored = tree.shown(meta.name), {n for batch in batches for n in batch.labels.tolist()}
+    return variant, batches, parse_classes(context.text(tree, meta), where, stored=stored)
+
+
+def _choose_variant(
+    tree: Tree, files: list[Entry], first: tuple[Blob, int], prefix: str, asked: str
+) -> str:
+    if asked in ROW_BYTES:
+        return asked
+    declared = [variant for variant, meta in _META.items() if tree.find(prefix + meta)]
+    if len(declared) == 1:
+        return declared[0]
+    # One cut file must not hide what the others are.
+    sound = next(([file] for file in files if variants_of([file])), files)
+    fitting = variants_of(files) or variants_of(sound)
+    if not fitting:
+        return "cifar10"  # `check_size` will say what is wrong.
+    if fitting == ["cifar10"]:
+        # Images without labels may have the same size, and begin with too many different bytes.
+        is_doubtful = all(file.size % IMAGE_BYTES == 0 for file in files)
+        if not is_doubtful or len(set(_first_labels(files[0], first, "cifar10")[:, 0])) <= 128:
+            return "cifar10"
+    elif not variants_of(files[:1]) or _is_two_level(_first_labels(files[0], first, "cifar100")):
+        return "cifar100"
+    elif "cifar10" in fitting:
+        return "cifar10"
+    raise DataError(
+        f"{tree.shown(files[0].name)} has the size of {TITLES[fitting[-1]]} rows, but what stands "
+        "first in them does not look like labels; it may be cut, or hold rows without labels",
+        advice=f"If it is sound, give --source-format {fitting[-1]}.",
+    )
+
+
+def _first_labels(file: Entry, place: tuple[Blob, int], variant: str) -> Array:
+    stride = ROW_BYTES[variant]
+    return _label_columns(*place, min(file.size // stride, 2048), stride)
+
+
+def _is_two_level(columns: Array) -> bool:
+    """In CIFAR-100, each fine label belongs to one coarse label."""
+    return len(set(map(tuple, columns.tolist()))) == len(set(columns[:, 1].tolist()))
+
+
+def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Array:
+    """Return the bytes before each image: its label, or its coarse and its fine one."""
+    columns = np.empty((rows, stride - IMAGE_BYTES), np.uint8)
+    buffer = np.empty((_ROWS_AT_ONCE, stride), np.uint8)
+    with open(blob.path(), "rb") as file:
+        file.seek(offset)
+        for start in range(0, rows, _ROWS_AT_ONCE):
+            part = buffer[: rows - start]
+            file.readinto(part.data)
+            columns[start : start + len(part)] = part[:, : columns.shape[1]]
+    return columns
+
+
+def _read_python(
+    tree: Tree, files: list[Entry], prefix: str, context: Context
+) -> tuple[str, list[_Batch], dict[int, str]]:
+    batches, variants = [], {}
+    for file in files:
+        where = tree.shown(file.name)
+        if file.size > context.options.byte_limit:
+            raise DataError(f"{where} must be read whole, and is larger than --max-bytes allows")
+        batch = pickles.batch_in(pickles.load(tree.reader.read([file])[0], where), where)
+        variant = "cifar10" if batch.coarse_labels is None else "cifar100"
+        variants[variant] = where
+        blob = spool(context.scratch, partial(pickles.write_images, tree.reader, file))
+        blob.write(batch.images.tofile)
+        rows = RowFile(file.name, file.stamp, blob, 0, IMAGE_BYTES, len(batch.images))
+        labels = batch.coarse_labels if _is_coarse(variant, context) else None
+        batches.append(_Batch(file, rows, batch.labels if labels is None else labels))
+    if len(variants) > 1 or context.options.source_format not in ("auto", variant):
+        found = listed(f"{where} is {TITLES[name]}" for name, where in variants.items())
+        raise DataError(f"wrong variant: {found}", advice="Check --source-format and the folder.")
+    meta = next(filter(None, (tree.find(prefix + name) for name in _PYTHON_META)), None)
+    if meta is None:
+        return variant, batches, {}
+    level = "coarse_" if _is_coarse(variant, context) else "fine_"
+    key = "label_names" if variant == "cifar10" else f"{level}label_names"
+    where = tree.shown(meta.name)
+    loaded = pickles.load(tree.reader.read([meta])[0], where)
+    names = pickles.names_in(loaded, key, where)
+    return variant, batches, told_apart(dict(enumerate(names)), context)

@@ -1,4 +1,4 @@
-"""What the size of a file without a header says: which CIFAR it is, or why it is none."""
+"""Tells by the size of a file without a header which CIFAR it is, or why it is none."""
 
 import posixpath
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def check_size(tree: Tree, file: Entry, variant: str) -> None:
 
 
 def _refuse_labels_apart(tree: Tree, file: Entry) -> None:
-    """Two files of one split, of which the smaller has a byte for each image of the larger."""
+    """Refuse two files of one split, of which one has a byte for each image of the other."""
     folder, name = posixpath.split(file.name)
     for other in sorted(tree.children(folder)):
         labels, images = sorted((other, file._replace(name=name)), key=lambda entry: entry.size)

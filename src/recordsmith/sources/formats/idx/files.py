@@ -1,4 +1,4 @@
-"""Which files are IDX files, and which of them belong together."""
+"""Finds the IDX files, and tells which of them belong together."""
 
 import io
 import math
@@ -41,7 +41,7 @@ class IdxFile(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Unpacked, as the header has it."""
+        """Return the unpacked size that the header promises."""
         return self.header_bytes + math.prod(self.sides) * np.dtype(self.dtype).itemsize
 
     @property
@@ -50,7 +50,7 @@ class IdxFile(NamedTuple):
 
     @property
     def variant(self) -> str:
-        """The same for all the splits of a dataset."""
+        """Return a name that is the same for all the splits of a dataset."""
         return self.pair_name.replace(split_word(self.file.name) or "", "")
 
     @property
@@ -71,7 +71,7 @@ def with_partner(tree: Tree, one: IdxFile) -> list[IdxFile]:
 
 
 def find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
-    """By content. Of copies at several depths, as some downloads have, the topmost."""
+    """Go by content. Some downloads have copies at several depths, and the topmost is taken."""
     files = files[:1000]
     found = []
     for file, head in zip(files, tree.reader.read(files, _HEAD_BYTES), strict=True):
@@ -115,7 +115,7 @@ def find_pairs(tree: Tree, found: list[IdxFile], *, needs_labels: bool) -> list[
 
 
 def commands_for_variants(tree: Tree, images: Sequence[IdxFile]) -> Iterator[str]:
-    """One for each set of files whose names differ only in the split."""
+    """Yield a command for each set of files whose names differ only in the split."""
     variants: dict[str, dict[str, str]] = defaultdict(dict)
     for idx in sorted(images):
         variants[idx.variant][split_within(idx.file.name) or TRAIN] = idx.file.name
@@ -124,7 +124,7 @@ def commands_for_variants(tree: Tree, images: Sequence[IdxFile]) -> Iterator[str
 
 
 def other_splits(tree: Tree, one: IdxFile) -> list[IdxFile]:
-    """The images that lie beside a file, and belong to the same dataset."""
+    """Return the files of images that lie beside this one, and belong to the same dataset."""
     beside = (one._replace(file=entry) for entry in tree.children("") if entry.kind == "file")
     alike = [i.file for i in beside if i.variant == one.variant and i.pair_name != one.pair_name]
     with suppress(DataError):  # They were not asked for, so they may be damaged.

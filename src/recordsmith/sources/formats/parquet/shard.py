@@ -1,4 +1,4 @@
-"""One Parquet file: its columns, and its rows. The only user of pyarrow."""
+"""Reads the columns and the rows of one Parquet file. Nothing else uses pyarrow."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 128
 
 
 class Shard(NamedTuple):
-    """Goes to the workers, which may have to spool it again."""
+    """One file. It goes to the workers, which may have to spool it again."""
 
     place: Blob | str
     """A member of an archive is copied out, since it must be read at random."""
@@ -67,7 +67,7 @@ class Shard(NamedTuple):
     def spool(
         self, image: str, target: BinaryIO, others: Sequence[str] = ()
     ) -> tuple[Numbers, list[str], dict[str, list[Any]]]:
-        """Writes the images one after another. Gives their sizes and paths, and other cells."""
+        """Write the images one after another, and return their sizes, paths and other cells."""
         sizes, paths, cells = [], [], {name: list[Any]() for name in others}
         for batch in self.batches([*dict.fromkeys([image, *others])]):
             for cell in batch[image]:
@@ -84,7 +84,7 @@ class ShardSchema(NamedTuple):
     images: list[str]
     numbers: list[str]
     class_names: dict[str, list[str]]
-    """Of the columns that Hugging Face calls a ClassLabel, or a list of them."""
+    """Gives the names for each column that Hugging Face calls a ClassLabel, or a list of them."""
 
 
 def read_schema(shard: Shard) -> ShardSchema:

@@ -1,10 +1,10 @@
-"""How a dataset's records are read, and what packing them again must keep or cannot do."""
+"""Tells how a dataset's records are read, and what packing them again must keep or cannot do."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema
@@ -17,9 +17,8 @@ from recordsmith.schema.images import ImageForm
 from recordsmith.schema.records import Record, read_records
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.schema.stored import MASK_FORMAT_KEY, SOURCE_ID_KEY
-from recordsmith.sources.classes import label_table, relabelled
-from recordsmith.sources.origin import Origin
-from recordsmith.sources.source import Source, SourceOptions
+from recordsmith.sources.items.origin import Origin
+from recordsmith.sources.options import SourceOptions
 from recordsmith.tfrecord.example import Kind
 
 _DESCRIBES_THE_FILE = re.compile(r"(image[/_])?(format|dtype|colorspace)", re.IGNORECASE)
@@ -27,20 +26,25 @@ _SIDE = re.compile(r"(image[/_])?(height|width|channels|depth|shape)", re.IGNORE
 _COPY_ADVICE = "Alone and without options that change images, these records are copied whole."
 
 
-def find_reading(
-    dataset: DatasetFiles, options: SourceOptions
-) -> tuple[Schema, dict[str, Any], Record | None]:
-    """The schema, the `ReadOptions` that it took, and a record whose image can be read."""
+class Reading(NamedTuple):
+    schema: Schema
+    options: dict[str, Any]
+    """It took these `ReadOptions` to find the schema."""
+    first: Record | None
+    """The image of this record can be read."""
+
+
+def find_reading(dataset: DatasetFiles, options: SourceOptions) -> Reading:
     is_ours = dataset.manifest and dataset.manifest.settings
     given = replace(options.reading, dtype=None) if not is_ours else ReadOptions()
-    schema = find_schema(dataset, given, options.max_bytes)
-    first = _first_sound(dataset, schema, options.max_bytes)
+    schema = find_schema(dataset, given, options.byte_limit)
+    first = _first_sound(dataset, schema, options.byte_limit)
     # --dtype is the type to store. It is also the type to read, where raw values do not tell.
     is_raw = schema.image and not schema.image.holds_files
     if options.reading.dtype and is_raw and not is_ours and not (first and _is_known(first)):
         given = options.reading
-        schema = find_schema(dataset, given, options.max_bytes)
-        first = _first_sound(dataset, schema, options.max_bytes)
+        schema = find_schema(dataset, given, options.byte_limit)
+        first = _first_sound(dataset, schema, options.byte_limit)
     # Other people's boxes and masks pass through, as other features do.
     if schema.is_annotated and not (schema.is_ours or options.task == schema.task):
         schema = schema._replace(target=None)
@@ -54,7 +58,7 @@ def find_reading(
         "dtype": given.dtype,
         "shape": [*(given.given_shape or ())],
     }
-    return schema, reading | {name: value for name, value in told.items() if value}, first
+    return Reading(schema, reading | {key: value for key, value in told.items() if value}, first)
 
 
 def _is_known(record: Record) -> bool:
@@ -93,7 +97,7 @@ def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str
 
 
 def unread_lists(schema: Schema, kinds: Collection[tuple[str, Kind]]) -> list[str]:
-    """Such as instance masks: they have a value for each box, and could not follow it."""
+    """Return the keys, such as those of instance masks, whose values could not follow a box."""
     if not isinstance(field := schema.target, BoxesField):
         return []
     prefix = field.key.partition("bbox")[0]
@@ -116,7 +120,7 @@ def options_of(dataset: DatasetFiles, schema: Schema, first: Record | None) -> d
 def obstacle(
     dataset: DatasetFiles, schema: Schema, first: Record | None, kinds: Collection[tuple[str, Kind]]
 ) -> RecordsmithError | None:
-    """Why the records cannot be taken apart."""
+    """Return the reason why the records cannot be taken apart, if there is one."""
     if schema.image is None:
         advice = f"Name it with --image-key. {_COPY_ADVICE}"
         return UsageError(f"{dataset.name}: no feature looks like an image", advice=advice)
@@ -131,17 +135,3 @@ def obstacle(
         message = f"{dataset.name}: the feature '{min(changing)}' changes its type between records"
         return DataError(message, advice=_COPY_ADVICE)
     return None
-
-
-def with_given_classes(source: Source, dataset: DatasetFiles, options: SourceOptions) -> Source:
-    """Without the offset that an earlier pack gave the labels, and by --classes and --labels."""
-    if dataset.manifest and dataset.manifest.label_offset:
-        source = source.with_label_offset(-dataset.manifest.label_offset)
-    present = source.present_labels()
-    if not len(present) or not (options.classes or options.labels != "auto"):
-        return source
-    if source.records[0].origin.schema.has_text_labels:
-        names = {source.classes[label] for label in present.tolist()}
-        return source.renumbered(label_table({"": names}, options).classes)
-    labels, table = relabelled(present, source.classes, options, dataset.name)
-    return replace(source.mapped(present, labels), classes=table.classes)

@@ -1,4 +1,4 @@
-"""One pass over a file of records, which notes where each lies and what a plan needs of it."""
+"""Reads a file of records once, and notes where each lies and what a plan needs of it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -6,19 +6,21 @@ from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
-import xxhash
 
 from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader
+from recordsmith.images.runs import Runs
 from recordsmith.progress import Advance
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
+from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.records import Fields, read_fields
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
-from recordsmith.schema.stored import OBJECT_TEXT_KEY, SOURCE_ID_KEY
+from recordsmith.schema.stored import IGNORED, OBJECT_TEXT_KEY, SOURCE_ID_KEY
 from recordsmith.schema.targets import Target
 from recordsmith.sources.formats.records.boxes import classes_of_boxes, objects_of
+from recordsmith.sources.items.records import record_hash
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob, spool
@@ -29,25 +31,21 @@ from recordsmith.tfrecord.example import Kind
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
 
-OFFSET, LENGTH, HASH, CONTENT_BYTES = range(4)
-"""The columns of `FileIndex.facts`. The first three are of the record with its frame."""
-
 
 @dataclass
 class FileIndex:
     name: str
     blob: Blob
-    """The records uncompressed, in a local file."""
+    """This local file has the records uncompressed."""
     facts: list[Numbers] = field(default_factory=list)
-    """A row for each record, block by block."""
+    """Holds the rows of `RecordItems.facts`, block by block."""
     targets: list[Target] = field(default_factory=list)
-    """In place of a mask or of boxes, the classes that they hold."""
+    """For a mask or for boxes, this has the classes that they hold."""
     objects: list[Objects] = field(default_factory=list)
-    """The boxes, block by block."""
     names: list[bytes] = field(default_factory=list)
-    """Empty ones for records without a name."""
+    """A record without a name has an empty one."""
     rows: dict[str, list[Row]] = field(default_factory=dict)
-    """Of the features that were asked for."""
+    """Holds the values of the features that were asked for."""
     class_names: set[tuple[Label, str | None]] = field(default_factory=set)
     kinds: set[tuple[str, Kind]] = field(default_factory=set)
 
@@ -61,7 +59,7 @@ def index_file(
     max_pixels: int,
     advance: Advance,
 ) -> FileIndex:
-    """Raises for any damage. A file that cannot be read at random is copied on the way."""
+    """Raise for any damage. A file that cannot be read at random is copied on the way."""
     file = file.absolute()
     head = storage.read(file.path, 0, 16) if file.size else b""
     is_at_hand = not storage.is_url(file.path) and guess_compression(head) == "none"
@@ -97,10 +95,6 @@ def _framed(block: Block) -> memoryview:
     return memoryview(block.data)[block.starts[0] - HEADER_BYTES : block.ends[-1] + FOOTER_BYTES]
 
 
-def record_hash(framed: bytes | memoryview) -> int:
-    return xxhash.xxh3_64_intdigest(framed) >> 1
-
-
 def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> None:
     groups = read_fields(block, schema)
     in_order = partial(_in_order, groups)
@@ -115,9 +109,7 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
     if RecordFault in map(type, labels):
         labels = [None if isinstance(label, RecordFault) else label for label in labels]
     if isinstance(schema.target, MaskField):
-        from recordsmith.sources.formats.records.masks import labels_in
-
-        labels = [mask and labels_in(mask, max_pixels) for mask in labels]
+        labels = [mask and _labels_in(mask, max_pixels) for mask in labels]
     if isinstance(schema.target, BoxesField):
         ids = in_order(lambda fields: fields.texts(SOURCE_ID_KEY))
         where = [f"{index.name}, record {record}, box" for record in block.records]
@@ -137,6 +129,15 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
             index.class_names.update(classes_of_boxes(fields.columns))
 
 
+def _labels_in(mask: Mask, max_pixels: int) -> tuple[int, ...]:
+    """Return nothing for a bad mask, which is reported when its record is encoded."""
+    try:
+        values = np.unique(Runs.of(decode_mask(mask, max_pixels)).values)
+    except RecordFault:
+        return ()
+    return tuple(values[values != IGNORED].tolist())
+
+
 def _rows(key: str, fields: Fields) -> list[Row]:
     return fields.columns.rows(key, fields.columns.kinds.get(key, "unset"))
 
@@ -151,5 +152,5 @@ def _in_order(groups: list[Fields], values_of: Callable[[Fields], list[Any]]) ->
 
 
 def as_cell(row: Row) -> str:
-    """A feature's values as a table would have them."""
+    """Return a feature's values as a table would have them."""
     return " ".join(from_bytes(v) if isinstance(v, bytes) else str(v) for v in row)

@@ -1,6 +1,6 @@
-"""The classes of a dataset of records, from what lies beside them or in them."""
+"""Finds the classes of a dataset of records in what lies beside them, or in the records."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from recordsmith.sources.tree.files import Numbers
 def classes_of(
     dataset: DatasetFiles, labels: Sequence[Label], stated: Collection[tuple[Label, str | None]]
 ) -> dict[int, str]:
-    """Empty where the labels are bare numbers. `stated` are the names that records give them."""
+    """Return nothing for bare numbers. `stated` has the names that the records give them."""
     table = ClassTable(dataset.classes)
     if texts := {label for label in set(labels) if isinstance(label, str)}:
         return dict(sorted((label, name) for name, label in table.numbers(texts).items()))
@@ -24,6 +24,19 @@ def classes_of(
     return (
         dict(pairs) if has_one_name_each and (is_contradicted or not table.names) else table.names
     )
+
+
+def agreeing_runs(stated: Sequence[Collection[tuple[Label, str | None]]]) -> Iterator[slice]:
+    """Divide files into runs in which a label has one name, given the pairs that each states."""
+    tables = [{pair for pair in pairs if isinstance(pair[0], int) and pair[1]} for pairs in stated]
+    start, run = 0, set[tuple[Label, str | None]]()
+    # Where a single file contradicts itself, the feature is no name of the class.
+    if all(len(dict(table)) == len(table) for table in tables):
+        for number, table in enumerate(tables):
+            if len(dict(run := run | table)) < len(run):
+                yield slice(start, number)
+                start, run = number, table
+    yield slice(start, None)
 
 
 def numbered(labels: Sequence[Label], classes: dict[int, str]) -> Numbers:

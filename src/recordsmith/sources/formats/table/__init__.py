@@ -1,1 +1,194 @@
-"""Label tables and lists of images, and tables of pixels."""
+"""Label tables and lists, which give each image's path, its labels, and perhaps its split."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import DataError
+from recordsmith.images.identify import HEAD_BYTES, describe, has_picture_extension
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.box_columns import find_box_columns, has_one_class_each
+from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
+from recordsmith.sources.detect.column_hints import ColumnHints
+from recordsmith.sources.detect.folders import find_layout
+from recordsmith.sources.detect.header import find_columns, no_columns
+from recordsmith.sources.detect.listings import (
+    Listing,
+    find_listings,
+    label_tables,
+    one_for_each_split,
+    read_heads,
+    top_tables,
+)
+from recordsmith.sources.detect.lists import labels_in
+from recordsmith.sources.detect.masks import has_masks
+from recordsmith.sources.detect.unused_lists import list_hints
+from recordsmith.sources.formats.table.reading import Table, read
+from recordsmith.sources.paths import stem_of
+from recordsmith.sources.registry import LISTS
+from recordsmith.sources.rows import ImagePlace, Rows
+from recordsmith.sources.stages.matching import ImageIndex
+from recordsmith.sources.tables.table import first_rows
+from recordsmith.sources.vocabulary import is_submission
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+from recordsmith.textfile import decode_text
+
+_Files = Sequence[tuple[Entry, str | None]]
+"""Each file comes with the split that its name gives, if that is to count."""
+
+
+def claims(search: Search) -> Iterator[Claim]:
+    if search.file:
+        yield from _of_one_file(search, search.file)
+    elif search.has_pictures or search.options.images or not search.is_auto:
+        yield from _of_a_tree(search)
+
+
+def _of_one_file(search: Search, file: Entry) -> Iterator[Claim]:
+    if file.name.lower().endswith(LISTS) or not search.is_auto:
+        is_for_classes = _has_boxes(search, file) and _has_one_class_each(search, file)
+        yield _claim(
+            search, Rank.LABEL_TABLE if is_for_classes else Rank.OTHER_TABLE, [(file, None)]
+        )
+        return
+    head = search.tree.reader.read([file], HEAD_BYTES)[0]
+    if describe(head) == "text" or head[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        yield _claim(search, Rank.ONE_FOLDER, [(file, None)])  # A pale image begins like text.
+
+
+def _of_a_tree(search: Search) -> Iterator[Claim]:
+    assert search.inventory
+    listings = [] if search.options.images else search.once(find_listings)
+    if overruling := _overruling_folders(search, listings):
+        yield _claim(search, Rank.BEYOND_DOUBT, [(one.file, one.split) for one in overruling])
+        return
+    files = [*search.once(label_tables)] if search.is_auto else top_tables(search.inventory)
+    rank = Rank.LABEL_TABLE if _name_classes(search, files, listings) else Rank.OTHER_TABLE
+    if len(files) == 1:
+        if not _names_masks(search, files[0]):
+            yield _claim(search, rank, [(files[0], None)])
+    elif chosen := _plain_lists(listings, search.context):
+        if not _names_masks(search, chosen[0].file):
+            yield _claim(search, rank, [(one.file, one.split) for one in chosen])
+    elif set(files) - {one.file for one in listings if one.has_boxes}:
+        error = DataError(
+            f"{search.tree.location} holds several label tables: {listed(f.name for f in files)}",
+            list(list_hints(search, listings)),
+            advice="Give one as SOURCE, or one for each split as SPLIT=SOURCE.",
+        )
+        yield refusal(rank, error)
+
+
+def _claim(search: Search, rank: Rank, files: _Files) -> Claim:
+    return Claim(rank, partial(_read, search, files), tuple(file.name for file, _ in files))
+
+
+def _has_boxes(search: Search, file: Entry) -> bool:
+    return find_box_columns(read_heads(search, [file])[0], search.options) is not None
+
+
+def _has_one_class_each(search: Search, file: Entry) -> bool:
+    text = decode_text(search.tree.reader.read([file])[0], search.options.text_encoding)
+    return has_one_class_each(text, search.tree.shown(file.name), search.options)
+
+
+def _name_classes(search: Search, files: list[Entry], listings: Sequence[Listing]) -> bool:
+    """Return whether these tables give the images classes so plainly that they go before boxes."""
+    plain = [file for file in files if not _has_boxes(search, file)]
+    if len(files) == 1 and not plain:
+        return _has_one_class_each(search, files[0])
+    # A header such as 'id,class' is that of a label table, until its ids name no images.
+    name_images = any(one.file in plain and one.images is not None for one in listings)
+    return bool(plain and search.options.images) or name_images
+
+
+def _plain_lists(listings: Sequence[Listing], context: Context) -> list[Listing]:
+    """Return a list for each split, or else the only list. That of train must have labels."""
+    usable = [one for one in listings if one.is_usable]
+    usable = [one for one in usable if not one.is_split_table] or usable
+    chosen = one_for_each_split(usable) if len(usable) > 1 else usable
+    labelled = [one.split for one in chosen if one.columns.labels]
+    is_enough = TRAIN in labelled or labelled == [None] or (context.split and len(chosen) == 1)
+    return chosen if is_enough and all(one.is_plain for one in chosen) else []
+
+
+def _names_masks(search: Search, file: Entry) -> bool:
+    """Return whether what stands in place of the labels is the paths of masks."""
+    if not (search.is_auto and search.options.task == "auto" and search.once(has_masks)):
+        return False
+    (text,) = read_heads(search, [file])
+    columns = find_columns(text, ColumnHints.of(search.options, labels_optional=True))
+    if columns is None:
+        return False
+    cells = [row[n] for row in first_rows(text, columns) for n in columns.labels if n < len(row)]
+    return bool(cells) and all(map(has_picture_extension, cells))
+
+
+def _overruling_folders(search: Search, listings: Sequence[Listing]) -> list[Listing]:
+    """Return the tables that lie with the images, and show that their folders are mere batches."""
+    metadata = [one for one in listings if stem_of(one.file.name).lower() == "metadata"]
+    tables, layout = one_for_each_split(listings) or metadata[:1], None
+    with suppress(DataError):
+        layout = search.once(find_layout) if tables and search.is_auto else None
+    if layout is None:
+        return []
+    for one in tables:
+        is_with_images = one in metadata or one.file.name.count("/") > layout.top.path.count("/")
+        names = [one.columns.names[place].lower() for place in one.columns.labels]
+        if not (one.is_plain and is_with_images and names in (["label"], ["labels"], ["class"])):
+            return []
+    folders = {path: group.name for group in layout.groups for path in group.node.picture_names()}
+    index = ImageIndex([*folders])
+    found = (pair for one in tables for pair in labels_in(search, one, index).items())
+    pairs = {(label, folders[index.paths[number]]) for number, label in found}
+    labels, classes = {label for label, _ in pairs}, {folder for _, folder in pairs}
+    cut_across = len(pairs) > max(len(labels), len(classes))
+    return tables if cut_across and labels.isdisjoint(folders.values()) else []
+
+
+def _read(search: Search, files: _Files, context: Context) -> Rows:
+    tables = [_table(search, file, split, context) for file, split in files]
+    images = context.given_images()
+    own = ImagePlace(search.tree, None if search.file else search.tree, search.inventory)
+    rows = read(tables, ImagePlace(search.tree, images) if images else own, context)
+    used = [tables[0].columns.names[place] for place in tables[0].columns.used]
+    where = f" in {listed(t.file.name for t in tables)}" if files[0][1] or len(files) > 1 else ""
+    context.describe(f"{'columns' if len(used) > 1 else 'column'} {listed(used)}{where}")
+    context.warn(*_withheld(tables))
+    return rows
+
+
+def _table(search: Search, file: Entry, split: str | None, context: Context) -> Table:
+    """Find the columns in the whole text, since the first lines may not show them."""
+    where, content = search.tree.shown(file.name), search.tree.reader.read([file])[0]
+    is_held_out = (context.split or split) not in (None, TRAIN)
+    hints = ColumnHints.of(search.options, labels_optional=is_held_out)
+    what = describe(content[:HEAD_BYTES])
+    if what not in (None, "text") and find_columns(decode_text(content), hints) is None:
+        raise DataError(f"{where} is {what}, not a label table")
+    text = context.decode(content, where)
+    if (columns := find_columns(text, hints)) is None:
+        raise no_columns(text, where, hints)
+    by_pattern, is_bare = hints.has_pattern and not hints.labels, columns.is_bare
+    if columns.labels and is_submission(file.name) and is_held_out:
+        context.warn(f"the labels in {file.name} are taken as placeholders, and not stored")
+        columns = columns._replace(labels=())
+    elif by_pattern:
+        columns = columns._replace(labels=())
+    elif columns.doubt:
+        context.warn(f"{file.name} {columns.doubt}")
+    return Table(file, where, split, text, columns, is_bare and not by_pattern)
+
+
+def _withheld(tables: Sequence[Table]) -> Iterator[str]:
+    """A competition's test table has every column but the one to predict."""
+    columns = {table.split: table.columns for table in tables}
+    if {TRAIN, "test"} <= columns.keys() and (train := columns[TRAIN]).is_guessed:
+        shared = {"", *columns["test"].names}
+        if names := [train.names[n] for n in train.unused if train.names[n] not in shared]:
+            yield (
+                f"only the table of train has {listed(names)}. If that is what to predict, name it "
+                "with --label-column, and for numbers give --task regression"
+            )

@@ -1,67 +1,152 @@
-"""A table that gives each image's path, label and perhaps split."""
+"""Reads label tables whose columns are known. Several are read as one, and share their labels."""
 
-import posixpath
+import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from recordsmith.dataset.manifest import Skipped
+from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.table.labels import RowTargets, read_targets
-from recordsmith.sources.formats.table.loading import Table
-from recordsmith.sources.formats.table.rows import BadRow, Row
-from recordsmith.sources.formats.table.split_columns import split_fault
-from recordsmith.sources.items import FileItems
-from recordsmith.sources.paths import common_folder, without_root
-from recordsmith.sources.source import UNLISTED, Source, SourceOptions, splits_of_column
-from recordsmith.sources.targets.kept import kept_feature
-from recordsmith.sources.tree.files import Files
+from recordsmith.options import MULTI_LABEL
+from recordsmith.sources.context import Context
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.rows import (
+    ImagePlace,
+    NamedImages,
+    NamingFile,
+    RowOrigins,
+    Rows,
+    column_of,
+    repeated,
+)
+from recordsmith.sources.tables.columns import is_wanted
+from recordsmith.sources.tables.table import TableColumns, first_rows, table_rows
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
 
-class _Matched(NamedTuple):
-    numbers: list[int]
-    files: dict[str, list[Entry]]
-    """Of each of the rows, by the item's name."""
-    rejected: list[Skipped]
+class Table(NamedTuple):
+    file: Entry
+    where: str
+    split: str | None
+    text: str
+    columns: TableColumns
+    may_label_by_folder: bool
+
+    @property
+    def label_names(self) -> list[str]:
+        return [self.columns.names[place] for place in self.columns.labels]
+
+    def name(self, place: int) -> str:
+        """Return what the user calls a column. Without a header, that is its number."""
+        return self.columns.names[place] if self.columns.has_header else str(place + 1)
 
 
-def read_tables(tables: Sequence[Table], options: SourceOptions) -> Source:
-    """Several tables lead into one tree. They are read as one, so that they share their labels."""
-    names = _label_names(tables)
-    others = list(dict.fromkeys(name for table in tables for name in table.other_names))
-    written = [row for table in tables for row in _aligned(table, names, others)]
-    found = read_targets(written, names, options, tables[0].where)
-    root = common_folder(table.root for table in tables)
-    matched = _match(found, tables, root)
+class _Row(NamedTuple):
+    line: int
+    path: str
+    labels: tuple[str, ...]
+    others: tuple[str, ...]
+    complaint: str
+    may_be_comment: bool
 
-    rows = [found.rows[number] for number in matched.numbers]
-    targets = found.targets.take(np.array(matched.numbers, np.int64))
-    files = Files.of([file for entries in matched.files.values() for file in entries])
-    depth, reader = len(options.stack_channels), tables[0].finder.tree.reader
-    splits = np.array([row.split for row in rows], object)
-    folders: dict[str, tuple[int, int]] = {}
-    for table in tables:
-        folders |= table.finder.folders_of(files.names)
-    unlisted = sum(held - named for held, named in folders.values())
-    cells = {name: [row.others[n] for row in rows] for n, name in enumerate(others)}
-    return Source(
+
+def read(tables: Sequence[Table], place: ImagePlace, context: Context) -> Rows:
+    label_names, options = _label_names(tables), context.options
+    others = [_other_columns(table, options) for table in tables]
+    parts = [
+        _rows(table, [*own.values()], options) for table, own in zip(tables, others, strict=True)
+    ]
+    rows, counts = [row for part in parts for row in part], [*map(len, parts)]
+    paths, first = column_of([row.path for row in rows]), tables[0]
+    columns = {first.name(first.columns.path): paths}
+    for name in dict.fromkeys(name for own in others for name in own):
+        cells = (_cells(part, [*own], name) for part, own in zip(parts, others, strict=True))
+        columns.setdefault(name, np.concatenate([*cells]))
+    columns |= _label_cells(tables, parts, label_names)
+    files = [
+        NamingFile(table.file, context.split or table.split, count, table.may_label_by_folder)
+        for table, count in zip(tables, counts, strict=True)
+    ]
+    return Rows(
         format="csv",
-        items=FileItems(reader, files, depth or 1, list(matched.files) if depth else None, root),
-        **targets.source_fields(),
-        splits=splits_of_column(splits),
-        input_bytes=int(files.sizes.sum()),
-        features={n: kept_feature(cells[n]) for n in options.keep_columns if n in cells},
-        columns={name: np.array(column, object) for name, column in cells.items()},
-        rejected=tuple(matched.rejected),
-        passed_over={UNLISTED: unlisted} if unlisted > 0 else {},
-        shared_folders=folders,
-        warnings=(*targets.table.warnings, *(w for table in tables for w in table.warnings)),
-        detail=tables[0].detail,
-        dropped_columns=tuple(dict.fromkeys(name for table in tables for name in table.dropped)),
+        images=NamedImages(place, files, [n for n, row in enumerate(rows) if row.may_be_comment]),
+        splits=repeated([table.split or TRAIN for table in tables], counts),
+        origins=RowOrigins(
+            first.where,
+            files=repeated([table.where for table in tables], counts),
+            lines=np.array([row.line for row in rows], np.int64),
+            stated=paths,
+        ),
+        faults={number: row.complaint for number, row in enumerate(rows) if row.complaint},
+        columns=columns,
+        column_names=[*dict.fromkeys([*columns, *_all_names(tables)])],
+        path_column=first.name(first.columns.path),
+        label_columns=tuple(label_names),
+        split_column=_split_name(tables),
     )
+
+
+def _all_names(tables: Sequence[Table]) -> list[str]:
+    """Return the names of the columns that give neither paths nor labels."""
+    return [t.name(n) for t in tables for n in t.columns.unused if t.columns.names[n]]
+
+
+def _split_name(tables: Sequence[Table]) -> str | None:
+    return next((t.name(t.columns.split) for t in tables if t.columns.split is not None), None)
+
+
+def _other_columns(table: Table, options: SourceOptions) -> dict[str, int]:
+    """Return the places of the columns that a later step may want, beside paths and labels."""
+    columns, head = table.columns, first_rows(table.text, table.columns)
+    with_splits = {n for cells in head for n, cell in enumerate(cells) if usual_split(cell)}
+    places = [n for n in columns.unused if n in with_splits or is_wanted(table.name(n), options)]
+    places += [] if columns.split is None else [columns.split]
+    return {table.name(place): place for place in reversed(places)}
+
+
+def _rows(table: Table, others: Sequence[int], options: SourceOptions) -> list[_Row]:
+    columns = table.columns
+    if twice := [name for name, count in Counter(table.label_names).items() if count > 1]:
+        message = f"{table.where} has two columns called {listed(twice)}"
+        raise DataError(message, advice="Rename one.")
+    rows = [
+        _Row(
+            line,
+            cells[columns.path].replace("\\", "/"),
+            tuple("" if complaint else cells[place] for place in columns.labels),
+            tuple(cells[place] for place in others),
+            complaint,
+            may_be_comment,
+        )
+        for line, cells, complaint, may_be_comment in table_rows(table.text, columns, table.where)
+    ]
+    if options.task == MULTI_LABEL and len(columns.labels) == 1:
+        return _one_for_each_image(rows, [n for n, p in enumerate(others) if p == columns.split])
+    return rows
+
+
+def _one_for_each_image(rows: list[_Row], split: Sequence[int]) -> list[_Row]:
+    """Turn a row for each image and label into a row with a list for each image."""
+    by_image: dict[object, list[_Row]] = defaultdict(list)
+    for row in rows:
+        key = row.line if row.complaint else (row.path, *(row.others[n] for n in split))
+        by_image[key].append(row)
+    lists = [sorted({row.labels[0] for row in alike}) for alike in by_image.values()]
+    has_lists = any(set(row.labels[0]) & set("|;[") for row in rows)
+    if has_lists or all(len(labels) == 1 for labels in lists):
+        return rows
+    pairs = zip(by_image.values(), lists, strict=True)
+    return [alike[0]._replace(labels=(json.dumps(labels),)) for alike, labels in pairs]
+
+
+def _cells(rows: Sequence[_Row], names: list[str], name: str) -> np.ndarray:
+    if name not in names:
+        return np.full(len(rows), None)
+    place = names.index(name)
+    return column_of([row.others[place] for row in rows])
 
 
 def _label_names(tables: Sequence[Table]) -> list[str]:
@@ -77,50 +162,17 @@ def _label_names(tables: Sequence[Table]) -> list[str]:
                 f"in {listed(widest)}",
                 advice="Give the tables of all splits the same label columns.",
             )
-    return [*widest, *dict.fromkeys(n for names in named for n in names if n not in widest)]
+    return [*dict.fromkeys([*widest, *(name for names in named for name in names)])]
 
 
-def _aligned(table: Table, names: list[str], others: list[str]) -> list[Row]:
-    """Its rows, with a cell for each of these label columns and further columns."""
-    own = names if len(names) == len(table.label_names) == 1 else table.label_names
-    if (own, table.other_names) == (names, others):
-        return table.rows
-    rows = []
-    for row in table.rows:
-        labels = dict(zip(own, row.labels, strict=True))
-        more = dict(zip(table.other_names, row.others, strict=True))
-        cells = tuple(labels.get(name, "0" if own else "") for name in names)
-        rows.append(row._replace(labels=cells, others=tuple(more.get(n, "") for n in others)))
-    return rows
-
-
-def _match(found: RowTargets, tables: Sequence[Table], root: str) -> _Matched:
-    matched = _Matched([], {}, [])
-    finders = {table.where: table.finder for table in tables}
-    first_rows: dict[str, int] = {}
-    for number, row in enumerate(found.rows):
-        try:
-            _check_row(row)
-            found.check(number)
-            name, files = finders[row.table].find(row.path)
-            if (first := first_rows.setdefault(name, number)) != number:
-                found.check_same(first, number)
-                raise BadRow(f"is already on {found.earlier(first, number)}")
-        except BadRow as complaint:
-            source = without_root(row.path) or posixpath.basename(row.table)
-            if len(tables) > 1:  # The splits may count their files anew.
-                source = (finders[row.table].folder + source).removeprefix(root)
-            matched.rejected.append(Skipped(source, f"line {row.line}: {complaint}"))
-        else:
-            matched.numbers.append(number)
-            matched.files[name] = files
-    return matched
-
-
-def _check_row(row: Row) -> None:
-    if row.complaint:
-        raise BadRow(row.complaint)
-    if not row.path:
-        raise BadRow("has no path")
-    if fault := split_fault(row.split or ""):
-        raise BadRow(fault)
+def _label_cells(
+    tables: Sequence[Table], parts: Sequence[list[_Row]], names: list[str]
+) -> dict[str, np.ndarray]:
+    cells: dict[str, list[str]] = {name: [] for name in names}
+    for table, rows in zip(tables, parts, strict=True):
+        own = names if len(names) == len(table.columns.labels) == 1 else table.label_names
+        places, absent = {name: place for place, name in enumerate(own)}, "0" if own else ""
+        for name, column in cells.items():
+            place = places.get(name)
+            column += [absent if place is None else row.labels[place] for row in rows]
+    return {name: column_of(column) for name, column in cells.items()}

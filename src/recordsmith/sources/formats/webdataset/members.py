@@ -1,4 +1,4 @@
-"""The members of WebDataset shards, gathered into samples: an image, and the values beside it."""
+"""Gathers the members of WebDataset shards into samples: an image, and the values beside it."""
 
 import json
 import re
@@ -7,32 +7,32 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from recordsmith.errors import DataError
-from recordsmith.sources.formats.samples import find_column, may_be_chosen
-from recordsmith.sources.source import SourceOptions
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.tables.columns import find_column, is_wanted, label_places
 from recordsmith.sources.tree.files import Files, Reader
-from recordsmith.sources.walk import Node, Walk
+from recordsmith.sources.tree.inventory import Inventory, Node
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
 _MOST_FIELD_BYTES = 1 << 20
 _NOTES = r"(?i)(.*/)?(_.*|readme|licen[sc]e|class(es|names)|labels|info|metadata)"
-"""Of a key that is about the whole shard, and is not a sample that has lost its image."""
+"""Such a key is about the whole shard, and is not a sample that has lost its image."""
 
 
 class _Sample(NamedTuple):
-    """Its files by their fields, such as 'jpg' and 'cls'."""
+    """Holds the files of one key by their fields, such as 'jpg' and 'cls'."""
 
     pictures: dict[str, Entry]
     others: dict[str, Entry]
 
 
 class SampleIndex:
-    """Of the shards so far. Only the values that an option or a label could need are held."""
+    """Collects the samples of shards. It holds only the values that a later step could want."""
 
     def __init__(self, options: SourceOptions) -> None:
         self.options = options
         self.names: dict[str, bool] = {}
-        """Of the fields and of their JSON's keys, and whether their values are held."""
+        """Names the fields and their JSON's keys, and says whether their values are held."""
         self.faults: dict[int, str] = {}
         self.has_folders = False
         self._cells: dict[str, list[Any]] = defaultdict(list)
@@ -43,19 +43,19 @@ class SampleIndex:
         cells += [None] * (self._count - len(cells))
         return cells
 
-    def add(self, walk: Walk) -> Files:
-        """Gives the shard's images, in its own order."""
-        nodes = [*walk.root.all()]
+    def add(self, inventory: Inventory) -> Files:
+        """Add a shard, and return its images, in its own order."""
+        nodes = [*inventory.root.all()]
         self.has_folders |= sum(bool(node.pictures) for node in nodes) > 1
-        samples = [sample for node in nodes for sample in _samples(walk, node)]
+        samples = [sample for node in nodes for sample in _samples(inventory, node)]
         samples.sort(key=lambda s: min(f.place for f in (s.pictures or s.others).values()))
         images = []
-        for sample, contents in _with_contents(walk.tree.reader, samples):
-            image = self._image(sample, walk.tree.location)
+        for sample, contents in _with_contents(inventory.tree.reader, samples):
+            image = self._image(sample, inventory.tree.location)
             images.append(image or next(iter(sample.others.values())))
             if image is None:
                 self.faults[self._count] = "its sample has no image"
-            elif image.name in walk.tree.repeated:
+            elif image.name in inventory.tree.repeated:
                 self.faults[self._count] = "its tar file holds several samples under this key"
             for field, content in contents.items():
                 self._add_field(field, content)
@@ -92,8 +92,13 @@ class SampleIndex:
 
     def _is_held(self, name: str) -> bool:
         if name not in self.names:
-            is_usual = name in ("cls", "json", "txt")
-            self.names[name] = is_usual or may_be_chosen(name, self.options)
+            given = (
+                None,
+                *(self.options.label_columns or "").split(","),
+                self.options.label_columns,
+            )
+            is_label = name in ("cls", "json", "txt") or any(label_places([name], n) for n in given)
+            self.names[name] = is_label or is_wanted(name, self.options)
         return self.names[name]
 
 
@@ -102,9 +107,9 @@ def _text(content: bytes) -> int | str:
     return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,17}", text) else text
 
 
-def _samples(walk: Walk, node: Node) -> list[_Sample]:
+def _samples(inventory: Inventory, node: Node) -> list[_Sample]:
     pictures, names = node.pictures.entries(), set(node.pictures.names)
-    entries = walk.entries(node) if node.others else []
+    entries = inventory.entries(node) if node.others else []
     others = [entry for entry in entries if entry.kind == "file" and entry.name not in names]
     # A key ends at the first dot; but 'cat.1.jpg' beside 'cat.1.cls' is plain too.
     stems = {file.name.rpartition(".")[0] for file in others}
@@ -126,7 +131,7 @@ def _samples(walk: Walk, node: Node) -> list[_Sample]:
 def _with_contents(
     reader: Reader, samples: Sequence[_Sample]
 ) -> Iterator[tuple[_Sample, dict[str, bytes | None]]]:
-    """None for a field that is too large to be a label."""
+    """Yield the content of each field, or None for one that is too large to be a label."""
     for start in range(0, len(samples), 64):
         some = samples[start : start + 64]
         small = [f for s in some for f in s.others.values() if f.size <= _MOST_FIELD_BYTES]

@@ -1,0 +1,63 @@
+"""Declares an option once. Its flag, help, checks, key in TOML and inheritance follow from that."""
+
+from collections.abc import Sequence
+from dataclasses import field, fields
+from functools import cache
+from typing import Any, NamedTuple
+
+from recordsmith.options import check_choice, check_flag, check_whole
+
+
+class Declaration(NamedTuple):
+    default: Any
+    help: str
+    group: str = ""
+    """`pack --help` lists the option under this heading."""
+    metavar: str | None = None
+    choices: Sequence[str] = ()
+    least: int | None = None
+    """This is set for an option that takes a whole number."""
+    most: int = 2**63 - 1
+    is_path: bool = False
+    is_repeatable: bool = False
+    has_flag: bool = True
+    """Without one, only Python and a configuration can give it."""
+    recorded: str = ""
+    """The manifest keeps this attribute under the option's name, and --like takes it from there."""
+    changes_images: bool = False
+    displaces: tuple[str, ...] = ()
+    """Where the option is given, these are not inherited."""
+    is_per_source: bool = False
+    """Each source in a configuration may have a value of its own."""
+
+    @property
+    def is_switch(self) -> bool:
+        return not (self.metavar or self.choices)
+
+
+def option(default: Any, help: str, *args: Any, **kwargs: Any) -> Any:
+    """Return the field of an options class. The arguments are those of `Declaration`."""
+    return field(default=default, metadata={"": Declaration(default, help, *args, **kwargs)})
+
+
+@cache
+def declarations(options: type) -> dict[str, Declaration]:
+    return {one.name: one.metadata[""] for one in fields(options) if one.metadata}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_declared(options: object) -> None:
+    """Refuse a value that is no switch, choice or whole number, where one of these is declared."""
+    for name, declared in declarations(type(options)).items():  # type: ignore[arg-type]
+        value = getattr(options, name)
+        if declared.is_switch:
+            check_flag(flag_of(name), value)
+        elif declared.least is not None:
+            check_whole(flag_of(name), value, declared.least, declared.most)
+        elif declared.choices and value is not declared.default:
+            check_choice(
+                flag_of(name), str(value) if type(value) is int else value, declared.choices
+            )

@@ -1,0 +1,179 @@
+"""Collects the claims that the formats make on a source, and chooses among them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.errors import DataError
+from recordsmith.images.identify import HEAD_BYTES, describe
+from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
+from recordsmith.sources.context import Notes
+from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.paths import image_id, stem_of
+from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, TABLES, Format
+from recordsmith.sources.rows import NamedImages, PairedImages, Rows
+from recordsmith.sources.stages.draft import Draft
+from recordsmith.text import listed
+
+
+class Candidate(NamedTuple):
+    format: Format
+    claim: Claim
+
+
+class Choice(NamedTuple):
+    format: Format
+    claim: Claim
+    result: Rows | list[Draft]
+    """The images of these rows have been located."""
+    notes: Notes
+
+
+def choose(search: Search, formats: Sequence[Format] = FORMATS) -> Choice | None:
+    """Read the source by the best claim that is not empty, and note the claims that lost."""
+    preference = partial(_preference, search)
+    candidates = sorted(_candidates(search, formats), key=preference)
+    for _, tied in groupby(candidates, preference):
+        if choice := _best_of(search, [*tied]):
+            search.context.notes.add(choice.notes)
+            _note_losers(search, choice, [c for c in candidates if c.claim is not choice.claim])
+            return choice
+    return None
+
+
+def idle_options(format: Format, options: SourceOptions) -> set[str]:
+    """Return the options that were given, and that this format has no use for."""
+    return {name for name in FORMAT_OPTIONS if getattr(options, name)} - {*format.options}
+
+
+def _preference(search: Search, candidate: Candidate) -> tuple[bool, int, Rank]:
+    """What the user asked for goes before the ranks: the task, and then the other options."""
+    options, (format, claim) = search.options, candidate
+    lacks_task = options.task in ANNOTATED_TASKS and claim.task != options.task
+    # A single file is what it is, and any folder could pass for one class.
+    is_no_choice = search.file or claim.rank == Rank.ONE_FOLDER
+    idle = idle_options(format._replace(options=()) if is_no_choice else format, options)
+    return lacks_task, len(idle), claim.rank
+
+
+def _candidates(search: Search, formats: Sequence[Format]) -> list[Candidate]:
+    options, found = search.options, list[Candidate]()
+    names = [file.name.lower() for file in search.files]
+    for format in (one for one in formats if options.source_format in ("auto", *one.titles)):
+        is_beaten = any(_preference(search, one) < (False, 0, Rank.CONTAINER) for one in found)
+        is_named = options.annotations and "annotations" in format.options
+        needs_suffix = format.suffixes and search.is_auto and not (search.file or is_named)
+        if (format.is_self_contained and is_beaten) or (
+            needs_suffix and not any(name.endswith(format.suffixes) for name in names)
+        ):
+            continue
+        module = import_module(f"recordsmith.sources.formats.{format.module}")
+        try:
+            found += [Candidate(format, claim) for claim in module.claims(search)]
+        except DataError as error:  # A damaged file matters only if nothing better is found.
+            found.append(Candidate(format, refusal(Rank.CONTAINER, error)))
+    return [*found, *_missing_boxes(search)]
+
+
+def _missing_boxes(search: Search) -> Iterator[Candidate]:
+    """If boxes were asked for and none are found, the images must not be packed without them."""
+    options, location = search.options, search.options.annotations_path
+    is_asked = options.task == DETECTION or (location and options.task == "auto")
+    if is_asked and search.has_pictures and not search.context.labels_optional:
+        error = DataError(
+            f"{f'--annotations {location}' if location else search.tree.location}: no boxes were "
+            "found for the images",
+            advice="They are read from COCO's JSON, VOC's XML, YOLO's text files, and tables with "
+            "the columns xmin, ymin, xmax and ymax. If they lie elsewhere, give --annotations.",
+        )
+        takes_boxes = next(format for format in FORMATS if "annotations" in format.options)
+        yield Candidate(takes_boxes, refusal(Rank.LAST_RESORT, error)._replace(task=DETECTION))
+
+
+def _best_of(search: Search, tied: Sequence[Candidate]) -> Choice | None:
+    """Take the first claim that is not empty; for boxes, the one that covers the most images."""
+    best = None
+    for format, claim in tied:
+        if best and (claim.rank != Rank.BOXES or _covers_all(best.result)):
+            break
+        context = replace(search.context, notes=search.context.notes.blank())
+        result = claim.read(context)
+        if isinstance(result, Rows) and isinstance(result.images, NamedImages | PairedImages):
+            from recordsmith.sources.stages.locating import locate
+
+            result = locate(result, context)
+        if result is not None and (best is None or _coverage(result) > _coverage(best.result)):
+            best = Choice(format, claim, result, context.notes)
+    return best
+
+
+def _coverage(rows: Rows | list[Draft]) -> int:
+    """Count only the images that have an annotation, since any folder can be background."""
+    assert isinstance(rows, Rows) and rows.origins.files is not None
+    return int(np.count_nonzero((rows.items.sizes() > 0) & (rows.origins.files != "")))
+
+
+def _covers_all(rows: Rows | list[Draft]) -> bool:
+    assert isinstance(rows, Rows)
+    return _coverage(rows) == len(rows) and not (rows.left_out or rows.passed_over)
+
+
+def _note_losers(search: Search, choice: Choice, losers: Sequence[Candidate]) -> None:
+    context, task = search.context, choice.claim.task
+    losers = [one for one in losers if one.claim.rank != Rank.LAST_RESORT]
+    boxes = [claim.files[0] for _, claim in losers if claim.task == DETECTION]
+    if task == DETECTION and boxes:
+        context.describe(
+            f"not read: {listed(boxes)} (--source-format or --annotations chooses others)"
+        )
+    elif not (task or search.options.label_pattern) and (boxes := [*_for_pictures(search, losers)]):
+        context.warn(
+            f"the boxes in {boxes[0]} were not used, since each image has a class. To pack the "
+            "boxes, give --task detection"
+        )
+    has_masks = isinstance(choice.result, Rows) and "masks" in choice.result.passed_over
+    if has_masks or any(claim.task == SEGMENTATION for _, claim in losers):
+        context.describe("the masks are left out (--task segmentation packs them)")
+    if choice.format.module == "folders" and any(c.rank == Rank.LABEL_FILES for _, c in losers):
+        context.warn(
+            "the labels are the folders' names. To take them from the files beside the images, "
+            "give --source-format webdataset"
+        )
+
+
+def _for_pictures(search: Search, losers: Sequence[Candidate]) -> Iterator[str]:
+    """Any table of small numbers looks like YOLO's labels, until its name is no picture's."""
+    pictures = search.inventory.root.picture_names() if search.inventory else ()
+    for format, claim in losers:
+        if claim.task == DETECTION and (
+            format.module != "yolo" or stem_of(claim.files[0]) in map(image_id, pictures)
+        ):
+            yield claim.files[0]
+
+
+def not_understood(search: Search) -> DataError:
+    what, asked = _contents(search), search.options.source_format
+    if asked != "auto":
+        return DataError(f"{what}; nothing in it fits --source-format {asked}")
+    layouts = [*(format.example for format in FORMATS), "a zip or tar archive of any of these"]
+    return DataError(f"{what}. These layouts are understood:", layouts)
+
+
+def _contents(search: Search) -> str:
+    tree, others = search.tree, [file.name for file in search.files]
+    if search.inventory is None:
+        what = describe(tree.reader.read(search.files, HEAD_BYTES)[0]) or "of no known kind"
+        return f"{tree.shown(others[0])} is {what}"
+    if search.has_pictures:
+        names = listed((name for name in others if name.lower().endswith(TABLES)), 3)
+        hint = f" (if {names} has their labels, give it as SOURCE)" if names else ""
+        return f"{tree.location} holds images, but no class folders{hint}"
+    if rejected := [f"{name}: {why}" for name, why in search.inventory.root.all_rejected()]:
+        return f"{tree.location} holds no images ({listed(rejected, 3)})"
+    return f"{tree.location} holds no images" + (f" (only {listed(others, 3)})" if others else "")

@@ -1,0 +1,102 @@
+"""What each step in opening a source is handed: the options, scratch space, and the notes."""
+
+import codecs
+import re
+from dataclasses import dataclass, field
+
+from recordsmith import storage
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import UsageError
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.tree.inventory import Inventory, OwnOutput, take_inventory
+from recordsmith.sources.tree.opening import open_tree
+from recordsmith.storage import Entry
+from recordsmith.text import from_os_name, shortened
+from recordsmith.textfile import read_text
+
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Collects what the summary is to say. Steps append to its lists."""
+
+    details: list[str] = field(default_factory=list)
+    """These say how the source was read."""
+    warnings: list[str] = field(default_factory=list)
+    guessed_encodings: list[str] = field(default_factory=list)
+    """These warnings go with a refusal too: a garbled table shows as missing columns or files."""
+
+    def blank(self) -> "Notes":
+        """Return notes for one source, or for a reading that may be thrown away."""
+        return Notes(guessed_encodings=self.guessed_encodings)
+
+    def add(self, other: "Notes") -> None:
+        self.details.extend(other.details)
+        self.warnings.extend(other.warnings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    options: SourceOptions
+    scratch: str
+    output: OwnOutput | None = None
+    given_split: str | None = None
+    """The user has put all of the source in this split, as SPLIT=SOURCE."""
+    named_split: str | None = None
+    """The source's name stands for this split, which it gets unless it has splits of its own."""
+    classes_are_legend: bool = False
+    """The file of --classes gives the values of masks a meaning, which those in records have."""
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def split(self) -> str | None:
+        return self.given_split or self.named_split
+
+    @property
+    def labels_optional(self) -> bool:
+        """A source that is one split may lack labels, as a test set often does."""
+        return self.given_split is not None or self.named_split not in (None, TRAIN)
+
+    def warn(self, *warnings: str) -> None:
+        self.notes.warnings.extend(warnings)
+
+    def describe(self, *details: str) -> None:
+        self.notes.details.extend(filter(None, details))
+
+    def open(self, location: str, role: str = "SOURCE") -> tuple[Tree, Entry | None]:
+        """Return a folder or an archive as a tree; or a single file with the tree of its folder."""
+        return open_tree(location, self.scratch, self.options.byte_limit, role)
+
+    def given_images(self) -> Tree | None:
+        """Return the folder or archive of --images."""
+        if (location := self.options.images_path) is None:
+            return None
+        tree, file = self.open(location, "--images")
+        if file:
+            raise UsageError(f"--images {location} is neither a folder nor an archive")
+        return tree
+
+    def inventory(self, tree: Tree) -> Inventory:
+        return take_inventory(tree, self.options.byte_limit, self.output)
+
+    def text(self, tree: Tree, file: Entry) -> str:
+        return self.decode(tree.reader.read([file])[0], tree.shown(file.name))
+
+    def decode(self, content: bytes, where: str) -> str:
+        """Decode a file that gives paths, labels or names, and note any encoding but UTF-8."""
+        given = self.options.text_encoding
+        text, encoding = read_text(content, where, given)
+        name = from_os_name(storage.split(where)[1].partition("?")[0])
+        codec = codecs.lookup(encoding).name
+        if codec not in _UTF8:
+            self.describe(f"{name} read as {encoding}")
+        # Any bytes pass for Windows-1252, so only the user can tell whether they are.
+        if codec == "cp1252" and not given and not text.isascii():
+            word = next(w[0] for w in re.finditer(r"[^\t-\r ,;|]+", text) if not w[0].isascii())
+            self.notes.guessed_encodings.append(
+                f"{name} is not UTF-8, and was read as Windows-1252: '{shortened(word, 40)}'. "
+                "If that is garbled, name its encoding, as in --text-encoding gbk"
+            )
+        return text

@@ -1,0 +1,222 @@
+"""Tells which folders of a tree are wrappers, splits and classes."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recordsmith.dataset.naming import TRAIN, is_split_name, split_within, usual_split
+from recordsmith.errors import DataError
+from recordsmith.sources.detect.claims import Search
+from recordsmith.sources.detect.declared import declared_classes
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.tree.inventory import Inventory, Node
+from recordsmith.sources.vocabulary import is_no_class, means_unlabelled
+from recordsmith.text import counted, listed, nfc
+
+_NO_CLASS = ("images", "img", "imgs", "unknown", "unlabeled", "unlabelled")
+
+
+class Group(NamedTuple):
+    """A folder whose pictures, at any depth, share a split and a class."""
+
+    node: Node
+    split: str
+    name: str | None
+    """It is None for pictures without a label."""
+
+
+class FolderLayout(NamedTuple):
+    top: Node
+    groups: list[Group]
+    """A flat folder has none."""
+    warnings: list[str]
+    classes: dict[int, str] | None = None
+    """This is set where the tree itself fixes the labels."""
+
+    @property
+    def filled_classes(self) -> dict[str, Node]:
+        return {g.name: g.node for g in self.groups if g.name is not None and g.node.has_pictures}
+
+
+def find_layout(search: Search) -> FolderLayout:
+    assert search.inventory
+    top, warnings = search.inventory.root, list[str]()
+    while not (declared := _declared_layout(search.tree, top)):
+        inner = _wrapped(top)
+        if inner is None or (usual_split(inner.name) and not _holds_splits(inner)):
+            return FolderLayout(top, _groups(search, top, warnings), warnings)
+        top = inner
+    return declared
+
+
+def layout_of_splits(inventory: Inventory) -> FolderLayout:
+    """Return a group for each split, for images whose classes do not come from their folders."""
+    top, warnings = inventory.root, list[str]()
+    while (inner := _wrapped(top)) and not top.pictures and not usual_split(inner.name):
+        top = inner
+    splits = _split_folders(inventory.tree, top, warnings) or {TRAIN: top}
+    return FolderLayout(top, [Group(node, split, None) for split, node in splits.items()], warnings)
+
+
+def _groups(search: Search, top: Node, warnings: list[str]) -> list[Group]:
+    name = top.name or posixpath.basename(search.tree.location.rstrip("/"))
+    if search.context.labels_optional and _has_no_classes(top, name):
+        return [Group(top, TRAIN, None)]
+    splits = _split_folders(search.tree, top, warnings)
+    if not splits:
+        warnings += _other_readings(top.picture_folders)
+        return _class_groups(top, TRAIN, warnings)
+    several = [node for node in splits.values() if len(node.picture_folders) > 1]
+    known = {nfc(folder.name) for node in several for folder in node.folders}
+    train = _split_groups(splits[TRAIN], TRAIN, known, warnings) if TRAIN in splits else []
+    known |= {group.name for group in train if group.name}
+    groups = []
+    for split, node in splits.items():
+        if split == TRAIN:
+            groups += train
+        elif usual_split(split):
+            groups += _split_groups(node, split, known, warnings)
+        else:
+            groups.append(Group(node, split, None))
+    return groups
+
+
+def _has_no_classes(node: Node, name: str) -> bool:
+    """Return whether its pictures lie flat, perhaps in a folder that only repeats its `name`."""
+    folders = node.picture_folders
+    if len(folders) != 1 or node.pictures:
+        return not folders and bool(node.pictures)
+    inner = folders[0]
+    return (inner.name == name or is_no_class(inner.name)) and _has_no_classes(inner, inner.name)
+
+
+def _wrapped(node: Node) -> Node | None:
+    """Return the one folder in it that leads to pictures, if that holds none itself."""
+    folders = node.picture_folders
+    return folders[0] if len(folders) == 1 and not folders[0].pictures else None
+
+
+def _candidates(node: Node) -> list[Node]:
+    return [folder for folder in node.folders if not folder.is_notes]
+
+
+def _holds_splits(node: Node) -> bool:
+    return all(usual_split(folder.name) and not folder.pictures for folder in _candidates(node))
+
+
+def _split_folders(tree: Tree, top: Node, warnings: list[str]) -> dict[str, Node]:
+    """Return the folder of each split, or none if they are classes: 'train' is also a vehicle."""
+    folders = top.picture_folders
+    named = [folder for folder in folders if split_within(folder.name)]
+    unlabelled = [f for f in folders if f not in named and _is_for_predicting(f)]
+    nested = [folder for folder in named if folder.picture_folders and not folder.pictures]
+    if len(named + unlabelled) == len(folders) and (nested or _splits_among(named) > 1):
+        return _by_split(tree, top, named, warnings) | {
+            folder.name: folder for folder in unlabelled
+        }
+    # Beside one nested 'train', other nested folders with names of their own are classes too.
+    others = [folder for folder in folders if folder not in named]
+    exact = [folder for folder in named if usual_split(folder.name)]
+    suspects = [folder for folder in nested if folder in exact]
+    is_odd = suspects and any(_is_odd_beside(suspects[0], folder) for folder in others)
+    is_mostly_splits = _splits_among(named) > 1 and len(others) < len(named)
+    if is_odd or is_mostly_splits or (suspects and _splits_among(exact) > 1):
+        raise DataError(
+            f"{tree.shown(top.path)} has split folders ({listed(f.name for f in named)}) "
+            f"beside other folders of images ({listed(f.name for f in others)})",
+            advice="Move the others away or into a split, or use a table with a split column.",
+        )
+    return {}
+
+
+def _is_for_predicting(folder: Node) -> bool:
+    name = folder.name
+    return means_unlabelled(name) and is_split_name(name) and _has_no_classes(folder, name)
+
+
+def _splits_among(folders: list[Node]) -> int:
+    return len({split_within(folder.name) for folder in folders})
+
+
+def _is_odd_beside(split: Node, other: Node) -> bool:
+    """Return whether the other is flat or shares a class with the split, and so is no class."""
+    inner = {folder.name for folder in other.folders}
+    return not inner or not inner.isdisjoint(folder.name for folder in split.folders)
+
+
+def _by_split(tree: Tree, top: Node, folders: list[Node], warnings: list[str]) -> dict[str, Node]:
+    splits: dict[str, Node] = {}
+    for folder in folders:
+        split = split_within(folder.name) or TRAIN
+        if splits.setdefault(split, folder) is not folder:
+            raise DataError(
+                f"{tree.shown(top.path)}: '{splits[split].name}' and '{folder.name}' are both "
+                f"the split {split}",
+                advice="Merge them, or rename one.",
+            )
+    for folder in top.folders:
+        if not folder.has_pictures and usual_split(folder.name):
+            warnings.append(f"{folder.path[:-1]} holds no images, so it is no split")
+    return splits
+
+
+def _other_readings(classes: list[Node]) -> Iterator[str]:
+    """Warn if the folders below the classes look as if they meant something."""
+    inner = [{folder.name for folder in node.picture_folders} for node in classes]
+    common = sorted(set.intersection(*inner)) if inner else []
+    if len(common) < 2:
+        return
+    if len(classes) == 1:
+        advice = "If those are the classes, move out the images that lie beside them"
+    elif all(map(usual_split, common)):
+        advice = "To keep those apart as splits, put them above the classes"
+    else:
+        advice = "If the outer folders are splits, name them train, val and test"
+    yield (
+        f"the classes are {listed(node.name for node in classes)}; the folders below them "
+        f"({listed(common, 3)}) are merged. {advice}"
+    )
+
+
+def _split_groups(node: Node, split: str, known: set[str], warnings: list[str]) -> list[Group]:
+    """`known` are names that other splits have as classes."""
+    folders = node.picture_folders
+    if not folders:
+        return [Group(node, split, None)]
+    if len(folders) == 1 and not node.pictures and nfc(folders[0].name) not in known:
+        inner = folders[0]
+        is_nameless = inner.name.lower() in _NO_CLASS or split_within(inner.name) == split
+        below = {nfc(folder.name) for folder in inner.picture_folders}
+        if not inner.pictures and (is_nameless or len(below) > 1 or below <= known):
+            return _split_groups(inner, split, known, warnings)  # train/train/cat, after unzipping.
+        if is_nameless and split != TRAIN:
+            return [Group(node, split, None)]
+    return _class_groups(node, split, warnings)
+
+
+def _class_groups(node: Node, split: str, warnings: list[str]) -> list[Group]:
+    for folder in node.folders:
+        if folder.is_notes and node.picture_folders:
+            files = counted(sum(len(inner.others) for inner in folder.all()), "file")
+            warnings.append(f"{folder.path[:-1]} holds {files} but no image, so it is no class")
+    return [Group(folder, split, nfc(folder.name)) for folder in _candidates(node)]
+
+
+def _declared_layout(tree: Tree, top: Node) -> FolderLayout | None:
+    """Follow what `unpack` wrote down where folder names would give other labels or splits."""
+    if (declared := declared_classes(tree, top)) is None:
+        return None
+    splits = [(f.name, f) for f in _candidates(top)] if declared.has_splits else [(TRAIN, top)]
+    groups = []
+    for split, node in splits:
+        folders = _candidates(node)
+        unknown = [folder.path for folder in folders if nfc(folder.name) not in declared.names]
+        if unknown or not is_split_name(split):
+            raise DataError(
+                f"{declared.where} does not know {listed(unknown or [node.path])}",
+                advice="Add it there, or delete that file to number the classes anew.",
+            )
+        groups += [Group(folder, split, declared.names[nfc(folder.name)]) for folder in folders]
+        if not folders:
+            groups.append(Group(node, split, None))
+    return FolderLayout(top, groups, [], declared.classes)

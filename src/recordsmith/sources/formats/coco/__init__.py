@@ -1,0 +1,92 @@
+"""COCO's JSON: one file, or one for each split."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+from recordsmith.errors import DataError
+from recordsmith.sources.annotations import box_rows
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.annotations import AnnotationFiles, annotation_files, note_unread
+from recordsmith.sources.detect.claims import Claim, Search
+from recordsmith.sources.formats.coco.document import Document, read_document
+from recordsmith.sources.rows import ClassNames, NamedImages, Numbering, Rows
+from recordsmith.storage import Entry
+from recordsmith.text import counted, listed
+
+# It needs a key that other JSON with 'images' lacks.
+_BEGINNING = (
+    rb'(?s)\W*\{(?=.*"(annotations|categories|images)"\s*:\s*\[)'
+    rb'.*"(file_name|coco_url|image_id|supercategory|image_count|skeleton)"'
+)
+
+
+def claims(search: Search) -> Iterator[Claim]:
+    found = search.once(annotation_files)
+    if found and (files := found.all_like((".json",), _begins_like_coco)):
+        yield found.claim(files, partial(read, found, files))
+
+
+def _begins_like_coco(head: bytes) -> bool:
+    return re.match(_BEGINNING, head.replace(b"\0", b"")) is not None  # So UTF-16 is ASCII.
+
+
+def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows | None:
+    # COCO's own download has captions and keypoints for the same images.
+    instances = [f for f in files if posixpath.basename(f.name).lower().startswith("instances")]
+    documents = [
+        read_document(found.tree, file, found.split_of(file.name), context)
+        for file in found.to_read(instances or files)
+    ]
+    documents = [one for one in documents if one.has_boxes or one.is_unannotated]
+    if not (any(one.has_boxes for one in documents) or (documents and context.labels_optional)):
+        if found.search.file:
+            raise DataError(
+                f"{found.tree.shown(files[0].name)} is in COCO's form, but has no boxes",
+                advice="If its images are there to be predicted, give it as test=FILE beside the "
+                "source for train.",
+            )
+        return None
+    note_unread(files, [one.file for one in documents], context)
+    if left_out := sorted({what for one in documents for what in one.left_out}):
+        context.describe(f"{' and '.join(left_out)} are left out")
+    images = NamedImages(found.place, [found.naming(d.file, len(d.images)) for d in documents])
+    annotations = [image for document in documents for image in document.images]
+    rows = box_rows("coco", annotations, images, found.tree.shown(documents[0].file.name))
+    used = {box.name for annotation in annotations for box in annotation.boxes}
+    return replace(
+        rows,
+        column_names=[*dict.fromkeys(key for document in documents for key in document.keys)],
+        classes=_classes(documents, used, context),
+        rejected=tuple(row for document in documents for row in document.orphans),
+    )
+
+
+def _classes(documents: Sequence[Document], used: set[str], context: Context) -> ClassNames | None:
+    """The first file's ids hold for all. Label 0 is the background's."""
+    rows = [row for document in documents for row in document.categories.items()]
+    if not rows or not all(key.removeprefix("-").isdecimal() and len(key) < 10 for key, _ in rows):
+        return None
+    shift = 1 - min([1, *(int(key) for key, name in rows if name in used)])
+    if shift:
+        context.warn(
+            f"category {1 - shift} has boxes, but labels begin at 1, so each is its id plus {shift}"
+        )
+    ids = [(int(key) + shift, name) for key, name in rows]
+    free, labels, classes = count(max(0, max(ids)[0]) + 1), dict[str, int](), dict[int, str]()
+    for label, name in ids:
+        if label > 0 and name not in labels:
+            labels[name] = next(free) if label in classes else label
+            classes[labels[name]] = name
+    classes |= zip(free, sorted(used - labels.keys()), strict=False)  # Of files without categories.
+    if moved := {name for label, name in ids if labels.get(name, label) != label}:
+        context.warn(
+            f"the files give other ids to {counted(len(moved), 'class')} ({listed(sorted(moved))})"
+            f"; they are joined by name, with the ids of {documents[0].file.name}"
+        )
+    if unused := {name for _, name in ids} - labels.keys():
+        context.describe(f"the category '{min(unused)}' has no boxes, and is no class")
+    return ClassNames(Numbering.FIXED, classes)

@@ -1,1 +1,0 @@
-"""Folders that are named for classes and splits."""

@@ -1,0 +1,136 @@
+"""Tables that hold the pixels themselves."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from recordsmith.dataset.naming import TRAIN, split_within
+from recordsmith.errors import DataError
+from recordsmith.options import Shape
+from recordsmith.sources.advice import pack_command
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.flat_rows import are_planar, square_shape
+from recordsmith.sources.detect.listings import top_tables
+from recordsmith.sources.detect.roles import columns_to_load
+from recordsmith.sources.formats.pixel_table.columns import LEAST_PIXELS, find_pixel_columns
+from recordsmith.sources.formats.pixel_table.spooling import PixelTable, spooled
+from recordsmith.sources.items import RowItems
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.paths import common_folder
+from recordsmith.sources.registry import LISTS
+from recordsmith.sources.rows import RowOrigins, Rows, column_of, repeated
+from recordsmith.sources.tables.columns import column_place, label_places
+from recordsmith.sources.tree.files import Tree
+from recordsmith.storage import Entry
+from recordsmith.text import dimensions, listed
+from recordsmith.textfile import decode_text, read_text
+
+_ASSUMED = "the pixels do not show whether the channels come first or last; last is assumed"
+_HEAD_BYTES = 1 << 18
+_FEW_LINES = 8
+_ROWS_JUDGED = 64
+
+
+def claims(search: Search) -> Iterator[Claim]:
+    files = top_tables(search.inventory) if search.inventory else search.files
+    files = [file for file in files if file.name.lower().endswith(LISTS) or not search.is_auto]
+    if tables := [table for file in files if (table := _pixel_table(search, file))]:
+        # A download may have the same images as IDX files too.
+        rank = Rank.LAST_RESORT if search.inventory and search.is_auto else Rank.BEYOND_DOUBT
+        yield Claim(rank, partial(read, search.tree, tables), tuple(t.file.name for t in tables))
+
+
+def _pixel_table(search: Search, file: Entry) -> PixelTable | None:
+    tree, options = search.tree, search.options
+    head, where = tree.reader.read([file], _HEAD_BYTES)[0], tree.shown(file.name)
+    lines = re.split(rb"[\r\n]", head)
+    if max(map(len, lines)) < 2 * LEAST_PIXELS - 1:  # Spares most label tables a second decoding.
+        return None
+    encoding = options.text_encoding or read_text(head, where).encoding
+    if len(lines) < _FEW_LINES:
+        head = tree.reader.read([file], 16 * _HEAD_BYTES)[0]
+    columns = find_pixel_columns(decode_text(head, encoding), options)
+    encoding = "utf-8" if encoding == "ascii" else encoding
+    return PixelTable(file, where, encoding, columns) if columns else None
+
+
+def read(tree: Tree, tables: Sequence[PixelTable], context: Context) -> Rows:
+    splits, shape = _splits(tree, tables), _shape(tables)
+    folder = common_folder(table.file.name for table in tables)
+    files, parts = zip(*(spooled(tree, t, folder, context.scratch) for t in tables), strict=True)
+    items = RowItems.of([*files], shape, is_planar=False)
+    is_planar = shape[2] > 1 and _are_planar(items)
+    order = ", channels first" if is_planar else ""
+    context.describe(f"rows of pixels read as {dimensions(shape)}{order}")
+    context.warn(*[_ASSUMED] * (is_planar is None))
+
+    headers = [table.columns.beside_pixels(table.columns.header) for table in tables]
+    cells: dict[str, list[str | None]] = {name: [] for header in headers for name in header if name}
+    for header, rows in zip(headers, parts, strict=True):
+        for name, column in cells.items():
+            place = header.index(name) if name in header else None
+            column += [None if place is None or row.fault else row.cells[place] for row in rows]
+    free, faults = _free_columns([*cells], context.options), (r.fault for p in parts for r in p)
+    is_named = context.options.label_column or label_places([*cells], None)
+    labels = tuple(free) if len(free) == 1 and not is_named else ()
+    if labels and not tables[0].columns.has_header and len({*cells[labels[0]]} - {None}) == 1:
+        context.warn(
+            f"{tables[0].file.name} has no header, and its first column holds only one class. If "
+            f"the labels stand last, give --label-column {tables[0].columns.header[-1]}"
+        )
+    return Rows(
+        format="csv",
+        images=replace(items, is_planar=bool(is_planar)),
+        splits=repeated(splits, [*map(len, parts)]),
+        origins=RowOrigins(tables[0].where),
+        faults={number: fault for number, fault in enumerate(faults) if fault},
+        columns={name: column_of(column) for name, column in cells.items()},
+        column_names=[*cells],
+        label_columns=labels,
+        label_candidates=tuple(free),
+        input_bytes=sum(table.file.size for table in tables),
+    )
+
+
+def _free_columns(names: list[str], options: SourceOptions) -> list[str]:
+    """Return the columns without another use. If there is only one, it holds the labels."""
+    taken = columns_to_load(names, options)
+    free = [name for name in names if name not in taken and column_place([name], "path") is None]
+    return [name for name in free if not re.match("unnamed|index$", name.lower())]
+
+
+def _splits(tree: Tree, tables: Sequence[PixelTable]) -> list[str]:
+    names = [table.file.name for table in tables]
+    splits = [split_within(posixpath.basename(name)) or TRAIN for name in names]
+    if len(set(splits)) < len(splits):
+        raise DataError(
+            f"{tree.location} holds several tables of pixels for one split",
+            [pack_command(tree, [(None, name)]) for name in names],
+            advice="Pack one of them, or name the split of each as SPLIT=SOURCE.",
+        )
+    return splits
+
+
+def _shape(tables: Sequence[PixelTable]) -> Shape:
+    counts = [table.columns.length for table in tables]
+    if len(set(counts)) > 1:
+        sizes = listed(f"{t.where} has {t.columns.length:,} values" for t in tables)
+        raise DataError(f"the tables' images differ: {sizes}", advice="Give one as SOURCE.")
+    if shape := square_shape(counts[0]):
+        return shape
+    raise DataError(
+        f"{tables[0].where} has {counts[0]:,} values for each image, which make no square in grey "
+        "or colour, so nothing tells their shape",
+        advice="Reshape them to N×H×W or N×H×W×C, and pack what "
+        "numpy.savez('data.npz', x_train=images, y_train=labels) writes.",
+    )
+
+
+def _are_planar(items: RowItems) -> bool | None:
+    some = items.take(np.arange(min(len(items), _ROWS_JUDGED)))
+    return are_planar(some.images(some.contents()).reshape(len(some), -1), items.shape)

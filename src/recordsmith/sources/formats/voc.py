@@ -1,0 +1,149 @@
+"""Pascal VOC: an XML file for each image."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from recordsmith.dataset.naming import TRAIN
+from recordsmith.images.geometry import Box
+from recordsmith.sources.annotations import (
+    NO_BOX,
+    TOO_LARGE,
+    Annotation,
+    StatedBox,
+    box_around,
+    box_rows,
+    contents_of,
+    is_set,
+    number,
+    numbers,
+    stated_size,
+)
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.annotations import AnnotationFiles, annotation_files
+from recordsmith.sources.detect.claims import Claim, Search
+from recordsmith.sources.paths import common_folder
+from recordsmith.sources.rows import NamedImages, PairedImages, Rows
+from recordsmith.sources.stages.matching import ImageIndex
+from recordsmith.storage import Entry
+from recordsmith.text import nfc
+from recordsmith.textfile import decode_text
+
+_DEEPEST = 32
+_LEFT_OUT = {
+    b"<polygon": "instance masks",
+    b"<part>": "the parts of objects",
+    b"<keypoints": "keypoints",
+}
+
+
+class _Unreadable(Exception):
+    """The message is the reason."""
+
+
+def claims(search: Search) -> Iterator[Claim]:
+    found = search.once(annotation_files)
+    if found and (file := found.first_like((".xml",), _begins_like_voc)):
+        yield found.claim([file], partial(read, found))
+
+
+def _begins_like_voc(head: bytes) -> bool:
+    return re.search(rb"<annotation[\s>]", head.replace(b"\0", b"")) is not None
+
+
+def read(found: AnnotationFiles, context: Context) -> Rows | None:
+    files, left_out, encoding = found.named(".xml"), set[str](), context.options.text_encoding
+    read = (_annotation(*pair, encoding, left_out) for pair in contents_of(found.tree, files))
+    if not (annotations := [*filter(None, read)]):
+        return None
+    if left_out:
+        context.describe(f"{' and '.join(sorted(left_out))} are left out")
+    where, pictures = found.tree.shown(annotations[0].origin), found.place.inventory
+    if pictures is None:  # One XML file is the SOURCE.
+        annotations[0].path = annotations[0].path or files[0].name[:-4]
+        named = NamedImages(found.place, [found.naming(files[0], 1)])
+        return box_rows("voc", annotations, named, where)
+    root = common_folder(annotation.origin for annotation in annotations)
+    paired = PairedImages(found.place, root, found.folder_split, is_shared=found.is_shared)
+    lists = found.standard_lists(ImageIndex(pictures.root.every_picture()), context)
+    return replace(box_rows("voc", annotations, paired, where), lists=lists)
+
+
+def _annotation(
+    file: Entry, content: bytes | None, encoding: str | None, left_out: set[str]
+) -> Annotation | None:
+    """Return None for XML of another kind."""
+    annotation = Annotation("", file.name, TRAIN)
+    try:
+        if content is None:
+            raise _Unreadable(TOO_LARGE)
+        root = _parsed(content, encoding)
+    except _Unreadable as error:
+        annotation.reject(f"{file.name} {error}")
+        return annotation
+    if root.tag != "annotation":
+        return None
+    annotation.path = root.findtext("filename", "").strip().replace("\\", "/")
+    if (size := root.find("size")) is not None:
+        annotation.size = stated_size(size.findtext("height"), size.findtext("width"))
+    objects, lines = [*root.iter("object")], [*_lines_of_objects(content)]
+    if len(lines) != len(objects):  # Some are in comments.
+        annotation.counted_by, lines = "object", [*range(1, len(objects) + 1)]
+    for element, place in zip(objects, lines, strict=True):
+        if not (name := element.findtext("name", "").strip()):
+            annotation.reject(f"{file.name}, {annotation.counted_by} {place}: <name> is missing")
+        elif corners := _corners(element, left_out):
+            flags = is_set(element.findtext("difficult")), is_set(element.findtext("truncated"))
+            annotation.boxes.append(StatedBox(nfc(name), corners, math.nan, False, *flags, place))
+    left_out.update(what for tag, what in _LEFT_OUT.items() if tag in content)
+    return annotation
+
+
+def _parsed(content: bytes, encoding: str | None) -> Element:
+    document = decode_text(content, encoding) if encoding else content.lstrip()
+    # Entities can swell without bound, or name other files. They are declared in no other way.
+    if b"<!ENTITY" in (
+        document.encode() if isinstance(document, str) else document.replace(b"\0", b"")
+    ):
+        raise _Unreadable("declares entities, which are not read; remove its DOCTYPE")
+    try:
+        root = fromstring(document)
+    except (ParseError, ValueError, LookupError) as error:
+        advice = "" if content.isascii() else "; if it is not UTF-8, give --text-encoding"
+        raise _Unreadable(f"is no XML: {error}{advice}") from None
+    level = [root]
+    for _ in range(_DEEPEST):
+        if not (level := [*filter(len, chain.from_iterable(level))]):
+            return root
+    raise _Unreadable(f"nests more than {_DEEPEST} elements deep")
+
+
+def _lines_of_objects(content: bytes) -> Iterator[int]:
+    line, start = 1, 0
+    for match in re.finditer(rb"<object[\s>/]", content):
+        line, start = line + content.count(b"\n", start, match.start()), match.start()
+        yield line
+
+
+def _corners(element: Element, left_out: set[str]) -> Box | None:
+    """Return None for a rotated box."""
+    if (box := element.find("bndbox")) is not None:
+        if element.find("attributes") is not None and _is_rotated(element):
+            left_out.add("the angles of rotated boxes")
+        top, left, bottom, right = numbers([*map(box.findtext, ("ymin", "xmin", "ymax", "xmax"))])
+        return top, left, bottom, right
+    if element.find("robndbox") is not None:
+        left_out.add("rotated boxes")
+        return None
+    if (polygon := element.find("polygon")) is None:
+        return NO_BOX
+    return box_around([number(e.text) for e in polygon.iter() if re.fullmatch(r"[xy]\d*", e.tag)])
+
+
+def _is_rotated(element: Element) -> bool:
+    """CVAT gives the angle as an attribute."""
+    return is_set(element.findtext("attributes/attribute[name='rotation']/value"))

@@ -1,0 +1,211 @@
+"""From the SOURCE arguments to one `Source`: detect, read into rows, and finish once."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.dataset.files import DatasetFiles
+from recordsmith.errors import DataError, UsageError
+from recordsmith.options import CLASSIFICATION, MULTI_LABEL, PACKED_DTYPES, check_choice
+from recordsmith.options.declaring import flag_of
+from recordsmith.sources.choosing import Choice, choose, idle_options, not_understood
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.claims import Search
+from recordsmith.sources.drafting import draft_of
+from recordsmith.sources.items import RowItems
+from recordsmith.sources.items.masked import MaskedItems
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.paths import common_folder
+from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, TITLES, Format
+from recordsmith.sources.rows import Rows
+from recordsmith.sources.source import Source, nothing_to_pack
+from recordsmith.sources.stages.classes import number_classes
+from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.stages.finishing import left_out_warnings
+from recordsmith.sources.stages.repeats import account_for_shared_files
+from recordsmith.sources.stages.splits import as_named
+from recordsmith.sources.tree.patterns import matching_tree
+from recordsmith.sources.vocabulary import split_named, split_of_folder
+from recordsmith.text import listed
+
+_RECORDS = next(format for format in FORMATS if format.module == "records")
+
+
+class SourceArgument(NamedTuple):
+    location: str
+    split: str | None = None
+    """The user has put all of the source in this split."""
+
+
+def open_sources(
+    arguments: Sequence[SourceArgument], context: Context, inherited: Collection[str] = ()
+) -> Source:
+    """List all that the sources hold. Only the `inherited` options may apply to none of them."""
+    try:
+        opened = [*_each_source(arguments, context)]
+        drafts = [draft for _, draft in opened]
+        _check_options([format for format, _ in opened], drafts, context.options, inherited)
+        source = _as_asked(_combined(drafts, context), context.options)
+    except DataError as error:
+        for warning in dict.fromkeys(context.notes.guessed_encodings):
+            error.add_note(warning)
+        raise
+    notes = context.notes
+    warnings = (*notes.guessed_encodings, *source.warnings, *left_out_warnings(source))
+    return replace(
+        source,
+        warnings=tuple(dict.fromkeys((*warnings, *notes.warnings))),
+        detail=", ".join(dict.fromkeys(filter(None, [source.detail, *notes.details]))),
+    )
+
+
+def _each_source(
+    arguments: Sequence[SourceArgument], context: Context
+) -> Iterator[tuple[Format, Draft]]:
+    named = dict(zip(arguments, _splits_in_names(arguments), strict=True))
+    for key, alike in groupby(arguments, _shard_group):
+        first, *others = alike
+        own = replace(context, given_split=first.split, notes=context.notes.blank())
+        own = own if others else replace(own, named_split=named[first])
+        if isinstance(key, tuple) and len(arguments) > 1:  # The shell has expanded a glob.
+            format, drafts = _RECORDS, _read_shards([one.location for one in (first, *others)], own)
+        else:
+            format, drafts = _open(first.location, own)
+        yield from ((format, _in_its_split(draft, own)) for draft in drafts)
+
+
+def _read_shards(locations: list[str], context: Context) -> list[Draft]:
+    from recordsmith.dataset.discovery import discover
+    from recordsmith.sources.formats import records
+
+    return [draft for one in discover(locations) for draft in records.read(one, context)]
+
+
+def open_dataset(dataset: DatasetFiles, context: Context) -> Source:
+    """List the records of an earlier pack."""
+    from recordsmith.sources.formats import records
+
+    return _combined(records.read(dataset, context), context)
+
+
+def _splits_in_names(arguments: Sequence[SourceArgument]) -> list[str | None]:
+    """Among several sources, 'test/', 'cats_test.csv' and 'test/labels.csv' are the split test."""
+    if len(arguments) == 1:
+        return [None]
+    paths = [storage.absolute(argument.location).rstrip("/") for argument in arguments]
+    above = common_folder(paths)
+    return [split_named(path) or split_of_folder(path.removeprefix(above)) for path in paths]
+
+
+def _shard_group(argument: SourceArgument) -> str | tuple[str, str | None]:
+    """Return the same pair for the shards of one folder and split, and else the location."""
+    location, split = argument
+    return (storage.split(location)[0], split) if _is_records_file(location) else location
+
+
+def _is_records_file(location: str) -> bool:
+    """Recognise a shard or a manifest. A compressed shard must not be taken for an archive."""
+    entry = storage.info(location) if location else None
+    if entry is None or entry.kind != "file":
+        return False
+    from recordsmith.dataset.loose_files import is_part_of_dataset
+
+    return is_part_of_dataset(location)
+
+
+def _open(location: str, context: Context) -> tuple[Format, list[Draft]]:
+    if matches := matching_tree(location):
+        search = Search(matches, None, context.inventory(matches), context)
+        if choice := choose(search, [format for format in FORMATS if format.takes_glob]):
+            return choice.format, _drafted(location, search, choice)
+    # Only a dataset can be named by a path that does not exist: a glob, or an earlier OUTPUT.
+    is_name = bool(location) and (storage.info(location) is None or _is_records_file(location))
+    if is_name and context.options.source_format in ("auto", *_RECORDS.titles):
+        from recordsmith.sources.formats.records import read_named
+
+        if drafts := read_named(location, context):
+            return _RECORDS, _at(location, drafts)
+    tree, file = context.open(location)
+    search = Search(tree, file, None if file else context.inventory(tree), context)
+    if (choice := choose(search)) is None:
+        raise not_understood(search)
+    return choice.format, _drafted(location, search, choice)
+
+
+def _drafted(location: str, search: Search, choice: Choice) -> list[Draft]:
+    if isinstance(choice.result, Rows):
+        return [draft_of(location, search, choice.result, choice.claim.files)]
+    return _at(location, choice.result)
+
+
+def _at(location: str, drafts: list[Draft]) -> list[Draft]:
+    """Have messages call a dataset of records what the user called it."""
+    return drafts if len(drafts) > 1 else [drafts[0]._replace(location=location)]
+
+
+def _in_its_split(draft: Draft, context: Context) -> Draft:
+    """Also hand the source the notes that were taken on it."""
+    source, notes = draft.source, context.notes
+    if not len(source.items):
+        noun = "record" if source.records else "image"
+        raise nothing_to_pack(draft.location, source.rejected, noun)
+    if source.records and (split := as_named(source.splits, draft.location, context)):
+        source = replace(source, splits={split: np.arange(len(source.items))})
+    if context.options.transpose and isinstance(source.items, RowItems):
+        source = replace(source, items=source.items.transposed())
+    detail = ", ".join(dict.fromkeys(notes.details))
+    return draft._replace(source=replace(source, detail=detail).with_warnings(*notes.warnings))
+
+
+def _check_options(
+    formats: Sequence[Format],
+    drafts: Sequence[Draft],
+    options: SourceOptions,
+    inherited: Collection[str],
+) -> None:
+    idle = set.intersection(*(idle_options(format, options) for format in formats)) - {*inherited}
+    kinds = listed(dict.fromkeys(f"{d.location} holds {TITLES[d.source.format]}" for d in drafts))
+    if name := next((name for name in FORMAT_OPTIONS if name in idle), None):
+        raise UsageError(
+            f"{flag_of(name)} does not apply to any SOURCE: {kinds}",
+            advice="Leave it out, or name another reading with --source-format.",
+        )
+    if options.labels == "coarse" and all(draft.source.format != "cifar100" for draft in drafts):
+        raise UsageError("--labels coarse applies to CIFAR-100 only")
+    if options.dtype and not any(draft.source.records for draft in drafts):
+        check_choice("--dtype", options.dtype, PACKED_DTYPES)
+
+
+def _combined(drafts: list[Draft], context: Context) -> Source:
+    """Settle what must be the same for all the sources, and make one of them."""
+    drafts, legend = account_for_shared_files(drafts, context), None
+    if any(isinstance(draft.source.items, MaskedItems) for draft in drafts):
+        from recordsmith.sources.stages.masks.settling import settle_mask_values
+
+        drafts, legend = settle_mask_values(drafts, context)
+    if len(drafts) == 1:
+        return number_classes(drafts, context, legend)[0].source
+    from recordsmith.sources.stages.joined_classes import join_classes
+    from recordsmith.sources.stages.joining import check_tasks, joined
+
+    check_tasks(drafts)
+    return joined(join_classes(number_classes(drafts, context, legend), context))
+
+
+def _as_asked(source: Source, options: SourceOptions) -> Source:
+    kept = {*source.features, *(key for one in source.records for key in one.origin.carried)}
+    if lacking := [name for name in options.kept_columns if name not in kept]:
+        others = f", only: {listed(source.dropped_columns, 12)}" if source.dropped_columns else ""
+        raise UsageError(f"--keep-columns: no SOURCE has a further column '{lacking[0]}'{others}")
+    if options.task in ("auto", source.task):
+        return source
+    if (source.task, options.task) == (CLASSIFICATION, MULTI_LABEL):
+        return source.with_task(MULTI_LABEL)
+    raise UsageError(
+        f"--task {options.task}: the source is for {source.task}",
+        advice="Leave out --task, or give a table with the targets as SOURCE.",
+    )

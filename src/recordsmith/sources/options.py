@@ -1,0 +1,175 @@
+"""The options of `pack` that say how its sources are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+
+from recordsmith import options, storage
+from recordsmith.errors import UsageError
+from recordsmith.options import PathLike, check_text
+from recordsmith.options.declaring import option
+from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
+from recordsmith.sources.registry import SOURCE_FORMATS
+from recordsmith.textfile import check_encoding
+
+COMMON, CHOOSING, PICTURES = "Common options", "Choosing images", "Pictures"
+LABELS, SPLITS, SOURCES = "Labels, boxes and masks", "Splits", "Tables and other sources"
+_per_source = partial(option, is_per_source=True)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
+    source_format: str = _per_source(
+        "auto", f"{', '.join(SOURCE_FORMATS)}.", SOURCES, "NAME", SOURCE_FORMATS
+    )
+    task: str = option(
+        "auto",
+        f"{', '.join(options.TASKS)}.",
+        COMMON,
+        "TASK",
+        ("auto", *options.TASKS),
+        recorded="given_task",
+    )
+    classes: PathLike | None = option(
+        None,
+        "Fixes the labels: a list of names, a manifest, a label map or a legend.",
+        LABELS,
+        "FILE",
+        is_path=True,
+    )
+    labels: str = option(
+        "auto",
+        "auto: numbered classes keep their number. index: count from 0. coarse: CIFAR-100's 20.",
+        LABELS,
+        choices=("auto", "index", "coarse"),
+    )
+    only_classes: Sequence[str] | str | None = option(
+        None, "Leave out the other classes.", CHOOSING, "A,B,...", recorded="kept_classes"
+    )
+    path_column: str | None = _per_source(None, "The column of the images.", SOURCES, "NAME")
+    label_column: Sequence[str] | str | None = _per_source(
+        None, "The column of the labels, or several.", SOURCES, "A,B,...", recorded="target_columns"
+    )
+    split_column: str | None = _per_source(None, "The column of the splits.", SOURCES, "NAME")
+    group_column: str | None = option(
+        None,
+        "Keep rows that share its value in one split.",
+        SPLITS,
+        "NAME",
+        recorded="group_column",
+        displaces=("split_by",),
+    )
+    keep_columns: Sequence[str] | str | None = option(
+        None, "Store these columns as features.", SOURCES, "A,B,...", recorded="kept_columns"
+    )
+    label_pattern: str | None = _per_source(
+        None,
+        "The class is the first capture in a file's name.",
+        LABELS,
+        "REGEX",
+        recorded="label_pattern",
+    )
+    images: PathLike | None = _per_source(
+        None, "Where a table's paths start.", SOURCES, "FOLDER", is_path=True
+    )
+    annotations: PathLike | None = _per_source(
+        None, "The boxes or masks, if not found.", LABELS, "PATH", is_path=True
+    )
+    text_encoding: str | None = _per_source(
+        None, "Of tables and class files.  [default: by content]", SOURCES, "NAME"
+    )
+    stack_channels: Sequence[str] | str | None = option(
+        None,
+        "Make one image of 1_A.png, 1_B.png ...",
+        PICTURES,
+        "A,B,...",
+        changes_images=True,
+        displaces=("channels",),
+    )
+    transpose: bool = _per_source(
+        False, "Swap rows and columns, as EMNIST needs.", PICTURES, recorded="transpose"
+    )
+    dtype: str | None = option(
+        None,
+        "uint8, uint16 or float32; or what raw records hold.  [default: uint8]",
+        PICTURES,
+        "TYPE",
+        options.STORED_DTYPES,
+        changes_images=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_text("--path-column", self.path_column)
+        check_text("--split-column", self.split_column)
+        column = self.group_column
+        if column is not None and not (isinstance(column, str) and column):
+            raise UsageError(f"--group-column takes the name of a column, not {column!r}")
+        options.check_pattern(
+            "--label-pattern", self.label_pattern, "that names the class: '([a-z]+)_'"
+        )
+        if self.text_encoding is not None:
+            check_encoding(self.text_encoding)
+        if len({name.lower() for name in self.stacked if name}) != len(self.stacked):
+            raise UsageError(
+                "--stack-channels takes different names, such as red,green,blue,yellow"
+            )
+        # These properties parse their options, and so raise for a bad value.
+        _ = self.kept_columns, self.label_columns, self.kept_classes
+
+    @property
+    def classes_path(self) -> str | None:
+        return storage.locate(self.classes) if self.classes else None
+
+    @property
+    def images_path(self) -> str | None:
+        return storage.locate(self.images) if self.images else None
+
+    @property
+    def annotations_path(self) -> str | None:
+        return storage.locate(self.annotations) if self.annotations else None
+
+    @property
+    def stacked(self) -> tuple[str, ...]:
+        names = self.stack_channels or ()
+        return tuple(n.strip() for n in (names.split(",") if isinstance(names, str) else names))
+
+    @property
+    def kept_classes(self) -> tuple[str, ...]:
+        return options.parse_names("--only-classes", self.only_classes)
+
+    @property
+    def kept_columns(self) -> tuple[str, ...]:
+        return options.parse_names("--keep-columns", self.keep_columns)
+
+    @property
+    def further_columns(self) -> tuple[str, ...]:
+        """Return the names of the columns to group by and to keep."""
+        return (*filter(None, [self.group_column]), *self.kept_columns)
+
+    @property
+    def label_columns(self) -> str | None:
+        """Return the names joined by commas. Only a table can tell if a name holds one itself."""
+        if self.label_column is None or isinstance(self.label_column, str):
+            return self.label_column
+        return ",".join(options.parse_names("--label-column", self.label_column))
+
+    @property
+    def given_task(self) -> str | None:
+        return None if self.task == "auto" else self.task
+
+    @property
+    def target_columns(self) -> str | None:
+        """Return the label columns, unless they only name one class. A later table may differ."""
+        return None if self.task in ("auto", options.CLASSIFICATION) else self.label_columns
+
+    @property
+    def packed_dtype(self) -> str:
+        """Return the type to store. It is float32 for a type that records can only be read as."""
+        dtype = self.dtype or "uint8"
+        return dtype if dtype in options.PACKED_DTYPES else "float32"
+
+    @property
+    def reading(self) -> ReadOptions:
+        """Return the options for reading TFRecords among the sources."""
+        return ReadOptions(**{one.name: getattr(self, one.name) for one in fields(ReadOptions)})

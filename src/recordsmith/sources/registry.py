@@ -1,0 +1,138 @@
+"""The table of formats. It names their modules and imports none, so that `--help` stays quick."""
+
+from typing import NamedTuple
+
+
+class Format(NamedTuple):
+    """A kind of input. Its module in `formats` has a function `claims(search)`."""
+
+    module: str
+    titles: dict[str, str]
+    """The summary calls the format so, for each value of --source-format that selects it."""
+    example: str
+    """The refusal of an unknown layout shows this line."""
+    options: tuple[str, ...]
+    """The format uses these of the options that only some formats use."""
+    suffixes: tuple[str, ...] = ()
+    """The module is imported only for a source that has such a file. Without any, it always is."""
+    is_self_contained: bool = False
+    """Its files hold their images. It is not asked if the source plainly has another kind."""
+    takes_glob: bool = False
+
+
+TABLES = (".csv", ".tsv")
+LISTS = (*TABLES, ".txt", ".lst", ".list", ".jsonl", ".ndjson")
+YOLO_CONFIGS = (".yaml", ".yml", ".data")
+ARRAYS = (".npy", ".npz")
+PARQUET = (".parquet", ".parq", ".pq")
+TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+
+_FURTHER_COLUMNS = ("group_column", "keep_columns")
+_COLUMNS = ("path_column", "label_column", "split_column", *_FURTHER_COLUMNS)
+_BOXES = ("images", "annotations")
+
+# Between claims of one rank that cover as many images, the earlier format wins.
+FORMATS = (
+    Format(
+        "folders",
+        {"folders": "class folders"},
+        "CLASS/image.jpg, or train/CLASS/image.jpg beside val and test",
+        ("label_pattern", "stack_channels"),
+    ),
+    Format(
+        "table",
+        {"csv": "a label table"},
+        "a table of paths and labels: recordsmith pack labels.csv out.tfrecords",
+        (*_COLUMNS, "label_pattern", "images", "stack_channels"),
+        LISTS,
+    ),
+    Format(
+        "coco",
+        {"coco": "COCO annotations"},
+        "images with COCO's JSON",
+        (*_BOXES, "split_column", *_FURTHER_COLUMNS),
+        (".json",),
+    ),
+    Format("voc", {"voc": "VOC annotations"}, "images with VOC's XML", _BOXES, (".xml",)),
+    Format(
+        "yolo",
+        {"yolo": "YOLO labels"},
+        "images with YOLO's text files",
+        _BOXES,
+        (".txt", *YOLO_CONFIGS),
+    ),
+    Format(
+        "box_table",
+        {"csv": "a label table"},
+        "images with a table that has a row for each box",
+        (*_COLUMNS, *_BOXES),
+        TABLES,
+    ),
+    Format(
+        "masks",
+        {"masks": "images and masks"},
+        "images/17.jpg with masks/17.png, or 17.jpg beside 17_mask.png",
+        ("annotations",),
+    ),
+    Format(
+        "idx",
+        {"idx": "IDX files (MNIST-style)"},
+        "MNIST-style IDX pairs",
+        ("transpose",),
+        is_self_contained=True,
+    ),
+    Format(
+        "cifar",
+        {"cifar10": "CIFAR-10 batches", "cifar100": "CIFAR-100 batches"},
+        "CIFAR batches",
+        ("transpose",),
+        is_self_contained=True,
+    ),
+    Format(
+        "parquet",
+        {"parquet": "Parquet files"},
+        "Parquet files with a column of images, as on Hugging Face",
+        (*_COLUMNS, "label_pattern"),
+        PARQUET,
+        is_self_contained=True,
+        takes_glob=True,
+    ),
+    Format(
+        "webdataset",
+        {"webdataset": "WebDataset shards"},
+        "WebDataset tars of KEY.jpg and KEY.cls",
+        (*_COLUMNS, "label_pattern"),
+        (*TARS, ".cls", ".class", ".label", ".json", ".txt"),
+        takes_glob=True,
+    ),
+    Format(
+        "arrays",
+        {"npz": "NumPy arrays"},
+        "an .npz file, or .npy files, with x_train and y_train",
+        (*_COLUMNS, "label_pattern", "transpose"),
+        ARRAYS,
+        is_self_contained=True,
+        takes_glob=True,
+    ),
+    Format(
+        "records",
+        {"records": "TFRecords"},
+        "TFRecord files, or a dataset of them",
+        (
+            *("image_key", "label_key", "shape", "channels_first", "bgr", "stack_channels"),
+            *_FURTHER_COLUMNS,
+        ),
+        is_self_contained=True,
+    ),
+    Format(
+        "pixel_table",
+        {"csv": "a label table"},
+        "a table of labels and pixels",
+        ("label_column", "split_column", *_FURTHER_COLUMNS, "label_pattern", "transpose"),
+        TABLES,
+    ),
+)
+TITLES = {name: title for one in FORMATS for name, title in one.titles.items()}
+SOURCE_FORMATS = ("auto", *TITLES)
+FORMAT_OPTIONS = tuple(dict.fromkeys(name for one in FORMATS for name in one.options))
+"""These options apply to some formats and not to others."""

@@ -1,0 +1,155 @@
+"""Finds the files that a path or an id in a table or an annotation means."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from copy import copy
+from functools import cache
+
+from recordsmith import storage
+from recordsmith.images.identify import has_picture_extension
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.paths import common_folder, folder_of, without_extension
+from recordsmith.sources.tables.lines import BadRow
+from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.tree.inventory import is_clutter
+from recordsmith.sources.tree.stacks import group_stacks
+from recordsmith.storage import Entry
+from recordsmith.text import from_os_name, nfc, to_os_name
+
+_Meanings = dict[str, list[Entry] | str]
+"""Maps each name or id in a folder to its files, or to the reason why it cannot be used."""
+
+
+class Finder:
+    """Lists each folder once, however many rows lead into it."""
+
+    def __init__(self, tree: Tree, options: SourceOptions) -> None:
+        self.tree, self._channels, self._max_bytes = tree, options.stacked, options.byte_limit
+        self.folder = ""
+        """The paths start from this folder."""
+        self._dropped = ""
+        """Every path begins with this, which ends in the name of that folder."""
+        self._spread: dict[str, list[str]] = {}
+        """Gives the folders that hold each name, where the table leaves the folders out."""
+        self.children = cache(tree.children)
+        self._meanings_in = cache(self._meanings)
+        self._folders_in = cache(self._folders)
+        self._pictures: dict[str, int] = {}
+
+    def starting_at(self, folder: str, dropped: str = "") -> "Finder":
+        finder = copy(self)
+        finder.folder, finder._dropped = folder, dropped
+        return finder
+
+    def spread_over(self, folders: Sequence[str]) -> "Finder":
+        spread = defaultdict(list)
+        for folder in folders:
+            for name in self._meanings_in(folder[:-1]):
+                spread[name].append(folder)
+        holding = {folder for holders in spread.values() for folder in holders}
+        finder = self.starting_at(common_folder(holding or [""]))
+        finder._spread = spread
+        return finder
+
+    @property
+    def is_spread(self) -> bool:
+        return bool(self._spread)
+
+    def _path_of(self, cell: str) -> str:
+        cell = cell.removeprefix(self._dropped)
+        if os.path.isabs(cell):
+            below = posixpath.normpath(self.folder + cell.lstrip("/"))  # Some lists begin so.
+            is_below = self._look_up(below) is not None
+            return below if is_below else posixpath.normpath(self._relative(cell))
+        folder, *others = self._spread.get(self._key(cell)) or [self.folder]
+        if others:
+            raise BadRow(f"could be in {folder} or in {others[0]}; say which with --images")
+        return posixpath.normpath(folder + cell)
+
+    def find(self, cell: str) -> tuple[str, list[Entry]]:
+        """Return the image's path within the tree and its files, or raise BadRow."""
+        path = self._path_of(cell)
+        found = self._look_up(path)
+        if found is None:
+            has_other = self._look_up(without_extension(path)) is not None
+            raise BadRow("no such file (check its extension)" if has_other else "no such file")
+        if isinstance(found, str):
+            raise BadRow(found)
+        if max(file.size for file in found) > self._max_bytes:
+            raise BadRow("is larger than --max-bytes allows")
+        return without_extension(path) if self._channels else found[0].name, found
+
+    def has(self, cell: str) -> bool:
+        return self.complaint(cell) is None
+
+    def complaint(self, cell: str) -> str | None:
+        try:
+            self.find(cell)
+        except BadRow as complaint:
+            return str(complaint)
+        return None
+
+    def pictures_beside(self, paths: Iterable[str]) -> dict[str, int]:
+        """Count the pictures in each folder that holds one of these files."""
+        folders = set(map(folder_of, paths))
+        return {
+            storage.absolute(self.tree.shown(folder)): count
+            for folder, count in self._pictures.items()
+            if folder in folders
+        }
+
+    def _key(self, name: str) -> str:
+        return nfc(without_extension(name) if self._channels else name)
+
+    def _look_up(self, path: str) -> list[Entry] | str | None:
+        parent, _, name = path.rpartition("/")
+        return self._meanings_in(parent).get(self._key(name))
+
+    def _relative(self, path: str) -> str:
+        location = self.tree.location or "."
+        if self.tree.is_archive or storage.is_url(location):
+            raise BadRow("is an absolute path, which cannot lead into an archive or a bucket")
+        relative = os.path.relpath(to_os_name(path), location)
+        if relative.startswith(".."):  # From a linked folder, '..' is the target's parent.
+            relative = os.path.relpath(to_os_name(path), os.path.realpath(location))
+        return from_os_name(relative).replace(os.sep, "/")
+
+    def _meanings(self, folder: str) -> _Meanings:
+        prefix = self._as_stored(folder) + "/" if folder else ""
+        entries = sorted(e for e in self.children(prefix[:-1]) if e.kind == "file")
+        files = {entry.name: entry._replace(name=prefix + entry.name) for entry in entries}
+        pictures = [f for n, f in files.items() if has_picture_extension(n) and not is_clutter(n)]
+        self._pictures[prefix] = len(pictures)
+        if self._channels:
+            stacks = group_stacks(pictures, self._channels)
+            by_path: _Meanings = {**dict(stacks.rejected), **stacks.files}
+        else:
+            by_path = _by_id(pictures) | {file.name: [file] for file in files.values()}
+        return {nfc(path.removeprefix(prefix)): found for path, found in by_path.items()}
+
+    def _as_stored(self, folder: str) -> str:
+        """Return the folder's path in the Unicode form that the tree has."""
+        if folder.isascii():
+            return folder
+        parent, _, name = folder.rpartition("/")
+        parent = self._as_stored(parent)
+        stored = self._folders_in(parent)
+        return posixpath.join(parent, stored.get(name) or stored.get(nfc(name), name))
+
+    def _folders(self, parent: str) -> dict[str, str]:
+        """Return the stored names of its folders, by their composed form and by themselves."""
+        names = [entry.name for entry in self.children(parent) if entry.kind == "folder"]
+        return {nfc(name): name for name in names} | {name: name for name in names}
+
+
+def _by_id(pictures: list[Entry]) -> _Meanings:
+    by_id = defaultdict(list)
+    for file in pictures:
+        by_id[without_extension(file.name)].append(file)
+    return {name: files if len(files) == 1 else _ambiguous(files) for name, files in by_id.items()}
+
+
+def _ambiguous(files: list[Entry]) -> str:
+    return f"could be {' and '.join(file.name for file in files)}; add the extension"

@@ -1,0 +1,125 @@
+"""Joins the label tables of several sources, by name or by number."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from recordsmith.errors import DataError
+from recordsmith.sources.context import Context
+from recordsmith.sources.rows import Numbering
+from recordsmith.sources.source import Source
+from recordsmith.sources.stages.classes import check_spelling, extended
+from recordsmith.sources.stages.draft import Draft
+from recordsmith.text import listed
+
+_NAMED_BY_THE_USER = ("folders", "csv", "voc")
+"""In these formats even a number is a name that somebody chose."""
+
+
+def join_classes(drafts: Sequence[Draft], context: Context) -> list[Draft]:
+    """Give all the sources the same table, and their images the labels in it."""
+    context.warn(*_remarks_on_numbers(drafts))
+    drafts = _with_numbers_spelled_alike(drafts)
+    labelled = [draft for draft in drafts if draft.source.has_labels and draft.source.class_table()]
+    classes = _by_name(labelled) or _carried_classes(drafts)
+    return [draft._replace(source=draft.source.renumbered(classes)) for draft in drafts]
+
+
+def _with_numbers_spelled_alike(drafts: Sequence[Draft]) -> list[Draft]:
+    """The folder 00001 of one source is the class 1 of another. The first spelling holds."""
+    spellings: dict[int, str] = {}
+    result = []
+    for draft in drafts:
+        table = draft.source.class_table()
+        if not has_words(table):
+            alike = {label: spellings.setdefault(int(name), name) for label, name in table.items()}
+            if alike != table:
+                draft = draft._replace(source=replace(draft.source, classes=alike))
+        result.append(draft)
+    return result
+
+
+def _by_name(drafts: Sequence[Draft]) -> dict[int, str]:
+    tables = {draft.location: draft.source.class_table() for draft in drafts}
+    _refuse_numbers_beside_words(drafts, tables)
+    check_spelling([(location, table.values()) for location, table in tables.items()])
+    names = {name for table in tables.values() for name in table.values()}
+    if not any(draft.source.classes for draft in drafts):
+        return {}
+    pairs = [pair for table in tables.values() for pair in table.items()]
+    if all(name.isdecimal() and int(name) == label for label, name in pairs):
+        return dict(sorted(pairs))
+    first = drafts[0]
+    if first.source.records or first.classes.numbering in (Numbering.FIXED, Numbering.STORED):
+        return extended(tables[first.location], names)
+    for table in tables.values():
+        if names <= set(table.values()):
+            return table
+    return {label + first.source.first_label: name for label, name in extended({}, names).items()}
+
+
+def _refuse_numbers_beside_words(
+    drafts: Sequence[Draft], tables: dict[str, dict[int, str]]
+) -> None:
+    worded = [location for location, table in tables.items() if has_words(table)]
+    only_words = not any(name.isdecimal() for at in worded for name in tables[at].values())
+    for location, source, *_ in drafts if worded else ():
+        is_numbered_list = source.format == "csv" and not has_words(tables[location])
+        if has_bare_numbers(source) or (is_numbered_list and only_words):
+            raise unjoinable(location, worded[0], tables[worded[0]])
+
+
+def has_bare_numbers(source: Source) -> bool:
+    """Return whether nothing tells what its labels stand for."""
+    table = source.class_table()
+    are_numbers = all(name == str(label) for label, name in table.items())
+    return bool(table) and are_numbers and source.format not in _NAMED_BY_THE_USER
+
+
+def has_words(classes: dict[int, str]) -> bool:
+    return not all(name.isdecimal() for name in classes.values())
+
+
+def unjoinable(location: str, other: str, classes: dict[int, str]) -> DataError:
+    return DataError(
+        f"the labels of {location} are numbers without names, so they cannot be joined with the "
+        f"classes of {other} ({listed(classes.values(), 3)})",
+        advice="Give --classes FILE with a name on each line: first for those numbers, in their "
+        "order, and then any further classes.",
+    )
+
+
+def _carried_task(source: Source) -> str | None:
+    return source.records[0].origin.carried_task if source.records else None
+
+
+def _carried_classes(drafts: Sequence[Draft]) -> dict[int, str]:
+    """Labels that only pass through cannot be renumbered, so they must agree as they are."""
+    classes: dict[int, str] = {}
+    for location, source, *_ in (draft for draft in drafts if _carried_task(draft.source)):
+        before = {name: label for label, name in classes.items()}
+        for label, name in source.classes.items():
+            if classes.get(label, name) != name or before.get(name, label) != label:
+                raise DataError(
+                    f"{location} gives '{name}' the label {label}, which does not agree with the "
+                    "sources before it",
+                    advice=f"Give --task {_carried_task(source)} to join the classes by name.",
+                )
+        classes |= source.classes
+    return dict(sorted(classes.items()))
+
+
+def _remarks_on_numbers(drafts: Sequence[Draft]) -> Iterator[str]:
+    """Files that are each for a split of their own are plainly parts of one dataset."""
+    uses = Counter(split for draft in drafts for split in draft.source.splits)
+    bare = [
+        location
+        for location, source, *_ in drafts
+        if (has_bare_numbers(source) or (_carried_task(source) and not source.classes))
+        and (source.records or any(uses[split] > 1 for split in source.splits))
+    ]
+    if len(bare) > 1:
+        yield (
+            f"the labels of {listed(bare)} have no names, and are joined by their numbers. "
+            "Check that each number means the same in all of them"
+        )

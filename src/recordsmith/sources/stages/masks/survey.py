@@ -1,0 +1,143 @@
+"""Reads every mask once, for the values that it holds and what they stand for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recordsmith.images.masks import TRANSPARENT, Mask, count_values, decode_mask
+from recordsmith.images.types import Array, BadImage
+from recordsmith.progress import step
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.stored import IGNORED
+from recordsmith.sources.items import Items
+from recordsmith.sources.items.masked import mask_hash
+from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.text import from_bytes
+from recordsmith.workers import Context, open_pool
+
+GREY = 0x010101
+"""A number times this is the colour that shows it."""
+BLENDED = "anti-aliased, or resized or saved in a way that blends the classes"
+_AT_ONCE = 16
+VISIBLE = 64
+"""Nobody picks darker greys than this to look at."""
+_GREY_FILE, _PALETTE_FILE, _COLOUR_FILE = range(3)
+_VALUE = np.dtype(
+    [*((name, np.int64) for name in ("raw", "colour", "pixels", "runs")), ("file", np.int8)]
+)
+
+
+class Values(NamedTuple):
+    """The distinct numbers or colours of all the masks, in order."""
+
+    keys: list[int]
+    are_colours: bool
+    colours: list[int]
+    """Each value is shown in this colour."""
+    pixels: Array
+    runs: Array
+    examples: list[str]
+    """This mask holds each value."""
+
+
+class Survey(NamedTuple):
+    hashes: Numbers
+    faults: dict[int, str]
+    """Says why each of these masks cannot be used."""
+    raw: Lists
+    """Holds the values in each mask, as its file has them."""
+    places: Numbers
+    """Says where each of the raw values is among the `values`."""
+    values: Values
+
+
+class _Part(NamedTuple):
+    hashes: list[int]
+    faults: list[str]
+    lengths: list[int]
+    rows: Array
+    palettes: set[tuple[int, ...]]
+
+
+def survey(masks: Items, options: SourceOptions) -> Survey:
+    def work(start: int, context: Context) -> _Part:
+        some = masks.take(np.arange(start, min(start + _AT_ONCE, len(masks))))
+        part = _read(some, options.max_pixels)
+        context.advance(len(some))
+        return part
+
+    starts = range(0, len(masks), _AT_ONCE)
+    with (
+        step(options.progress, "Reading masks", len(masks), "images") as advance,
+        open_pool(options.workers, processes=False) as pool,
+    ):
+        parts = pool.run(work, starts, len(starts), advance)
+    rows = np.concatenate([part.rows for part in parts])
+    keys, are_colours = _meanings(rows, set().union(*(part.palettes for part in parts)))
+    distinct, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    pixels, runs = (np.bincount(places, rows[name]).astype(np.int64) for name in ("pixels", "runs"))
+    faults = (fault for part in parts for fault in part.faults)
+    raw = Lists.of_lengths("int64", rows["raw"].copy(), [n for part in parts for n in part.lengths])
+    colours, examples = rows["colour"][first].tolist(), masks.take(raw.owners[first]).sources()
+    return Survey(
+        np.array([one for part in parts for one in part.hashes], np.int64),
+        {number: fault for number, fault in enumerate(faults) if fault},
+        raw,
+        places,
+        Values(distinct.tolist(), are_colours, colours, pixels, runs, [*map(from_bytes, examples)]),
+    )
+
+
+def _read(masks: Items, max_pixels: int) -> _Part:
+    contents, faults, rows, palettes = masks.contents(), [], [], set()
+    for content in contents:
+        try:
+            mask = decode_mask(content, max_pixels)
+            rows.append(_rows(mask))
+            faults.append("")
+            palettes.add(mask.palette)
+        except BadImage as error:
+            rows.append(np.empty(0, _VALUE))
+            faults.append(str(error))
+    hashes = [*map(mask_hash, contents)]
+    return _Part(hashes, faults, [*map(len, rows)], np.concatenate(rows), palettes - {()})
+
+
+def _rows(mask: Mask) -> Array:
+    counts = count_values(mask)
+    if len(counts.values) > IGNORED + 1:
+        raise BadImage(
+            f"holds {len(counts.values):,} values, more than the {IGNORED} classes of a grey PNG. "
+            f"It is probably {BLENDED}"
+        )
+    rows = np.empty(len(counts.values), _VALUE)
+    rows["raw"], rows["pixels"], rows["runs"] = counts
+    if mask.palette:
+        palette = np.array([*mask.palette, *[0] * 256])  # Viewers show black beyond its end.
+        rows["colour"], rows["file"] = palette[counts.values], _PALETTE_FILE
+    elif mask.has_colours:
+        rows["colour"], rows["file"] = counts.values, _COLOUR_FILE
+    else:
+        rows["colour"], rows["file"] = counts.values * GREY, _GREY_FILE
+    return rows
+
+
+def _meanings(rows: Array, palettes: set[tuple[int, ...]]) -> tuple[Numbers, bool]:
+    """Return the number or the colour that each value stands for, and whether they are colours."""
+    colours, in_palette = rows["colour"], rows["file"] == _PALETTE_FILE
+    if not (colours == 0).any():  # Then it is the usual background.
+        colours[colours == TRANSPARENT] = 0
+    are_grey = not (colours % GREY).any()
+    used = np.unique(rows["raw"][in_palette]).tolist()
+    if not palettes or not _agree(palettes, used) or (rows["file"] == _COLOUR_FILE).any():
+        return (colours // GREY, False) if are_grey else (colours, True)
+    # An optimiser stores few grey numbers as a palette of them.
+    greys = np.unique(colours[in_palette] // GREY)
+    is_optimised = are_grey and len(greys) == len(used) and (greys[greys != 255] < VISIBLE).all()
+    return colours // GREY if is_optimised else rows["raw"], False
+
+
+def _agree(palettes: set[tuple[int, ...]], places: Sequence[int]) -> bool:
+    return all(len({p[place] for p in palettes if place < len(p)}) < 2 for place in places)

@@ -1,0 +1,56 @@
+"""Applies --only-classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recordsmith.errors import UsageError
+from recordsmith.options import REGRESSION
+from recordsmith.sources.source import Source
+from recordsmith.sources.stages.classes import not_listed
+from recordsmith.text import listed, nfc
+
+OTHER_CLASSES = "other-classes"
+
+
+def only_classes(source: Source, names: Sequence[str]) -> Source:
+    """Leave out the images of the other classes, and their names. No label moves yet."""
+    table, wanted = source.class_table(), set(map(nfc, names))
+    if source.task == REGRESSION or not table:
+        raise UsageError("--only-classes: the source has no classes")
+    if unknown := wanted - set(table.values()):
+        raise UsageError(
+            f"--only-classes: there is no class {listed(sorted(unknown))}",
+            advice=f"The source has {listed(table.values(), 20)}.",
+        )
+    kept = {label: name for label, name in table.items() if name in wanted}
+    if source.target is None:
+        has_one = np.isin(source.labels, [*kept])
+    else:
+        is_kept = np.isin(source.target.values, [*kept])
+        target = source.target.where(is_kept)
+        source = replace(
+            source,
+            target=target,
+            objects=source.objects and source.objects.where(is_kept),
+            mask_values=source.mask_values and source.mask_values.where(is_kept),
+        )
+        has_one = target.lengths > 0
+    rest = source.without(np.flatnonzero(~has_one), OTHER_CLASSES, are_named=False)
+    return replace(rest, classes=kept)
+
+
+def with_given_classes(source: Source, given: dict[int, str], path: str) -> Source:
+    """Give the classes that remain the labels of --classes."""
+    if unknown := {*source.classes.values()} - {*given.values()}:
+        raise not_listed(path, unknown)
+    return source.renumbered(given)
+
+
+def numbered_anew(source: Source) -> Source:
+    """Close the gaps that the other classes have left."""
+    labels, present = np.array(sorted(source.classes)), source.present_labels()
+    classes = dict(enumerate(source.classes[label] for label in labels.tolist()))
+    from_zero = replace(source.mapped(present, np.searchsorted(labels, present)), classes=classes)
+    return from_zero.with_label_offset(source.first_label)

@@ -1,0 +1,55 @@
+"""Reads a column of 0 and 1 for each class."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recordsmith.images.types import Array
+from recordsmith.options import CLASSIFICATION, MULTI_LABEL
+from recordsmith.schema.lists import Lists
+from recordsmith.schema.stored import UNLABELLED
+from recordsmith.sources.rows import ClassNames, Numbering, Rows
+from recordsmith.sources.stages.targets.model import Targets, several_labels
+from recordsmith.sources.tables.cells import BLANK, MINUS, NO, YES, Cells, class_name, flag_of
+
+
+def from_flag_cells(columns: Mapping[str, Cells], rows: Rows, task: str) -> Targets:
+    """'No' is written as 0; where a table has no 0, as −1; where it has neither, as nothing."""
+    meaning = {cell: flag_of(cell) for cells in columns.values() for cell in set(cells)}
+    flags = np.array([[meaning[cell] for cell in cells] for cells in columns.values()], np.int8).T
+    no = next((flag for flag in (NO, MINUS) if flag in meaning.values()), BLANK)
+    is_blank = (flags == BLANK).all(axis=1) & (no != BLANK)
+    is_odd = (flags != no) & (flags != YES) & ~is_blank[:, None]
+    names, faults = [*columns], {}
+    for row in np.flatnonzero(is_odd.any(axis=1)).tolist():
+        name = names[is_odd[row].argmax()]
+        cell = columns[name][row]
+        faults[row] = f"its '{name}' is {repr(cell) if cell else 'empty'}, and neither 0 nor 1"
+    lacking = is_blank | is_odd.any(axis=1)
+    return replace(from_flags(flags == YES, names, rows, task, lacking), faults=faults)
+
+
+def from_flags(
+    is_set: Array, names: Sequence[str] | None, rows: Rows, task: str, lacking: Array | None = None
+) -> Targets:
+    """Read N×K booleans. `lacking` marks the rows that say nothing."""
+    lacking = np.zeros(len(is_set), bool) if lacking is None else lacking
+    is_set = is_set & ~lacking[:, None]
+    classes, counts = _classes(names, is_set.shape[1]), is_set.sum(axis=1)
+    is_one_hot = is_set.shape[1] > 1 and (counts[~lacking] == 1).all()
+    if task == CLASSIFICATION and counts.max(initial=0) > 1:
+        row = int((counts > 1).argmax())
+        found = (classes.names.get(n, str(n)) for n in np.flatnonzero(is_set[row]).tolist())
+        raise several_labels(rows, row, ", ".join(found), "each has a 1")
+    if task == CLASSIFICATION or (task != MULTI_LABEL and is_one_hot):
+        return Targets(np.where(counts, is_set.argmax(axis=1), UNLABELLED), classes)
+    lists = Lists.of_lengths("int64", np.nonzero(is_set)[1], counts)
+    return Targets(np.where(lacking, UNLABELLED, 0), classes, MULTI_LABEL, lists)
+
+
+def _classes(names: Sequence[str] | None, count: int) -> ClassNames:
+    if names is None:
+        return ClassNames(Numbering.STORED, {}, range(count))
+    numbering = Numbering.BY_NAME if all(map(str.isdigit, names)) else Numbering.IN_ORDER
+    return ClassNames(numbering, dict(enumerate(map(class_name, names))), range(count))

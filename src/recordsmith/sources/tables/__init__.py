@@ -1,0 +1,1 @@
+"""Parses text tables and their cells, for the formats and the steps that meet them."""
