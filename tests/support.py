@@ -21,6 +21,7 @@ from recordsmith.cli import cli
 PROJECT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("RECORDSMITH_TEST_DATA", PROJECT.parent / "shared" / "data"))
 COMMAND = [sys.executable, "-m", "recordsmith"]
+COMMANDS = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
 
 
 class Outcome(NamedTuple):

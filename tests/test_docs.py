@@ -12,7 +12,17 @@ import pytest
 import recordsmith
 from recordsmith.cli import cli
 from recordsmith.verifying.rules import RULES
-from tests.support import PROJECT, frame, image_bytes, make_tree, noise, put, raw_example, run
+from tests.support import (
+    COMMANDS,
+    PROJECT,
+    frame,
+    image_bytes,
+    make_tree,
+    noise,
+    put,
+    raw_example,
+    run,
+)
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
@@ -106,7 +116,7 @@ def test_the_recipe_for_boxes_runs():
 
 
 def test_the_pages_name_every_option_and_no_other():
-    parameters = [p for command in (cli, *cli.commands.values()) for p in command.params]
+    parameters = [p for command in (cli, *COMMANDS.values()) for p in command.params]
     options = {
         name for p in parameters for name in (*p.opts, *p.secondary_opts) if name[:2] == "--"
     }

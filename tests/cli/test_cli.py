@@ -8,8 +8,7 @@ import sys
 import pytest
 
 import recordsmith
-from recordsmith.cli import cli
-from tests.support import COMMAND, make_tree, put, run, run_apart, run_python
+from tests.support import COMMAND, COMMANDS, make_tree, put, run, run_apart, run_python
 
 HEAVY = ("numpy", "PIL", "fsspec", "tqdm", "tensorflow", "jinja2", "google.protobuf")
 
@@ -35,7 +34,7 @@ def test_version():
     assert run_apart("--version").out == f"recordsmith {recordsmith.__version__}\n"
 
 
-@pytest.mark.parametrize("name", cli.commands)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_examples_and_the_common_options(name):
     text = run(name, "--help").out
     assert all(
@@ -44,9 +43,9 @@ def test_every_command_has_examples_and_the_common_options(name):
     )
 
 
-@pytest.mark.parametrize("name", cli.commands)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_is_a_keyword_in_python(name):
-    options = {p.name for p in cli.commands[name].params if p.param_type_name == "option"}
+    options = {p.name for p in COMMANDS[name].params if p.param_type_name == "option"}
     parameters = inspect.signature(getattr(recordsmith, name)).parameters.values()
     keywords = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
     assert options - {"as_json", "quiet", "debug", "output"} == keywords - {"progress", "shuffle"}

@@ -13,7 +13,17 @@ from hypothesis import strategies as st
 import recordsmith
 from recordsmith.cli import cli
 from recordsmith.reports.wrapping import wrapped
-from tests.support import example, frame, image_bytes, make_tree, noise, put, raw_example, run
+from tests.support import (
+    COMMANDS,
+    example,
+    frame,
+    image_bytes,
+    make_tree,
+    noise,
+    put,
+    raw_example,
+    run,
+)
 
 termios = pytest.importorskip("termios", reason="needs a pseudo-terminal")
 
@@ -86,12 +96,12 @@ def test_a_terminal_shows_the_words_of_a_pipe_within_its_width(leaky, arguments)
         assert shown.count(path) == (piped.err + piped.out).count(path)
 
 
-@pytest.mark.parametrize("name", cli.commands)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_fits_and_names_each_option_once(name):
     text = run(name, "--help").out
     assert max(map(len, text.splitlines())) <= 80
     assert not re.search(r"\w-\n", text)
-    options = [p.opts[0] for p in cli.commands[name].params if p.param_type_name == "option"]
+    options = [p.opts[0] for p in COMMANDS[name].params if p.param_type_name == "option"]
     listed = re.findall(r"(?m)^  (?:-\w, )?(--[a-z-]+)(?=$|  | [A-Z\[/])", text)
     assert sorted(listed) == sorted([*options, "--help"])
 

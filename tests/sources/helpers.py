@@ -35,6 +35,13 @@ def warnings(source="in", **options):
     return "\n".join(forecast(source, **options).warnings)
 
 
+def doubts(source="in"):
+    """The message with which a pack stops where the source can be read in two ways."""
+    message = refusal(source, "--dry-run")
+    assert "can be read in more than one way" in message
+    return message
+
+
 def refusal(source, *options, code=1):
     outcome = run("pack", source, "out/data", *options)
     assert outcome.code == code, outcome

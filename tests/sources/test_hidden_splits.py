@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.sources.helpers import advised, meanings, warnings, write
+from tests.sources.helpers import advised, doubts, meanings, warnings, write
 from tests.support import image_bytes, make_tree, noise, put
 
 
@@ -84,7 +84,8 @@ def write_labels():
 
 @pytest.mark.parametrize("lists", LISTS)
 @pytest.mark.parametrize(
-    "source", ["in", "in --label-column kind", "in/labels.csv --label-column kind"]
+    "source",
+    ["in --task classification", "in --label-column kind", "in/labels.csv --label-column kind"],
 )
 def test_splits_that_are_kept_apart_from_the_labels(pets, lists, source):
     for name, lines in LISTS[lists].items():
@@ -97,10 +98,9 @@ def test_splits_that_are_kept_apart_from_the_labels(pets, lists, source):
 
 
 @pytest.mark.parametrize("numbers", ["012012", "000011"])
-def test_numbers_that_could_be_folds_are_only_pointed_out(pets, numbers):
+def test_numbers_that_could_be_folds_are_not_taken_unasked(pets, numbers):
     write("split.txt", *map(" ".join, zip(NAMES, numbers, strict=True)))
-    assert splits("in") == ["train"] * 6
-    assert "split.txt seems to give splits" in warnings()
+    assert splits(*advised(doubts())) == [*numbers]
 
 
 def test_a_table_of_all_beside_those_of_its_splits(pets):
@@ -119,7 +119,7 @@ def test_a_test_list_that_counts_its_own_images_anew():
 @pytest.mark.parametrize("name", ["lists/test_list.mat", "setid.mat", "split_2.json"])
 def test_splits_in_a_file_that_is_not_read(pets, name):
     write(name, "unread")
-    assert f"{name} may give splits" in warnings()
+    assert f"{name} may give splits" in doubts()
     for list_name, lines in zip(("train.txt", "test.txt"), (NAMES[:4], NAMES[4:]), strict=True):
         write(Path(name).with_name(list_name), *lines)
     assert splits("in") == ["train"] * 4 + ["test"] * 2
@@ -156,5 +156,5 @@ def test_only_a_table_of_labels_is_offered_beside_class_folders_and_with_its_spl
         "file,label,split",
         *(f"{n},{n[:3]},{p}" for n, p in zip(NAMES, PARTS, strict=True)),
     )
-    offer = re.search("the labels and splits are.*", warnings(task="classification"))[0]
+    offer = re.search("b.csv names images.*", warnings(task="classification"))[0]
     assert splits(*advised(offer)) == PARTS

@@ -13,8 +13,8 @@ import recordsmith
 from tests.sources.helpers import (
     advised,
     classes_of,
+    doubts,
     follow,
-    forecast,
     meanings,
     pack,
     refusal,
@@ -134,10 +134,10 @@ def test_images_that_are_spread_over_folders():
     make_tree("in", {"part_1": 1, "part_2": 3})
     shutil.move("in/part_2/0.png", "in/part_2/3.png")
     write("meta.csv", "photo,dx", "0,a", "1,b", "2,a", "3,b")
-    found = meanings(*advised(warnings()))
+    found = meanings(*advised(doubts()))
     assert (found["part_1/0.png"], found["part_2/1.png"]) == (("train", "a"), ("train", "b"))
     make_tree("in", {"part_3": 1})
-    assert "could be in part_1/ or in part_3/" in refusal(*advised(warnings()), "--overwrite")
+    assert "could be in part_1/ or in part_3/" in refusal(*advised(doubts()), "--overwrite")
 
 
 SHARED_OUT = {
@@ -170,9 +170,8 @@ def test_lists_whose_meaning_is_not_plain_are_pointed_out(lists):
     make_tree("in", {"images/cat": 2, "images/dog": 2})
     for name, n in lists.items():
         write(f"labels/{name}", f"cat/{n}.png", f"dog/{n}.png")
-    assert forecast("in").splits.keys() == {"train"}
-    assert all(name in warnings() for name in lists)
-    result = follow(warnings())
+    assert all(name in doubts() for name in lists)
+    result = follow(doubts())
     assert result["splits"]["test"]["records"] == 2
     assert [row["name"] for row in result["classes"]] == ["cat", "dog"]
 
@@ -182,7 +181,7 @@ def test_splits_that_go_by_the_numbers_of_an_index():
     make_tree("in", {"images/cat": 2, "images/dog": 2})
     write("images.txt", *(f"{n} {name[7:]}" for n, name in enumerate(SHARED_OUT, 1)))
     write("train_test_split.txt", "1 1", "2 1", "3 0", "4 0")
-    join, command = re.search("If 1 means train: (.*) && (.*)", warnings()).groups()
+    join, command = re.search("If 1 means train: (.*) && (.*)", doubts()).groups()
     subprocess.run(join, shell=True, check=True)
     assert meanings(*advised(command)) == {name[7:]: row for name, row in SHARED_OUT.items()}
 
@@ -206,8 +205,8 @@ def test_a_table_for_each_split():
     [
         ("label", "xyxy", "xy"),
         ("label", "xxyy", "ab"),
-        ("label", "wxyz", "ab"),
-        ("tags", "xyxy", "ab"),
+        ("label", "wxyz", None),
+        ("tags", "xyxy", None),
     ],
 )
 def test_metadata_wins_where_it_cuts_across_the_folders(column, labels, classes):
@@ -215,8 +214,9 @@ def test_metadata_wins_where_it_cuts_across_the_folders(column, labels, classes)
     write(
         "train/metadata.csv", f"file_name,{column}", *map(",".join, zip(names, labels, strict=True))
     )
-    assert "".join(sorted(set(read("in").values()))) == classes
-    assert ("train/metadata.csv" in warnings()) == (classes == "ab")
+    if classes:
+        assert "".join(sorted(set(read("in").values()))) == classes
+    assert ("train/metadata.csv" in (warnings() if classes else doubts())) == (classes != "xy")
 
 
 @pytest.mark.parametrize(("labels", "expected"), [(("dog", "cat"), "dog"), (("1", "0"), None)])
@@ -293,7 +293,7 @@ def test_an_offer_keeps_the_columns_that_were_asked_for():
 def test_captions_are_not_offered_as_labels():
     make_tree("in", {"train": 4})
     write("train/metadata.csv", "file_name,text", *(f"{n}.png,caption {n}" for n in range(4)))
-    assert "If a column holds labels, name it" in refusal("in")
+    assert "If it has labels, give it as SOURCE with --label-column" in refusal("in")
 
 
 @pytest.mark.parametrize("start", ["in/", "../input/in/", "/home/x/in/", "C:\\data\\in\\"])

@@ -92,7 +92,7 @@ def test_the_ids_of_one_split_are_not_sought_in_another():
 def test_a_table_beside_class_folders_is_pointed_out():
     make_tree("in", {"part_1": 1, "part_2": 1})
     table("path,label\npart_1/0.png,cat\n")
-    assert "labels.csv, give that as SOURCE" in " ".join(forecast("in").warnings)
+    assert "recordsmith pack in/labels.csv out/" in " ".join(forecast("in").warnings)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 import recordsmith
 from recordsmith.sources.tree.files import FolderReader, Tree
 from recordsmith.storage import Entry
-from tests.sources.helpers import classes_of, forecast, pack, refusal
+from tests.sources.helpers import classes_of, doubts, follow, forecast, pack, refusal
 from tests.support import image_bytes, make_tree, noise, open_source, put, records, run
 
 CAT, DOG = ("train", "cat"), ("train", "dog")
@@ -81,17 +81,9 @@ def test_an_ambiguous_tree_is_refused(folders, message):
     assert message in refusal("in")
 
 
-@pytest.mark.parametrize(
-    ("folders", "advice"),
-    [
-        (["cat/train", "cat/test", "dog/train", "dog/test"], "put them above the classes"),
-        (["a/cat", "a/dog", "b/cat", "b/dog"], "name them train, val and test"),
-        (["pets", "pets/cat", "pets/dog"], "move out the images"),
-    ],
-)
-def test_a_tree_with_a_second_reading_gets_a_warning(folders, advice):
-    make_tree("in", dict.fromkeys(folders, 1))
-    assert advice in " ".join(forecast("in").warnings)
+def test_a_stray_image_above_the_classes_does_not_make_one_class_of_them():
+    make_tree("in", dict.fromkeys(["pets", "pets/cat", "pets/dog"], 1))
+    assert [row["name"] for row in follow(doubts())["classes"]] == ["cat", "dog"]
 
 
 def test_clutter_and_notes_are_counted_and_passed_over(tree):

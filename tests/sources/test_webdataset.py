@@ -90,10 +90,10 @@ def test_the_walks_limit_on_other_files_loses_no_label(monkeypatch):
     assert names("in") == [*"abab"] * 3
 
 
-def test_a_tar_of_class_folders_keeps_its_reading():
+def test_a_tar_of_class_folders_with_other_labels_beside_the_images():
     tar("in.tar", [*samples("cat/{}", cls="0101"), *samples("dog/{}", cls="0101")])
-    assert classes_of("in.tar") == {"cat": 0, "dog": 1}
-    assert "--source-format webdataset" in forecast("in.tar").warnings[0]
+    assert "--source-format webdataset" in refusal("in.tar")
+    assert classes_of("in.tar", "--source-format", "folders") == {"cat": 0, "dog": 1}
     assert classes_of("in.tar", "--source-format", "webdataset") == {"0": 0, "1": 1}
     captions = [f"a cat on mat {n}" for n in range(4)]
     for fields in ({"txt": captions}, {"json": [{"w": 6}] * 4}):

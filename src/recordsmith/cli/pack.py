@@ -4,7 +4,6 @@ import click
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
-from recordsmith.errors import UsageError
 from recordsmith.options.declaring import flag_of
 from recordsmith.packing.options import DECLARED, HEADINGS, PackOptions
 
@@ -22,6 +21,8 @@ _GROUPS[HEADINGS[0]] += " --output"
   recordsmith pack ./images out/ --encoding original --on-error skip
   recordsmith pack labels.csv out.tfrecords --folds 5 --group-column patient
   recordsmith pack train=train.csv test=test_images/ out/ --size 224
+  recordsmith pack ./download out/ --match '*/{split}/{label}/*.jpg'
+  recordsmith pack ./images out/ --join metadata.csv --label-column dx
   recordsmith pack old/ more_images/ all/ --shards 16
   recordsmith pack ./images v2/ --like v1/
   recordsmith pack ./images data/ --split val=10% --lock data.lock --overwrite
@@ -29,7 +30,7 @@ _GROUPS[HEADINGS[0]] += " --output"
   recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""",
     _GROUPS,
 )
-@click.argument("paths", metavar="SOURCE... OUTPUT", nargs=-1, required=True, type=shared.PATH)
+@click.argument("paths", metavar="SOURCE... OUTPUT", nargs=-1, type=shared.PATH)
 @click.option(
     "--output",
     "-o",
@@ -38,7 +39,7 @@ _GROUPS[HEADINGS[0]] += " --output"
     help="Name OUTPUT beyond doubt; every argument is then a SOURCE.",
 )
 @shared.flags(PackOptions)
-def pack(console: Console, paths: tuple[str, ...], **given: Any) -> None:
+def pack(console: Console, paths: tuple[str, ...] = (), **given: Any) -> None:
     """Pack images into TFRecord shards.
 
     SOURCE is a folder of class folders, a label table, images with boxes or masks, CIFAR, MNIST,
@@ -50,24 +51,10 @@ def pack(console: Console, paths: tuple[str, ...], **given: Any) -> None:
     from recordsmith.packing.job import pack
     from recordsmith.reports.summaries import packing
 
-    if "split" in given:
-        given["split"] = _parse_splits(given["split"])
-    if "output" in given:
-        result = pack(paths, NamedOutput(given.pop("output")), progress=console.progress, **given)
-    elif len(paths) > 1:
-        result = pack(paths[:-1], paths[-1], progress=console.progress, **given)
-    else:
-        raise UsageError("OUTPUT is missing", advice="Add where the dataset goes, such as out/.")
+    given.setdefault("config", shared.project_file())
+    output = NamedOutput(given.pop("output")) if "output" in given else None
+    sources, last = (paths, None) if output or len(paths) < 2 else (paths[:-1], paths[-1])
+    result = pack(sources or None, output or last, progress=console.progress, **given)
     for warning in result.warnings:
         console.warn(warning)
     console.show(result.to_json, lambda: packing(result))
-
-
-def _parse_splits(values: tuple[str, ...]) -> dict[str, str]:
-    splits = {}
-    for value in values:
-        name, equals, amount = value.partition("=")
-        if not equals or name in splits:
-            raise UsageError(f"--split takes NAME=COUNT or NAME=P%, each name once; not '{value}'")
-        splits[name] = amount
-    return splits

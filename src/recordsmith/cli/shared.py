@@ -1,10 +1,12 @@
 """Makes Click's options of the declarations, for `pack` and for what several commands share."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
+from recordsmith.options import PROJECT_FILE
 from recordsmith.options.declaring import Declaration, declarations, flag_of
 from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
 
@@ -44,6 +46,10 @@ def _flag(name: str, declared: Declaration) -> Callable[[F], F]:
         multiple=declared.is_repeatable,
         help=text,
     )
+
+
+def project_file() -> str | None:
+    return PROJECT_FILE if os.path.isfile(PROJECT_FILE) else None
 
 
 datasets = click.argument("datasets", metavar="[DATASET]...", nargs=-1, type=PATH)

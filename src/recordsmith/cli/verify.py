@@ -1,4 +1,3 @@
-import os
 import sys
 from functools import partial
 from typing import Any
@@ -8,8 +7,6 @@ from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
-
-_PROJECT_FILE = "pyproject.toml"
 
 
 def _complete_rule(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
@@ -79,7 +76,7 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     from recordsmith.reports import terminal
     from recordsmith.verifying.config import configured_options
 
-    config = given.pop("config", _PROJECT_FILE if os.path.isfile(_PROJECT_FILE) else None)
+    config = given.pop("config", shared.project_file())
     passed = []
     options = configured_options(config=config, progress=console.progress, **given)
     found = discover(datasets)

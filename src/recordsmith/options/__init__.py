@@ -3,11 +3,12 @@
 import operator
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from recordsmith.errors import UsageError
 
+PROJECT_FILE = "pyproject.toml"
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 1 << 30
 
@@ -105,6 +106,19 @@ def parse_paths(option: str, value: object) -> list[PathLike]:
     if not all(isinstance(path, str | os.PathLike) and path != "" for path in paths):
         raise UsageError(f"{option} takes the path of a file, not {value!r}")
     return paths
+
+
+def parse_pairs(option: str, value: object, form: str) -> dict[Any, Any]:
+    """Accept a mapping, or one or several texts such as 'a=b'. A key may hold '=' itself."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    pairs: dict[str, str] = {}
+    for text in () if value is None else value if isinstance(value, list | tuple) else [value]:
+        key, _, rest = text.rpartition("=") if isinstance(text, str) else ("", "", "")
+        if not key or key in pairs:
+            raise UsageError(f"{option} takes {form}, each name once; not {text!r}")
+        pairs[key] = rest
+    return pairs
 
 
 def split_at_commas(names: Sequence[str]) -> list[str]:

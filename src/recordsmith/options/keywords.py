@@ -50,7 +50,7 @@ def _spread(
     @functools.wraps(function)
     def spread(*args: Any, **kwargs: Any) -> Any:
         given = signature.bind(*args, **kwargs).arguments
-        positional = [given.pop(parameter.name) for parameter in leading]
+        positional = [given.pop(parameter.name, parameter.default) for parameter in leading]
         return function(*positional, build(**given))
 
     spread.__signature__ = signature  # type: ignore[attr-defined]

@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import chain
+from types import MappingProxyType
 
 from recordsmith import storage
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
-from recordsmith.errors import machine_errors
+from recordsmith.errors import UsageError, machine_errors
 from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.output.inputs import Inputs
@@ -22,7 +24,9 @@ from recordsmith.packing.inputs.arguments import (
     noting_named_output,
     parse_sources,
     refuse_as_output,
+    refuse_repeats,
 )
+from recordsmith.packing.inputs.config import read_configuration
 from recordsmith.packing.inputs.listing import Listing, make_listing
 from recordsmith.packing.inputs.request import make_request
 from recordsmith.packing.options import Keywords, PackOptions
@@ -40,24 +44,31 @@ _FEW_ITEMS = 256
 
 @noting_named_output
 @with_keywords(PackOptions, build=dict)
-def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
+def pack(
+    source: Sources | None = None,
+    output: PathLike | None = None,
+    given: Keywords = MappingProxyType({}),
+) -> PackResult:
     """Write the images of `source` as TFRecord shards, with a manifest.
 
     `source` is a path, a list of them, or a dict from split to path. The keywords are the options
     of `recordsmith pack`. Nothing appears under a final name until all is written, and the same
-    call finishes a pack that was interrupted. As a keyword, `output` counts as --output.
+    call finishes a pack that was interrupted. As a keyword, `output` counts as --output. `source`
+    and `output` may be left to the TOML file `config`.
     """
     started = time.perf_counter()
     with machine_errors(), ExitStack() as stack:
-        arguments, target = parse_sources(source), Output.parse(output)
+        arguments, output, given = _with_configuration(source, output, given)
         refuse_as_output(output)
+        target = Output.parse(output)
         inputs = Inputs(argument.location for argument in arguments)
         # --like may name the very dataset that an interrupted run was publishing.
         was_finished = False
         if given.get("like") and not given.get("dry_run"):
             was_finished = _finish(target, inputs)
         request = make_request(arguments, target, given)
-        _protect(inputs, _option_files(request.options), target, request.options)
+        every = [request.options, *(replace(request.options, **one.options) for one in arguments)]
+        _protect(inputs, [*chain(*map(_option_files, every))], target, request.options)
         staging = None
         if not request.options.dry_run:
             staging = stack.enter_context(staging_for(target, inputs))
@@ -84,11 +95,36 @@ def pack(source: Sources, output: PathLike, given: Keywords) -> PackResult:
     return replace(result, seconds=time.perf_counter() - started)
 
 
+def _with_configuration(
+    source: Sources | None, output: PathLike | None, given: Keywords
+) -> tuple[Sequence[SourceArgument], PathLike, Keywords]:
+    """Return the sources, the output and the options. The file has those that are not given."""
+    configured = read_configuration(given.get("config")).under(given)
+    if source is not None and output is None and configured.sources:
+        raise UsageError(
+            "one path could be SOURCE or OUTPUT, since the configuration has sources",
+            advice="Give both, or name OUTPUT with --output.",
+        )
+    arguments = configured.sources if source is None else parse_sources(source)
+    output = configured.output if output is None else output
+    if not arguments:
+        raise UsageError(
+            "SOURCE is missing",
+            advice="Give it before OUTPUT, or list `sources` under [tool.recordsmith.pack].",
+        )
+    if output is None:
+        raise UsageError("OUTPUT is missing", advice="Add where the dataset goes, such as out/.")
+    refuse_repeats(arguments)
+    return arguments, output, configured.options
+
+
 def _forecast(plan: Plan) -> PackResult:
+    from recordsmith.packing.preview import preview
+
     result, output = summary.forecast(plan), plan.output
     old = Folder(output.folder).manifests.get(output.stem) if plan.options.overwrite else None
     warnings = replacement_warnings(plan, old if isinstance(old, Manifest) else None)
-    return replace(result, warnings=(*result.warnings, *warnings))
+    return replace(result, warnings=(*result.warnings, *warnings), _preview=preview(plan))
 
 
 def _finish(output: Output, inputs: Inputs) -> bool:
@@ -106,7 +142,7 @@ def _option_files(options: PackOptions) -> list[str | None]:
         if path
     ]
     kept = (path for path in paths if not path.endswith(MANIFEST_SUFFIX))
-    return [*kept, *options.exclude_files, options.lock_path]
+    return [*kept, *options.exclude_files, *options.joined_paths, options.lock_path]
 
 
 def _protect(inputs: Inputs, paths: list[str | None], output: Output, options: PackOptions) -> None:
@@ -133,7 +169,9 @@ def _pool(
     listing: Listing, arguments: Sequence[SourceArgument], staging: Staging | None, scratch: str
 ) -> Iterator[Pool]:
     options = listing.options
-    places = [storage.locate(options.images)] if options.images else [a.location for a in arguments]
+    places = [
+        storage.locate(a.options.get("images") or options.images or a.location) for a in arguments
+    ]
     # A glob, or the OUTPUT of another pack, is no file itself.
     paths = [storage.absolute(place) for place in places if storage.info(place)]
     like = listing.like.records if listing.like else ()

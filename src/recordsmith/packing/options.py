@@ -1,6 +1,5 @@
 """The options of `pack`, checked before any work."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -94,7 +93,7 @@ class PackOptions(ClusterOptions, SourceOptions):
     take: int | str | None = option(
         None, "Keep a stratified sample of each split.", CHOOSING, "N|P%", recorded="sample"
     )
-    split: Mapping[str, int | str] | None = option(
+    split: Mapping[str, int | str] | Sequence[str] | None = option(
         None,
         "Carve a split out of train.",
         COMMON,
@@ -169,7 +168,10 @@ class PackOptions(ClusterOptions, SourceOptions):
     )
     dali_index: bool = option(False, "Also write DALI index files.", FILES, recorded="dali_index")
     tfds: bool = option(False, "Also write TensorFlow Datasets metadata.", FILES, recorded="tfds")
-    dry_run: bool = option(False, "Show classes, splits, shards and size; write nothing.", COMMON)
+    config: PathLike | None = option(
+        None, "Options from TOML.  [default: ./pyproject.toml]", UPDATING, "FILE", is_path=True
+    )
+    dry_run: bool = option(False, "Show how the source is read; write nothing.", COMMON)
     overwrite: bool = option(False, "Replace a dataset that is at OUTPUT.", COMMON)
 
     def __post_init__(self) -> None:
@@ -254,21 +256,17 @@ class PackOptions(ClusterOptions, SourceOptions):
 
     @property
     def exclude_files(self) -> list[str]:
-        given = () if self.exclude is None else self.exclude
-        paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-        if not all(isinstance(path, str | os.PathLike) and path != "" for path in paths):
-            raise UsageError(f"--exclude takes the path of a file, not {self.exclude!r}")
-        return [storage.locate(path) for path in paths]
+        return [*map(storage.locate, options.parse_paths("--exclude", self.exclude))]
 
     @property
     def carved(self) -> dict[str, Amount]:
-        if not isinstance(self.split or {}, Mapping):
-            raise UsageError('split takes a mapping, such as {"val": "10%"}')
-        for name in self.split or {}:
+        splits = options.parse_pairs("--split", self.split, "NAME=COUNT or NAME=P%")
+        for name in splits:
             if not is_split_name(name) or usual_split(name) == "train":
                 raise UsageError(f"--split cannot make a split called '{name}'")
-        splits = (self.split or {}).items()
-        return {name: options.parse_amount(f"--split {name}", value) for name, value in splits}
+        return {
+            name: options.parse_amount(f"--split {name}", value) for name, value in splits.items()
+        }
 
     @property
     def shares(self) -> dict[str, str]:

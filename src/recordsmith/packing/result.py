@@ -1,12 +1,15 @@
 """What `pack` returns."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.display import Displayed, short_repr
 from recordsmith.options import OpenShape
 from recordsmith.text import counted, redacted
+
+if TYPE_CHECKING:
+    from recordsmith.packing.preview import Preview
 
 
 class ClassName(NamedTuple):
@@ -41,7 +44,8 @@ class PackResult(Displayed):
     resumed_shards: int = 0
     seconds: float = 0.0
     _remarks: dict[str, str] = field(default_factory=dict, repr=False)
-    """Further words for the summary's rows."""
+    """These are further words for the summary's rows."""
+    _preview: "Preview | None" = field(default=None, repr=False)
 
     def __repr__(self) -> str:
         return short_repr(

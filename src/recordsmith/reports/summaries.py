@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION
+from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, DETECTION
 from recordsmith.reports.text_table import filled_rows, table
 from recordsmith.sources.registry import TITLES
 from recordsmith.text import byte_size, classes_line, counted, dimensions, printable, redacted
@@ -67,12 +67,32 @@ def pack_hints(result: "PackResult") -> list[str]:
 
 
 def packing(result: "PackResult") -> str:
-    lines = [pack_title(result), *table(pack_facts(result))]
+    lines = [pack_title(result), *table(pack_facts(result)), *_preview(result)]
     if result.skipped:
         what = "Bad" if result.status == "dry-run" else "Skipped, and listed in the manifest"
         lines += ["", f"{what}: {counted(len(result.skipped), 'image')}", *_some(result.skipped)]
     hints = pack_hints(result)
     return "\n".join([*lines, *([""] if hints else []), *hints])
+
+
+def _preview(result: "PackResult") -> list[str]:
+    if result._preview is None:
+        return []
+    provenance, counts, examples = result._preview
+    names = dict(result.classes) or {n: str(n) for n in sorted(set().union(*counts.values()))}
+    rows = [
+        [f"{label}: {name}", *(f"{some[label]:,}" for some in counts.values())]
+        for label, name in names.items()
+    ]
+    what = "Boxes" if result.task == DETECTION else "Images"
+    parts = {
+        "Read as": table(provenance),
+        f"{what} of each class": table([["", *counts], *rows], range(1, 99))
+        if rows and counts
+        else [],
+        "For example": table(examples),
+    }
+    return [line for title, lines in parts.items() if lines for line in ("", title, *lines)]
 
 
 def _split(records: int, shards: Sequence[str]) -> str:

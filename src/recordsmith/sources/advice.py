@@ -1,18 +1,29 @@
 """Advice for messages. Commands are written so that they can be pasted."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from recordsmith.sources.tree.files import Tree
 
 AGAIN = "Download or write it again."
+FROM_PYTHON = "recordsmith does not read this form; docs/python.md shows how to pack it from Python"
 
 
-def pack_command(tree: Tree, sources: Iterable[tuple[str | None, str]], *options: str) -> str:
-    """`sources` are paths within the tree, each after its split, if it is to have one."""
-    words = [(f"{split}=" if split else "") + pasteable(tree, path) for split, path in sources]
-    command = shlex.join(["recordsmith", "pack", *words, "out/", *options])
-    return f"in the unpacked archive, {command}" if tree.is_archive else command
+def pack_command(
+    tree: Tree, sources: Sequence[tuple[str | None, str]], *options: str, joined: str = ""
+) -> str:
+    """`sources` are paths within the tree, each after its split. The tree itself is ''."""
+    is_inside = tree.is_archive and bool(joined or any(path for _, path in sources))
+    paths = [
+        pasteable(tree, path) if path or is_inside else tree.location or "." for _, path in sources
+    ]
+    words = [
+        f"{split}={path}" if split else path
+        for (split, _), path in zip(sources, paths, strict=True)
+    ]
+    joining = ["--join", pasteable(tree, joined)] if joined else []
+    command = shlex.join(["recordsmith", "pack", *words, "out/", *joining, *options])
+    return f"in the unpacked archive, {command}" if is_inside else command
 
 
 def pasteable(tree: Tree, path: str) -> str:

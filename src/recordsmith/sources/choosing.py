@@ -11,12 +11,18 @@ import numpy as np
 
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
+from recordsmith.options import ANNOTATED_TASKS, DETECTION
 from recordsmith.sources.context import Notes
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.options import SourceOptions
-from recordsmith.sources.paths import image_id, stem_of
-from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, TABLES, Format
+from recordsmith.sources.registry import (
+    ADDING_COLUMNS,
+    COLUMN_OPTIONS,
+    FORMAT_OPTIONS,
+    FORMATS,
+    TABLES,
+    Format,
+)
 from recordsmith.sources.rows import NamedImages, PairedImages, Rows
 from recordsmith.sources.stages.draft import Draft
 from recordsmith.text import listed
@@ -33,23 +39,26 @@ class Choice(NamedTuple):
     result: Rows | list[Draft]
     """The images of these rows have been located."""
     notes: Notes
+    losers: Sequence[Candidate] = ()
 
 
 def choose(search: Search, formats: Sequence[Format] = FORMATS) -> Choice | None:
-    """Read the source by the best claim that is not empty, and note the claims that lost."""
+    """Read the source by the best claim that is not empty."""
     preference = partial(_preference, search)
     candidates = sorted(_candidates(search, formats), key=preference)
     for _, tied in groupby(candidates, preference):
         if choice := _best_of(search, [*tied]):
             search.context.notes.add(choice.notes)
-            _note_losers(search, choice, [c for c in candidates if c.claim is not choice.claim])
-            return choice
+            return choice._replace(losers=[c for c in candidates if c.claim is not choice.claim])
     return None
 
 
 def idle_options(format: Format, options: SourceOptions) -> set[str]:
     """Return the options that were given, and that this format has no use for."""
-    return {name for name in FORMAT_OPTIONS if getattr(options, name)} - {*format.options}
+    given = {name for name in FORMAT_OPTIONS if getattr(options, name)}
+    if format.module != "records" and given & {*ADDING_COLUMNS}:
+        given -= {*ADDING_COLUMNS, *COLUMN_OPTIONS}
+    return given - {*format.options}
 
 
 def _preference(search: Search, candidate: Candidate) -> tuple[bool, int, Rank]:
@@ -102,15 +111,21 @@ def _best_of(search: Search, tied: Sequence[Candidate]) -> Choice | None:
     for format, claim in tied:
         if best and (claim.rank != Rank.BOXES or _covers_all(best.result)):
             break
-        context = replace(search.context, notes=search.context.notes.blank())
-        result = claim.read(context)
-        if isinstance(result, Rows) and isinstance(result.images, NamedImages | PairedImages):
-            from recordsmith.sources.stages.locating import locate
-
-            result = locate(result, context)
+        result, notes = read_claim(search, claim)
         if result is not None and (best is None or _coverage(result) > _coverage(best.result)):
-            best = Choice(format, claim, result, context.notes)
+            best = Choice(format, claim, result, notes)
     return best
+
+
+def read_claim(search: Search, claim: Claim) -> tuple[Rows | list[Draft] | None, Notes]:
+    """Read a claim and locate its images. The notes count only if it is chosen."""
+    context = replace(search.context, notes=search.context.notes.blank())
+    result = claim.read(context)
+    if isinstance(result, Rows) and isinstance(result.images, NamedImages | PairedImages):
+        from recordsmith.sources.stages.locating import locate
+
+        result = locate(result, context)
+    return result, context.notes
 
 
 def _coverage(rows: Rows | list[Draft]) -> int:
@@ -122,39 +137,6 @@ def _coverage(rows: Rows | list[Draft]) -> int:
 def _covers_all(rows: Rows | list[Draft]) -> bool:
     assert isinstance(rows, Rows)
     return _coverage(rows) == len(rows) and not (rows.left_out or rows.passed_over)
-
-
-def _note_losers(search: Search, choice: Choice, losers: Sequence[Candidate]) -> None:
-    context, task = search.context, choice.claim.task
-    losers = [one for one in losers if one.claim.rank != Rank.LAST_RESORT]
-    boxes = [claim.files[0] for _, claim in losers if claim.task == DETECTION]
-    if task == DETECTION and boxes:
-        context.describe(
-            f"not read: {listed(boxes)} (--source-format or --annotations chooses others)"
-        )
-    elif not (task or search.options.label_pattern) and (boxes := [*_for_pictures(search, losers)]):
-        context.warn(
-            f"the boxes in {boxes[0]} were not used, since each image has a class. To pack the "
-            "boxes, give --task detection"
-        )
-    has_masks = isinstance(choice.result, Rows) and "masks" in choice.result.passed_over
-    if has_masks or any(claim.task == SEGMENTATION for _, claim in losers):
-        context.describe("the masks are left out (--task segmentation packs them)")
-    if choice.format.module == "folders" and any(c.rank == Rank.LABEL_FILES for _, c in losers):
-        context.warn(
-            "the labels are the folders' names. To take them from the files beside the images, "
-            "give --source-format webdataset"
-        )
-
-
-def _for_pictures(search: Search, losers: Sequence[Candidate]) -> Iterator[str]:
-    """Any table of small numbers looks like YOLO's labels, until its name is no picture's."""
-    pictures = search.inventory.root.picture_names() if search.inventory else ()
-    for format, claim in losers:
-        if claim.task == DETECTION and (
-            format.module != "yolo" or stem_of(claim.files[0]) in map(image_id, pictures)
-        ):
-            yield claim.files[0]
 
 
 def not_understood(search: Search) -> DataError:

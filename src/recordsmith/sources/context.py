@@ -2,12 +2,15 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import UsageError
 from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.tables.columns import label_places
+from recordsmith.sources.tables.table import JoinedTable
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory, OwnOutput, take_inventory
 from recordsmith.sources.tree.opening import open_tree
@@ -27,6 +30,9 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     guessed_encodings: list[str] = field(default_factory=list)
     """These warnings go with a refusal too: a garbled table shows as missing columns or files."""
+    doubts: list[str] = field(default_factory=list)
+    """These say what would give other labels, splits or another task, and how to get them."""
+    texts_read: list[str] = field(default_factory=list)
 
     def blank(self) -> "Notes":
         """Return notes for one source, or for a reading that may be thrown away."""
@@ -35,6 +41,8 @@ class Notes:
     def add(self, other: "Notes") -> None:
         self.details.extend(other.details)
         self.warnings.extend(other.warnings)
+        self.doubts.extend(other.doubts)
+        self.texts_read.extend(other.texts_read)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +56,9 @@ class Context:
     """The source's name stands for this split, which it gets unless it has splits of its own."""
     classes_are_legend: bool = False
     """The file of --classes gives the values of masks a meaning, which those in records have."""
+    explains: bool = False
+    """The source is to have its `provenance`."""
+    joined: Sequence[JoinedTable] = ()
     notes: Notes = field(default_factory=Notes)
 
     @property
@@ -58,6 +69,19 @@ class Context:
     def labels_optional(self) -> bool:
         """A source that is one split may lack labels, as a test set often does."""
         return self.given_split is not None or self.named_split not in (None, TRAIN)
+
+    @property
+    def added_columns(self) -> list[str]:
+        """Return the names of the columns that --match and --join bring."""
+        fields = self.options.template.names if self.options.template else ()
+        return [*dict.fromkeys([*fields, *(name for one in self.joined for name in one.columns)])]
+
+    @property
+    def has_added_labels(self) -> bool:
+        return bool(label_places(self.added_columns, self.options.label_columns))
+
+    def doubt(self, *evidence: str) -> None:
+        self.notes.doubts.extend(evidence)
 
     def warn(self, *warnings: str) -> None:
         self.notes.warnings.extend(warnings)
@@ -87,6 +111,7 @@ class Context:
     def decode(self, content: bytes, where: str) -> str:
         """Decode a file that gives paths, labels or names, and note any encoding but UTF-8."""
         given = self.options.text_encoding
+        self.notes.texts_read.append(where)
         text, encoding = read_text(content, where, given)
         name = from_os_name(storage.split(where)[1].partition("?")[0])
         codec = codecs.lookup(encoding).name

@@ -1,12 +1,16 @@
 """Leads the rows of one source through the steps that give them their splits and targets."""
 
-from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import DataError
+from recordsmith.sources.choosing import Choice
+from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.roles import with_roles
-from recordsmith.sources.detect.unused_splits import unused_splits
+from recordsmith.sources.detect.unused_annotations import weigh_annotations
+from recordsmith.sources.detect.unused_splits import weigh_lost_splits, weigh_splits
 from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages import splits
@@ -14,42 +18,65 @@ from recordsmith.sources.stages.draft import Draft
 from recordsmith.sources.stages.finishing import finish, with_label_list
 from recordsmith.sources.stages.targets.columns import read_targets
 from recordsmith.sources.stages.targets.model import Targets
+from recordsmith.sources.tables.columns import named_place
 from recordsmith.sources.vocabulary import split_named
+from recordsmith.sources.weighing import is_settled, stop_if_in_doubt, weigh_losers
+from recordsmith.text import listed
 
 if TYPE_CHECKING:
     from recordsmith.sources.detect.listings import Listing
 
 
-def draft_of(location: str, search: Search, rows: Rows, read: Collection[str]) -> Draft:
-    """`read` names the files that the rows came from."""
-    context = search.context
+def draft_of(location: str, search: Search, choice: Choice) -> Draft:
+    context, rows, read = search.context, choice.result, choice.claim.files
+    assert isinstance(rows, Rows)
+    if context.options.match or context.joined:
+        from recordsmith.sources.stages.added_columns import with_added_columns
+
+        rows = with_added_columns(rows, context)
     rows = splits.by_column(with_roles(rows, context), context)
-    listings = _listings(search, rows)
-    lists = rows.lists
+    texts_read, listings = [*context.notes.texts_read], _listings(search, rows)
+    rows = _with_split_lists(search, [o for o in listings if o.file.name not in read], rows)
+    own, targets = splits.own_splits(rows), read_targets(rows, context)
+    used = [*read, *(rows.lists.files if rows.lists else ())]
+    if listings and rows.format == "folders" and rows.classes and targets.target is None:
+        from recordsmith.sources.detect.lists import find_label_lists
+
+        for found in [*find_label_lists(search, listings, rows, targets)]:
+            targets = with_label_list(targets, rows, found, context)
+            used.append(found.file)
+    _weigh(search, choice, listings, used, rows, targets)
+    if split := splits.as_named(own, location, context):
+        rows = splits.in_one_split(rows, split)
+    draft = finish(location, rows, targets, context)
+    if not context.explains:
+        return draft
+    from recordsmith.sources.provenance import provenance
+
+    facts = tuple(provenance(search, rows, read, [*used, *texts_read]))
+    return draft._replace(source=replace(draft.source, provenance=facts))
+
+
+def _with_split_lists(search: Search, listings: "list[Listing]", rows: Rows) -> Rows:
+    lists, context = rows.lists, search.context
     if listings and not (lists or context.given_split) and splits.own_splits(rows) == {TRAIN}:
         from recordsmith.sources.detect.lists import find_split_lists
 
-        others = [one for one in listings if one.file.name not in read]
         # Lists with labels of their own are sources themselves, and the user chose another.
-        others = [one for one in others if not (search.file and one.columns.labels)]
-        lists = find_split_lists(search, others, rows)
-    if lists:
-        rows = splits.by_lists(rows, lists, context)
-    own = splits.own_splits(rows)
-    targets = read_targets(rows, context)
-    if listings:
-        targets = _with_lists(search, listings, rows, targets, read)
-    if split := splits.as_named(own, location, context):
-        rows = splits.in_one_split(rows, split)
-    elif own == {TRAIN}:
-        context.warn(*unused_splits(search, rows))
-    return finish(location, rows, targets, context)
+        listings = [one for one in listings if not (search.file and one.columns.labels)]
+        lists = find_split_lists(search, listings, rows)
+    return splits.by_lists(rows, lists, context) if lists else rows
 
 
 def _listings(search: Search, rows: Rows) -> "list[Listing]":
     """Return the lists that lie with the source and name its images, if they may add to it."""
     options, file = search.options, search.file
-    if rows.tree is None or options.images or options.source_format == "folders":
+    if (
+        rows.tree is None
+        or options.images
+        or options.source_format == "folders"
+        or (options.match and rows.split_column)
+    ):
         return []
     if rows.annotated_task and (file or rows.lists or splits.own_splits(rows) != {TRAIN}):
         return []
@@ -65,17 +92,42 @@ def _listings(search: Search, rows: Rows) -> "list[Listing]":
     return listings_beside(search, rows.paths) if is_whole else []
 
 
-def _with_lists(
-    search: Search, listings: "list[Listing]", rows: Rows, targets: Targets, read: Collection[str]
-) -> Targets:
-    """Label the splits that only a list labels, and point out the lists that remain unused."""
-    from recordsmith.sources.detect.lists import find_label_lists
-    from recordsmith.sources.detect.unused_lists import unused_lists
+def _weigh(
+    search: Search,
+    choice: Choice,
+    listings: "list[Listing]",
+    used: list[str],
+    rows: Rows,
+    targets: Targets,
+) -> None:
+    """Hold all that was not used against what was read, and stop if it disagrees."""
+    context, own = search.context, splits.own_splits(rows)
+    known = {*used, *(one.file.name for one in listings)}
+    _refuse_idle_joins(rows, context)
+    weigh_losers(search, choice, rows, targets)
+    if listings:
+        from recordsmith.sources.detect.unused_lists import weigh_lists
 
-    used = [*read, *(rows.lists.files if rows.lists else ())]
-    if rows.format == "folders" and targets.target is None:
-        for found in [*find_label_lists(search, listings, rows, targets)]:
-            targets = with_label_list(targets, rows, found, search.context)
-            used.append(found.file)
-    search.context.warn(*unused_lists(search, listings, used, rows, targets))
-    return targets
+        weigh_lists(search, listings, used, rows, targets)
+    if own == {TRAIN} and not context.split:
+        weigh_splits(search, rows, known)
+    if rows.annotated_task and search.inventory and not (context.split or is_settled(search)):
+        weigh_lost_splits(search, rows, own)
+    is_claimed = any(claim.task for _, claim in choice.losers)
+    if rows.format == "folders" and not (is_claimed or is_settled(search)):
+        weigh_annotations(search, rows, known)
+    stop_if_in_doubt(search, rows, targets, has_used_lists=len(used) > len(choice.claim.files))
+
+
+def _refuse_idle_joins(rows: Rows, context: Context) -> None:
+    used = [*rows.label_columns, rows.split_column]
+    for table in context.joined:
+        names = [*table.columns]
+        asked = (named_place(names, name) is not None for name in context.options.further_columns)
+        is_used = table.split or any(asked) or any(name in names for name in used)
+        if not (is_used or context.split):
+            raise DataError(
+                f"--join {table.where}: none of its columns is used: {listed(names, 12)}",
+                advice="Name one with --label-column, --split-column, --group-column or "
+                "--keep-columns.",
+            )

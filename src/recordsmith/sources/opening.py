@@ -1,9 +1,9 @@
 """From the SOURCE arguments to one `Source`: detect, read into rows, and finish once."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class SourceArgument(NamedTuple):
     location: str
     split: str | None = None
     """The user has put all of the source in this split."""
+    options: Mapping[str, Any] = {}
+    """A configuration gives these options to this source alone."""
 
 
 def open_sources(
@@ -49,7 +51,8 @@ def open_sources(
         opened = [*_each_source(arguments, context)]
         drafts = [draft for _, draft in opened]
         _check_options([format for format, _ in opened], drafts, context.options, inherited)
-        source = _as_asked(_combined(drafts, context), context.options)
+        _check_choices(drafts, context.options)
+        source = _as_asked(_combined(drafts, context, inherited), context.options)
     except DataError as error:
         for warning in dict.fromkeys(context.notes.guessed_encodings):
             error.add_note(warning)
@@ -66,16 +69,32 @@ def open_sources(
 def _each_source(
     arguments: Sequence[SourceArgument], context: Context
 ) -> Iterator[tuple[Format, Draft]]:
-    named = dict(zip(arguments, _splits_in_names(arguments), strict=True))
-    for key, alike in groupby(arguments, _shard_group):
-        first, *others = alike
-        own = replace(context, given_split=first.split, notes=context.notes.blank())
-        own = own if others else replace(own, named_split=named[first])
+    named = _splits_in_names(arguments)
+    for key, alike in groupby(range(len(arguments)), lambda n: _shard_group(arguments[n]) or n):
+        places = [*alike]
+        first, *others = (arguments[place] for place in places)
+        own = _context_of(first, None if others else named[places[0]], context)
         if isinstance(key, tuple) and len(arguments) > 1:  # The shell has expanded a glob.
             format, drafts = _RECORDS, _read_shards([one.location for one in (first, *others)], own)
         else:
             format, drafts = _open(first.location, own)
+        _check_options([format], drafts, own.options, {*FORMAT_OPTIONS} - first.options.keys())
         yield from ((format, _in_its_split(draft, own)) for draft in drafts)
+
+
+def _context_of(argument: SourceArgument, named_split: str | None, context: Context) -> Context:
+    own = replace(
+        context,
+        options=replace(context.options, **argument.options),
+        given_split=argument.split,
+        named_split=named_split,
+        notes=context.notes.blank(),
+    )
+    if not own.options.join:
+        return own
+    from recordsmith.sources.detect.joins import read_joined
+
+    return replace(own, joined=[read_joined(path, own) for path in own.options.joined_paths])
 
 
 def _read_shards(locations: list[str], context: Context) -> list[Draft]:
@@ -101,10 +120,10 @@ def _splits_in_names(arguments: Sequence[SourceArgument]) -> list[str | None]:
     return [split_named(path) or split_of_folder(path.removeprefix(above)) for path in paths]
 
 
-def _shard_group(argument: SourceArgument) -> str | tuple[str, str | None]:
-    """Return the same pair for the shards of one folder and split, and else the location."""
-    location, split = argument
-    return (storage.split(location)[0], split) if _is_records_file(location) else location
+def _shard_group(argument: SourceArgument) -> tuple[str, str | None] | None:
+    """Return the same pair for the shards of one folder and split."""
+    location, split, _ = argument
+    return (storage.split(location)[0], split) if _is_records_file(location) else None
 
 
 def _is_records_file(location: str) -> bool:
@@ -138,7 +157,7 @@ def _open(location: str, context: Context) -> tuple[Format, list[Draft]]:
 
 def _drafted(location: str, search: Search, choice: Choice) -> list[Draft]:
     if isinstance(choice.result, Rows):
-        return [draft_of(location, search, choice.result, choice.claim.files)]
+        return [draft_of(location, search, choice)]
     return _at(location, choice.result)
 
 
@@ -158,7 +177,8 @@ def _in_its_split(draft: Draft, context: Context) -> Draft:
     if context.options.transpose and isinstance(source.items, RowItems):
         source = replace(source, items=source.items.transposed())
     detail = ", ".join(dict.fromkeys(notes.details))
-    return draft._replace(source=replace(source, detail=detail).with_warnings(*notes.warnings))
+    source = replace(source, detail=detail).with_warnings(*notes.warnings)
+    return draft._replace(source=source, renames=context.options.renames)
 
 
 def _check_options(
@@ -174,13 +194,16 @@ def _check_options(
             f"{flag_of(name)} does not apply to any SOURCE: {kinds}",
             advice="Leave it out, or name another reading with --source-format.",
         )
+
+
+def _check_choices(drafts: Sequence[Draft], options: SourceOptions) -> None:
     if options.labels == "coarse" and all(draft.source.format != "cifar100" for draft in drafts):
         raise UsageError("--labels coarse applies to CIFAR-100 only")
     if options.dtype and not any(draft.source.records for draft in drafts):
         check_choice("--dtype", options.dtype, PACKED_DTYPES)
 
 
-def _combined(drafts: list[Draft], context: Context) -> Source:
+def _combined(drafts: list[Draft], context: Context, inherited: Collection[str] = ()) -> Source:
     """Settle what must be the same for all the sources, and make one of them."""
     drafts, legend = account_for_shared_files(drafts, context), None
     if any(isinstance(draft.source.items, MaskedItems) for draft in drafts):
@@ -188,12 +211,22 @@ def _combined(drafts: list[Draft], context: Context) -> Source:
 
         drafts, legend = settle_mask_values(drafts, context)
     if len(drafts) == 1:
-        return number_classes(drafts, context, legend)[0].source
+        return _numbered(drafts, context, legend, inherited)[0].source
     from recordsmith.sources.stages.joined_classes import join_classes
     from recordsmith.sources.stages.joining import check_tasks, joined
 
     check_tasks(drafts)
-    return joined(join_classes(number_classes(drafts, context, legend), context))
+    return joined(join_classes(_numbered(drafts, context, legend, inherited), context))
+
+
+def _numbered(
+    drafts: list[Draft], context: Context, legend: dict[int, str] | None, inherited: Collection[str]
+) -> list[Draft]:
+    if not any(draft.renames for draft in drafts):
+        return number_classes(drafts, context, legend)
+    from recordsmith.sources.stages.renaming import number_renamed
+
+    return number_renamed(drafts, context, legend, may_be_idle="rename_class" in inherited)
 
 
 def _as_asked(source: Source, options: SourceOptions) -> Source:

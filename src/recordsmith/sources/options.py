@@ -1,15 +1,18 @@
 """The options of `pack` that say how its sources are read."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, partial
 
 from recordsmith import options, storage
 from recordsmith.errors import UsageError
-from recordsmith.options import PathLike, check_text
+from recordsmith.options import PathLike, check_text, parse_pairs, parse_paths
 from recordsmith.options.declaring import option
 from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
 from recordsmith.sources.registry import SOURCE_FORMATS
+from recordsmith.sources.templates import Template, has_fields, parse_template
+from recordsmith.text import nfc
 from recordsmith.textfile import check_encoding
 
 COMMON, CHOOSING, PICTURES = "Common options", "Choosing images", "Pictures"
@@ -46,6 +49,29 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
     only_classes: Sequence[str] | str | None = option(
         None, "Leave out the other classes.", CHOOSING, "A,B,...", recorded="kept_classes"
     )
+    rename_class: Mapping[str, str] | Sequence[str] | str | None = _per_source(
+        None,
+        "Rename or merge classes. OLD= removes one.",
+        LABELS,
+        "OLD=NEW",
+        is_repeatable=True,
+        recorded="renames",
+    )
+    match: str | None = _per_source(
+        None,
+        "Take the images whose path fits; each {field} is a column.",
+        SOURCES,
+        "TEMPLATE",
+        recorded="match",
+    )
+    join: PathLike | Sequence[PathLike] | None = _per_source(
+        None,
+        "Add this table's columns to the images that it names.",
+        SOURCES,
+        "TABLE",
+        is_path=True,
+        is_repeatable=True,
+    )
     path_column: str | None = _per_source(None, "The column of the images.", SOURCES, "NAME")
     label_column: Sequence[str] | str | None = _per_source(
         None, "The column of the labels, or several.", SOURCES, "A,B,...", recorded="target_columns"
@@ -73,7 +99,11 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
         None, "Where a table's paths start.", SOURCES, "FOLDER", is_path=True
     )
     annotations: PathLike | None = _per_source(
-        None, "The boxes or masks, if not found.", LABELS, "PATH", is_path=True
+        None,
+        "The boxes or masks: a path, a glob, or a template as for --match.",
+        LABELS,
+        "PATH",
+        is_path=True,
     )
     text_encoding: str | None = _per_source(
         None, "Of tables and class files.  [default: by content]", SOURCES, "NAME"
@@ -114,8 +144,15 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
             raise UsageError(
                 "--stack-channels takes different names, such as red,green,blue,yellow"
             )
+        own, names = self.annotation_template, self.template.names if self.template else ()
+        if own and {*own.names}.isdisjoint(names):
+            raise UsageError(
+                "a template in --annotations needs a --match with one of its fields",
+                advice="Write, for one, --match 'images/{id}.jpg' --annotations 'masks/{id}.png'.",
+            )
         # These properties parse their options, and so raise for a bad value.
         _ = self.kept_columns, self.label_columns, self.kept_classes
+        _ = self.template, self.renames, self.joined_paths
 
     @property
     def classes_path(self) -> str | None:
@@ -128,6 +165,31 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
     @property
     def annotations_path(self) -> str | None:
         return storage.locate(self.annotations) if self.annotations else None
+
+    @cached_property
+    def template(self) -> Template | None:
+        return None if self.match is None else parse_template("--match", self.match)
+
+    @cached_property
+    def annotation_template(self) -> Template | None:
+        text = os.fspath(self.annotations or "")
+        is_template = has_fields(text) and not os.path.lexists(text)
+        return parse_template("--annotations", text) if is_template else None
+
+    @property
+    def joined_paths(self) -> list[str]:
+        return [*map(storage.locate, parse_paths("--join", self.join))]
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """Return the new name of each class. It is '' for one that is removed."""
+        pairs = parse_pairs("--rename-class", self.rename_class, "OLD=NEW, or OLD= to remove one")
+        return {nfc(str(old)): nfc(str(new)).strip() for old, new in pairs.items()}
+
+    @property
+    def given_columns(self) -> tuple[str, ...]:
+        labels = (self.label_columns or "").split(",")
+        return tuple(filter(None, [*labels, self.split_column, *self.further_columns]))
 
     @property
     def stacked(self) -> tuple[str, ...]:

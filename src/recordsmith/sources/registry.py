@@ -28,7 +28,9 @@ PARQUET = (".parquet", ".parq", ".pq")
 TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 
 _FURTHER_COLUMNS = ("group_column", "keep_columns")
-_COLUMNS = ("path_column", "label_column", "split_column", *_FURTHER_COLUMNS)
+ADDING_COLUMNS = ("match", "join")
+"""These apply to every format but records. Any column option then applies to it too."""
+COLUMN_OPTIONS = ("path_column", "label_column", "split_column", *_FURTHER_COLUMNS)
 _BOXES = ("images", "annotations")
 
 # Between claims of one rank that cover as many images, the earlier format wins.
@@ -43,7 +45,7 @@ FORMATS = (
         "table",
         {"csv": "a label table"},
         "a table of paths and labels: recordsmith pack labels.csv out.tfrecords",
-        (*_COLUMNS, "label_pattern", "images", "stack_channels"),
+        (*COLUMN_OPTIONS, "label_pattern", "images", "stack_channels"),
         LISTS,
     ),
     Format(
@@ -65,7 +67,7 @@ FORMATS = (
         "box_table",
         {"csv": "a label table"},
         "images with a table that has a row for each box",
-        (*_COLUMNS, *_BOXES),
+        (*COLUMN_OPTIONS, *_BOXES),
         TABLES,
     ),
     Format(
@@ -92,7 +94,7 @@ FORMATS = (
         "parquet",
         {"parquet": "Parquet files"},
         "Parquet files with a column of images, as on Hugging Face",
-        (*_COLUMNS, "label_pattern"),
+        (*COLUMN_OPTIONS, "label_pattern"),
         PARQUET,
         is_self_contained=True,
         takes_glob=True,
@@ -101,7 +103,7 @@ FORMATS = (
         "webdataset",
         {"webdataset": "WebDataset shards"},
         "WebDataset tars of KEY.jpg and KEY.cls",
-        (*_COLUMNS, "label_pattern"),
+        (*COLUMN_OPTIONS, "label_pattern"),
         (*TARS, ".cls", ".class", ".label", ".json", ".txt"),
         takes_glob=True,
     ),
@@ -109,7 +111,7 @@ FORMATS = (
         "arrays",
         {"npz": "NumPy arrays"},
         "an .npz file, or .npy files, with x_train and y_train",
-        (*_COLUMNS, "label_pattern", "transpose"),
+        (*COLUMN_OPTIONS, "label_pattern", "transpose"),
         ARRAYS,
         is_self_contained=True,
         takes_glob=True,
@@ -134,5 +136,5 @@ FORMATS = (
 )
 TITLES = {name: title for one in FORMATS for name, title in one.titles.items()}
 SOURCE_FORMATS = ("auto", *TITLES)
-FORMAT_OPTIONS = tuple(dict.fromkeys(name for one in FORMATS for name in one.options))
+FORMAT_OPTIONS = (*ADDING_COLUMNS, *dict.fromkeys(name for one in FORMATS for name in one.options))
 """These options apply to some formats and not to others."""

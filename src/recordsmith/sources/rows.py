@@ -161,6 +161,7 @@ class Rows:
     rejected: tuple[Skipped, ...] = ()
     """These bad images have no row."""
     left_out: tuple[Skipped, ...] = ()
+    left_out_counts: Mapping[str, int] = field(default_factory=dict)
     passed_over: Mapping[str, int] = field(default_factory=dict)
     shared_folders: Mapping[str, int] = field(default_factory=dict)
     """Counts the pictures of each folder that a table leads into. Another may list the rest."""

@@ -68,6 +68,8 @@ class Source:
     warnings: tuple[str, ...] = ()
     detail: str = ""
     """The summary says this of how the source was read."""
+    provenance: tuple[tuple[str, str], ...] = ()
+    """Says what gave the images, the labels and the splits, and what was not used."""
     wrapper: str = ""
     """The names begin with these folders, which must not sway a split."""
 
@@ -119,6 +121,20 @@ class Source:
         bad = [Skipped(name, reason) for name, _ in self.rejected if name in names]
         rejected = tuple(row for row in self.rejected if row.source not in names)
         return replace(rest, rejected=rejected, left_out=(*rest.left_out, *bad))
+
+    def without_labels(self, labels: Sequence[int], reason: str) -> "Source":
+        """Take these labels out of the targets. An image that is of such a class is left out."""
+        if self.target is None:
+            return self.without(
+                np.flatnonzero(np.isin(self.labels, labels)), reason, are_named=False
+            )
+        is_kept = ~np.isin(self.target.values, labels)
+        return replace(
+            self,
+            target=self.target.where(is_kept),
+            objects=self.objects and self.objects.where(is_kept),
+            mask_values=self.mask_values and self.mask_values.where(is_kept),
+        )
 
     def present_labels(self, numbers: Numbers | slice = slice(None)) -> Numbers:
         """Return the distinct labels of these items, in order. A negative one is no class."""

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from recordsmith.dataset.naming import TRAIN, split_within, usual_split
 from recordsmith.sources.paths import common_folder, folder_of, stem_of
@@ -86,6 +87,17 @@ def split_of_folder(path: str) -> str | None:
 @lru_cache(maxsize=1024)
 def _innermost_split(folder: str) -> str | None:
     return next(filter(None, map(split_within, reversed(folder.split("/")))), None)
+
+
+def folder_splits(wrapper: str) -> Callable[[str], str | None]:
+    """Return what tells the split of a folder. In the `wrapper` of all, 'my_test' is none."""
+
+    @cache
+    def split_in(folder: str) -> str | None:
+        exact = filter(None, map(usual_split, reversed(folder.split("/"))))
+        return split_of_folder(folder.removeprefix(wrapper)) or next(exact, None)
+
+    return split_in
 
 
 def may_share_split(one: str, other: str) -> bool:

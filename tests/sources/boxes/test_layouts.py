@@ -244,6 +244,7 @@ def test_masks_near_the_xml_files_are_not_their_images(source):
     write_lists("annotations/{}.txt", "{} 1 1 1")
     for key in BOXES:
         picture(f"in/annotations/trimaps/{key}.png")
+    source = [*source, "--task", "detection"]
     assert not any(b"trimaps" in r["image/filename"][0] for r in packed(*source)[1].values())
     assert stored(*source) == BOXES
 

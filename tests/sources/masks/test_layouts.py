@@ -130,7 +130,7 @@ def test_names_that_repeat_in_folders_of_the_same_name():
 def test_an_image_without_a_mask_is_left_out_aloud():
     pair("train/images/a.png", "train/masks/a.png")
     pair("train/images/b.png", None), pair("test/images/c.png", None)
-    outcome, found = pack("in")
+    outcome, found = pack("in", "--task", "segmentation")
     assert ([*found], outcome.json["left_out"]) == (["train/images/a.png"], {"no-annotation": 2})
     assert outcome.json["warnings"] == [
         "left out 2 images without a mask: train/images/b.png, test/images/c.png"
@@ -188,11 +188,12 @@ def test_masks_are_no_class():
     assert classes_of("in", "--source-format", "folders") == {"images": 0, "masks": 1}
 
 
-def test_a_table_of_labels_goes_first_and_points_to_the_masks():
+def test_a_table_of_labels_beside_masks_needs_the_task():
     dataset(None, stripes(1, 0))
     put("in/labels.csv", b"image,label\nimages/0.png,ill\nimages/1.png,well\n")
-    summary = run("pack", "in", "classes/").out
-    assert "0 ill, 1 well" in summary and "--task segmentation packs them" in summary
+    assert "most images have a mask" in refusal("in")
+    summary = run("pack", "in", "classes/", "--task", "classification").out
+    assert "0 ill, 1 well" in summary
     assert packed("in", "--task", "segmentation") == ({0: "0", 1: "1"}, [[0, 1], [1, 0]])
 
 

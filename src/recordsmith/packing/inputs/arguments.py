@@ -30,7 +30,7 @@ def noting_named_output(pack: Callable[_Parameters, _Result]) -> Callable[_Param
 
     @functools.wraps(pack)
     def noting(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
-        if "output" in kwargs:
+        if kwargs.get("output") is not None:
             kwargs["output"] = NamedOutput(cast(PathLike, kwargs["output"]))
         return pack(*args, **kwargs)
 
@@ -45,16 +45,20 @@ def parse_sources(sources: Sources) -> list[SourceArgument]:
         parsed = [*map(_parsed, _paths(sources))]
     if not parsed:
         raise UsageError("there is no SOURCE")
-    locations = [storage.absolute(one.location).rstrip("/") for one in parsed]
-    for number, location in enumerate(locations):
-        if location in locations[:number]:
-            raise UsageError(f"{parsed[number].location} is given twice as SOURCE")
     return parsed
+
+
+def refuse_repeats(arguments: Sequence[SourceArgument]) -> None:
+    """A configuration may read one folder twice, if it does so in different ways."""
+    keys = [(storage.absolute(one.location).rstrip("/"), one.options) for one in arguments]
+    for number, key in enumerate(keys):
+        if key in keys[:number]:
+            raise UsageError(f"{arguments[number].location} is given twice as SOURCE")
 
 
 def refuse_as_output(output: PathLike) -> None:
     """Refuse `pack train=a test=b`, in which the OUTPUT was forgotten."""
-    location, split = _parsed(output)
+    location, split, _ = _parsed(output)
     if split and storage.info(location):
         raise UsageError(
             f"{os.fspath(output)} is a SOURCE, so OUTPUT is missing",

@@ -24,7 +24,8 @@ def is_copied(source: Source, given: Keywords) -> bool:
     """Other people's records keep their own keys, unless they have to become ours."""
     if not are_all_records(source) or any(one.origin.settings for one in source.records):
         return False
-    if source.mask_values or source.objects:  # They were asked for with --task.
+    # Boxes and masks were asked for with --task.
+    if source.mask_values or source.objects or given.get("rename_class"):
         return False
     first = source.records[0]
     changes = {name for name, one in DECLARED.items() if one.changes_images and given.get(name)}

@@ -37,8 +37,7 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
         for name, value in manifest.arrangement.items()
         if name in RECORDED and value not in (None, [], RECORDED[name].default)
     }
-    if "split" in options:
-        options["split"] = dict(options["split"])
+    options |= {name: dict(options[name]) for name in options if RECORDED[name].is_repeatable}
     if not output.is_gzip:
         options["compression"] = manifest.compression
     if manifest.skipped:

@@ -102,7 +102,11 @@ def _context(
         options = replace(options, classes=as_file(legend, scratch, options.text_encoding))
     has_masks = bool(like and like.schema.task == SEGMENTATION)
     context = Context(
-        options=options, scratch=scratch, output=_own_output(request), classes_are_legend=has_masks
+        options=options,
+        scratch=scratch,
+        output=_own_output(request),
+        classes_are_legend=has_masks,
+        explains=options.dry_run,
     )
     return context, None if request.options.classes else legend
 
@@ -144,7 +148,8 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
         options = pack_options(keywords)
     if not found.records:
         return options, False
-    is_copy = copying.is_copied(found, keywords)
+    own = {name: value for one in request.arguments for name, value in one.options.items()}
+    is_copy = copying.is_copied(found, {**keywords, **own})
     if not is_copy:
         copying.check_taking_apart(found, keywords)
     return pack_options(overridden(inheriting.options_of_records(found), keywords)), is_copy

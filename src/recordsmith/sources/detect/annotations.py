@@ -1,9 +1,9 @@
 """Finds the files that may hold a source's boxes, the place of their images, and their splits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import groupby, islice
 
 from recordsmith import storage
@@ -13,16 +13,17 @@ from recordsmith.options import DETECTION
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Reading, Search, refusal
 from recordsmith.sources.detect.declared import declared_splits
+from recordsmith.sources.detect.paired_files import paired_files
 from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.sources.rows import ImagePlace, NamingFile, SplitLists
 from recordsmith.sources.stages.matching import ImageIndex
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory
 from recordsmith.sources.vocabulary import (
+    folder_splits,
     is_submission,
     is_train_and_val,
     split_named,
-    split_of_folder,
 )
 from recordsmith.storage import Entry
 from recordsmith.text import listed
@@ -41,9 +42,13 @@ class AnnotationFiles:
     inventory: Inventory | None
     images: Inventory | None = None
     """This is set where the files themselves have said where the images are."""
+    images_of: Mapping[Entry, list[str]] | None = None
+    """This is set where a template has paired the files with their images."""
 
     @cached_property
     def all(self) -> list[Entry]:
+        if self.images_of is not None:
+            return [file for file, images in self.images_of.items() if images]
         return self.inventory.all_others() if self.inventory else [*filter(None, [self.file])]
 
     @cached_property
@@ -59,6 +64,11 @@ class AnnotationFiles:
         """Return whether --annotations may serve the sources of other splits too."""
         return bool(self.search.options.annotations and self.search.context.split)
 
+    def given_images(self, files: Sequence[str]) -> list[list[str]] | None:
+        """Return the images of each file, if a template has paired them."""
+        by_name = {file.name: images for file, images in (self.images_of or {}).items()}
+        return [by_name[name] for name in files] if by_name else None
+
     def named(self, *suffixes: str) -> list[Entry]:
         return [file for file in self.all if file.name.lower().endswith(suffixes)]
 
@@ -66,7 +76,7 @@ class AnnotationFiles:
         self, suffixes: tuple[str, ...], fits: Callable[[bytes], object]
     ) -> Entry | None:
         """Return the first of a sample of the files whose beginning `fits` a format."""
-        files = self.inventory.others() if self.inventory else self.all
+        files = self.inventory.others() if self.inventory and not self.images_of else self.all
         return next(self._fitting(_sample(_possible(files, suffixes)), fits), None)
 
     def all_like(self, suffixes: tuple[str, ...], fits: Callable[[bytes], object]) -> list[Entry]:
@@ -142,14 +152,7 @@ class AnnotationFiles:
     @cached_property
     def _split_in(self) -> Callable[[str], str | None]:
         nodes = self.place.inventory.root.all() if self.place.inventory else ()
-        wrapper = common_folder(node.path for node in nodes if node.pictures or node.others)
-
-        @cache
-        def split_in(folder: str) -> str | None:
-            exact = filter(None, map(usual_split, reversed(folder.split("/"))))
-            return split_of_folder(folder.removeprefix(wrapper)) or next(exact, None)
-
-        return split_in
+        return folder_splits(common_folder(n.path for n in nodes if n.pictures or n.others))
 
 
 def annotation_files(search: Search) -> AnnotationFiles | None:
@@ -165,6 +168,10 @@ def annotation_files(search: Search) -> AnnotationFiles | None:
             "neither",
             advice="Give the images as SOURCE; or the annotations as SOURCE, and --images.",
         )
+    if paired := search.once(paired_files):
+        home = paired.home
+        found = AnnotationFiles(search, home.tree, None, home, images_of=paired.images_of)
+        return None if paired.are_pictures else found
     if storage.info(location) is None and search.options.task == "auto":
         return None
     tree, file = search.context.open(location, "--annotations")

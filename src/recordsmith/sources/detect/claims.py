@@ -1,6 +1,6 @@
 """What detection looks at, and what it yields: claims that a source can be read in some way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -49,6 +49,10 @@ class Claim(NamedTuple):
     """These files give the labels. One stands for all, if each image has its own."""
     task: str | None = None
     """This is set for boxes and masks. Other labels can serve several tasks."""
+
+
+def names_of(files: Iterable[Entry]) -> tuple[str, ...]:
+    return tuple(file.name for file in files)
 
 
 def refusal(rank: Rank, error: RecordsmithError) -> Claim:

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.context import Context
+from recordsmith.sources.tables.columns import named_place
 
 
 class ColumnHints(NamedTuple):
@@ -13,14 +14,23 @@ class ColumnHints(NamedTuple):
     further: tuple[str, ...] = ()
     """These columns are kept or grouped by, and so hold no labels."""
     task: str = "auto"
-    has_pattern: bool = False
+    has_labels_elsewhere: bool = False
     labels_optional: bool = False
 
     @classmethod
-    def of(cls, options: SourceOptions, *, labels_optional: bool) -> "ColumnHints":
-        columns = options.path_column, options.label_columns, options.split_column
-        has_pattern = bool(options.label_pattern)
-        return cls(*columns, options.further_columns, options.task, has_pattern, labels_optional)
+    def of(cls, context: Context, *, labels_optional: bool) -> "ColumnHints":
+        """Leave out the options that mean a column of --match or --join."""
+        options, has_added = context.options, context.has_added_labels
+        split = options.split_column
+        return cls(
+            options.path_column,
+            None if has_added else options.label_columns,
+            None if split and named_place(context.added_columns, split) is not None else split,
+            options.further_columns,
+            options.task,
+            has_added or bool(options.label_pattern),
+            labels_optional,
+        )
 
     @property
     def given(self) -> list[str]:

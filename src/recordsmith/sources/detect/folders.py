@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from recordsmith.dataset.naming import TRAIN, is_split_name, split_within, usual_split
 from recordsmith.errors import DataError
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.declared import declared_classes
 from recordsmith.sources.tree.files import Tree
@@ -64,7 +65,6 @@ def _groups(search: Search, top: Node, warnings: list[str]) -> list[Group]:
         return [Group(top, TRAIN, None)]
     splits = _split_folders(search.tree, top, warnings)
     if not splits:
-        warnings += _other_readings(top.picture_folders)
         return _class_groups(top, TRAIN, warnings)
     several = [node for node in splits.values() if len(node.picture_folders) > 1]
     known = {nfc(folder.name) for node in several for folder in node.folders}
@@ -160,22 +160,24 @@ def _by_split(tree: Tree, top: Node, folders: list[Node], warnings: list[str]) -
     return splits
 
 
-def _other_readings(classes: list[Node]) -> Iterator[str]:
-    """Warn if the folders below the classes look as if they meant something."""
-    inner = [{folder.name for folder in node.picture_folders} for node in classes]
+def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
+    """Yield the readings that take the same several folders under every class to mean something."""
+    groups = [group for group in layout.groups if group.name and group.node.has_pictures]
+    inner = [{folder.name for folder in group.node.picture_folders} for group in groups]
     common = sorted(set.intersection(*inner)) if inner else []
-    if len(common) < 2:
+    if len(common) < 2 or layout.classes:
         return
-    if len(classes) == 1:
-        advice = "If those are the classes, move out the images that lie beside them"
-    elif all(map(usual_split, common)):
-        advice = "To keep those apart as splits, put them above the classes"
-    else:
-        advice = "If the outer folders are splits, name them train, val and test"
-    yield (
-        f"the classes are {listed(node.name for node in classes)}; the folders below them "
-        f"({listed(common, 3)}) are merged. {advice}"
-    )
+    hidden = layout.top.path if tree.is_archive else ""
+    above = "*/" * (groups[0].node.path.removeprefix(hidden).count("/") - 1)
+    readings = {"To take the inner ones as the classes": "*/{label}/**"}
+    if all(map(split_within, common)):
+        readings = {"To take the inner ones as the splits": "{label}/{split}/**"}
+    elif len(groups) > 1:
+        readings["To take both levels as the classes"] = "{label}/{label}/**"
+    outer = listed(dict.fromkeys(group.name for group in groups))
+    yield f"the classes {outer} all have the folders {listed(common, 3)}, which were merged"
+    for what, template in readings.items():
+        yield f"{what}: {pack_command(tree, [(None, '')], '--match', above + template)}"
 
 
 def _split_groups(node: Node, split: str, known: set[str], warnings: list[str]) -> list[Group]:

@@ -53,12 +53,12 @@ def find_columns(text: str, hints: ColumnHints) -> TableColumns | None:
     if headers[0].labels:
         return _with_all_flags(text, headers[0], hints)
     widest = max(headers, key=lambda header: len(header.names))
-    is_named = hints.labels or hints.has_pattern
+    is_named = hints.labels or hints.has_labels_elsewhere
     if not is_named and (place := _ending_in_label(text, widest)) is not None:
         return widest._replace(labels=(place,))
     labels = () if is_named else _guessed(text, widest, hints)
     is_bare = widest.is_bare and not hints.labels
-    may_lack_labels = is_bare or hints.has_pattern or hints.labels_optional
+    may_lack_labels = is_bare or hints.has_labels_elsewhere or hints.labels_optional
     return widest._replace(labels=labels, is_guessed=True) if labels or may_lack_labels else None
 
 

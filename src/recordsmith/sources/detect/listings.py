@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, split_word, usual_split
 from recordsmith.options import MULTI_LABEL, REGRESSION
 from recordsmith.sources.detect.box_columns import find_box_columns
@@ -92,7 +93,7 @@ def possible_lists(inventory: Inventory) -> list[Entry]:
 def find_listings(search: Search) -> list[Listing]:
     """Return the lists that are named for a split, or name most images of the tree or a split."""
     inventory = search.inventory
-    if inventory is None or not (files := possible_lists(inventory)):
+    if inventory is None or not (files := _not_joined(search, possible_lists(inventory))):
         return []
     ids = set(map(image_id, inventory.root.picture_names()))
     files = [file for file in files if image_id(stem_of(file.name)) not in ids]  # Not of one image.
@@ -108,10 +109,15 @@ def find_listings(search: Search) -> list[Listing]:
 def listings_beside(search: Search, images: Iterable[str]) -> list[Listing]:
     """Return the lists that lie beside a single file, are named for splits, and name its images."""
     files = sorted(e for e in search.tree.children("") if is_list(e) and may_give_splits(e.name))
-    files = [file for file in files if search.file and file.name != search.file.name]
+    files = _not_joined(search, [f for f in files if search.file and f.name != search.file.name])
     ids, files = {*map(image_id, images)} if files else set(), files[:_TEXTS_TRIED]
     pairs = zip(files, read_heads(search, files), strict=True)
     return list(filter(None, (_listing(search, file, text, ids, "") for file, text in pairs)))
+
+
+def _not_joined(search: Search, files: list[Entry]) -> list[Entry]:
+    joined = {storage.absolute(table.where) for table in search.context.joined}
+    return [file for file in files if storage.absolute(search.tree.shown(file.name)) not in joined]
 
 
 def read_heads(search: Search, files: Sequence[Entry]) -> list[str]:
@@ -121,9 +127,9 @@ def read_heads(search: Search, files: Sequence[Entry]) -> list[str]:
 
 def label_tables(search: Search) -> dict[Entry, TableColumns]:
     """Return the tables at the top of the tree that have a path and a label column."""
-    files = top_tables(search.inventory) if search.inventory else []
+    files = _not_joined(search, top_tables(search.inventory) if search.inventory else [])
     is_held_out = search.context.split not in (None, TRAIN)
-    hints = ColumnHints.of(search.options, labels_optional=is_held_out)
+    hints = ColumnHints.of(search.context, labels_optional=is_held_out)
     found = zip(files, (find_columns(t, hints) for t in read_heads(search, files)), strict=True)
     tables = {file: columns for file, columns in found if columns and _is_label_table(columns)}
     # Beside a table that names its labels, columns of 0 and 1 are further facts.
@@ -164,7 +170,7 @@ def _listing(
 ) -> Listing | None:
     """`folder` is the name of the split folder that the file lies in, if there is one."""
     options = search.options
-    columns, needed = _columns(text, ColumnHints.of(options, labels_optional=True), ids)
+    columns, needed = _columns(text, ColumnHints.of(search.context, labels_optional=True), ids)
     if columns is None or {*columns.names} >= _FINDINGS:
         return None
     rows = _data(text, columns.separator)

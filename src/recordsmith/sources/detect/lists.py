@@ -16,7 +16,7 @@ from recordsmith.sources.paths import folder_of, stem_of
 from recordsmith.sources.rows import Rows, SplitLists
 from recordsmith.sources.stages.finishing import LabelList
 from recordsmith.sources.stages.matching import ImageIndex
-from recordsmith.sources.stages.splits import splits_of_cells
+from recordsmith.sources.stages.splits import numbered_splits, splits_of_cells
 from recordsmith.sources.stages.targets.model import Targets
 from recordsmith.sources.tables.cells import tidy_labels
 from recordsmith.sources.tables.lines import COMMENT
@@ -25,8 +25,6 @@ from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.vocabulary import is_train_and_val, split_named
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
-
-_BY_NUMBER = {"0": TRAIN, "1": "val", "2": "test"}
 
 
 class Listed(NamedTuple):
@@ -160,18 +158,16 @@ def _from_split_table(search: Search, listing: Listing, index: ImageIndex) -> Sp
     read, place = read_listing(search, listing, index), listing.columns.split
     assert place is not None
     cells = {number: row[place] for number, row in read.cells.items()}
-    meanings = splits_of_cells(listing.columns.names[place], set(cells.values()))
-    members, warnings = defaultdict(list), []
+    numbered = numbered_splits(cells.values())
+    meanings = numbered or splits_of_cells(listing.columns.names[place], set(cells.values()))
+    members = defaultdict(list)
     for number, cell in cells.items():
         members[meanings[cell]].append(number)
-    # Folds are numbered too, but are of one size.
-    if members.keys() == _BY_NUMBER.keys() and len(members["0"]) * 2 > len(cells):
-        members = defaultdict(list, {_BY_NUMBER[name]: some for name, some in members.items()})
-        warnings.append(f"the splits 0, 1 and 2 in {read.file} are taken as train, val and test")
+    warnings = [f"the splits 0, 1 and 2 in {read.file} are taken as train, val and test"]
     is_whole = TRAIN in members and len(members) > 1 and 2 * len(cells) > len(index.paths)
     if not (is_whole and all(map(is_split_name, members))):
         return None
-    return _split_lists([read], members, index, *warnings)
+    return _split_lists([read], members, index, *(warnings if numbered else ()))
 
 
 def find_label_lists(

@@ -33,7 +33,7 @@ _NO_TARGET = (
 
 def with_roles(rows: Rows, context: Context) -> Rows:
     """What the user names goes first, then what the format marks, then the usual names."""
-    rows = replace(rows, split_column=_split_column(rows, context.options))
+    rows = replace(rows, split_column=_split_column(rows, context))
     if rows.annotated_task:
         return rows
     options = context.options
@@ -43,28 +43,34 @@ def with_roles(rows: Rows, context: Context) -> Rows:
     if rows.column_names is None:
         return rows
     labels = rows.label_columns or _label_columns(rows, rows.column_names, context)
-    if labels and labels != (rows.label_columns if rows.path_column else ()):  # A table says it.
+    is_said = labels == rows.label_columns and (rows.path_column or rows.format == "folders")
+    if labels and not is_said:
         context.describe(f"labels from '{listed(labels)}'")
     return replace(rows, label_columns=labels)
 
 
-def _split_column(rows: Rows, options: SourceOptions) -> str | None:
+def _split_column(rows: Rows, context: Context) -> str | None:
+    options = context.options
     if options.split_column and rows.column_names is not None:
-        where = rows.origins.where
-        return rows.split_column or find_column(rows.column_names, options.split_column, where)
+        if rows.split_column and named_place(rows.column_names, options.split_column) is None:
+            return rows.split_column  # A table without a header gave it by number.
+        return find_column(rows.column_names, options.split_column, rows.origins.where)
     names = [*rows.columns]
     usual = column_place(names, "split")
     name = rows.split_column or (None if usual is None else names[usual])
     if name is None or name in rows.label_columns:
         return None
     is_usual = any(map(usual_split, {*map(as_text, rows.columns[name])}))
+    if name in context.added_columns and plain_name(name) in PLAIN_SPLIT_NAMES:
+        return name
     if len(set(rows.splits)) > 1:  # A column such as 'dataset' may say where the rows came from.
         return name if is_usual and plain_name(name) in PLAIN_SPLIT_NAMES else None
     return name if is_usual or rows.split_column else None
 
 
 def _label_columns(rows: Rows, names: Sequence[str], context: Context) -> tuple[str, ...]:
-    loaded, given = [name for name in rows.columns if name != rows.path_column], context.options
+    given, own = context.options, [name for name in rows.columns if name != rows.path_column]
+    loaded = [n for n in context.added_columns if n in own] if context.has_added_labels else own
     if places := label_places(loaded, given.label_columns):
         return tuple(loaded[place] for place in places)
     if given.label_columns:

@@ -1,4 +1,4 @@
-"""Points out what a source holds beside the reading that was chosen, and how to use it."""
+"""Weighs the lists that name a source's images, but were not used, against what was read."""
 
 import posixpath
 import re
@@ -7,88 +7,80 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from recordsmith.dataset.naming import TRAIN
-from recordsmith.options import REGRESSION
 from recordsmith.sources.advice import pack_command, pasteable
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.detect.listings import (
-    HEAD_BYTES,
-    Listing,
-    by_split,
-    has_box_columns,
-    label_tables,
-    possible_lists,
-)
-from recordsmith.sources.detect.lists import labels_in, read_listing
-from recordsmith.sources.paths import common_folder
+from recordsmith.sources.detect.listings import HEAD_BYTES, Listing, by_split, possible_lists
+from recordsmith.sources.detect.lists import read_listing
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.matching import ImageIndex
-from recordsmith.sources.stages.targets.model import Targets
+from recordsmith.sources.stages.splits import splits_of_cells
+from recordsmith.sources.stages.targets.model import Targets, are_one_to_one
+from recordsmith.sources.tables.cells import tidy_labels
+from recordsmith.sources.vocabulary import is_train_and_val
 from recordsmith.text import listed
 
 _ELSEWHERE = "To use it, give it as SOURCE with the folder that they start from as --images"
 _JOIN = 'NR == FNR {path[$1] = $2; next} {print path[$1], ($2 == 1 ? "train" : "test")}'
 
 
-def unused_lists(
+def weigh_lists(
     search: Search, listings: Sequence[Listing], used: Collection[str], rows: Rows, targets: Targets
-) -> Iterator[str]:
-    if rows.lists and not rows.annotated_task:
-        chosen = [one for one in listings if one.file.name in rows.lists.files]
-        yield from _other_labels(search, chosen, rows, targets)
-    if search.file:
-        yield from () if rows.lists else _held_out_beside(search, listings, rows)
-    elif not rows.annotated_task:
-        tables = _tables_above(search, listings, used, rows) if rows.format == "folders" else {}
-        yield from tables.values()
-        yield from list_hints(search, [o for o in listings if o.file.name not in tables], used)
-
-
-def _tables_above(
-    search: Search, listings: Sequence[Listing], used: Collection[str], rows: Rows
-) -> dict[str, str]:
-    """Folders such as images_part_1 and images_part_2 look just like classes."""
-    named = {one.file for one in listings if one.split}
-    for file, columns in search.once(label_tables).items():
-        is_above = file.name.count("/") <= common_folder(rows.paths).count("/")
-        if (
-            is_above
-            and file.name not in used
-            and file not in named
-            and not has_box_columns(columns)
-        ):
-            what = "labels" if columns.split is None else "labels and splits"
-            command = pack_command(search.tree, [(None, file.name)])
-            return {
-                file.name: f"the {what} are the folders' names. To take them from {file.name}, "
-                f"give that as SOURCE: {command}"
-            }
-    return {}
-
-
-def _other_labels(
-    search: Search, lists: Sequence[Listing], rows: Rows, targets: Targets
-) -> Iterator[str]:
-    lists, index = [one for one in lists if one.columns.labels], ImageIndex(rows.paths)
-    found = (pair for one in lists for pair in labels_in(search, one, index).items())
-    pairs = {(cell, targets.labels[number]) for number, cell in found if cell}
-    cells, labels = {cell for cell, _ in pairs}, {label for _, label in pairs}
-    if len(pairs) > min(len(cells), len(labels)):  # They do not match one to one.
-        sources = [(one.split, one.file.name) for one in lists]
-        yield (
+) -> None:
+    """Raise a doubt if a list would give other labels or splits, and else only point it out."""
+    context, index = search.context, ImageIndex(rows.paths)
+    for_splits = [one for one in listings if rows.lists and one.file.name in rows.lists.files]
+    if any(_gives_other_labels(search, one, index, targets) for one in for_splits):
+        sources = [(one.split, one.file.name) for one in for_splits if one.columns.labels]
+        context.doubt(
             f"{listed(name for _, name in sources)} gave only the splits. To take the labels from "
             f"there too: {pack_command(search.tree, sources)}"
         )
+    unused = [one for one in listings if one.file.name not in used]
+    other_splits = [one for one in unused if _gives_other_splits(search, one, index, rows)]
+    if search.file or rows.annotated_task:
+        if other_splits and not rows.lists:
+            context.doubt(
+                f"all of {rows.origins.where} is packed as train, with the images of "
+                f"{listed(one.file.name for one in other_splits)}. To keep those apart, give "
+                "each split's list as --join, or give a table for each split as SPLIT=SOURCE"
+            )
+        return
+    is_contrary = other_splits or any(
+        _gives_other_labels(search, one, index, targets) or any(_splits_by_number(search, one))
+        for one in unused
+    )
+    (context.doubt if is_contrary else context.warn)(*list_hints(search, listings, used))
 
 
-def _held_out_beside(search: Search, listings: Sequence[Listing], rows: Rows) -> Iterator[str]:
-    held_out = [one for one in listings if one.is_split_table or one.split not in (None, TRAIN)]
-    index = ImageIndex(rows.paths)
-    if unused := [one.file.name for one in held_out if read_listing(search, one, index).cells]:
-        yield (
-            f"all of {rows.origins.where} is packed as train, with the images of {listed(unused)}. "
-            "To keep those apart, give a table for each split as SPLIT=SOURCE, or add a column "
-            "'split'"
-        )
+def _gives_other_labels(search: Search, one: Listing, index: ImageIndex, targets: Targets) -> bool:
+    """Without a label column, a table agrees if any of its columns follows the classes."""
+    if targets.target is not None or one.has_boxes or not (one.columns.labels or one.options):
+        return False
+    rows = read_listing(search, one, index).cells
+    rows = {number: row for number, row in rows.items() if targets.labels[number] >= 0}
+    labels = targets.labels[[*rows]].tolist()
+
+    def follows(places: Sequence[int]) -> bool:
+        cells = [" ".join(row[place] for place in places) for row in rows.values()]
+        tidy = tidy_labels({*cells})
+        return are_one_to_one((tidy[c], n) for c, n in zip(cells, labels, strict=True) if tidy[c])
+
+    is_sure = one.columns.labels and not one.columns.doubt and not one.columns.is_guessed
+    others = [] if is_sure else [(place,) for place in (*one.columns.labels, *one.columns.unused)]
+    tried = [places for places in (one.columns.labels, *others) if places]
+    return bool(tried) and not any(map(follows, tried))
+
+
+def _gives_other_splits(search: Search, one: Listing, index: ImageIndex, rows: Rows) -> bool:
+    place = one.columns.split
+    if search.context.split or not (one.split or place is not None):
+        return False
+    named = read_listing(search, one, index).cells
+    if place is not None:
+        meanings = splits_of_cells(one.columns.names[place], {row[place] for row in named.values()})
+        return not are_one_to_one((meanings[r[place]], rows.splits[n]) for n, r in named.items())
+    allowed = {TRAIN, "val"} if is_train_and_val(one.file.name) else {one.split}
+    return not set(rows.splits[[*named]].tolist()) <= allowed
 
 
 def list_hints(
@@ -102,18 +94,17 @@ def list_hints(
     chosen = [next((one for one in group if one.file.name in used), group[0]) for group in groups]
     if any(one.file.name not in used for one in chosen):
         yield _offer(search, for_splits, chosen)
-        unused = [one for one in unused if one not in for_splits]
-    for one in unused:
+    elif for_splits:
+        yield _offer(search, for_splits, for_splits[:1])
+    for one in (one for one in unused if one not in for_splits):
         if one.has_boxes:
             if search.options.task != "auto":  # Or else the claim for its boxes points it out.
                 yield f"{_not_used([one])}. A table with a row for each box needs --task detection"
         elif one.images is None:
             yield f"{_not_used([one])}: its paths do not lead to the files. {_ELSEWHERE}"
         elif one.is_split_table:
-            yield (
-                f"{one.file.name} seems to give splits, but was not used. It must give most images "
-                "the word train, val or test, and the source must have labels but no splits"
-            )
+            command = pack_command(search.tree, [(None, "")], joined=one.file.name)
+            yield f"{one.file.name} seems to give splits, but was not used. To use it: {command}"
         else:
             yield _offer(search, [one], [one])
         yield from _splits_by_number(search, one)
@@ -129,7 +120,7 @@ def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing])
     """The command keeps the options that the user gave for the columns."""
     first, options = chosen[0], search.options
     given = {
-        "--task": None if options.task == "auto" else options.task,
+        "--task": options.given_task,
         "--path-column": options.path_column,
         "--label-column": options.label_columns,
         "--label-pattern": options.label_pattern,
@@ -137,14 +128,12 @@ def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing])
     needed = max((one.options for one in chosen), key=len)
     flags = {flag: value for flag, value in given.items() if value}
     flags |= zip(needed[::2], needed[1::2], strict=True)
-    words = "To use such lists" if first.split else "To use it"
-    has_labels = first.columns.labels or first.columns.is_bare or flags.get("--task") == REGRESSION
-    is_named = {"--label-column", "--label-pattern"} & flags.keys()
-    if not (has_labels or is_named) and first.split in (None, TRAIN):
-        words, flags["--label-column"] = "If a column holds labels, name it", "NAME"
+    has_labels = first.columns.labels or first.columns.is_bare or flags.keys() - {"--path-column"}
+    if not has_labels and first.split in (None, TRAIN):
+        return f"{_not_used(unused)}. If it has labels, give it as SOURCE with --label-column"
     sources = [(one.split, one.file.name) for one in chosen]
     command = pack_command(search.tree, sources, *chain(*flags.items()))
-    return f"{_not_used(unused)}. {words}: {command}"
+    return f"{_not_used(unused)}. To use {'such lists' if first.split else 'it'}: {command}"
 
 
 def _splits_by_number(search: Search, index: Listing) -> Iterator[str]:

@@ -1,35 +1,57 @@
-"""Looks for signs that a source has splits, although all of it is packed as train."""
+"""Looks for signs that a source has other splits than those that were read."""
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
 from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.paths import stem_of
+from recordsmith.sources.paths import common_folder, folder_of, stem_of
+from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import Rows
+from recordsmith.sources.source import NO_ANNOTATION
 from recordsmith.sources.stages.splits import split_in_path
 from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tables.columns import SPLIT_FLAG_NAME
 from recordsmith.sources.tree.inventory import Inventory
-from recordsmith.sources.vocabulary import may_give_splits, means_held_out
-from recordsmith.text import listed
+from recordsmith.sources.vocabulary import (
+    may_give_splits,
+    may_mean_images,
+    means_held_out,
+    means_splits,
+    split_named,
+    split_of_folder,
+    words_of,
+)
+from recordsmith.text import counted, listed
 
-_UNREAD = (".mat", ".json", ".pkl", ".pickle", ".npy", ".npz", ".xls", ".xlsx", ".parquet", ".h5")
+_DATA = (".mat", ".json", ".pkl", ".pickle", ".npy", ".npz", ".xls", ".xlsx", ".parquet", ".h5")
+_TEXT = (*LISTS, ".yaml", ".yml", ".toml", ".xml", ".ini", ".pt", ".dat")
+_ABOUT_A_RUN = (
+    r"logs?|results?|preds?|predictions?|metrics|history|scores?|report|stats|config|args|params"
+    r"|requirements|submission|readme|model|weights"
+)
 
 
-def unused_splits(search: Search, rows: Rows) -> Iterator[str]:
+def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
+    """All of the source is packed as train. The `known` files have been weighed already."""
+    context = search.context
     if rows.split_column is None and (column := _parting_column(rows)):
         what = "the paths seem" if column == rows.path_column else f"the column {column} seems"
         option = shlex.join(["--split-column", column])
-        yield f"{what} to give splits, but all is packed as train. {option} keeps them apart"
-    if search.is_auto and search.inventory and rows.tree and not rows.annotated_task:
-        yield from _unread_files(search.inventory)
+        context.doubt(
+            f"{what} to give splits, but all is packed as train. {option} keeps them apart"
+        )
+    if search.is_auto and search.inventory and rows.tree:
+        context.doubt(*_unread_files(search.inventory, known))
     if search.is_auto and rows.format == "folders" and rows.classes:
         classes = rows.classes.names.values()
         suspects = [n for n in classes if means_held_out(n) or split_within(n) not in (None, TRAIN)]
         if suspects and len(classes) <= 5 * len(suspects):  # Among many, 'test tube' is a class.
-            yield (
+            note = context.doubt if any(map(usual_split, suspects)) else context.warn
+            note(
                 f"the classes include {listed(suspects, 3)}. If the folders are splits, give each "
                 "as SPLIT=SOURCE"
             )
@@ -51,12 +73,48 @@ def _parting_column(rows: Rows) -> str | None:
     return rows.path_column if len(splits) > 1 else None
 
 
-def _unread_files(inventory: Inventory) -> Iterator[str]:
+def _unread_files(inventory: Inventory, known: Collection[str]) -> Iterator[str]:
     nodes = [node for node in inventory.root.all() if node is inventory.root or not node.pictures]
-    names = [f.name for node in nodes for f in node.others if f.name.lower().endswith(_UNREAD)]
-    names = [name for name in names if may_give_splits(name)]
-    if any(split_within(stem_of(name)) != TRAIN for name in names):
+    names = [f.name for node in nodes for f in node.others if f.size and f.name not in known]
+    names = [name for name in names if name.lower().endswith((*_DATA, *_TEXT))]
+    names = [name for name in names if may_give_splits(name) and not _is_about_a_run(name)]
+    # A lone test.csv often lists images that are yet to come.
+    has_train = any(split_named(name) == TRAIN for name in names)
+    if any(
+        split_within(stem_of(name)) != TRAIN
+        and (has_train or means_splits(stem_of(name)) or name.lower().endswith(_DATA))
+        for name in names
+    ):
         yield (
-            f"{listed(names, 3)} may give splits, but such files are not read, so all is packed as "
+            f"{listed(names, 3)} may give splits, but cannot be read as such, so all is packed as "
             "train. To keep the splits, write their images' paths to train.txt and test.txt there"
         )
+
+
+def _is_about_a_run(path: str) -> bool:
+    return any(re.fullmatch(_ABOUT_A_RUN, word) for word in words_of(stem_of(path)))
+
+
+def weigh_lost_splits(search: Search, rows: Rows, own: Collection[str]) -> None:
+    """Raise a doubt for each split in which no image has its boxes or mask."""
+    lost, hidden = defaultdict(list), getattr(rows.items, "hidden", "")
+    for name, reason in rows.left_out:
+        split = split_of_folder(name.removeprefix(rows.wrapper))
+        if reason == NO_ANNOTATION and split and split not in own:
+            lost[split].append(hidden + name)
+    for split, paths in lost.items():
+        folder, tree, task = common_folder(paths), search.tree, str(rows.annotated_task)
+        evidence = (
+            f"{split} would lose all its {counted(len(paths), 'image')}, which have no labels"
+        )
+        parts = {path: path.removeprefix(hidden).split("/") for path in (paths[0], rows.paths[0])}
+        if all(
+            len(p) > 2 and usual_split(p[-3]) and not may_mean_images(p[-2]) for p in parts.values()
+        ):
+            template = "*/" * (len(parts[paths[0]]) - 3) + "{split}/{label}/*"
+            command = pack_command(tree, [(None, "")], "--match", template)
+            evidence += f". To pack all the images with their folders as classes: {command}"
+        elif split != TRAIN and folder == folder_of(paths[0]):
+            command = pack_command(tree, [(None, ""), (split, folder)], "--task", task)
+            evidence += f". To pack them without labels: {command}"
+        search.context.doubt(evidence)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -11,20 +12,28 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
+from recordsmith.options import MULTI_LABEL, REGRESSION
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search
-from recordsmith.sources.detect.folders import FolderLayout, find_layout, layout_of_splits
-from recordsmith.sources.detect.masks import has_masks
+from recordsmith.sources.detect.folders import (
+    FolderLayout,
+    Group,
+    find_layout,
+    layout_of_splits,
+    other_readings,
+)
+from recordsmith.sources.detect.masks import has_masks, top_of
 from recordsmith.sources.detect.roles import class_in_name
 from recordsmith.sources.items import FileItems
-from recordsmith.sources.paths import stem_of
-from recordsmith.sources.rows import ClassNames, Numbering, RowOrigins, Rows, repeated
+from recordsmith.sources.paths import common_folder, folder_of, stem_of
+from recordsmith.sources.rows import ClassNames, Numbering, RowOrigins, Rows, column_of, repeated
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.inventory import Inventory, Node
 from recordsmith.sources.tree.stacks import group_stacks
 from recordsmith.sources.vocabulary import (
+    folder_splits,
     is_no_class,
     may_mean_images,
     means_annotations,
@@ -47,7 +56,12 @@ def claims(search: Search) -> Iterator[Claim]:
     inventory = search.inventory
     if inventory is None or not inventory.root.has_pictures:
         return
-    if search.is_auto and search.once(has_masks):
+    context = search.context
+    if context.has_added_labels:
+        yield Claim(Rank.BEYOND_DOUBT, partial(_read_all, inventory))
+    elif context.added_columns and search.options.task in (MULTI_LABEL, REGRESSION):
+        yield Claim(Rank.CONTAINER, partial(_read_all, inventory))
+    elif search.is_auto and search.once(has_masks):
         yield Claim(Rank.ONE_FOLDER, partial(_refuse_masks, search))
     elif search.options.label_pattern:
         yield Claim(Rank.CLASS_FOLDERS, partial(read, inventory, layout_of_splits(inventory)))
@@ -62,6 +76,8 @@ def _by_its_folders(search: Search, inventory: Inventory) -> Claim:
         return Claim(Rank.DOUBTFUL_FOLDERS, partial(_refuse_layout, search, error))
     folders = layout.filled_classes.values()
     if layout.classes is None and len(folders) < 2:
+        if search.context.added_columns:
+            return Claim(Rank.ONE_FOLDER, partial(_read_all, inventory))
         return Claim(Rank.ONE_FOLDER, partial(_read_if_no_other_labels, search, inventory, layout))
     classes = [node for node in folders if _may_be_class(node)]
     # Beside the dataset may lie pictures of a training run, or for a README.
@@ -183,7 +199,8 @@ def read(inventory: Inventory, layout: FolderLayout, context: Context) -> Rows:
     counts = [len(files) // (len(channels) or 1) for files in parts]
     classes, hidden = _classes(layout), layout.top.path if tree.is_archive else ""
     numbers: dict[str | None, int] = {name: number for number, name in classes.names.items()}
-    context.warn(*inventory.warnings, *layout.warnings, *_doubts([*classes.names.values()]))
+    context.warn(*inventory.warnings, *layout.warnings, *_odd_classes([*classes.names.values()]))
+    context.doubt(*other_readings(tree, layout))
     return Rows(
         format="folders",
         images=FileItems(
@@ -206,6 +223,20 @@ def read(inventory: Inventory, layout: FolderLayout, context: Context) -> Rows:
     )
 
 
+def _read_all(inventory: Inventory, context: Context) -> Rows:
+    """List every picture, for labels that --match or --join gives. Folders may be splits."""
+    template, path = context.options.template, top_of(inventory.root)
+    top = next(node for node in inventory.root.all() if node.path == path)
+    rows = read(inventory, FolderLayout(top, [Group(inventory.root, TRAIN, None)], []), context)
+    paths = rows.paths
+    if template:  # A class may be called 'test tube'.
+        ends = ([path.removeprefix(top.path), path] for path in paths)
+        paths = [next(filter(None, map(template.around_fields, both)), "") for both in ends]
+    split_of = folder_splits(common_folder(filter(None, paths)))
+    splits = column_of([split_of(folder_of(path)) or TRAIN for path in paths])
+    return replace(rows, splits=splits, columns={}, label_columns=(), classes=None)
+
+
 def _classes(layout: FolderLayout) -> ClassNames:
     """A folder without images keeps its label."""
     if layout.classes is not None:
@@ -218,7 +249,7 @@ def _classes(layout: FolderLayout) -> ClassNames:
     return ClassNames(Numbering.BY_NAME, names, [*names], [*by_split.items()])
 
 
-def _doubts(classes: Sequence[str]) -> Iterator[str]:
+def _odd_classes(classes: Sequence[str]) -> Iterator[str]:
     for name in classes:
         is_lone = len(classes) == 1 and may_mean_images(name)
         if is_lone or name.lower() in ("images", "imgs", "jpegimages", "masks", "thumbnails"):

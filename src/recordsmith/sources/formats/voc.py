@@ -68,7 +68,8 @@ def read(found: AnnotationFiles, context: Context) -> Rows | None:
         named = NamedImages(found.place, [found.naming(files[0], 1)])
         return box_rows("voc", annotations, named, where)
     root = common_folder(annotation.origin for annotation in annotations)
-    paired = PairedImages(found.place, root, found.folder_split, is_shared=found.is_shared)
+    given = found.given_images([annotation.origin for annotation in annotations])
+    paired = PairedImages(found.place, root, found.folder_split, given, found.is_shared)
     lists = found.standard_lists(ImageIndex(pictures.root.every_picture()), context)
     return replace(box_rows("voc", annotations, paired, where), lists=lists)
 

@@ -1,6 +1,7 @@
 """Numbers the classes of all the sources, and so makes the one label table of a dataset."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -71,7 +72,9 @@ def _relabelled(source: Source, labels: Mapping[int, int], table: dict[int, str]
 def _with_own_labels(draft: Draft, context: Context) -> Source:
     source, classes = draft.source, draft.classes
     closes_gaps = context.options.labels == "index"
-    if source.records and not (closes_gaps and classes.used):  # They stay as they are stored.
+    if source.records and not (
+        classes.used and (closes_gaps or draft.renames)
+    ):  # They stay as they are stored.
         return _counted_from_one(source, context)
     if classes.numbering is Numbering.BY_NAME or not classes.names:
         names = _with_numbers_merged(_used_names(classes), source)
@@ -235,11 +238,17 @@ def check_spelling(places: Collection[tuple[str, Collection[str]]]) -> None:
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
     for place, names in places:
         for name in sorted(names):
-            spellings[name.strip().casefold()].setdefault(name, place)
-    for found in spellings.values():
-        if len(found) > 1 and not any(set(found) <= set(names) for _, names in places):
-            both = " and ".join(f"'{name}' in {place}" for name, place in found.items())
-            raise DataError(
-                f"the classes {both} differ only in case or spaces",
-                advice="Spell them alike; or, if they are different, list both in --classes FILE.",
-            )
+            spellings[name.strip().rstrip(".,;").casefold()].setdefault(name, place)
+    slips = [
+        found
+        for found in spellings.values()
+        if len(found) > 1 and not any(set(found) <= set(names) for _, names in places)
+    ]
+    if slips:
+        both = " and ".join(f"'{name}' in {place}" for name, place in slips[0].items())
+        pairs = (f"{other}={first}" for first, *others in slips for other in others)
+        options = shlex.join(word for pair in pairs for word in ("--rename-class", pair))
+        raise DataError(
+            f"the classes {both} differ only in case, spaces or a final mark",
+            advice=f"If they are different, list both in --classes FILE. To merge them: {options}",
+        )

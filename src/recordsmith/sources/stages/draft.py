@@ -19,4 +19,5 @@ class Draft(NamedTuple):
     may_repeat: bool = False
     """A table or a list names its images, and so could name one twice."""
     legends: Sequence[tuple[Tree, Entry]] = ()
+    renames: Mapping[str, str] = {}
     shared_folders: Mapping[str, int] = {}

@@ -69,7 +69,13 @@ def finish(location: str, rows: Rows, targets: Targets, context: Context) -> Dra
     source = replace(_source(rows, targets, context), rejected=(*rows.rejected, *rejected))
     may_repeat = is_named or rows.lists is not None
     return Draft(
-        location, source, targets.classes, rows.tree, may_repeat, rows.legends, rows.shared_folders
+        location,
+        source,
+        targets.classes,
+        rows.tree,
+        may_repeat,
+        rows.legends,
+        shared_folders=rows.shared_folders,
     )
 
 
@@ -149,6 +155,7 @@ def _source(rows: Rows, targets: Targets, context: Context) -> Source:
         },
         dropped_columns=() if rows.annotated_task else tuple(unstored),
         left_out=rows.left_out,
+        left_out_counts=dict(rows.left_out_counts),
         passed_over=dict(rows.passed_over),
         wrapper=rows.wrapper,
     )

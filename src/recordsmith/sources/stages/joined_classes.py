@@ -40,33 +40,31 @@ def _with_numbers_spelled_alike(drafts: Sequence[Draft]) -> list[Draft]:
 
 
 def _by_name(drafts: Sequence[Draft]) -> dict[int, str]:
-    tables = {draft.location: draft.source.class_table() for draft in drafts}
-    _refuse_numbers_beside_words(drafts, tables)
-    check_spelling([(location, table.values()) for location, table in tables.items()])
-    names = {name for table in tables.values() for name in table.values()}
+    tables = [draft.source.class_table() for draft in drafts]
+    _refuse_numbers_beside_words(drafts)
+    check_spelling([(draft.location, draft.source.class_table().values()) for draft in drafts])
+    names = {name for table in tables for name in table.values()}
     if not any(draft.source.classes for draft in drafts):
         return {}
-    pairs = [pair for table in tables.values() for pair in table.items()]
+    pairs = [pair for table in tables for pair in table.items()]
     if all(name.isdecimal() and int(name) == label for label, name in pairs):
         return dict(sorted(pairs))
     first = drafts[0]
     if first.source.records or first.classes.numbering in (Numbering.FIXED, Numbering.STORED):
-        return extended(tables[first.location], names)
-    for table in tables.values():
+        return extended(tables[0], names)
+    for table in tables:
         if names <= set(table.values()):
             return table
     return {label + first.source.first_label: name for label, name in extended({}, names).items()}
 
 
-def _refuse_numbers_beside_words(
-    drafts: Sequence[Draft], tables: dict[str, dict[int, str]]
-) -> None:
-    worded = [location for location, table in tables.items() if has_words(table)]
-    only_words = not any(name.isdecimal() for at in worded for name in tables[at].values())
+def _refuse_numbers_beside_words(drafts: Sequence[Draft]) -> None:
+    worded = [draft for draft in drafts if has_words(draft.source.class_table())]
+    only_words = not any(n.isdecimal() for draft in worded for n in draft.source.classes.values())
     for location, source, *_ in drafts if worded else ():
-        is_numbered_list = source.format == "csv" and not has_words(tables[location])
+        is_numbered_list = source.format == "csv" and not has_words(source.class_table())
         if has_bare_numbers(source) or (is_numbered_list and only_words):
-            raise unjoinable(location, worded[0], tables[worded[0]])
+            raise unjoinable(location, worded[0].location, worded[0].source.classes)
 
 
 def has_bare_numbers(source: Source) -> bool:

@@ -60,6 +60,7 @@ def joined(drafts: Sequence[Draft]) -> Source:
         records=tuple(_records(parts, starts)),
         passed_over=_passed_over(drafts),
         warnings=(*chain(*(part.warnings for part in parts)), *repeats),
+        provenance=tuple(chain(*(part.provenance for part in parts))),
         detail="; ".join(_described(one, with_title=len(formats) > 1) for one in drafts),
     )
 

@@ -25,18 +25,13 @@ def only_classes(source: Source, names: Sequence[str]) -> Source:
             advice=f"The source has {listed(table.values(), 20)}.",
         )
     kept = {label: name for label, name in table.items() if name in wanted}
+    others = [*table.keys() - kept.keys()]
     if source.target is None:
         has_one = np.isin(source.labels, [*kept])
     else:
-        is_kept = np.isin(source.target.values, [*kept])
-        target = source.target.where(is_kept)
-        source = replace(
-            source,
-            target=target,
-            objects=source.objects and source.objects.where(is_kept),
-            mask_values=source.mask_values and source.mask_values.where(is_kept),
-        )
-        has_one = target.lengths > 0
+        source = source.without_labels(others, OTHER_CLASSES)
+        assert source.target is not None
+        has_one = source.target.lengths > 0
     rest = source.without(np.flatnonzero(~has_one), OTHER_CLASSES, are_named=False)
     return replace(rest, classes=kept)
 

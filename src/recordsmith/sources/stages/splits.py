@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -39,7 +39,9 @@ def by_column(rows: Rows, context: Context) -> Rows:
     if (column := rows.split_column) is None:
         return rows
     values = rows.columns[column].tolist()
-    cells = {row: as_text(value) for row, value in enumerate(values) if value is not None}
+    # An image that a joined table of splits does not name must not slip into train.
+    needs_cell = column in context.added_columns and set(rows.splits) == {TRAIN}
+    cells = {row: as_text(v) for row, v in enumerate(values) if needs_cell or v is not None}
     if column == rows.path_column:
         meanings = {cell: split_in_path(cell) or "" for cell in set(cells.values())}
     else:
@@ -69,6 +71,13 @@ def splits_of_cells(column: str, cells: Collection[str]) -> dict[str, str]:
     other = "test" if named == TRAIN else TRAIN
     splits = {cell: named if is_yes else other for cell, is_yes in answers.items()}
     return dict.fromkeys(cells, "") | splits
+
+
+def numbered_splits(cells: Collection[str]) -> dict[str, str] | None:
+    """Read 0, 1 and 2 as train, val and test. Folds are numbered too, but are of one size."""
+    counts = Counter(cells)
+    are_splits = counts.keys() == {"0", "1", "2"} and counts["0"] * 2 > len(cells)
+    return {"0": TRAIN, "1": "val", "2": "test"} if are_splits else None
 
 
 def split_in_path(path: str) -> str | None:

@@ -39,6 +39,17 @@ class TableColumns(NamedTuple):
         return not self.labels and not any(self.names[place] for place in self.unused)
 
 
+class JoinedTable(NamedTuple):
+    """A table of --join."""
+
+    where: str
+    paths: list[str]
+    lines: list[int]
+    columns: dict[str, list[str]]
+    split: str | None
+    """Its images are in this split, since it is named for it and has no column of splits."""
+
+
 class TableRow(NamedTuple):
     line: int
     cells: list[str]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from recordsmith.dataset.naming import split_word
 from recordsmith.errors import DataError
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.roles import columns_to_load, marked_labels
 from recordsmith.sources.detect.shards import find_shards, open_shard, splits_of_shards, wrapper_of
 from recordsmith.sources.formats.arrays.npy import MAGIC, StoredArray, open_array
@@ -62,7 +62,7 @@ def claims(search: Search) -> Iterator[Claim]:
     if file and tree.reader.read([file], len(MAGIC))[0].startswith(MAGIC):
         yield Claim(Rank.CONTAINER, partial(_read_with_partners, tree, file))
     elif files := find_shards(search, ARRAYS):  # An .npz file is a zip archive, and so a tree.
-        yield Claim(Rank.CONTAINER, partial(_read_files, tree, files))
+        yield Claim(Rank.CONTAINER, partial(_read_files, tree, files), names_of(files))
 
 
 def _read_files(tree: Tree, files: list[Entry], context: Context) -> Rows:

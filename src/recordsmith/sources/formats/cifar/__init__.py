@@ -13,7 +13,7 @@ from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.formats.cifar import pickles
 from recordsmith.sources.formats.cifar.sizes import (
     IMAGE_BYTES,
@@ -49,7 +49,7 @@ def claims(search: Search) -> Iterator[Claim]:
     if search.is_auto and search.inventory and search.inventory.root.picture_folders:
         return
     if batches := _find_batches(search.tree, search.files, search.options.source_format):
-        yield Claim(Rank.CONTAINER, partial(read, search.tree, batches))
+        yield Claim(Rank.CONTAINER, partial(read, search.tree, batches), names_of(batches))
 
 
 def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]:

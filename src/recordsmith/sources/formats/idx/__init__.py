@@ -14,7 +14,7 @@ from recordsmith.errors import DataError
 from recordsmith.options import Shape
 from recordsmith.sources.advice import AGAIN
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.formats.idx.files import (
     IdxFile,
     commands_for_variants,
@@ -33,8 +33,11 @@ from recordsmith.text import byte_size, dimensions, listed
 
 def claims(search: Search) -> Iterator[Claim]:
     if found := find_files(search.tree, search.files):
+        names = names_of(idx.file for idx in found)
         one = partial(_read_with_partner, search.tree, found[0])
-        yield Claim(Rank.CONTAINER, one if search.file else partial(read, search.tree, found))
+        yield Claim(
+            Rank.CONTAINER, one if search.file else partial(read, search.tree, found), names
+        )
 
 
 def _read_with_partner(tree: Tree, one: IdxFile, context: Context) -> Rows:
@@ -47,7 +50,7 @@ def _read_with_partner(tree: Tree, one: IdxFile, context: Context) -> Rows:
 
 
 def read(tree: Tree, found: list[IdxFile], context: Context) -> Rows:
-    pairs = find_pairs(tree, found, needs_labels=not context.labels_optional)
+    pairs = find_pairs(tree, found, needs_labels=not (context.labels_optional or context.joined))
     prefix = common_folder(pair.images.file.name for pair in pairs)
     shapes = {_shape(tree, images) for images, _ in pairs}
     if len(shapes) > 1:

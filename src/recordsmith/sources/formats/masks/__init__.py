@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,16 +11,19 @@ from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.options import SEGMENTATION
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search
 from recordsmith.sources.detect.declared import declared_names, declared_splits
 from recordsmith.sources.detect.masks import MaskCandidates, has_masks, masks_of_images, top_of
+from recordsmith.sources.detect.paired_files import PairedFiles, paired_files
 from recordsmith.sources.items import FileItems
+from recordsmith.sources.paths import folder_of
 from recordsmith.sources.rows import RowOrigins, Rows, SplitLists, column_of
 from recordsmith.sources.source import NO_ANNOTATION
 from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.sources.tree.inventory import Inventory
-from recordsmith.sources.vocabulary import is_annotation, split_of_folder
+from recordsmith.sources.vocabulary import is_annotation, may_mean_images, split_of_folder
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
@@ -40,15 +44,30 @@ class _Pairs:
     rejected: list[Skipped] = field(default_factory=list)
     unmasked: list[str] = field(default_factory=list)
 
+    def add(self, image: Entry, masks: list[Entry], split: str | None, top: str) -> None:
+        if len(masks) > 1:
+            names = listed(mask.name for mask in masks)
+            self.rejected.append(Skipped(image.name, f"has several masks: {names}"))
+        elif masks:
+            by_folder = (split_of_folder(file.name.removeprefix(top)) for file in (image, *masks))
+            self.splits.append(split or next(filter(None, by_folder), TRAIN))
+            self.images.append(image)
+            self.masks.append(masks[0])
+        else:
+            self.unmasked.append(image.name)
+
 
 def claims(search: Search) -> Iterator[Claim]:
     options = search.options
     if search.inventory is None or not search.has_pictures:
         return
     is_asked = not search.is_auto or options.task == SEGMENTATION
-    if is_asked or (options.task == "auto" and (options.annotations or search.once(has_masks))):
-        read = partial(_read, search.inventory, is_asked)
-        yield Claim(Rank.MASKS, read, task=SEGMENTATION)
+    if paired := search.once(paired_files):
+        if paired.are_pictures:
+            read = partial(_read_paired, search.inventory, paired)
+            yield Claim(Rank.MASKS, read, task=SEGMENTATION)
+    elif is_asked or (options.task == "auto" and (options.annotations or search.once(has_masks))):
+        yield Claim(Rank.MASKS, partial(_read, search.inventory, is_asked), task=SEGMENTATION)
 
 
 def _read(inventory: Inventory, is_asked: bool, context: Context) -> Rows | None:
@@ -84,6 +103,26 @@ def _read(inventory: Inventory, is_asked: bool, context: Context) -> Rows | None
     return None
 
 
+def _read_paired(inventory: Inventory, paired: PairedFiles, context: Context) -> Rows:
+    pictures, masks_of = inventory.root.all_pictures(), defaultdict(list)
+    for mask, paths in paired.images_of.items():
+        for path in paths:
+            masks_of[path].append(mask)
+    own = {mask.name for mask in paired.images_of} if paired.home is inventory else set()
+    images = [image for image in pictures.entries() if image.name not in own]
+    pairs, top = _Pairs(), top_of(inventory.root)
+    for image in images:
+        pairs.add(image, masks_of[image.name], None, top)
+    if not pairs.images:
+        raise DataError(
+            f"{inventory.tree.location}: the templates give no image exactly one mask",
+            [f"{name}: {why}" for name, why in pairs.rejected[:3]],
+            advice="The fields that both templates have must be alike for an image and its mask.",
+        )
+    candidates = MaskCandidates("", Files.of(images), Files.of([*paired.images_of]))
+    return _rows(inventory, paired.home, [candidates], pairs, context)
+
+
 def _add(
     pairs: _Pairs,
     some: MaskCandidates,
@@ -106,18 +145,7 @@ def _add(
             advice=f"Choose one set, as in --annotations '{home.shown(_set_of(names))}'.",
         )
     for number, image in enumerate(images):
-        if image in several:
-            pairs.rejected.append(
-                Skipped(image.name, f"has several masks: {listed(several[image])}")
-            )
-        elif number in found:
-            mask = masks[found[number][0]]
-            by_folder = (split_of_folder(file.name.removeprefix(top)) for file in (image, mask))
-            pairs.splits.append(split or next(filter(None, by_folder), TRAIN))
-            pairs.images.append(image)
-            pairs.masks.append(mask)
-        else:
-            pairs.unmasked.append(image.name)
+        pairs.add(image, [masks[place] for place in found.get(number, ())], split, top)
     taken = {place for places in found.values() for place in places}
     spare = [mask.name for place, mask in enumerate(masks) if place not in taken]
     if spare and context.split and home is not inventory.tree:  # Another SOURCE's, perhaps.
@@ -147,6 +175,8 @@ def _rows(
     used = {*images, *(n for some in candidates for n in some.masks.names if home is inventory)}
     rest = [name for name in inventory.root.picture_names() if name not in used]
     unmasked = [*pairs.unmasked, *(n for n in rest if not is_annotation(n.removeprefix(top)))]
+    if not context.options.annotations:
+        _refuse_second_set(inventory, pairs, unmasked)
     other_masks = len(pairs.unmasked) + len(rest) - len(unmasked)
     rejected = [*pairs.rejected, *(row for one in both for row in one.root.all_rejected())]
     context.warn(*inventory.warnings)
@@ -170,6 +200,25 @@ def _rows(
             **({"other masks": other_masks} if other_masks else {}),
         },
     )
+
+
+def _refuse_second_set(inventory: Inventory, pairs: _Pairs, others: list[str]) -> None:
+    """DRIVE has its vessels in '1st_manual', and only the field of view in 'mask'."""
+    images, by_folder = [image.name for image in pairs.images], defaultdict(list)
+    for name in others:
+        by_folder[posixpath.basename(folder_of(name)[:-1])].append(name)
+    for folder, names in by_folder.items():
+        flat = [posixpath.basename(name) for name in names]
+        found = masks_of_images([*map(posixpath.basename, images)], flat)
+        is_apart = folder and not (may_mean_images(folder) or f"/{folder}/" in f"/{images[0]}")
+        if is_apart and 2 * len(found) > len(images):
+            own = posixpath.basename(folder_of(pairs.masks[0].name)[:-1])
+            sets = [f"*{name}/*" for name in (folder, own)]
+            raise DataError(
+                f"{inventory.tree.location} has two sets of masks, as in {names[0]} and "
+                f"{pairs.masks[0].name}. Choose one:",
+                [pack_command(inventory.tree, [(None, "")], "--annotations", one) for one in sets],
+            )
 
 
 def _lists(inventories: list[Inventory], images: list[str], context: Context) -> SplitLists | None:

@@ -12,7 +12,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.roles import columns_to_load, marked_labels
 from recordsmith.sources.detect.shards import (
     find_shards,
@@ -79,7 +79,7 @@ def claims(search: Search) -> Iterator[Claim]:
     if file and tree.reader.read([file], len(_MAGIC))[0] == _MAGIC:
         yield Claim(Rank.CONTAINER, partial(read, tree, [file], tree.shown(file.name)))
     elif files := find_shards(search, PARQUET):
-        yield Claim(Rank.CONTAINER, partial(read, tree, files, tree.location))
+        yield Claim(Rank.CONTAINER, partial(read, tree, files, tree.location), names_of(files))
 
 
 def read(tree: Tree, files: list[Entry], where: str, context: Context) -> Rows:

@@ -110,7 +110,9 @@ def _source(
     classes = classes_of(dataset, named, set().union(*(i.class_names for i in indexes)))
     stored = numbered(labels, classes)
     kinds = set().union(*(index.kinds for index in indexes))
-    origin = describing.origin_of(dataset, schema, kinds)
+    origin = describing.origin_of(
+        dataset, schema, kinds, renames=bool(context.options.rename_class)
+    )
     items = RecordItems(
         origin,
         tuple(map(Shard, _shard_names(files, indexes), (index.blob for index in indexes))),

@@ -72,12 +72,19 @@ def _first_sound(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Recor
     return next((record for record in records if isinstance(record.form, ImageForm)), None)
 
 
-def origin_of(dataset: DatasetFiles, schema: Schema, kinds: Collection[tuple[str, Kind]]) -> Origin:
+def origin_of(
+    dataset: DatasetFiles,
+    schema: Schema,
+    kinds: Collection[tuple[str, Kind]],
+    *,
+    renames: bool = False,
+) -> Origin:
     settings = dataset.manifest.settings if dataset.manifest else None
     own = {*schema.describing_keys, schema.image and schema.image.key, "source"}
     if schema.image and schema.image.has_own_shape:  # So the schema does not look at these.
         own |= {key for key, kind in kinds if kind == "int64" and _SIDE.fullmatch(key)}
-    own -= {schema.label and schema.label.name_key}
+    if not renames:  # Or else the name that the record states would be false.
+        own -= {schema.label and schema.label.name_key}
     if settings:
         own.update(schema.stored.own_kinds)
     if isinstance(schema.target, MaskField):

@@ -119,7 +119,7 @@ def _names_masks(search: Search, file: Entry) -> bool:
     if not (search.is_auto and search.options.task == "auto" and search.once(has_masks)):
         return False
     (text,) = read_heads(search, [file])
-    columns = find_columns(text, ColumnHints.of(search.options, labels_optional=True))
+    columns = find_columns(text, ColumnHints.of(search.context, labels_optional=True))
     if columns is None:
         return False
     cells = [row[n] for row in first_rows(text, columns) for n in columns.labels if n < len(row)]
@@ -164,14 +164,14 @@ def _table(search: Search, file: Entry, split: str | None, context: Context) -> 
     """Find the columns in the whole text, since the first lines may not show them."""
     where, content = search.tree.shown(file.name), search.tree.reader.read([file])[0]
     is_held_out = (context.split or split) not in (None, TRAIN)
-    hints = ColumnHints.of(search.options, labels_optional=is_held_out)
+    hints = ColumnHints.of(context, labels_optional=is_held_out)
     what = describe(content[:HEAD_BYTES])
     if what not in (None, "text") and find_columns(decode_text(content), hints) is None:
         raise DataError(f"{where} is {what}, not a label table")
     text = context.decode(content, where)
     if (columns := find_columns(text, hints)) is None:
         raise no_columns(text, where, hints)
-    by_pattern, is_bare = hints.has_pattern and not hints.labels, columns.is_bare
+    by_pattern, is_bare = hints.has_labels_elsewhere and not hints.labels, columns.is_bare
     if columns.labels and is_submission(file.name) and is_held_out:
         context.warn(f"the labels in {file.name} are taken as placeholders, and not stored")
         columns = columns._replace(labels=())

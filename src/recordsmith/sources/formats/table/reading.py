@@ -55,7 +55,7 @@ class _Row(NamedTuple):
 
 def read(tables: Sequence[Table], place: ImagePlace, context: Context) -> Rows:
     label_names, options = _label_names(tables), context.options
-    others = [_other_columns(table, options) for table in tables]
+    others = [_other_columns(table, context) for table in tables]
     parts = [
         _rows(table, [*own.values()], options) for table, own in zip(tables, others, strict=True)
     ]
@@ -98,11 +98,16 @@ def _split_name(tables: Sequence[Table]) -> str | None:
     return next((t.name(t.columns.split) for t in tables if t.columns.split is not None), None)
 
 
-def _other_columns(table: Table, options: SourceOptions) -> dict[str, int]:
+def _other_columns(table: Table, context: Context) -> dict[str, int]:
     """Return the places of the columns that a later step may want, beside paths and labels."""
     columns, head = table.columns, first_rows(table.text, table.columns)
     with_splits = {n for cells in head for n, cell in enumerate(cells) if usual_split(cell)}
-    places = [n for n in columns.unused if n in with_splits or is_wanted(table.name(n), options)]
+    added = set(context.added_columns)  # The table's own columns of these names must agree.
+    places = [
+        n
+        for n in columns.unused
+        if n in with_splits or table.name(n) in added or is_wanted(table.name(n), context.options)
+    ]
     places += [] if columns.split is None else [columns.split]
     return {table.name(place): place for place in reversed(places)}
 

@@ -10,7 +10,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import split_within
 from recordsmith.errors import DataError
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.roles import marked_labels
 from recordsmith.sources.detect.shards import (
     find_shards,
@@ -38,7 +38,7 @@ def claims(search: Search) -> Iterator[Claim]:
     """Claim a folder of shards, or one shard, which may have been unpacked."""
     inventory = search.inventory
     if shards := find_shards(search, TARS):
-        yield Claim(Rank.CONTAINER, partial(_read_shards, search.tree, shards))
+        yield Claim(Rank.CONTAINER, partial(_read_shards, search.tree, shards), names_of(shards))
     elif inventory is None or not inventory.root.has_pictures:
         return
     elif not search.is_auto or _has_side_files(inventory, ("cls", "class", "label")):
@@ -109,7 +109,8 @@ def _rows(index: SampleIndex, items: FileItems, splits: list[str], where: str) -
         raise DataError(f"{where}: its tar files hold no images")
     labels = marked_labels(names, _label_field(index), where, options)
     labels = labels or tuple(names[n] for n in label_places(names, options.label_columns))
-    if index.has_folders and not (labels or options.label_pattern or options.label_column):
+    is_told = options.label_pattern or options.label_column or options.match or options.join
+    if index.has_folders and not (labels or is_told):
         raise DataError(
             f"{where}: the images lie in folders, and no file beside them gives their labels",
             advice="If the folders are the classes, give each tar file as a SOURCE of its own, "

@@ -40,8 +40,11 @@ def read(found: AnnotationFiles, config: Config | None, context: Context) -> Row
     """Return None if no text file is named like an image."""
     assert found.place.inventory
     index, files = ImageIndex(found.place.inventory.root.every_picture()), found.named(".txt")
-    paired = index.paired([file.name for file in files], SAME_NAME)
-    pairs = {f.name: [index.paths[n] for n in some] for f, some in zip(files, paired, strict=True)}
+    paths = [file.name for file in files]
+    paired = found.given_images(paths) or [
+        [index.paths[number] for number in numbers] for numbers in index.paired(paths, SAME_NAME)
+    ]
+    pairs = dict(zip(paths, paired, strict=True))
     if not (folders := {folder_of(name) for name, images in pairs.items() if images}):
         return None
     files = [file for file in files if _may_be_labels(file, folders, config)]

@@ -48,7 +48,7 @@ def read_targets(rows: Rows, context: Context) -> Targets:
     if rows.masks is not None:  # Their values are settled later, for all sources at once.
         return Targets(np.zeros(len(rows), np.int64), task=SEGMENTATION)
     columns = [rows.columns[name] for name in rows.label_columns]
-    if rows.classes and rows.column_names is None and columns:  # The format has only classes.
+    if rows.classes and len(columns) == 1 and columns[0].dtype != object:  # They are its numbers.
         return _with_classes(columns[0], rows.classes)
     is_present = np.zeros(len(rows), bool)
     for column in columns:

@@ -1,6 +1,6 @@
 """What a source's label columns come to, before its classes have their final labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,6 +50,12 @@ def first_rows(names: Sequence[str]) -> dict[str, int]:
     """Return the first row that has each name, in the order of the rows."""
     rows = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
     return dict(sorted(rows.items(), key=lambda pair: pair[1]))
+
+
+def are_one_to_one(pairs: Iterable[tuple[object, object]]) -> bool:
+    """Return whether two ways of labelling part the images alike, given each image's two labels."""
+    distinct = set(pairs)
+    return len(distinct) == len(dict(distinct)) == len({second for _, second in distinct})
 
 
 def several_labels(rows: Rows, row: int, label: str, why: str) -> DataError:

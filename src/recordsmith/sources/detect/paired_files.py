@@ -1,0 +1,84 @@
+"""Pairs each image with the mask or file of boxes that a template in --annotations gives it."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from recordsmith import storage
+from recordsmith.errors import DataError
+from recordsmith.sources.detect.claims import Search
+from recordsmith.sources.detect.masks import top_of
+from recordsmith.sources.stages.added_columns import fits_none, image_fields
+from recordsmith.sources.templates import Template, parse_template
+from recordsmith.sources.tree.inventory import Inventory
+from recordsmith.storage import Entry
+from recordsmith.text import listed
+
+
+class PairedFiles(NamedTuple):
+    home: Inventory
+    """The files lie here."""
+    images_of: dict[Entry, list[str]]
+    """Gives the paths of the images that each file is for."""
+    are_pictures: bool
+
+
+def paired_files(search: Search) -> PairedFiles | None:
+    """Return None unless --annotations is a template."""
+    template, inventory = search.options.annotation_template, search.inventory
+    match = search.options.template
+    if template is None or match is None or inventory is None:
+        return None
+    home, fields, are_pictures = _fitting_files(search, inventory, template)
+    shared = [name for name in template.names if name in match.names]
+    own = {file.name for file in fields} if home is inventory else set()
+    images, paths = defaultdict(list), inventory.root.every_picture()
+    for path in (path for path in paths if path not in own):
+        if found := image_fields(match, path, _wrapper(inventory)):
+            images[tuple(found[name] for name in shared)].append(path)
+    if not images:
+        raise fits_none(match, search.tree.location, paths)
+    images_of = {f: images.get(tuple(one[n] for n in shared), []) for f, one in fields.items()}
+    return PairedFiles(home, images_of, are_pictures)
+
+
+def _wrapper(inventory: Inventory) -> str:
+    return top_of(inventory.root) if inventory.tree.is_archive else ""
+
+
+def _fitting_files(
+    search: Search, source: Inventory, template: Template
+) -> tuple[Inventory, dict[Entry, dict[str, str]], bool]:
+    """Seek the files in the source, or else in the folder with which the template begins."""
+    places = [(source, template)]
+    parts = re.fullmatch(r"([^{*]+)/(.*)", template.text)
+    if parts and not _fields(source, template)[0] and storage.info(parts[1]):
+        tree, _ = search.context.open(parts[1], "--annotations")
+        places = [(search.context.inventory(tree), parse_template("--annotations", parts[2]))]
+    ((home, template),) = places
+    fields, are_pictures = _fields(home, template)
+    if not fields:
+        examples = (
+            node.pictures.names[:1] + [f.name for f in node.others[:1]] for node in home.root.all()
+        )
+        raise DataError(
+            f"--annotations {template.text} fits no file of {home.tree.location}, such as "
+            f"{listed((name for names in examples for name in names), 4)}",
+            advice="It must fit the whole path. * stays within one name, and ** spans folders.",
+        )
+    return home, fields, are_pictures
+
+
+def _fields(home: Inventory, template: Template) -> tuple[dict[Entry, dict[str, str]], bool]:
+    """Return the fields of the files that fit, and whether those are pictures."""
+    wrapper = _wrapper(home)
+
+    def fitting(files: list[Entry]) -> dict[Entry, dict[str, str]]:
+        found = (
+            (f, template.fields(f.name.removeprefix(wrapper)) or template.fields(f.name))
+            for f in files
+        )
+        return {file: fields for file, fields in found if fields}
+
+    pictures = fitting(home.root.all_pictures().entries())
+    return (pictures, True) if pictures else (fitting(home.all_others()), False)

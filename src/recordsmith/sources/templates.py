@@ -1,0 +1,57 @@
+"""The templates of --match and --annotations, such as '*/{split}/{label}/*.jpg'."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from recordsmith.errors import UsageError
+from recordsmith.text import nfc
+
+_FIELD = r"\{([^\W\d]\w*)\}"
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+
+
+class Template(NamedTuple):
+    text: str
+    pattern: re.Pattern[str]
+    names: tuple[str, ...]
+    """Names the field of each capture. A name may stand twice."""
+
+    def fields(self, path: str) -> dict[str, str] | None:
+        """Return the value of each field, or None if the path does not fit."""
+        if (match := self.pattern.fullmatch(nfc(path))) is None:
+            return None
+        parts = defaultdict(list)
+        for name, part in zip(self.names, match.groups(), strict=True):
+            parts[name].append(part)
+        return {name: "/".join(values) for name, values in parts.items()}
+
+    def around_fields(self, path: str) -> str:
+        """Return the path with nothing in place of its fields, or '' if it does not fit."""
+        if (match := self.pattern.fullmatch(path := nfc(path))) is None:
+            return ""
+        ends = [0, *(end for n in range(len(self.names)) for end in match.span(n + 1)), len(path)]
+        return "".join(path[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
+
+
+def has_fields(text: str) -> bool:
+    return re.search(_FIELD, text) is not None
+
+
+def parse_template(option: str, text: object) -> Template:
+    """A field takes as little as it can, so '{age}_*' finds 25 in '25_0_1.jpg'."""
+    if not (isinstance(text, str) and text):
+        raise UsageError(f"{option} takes a template such as '{{label}}/*.jpg', not {text!r}")
+    plain = nfc(text).replace("\\", "/").removeprefix("./")
+    if re.search(r"[{}]", re.sub(_FIELD, "", plain)) or "}{" in plain:
+        raise UsageError(
+            f"{option} {text}: braces stand around the name of a field, as in {{label}}, and "
+            "something must stand between two fields"
+        )
+    parts = re.split(r"(\{\w+\}|\*\*/|\*\*|\*)", plain)
+    pattern = "".join(
+        _WILDCARDS.get(part, "([^/]+?)") if n % 2 else re.escape(part)
+        for n, part in enumerate(parts)
+    )
+    # Cameras write .JPG beside .jpg, and that must not leave an image out.
+    return Template(text, re.compile(pattern, re.I | re.S), tuple(re.findall(_FIELD, plain)))

@@ -1,0 +1,154 @@
+"""A source that can be read in two ways stops the pack, and each command that is offered works."""
+
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.released.layouts.writing import lines
+from tests.sources.helpers import forecast, refusal
+from tests.sources.test_telling import drive, mask, mvtec, pictures
+from tests.support import put, run
+
+ANIMALS = ["cat", "dog", "fox"] * 2
+VOC = (
+    "<annotation><object><name>{}</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax>"
+    "<ymax>9</ymax></bndbox></object></annotation>"
+)
+BATCHES = "classification; b1 b2; train 6"
+
+
+def batches():
+    paths = [f"in/b{1 + n // 3}/pic{n}.jpg" for n in range(6)]
+    pictures(*paths)
+    return paths
+
+
+def table(header="file,label", classes=ANIMALS):
+    batches(), lines("in/meta.csv", [header, *(f"pic{n}.jpg,{c}" for n, c in enumerate(classes))])
+
+
+def boxes(classes=ANIMALS):
+    for path, name in zip(batches(), classes, strict=True):
+        put(path.replace(".jpg", ".xml"), VOC.format(name).encode())
+
+
+def corners(line="2 3 9 9 1"):
+    for path in batches():
+        lines(path.replace(".jpg", ".txt"), [line.format(path.split("/")[1])])
+
+
+def document():
+    regions = {path.rpartition("/")[2]: {"regions": []} for path in batches()}
+    put("in/via.json", json.dumps(regions).encode())
+
+
+def namesakes():
+    for path in batches():
+        mask(path.replace(".jpg", ".png"), 0, 255)
+
+
+def folds():
+    paths = [path.removeprefix("in/") for path in batches()]
+    for fold in 1, 2:
+        lines(f"in/train{fold}.txt", paths[fold:] + paths[: fold - 1])
+        lines(f"in/test{fold}.txt", [paths[fold - 1]])
+
+
+def inner(*folders, above=""):
+    pictures(*(f"in/{above}b{n}/{name}/{n}{name}.jpg" for n in (1, 2) for name in folders))
+
+
+def unmasked_test():
+    pictures("in/train/images/1.jpg", "in/test/images/2.jpg"), mask("in/train/masks/1.png", 0, 255)
+
+
+CASES = {
+    "table": (table, ["classification; cat dog fox; train 6", BATCHES]),
+    "unusual column": (
+        lambda: table("image,dx"),
+        ["classification; cat dog fox; train 6", BATCHES],
+    ),
+    "boxes": (boxes, ["detection; cat dog fox; train 6", BATCHES]),
+    "corners": (corners, [BATCHES]),
+    "document": (document, [BATCHES]),
+    "splits.yaml": (lambda: (batches(), lines("in/splits.yaml", ["val: [1, 4]"])), [BATCHES]),
+    "folds": (folds, ["classification; b1 b2; train 5 test 1", BATCHES]),
+    "namesakes": (namesakes, ["segmentation; 0 1; train 6", "classification; b1 b2; train 12"]),
+    "inner classes": (
+        lambda: inner("cat", "dog", above="train/"),
+        [
+            "classification; cat dog; train 4",
+            "classification; b1/cat b1/dog b2/cat b2/dog; train 4",
+            "classification; b1 b2; train 4",
+        ],
+    ),
+    "inner splits": (
+        lambda: inner("train", "test"),
+        ["classification; b1 b2; train 2 test 2", "classification; b1 b2; train 4"],
+    ),
+    "unmasked test": (
+        unmasked_test,
+        ["segmentation; 0 1; train 1 test 1", "segmentation; 0 1; train 1"],
+    ),
+    "anomalies": (
+        lambda: (mvtec(), shutil.move("mvtec/bottle", "in")),
+        ["classification; dent good; train 1 test 2", "segmentation; 0 1; test 1"],
+    ),
+    "two sets of masks": (
+        lambda: (drive(), shutil.move("drive", "in")),
+        ["segmentation; 0 1; train 2 test 1", "segmentation; 0 1; train 2 test 1"],
+    ),
+}
+
+
+def readings(message):
+    """Run each command in a message, and say what it would pack."""
+    for command in re.findall("recordsmith (pack .*)", message):
+        outcome = run(*shlex.split(command), "--dry-run", "--json")
+        assert outcome.code == 0, (command, outcome.err)
+        classes = " ".join(row["name"] for row in outcome.json["classes"])
+        splits = " ".join(f"{k} {v['records']}" for k, v in outcome.json["splits"].items())
+        yield f"{outcome.json['task']}; {classes}; {splits}"
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_stops_with_a_command_for_each_reading(name):
+    write, expected = CASES[name]
+    write()
+    assert [*readings(refusal("in"))] == expected
+
+
+@pytest.mark.parametrize("name", ["boxes", "inner splits", "namesakes"])
+def test_the_commands_name_an_archive_as_it_is(name):
+    write, expected = CASES[name]
+    write(), shutil.make_archive("all", "zip", ".", "in"), shutil.rmtree("in")
+    assert [*readings(refusal("all.zip"))] == expected
+
+
+@pytest.mark.parametrize(
+    "options", [{"source_format": "folders"}, {"task": "classification"}, {"match": "{label}/*"}]
+)
+@pytest.mark.parametrize("name", ["table", "boxes", "splits.yaml"])
+def test_an_explicit_choice_settles_it(name, options):
+    CASES[name][0]()
+    assert dict(forecast("in", **options).classes) == {0: "b1", 1: "b2"}
+
+
+AGREEING = {
+    "table": lambda: table(classes="xxxyyy"),
+    "boxes": lambda: boxes("xxxyyy"),
+    "corners": lambda: corners("{} 2 3 9 9"),
+    "captions": lambda: corners("a photo of 2 {}"),
+    "sizes": lambda: table("file,width", range(300, 306)),
+    "script": lambda: (batches(), lines("in/train.py", ["pass"]), lines("in/test.py", ["pass"])),
+    "logs": lambda: (batches(), lines("in/train_log.txt", [1]), lines("in/test_results.json", [1])),
+}
+
+
+@pytest.mark.parametrize("name", AGREEING)
+def test_what_agrees_or_says_nothing_does_not_stop(name):
+    AGREEING[name]()
+    assert dict(forecast("in").classes) == {0: "b1", 1: "b2"}
