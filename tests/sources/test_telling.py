@@ -247,6 +247,7 @@ def test_tables_named_for_splits_give_them():
         (["file,label", "1.png,a", "1.png,b", "2.png,a"], "lines 2 and 3 both name a/1.png"),
         (["file,dx", "1.png,a", "2.png,b"], "none of its columns is used: dx"),
         (["file,label", "1.png,a"], "b/2.png  no table of --join gives it a label"),
+        (["file,label", "1.png,", "2.png,"], "but no labels"),
         (["file,split", "1.png,train"], "b/2.png  has no split"),
         (["file,label", "1.png,a,b", "2.png,a"], "line 2 has 3 cells"),
     ],

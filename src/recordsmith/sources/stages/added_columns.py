@@ -29,7 +29,7 @@ def with_added_columns(rows: Rows, context: Context) -> Rows:
         for table in context.joined:
             rows = _joined(rows, table, index, context)
     if context.has_added_labels and not rows.annotated_task:
-        return replace(rows, label_columns=(), classes=None, may_lack_labels=True)
+        return replace(rows, label_columns=(), classes=None, may_lack_labels=False)
     return rows
 
 
