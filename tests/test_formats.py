@@ -1,5 +1,6 @@
 """Datasets that earlier releases wrote must open whole. Never rewrite the folders in formats/."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import recordsmith
 from recordsmith.dataset.manifest import FORMAT_VERSION
+from tests.support import make_tree
 
 FORMATS = Path(__file__).parent / "formats"
 MANIFESTS = sorted(FORMATS.glob("v1/*.manifest.json"))
@@ -114,3 +116,20 @@ def test_the_loader_reads_boxes_and_masks(tf):
     padded = targets("boxes")
     rows = zip(padded["boxes"], padded["labels"], strict=True)
     assert [(boxes[n >= 0].tolist(), n[n >= 0].tolist()) for boxes, n in rows] == BOXES
+
+
+def with_keys_of(old, new):
+    is_fixed = isinstance(old, dict) and old.keys() <= new.keys()
+    return {key: with_keys_of(old[key], new[key]) for key in old} if is_fixed and old else new
+
+
+@pytest.mark.parametrize("name", ["v1/png", "v2/numbers"])
+def test_a_rerun_finds_a_dataset_unchanged_whose_manifest_has_only_the_older_keys(name):
+    """The pins of tests/released hold the digests and the shards to what the release wrote."""
+    make_tree("in", {"train/cat": 2, "test/cat": 1})
+    manifest = Path(recordsmith.pack("in", "out/").manifest)
+    old = json.loads((FORMATS / f"{name}.manifest.json").read_text())
+    cut = with_keys_of(old, json.loads(manifest.read_text()))
+    assert "left_out" not in cut and "folds" not in cut["arrangement"]
+    manifest.write_text(json.dumps(cut | {"format_version": old["format_version"]}))
+    assert recordsmith.pack("in", "out/").status == "unchanged"
