@@ -10,7 +10,7 @@ from recordsmith.similarity.compare import are_alike
 from recordsmith.similarity.fingerprint import IS_CUT_OUT, SPECTRUM, fingerprints
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.similarity.search import look_alikes
-from recordsmith.similarity.thinning import keepers
+from recordsmith.similarity.survivors import keepers
 from tests.similarity.pictures import EDITS, painted, pan, photo, prints_of, saved_again
 from tests.support import noise
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.images.types import Array
+from recordsmith.similarity.dct import centres, turned_like, waves_at
 from recordsmith.similarity.fingerprint import IS_CUT_OUT, SILHOUETTE, spectra_of
-from recordsmith.similarity.waves import centres, turned_like, waves_at
 
 
 class _Thresholds(NamedTuple):

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from recordsmith.images.types import Array
+from recordsmith.similarity.borders import cut_outs, silhouettes, without_bars
+from recordsmith.similarity.dct import WAVES, centres, waves_at
 from recordsmith.similarity.filters import filtered, rounded_weights
-from recordsmith.similarity.grounds import cut_outs, silhouettes, without_bars
-from recordsmith.similarity.waves import WAVES, centres, waves_at
 
 IS_CUT_OUT, SILHOUETTE, SPECTRUM = 0, slice(1, 4), slice(4, 4 + WAVES**2)
 """The columns of a fingerprint. A picture of one colour has a spectrum of zeros."""

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.images.types import Array
+from recordsmith.similarity.dct import MIRRORS
 from recordsmith.similarity.fingerprint import spectra_of
-from recordsmith.similarity.waves import MIRRORS
 
 TABLES = 20
 _SIDE = 8

@@ -13,7 +13,7 @@ from recordsmith.similarity.compare import are_alike
 from recordsmith.similarity.detail import colour_size_and_detail, sample_pixels
 from recordsmith.similarity.fingerprint import fingerprints
 from recordsmith.similarity.search import look_alikes
-from recordsmith.similarity.thinning import keepers
+from recordsmith.similarity.survivors import keepers
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import NOTHING_TO_REMOVE, Remedy, Violation
 from recordsmith.verifying.measures import Measure

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from recordsmith.images.types import Array
+from recordsmith.similarity.dct import centres
 from recordsmith.similarity.filters import filtered, rounded_weights
-from recordsmith.similarity.waves import centres
 
 _FLAT = 8
 """The range of grey levels that JPEG's noise leaves in a plain area."""
