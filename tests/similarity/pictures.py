@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from recordsmith.images.overview import overviews
-from recordsmith.similarity.fingerprint import fingerprints
+from recordsmith.similarity.fingerprint import Fingerprints, views_of
 
 
 def photo(seed, width=200, height=150):
@@ -16,6 +16,21 @@ def photo(seed, width=200, height=150):
         layer = Image.fromarray(coarse.astype(np.float32)).resize((width, height), Image.BICUBIC)
         total += np.asarray(layer)[..., None] * random.uniform(0.8, 1.2, 3)
     return Image.fromarray(total.clip(0, 255).astype(np.uint8))
+
+
+def drawing(seed, ground="white", size=(320, 240)):
+    """Return outlined shapes in flat colours, on a ground with wide margins at the sides."""
+    random, image = np.random.default_rng(seed), Image.new("RGB", size, ground)
+    for _ in range(6):
+        corners = (random.uniform((0.3, 0.15), (0.7, 0.85), (4, 2)) * size).ravel().tolist()
+        fill = tuple(random.choice([40, 120, 190, 255], 3).tolist())
+        ImageDraw.Draw(image).polygon(corners, fill, "black", 2)
+    return image
+
+
+def stamped(image, place):
+    ImageDraw.Draw(image := image.copy()).text(place, "sample 1234", "yellow", font_size=20)
+    return image
 
 
 def pan(seed, count, step=2):
@@ -52,4 +67,4 @@ EDITS = {
 
 def prints_of(images):
     arrays = (np.atleast_3d(np.asarray(image))[None] for image in images)
-    return fingerprints(np.concatenate([overviews(array) for array in arrays]))
+    return Fingerprints(views_of(np.concatenate([overviews(array) for array in arrays])))

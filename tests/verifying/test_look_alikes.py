@@ -7,7 +7,7 @@ import pytest
 import recordsmith
 from recordsmith.options.shared import CommandOptions
 from recordsmith.verifying.cases import cases_of
-from tests.similarity.pictures import EDITS, pan, photo, saved_again
+from tests.similarity.pictures import EDITS, drawing, pan, photo, saved_again, stamped
 from tests.support import example, frame, image_bytes, put, run
 
 QUIET = ("--ignore", "mixed-shapes", "--ignore", "imbalance", "--ignore", "unshuffled")
@@ -88,6 +88,13 @@ def test_no_twin_is_named_where_every_copy_goes():
     packed(copies | {f"cat/{n}": photo(n) for n in range(1, 10)})
     assert {case[1:] for case in cases()} == {("a", ""), ("b", ""), ("c", "")}
     assert {case[0] for case in cases()} == {"dark", "duplicate", "near-duplicate"}
+
+
+def test_pack_keeps_a_stamped_drawing_in_the_split_of_its_original():
+    originals = {f"cat/{n}": drawing(n, "teal") for n in range(12)}
+    copies = {f"{name}-stamped": stamped(image, (10, 208)) for name, image in originals.items()}
+    packed(originals | copies, "--split", "val=50%")
+    assert [case[0] for case in cases()] == ["near-duplicate"] * 12
 
 
 def test_the_message_says_if_the_labels_differ():

@@ -1,6 +1,7 @@
-"""What lies around a picture's subject: bars, a frame or a plain ground."""
+"""Finds what lies around a picture's subject: bars, a frame or a plain ground."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,33 +10,50 @@ from recordsmith.similarity.dct import centres
 from recordsmith.similarity.filters import filtered, rounded_weights
 
 _FLAT = 8
-"""The range of grey levels that JPEG's noise leaves in a plain area."""
+"""JPEG's noise leaves this range of grey levels in a plain area."""
 _LEAST_INSIDE = 8
+_BATCH = 8
+"""So few pictures stay in the processor's cache together with their weights."""
 _BLEND = 2
 """So many pixels can still be tinged by a bar that was cut off."""
 
 
 def without_bars(pictures: Array) -> Array:
-    """What lies between plain bars on opposite sides, stretched over the whole square."""
+    """Cut off plain bars on opposite sides, and stretch the rest over the whole square."""
     pictures = pictures.copy()
     if len(padded := _trim(pictures, np.arange(len(pictures)), 0)):
         _trim(pictures, padded, _BLEND)  # What was padded can have a frame of its own.
     return pictures
 
 
-def cut_outs(whole: Array, inside: Array) -> tuple[Array, Array]:
-    """The rows that show a thing on a plain ground, as a catalogue does; and the ground's grey."""
+class Grounds(NamedTuple):
+    """What the rim of each picture says about the ground that its subject lies on."""
+
+    greys: Array
+    """The median grey of the rim, as a column."""
+    is_cut_out: Array
+    """The picture shows a thing on a fairly plain ground, as a catalogue does."""
+    is_blank: Array
+    """The ground is as even as only a drawn or retouched one is, and lies nearly all round."""
+
+
+def grounds_of(whole: Array, inside: Array) -> Grounds:
+    """Judge the grounds of some pictures, which are given with their bars and without."""
     rim = np.hstack([whole[:, 0], whole[:, -1], whole[:, :, 0], whole[:, :, -1]])
-    grounds = np.sort(rim, kind="stable")[:, rim.shape[1] // 2, None].astype(np.int16)
+    greys = np.sort(rim, kind="stable")[:, rim.shape[1] // 2, None].astype(np.int16)
     corners = inside[:, [0, 0, -1, -1], [0, -1, 0, -1]]  # A padded photograph fills them.
-    rim_share, corner_share = ((abs(p - grounds) <= _FLAT).mean(axis=1) for p in (rim, corners))
-    rows = np.flatnonzero((rim_share >= 0.6) & (corner_share >= 0.5))
-    return rows, grounds[rows]
+    distances = abs(rim - greys)
+    has_plain_corners = (abs(corners - greys) <= _FLAT).sum(axis=1) >= 2
+    is_cut_out = has_plain_corners & ((distances <= _FLAT).mean(axis=1) >= 0.6)
+    return Grounds(greys, is_cut_out, is_blank=(distances <= 2).mean(axis=1) >= 0.8)
 
 
 def silhouettes(pictures: Array, grounds: Array) -> Array:
-    """For cut-outs of one tone: the ground's grey, their own and their size, up to 127. Else 0."""
-    pixels = pictures[:, ::2, ::2].reshape(len(pictures), -1)
+    """Describe each thing of one tone by the ground's grey, its own and its size, up to 127.
+
+    Any other thing gets zeros.
+    """
+    pixels = pictures.reshape(len(pictures), -1)
     is_thing = abs(pixels - grounds) > _FLAT
     sizes = is_thing.sum(axis=1, keepdims=True)
     ordered = np.sort(np.where(is_thing, pixels, 255), kind="stable")
@@ -46,33 +64,38 @@ def silhouettes(pictures: Array, grounds: Array) -> Array:
 
 
 def _trim(pictures: Array, rows: Array, ignored: int) -> Array:
-    """In place. Gives those of `rows` that had bars."""
+    """Remove the bars of the pictures in `rows`, in place, and return the rows that had any."""
     chosen = pictures[rows]
     inner = chosen[:, ignored : -ignored or None, ignored : -ignored or None]
     widths = np.array([_border_widths(inner), _border_widths(inner.mT)])
     widths[widths > 0] += ignored
     has_bars = widths.any(axis=0)
-    down, across = _stretches(pictures.shape[1])[widths[:, has_bars]]
-    pictures[rows[has_bars]] = filtered(chosen[has_bars].astype(np.float32), down, across)
     trimmed: Array = rows[has_bars]
+    widths = widths[:, has_bars]
+    for start in range(0, len(trimmed), _BATCH):
+        batch = trimmed[start : start + _BATCH]
+        down, across = _stretches(pictures.shape[1])[widths[:, start : start + _BATCH]]
+        pictures[batch] = filtered(pictures[batch].astype(np.float32), down, across)
     return trimmed
 
 
 def _border_widths(pictures: Array) -> Array:
-    """Of the bars at the top and the bottom: the narrower one, with the row that blends into it."""
+    """Measure the narrower of the top and bottom bars, with the row that blends into it."""
     half, widths = pictures.shape[1] // 2, np.zeros(len(pictures), np.intp)
     rows = np.flatnonzero(np.ptp(pictures[:, [0, -1]], axis=(1, 2)) <= _FLAT)
-    barred = pictures[rows]
-    tops, bottoms = barred[:, :half], barred[:, : -half - 1 : -1]
-    most = np.maximum.accumulate(np.maximum(tops, bottoms).max(axis=2), axis=1)
-    least = np.minimum.accumulate(np.minimum(tops, bottoms).min(axis=2), axis=1)
+    if not len(rows):
+        return widths
+    barred = np.ascontiguousarray(pictures[rows].transpose(2, 0, 1))  # NumPy is quickest on axis 0.
+    highs, lows = barred.max(axis=0), barred.min(axis=0)
+    most = np.maximum.accumulate(np.maximum(highs, highs[:, ::-1])[:, :half], axis=1)
+    least = np.minimum.accumulate(np.minimum(lows, lows[:, ::-1])[:, :half], axis=1)
     widths[rows] = (most - least <= _FLAT).sum(axis=1) + 1
     return np.where(2 * (half - widths) >= _LEAST_INSIDE, widths, 0)
 
 
 @functools.cache
 def _stretches(side: int) -> Array:
-    """For each width of border, the weights that stretch what is inside it."""
+    """Return, for each width of border, the weights that stretch what is inside it."""
     borders = np.arange(side // 2)[:, None, None]
     places = borders + centres(side)[:, None] * (side - 2 * borders) - 0.5
     distances = abs(np.arange(side) - places.clip(borders, side - 1 - borders))

@@ -1,4 +1,4 @@
-"""Whether two fingerprints are of one picture. The answer depends on no other picture."""
+"""Decides whether two pictures look alike. The answer depends on no other picture."""
 
 import functools
 from typing import NamedTuple
@@ -7,36 +7,57 @@ import numpy as np
 
 from recordsmith.images.types import Array
 from recordsmith.similarity.dct import centres, turned_like, waves_at
-from recordsmith.similarity.fingerprint import IS_CUT_OUT, SILHOUETTE, spectra_of
+from recordsmith.similarity.fingerprint import KIND, SILHOUETTE, Fingerprints, spectra_of
 
 
 class _Thresholds(NamedTuple):
-    """The least cosines, of the whole pictures and of their middles."""
+    """The least cosines that two views need, with a value for each kind of view."""
 
     whole: Array
     middle: Array
+    """Captions and logos lie near the edge, whereas shots from a fixed camera differ here."""
+    evened: Array
+    """With all waves of nearly equal strength, a shared outline counts little and details much."""
 
 
-# Captions and logos lie near the edge, whereas shots from a fixed camera differ in the middle.
-# The second of each is for two cut-outs, whose outlines agree even if they are different things.
-_AS_THEY_ARE = _Thresholds(whole=np.array([0.8, 0.85]), middle=np.array([0.965, 0.985]))
-_ONE_CROPPED = _Thresholds(whole=np.array([0.93, 0.985]), middle=np.array([0.983, 0.985]))
-_WORTH_CROPPING = np.array([0.7, 0.92])
+_ANY = -1
+# The kinds are SCENE, CUT_OUT and CENTRE.
+# Cut-outs need more than scenes, since their outlines agree even if they are different things.
+_AS_THEY_ARE = _Thresholds(
+    whole=np.array([0.8, 0.85, 0.85]),
+    middle=np.array([0.965, 0.985, _ANY]),
+    evened=np.array([_ANY, _ANY, 0.89]),
+)
+_ONE_CROPPED = _Thresholds(
+    whole=np.array([0.93, 0.985, 0.93]),
+    middle=np.array([0.983, 0.985, _ANY]),
+    evened=np.array([_ANY, _ANY, 0.92]),
+)
+_WORTH_CROPPING = np.array([0.7, 0.92, 0.7])
 
 _MARGINS = np.arange(-2, 10) * 0.0125
-"""What a crop may take off a side. Below zero, it makes up for a border that was cut too deep."""
+"""A crop may take these shares off a side. Those below zero make up for a border cut too deep."""
 _CROPPED_WAVES = 10
 """A crop's shortest waves come from shorter ones still, which no fingerprint has."""
 _COARSE_WAVES = 8
 _BATCH = 512
 
 
-def are_alike(fingerprints: Array, pairs: Array) -> Array:
-    """A bool for each pair of row numbers."""
+def are_alike(fingerprints: Fingerprints, pairs: Array) -> Array:
+    """Return for each pair of pictures whether their first views agree, or else their centres."""
+    views, firsts = fingerprints.views, fingerprints.starts[pairs]
+    answers = _views_agree(views, firsts)
+    have_centres = (fingerprints.starts[pairs + 1] - firsts == 2).all(axis=1)
+    rest = np.flatnonzero(have_centres & ~answers)
+    answers[rest] = _views_agree(views, firsts[rest] + 1)
+    return answers
+
+
+def _views_agree(views: Array, pairs: Array) -> Array:
     answers = np.empty(len(pairs), bool)
     for start in range(0, len(pairs), _BATCH):
-        ones, others = fingerprints[pairs[start : start + _BATCH].T]
-        answers[start : start + _BATCH] = _are_alike(ones, others) & ~_tones_differ(ones, others)
+        ones, others = views[pairs[start : start + _BATCH].T]
+        answers[start : start + _BATCH] = _shapes_agree(ones, others) & ~_tones_differ(ones, others)
     return answers
 
 
@@ -47,8 +68,8 @@ def _tones_differ(ones: Array, others: Array) -> Array:
     return differ
 
 
-def _are_alike(ones: Array, others: Array) -> Array:
-    kinds = ones[:, IS_CUT_OUT] & others[:, IS_CUT_OUT]
+def _shapes_agree(ones: Array, others: Array) -> Array:
+    kinds = np.minimum(ones[:, KIND], others[:, KIND])  # A scene and a cut-out count as scenes.
     ones, others = spectra_of(ones), spectra_of(others)
     ones = turned_like(ones, others)
     answers = _reach(_AS_THEY_ARE, kinds, ones, others)
@@ -65,6 +86,8 @@ def _reach(least: _Thresholds, kinds: Array, ones: Array, others: Array) -> Arra
     middle = waves_at(np.linspace(0.25, 0.75, 8))[: ones.shape[1]].astype(np.float32)
     middles = (middle.T @ spectra[answers] @ middle for spectra in (ones, others))
     answers[answers] = _cosines(*middles) >= least.middle[kinds[answers]]
+    evened = (np.sign(waves) * np.sqrt(abs(waves)) for waves in (ones[answers], others[answers]))
+    answers[answers] = _cosines(*evened) >= least.evened[kinds[answers]]
     return answers
 
 
@@ -77,7 +100,7 @@ def _cosines(ones: Array, others: Array) -> Array:
 
 
 def _cropped(spectra: Array, goals: Array) -> Array:
-    """The crop of each that is most like its goal, fitted down and across in turn."""
+    """Return the crop of each that is most like its goal, fitted down and across in turn."""
     crops, squares = _crops()
     other_way = spectra[:, :, :_CROPPED_WAVES]
     for _ in range(4):
@@ -92,7 +115,7 @@ def _cropped(spectra: Array, goals: Array) -> Array:
 
 @functools.cache
 def _crops() -> tuple[Array, Array]:
-    """A matrix that crops a spectrum, for each two margins; and what gives the result's length."""
+    """Return a matrix that crops a spectrum for each two margins, and its square for the length."""
     places = centres(64)
     analysis = waves_at(places)[:_CROPPED_WAVES] * 2 / len(places)
     views = [waves_at(a + places * (1 - a - b)).T for a in _MARGINS for b in _MARGINS]

@@ -11,13 +11,14 @@ _ONE = 256
 
 
 def filtered(pictures: Array, down: Array, across: Array) -> Array:
-    """The pictures hold whole numbers under 65,536, and so does the result."""
-    result: Array = np.rint(down @ np.rint(pictures @ across.mT.copy()))
-    return result
+    """Filter pictures of whole numbers under 65,536, and round the result to whole numbers."""
+    rows = pictures @ across.mT.copy()
+    result: Array = down @ np.rint(rows, out=rows)
+    return np.rint(result, out=result)
 
 
 def rounded_weights(weights: Array) -> Array:
-    """To multiples of 1/256. Each row sums to exactly 1, so that a plain picture stays plain."""
+    """Round to multiples of 1/256. Each row sums to exactly 1, so a plain picture stays plain."""
     sums = weights.cumsum(axis=-1)
     steps: Array = np.diff(np.rint(sums / sums[..., -1:] * _ONE) / _ONE, prepend=0)
     return steps.astype(np.float32)

@@ -1,4 +1,4 @@
-"""From pairs to the groups that they join."""
+"""Joins pairs into groups."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from recordsmith.images.types import Array
 
 
 def connected_groups(count: int, pairs: Array) -> Array:
-    """A number for each row, from 0, in the order of each group's first row."""
+    """Return each row's group. Groups count from 0, in the order of each group's first row."""
     roots = np.arange(count)
     ends = np.asarray(pairs, np.intp).reshape(-1, 2)
     while len(ends := ends[ends[:, 0] != ends[:, 1]]):

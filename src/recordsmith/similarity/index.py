@@ -1,6 +1,6 @@
 """Proposes the pairs that are worth comparing, in time that grows with the number of pictures.
 
-Each of several hash tables puts a picture in the bucket of the random patterns that it is most
+Each of several hash tables puts a view in the bucket of the random patterns that it is most
 like. Look-alikes meet in a bucket of some table. All products are of whole numbers, and so exact.
 """
 
@@ -14,23 +14,23 @@ import numpy as np
 
 from recordsmith.images.types import Array
 from recordsmith.similarity.dct import MIRRORS
-from recordsmith.similarity.fingerprint import spectra_of
+from recordsmith.similarity.fingerprint import Fingerprints, spectra_of
 
 TABLES = 20
 _SIDE = 8
 """Pairs are proposed by so many of the longest waves."""
 _HASHED_SIDE = 6
-"""And hashed by fewer still, which a crop hardly moves."""
+"""Views are hashed by fewer still, which a crop hardly moves."""
 _LENGTH = 200
 _LEAST_COSINE = 0.7
 _MOST_IN_BUCKET = 128
-"""A fuller one is cut into pieces, or a crowd of similar pictures would take quadratic time."""
+"""A fuller bucket is cut into pieces, or a crowd of similar pictures would take quadratic time."""
 _BATCH = 1024
 _SIGNS = MIRRORS[:, :_SIDE, :_SIDE].reshape(len(MIRRORS), -1)
 
 
 class Table(NamedTuple):
-    """Some pictures, in the order of their buckets."""
+    """The rows of some views, in the order of their buckets."""
 
     rows: Array
     orientations: Array
@@ -38,18 +38,19 @@ class Table(NamedTuple):
 
 
 class Index:
-    def __init__(self, fingerprints: Array) -> None:
-        vectors = np.empty((len(fingerprints), 2, _SIDE, _SIDE), np.int8)
-        for start in range(0, len(fingerprints), _BATCH):
-            coarse = spectra_of(fingerprints[start : start + _BATCH])[:, :_SIDE, :_SIDE]
+    def __init__(self, fingerprints: Fingerprints) -> None:
+        views, self._owners = fingerprints.views, fingerprints.owners
+        vectors = np.empty((len(views), 2, _SIDE, _SIDE), np.int8)
+        for start in range(0, len(views), _BATCH):
+            coarse = spectra_of(views[start : start + _BATCH])[:, :_SIDE, :_SIDE]
             lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
             coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127)
             vectors[start : start + _BATCH] = np.stack([coarse, coarse.mT], axis=1)
         self._vectors = vectors.reshape(-1, _SIDE**2)
-        """Two for each picture: as it is, and transposed."""
+        """Each view has two: as it is, and transposed."""
 
     def tables(self, rows: Array) -> Iterator[Table]:
-        """Each is made on another core while the one before it is searched."""
+        """Yield the tables. Each is made on another core while the one before it is searched."""
         with ThreadPoolExecutor(1) as thread:
             coming = thread.submit(self.table, rows, 0)
             for number in range(1, TABLES):
@@ -67,15 +68,15 @@ class Index:
         return Table(rows[order], orientations[order], buckets)
 
     def candidates(self, table: Table, groups: Array | None = None) -> Array:
-        """At most one pair for each row: with the nearest before it in its bucket.
+        """Pair each view's picture with that of the nearest view before it in its bucket.
 
-        Those of its own group are passed over, since they would hide the others.
+        Pictures of its own group are passed over, since they would hide the others.
         """
         rows, orientations, keys = table
         pairs = [np.empty((0, 2), np.intp)]
         for places, is_member in _buckets(keys):
-            members = rows[places]
-            vectors = self._oriented(members, orientations[places])
+            members = self._owners[rows[places]]
+            vectors = self._oriented(rows[places], orientations[places])
             products = vectors @ vectors.mT
             products *= np.tri(places.shape[1], k=-1, dtype=np.float32)
             if groups is not None:
@@ -84,11 +85,12 @@ class Index:
             best = np.take_along_axis(products, nearest[..., None], axis=2)[..., 0]
             is_near = is_member & (best >= _LEAST_COSINE * _LENGTH**2)
             earlier = np.take_along_axis(members, nearest, axis=1)
+            is_near &= earlier != members
             pairs.append(np.column_stack([earlier[is_near], members[is_near]]))
         return np.concatenate(pairs)
 
     def _hashed(self, rows: Array, table: int) -> tuple[Array, Array]:
-        """Keys, whose upper half is the bucket and whose lower half sorts it; and orientations.
+        """Return keys and orientations. A key's upper half is the bucket; its lower half sorts it.
 
         The first pattern is chosen together with an orientation, so all eight share a bucket.
         """
@@ -110,7 +112,7 @@ class Index:
 
 @functools.cache
 def _patterns(table: int) -> list[Array]:
-    """As columns: 32 in eight orientations each, 64 more, and 8 that sort a bucket.
+    """Return patterns as columns: 32 in eight orientations each, 64 more, and 8 to sort a bucket.
 
     They come from a hash function, since NumPy's random numbers can change with its version.
     """
@@ -125,7 +127,7 @@ def _patterns(table: int) -> list[Array]:
 
 
 def _buckets(numbers: Array) -> Iterator[tuple[Array, Array]]:
-    """From sorted bucket numbers to batches of places, a padded row for each bucket or piece."""
+    """Turn sorted bucket numbers into batches of places, a padded row for each bucket or piece."""
     firsts = np.flatnonzero(np.diff(numbers, prepend=-1))
     depths = np.arange(len(numbers)) - firsts.repeat(np.diff(firsts, append=len(numbers)))
     starts = np.flatnonzero(depths % _MOST_IN_BUCKET == 0)

@@ -19,7 +19,7 @@ class Measure(NamedTuple):
     Measures that name the same function share its work.
     """
     finish: Callable[[Array], Array]
-    """From those rows, for all the pictures of a block, to the N rows that are kept."""
+    """Turns those rows, for a whole block, into the rows that are kept, picture after picture."""
     only_raw: bool = False
     """Whether it says nothing of image files."""
 

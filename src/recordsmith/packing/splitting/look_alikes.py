@@ -17,7 +17,7 @@ from recordsmith.packing.prescan import NumberedItems, equal_number_pairs, surve
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.progress import step
 from recordsmith.schema.stored import ENCODED_FORMATS
-from recordsmith.similarity.fingerprint import SPECTRUM, fingerprints
+from recordsmith.similarity.fingerprint import SPECTRUM, Fingerprints, views_of
 from recordsmith.similarity.search import look_alikes
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
@@ -29,17 +29,17 @@ _ITEMS_A_ROUND = 1 << 17
 
 
 class _Looks(NamedTuple):
-    """Of some items, a row for each."""
+    """Some items, with the digest and the one or two views of each one's picture."""
 
     numbers: Numbers
     digests: Numbers
-    fingerprints: Array
+    views: Array
 
 
 def look_alike_pairs(
     items: Items, encode_settings: EncodeSettings, pool: Pool, progress: Progress
 ) -> Numbers:
-    """M×2 numbers of items. A bad image is in no pair, and is reported when it is packed."""
+    """Return M×2 numbers of items. A bad image is in no pair, and is reported on packing."""
     work = partial(_of_part, encode_settings)
     with step(progress, "Finding look-alikes", len(items), "images") as advance:
         starts = range(0, len(items), _ITEMS_A_ROUND)
@@ -49,19 +49,20 @@ def look_alike_pairs(
     if not len(looks.numbers):
         return np.empty((0, 2), np.int64)
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
-    pairs = [look_alikes(looks.fingerprints), equal_number_pairs(looks.digests)]
+    pairs = [look_alikes(Fingerprints(looks.views)), equal_number_pairs(looks.digests)]
     return np.take(looks.numbers, np.concatenate(pairs))
 
 
 def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
     """Fill one table as the pieces come, since joining them at the end takes twice the memory."""
     numbers, digests = np.empty((2, most), np.int64)
-    table, count = _Looks(numbers, digests, np.empty((most, SPECTRUM.stop), np.int8)), 0
+    views = np.empty((2 * most, SPECTRUM.stop), np.int8)  # Rows that stay unused take no memory.
+    table, counts = _Looks(numbers, digests, views), [0, 0, 0]
     for piece in pieces:
-        for column, values in zip(table, piece, strict=True):
-            column[count : count + len(values)] = values
-        count += len(piece.numbers)
-    return _Looks(*(column[:count] for column in table))
+        for n, values in enumerate(piece):
+            table[n][counts[n] : counts[n] + len(values)] = values
+            counts[n] += len(values)
+    return _Looks(*(column[:count] for column, count in zip(table, counts, strict=True)))
 
 
 def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) -> list[_Looks]:
@@ -79,7 +80,7 @@ def _of_piece(encode_settings: EncodeSettings, piece: NumberedItems) -> _Looks |
     settings, max_pixels = encode_settings.image, encode_settings.max_pixels
     if leaves_unchanged(items.shape, settings):
         images = items.images(items.contents())
-        return _Looks(numbers, np.array([*map(_digest, images)]), fingerprints(overviews(images)))
+        return _Looks(numbers, np.array([*map(_digest, images)]), views_of(overviews(images)))
     rows = [
         (number, _digest(pixels), overviews(pixels[None])[0])
         for number, image in zip(numbers, items.encoded(settings, max_pixels)[1], strict=True)
@@ -88,7 +89,7 @@ def _of_piece(encode_settings: EncodeSettings, piece: NumberedItems) -> _Looks |
     if not rows:
         return None
     numbers, digests, small = map(np.array, zip(*rows, strict=True))
-    return _Looks(numbers, digests, fingerprints(small))
+    return _Looks(numbers, digests, views_of(small))
 
 
 def _digest(pixels: Array) -> int:

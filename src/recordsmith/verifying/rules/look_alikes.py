@@ -11,7 +11,7 @@ from recordsmith.images.overview import overviews
 from recordsmith.images.types import Array
 from recordsmith.similarity.compare import are_alike
 from recordsmith.similarity.detail import colour_size_and_detail, sample_pixels
-from recordsmith.similarity.fingerprint import fingerprints
+from recordsmith.similarity.fingerprint import Fingerprints, views_of
 from recordsmith.similarity.search import look_alikes
 from recordsmith.similarity.survivors import keepers
 from recordsmith.verifying.evidence import Evidence
@@ -26,7 +26,7 @@ from recordsmith.verifying.rules.leaks import (
 )
 from recordsmith.verifying.rules.quality import is_poor
 
-FINGERPRINT = Measure("fingerprint", overviews, fingerprints)
+FINGERPRINT = Measure("fingerprint", overviews, views_of)
 DETAIL = Measure("detail", sample_pixels, colour_size_and_detail)
 MEASURES = FINGERPRINT, DETAIL
 
@@ -45,7 +45,7 @@ class _Merits(NamedTuple):
 class _Search(NamedTuple):
     """The look-alikes of a dataset. Pictures are numbered as in `Evidence.measured`."""
 
-    prints: Array
+    prints: Fingerprints
     splits: Array
     merits: _Merits
     ranked: Array
@@ -120,8 +120,8 @@ def _labels(evidence: Evidence, row: int, twin: int) -> str:
 
 
 def _search(evidence: Evidence, options: VerifyOptions) -> _Search | None:
-    prints, detail = map(evidence.measure, MEASURES)
-    if prints is None or detail is None:
+    views, detail = map(evidence.measure, MEASURES)
+    if views is None or detail is None:
         return None
     if evidence not in _searches:
         splits, labels = evidence.splits[evidence.measured], evidence.labels[evidence.measured]
@@ -131,6 +131,7 @@ def _search(evidence: Evidence, options: VerifyOptions) -> _Search | None:
         in_conflict = np.isin(stand_ins, stand_ins[(labels >= 0) & (labels != labels[stand_ins])])
         merits = _Merits(~(in_conflict | is_poor(evidence, options)), priorities, *detail.T)
         ranked = _best_first(np.unique(stand_ins), merits, digests)
+        prints = Fingerprints(views)
         pairs = stand_ins[look_alikes(prints)]
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         keeper = keepers(prints, ranked, pairs)
