@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 import recordsmith
+from tests.similarity.pictures import drawing
 from tests.support import example, frame, image_bytes, noise, put, raw_example, run
 
 KINDS = ("dark", "overexposed", "blurred", "low-information", "odd-size", "odd-aspect")
@@ -134,6 +135,63 @@ def test_a_white_backdrop_is_not_overexposure():
     product = np.full((72, 96, 3), 255, np.uint8)
     product[20:50, 36:60] = scene(50)[20:50, 36:60]
     assert named([product, *scenes()]) == []
+
+
+def studio_shot(rows, columns, channels):
+    shot = np.full((72, 96, 3), 255, np.uint8)
+    shot[rows, columns] = scene(50)[rows, columns, channels]
+    return shot
+
+
+def sunset():
+    y, x = np.indices((72, 96))
+    light = 900 * np.exp(-np.hypot((x - 48) / 2, y - 36) / 22)[..., None] * (1, 0.6, 0.2)
+    light[52:] *= 0.05
+    return (light + noise(0, light.shape) // 64).clip(0, 255).astype(np.uint8)
+
+
+def comic():
+    """Return a white speech bubble before flat colours, which fill the frame."""
+    image = Image.new("RGB", (96, 72), "teal")
+    ImageDraw.Draw(image).rectangle((0, 40, 96, 72), "brown")
+    ImageDraw.Draw(image).ellipse((10, 2, 80, 44), "white", "black")
+    return np.asarray(image)
+
+
+def on_orange(paint):
+    paint(ImageDraw.Draw(image := Image.new("RGB", (96, 72), (230, 130, 40))))
+    return np.asarray(image)
+
+
+GOOD = {
+    "drawings": lambda: [np.asarray(drawing(n, size=(96, 72))) for n in range(4)],
+    "grey portrait": lambda: [studio_shot(slice(25, 72), slice(26, 70), [1, 1, 1])],
+    "subject at the side": lambda: [studio_shot(slice(10, 72), slice(0, 50), [0, 1, 2])],
+    "sunset": lambda: [sunset()],
+    "comic": lambda: [comic()],
+    "white thing": lambda: [on_orange(lambda pen: pen.ellipse((20, 10, 76, 62), "white"))],
+    "slim subject": lambda: [on_orange(lambda pen: pen.ellipse((38, 20, 58, 50), (150, 90, 60)))],
+    "line drawing": lambda: [on_orange(lambda pen: pen.ellipse((25, 15, 70, 55), None, "black"))],
+}
+
+
+@pytest.mark.parametrize("form", ["uint8", "0 to 1"])
+@pytest.mark.parametrize("kind", GOOD)
+def test_pictures_whose_white_or_plain_ground_is_meant_are_not_named(kind, form):
+    pictures = [spoiled("overexposed"), *GOOD[kind](), *scenes()]
+    assert named([*map(FORMS[form], pictures)]) == [(0, "overexposed")]
+
+
+def test_a_photograph_that_is_burnt_all_round_has_no_backdrop():
+    washed_out = np.full((72, 96, 3), 255, np.uint8)
+    washed_out[10:62, 10:86] = (scene(50)[10:62, 10:86] * (2, 1, 1.5) + (120, 200, 0)).clip(0, 255)
+    assert named([washed_out, *scenes()]) == [(0, "overexposed")]
+
+
+def test_a_thin_stroke_among_other_strokes_is_not_flat():
+    strokes = np.zeros((9, 32, 32, 1), np.uint8)
+    strokes[0, 8:24, 15] = strokes[1:, 8:24, 15] = strokes[1:, 15, 4:28] = 255
+    assert named([*strokes]) == []
 
 
 def test_a_dim_thing_among_things_on_black_is_not_dark():

@@ -1,4 +1,4 @@
-"""Pictures that are far from the rest of their dataset. docs/picture-quality.md has the reasons."""
+"""Names pictures that are far from the rest of their dataset; see docs/picture-quality.md."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from recordsmith.verifying.rules.scrambled import is_misread, is_scrambled
 QUALITY = Measure("quality", samples, traits)
 
 _DARK = 0.35
-"""Of the dataset's white."""
+"""A picture is dark if its highlights are under this share of the dataset's white."""
 
 
 class _Test(NamedTuple):
@@ -25,7 +25,7 @@ class _Test(NamedTuple):
 
     values: Array
     wording: str
-    """To be filled with a value and the limit."""
+    """The message, with places for a value and the limit."""
     least: float = -np.inf
     most: float = np.inf
 
@@ -40,7 +40,7 @@ class _Test(NamedTuple):
 
 
 def _exact_thirds(values: Array) -> Array:
-    """The ends of the middle third: what more than a third of a dataset does is not odd."""
+    """Return the ends of the middle third, since what over a third of a dataset does is not odd."""
     known = values[np.isfinite(values)]
     rank = (len(known) - 1) // 3
     ranks = [rank, len(known) - 1 - rank]
@@ -48,15 +48,15 @@ def _exact_thirds(values: Array) -> Array:
 
 
 def _thirds(values: Array) -> list[float]:
-    """To a quarter of an octave, so that a few records more or less seldom move a limit."""
+    """Round the thirds to a quarter of an octave, so that a few records seldom move a limit."""
     return [*map(float, 2 ** (np.round(4 * np.log2(_exact_thirds(values))) / 4))]
 
 
-def _tones(pictures: Array) -> tuple[Array, Array]:
-    """The highlights and the spread, where the dataset's black is 0 and its white is 1."""
+def _highlights(pictures: Array) -> tuple[Array, float]:
+    """Return each picture's highlights as a share of the dataset's white, and that white."""
     highs = pictures["high"] - min(0, _exact_thirds(pictures["low"])[0])
     white = _thirds(highs)[0] or np.nan
-    return highs / white, pictures["spread"] / white
+    return highs / white, white
 
 
 def _aspect(pictures: Array) -> _Test:
@@ -72,24 +72,27 @@ def _size(pictures: Array) -> _Test:
 
 
 def _information(pictures: Array) -> _Test:
-    highs, spreads = _tones(pictures)
+    highs, white = _highlights(pictures)
+    # The spread overlooks a slim subject or a line drawing on a wide ground, which the reach shows.
+    # In mere noise, the reach is under four times the spread.
+    contrast = np.maximum(pictures["spread"], pictures["reach"] / 4) / white
     # A dark photograph still shows something, so it is judged as if it were brighter.
-    contrast = np.where(highs < _DARK, spreads / (2 * np.maximum(highs, 0.01)), spreads)
+    contrast = np.where(highs < _DARK, contrast / (2 * np.maximum(highs, 0.01)), contrast)
     wording = "it is nearly flat, with a contrast of {:.1%}; the limit in this dataset is {:.1%}"
-    return _Test(contrast, wording, least=min(0.04, _thirds(spreads)[0] / 4))
+    return _Test(contrast, wording, least=min(0.04, _thirds(pictures["spread"] / white)[0] / 4))
 
 
 def _darkness(pictures: Array) -> _Test:
     wording = "its highlights are {:.0%} as bright as is usual here; the limit is {:.0%}"
     # Among things on a black backdrop, as in Fashion-MNIST, a dim one is just a dark thing.
     is_on_black = 3 * pictures["is_on_black"].sum() > len(pictures)
-    return _Test(_tones(pictures)[0].clip(0), wording, least=0.15 if is_on_black else _DARK)
+    return _Test(_highlights(pictures)[0].clip(0), wording, least=0.15 if is_on_black else _DARK)
 
 
 def _exposure(pictures: Array) -> _Test:
-    burnt = np.where(_tones(pictures)[0] > 0.9, pictures["burnt"], 0)
-    wording = "{:.0%} of its middle is burnt out; the limit in this dataset is {:.0%}"
-    return _Test(burnt, wording, most=max(0.225, 4 * _thirds(burnt)[1]))
+    burnt = np.where(_highlights(pictures)[0] > 0.9, pictures["burnt"], 0)
+    wording = "{:.0%} of it is burnt out; the limit in this dataset is {:.0%}"
+    return _Test(burnt, wording, most=max(0.21, 4 * _thirds(burnt)[1]))
 
 
 def _sharpness(pictures: Array) -> _Test:
@@ -105,7 +108,7 @@ _TESTS: dict[str, Callable[[Array], _Test]] = {
     "overexposed": _exposure,
     "blurred": _sharpness,
 }
-"""The most telling fault first."""
+"""The most telling fault comes first."""
 
 
 def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -117,7 +120,7 @@ def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[
 
 
 def is_poor(evidence: Evidence, options: VerifyOptions) -> Array:
-    """For each measured record, whether a rule that runs names its picture."""
+    """Return for each measured record whether a rule that runs names its picture."""
     flags = _is_constant(evidence)
     for _, _, judged, indexes in _rounds(evidence, options):
         flags[judged[indexes]] = True
@@ -127,7 +130,7 @@ def is_poor(evidence: Evidence, options: VerifyOptions) -> Array:
 def _rounds(
     evidence: Evidence, options: VerifyOptions
 ) -> Iterator[tuple[str, _Test, Array, Array]]:
-    """A rule, its test, the measured records that were judged, and which of those fail."""
+    """Yield a rule, its test, the measured records that were judged, and which of those fail."""
     pictures = evidence.measure(QUALITY)
     if pictures is None or is_misread(evidence):
         return
@@ -143,7 +146,7 @@ def _rounds(
 
 @np.errstate(all="ignore")
 def _first_faults(pictures: Array, rules: list[str]) -> dict[str, tuple[_Test, Array]]:
-    """For each rule that names any, the pictures that fail it and none before it."""
+    """Map each rule to the pictures that fail it and none before it, if there are any."""
     found, is_named = {}, np.zeros(len(pictures), bool)
     for rule in rules:
         test = _TESTS[rule](pictures)
@@ -154,7 +157,7 @@ def _first_faults(pictures: Array, rules: list[str]) -> dict[str, tuple[_Test, A
 
 
 def _is_constant(evidence: Evidence) -> Array:
-    """For each measured record, whether `constant-image` has it already."""
+    """Return for each measured record whether `constant-image` has it already."""
     flags = []
     for file in evidence.files:
         noted = [v.places[0].record for v in file.facts.violations if v.rule == "constant-image"]
