@@ -140,6 +140,23 @@ def boxes(folder, photos_folder):
     (folder / "csv/boxes.csv").write_text("\n".join(table))
 
 
+def masks(folder, photos_folder):
+    """A third of the photographs, each with a mask of rounded regions in each kind of PNG."""
+    random = np.random.default_rng(0)
+    palette = bytes([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0, 0, 0, 128])
+    for kind in ("palette", "colour"):
+        (folder / kind / "images").mkdir(parents=True)
+        (folder / kind / "masks").mkdir()
+    for number, path in enumerate(sorted(Path(photos_folder).glob("*/*"))[::3]):
+        with Image.open(path) as photo:
+            coarse = Image.fromarray(random.integers(256, size=(4, 5), dtype=np.uint8))
+            mask = coarse.resize(photo.size, Image.BICUBIC).point(lambda v: v * CLASSES // 256)
+        mask.putpalette(palette)
+        for kind, picture in ("palette", mask), ("colour", mask.convert("RGB")):
+            _link_or_copy(path, folder / kind / "images" / f"{number}{path.suffix}")
+            picture.save(folder / kind / "masks" / f"{number}.png")
+
+
 def _link_or_copy(path, target):
     """A symbolic link would cost a look-up that the files in class folders do not."""
     try:
@@ -181,6 +198,6 @@ if __name__ == "__main__":
     kind, target, *more = sys.argv[1:]
     unfinished = Path(f"{target}.unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
-    makers = photos, cifar, arrays, small_pngs, large_photos, tiny_files, boxes, large_coco
+    makers = photos, cifar, arrays, small_pngs, large_photos, tiny_files, boxes, masks, large_coco
     {maker.__name__: maker for maker in makers}[kind](unfinished, *more)
     unfinished.rename(target)

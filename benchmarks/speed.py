@@ -1,10 +1,12 @@
-"""recordsmith against tuned TensorFlow recipes, and against the floor of each job.
+"""recordsmith against tuned TensorFlow recipes, against the floor of each job, or another commit.
 
 make bench ARGS="--runs 5 --photos FOLDER --cifar FOLDER --only cifar"
+make bench ARGS="--against COMMIT --only verifying --rows CIFAR"
 """
 
 import argparse
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks import commits
 from benchmarks.timing import (
     RECORDSMITH,
     compile_recordsmith,
@@ -36,9 +39,10 @@ class Job(NamedTuple):
 class Bench:
     """The jobs, in groups that share an input. The inputs are made when first needed."""
 
-    def __init__(self, work, photos, cifar):
+    def __init__(self, work, photos, cifar, old_code=None):
         self.work, self.out = work, work / "out"
         self._photos, self._cifar = photos, cifar
+        self._old_code, self._packed = old_code, set()
 
     def photo_folder(self):
         return self._photos or generated("photos", self.work / "photos")
@@ -50,8 +54,11 @@ class Bench:
         return [*RECORDSMITH, "pack", source, self.out / name, "--json", *options]
 
     def packed(self, name, source, *options):
+        """Where two commits are compared, the other one packs, so that both can read it."""
         output = self.work / "packed" / f"{name}.tfrecords"
-        timed([*RECORDSMITH, "pack", source, output, "--overwrite", *options])
+        if name not in self._packed:
+            timed([*RECORDSMITH, "pack", source, output, "--overwrite", *options], self._old_code)
+            self._packed.add(name)
         return output
 
     def packed_cifar(self):
@@ -144,18 +151,40 @@ class Bench:
         yield Job("reshard CIFAR that a script wrote", ours, "tf.data", peer, same_number)
 
     def boxes(self):
+        tag = "given" if self._photos else "drawn"
+        return self.with_boxes("the photographs", self.photo_folder(), f"boxes-{tag}")
+
+    def large_boxes(self):
         """Boxes cost the same on any picture, so their share depends on its size."""
         large = generated("photos", self.work / "photos-480x640", "480x640")
+        return self.with_boxes("pictures of 480×640", large, "boxes-480x640")
+
+    def with_boxes(self, title, photos, name):
+        folder = generated("boxes", self.work / name, photos)
+        peer = self.pack(photos, "--encoding", "original", name="theirs.tfrecords")
+        for kind in ("coco", "voc", "yolo", "csv"):
+            ours, against = self.pack(folder / kind), "our `--encoding original`"
+            yield Job(f"pack {title} with boxes, {kind}", ours, against, peer, same_number)
+
+    def masks(self):
         tag = "given" if self._photos else "drawn"
-        for title, photos, name in (
-            ("the photographs", self.photo_folder(), f"boxes-{tag}"),
-            ("pictures of 480×640", large, "boxes-480x640"),
+        folder = generated("masks", self.work / f"masks-{tag}", self.photo_folder())
+        for kind, size in ("palette", ()), ("colour", ()), ("colour", ("--size", "224")):
+            options = size or ("--encoding", "original")
+            title = f"pack photographs with {kind} masks, `{' '.join(options)}`"
+            images = folder / kind / "images"
+            peer = self.pack(f"test={images}", *options, name="theirs.tfrecords")
+            ours = self.pack(folder / kind, *options)
+            yield Job(title, ours, "our pack without masks", peer, same_number)
+
+    def grouping(self):
+        for title, source, options in (
+            ("photographs", self.photo_folder(), ("--size", 224, "--split", "val=10%")),
+            ("CIFAR", self.cifar_folder(), ("--split", "val=10%")),
         ):
-            folder = generated("boxes", self.work / name, photos)
-            peer = self.pack(photos, "--encoding", "original", name="theirs.tfrecords")
-            for kind in ("coco", "voc", "yolo", "csv"):
-                ours, against = self.pack(folder / kind), "our `--encoding original`"
-                yield Job(f"pack {title} with boxes, {kind}", ours, against, peer, same_number)
+            peer = self.pack(source, *options, "--no-group-similar", name="theirs.tfrecords")
+            ours, against = self.pack(source, *options), "our `--no-group-similar`"
+            yield Job(f"pack {title} with `--split`", ours, against, peer, same_number)
 
     def coco(self):
         """A file of the real one's size: 118,000 images and 860,000 polygons."""
@@ -238,6 +267,9 @@ GROUPS = (
     "arrays",
     "records",
     "boxes",
+    "large_boxes",
+    "masks",
+    "grouping",
     "coco",
     "verifying",
     "deep",
@@ -308,15 +340,22 @@ def main():
     parser.add_argument("--cifar", type=Path, help="a folder of CIFAR-10 binary batches")
     parser.add_argument("--work", type=Path, default=Path("build/bench"))
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--rows", default="", help="a regular expression for the jobs' titles")
+    parser.add_argument("--against", metavar="COMMIT", help="compare with this commit's code")
     arguments = parser.parse_args()
     compile_recordsmith()
-    bench = Bench(arguments.work, arguments.photos, arguments.cifar)
+    old_code = arguments.against and commits.code_of(arguments.against, arguments.work)
+    bench = Bench(arguments.work, arguments.photos, arguments.cifar, old_code)
+    all_jobs = (job for group in arguments.only for job in getattr(bench, group)())
+    jobs = (job for job in all_jobs if re.search(arguments.rows, job.title))
+    if old_code:
+        commits.compare_all(jobs, old_code, bench.out, arguments.runs)
+        return
     print_header(
         "Job", "Ours, s", "Against", "Theirs, s", "Ratio", "Whole processes", "Peak MB", "Check"
     )
-    for group in arguments.only:
-        for job in getattr(bench, group)():
-            compare(job, bench.out, arguments.runs)
+    for job in jobs:
+        compare(job, bench.out, arguments.runs)
 
 
 if __name__ == "__main__":

@@ -11,11 +11,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-RECORDSMITH = [str(Path(sys.executable).with_name("recordsmith"))]
+RECORDSMITH = [sys.executable, "-m", "recordsmith"]
 
 
 class Run(NamedTuple):
     seconds: float
+    cpu_seconds: float
+    """User and system time, with that of the workers."""
     megabytes: float
     """The peak of the largest process."""
     answer: dict
@@ -30,11 +32,15 @@ def module(name, *arguments):
     return [sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]
 
 
-def timed(command):
+def timed(command, code=None):
+    """`code` is a folder from which to import recordsmith, in place of the installed one."""
+    environment = {**os.environ, "PYTHONPATH": str(code)} if code else None
     os.sync()  # An earlier job's unwritten data must not be charged to this one.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=errors, env=environment
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -44,7 +50,8 @@ def timed(command):
         if process.returncode:
             sys.exit(f"{command} failed:\n{(text[-2000:] + errors.read()).decode()}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return Run(seconds, megabytes, json.loads(text) if text.startswith(b"{") else {})
+    answer = json.loads(text) if text.startswith(b"{") else {}
+    return Run(seconds, usage.ru_utime + usage.ru_stime, megabytes, answer)
 
 
 def generated(kind, folder, *arguments):
@@ -54,9 +61,10 @@ def generated(kind, folder, *arguments):
     return folder
 
 
-def compile_recordsmith():
+def compile_recordsmith(code=None):
     """An installed package has its byte code; a checkout may not."""
-    compileall.compile_dir(Path(importlib.util.find_spec("recordsmith").origin).parent, quiet=1)
+    folder = code or Path(importlib.util.find_spec("recordsmith").origin).parent
+    compileall.compile_dir(folder, quiet=1)
 
 
 def print_row(*cells):
