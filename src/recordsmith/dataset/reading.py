@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from recordsmith import storage
@@ -49,6 +50,7 @@ class FileReader:
 
         self.file, self._limits, self._advance = file, (max_bytes, block_bytes), advance
         self._digest = hashlib.sha256() if is_hashed else None
+        self._position = self._furthest = 0
         self.compression = "none"
         self.records = self.end = 0
         """How many sound records there were so far, and the offset behind the last."""
@@ -61,7 +63,9 @@ class FileReader:
 
     def __iter__(self) -> Iterator[Block | Damage]:
         with storage.open_file(self.file.path) as stream:
-            scanner = Scanner(lambda size: self._read(stream, size), self.file.size, *self._limits)
+            is_local = not storage.is_url(self.file.path) and stream.seekable()
+            rewind = partial(self._rewind, stream) if is_local else None
+            scanner = Scanner(partial(self._read, stream), self.file.size, *self._limits, rewind)
             self.compression = scanner.compression
             for item in scanner:
                 if isinstance(item, Block):
@@ -98,10 +102,16 @@ class FileReader:
 
     def _read(self, stream: BinaryIO, size: int) -> bytes:
         data = stream.read(size)
+        unseen = memoryview(data)[self._furthest - self._position :]
+        self._position += len(data)
+        self._furthest += len(unseen)
         if self._digest:
-            self._digest.update(data)
-        self._advance(len(data))
+            self._digest.update(unseen)
+        self._advance(len(unseen))
         return data
+
+    def _rewind(self, stream: BinaryIO, size: int) -> None:
+        self._position = stream.seek(self._position - size)
 
     def _explained(self, damage: Damage) -> Damage:
         """A file that is no shard is called what it is."""

@@ -86,14 +86,19 @@ class Scanner:
         size: int,
         max_bytes: int = MAX_BYTES,
         block_bytes: int = BLOCK_BYTES,
+        rewind: Callable[[int], object] | None = None,
     ) -> None:
+        """`rewind` moves the file back by some bytes. Give it where reading them again is cheap."""
         self._max_bytes, self._block_bytes = max_bytes, block_bytes
         unread = [read(16)]
         self.compression = guess_compression(unread[0])
         # No method: the inflater would hold it, and that cycle would keep the buffer alive.
-        self._read_raw = lambda size: unread.pop() + read(size) if unread else read(size)
+        self._read_raw: Callable[[int], bytes] = lambda size: (
+            unread.pop() + read(size) if unread else read(size)
+        )
         is_plain = self.compression == "none"
         self._inflater = None if is_plain else Inflater(self._read_raw, self.compression)
+        self._rewind = rewind if is_plain else None
         self._size = size
         # How far to look for the next record. A stream has no end that we could rely on.
         self._reach = size if is_plain else max(max_bytes, _SHORT_REACH)
@@ -141,12 +146,18 @@ class Scanner:
         """Bring `count` bytes from the current position into the buffer, if there are so many."""
         missing = count - (len(self._data) - self._position)
         if missing > 0 and not self._is_exhausted:
-            read = self._inflater.read if self._inflater else self._read_raw
-            more = read(max(missing, self._block_bytes))
-            self._is_exhausted = len(more) < missing
-            self._data = self._data[self._position :] + more
+            self._data = self._rest_and(max(missing, self._block_bytes))
+            self._is_exhausted = len(self._data) < count
             self._base, self._position = self._offset, 0
         return len(self._data) - self._position >= count
+
+    def _rest_and(self, more: int) -> bytes:
+        """Return what is left in the buffer, followed by `more` bytes of the file."""
+        rest = self._data[self._position :]
+        if self._rewind and rest:  # Joining the two would copy the whole block.
+            self._rewind(len(rest))
+            return self._read_raw(len(rest) + more)
+        return rest + (self._inflater.read if self._inflater else self._read_raw)(more)
 
     def _length_here(self) -> int | None:
         return declared_length(self._data, self._position)
