@@ -3,13 +3,14 @@
 import logging
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import imagecodecs
+from isal.isal_zlib import crc32
 
 from recordsmith.images.exif import exif_orientation
-from recordsmith.images.types import BadImage, DecodedImage, DecodeOptions, Header, cut_short
+from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOptions, Header, cut_short
 
 # libpng remarks on harmless things, such as every interlaced file.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -19,6 +20,9 @@ _SHAPES_PIXELS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 _BARE_OVERHEAD = 57
 _CHUNK_HEADER = struct.Struct(">I4s")
+_CHANNELS = {b"\x08\0": 1, b"\x08\4": 2, b"\x08\2": 3, b"\x08\6": 4}
+"""By the header's bit depth and colour type."""
+_SMALL_BYTES = 32 << 10
 
 
 class _Chunk(NamedTuple):
@@ -64,12 +68,54 @@ def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
     )
 
 
+def decode_together(files: Sequence[bytes]) -> Array | None:
+    """Decode small files that share one header to N×H×W×C; None if any is unusual or damaged.
+
+    libpng is slow to start and to inflate. So libdeflate inflates each file, and libpng undoes the
+    filters of them all as one tall picture.
+    """
+    head = files[0][:33]
+    channels, is_interlaced = _CHANNELS.get(head[24:26]), head[28:29] != b"\0"
+    if not channels or is_interlaced:
+        return None
+    width, height = struct.unpack_from(">II", head, 16)
+    row_bytes = 1 + width * channels
+    size = height * row_bytes
+    if not 0 < size <= _SMALL_BYTES:
+        return None
+    if not all(f.startswith(head) and _is_bare(f) and _suits_zlib(f, size) for f in files):
+        return None
+    try:
+        pictures = [imagecodecs.deflate_decode(file[41:-16], out=size) for file in files]
+        if {*map(len, pictures)} != {size}:
+            return None
+        # The filters of a picture's first row assume a row of zeros above it.
+        rows = imagecodecs.deflate_encode(bytes(row_bytes).join([b"", *pictures]), level=0)
+        header = struct.pack(">II", width, len(files) * (1 + height)) + head[24:29]
+        chunks = _chunk(b"IHDR", header), _chunk(b"IDAT", rows), _END
+        tall: Array = imagecodecs.png_decode(b"".join((head[:_SIGNATURE_BYTES], *chunks)))
+    except (imagecodecs.DeflateError, imagecodecs.PngError):
+        return None
+    return tall.reshape(len(files), 1 + height, width, channels)[:, 1:]
+
+
+def _suits_zlib(bare: bytes, size: int) -> bool:
+    """libpng's zlib refuses too small a window and too many Huffman codes; libdeflate does not."""
+    window, has_own_codes = 256 << (bare[41] >> 4), bare[43] & 6 == 4
+    return window >= size and not (has_own_codes and max(bare[43] >> 3, bare[44] & 31) > 29)
+
+
+def _chunk(name: bytes, content: bytes) -> bytes:
+    checksum = crc32(content, crc32(name))
+    return b"".join((len(content).to_bytes(4), name, content, checksum.to_bytes(4)))
+
+
 def with_grey_palette(data: bytes) -> bytes:
     """A PNG with a palette then decodes to its indices. Any other file stays as it is."""
     if not _has_palette(data):
         return data
-    body = b"PLTE" + bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
-    palette = (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
+    greys = bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
+    palette = _chunk(b"PLTE", greys)
     chunks = (palette if chunk.name == b"PLTE" else chunk.whole for chunk in _chunks(data))
     return b"".join((data[:_SIGNATURE_BYTES], *chunks))
 
@@ -94,8 +140,8 @@ def _is_bare(data: bytes) -> bool:
         and int.from_bytes(data[33:37]) == len(data) - _BARE_OVERHEAD
         and data.endswith(_END)
         and data[8:12] == b"\0\0\0\x0d"
-        and zlib.crc32(data[12:29]) == int.from_bytes(data[29:33])
-        and zlib.crc32(memoryview(data)[37:-16]) == int.from_bytes(data[-16:-12])
+        and crc32(data[12:29]) == int.from_bytes(data[29:33])
+        and crc32(memoryview(data)[37:-16]) == int.from_bytes(data[-16:-12])
     )
 
 
@@ -106,7 +152,7 @@ def _chunks(data: bytes) -> Iterator[_Chunk]:
         whole = view[position : position + length + 12]
         if len(whole) < length + 12:
             return
-        yield _Chunk(name, whole, zlib.crc32(whole[4:-4]) == int.from_bytes(whole[-4:]))
+        yield _Chunk(name, whole, crc32(whole[4:-4]) == int.from_bytes(whole[-4:]))
         if name == b"IEND":
             return
         position += length + 12
@@ -141,7 +187,7 @@ def _is_whole_stream(compressed: bytes) -> bool:
 def _mended(chunk: _Chunk) -> bytes | memoryview:
     if chunk.is_sound:
         return chunk.whole
-    return bytes(chunk.whole[:-4]) + zlib.crc32(chunk.whole[4:-4]).to_bytes(4)
+    return bytes(chunk.whole[:-4]) + crc32(chunk.whole[4:-4]).to_bytes(4)
 
 
 def _orientation(chunks: Iterable[_Chunk]) -> int:

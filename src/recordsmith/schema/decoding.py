@@ -8,13 +8,16 @@ import numpy as np
 
 from recordsmith.errors import DataError, RecordsmithError, UsageError
 from recordsmith.images.decode import decode
+from recordsmith.images.identify import picture_format
 from recordsmith.images.layouts import LAYOUTS, smoothest_layouts
 from recordsmith.images.types import Array, BadImage, DecodeOptions
-from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.guess_shape import ShapeGuess, fitting, options_for
 from recordsmith.schema.images import ImageForm, check_pixel_count
 from recordsmith.schema.schema import ImageField
 from recordsmith.text import dimensions
+
+_FEWEST_TOGETHER = 8
 
 
 def decode_image(
@@ -24,6 +27,22 @@ def decode_image(
     if field.holds_files:
         return _decode_file(content, form, field, max_pixels)
     return decode_raw([content], form, field)[0] if form.is_complete else None
+
+
+def decode_together(
+    files: Sequence[bytes], form: ImageForm, field: ImageField, max_pixels: int
+) -> Array | None:
+    """Decode small, sound PNG files of one form to N×H×W×C; None if each needs `decode_image`."""
+    if len(files) < _FEWEST_TOGETHER or picture_format(files[0]) != "PNG":
+        return None
+    from recordsmith.images import png
+
+    images = png.decode_together(files)
+    if images is None:
+        return None
+    # They share their header, so what holds for the shape of the first holds for all.
+    first = attempt(_decode_file, files[0], form, field, max_pixels)
+    return None if isinstance(first, RecordFault) else images
 
 
 def decode_raw(contents: Sequence[bytes], form: ImageForm, field: ImageField) -> Array:

@@ -12,7 +12,7 @@ import xxhash
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import place_in
 from recordsmith.images.types import Array
-from recordsmith.schema.decoding import decode_image, decode_raw
+from recordsmith.schema.decoding import decode_image, decode_raw, decode_together
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable
@@ -40,6 +40,7 @@ from recordsmith.verifying.pixel_stats import PixelAdder, constant_images
 _SMALL_BYTES = 32 << 10
 """Smaller images are measured together, since a call to NumPy costs more than their pixels."""
 _BATCH_BYTES = 1 << 20
+_BATCH_FILES = 256
 _NOT_FINITE = "the image holds NaN or infinity"
 
 
@@ -132,6 +133,17 @@ class _Measurement:
                 )
 
     def _add_files(
+        self, indexes: Sequence[int], files: Sequence[bytes], form: ImageForm, field: ImageField
+    ) -> None:
+        for start in range(0, len(files), _BATCH_FILES):
+            batch = slice(start, start + _BATCH_FILES)
+            images = decode_together(files[batch], form, field, self._settings.max_pixels)
+            if images is None:
+                self._add_each_file(indexes[batch], files[batch], form, field)
+            else:
+                self._measure(indexes[batch], images)
+
+    def _add_each_file(
         self, indexes: Sequence[int], files: Sequence[bytes], form: ImageForm, field: ImageField
     ) -> None:
         small: dict[object, dict[int, Array]] = defaultdict(dict)
