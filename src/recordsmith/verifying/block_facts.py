@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -51,16 +51,21 @@ class MeasureSettings(NamedTuple):
     measures: tuple[Measure, ...] = ()
 
 
-def measure_block(settings: MeasureSettings, file: RecordFile, block: Block) -> Facts:
-    measurement = _Measurement(settings, file, block)
+def measure_block(
+    settings: MeasureSettings, file: RecordFile, spanned: Container[int], block: Block
+) -> Facts:
+    """`spanned` has the numbers of channels for which the file's sums already span all values."""
+    measurement = _Measurement(settings, file, spanned, block)
     for fields in read_fields(block, settings.schema):
         measurement.add(fields)
     return measurement.finish()
 
 
 class _Measurement:
-    def __init__(self, settings: MeasureSettings, file: RecordFile, block: Block) -> None:
-        self._settings, self._file, self._block = settings, file, block
+    def __init__(
+        self, settings: MeasureSettings, file: RecordFile, spanned: Container[int], block: Block
+    ) -> None:
+        self._settings, self._file, self._spanned, self._block = settings, file, spanned, block
         self._rows = np.zeros((len(block.starts), COLUMNS), np.int64)
         self._rows[:, RECORD] = np.fromiter(block.records, np.int64, len(block.records))
         self._rows[:, OFFSET] = np.array(block.starts) + (block.base - HEADER_BYTES)
@@ -197,7 +202,8 @@ class _Measurement:
         if len(images):
             self._measurer.add(indexes, images)
             if (dtype, channels) not in self._adders:
-                self._adders[dtype, channels] = PixelAdder(images)
+                spans_all = channels in self._spanned
+                self._adders[dtype, channels] = PixelAdder(images, spans_all=spans_all)
             self._adders[dtype, channels].add(images)
 
     def _digest(self, indexes: Sequence[int], contents: Iterable[Any], kind: str) -> None:

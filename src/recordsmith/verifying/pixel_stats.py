@@ -1,17 +1,18 @@
 """Each channel's statistics, in a form that merges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numkong
 import numpy as np
 
 from recordsmith.images.convert import full_scale
 from recordsmith.images.types import Array
 
-_ROWS, _VALUES_A_ROW = 256, 768
-"""A block that stays in the cache. Sums of 256 squared bytes are exact in float32."""
-_VALUES_AT_ONCE = 256 << 10
+_FEWEST_VALUES, _MOST_VALUES = 32 << 10, 384 << 10
+"""A part of this size is worth a call to a library, and still stays in the cache."""
+_VALUES_A_ROW = 1536
 
 
 class PixelSums(NamedTuple):
@@ -32,6 +33,11 @@ class PixelSums(NamedTuple):
             np.maximum(self.most, other.most),
         )
 
+    @property
+    def spans_all(self) -> bool:
+        """Whether every channel has had black and white, so that no byte can be a new extreme."""
+        return bool(max(self.least) <= 0 and min(self.most) >= 1)
+
     def with_channels(self, channels: int) -> "PixelSums":
         """Grey fills every channel of colour. Otherwise the last channel fills any that lack."""
         own = len(self.total)
@@ -48,69 +54,86 @@ class PixelStatistics(NamedTuple):
 
 
 class PixelAdder:
-    """Adds up images of one type and one number of channels.
+    """Adds up images of one type and one number of channels."""
 
-    It keeps a sum for each column of long rows, since NumPy reduces over those many times faster
-    than over rows of three.
-    """
-
-    def __init__(self, like: Array) -> None:
+    def __init__(self, like: Array, *, spans_all: bool = False) -> None:
+        """`spans_all` says that the result will be added to sums of which that is true."""
         self._channels, self._white = like.shape[-1], full_scale(like)
-        width = self._channels * max(1, _VALUES_A_ROW // self._channels)
-        self._floats = np.empty((_ROWS, width), np.float32 if like.dtype == np.uint8 else float)
-        self._ones = np.ones(_ROWS, self._floats.dtype)
-        self._columns = np.full((4, width), [[0], [0], [np.inf], [-np.inf]])
-        self._values = 0
-        self._spans_all = False
-        """Once every channel has had 0 and 255, no extreme can change."""
+        self._is_bytes = like.dtype == np.uint8
+        self._spans_all = spans_all and self._is_bytes
+        least, most = (0, 255) if self._spans_all else (np.inf, -np.inf)
+        self._least = np.full(self._channels, least, float)
+        self._most = np.full(self._channels, most, float)
+        self._moments: list[Any] = []
+        self._pixels = 0
         self._waiting: list[Array] = []
+        self._waiting_values = 0
 
     def add(self, images: Array) -> None:
-        self._waiting.append(images.reshape(-1))
-        if sum(map(len, self._waiting)) >= _VALUES_AT_ONCE:
+        self._waiting.append(images.reshape(-1, self._channels))
+        self._waiting_values += images.size
+        if self._waiting_values >= _FEWEST_VALUES:
             self._add_waiting()
 
-    @np.errstate(all="ignore")
     def _add_waiting(self) -> None:
-        if not self._waiting:
-            return
-        values = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-        self._waiting.clear()
-        width = self._floats.shape[1]
-        whole = len(values) - len(values) % width
-        for rows in (values[:whole].reshape(-1, width), values[None, whole:]):
-            if rows.size:
-                self._add_rows(rows)
-        self._values += len(values)
-
-    def _add_rows(self, rows: Array) -> None:
-        total, squares, least, most = self._columns[:, : rows.shape[1]]
-        for part in (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS)):
-            floats, ones = self._floats[: len(part), : len(total)], self._ones[: len(part)]
-            floats[...] = part
-            total += ones @ floats
-            squares += ones @ np.square(floats, out=floats)
+        pixels = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
+        self._waiting, self._waiting_values = [], 0
+        self._pixels += len(pixels)
+        step = max(1, _MOST_VALUES // self._channels)
+        for start in range(0, len(pixels), step):
+            part = pixels[start : start + step]
+            self._moments.append(_byte_moments(part) if self._is_bytes else _float_moments(part))
             if not self._spans_all:
-                np.minimum(least, part.min(axis=0), out=least)
-                np.maximum(most, part.max(axis=0), out=most)
-                self._spans_all = part.dtype == np.uint8 and self._has_black_and_white()
+                self._add_extremes(part)
 
-    def _has_black_and_white(self) -> bool:
-        least, most = self._columns[2:].reshape(2, -1, self._channels)
-        return bool((least.min(axis=0) == 0).all() and (most.max(axis=0) == 255).all())
+    def _add_extremes(self, pixels: Array) -> None:
+        for rows in _long_rows(pixels):
+            least, most = (_by_channel(x, pixels) for x in (rows.min(axis=0), rows.max(axis=0)))
+            np.minimum(self._least, least.min(axis=1), out=self._least)
+            np.maximum(self._most, most.max(axis=1), out=self._most)
+        self._spans_all = self._is_bytes and max(self._least) == 0 and min(self._most) == 255
 
     @np.errstate(all="ignore")
     def sums(self) -> PixelSums:
-        self._add_waiting()
-        by_channel = self._columns.reshape(4, -1, self._channels).transpose(0, 2, 1).copy()
-        total, squares, least, most = by_channel / self._white
-        pixels = self._values // self._channels
-        sums = total.sum(axis=1), squares.sum(axis=1) / self._white
-        return PixelSums(pixels, *sums, least.min(axis=1), most.max(axis=1))
+        if self._waiting:
+            self._add_waiting()
+        white = self._white
+        total, squares = np.array(self._moments, float).sum(axis=0).T
+        scaled = total / white, squares / white**2, self._least / white, self._most / white
+        return PixelSums(self._pixels, *scaled)
+
+
+def _byte_moments(pixels: Array) -> list[Any]:
+    """Return each channel's sum and sum of squares, as exact integers."""
+    return [numkong.moments(channel) for channel in pixels.T]
+
+
+@np.errstate(all="ignore")
+def _float_moments(pixels: Array) -> Array:
+    moments = np.zeros((pixels.shape[1], 2))
+    for rows in _long_rows(pixels):
+        floats, ones = rows.astype(float), np.ones(len(rows))
+        moments[:, 0] += _by_channel(ones @ floats, pixels).sum(axis=1)
+        moments[:, 1] += _by_channel(ones @ np.square(floats, out=floats), pixels).sum(axis=1)
+    return moments
+
+
+def _long_rows(pixels: Array) -> Iterator[Array]:
+    """Regroup N×C pixels, since NumPy reduces long rows many times faster than rows of three."""
+    in_a_row = max(1, _VALUES_A_ROW // pixels.shape[1])
+    whole = len(pixels) - len(pixels) % in_a_row
+    if whole:
+        yield pixels[:whole].reshape(whole // in_a_row, -1)
+    if whole < len(pixels):
+        yield pixels[whole:].reshape(1, -1)
+
+
+def _by_channel(row: Array, pixels: Array) -> Array:
+    return row.reshape(-1, pixels.shape[1]).T.copy()
 
 
 def constant_images(images: Array) -> list[int]:
-    """Those of N×H×W×C images that are one colour all over."""
+    """Return the indexes of the N×H×W×C images that are one colour all over."""
     pixels = images.reshape(len(images), -1, images.shape[-1])
     middle = pixels.shape[1] * 4 // 7
     if not middle or (len(images) == 1 and pixels.item(0) != pixels.item(0, middle, 0)):

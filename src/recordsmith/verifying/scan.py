@@ -28,9 +28,11 @@ def scan_file(task: ScanTask, context: Context) -> FileFacts:
     reader = FileReader(
         task.absolute, task.max_bytes, is_hashed=file.listed is not None, advance=context.advance
     )
-    measure = partial(measure_block, task.settings, file)
+    spanned: set[int] = set()  # It grows as blocks come back, and spares later ones some work.
+    measure = partial(measure_block, task.settings, file, spanned)
     for part in map_blocks(measure, reader.blocks(), context.map, reader):
         facts.merge(part)
+        spanned.update(channels for channels, sums in facts.sums.items() if sums.spans_all)
     facts.join_measures()
     facts.violations += (_as_violation(file, damage) for damage in reader.damage)
     is_damaged = any(damage.kind != "risky" for damage in reader.damage)
