@@ -16,8 +16,9 @@ TRANSPARENT = 1 << 24
 
 
 class Mask(NamedTuple):
-    values: Array
-    """H×W: grey numbers, places in the palette, or colours."""
+    size: tuple[int, ...]
+    runs: Runs
+    """Their values are grey numbers, places in the palette, or colours."""
     has_colours: bool = False
     palette: tuple[int, ...] = ()
     is_plain: bool = False
@@ -47,18 +48,23 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
             indices, palette = found
             pixels = indices[..., None]
     pixels = oriented(pixels, picture.orientation)
+    size = pixels.shape[:2]
     if palette:
         shown = np.frombuffer(palette, np.uint8, len(palette) // 3 * 3).reshape(-1, 3)
-        return Mask(pixels[..., 0], palette=tuple(_colours(shown).tolist()))
+        runs = Runs.of(pixels)
+        indices = runs._replace(values=runs.values[:, 0])
+        return Mask(size, indices, palette=tuple(_colours(shown).tolist()))
     if pixels.shape[2] == 1:
         is_bytes = format == "PNG" and data[24] == 8 and picture.tensorflow_agrees
-        return Mask(_whole(pixels[..., 0]), is_plain=is_bytes and picture.orientation == 1)
+        runs = Runs.of(_whole(pixels[..., 0]))
+        return Mask(size, runs, is_plain=is_bytes and picture.orientation == 1)
     if pixels.dtype != np.uint8 or pixels.shape[2] > 4:
         raise BadImage("has several channels, and they are no 8-bit colours")
-    colours = _colours(pixels[..., [0, 0, 0]] if pixels.shape[2] == 2 else pixels)
+    runs = Runs.of(pixels)
+    colours = _colours(runs.values[:, [0, 0, 0]] if pixels.shape[2] == 2 else runs.values)
     if pixels.shape[2] != 3:
-        colours[pixels[..., -1] == 0] = TRANSPARENT
-    return Mask(colours, has_colours=True)
+        colours[runs.values[:, -1] == 0] = TRANSPARENT
+    return Mask(size, runs._replace(values=colours), has_colours=True)
 
 
 def _colours(pixels: Array) -> Array:
@@ -78,6 +84,10 @@ def _whole(values: Array) -> Array:
 
 
 def count_values(mask: Mask) -> Counts:
-    values, _, lengths = Runs.of(mask.values)
-    distinct, places, runs = np.unique(values, return_inverse=True, return_counts=True)
-    return Counts(distinct.astype(np.int64), np.bincount(places, lengths).astype(np.int64), runs)
+    values, _, lengths = mask.runs
+    distinct = np.unique(values)
+    places = np.searchsorted(distinct, values)
+    # Neighbours that differ only in alpha, or in a colour that is transparent, are one run.
+    is_new = np.append(True, values[1:] != values[:-1])
+    pixels, runs = np.bincount(places, lengths), np.bincount(places[is_new])
+    return Counts(distinct.astype(np.int64), pixels.astype(np.int64), runs)

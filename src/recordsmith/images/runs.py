@@ -1,5 +1,6 @@
 """A mask as runs of one class. They are few, so counting them is quicker than counting pixels."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,14 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, mask: Array) -> "Runs":
-        flat = mask.ravel()
-        starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-        return cls(flat[starts], starts, np.diff(starts, append=len(flat)))
+        """Take H×W values, or H×W×C, of which each run then has a row."""
+        flat, channels = mask.ravel(), math.prod(mask.shape[2:])
+        changes = np.flatnonzero(flat[channels:] != flat[:-channels]) // channels + 1
+        bounds = np.concatenate([[0], changes, [len(flat) // channels]])
+        lengths = bounds[1:] - bounds[:-1]
+        is_run = lengths > 0  # Several channels can change at one pixel.
+        starts = bounds[:-1][is_run]
+        return cls(flat.reshape(-1, *mask.shape[2:]).take(starts, axis=0), starts, lengths[is_run])
 
     def pixels(self) -> dict[int, int]:
         """For each value that occurs, in rising order."""

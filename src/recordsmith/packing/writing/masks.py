@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.images.convert import oriented
-from recordsmith.images.encode import to_png
+from recordsmith.images.encode import to_mask_png
 from recordsmith.images.geometry import Transform, inverse_orientation
 from recordsmith.images.masks import decode_mask
 from recordsmith.images.pipeline import EncodedImage, MaskFile
 from recordsmith.images.resize import transformed
-from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array, BadImage
 from recordsmith.packing.writing.batch import AnnotationEncoder, EncodedAnnotation
 from recordsmith.schema.lists import Lists
@@ -40,25 +39,26 @@ def _encoded(lookup: _Lookup, max_pixels: int, image: EncodedImage) -> EncodedAn
     if image.mask:
         png = _stored(image.mask, lookup, image.transform, max_pixels)
     else:
-        png = to_png(np.full((*image.transform.size, 1), IGNORED, np.uint8))
+        png = to_mask_png(np.full(image.transform.size, IGNORED, np.uint8))
     features = feature(MASK_KEY, "bytes", [png]) + feature(MASK_FORMAT_KEY, "bytes", [b"png"])
     return EncodedAnnotation(features)
 
 
 def _stored(file: MaskFile, lookup: _Lookup, transform: Transform, max_pixels: int) -> bytes:
     mask = decode_mask(file.data, max_pixels)
-    labels = _as_the_file_lies(_labels(mask.values, lookup), file.name, transform)
-    result = transformed(labels[..., None], transform, "nearest", fill=IGNORED)
-    is_unchanged = mask.is_plain and np.array_equal(result[..., 0], mask.values)
-    return file.data if is_unchanged else to_png(result)
+    values, _, lengths = mask.runs
+    labels = np.repeat(_labels(values, lookup), lengths).reshape(mask.size)
+    lying = _as_the_file_lies(labels, file.name, transform)
+    result = transformed(lying[..., None], transform, "nearest", fill=IGNORED)[..., 0]
+    if mask.is_plain and np.array_equal(result, np.repeat(values, lengths).reshape(mask.size)):
+        return file.data
+    return to_mask_png(result)
 
 
-def _labels(pixels: Array, lookup: _Lookup) -> Array:
-    values, _, lengths = Runs.of(pixels)
+def _labels(values: Array, lookup: _Lookup) -> Array:
     known, labels = np.array([*lookup.values, 2**32]), np.array([*lookup.labels, IGNORED])
     places = np.searchsorted(known, values)
-    run_labels = np.where(known[places] == values, labels[places], IGNORED).astype(np.uint8)
-    return np.repeat(run_labels, lengths).reshape(pixels.shape)
+    return np.where(known[places] == values, labels[places], IGNORED).astype(np.uint8)
 
 
 def _as_the_file_lies(mask: Array, name: str, transform: Transform) -> Array:
