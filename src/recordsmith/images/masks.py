@@ -24,6 +24,27 @@ class Mask(NamedTuple):
     is_plain: bool = False
     """The file is a PNG that TensorFlow decodes to these very values."""
 
+    def painted(self, values: Array) -> Array:
+        """Return H×W pixels, in which each run has one of the values."""
+        return np.repeat(values, self.runs.lengths).reshape(self.size)
+
+    def is_stored_as(self, labels: Array) -> bool:
+        """Return whether the mask's own file can stand for these H×W labels."""
+        return self.is_plain and np.array_equal(self.painted(self.runs.values.astype("u1")), labels)
+
+    def to_bytes(self) -> bytes:
+        """Keep what writing the mask needs, which is neither its palette nor its kind."""
+        numbers = [np.array([*self.size, self.is_plain]), self.runs.values, self.runs.lengths]
+        return np.concatenate(numbers, dtype=np.int64).tobytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Mask":
+        numbers = np.frombuffer(data, np.int64)
+        height, width, is_plain = numbers[:3].tolist()
+        values, lengths = numbers[3:].reshape(2, -1)
+        runs = Runs(values, lengths.cumsum() - lengths, lengths)
+        return cls((height, width), runs, is_plain=bool(is_plain))
+
 
 class Counts(NamedTuple):
     values: Array
@@ -51,9 +72,7 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
     size = pixels.shape[:2]
     if palette:
         shown = np.frombuffer(palette, np.uint8, len(palette) // 3 * 3).reshape(-1, 3)
-        runs = Runs.of(pixels)
-        indices = runs._replace(values=runs.values[:, 0])
-        return Mask(size, indices, palette=tuple(_colours(shown).tolist()))
+        return Mask(size, Runs.of(pixels[..., 0]), palette=tuple(_colours(shown).tolist()))
     if pixels.shape[2] == 1:
         is_bytes = format == "PNG" and data[24] == 8 and picture.tensorflow_agrees
         runs = Runs.of(_whole(pixels[..., 0]))

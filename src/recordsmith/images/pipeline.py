@@ -26,6 +26,8 @@ class MaskFile(NamedTuple):
     name: str
     """For a message."""
     data: bytes
+    decoded: bytes = b""
+    """This is `Mask.to_bytes` of the file, where an earlier pass has kept that."""
 
 
 class EncodedImage(NamedTuple):

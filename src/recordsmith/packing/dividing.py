@@ -33,8 +33,11 @@ from recordsmith.packing.updating.recording import Recorder
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.sources.source import Source
 from recordsmith.sources.stages.selecting import OTHER_CLASSES
+from recordsmith.sources.tree.cache import Cache
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Pool
+
+_SLOW_TO_DECODE_BYTES = 8 << 10
 
 
 def divide(
@@ -91,7 +94,8 @@ def _drawn(
     listing: Listing, source: Source, past: Recognition | None, settings: EncodeSettings, pool: Pool
 ) -> Division:
     options = listing.options
-    search = functools.partial(find_groups, source, options, settings, pool)
+    cache = _cache_for(listing, source)
+    search = functools.partial(find_groups, source, options, settings, pool, cache)
     if past:
         has_pattern = "group_pattern" in listing.given
         splits, groups, warnings = keep_splits(
@@ -106,7 +110,17 @@ def _drawn(
             warnings += missed_sizes(splits, options, has_groups=bool(groups))
         if listing.lock:  # A pack from the lock must have the order of the pack that made it.
             splits = in_pack_order(splits, options)
-    return Division(source.with_warnings(*warnings), splits, settings, groups)
+    cached = groups.cached if groups else None
+    return Division(source.with_warnings(*warnings), splits, settings, groups, cached=cached)
+
+
+def _cache_for(listing: Listing, source: Source) -> Cache:
+    """Keep encoded images only where this machine will pack them all, and decoding is slow."""
+    options, items = listing.options, source.items
+    is_reused = not (options.dry_run or options.scheduler or options.sample or listing.is_copy)
+    if is_reused and not items.shape and items.sizes().sum() >= _SLOW_TO_DECODE_BYTES * len(items):
+        return Cache.for_items(len(items), listing.context.scratch)
+    return Cache()
 
 
 def _split_of_each(splits: dict[str, Numbers], numbers: Numbers, count: int) -> Array:
@@ -125,6 +139,7 @@ def _without(division: Division, is_kept: Array) -> Division:
         source=division.source.dropping(np.flatnonzero(~is_kept)).with_warnings(*emptied),
         splits={name: part for name, part in rest.items() if len(part)},
         groups=groups and groups._replace(numbers=groups.numbers[is_kept]),
+        cached=None,
     )
 
 

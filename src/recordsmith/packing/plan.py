@@ -21,6 +21,7 @@ from recordsmith.packing.writing.batch import EncodeSettings, ItemBatch
 from recordsmith.packing.writing.shard import ShardTask
 from recordsmith.schema.stored import UNLABELLED, StoredSchema
 from recordsmith.sources.source import Source
+from recordsmith.sources.tree.cache import Cached
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.version import __version__, installed_versions
 
@@ -55,6 +56,8 @@ class Division:
     exclusions: tuple[KnownImage, ...] = ()
     group_digests: dict[str, str] = field(default_factory=dict)
     lock_content: bytes | None = None
+    cached: Cached | None = None
+    """Has the encoded images, as long as the items and settings are those that were grouped."""
 
 
 @dataclass(frozen=True, kw_only=True)

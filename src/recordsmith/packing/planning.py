@@ -50,6 +50,7 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
         encode_settings._replace(schema=schema),
         source.objects,
         source.mask_values,
+        division.cached,
     )
     sizes = record_sizes.estimate(all_items)
     return Plan(

@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-import numpy as np
-
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.usable import UsableRecord, usable_records
 from recordsmith.errors import DataError
@@ -113,7 +111,7 @@ def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> MaskFile:
     values, upright = tuple(Runs.of(numbers).pixels()), oriented(numbers, image.orientation)
     if picture_format(mask.content) == "PNG":
         read = masks.decode_mask(mask.content, max_pixels)
-        if read.is_plain and np.array_equal(read.values, upright):
+        if read.is_stored_as(upright):
             return MaskFile(".png", mask.content, values)
     return MaskFile(".png", encode.to_png(upright[..., None]), values)
 

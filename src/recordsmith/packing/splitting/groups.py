@@ -16,6 +16,7 @@ from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.source import Source
+from recordsmith.sources.tree.cache import Cache, Cached
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed, nfc, printable, to_bytes
 from recordsmith.workers import Pool
@@ -31,6 +32,8 @@ class Groups(NamedTuple):
     warnings: tuple[str, ...]
     chain: Numbers
     """The items of the largest group, if look-alikes made it the largest; otherwise empty."""
+    cached: Cached | None = None
+    """Has the images that the search for look-alikes encoded."""
 
     def described(self) -> str:
         sizes = np.bincount(self.numbers)
@@ -42,6 +45,7 @@ def find_groups(
     options: PackOptions,
     encode_settings: EncodeSettings,
     pool: Pool,
+    cache: Cache,
     is_new: Array | None = None,
 ) -> Groups:
     """In an update, only the items that are new need a group."""
@@ -52,15 +56,18 @@ def find_groups(
         pairs.append(prescan.equal_pairs(keys))
         warnings += _without_key(source, keys, lack, is_new)
     numbers = connected_groups(count, np.concatenate(pairs))
-    chain = numbers[:0]
+    chain, cached = numbers[:0], None
     if options.groups_look_alikes:
         from recordsmith.packing.splitting.look_alikes import look_alike_pairs
 
-        pairs.append(look_alike_pairs(source.items, encode_settings, pool, options.progress))
+        alike, cached = look_alike_pairs(
+            source.items, encode_settings, pool, cache, options.progress
+        )
+        pairs.append(alike)
         largest, numbers = _largest(numbers), connected_groups(count, np.concatenate(pairs))
         if len(_largest(numbers)) > len(largest):
             chain = _largest(numbers)
-    return Groups(numbers, tuple(warnings), chain)
+    return Groups(numbers, tuple(warnings), chain, cached)
 
 
 def group_warnings(source: Source, groups: Groups) -> list[str]:

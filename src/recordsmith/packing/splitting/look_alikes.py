@@ -1,6 +1,6 @@
 """The look-alikes among a source's images, judged as `verify --deep` will judge their records."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -15,17 +15,20 @@ from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Progress
 from recordsmith.packing.prescan import NumberedItems, equal_number_pairs, survey
 from recordsmith.packing.writing.batch import EncodeSettings
+from recordsmith.packing.writing.reusing import to_cached
 from recordsmith.progress import step
 from recordsmith.schema.stored import ENCODED_FORMATS
 from recordsmith.similarity.fingerprint import SPECTRUM, Fingerprints, views_of
 from recordsmith.similarity.search import look_alikes
 from recordsmith.sources.items import Items
+from recordsmith.sources.tree.cache import NOWHERE, Cache, Cached
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Context, Pool
 
 _FILES_AT_ONCE = 32
 _ROWS_AT_ONCE = 256
 _ITEMS_A_ROUND = 1 << 17
+_NO_PLACES = np.empty((0, len(NOWHERE)), np.int64)
 
 
 class _Looks(NamedTuple):
@@ -34,30 +37,44 @@ class _Looks(NamedTuple):
     numbers: Numbers
     digests: Numbers
     views: Array
+    places: Numbers
+    """Says where the cache has each one's encoded image. It is empty without a cache."""
 
 
 def look_alike_pairs(
-    items: Items, encode_settings: EncodeSettings, pool: Pool, progress: Progress
-) -> Numbers:
-    """Return M×2 numbers of items. A bad image is in no pair, and is reported on packing."""
-    work = partial(_of_part, encode_settings)
+    items: Items, encode_settings: EncodeSettings, pool: Pool, cache: Cache, progress: Progress
+) -> tuple[Numbers, Cached | None]:
+    """Return M×2 numbers of items, and the encoded images that went into the cache.
+
+    A bad image is in no pair, and is reported on packing.
+    """
+    work = partial(_of_part, partial(_of_piece, encode_settings, cache))
     with step(progress, "Finding look-alikes", len(items), "images") as advance:
         starts = range(0, len(items), _ITEMS_A_ROUND)
         rounds = (np.arange(start, min(start + _ITEMS_A_ROUND, len(items))) for start in starts)
         parts = (part for some in rounds for part in survey(pool, work, items, some, advance))
         looks = _joined(chain.from_iterable(parts), len(items))
     if not len(looks.numbers):
-        return np.empty((0, 2), np.int64)
+        return np.empty((0, 2), np.int64), None
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
     pairs = [look_alikes(Fingerprints(looks.views)), equal_number_pairs(looks.digests)]
-    return np.take(looks.numbers, np.concatenate(pairs))
+    return np.take(looks.numbers, np.concatenate(pairs)), _cached(looks, cache, len(items))
+
+
+def _cached(looks: _Looks, cache: Cache, count: int) -> Cached | None:
+    if not looks.places.any():
+        return None
+    places = np.full((count, len(NOWHERE)), NOWHERE)
+    places[looks.numbers] = looks.places
+    return Cached(cache, places)
 
 
 def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
     """Fill one table as the pieces come, since joining them at the end takes twice the memory."""
     numbers, digests = np.empty((2, most), np.int64)
     views = np.empty((2 * most, SPECTRUM.stop), np.int8)  # Rows that stay unused take no memory.
-    table, counts = _Looks(numbers, digests, views), [0, 0, 0]
+    table = _Looks(numbers, digests, views, np.empty((most, len(NOWHERE)), np.int64))
+    counts = [0] * len(table)
     for piece in pieces:
         for n, values in enumerate(piece):
             table[n][counts[n] : counts[n] + len(values)] = values
@@ -65,9 +82,11 @@ def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
     return _Looks(*(column[:count] for column, count in zip(table, counts, strict=True)))
 
 
-def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) -> list[_Looks]:
+def _of_part(
+    of_piece: Callable[[NumberedItems], _Looks | None], part: NumberedItems, context: Context
+) -> list[_Looks]:
     pieces = list(part.pieces(_ROWS_AT_ONCE if part.items.shape else _FILES_AT_ONCE))
-    results = context.map(partial(_of_piece, settings), pieces)
+    results = context.map(of_piece, pieces)
     found = []
     for piece, looks in zip(pieces, results, strict=True):
         context.advance(len(piece.items))
@@ -75,25 +94,35 @@ def _of_part(settings: EncodeSettings, part: NumberedItems, context: Context) ->
     return found
 
 
-def _of_piece(encode_settings: EncodeSettings, piece: NumberedItems) -> _Looks | None:
+def _of_piece(encode_settings: EncodeSettings, cache: Cache, piece: NumberedItems) -> _Looks | None:
     items, numbers = piece
     settings, max_pixels = encode_settings.image, encode_settings.max_pixels
     if leaves_unchanged(items.shape, settings):
         images = items.images(items.contents())
-        return _Looks(numbers, np.array([*map(_digest, images)]), views_of(overviews(images)))
-    rows = [
-        (number, _digest(pixels), overviews(pixels[None])[0])
-        for number, image in zip(numbers, items.encoded(settings, max_pixels)[1], strict=True)
-        if not isinstance(image, BadImage) and np.isfinite(pixels := _as_read(image)).all()
-    ]
+        digests = np.array([*map(_digest, images)])
+        return _Looks(numbers, digests, views_of(overviews(images)), _NO_PLACES)
+    rows, places = [], []
+    with cache.writing() as keep:
+        for number, content, image in zip(
+            numbers, *items.encoded(settings, max_pixels), strict=True
+        ):
+            if isinstance(image, BadImage) or not _is_finite(pixels := _as_read(image)):
+                continue
+            rows.append((number, _digest(pixels), overviews(pixels[None])[0]))
+            if cache.most_bytes:
+                places.append(keep(to_cached(content, image)))
     if not rows:
         return None
     numbers, digests, small = map(np.array, zip(*rows, strict=True))
-    return _Looks(numbers, digests, views_of(small))
+    return _Looks(numbers, digests, views_of(small), np.array(places) if places else _NO_PLACES)
+
+
+def _is_finite(pixels: Array) -> bool:
+    return pixels.dtype.kind != "f" or bool(np.isfinite(pixels).all())
 
 
 def _digest(pixels: Array) -> int:
-    return xxhash.xxh3_64_intdigest(pixels.tobytes(), seed=pixels.shape[1]) >> 1
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data, seed=pixels.shape[1]) >> 1
 
 
 def _as_read(image: EncodedImage) -> Array:

@@ -14,6 +14,7 @@ from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import StoredSchema
 from recordsmith.sources.items import Items
 from recordsmith.sources.objects import Objects
+from recordsmith.sources.tree.cache import Cached
 from recordsmith.sources.tree.files import Numbers
 
 
@@ -52,13 +53,16 @@ class ItemBatch:
     encode_settings: EncodeSettings
     objects: Objects | None = None
     mask_values: Lists | None = None
+    cached: Cached | None = None
+    """Has the images that the search for look-alikes has encoded already."""
 
     def take(self, places: Numbers) -> "ItemBatch":
         items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
         features = {key: lists.take(places) for key, lists in self.features.items()}
         objects = self.objects and self.objects.take(places)
         values = self.mask_values and self.mask_values.take(places)
-        return ItemBatch(items, numbers, labels, features, self.encode_settings, objects, values)
+        settings, cached = self.encode_settings, self.cached and self.cached.take(places)
+        return ItemBatch(items, numbers, labels, features, settings, objects, values, cached)
 
     def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
         """Each record's label, its source's name, and its further features."""

@@ -13,6 +13,7 @@ from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import BadImage
 from recordsmith.options import Shape
 from recordsmith.packing.writing.batch import AnnotationEncoder, EncodeSettings, ItemBatch
+from recordsmith.packing.writing.reusing import encoded_images
 from recordsmith.packing.writing.stats import EncodeStats, extremes_of
 from recordsmith.schema.writing import Head, framed, head_of
 from recordsmith.sources.items.joined import parts_of
@@ -40,12 +41,11 @@ def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
 
 
 def encode_batch(batch: ItemBatch) -> Encoded:
-    settings, max_pixels = batch.encode_settings.image, batch.encode_settings.max_pixels
     if batch.encode_settings.is_copy:
         return _copy(batch)
-    if batch.items.shape and leaves_unchanged(batch.items.shape, settings):
+    if batch.items.shape and leaves_unchanged(batch.items.shape, batch.encode_settings.image):
         return _encode_unchanged(batch, batch.items.shape)
-    contents, outcomes = batch.items.encoded(settings, max_pixels)
+    contents, outcomes = encoded_images(batch)
     stats, records, held = EncodeStats(), [], 0
     parts = zip(batch.beside_images(), outcomes, annotation_encoders(batch), strict=False)
     for number, ((label, source, further), image, encode_annotation) in enumerate(parts):

@@ -9,7 +9,7 @@ import numpy as np
 from recordsmith.images.convert import oriented
 from recordsmith.images.encode import to_mask_png
 from recordsmith.images.geometry import Transform, inverse_orientation
-from recordsmith.images.masks import decode_mask
+from recordsmith.images.masks import Mask, decode_mask
 from recordsmith.images.pipeline import EncodedImage, MaskFile
 from recordsmith.images.resize import transformed
 from recordsmith.images.types import Array, BadImage
@@ -45,14 +45,11 @@ def _encoded(lookup: _Lookup, max_pixels: int, image: EncodedImage) -> EncodedAn
 
 
 def _stored(file: MaskFile, lookup: _Lookup, transform: Transform, max_pixels: int) -> bytes:
-    mask = decode_mask(file.data, max_pixels)
-    values, _, lengths = mask.runs
-    labels = np.repeat(_labels(values, lookup), lengths).reshape(mask.size)
+    mask = Mask.from_bytes(file.decoded) if file.decoded else decode_mask(file.data, max_pixels)
+    labels = mask.painted(_labels(mask.runs.values, lookup))
     lying = _as_the_file_lies(labels, file.name, transform)
     result = transformed(lying[..., None], transform, "nearest", fill=IGNORED)[..., 0]
-    if mask.is_plain and np.array_equal(result, np.repeat(values, lengths).reshape(mask.size)):
-        return file.data
-    return to_mask_png(result)
+    return file.data if mask.is_stored_as(result) else to_mask_png(result)
 
 
 def _labels(values: Array, lookup: _Lookup) -> Array:

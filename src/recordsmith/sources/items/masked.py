@@ -11,6 +11,7 @@ from recordsmith.images.pipeline import MaskFile
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage
 from recordsmith.sources.items import FileItems, Outcomes
+from recordsmith.sources.tree.cache import Cache, Cached
 from recordsmith.sources.tree.files import Numbers
 
 
@@ -25,18 +26,26 @@ class MaskedItems(FileItems):
     masks: FileItems
     hashes: Numbers
     """Each mask had this hash when its values were listed."""
+    decoded: Cached
 
     @classmethod
     def of(cls, images: FileItems, masks: FileItems) -> "MaskedItems":
         """Return the pairs. Their hashes are set once the masks have been read."""
         unread = np.zeros(len(masks), np.int64)
         own = images.reader, images.files, images.depth, images.names, images.hidden
-        return cls(*own, masks=masks, hashes=unread)
+        nothing = Cached(Cache(), np.zeros((len(masks), 3), np.int64))
+        return cls(*own, masks=masks, hashes=unread, decoded=nothing)
 
     def take(self, numbers: Numbers) -> "MaskedItems":
-        masks, hashes = self.masks.take(numbers), self.hashes[numbers]
         images = super().take(numbers)
-        return replace(self, files=images.files, names=images.names, masks=masks, hashes=hashes)
+        return replace(
+            self,
+            files=images.files,
+            names=images.names,
+            masks=self.masks.take(numbers),
+            hashes=self.hashes[numbers],
+            decoded=self.decoded.take(numbers),
+        )
 
     def listing(self) -> Iterator[bytes]:
         yield from (name + b"\0" for name in self.sources())
@@ -54,7 +63,7 @@ class MaskedItems(FileItems):
 
     def _mask_files(self) -> Iterator[MaskFile]:
         rows = zip(self.masks.files.names, self.masks.contents(), self.hashes.tolist(), strict=True)
-        for name, content, listed in rows:
+        for (name, content, listed), decoded in zip(rows, self.decoded.results(), strict=True):
             if mask_hash(content) != listed:
                 raise DataError(f"{name} changed while it was read", advice="Pack again.")
-            yield MaskFile(f"its mask {name.removeprefix(self.masks.hidden)}", content)
+            yield MaskFile(f"its mask {name.removeprefix(self.masks.hidden)}", content, decoded)

@@ -28,7 +28,7 @@ def settle_mask_values(
         if isinstance(draft.source.items, MaskedItems)
     }
     masks = JoinedItems.of([*masked.values()], [b""] * len(masked))
-    found = survey(masks, context.options)
+    found = survey(masks, context.options, context.scratch)
     where = listed(drafts[place].location for place in masked)
     if len(found.faults) == len(masks):
         first = from_bytes(masks.take(np.array([0])).sources()[0])
@@ -61,7 +61,7 @@ def _with_values(source: Source, found: Survey, numbers: Numbers, is_own: Number
     rejected = [Skipped(name, f"its mask {from_bytes(mask)}: {why}") for name, mask, why in names]
     source = replace(
         source,
-        items=replace(items, hashes=found.hashes[own]),
+        items=replace(items, hashes=found.hashes[own], decoded=found.decoded.take(own)),
         target=found.raw.with_values(numbers).where(numbers != NO_CLASS).take(own),
         mask_values=found.raw.where(numbers != NO_CLASS).take(own),
         rejected=(*rejected, *source.rejected),

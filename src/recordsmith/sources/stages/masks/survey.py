@@ -13,6 +13,7 @@ from recordsmith.schema.stored import IGNORED
 from recordsmith.sources.items import Items
 from recordsmith.sources.items.masked import mask_hash
 from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.tree.cache import NOWHERE, Cache, Cached, Place
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes
 from recordsmith.workers import Context, open_pool
@@ -51,6 +52,8 @@ class Survey(NamedTuple):
     places: Numbers
     """Says where each of the raw values is among the `values`."""
     values: Values
+    decoded: Cached
+    """Spares the packing a second decode of each mask."""
 
 
 class _Part(NamedTuple):
@@ -59,12 +62,15 @@ class _Part(NamedTuple):
     lengths: list[int]
     rows: Array
     palettes: set[tuple[int, ...]]
+    cached: list[Place]
 
 
-def survey(masks: Items, options: SourceOptions) -> Survey:
+def survey(masks: Items, options: SourceOptions, scratch: str) -> Survey:
+    cache = Cache.for_items(len(masks), scratch)
+
     def work(start: int, context: Context) -> _Part:
         some = masks.take(np.arange(start, min(start + _AT_ONCE, len(masks))))
-        part = _read(some, options.max_pixels)
+        part = _read(some, options.max_pixels, cache)
         context.advance(len(some))
         return part
 
@@ -87,22 +93,26 @@ def survey(masks: Items, options: SourceOptions) -> Survey:
         raw,
         places,
         Values(distinct.tolist(), are_colours, colours, pixels, runs, [*map(from_bytes, examples)]),
+        Cached(cache, np.array([one for part in parts for one in part.cached], np.int64)),
     )
 
 
-def _read(masks: Items, max_pixels: int) -> _Part:
+def _read(masks: Items, max_pixels: int, cache: Cache) -> _Part:
     contents, faults, rows, palettes = masks.contents(), [], [], set()
-    for content in contents:
-        try:
-            mask = decode_mask(content, max_pixels)
-            rows.append(_rows(mask))
-            faults.append("")
-            palettes.add(mask.palette)
-        except BadImage as error:
-            rows.append(np.empty(0, _VALUE))
-            faults.append(str(error))
+    cached = [NOWHERE] * len(contents)
+    with cache.writing() as keep:
+        for number, content in enumerate(contents):
+            try:
+                mask = decode_mask(content, max_pixels)
+                rows.append(_rows(mask))
+                faults.append("")
+                palettes.add(mask.palette)
+                cached[number] = keep(mask.to_bytes())
+            except BadImage as error:
+                rows.append(np.empty(0, _VALUE))
+                faults.append(str(error))
     hashes = [*map(mask_hash, contents)]
-    return _Part(hashes, faults, [*map(len, rows)], np.concatenate(rows), palettes - {()})
+    return _Part(hashes, faults, [*map(len, rows)], np.concatenate(rows), palettes - {()}, cached)
 
 
 def _rows(mask: Mask) -> Array:
