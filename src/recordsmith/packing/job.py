@@ -89,7 +89,7 @@ def pack(
 
             refuse_to_lose_records(plan, listing, pool)
         if staging is None:
-            result = _forecast(plan)
+            result = _forecast(plan, pool)
         else:
             result = Run(plan, staging, pool, scratch, arguments).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
@@ -118,9 +118,13 @@ def _with_configuration(
     return arguments, output, configured.options
 
 
-def _forecast(plan: Plan) -> PackResult:
+def _forecast(plan: Plan, pool: Pool) -> PackResult:
     from recordsmith.packing.preview import preview
 
+    if plan.source.objects and not plan.is_copy:
+        from recordsmith.packing.box_check import check_boxes
+
+        check_boxes(plan, pool)
     result, output = summary.forecast(plan), plan.output
     old = Folder(output.folder).manifests.get(output.stem) if plan.options.overwrite else None
     warnings = replacement_warnings(plan, old if isinstance(old, Manifest) else None)

@@ -1,7 +1,7 @@
 """What the readers of boxes have in common: an annotation for each image, and rows of them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from recordsmith.images.geometry import Box
 from recordsmith.schema.lists import Lists
+from recordsmith.sources.context import Context
 from recordsmith.sources.objects import BOX, IMAGE, Objects
 from recordsmith.sources.rows import NamedImages, PairedImages, RowOrigins, Rows, column_of
 from recordsmith.sources.tree.files import Tree
@@ -19,6 +20,11 @@ NO_BOX = (math.nan,) * 4
 """This stands for corners that cannot be read, which are reported as any bad box is."""
 _AT_ONCE = 64
 _LARGEST = 8 << 20
+TURNED = "rotated boxes are packed as the boxes around them"
+UNKNOWN_ANGLE = (
+    "Tools differ in its unit and its pivot, so write the upright box around each instead. If it "
+    "does not turn the box, rename it."
+)
 TOO_LARGE = f"is larger than {byte_size(_LARGEST)}, which no annotation of one image is"
 
 
@@ -47,6 +53,8 @@ class Annotation:
     size: tuple[int, int] = (0, 0)
     id: int = -1
     in_pixels: bool = True
+    may_overshoot: bool = False
+    """Its boxes were given by their centres, and may reach over the edge."""
     counted_by: str = "line"
     """Messages point to a box by this: its line, or its id."""
     cells: dict[str, str] | None = None
@@ -62,7 +70,10 @@ def box_rows(
     format: str, annotations: Sequence[Annotation], images: NamedImages | PairedImages, where: str
 ) -> Rows:
     counts = [len(one.boxes) for one in annotations]
-    facts = [(a.id, a.size, a.in_pixels, False, f"{a.origin}, {a.counted_by}") for a in annotations]
+    facts = [
+        (a.id, a.size, a.in_pixels, False, a.may_overshoot, f"{a.origin}, {a.counted_by}")
+        for a in annotations
+    ]
     boxes = np.fromiter((box[1:] for one in annotations for box in one.boxes), BOX, sum(counts))
     names = np.fromiter((box.name for one in annotations for box in one.boxes), object, sum(counts))
     keys = dict.fromkeys(key for one in annotations for key in one.cells or ())
@@ -125,3 +136,33 @@ def box_around(points: list[float]) -> Box:
         return NO_BOX
     xs, ys = points[::2], points[1::2]
     return min(ys), min(xs), max(ys), max(xs)
+
+
+def box_around_turned(box: Box, degrees: float) -> Box:
+    """Return the upright box around one that is turned about its centre."""
+    if not math.isfinite(degrees):
+        return NO_BOX
+    top, left, bottom, right = box
+    cos, sin = (abs(part(math.radians(degrees))) for part in (math.cos, math.sin))
+    y, x, down, across = (top + bottom) / 2, (left + right) / 2, bottom - top, right - left
+    down, across = down * cos + across * sin, across * cos + down * sin
+    return y - down / 2, x - across / 2, y + down / 2, x + across / 2
+
+
+def is_angle(value: Any) -> bool:
+    return bool(value) and abs(number(value)) > 0
+
+
+def are_fractions(boxes: Iterable[Box]) -> bool:
+    """Go by most of the boxes, so that a bad one does not decide it."""
+    votes = [max(box) < 2 and min(box) < 1 for box in boxes]
+    return 2 * sum(votes) > len(votes)
+
+
+def settle_units(annotations: Sequence[Annotation], context: Context) -> None:
+    """Take the boxes for fractions if they are, although their format asks for pixels."""
+    corners = [box.corners for one in annotations for box in one.boxes]
+    if are_fractions(corners) and any(0 < value < 1 for box in corners for value in box):
+        context.describe("boxes in fractions of the image")
+        for one in annotations:
+            one.in_pixels, one.boxes = False, [box._replace(area=math.nan) for box in one.boxes]

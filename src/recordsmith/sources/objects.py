@@ -24,6 +24,7 @@ IMAGE = np.dtype(
         ("size", np.int64, 2),  # The height and width that are stated; 0 for none.
         ("in_pixels", bool),  # Or else the corners are fractions.
         ("is_as_stored", bool),  # The boxes are known to ignore the file's orientation.
+        ("may_overshoot", bool),  # A box whose centre is in the image is clipped to it.
         ("where", object),  # What goes before a box's place in a message: "a.xml, line".
     ]
 )

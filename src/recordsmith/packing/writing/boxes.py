@@ -26,14 +26,18 @@ CLIPPED, CUT_AWAY, DROPPED = "box-clipped", "box-cropped-away", "bad-box-dropped
 _OVERSHOOT = 0.01
 _ROUNDING = 1e-6
 _NO_NUMBERS = "is not made of four numbers"
+_SPECK = "lies within the first pixel, as fractions would"
+_LONGEST_SIDE = 1.5
+"""A box that may overshoot is at most so many times as long as its image."""
 
 
-class _Stated(NamedTuple):
+class StatedBoxes(NamedTuple):
     """The boxes of one image, as the source has them. See `objects.IMAGE` and `objects.BOX`."""
 
     size: Size
     in_pixels: bool
     is_as_stored: bool
+    may_overshoot: bool
     where: str
     labels: Sequence[int]
     texts: Sequence[bytes]
@@ -42,23 +46,31 @@ class _Stated(NamedTuple):
 
 
 def box_encoders(objects: Objects, features: Mapping[str, Lists]) -> Iterator[AnnotationEncoder]:
+    def encoded(stated: StatedBoxes, image: EncodedImage) -> EncodedAnnotation:
+        return encode_boxes(stated, image.transform)
+
+    return (partial(encoded, stated) for stated in stated_boxes(objects, features))
+
+
+def stated_boxes(objects: Objects, features: Mapping[str, Lists]) -> Iterator[StatedBoxes]:
     values, images = objects.boxes.values, objects.images
     columns = (values[name].tolist() for name in ("corners", "area", *FLAG_KEYS, "place"))
     boxes = [*zip(*columns, strict=True)]
-    by_image = map(
-        _Stated,
+    return map(
+        StatedBoxes,
         map(tuple, images["size"].tolist()),
-        *(images[name].tolist() for name in ("in_pixels", "is_as_stored", "where")),
+        *(
+            images[name].tolist()
+            for name in ("in_pixels", "is_as_stored", "may_overshoot", "where")
+        ),
         features[OBJECT_LABEL_KEY].rows(),
         features[OBJECT_TEXT_KEY].rows(),
         (boxes[start:end] for start, end in pairwise(objects.boxes.bounds.tolist())),
     )
-    return (partial(_encoded, stated) for stated in by_image)
 
 
-def _encoded(stated: _Stated, image: EncodedImage) -> EncodedAnnotation:
+def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation:
     """Raises BadImage if the boxes were drawn on a picture of another size."""
-    transform = image.transform
     is_upright = _is_upright(stated, transform)
     height, width = transform.upright if is_upright else transform.stored
     conversions: Counter[str] = Counter()
@@ -69,8 +81,9 @@ def _encoded(stated: _Stated, image: EncodedImage) -> EncodedAnnotation:
     for label, text, (corners, area, *flags, place) in boxes:
         top, left, bottom, right = corners
         whole = top / down, left / across, bottom / down, right / across
-        if not (0 <= whole[0] < whole[2] <= 1 and 0 <= whole[1] < whole[3] <= 1):
-            if fault := _fault(whole, height, width):
+        is_speck = stated.in_pixels and bottom <= 1 and right <= 1 and 0 < _area(corners) < 1
+        if is_speck or not (0 <= whole[0] < whole[2] <= 1 and 0 <= whole[1] < whole[3] <= 1):
+            if fault := _SPECK if is_speck else _fault(whole, height, width, stated.may_overshoot):
                 span = f" (x {left:g} to {right:g}, y {top:g} to {bottom:g})"
                 shown = "" if fault == _NO_NUMBERS else span
                 bad.append(f"{stated.where} {place}: the box{shown} {fault}")
@@ -91,7 +104,7 @@ def _encoded(stated: _Stated, image: EncodedImage) -> EncodedAnnotation:
     return EncodedAnnotation(_features(rows), len(rows), conversions, bad)
 
 
-def _is_upright(stated: _Stated, transform: Transform) -> bool:
+def _is_upright(stated: StatedBoxes, transform: Transform) -> bool:
     """Boxes belong to the upright picture, unless the size that they state shows otherwise."""
     if stated.is_as_stored:
         return False
@@ -106,7 +119,7 @@ def _is_upright(stated: _Stated, transform: Transform) -> bool:
     )
 
 
-def _fault(box: Box, height: int, width: int) -> str | None:
+def _fault(box: Box, height: int, width: int, may_overshoot: bool) -> str | None:
     top, left, bottom, right = box
     if not math.isfinite(top + left + bottom + right):
         return _NO_NUMBERS
@@ -116,7 +129,8 @@ def _fault(box: Box, height: int, width: int) -> str | None:
         return "is empty"
     is_outside = min(bottom, right) <= 0 or max(top, left) >= 1
     for low, high, side in (top, bottom, height), (left, right, width):
-        is_outside |= max(-low, high - 1) > max(_OVERSHOOT, 1 / side) + _ROUNDING
+        is_centred = may_overshoot and 0 <= low + high <= 2 and high - low <= _LONGEST_SIDE
+        is_outside |= not is_centred and max(-low, high - 1) > max(_OVERSHOOT, 1 / side) + _ROUNDING
     if is_outside:
         return f"reaches outside the image, which is {width} wide and {height} high"
     return None

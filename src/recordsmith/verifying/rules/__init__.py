@@ -97,8 +97,8 @@ _RULES = (
     Rule(
         "empty",
         "error",
-        "Check the path, and that the writer finished.",
-        (shards.no_records,),
+        "Check the path, and that the writer found its input and finished.",
+        (shards.no_records, annotations.no_boxes),
         can_be_ignored=False,
     ),
     Rule(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.facts import NO_LABEL
 from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
@@ -33,6 +34,16 @@ def _oddity(height: float, width: float, first: int) -> str:
     if min(height, width) < _LEAST_SIDE:
         return f"is only {width:.4g} wide and {height:.4g} high, in pixels"
     return f"repeats box {first}"
+
+
+def no_boxes(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    """A test set may lack annotations, and so may any split that was packed without them."""
+    if evidence.boxes is None or len(evidence.boxes.values) or NO_LABEL in evidence.labels:
+        return
+    is_test_set = not evidence.dataset.manifest and [*evidence.split_names] == ["test"]
+    is_unlabelled = evidence.dataset.manifest and (evidence.labels < 0).all()
+    if evidence.records and not (is_test_set or is_unlabelled):
+        yield Violation("empty", "no record has a box")
 
 
 def without_mask(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:

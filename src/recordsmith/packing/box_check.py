@@ -1,0 +1,48 @@
+"""Checks the boxes of a dry run as the pack would, from the headers of the images alone."""
+
+import numpy as np
+
+from recordsmith.dataset.manifest import Skipped
+from recordsmith.images.geometry import Transform
+from recordsmith.images.types import BadImage, Header
+from recordsmith.packing.plan import Plan
+from recordsmith.packing.skipping import check_faults
+from recordsmith.packing.writing.batch import ItemBatch
+from recordsmith.packing.writing.boxes import encode_boxes, stated_boxes
+from recordsmith.packing.writing.stats import EncodeStats
+from recordsmith.sources.items import Items
+from recordsmith.text import from_bytes
+from recordsmith.workers import Context, Pool
+
+_TASK_ITEMS = 256
+
+
+def check_boxes(plan: Plan, pool: Pool) -> None:
+    numbers, total = plan.all_items.numbers, EncodeStats(skipped=[*plan.source.rejected])
+    chunks = [numbers[n : n + _TASK_ITEMS] for n in range(0, len(numbers), _TASK_ITEMS)]
+    for stats in pool.run(_checked, map(plan.all_items.take, chunks), len(chunks)):
+        total.add(stats)
+    total.skipped.sort()
+    check_faults(plan, total, "the pack would stop")
+
+
+def _checked(batch: ItemBatch, context: Context) -> EncodeStats:
+    assert batch.objects
+    stats, names = EncodeStats(), map(from_bytes, batch.items.sources())
+    boxes = stated_boxes(batch.objects, batch.features)
+    for name, stated, header in zip(names, boxes, _headers(batch.items), strict=True):
+        context.advance(0)
+        if header is None:  # Only decoding can tell whether it is a bad image.
+            stats.boxes += len(stated.boxes)
+            continue
+        transform = Transform.none((header.height, header.width), header.orientation)
+        try:
+            stats.add_annotation(name, encode_boxes(stated, transform))
+        except BadImage as error:
+            stats.skipped.append(Skipped(name, str(error)))
+    return stats
+
+
+def _headers(items: Items) -> list[Header | None]:
+    """Return one for each item, with None where it cannot be read."""
+    return [next(items.take(np.array([n])).headers(), None) for n in range(len(items))]
