@@ -24,7 +24,7 @@ from tests.sources.boxes.datasets import (
     write_voc,
     write_yolo,
 )
-from tests.sources.helpers import refusal
+from tests.sources.helpers import forecast, refusal
 from tests.support import image_bytes, put, snapshot
 
 RECTANGLES = {"red": (26, 6, 44, 18), "green": (6, 22, 36, 40), "blue": (0, 0, 8, 8)}
@@ -85,7 +85,8 @@ def test_rectangles_are_found_under_their_boxes(options):
 @pytest.mark.parametrize(
     ("box", "fault"),
     [
-        ((5, 5, 5, 9), "is empty"),
+        ((0, 5, 0, 9), "is empty"),
+        ((0.1, 0.1, 0.5, 0.5), "lies within the first pixel"),
         ((9, 5, 5, 9), "has a minimum above its maximum"),
         ((5, 5, 42, 9), "reaches outside the image"),
         ((5, 5, "inf", 9), "is not made of four numbers"),
@@ -96,7 +97,9 @@ def test_a_bad_box_fails_the_pack_or_is_dropped(box, fault):
     text("in/val/d.xml", voc_xml([*BOXES["d"][1], ("cat", *box)]))
     message = refusal("in")
     assert "val/d.xml, line 4: the box" in message and fault in message
+    assert "--on-bad-box drop" in message and fault in refusal("in", "--dry-run")
     assert not [*Path("out").glob("data*")]
+    assert forecast("in", on_bad_box="drop").records == 4
     assert stored("in", "--on-bad-box", "drop") == BOXES
 
 
@@ -107,7 +110,7 @@ def test_a_bad_box_is_named_by_its_id_or_its_line():
     text("in/annotations/instances_val2017.json", json.dumps(document))
     assert "instances_val2017.json, annotation id 51: the box" in refusal("in")
     write_yolo()
-    text("in/labels/val/d.txt", "\n0 .5 .5 .1 .1\n0 .9 .5 .4 .1")
+    text("in/labels/val/d.txt", "\n0 .5 .5 .1 .1\n0 1.1 .5 .4 .1")
     assert "labels/val/d.txt, line 3: the box" in refusal("in", "--source-format", "yolo")
 
 

@@ -30,6 +30,8 @@ from recordsmith.text import listed
 
 _HEAD_BYTES = 1 << 16
 _TRIED, _TRIED_IN_A_FOLDER = 200, 20
+_HeadTest = Callable[[bytes], object]
+_FileTest = Callable[[Entry, bytes], bool]
 
 
 @dataclass(frozen=True)
@@ -73,22 +75,30 @@ class AnnotationFiles:
         return [file for file in self.all if file.name.lower().endswith(suffixes)]
 
     def first_like(
-        self, suffixes: tuple[str, ...], fits: Callable[[bytes], object]
+        self, suffixes: tuple[str, ...], fits: _HeadTest, fits_later: _FileTest | None = None
     ) -> Entry | None:
-        """Return the first of a sample of the files whose beginning `fits` a format."""
+        """Return the first of a sample of the files whose beginning `fits` a format.
+
+        A longer file that does not fit gets a second chance from `fits_later`.
+        """
         files = self.inventory.others() if self.inventory and not self.images_of else self.all
-        return next(self._fitting(_sample(_possible(files, suffixes)), fits), None)
+        return next(self._fitting(_sample(_possible(files, suffixes)), fits, fits_later), None)
 
-    def all_like(self, suffixes: tuple[str, ...], fits: Callable[[bytes], object]) -> list[Entry]:
-        if self.first_like(suffixes, fits) is None:
+    def all_like(
+        self, suffixes: tuple[str, ...], fits: _HeadTest, fits_later: _FileTest | None = None
+    ) -> list[Entry]:
+        if self.first_like(suffixes, fits, fits_later) is None:
             return []
-        return [*self._fitting(_possible(self.all, suffixes), fits)]
+        return [*self._fitting(_possible(self.all, suffixes), fits, fits_later)]
 
-    def _fitting(self, files: list[Entry], fits: Callable[[bytes], object]) -> Iterator[Entry]:
+    def _fitting(
+        self, files: list[Entry], fits: _HeadTest, fits_later: _FileTest | None
+    ) -> Iterator[Entry]:
         for start in range(0, len(files), _TRIED_IN_A_FOLDER):
             tried = files[start : start + _TRIED_IN_A_FOLDER]
-            heads = zip(tried, self.tree.reader.read(tried, _HEAD_BYTES), strict=True)
-            yield from (file for file, head in heads if fits(head))
+            for file, head in zip(tried, self.tree.reader.read(tried, _HEAD_BYTES), strict=True):
+                if fits(head) or (fits_later and file.size > len(head) and fits_later(file, head)):
+                    yield file
 
     def claim(self, files: Sequence[Entry], read: Reading) -> Claim:
         """Return the claim that these files hold boxes, or a refusal if there are no images."""

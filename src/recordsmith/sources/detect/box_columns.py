@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from recordsmith.images.identify import has_picture_extension
+from recordsmith.options import DETECTION
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.tables.columns import column_place, label_places, plain_name
 from recordsmith.sources.tables.lines import SEPARATORS, first_lines, split_lines
 
 CORNERS, CENTRE, SIZE, LIST = "corners", "centre", "size", "list"
 _PREFIX = "(?:bounding|bnd|b)?(?:box)?|roi"
+_NUMBER = r"-?\d+(\.\d*)?"
 _LEFT, _TOP = "xmin|minx|left|xtl|x", "ymin|miny|top|ytl|y"
 # Each in the order x, y, x, y; in lower case and without separators.
 _FORMS = (
@@ -50,6 +52,22 @@ def find_box_columns(text: str, options: SourceOptions) -> BoxColumns | None:
             names = ["path", "xmin", "ymin", "xmax", "ymax", "class"]
             return BoxColumns(separator, 0, names, 0, CORNERS, (1, 2, 3, 4))
     return None
+
+
+def has_unnamed_boxes(text: str, options: SourceOptions) -> bool:
+    """Recognise rows without a header that hold a picture, a class and four numbers.
+
+    Unless boxes were asked for, a picture must have several rows, as in no table of labels.
+    """
+    for separator in SEPARATORS:
+        rows = [cells for _, cells in first_lines(text, separator)]
+        rows = rows[:-1] or rows  # The last may be cut off.
+        if rows and all(len(row) == 6 and has_picture_extension(row[0]) for row in rows):
+            counts = (sum(bool(re.fullmatch(_NUMBER, cell)) for cell in row) for row in rows)
+            repeats = len({row[0] for row in rows}) < len({*map(tuple, rows)})
+            is_wanted = options.task == DETECTION or (repeats and not options.label_column)
+            return is_wanted and min(counts) >= 4
+    return False
 
 
 def has_one_class_each(text: str, where: str, options: SourceOptions) -> bool:
@@ -101,7 +119,7 @@ def _is_keras_retinanet(rows: list[list[str]]) -> bool:
     return bool(boxes) and all(
         len(row) == 6
         and has_picture_extension(row[0])
-        and all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in row[1:5])
+        and all(re.fullmatch(_NUMBER, cell) for cell in row[1:5])
         and not re.fullmatch(r"[-\d.]+", row[5])
         for row in boxes
     )

@@ -89,12 +89,23 @@ def standard_lists(
 
     VOC has lists for each task, and `voc_folder` is that of ours within ImageSets.
     """
-    files = [f for f in files if f.name.lower().endswith(".txt") and _is_plainly_named(f.name)]
-    files = [f for f in files if f"imagesets/{voc_folder}/" in f.name.lower()] or [
-        f for f in files if not re.search("imagesets/.*/", f.name.lower())
+    texts = [file for file in files if file.name.lower().endswith(".txt")]
+    ours = [file for file in texts if f"imagesets/{voc_folder}/" in file.name.lower()]
+    plain = [file for file in ours if _is_plainly_named(file.name)] or [
+        f for f in texts if _is_plainly_named(f.name) and not re.search("(?i)imagesets/.*/", f.name)
     ]
-    read = [one for file in files if (one := read_lines(tree, file, index, context)).cells]
-    return _split_lists(read, _members(read), index) if read else None
+    # Some tools write only the lists of each class. VOC has a class 'train', so a train_val.txt.
+    by_class = [file for file in ours if _is_plainly_named(_without_class(file.name))]
+    is_by_class = len(by_class) > len(plain) and all(stem_of(f.name) == "train_val" for f in plain)
+    chosen = by_class if is_by_class else plain
+    read = [one for file in chosen if (one := read_lines(tree, file, index, context)).cells]
+    named = [one._replace(file=_without_class(one.file)) for one in read] if is_by_class else read
+    return _split_lists(read, _members(named), index) if read else None
+
+
+def _without_class(path: str) -> str:
+    """Return 'val.txt' for 'cat_val.txt'."""
+    return path.rpartition("_")[2]
 
 
 def _is_plainly_named(path: str) -> bool:

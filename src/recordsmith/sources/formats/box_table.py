@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 from recordsmith.errors import DataError
 from recordsmith.images.geometry import Box
+from recordsmith.options import DETECTION
 from recordsmith.sources.annotations import (
     NO_BOX,
+    UNKNOWN_ANGLE,
     Annotation,
     StatedBox,
+    are_fractions,
     box_rows,
+    is_angle,
     is_set,
     numbers,
     stated_size,
@@ -28,8 +32,9 @@ from recordsmith.sources.detect.box_columns import (
     SIZE,
     BoxColumns,
     find_box_columns,
+    has_unnamed_boxes,
 )
-from recordsmith.sources.detect.claims import Claim, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.registry import TABLES
 from recordsmith.sources.rows import NamedImages, Rows
@@ -70,9 +75,21 @@ def claims(search: Search) -> Iterator[Claim]:
         text = decode_text(head, search.options.text_encoding)
         return find_box_columns(text, search.options) is not None
 
-    found = search.once(annotation_files)
-    if found and (files := found.all_like(TABLES, has_box_columns)):
+    def lacks_header(head: bytes) -> bool:
+        return has_unnamed_boxes(decode_text(head, search.options.text_encoding), search.options)
+
+    if (found := search.once(annotation_files)) is None:
+        return
+    if files := found.all_like(TABLES, has_box_columns):
         yield found.claim(files, partial(read, found, files))
+    elif file := found.first_like(TABLES, lacks_header):
+        error = DataError(
+            f"{found.tree.shown(file.name)} seems to have a box in each row, but no header that "
+            "says which number is which",
+            advice="Add a first line that names the columns in their order, such as "
+            "filename,class,xmin,ymin,xmax,ymax. For a size, write w,h in place of xmax,ymax.",
+        )
+        yield refusal(Rank.DOUBTFUL_FOLDERS, error)._replace(files=(file.name,), task=DETECTION)
 
 
 def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows:
@@ -99,6 +116,7 @@ def _read_table(
         if len(cells) > 1 or not cells[0].startswith(COMMENT)
     ]
     further, split = _further(columns, context.options, where), found.split_of(file.name)
+    _refuse_angles(rows, columns, where)
     boxes = [_box(cells, columns) for _, cells in rows]
     in_pixels = not _are_fractions(boxes, columns, where)
     classes = tidy_labels({_cell(cells, further.label) for _, cells in rows})
@@ -185,16 +203,23 @@ def _box(cells: Sequence[str], columns: BoxColumns) -> Box | None:
 
 
 def _are_fractions(boxes: Sequence[Box | None], columns: BoxColumns, where: str) -> bool:
-    """Go by most rows, so that one bad box does not decide it."""
-    stated = [box for box in boxes if box]
-    are_fractions = sum(max(box) < 2 and min(box) < 1 for box in stated) * 2 > len(stated)
+    in_fractions = are_fractions(filter(None, boxes))
     name = columns.names[columns.corners[0]]
-    if are_fractions and columns.form in (SIZE, LIST) and plain_name(name).endswith("x"):
+    if in_fractions and columns.form in (SIZE, LIST) and plain_name(name).endswith("x"):
         raise DataError(
             f"{where}: the boxes are fractions, and '{name}' could begin at their centre or corner",
             advice="Name the columns x_center, y_center, w and h; or xmin, ymin, w and h.",
         )
-    return are_fractions
+    return in_fractions
+
+
+def _refuse_angles(rows: Sequence[tuple[int, list[str]]], columns: BoxColumns, where: str) -> None:
+    place = columns.place("(b?box)?(angle|rotation|theta)(deg(rees)?|rad(ians)?)?")
+    if place is not None and (line := next((n for n, row in rows if is_angle(row[place])), 0)):
+        raise DataError(
+            f"{where}, line {line}: the box has an angle in '{columns.names[place]}'",
+            advice=UNKNOWN_ANGLE,
+        )
 
 
 def _further(columns: BoxColumns, options: SourceOptions, where: str) -> _Further:
@@ -234,5 +259,3 @@ def _describe(columns: BoxColumns, further: _Further, in_pixels: bool, context: 
         )
     else:
         context.describe(f"classes from {listed([columns.names[further.label]])}")
-    if columns.place("angle|rotation|theta") is not None:
-        context.describe("the angles of rotated boxes are left out")

@@ -9,18 +9,24 @@ from itertools import chain
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from recordsmith.dataset.naming import TRAIN
+from recordsmith.errors import DataError
 from recordsmith.images.geometry import Box
 from recordsmith.sources.annotations import (
     NO_BOX,
     TOO_LARGE,
+    TURNED,
+    UNKNOWN_ANGLE,
     Annotation,
     StatedBox,
     box_around,
+    box_around_turned,
     box_rows,
     contents_of,
+    is_angle,
     is_set,
     number,
     numbers,
+    settle_units,
     stated_size,
 )
 from recordsmith.sources.context import Context
@@ -62,6 +68,8 @@ def read(found: AnnotationFiles, context: Context) -> Rows | None:
         return None
     if left_out:
         context.describe(f"{' and '.join(sorted(left_out))} are left out")
+    settle_units(annotations, context)
+    context.describe(TURNED if any(one.may_overshoot for one in annotations) else "")
     where, pictures = found.tree.shown(annotations[0].origin), found.place.inventory
     if pictures is None:  # One XML file is the SOURCE.
         annotations[0].path = annotations[0].path or files[0].name[:-4]
@@ -91,17 +99,29 @@ def _annotation(
     annotation.path = root.findtext("filename", "").strip().replace("\\", "/")
     if (size := root.find("size")) is not None:
         annotation.size = stated_size(size.findtext("height"), size.findtext("width"))
+    _add_objects(annotation, root, content, left_out)
+    left_out.update(what for tag, what in _LEFT_OUT.items() if tag in content)
+    return annotation
+
+
+def _add_objects(annotation: Annotation, root: Element, content: bytes, left_out: set[str]) -> None:
     objects, lines = [*root.iter("object")], [*_lines_of_objects(content)]
     if len(lines) != len(objects):  # Some are in comments.
         annotation.counted_by, lines = "object", [*range(1, len(objects) + 1)]
+    where, may_have_angles = f"{annotation.origin}, {annotation.counted_by}", b"<angle" in content
     for element, place in zip(objects, lines, strict=True):
-        if not (name := element.findtext("name", "").strip()):
-            annotation.reject(f"{file.name}, {annotation.counted_by} {place}: <name> is missing")
-        elif corners := _corners(element, left_out):
+        if is_set(element.findtext("deleted")):  # LabelMe keeps them in the file.
+            left_out.add("deleted objects")
+        elif not (name := element.findtext("name", "").strip()):
+            annotation.reject(f"{where} {place}: <name> is missing")
+        elif may_have_angles and is_angle(element.findtext("bndbox/angle")):
+            raise DataError(f"{where} {place}: the box has an angle", advice=UNKNOWN_ANGLE)
+        else:
+            corners, degrees = _corners(element)
+            if degrees:
+                corners, annotation.may_overshoot = box_around_turned(corners, degrees), True
             flags = is_set(element.findtext("difficult")), is_set(element.findtext("truncated"))
             annotation.boxes.append(StatedBox(nfc(name), corners, math.nan, False, *flags, place))
-    left_out.update(what for tag, what in _LEFT_OUT.items() if tag in content)
-    return annotation
 
 
 def _parsed(content: bytes, encoding: str | None) -> Element:
@@ -130,21 +150,29 @@ def _lines_of_objects(content: bytes) -> Iterator[int]:
         yield line
 
 
-def _corners(element: Element, left_out: set[str]) -> Box | None:
-    """Return None for a rotated box."""
+def _corners(element: Element) -> tuple[Box, float]:
+    """Return an object's box, and the degrees by which it is turned about its centre."""
     if (box := element.find("bndbox")) is not None:
-        if element.find("attributes") is not None and _is_rotated(element):
-            left_out.add("the angles of rotated boxes")
         top, left, bottom, right = numbers([*map(box.findtext, ("ymin", "xmin", "ymax", "xmax"))])
-        return top, left, bottom, right
-    if element.find("robndbox") is not None:
-        left_out.add("rotated boxes")
-        return None
+        return _with_one_pixel((top, left, bottom, right)), _cvat_rotation(element)
+    if (box := element.find("robndbox")) is not None:  # roLabelImg writes these, in radians.
+        x, y, across, down, angle = numbers([*map(box.findtext, ("cx", "cy", "w", "h", "angle"))])
+        return (y - down / 2, x - across / 2, y + down / 2, x + across / 2), math.degrees(angle)
     if (polygon := element.find("polygon")) is None:
-        return NO_BOX
-    return box_around([number(e.text) for e in polygon.iter() if re.fullmatch(r"[xy]\d*", e.tag)])
+        return NO_BOX, 0
+    points = [number(e.text) for e in polygon.iter() if re.fullmatch(r"[xy]\d*", e.tag)]
+    return box_around(points), 0
 
 
-def _is_rotated(element: Element) -> bool:
-    """CVAT gives the angle as an attribute."""
-    return is_set(element.findtext("attributes/attribute[name='rotation']/value"))
+def _with_one_pixel(box: Box) -> Box:
+    """VOC counts pixels from 1 and includes both ends, so a side from 5 to 5 is the fifth pixel."""
+    top, left, bottom, right = box
+    if max(box) < 2:  # These may be fractions.
+        return box
+    return top - (top == bottom >= 1), left - (left == right >= 1), bottom, right
+
+
+def _cvat_rotation(element: Element) -> float:
+    if element.find("attributes") is None:  # A plain tag is found much faster than a path.
+        return 0
+    return number(element.findtext("attributes/attribute[name='rotation']/value") or 0)

@@ -1,11 +1,13 @@
 """Finds the image of each row, and accounts for the pictures that no row names."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, takewhile
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -28,11 +30,11 @@ from recordsmith.sources.rows import (
 from recordsmith.sources.source import NO_ANNOTATION, UNLISTED
 from recordsmith.sources.stages.finder import Finder
 from recordsmith.sources.stages.image_folders import finder_for
-from recordsmith.sources.stages.matching import SAME_NAME, ImageIndex
+from recordsmith.sources.stages.matching import ImageIndex, is_another_folder
 from recordsmith.sources.tables.lines import BadRow
 from recordsmith.sources.tree.files import Files, Tree, folder_tree
 from recordsmith.sources.tree.inventory import is_clutter
-from recordsmith.sources.vocabulary import is_no_class, means_annotations
+from recordsmith.sources.vocabulary import is_no_class, means_annotations, means_images
 from recordsmith.storage import Entry
 from recordsmith.text import from_os_name
 
@@ -77,6 +79,7 @@ def _starts(rows: Rows, images: NamedImages, context: Context) -> Iterator[_Star
     for one in images.files:
         numbers = range(first, first := first + one.count_of_rows)
         paths = [rows.origins.stated[number].replace("\\", "/") for number in numbers]
+        paths = [*map(_path_in_url, paths)] if rows.objects else paths
         sure = [n - numbers.start for n in numbers if n not in comments] or range(len(paths))
         # Labelling tools write the paths of their own machines.
         for depth in (0, *_FOREIGN_DEPTHS) if rows.objects else (0,):
@@ -87,6 +90,11 @@ def _starts(rows: Rows, images: NamedImages, context: Context) -> Iterator[_Star
         else:
             row = next(n for n in sure if paths[n])
             raise _none_found(rows, numbers[row], images.place, one.file, paths[row], context)
+
+
+def _path_in_url(path: str) -> str:
+    url = re.match(r"\w+://[^/]*(/[^?#]*)", path)
+    return unquote(url[1]) if url else path
 
 
 def _start(place: ImagePlace, one: NamingFile, paths: list[str], context: Context) -> _Start | None:
@@ -220,10 +228,12 @@ def _folder_classes(paths: Sequence[str], start: _Start) -> list[str]:
 
 def _locate_annotated(rows: Rows, images: NamedImages, starts: list[_Start]) -> Rows:
     """Find the images that files of boxes name."""
-    found = []
+    assert rows.origins.stated is not None
+    stated = [path.replace("\\", "/") for path in rows.origins.stated]
+    annotated, found = {*map(_folder_name, stated)}, list[_Found]()
     for one, start in zip(images.files, starts, strict=True):
         for path in start.paths:
-            image = _find(start.finder, path)
+            image = _find_annotated(start.finder, path, stated[len(found)], annotated)
             if image.fault:
                 name = start.finder.folder + without_root(path) if path else one.file.name
                 image = _Found(name, fault=f"{one.file.name} names it: {image.fault}")
@@ -232,15 +242,31 @@ def _locate_annotated(rows: Rows, images: NamedImages, starts: list[_Start]) -> 
     return _with_annotated(rows, images.place, starts[-1].finder.tree, found, root)
 
 
+def _find_annotated(finder: Finder, path: str, stated: str, annotated: set[str]) -> _Found:
+    """`path` is the end of the `stated` one. The files name images in the folders `annotated`."""
+    image = _find(finder, path)
+    if image.fault and "://" in stated:  # A download may keep the escapes of its URL.
+        image = _find(finder, quote(path))
+    if image.fault or "/" in path or "/" not in stated:
+        return image
+    folder, meant = _folder_name(image.path), _folder_name(stated)
+    if not means_images(folder) and is_another_folder(folder, meant, annotated):
+        return _Found(path, fault=f"it should be in {meant}, and only {folder} has that name")
+    return image
+
+
+def _folder_name(path: str) -> str:
+    return posixpath.basename(folder_of(path)[:-1])
+
+
 def _locate_paired(rows: Rows, images: PairedImages) -> Rows:
     """Find the images that files of boxes are named for."""
     inventory, files, stated = images.place.inventory, rows.origins.files, rows.origins.stated
     assert inventory and files is not None and stated is not None
     candidates = images.found
     if candidates is None:
-        paths = inventory.root.every_picture()
-        pairs = ImageIndex(paths).paired(files.tolist(), SAME_NAME, stated.tolist())
-        candidates = [[paths[number] for number in numbers] for numbers in pairs]
+        index = ImageIndex(inventory.root.every_picture())
+        candidates = index.of_box_files(files.tolist(), stated.tolist())
     known = {f.name: _Found(f.name, [f]) for f in inventory.root.all_pictures().entries()}
     known |= {name: _Found(name, fault=why) for name, why in inventory.root.all_rejected()}
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -53,8 +53,7 @@ def _without_first_word(stem: str) -> str:
     return stem[len(word) :].lstrip("_-. ") if means_annotations(word) else stem
 
 
-SAME_NAME = (PairingRule(may_lie_apart=False), PairingRule())
-"""These rules pair a file of boxes with its image."""
+_SAME_NAME = (PairingRule(may_lie_apart=False), PairingRule())
 SIMILAR_NAME = (
     *(
         PairingRule(of_file, of_image)
@@ -67,7 +66,7 @@ SIMILAR_NAME = (
 
 
 class ImageIndex:
-    """Looks images up by name. Every method gives numbers in `paths`."""
+    """Looks images up by name. A number stands for an image in `paths`."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self.paths = paths
@@ -121,6 +120,19 @@ class ImageIndex:
                     )
                 pairs[number] = found
         return pairs
+
+    def of_box_files(self, files: Sequence[str], stated: Sequence[str] = ()) -> list[list[str]]:
+        """Return the paths of the images that each file of boxes may be for."""
+        places = [_places(folder_of(file))[0] for file in files]
+        annotated, pairs = {*places}, self.paired(files, _SAME_NAME, stated)
+        return [
+            [
+                path
+                for path in (self.paths[number] for number in numbers)
+                if not is_another_folder(_places(folder_of(path))[0], place, annotated)
+            ]
+            for place, numbers in zip(places, pairs, strict=True)
+        ]
 
     def _by_place(self, rule: PairingRule, taken: set[int]) -> dict[tuple[str, str], list[int]]:
         index = defaultdict(list)
@@ -188,6 +200,18 @@ class ImageIndex:
     @cached_property
     def _known_places(self) -> set[str]:
         return {place for folder in {*map(folder_of, self.paths)} for place in _places(folder)}
+
+
+def is_another_folder(found: str, meant: str, annotated: Container[str]) -> bool:
+    """Return whether an image in the folder `found` is only a namesake of the one in `meant`.
+
+    Folders are often renamed or merged, so another name alone does not show it. A folder with
+    annotations of its own does, and so does one with another number, as 'cam1' beside 'cam2'.
+    """
+    outer, inner = sorted((f"{found}/", f"{meant}/"), key=len)
+    if not (found and meant) or inner.startswith(outer):
+        return False
+    return found in annotated or re.sub(r"\d+", "0", found) == re.sub(r"\d+", "0", meant)
 
 
 def _folder_and_id(path: str) -> tuple[str, str]:

@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 from recordsmith.errors import DataError
 from recordsmith.sources.annotations import box_rows
@@ -13,6 +14,7 @@ from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles, annotation_files, note_unread
 from recordsmith.sources.detect.claims import Claim, Search
 from recordsmith.sources.formats.coco.document import Document, read_document
+from recordsmith.sources.formats.coco.json_lists import list_items
 from recordsmith.sources.rows import ClassNames, NamedImages, Numbering, Rows
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
@@ -22,16 +24,29 @@ _BEGINNING = (
     rb'(?s)\W*\{(?=.*"(annotations|categories|images)"\s*:\s*\[)'
     rb'.*"(file_name|coco_url|image_id|supercategory|image_count|skeleton)"'
 )
+_OWN_KEYS = {"file_name", "coco_url", "image_id"}
+_MOST_ITEMS_BEFORE = 200_000
 
 
 def claims(search: Search) -> Iterator[Claim]:
     found = search.once(annotation_files)
-    if found and (files := found.all_like((".json",), _begins_like_coco)):
+    if found is None:
+        return
+    if files := found.all_like((".json",), _begins_like_coco, partial(_goes_on_like_coco, found)):
         yield found.claim(files, partial(read, found, files))
 
 
 def _begins_like_coco(head: bytes) -> bool:
     return re.match(_BEGINNING, head.replace(b"\0", b"")) is not None  # So UTF-16 is ASCII.
+
+
+def _goes_on_like_coco(found: AnnotationFiles, file: Entry, head: bytes) -> bool:
+    """Read past whatever comes first, such as licences, to the first image or annotation."""
+    with suppress(DataError), found.tree.reader.open(file) as stream:
+        for key, item in islice(list_items(stream, head, file.name), _MOST_ITEMS_BEFORE):
+            if key in ("images", "annotations"):
+                return isinstance(item, dict) and bool(_OWN_KEYS & item.keys())
+    return False
 
 
 def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows | None:

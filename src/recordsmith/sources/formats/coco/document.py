@@ -1,7 +1,6 @@
 """Reads one of COCO's JSON files."""
 
 import math
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,21 +12,28 @@ from recordsmith.errors import DataError
 from recordsmith.images.geometry import Box
 from recordsmith.sources.annotations import (
     NO_BOX,
+    TURNED,
+    UNKNOWN_ANGLE,
     Annotation,
     StatedBox,
-    box_around,
+    box_around_turned,
+    is_angle,
     is_set,
     number,
     numbers,
+    settle_units,
     stated_size,
 )
 from recordsmith.sources.context import Context
 from recordsmith.sources.formats.coco.json_lists import list_items
+from recordsmith.sources.formats.coco.outlines import box_of_outline
 from recordsmith.sources.stages.class_files import told_apart
 from recordsmith.sources.tables.columns import is_wanted
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
 from recordsmith.text import nfc
+
+_ANGLES = ("rotation", "angle", "theta")
 
 
 @dataclass
@@ -45,6 +51,8 @@ class Document:
     orphans: list[Skipped] = field(default_factory=list)
     counted_by: str = "annotation id"
     left_out: set[str] = field(default_factory=set)
+    turned: set[str] = field(default_factory=set)
+    """The images of these ids have rotated boxes."""
     has_boxes: bool = False
     is_unannotated: bool = False
     """Its images are there to be predicted, or show nothing."""
@@ -62,7 +70,7 @@ def read_document(tree: Tree, file: Entry, split: str, context: Context) -> Docu
             if not isinstance(item, dict):
                 raise DataError(f"{where}: item {positions[key]} of '{key}' is no JSON object")
             if key == "annotations":
-                _add_box(document, item, positions[key])
+                _add_box(document, item, positions[key], where)
             elif key == "images":
                 _add_image(document, item, split, is_kept)
             else:
@@ -70,13 +78,15 @@ def read_document(tree: Tree, file: Entry, split: str, context: Context) -> Docu
     document.is_unannotated = bool(document.images) and not document.boxes
     _name_twins_apart(document, context)
     _hand_out_boxes(document)
+    settle_units(document.images, context)
+    context.describe(TURNED if document.turned else "")
     return document
 
 
 def _add_image(
     document: Document, item: dict[str, Any], split: str, is_kept: Callable[[str], bool]
 ) -> None:
-    path = item.get("file_name") or posixpath.basename(_text(item.get("coco_url")))
+    path = item.get("file_name") or item.get("coco_url")
     key, name = _key(item.get("id")), document.file.name
     image = Annotation(_text(path), name, split)
     image.size = stated_size(item.get("height"), item.get("width"))
@@ -100,8 +110,8 @@ def _add_category(document: Document, item: dict[str, Any], where: str) -> None:
         )
 
 
-def _add_box(document: Document, item: dict[str, Any], position: int) -> None:
-    place, bbox = item.get("id"), item.get("bbox")
+def _add_box(document: Document, item: dict[str, Any], position: int, where: str) -> None:
+    place, image = item.get("id"), _key(item.get("image_id"))
     if not (isinstance(place, int) and abs(place) < 2**63):
         place, document.counted_by = position, "annotation"
     document.has_boxes |= "bbox" in item or "segmentation" in item
@@ -111,32 +121,38 @@ def _add_box(document: Document, item: dict[str, Any], position: int) -> None:
         document.left_out.add("keypoints")
     attributes = item.get("attributes")  # CVAT's.
     stated = attributes | item if isinstance(attributes, dict) else item
-    if stated.get("rotation") or (isinstance(bbox, list) and len(bbox) == 5):
-        document.left_out.add("the angles of rotated boxes")
+    if (corners := _corners(item)) is None:
+        raise DataError(
+            f"{where}, {document.counted_by} {place}: the box has an angle", advice=UNKNOWN_ANGLE
+        )
+    if isinstance(attributes, dict) and is_angle(attributes.get("rotation")):
+        corners = box_around_turned(corners, number(attributes["rotation"]))
+        document.turned.add(image)
     area = number(item.get("area", 0))
     box = StatedBox(
         _key(item.get("category_id")),
-        _corners(bbox) if bbox else _around(item.get("segmentation")),
+        corners,
         area if 0 < area < 1e30 else math.nan,
         "iscrowd" in item and is_set(item["iscrowd"]),
         "difficult" in stated and is_set(stated["difficult"]),
         "truncated" in stated and is_set(stated["truncated"]),
         place,
     )
-    document.boxes[_key(item.get("image_id"))].append(box)
+    document.boxes[image].append(box)
 
 
-def _corners(bbox: Any) -> Box:
-    if not isinstance(bbox, list) or len(bbox) != 4:
+def _corners(item: dict[str, Any]) -> Box | None:
+    """Return None for a box that is rotated in an unknown way, and has no outline."""
+    bbox = item["bbox"] if isinstance(item.get("bbox"), list) else []
+    has_angle = len(bbox) == 5 or any(is_angle(item[key]) for key in _ANGLES if key in item)
+    if (outline := item.get("segmentation")) and (has_angle or len(bbox) != 4 or not any(bbox)):
+        return box_of_outline(outline)
+    if has_angle:
+        return None
+    if len(bbox) != 4:
         return NO_BOX
     left, top, width, height = numbers(bbox)
     return top, left, top + height, left + width
-
-
-def _around(polygons: Any) -> Box:
-    if not isinstance(polygons, list) or not all(isinstance(one, list) for one in polygons):
-        return NO_BOX
-    return box_around(numbers([value for polygon in polygons for value in polygon]))
 
 
 def _key(value: Any) -> str:
@@ -173,4 +189,4 @@ def _hand_out_boxes(document: Document) -> None:
                 image.boxes.append(StatedBox(names.get(box.name, box.name), *box[1:]))
             else:
                 image.reject(f"{where} {box.place}: no category has the id '{box.name}'")
-        image.counted_by = document.counted_by
+        image.counted_by, image.may_overshoot = document.counted_by, key in document.turned

@@ -29,7 +29,7 @@ from recordsmith.text import counted, listed
 
 _LEGEND_FILE = (
     r"_?(classes|class[_-]?(dict|names|colou?rs|map)|label[_-]?(map|colou?rs|names)|legend|codes"
-    r"|id2label|labels)\.(csv|txt|json)"
+    r"|id2label|labels)\.(csv|txt|json)|.*\.ya?ml"
 )
 _LEGEND_BYTES = 1 << 20
 

@@ -8,6 +8,7 @@ from functools import partial
 from recordsmith import storage
 from recordsmith.errors import DataError
 from recordsmith.options import DETECTION
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles, annotation_files
 from recordsmith.sources.detect.claims import Claim, Search
@@ -66,6 +67,12 @@ def _read_by_config(named: AnnotationFiles, file: Entry, context: Context) -> Ro
     found = AnnotationFiles(search, inventory.tree, None, inventory, inventory)
     is_inside = storage.absolute(inventory.tree.location) == storage.absolute(tree.location)
     rows = label_files.read(found, config if is_inside else replace(config, folder=""), context)
+    if rows is None and config.has_masks:
+        command = pack_command(inventory.tree, [(None, "")], "--classes", tree.shown(file.name))
+        raise DataError(
+            f"{tree.shown(file.name)} describes masks, and no boxes",
+            advice=f"Give its folder as SOURCE: {command}",
+        )
     if rows is None:
         raise DataError(
             f"{tree.shown(file.name)}: {inventory.tree.location or '.'} has no images with label "

@@ -6,55 +6,42 @@ from dataclasses import replace
 from functools import cache
 
 from recordsmith.dataset.naming import TRAIN, in_split_order
-from recordsmith.images.geometry import Box
-from recordsmith.sources.annotations import (
-    NO_BOX,
-    TOO_LARGE,
-    Annotation,
-    StatedBox,
-    box_around,
-    box_rows,
-    contents_of,
-    numbers,
-)
+from recordsmith.sources.annotations import TOO_LARGE, Annotation, box_rows, contents_of
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles
 from recordsmith.sources.detect.lists import missing_warnings, read_lines
-from recordsmith.sources.formats.yolo.config import Config, known_end
+from recordsmith.sources.formats.yolo.config import Config
+from recordsmith.sources.formats.yolo.lines import Lines
 from recordsmith.sources.formats.yolo.names import NameFiles
 from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.sources.rows import PairedImages, Rows, SplitLists
-from recordsmith.sources.stages.matching import SAME_NAME, ImageIndex
-from recordsmith.sources.vocabulary import means_annotations, means_images
+from recordsmith.sources.stages.matching import ImageIndex
+from recordsmith.sources.vocabulary import means_annotations, means_images, words_of
 from recordsmith.storage import Entry
-from recordsmith.text import counted, listed, shortened
-from recordsmith.textfile import decode_text
+from recordsmith.text import counted, listed
 
 _ROW = rb"\W*([\d.]+[ \t]+-?[\d.]|$)"
-_POLYGONS = "polygons and rotated boxes are packed as the boxes around them"
-_KEYPOINTS = "keypoints are left out"
-_SCORES = "the scores after the boxes are left out"
+_PREDICTIONS = {"pred", "preds", "predict", "predicted", "prediction", "predictions"}
 
 
 def read(found: AnnotationFiles, config: Config | None, context: Context) -> Rows | None:
     """Return None if no text file is named like an image."""
     assert found.place.inventory
     index, files = ImageIndex(found.place.inventory.root.every_picture()), found.named(".txt")
-    paths = [file.name for file in files]
-    paired = found.given_images(paths) or [
-        [index.paths[number] for number in numbers] for numbers in index.paired(paths, SAME_NAME)
-    ]
-    pairs = dict(zip(paths, paired, strict=True))
+    pairs = _pairs(found, [file.name for file in files], index, context)
     if not (folders := {folder_of(name) for name, images in pairs.items() if images}):
         return None
-    files = [file for file in files if _may_be_labels(file, folders, config)]
+    files = [file for file in files if file.name in pairs and _may_be_labels(file, folders, config)]
     names = NameFiles(found, config, context)
-    lines = _Lines(names, has_keypoints=bool(config and config.has_keypoints))
+    lines = Lines(names, has_keypoints=bool(config and config.has_keypoints))
     annotations = [*_annotations(found, files, pairs, lines)]
-    if {_POLYGONS, _KEYPOINTS} <= lines.notes.keys():  # Only a later line showed what they are.
-        lines = _Lines(names, has_keypoints=True)
+    if lines.took_keypoints_for_polygons():
+        lines = Lines(names, has_keypoints=True)
         annotations = [*_annotations(found, files, pairs, lines)]
+    if config is None:
+        lines.refuse_possible_keypoints(found.tree.location)
     context.describe(*lines.notes)
+    context.doubt(*lines.doubts())
 
     root = common_folder([*(a.origin for a in annotations), *([config.folder] if config else [])])
     lists = config and _lists_of(config, found, index, context)
@@ -70,12 +57,49 @@ def read(found: AnnotationFiles, config: Config | None, context: Context) -> Row
     return replace(rows, classes=names.classes(annotations), lists=lists)
 
 
+def _pairs(
+    found: AnnotationFiles, files: list[str], index: ImageIndex, context: Context
+) -> dict[str, list[str]]:
+    """Return the possible images of each text file that may hold labels.
+
+    If any file lies where Ultralytics seeks it, those that lie elsewhere are no labels.
+    """
+    if given := found.given_images(files):
+        return dict(zip(files, given, strict=True))
+    around_images = {*common_folder(index.paths).split("/")}
+    is_of_a_run = cache(lambda folder: any(map(_means_run, {*folder.split("/")} - around_images)))
+    pairs = dict(zip(files, index.of_box_files(files), strict=True))
+    own = {file: [one for one in pairs[file] if _is_in_place(file, one)] for file in files}
+    if runs := {file for file in files if not own[file] and is_of_a_run(folder_of(file))}:
+        context.describe(f"not read: a run's files, such as {min(runs)}")
+        pairs = {file: images for file, images in pairs.items() if file not in runs}
+    if found.tree is not found.place.tree or not any(own.values()):
+        return pairs
+    labelled = {image for images in own.values() for image in images}
+    if strays := [file for file, images in pairs.items() if images and not labelled & {*images}]:
+        context.doubt(
+            f"labels such as {strays[0]} were not used, since they lie neither beside their "
+            "images nor in the matching folder 'labels'. To use them, move them there"
+        )
+    return {file: own[file] for file, images in pairs.items() if own[file] or not images}
+
+
+def _is_in_place(file: str, image: str) -> bool:
+    """Return whether the file lies beside the image, or has 'labels' for its last 'images'."""
+    folder = f"/{folder_of(image).lower()}"
+    return f"/{folder_of(file).lower()}" in (folder, "/labels/".join(folder.rsplit("/images/", 1)))
+
+
+def _means_run(name: str) -> bool:
+    return name == "runs" or not _PREDICTIONS.isdisjoint(words_of(name))
+
+
 def _annotations(
-    found: AnnotationFiles, files: list[Entry], pairs: dict[str, list[str]], lines: "_Lines"
+    found: AnnotationFiles, files: list[Entry], pairs: dict[str, list[str]], lines: Lines
 ) -> Iterator[Annotation]:
     for file, content in contents_of(found.tree, files):
         if pairs[file.name] or re.match(_ROW, (content or b"").replace(b"\0", b"")):
-            annotation = Annotation("", file.name, TRAIN, in_pixels=False)
+            annotation = Annotation("", file.name, TRAIN, in_pixels=False, may_overshoot=True)
             if content is None:
                 annotation.reject(f"{file.name} {TOO_LARGE}")
             else:
@@ -89,50 +113,6 @@ def _may_be_labels(file: Entry, folders: set[str], config: Config | None) -> boo
     return folder in folders or (not config and any(map(means_annotations, folder.split("/"))))
 
 
-class _Lines:
-    """Reads lines of a class's number and then a box, a polygon, or a box with keypoints."""
-
-    def __init__(self, names: NameFiles, *, has_keypoints: bool) -> None:
-        self._names, self._has_keypoints = names, has_keypoints
-        self.notes: dict[str, None] = {}
-
-    def add_boxes(self, annotation: Annotation, content: bytes) -> None:
-        names_file, classes = self._names.of_folder(folder_of(annotation.origin))
-        text = decode_text(content, "ascii" if content.isascii() else None)
-        for line, row in enumerate(text.splitlines(), 1):
-            if not (words := row.split()) or words[0][0] == "#":
-                continue
-            key, *values = numbers(words)
-            if not (0 <= key < 1e9 and key.is_integer()):
-                fault = f"'{shortened(words[0], 20)}' is no number of a class"
-            elif classes and key not in classes:
-                fault = f"{names_file} has no class {int(key)}"
-            else:
-                name = classes.get(int(key)) or str(int(key))
-                annotation.boxes.append(StatedBox(name, self._corners(values), place=line))
-                continue
-            annotation.reject(f"{annotation.origin}, line {line}: {fault}")
-
-    def _corners(self, values: list[float]) -> Box:
-        if len(values) < 4:
-            return NO_BOX
-        if len(values) == 5:
-            self.notes[_SCORES] = None
-        elif len(values) > 5 and (self._has_keypoints or _are_keypoints(values[4:])):
-            self.notes[_KEYPOINTS] = None
-        elif len(values) > 5:
-            self.notes[_POLYGONS] = None
-            return box_around(values)
-        x, y, width, height = values[:4]
-        return y - height / 2, x - width / 2, y + height / 2, x + width / 2
-
-
-def _are_keypoints(values: list[float]) -> bool:
-    """A keypoint is x, y and a visibility of 0, 1 or 2. No polygon has a 2, or an odd length."""
-    visible = {*values[2::3]}
-    return len(values) % 3 == 0 and visible <= {0, 1, 2} and (2 in visible or len(values) % 2 == 1)
-
-
 def _lists_of(
     config: Config, found: AnnotationFiles, index: ImageIndex, context: Context
 ) -> SplitLists | None:
@@ -143,11 +123,11 @@ def _lists_of(
     for split in in_split_order(config.splits):
         for stated in config.splits[split]:
             paths = []
-            if name := known_end(stated, config.folder, files):
+            if name := config.find(stated, files):
                 lines = read_lines(found.tree, files[name], index, context)
                 paths = [index.paths[number] for number in lines.cells]
                 context.warn(*missing_warnings([lines]))
-            elif name := known_end(stated.rstrip("/"), config.folder, folders):
+            elif name := config.find(stated.rstrip("/"), folders):
                 paths = folders[name].every_picture()
             if paths:
                 members.setdefault(split, []).extend(paths)

@@ -7,7 +7,7 @@ from functools import cache
 from recordsmith.sources.annotations import Annotation
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles
-from recordsmith.sources.formats.yolo.config import Config, known_end
+from recordsmith.sources.formats.yolo.config import Config
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.rows import ClassNames, Numbering
 from recordsmith.sources.stages.class_files import told_apart
@@ -27,7 +27,7 @@ class NameFiles:
                 found.inventory.others() if found.images_of and found.inventory else found.all
             )
         }
-        given = config and config.names_file and known_end(config.names_file, config.folder, files)
+        given = config and config.names_file and config.find(config.names_file, files)
         usual = [file for name, file in files.items() if re.fullmatch(_NAMES_FILE, name.lower())]
         self._files = [files[given]] if given else usual
         self._tables: dict[str, dict[int, str]] = {}

@@ -13,11 +13,13 @@ from recordsmith.schema.stored import IGNORED
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import ClassNames, Numbering
 from recordsmith.sources.stages.class_files import parse_classes, read_classes
+from recordsmith.sources.stages.masks.label_mapping import LabelMapping, parse_label_mapping
 from recordsmith.sources.stages.masks.legend import LegendRow, colour_name, parse_legend
 from recordsmith.sources.stages.masks.survey import BLENDED, VISIBLE, Values
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
+from recordsmith.textfile import decode_text
 
 NO_CLASS = -1
 _IGNORE_NAMES = r"_*(ignored?|void|unlabell?ed|unknown|border|boundary)_*"
@@ -41,7 +43,10 @@ def number_values(
     values: Values, legends: Sequence[tuple[Tree, Entry]], where: str, context: Context
 ) -> MaskMeanings:
     path, unfit = context.options.classes_path, list[str]()
-    if rows := _given_legend(context):
+    given = _given_text(context)
+    if mapping := parse_label_mapping(given, str(path)):
+        meanings = _by_mapping(values, mapping, str(path))._replace(is_given=True)
+    elif rows := parse_legend(given, str(path)):
         meanings = _by_legend(values, rows, str(path), context)._replace(is_given=True)
     else:
         meanings = _by_files(values, legends, unfit, context) or _unnamed(values, where)
@@ -52,12 +57,25 @@ def number_values(
     return meanings
 
 
-def _given_legend(context: Context) -> list[LegendRow]:
+def _given_text(context: Context) -> str:
     path = context.options.classes_path or ""
     entry = storage.info(path) if path and not path.endswith(MANIFEST_SUFFIX) else None
     if entry is None or entry.kind == "folder":
-        return []
-    return parse_legend(context.decode(storage.read(path), path), path)
+        return ""
+    return context.decode(storage.read(path), path)
+
+
+def _by_mapping(values: Values, mapping: LabelMapping, where: str) -> MaskMeanings:
+    labels = {key: mapping.labels.get(key, key) for key in values.keys}
+    known = set() if values.are_colours else {IGNORED, *mapping.names}
+    if unnamed := [key for key, label in labels.items() if label not in known]:
+        raise DataError(
+            f"{where} has no class for these values of the masks: {listed(unnamed, 10)}",
+            advice="Add them to label_mapping. The masks must hold numbers, and no colours.",
+        )
+    numbers = [NO_CLASS if label == IGNORED else label for label in labels.values()]
+    detail = f"classes from label_mapping in {storage.split(where)[1]}"
+    return MaskMeanings(numbers, ClassNames(Numbering.STORED, mapping.names), detail)
 
 
 def _check_plain_list(classes: ClassNames, path: str, context: Context) -> None:
@@ -123,7 +141,13 @@ def _by_files(
     """Use the legends that lie with the masks, and add a warning to `unfit` for each other one."""
     fitting: dict[str, MaskMeanings] = {}
     for tree, file in legends:
-        name, text = file.name, context.text(tree, file)
+        name = file.name
+        if name.lower().endswith((".yaml", ".yml")):
+            text = decode_text(tree.reader.read([file])[0])
+            if mapping := parse_label_mapping(text, name):
+                fitting[tree.shown(name)] = _by_mapping(values, mapping, name)
+            continue
+        text = context.text(tree, file)
         try:
             rows = parse_legend(text, name)
             if not (rows or name.lower().endswith(".txt")):

@@ -1,0 +1,117 @@
+"""Reads the lines of YOLO's label files: a class's number, and then a box or a polygon."""
+
+from collections import Counter
+
+from recordsmith.errors import DataError
+from recordsmith.images.geometry import Box
+from recordsmith.sources.annotations import NO_BOX, Annotation, StatedBox, box_around, numbers
+from recordsmith.sources.formats.yolo.names import NameFiles
+from recordsmith.sources.paths import folder_of
+from recordsmith.text import shortened
+from recordsmith.textfile import decode_text
+
+_POLYGONS = "polygons and rotated boxes are packed as the boxes around them"
+_KEYPOINTS = "keypoints are left out"
+_SCORES = "the scores after the boxes are left out"
+_SLACK = 0.02
+_FEW = 5
+
+
+class Lines:
+    """Turns lines into boxes, and counts the signs that they mean something else."""
+
+    def __init__(self, names: NameFiles, *, has_keypoints: bool) -> None:
+        self._names, self._has_keypoints = names, has_keypoints
+        self.notes: dict[str, None] = {}
+        self._lengths = Counter[int]()
+        self._overshooting = self._with_visibilities = self._with_inner_points = 0
+
+    def add_boxes(self, annotation: Annotation, content: bytes) -> None:
+        names_file, classes = self._names.of_folder(folder_of(annotation.origin))
+        text = decode_text(content, "ascii" if content.isascii() else None)
+        for line, row in enumerate(text.splitlines(), 1):
+            if not (words := row.split()) or words[0][0] == "#":
+                continue
+            key, *values = numbers(words)
+            if not (0 <= key < 1e9 and key.is_integer()):
+                fault = f"'{shortened(words[0], 20)}' is no number of a class"
+            elif classes and key not in classes:
+                fault = f"{names_file} has no class {int(key)}"
+            elif len(values) == 5 and (values[4] < 0 or values[4] > 1):
+                fault = (
+                    f"{values[4]:g} after the box is no score. If it is an angle, write the four "
+                    "corners instead; otherwise remove it"
+                )
+            else:
+                name = classes.get(int(key)) or str(int(key))
+                annotation.boxes.append(StatedBox(name, self._corners(values), place=line))
+                continue
+            annotation.reject(f"{annotation.origin}, line {line}: {fault}")
+
+    def took_keypoints_for_polygons(self) -> bool:
+        """Return whether the lines as a whole show it, which a single one may not."""
+        are_alike = len(self._lengths) == 1 and self._with_visibilities == self._lengths.total()
+        return _POLYGONS in self.notes and (_KEYPOINTS in self.notes or are_alike)
+
+    def refuse_possible_keypoints(self, where: str) -> None:
+        """Keypoints without visibilities have the form of a polygon, so only a YAML file tells."""
+        if len(self._lengths) == 1 and self._with_inner_points > 0.8 * self._lengths.total():
+            further = next(iter(self._lengths)) - 4
+            shape = [further // 3, 3] if further % 2 else [further // 2, 2]
+            raise DataError(
+                f"{where}: its lines could be polygons, or boxes with keypoints",
+                advice="Put a data.yaml there with the classes, as in 'names: [cat, dog]'. For "
+                f"keypoints, add the line 'kpt_shape: {shape}'.",
+            )
+
+    def doubts(self) -> list[str]:
+        total = self._lengths.total()
+        if self._overshooting < _FEW or 2 * self._overshooting <= total:
+            return []
+        return [
+            f"{self._overshooting:,} of {total:,} boxes reach outside their images, so the numbers "
+            "may be corners. YOLO's are the centre and the size"
+        ]
+
+    def _corners(self, values: list[float]) -> Box:
+        if len(values) < 4:
+            return NO_BOX
+        self._lengths[len(values)] += 1
+        x, y, width, height = values[:4]
+        box = y - height / 2, x - width / 2, y + height / 2, x + width / 2
+        is_inside = min(box) >= -_SLACK and max(box) <= 1 + _SLACK
+        if len(values) == 5:
+            self.notes[_SCORES] = None
+        elif len(values) > 5 and (self._has_keypoints or _are_keypoints(values[4:])):
+            self.notes[_KEYPOINTS] = None
+        elif len(values) > 5:
+            self.notes[_POLYGONS] = None
+            self._with_visibilities += _may_have_visibilities(values[4:])
+            self._with_inner_points += is_inside and _lie_within(values[4:], box)
+            return box_around(values)
+        self._overshooting += not is_inside and max(values[:4]) <= 1
+        return box
+
+
+def _may_have_visibilities(values: list[float]) -> bool:
+    """A keypoint is x, y and a visibility of 0, 1 or 2."""
+    return len(values) % 3 == 0 and {*values[2::3]} <= {0, 1, 2}
+
+
+def _are_keypoints(values: list[float]) -> bool:
+    """No polygon has a 2, or an odd length."""
+    return _may_have_visibilities(values) and (2 in values[2::3] or len(values) % 2 == 1)
+
+
+def _lie_within(values: list[float], box: Box) -> bool:
+    """Return whether most points are in the box. One that is not labelled has no place above 0."""
+    top, left, bottom, right = box
+    for step in (n for n in (2, 3) if len(values) % n == 0):
+        points = [*zip(values[::step], values[1::step], strict=True)]
+        inside = sum(
+            max(x, y) <= 0 or max(left - x, x - right, top - y, y - bottom) <= _SLACK
+            for x, y in points
+        )
+        if 2 * inside > len(points):
+            return True
+    return False
