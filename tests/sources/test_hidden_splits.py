@@ -131,7 +131,7 @@ def test_splits_in_a_file_that_is_not_read(pets, name):
 )
 def test_classes_that_are_named_like_splits(folders):
     make_tree("in", dict.fromkeys(folders, 1))
-    assert f"the classes include {folders[1]}." in warnings()
+    assert f"the classes include {folders[1]}." in (doubts() if "query" in folders else warnings())
 
 
 def test_a_test_tube_among_many_classes():

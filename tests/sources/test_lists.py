@@ -284,7 +284,7 @@ def test_an_offer_keeps_the_columns_that_were_asked_for():
     make_tree("in", {"train": 2, "test": 2})
     write("train.csv", "id,eyes,face,score", "0,0,1,30", "1,1,1,40")
     write("test.csv", "id,eyes,face", "0,0,1", "1,1,0")
-    assert "only the table of train has score" in warnings()
+    assert follow(doubts())["task"] == "regression"
     result = follow(warnings(task="regression", label_column="score"))
     assert (result["task"], [*result["splits"]]) == ("regression", ["train", "test"])
     assert {t.item() for _, t in recordsmith.Dataset("advised/", split="train")} == {30, 40}

@@ -244,7 +244,7 @@ def test_tables_named_for_splits_give_them():
     ("rows", "words"),
     [
         (["file,label", "7.png,a"], "names none of the images"),
-        (["file,label", "1.png,a", "1.png,b", "2.png,a"], "lines 2 and 3 both name a/1.png"),
+        (["file,label", "1.png,a", "1.png,b", "2.png,a"], "lines 2 and 3 both name in/a/1.png"),
         (["file,dx", "1.png,a", "2.png,b"], "none of its columns is used: dx"),
         (["file,label", "1.png,a"], "b/2.png  no table of --join gives it a label"),
         (["file,label", "1.png,", "2.png,"], "but no labels"),
@@ -372,3 +372,87 @@ def test_a_dry_run_shows_how_the_source_was_read():
     ):
         assert line in shown
     assert not Path("out").exists() and forecast("download", match="**/{label}/*").records == 3
+
+
+def test_an_update_renames_only_the_new_images():
+    pictures(*(f"{top}/{n}/{top}.png" for top in ("a", "b") for n in (1, 2, 3)))
+    recordsmith.pack("a", "v1/", rename_class={"1": "0", "2": "1", "3": "2"})
+    recordsmith.pack(["v1/", "b"], "v2/", like="v1/")
+    assert sorted(label for _, label in recordsmith.Dataset("v2/")) == [0, 0, 1, 1, 2, 2]
+
+
+def test_an_update_that_forgets_the_table_of_labels_stops():
+    pictures("in/a/1.png", "in/b/2.png"), lines("t.csv", ["file,label", "1.png,cat", "2.png,dog"])
+    recordsmith.pack("in", "v1/", join="t.csv")
+    assert "such as 'a' for 'cat'" in refusal("in", "--like", "v1/")
+    assert len(forecast("in", like="v1/", join="t.csv").classes) == 2
+    assert len(forecast("in", like="v1/", source_format="folders").classes) == 4
+
+
+@pytest.mark.parametrize("folder", ["", "train/"])
+def test_a_table_does_not_label_the_namesakes_in_another_source(folder):
+    pictures("train/0.png", "train/1.png", "test/0.png")
+    lines("train.csv", ["file,label", f"{folder}0.png,cat", f"{folder}1.png,dog"])
+    recordsmith.pack(["train", "test"], "out/", join="train.csv")
+    assert [label for _, label in recordsmith.Dataset("out/", split="test")] == [-1]
+    shutil.copy("train.csv", "all.csv")
+    outcome = run("pack", "train", "test", "all/", "--join", "all.csv")
+    assert ("several sources have" in outcome.err) == (not folder)
+
+
+def test_a_table_does_not_label_the_namesakes_that_a_template_chose():
+    pictures("in/a/0.png", "in/b/0.png"), lines("t.csv", ["file,label", "a/0.png,cat"])
+    assert "names none of the images" in refusal("in", "--match", "b/*", "--join", "t.csv")
+
+
+def test_lists_of_labels_for_the_splits_and_an_image_in_two():
+    pictures("in/1.png", "in/2.png", "in/3.png")
+    lines("train.txt", ["1.png cat", "2.png dog"]), lines("val.txt", ["2.png dog", "3.png cat"])
+    lines("test.txt", ["3.png cat"])
+    joins = [word for name in ("test", "val", "train") for word in ("--join", f"{name}.txt")]
+    assert [row for _, row in sorted(meanings("in", *joins).items())] == [
+        ("train", "cat"),
+        ("val", "dog"),
+        ("test", "cat"),
+    ]
+
+
+def test_a_joined_table_changes_only_what_was_asked():
+    pictures("in/a/1.png", "in/b/2.png")
+    lines("blood_test_results.csv", ["id,photo,category", "2,1.png,x", "1,2.png,y"])
+    found = pack("in", "--join", "blood_test_results.csv", "--keep-columns", "category")[1]
+    assert [(r["split"], r["name"], r["category"]) for _, r in sorted(found.items())] == [
+        ("train", "a", b"x"),
+        ("train", "b", b"y"),
+    ]
+
+
+def test_a_misspelt_field_gives_no_wrong_dataset():
+    pictures("in/seg_train/cat/1.png", "in/seg_train/dog/2.png", "in/seg_test/cat/3.png")
+    assert "none of its columns is used: lable" in refusal("in", "--match", "*/{lable}/*")
+    for template in "{split}/{label}/*", "{spilt}/{label}/*":
+        assert [*forecast("in", match=template).splits] == ["train", "test"]
+
+
+def test_one_mask_is_not_given_to_two_images():
+    pictures("in/train/img/1.jpg", "in/test/img/1.jpg"), mask("in/train/gt/1.png", 0, 1)
+    options = "--match", "{split}/img/{id}.jpg", "--annotations", "train/gt/{id}.png"
+    assert "give train/gt/1.png to several images" in refusal("in", *options)
+
+
+def test_named_numbers_keep_their_order():
+    pictures(*(f"in/{n}/1.png" for n in (0, 1, 2, 10)))
+    result = forecast("in", rename_class={"0": "none", "2": "few"})
+    assert dict(result.classes) == {0: "none", 1: "1", 2: "few", 3: "10"}
+
+
+def test_the_lock_of_a_configuration_is_not_used_for_other_sources():
+    configured(), pictures("other/a/1.png", "other/b/2.png")
+    assert "lock is for its own sources" in refusal("other", code=2)
+
+
+def test_a_template_for_boxes_keeps_the_lists_of_splits():
+    source = formats.write(formats.voc)
+    lines("in/ImageSets/Main/train.txt", "0123"), lines("in/ImageSets/Main/val.txt", "45")
+    result = forecast(source, match="images/{id}.*", annotations="Annotations/{id}.xml")
+    assert {name: split.records for name, split in result.splits.items()} == {"train": 4, "val": 2}

@@ -24,13 +24,18 @@ from recordsmith.packing.plan import Division
 from recordsmith.packing.splitting.groups import find_groups, group_warnings
 from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
 from recordsmith.packing.splitting.splits import in_pack_order, make_splits, missed_sizes
-from recordsmith.packing.updating.changes import changes_since, refuse_disagreement
+from recordsmith.packing.updating.changes import (
+    changes_since,
+    refuse_disagreement,
+    refuse_other_labels,
+)
 from recordsmith.packing.updating.ledger import ledger_of
 from recordsmith.packing.updating.lock_file import lock_bytes
 from recordsmith.packing.updating.placing import keep_splits
 from recordsmith.packing.updating.recognising import Recognition, recognise
 from recordsmith.packing.updating.recording import Recorder
 from recordsmith.packing.writing.batch import EncodeSettings
+from recordsmith.sources.registry import TITLES
 from recordsmith.sources.source import Source
 from recordsmith.sources.stages.selecting import OTHER_CLASSES
 from recordsmith.sources.tree.cache import Cache
@@ -38,6 +43,7 @@ from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Pool
 
 _SLOW_TO_DECODE_BYTES = 8 << 10
+_SAYING_THE_LABELS = ("source_format", "rename_class", "match", "join", "label_column", "classes")
 
 
 def divide(
@@ -87,6 +93,8 @@ def _recognise(listing: Listing, pool: Pool) -> tuple[Recognition | None, list[i
         ledger = ledger_of(listing.like, listing.like_manifest, pool)
     unreadable = unreadable_items(found, listing.excluded, ledger)
     past = recognise(ledger, found, listing.options, pool, unreadable) if ledger else None
+    if past and found.format in TITLES and listing.given.isdisjoint(_SAYING_THE_LABELS):
+        refuse_other_labels(past, found)
     return past, unreadable
 
 

@@ -115,6 +115,19 @@ def _with_configuration(
     if output is None:
         raise UsageError("OUTPUT is missing", advice="Add where the dataset goes, such as out/.")
     refuse_repeats(arguments)
+    places = [
+        {storage.absolute(a.location) for a in some} for some in (arguments, configured.sources)
+    ]
+    if (
+        places[1]
+        and places[0] != places[1]
+        and configured.options.get("lock")
+        and not given.get("lock")
+    ):
+        raise UsageError(
+            "the configuration's lock is for its own sources, and these are others",
+            advice="Name the lock for these with --lock.",
+        )
     return arguments, output, configured.options
 
 

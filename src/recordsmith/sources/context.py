@@ -9,7 +9,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import UsageError
 from recordsmith.sources.options import SourceOptions
-from recordsmith.sources.tables.columns import label_places
+from recordsmith.sources.tables.columns import label_places, named_place
 from recordsmith.sources.tables.table import JoinedTable
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory, OwnOutput, take_inventory
@@ -58,6 +58,8 @@ class Context:
     """The file of --classes gives the values of masks a meaning, which those in records have."""
     explains: bool = False
     """The source is to have its `provenance`."""
+    inherited: frozenset[str] = frozenset()
+    """Only --like has brought these options, so they need not apply to any source."""
     joined: Sequence[JoinedTable] = ()
     notes: Notes = field(default_factory=Notes)
 
@@ -78,7 +80,14 @@ class Context:
 
     @property
     def has_added_labels(self) -> bool:
-        return bool(label_places(self.added_columns, self.options.label_columns))
+        return bool(self.added_labels)
+
+    @property
+    def added_labels(self) -> list[str]:
+        """Return the added columns that hold the labels. One that is to be kept is not taken."""
+        given, others = self.options.label_columns, self.options.further_columns
+        names = [n for n in self.added_columns if given or named_place(others, n) is None]
+        return [names[place] for place in label_places(names, given)]
 
     def doubt(self, *evidence: str) -> None:
         self.notes.doubts.extend(evidence)

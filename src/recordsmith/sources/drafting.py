@@ -33,7 +33,7 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
     if context.options.match or context.joined:
         from recordsmith.sources.stages.added_columns import with_added_columns
 
-        rows = with_added_columns(rows, context)
+        rows = with_added_columns(rows, location, context)
     rows = splits.by_column(with_roles(rows, context), context)
     texts_read, listings = [*context.notes.texts_read], _listings(search, rows)
     rows = _with_split_lists(search, [o for o in listings if o.file.name not in read], rows)
@@ -48,7 +48,8 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
     _weigh(search, choice, listings, used, rows, targets)
     if split := splits.as_named(own, location, context):
         rows = splits.in_one_split(rows, split)
-    draft = finish(location, rows, targets, context)
+    joined = [(table, rows.joined_rows[table.where]) for table in context.joined]
+    draft = finish(location, rows, targets, context)._replace(joined=joined)
     if not context.explains:
         return draft
     from recordsmith.sources.provenance import provenance
@@ -103,7 +104,7 @@ def _weigh(
     """Hold all that was not used against what was read, and stop if it disagrees."""
     context, own = search.context, splits.own_splits(rows)
     known = {*used, *(one.file.name for one in listings)}
-    _refuse_idle_joins(rows, context)
+    _refuse_idle_columns(rows, context)
     weigh_losers(search, choice, rows, targets)
     if listings:
         from recordsmith.sources.detect.unused_lists import weigh_lists
@@ -119,15 +120,24 @@ def _weigh(
     stop_if_in_doubt(search, rows, targets, has_used_lists=len(used) > len(choice.claim.files))
 
 
-def _refuse_idle_joins(rows: Rows, context: Context) -> None:
-    used = [*rows.label_columns, rows.split_column]
-    for table in context.joined:
-        names = [*table.columns]
-        asked = (named_place(names, name) is not None for name in context.options.further_columns)
-        is_used = table.split or any(asked) or any(name in names for name in used)
-        if not (is_used or context.split):
+def _refuse_idle_columns(rows: Rows, context: Context) -> None:
+    """A table or a template of whose columns none is used must not pass for having been obeyed."""
+    options = context.options
+    used = {*rows.label_columns, rows.split_column}
+    origins = {
+        f"--join {t.where}": [*t.columns]
+        for t in context.joined
+        if rows.joined_rows[t.where] and not t.split
+    }
+    if options.template and options.template.names and not options.annotation_template:
+        origins[f"--match {options.match}"] = [*dict.fromkeys(options.template.names)]
+    for origin, names in origins.items():
+        is_asked = any(named_place(names, name) is not None for name in options.further_columns)
+        if used.isdisjoint(names) and not (
+            is_asked or context.split or "match" in context.inherited
+        ):
             raise DataError(
-                f"--join {table.where}: none of its columns is used: {listed(names, 12)}",
+                f"{origin}: none of its columns is used: {listed(names, 12)}",
                 advice="Name one with --label-column, --split-column, --group-column or "
                 "--keep-columns.",
             )

@@ -43,16 +43,14 @@ class SourceArgument(NamedTuple):
     """A configuration gives these options to this source alone."""
 
 
-def open_sources(
-    arguments: Sequence[SourceArgument], context: Context, inherited: Collection[str] = ()
-) -> Source:
-    """List all that the sources hold. Only the `inherited` options may apply to none of them."""
+def open_sources(arguments: Sequence[SourceArgument], context: Context) -> Source:
+    """List all that the sources hold."""
     try:
         opened = [*_each_source(arguments, context)]
         drafts = [draft for _, draft in opened]
-        _check_options([format for format, _ in opened], drafts, context.options, inherited)
+        _check_options([format for format, _ in opened], drafts, context.options, context.inherited)
         _check_choices(drafts, context.options)
-        source = _as_asked(_combined(drafts, context, inherited), context.options)
+        source = _as_asked(_combined(drafts, context), context.options)
     except DataError as error:
         for warning in dict.fromkeys(context.notes.guessed_encodings):
             error.add_note(warning)
@@ -120,10 +118,10 @@ def _splits_in_names(arguments: Sequence[SourceArgument]) -> list[str | None]:
     return [split_named(path) or split_of_folder(path.removeprefix(above)) for path in paths]
 
 
-def _shard_group(argument: SourceArgument) -> tuple[str, str | None] | None:
-    """Return the same pair for the shards of one folder and split."""
-    location, split, _ = argument
-    return (storage.split(location)[0], split) if _is_records_file(location) else None
+def _shard_group(argument: SourceArgument) -> tuple[object, ...] | None:
+    """Return the same value for the shards that share a folder, a split and their options."""
+    location, split, options = argument
+    return (storage.split(location)[0], split, options) if _is_records_file(location) else None
 
 
 def _is_records_file(location: str) -> bool:
@@ -178,7 +176,9 @@ def _in_its_split(draft: Draft, context: Context) -> Draft:
         source = replace(source, items=source.items.transposed())
     detail = ", ".join(dict.fromkeys(notes.details))
     source = replace(source, detail=detail).with_warnings(*notes.warnings)
-    return draft._replace(source=source, renames=context.options.renames)
+    # Records have been through the options that --like takes from them.
+    is_renamed = source.records and "rename_class" in context.inherited
+    return draft._replace(source=source, renames={} if is_renamed else context.options.renames)
 
 
 def _check_options(
@@ -203,30 +203,32 @@ def _check_choices(drafts: Sequence[Draft], options: SourceOptions) -> None:
         check_choice("--dtype", options.dtype, PACKED_DTYPES)
 
 
-def _combined(drafts: list[Draft], context: Context, inherited: Collection[str] = ()) -> Source:
+def _combined(drafts: list[Draft], context: Context) -> Source:
     """Settle what must be the same for all the sources, and make one of them."""
+    if any(draft.joined for draft in drafts):
+        from recordsmith.sources.stages.added_columns import account_for_joins
+
+        account_for_joins(drafts, context)
     drafts, legend = account_for_shared_files(drafts, context), None
     if any(isinstance(draft.source.items, MaskedItems) for draft in drafts):
         from recordsmith.sources.stages.masks.settling import settle_mask_values
 
         drafts, legend = settle_mask_values(drafts, context)
     if len(drafts) == 1:
-        return _numbered(drafts, context, legend, inherited)[0].source
+        return _numbered(drafts, context, legend)[0].source
     from recordsmith.sources.stages.joined_classes import join_classes
     from recordsmith.sources.stages.joining import check_tasks, joined
 
     check_tasks(drafts)
-    return joined(join_classes(_numbered(drafts, context, legend, inherited), context))
+    return joined(join_classes(_numbered(drafts, context, legend), context))
 
 
-def _numbered(
-    drafts: list[Draft], context: Context, legend: dict[int, str] | None, inherited: Collection[str]
-) -> list[Draft]:
+def _numbered(drafts: list[Draft], context: Context, legend: dict[int, str] | None) -> list[Draft]:
     if not any(draft.renames for draft in drafts):
         return number_classes(drafts, context, legend)
     from recordsmith.sources.stages.renaming import number_renamed
 
-    return number_renamed(drafts, context, legend, may_be_idle="rename_class" in inherited)
+    return number_renamed(drafts, context, legend)
 
 
 def _as_asked(source: Source, options: SourceOptions) -> Source:

@@ -144,15 +144,9 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
             raise UsageError(
                 "--stack-channels takes different names, such as red,green,blue,yellow"
             )
-        own, names = self.annotation_template, self.template.names if self.template else ()
-        if own and {*own.names}.isdisjoint(names):
-            raise UsageError(
-                "a template in --annotations needs a --match with one of its fields",
-                advice="Write, for one, --match 'images/{id}.jpg' --annotations 'masks/{id}.png'.",
-            )
         # These properties parse their options, and so raise for a bad value.
         _ = self.kept_columns, self.label_columns, self.kept_classes
-        _ = self.template, self.renames, self.joined_paths
+        _ = self.template, self.annotation_template, self.renames, self.joined_paths
 
     @property
     def classes_path(self) -> str | None:
@@ -184,7 +178,11 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
     def renames(self) -> dict[str, str]:
         """Return the new name of each class. It is '' for one that is removed."""
         pairs = parse_pairs("--rename-class", self.rename_class, "OLD=NEW, or OLD= to remove one")
-        return {nfc(str(old)): nfc(str(new)).strip() for old, new in pairs.items()}
+        if odd := [new for new in pairs.values() if type(new) not in (str, int)]:
+            raise UsageError(
+                f"--rename-class takes a name, or '' to remove a class; not {odd[0]!r}"
+            )
+        return {nfc(str(old)).strip(): nfc(str(new)).strip() for old, new in pairs.items()}
 
     @property
     def given_columns(self) -> tuple[str, ...]:
@@ -222,8 +220,9 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
 
     @property
     def target_columns(self) -> str | None:
-        """Return the label columns, unless they only name one class. A later table may differ."""
-        return None if self.task in ("auto", options.CLASSIFICATION) else self.label_columns
+        """Return the label columns, unless a table names one class. A later one may differ."""
+        is_plain = self.task in ("auto", options.CLASSIFICATION) and not self.match
+        return None if is_plain else self.label_columns
 
     @property
     def packed_dtype(self) -> str:

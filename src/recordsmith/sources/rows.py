@@ -152,6 +152,9 @@ class Rows:
     lists: SplitLists | None = None
     """The format itself points to these lists, as YOLO's data.yaml does."""
 
+    joined_rows: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """Gives, for each table of --join, its rows that name an image here."""
+
     tree: Tree | None = None
     """The images are files of this tree, so that two rows can be told to name the same one."""
     wrapper: str = ""
@@ -177,6 +180,11 @@ class Rows:
     @property
     def annotated_task(self) -> str | None:
         return DETECTION if self.objects else SEGMENTATION if self.masks is not None else None
+
+    @property
+    def hidden(self) -> str:
+        """Return the folder with which the paths begin, and the records' names do not."""
+        return self.images.hidden if isinstance(self.images, FileItems) else ""
 
     @property
     def paths(self) -> list[str]:

@@ -2,11 +2,14 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
+from itertools import chain
 from typing import NamedTuple
 
 from recordsmith.errors import UsageError
 from recordsmith.text import nfc
 
+WHOLE_PATH = "It must fit the whole path. * stays within one name, and ** spans folders."
 _FIELD = r"\{([^\W\d]\w*)\}"
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 
@@ -17,21 +20,27 @@ class Template(NamedTuple):
     names: tuple[str, ...]
     """Names the field of each capture. A name may stand twice."""
 
-    def fields(self, path: str) -> dict[str, str] | None:
-        """Return the value of each field, or None if the path does not fit."""
-        if (match := self.pattern.fullmatch(nfc(path))) is None:
+    def fields(self, path: str, wrapper: str = "") -> dict[str, str] | None:
+        """Return the value of each field, if the path fits with or without its `wrapper`."""
+        if (match := self._match(path, wrapper)) is None:
             return None
         parts = defaultdict(list)
         for name, part in zip(self.names, match.groups(), strict=True):
             parts[name].append(part)
         return {name: "/".join(values) for name, values in parts.items()}
 
-    def around_fields(self, path: str) -> str:
-        """Return the path with nothing in place of its fields, or '' if it does not fit."""
-        if (match := self.pattern.fullmatch(path := nfc(path))) is None:
+    def without(self, names: Collection[str], path: str, wrapper: str) -> str:
+        """Return the path with nothing in place of these fields, or '' if it does not fit."""
+        if (match := self._match(path, wrapper)) is None:
             return ""
-        ends = [0, *(end for n in range(len(self.names)) for end in match.span(n + 1)), len(path)]
+        path = match.string
+        spans = (match.span(n) for n, name in enumerate(self.names, 1) if name in names)
+        ends = [0, *chain.from_iterable(spans), len(path)]
         return "".join(path[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
+
+    def _match(self, path: str, wrapper: str) -> re.Match[str] | None:
+        fits = self.pattern.fullmatch
+        return fits(nfc(path.removeprefix(wrapper))) or (fits(nfc(path)) if wrapper else None)
 
 
 def has_fields(text: str) -> bool:
@@ -48,10 +57,12 @@ def parse_template(option: str, text: object) -> Template:
             f"{option} {text}: braces stand around the name of a field, as in {{label}}, and "
             "something must stand between two fields"
         )
-    parts = re.split(r"(\{\w+\}|\*\*/|\*\*|\*)", plain)
+    extension = match[0] if (match := re.search(r"\.\w+$", plain)) else ""
+    parts = re.split(r"(\{\w+\}|\*\*/|\*\*|\*)", plain.removesuffix(extension))
     pattern = "".join(
         _WILDCARDS.get(part, "([^/]+?)") if n % 2 else re.escape(part)
         for n, part in enumerate(parts)
     )
     # Cameras write .JPG beside .jpg, and that must not leave an image out.
-    return Template(text, re.compile(pattern, re.I | re.S), tuple(re.findall(_FIELD, plain)))
+    pattern += f"(?i:{re.escape(extension)})"
+    return Template(text, re.compile(pattern, re.S), tuple(re.findall(_FIELD, plain)))

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.options import DETECTION, SEGMENTATION
+from recordsmith.options import CLASSIFICATION, DETECTION, SEGMENTATION
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.choosing import Candidate, Choice, read_claim
 from recordsmith.sources.detect.claims import Rank, Search
-from recordsmith.sources.paths import image_id, stem_of
+from recordsmith.sources.paths import folder_of, image_id, stem_of
 from recordsmith.sources.registry import TITLES
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.targets.model import Targets, are_one_to_one
-from recordsmith.sources.vocabulary import is_annotation
+from recordsmith.sources.vocabulary import is_annotation, split_named
 from recordsmith.text import listed
 
 
@@ -25,6 +28,8 @@ def weigh_losers(search: Search, choice: Choice, rows: Rows, targets: Targets) -
         context.describe(f"not read: {names} (--source-format or --annotations chooses others)")
     elif task is None and rows.tree and not _has_said_how(search):
         _weigh_boxes(search, [*_for_pictures(search, boxes)], rows, targets)
+    if task == DETECTION and rows.format == "csv" and not is_settled(search):
+        _weigh_crops(search, choice, rows)
     if "masks" in rows.passed_over or any(claim.task == SEGMENTATION for _, claim in losers):
         _weigh_masks(search, rows)
     if choice.format.module == "folders" and any(c.rank == Rank.LABEL_FILES for _, c in losers):
@@ -64,6 +69,23 @@ def _weigh_boxes(search: Search, boxes: Sequence[Candidate], rows: Rows, targets
     note(f"{evidence}. To pack the boxes: {command}")
 
 
+def _weigh_crops(search: Search, choice: Choice, rows: Rows) -> None:
+    """GTSRB has class folders, and one box for each image that only says where to crop."""
+    assert rows.box_classes is not None
+    own = np.flatnonzero(rows.splits == TRAIN)
+    names, folders = rows.box_classes.take(own), [folder_of(rows.paths[n]) for n in own.tolist()]
+    if (
+        (names.lengths == 1).all()
+        and len({*folders}) > 1
+        and are_one_to_one(zip(folders, names.values, strict=True))
+    ):
+        sources = [(split_named(name), name) for name in choice.claim.files]
+        search.context.doubt(
+            "each image has one box, of its folder's class. To pack the classes: "
+            + pack_command(search.tree, sources, "--task", CLASSIFICATION)
+        )
+
+
 def _weigh_masks(search: Search, rows: Rows) -> None:
     pictures = search.inventory.root.picture_names() if search.inventory else ()
     masks = sum(map(is_annotation, {*pictures} - {*rows.paths})) if rows.tree else 0
@@ -99,7 +121,9 @@ def _has_said_how(search: Search) -> bool:
 def stop_if_in_doubt(search: Search, rows: Rows, targets: Targets, *, has_used_lists: bool) -> None:
     context, doubts = search.context, [*dict.fromkeys(search.context.notes.doubts)]
     if is_settled(search):
-        is_outright = search.options.match or search.options.source_format == "folders"
+        is_outright = (
+            context.has_added_labels and search.options.match
+        ) or search.options.source_format == "folders"
         context.warn(*([] if is_outright else doubts))
     elif doubts:
         # --source-format would change what becomes of lists, and of tables further down.
@@ -107,8 +131,8 @@ def stop_if_in_doubt(search: Search, rows: Rows, targets: Targets, *, has_used_l
         option = ("--task", targets.task) if by_task else ("--source-format", rows.format)
         command = pack_command(search.tree, [(context.given_split, "")], *option)
         raise DataError(
-            f"{search.tree.location} can be read in more than one way. It was taken for "
-            f"{TITLES[rows.format]}, but:",
+            f"{search.tree.location} can be read in more than one way; choose a command, and "
+            f"keep your other sources and options. It was taken for {TITLES[rows.format]}, but:",
             doubts,
             f"To pack it as {TITLES[rows.format]} all the same: {command}",
         )

@@ -57,7 +57,7 @@ def _source(entry: object, location: str) -> SourceArgument:
     (argument,) = parse_sources({split: path} if split else path)
     options = _options(table, location)
     try:
-        SourceOptions(**{name: value for name, value in options.items() if name != "annotations"})
+        SourceOptions(**options)
     except UsageError as error:
         raise UsageError(f"{location}, source {path}: {error}") from error
     return SourceArgument(from_its_folder(location, argument.location), argument.split, options)

@@ -62,7 +62,7 @@ class Listing:
 def make_listing(request: Request, scratch: str) -> Listing:
     manifest, lock = request.like.manifest if request.like else None, request.lock
     context, legend = _context(request, manifest, scratch)
-    found = open_sources(request.arguments, context, request.inherited)
+    found = open_sources(request.arguments, context)
     options, is_copy = _final_options(request, found)
     if found.task == SEGMENTATION:
         legend = legend or given_legend(options)
@@ -107,6 +107,7 @@ def _context(
         output=_own_output(request),
         classes_are_legend=has_masks,
         explains=options.dry_run,
+        inherited=request.inherited,
     )
     return context, None if request.options.classes else legend
 
@@ -149,7 +150,8 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
     if not found.records:
         return options, False
     own = {name: value for one in request.arguments for name, value in one.options.items()}
-    is_copy = copying.is_copied(found, {**keywords, **own})
+    given = {k: v for k, v in keywords.items() if k not in {"rename_class"} & request.inherited}
+    is_copy = copying.is_copied(found, given | own)
     if not is_copy:
         copying.check_taking_apart(found, keywords)
     return pack_options(overridden(inheriting.options_of_records(found), keywords)), is_copy
@@ -184,16 +186,9 @@ def read_earlier(like: DatasetFiles, context: Context, task: str) -> Source:
 
 
 def _of_kept_classes(found: Source, options: PackOptions) -> tuple[Source, Numbers]:
-    numbers = np.arange(len(found.items))
-    if not options.kept_classes:
-        return found, numbers
-    # The numbers go along as a column, under a name that no table's column has.
-    source = only_classes(
-        replace(found, columns=found.columns | {"\0": numbers}), options.kept_classes
-    )
-    columns = dict(source.columns)
-    numbers = columns.pop("\0")
-    return replace(source, columns=columns), numbers
+    if options.kept_classes:
+        return only_classes(found, options.kept_classes)
+    return found, np.arange(len(found.items))
 
 
 def _old_labels(like: Source | None, lock: "Lock | None") -> tuple[Labels, str] | None:

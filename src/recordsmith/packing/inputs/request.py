@@ -12,6 +12,7 @@ from recordsmith.packing.inputs import inheriting
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
 from recordsmith.sources.opening import SourceArgument
+from recordsmith.sources.options import SourceOptions
 
 if TYPE_CHECKING:
     from recordsmith.packing.updating.lock_file import Lock
@@ -35,7 +36,12 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
     keywords, like = {key: value for key, value in given.items() if value is not None}, None
     if "like" in keywords:
         like = _find_like(keywords)
-        keywords = overridden(inheriting.options_of_like(like.manifest, output), keywords)
+        inherited = inheriting.options_of_like(like.manifest, output)
+        keywords = overridden(inherited, keywords)
+        if "rename_class" in inherited and given.get("rename_class"):  # The new ones are added.
+            new = SourceOptions(rename_class=given["rename_class"]).renames
+            old = {name: new.get(to, to) for name, to in inherited["rename_class"].items()}
+            keywords["rename_class"] = old | new
     options = pack_options(keywords)
     lock = _read_lock(options)
     if lock and lock.ledger:

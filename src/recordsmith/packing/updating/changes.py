@@ -8,6 +8,7 @@ from recordsmith.errors import DataError
 from recordsmith.identity import NO_MATCH
 from recordsmith.packing.excluding.exclusions import Exclusions
 from recordsmith.packing.updating.labels import Labels
+from recordsmith.packing.updating.ledger import class_names
 from recordsmith.packing.updating.recognising import Recognition
 from recordsmith.schema.labels import renumbered
 from recordsmith.sources.source import Source
@@ -50,6 +51,21 @@ def changes_since(past: Recognition, packed: Numbers, exclusions: Exclusions) ->
         lost=[images.names[row] for row in past.lost_rows().tolist()],
         old_count=len(old),
     )
+
+
+def refuse_other_labels(past: Recognition, found: Source) -> None:
+    """Stop if most old images get a new class, since the source is then read in another way."""
+    old, known = past.ledger.images.labels, {*past.ledger.labels.table.values()}
+    pairs = zip(past.same.tolist(), class_names(found), strict=True)
+    pairs_now = [(old[row], name) for row, name in pairs if row != NO_MATCH and old[row]]
+    moved = [(was, name) for was, name in pairs_now if name not in known]
+    if 2 * len(moved) > len(pairs_now):
+        raise DataError(
+            f"{len(moved):,} of {len(pairs_now):,} images of {past.ledger.where} would get a new "
+            f"class, such as '{moved[0][1]}' for '{moved[0][0]}'",
+            advice="Give the --join, --label-column or --rename-class that it was packed with. If "
+            f"the new classes are meant, add --source-format {found.format}.",
+        )
 
 
 def refuse_disagreement(

@@ -49,8 +49,6 @@ class AnnotationFiles:
 
     @cached_property
     def all(self) -> list[Entry]:
-        if self.images_of is not None:
-            return [file for file, images in self.images_of.items() if images]
         return self.inventory.all_others() if self.inventory else [*filter(None, [self.file])]
 
     @cached_property
@@ -72,6 +70,14 @@ class AnnotationFiles:
         return [by_name[name] for name in files] if by_name else None
 
     def named(self, *suffixes: str) -> list[Entry]:
+        """Of the kind of file that a template pairs, return only those that it gives an image."""
+        paired = {
+            f: paths
+            for f, paths in (self.images_of or {}).items()
+            if f.name.lower().endswith(suffixes)
+        }
+        if paired:
+            return [file for file, paths in paired.items() if paths]
         return [file for file in self.all if file.name.lower().endswith(suffixes)]
 
     def first_like(
@@ -81,7 +87,8 @@ class AnnotationFiles:
 
         A longer file that does not fit gets a second chance from `fits_later`.
         """
-        files = self.inventory.others() if self.inventory and not self.images_of else self.all
+        files = self.inventory.others() if self.inventory else self.all
+        files = files if self.images_of is None else [*self.images_of]
         return next(self._fitting(_sample(_possible(files, suffixes)), fits, fits_later), None)
 
     def all_like(

@@ -1,6 +1,7 @@
 """Tells which folders of a tree are wrappers, splits and classes."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -124,7 +125,8 @@ def _split_folders(tree: Tree, top: Node, warnings: list[str]) -> dict[str, Node
         raise DataError(
             f"{tree.shown(top.path)} has split folders ({listed(f.name for f in named)}) "
             f"beside other folders of images ({listed(f.name for f in others)})",
-            advice="Move the others away or into a split, or use a table with a split column.",
+            advice="Move the others away or into a split. To leave them out: "
+            + pack_command(tree, [(split_within(f.name), f.path) for f in named]),
         )
     return {}
 
@@ -164,7 +166,8 @@ def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
     """Yield the readings that take the same several folders under every class to mean something."""
     groups = [group for group in layout.groups if group.name and group.node.has_pictures]
     inner = [{folder.name for folder in group.node.picture_folders} for group in groups]
-    common = sorted(set.intersection(*inner)) if inner else []
+    counts = Counter(name for names in inner for name in names)
+    common = sorted(name for name, count in counts.items() if count >= 0.8 * len(inner))
     if len(common) < 2 or layout.classes:
         return
     hidden = layout.top.path if tree.is_archive else ""
@@ -175,7 +178,7 @@ def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
     elif len(groups) > 1:
         readings["To take both levels as the classes"] = "{label}/{label}/**"
     outer = listed(dict.fromkeys(group.name for group in groups))
-    yield f"the classes {outer} all have the folders {listed(common, 3)}, which were merged"
+    yield f"the classes {outer} have the same folders {listed(common, 3)}, which were merged"
     for what, template in readings.items():
         yield f"{what}: {pack_command(tree, [(None, '')], '--match', above + template)}"
 

@@ -32,6 +32,7 @@ from recordsmith.sources.tables.lines import (
     split_lines,
 )
 from recordsmith.sources.tables.table import TableColumns, first_rows
+from recordsmith.sources.vocabulary import means_annotations
 from recordsmith.text import listed
 
 
@@ -67,7 +68,20 @@ def _headers(text: str, hints: ColumnHints) -> Iterator[TableColumns]:
     for separator in separators(text):
         for line, cells in _possible_headers(text, separator):
             if (path := column_place(cells, "path", hints.path)) is not None:
+                if not hints.path and plain_name(cells[path]) == "id":
+                    path = _beside_row_numbers(text, separator, line, cells, path)
                 yield from _header(text, separator, line, cells, path, hints)
+
+
+def _beside_row_numbers(text: str, separator: str, line: int, names: list[str], path: int) -> int:
+    """An 'id' that is a number gives way to the one column that holds the images' file names."""
+    row = next((cells for number, cells in first_lines(text, separator) if number > line), [])
+    files = [n for n, cell in enumerate(row[: len(names)]) if has_picture_extension(cell)]
+    is_number = "".join(row[path : path + 1]).isdigit()
+    is_images = len(files) == 1 and not (
+        means_annotations(names[files[0]]) or "://" in row[files[0]]
+    )
+    return files[0] if is_number and is_images else path
 
 
 def _headers_above_paths(text: str, hints: ColumnHints) -> Iterator[TableColumns]:

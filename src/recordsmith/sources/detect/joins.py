@@ -9,13 +9,15 @@ from recordsmith.sources.paths import stem_of
 from recordsmith.sources.stages.splits import numbered_splits
 from recordsmith.sources.tables.columns import column_place
 from recordsmith.sources.tables.table import JoinedTable, TableColumns, table_rows
-from recordsmith.sources.vocabulary import means_splits, split_named
+from recordsmith.sources.vocabulary import is_submission, means_splits, split_named
 
 
 def read_joined(location: str, context: Context) -> JoinedTable:
     tree, file = context.open(location, "--join")
     if file is None:
         raise UsageError(f"--join takes a table, and {location} is a folder or an archive")
+    if is_submission(file.name):
+        raise UsageError(f"--join {location}: its labels are placeholders", advice="Leave it out.")
     text = context.text(tree, file)
     columns = _columns(text, location, context)
     rows = [*table_rows(text, columns, location)]
@@ -52,6 +54,8 @@ def _names(columns: TableColumns, file: str, context: Context) -> dict[str, int]
         return {columns.names[place]: place for place in places if columns.names[place]}
     if len(places) == 1 and (columns.split is not None or _is_for_splits(file)):
         return {"split": places[0]}
+    if len(places) == 1 and split_named(file) and not context.options.given_columns:
+        return {"label": places[0]}
     if len(places) == 1 and str(places[0] + 1) not in context.options.given_columns:
         return {stem_of(file): places[0]}
     return {"split" if place == columns.split else str(place + 1): place for place in places}

@@ -5,11 +5,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from recordsmith import storage
-from recordsmith.errors import DataError
+from recordsmith.errors import DataError, UsageError
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.masks import top_of
 from recordsmith.sources.stages.added_columns import fits_none, image_fields
-from recordsmith.sources.templates import Template, parse_template
+from recordsmith.sources.templates import WHOLE_PATH, Template, parse_template
 from recordsmith.sources.tree.inventory import Inventory
 from recordsmith.storage import Entry
 from recordsmith.text import listed
@@ -27,8 +27,13 @@ def paired_files(search: Search) -> PairedFiles | None:
     """Return None unless --annotations is a template."""
     template, inventory = search.options.annotation_template, search.inventory
     match = search.options.template
-    if template is None or match is None or inventory is None:
+    if template is None or inventory is None:
         return None
+    if match is None or {*match.names}.isdisjoint(template.names):
+        raise UsageError(
+            "a template in --annotations needs a --match with one of its fields",
+            advice="Write, for one, --match 'images/{id}.jpg' --annotations 'masks/{id}.png'.",
+        )
     home, fields, are_pictures = _fitting_files(search, inventory, template)
     shared = [name for name in template.names if name in match.names]
     own = {file.name for file in fields} if home is inventory else set()
@@ -37,8 +42,15 @@ def paired_files(search: Search) -> PairedFiles | None:
         if found := image_fields(match, path, _wrapper(inventory)):
             images[tuple(found[name] for name in shared)].append(path)
     if not images:
-        raise fits_none(match, search.tree.location, paths)
+        raise fits_none(match, search.tree.location, paths, search.context)
     images_of = {f: images.get(tuple(one[n] for n in shared), []) for f, one in fields.items()}
+    if several := next(
+        ((file, paths) for file, paths in images_of.items() if len(paths) > 1), None
+    ):
+        raise DataError(
+            f"the templates give {several[0].name} to several images: {listed(several[1], 3)}",
+            advice="Put a field in both templates for the part in which those paths differ.",
+        )
     return PairedFiles(home, images_of, are_pictures)
 
 
@@ -64,21 +76,18 @@ def _fitting_files(
         raise DataError(
             f"--annotations {template.text} fits no file of {home.tree.location}, such as "
             f"{listed((name for names in examples for name in names), 4)}",
-            advice="It must fit the whole path. * stays within one name, and ** spans folders.",
+            advice=WHOLE_PATH,
         )
     return home, fields, are_pictures
 
 
 def _fields(home: Inventory, template: Template) -> tuple[dict[Entry, dict[str, str]], bool]:
     """Return the fields of the files that fit, and whether those are pictures."""
-    wrapper = _wrapper(home)
 
     def fitting(files: list[Entry]) -> dict[Entry, dict[str, str]]:
-        found = (
-            (f, template.fields(f.name.removeprefix(wrapper)) or template.fields(f.name))
-            for f in files
-        )
+        found = ((file, template.fields(file.name, wrapper)) for file in files)
         return {file: fields for file, fields in found if fields}
 
+    wrapper = _wrapper(home)
     pictures = fitting(home.root.all_pictures().entries())
     return (pictures, True) if pictures else (fitting(home.all_others()), False)

@@ -69,8 +69,9 @@ def _split_column(rows: Rows, context: Context) -> str | None:
 
 
 def _label_columns(rows: Rows, names: Sequence[str], context: Context) -> tuple[str, ...]:
-    given, own = context.options, [name for name in rows.columns if name != rows.path_column]
-    loaded = [n for n in context.added_columns if n in own] if context.has_added_labels else own
+    given, loaded = context.options, [name for name in rows.columns if name != rows.path_column]
+    if context.has_added_labels:
+        return tuple(name for name in context.added_labels if name in loaded)
     if places := label_places(loaded, given.label_columns):
         return tuple(loaded[place] for place in places)
     if given.label_columns:

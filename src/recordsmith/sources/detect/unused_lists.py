@@ -11,6 +11,7 @@ from recordsmith.sources.advice import pack_command, pasteable
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.listings import HEAD_BYTES, Listing, by_split, possible_lists
 from recordsmith.sources.detect.lists import read_listing
+from recordsmith.sources.paths import stem_of
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.matching import ImageIndex
 from recordsmith.sources.stages.splits import splits_of_cells
@@ -19,7 +20,7 @@ from recordsmith.sources.tables.cells import tidy_labels
 from recordsmith.sources.vocabulary import is_train_and_val
 from recordsmith.text import listed
 
-_ELSEWHERE = "To use it, give it as SOURCE with the folder that they start from as --images"
+_ELSEWHERE = "Give it as SOURCE with their folder as --images, or as --join with a --match"
 _JOIN = 'NR == FNR {path[$1] = $2; next} {print path[$1], ($2 == 1 ? "train" : "test")}'
 
 
@@ -56,8 +57,12 @@ def _gives_other_labels(search: Search, one: Listing, index: ImageIndex, targets
     """Without a label column, a table agrees if any of its columns follows the classes."""
     if targets.target is not None or one.has_boxes or not (one.columns.labels or one.options):
         return False
+    if re.search("credit|licen[cs]e|attribution", stem_of(one.file.name).lower()):
+        return False
     rows = read_listing(search, one, index).cells
     rows = {number: row for number, row in rows.items() if targets.labels[number] >= 0}
+    if one.images is None and not rows:  # It has the images' names, but each fits several.
+        return True
     labels = targets.labels[[*rows]].tolist()
 
     def follows(places: Sequence[int]) -> bool:
@@ -92,22 +97,22 @@ def list_hints(
     for_splits = [one for one in unused if one.split and one.is_usable]
     groups = by_split(listings).values()
     chosen = [next((one for one in group if one.file.name in used), group[0]) for group in groups]
-    if any(one.file.name not in used for one in chosen):
-        yield _offer(search, for_splits, chosen)
-    elif for_splits:
-        yield _offer(search, for_splits, for_splits[:1])
+    # Bare lists have no labels to offer. They give the splits once the table of labels is SOURCE.
+    has_table = any(not one.split and (one.columns.labels or one.options) for one in unused)
+    if for_splits and not (has_table and all(one.columns.is_bare for one in for_splits)):
+        is_new = any(one.file.name not in used for one in chosen)
+        yield _offer(search, for_splits, chosen if is_new else for_splits[:1])
     for one in (one for one in unused if one not in for_splits):
         if one.has_boxes:
             if search.options.task != "auto":  # Or else the claim for its boxes points it out.
                 yield f"{_not_used([one])}. A table with a row for each box needs --task detection"
         elif one.images is None:
-            yield f"{_not_used([one])}: its paths do not lead to the files. {_ELSEWHERE}"
+            yield f"{_not_used([one])}: its paths lead to no files, or to several. {_ELSEWHERE}"
         elif one.is_split_table:
             command = pack_command(search.tree, [(None, "")], joined=one.file.name)
             yield f"{one.file.name} seems to give splits, but was not used. To use it: {command}"
         else:
-            yield _offer(search, [one], [one])
-        yield from _splits_by_number(search, one)
+            yield next(_splits_by_number(search, one), "") or _offer(search, [one], [one])
 
 
 def _not_used(listings: Sequence[Listing]) -> str:
@@ -133,6 +138,8 @@ def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing])
         return f"{_not_used(unused)}. If it has labels, give it as SOURCE with --label-column"
     sources = [(one.split, one.file.name) for one in chosen]
     command = pack_command(search.tree, sources, *chain(*flags.items()))
+    if guessed := dict(zip(needed[::2], needed[1::2], strict=True)).get("--label-column"):
+        return f"{_not_used(unused)}. If {guessed} is the column of the labels: {command}"
     return f"{_not_used(unused)}. To use {'such lists' if first.split else 'it'}: {command}"
 
 

@@ -31,7 +31,7 @@ _DATA = (".mat", ".json", ".pkl", ".pickle", ".npy", ".npz", ".xls", ".xlsx", ".
 _TEXT = (*LISTS, ".yaml", ".yml", ".toml", ".xml", ".ini", ".pt", ".dat")
 _ABOUT_A_RUN = (
     r"logs?|results?|preds?|predictions?|metrics|history|scores?|report|stats|config|args|params"
-    r"|requirements|submission|readme|model|weights"
+    r"|best|checkpoint|ckpt|requirements|submission|readme|model|weights"
 )
 
 
@@ -50,7 +50,8 @@ def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
         classes = rows.classes.names.values()
         suspects = [n for n in classes if means_held_out(n) or split_within(n) not in (None, TRAIN)]
         if suspects and len(classes) <= 5 * len(suspects):  # Among many, 'test tube' is a class.
-            note = context.doubt if any(map(usual_split, suspects)) else context.warn
+            is_plain = any(map(usual_split, suspects)) or TRAIN in map(split_within, classes)
+            note = context.doubt if is_plain else context.warn
             note(
                 f"the classes include {listed(suspects, 3)}. If the folders are splits, give each "
                 "as SPLIT=SOURCE"
@@ -97,7 +98,7 @@ def _is_about_a_run(path: str) -> bool:
 
 def weigh_lost_splits(search: Search, rows: Rows, own: Collection[str]) -> None:
     """Raise a doubt for each split in which no image has its boxes or mask."""
-    lost, hidden = defaultdict(list), getattr(rows.items, "hidden", "")
+    lost, hidden = defaultdict(list), rows.hidden
     for name, reason in rows.left_out:
         split = split_of_folder(name.removeprefix(rows.wrapper))
         if reason == NO_ANNOTATION and split and split not in own:

@@ -62,7 +62,8 @@ def claims(search: Search) -> Iterator[Claim]:
     elif context.added_columns and search.options.task in (MULTI_LABEL, REGRESSION):
         yield Claim(Rank.CONTAINER, partial(_read_all, inventory))
     elif search.is_auto and search.once(has_masks):
-        yield Claim(Rank.ONE_FOLDER, partial(_refuse_masks, search))
+        rank = Rank.CLASS_FOLDERS if search.options.label_pattern else Rank.ONE_FOLDER
+        yield Claim(rank, partial(_refuse_masks, search))
     elif search.options.label_pattern:
         yield Claim(Rank.CLASS_FOLDERS, partial(read, inventory, layout_of_splits(inventory)))
     else:
@@ -136,8 +137,8 @@ def _refuse_masks(search: Search, context: Context) -> None:
         f"{search.tree.location} holds images with their masks, and masks are no class",
         _list_hints(search, with_labels=True),
         advice="To pack the masks, leave out --task and --label-pattern. To pack the images alone, "
-        "give their folder or a table of their labels as SOURCE. If all are images to classify, "
-        "give --source-format folders.",
+        "give their folder or a table of their labels as SOURCE, or choose them with --match. If "
+        "all are images to classify, give --source-format folders.",
     )
 
 
@@ -230,11 +231,12 @@ def _read_all(inventory: Inventory, context: Context) -> Rows:
     rows = read(inventory, FolderLayout(top, [Group(inventory.root, TRAIN, None)], []), context)
     paths = rows.paths
     if template:  # A class may be called 'test tube'.
-        ends = ([path.removeprefix(top.path), path] for path in paths)
-        paths = [next(filter(None, map(template.around_fields, both)), "") for both in ends]
+        paths = [template.without(context.added_labels, path, top.path) for path in paths]
     split_of = folder_splits(common_folder(filter(None, paths)))
     splits = column_of([split_of(folder_of(path)) or TRAIN for path in paths])
-    return replace(rows, splits=splits, columns={}, label_columns=(), classes=None)
+    return replace(
+        rows, splits=splits, columns={}, label_columns=(), classes=None, may_lack_labels=False
+    )
 
 
 def _classes(layout: FolderLayout) -> ClassNames:

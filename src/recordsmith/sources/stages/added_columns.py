@@ -1,52 +1,63 @@
 """Adds the columns of --match and --join to the rows of any format."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from recordsmith.dataset.naming import TRAIN
+from recordsmith import storage
+from recordsmith.dataset.naming import split_within
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import Rows, column_of
+from recordsmith.sources.stages.draft import Draft
 from recordsmith.sources.stages.matching import ImageIndex
+from recordsmith.sources.stages.repeats import more_held_out
 from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tables.lines import COMMENT
 from recordsmith.sources.tables.table import JoinedTable
-from recordsmith.sources.templates import Template
+from recordsmith.sources.templates import WHOLE_PATH, Template
 from recordsmith.sources.vocabulary import means_annotations
-from recordsmith.text import counted, from_bytes, listed
+from recordsmith.text import counted, from_bytes, from_os_name, listed
 
 NOT_MATCHED = "not-matched"
 
 
-def with_added_columns(rows: Rows, context: Context) -> Rows:
+def with_added_columns(rows: Rows, location: str, context: Context) -> Rows:
+    # Of several sources, a table may tell the images apart by the sources' own names.
+    own = from_os_name(storage.split(storage.absolute(location).rstrip("/"))[1])
+    every = _index(rows, own) if context.joined else None
     if template := context.options.template:
         rows = _matched(rows, template, context)
-    if context.joined:
-        index = ImageIndex([*map(from_bytes, rows.items.sources())])
+    if every:
+        index = _index(rows, own) if template else every
         for table in context.joined:
-            rows = _joined(rows, table, index, context)
+            rows = _joined(rows, table, _rows_of_images(table, index, every, context))
+        if not (context.split or any(rows.joined_rows.values())):
+            raise _names_none(context.joined[0])
     if context.has_added_labels and not rows.annotated_task:
         return replace(rows, label_columns=(), classes=None, may_lack_labels=False)
     return rows
 
 
-def image_fields(template: Template, path: str, wrapper: str = "") -> dict[str, str] | None:
-    """Return the fields of an image's path, which the template may give without its `wrapper`."""
-    fields = template.fields(path.removeprefix(wrapper))
-    fields = template.fields(path) if fields is None else fields
-    # A folder such as 'ground_truth' lies beside the splits, and is none.
+def _index(rows: Rows, folder: str) -> ImageIndex:
+    return ImageIndex([f"{folder}/{from_bytes(name)}" for name in rows.items.sources()])
+
+
+def image_fields(template: Template, path: str, wrapper: str) -> dict[str, str] | None:
+    """A folder such as 'ground_truth' lies beside the splits, and does not fit `{split}`."""
+    fields = template.fields(path, wrapper)
     return None if fields is None or means_annotations(fields.get("split", "")) else fields
 
 
 def _matched(rows: Rows, template: Template, context: Context) -> Rows:
-    names, hidden = [*map(from_bytes, rows.items.sources())], getattr(rows.items, "hidden", "")
+    names, hidden = [*map(from_bytes, rows.items.sources())], rows.hidden
     found = [image_fields(template, hidden + name, hidden) for name in names]
     fitting = [fields for fields in found if fields is not None]
     if names and not fitting:
-        raise fits_none(template, rows.origins.where, names)
+        raise fits_none(template, rows.origins.where, names, context)
 
     def fits(name: str) -> bool:
         return image_fields(template, hidden + name, hidden) is not None
@@ -61,63 +72,93 @@ def _matched(rows: Rows, template: Template, context: Context) -> Rows:
         # A class folder that the template leaves out is no class.
         classes=rows.classes and rows.classes._replace(used=()),
     )
-    columns = {name: column_of([one[name] for one in fitting]) for name in template.names}
-    return _with_columns(rows, columns, "--match")
+    columns = {name: [one[name] for one in fitting] for name in template.names}
+    if cells := columns.get("split"):  # 'seg_train' is train, unless another folder is too.
+        splits = {cell: split_within(cell) or cell for cell in set(cells)}
+        columns["split"] = (
+            [*map(splits.__getitem__, cells)] if len({*splits.values()}) == len(splits) else cells
+        )
+    return _with_columns(rows, {name: column_of(c) for name, c in columns.items()}, "--match")
 
 
-def fits_none(template: Template, where: str, paths: list[str]) -> DataError:
+def fits_none(template: Template, where: str, paths: list[str], context: Context) -> DataError:
+    is_inherited = "match" in context.inherited
     return DataError(
         f"--match {template.text} fits no image of {where}, such as {listed(paths, 3)}",
-        advice="It must fit the whole path. * stays within one name, and ** spans folders.",
+        advice="It comes from --like; give one for these images." if is_inherited else WHOLE_PATH,
     )
 
 
-def _joined(rows: Rows, table: JoinedTable, index: ImageIndex, context: Context) -> Rows:
-    places = _rows_of_images(table, index, context)
+def _joined(rows: Rows, table: JoinedTable, places: dict[int, int]) -> Rows:
+    rows = replace(rows, joined_rows={**rows.joined_rows, table.where: {*places.values()}})
     if not places:
         return rows
     columns = {}
     for name, cells in table.columns.items():
         columns[name] = np.full(len(rows), None)
         columns[name][[*places]] = [cells[place] for place in places.values()]
-    rows = _with_columns(rows, columns, table.where)
-    if table.split:
-        splits = rows.splits.copy()
-        splits[[*places]] = table.split
-        rows = replace(rows, splits=np.where(rows.splits == TRAIN, splits, rows.splits))
+    splits = rows.splits.copy()
+    # 'blood_test_results.csv' names all the images, and does not make them all test.
+    if table.split and len(places) < len(rows):
+        splits[[*places]] = [more_held_out(splits[row], table.split) for row in places]
     return replace(
-        rows,
+        _with_columns(rows, columns, table.where),
+        splits=splits,
         label_candidates=(*rows.label_candidates, *columns),
         why_unlabelled=rows.why_unlabelled or "no table of --join gives it a label",
     )
 
 
-def _rows_of_images(table: JoinedTable, index: ImageIndex, context: Context) -> dict[int, int]:
-    """Return the table's row for each image that it names."""
-    places, missing = dict[int, int](), []
-    for place, number in enumerate(index.listed(table.paths, "", table.split)):
-        if number is None:
-            missing += [] if table.paths[place].startswith(COMMENT) else [table.paths[place]]
-        elif (first := places.setdefault(number, place)) != place and any(
-            cells[first] != cells[place] for cells in table.columns.values()
-        ):
+def _rows_of_images(
+    table: JoinedTable, index: ImageIndex, every: ImageIndex, context: Context
+) -> dict[int, int]:
+    """Return the table's row for each image in `index`. `every` has the unmatched ones too."""
+    # The images of val are often drawn from train's table, but those of test never are.
+    if table.split and context.split == "test" != table.split:
+        return {}
+    numbers = index.listed(table.paths, "", table.split)
+    meant = numbers if every is index else every.listed(table.paths, "", table.split)
+    places: dict[int, int] = {}
+    for place, (number, other) in enumerate(zip(numbers, meant, strict=True)):
+        if number is None or (other is not None and every.paths[other] != index.paths[number]):
+            continue
+        first = places.setdefault(number, place)
+        if first != place and any(cells[first] != cells[place] for cells in table.columns.values()):
             raise DataError(
                 f"{table.where}: lines {table.lines[first]} and {table.lines[place]} both name "
                 f"{index.paths[number]}, and differ",
                 advice="Keep one row for each image. For a row for each label or box, give the "
                 "table as SOURCE.",
             )
-    if not places and not context.split:
-        raise DataError(
-            f"--join {table.where} names none of the images. It has {listed(missing, 3)}, and the "
-            f"source has {listed(index.paths, 3)}",
-            advice="Name its column of images with --path-column. If several images have one "
-            "name, it must give their folders too.",
-        )
-    if missing and not (context.split or context.options.match):
-        count = counted(len(missing), "image")
-        context.warn(f"{table.where} names {count} that the source lacks: {listed(missing, 3)}")
     return places
+
+
+def account_for_joins(drafts: Sequence[Draft], context: Context) -> None:
+    """Each table must name an image of some source, and no row may name one in two."""
+    for table in {one.where: one for draft in drafts for one, _ in draft.joined}.values():
+        uses = Counter(
+            n for d in drafts for one, rows in d.joined if one.where == table.where for n in rows
+        )
+        if twice := [table.paths[place] for place, count in uses.items() if count > 1]:
+            raise DataError(
+                f"--join {table.where} names {listed(twice, 3)}, which several sources have",
+                advice="Put each source's folder before its names, or give each its own table in "
+                "a configuration.",
+            )
+        missing = [p for n, p in enumerate(table.paths) if n not in uses and p[:1] != COMMENT]
+        if not uses:
+            raise _names_none(table)
+        if missing and not context.options.match:
+            count = counted(len(missing), "image")
+            context.warn(f"{table.where} names {count} that no source has: {listed(missing, 3)}")
+
+
+def _names_none(table: JoinedTable) -> DataError:
+    return DataError(
+        f"--join {table.where} names none of the images: it has {listed(table.paths, 3)}",
+        advice="Name its column of images with --path-column. If several images have one name, it "
+        "must give their folders too, or --match must choose among them.",
+    )
 
 
 def _with_columns(rows: Rows, added: Mapping[str, Array], origin: str) -> Rows:

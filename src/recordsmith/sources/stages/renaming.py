@@ -17,7 +17,7 @@ REMOVED_CLASS = "removed-class"
 
 
 def number_renamed(
-    drafts: Sequence[Draft], context: Context, legend: dict[int, str] | None, *, may_be_idle: bool
+    drafts: Sequence[Draft], context: Context, legend: dict[int, str] | None
 ) -> list[Draft]:
     """Rename the classes and number them. Those that only --classes names are renamed last."""
     renames = {old: new for draft in drafts for old, new in draft.renames.items()}
@@ -26,7 +26,9 @@ def number_renamed(
     drafts = number_classes([_renamed(one, one.renames) for one in drafts], context, legend)
     late = {old: new for old, new in renames.items() if old not in known}
     known.update(name for draft in drafts for name in draft.source.classes.values())
-    if (unknown := [old for old in late if old not in known]) and not may_be_idle:
+    if (unknown := [old for old in late if old not in known]) and not context.inherited & {
+        "rename_class"
+    }:
         raise UsageError(
             f"--rename-class: there is no class {listed(unknown)}",
             advice=f"The source has {listed(sorted(known), 20) or 'no classes'}.",
@@ -51,11 +53,11 @@ def _names(classes: ClassNames) -> dict[int, str]:
 def _renamed_table(
     table: Mapping[int, str], renames: Mapping[str, str], *, closes_gaps: bool
 ) -> dict[int, str]:
-    """A merged class keeps the first of its numbers."""
-    numbers: dict[str, int] = {}
+    """A merged class keeps the number that its name had, or else the first of its numbers."""
+    numbers = {name: number for number, name in table.items() if name not in renames}
     for number, name in table.items():
         numbers.setdefault(renames.get(name, name), number)
-    numbers.pop("", None)
+    numbers = {name: numbers[name] for name in sorted(numbers, key=numbers.__getitem__) if name}
     if closes_gaps and len(numbers) < len(table):
         return dict(enumerate(numbers, min(table)))
     return {number: name for name, number in numbers.items()}
@@ -66,8 +68,13 @@ def _renamed(draft: Draft, renames: Mapping[str, str]) -> Draft:
     old = _names(classes)
     if renames.keys().isdisjoint(old.values()):
         return draft
+    if classes.numbering is Numbering.BY_NAME and all(map(str.isdecimal, old.values())):
+        # Numbered classes keep their order when some of them get names.
+        old = dict(sorted(old.items(), key=lambda pair: int(pair[1])))
+        classes = classes._replace(numbering=Numbering.IN_ORDER)
     # COCO's ids have gaps anyway, and training code relies on them.
-    table = _renamed_table(old, renames, closes_gaps=source.task != DETECTION)
+    in_order = dict(enumerate(old.values(), min(old))) if classes is not draft.classes else old
+    table = _renamed_table(in_order, renames, closes_gaps=source.task != DETECTION)
     numbers = {name: number for number, name in table.items()}
     moves = {n: numbers[new] for n, name in old.items() if (new := renames.get(name, name))}
     source = source.without_labels([*old.keys() - moves.keys()], REMOVED_CLASS)

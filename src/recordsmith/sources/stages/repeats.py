@@ -114,6 +114,10 @@ def _in_held_out_splits(
     return result
 
 
+def more_held_out(one: str, other: str) -> str:
+    return min(one, other, key=_precedence)
+
+
 def _precedence(split: str) -> tuple[int, str]:
     return -_PRECEDENCE.get(usual_split(split) or "", 1), split
 

@@ -9,13 +9,14 @@ from recordsmith.errors import UsageError
 from recordsmith.options import REGRESSION
 from recordsmith.sources.source import Source
 from recordsmith.sources.stages.classes import not_listed
+from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed, nfc
 
 OTHER_CLASSES = "other-classes"
 
 
-def only_classes(source: Source, names: Sequence[str]) -> Source:
-    """Leave out the images of the other classes, and their names. No label moves yet."""
+def only_classes(source: Source, names: Sequence[str]) -> tuple[Source, Numbers]:
+    """Leave out the other classes, and also return which items stay. No label moves yet."""
     table, wanted = source.class_table(), set(map(nfc, names))
     if source.task == REGRESSION or not table:
         raise UsageError("--only-classes: the source has no classes")
@@ -33,7 +34,7 @@ def only_classes(source: Source, names: Sequence[str]) -> Source:
         assert source.target is not None
         has_one = source.target.lengths > 0
     rest = source.without(np.flatnonzero(~has_one), OTHER_CLASSES, are_named=False)
-    return replace(rest, classes=kept)
+    return replace(rest, classes=kept), np.flatnonzero(has_one)
 
 
 def with_given_classes(source: Source, given: dict[int, str], path: str) -> Source:

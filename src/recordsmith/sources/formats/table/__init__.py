@@ -7,6 +7,8 @@ from functools import partial
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe, has_picture_extension
+from recordsmith.options import REGRESSION
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.box_columns import find_box_columns, has_one_class_each
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
@@ -29,7 +31,9 @@ from recordsmith.sources.paths import stem_of
 from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import ImagePlace, Rows
 from recordsmith.sources.stages.matching import ImageIndex
+from recordsmith.sources.tables.cells import is_number
 from recordsmith.sources.tables.table import first_rows
+from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.vocabulary import is_submission
 from recordsmith.storage import Entry
 from recordsmith.text import listed
@@ -156,7 +160,7 @@ def _read(search: Search, files: _Files, context: Context) -> Rows:
     used = [tables[0].columns.names[place] for place in tables[0].columns.used]
     where = f" in {listed(t.file.name for t in tables)}" if files[0][1] or len(files) > 1 else ""
     context.describe(f"{'columns' if len(used) > 1 else 'column'} {listed(used)}{where}")
-    context.warn(*_withheld(tables))
+    context.doubt(*_withheld(search.tree, tables))
     return rows
 
 
@@ -182,13 +186,17 @@ def _table(search: Search, file: Entry, split: str | None, context: Context) -> 
     return Table(file, where, split, text, columns, is_bare and not by_pattern)
 
 
-def _withheld(tables: Sequence[Table]) -> Iterator[str]:
+def _withheld(tree: Tree, tables: Sequence[Table]) -> Iterator[str]:
     """A competition's test table has every column but the one to predict."""
-    columns = {table.split: table.columns for table in tables}
-    if {TRAIN, "test"} <= columns.keys() and (train := columns[TRAIN]).is_guessed:
-        shared = {"", *columns["test"].names}
-        if names := [train.names[n] for n in train.unused if train.names[n] not in shared]:
-            yield (
-                f"only the table of train has {listed(names)}. If that is what to predict, name it "
-                "with --label-column, and for numbers give --task regression"
-            )
+    by_split = {table.split: table for table in tables}
+    if {TRAIN, "test"} <= by_split.keys() and (train := by_split[TRAIN].columns).is_guessed:
+        shared, rows = (
+            {"", *by_split["test"].columns.names},
+            first_rows(by_split[TRAIN].text, train),
+        )
+        sources = [(table.split, table.file.name) for table in tables]
+        for place in (place for place in train.unused if train.names[place] not in shared):
+            are_numbers = all(is_number(row[place]) for row in rows if len(row) > place)
+            task = ["--task", REGRESSION] if are_numbers else []
+            command = pack_command(tree, sources, "--label-column", train.names[place], *task)
+            yield f"only the table of train has {train.names[place]}. To predict it: {command}"

@@ -21,12 +21,7 @@ class NameFiles:
 
     def __init__(self, found: AnnotationFiles, config: Config | None, context: Context) -> None:
         self._tree, self._config, self._context = found.tree, config, context
-        files = {
-            file.name: file
-            for file in (
-                found.inventory.others() if found.images_of and found.inventory else found.all
-            )
-        }
+        files = {file.name: file for file in found.all}
         given = config and config.names_file and config.find(config.names_file, files)
         usual = [file for name, file in files.items() if re.fullmatch(_NAMES_FILE, name.lower())]
         self._files = [files[given]] if given else usual
