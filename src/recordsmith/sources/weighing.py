@@ -130,9 +130,10 @@ def stop_if_in_doubt(search: Search, rows: Rows, targets: Targets, *, has_used_l
         by_task = has_used_lists or rows.format != "folders"
         option = ("--task", targets.task) if by_task else ("--source-format", rows.format)
         command = pack_command(search.tree, [(context.given_split, "")], *option)
+        title = "a table of boxes" if rows.objects and rows.format == "csv" else TITLES[rows.format]
         raise DataError(
             f"{search.tree.location} can be read in more than one way; choose a command, and "
-            f"keep your other sources and options. It was taken for {TITLES[rows.format]}, but:",
+            f"keep your other sources and options. It was taken for {title}, but:",
             doubts,
-            f"To pack it as {TITLES[rows.format]} all the same: {command}",
+            f"To pack it as {title} all the same: {command}",
         )
