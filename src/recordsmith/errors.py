@@ -53,15 +53,32 @@ _ADVICE = {
 }
 
 
+_IS_CALLERS = "_recordsmith_is_callers"
+
+
+@contextmanager
+def callers_errors() -> Iterator[None]:
+    """Wraps the caller's own code, so that `machine_errors` lets its errors pass as they are."""
+    try:
+        yield
+    except (OSError, MemoryError) as error:
+        setattr(error, _IS_CALLERS, True)
+        raise
+
+
 @contextmanager
 def machine_errors() -> Iterator[None]:
     """Turn the system's errors into ours. Wraps every public function."""
     try:
         yield
     except OSError as error:
+        if vars(error).pop(_IS_CALLERS, False):
+            raise
         where = f"{error.filename}: " if error.filename else ""
         advice = _ADVICE.get(error.errno or 0, "Fix the cause, then run the same command again.")
         raise MachineError(f"{where}{error.strerror or error}", advice=advice) from error
     except MemoryError as error:
+        if vars(error).pop(_IS_CALLERS, False):
+            raise
         advice = "Use fewer --workers, or lower --max-pixels or --max-bytes."
         raise MachineError("out of memory", advice=advice) from error

@@ -14,7 +14,7 @@ from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import UsableRecord, usable_records
 from recordsmith.display import Displayed
-from recordsmith.errors import UsageError, machine_errors
+from recordsmith.errors import UsageError, callers_errors, machine_errors
 from recordsmith.images import convert
 from recordsmith.images.geometry import Transform
 from recordsmith.images.resize import transformed
@@ -24,7 +24,7 @@ from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
 from recordsmith.loading.options import ANY_SIZE, ImageOptions, RecordOptions
 from recordsmith.loading.random_access import open_shards
 from recordsmith.loading.repeats import outline
-from recordsmith.loading.split_info import read_split_info
+from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.loading.targets import Targets, balanced_weights
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_keywords
@@ -42,11 +42,18 @@ _OUTLINES_REMEMBERED = 1 << 14
 @dataclass(frozen=True, kw_only=True)
 class DatasetOptions(RecordOptions, ImageOptions):
     transform: Callable[[Array], Any] | None = None
+    transforms: Callable[[Any, Any], tuple[Any, Any]] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.transform is None or callable(self.transform)):
             raise UsageError(f"transform is a function of one image, not {self.transform!r}")
+        if not (self.transforms is None or callable(self.transforms)):
+            raise UsageError(
+                f"transforms is a function of an image and its target, not {self.transforms!r}"
+            )
+        if self.transform is not None and self.transforms is not None:
+            raise UsageError("transform and transforms exclude each other")
 
 
 class Dataset(Displayed):
@@ -173,15 +180,33 @@ class Dataset(Displayed):
             value = self._targets.value(target, pixels.shape[:2])
         except (RecordFault, BadImage) as fault:
             raise damaged(place_in(*where), str(fault)) from fault
-        return self._prepared(pixels), value
+        return self._transformed(self._prepared(pixels), value)
 
-    def _prepared(self, pixels: Array) -> Any:
+    def _prepared(self, pixels: Array) -> Array:
         options = self._options
         if self._size:
             transform = Transform.fitting(pixels.shape[:2], self._size, options.fit)
             pixels = transformed(pixels, transform, options.filter)
-        image = laid_out(normalized(pixels, self._normalize), options.layout)
-        return image if options.transform is None else options.transform(image)
+        return laid_out(normalized(pixels, self._normalize), options.layout)
+
+    def _transformed(self, image: Array, target: Any) -> tuple[Any, Any]:
+        transform, transforms = self._options.transform, self._options.transforms
+        if transform is not None:
+            with callers_errors():
+                return transform(image), target
+        if transforms is None:
+            return image, target
+        with callers_errors():
+            pair = transforms(image, target)
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise UsageError(f"transforms must return (image, target), not a {type(pair).__name__}")
+        return pair[0], pair[1]
+
+
+def stored_as(dataset: Dataset) -> tuple[SplitInfo, bool]:
+    """Return what the records hold, and whether the dataset gives their pixels in that type."""
+    options = dataset._options
+    return dataset._info, not (options.normalize or options.transform or options.transforms)
 
 
 def _with_channels(pixels: Array, channels: int) -> Array:
