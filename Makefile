@@ -40,9 +40,10 @@ test-lowest: $(LOWEST_VENVS:=/.installed)
 	$(LOWEST_VENV)-gcs/bin/python $(PYTEST) tests/storage/test_gcs.py
 	$(LOWEST_VENV)/bin/python $(PYTEST) $(ARGS)
 
-# With PyTorch, Grain, `tfrecord`, the Model Garden and pycocotools, which are too large for CI.
+# With PyTorch, pandas, Hugging Face's `datasets`, Grain, `tfrecord`, the Model Garden and
+# pycocotools, which are too large for CI.
 test-peers: $(PEERS_VENV)/.installed
-	$(PEERS_VENV)/bin/python -m pytest tests/test_peers.py $(ARGS)
+	$(PEERS_VENV)/bin/python -m pytest tests/test_peers.py tests/test_peer_sources.py $(ARGS)
 
 lint: $(LINT_VENV)/.installed
 	$(LINT_VENV)/bin/ruff check .

@@ -13,7 +13,7 @@ from tests.support import SHARED, make_tree
 os.environ |= {"NO_GCE_CHECK": "true", "AWS_EC2_METADATA_DISABLED": "true"}
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
-collect_ignore = ["test_peers.py"]  # `make test-peers` names it.
+collect_ignore = ["test_peers.py", "test_peer_sources.py"]  # `make test-peers` names them.
 
 settings.register_profile(
     "quick",

@@ -25,6 +25,7 @@ TESTED_HERE = {
 TESTED_ONE_BY_ONE = {
     *("boxes-and-masks.md", "cleaning.md", "clusters.md", "containers.md", "python.md"),
     *("reworking.md", "tables.md", "targets.md", "telling.md", "training.md", "updating.md"),
+    "from-python.md",
 }
 REFERENCE = {
     *("README.md", "architecture.md", "commands.md", "contributing.md", "format.md"),

@@ -48,7 +48,11 @@ def test_every_option_is_a_keyword_in_python(name):
     options = {p.name for p in COMMANDS[name].params if p.param_type_name == "option"}
     parameters = inspect.signature(getattr(recordsmith, name)).parameters.values()
     keywords = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
-    assert options - {"as_json", "quiet", "debug", "output"} == keywords - {"progress", "shuffle"}
+    assert options - {"as_json", "quiet", "debug", "output"} == keywords - {
+        "progress",
+        "shuffle",
+        "box_format",
+    }
 
 
 def test_results_are_frozen_and_errors_share_a_root(tree):

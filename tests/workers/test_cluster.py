@@ -323,3 +323,11 @@ def test_a_wrong_address(tree, monkeypatch):
         outcome = run("pack", "images", OUTPUT, "--scheduler", "{}:{}".format(*deaf.getsockname()))
     assert outcome.code == 3 and "no Dask scheduler answers" in outcome.err
     assert run("pack", "images", OUTPUT, "--scheduler", "nonsense://127.0.0.1").code == 2
+
+
+def test_samples_from_python_give_the_same_bytes(cluster):
+    make_tree("images", {"cat": 1})
+    samples = [*((photo(n), n % 2) for n in range(8)), ("images/cat/0.png", 0)]
+    recordsmith.pack(samples, "local/", shards=3, size=16)
+    recordsmith.pack(iter(samples), "data/", shards=3, size=16, scheduler=cluster.address)
+    assert snapshot("data") == snapshot("local")

@@ -81,7 +81,7 @@ def decode(name: str, data: bytes, options: DecodeOptions) -> DecodedImage:
         is_deep_colour = _is_deep_colour(name, image, data)
         if is_deep_colour and data.startswith(b"P6"):
             return DecodedImage(_deep_ppm(image, data))
-        pixels = _pixels(image)
+        pixels = pixels_of(image)
         with suppress(OSError, EOFError, ValueError):  # Damage in a later frame costs nothing.
             conversions += ["first-frame"] if getattr(image, "is_animated", False) else []
         return DecodedImage(
@@ -100,7 +100,7 @@ def indexed(name: str, data: bytes) -> tuple[Array, bytes] | None:
     return None
 
 
-def _pixels(image: Image.Image) -> Array:
+def pixels_of(image: Image.Image) -> Array:
     if image.mode == "F":
         return np.asarray(image)[..., None]
     if image.mode.startswith("I"):  # Pillow's convert() would clip these at 255.

@@ -51,17 +51,18 @@ def pack(
 ) -> PackResult:
     """Write the images of `source` as TFRecord shards, with a manifest.
 
-    `source` is a path, a list of them, or a dict from split to path. The keywords are the options
-    of `recordsmith pack`. Nothing appears under a final name until all is written, and the same
-    call finishes a pack that was interrupted. As a keyword, `output` counts as --output. `source`
-    and `output` may be left to the TOML file `config`.
+    `source` is a path, a list of paths, an iterable of samples, a DataFrame, a dataset of Hugging
+    Face or PyTorch, or a dict of these by split. docs/from-python.md describes samples. The
+    keywords are the options of `recordsmith pack`. Nothing appears under a final name until all is
+    written, and the same call finishes a pack that was interrupted. As a keyword, `output` counts
+    as --output. `source` and `output` may be left to the TOML file `config`.
     """
     started = time.perf_counter()
     with machine_errors(), ExitStack() as stack:
         arguments, output, given = _with_configuration(source, output, given)
         refuse_as_output(output)
         target = Output.parse(output)
-        inputs = Inputs(argument.location for argument in arguments)
+        inputs = Inputs(one.location for one in arguments if not one.samples)
         # --like may name the very dataset that an interrupted run was publishing.
         was_finished = False
         if given.get("like") and not given.get("dry_run"):
@@ -74,7 +75,7 @@ def pack(
             staging = stack.enter_context(staging_for(target, inputs))
             was_finished |= staging.finish()
         scratch = stack.enter_context(_scratch(staging))
-        listing = make_listing(request, scratch)
+        listing = make_listing(request, scratch, _relay(request.options, staging, scratch))
         options, records = listing.options, listing.found.records
         _protect(inputs, [p for r in records for p in (r.manifest_path, *r.paths)], target, options)
         pool = stack.enter_context(_pool(listing, arguments, staging, scratch))
@@ -128,7 +129,8 @@ def _with_configuration(
             "the configuration's lock is for its own sources, and these are others",
             advice="Name the lock for these with --lock.",
         )
-    return arguments, output, configured.options
+    implied = {k: v for one in arguments if one.samples for k, v in one.samples.options.items()}
+    return arguments, output, {**implied, **configured.options}
 
 
 def _forecast(plan: Plan, pool: Pool) -> PackResult:
@@ -153,12 +155,8 @@ def _finish(output: Output, inputs: Inputs) -> bool:
 
 def _option_files(options: PackOptions) -> list[str | None]:
     """A manifest that gives the classes loses nothing by being replaced."""
-    paths = [
-        storage.locate(path)
-        for path in (options.images, options.classes, options.annotations)
-        if path
-    ]
-    kept = (path for path in paths if not path.endswith(MANIFEST_SUFFIX))
+    paths = options.images_path, options.classes_path, options.annotations_path
+    kept = (path for path in paths if path and not path.endswith(MANIFEST_SUFFIX))
     return [*kept, *options.exclude_files, *options.joined_paths, options.lock_path]
 
 
@@ -181,14 +179,24 @@ def _scratch(staging: Staging | None) -> Iterator[str]:
         remove_scratch(folder)
 
 
+def _relay(options: PackOptions, staging: Staging | None, scratch: str) -> str | None:
+    """A cluster sees scratch space that lies with the output, but a store has none."""
+    needs_one = options.scheduler and staging and storage.is_url(staging.folder)
+    return staging.path(os.path.basename(scratch)) if staging and needs_one else None
+
+
 @contextmanager
 def _pool(
     listing: Listing, arguments: Sequence[SourceArgument], staging: Staging | None, scratch: str
 ) -> Iterator[Pool]:
     options = listing.options
-    places = [
-        storage.locate(a.options.get("images") or options.images or a.location) for a in arguments
-    ]
+    named = (
+        one.options.get("images") or options.images or (None if one.samples else one.location)
+        for one in arguments
+    )
+    places = [storage.locate(place) for place in named if place]
+    # A dry run writes nothing that a cluster could read its samples from.
+    stays_here = staging is None and any(one.samples for one in arguments)
     # A glob, or the OUTPUT of another pack, is no file itself.
     paths = [storage.absolute(place) for place in places if storage.info(place)]
     like = listing.like.records if listing.like else ()
@@ -198,7 +206,7 @@ def _pool(
     with open_pool(
         options.workers,
         processes=is_large and not any(map(storage.is_private, [*paths, *places])),
-        scheduler=options.scheduler,
+        scheduler=None if stays_here else options.scheduler,
         paths=paths,
         packages=CODECS,
         scratch=scratch,

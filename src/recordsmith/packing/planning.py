@@ -70,7 +70,7 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
 def _encode_settings(
     source: Source, options: PackOptions, pool: Pool, *, is_copy: bool
 ) -> EncodeSettings:
-    channels = options.given_channels or odd_channels(source)
+    channels = options.given_channels or odd_channels(source) or source.bands
     channels = channels or (3 if is_copy else prescan.stored_channels(pool, source.items))
     return EncodeSettings(
         options.settings(channels),

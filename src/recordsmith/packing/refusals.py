@@ -41,6 +41,8 @@ def other_files(existing: Existing, arguments: Sequence[SourceArgument]) -> Data
 
 
 def _advice(arguments: Sequence[SourceArgument], output: Output, options: list[str]) -> str:
+    if any(one.samples for one in arguments):  # No command can name them.
+        return "Give overwrite=True to replace it, or choose another output."
     sources = [f"{one.split}={one.location}" if one.split else one.location for one in arguments]
     command = shlex.join(
         ["recordsmith", "pack", output.location, *sources, "-o", _free_name(), *options]

@@ -29,7 +29,9 @@ def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Rec
     read = storage.store_for(staging.folder).each(partial(_sound_receipt, staging), names)
     receipts = {name: receipt for name, receipt in zip(names, read, strict=True) if receipt}
     files = [file.name for receipt in receipts.values() for file in receipt.files]
-    staging.keep_only([*receipts, *files, os.path.basename(scratch)])
+    # In a store, copies of scratch files lie here for a cluster's workers.
+    own = [name for name in staging.names() if name.startswith(os.path.basename(scratch))]
+    staging.keep_only([*receipts, *files, *own])
     return {wanted[name]: receipt for name, receipt in receipts.items()}
 
 

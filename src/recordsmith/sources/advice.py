@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from recordsmith.sources.tree.files import Tree
 
 AGAIN = "Download or write it again."
-FROM_PYTHON = "recordsmith does not read this form; docs/python.md shows how to pack it from Python"
+FROM_PYTHON = (
+    "recordsmith does not read this form; docs/from-python.md shows how to pack it from Python"
+)
 
 
 def pack_command(

@@ -49,6 +49,8 @@ class Notes:
 class Context:
     options: SourceOptions
     scratch: str
+    relay: str | None = None
+    """Where the workers may not see `scratch`, they see the files whose URLs begin with this."""
     output: OwnOutput | None = None
     given_split: str | None = None
     """The user has put all of the source in this split, as SPLIT=SOURCE."""

@@ -30,14 +30,10 @@ if TYPE_CHECKING:
 def draft_of(location: str, search: Search, choice: Choice) -> Draft:
     context, rows, read = search.context, choice.result, choice.claim.files
     assert isinstance(rows, Rows)
-    if context.options.match or context.joined:
-        from recordsmith.sources.stages.added_columns import with_added_columns
-
-        rows = with_added_columns(rows, location, context)
-    rows = splits.by_column(with_roles(rows, context), context)
+    rows = _with_columns_applied(location, rows, context)
     texts_read, listings = [*context.notes.texts_read], _listings(search, rows)
     rows = _with_split_lists(search, [o for o in listings if o.file.name not in read], rows)
-    own, targets = splits.own_splits(rows), read_targets(rows, context)
+    targets = read_targets(rows, context)
     used = [*read, *(rows.lists.files if rows.lists else ())]
     if listings and rows.format == "folders" and rows.classes and targets.target is None:
         from recordsmith.sources.detect.lists import find_label_lists
@@ -46,16 +42,40 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
             targets = with_label_list(targets, rows, found, context)
             used.append(found.file)
     _weigh(search, choice, listings, used, rows, targets)
-    if split := splits.as_named(own, location, context):
-        rows = splits.in_one_split(rows, split)
-    joined = [(table, rows.joined_rows[table.where]) for table in context.joined]
-    draft = finish(location, rows, targets, context)._replace(joined=joined)
+    rows = _in_named_split(location, rows, context)
+    draft = _finished(location, rows, targets, context)
     if not context.explains:
         return draft
     from recordsmith.sources.provenance import provenance
 
     facts = tuple(provenance(search, rows, read, [*used, *texts_read]))
     return draft._replace(source=replace(draft.source, provenance=facts))
+
+
+def draft_of_rows(name: str, rows: Rows, context: Context) -> Draft:
+    """Draft rows that came from Python. No files lie with them that could add or disagree."""
+    rows = _with_columns_applied(name, rows, context)
+    targets = read_targets(rows, context)
+    _refuse_idle_columns(rows, context)
+    return _finished(name, _in_named_split(name, rows, context), targets, context)
+
+
+def _in_named_split(location: str, rows: Rows, context: Context) -> Rows:
+    split = splits.as_named(splits.own_splits(rows), location, context)
+    return splits.in_one_split(rows, split) if split else rows
+
+
+def _finished(location: str, rows: Rows, targets: Targets, context: Context) -> Draft:
+    joined = [(table, rows.joined_rows[table.where]) for table in context.joined]
+    return finish(location, rows, targets, context)._replace(joined=joined)
+
+
+def _with_columns_applied(location: str, rows: Rows, context: Context) -> Rows:
+    if context.options.match or context.joined:
+        from recordsmith.sources.stages.added_columns import with_added_columns
+
+        rows = with_added_columns(rows, location, context)
+    return splits.by_column(with_roles(rows, context), context)
 
 
 def _with_split_lists(search: Search, listings: "list[Listing]", rows: Rows) -> Rows:

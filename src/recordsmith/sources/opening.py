@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from recordsmith.options.declaring import flag_of
 from recordsmith.sources.choosing import Choice, choose, idle_options, not_understood
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.drafting import draft_of
+from recordsmith.sources.drafting import draft_of, draft_of_rows
 from recordsmith.sources.items import RowItems
 from recordsmith.sources.items.masked import MaskedItems
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.paths import common_folder
-from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, TITLES, Format
+from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, SAMPLES, TITLES, Format
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.source import Source, nothing_to_pack
 from recordsmith.sources.stages.classes import number_classes
@@ -32,6 +32,9 @@ from recordsmith.sources.tree.patterns import matching_tree
 from recordsmith.sources.vocabulary import split_named, split_of_folder
 from recordsmith.text import listed
 
+if TYPE_CHECKING:
+    from recordsmith.sources.formats.samples.collecting import Samples
+
 _RECORDS = next(format for format in FORMATS if format.module == "records")
 
 
@@ -41,6 +44,8 @@ class SourceArgument(NamedTuple):
     """The user has put all of the source in this split."""
     options: Mapping[str, Any] = {}
     """A configuration gives these options to this source alone."""
+    samples: "Samples | None" = None
+    """The source is this Python object. `location` is then no path, but its name in messages."""
 
 
 def open_sources(arguments: Sequence[SourceArgument], context: Context) -> Source:
@@ -72,7 +77,9 @@ def _each_source(
         places = [*alike]
         first, *others = (arguments[place] for place in places)
         own = _context_of(first, None if others else named[places[0]], context)
-        if isinstance(key, tuple) and len(arguments) > 1:  # The shell has expanded a glob.
+        if first.samples:
+            format, drafts = _read_samples(first.samples, first.location, own)
+        elif isinstance(key, tuple) and len(arguments) > 1:  # The shell has expanded a glob.
             format, drafts = _RECORDS, _read_shards([one.location for one in (first, *others)], own)
         else:
             format, drafts = _open(first.location, own)
@@ -93,6 +100,17 @@ def _context_of(argument: SourceArgument, named_split: str | None, context: Cont
     from recordsmith.sources.detect.joins import read_joined
 
     return replace(own, joined=[read_joined(path, own) for path in own.options.joined_paths])
+
+
+def _read_samples(samples: "Samples", name: str, context: Context) -> tuple[Format, list[Draft]]:
+    from recordsmith.sources.formats.samples import read, read_table
+
+    if samples.write_table:
+        format, rows = read_table(samples.write_table, context)
+    else:
+        format, (rows, task) = SAMPLES, read(samples, name, context)
+        context = replace(context, options=replace(context.options, task=task))
+    return format, [draft_of_rows(name, rows, context)]
 
 
 def _read_shards(locations: list[str], context: Context) -> list[Draft]:
@@ -120,8 +138,9 @@ def _splits_in_names(arguments: Sequence[SourceArgument]) -> list[str | None]:
 
 def _shard_group(argument: SourceArgument) -> tuple[object, ...] | None:
     """Return the same value for the shards that share a folder, a split and their options."""
-    location, split, options = argument
-    return (storage.split(location)[0], split, options) if _is_records_file(location) else None
+    location, split, options, samples = argument
+    is_shard = not samples and _is_records_file(location)
+    return (storage.split(location)[0], split, options) if is_shard else None
 
 
 def _is_records_file(location: str) -> bool:

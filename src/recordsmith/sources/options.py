@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from typing import cast
 
 from recordsmith import options, storage
 from recordsmith.errors import UsageError
@@ -17,6 +18,11 @@ from recordsmith.textfile import check_encoding
 
 COMMON, CHOOSING, PICTURES = "Common options", "Choosing images", "Pictures"
 LABELS, SPLITS, SOURCES = "Labels, boxes and masks", "Splits", "Tables and other sources"
+DEFAULT_BOX_FORMAT = "rel_yxyx"
+BOX_FORMATS = (
+    *("xyxy", "yxyx", "xywh", "center_xywh", "center_yxhw"),
+    *("rel_xyxy", DEFAULT_BOX_FORMAT, "rel_xywh", "rel_center_xywh"),
+)
 _per_source = partial(option, is_per_source=True)
 
 
@@ -33,7 +39,7 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
         ("auto", *options.TASKS),
         recorded="given_task",
     )
-    classes: PathLike | None = option(
+    classes: PathLike | Sequence[str] | None = option(
         None,
         "Fixes the labels: a list of names, a manifest, a label map or a legend.",
         LABELS,
@@ -105,6 +111,9 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
         "PATH",
         is_path=True,
     )
+    box_format: str | None = option(
+        None, "The form of the samples' boxes.", choices=BOX_FORMATS, has_flag=False
+    )
     text_encoding: str | None = _per_source(
         None, "Of tables and class files.  [default: by content]", SOURCES, "NAME"
     )
@@ -145,12 +154,29 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
                 "--stack-channels takes different names, such as red,green,blue,yellow"
             )
         # These properties parse their options, and so raise for a bad value.
-        _ = self.kept_columns, self.label_columns, self.kept_classes
+        _ = self.kept_columns, self.label_columns, self.kept_classes, self.class_list
         _ = self.template, self.annotation_template, self.renames, self.joined_paths
 
     @property
     def classes_path(self) -> str | None:
-        return storage.locate(self.classes) if self.classes else None
+        is_path = self.classes and not isinstance(self.classes, list | tuple)
+        return storage.locate(cast(PathLike, self.classes)) if is_path else None
+
+    @property
+    def class_list(self) -> list[str]:
+        """Return the names, if `classes` is a list of them and no file."""
+        if self.classes is None or isinstance(self.classes, str | bytes | os.PathLike):
+            return []
+        given = self.classes if isinstance(self.classes, list | tuple) else []
+        names = [nfc(name).strip() for name in given if isinstance(name, str)]
+        if not given or len({*names} - {""}) < len(given):
+            raise UsageError("classes takes the path of a file, or a list of different names")
+        return names
+
+    @property
+    def classes_origin(self) -> str | None:
+        """Return the path of the classes, or what messages call their list."""
+        return "`classes`" if self.class_list else self.classes_path
 
     @property
     def images_path(self) -> str | None:

@@ -134,7 +134,23 @@ FORMATS = (
         TABLES,
     ),
 )
-TITLES = {name: title for one in FORMATS for name, title in one.titles.items()}
-SOURCE_FORMATS = ("auto", *TITLES)
-FORMAT_OPTIONS = (*ADDING_COLUMNS, *dict.fromkeys(name for one in FORMATS for name in one.options))
+SAMPLES = Format(
+    "samples",
+    {"samples": "samples from Python"},
+    "",
+    (
+        *COLUMN_OPTIONS,
+        "label_pattern",
+        "images",
+        "box_format",
+        "channels_first",
+        "bgr",
+        "transpose",
+    ),
+)
+"""This format makes no claims, since no path leads to it."""
+_EVERY = (*FORMATS, SAMPLES)
+TITLES = {name: title for one in _EVERY for name, title in one.titles.items()}
+SOURCE_FORMATS = ("auto", *(name for name in TITLES if name not in SAMPLES.titles))
+FORMAT_OPTIONS = (*ADDING_COLUMNS, *dict.fromkeys(name for one in _EVERY for name in one.options))
 """These options apply to some formats and not to others."""

@@ -159,6 +159,8 @@ class Rows:
     """The images are files of this tree, so that two rows can be told to name the same one."""
     wrapper: str = ""
     """The names begin with these folders, which must not sway a split."""
+    bands: int | None = None
+    """The images have so many channels, which are data and no colours."""
     input_bytes: int | None = None
     """It is None where the images' own sizes add up to it."""
     rejected: tuple[Skipped, ...] = ()

@@ -70,6 +70,8 @@ class Source:
     """The summary says this of how the source was read."""
     provenance: tuple[tuple[str, str], ...] = ()
     """Says what gave the images, the labels and the splits, and what was not used."""
+    bands: int | None = None
+    """The images have so many channels, which are data and no colours."""
     wrapper: str = ""
     """The names begin with these folders, which must not sway a split."""
 

@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar, cast
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, is_split_name, usual_split
@@ -11,7 +11,15 @@ from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
 from recordsmith.sources.opening import SourceArgument
 
-Sources = PathLike | Sequence[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]
+
+class _Indexed(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+_Source = PathLike | Iterable[Any] | _Indexed
+Sources = _Source | Mapping[str, _Source]
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
@@ -39,10 +47,9 @@ def noting_named_output(pack: Callable[_Parameters, _Result]) -> Callable[_Param
 
 def parse_sources(sources: Sources) -> list[SourceArgument]:
     if isinstance(sources, Mapping):
-        pairs = [(split, path) for split, paths in sources.items() for path in _paths(paths)]
-        parsed = [SourceArgument(storage.locate(path), _split(split)) for split, path in pairs]
+        parsed = [one for name, given in sources.items() for one in _arguments(given, _split(name))]
     else:
-        parsed = [*map(_parsed, _paths(sources))]
+        parsed = _arguments(sources, None)
     if not parsed:
         raise UsageError("there is no SOURCE")
     return parsed
@@ -50,6 +57,7 @@ def parse_sources(sources: Sources) -> list[SourceArgument]:
 
 def refuse_repeats(arguments: Sequence[SourceArgument]) -> None:
     """A configuration may read one folder twice, if it does so in different ways."""
+    arguments = [one for one in arguments if not one.samples]
     keys = [(storage.absolute(one.location).rstrip("/"), one.options) for one in arguments]
     for number, key in enumerate(keys):
         if key in keys[:number]:
@@ -58,7 +66,7 @@ def refuse_repeats(arguments: Sequence[SourceArgument]) -> None:
 
 def refuse_as_output(output: PathLike) -> None:
     """Refuse `pack train=a test=b`, in which the OUTPUT was forgotten."""
-    location, split, _ = _parsed(output)
+    location, split, *_ = _parsed(output)
     if split and storage.info(location):
         raise UsageError(
             f"{os.fspath(output)} is a SOURCE, so OUTPUT is missing",
@@ -66,11 +74,13 @@ def refuse_as_output(output: PathLike) -> None:
         )
 
 
-def _paths(given: object) -> list[PathLike]:
-    paths: list[Any] = [*given] if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise UsageError(f"source takes a path, a list, or a dict by split; not {given!r:.80}")
-    return paths
+def _arguments(given: object, split: str | None) -> list[SourceArgument]:
+    paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return [SourceArgument(storage.locate(p), split) if split else _parsed(p) for p in paths]
+    from recordsmith.packing.inputs.objects import samples_of
+
+    return [SourceArgument(split or "source", split, samples=samples_of(given))]
 
 
 def _parsed(path: PathLike) -> SourceArgument:

@@ -10,7 +10,9 @@ from recordsmith.textfile import read_text
 
 
 def given_legend(options: PackOptions) -> Legend | None:
-    path = storage.locate(options.classes) if options.classes else ""
+    if names := options.class_list:
+        return Legend("classes.txt", "".join(f"{name}\n" for name in names))
+    path = options.classes_path
     if not path or path.endswith(MANIFEST_SUFFIX):
         return None
     text = read_text(storage.read(path), path, options.text_encoding).text

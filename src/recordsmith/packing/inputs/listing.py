@@ -59,10 +59,10 @@ class Listing:
     """The arguments would make as much sense with OUTPUT as one more SOURCE."""
 
 
-def make_listing(request: Request, scratch: str) -> Listing:
+def make_listing(request: Request, scratch: str, relay: str | None = None) -> Listing:
     manifest, lock = request.like.manifest if request.like else None, request.lock
     context, legend = _context(request, manifest, scratch)
-    found = open_sources(request.arguments, context)
+    found = open_sources(request.arguments, replace(context, relay=relay))
     options, is_copy = _final_options(request, found)
     if found.task == SEGMENTATION:
         legend = legend or given_legend(options)
@@ -89,7 +89,7 @@ def make_listing(request: Request, scratch: str) -> Listing:
         legend=legend,
         is_in_place=bool(lock and lock.ledger) or _is_like_output(request),
         is_copy=is_copy,
-        could_lack_output=bool(further or first.split or found.records),
+        could_lack_output=not first.samples and bool(further or first.split or found.records),
     )
 
 
@@ -144,6 +144,8 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
     options = request.options
     if "on_bad_box" in keywords.keys() - request.inherited and found.task != DETECTION:
         raise UsageError("--on-bad-box is for boxes, and none were read")
+    if found.bands not in (None, 4):
+        _check_bands(found, options)
     if found.task in ANNOTATED_TASKS:
         keywords = {**keywords, "task": found.task}
         options = pack_options(keywords)
@@ -155,6 +157,14 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
     if not is_copy:
         copying.check_taking_apart(found, keywords)
     return pack_options(overridden(inheriting.options_of_records(found), keywords)), is_copy
+
+
+def _check_bands(found: Source, options: PackOptions) -> None:
+    counts = {options.given_channels, *(one.options.get("channels", 3) for one in found.records)}
+    if counts - {None, found.bands}:
+        raise UsageError(
+            f"images of {found.bands} channels cannot be brought to another number of them"
+        )
 
 
 def _for_records(request: Request, found: Source) -> Keywords:
@@ -202,7 +212,7 @@ def _with_final_labels(
     source: Source, options: PackOptions, old: tuple[Labels, str] | None
 ) -> tuple[Source, Labels]:
     if options.kept_classes and source.given_classes:
-        source = with_given_classes(source, source.given_classes, str(options.classes_path))
+        source = with_given_classes(source, source.given_classes, str(options.classes_origin))
     elif options.kept_classes and old is None:
         source = numbered_anew(source)
     if old is None:

@@ -130,7 +130,7 @@ class FileItems:
 
     def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
         groups = self._read()
-        outcomes = (_outcome(files, settings, max_pixels) for files in groups)
+        outcomes = (file_outcome(files, settings, max_pixels) for files in groups)
         return [b"".join(files) for files in groups], outcomes
 
     def _read(self, size: int | None = None) -> list[list[bytes]]:
@@ -146,7 +146,7 @@ class FileItems:
         return [contents[n : n + self.depth] for n in range(0, len(contents), self.depth)]
 
 
-def _outcome(
+def file_outcome(
     files: list[bytes], settings: ImageSettings, max_pixels: int
 ) -> EncodedImage | BadImage:
     try:

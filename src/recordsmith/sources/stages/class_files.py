@@ -22,6 +22,8 @@ def read_classes(
     path: str, context: Context, known: Collection[str], stored: Collection[int] = ()
 ) -> dict[int, str]:
     """The names `known` and the numbers `stored` in the sources settle doubtful lines."""
+    if names := context.options.class_list:
+        return dict(enumerate(names))
     entry = storage.info(path)
     if entry is None or entry.kind == "folder":
         raise UsageError(f"--classes {path} is not a file")
@@ -47,7 +49,7 @@ def read_classes(
 
 def listed_names(context: Context) -> set[str]:
     """Return the names in the file of --classes, if there is one."""
-    path = context.options.classes_path
+    path = context.options.classes_origin
     return set(read_classes(path, context, ()).values()) if path else set()
 
 

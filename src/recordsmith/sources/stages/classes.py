@@ -30,12 +30,12 @@ def number_classes(
     if (options.classes or options.labels != "auto") and options.task == REGRESSION:
         raise UsageError("--classes and --labels are for classes, and --task regression has none")
     are_records = all(draft.source.records for draft in drafts)
-    if (path := options.classes_path) is None or (are_records and context.classes_are_legend):
+    if (path := options.classes_origin) is None or (are_records and context.classes_are_legend):
         return [draft._replace(source=_with_own_labels(draft, context)) for draft in drafts]
     known = {name for draft in drafts for name in _used_names(draft.classes).values()}
     written = legend or _read_given(path, drafts, known, context)
     is_detection = any(draft.source.task == DETECTION for draft in drafts)
-    table = _from_one(written, known) if is_detection else written
+    table = from_one(written, known) if is_detection else written
     # The file need not list the classes that are left out, unless it gives numbers their names.
     wanted = set(map(nfc, options.kept_classes))
     unwanted = known - wanted if wanted and wanted <= known else set()
@@ -205,7 +205,7 @@ def not_listed(path: str, names: Collection[str]) -> DataError:
     )
 
 
-def _from_one(classes: dict[int, str], used: Collection[str]) -> dict[int, str]:
+def from_one(classes: dict[int, str], used: Collection[str]) -> dict[int, str]:
     """Keep label 0 free for the background of boxes. A list may have that as its first line."""
     if 0 in classes and classes[0].strip("_").lower() == "background" and classes[0] not in used:
         return {label: name for label, name in classes.items() if label}
@@ -218,7 +218,7 @@ def _counted_from_one(source: Source, context: Context) -> Source:
     if source.task != DETECTION:
         return source
     table = source.class_table()
-    classes = _from_one(table, {table.get(n, str(n)) for n in source.present_labels().tolist()})
+    classes = from_one(table, {table.get(n, str(n)) for n in source.present_labels().tolist()})
     if len(classes) < len(table) or classes == table:
         return replace(source, classes=classes if source.classes else {})
     context.warn("every label is raised by 1, since detection code keeps 0 for the background")

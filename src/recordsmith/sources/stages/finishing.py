@@ -157,6 +157,7 @@ def _source(rows: Rows, targets: Targets, context: Context) -> Source:
         left_out=rows.left_out,
         left_out_counts=dict(rows.left_out_counts),
         passed_over=dict(rows.passed_over),
+        bands=rows.bands,
         wrapper=rows.wrapper,
     )
 

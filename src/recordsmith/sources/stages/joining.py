@@ -60,9 +60,18 @@ def joined(drafts: Sequence[Draft]) -> Source:
         records=tuple(_records(parts, starts)),
         passed_over=_passed_over(drafts),
         warnings=(*chain(*(part.warnings for part in parts)), *repeats),
+        bands=_bands(drafts),
         provenance=tuple(chain(*(part.provenance for part in parts))),
         detail="; ".join(_described(one, with_title=len(formats) > 1) for one in drafts),
     )
+
+
+def _bands(drafts: Sequence[Draft]) -> int | None:
+    """Four channels can be made of colours, but no other number."""
+    counts = {draft.source.bands: draft.location for draft in drafts if not draft.source.records}
+    if len(counts) > 1 and (odd := next((n for n in counts if n not in (None, 4)), None)):
+        raise DataError(f"the images of {counts[odd]} have {odd} channels, and others do not")
+    return next(filter(None, counts), None)
 
 
 def _items(parts: Sequence[Source], prefixes: Sequence[str]) -> JoinedItems:

@@ -42,7 +42,7 @@ class MaskMeanings(NamedTuple):
 def number_values(
     values: Values, legends: Sequence[tuple[Tree, Entry]], where: str, context: Context
 ) -> MaskMeanings:
-    path, unfit = context.options.classes_path, list[str]()
+    path, unfit = context.options.classes_origin, list[str]()
     given = _given_text(context)
     if mapping := parse_label_mapping(given, str(path)):
         meanings = _by_mapping(values, mapping, str(path))._replace(is_given=True)

@@ -1,0 +1,217 @@
+"""Samples from Python. They are consumed once, and all that is no path goes into a spool."""
+
+import json
+import os
+from array import array
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.errors import DataError, UsageError, callers_errors
+from recordsmith.options import REGRESSION
+from recordsmith.progress import step
+from recordsmith.schema.stored import IGNORED
+from recordsmith.sources.choosing import choose
+from recordsmith.sources.context import Context
+from recordsmith.sources.detect.claims import Search
+from recordsmith.sources.detect.roles import marked_labels
+from recordsmith.sources.formats.samples import targets
+from recordsmith.sources.formats.samples.collecting import TARGET_KEYS, Collector, Samples
+from recordsmith.sources.formats.samples.spooling import NO_FILE, Spool, files_of
+from recordsmith.sources.items import FileItems
+from recordsmith.sources.items.samples import SampleItems
+from recordsmith.sources.registry import FORMATS, SAMPLES, Format
+from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, repeated
+from recordsmith.sources.stages.class_files import told_apart
+from recordsmith.sources.tables.columns import column_place, label_places
+from recordsmith.sources.tree.files import Numbers, Tree, folder_tree
+from recordsmith.storage import Entry
+from recordsmith.text import counted, nfc
+
+_HOPELESS = 1000
+"""If so many samples are bad before any is good, an option is missing, and the rest can wait."""
+
+
+def read(samples: Samples, where: str, context: Context) -> tuple[Rows, str]:
+    """Return the rows, and the task that the options or else the samples name."""
+    with closing(Spool(context)) as spool:
+        found = Collector(samples, spool, context)
+        progress = context.options.progress if samples.count else None
+        with step(progress, "Reading samples", samples.count or 0, "images") as advance:
+            for sample in _from_caller(samples.values):
+                found.add(sample)
+                advance(1)
+                if len(found.faults) == len(found.names) == _HOPELESS:
+                    break
+    if not found.names:
+        raise DataError(
+            f"no records: {where} is empty", advice="A generator can be used only once."
+        )
+    if context.options.box_format and not (found.boxes or found.faults or context.split):
+        raise UsageError("box_format is for samples with 'boxes', and these have none")
+    if len(found.faults) == len(found.names):
+        count = counted(len(found.names), "sample")
+        message = f"no records: {where} begins with {count}, none of which can be used"
+        raise DataError(message, [*found.faults.values()][:5])
+    rows = _rows(found, spool, samples, where)
+    classes = told_apart({n: nfc(name) for n, name in samples.classes.items()}, context)
+    if found.masks:
+        return _with_masks(rows, found, classes, samples, context), context.options.task
+    if found.boxes:
+        stated = [found.boxes.get(row, targets.NO_BOXES) for row in range(len(rows))]
+        rows = _requiring(rows, "boxes", found.boxes)
+        return targets.with_boxes(rows, stated, classes, context.options), context.options.task
+    return _with_labels(rows, found.has_pairs, classes, samples, context)
+
+
+def read_table(write: Callable[[str], object], context: Context) -> tuple[Format, Rows]:
+    """Have a DataFrame read as the CSV file that it writes, with paths that start from here."""
+    tree, file = _scratch_file("DataFrame.csv", write, context)
+    images = context.options.images or "."
+    options = replace(context.options, source_format="csv", images=images, text_encoding="utf-8")
+    search = Search(tree, file, None, replace(context, options=options))
+    choice = choose(search, [one for one in FORMATS if "csv" in one.titles])
+    assert choice and isinstance(choice.result, Rows)  # The label table claims any such file.
+    return choice.format, choice.result
+
+
+def _scratch_file(
+    name: str, write: Callable[[str], object], context: Context
+) -> tuple[Tree, Entry]:
+    """Write a file that messages call by its name alone."""
+    folder = os.path.join(context.scratch, os.urandom(8).hex())
+    os.makedirs(folder)
+    write(os.path.join(folder, name))
+    tree = folder_tree(folder)._replace(location="")
+    return tree, tree.children("")[0]
+
+
+def _from_caller(values: Iterable[Any]) -> Iterator[Any]:
+    with callers_errors():
+        yield from values
+
+
+def _rows(found: Collector, spool: Spool, samples: Samples, where: str) -> Rows:
+    count = len(found.names)
+    forms = np.array(found.forms, np.int64).reshape(count, -1)
+    columns = {
+        name: column_of([*map(cells.get, range(count))])
+        for name, cells in found.columns.items()
+        if cells is not None
+    }
+    place = column_place([*columns], "split")
+    if place is not None and (words := samples.column_classes.get(split := [*columns][place])):
+        columns[split] = column_of([*map(words.get, columns[split])])
+    bands, misfits = _bands(forms, found.faults)
+    return Rows(
+        format=SAMPLES.module,
+        images=SampleItems(
+            reader=spool.reader(), files=files_of(found.names, found.images), forms=forms
+        ),
+        splits=repeated([samples.split], [count]),
+        origins=RowOrigins(where),
+        faults=misfits | found.faults,
+        columns=columns,
+        column_names=[*found.columns],
+        split_column="split" if "split" in columns else None,
+        bands=bands,
+    )
+
+
+def _bands(forms: Numbers, bad: Collection[int]) -> tuple[int | None, dict[int, str]]:
+    """Return the usual number of channels if they are no colours, and the rows that cannot fit."""
+    _, _, channels, _, has_alpha, _ = forms.T
+    bands = np.where(has_alpha | np.isin(channels, (0, 1, 3)), 0, channels)
+    usual = int(np.bincount(np.delete(bands, [*bad]), minlength=1).argmax())
+    # Colours and four channels can be made of one another.
+    is_misfit = ~np.isin(bands, (0, 4) if usual in (0, 4) else usual)
+    others = f"have {usual} channels" if usual else "are grey or in colour"
+    faults = {
+        row: f"sample {row}: its 'image' is not like most, which {others}"
+        for row in np.flatnonzero(is_misfit).tolist()
+    }
+    return usual or None, faults
+
+
+def _requiring(rows: Rows, key: str, present: Mapping[int, object]) -> Rows:
+    lacking = (row for row in range(len(rows)) if row not in present)
+    return rows.with_faults({row: f"sample {row} has no '{key}', as others do" for row in lacking})
+
+
+def _with_masks(
+    rows: Rows, found: Collector, classes: Mapping[int, str], samples: Samples, context: Context
+) -> Rows:
+    assert isinstance(rows.images, SampleItems)
+    facts = array("q", (n for row in range(len(rows)) for n in found.masks.get(row, NO_FILE)))
+    names = [f"#{row}" for row in range(len(rows))]
+    masks = FileItems(rows.images.reader, files_of(names, facts))
+    if classes and samples.ignores_white:
+        classes = {IGNORED: "ignored", **classes}
+    legends = [_legend(classes, context)] if classes else []
+    return replace(_requiring(rows, "mask", found.masks), masks=masks, legends=legends)
+
+
+def _legend(classes: Mapping[int, str], context: Context) -> tuple[Tree, Entry]:
+    """Write the classes as a legend that lies with the masks would have them."""
+    content = json.dumps([{"id": n, "name": text} for n, text in sorted(classes.items())]).encode()
+    return _scratch_file("dataset.classes", partial(storage.save, content=content), context)
+
+
+def _with_labels(
+    rows: Rows, has_pairs: bool, classes: Mapping[int, str], samples: Samples, context: Context
+) -> tuple[Rows, str]:
+    options, names, where = context.options, [*rows.columns], rows.origins.where
+    marked = [name for name in names if name in samples.column_classes and name != "split"]
+    usual = ["target"] if options.task == REGRESSION and "target" in names else []
+    if options.task != REGRESSION:
+        usual = [*marked_labels(names, [] if "label" in names else marked, where, options)]
+    given = [names[place] for place in label_places(names, options.label_columns)]
+    chosen = given if options.label_column else usual or given
+    if len(chosen) != 1:
+        return rows, options.task
+    name, task = chosen[0], options.task
+    cells = rows.columns[name].tolist()
+    if name in samples.column_classes:
+        classes = told_apart(dict(samples.column_classes[name]), context)
+    elif name not in TARGET_KEYS:
+        classes = {}
+    if task == "auto" and not (classes or options.classes):
+        if name == "target" or samples.target_names:
+            task = REGRESSION
+        elif has_pairs:
+            task = targets.task_of_floats(cells, where) or task
+    if task == REGRESSION:
+        return _with_numbers(rows, name, cells, samples.target_names), task
+    columns = {**rows.columns, name: column_of(targets.label_cells(cells, classes))}
+    own = ClassNames(names=classes) if classes else None
+    return replace(rows, columns=columns, label_columns=(name,), classes=own), task
+
+
+def _with_numbers(rows: Rows, key: str, cells: list[Any], names: tuple[str, ...]) -> Rows:
+    """Give each of the numbers a column, so that a bad one costs only its sample."""
+    lists = [[] if cell is None else cell if isinstance(cell, list) else [cell] for cell in cells]
+    width = next((n for n, _ in Counter(filter(None, map(len, lists))).most_common(1)), 1)
+    if len(names) != width:
+        stem = "target" if key in TARGET_KEYS else key
+        names = (stem,) if width == 1 else tuple(f"{stem}{n}" for n in range(width))
+    faults = {
+        row: f"sample {row}: its '{key}' has {len(one)} numbers, and most have {width}"
+        for row, one in enumerate(lists)
+        if len(one) not in (0, width)
+    }
+    columns = {
+        name: column_of([one[place] if len(one) == width else None for one in lists])
+        for place, name in enumerate(names)
+    }
+    return replace(
+        rows.with_faults(faults),
+        columns={**rows.columns, **columns},
+        column_names=[*dict.fromkeys([*(n for n in rows.column_names or () if n != key), *names])],
+        label_columns=names,
+    )

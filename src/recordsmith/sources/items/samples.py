@@ -1,0 +1,118 @@
+"""Images that came from Python: bare pixels, files' bytes and paths, all found through a spool."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from recordsmith import storage
+from recordsmith.images.pipeline import EncodedImage, store_picture
+from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import Array, BadImage, DecodedImage, Header
+from recordsmith.options import PACKED_DTYPES, Shape
+from recordsmith.sources.items import FileItems, Outcomes, file_outcome, read_at
+from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.tree.scratch import Blob
+from recordsmith.storage import Entry
+from recordsmith.text import from_bytes
+
+
+class PixelForm(NamedTuple):
+    """Says how to read bare pixels. An image file has the default, with no height."""
+
+    height: int = 0
+    width: int = 0
+    channels: int = 0
+    dtype: int = 0
+    """This is a place in `PACKED_DTYPES`."""
+    has_alpha: bool = False
+    orientation: int = 1
+
+
+class SpoolReader(NamedTuple):
+    """Finds a file at its place in the spool. A negative place leads to a path, which ends in 0."""
+
+    blob: Blob
+
+    def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]:
+        with open(self.blob.path(), "rb") as spool:
+            return [self._read(spool, file, size) for file in files]
+
+    def _read(self, spool: io.BufferedReader, file: Entry, size: int | None) -> bytes:
+        if file.place >= 0:
+            spool.seek(file.place)
+            return spool.read(file.size if size is None else min(size, file.size))
+        spool.seek(~file.place)
+        path = b""
+        while b"\0" not in path and (more := spool.read(256)):
+            path += more
+        return storage.read(from_bytes(path.partition(b"\0")[0]), 0, size)
+
+    def open(self, file: Entry) -> BinaryIO:
+        return io.BytesIO(self.read([file])[0])
+
+    def in_place(self, file: Entry) -> None:
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleItems(FileItems):
+    """The stamp of spooled bytes is their hash, so that no shard of other samples is resumed."""
+
+    reader: SpoolReader
+    forms: Numbers
+    """Has a `PixelForm` for each item."""
+
+    @cached_property
+    def shape(self) -> Shape | None:  # type: ignore[override]
+        if not len(self) or (self.forms != self.forms[0]).any():
+            return None
+        form = PixelForm(*self.forms[0].tolist())
+        return form[:3] if form.height and form == PixelForm(*form[:3]) else None
+
+    def take(self, numbers: Numbers) -> "SampleItems":
+        return replace(self, files=self.files.take(numbers), forms=self.forms[numbers])
+
+    def listing(self) -> Iterator[bytes]:
+        yield from super().listing()
+        yield self.forms.astype("<i8").tobytes()
+
+    def stamps(self) -> bytes:
+        return super().stamps() + self.forms.tobytes()
+
+    def is_jpeg_or_png(self) -> bool:
+        return not self.forms[:, 0].any() and super().is_jpeg_or_png()
+
+    def headers(self) -> Iterator[Header]:
+        are_pixels = self.forms[:, 0] > 0
+        yield from FileItems(self.reader, self.files.take(np.flatnonzero(~are_pixels))).headers()
+        for form in map(PixelForm._make, self.forms[are_pixels].tolist()):
+            yield Header(form.height, form.width, form.channels <= 2, form.orientation)
+
+    def contents(self) -> list[bytes]:
+        if not self.shape:
+            return super().contents()
+        sizes, _, places = self.files.facts.T.tolist()
+        return read_at(self.reader.blob.path(), places, sizes)
+
+    def images(self, contents: list[bytes]) -> Array:
+        assert self.shape
+        return np.frombuffer(b"".join(contents), np.uint8).reshape(-1, *self.shape)
+
+    def encoded(self, settings: ImageSettings, max_pixels: int) -> tuple[list[bytes], Outcomes]:
+        contents = self.contents()
+        pairs = zip(contents, map(PixelForm._make, self.forms.tolist()), strict=True)
+        return contents, (_outcome(*pair, settings, max_pixels) for pair in pairs)
+
+
+def _outcome(
+    content: bytes, form: PixelForm, settings: ImageSettings, max_pixels: int
+) -> EncodedImage | BadImage:
+    if not form.height:
+        return file_outcome([content], settings, max_pixels)
+    pixels = np.frombuffer(content, PACKED_DTYPES[form.dtype]).reshape(form[:3])
+    picture = DecodedImage(pixels, form.orientation, has_alpha=bool(form.has_alpha))
+    return store_picture(picture, settings)
