@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 import recordsmith.tf
+from recordsmith import pack
 
 AUTO = tf.data.AUTOTUNE
 FEATURES = {
@@ -89,6 +90,24 @@ def pack_cifar(source, output, style):
     write_records(output, one_message(pairs) if style == "refilled" else new_messages(pairs))
     names = [f"{f.name}#{row}" for f, t in zip(files, tables, strict=True) for row in range(len(t))]
     return {"sources": [names[n] for n in order]}
+
+
+def cifar_pairs(source):
+    files = sorted(Path(source).glob("*.bin"))
+    rows = np.concatenate([np.fromfile(file, np.uint8) for file in files]).reshape(-1, 3073)
+    return np.moveaxis(rows[:, 1:].reshape(-1, 3, 32, 32), 1, 3).copy(), rows[:, 0].tolist()
+
+
+def pack_loop(source, output):
+    images, labels = cifar_pairs(source)
+    order = np.random.default_rng(0).permutation(len(labels)).tolist()
+    write_records(output, new_messages((images[n], labels[n]) for n in order))
+    return {"sources": [f"#{n}" for n in order]}
+
+
+def pack_loop_ours(source, output):
+    samples = (pair for pair in zip(*cifar_pairs(source), strict=True))
+    return {"records": pack(samples, output).records}
 
 
 def reshard(source, output):
@@ -204,7 +223,7 @@ def load_photos_ours(dataset):
 
 if __name__ == "__main__":
     recipes = pack_files, pack_cifar, reshard, verify, verify_files, load, load_ours
-    recipes += load_photos, load_photos_ours
+    recipes += load_photos, load_photos_ours, pack_loop, pack_loop_ours
     jobs = {job.__name__: job for job in recipes}
     started = time.perf_counter()
     answer = jobs[sys.argv[1]](*sys.argv[2:])

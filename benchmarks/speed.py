@@ -126,6 +126,12 @@ class Bench:
         yield Job("the same", ours, "NumPy, one Example refilled", refilled, same)
         yield Job("the same", ours, "copy and sync", module("floors", "copy", source, theirs))
 
+    def samples(self):
+        source, same = self.cifar_folder(), self.same_records(".tfrecords", 0)
+        ours = module("peers", "pack_loop_ours", source, self.out / "ours.tfrecords")
+        peer = module("peers", "pack_loop", source, self.out / "theirs.tfrecords")
+        yield Job("pack CIFAR from a generator", ours, "NumPy, an Example a row", peer, same)
+
     def arrays(self):
         batches = self.cifar_folder()
         folder = generated(
@@ -264,6 +270,7 @@ which is about one level darker."""
 GROUPS = (
     "photos",
     "cifar",
+    "samples",
     "arrays",
     "records",
     "boxes",
