@@ -83,12 +83,22 @@ def _shapes_agree(ones: Array, others: Array) -> Array:
 
 def _reach(least: _Thresholds, kinds: Array, ones: Array, others: Array) -> Array:
     answers: Array = _cosines(ones, others) >= least.whole[kinds]
-    middle = waves_at(np.linspace(0.25, 0.75, 8))[: ones.shape[1]].astype(np.float32)
-    middles = (middle.T @ spectra[answers] @ middle for spectra in (ones, others))
-    answers[answers] = _cosines(*middles) >= least.middle[kinds[answers]]
-    evened = (np.sign(waves) * np.sqrt(abs(waves)) for waves in (ones[answers], others[answers]))
-    answers[answers] = _cosines(*evened) >= least.evened[kinds[answers]]
+    for thresholds, shown in (least.middle, _middles), (least.evened, _evened):
+        if len(rows := np.flatnonzero(answers & (thresholds[kinds] != _ANY))):
+            cosines = _cosines(shown(ones[rows]), shown(others[rows]))
+            answers[rows] = cosines >= thresholds[kinds[rows]]
     return answers
+
+
+def _middles(spectra: Array) -> Array:
+    middle = waves_at(np.linspace(0.25, 0.75, 8))[: spectra.shape[1]].astype(np.float32)
+    middles: Array = middle.T.copy() @ spectra @ middle
+    return middles
+
+
+def _evened(spectra: Array) -> Array:
+    evened: Array = np.sign(spectra) * np.sqrt(abs(spectra))
+    return evened
 
 
 def _cosines(ones: Array, others: Array) -> Array:

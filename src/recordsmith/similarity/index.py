@@ -26,7 +26,16 @@ _LEAST_COSINE = 0.7
 _MOST_IN_BUCKET = 128
 """A fuller bucket is cut into pieces, or a crowd of similar pictures would take quadratic time."""
 _BATCH = 1024
-_SIGNS = MIRRORS[:, :_SIDE, :_SIDE].reshape(len(MIRRORS), -1)
+_HASHED = _HASHED_SIDE**2
+_WAVE_ORDER = np.argsort(np.indices((_SIDE, _SIDE)).max(axis=0), axis=None, kind="stable")
+"""A vector has its longest waves first, so that hashing can leave the others out."""
+
+
+def _flattened(squares: Array) -> Array:
+    return squares.reshape(-1, _SIDE**2).take(_WAVE_ORDER, axis=1)
+
+
+_SIGNS = _flattened(MIRRORS[:, :_SIDE, :_SIDE])
 
 
 class Table(NamedTuple):
@@ -46,7 +55,7 @@ class Index:
             lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
             coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127)
             vectors[start : start + _BATCH] = np.stack([coarse, coarse.mT], axis=1)
-        self._vectors = vectors.reshape(-1, _SIDE**2)
+        self._vectors = _flattened(vectors)
         """Each view has two: as it is, and transposed."""
 
     def tables(self, rows: Array) -> Iterator[Table]:
@@ -77,10 +86,12 @@ class Index:
         for places, is_member in _buckets(keys):
             members = self._owners[rows[places]]
             vectors = self._oriented(rows[places], orientations[places])
-            products = vectors @ vectors.mT
-            products *= np.tri(places.shape[1], k=-1, dtype=np.float32)
+            # Without the copy, NumPy makes one triangle and then mirrors it, which is slower.
+            products = vectors @ vectors.copy().mT
+            is_allowed = np.tri(places.shape[1], k=-1, dtype=bool)
             if groups is not None:
-                products *= groups[members][:, None] != groups[members][..., None]
+                is_allowed = is_allowed & (groups[members][:, None] != groups[members][..., None])
+            products *= is_allowed
             nearest = products.argmax(axis=2)
             best = np.take_along_axis(products, nearest[..., None], axis=2)[..., 0]
             is_near = is_member & (best >= _LEAST_COSINE * _LENGTH**2)
@@ -95,9 +106,9 @@ class Index:
         The first pattern is chosen together with an orientation, so all eight share a bucket.
         """
         turnable, fixed, sorting = _patterns(table)
-        scores = self._vectors.take(2 * rows, axis=0).astype(np.float32) @ turnable
+        scores = self._vectors.take(2 * rows, axis=0).astype(np.float32)[:, :_HASHED] @ turnable
         first, orientations = np.divmod(scores.argmax(axis=1), 2 * len(_SIGNS))
-        vectors = self._oriented(rows, orientations)
+        vectors = self._oriented(rows, orientations)[:, :_HASHED]
         buckets = first * fixed.shape[1] + (vectors @ fixed).argmax(axis=1)
         scores = vectors @ sorting
         signs = np.packbits(scores > 0).astype(np.int64)
@@ -121,9 +132,11 @@ def _patterns(table: int) -> list[Array]:
     patterns[:, _HASHED_SIDE:] = patterns[:, :, _HASHED_SIDE:] = patterns[:, 0, 0] = 0
     patterns = np.rint(patterns / np.linalg.norm(patterns, axis=(1, 2), keepdims=True) * _LENGTH)
     turnable, fixed, sorting = np.split(patterns, [32, 32 + 64])
-    mirrored = turnable[:, None] * _SIGNS.reshape(-1, _SIDE, _SIDE)
+    mirrored = turnable[:, None] * MIRRORS[:, :_SIDE, :_SIDE]
     turnable = np.concatenate([mirrored, mirrored.mT], axis=1)
-    return [p.reshape(-1, _SIDE**2).T.astype(np.float32, "C") for p in (turnable, fixed, sorting)]
+    return [
+        _flattened(p)[:, :_HASHED].T.astype(np.float32, "C") for p in (turnable, fixed, sorting)
+    ]
 
 
 def _buckets(numbers: Array) -> Iterator[tuple[Array, Array]]:
