@@ -1,5 +1,7 @@
 """A mask's file to the numbers or colours of its pixels."""
 
+import io
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,8 @@ class Mask(NamedTuple):
     palette: tuple[int, ...] = ()
     is_plain: bool = False
     """The file is a PNG that TensorFlow decodes to these very values."""
+    is_one_bit: bool = False
+    """The file has one bit for each pixel, which is given as 0 or 255."""
 
     def painted(self, values: Array) -> Array:
         """Return H×W pixels, in which each run has one of the values."""
@@ -75,8 +79,8 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
         return Mask(size, Runs.of(pixels[..., 0]), palette=tuple(_colours(shown).tolist()))
     if pixels.shape[2] == 1:
         is_bytes = format == "PNG" and data[24] == 8 and picture.tensorflow_agrees
-        runs = Runs.of(_whole(pixels[..., 0]))
-        return Mask(size, runs, is_plain=is_bytes and picture.orientation == 1)
+        runs, is_plain = Runs.of(_whole(pixels[..., 0])), is_bytes and picture.orientation == 1
+        return Mask(size, runs, is_plain=is_plain, is_one_bit=_is_one_bit(format, data))
     if pixels.dtype != np.uint8 or pixels.shape[2] > 4:
         raise BadImage("has several channels, and they are no 8-bit colours")
     runs = Runs.of(pixels)
@@ -84,6 +88,16 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
     if pixels.shape[2] != 3:
         colours[runs.values[:, -1] == 0] = TRANSPARENT
     return Mask(size, runs._replace(values=colours), has_colours=True)
+
+
+def _is_one_bit(format: str | None, data: bytes) -> bool:
+    if format == "PNG":
+        return data[24] == 1
+    from PIL import Image
+
+    with suppress(OSError, Image.DecompressionBombError), Image.open(io.BytesIO(data)) as image:
+        return image.mode == "1"
+    return False
 
 
 def _colours(pixels: Array) -> Array:

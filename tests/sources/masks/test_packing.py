@@ -89,8 +89,20 @@ def test_a_mask_of_the_stored_size_is_turned_with_its_picture():
 
 
 def test_a_mask_of_another_size_is_a_bad_image():
-    dataset(None, stripes(0, 1, size=(4, 6)))
-    assert "is 12 wide and 8 high, but its mask masks/1.png is 6 and 4" in refusal("in")
+    dataset(None, stripes(0, 1, size=(6, 6)))
+    assert "is 12 wide and 8 high, but its mask masks/1.png is 6 and 6" in refusal("in")
+
+
+@pytest.mark.parametrize(("small", "size"), [((4, 6), (12, 18)), ((5, 3), (15, 10))])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_smaller_mask_of_the_same_proportions_is_enlarged(small, size, orientation):
+    mask = noise(6, small) % 3
+    put("in/images/a.png", turned_file(noise(1, (*size, 3)), orientation))
+    put("in/masks/a.png", image_bytes(upright(mask, orientation)))
+    expected = upright(
+        np.asarray(Image.fromarray(mask).resize(size[::-1], Image.NEAREST)), orientation
+    )
+    assert np.array_equal(stored_mask(pack("in")[1]["images/a.png"]), expected)
 
 
 def test_options_choose_and_divide_as_for_any_source():
@@ -167,7 +179,7 @@ def test_other_peoples_masks_are_copied_or_moved_when_asked():
 
 
 def test_a_resumed_pack_writes_a_changed_mask_anew():
-    dataset(None, None, stripes(0, 1, size=(4, 6)))
+    dataset(None, None, stripes(0, 1, size=(6, 6)))
     assert run("pack", "in", "out/data", "--shards", 3).code == 1
     put("in/masks/0.png", image_bytes(stripes(1, 0)))
     outcome = run("pack", "in", "out/data", "--shards", 3, "--on-error", "skip")

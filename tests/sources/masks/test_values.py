@@ -12,6 +12,7 @@ from PIL import Image
 
 import recordsmith
 from recordsmith.errors import DataError
+from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.stages.masks.legend import parse_legend
 from tests.sources.helpers import refusal
 from tests.sources.masks.helpers import MASK_KEY, dataset, pack, packed, pair, stripes, with_palette
@@ -172,6 +173,7 @@ def test_blended_masks_and_photographs_are_refused():
     for mask in np.stack([ramp] * 8), noise(1, (30, 30)):
         pair("images/a.png", "masks/a.png", mask, mask.shape)
         assert "as in masks/a.png. They are probably anti-aliased" in refusal("in")
+    assert FROM_PYTHON in refusal("in")
 
 
 def test_a_damaged_mask_is_a_bad_image():
@@ -211,3 +213,68 @@ def test_the_recipe_runs():
     data = recordsmith.Dataset("segmentation/")
     assert data.classes == ["background", "road", "car"]
     assert data[0][1][::128, ::100].tolist() == [[255] * 3, [2, 0, 1]]
+
+
+def one_bit(format):
+    if format == "palette":
+        return with_palette(stripes(1, 0), [WHITE, BLACK])
+    return image_bytes(stripes(0, 1).astype(bool), format)
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP", "palette"])
+@pytest.mark.parametrize(
+    ("others", "stored"), [((0, 1), [0, 1]), ((0, 2), [0, 2]), ((0, 255), [0, 1])]
+)
+def test_a_mask_of_one_bit_among_grey_ones(format, others, stored):
+    dataset(one_bit(format), stripes(*others))
+    assert packed()[1] == [[0, 1], stored]
+
+
+def test_a_mask_of_one_bit_is_refused_where_white_could_be_either():
+    dataset(one_bit("PNG"), stripes(0, 1, 255))
+    assert "masks/0.png has one bit for each pixel" in refusal("in")
+
+
+@pytest.mark.parametrize(("others", "stored"), [((0, 1, 100), [0, 100]), ((0, 1), [0, 1])])
+def test_a_grey_palette_means_what_the_grey_masks_hold(others, stored):
+    dataset(with_palette(stripes(0, 1), [BLACK, (100, 100, 100)]), stripes(*others))
+    assert packed()[1] == [stored, [*others]]
+
+
+def test_numbers_in_the_red_channel():
+    dataset(stripes(*((n, 0, 0) for n in (0, 1, 7, 10))))
+    assert packed()[1] == [[0, 1, 7, 10]]
+    put("legend.txt", b"0,none\n1,building\n7,road\n10,car\n")
+    assert packed("in", "--classes", "legend.txt")[0][7] == "road"
+    put("legend.txt", b"a,#0a0000\nb,#070000\nc,#010000\nd,#000000\n")
+    assert packed("in", "--classes", "legend.txt")[1] == [[3, 2, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("values", "text", "classes", "stored"),
+    [
+        ((0, 1, 2), "0,ignore\n1,road\n2,car", {1: "road", 2: "car"}, [255, 1, 2]),
+        ((BLACK, RED), "ignore,#000000\nroof,#c80000", {0: "roof"}, [255, 0]),
+        ((0, 1), "0,void\n1,road", {0: "void", 1: "road"}, [0, 1]),
+    ],
+)
+def test_a_legend_can_ignore_any_value(values, text, classes, stored):
+    dataset(stripes(*values))
+    put("legend.txt", text.encode())
+    assert packed("in", "--classes", "legend.txt") == (classes, [stored])
+
+
+@pytest.mark.parametrize(
+    ("values", "text", "stored"),
+    [
+        ((0, 7, 26), "0,sky\n7,road\n26,car", [255, 7, 26]),
+        ((0, 7, 26), "7,road\n26,car", [255, 7, 26]),
+        ((BLACK, RED, BLUE), "sky,#000000\nroad,#c80000\ncar,#0000c8", [255, 1, 2]),
+        ((BLACK, RED, BLUE), "road,#c80000\ncar,#0000c8", [255, 0, 1]),
+    ],
+)
+def test_only_classes_chooses_from_a_legend(values, text, stored):
+    dataset(stripes(*values))
+    put("legend.txt", text.encode())
+    classes, masks = packed("in", "--classes", "legend.txt", "--only-classes", "road,car")
+    assert masks == [stored] and [classes[label] for label in stored[1:]] == ["road", "car"]

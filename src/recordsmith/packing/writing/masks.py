@@ -8,10 +8,10 @@ import numpy as np
 
 from recordsmith.images.convert import oriented
 from recordsmith.images.encode import to_mask_png
-from recordsmith.images.geometry import Transform, inverse_orientation
+from recordsmith.images.geometry import Size, Transform, inverse_orientation
 from recordsmith.images.masks import Mask, decode_mask
 from recordsmith.images.pipeline import EncodedImage, MaskFile
-from recordsmith.images.resize import transformed
+from recordsmith.images.resize import resized, transformed
 from recordsmith.images.types import Array, BadImage
 from recordsmith.packing.writing.batch import AnnotationEncoder, EncodedAnnotation
 from recordsmith.schema.lists import Lists
@@ -60,11 +60,23 @@ def _labels(values: Array, lookup: _Lookup) -> Array:
 
 def _as_the_file_lies(mask: Array, name: str, transform: Transform) -> Array:
     """A mask belongs to the upright picture, unless its size shows otherwise."""
+    if mask.shape not in (transform.upright, transform.stored):
+        sizes = (transform.upright, transform.stored)
+        size = next((size for size in sizes if _is_scaled_down(mask, size)), None)
+        if size is None:
+            height, width = transform.upright
+            raise BadImage(
+                f"is {width} wide and {height} high, but {name} is {mask.shape[1]} and "
+                f"{mask.shape[0]}"
+            )
+        mask = resized(mask[..., None], size, "nearest")[..., 0]
     if mask.shape == transform.upright:
         return oriented(mask, inverse_orientation(transform.orientation))
-    if mask.shape != transform.stored:
-        height, width = transform.upright
-        raise BadImage(
-            f"is {width} wide and {height} high, but {name} is {mask.shape[1]} and {mask.shape[0]}"
-        )
     return mask
+
+
+def _is_scaled_down(mask: Array, size: Size) -> bool:
+    """Return whether the mask is smaller, and of these proportions but for a rounded side."""
+    height, width = map(int, mask.shape)
+    is_smaller = height < size[0] and width < size[1]
+    return is_smaller and abs(height * size[1] - width * size[0]) < max(size)

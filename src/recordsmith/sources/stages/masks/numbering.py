@@ -10,6 +10,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError
 from recordsmith.schema.stored import IGNORED
+from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import ClassNames, Numbering
 from recordsmith.sources.stages.class_files import parse_classes, read_classes
@@ -18,11 +19,12 @@ from recordsmith.sources.stages.masks.legend import LegendRow, colour_name, pars
 from recordsmith.sources.stages.masks.survey import BLENDED, VISIBLE, Values
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
-from recordsmith.text import counted, listed
+from recordsmith.text import counted, listed, nfc
 from recordsmith.textfile import decode_text
 
 NO_CLASS = -1
-_IGNORE_NAMES = r"_*(ignored?|void|unlabell?ed|unknown|border|boundary)_*"
+_IGNORE_NAMES = r"_*ignored?_*"
+_NAMES_OF_255 = r"_*(ignored?|void|unlabell?ed|unknown|border|boundary)_*"
 _MOST_SCATTERED = 160
 """A grey photograph has more values that make no areas than this."""
 _MOST_UNLISTED = 0.25
@@ -130,8 +132,9 @@ def _refuse_blended(values: Values, where: str) -> None:
         raise DataError(
             f"the masks of {where} hold {len(values.keys):,} values, {why}, as in "
             f"{values.examples[values.pixels.argmin()]}. They are probably {BLENDED}",
-            advice="Export them without smoothing, and resize them by nearest neighbour. If each "
-            "value is a class, name them in --classes FILE, as in '7,road' or 'road,#804080'.",
+            advice="If each value is a class, name them in --classes FILE, as in '7,road' or "
+            "'road,#804080'. Otherwise export them without smoothing, or threshold them "
+            f"yourself: {FROM_PYTHON}",
         )
 
 
@@ -174,20 +177,24 @@ def _by_legend(values: Values, rows: list[LegendRow], where: str, context: Conte
         names = dict(enumerate(stated.values())) if context.options.labels == "index" else stated
     numbers = {name: number for number, name in names.items()}
     match = _match_colours if values.are_colours else _match_numbers
-    found, warnings = match(values, rows, where)
+    # The pixels of other classes are ignored anyway, so the legend need not name them.
+    wanted = {*map(nfc, context.options.kept_classes)}
+    found, warnings = match(values, rows, where, bool(wanted) and wanted <= numbers.keys())
     own = [numbers[row.name] if row and not _is_ignored(row) else NO_CLASS for row in found]
     detail = f"classes from {storage.split(where)[1]}"
     return MaskMeanings(own, ClassNames(Numbering.STORED, names), detail, tuple(warnings))
 
 
 def _is_ignored(row: LegendRow) -> bool:
-    return row.number == IGNORED and re.fullmatch(_IGNORE_NAMES, row.name.lower()) is not None
+    """Words such as 'void' and 'border' can be classes too, unless they name the value 255."""
+    names = _NAMES_OF_255 if row.number == IGNORED else _IGNORE_NAMES
+    return re.fullmatch(names, row.name.lower()) is not None
 
 
 _Match = tuple[list[LegendRow | None], list[str]]
 
 
-def _match_numbers(values: Values, rows: list[LegendRow], where: str) -> _Match:
+def _match_numbers(values: Values, rows: list[LegendRow], where: str, may_lack: bool) -> _Match:
     """Go by the legend's numbers, or else by its colours, or else by the order of its rows."""
     by_number = {row.number: row for row in rows if row.number is not None}
     by_colour = {row.colour: row for row in rows}
@@ -201,7 +208,7 @@ def _match_numbers(values: Values, rows: list[LegendRow], where: str) -> _Match:
         unnamed = [key for row, key in zip(found, values.keys, strict=True) if not row]
     elif IGNORED in unnamed:
         unnamed.remove(IGNORED)
-    if unnamed:
+    if unnamed and not (may_lack and by_number):
         raise DataError(
             f"{where} does not name these values of the masks: {listed(unnamed, 10)}",
             [f"{unnamed[0]} is in {values.examples[values.keys.index(unnamed[0])]}"],
@@ -211,7 +218,7 @@ def _match_numbers(values: Values, rows: list[LegendRow], where: str) -> _Match:
     return found, [] if by_number or is_whole else [by_order]
 
 
-def _match_colours(values: Values, rows: list[LegendRow], where: str) -> _Match:
+def _match_colours(values: Values, rows: list[LegendRow], where: str, may_lack: bool) -> _Match:
     by_colour = {row.colour: row for row in rows if row.colour is not None}
     found = [by_colour.get(colour) for colour in values.keys]
     unlisted = [place for place in np.argsort(-values.pixels).tolist() if not found[place]]
@@ -219,6 +226,8 @@ def _match_colours(values: Values, rows: list[LegendRow], where: str) -> _Match:
     lacking = [f"{r.name} {colour_name(c)}" for c, r in by_colour.items() if c not in values.keys]
     remarks = [f"no mask has these colours of {where}: {listed(lacking, 10)}"] if lacking else []
     pixels = values.pixels[unlisted].sum()
+    if may_lack and not lacking:
+        return found, []
     if pixels > _MOST_UNLISTED * (values.pixels.sum() - values.pixels.max()):
         raise DataError(
             ", and ".join([f"{where} does not list these colours of the masks: {shown}", *remarks]),

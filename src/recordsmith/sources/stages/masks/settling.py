@@ -7,6 +7,7 @@ import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.errors import DataError
+from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Context
 from recordsmith.sources.items.joined import JoinedItems
 from recordsmith.sources.items.masked import MaskedItems
@@ -35,7 +36,7 @@ def settle_mask_values(
         raise DataError(
             f"no mask of {where} can be used. {first}: {found.faults[0]}",
             advice="Save the masks as PNG, straight from the tool that drew them, and without "
-            "smoothing.",
+            f"smoothing; or threshold them yourself: {FROM_PYTHON}",
         )
     legends = {
         tree.shown(file.name): (tree, file) for n in masked for tree, file in drafts[n].legends

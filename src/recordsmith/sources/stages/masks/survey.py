@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recordsmith.errors import DataError
 from recordsmith.images.masks import TRANSPARENT, Mask, count_values, decode_mask
 from recordsmith.images.types import Array, BadImage
 from recordsmith.progress import step
@@ -24,7 +25,7 @@ BLENDED = "anti-aliased, or resized or saved in a way that blends the classes"
 _AT_ONCE = 16
 VISIBLE = 64
 """Nobody picks darker greys than this to look at."""
-_GREY_FILE, _PALETTE_FILE, _COLOUR_FILE = range(3)
+_GREY_FILE, _ONE_BIT_FILE, _PALETTE_FILE, _COLOUR_FILE = range(4)
 _VALUE = np.dtype(
     [*((name, np.int64) for name in ("raw", "colour", "pixels", "runs")), ("file", np.int8)]
 )
@@ -82,10 +83,14 @@ def survey(masks: Items, options: SourceOptions, scratch: str) -> Survey:
         parts = pool.run(work, starts, len(starts), advance)
     rows = np.concatenate([part.rows for part in parts])
     keys, are_colours = _meanings(rows, set().union(*(part.palettes for part in parts)))
+    raw = Lists.of_lengths("int64", rows["raw"].copy(), [n for part in parts for n in part.lengths])
+    is_one_bit = rows["file"] == _ONE_BIT_FILE
+    if not are_colours and (is_set := is_one_bit & (keys > 0)).any():
+        (name,) = masks.take(raw.owners[is_set][:1]).sources()
+        keys = np.where(is_set, _set_bit(set(keys[~is_one_bit].tolist()), from_bytes(name)), keys)
     distinct, first, places = np.unique(keys, return_index=True, return_inverse=True)
     pixels, runs = (np.bincount(places, rows[name]).astype(np.int64) for name in ("pixels", "runs"))
     faults = (fault for part in parts for fault in part.faults)
-    raw = Lists.of_lengths("int64", rows["raw"].copy(), [n for part in parts for n in part.lengths])
     colours, examples = rows["colour"][first].tolist(), masks.take(raw.owners[first]).sources()
     return Survey(
         np.array([one for part in parts for one in part.hashes], np.int64),
@@ -127,10 +132,14 @@ def _rows(mask: Mask) -> Array:
     if mask.palette:
         palette = np.array([*mask.palette, *[0] * 256])  # Viewers show black beyond its end.
         rows["colour"], rows["file"] = palette[counts.values], _PALETTE_FILE
+        if sorted(mask.palette) == [0, 255 * GREY]:
+            rows["file"] = _ONE_BIT_FILE
     elif mask.has_colours:
         rows["colour"], rows["file"] = counts.values, _COLOUR_FILE
     else:
         rows["colour"], rows["file"] = counts.values * GREY, _GREY_FILE
+        if mask.is_one_bit:
+            rows["file"] = _ONE_BIT_FILE
     return rows
 
 
@@ -142,11 +151,37 @@ def _meanings(rows: Array, palettes: set[tuple[int, ...]]) -> tuple[Numbers, boo
     are_grey = not (colours % GREY).any()
     used = np.unique(rows["raw"][in_palette]).tolist()
     if not palettes or not _agree(palettes, used) or (rows["file"] == _COLOUR_FILE).any():
-        return (colours // GREY, False) if are_grey else (colours, True)
-    # An optimiser stores few grey numbers as a palette of them.
+        return (colours // GREY, False) if are_grey else _of_colours(colours)
     greys = np.unique(colours[in_palette] // GREY)
-    is_optimised = are_grey and len(greys) == len(used) and (greys[greys != 255] < VISIBLE).all()
-    return colours // GREY if is_optimised else rows["raw"], False
+    # An optimiser stores few grey numbers as a palette of them.
+    is_optimised = are_grey and len(greys) == len(used) and _are_greys_meant(greys, used, rows)
+    return np.where(in_palette & (not is_optimised), rows["raw"], colours // GREY), False
+
+
+def _of_colours(colours: Numbers) -> tuple[Numbers, bool]:
+    """Simulators such as CARLA write the numbers into one channel, where they look black."""
+    for shift in 16, 8, 0:
+        if not (colours & ~((VISIBLE - 1) << shift)).any():
+            return colours >> shift, False
+    return colours, True
+
+
+def _are_greys_meant(greys: Numbers, indices: Sequence[int], rows: Array) -> bool:
+    """Return whether a palette's greys are the classes, and not its indices."""
+    plain = rows["raw"][rows["file"] == _GREY_FILE]
+    by_grey, by_index = (np.isin(values, plain).sum() for values in (greys, indices))
+    is_borne_out = by_grey >= by_index and np.isin(greys[greys > 0], plain).any()
+    return bool(is_borne_out or (greys[greys != 255] < VISIBLE).all())
+
+
+def _set_bit(others: set[int], name: str) -> int:
+    """Return the value that white has in a mask of one bit, given the values of the other masks."""
+    if {1, 255} <= others:
+        raise DataError(
+            f"the mask {name} has one bit for each pixel, and the others hold both 1 and 255",
+            advice="Save it with 8 bits, and with the value that its white stands for.",
+        )
+    return 1 if 1 in others or 0 < max(others, default=0) < VISIBLE else 255
 
 
 def _agree(palettes: set[tuple[int, ...]], places: Sequence[int]) -> bool:
