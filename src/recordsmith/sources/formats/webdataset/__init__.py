@@ -51,11 +51,15 @@ def claims(search: Search) -> Iterator[Claim]:
 def _has_side_files(inventory: Inventory, fields: tuple[str, ...]) -> bool:
     """Return whether a file with one of these extensions lies beside an image of its name."""
     for node in inventory.root.all():
-        parts = (file.name.rpartition(".") for file in node.others)
-        keys = {key for key, _, field in parts if field.lower() in fields}
-        if keys and any(name.rpartition(".")[0] in keys for name in node.pictures.names):
+        names = (file.name for file in node.others)
+        keys = {_key(name) for name in names if name.rpartition(".")[2].lower() in fields}
+        if keys and not keys.isdisjoint(map(_key, node.pictures.names)):
             return True
     return False
+
+
+def _key(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
 
 
 def _read_if_several_classes(inventory: Inventory, context: Context) -> Rows | None:
@@ -135,6 +139,8 @@ def _label_field(index: SampleIndex) -> list[str]:
         return ["cls"]
     if label_places(names, None):
         return []
+    if dotted := [name for name in names if name.endswith(".cls")]:
+        return dotted
     whole = [name for name in names if name in ("json", "txt")]
     return sorted(name for name in whole if _are_labels(index.cells(name)))[:1]
 

@@ -97,7 +97,8 @@ class SampleIndex:
                 *(self.options.label_columns or "").split(","),
                 self.options.label_columns,
             )
-            is_label = name in ("cls", "json", "txt") or any(label_places([name], n) for n in given)
+            is_marked = name in ("json", "txt") or name.rpartition(".")[2] == "cls"
+            is_label = is_marked or any(label_places([name], n) for n in given)
             self.names[name] = is_label or is_wanted(name, self.options)
         return self.names[name]
 
@@ -111,9 +112,9 @@ def _samples(inventory: Inventory, node: Node) -> list[_Sample]:
     pictures, names = node.pictures.entries(), set(node.pictures.names)
     entries = inventory.entries(node) if node.others else []
     others = [entry for entry in entries if entry.kind == "file" and entry.name not in names]
-    # A key ends at the first dot; but 'cat.1.jpg' beside 'cat.1.cls' is plain too.
-    stems = {file.name.rpartition(".")[0] for file in others}
-    has_dotted_keys = all(name.rpartition(".")[0] in stems for name in names if others)
+    has_dotted_keys = _has_dotted_keys(
+        *([file.name.removeprefix(node.path) for file in files] for files in (pictures, others))
+    )
     samples: dict[str, _Sample] = defaultdict(lambda: _Sample({}, {}))
     for file in (*pictures, *others):
         name = file.name.removeprefix(node.path)
@@ -126,6 +127,14 @@ def _samples(inventory: Inventory, node: Node) -> list[_Sample]:
         for key, sample in samples.items()
         if sample.pictures or (fields & sample.others.keys() and not re.fullmatch(_NOTES, key))
     ]
+
+
+def _has_dotted_keys(pictures: list[str], others: list[str]) -> bool:
+    """The library ends a key at the first dot, but would make one sample of all 'cat.1.jpg'."""
+    if not others:
+        return any(re.match(r"[^.]*\.[0-9].*\.", name) for name in pictures)
+    own, beside = ({name.rpartition(".")[0] for name in names} for names in (pictures, others))
+    return own <= beside and (beside - own).isdisjoint(name.partition(".")[0] for name in own)
 
 
 def _with_contents(
