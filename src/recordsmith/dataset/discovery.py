@@ -100,10 +100,12 @@ class _Search:
             for (folder, stem), names in self._picked.items()
             if (folder, stem) not in self._whole
         ]
-        if self._loose or not datasets:
-            datasets.append(
-                loose_files.dataset(name, list(self._loose), check_series=not is_one_file)
-            )
+        loose = [one for one in self._loose if not loose_files.is_other_container(*one)]
+        if self._loose and not (loose or datasets):
+            folder, file = next(iter(self._loose))
+            raise loose_files.no_records(folder.path_of(file))
+        if loose or not datasets:
+            datasets.append(loose_files.dataset(name, loose, check_series=not is_one_file))
         return datasets
 
     def _folder(self, path: str) -> Folder:

@@ -1,6 +1,7 @@
 """Files without a manifest: which of them are shards, and of which split."""
 
 import io
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from recordsmith.dataset.files import DatasetFiles, Gap, RecordFile
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.reading import FileReader
-from recordsmith.errors import UsageError
+from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe, has_picture_extension
 from recordsmith.options import PathLike
 from recordsmith.options.shared import ReadOptions
@@ -26,6 +27,11 @@ from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
 
 _SNIFF_BYTES = 4096
 _SHARD_EXTENSION = r"tfrec|\.(records?|tfr)($|[.-])"
+_OTHER_CONTAINERS = {
+    ".arrow": "an Arrow file, as Hugging Face's save_to_disk writes them",
+    ".parquet": "a Parquet file",
+    ".tar": "a tar file",
+}
 
 
 def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
@@ -39,6 +45,19 @@ def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
     # A shard whose first bytes are damaged still shows by being named like a sound one.
     families = set(map(naming.family_of, found))
     return sorted({*named, *(name for name in candidates if naming.family_of(name) in families)})
+
+
+def is_other_container(folder: Folder, name: str) -> bool:
+    """Return whether it belongs to another format, whose files are numbered just like shards."""
+    return name.endswith(tuple(_OTHER_CONTAINERS)) and not begins_like_shard(folder.path_of(name))
+
+
+def no_records(path: str) -> DataError:
+    extension = os.path.splitext(path)[1]
+    advice = "Give it to `recordsmith pack`, which makes records of it."
+    if extension == ".arrow":
+        advice = 'Pack its folder from Python: recordsmith.pack(load_from_disk(FOLDER), "out/")'
+    return DataError(f"{path} is {_OTHER_CONTAINERS[extension]}, not TFRecords", advice=advice)
 
 
 def refuse_to_replace(option: str, path: PathLike) -> None:
