@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from recordsmith.verifying.report import Report
 
 
+_LARGE_FEATURE = 256
+"""This many bytes or values make a feature large."""
 _STORAGE = {
     "encoded": "image files",
     "raw": "raw values",
@@ -49,6 +51,7 @@ def not_checked(report: "Report") -> list[str]:
     elif unasked:
         what = "Look-alikes and poor pictures" if len(unasked) == len(deep) else listed(unasked, 9)
         gaps.append(f"{what}. Add --deep.")
+    gaps += _large_unread_features(report)
     if evidence.schema.is_annotated and not evidence.table.names:
         how = "" if evidence.dataset.manifest else " Put a label_map.pbtxt beside the shards."
         gaps.append(f"Whether each label is a class, since no file lists them.{how}")
@@ -65,6 +68,19 @@ def not_checked(report: "Report") -> list[str]:
             f"The ignored {'rule' if len(ignored) == 1 else 'rules'} {listed(ignored, 99)}."
         )
     return gaps
+
+
+def _large_unread_features(report: "Report") -> list[str]:
+    """Return a line for the features that are long enough to hold a mask or a second picture."""
+    schema, table = report._evidence.schema, report._evidence.features
+    read = {*schema.describing_keys, schema.source_key, schema.image and schema.image.key}
+    names = sorted(
+        f"'{name}'"
+        for name, stats in (table.features | table.feature_lists).items()
+        if name not in read and max(stats.lengths.most, stats.counts.most) >= _LARGE_FEATURE
+    )
+    line = f"What is in {listed(names, 9)}, since only the image and its target are decoded."
+    return [line] if names else []
 
 
 def not_packed(report: "Report") -> list[str]:
