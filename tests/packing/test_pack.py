@@ -230,11 +230,11 @@ def test_a_split_by_order_takes_the_last_records():
     assert set(by_source("out-val.*")) == {f"data_batch_1.bin#{row}" for row in (7, 8, 9)}
 
 
-def test_bad_images_are_all_named_and_then_skipped(tree):
+def test_bad_images_stop_the_pack_and_are_then_skipped(tree):
     bad = [put(f"images/cat/bad{number}.jpg", b"<html>") for number in range(30)]
     failed = run("pack", "images", "out.tfrecords")
     assert failed.code == 1
-    assert all(f"cat/{path.name}" in failed.err for path in bad)
+    assert f"cat/{bad[0].name}" in failed.err and "and 27 more" in failed.err
     assert [name for name in names() if not name.startswith(".")] == []
     assert (
         run("pack", "images", "out.tfrecords", "--on-error", "skip", "--max-skipped", "50%").code

@@ -2,18 +2,30 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
-from recordsmith.dataset.manifest import Manifest
+import numpy as np
+
+from recordsmith.dataset.manifest import Manifest, Skipped
+from recordsmith.dataset.naming import in_split_order, usual_split
 from recordsmith.errors import DataError
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.writing.stats import EncodeStats
-from recordsmith.sources.source import nothing_to_pack, skipped_lines
+from recordsmith.sources.advice import MISREAD
+from recordsmith.sources.source import (
+    Source,
+    by_reason,
+    examples_of,
+    nothing_to_pack,
+    skipped_lines,
+)
+from recordsmith.text import listed
 
-_FEW_BOXES, _MISREAD_SHARE = 3, 0.25
+_FEW_IMAGES, _FEW_BOXES, _MISREAD_SHARE = 4, 3, 0.25
 _MISREAD_BOXES = (
     "So many fail that the source was probably misread. Compare its numbers with those that "
     "docs/boxes-and-masks.md gives for its format: a table has one box in each row, and its "
-    "header tells corners from sizes. docs/python.md shows how to pack any other form."
+    "header tells corners from sizes. docs/from-python.md shows how to pack any other form."
 )
 
 
@@ -21,14 +33,7 @@ def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
     skipped = faults.skipped
     if len(skipped) == plan.wanted:
         raise nothing_to_pack("the source", skipped)
-    limit = plan.options.skip_limit
-    count = f"{len(skipped):,} of {plan.wanted:,} images cannot be read"
-    if skipped and plan.options.on_error == "fail":
-        advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
-        raise DataError(f"{count}; {consequence}", skipped_lines(skipped), advice)
-    if limit and len(skipped) > limit.of(plan.wanted):
-        message = f"{count}, more than --max-skipped {limit}; {consequence}"
-        raise DataError(message, skipped_lines(skipped), "Fix them, or raise the limit.")
+    _check_bad_images(plan, skipped, consequence)
     if plan.source.objects and not plan.is_copy:
         _check_boxes(plan, faults, consequence)
 
@@ -51,3 +56,49 @@ def _check_boxes(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
             advice="Check that the annotations belong to these images, and that no option, such "
             "as --rename-class or a crop by --fit, removes all the boxes.",
         )
+
+
+def _check_bad_images(plan: Plan, skipped: Sequence[Skipped], consequence: str) -> None:
+    limit = plan.options.skip_limit
+    count = f"{len(skipped):,} of {plan.wanted:,} images cannot be read"
+    if skipped and plan.options.on_error == "fail":
+        message = f"{count}; {consequence}"
+        advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
+    elif limit and len(skipped) > limit.of(plan.wanted):
+        message = f"{count}, more than --max-skipped {limit}; {consequence}"
+        advice = "Fix them, or raise the limit."
+    else:
+        return
+    if sign := _sign_of_misreading(plan, skipped):
+        raise DataError(message, examples_of(skipped), f"{sign} {MISREAD}")
+    raise DataError(message, skipped_lines(skipped), advice)
+
+
+def _sign_of_misreading(plan: Plan, skipped: Sequence[Skipped]) -> str:
+    """Say why these images are no stray faults, which could be skipped; or return ''."""
+    if lost := _lost_parts(plan.source, {row.source for row in skipped}):
+        return f"Without them, nothing is left of {listed(lost)}."
+    alike = len(by_reason(skipped)[0])
+    is_large = alike >= max(_FEW_IMAGES, _MISREAD_SHARE * plan.wanted)
+    return f"{alike:,} fail for one reason." if is_large else ""
+
+
+def _lost_parts(source: Source, bad: set[str]) -> list[str]:
+    """Name the splits and the classes that have only bad images."""
+    is_bad = np.array([name in bad for name in source.names()], bool)
+    rest = source.dropping(np.flatnonzero(is_bad))
+    # Rejected images are no items, so only their folders tell what they belonged to.
+    names = [row.source for row in source.rejected]
+    folders = {folder for name in names for folder in name.split("/")[:-1]}
+    splits = source.splits.keys() - rest.splits.keys()
+    good = {folder for name in rest.names() for folder in name.split("/")[:-1]}
+    splits.update(filter(None, map(usual_split, folders - good)))
+    had, left = ({*one.present_labels().tolist()} for one in (source, rest))
+    return [
+        *(f"the split {name}" for name in in_split_order(splits - rest.splits.keys())),
+        *(
+            f"the class {name}"
+            for label, name in source.class_table().items()
+            if label not in left and (label in had or name in folders)
+        ),
+    ]

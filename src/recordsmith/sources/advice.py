@@ -9,6 +9,10 @@ AGAIN = "Download or write it again."
 FROM_PYTHON = (
     "recordsmith does not read this form; docs/from-python.md shows how to pack it from Python"
 )
+MISREAD = (
+    "The source was probably misread, or is incomplete. Mend that one cause, or say how to read "
+    "it: docs/telling.md has the options."
+)
 
 
 def pack_command(

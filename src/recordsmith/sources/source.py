@@ -1,6 +1,7 @@
 """What all the inputs of a pack are turned into: images with their targets and splits."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,7 @@ from recordsmith.options import (
 )
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import UNLABELLED
+from recordsmith.sources.advice import MISREAD
 from recordsmith.sources.items import Items
 from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.objects import Objects
@@ -26,6 +28,7 @@ from recordsmith.text import from_bytes
 NO_ANNOTATION, IN_NO_SPLIT = "no-annotation", "in-no-split"
 UNLISTED = "images that the table does not list"
 _NAMES_AT_ONCE = 65536
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +214,23 @@ class Source:
 
 
 def nothing_to_pack(where: str, skipped: Sequence[Skipped], noun: str = "image") -> DataError:
-    return DataError(f"no records: {where} has no {noun} that can be read", skipped_lines(skipped))
+    message = f"no records: {where} has no {noun} that can be read"
+    return DataError(message, examples_of(skipped), MISREAD if len(skipped) > 1 else "")
+
+
+def by_reason(skipped: Sequence[Skipped]) -> list[list[Skipped]]:
+    """Group reasons that differ only in their names and numbers. The largest group is first."""
+    groups = defaultdict(list)
+    for row in skipped:
+        groups[re.sub(r"'[^']*'|\S*(\d|[./]\w)\S*", "", row.reason)].append(row)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def examples_of(skipped: Sequence[Skipped]) -> list[str]:
+    """Return lines for a few images of each of the commonest reasons, and count the rest."""
+    shown = [row for group in by_reason(skipped)[:_EXAMPLES] for row in group[:_EXAMPLES]]
+    rest = len(skipped) - len(shown)
+    return [*skipped_lines(shown), *([f"and {rest:,} more"] if rest else [])]
 
 
 def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
