@@ -12,6 +12,7 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.options import ANNOTATED_TASKS, DETECTION
+from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Notes
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.options import SourceOptions
@@ -26,6 +27,8 @@ from recordsmith.sources.registry import (
 from recordsmith.sources.rows import NamedImages, PairedImages, Rows
 from recordsmith.sources.stages.draft import Draft
 from recordsmith.text import listed
+
+_UNREAD_CONTAINERS = (".arrow", ".h5", ".hdf5", ".mat", ".mdb")
 
 
 class Candidate(NamedTuple):
@@ -140,22 +143,29 @@ def _covers_all(rows: Rows | list[Draft]) -> bool:
 
 
 def not_understood(search: Search) -> DataError:
-    what, asked = _contents(search), search.options.source_format
+    (what, advice), asked = _contents(search), search.options.source_format
     if asked != "auto":
         return DataError(f"{what}; nothing in it fits --source-format {asked}")
+    if advice:
+        return DataError(what, advice=advice)
     layouts = [*(format.example for format in FORMATS), "a zip or tar archive of any of these"]
     return DataError(f"{what}. These layouts are understood:", layouts)
 
 
-def _contents(search: Search) -> str:
+def _contents(search: Search) -> tuple[str, str]:
+    """Say what the source holds, and what to do if that tells."""
     tree, others = search.tree, [file.name for file in search.files]
+    unread = [name for name in others if name.lower().endswith(_UNREAD_CONTAINERS)]
+    if unread and not search.has_pictures:
+        return f"{tree.shown(unread[0])} is a container of another kind", FROM_PYTHON
     if search.inventory is None:
         what = describe(tree.reader.read(search.files, HEAD_BYTES)[0]) or "of no known kind"
-        return f"{tree.shown(others[0])} is {what}"
+        return f"{tree.shown(others[0])} is {what}", ""
     if search.has_pictures:
         names = listed((name for name in others if name.lower().endswith(TABLES)), 3)
-        hint = f" (if {names} has their labels, give it as SOURCE)" if names else ""
-        return f"{tree.location} holds images, but no class folders{hint}"
+        advice = f"If {names} has their labels, give it as SOURCE." if names else ""
+        return f"{tree.location} holds images, but no class folders", advice
     if rejected := [f"{name}: {why}" for name, why in search.inventory.root.all_rejected()]:
-        return f"{tree.location} holds no images ({listed(rejected, 3)})"
-    return f"{tree.location} holds no images" + (f" (only {listed(others, 3)})" if others else "")
+        return f"{tree.location} holds no images ({listed(rejected, 3)})", "Mend or convert them."
+    only = f" (only {listed(others, 3)})" if others else ""
+    return f"{tree.location} holds no images{only}", ""

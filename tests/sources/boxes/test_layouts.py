@@ -264,7 +264,7 @@ def test_cvats_own_xml_does_not_pass_for_a_class_called_images():
         "in/annotations.xml",
         '<annotations><image name="a.png"><box xtl="1"/></image></annotations>',
     )
-    assert "annotations.xml holds annotations, but no boxes were read" in refusal("in")
+    assert "annotations.xml holds annotations in CVAT's XML, but no boxes" in refusal("in")
 
 
 def test_the_classes_of_keras_retinanet_keep_their_order():

@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from recordsmith.sources.advice import FROM_PYTHON, pack_command
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.masks import looks_like_mask
-from recordsmith.sources.paths import image_id, without_extension
+from recordsmith.sources.paths import image_id, stem_of, without_extension
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.tree.inventory import Inventory, Node
 from recordsmith.storage import Entry
@@ -22,25 +23,74 @@ _BOXES = rb"(?im)(%b[ \t,;]+){3}%b|<bndbox|\"(b?box\w*|points|polygons?|x_?min)\
     _NUMBER,
 )
 _LABELS = rb"(?i)[\"<]\w*(label|class|categor|annotat|region|box|target|split)"
+_FOR_ALL_IMAGES = rb'"(annotations|categories|images)"\s*:\s*\[|<annotations>|<box\s'
+_TOOLS = {
+    "VIA's JSON": rb'"(shape_attributes|file_attributes|_via_\w+)"\s*:',
+    "CVAT's XML": rb"(?s)<annotations>.*<(meta>|image\s|track\s)",
+}
+_DOCUMENTS, _FILES_TRIED = (".xml", ".json"), 200
+
+
+class Unread(NamedTuple):
+    evidence: str
+    sample: Sequence[tuple[Entry, bytes]] = ()
+    """These are some of the files and their first bytes, if each image has its own."""
 
 
 def weigh_annotations(search: Search, rows: Rows, known: Collection[str]) -> None:
     """The labels are the names of folders. The `known` files have been weighed already."""
     assert search.inventory
     context = search.context
-    files = [f for f in search.inventory.others() if f.size and f.name not in known]
-    files = [file for file in files if file.name.lower().endswith((".txt", ".xml", ".json"))]
-    if boxes := _files_of_boxes(search, files, len(rows)):
-        evidence = f"files such as {boxes[0][0].name} seem to hold boxes, and were not used"
-        if all(_names_its_folder(*pair, rows) for pair in boxes):
-            context.warn(f"{evidence}. {FROM_PYTHON}")
-        else:
-            context.doubt(f"{evidence}. {FROM_PYTHON}")
-    elif document := _document_of_labels(search, files, rows):
-        context.doubt(
-            f"{document.name} seems to label most of the images, and was not used. {FROM_PYTHON}"
-        )
+    if unread := unread_annotations(search, known, has_classes=True):
+        agrees = unread.sample and all(_names_its_folder(*pair, rows) for pair in unread.sample)
+        note = context.warn if agrees else context.doubt
+        note(f"{unread.evidence}, which were not used. {FROM_PYTHON}")
     context.doubt(*_masks_of_one_stem(search, search.inventory))
+
+
+def unread_annotations(
+    search: Search, known: Collection[str] = (), *, has_classes: bool
+) -> Unread | None:
+    """Find files that annotate the images. Where nothing else labels them, weak signs will do."""
+    assert search.inventory
+    root, files = search.inventory.root, search.inventory.others()
+    files = [f for f in files if f.name.lower().endswith((".txt", *_DOCUMENTS))]
+    if not (files := [file for file in files if file.name not in known]):
+        return None
+    if sample := _files_of_boxes(search, [f for f in files if f.size], root.picture_count):
+        first, head = sample[0]
+        boxes = f"files such as {first.name} seem to hold boxes"
+        return Unread(_in_form(first, tool) if (tool := tool_of(head)) else boxes, sample)
+    if not has_classes and (name := _named_like_images(files, root)):
+        return Unread(f"files such as {name} hold annotations of each image")
+    documents = sorted((f for f in files if _is_document(f)), key=lambda file: -file.size)
+    for file in documents[: 3 if has_classes else _FILES_TRIED]:
+        head = search.tree.reader.read([file], _DOCUMENT_BYTES if has_classes else 1 << 16)[0]
+        is_sign = not has_classes and (tool_of(head) or re.search(_FOR_ALL_IMAGES, head))
+        if is_sign or _labels_most_images(file, head, root):
+            return Unread(_in_form(file, tool_of(head)))
+    return None
+
+
+def tool_of(head: bytes) -> str | None:
+    """Name the form of a file of annotations that we know, but do not read."""
+    return next((name for name, mark in _TOOLS.items() if re.search(mark, head[: 1 << 16])), None)
+
+
+def _in_form(file: Entry, tool: str | None) -> str:
+    return f"{file.name} holds annotations" + (f" in {tool}" if tool else "")
+
+
+def _is_document(file: Entry) -> bool:
+    return file.size > 0 and file.name.lower().endswith(_DOCUMENTS)
+
+
+def _named_like_images(files: list[Entry], root: Node) -> str | None:
+    """Return one of the files if most images have one of their name."""
+    names = {stem_of(file.name): file.name for file in files}
+    tried = [*islice(root.picture_names(), _FILES_TRIED)]
+    paired = [names[stem] for stem in map(stem_of, tried) if stem in names]
+    return paired[0] if 2 * len(paired) > len(tried) else None
 
 
 def _files_of_boxes(search: Search, files: list[Entry], images: int) -> list[tuple[Entry, bytes]]:
@@ -61,19 +111,13 @@ def _names_its_folder(file: Entry, head: bytes, rows: Rows) -> bool:
     return all(line.startswith(tuple(own)) or line.endswith(tuple(own)) for line in lines)
 
 
-def _document_of_labels(search: Search, files: list[Entry], rows: Rows) -> Entry | None:
-    """Find JSON or XML that has the names of most images, and keys such as 'label'."""
-    documents = sorted(
-        (f for f in files if not f.name.lower().endswith(".txt")), key=lambda f: -f.size
-    )
-    paths = rows.paths[:: len(rows) // _SAMPLE + 1]
+def _labels_most_images(file: Entry, head: bytes, root: Node) -> bool:
+    """Return whether a document has the names of most images, and keys such as 'label'."""
+    if file.size <= 8 * root.picture_count or not re.search(_LABELS, head):
+        return False
+    paths = islice(root.picture_names(), 0, None, root.picture_count // _SAMPLE + 1)
     names = [path.rpartition("/")[2].encode(errors="replace") for path in paths]
-    for file in islice((f for f in documents if f.size > 8 * len(rows)), 3):
-        head = search.tree.reader.read([file], _DOCUMENT_BYTES)[0]
-        share = sum(name in head for name in names) / len(names) * file.size / len(head)
-        if share > 0.5 and re.search(_LABELS, head):
-            return file
-    return None
+    return sum(name in head for name in names) / len(names) * file.size / len(head) > 0.5
 
 
 def _masks_of_one_stem(search: Search, inventory: Inventory) -> Iterator[str]:

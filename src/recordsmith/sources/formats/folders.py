@@ -1,22 +1,20 @@
 """A folder for each class, perhaps below a folder for each split."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.options import MULTI_LABEL, REGRESSION
+from recordsmith.options import DETECTION, MULTI_LABEL, REGRESSION
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.advice import pack_command
+from recordsmith.sources.advice import FROM_PYTHON, pack_command
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.detect.folders import (
     FolderLayout,
     Group,
@@ -26,10 +24,11 @@ from recordsmith.sources.detect.folders import (
 )
 from recordsmith.sources.detect.masks import has_masks, top_of
 from recordsmith.sources.detect.roles import class_in_name
+from recordsmith.sources.detect.unused_annotations import tool_of, unread_annotations
 from recordsmith.sources.items import FileItems
-from recordsmith.sources.paths import common_folder, folder_of, stem_of
+from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.sources.rows import ClassNames, Numbering, RowOrigins, Rows, column_of, repeated
-from recordsmith.sources.tree.files import Files
+from recordsmith.sources.tree.files import Files, Tree
 from recordsmith.sources.tree.inventory import Inventory, Node
 from recordsmith.sources.tree.stacks import group_stacks
 from recordsmith.sources.vocabulary import (
@@ -39,6 +38,7 @@ from recordsmith.sources.vocabulary import (
     means_annotations,
     means_images,
 )
+from recordsmith.storage import Entry
 from recordsmith.text import listed
 
 # The text before the first digit and after the last; then the first word and the last.
@@ -48,12 +48,13 @@ _USUAL_PATTERNS = (
     r"^([^\W_]+)[\W_]",
     r"[\W_]([^\W_]+)\.\w+$",
 )
-_NAMES_TRIED, _FILES_TRIED = 5000, 200
-_FOR_ALL_IMAGES = rb'"(annotations|categories|images)"\s*:\s*\[|<annotations>|<box\s'
+_NAMES_TRIED = 5000
 
 
 def claims(search: Search) -> Iterator[Claim]:
-    inventory = search.inventory
+    inventory, file = search.inventory, search.file
+    if file and file.name.lower().endswith((".json", ".xml")):
+        yield from _of_another_tool(search.tree, file)
     if inventory is None or not inventory.root.has_pictures:
         return
     context = search.context
@@ -68,6 +69,12 @@ def claims(search: Search) -> Iterator[Claim]:
         yield Claim(Rank.CLASS_FOLDERS, partial(read, inventory, layout_of_splits(inventory)))
     else:
         yield _by_its_folders(search, inventory)
+
+
+def _of_another_tool(tree: Tree, file: Entry) -> Iterator[Claim]:
+    if tool := tool_of(tree.reader.read([file], 1 << 16)[0]):
+        message = f"{tree.shown(file.name)} holds annotations in {tool}"
+        yield refusal(Rank.CONTAINER, DataError(message, advice=FROM_PYTHON))
 
 
 def _by_its_folders(search: Search, inventory: Inventory) -> Claim:
@@ -110,7 +117,7 @@ def _read_if_no_other_labels(
         patterns = [*_pattern_hints(inventory)]
         is_needed = classes or not context.labels_optional
         if is_needed and all(is_no_class(name) or may_mean_images(name) for name in classes):
-            _refuse_annotations(search, inventory)
+            _refuse_annotations(search)
             if (lists := _list_hints(search)) or (patterns and not classes):
                 message = f"{search.tree.location} holds images, but no class folders"
                 raise DataError(message, [*lists, *patterns])
@@ -142,31 +149,19 @@ def _refuse_masks(search: Search, context: Context) -> None:
     )
 
 
-def _refuse_annotations(search: Search, inventory: Inventory) -> None:
-    if evidence := _unread_annotations(inventory):
+def _refuse_annotations(search: Search) -> None:
+    if unread := unread_annotations(search, has_classes=False):
+        is_other_task = search.options.task not in ("auto", DETECTION)
         raise DataError(
-            f"{search.tree.location}: {evidence}, but no boxes were read from them, and the "
-            "folders are no classes",
-            _list_hints(search, with_labels=True),
-            advice="Boxes are read from COCO's JSON, VOC's XML, YOLO's labels or a table, unless "
-            "--task names another task. To pack the images alone, give a table of their labels as "
-            "SOURCE. If the folders really are classes, give --source-format folders.",
+            f"{search.tree.location}: {unread.evidence}, but no boxes were read, and the folders "
+            "are no classes",
+            [
+                "to pack the boxes, leave out --task" if is_other_task else FROM_PYTHON,
+                *_list_hints(search, with_labels=True),
+            ],
+            advice="Boxes are read from COCO's JSON, VOC's XML, YOLO's labels or a table. If the "
+            "folders really are classes, give --source-format folders.",
         )
-
-
-def _unread_annotations(inventory: Inventory) -> str | None:
-    """Say where, if files annotate the images: one file for each, or one for all."""
-    files = [f for f in inventory.others() if f.name.lower().endswith((".xml", ".txt", ".json"))]
-    names = {stem_of(file.name): file.name for file in files}
-    tried = list(islice(inventory.root.picture_names(), _FILES_TRIED))
-    paired = [names[stem] for stem in map(stem_of, tried) if stem in names]
-    if len(paired) * 2 > len(tried):
-        return f"files such as {paired[0]} annotate the images one by one"
-    documents = [file for file in files if not file.name.lower().endswith(".txt")][:_FILES_TRIED]
-    for file, head in zip(documents, inventory.tree.reader.read(documents, 1 << 16), strict=True):
-        if re.search(_FOR_ALL_IMAGES, head):
-            return f"{file.name} holds annotations"
-    return None
 
 
 def _pattern_hints(inventory: Inventory) -> Iterator[str]:
