@@ -19,7 +19,7 @@ TRAIN = "train"
 
 _SPLIT_SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation", "dev"), "val"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "eval", "evaluation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
 _OWN_NAMES = {"eval": "eval", "evaluation": "eval", "dev": "dev"}

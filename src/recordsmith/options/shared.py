@@ -67,7 +67,11 @@ class ReadOptions(Options):
         None, "The feature that holds the label.", FOREIGN, "NAME", is_per_source=True
     )
     shape: Shape | str | None = option(
-        None, "The shape of raw pixels.", FOREIGN, "HxWxC", is_per_source=True
+        None,
+        "The shape of raw pixels, also in CIFAR-style batches.",
+        FOREIGN,
+        "HxWxC",
+        is_per_source=True,
     )
     dtype: str | None = option(
         None,

@@ -7,9 +7,10 @@ from typing import NamedTuple
 TFDS_NAME = "label.labels.txt"
 """Written by programs, ours too, so that each line is a name just as it stands."""
 
+_ID = r"((class|label|category)[ _]?)?(id|index)"
 _HEADER = (
-    r"((id|index)[,;\s]+)?((class|label|category)[ _]?(names?)?|names?|classes|labels|categories)"
-    r"([,;\s]+(id|index))?"
+    rf"({_ID}[,;\s]+)?((class|label|category)[ _]?(names?)?|names?|classes|labels|categories)"
+    rf"([,;\s]+{_ID})?|{_ID}[,;\s]+\w+name"
 )
 _HEADER_OR_CLASS = ("name", "label", "category")
 _HEADER_WITHIN = 3

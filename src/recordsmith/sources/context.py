@@ -2,13 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import UsageError
 from recordsmith.sources.options import SourceOptions
+from recordsmith.sources.registry import is_parquet
 from recordsmith.sources.tables.columns import label_places, named_place
 from recordsmith.sources.tables.table import JoinedTable
 from recordsmith.sources.tree.files import Tree
@@ -102,7 +103,17 @@ class Context:
 
     def open(self, location: str, role: str = "SOURCE") -> tuple[Tree, Entry | None]:
         """Return a folder or an archive as a tree; or a single file with the tree of its folder."""
-        return open_tree(location, self.scratch, self.options.byte_limit, role)
+        options = self.options
+        tree, file = open_tree(
+            location, self.scratch, options.byte_limit, role, options.text_encoding
+        )
+        if tree.guessed_name:
+            self.notes.guessed_encodings.append(
+                f"the names in {location} are not UTF-8, as in "
+                f"'{shortened(tree.guessed_name, 40)}'. If that is garbled, name their encoding, "
+                "as in --text-encoding gbk"
+            )
+        return tree, file
 
     def given_images(self) -> Tree | None:
         """Return the folder or archive of --images."""
@@ -117,7 +128,16 @@ class Context:
         return take_inventory(tree, self.options.byte_limit, self.output)
 
     def text(self, tree: Tree, file: Entry) -> str:
+        if is_parquet(file.name):
+            self.notes.texts_read.append(tree.shown(file.name))
+            return "".join(self.parquet_lines(tree, file))
         return self.decode(tree.reader.read([file])[0], tree.shown(file.name))
+
+    def parquet_lines(self, tree: Tree, file: Entry) -> Iterator[str]:
+        """Give a table in Parquet as JSON Lines, so that it is read like any other."""
+        from recordsmith.sources.tables.parquet import Shard, as_json_lines
+
+        return as_json_lines(Shard.of(tree, file, self.scratch, self.options.byte_limit))
 
     def decode(self, content: bytes, where: str) -> str:
         """Decode a file that gives paths, labels or names, and note any encoding but UTF-8."""

@@ -21,7 +21,7 @@ class Format(NamedTuple):
 
 
 TABLES = (".csv", ".tsv")
-LISTS = (*TABLES, ".txt", ".lst", ".list", ".jsonl", ".ndjson")
+LISTS = (*TABLES, ".txt", ".lst", ".list", ".jsonl", ".ndjson", "metadata.parquet")
 YOLO_CONFIGS = (".yaml", ".yml", ".data")
 ARRAYS = (".npy", ".npz")
 PARQUET = (".parquet", ".parq", ".pq")
@@ -87,7 +87,7 @@ FORMATS = (
         "cifar",
         {"cifar10": "CIFAR-10 batches", "cifar100": "CIFAR-100 batches"},
         "CIFAR batches",
-        ("transpose",),
+        ("transpose", "shape"),
         is_self_contained=True,
     ),
     Format(
@@ -154,3 +154,7 @@ TITLES = {name: title for one in _EVERY for name, title in one.titles.items()}
 SOURCE_FORMATS = ("auto", *(name for name in TITLES if name not in SAMPLES.titles))
 FORMAT_OPTIONS = (*ADDING_COLUMNS, *dict.fromkeys(name for one in _EVERY for name in one.options))
 """These options apply to some formats and not to others."""
+
+
+def is_parquet(name: str) -> bool:
+    return name.lower().endswith(PARQUET)

@@ -32,6 +32,7 @@ class Rank(IntEnum):
     """There are several folders, but some are named or built like the parts of a dataset."""
     OTHER_TABLE = auto()
     CONTAINER = auto()
+    DOUBTFUL_CONTAINER = auto()
     MASKS = auto()
     ONE_FOLDER = auto()
     """The folders give one class, or none."""

@@ -1,7 +1,7 @@
 """Tells which folders of a tree are wrappers, splits and classes."""
 
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -165,8 +165,10 @@ def _by_split(tree: Tree, top: Node, folders: list[Node], warnings: list[str]) -
 def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
     """Yield the readings that take the same several folders under every class to mean something."""
     groups = [group for group in layout.groups if group.name and group.node.has_pictures]
-    inner = [{folder.name for folder in group.node.picture_folders} for group in groups]
-    counts = Counter(name for names in inner for name in names)
+    inner = defaultdict[str | None, set[str]](set)
+    for group in groups:  # A small split may lack some of them.
+        inner[group.name].update(folder.name for folder in group.node.picture_folders)
+    counts = Counter(name for names in inner.values() for name in names)
     common = sorted(name for name, count in counts.items() if count >= 0.8 * len(inner))
     if len(common) < 2 or layout.classes:
         return

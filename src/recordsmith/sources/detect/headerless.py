@@ -120,7 +120,8 @@ def _with_labels(
         names = ["" if place in rest else name for place, name in enumerate(columns.names)]
         return columns._replace(names=names)
     if hints.task == REGRESSION:
-        return columns._replace(labels=tuple(choices))
+        numbers = [place for place in choices if any(map(is_number, cells[place]))]
+        return columns._replace(labels=tuple(numbers or choices))
     if len(after) > 1 and set().union(*(cells[place] for place in after)) == {"0", "1"}:
         classes = {place: str(number) for number, place in enumerate(after)}
         names = [classes.get(place, "") for place in range(len(cells))]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from recordsmith import storage
@@ -14,7 +15,7 @@ from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.column_hints import ColumnHints
 from recordsmith.sources.detect.header import find_columns
 from recordsmith.sources.paths import image_id, stem_of
-from recordsmith.sources.registry import LISTS, TABLES
+from recordsmith.sources.registry import LISTS, TABLES, is_parquet
 from recordsmith.sources.stages.finder import Finder
 from recordsmith.sources.stages.image_folders import finder_for
 from recordsmith.sources.tables.cells import is_number
@@ -34,6 +35,7 @@ from recordsmith.storage import Entry
 from recordsmith.textfile import decode_text
 
 HEAD_BYTES = 1 << 16
+_HEAD_ROWS = 500
 _TABLES_TRIED, _TEXTS_TRIED = 20, 100
 _FINDINGS = {"rule", "source", "twin"}
 """A findings file has the columns 'file' and 'label' too, and may be saved beside the images."""
@@ -122,7 +124,12 @@ def _not_joined(search: Search, files: list[Entry]) -> list[Entry]:
 
 def read_heads(search: Search, files: Sequence[Entry]) -> list[str]:
     heads = search.tree.reader.read(files, HEAD_BYTES)
-    return [decode_text(head, search.options.text_encoding) for head in heads]
+    return [
+        "".join(islice(search.context.parquet_lines(search.tree, file), _HEAD_ROWS))
+        if is_parquet(file.name)
+        else decode_text(head, search.options.text_encoding)
+        for file, head in zip(files, heads, strict=True)
+    ]
 
 
 def label_tables(search: Search) -> dict[Entry, TableColumns]:
@@ -265,7 +272,8 @@ def _options_for_labels(columns: TableColumns, rows: _Rows, task: str) -> list[s
 def _is_long(file: Entry, head: str, folder: Node) -> bool:
     """Return whether the file has lines enough to name most images of the folder."""
     lines = len(head.splitlines()) * max(1, file.size / HEAD_BYTES)
-    return lines * 2 > folder.picture_count
+    # The size of a compressed file says little about its rows.
+    return lines * 2 > folder.picture_count or (is_parquet(file.name) and lines >= _HEAD_ROWS)
 
 
 def _split_folder(root: Node, file: Entry) -> Node:

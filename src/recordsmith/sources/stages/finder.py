@@ -1,5 +1,6 @@
 """Finds the files that a path or an id in a table or an annotation means."""
 
+import errno
 import os
 import posixpath
 from collections import defaultdict
@@ -105,7 +106,12 @@ class Finder:
 
     def _look_up(self, path: str) -> list[Entry] | str | None:
         parent, _, name = path.rpartition("/")
-        return self._meanings_in(parent).get(self._key(name))
+        try:
+            return self._meanings_in(parent).get(self._key(name))
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:  # A cell of prose may hold a slash.
+                raise
+            return None
 
     def _relative(self, path: str) -> str:
         location = self.tree.location or "."

@@ -47,6 +47,7 @@ class Index:
         self._folders: dict[str, dict[str, Entry]] = {"": {}}
         self._links: dict[str, str] = {}
         self.repeated: set[str] = set()
+        self.guessed_name = ""
 
     def add_file(self, name: str, size: int, place: int, *, is_bounded: bool = True) -> None:
         if size > self._max_bytes and is_bounded:

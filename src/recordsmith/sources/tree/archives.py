@@ -7,14 +7,16 @@ from recordsmith.sources.tree.zips import list_zip
 from recordsmith.storage import Entry
 
 
-def open_archive(tree: Tree, file: Entry, scratch: str, max_bytes: int) -> Tree | None:
-    """None if the file is no archive."""
+def open_archive(
+    tree: Tree, file: Entry, scratch: str, max_bytes: int, encoding: str | None = None
+) -> Tree | None:
+    """Return None if the file is no archive. `encoding` is for a zip's names that state none."""
     location = tree.shown(file.name)
     head = tree.reader.read([file], 512)[0]
     index = Index(location, file.stamp, max_bytes)
     with reading(location):
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            reader: Reader = list_zip(local_file(tree, file, scratch), index)
+            reader: Reader = list_zip(local_file(tree, file, scratch), index, encoding)
         elif is_tar(head):
             reader = list_tar(local_file(tree, file, scratch), index)
         elif holds_tar(tree.reader, file):
@@ -22,4 +24,11 @@ def open_archive(tree: Tree, file: Entry, scratch: str, max_bytes: int) -> Tree 
         else:
             return None
     index.follow_links()
-    return Tree(location, reader, index.children, is_archive=True, repeated=index.repeated)
+    return Tree(
+        location,
+        reader,
+        index.children,
+        is_archive=True,
+        repeated=index.repeated,
+        guessed_name=index.guessed_name,
+    )

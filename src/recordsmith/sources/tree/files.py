@@ -36,6 +36,8 @@ class Tree(NamedTuple):
     is_archive: bool = False
     repeated: Container[str] = ()
     """The paths that an archive has several times. The last stands for them."""
+    guessed_name: str = ""
+    """This is one of the names in an archive, if their encoding is not known."""
 
     def shown(self, path: str) -> str:
         """A path within the tree, for a message."""

@@ -15,7 +15,7 @@ def require_source(location: str, role: str = "SOURCE") -> Entry:
 
 
 def open_tree(
-    location: str, scratch: str, max_bytes: int, role: str = "SOURCE"
+    location: str, scratch: str, max_bytes: int, role: str = "SOURCE", encoding: str | None = None
 ) -> tuple[Tree, Entry | None]:
     """A folder or an archive; or the folder of a single file, and that file."""
     entry = require_source(location, role)
@@ -25,5 +25,5 @@ def open_tree(
 
     folder, name = storage.split(location)
     tree, file = folder_tree(folder), entry._replace(name=from_os_name(name))
-    archive = open_archive(tree, file, scratch, max_bytes)
+    archive = open_archive(tree, file, scratch, max_bytes, encoding)
     return (archive, None) if archive else (tree, file)

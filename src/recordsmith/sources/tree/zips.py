@@ -6,7 +6,7 @@ import stat
 import struct
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple, cast
 
 from isal import isal_zlib
@@ -70,13 +70,16 @@ def _zip_file(path: str, stamp: int, process: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
-def list_zip(blob: Blob, index: Index) -> ZipReader:
+def list_zip(blob: Blob, index: Index, encoding: str | None = None) -> ZipReader:
     reader = ZipReader(blob, index.location, int.from_bytes(os.urandom(8)))
-    archive = _zip_file(blob.path(), reader.stamp, os.getpid())
-    # Python 3.14 writes a folder's name in code page 437, even on Unix, and its files' in UTF-8.
-    has_byte_names = any(not m.is_dir() and _stated_name(m) is None for m in archive.filelist)
-    for place, member in enumerate(archive.filelist):
-        name = _zip_name(member, has_byte_names=has_byte_names)
+    with reading(index.location, NotImplementedError):
+        members = _zip_file(blob.path(), reader.stamp, os.getpid()).filelist
+        if any(member.header_offset < 0 for member in members):
+            raise zipfile.BadZipFile("bytes are missing before its directory")
+    for place, (member, stored) in enumerate(
+        zip(members, _names(members, index, encoding), strict=True)
+    ):
+        name = stored.partition("\0")[0].replace("\\", "/")
         if name.endswith("/"):
             index.add_folder(name)
         elif stat.S_ISLNK(member.external_attr >> 16):
@@ -89,22 +92,50 @@ def list_zip(blob: Blob, index: Index) -> ZipReader:
     return reader
 
 
-def _zip_name(member: zipfile.ZipInfo, *, has_byte_names: bool) -> str:
-    """From the stored bytes, since each version of zipfile reads them in its own way."""
-    name = _stated_name(member)
-    if name is None:
-        name = member.orig_filename
-        if has_byte_names and member.create_system == _UNIX:
-            name = from_bytes(name.encode("cp437"))  # As the folder that was zipped would give it.
-    return name.partition("\0")[0].replace("\\", "/")
+def _names(members: list[zipfile.ZipInfo], index: Index, encoding: str | None) -> Iterator[str]:
+    """Decode the stored bytes, since each version of zipfile reads them in its own way."""
+    # Python 3.14 writes a folder's name in code page 437, even on Unix, and its files' in UTF-8.
+    has_byte_names = any(_utf8_name(m) is None for m in members if not m.filename.endswith("/"))
+    # No name is in UTF-16, so such an encoding is meant for the tables alone.
+    given = encoding if has_byte_names and encoding and len("/".encode(encoding)) == 1 else None
+    for member in members:
+        if given and not _stated_name(member):
+            yield _decoded(member, given, index.location)
+        elif (name := _utf8_name(member)) is not None:
+            yield name
+        else:
+            # On Unix, a name keeps the bytes that it had in the folder that was zipped.
+            keeps_bytes = has_byte_names and member.create_system == _UNIX
+            name = from_bytes(_stored_name(member)) if keeps_bytes else member.orig_filename
+            index.guessed_name = index.guessed_name or (name if has_byte_names else "")
+            yield name
 
 
-def _stated_name(member: zipfile.ZipInfo) -> str | None:
-    """None if the archive has the name only in some code page."""
-    stored = member.orig_filename.encode("utf-8" if member.flag_bits & _IS_UTF8 else "cp437")
+def _decoded(member: zipfile.ZipInfo, encoding: str, where: str) -> str:
+    try:
+        return _stored_name(member).decode(encoding)
+    except UnicodeDecodeError as error:
+        raise DataError(
+            f"{where}: the name {member.orig_filename} does not fit --text-encoding {encoding}",
+            advice="Give the encoding of the names, or unpack the archive and give its folder.",
+        ) from error
+
+
+def _stored_name(member: zipfile.ZipInfo) -> bytes:
+    return member.orig_filename.encode("utf-8" if member.flag_bits & _IS_UTF8 else "cp437")
+
+
+def _stated_name(member: zipfile.ZipInfo) -> bytes | None:
+    """Return the name that the archive declares to be UTF-8, if there is one."""
+    stored = _stored_name(member)
+    return _unicode_path(member.extra, stored) or (stored if member.flag_bits & _IS_UTF8 else None)
+
+
+def _utf8_name(member: zipfile.ZipInfo) -> str | None:
+    """Return None if the archive has the name only in some code page."""
     try:
         # macOS and Linux write UTF-8 without saying so.
-        return (_unicode_path(member.extra, stored) or stored).decode()
+        return (_stated_name(member) or _stored_name(member)).decode()
     except UnicodeDecodeError:
         return None
 

@@ -1,5 +1,6 @@
 """CIFAR-10 and CIFAR-100 batches, binary or Python, and other images in their layout."""
 
+import math
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -12,14 +13,17 @@ from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.images.types import Array
+from recordsmith.options import Shape
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.formats.cifar import pickles
 from recordsmith.sources.formats.cifar.sizes import (
-    IMAGE_BYTES,
-    ROW_BYTES,
+    CIFAR_SHAPE,
+    LABEL_BYTES,
     TITLES,
-    check_size,
+    check_pickled_size,
+    check_sizes,
+    row_bytes,
     variants_of,
 )
 from recordsmith.sources.items import RowFile, RowItems
@@ -31,12 +35,11 @@ from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
-SHAPE = (32, 32, 3)
 _META = {"cifar10": "batches.meta.txt", "cifar100": "fine_label_names.txt"}
 _PYTHON_META = ("batches.meta", "meta")
 _PYTHON_NAMES = r"data_batch_\d+|test_batch|train|test"
 _NOTE_EXTENSIONS = (".txt", ".md", ".csv", ".tsv", ".json", ".py")
-_ROWS_AT_ONCE = 256
+_BYTES_AT_ONCE = 1 << 20
 
 
 class _Batch(NamedTuple):
@@ -49,7 +52,9 @@ def claims(search: Search) -> Iterator[Claim]:
     if search.is_auto and search.inventory and search.inventory.root.picture_folders:
         return
     if batches := _find_batches(search.tree, search.files, search.options.source_format):
-        yield Claim(Rank.CONTAINER, partial(read, search.tree, batches), names_of(batches))
+        # --shape is for TFRecords too, and those can have the name or the size of a batch.
+        rank = Rank.DOUBTFUL_CONTAINER if search.options.shape else Rank.CONTAINER
+        yield Claim(rank, partial(read, search.tree, batches), names_of(batches))
 
 
 def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]:
@@ -63,7 +68,7 @@ def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]
             python.append(file)
         elif describe(head) is None or (describe(head) == "text" and _is_binary_batch(file)):
             sized.append(file)
-    is_cifar = asked in ROW_BYTES or any(variants_of([file]) for file in sized)
+    is_cifar = asked in LABEL_BYTES or any(variants_of([file]) for file in sized)
     return sorted(binary or python or (sized if is_cifar else []), key=_natural_order)
 
 
@@ -86,7 +91,7 @@ def read(tree: Tree, files: list[Entry], context: Context) -> Rows:
     rows = [b.rows._replace(name=tree.source_name(b.file.name, prefix)) for b in batches]
     return Rows(
         format=variant,
-        images=RowItems.of(rows, SHAPE, is_planar=True),
+        images=RowItems.of(rows, _shape(context), is_planar=True),
         splits=repeated(splits, [file.rows for file in rows]),
         origins=RowOrigins(tree.location),
         columns={"label": np.concatenate([batch.labels for batch in batches])},
@@ -112,6 +117,10 @@ def _natural_order(file: Entry) -> list[str | int]:
     return [int(p) if n % 2 else p for n, p in enumerate(re.split("([0-9]+)", file.name))]
 
 
+def _shape(context: Context) -> Shape:
+    return context.options.given_shape or CIFAR_SHAPE
+
+
 def _is_coarse(variant: str, context: Context) -> bool:
     return variant == "cifar100" and context.options.labels == "coarse"
 
@@ -120,15 +129,14 @@ def _read_binary(
     tree: Tree, files: list[Entry], prefix: str, context: Context
 ) -> tuple[str, list[_Batch], dict[int, str]]:
     places = [local_bytes(tree.reader, file, context.scratch) for file in files]
-    variant = _choose_variant(tree, files, places[0], prefix, context.options.source_format)
-    is_coarse, stride = _is_coarse(variant, context), ROW_BYTES[variant]
+    variant, shape = _choose_variant(tree, files, places[0], prefix, context), _shape(context)
+    check_sizes(tree, files, variant, shape)
+    is_coarse, stride = _is_coarse(variant, context), row_bytes(variant, shape)
     batches = []
     for file, (blob, offset) in zip(files, places, strict=True):
-        check_size(tree, file, variant)
-        columns = _label_columns(blob, offset, file.size // stride, stride)
-        rows = RowFile(
-            file.name, file.stamp, blob, offset + stride - IMAGE_BYTES, stride, len(columns)
-        )
+        columns = _label_columns(blob, offset, file.size // stride, variant, shape)
+        start = offset + LABEL_BYTES[variant]
+        rows = RowFile(file.name, file.stamp, blob, start, stride, len(columns))
         batches.append(_Batch(file, rows, columns[:, 0 if is_coarse else -1].astype(np.int64)))
     meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
     if meta is None:
@@ -138,24 +146,30 @@ def _read_binary(
 
 
 def _choose_variant(
-    tree: Tree, files: list[Entry], first: tuple[Blob, int], prefix: str, asked: str
+    tree: Tree, files: list[Entry], first: tuple[Blob, int], prefix: str, context: Context
 ) -> str:
-    if asked in ROW_BYTES:
+    asked, shape = context.options.source_format, _shape(context)
+    if asked in LABEL_BYTES:
         return asked
     declared = [variant for variant, meta in _META.items() if tree.find(prefix + meta)]
     if len(declared) == 1:
         return declared[0]
+
+    def first_labels(variant: str) -> Array:
+        rows = min(files[0].size // row_bytes(variant, shape), 2048)
+        return _label_columns(*first, rows, variant, shape)
+
     # One cut file must not hide what the others are.
-    sound = next(([file] for file in files if variants_of([file])), files)
-    fitting = variants_of(files) or variants_of(sound)
+    sound = next(([file] for file in files if variants_of([file], shape)), files)
+    fitting = variants_of(files, shape) or variants_of(sound, shape)
     if not fitting:
-        return "cifar10"  # `check_size` will say what is wrong.
+        return "cifar10"  # `check_sizes` will say what is wrong.
     if fitting == ["cifar10"]:
         # Images without labels may have the same size, and begin with too many different bytes.
-        is_doubtful = all(file.size % IMAGE_BYTES == 0 for file in files)
-        if not is_doubtful or len(set(_first_labels(files[0], first, "cifar10")[:, 0])) <= 128:
+        is_doubtful = all(file.size % math.prod(shape) == 0 for file in files)
+        if not is_doubtful or len(set(first_labels("cifar10")[:, 0])) <= 128:
             return "cifar10"
-    elif not variants_of(files[:1]) or _is_two_level(_first_labels(files[0], first, "cifar100")):
+    elif not variants_of(files[:1], shape) or _is_two_level(first_labels("cifar100")):
         return "cifar100"
     elif "cifar10" in fitting:
         return "cifar10"
@@ -166,23 +180,18 @@ def _choose_variant(
     )
 
 
-def _first_labels(file: Entry, place: tuple[Blob, int], variant: str) -> Array:
-    stride = ROW_BYTES[variant]
-    return _label_columns(*place, min(file.size // stride, 2048), stride)
-
-
 def _is_two_level(columns: Array) -> bool:
     """In CIFAR-100, each fine label belongs to one coarse label."""
     return len(set(map(tuple, columns.tolist()))) == len(set(columns[:, 1].tolist()))
 
 
-def _label_columns(blob: Blob, offset: int, rows: int, stride: int) -> Array:
+def _label_columns(blob: Blob, offset: int, rows: int, variant: str, shape: Shape) -> Array:
     """Return the bytes before each image: its label, or its coarse and its fine one."""
-    columns = np.empty((rows, stride - IMAGE_BYTES), np.uint8)
-    buffer = np.empty((_ROWS_AT_ONCE, stride), np.uint8)
+    columns, stride = np.empty((rows, LABEL_BYTES[variant]), np.uint8), row_bytes(variant, shape)
+    buffer = np.empty((_BYTES_AT_ONCE // stride + 1, stride), np.uint8)
     with open(blob.path(), "rb") as file:
         file.seek(offset)
-        for start in range(0, rows, _ROWS_AT_ONCE):
+        for start in range(0, rows, len(buffer)):
             part = buffer[: rows - start]
             file.readinto(part.data)
             columns[start : start + len(part)] = part[:, : columns.shape[1]]
@@ -198,11 +207,12 @@ def _read_python(
         if file.size > context.options.byte_limit:
             raise DataError(f"{where} must be read whole, and is larger than --max-bytes allows")
         batch = pickles.batch_in(pickles.load(tree.reader.read([file])[0], where), where)
+        check_pickled_size(batch.images.shape[1], _shape(context), where)
         variant = "cifar10" if batch.coarse_labels is None else "cifar100"
         variants[variant] = where
         blob = spool(context.scratch, partial(pickles.write_images, tree.reader, file))
         blob.write(batch.images.tofile)
-        rows = RowFile(file.name, file.stamp, blob, 0, IMAGE_BYTES, len(batch.images))
+        rows = RowFile(file.name, file.stamp, blob, 0, batch.images.shape[1], len(batch.images))
         labels = batch.coarse_labels if _is_coarse(variant, context) else None
         batches.append(_Batch(file, rows, batch.labels if labels is None else labels))
     if len(variants) > 1 or context.options.source_format not in ("auto", variant):

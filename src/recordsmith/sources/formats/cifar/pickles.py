@@ -51,7 +51,7 @@ class _Unpickler(pickle._Unpickler):
 
 class PickledBatch(NamedTuple):
     images: Array
-    """N×3072, in planes."""
+    """Each row holds one image, in planes."""
     labels: Numbers
     coarse_labels: Numbers | None
 
@@ -80,8 +80,8 @@ def batch_in(loaded: dict[str, Any], where: str) -> PickledBatch:
         images = _array(loaded["data"])
         labels = _labels(loaded["labels" if "labels" in loaded else "fine_labels"])
         coarse = _labels(loaded["coarse_labels"]) if "coarse_labels" in loaded else None
-        if images.dtype != np.uint8 or images.shape[1:] != (3072,):
-            raise ValueError(f"its data is {images.dtype} {images.shape}, not uint8 (N, 3072)")
+        if images.dtype != np.uint8 or images.ndim != 2:
+            raise ValueError(f"its data is {images.dtype} {images.shape}, not rows of uint8")
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
         raise _not_a_batch(where, error) from error
     if len(labels) != len(images) or (coarse is not None and len(coarse) != len(images)):

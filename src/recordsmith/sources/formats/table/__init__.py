@@ -28,7 +28,7 @@ from recordsmith.sources.detect.masks import has_masks
 from recordsmith.sources.detect.unused_lists import list_hints
 from recordsmith.sources.formats.table.reading import Table, read
 from recordsmith.sources.paths import stem_of
-from recordsmith.sources.registry import LISTS
+from recordsmith.sources.registry import LISTS, is_parquet
 from recordsmith.sources.rows import ImagePlace, Rows
 from recordsmith.sources.stages.matching import ImageIndex
 from recordsmith.sources.tables.cells import is_number
@@ -51,6 +51,10 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _of_one_file(search: Search, file: Entry) -> Iterator[Claim]:
+    if is_parquet(file.name):
+        if file.name.lower().endswith(LISTS) and read_heads(search, [file])[0]:
+            yield _claim(search, Rank.OTHER_TABLE, [(file, None)])
+        return
     if file.name.lower().endswith(LISTS) or not search.is_auto:
         is_for_classes = _has_boxes(search, file) and _has_one_class_each(search, file)
         yield _claim(
@@ -166,13 +170,13 @@ def _read(search: Search, files: _Files, context: Context) -> Rows:
 
 def _table(search: Search, file: Entry, split: str | None, context: Context) -> Table:
     """Find the columns in the whole text, since the first lines may not show them."""
-    where, content = search.tree.shown(file.name), search.tree.reader.read([file])[0]
+    where = search.tree.shown(file.name)
     is_held_out = (context.split or split) not in (None, TRAIN)
     hints = ColumnHints.of(context, labels_optional=is_held_out)
-    what = describe(content[:HEAD_BYTES])
-    if what not in (None, "text") and find_columns(decode_text(content), hints) is None:
+    what = describe(search.tree.reader.read([file], HEAD_BYTES)[0])
+    if what not in (None, "text") and find_columns(read_heads(search, [file])[0], hints) is None:
         raise DataError(f"{where} is {what}, not a label table")
-    text = context.decode(content, where)
+    text = context.text(search.tree, file)
     if (columns := find_columns(text, hints)) is None:
         raise no_columns(text, where, hints)
     by_pattern, is_bare = hints.has_labels_elsewhere and not hints.labels, columns.is_bare

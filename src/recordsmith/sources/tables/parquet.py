@@ -11,9 +11,11 @@ import numpy as np
 
 from recordsmith import storage
 from recordsmith.errors import DataError, missing_extra
+from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tree.archive_index import reading
-from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.tree.files import Numbers, Tree, local_file
 from recordsmith.sources.tree.scratch import Blob
+from recordsmith.storage import Entry
 from recordsmith.text import byte_size
 
 _BINARY = ("binary", "large_binary", "binary_view")
@@ -28,6 +30,12 @@ class Shard(NamedTuple):
     stamp: int
     where: str
     max_bytes: int
+
+    @classmethod
+    def of(cls, tree: Tree, file: Entry, scratch: str, max_bytes: int) -> "Shard":
+        where = tree.shown(file.name)
+        place = local_file(tree, file, scratch) if tree.is_archive else storage.absolute(where)
+        return cls(place, file.stamp, where, max_bytes)
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
@@ -97,6 +105,14 @@ def read_schema(shard: Shard) -> ShardSchema:
     images = [field.name for field in schema if _holds_files(field.type)]
     numbers = [f.name for f in schema if re.match("u?int|bool|float|double", str(f.type))]
     return ShardSchema(schema.names, images, numbers, class_names)
+
+
+def as_json_lines(shard: Shard) -> Iterator[str]:
+    """Yield the rows of a table that names images. A file that holds them yields nothing."""
+    schema = read_schema(shard)
+    for batch in () if schema.images else shard.batches(schema.columns):
+        for row in zip(*batch.values(), strict=True):
+            yield json.dumps(dict(zip(batch, row, strict=True)), default=as_text) + "\n"
 
 
 def _class_labels(metadata: bytes | str) -> Iterator[tuple[str, list[str]]]:

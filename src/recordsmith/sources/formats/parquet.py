@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.sources.context import Context
@@ -21,14 +20,14 @@ from recordsmith.sources.detect.shards import (
     splits_of_shards,
     wrapper_of,
 )
-from recordsmith.sources.formats.parquet.shard import Shard, ShardSchema, read_schema
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import without_root
 from recordsmith.sources.registry import PARQUET
 from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, repeated
 from recordsmith.sources.stages.class_files import told_apart
 from recordsmith.sources.tables.columns import column_place, find_column, label_places
-from recordsmith.sources.tree.files import Files, Numbers, Tree, local_file
+from recordsmith.sources.tables.parquet import Shard, ShardSchema, read_schema
+from recordsmith.sources.tree.files import Files, Numbers, Tree
 from recordsmith.sources.tree.joined import JoinedReader, joined_facts
 from recordsmith.sources.tree.scratch import spool
 from recordsmith.sources.tree.tars import TarReader
@@ -126,9 +125,7 @@ def read(tree: Tree, files: list[Entry], where: str, context: Context) -> Rows:
 def _shard(tree: Tree, file: Entry, context: Context) -> Shard:
     if tree.reader.read([file], len(_MAGIC))[0] != _MAGIC:
         raise other_content(tree, file, "a Parquet file")
-    where = tree.shown(file.name)
-    place = local_file(tree, file, context.scratch) if tree.is_archive else storage.absolute(where)
-    return Shard(place, file.stamp, where, context.options.byte_limit)
+    return Shard.of(tree, file, context.scratch, context.options.byte_limit)
 
 
 def _image_column(shards: list[Shard], schemas: list[ShardSchema], given: str | None) -> str:
