@@ -8,31 +8,46 @@ import argparse
 import gzip
 import io
 import json
+import os
 import pickle
-import subprocess
+import re
 import sys
 import tarfile
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from recordsmith.dataset.manifest import Manifest, Shard, Skipped, Split, parse_manifest
-from recordsmith.errors import RecordsmithError
+from recordsmith.errors import MachineError, RecordsmithError
+from recordsmith.images import decode
+from recordsmith.images.masks import decode_mask
 from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, DecodeOptions
+from recordsmith.packing.excluding.name_list import parse_names
+from recordsmith.packing.inputs.config import read_configuration
+from recordsmith.packing.options import pack_options
+from recordsmith.packing.updating.lock_file import lock_bytes, parse_lock
 from recordsmith.schema import writing
 from recordsmith.schema.class_file import parse_class_file
+from recordsmith.schema.label_map import parse_label_map
+from recordsmith.sources.stages.masks.legend import parse_legend
+from recordsmith.sources.templates import parse_template
 from recordsmith.textfile import decode_text
 from recordsmith.tfrecord.scanner import Block, Scanner
+from recordsmith.verifying.accepting import accepted_rows
+from recordsmith.verifying.config import configured_options
 from tests import support
 from tests.tfrecord.helpers import assert_columns_equal_protobuf
 
 CUT = b"|||"
 """Parts one input into several records or files."""
+PICTURE = support.image_bytes(support.noise(0, (20, 20, 3)))
 
 
 def framing(data):
@@ -68,22 +83,106 @@ def cifar(data):
     _read_source({name: content for name, content in files.items() if content})
 
 
-def tar(data):
-    _read_source({"a.tar": data}, "/a.tar")
-
-
 def class_file(data):
     """Each class has a label of its own."""
     rows = parse_class_file(decode_text(data), "classes.txt")
     assert len({row.label for row in rows}) == len(rows)
 
 
-def _read_source(files, within=""):
+def files_of(*names, within="", **options):
+    """Return a target whose input is these files, which lie beside two images."""
+
+    def parse(data):
+        files = dict(zip(names, data.split(CUT), strict=False))
+        _read_source({"images/a.png": PICTURE, "images/b.png": PICTURE} | files, within, **options)
+
+    return parse
+
+
+def alone(name):
+    """Return a target whose input is the one file that is the source."""
+    return lambda data: _read_source({name: data}, f"/{name}")
+
+
+def webdataset(data):
+    """The input is the names and contents of the members beside two images."""
+    parts = data.split(CUT)
+    members = {"0.png": PICTURE, "1.a.png": PICTURE}
+    members |= {n.decode("latin-1"): c for n, c in zip(parts[::2], parts[1::2], strict=False)}
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        for name, value in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(value)
+            archive.addfile(member, io.BytesIO(value))
+    _read_source({"a.tar": content.getvalue()}, "/a.tar", source_format="webdataset")
+
+
+def joined_table(data):
+    with _file("joined.csv", data) as path:
+        files_of(join=[path])(b"")
+
+
+def lock(data):
+    """A lock that is read and written again stays the same from then on."""
+    written = lock_bytes(parse_lock(data, "data.lock"))
+    assert lock_bytes(parse_lock(written, "again.lock")) == written
+
+
+def template(data):
+    text, _, path = data.decode(errors="replace").partition(CUT.decode())
+    parsed = parse_template("--match", text)
+    if (fields := parsed.fields(path)) is not None:
+        assert fields.keys() == set(parsed.names)
+
+
+def configuration(data):
+    """A URL in the file must not be looked up, so no input has one."""
+    with _file("pyproject.toml", re.sub(rb"[:\\]", b"", data)) as path:
+        pack_options(read_configuration(path).options)
+        configured_options(config=path)
+
+
+def decisions(data):
+    parse_names(data, "findings.csv")
+    with _file("findings.csv", data) as path:
+        accepted_rows(configured_options(accept=[path]))
+
+
+def legend(data):
+    assert all(row.name for row in parse_legend(decode_text(data, "utf-8"), "legend.txt"))
+
+
+def label_map(data):
+    parse_label_map(decode_text(data, "utf-8"), "label_map.pbtxt")
+
+
+def picture(data):
+    """This reaches our own reading of headers, palettes and EXIF, and the decoders behind it."""
+    with suppress(BadImage):
+        decode.read_header(data)
+        decode.decode(data, DecodeOptions(1 << 16))
+        decode_mask(data, 1 << 16)
+
+
+def sidecars(data):
+    names = "features.json", "dataset_info.json", "labels.txt", "label_map.pbtxt"
+    shard = support.frame(support.raw_example(support.noise(0), 0))
+    _read_source({"a.tfrecords": shard, **dict(zip(names, data.split(CUT), strict=False))})
+
+
+@contextmanager
+def _file(name, content):
+    with tempfile.TemporaryDirectory() as folder:
+        yield str(support.put(Path(folder, name), content))
+
+
+def _read_source(files, within="", **options):
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             support.put(Path(folder, "source", name), content)
         location, scratch = f"{folder}/source{within}", f"{folder}/scratch"
-        source = support.open_source(location, scratch, max_bytes=1 << 20)
+        source = support.open_source(location, scratch, max_bytes=1 << 20, **options)
         assert len(source.labels) == len(source.items)
         if len(source.items):
             source.items.take(np.array([0, len(source.items) - 1])).contents()
@@ -140,6 +239,59 @@ def _manifest_seeds():
     return [json.dumps(sound.to_json(), separators=(",", ":")).encode()]
 
 
+def _zip_seeds():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("a/1.png"), PICTURE[:40])
+        archive.writestr(zipfile.ZipInfo("é/1.png"), PICTURE[:40], zipfile.ZIP_DEFLATED)
+    return [content.getvalue()]
+
+
+def _npy_seeds():
+    images, labels = io.BytesIO(), io.BytesIO()
+    np.save(images, support.noise(0, (2, 5, 5))), np.save(labels, [0, 1])
+    return [images.getvalue() + CUT + labels.getvalue()]
+
+
+def _picture_seeds():
+    formats = "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP", "PNG"
+    return [support.image_bytes(support.noise(0, (3, 2, 3)), format) for format in formats]
+
+
+def _texts(*texts):
+    return lambda: [text.encode() for text in texts]
+
+
+_TABLES = (
+    '{"file_name": "images/a.png", "labels": [1, 2]}\n',
+    "images/a.png 0.5\nimages/b.png 1\n",
+    "file;x;y\nimages/a.png;0;1\nimages/b.png;1;1\n",
+    'file,label,split\nimages/a.png,"cat",train\nimages/b.png,dog,test\n',
+)
+_PIXELS = "label," + ",".join(f"pixel{n}" for n in range(64)) + "\n1" + ",7" * 64
+_BOX_TABLE = "filename,class,xmin,ymin,xmax,ymax\na.png,cat,1,2,9,9\na.png,dog,2,2,8,8\n"
+_COCO = (
+    '{"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 1, "name": "cat"}], '
+    '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 5, 5], "iscrowd": 0}]}'
+)
+_VOC = (
+    "<annotation><size><width>20</width><height>20</height></size><object><name>cat</name><bndbox>"
+    "<xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>"
+)
+_YOLO = "0 .5 .5 .2 .2\n|||train: images\nnames: [cat]\n"
+_LAYOUT = '{"classes": [{"label": 0, "name": "a", "folder": "images"}], "split_folders": false}'
+_CONFIGURATION = """[tool.recordsmith.verify]
+fail-on = ["duplicate"]
+[tool.recordsmith.pack]
+output = "data/"
+size = 224
+split = { val = "10%" }
+rename-class = ["a=b"]
+sources = ["a", { path = "b", split = "test", match = "{label}/*" }]
+"""
+_FINDINGS = "rule,severity,source,twin,decision\nduplicate,warning,a.png,b.png,keep\n"
+
+
 class Target(NamedTuple):
     parse: Callable[[bytes], None]
     seeds: Callable[[], list[bytes]]
@@ -154,36 +306,73 @@ TARGETS = {
     "example": Target(examples, _example_seeds),
     "idx": Target(idx, _idx_seeds),
     "cifar": Target(cifar, _cifar_seeds),
-    "tar": Target(tar, _tar_seeds),
+    "tar": Target(alone("a.tar"), _tar_seeds),
     "class-file": Target(class_file, lambda: [b"class\ncat\ndog", b"0:cat\n1:dog\n"]),
     "manifest": Target(manifest, _manifest_seeds),
+    "zip": Target(alone("a.zip"), _zip_seeds),
+    "npy": Target(
+        lambda data: _read_source(dict(zip(("x.npy", "y.npy"), data.split(CUT), strict=False))),
+        _npy_seeds,
+    ),
+    "webdataset": Target(webdataset, _texts('0.json|||{"label": 1}', "0.cls|||0|||1.cls|||1")),
+    "table": Target(files_of("t.csv", within="/t.csv"), _texts(*_TABLES)),
+    "lists": Target(files_of("train.txt", "test.txt"), _texts("images/a.png 0|||images/b.png 1")),
+    "joined-table": Target(joined_table, _texts(*_TABLES)),
+    "pixel-table": Target(alone("t.csv"), _texts(_PIXELS)),
+    "box-table": Target(files_of("t.csv"), _texts(_BOX_TABLE)),
+    "coco": Target(files_of("instances.json"), _texts(_COCO)),
+    "voc": Target(files_of("Annotations/a.xml"), _texts(_VOC)),
+    "yolo": Target(files_of("labels/a.txt", "data.yaml"), _texts(_YOLO)),
+    "yolo-keras": Target(files_of("images/_annotations.txt"), _texts("a.png 4,2,10,10,0\nb.png")),
+    "layout": Target(files_of("recordsmith-layout.json"), _texts(_LAYOUT)),
+    "legend": Target(legend, _texts('{"a": [1, 2, 3]}', "name,r,g,b\na,1,2,3", "7,a\n8,b")),
+    "label-map": Target(label_map, _texts("item { id: 1 name: 'c\\141t' }")),
+    "sidecars": Target(sidecars, _texts('{"featuresDict": {"features": {}}}|||{}|||cat')),
+    "picture": Target(picture, _picture_seeds),
+    "lock": Target(lock, lambda: [(support.PROJECT / "tests/formats/version-1.lock").read_bytes()]),
+    "template": Target(template, _texts("**/{split}/{label}_*.jpg|||a/train/cat_1.jpg")),
+    "configuration": Target(configuration, _texts(_CONFIGURATION)),
+    "decisions": Target(decisions, _texts("a.png\nb.png", _FINDINGS)),
 }
 
-# atheris runs one target a process, and measures only the modules that are imported after it.
+# atheris measures only the modules that are imported after it.
 _RUNNER = """
-import sys, atheris
+import importlib, pkgutil, atheris
 with atheris.instrument_imports(include=["recordsmith"]):
-    import recordsmith.sources.formats.folders, recordsmith.sources.formats.idx
-    import recordsmith.sources.formats.table
-    import recordsmith.sources.tree.archives, recordsmith.tfrecord.resync
-    from tests.fuzz import TARGETS
-attempt = TARGETS[sys.argv.pop(1)].attempt
-atheris.Setup(sys.argv, lambda data: attempt(data))
-atheris.Fuzz()
+    import recordsmith.sources, recordsmith.tfrecord.resync
+    for module in pkgutil.walk_packages(recordsmith.sources.__path__, "recordsmith.sources."):
+        importlib.import_module(module.name)
+    from tests.fuzz import main
+main()
 """
 
 
+def _stay_offline(event, arguments):
+    """A mutation can turn any path into a URL."""
+    if event.startswith("socket."):
+        raise MachineError("the fuzzer reaches no network")
+
+
 def fuzz(name, seconds):
-    """Returns whether nothing was found."""
+    """Return whether nothing was found. atheris ends its process, so each target gets a fork."""
+    import atheris
+
     folder = support.PROJECT / "build" / "fuzz" / name
     for number, seed in enumerate(TARGETS[name].seeds()):
         support.put(folder / "corpus" / f"seed-{number}", seed)
     flags = [f"-max_total_time={seconds}", "-timeout=20", f"-artifact_prefix={folder}/"]
-    command = [sys.executable, "-c", _RUNNER, name, *flags, str(folder / "corpus")]
-    done = subprocess.run(command, cwd=support.PROJECT, capture_output=True, text=True)
-    last_line = done.stderr.splitlines()[-1:]
-    print(f"{name}:", *([done.stdout, done.stderr[-2000:]] if done.returncode else last_line))
-    return done.returncode == 0
+    with open(folder / "log", "w") as log:
+        if not (child := os.fork()):
+            os.dup2(log.fileno(), 1), os.dup2(log.fileno(), 2)
+            sys.addaudithook(_stay_offline)
+            atheris.Setup(
+                [name, *flags, str(folder / "corpus")], lambda d: TARGETS[name].attempt(d)
+            )
+            atheris.Fuzz()
+    _, status = os.waitpid(child, 0)
+    lines = (folder / "log").read_text(errors="replace").splitlines()
+    print(f"{name}:", "\n".join(lines[-40 if status else -1 :]), flush=True)
+    return status == 0
 
 
 def main():
@@ -198,4 +387,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    os.execv(sys.executable, [sys.executable, "-c", _RUNNER, *sys.argv[1:]])

@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 
+from recordsmith.errors import DataError
 from recordsmith.schema import writing
 from tests.fuzz import TARGETS
 
@@ -35,3 +36,19 @@ def test_a_pickle_that_asks_for_a_huge_memo():
     finally:
         tracemalloc.stop()
     assert peak < 50 << 20
+
+
+def test_a_zip_that_lacks_bytes_in_its_middle():
+    (whole,) = TARGETS["zip"].seeds()
+    with pytest.raises(DataError, match="damaged or cut"):
+        TARGETS["zip"].parse(whole[:50] + whole[60:])
+
+
+def test_a_path_whose_folder_is_too_long_to_exist():
+    with pytest.raises(DataError):
+        TARGETS["table"].parse(b"file,label\n" + b"x" * 300 + b"/a.png,cat\n")
+
+
+def test_a_zip_member_whose_name_begins_with_a_zero_byte():
+    (whole,) = TARGETS["zip"].seeds()
+    TARGETS["zip"].attempt(whole.replace(b"a/1.png", b"\0/1.png"))
