@@ -3,7 +3,14 @@
 verify-dataset:
   image: python:3.12
   rules:
-    - changes: ["data/**/*"]
+    # A push to the default branch is compared with what that branch held before.
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      changes: ["data/**/*"]
+    # Without compare_to, a later push that leaves data/ alone would skip the gate.
+    # Before GitLab 17.2, write the branch's name in place of the variable.
+    - changes:
+        paths: ["data/**/*"]
+        compare_to: refs/heads/$CI_DEFAULT_BRANCH
   script:
     - pip install "git+$RECORDSMITH_URL"
     # The data may grow, but its classes must keep the numbers that they have on the default branch.
