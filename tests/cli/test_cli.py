@@ -43,9 +43,22 @@ def test_every_command_has_examples_and_the_common_options(name):
     )
 
 
+def test_the_short_help_of_pack_fits_one_screen_and_points_to_the_full_help(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    short, full = run("pack", "-h"), run("pack", "--help")
+    lines = short.out.splitlines()
+    assert (short.code, len(lines) <= 24, max(map(len, lines)) <= 80) == (0, True, True)
+    assert all(flag in short.out for flag in ("--size", "--split", "--overwrite", "pack --help"))
+    assert "--shards" not in short.out
+    options = [p for p in COMMANDS["pack"].params if p.param_type_name == "option"]
+    assert all(p.opts[0] in full.out for p in options if not p.hidden)
+    assert run("verify", "-h").out == run("verify", "--help").out
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_is_a_keyword_in_python(name):
-    options = {p.name for p in COMMANDS[name].params if p.param_type_name == "option"}
+    given = [p for p in COMMANDS[name].params if p.expose_value]
+    options = {p.name for p in given if p.param_type_name == "option"}
     parameters = inspect.signature(getattr(recordsmith, name)).parameters.values()
     keywords = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
     assert options - {"as_json", "quiet", "debug", "output"} == keywords - {

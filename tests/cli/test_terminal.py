@@ -103,7 +103,7 @@ def test_help_fits_and_names_each_option_once(name):
     assert not re.search(r"\w-\n", text)
     options = [p.opts[0] for p in COMMANDS[name].params if p.param_type_name == "option"]
     listed = re.findall(r"(?m)^  (?:-\w, )?(--[a-z-]+)(?=$|  | [A-Z\[/])", text)
-    assert sorted(listed) == sorted([*options, "--help"])
+    assert sorted(listed) == sorted({*options, "--help"} - {"-h"})
 
 
 def test_packs_help_begins_with_the_common_options():

@@ -25,10 +25,11 @@ _GROUPS[HEADINGS[0]] += " --output"
   recordsmith pack ./images out/ --join metadata.csv --label-column dx
   recordsmith pack old/ more_images/ all/ --shards 16
   recordsmith pack ./images v2/ --like v1/
-  recordsmith pack ./images data/ --split val=10% --lock data.lock --overwrite
+  recordsmith pack images data/ --split val=10% --lock data.lock --overwrite
   recordsmith pack cifar-10-binary.tar.gz cifar.tfrecords --split val=5000
   recordsmith pack labels.csv s3://bucket/out.tfrecords --images ./photos""",
     _GROUPS,
+    common=HEADINGS[0],
 )
 @click.argument("paths", metavar="SOURCE... OUTPUT", nargs=-1, type=shared.PATH)
 @click.option(
@@ -36,7 +37,7 @@ _GROUPS[HEADINGS[0]] += " --output"
     "-o",
     type=shared.PATH,
     metavar="OUTPUT",
-    help="Name OUTPUT beyond doubt; every argument is then a SOURCE.",
+    help="Name OUTPUT here; all arguments are then SOURCEs.",
 )
 @shared.flags(PackOptions)
 def pack(console: Console, paths: tuple[str, ...] = (), **given: Any) -> None:

@@ -48,7 +48,7 @@ class Console:
 
 
 def command(
-    examples: str, groups: OptionGroups | None = None
+    examples: str, groups: OptionGroups | None = None, common: str = ""
 ) -> Callable[[Callable[..., None]], click.Command]:
     """Makes a command of `function(console, **given)`, which gets only the options that were given.
 
@@ -70,7 +70,7 @@ def command(
                 function(console, **given)
 
         epilog = f"\b\nExamples:{examples}"
-        made = click.command(cls=Command, groups=groups or {}, epilog=epilog)(run)
+        made = click.command(cls=Command, groups=groups or {}, common=common, epilog=epilog)(run)
         made.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
             click.Option(["--quiet", "-q"], is_flag=True, help="Print only errors."),

@@ -52,13 +52,45 @@ class _Context(click.Context):
 
 
 class Command(click.Command):
+    """A command whose options may be grouped. -h shows only the group `common`, if one is named."""
+
     context_class = _Context
 
-    def __init__(self, *args: Any, groups: OptionGroups, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, groups: OptionGroups, common: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.groups = groups
+        self.groups, self.common = groups, common
+        if common:  # Click then leaves -h out of its own help option.
+            self.params.append(
+                click.Option(
+                    ["-h"],
+                    is_flag=True,
+                    is_eager=True,
+                    expose_value=False,
+                    callback=self._show_common_options,
+                    help="Show only the common options.",
+                )
+            )
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, rows in self._sections(ctx).items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+    def _show_common_options(self, ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+        if not wanted or ctx.resilient_parsing:
+            return
+        formatter = ctx.make_formatter()
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        with formatter.section(self.common):
+            formatter.write_dl(self._sections(ctx)[self.common])
+        formatter.write_paragraph()
+        formatter.write_text(f"`{ctx.command_path} --help` shows all the options, and examples.")
+        click.echo(formatter.getvalue(), nl=False)
+        ctx.exit()
+
+    def _sections(self, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
+        """Return the name and the help of each option, under its heading."""
         records = ((p.opts, p.get_help_record(ctx)) for p in self.get_params(ctx))
         rows = {names[0]: row for names, row in records if row and names[0].startswith("-")}
         sections = {
@@ -66,9 +98,7 @@ class Command(click.Command):
             for title, names in self.groups.items()
         }
         sections["General" if sections else "Options"] = list(rows.values())
-        for title, section in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(section)
+        return sections
 
 
 class Group(click.Group):
