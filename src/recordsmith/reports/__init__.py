@@ -1,1 +1,1 @@
-"""Rendering only: nothing here measures or judges."""
+"""This package renders results as text, HTML and other formats. It measures and judges nothing."""

@@ -1,4 +1,4 @@
-"""What the HTML report shows of a case or a sample: its pictures, and its rows to save."""
+"""Builds the cards of the HTML report, each with the pictures and rows of a case or sample."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ class Figure(NamedTuple):
 
     @property
     def style(self) -> str:
-        """A picture is embedded once, as this class of the style sheet, however often it shows."""
+        """Return the CSS class that embeds this picture once, however often it is shown."""
         return f"p{xxhash.xxh3_64_hexdigest(f'{self.uri}{self.plain_uri}'.encode())}"
 
 
@@ -197,7 +197,7 @@ def _about_copies(cases: Sequence[Case], members: Sequence[FindingRow]) -> str:
 
 
 def _sample_rows(evidence: Evidence, split: str) -> list[int]:
-    """Return the first few records of each class, or of classes spread over the table."""
+    """Return the first few records of each class, or of a spread of classes if there are many."""
     count = max(_FEWEST_SAMPLES_A_SPLIT, _SAMPLES // len(evidence.split_names))
     rows = evidence.rows_of(split)
     rows = rows[np.argsort(evidence.labels[rows], kind="stable")]

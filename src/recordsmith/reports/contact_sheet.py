@@ -1,4 +1,4 @@
-"""A labelled grid of records' images, with their boxes or masks."""
+"""Draws a labelled grid of records' images, with their boxes or masks."""
 
 import io
 import math
@@ -29,7 +29,7 @@ _LONGEST_LINE = 120
 class _Layout(NamedTuple):
     side: int
     columns: int
-    """At least."""
+    """The sheet has at least this many columns."""
 
 
 _PLAIN, _ANNOTATED = _Layout(128, 8), _Layout(320, 4)
@@ -38,7 +38,7 @@ _PLAIN, _ANNOTATED = _Layout(128, 8), _Layout(320, 4)
 class _Cell(NamedTuple):
     pixels: Array
     caption: list[tuple[str, str]]
-    """Each line with its colour."""
+    """The caption is a list of lines, each with its colour."""
     legend: tuple[LegendEntry, ...]
 
 
@@ -104,7 +104,7 @@ def _target_words(sample: Sample, inspection: Inspection) -> str:
 
 
 def _fitted(text: str, width: int, *, is_end_kept: bool = False) -> str:
-    """Both ends of a file's name tell it from others."""
+    """Shorten a text to `width` pixels. With `is_end_kept` it is cut in the middle."""
     text = shown = drawable(text)
     for length in range(min(len(text) - 1, _LONGEST_LINE), 0, -1):
         if len(shown) <= _LONGEST_LINE and font(_LETTERS).getlength(shown) <= width:

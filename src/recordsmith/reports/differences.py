@@ -1,4 +1,4 @@
-"""What `diff` prints: the count of each kind, and its largest groups with an example of each."""
+"""Renders what `diff` prints: the count of each kind, and its largest groups with examples."""
 
 from collections.abc import Iterator
 from itertools import compress
@@ -58,7 +58,7 @@ def _section(found: Difference, kind: str) -> list[str]:
 
 
 def _grouping(found: Difference, kind: str) -> Iterator[Array]:
-    """The columns in which the cases of one line agree."""
+    """Yield the columns in which cases must agree to share a line of the summary."""
     if kind == "relabelled" and _is_annotated(found):
         changes = [_change(found, case) for case in range(found.counts[kind])]
         yield np.unique(changes, return_inverse=True)[1]
@@ -79,7 +79,7 @@ def _grouping(found: Difference, kind: str) -> Iterator[Array]:
 
 
 def _is_annotated(found: Difference) -> bool:
-    """Then hardly two records have the same target, so the lines go by something else."""
+    """Return whether either side has boxes or masks, which are too varied to group by target."""
     return any(side.schema.is_annotated for side in found._sides)
 
 
@@ -128,7 +128,7 @@ def _target(version: Version) -> str:
 
 
 def _repacked(found: Difference) -> str | None:
-    """One line, where so many differ that the cause is an option of the pack and no picture."""
+    """Return a one-line summary if nearly all images changed, as after other options of `pack`."""
     (old, new), (before, now) = found._rows["changed"], found._sides
     matched = len(before.rows) - found.counts["removed"]
     if len(old) <= _GROUPS * _EXAMPLES or len(old) < 0.9 * matched or not before.schema.image:

@@ -1,4 +1,4 @@
-"""Boxes and masks, drawn over a picture. A class has one colour in every picture and legend."""
+"""Draws boxes and masks over a picture. A class has one colour in every picture and legend."""
 
 import colorsys
 import math
@@ -24,7 +24,7 @@ from recordsmith.text import printable
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 BAD = "#ff0000"
-"""No class has this red, even if it is called red."""
+"""This red marks what is wrong. No class gets it, even one that is called red."""
 _PALETTE = (
     *("#000000", "#ffd60a", "#1e90ff", "#2fd05a", "#ff4fd8", "#19e3e3", "#ff8c1a", "#8a4dff"),
     *("#c2f542", "#ffb3c1", "#0b7a75", "#9a5b24", "#c9b6ff", "#1b2fb5", "#7d8500", "#a11a78"),
@@ -67,11 +67,11 @@ class LegendEntry(NamedTuple):
     name: str
     colour: str
     amount: str = ""
-    """'×3' boxes, or '12%' of the pixels."""
+    """The amount is a count of boxes such as '×3', or a share of the pixels such as '12%'."""
 
     @property
     def tag(self) -> str:
-        """The name as it can be drawn; or else the label, by which a table has it."""
+        """Return the name to draw on a box, or the label if the font cannot draw the name."""
         name = drawable(self.name)
         if name.count("?") > self.name.count("?") and isinstance(self.label, int):
             return f"class {self.label}"
@@ -127,14 +127,17 @@ def _shade(colour: str, share: float) -> str:
 
 
 def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
-    """`classes` are all that the dataset declares, so that any other is drawn as bad; or none."""
+    """Return the overlay of a sample's boxes or mask, or None if it has neither.
+
+    A class that is not in `classes` is drawn as bad, unless `classes` is empty.
+    """
     if sample.mask is not None:
         return mask_overlay(sample.mask, classes)
     return box_overlay(sample.boxes, classes) if sample.boxes else None
 
 
 def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
-    """A box goes by the table's name for its class, or else by the record's own."""
+    """Return the overlay of boxes, named by the class table or else by the record's own names."""
     labels = {name: label for label, name in classes.items()}
     stated, entries, palette = boxes.class_names, {}, Palette(classes)
     for one, count in Counter(boxes.classes).items():
@@ -149,7 +152,7 @@ def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
 
 
 def mask_overlay(mask: Array, classes: Mapping[int, str]) -> Overlay:
-    """`mask` is H×W class numbers. Its legend has the largest class first."""
+    """Return the overlay of an H×W mask of class numbers, with the largest class first."""
     counts = Runs.of(mask).pixels()
     legend, palette = [], Palette(classes)
     for label in sorted(counts, key=lambda label: -counts[label]):
@@ -181,7 +184,7 @@ def _spread(number: int) -> str:
 
 
 def drawn(pixels: Array, overlay: Overlay) -> Array:
-    """`pixels` are 8-bit RGB, at the size at which they are to be shown."""
+    """Return 8-bit RGB pixels with the overlay drawn on them, at the size that they have."""
     if overlay.mask is not None:
         return _tinted(pixels, overlay.mask, overlay.legend)
     picture = Image.fromarray(pixels)
@@ -200,7 +203,7 @@ def drawn(pixels: Array, overlay: Overlay) -> Array:
 
 
 def _tinted(pixels: Array, mask: Array, legend: tuple[LegendEntry, ...]) -> Array:
-    """The edge of each region has its full colour, which is the legend's."""
+    """Return the pixels tinted by the mask, with each region's edge in its full colour."""
     sides = zip(mask.shape, pixels.shape[:2], strict=True)
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in sides)
     mask = mask[rows[:, None], columns]
@@ -225,7 +228,7 @@ def _frames(overlay: Overlay, width: int, height: int) -> Iterator[_Frame]:
 
 
 def _in_pixels(box: Box, width: int, height: int) -> Corners | None:
-    """What the picture shows of it."""
+    """Return the visible part of a box in pixels, or None if it has none."""
     if any(map(math.isnan, box)):
         return None
     (top, bottom), (left, right) = sorted(box[::2]), sorted(box[1::2])
@@ -239,7 +242,10 @@ def _in_pixels(box: Box, width: int, height: int) -> Corners | None:
 def _tag_places(
     frames: list[_Frame], letters: Font, size: tuple[int, ...]
 ) -> Iterator[tuple[Corners, _Frame]]:
-    """Above, below or in its box. No name hides another, and a repeated one hides no box."""
+    """Yield a place for each box's name: above, below or inside the box.
+
+    No name hides another name, and a repeated name hides no box.
+    """
     boxed, tagged, named = np.zeros(size, bool), np.zeros(size, bool), set[str]()
     for frame in frames:
         _part(boxed, frame.corners)[:] = True
@@ -270,7 +276,7 @@ def font(size: int) -> Font:
 
 
 def drawable(text: str) -> str:
-    """Pillow's own font has only ASCII, so accents go, and other letters become '?'."""
+    """Reduce a text to ASCII for Pillow's own font: accents go, and other letters become '?'."""
     letters = unicodedata.normalize("NFKD", printable(text).replace("×", "x"))
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return plain.encode("ascii", "replace").decode()

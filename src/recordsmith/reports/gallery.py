@@ -1,4 +1,4 @@
-"""A few records' pictures for a notebook. Their files may have changed or gone meanwhile."""
+"""Reads a few records' pictures for a notebook, although their files may have changed or gone."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ _FIRST, _FIRST_ANNOTATED = 8, 4
 _MOST_FILES = 4
 _BLOCK_BYTES = 1 << 16
 _FARTHEST_SCAN = 32 << 20
-"""A compressed file must be read up to the record, and a view is not worth a wait."""
+"""A compressed file must be read up to the record, so later records are not shown."""
 _LIMITS = DecodingOptions(max_pixels=50_000_000, max_bytes=128 << 20)
 
 
@@ -43,7 +43,7 @@ class Gallery:
     classes: Mapping[int, str]
 
     def first(self, files: Sequence[RecordFile]) -> list[Picture]:
-        """From the starts of a few files, spread over all."""
+        """Return pictures from the starts of a few files, which are spread over all the files."""
         count = _FIRST_ANNOTATED if self.schema.is_annotated else _FIRST
         some = files[:: max(1, math.ceil(len(files) / _MOST_FILES))] if self.schema.image else ()
         places = [p for file in some for p in _first_places(file, math.ceil(count / len(some)))]

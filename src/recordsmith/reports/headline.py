@@ -1,4 +1,4 @@
-"""The top of the HTML report: what is wrong in plain words, and the one command to run next."""
+"""Writes the top of the HTML report: what is wrong, and the one command to run next."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ from recordsmith.verifying.rules.leaks import RELATIONS, splits_of
 
 _DAMAGE = ("corrupt", "truncated", "missing-shard")
 _REPACKS = {"mixed-shapes": ["--size", "224"], "unshuffled": [], "empty-shard": []}
-"""The rules that packing the records again mends, and the options that it takes."""
+"""Packing the records again with these options mends these rules."""
 _FEW_FILES = 4
 _PHRASES = {
     "corrupt": "The files are damaged in {places}",

@@ -1,4 +1,4 @@
-"""Histograms as lines for an SVG: of pixels, before and after standardization, and of targets."""
+"""Turns histograms of pixels and of targets into lines for an SVG."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from recordsmith.text import Json
 WIDTH, HEIGHT = 440, 150
 _BINS = 64
 _LARGEST = 1e30
-"""Beyond it, as with NaN, standardizing in float32 gives no number."""
+"""Standardizing a larger value in float32 gives no finite number."""
 _PIXELS_AN_IMAGE = 2048
 _COLOURS = ("#d9453d", "#2e9e5b", "#3a76d8", "#c9a227")
 _SPLIT_COLOURS = ("#3a76d8", "#d9453d", "#2e9e5b", "#c9a227", "#9257c9", "#1fa6b0", "#777")
@@ -68,7 +68,9 @@ def _chart(title: str, images: list[Array], least: float, most: float) -> Chart:
 
 
 def target_chart(target: Json) -> Chart:
-    """From its part of the JSON. Each split is drawn as shares of itself, so they compare."""
+    """Return the chart of a target's JSON, with each split drawn as shares so that splits
+    compare.
+    """
     splits = target["splits"]
     shares = np.array([np.divide(one["histogram"], one["records"]) for one in splits.values()])
     places = np.linspace(0, WIDTH, shares.shape[1] + 1).repeat(2)[1:-1]

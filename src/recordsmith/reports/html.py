@@ -1,4 +1,4 @@
-"""One HTML file that needs nothing else, in which to review the findings."""
+"""Renders the self-contained HTML file in which a user reviews the findings."""
 
 import base64
 import hashlib
@@ -30,7 +30,7 @@ from recordsmith.verifying.rules import RULES
 _MOST_BYTES = 19_000_000
 """The rest of 20 MB is for the markup around the cards and their pictures."""
 _MOST_CASES, _MOST_TINY_CASES = 1000, 3000
-"""More would seldom fit, so their pictures are not decoded."""
+"""More cases would seldom fit the page, so their pictures are not decoded."""
 _PICTURES_BYTES, _MOST_BYTES_A_PICTURE = 14_000_000, 150_000
 _TABLE_CELLS = 8000
 _LONGEST_TEXT = 1000

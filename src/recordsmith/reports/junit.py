@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each dataset, and a test for each rule."""
+"""Renders JUnit XML, with a suite for each dataset and a test for each rule."""
 
 from collections.abc import Sequence
 from xml.etree import ElementTree

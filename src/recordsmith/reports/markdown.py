@@ -1,4 +1,4 @@
-"""Markdown for a CI job's summary."""
+"""Renders Markdown for a CI job's summary."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from recordsmith.verifying.rules import RULES
 
 _CLASSES = 50
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;"}
-"""After @ comes a space of no width, so that a class name mentions nobody."""
+"""A zero-width space follows @, so that a class name mentions nobody."""
 
 
 def render_markdown(reports: Sequence[Report]) -> str:
@@ -62,6 +62,6 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def escaped(text: str) -> str:
-    """Text that stays text: no markup, HTML, formula, emoji, mention or link."""
+    """Escape a text so that it cannot become markup, HTML, a formula, emoji, mention or link."""
     special = r"[<>&@\\`*_\[\]|~$#]|:(?=\S)|(?<=www)\."
     return re.sub(special, lambda m: _ENTITIES.get(m[0], f"\\{m[0]}"), printable(text))

@@ -1,4 +1,4 @@
-"""The short HTML view that a notebook shows of a result or a `Dataset`."""
+"""Renders the short HTML view that a notebook shows of a result or a `Dataset`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -40,7 +40,7 @@ _CLASSES = 10
 _NOTES = 5
 _RULES_PICTURED = 4
 _CASES = 3
-"""Pictured for each rule, or kind of difference."""
+"""This many cases are pictured for each rule or kind of difference."""
 _MOST_PICTURES = 32
 _LONGEST_TEXT = 400
 
@@ -59,7 +59,7 @@ class View:
     sections: Sequence[Section] = ()
     pictures: Sequence[Picture] = ()
     lines: Sequence[str] = ()
-    """Aligned text, as the terminal has it."""
+    """These lines are aligned as they are in the terminal."""
     report: Report | None = None
 
 
@@ -115,7 +115,10 @@ def _verify(report: Report) -> View:
 
 
 def _culprits(report: Report, findings: Sequence[Finding], gallery: Gallery) -> list[Picture]:
-    """Each beside its twin. Another name at its place means that the dataset was packed anew."""
+    """Return the pictures of the first findings, each beside its twin.
+
+    A record that now has another name is left out, since the dataset was packed again.
+    """
     pictures = []
     for finding in findings[:_CASES]:
         own = gallery.at(report._places[report.findings.index(finding)][:2])
@@ -181,7 +184,7 @@ def _repair(result: RepairResult) -> View:
 
 @_view.register
 def _dataset(data: Dataset) -> View:
-    """No transform is called: it may be slow, or count its calls."""
+    """Return the view of a `Dataset`. Its transforms are not called, since they may be slow."""
     info, size = data._info, data._options.sides
     facts = filled_rows(
         ["task", info.schema.task or ""],

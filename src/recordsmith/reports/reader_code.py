@@ -1,4 +1,4 @@
-"""A tf.data reader for the very records that were inspected.
+"""Generates the code of a tf.data reader for the records that were inspected.
 
 Whatever comes from the data enters the code through `ascii()`, and never enters a comment.
 """
@@ -86,7 +86,7 @@ def render_reader(inspection: Inspection) -> str:
 
 
 def _unlabelled(inspection: Inspection) -> str:
-    """Only the manifest tells a record without labels from that of an image of no class."""
+    """Return the code that tells unlabelled splits from empty label lists, if that is needed."""
     manifest = inspection._dataset.manifest
     splits = manifest.splits if manifest else {}
     bare = [name for name, split in splits.items() if not split.labelled]
@@ -122,9 +122,10 @@ def _specs(inspection: Inspection) -> str:
 
 
 def _lists_of(schema: Schema) -> dict[str, str]:
-    """Of our own records only the first are read, and later ones may leave these empty.
+    """Return the specs of the features that must be parsed as lists of any length.
 
-    Boxes are lists even where every record has just one.
+    Only the first of our own records are read, and later ones may leave these features empty. Boxes
+    are lists even where every record has just one.
     """
     stored = schema.stored
     keys = [*stored.features, *([stored.target_key] if schema.is_ours and not schema.label else [])]

@@ -1,4 +1,4 @@
-"""The lines of a generated reader that turn a record's image into a tensor."""
+"""Generates the lines of a reader that turn a record's image into a tensor."""
 
 from recordsmith.inspecting.result import Inspection
 from recordsmith.options import OpenShape
@@ -26,7 +26,7 @@ def image_lines(inspection: Inspection, field: ImageField, value: str) -> list[s
 
 
 def _shape_and_type(inspection: Inspection, field: ImageField) -> tuple[OpenShape, str]:
-    """As the loaders find them."""
+    """Return the shape and dtype that the loaders would find for the images."""
     contents = inspection._contents
     if contents and contents.dtype:
         return contents.shape(), contents.dtype

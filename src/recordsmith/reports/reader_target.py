@@ -1,4 +1,4 @@
-"""The lines of a generated reader that give a record's target, as the loaders do."""
+"""Generates the lines of a reader that give a record's target as the loaders do."""
 
 from typing import assert_never
 
@@ -42,7 +42,7 @@ def decode_mask(file):
 
 
 def helpers(schema: Schema) -> tuple[str, str]:
-    """The imports and the functions that the lines need. Our own masks are always plain."""
+    """Return the imports and functions that the generated lines need for other people's masks."""
     if isinstance(schema.target, MaskField) and not schema.is_ours:
         return "import struct\nimport zlib\n\n", _DECODE_MASK
     return "", ""

@@ -1,4 +1,4 @@
-"""Sharing the limited room of a page among lists, so that a long one crowds out no other."""
+"""Shares the limited room of a page among lists, so that a long one crowds out no other."""
 
 import heapq
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +13,7 @@ def shared_out(
     cost: Callable[[T], int] = lambda item: 1,
     attachments: Callable[[T], Iterable[str]] = lambda item: (),
 ) -> list[list[T]]:
-    """What fits of each list, from its start. The list that has had the least room goes next.
+    """Return the items of each list that fit. The list that has had the least room goes next.
 
     An attachment costs its length, and only once, however many items have it.
     """

@@ -1,4 +1,4 @@
-"""What the commands that write print when they are done."""
+"""Renders what `pack`, `unpack` and `repair` print when they are done."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The rows of the tables that several reports share."""
+"""Builds the rows of the tables that several reports share."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class ClassRow(NamedTuple):
     name: str
     total: int
     cells: list[str]
-    """One for each split."""
+    """There is one cell for each split."""
 
 
 def class_title(report: "Report") -> str:
@@ -30,7 +30,7 @@ def class_title(report: "Report") -> str:
 
 
 def class_rows(report: "Report") -> list[ClassRow]:
-    """Each class with its number of records; or of boxes, or of pixels."""
+    """Return a row for each class, with its number of records, boxes or pixels."""
     unit, rows = _unit(report), []
     annotated = [*report._details["boxes"].values(), *report._details["masks"].values()]
     for place, (label, name, _) in enumerate(report.classes):
@@ -48,7 +48,7 @@ def _unit(report: "Report") -> str | None:
 
 
 def label_count_rows(report: "Report") -> Rows:
-    """A header, a row for each split, and a column for each number of labels."""
+    """Return a table that counts each split's records by their number of labels."""
     by_split = report._details["labels_per_record"]
     longest = max(map(len, by_split.values()), default=0) - 1
     shown = range(min(longest, _LONGEST_LIST) + 1)
@@ -60,7 +60,7 @@ def label_count_rows(report: "Report") -> Rows:
 
 
 def target_rows(report: "Report", *, with_bars: bool = True) -> Rows:
-    """A header, and a row for each target and split."""
+    """Return a table of statistics, with a row for each regression target and split."""
     rows = [["", "", *_STATISTICS, "histogram"]]
     for target in report._details["targets"]:
         for place, (split, facts) in enumerate(target["splits"].items()):
@@ -75,7 +75,7 @@ def _bars(counts: list[int]) -> str:
 
 
 def annotation_tables(report: "Report") -> dict[str, Rows]:
-    """By their titles, with a row for each split."""
+    """Return the tables about boxes and masks by their titles, each with a row for each split."""
     boxes, masks = report._details["boxes"], report._details["masks"]
     found = {"Boxes": _boxes(boxes), "Box sizes, in pixels": _sizes(boxes), "Masks": _masks(masks)}
     return {title: rows for title, rows in found.items() if len(rows) > 1}
@@ -114,7 +114,7 @@ def _with_share(pixels: int, split: Json) -> str:
 
 
 def annotation_rows(sample: Json) -> Rows:
-    """What `inspect` shows below a record's features: its boxes, its mask, or nothing."""
+    """Return the table of one record's boxes or mask, which `inspect` shows below its features."""
     if boxes := sample.get("boxes"):
         rows = (
             [str(n), _class(box), *(f"{side:.4f}" for side in box["box"])]
@@ -135,7 +135,7 @@ def _class(row: Json) -> str:
 
 
 def feature_rows(features: Json, records: int | None) -> Rows:
-    """Name, type and sizes. `records` is how many were looked at."""
+    """Return each feature's name, type and sizes. `records` is how many were looked at."""
     rows = []
     for name, facts in features.items():
         parts = [] if facts["values"] in (None, [1, 1]) else [f"{_span(facts['values'])} values"]
@@ -162,7 +162,7 @@ def _number(value: float) -> str:
 
 
 def pixel_rows(report: "Report") -> Rows:
-    """A header, then a row for each split that has pixels."""
+    """Return a table of pixel statistics, with a row for each split that has any."""
 
     def cell(values: Sequence[float], format: str) -> str:
         return " ".join(f"{value:{format}}" for value in values[:8])

@@ -1,4 +1,4 @@
-"""What `verify` and `inspect` print. Names come from the data, so all is made printable."""
+"""Renders what `verify` and `inspect` print, with all names from the data made printable."""
 
 import json
 import math
@@ -33,11 +33,11 @@ if TYPE_CHECKING:
 _CLASSES = 20
 _BAR = 30
 _WIDTH = 80
-"""Bars shrink to fit it."""
+"""Bars shrink so that a line fits this width."""
 _FILES = 12
 _FEATURES = 40
 _FINDINGS = 3
-"""Of each rule."""
+"""This many findings of each rule are printed."""
 
 
 def _text(lines: Iterable[str]) -> str:
@@ -103,7 +103,7 @@ def _label_row(schema: Schema) -> list[list[str]]:
 
 
 def _task_rows(schema: Schema) -> list[list[str]]:
-    """What format version 2 adds."""
+    """Return the rows for the task, the targets and the further features."""
     stored = schema.stored
     return [
         ["task", "" if schema.task in (None, CLASSIFICATION) else str(schema.task)],
@@ -126,7 +126,7 @@ def _features(details: Json, records: int, remark: str = "") -> list[str]:
 
 
 def _class_bars(report: "Report") -> list[str]:
-    """All the classes; of many, the largest and the smallest."""
+    """Return a bar chart of the classes, or of the largest and smallest if there are many."""
     classes = tables.class_rows(report)
     if not classes:
         return []
@@ -245,7 +245,7 @@ def _record(sample: Json, found: "Inspection") -> list[str]:
 
 
 def _image_value(stored: Any, sample: Json, found: "Inspection") -> Any:
-    """Pixel values are noise, unless this record was asked for."""
+    """Return a short stand-in for an image feature, with the first pixels only under --record."""
     if isinstance(stored, list):
         size = str(stored[-1])[2:] if len(stored) > VALUES_SHOWN else counted(len(stored), "value")
         summary = f"<{size}>"

@@ -1,4 +1,4 @@
-"""Aligned columns for the terminal."""
+"""Aligns columns of text for the terminal."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from recordsmith.text import printable
 
 
 def table(rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
-    """Aligned columns; those in `right` are for numbers."""
+    """Return the rows as aligned lines. The columns in `right` are aligned to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
 
@@ -19,12 +19,12 @@ def table(rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> list[str]
 
 
 def filled_rows(*rows: list[str]) -> list[list[str]]:
-    """Of rows of a title and a text, those that have a text."""
+    """Return the (title, text) rows whose text is not empty."""
     return [[title, text] for title, text in rows if text]
 
 
 def width_of(text: str) -> int:
-    """In terminal cells, of which a Chinese letter takes two and an accent none."""
+    """Return a text's width in terminal cells: a Chinese letter takes two, and an accent none."""
     if text.isascii():
         return len(text)
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

@@ -1,4 +1,4 @@
-"""Pixels of any type and any number of channels, made fit to look at."""
+"""Makes thumbnails of pixels of any type and any number of channels."""
 
 import base64
 import io
@@ -13,14 +13,14 @@ from recordsmith.images.types import Array
 from recordsmith.reports.drawing import Overlay, drawn
 
 TINY = 96
-"""A picture with no longer side is embedded exactly, and a page shows its pixels as squares."""
+"""A picture up to this size is embedded exactly, and a page shows its pixels as squares."""
 _SIDES = (800, 576, 400, 288)
-"""The last is still twice the size at which a page lists a picture."""
+"""The smallest side is still twice the size at which a page lists a picture."""
 _LEAST_BYTES_A_PIXEL = 0.1
 
 
 def thumbnail(pixels: Array, side: int, overlay: Overlay | None = None) -> Array:
-    """8-bit RGB that fits a square. Small images are enlarged without blur."""
+    """Return 8-bit RGB pixels that fit a square. Small images are enlarged without blur."""
     size = scaled_size(pixels.shape[0], pixels.shape[1], (side, side), "contain")
     shown = convert.as_bytes(pixels[..., : 3 if pixels.shape[2] >= 3 else 1])
     filter = "nearest" if size[0] >= pixels.shape[0] else "bilinear"
@@ -29,7 +29,7 @@ def thumbnail(pixels: Array, side: int, overlay: Overlay | None = None) -> Array
 
 
 def data_uri(pixels: Array, room: int, overlay: Overlay | None = None) -> str:
-    """The largest rendering that fits `room` bytes, or else the smallest that is worth a look."""
+    """Return the largest rendering that fits `room` bytes, or else the smallest useful one."""
     longest = max(pixels.shape[:2])
     if overlay:
         longest = max(longest, _SIDES[-1])  # Names need room, however small the picture is.

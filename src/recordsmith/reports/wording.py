@@ -1,4 +1,4 @@
-"""Phrases that several reports share."""
+"""Builds the phrases that several reports share."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -116,7 +116,7 @@ class FindingGroup(NamedTuple):
     rule: str
     severity: str
     findings: list[Finding]
-    """Those that the report lists."""
+    """These are only the findings that the report lists."""
     total: int
 
     @property
@@ -148,7 +148,7 @@ def image_line(image: Json) -> str:
 
 
 def unknown_shape_line(image: Json) -> str:
-    """What would fit. Empty where the shape is known, or cannot be guessed."""
+    """Return a line that suggests shapes for raw pixels, or '' if none is needed or possible."""
     if image["shape_known"] or not image["bytes"] or image["storage"] in ("pickle", "other-npy"):
         return ""
     size = f"{image['bytes']:,} bytes"

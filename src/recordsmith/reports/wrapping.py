@@ -22,9 +22,10 @@ _KEPT_WHOLE = (
 
 
 def wrapped(line: str, width: int, paths: Sequence[str] = (), hang: int | None = None) -> list[str]:
-    """`paths` are known to be such. Further lines begin at `hang`, by default under their column.
+    """Break a line to fit `width`, keeping commands and the given `paths` whole.
 
-    A word that is wider than the terminal gets a line of its own, so it can be copied whole.
+    Further lines begin at column `hang`, by default under the column that they continue. A word
+    that is wider than the terminal gets a line of its own, so it can be copied whole.
     """
     if width_of(line) <= width:
         return [line]
@@ -51,7 +52,7 @@ def _hang(line: str, width: int) -> int:
 
 
 def _pieces(line: str, width: int, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """What is not to be broken, each with the spaces before it."""
+    """Yield the pieces of a line that must not be broken, each with the spaces before it."""
     # Where the guesses make too long a piece, what is sure still holds.
     sure = (*_KEPT_WHOLE[:2], *(re.escape(path) for path in paths if " " in path))
     for gap, piece in _split(line, (*sure, *_KEPT_WHOLE[2:])):
@@ -70,7 +71,7 @@ def _split(text: str, patterns: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _continued(command: str, width: int, indent: int) -> list[str]:
-    """With backslashes, so that a shell takes the lines as one. Windows' shells would not."""
+    """Break a command into lines that end in backslashes, except on Windows, which lacks those."""
     if os.name == "nt":
         return [command]
     (_, first), *arguments = _split(command, (_QUOTED, _OPTION, r"\\ "))
