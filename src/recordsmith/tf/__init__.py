@@ -1,10 +1,10 @@
-"""Datasets as `tf.data` input. Needs the extra `tensorflow`."""
+"""Loads datasets as `tf.data` input. This needs the extra `tensorflow`."""
 
 from recordsmith.errors import MachineError, missing_extra
 
 
 class _NoTensorFlow(MachineError, ImportError):
-    """Both, so that `except ImportError` works as it does for any optional package."""
+    """This is also an `ImportError`, so callers can catch it as for any optional package."""
 
 
 try:

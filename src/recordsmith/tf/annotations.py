@@ -1,4 +1,4 @@
-"""One record's boxes or mask, read and checked in graph operations."""
+"""Reads and checks one record's boxes or mask in graph operations."""
 
 import zlib
 from collections.abc import Collection
@@ -15,7 +15,7 @@ _SEE_VERIFY = "`recordsmith verify` names the record"
 _PNG_HEADER_BYTES = 33
 _CHUNK_OVERHEAD = 12
 _GREY, _INDEXED = 0, 3
-"""Colour types of PNG."""
+"""These are two of PNG's colour types."""
 _GREYS = b"PLTE" + bytes(index for index in range(256) for _ in "rgb")
 _GREY_PALETTE = (len(_GREYS) - 4).to_bytes(4) + _GREYS + zlib.crc32(_GREYS).to_bytes(4)
 
@@ -23,7 +23,7 @@ _GREY_PALETTE = (len(_GREYS) - 4).to_bytes(4) + _GREYS + zlib.crc32(_GREYS).to_b
 def checked_boxes(
     sides: list[Tensor], labels: Tensor | None, classes: Collection[int]
 ) -> dict[str, Tensor]:
-    """`sides` are the lists of a `BoxesField`'s `corner_keys`."""
+    """Return one record's checked boxes and labels. `sides` has a list for each corner key."""
     corners = tf.reshape(sides[0], [-1, 4]) if len(sides) == 1 else tf.stack(sides, 1)
     count = tf.shape(corners)[0]
     labels = tf.ones([count], tf.int64) if labels is None else labels
@@ -44,7 +44,7 @@ def checked_boxes(
 
 
 def checked_mask(contents: Tensor, sides: Tensor, allowed: set[int] | None) -> Tensor:
-    """H×W int32, of a list with one file. Without a file, every pixel is ignored."""
+    """Decode and check a list of one mask file as H×W int32. Without a file, all is ignored."""
     content = tf.strings.reduce_join(contents)
     values = tf.cond(content == "", lambda: tf.fill(sides, IGNORED), lambda: _decoded(content))
     checks = [
@@ -65,7 +65,7 @@ def _require(condition: Tensor, complaint: str) -> Any:
 
 
 def _decoded(content: Tensor) -> Tensor:
-    """TensorFlow would give a palette's colours, and scale the values to the type it is given."""
+    """Decode a mask to its stored values, which TensorFlow alone would scale or turn to colours."""
 
     def as_type(file: Tensor, dtype: str) -> Tensor:
         return tf.cast(tf.ensure_shape(decode_file(file, 0, dtype), [None] * 3), tf.int32)
@@ -94,7 +94,7 @@ def _decoded(content: Tensor) -> Tensor:
 
 
 def _with_grey_palette(png: Tensor) -> Tensor:
-    """That palette takes the place of all chunks between the header and the pixels."""
+    """Return the PNG with a grey palette in place of all chunks between header and pixels."""
     size = tf.strings.length(png)
 
     @no_autograph

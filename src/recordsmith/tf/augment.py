@@ -1,4 +1,4 @@
-"""Small augmentations for whole batches, in which every image draws its own values.
+"""Augments whole batches, in which every image draws its own random values.
 
 A part is any callable `(images, seed) -> images`. The images are float32, N×H×W×C, on the scale 0
 to 255; the seed is for TensorFlow's stateless random operations. A part that moves pixels has a
@@ -48,7 +48,7 @@ class RandomCrop:
         return shaped_like(_by_choice(rows, lefts, 2 * margin + 1, window), images)
 
     def _starts(self, count: Any, seed: Tensor) -> Tensor:
-        """The tops and the lefts of the crops, within the padded images."""
+        """Return the top and left edges of the crops within the padded images."""
         places = 2 * int(self.padding) + 1
         return tf.unstack(tf.random.stateless_uniform([2, count], seed, 0, places, tf.int32))
 
@@ -121,7 +121,7 @@ class Contrast:
 
 
 _MOVING = (RandomCrop, Flip)
-"""These only move pixels, so they work on any type and scale; uint8 is the quickest."""
+"""These parts only move pixels, so they work on any type and scale; uint8 is the quickest."""
 _BUILT_IN = (*_MOVING, Brightness, Contrast, RandomResizedCrop)
 
 
@@ -149,7 +149,7 @@ def has_crop(parts: Sequence[Part]) -> bool:
 def augmented(
     images: Tensor, annotations: Annotation, parts: Sequence[Part], seed: Tensor, white: float
 ) -> tuple[Tensor, Annotation]:
-    """Each part in turn, with a seed of its own. The images become float32, on their own scale.
+    """Apply each part with a seed of its own. The images become float32, on their own scale.
 
     `annotations` is None where there are neither boxes nor masks.
     """
@@ -179,7 +179,7 @@ def _is_part(value: object) -> bool:
 
 
 def _with_autograph(part: Part) -> Part:
-    """A user's part may branch on a tensor, and our map functions have AutoGraph off."""
+    """Compile a user's part with AutoGraph, which our map functions have turned off."""
 
     def call(images: Tensor, seed: Tensor) -> Tensor:
         return part(images, seed)
@@ -200,7 +200,7 @@ def _draws(images: Tensor, seed: Tensor, least: float, most: float) -> Tensor:
 def _by_choice(
     images: Tensor, choices: Tensor, options: int, change: Callable[[int, Tensor], Tensor]
 ) -> Tensor:
-    """`change(choice, images)` for each group of images that drew alike, in the old order."""
+    """Apply `change(choice, images)` to the images of each choice, and keep their order."""
     places = tf.dynamic_partition(tf.range(tf.size(choices)), choices, options)
     groups = tf.dynamic_partition(images, choices, options)
     return tf.dynamic_stitch(places, [change(*pair) for pair in enumerate(groups)])

@@ -1,4 +1,4 @@
-"""Random crops that are scaled to one size. Of a JPEG file, only the crop is decoded."""
+"""Takes random crops and scales them to one size. Of a JPEG file, only the crop is decoded."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from recordsmith.tf.steps import resized
 from recordsmith.tf.tensors import Tensor, no_autograph, sides
 
 _JPEG_RATIOS = (1, 2, 4, 8)
-"""A decoder can shrink by these, which is quicker than decoding in full."""
+"""A decoder can shrink by these ratios, which is quicker than decoding in full."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class RandomResizedCrop:
 
 @dataclass(frozen=True)
 class Cropper:
-    """A `RandomResizedCrop` at work. All results are float32."""
+    """Applies a `RandomResizedCrop`. All results are float32."""
 
     crop: RandomResizedCrop
     size: tuple[Any, Any]
@@ -83,7 +83,7 @@ class Cropper:
         )
 
     def corners(self, shape: Tensor, seed: Tensor) -> Tensor:
-        """Of the crop of an image of this shape, in shares of its sides."""
+        """Return the corners of the crop of an image of this shape, as shares of its sides."""
         start, extent = self._window(shape, seed)
         return window_at(start[:2], extent[:2], shape[:2])
 
@@ -118,7 +118,7 @@ class Cropper:
         return tf.image.resize(tf.cast(self._flipped(pixels, seed), tf.float32), self.size)
 
     def _window(self, shape: Tensor, seed: Tensor) -> tuple[Tensor, Tensor]:
-        """As `tf.slice` takes it. It is all of the image where no such crop is found."""
+        """Return the crop's start and extent for `tf.slice`; all of the image if no crop fits."""
         start, extent, _ = tf.image.stateless_sample_distorted_bounding_box(
             shape,
             tf.zeros([0, 0, 4]),

@@ -1,4 +1,4 @@
-"""`verify --tensorflow`: a second reading, by TensorFlow's own reader, parser and decoders."""
+"""Reads the records again with TensorFlow's own code, for `verify --tensorflow`."""
 
 import shutil
 import tempfile
@@ -15,7 +15,7 @@ from recordsmith.tf.shards import compression_type
 from recordsmith.tf.tensors import TYPES
 
 Objection = tuple[str, str, int]
-"""The rule, the message and the record."""
+"""An objection holds the rule, the message and the record's number."""
 _BATCH_BYTES = 4 << 20
 
 
@@ -27,7 +27,7 @@ def objections(
     kinds: Mapping[str, str],
     list_kinds: Mapping[str, str],
 ) -> Iterator[Objection]:
-    """`records` is how many we found; the kinds are those of the features and feature lists."""
+    """Yield each fault that TensorFlow finds in a file, in which we found `records` records."""
     specs, list_specs = (
         {name: tf.io.VarLenFeature(TYPES[kind]) for name, kind in table.items() if kind in TYPES}
         for table in (kinds, list_kinds)
@@ -120,7 +120,7 @@ def _check_images(parsed: Mapping[str, Any], first: int, schema: Schema) -> Iter
 
 
 def _files(feature: Any) -> Iterator[tuple[int, bytes]]:
-    """Each value of a sparse feature of bytes, with its record's place in the batch."""
+    """Yield each value of a sparse bytes feature, with its record's place in the batch."""
     if feature is not None and feature.dtype == tf.string:
         yield from zip(feature.indices.numpy()[:, 0].tolist(), feature.values.numpy(), strict=True)
 

@@ -1,4 +1,4 @@
-"""From serialized records to batches of images at their final size, with their targets."""
+"""Turns serialized records into batches of images at their final size, with their targets."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 
 
 class Decoder:
-    """It takes over a first `RandomResizedCrop`, and a `Flip` that follows it, from the parts."""
+    """Decodes records, and also applies a leading `RandomResizedCrop` and a `Flip` after it."""
 
     def __init__(
         self, info: SplitInfo, steps: Steps, parts: Sequence[Part], *, keeps_records: bool

@@ -1,4 +1,4 @@
-"""What a `tf.data.Dataset` needs to stay right when TensorFlow divides it among workers."""
+"""Keeps a `tf.data.Dataset` right when TensorFlow divides it among workers."""
 
 from typing import Any
 

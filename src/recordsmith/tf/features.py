@@ -1,4 +1,4 @@
-"""The option `features`, as graph operations."""
+"""Implements the option `features` in graph operations."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,11 +1,11 @@
-"""Image files to pixels, as graph operations."""
+"""Decodes image files in graph operations."""
 
 import tensorflow as tf
 
 from recordsmith.tf.tensors import Tensor
 
 JPEG_TRANSFORM = "INTEGER_ACCURATE"
-"""It gives the pixels that `verify` and `Dataset` see."""
+"""This DCT method gives the pixels that `verify` and `Dataset` see."""
 
 
 def may_be_jpeg(channels: int, dtype: str) -> bool:

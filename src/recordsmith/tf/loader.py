@@ -1,4 +1,4 @@
-"""`recordsmith.tf.load`."""
+"""Implements `recordsmith.tf.load`."""
 
 import math
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class LoadOptions(RecordOptions, StepOptions):
 
 @with_dataset_keywords(LoadOptions)
 def load(dataset: Datasets, options: LoadOptions) -> Any:
-    """A `tf.data.Dataset` of (images, targets), with static shapes and cardinality.
+    """Return a `tf.data.Dataset` of (images, targets), with static shapes and cardinality.
 
     Each image is decoded, cropped by `central_crop`, resized to `size`, augmented, normalized and
     laid out, in that order. `shard=(index, count)` gives one worker its share, and `epochs=None`
@@ -141,7 +141,7 @@ def _check_possible(info: SplitInfo, batch_size: int | None, steps: Steps, one_h
 
 
 def _group_size(info: SplitInfo, steps: Steps) -> int:
-    """Without `batch_size`, small images of one shape still go through the steps together."""
+    """Return how many small images of one shape to process together without `batch_size`."""
     resized = math.prod(steps.size) * info.channels if steps.size else 0
     values = max(info.values_per_image or 0, resized)
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1

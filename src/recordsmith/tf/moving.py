@@ -1,4 +1,4 @@
-"""Boxes and masks go where their image goes. `loading.annotations` is the twin."""
+"""Moves boxes and masks with their image, as `loading.annotations` does in NumPy."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,7 @@ from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.tf.tensors import Tensor
 
 Annotation = Any
-"""A mask, or a dict of boxes and labels; of one image or of a batch."""
+"""An annotation is a mask, or a dict of boxes and labels, of one image or of a batch."""
 
 
 def moved(
@@ -22,14 +22,14 @@ def moved(
 
 
 def moved_mask(mask: Tensor, move: Callable[[Tensor], Tensor]) -> Tensor:
-    """`move` takes it as an image of one channel."""
+    """Apply `move` to a mask as to an image of one channel. Any padding becomes ignored pixels."""
     # Swapped this way and back, the zeros of the padding become ignored pixels.
     swapped = move(tf.bitwise.bitwise_xor(mask, IGNORED)[..., None])
     return tf.bitwise.bitwise_xor(tf.cast(swapped[..., 0], tf.int32), IGNORED)
 
 
 def moved_boxes(objects: dict[str, Tensor], window: Tensor) -> dict[str, Tensor]:
-    """A box that is out of sight becomes padding.
+    """Return the boxes as seen through `window`. A box that is out of sight becomes padding.
 
     `window` has the corners of the new image in shares of the old one, ordered as those of a box.
     They lie outside 0 to 1 where there is padding, and are reversed where the image is mirrored.
@@ -47,7 +47,7 @@ def moved_boxes(objects: dict[str, Tensor], window: Tensor) -> dict[str, Tensor]
 
 
 def window_at(start: Tensor, extent: Tensor, sides: Tensor) -> Tensor:
-    """Each is in pixels, with height and width on its last axis."""
+    """Return a window's corners as shares of `sides`. All arguments are (height, width) pixels."""
     start, extent, sides = (tf.cast(one, tf.float32) for one in (start, extent, sides))
     return tf.concat([start / sides, (start + extent) / sides], -1)
 
@@ -70,6 +70,6 @@ def finished(annotations: Annotation) -> Annotation:
 
 
 def without_padding(objects: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Return one image's boxes and labels, of a row of a `finished` batch."""
+    """Return one image's boxes and labels without the padding that its batch gave them."""
     count = tf.math.count_nonzero(objects["labels"] != UNLABELLED)
     return {name: rows[:count] for name, rows in objects.items()}

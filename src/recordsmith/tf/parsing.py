@@ -1,4 +1,4 @@
-"""Serialized records to images and targets, as graph operations."""
+"""Parses serialized records into images and targets in graph operations."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from recordsmith.tf.tensors import TYPES, Tensor
 
 
 class Parser:
-    """Gives (images, targets): by `single`, or where `is_uniform` also by `batch`."""
+    """Parses records into (images, targets): one by one, or in batches if `is_uniform`."""
 
     def __init__(self, info: SplitInfo) -> None:
         self._info, self._image = info, info.image
@@ -66,12 +66,14 @@ class Parser:
         return image, target
 
     def undecoded(self, serialized: Tensor) -> tuple[Tensor, Tensor]:
-        """One record's image file, and its target."""
+        """Return one record's image file and its target."""
         record = tf.io.parse_single_example(serialized, self._specs)
         return self._content(record), self._targets(record, serialized)
 
     def _checks(self, record: dict[Any, Tensor]) -> list[Any]:
-        """Values of another shape or type may be just as long, and would be misread."""
+        """Return assertions that a record has the manifest's shape, since another may be
+        as long.
+        """
         if not self._image.promise:
             return []
         keys = self._image.height_key, self._image.width_key, self._image.channels_key
@@ -106,7 +108,7 @@ class Parser:
         return self._values(content), [record[field.height_key], record[field.width_key]]
 
     def _arranged(self, values: Tensor, shape: Sequence[Any]) -> Tensor:
-        """`shape` ends in height, width and channels, and so does the result."""
+        """Reshape stored values to `shape`, which ends in H×W×C, with the channels in RGB order."""
         if self._image.channels_first:
             planes = tf.reshape(values, [*shape[:-3], shape[-1], *shape[-3:-1]])
             images = tf.transpose(planes, [0, 2, 3, 1] if len(shape) == 4 else [1, 2, 0])

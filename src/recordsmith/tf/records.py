@@ -1,4 +1,4 @@
-"""A split's serialized records as a `tf.data.Dataset`: sharded among workers, and shuffled."""
+"""Makes a `tf.data.Dataset` of a split's serialized records, sharded and shuffled."""
 
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ _SHUFFLE_BYTES = 512 << 20
 
 
 class Share(NamedTuple):
-    """What one worker reads: of each of these files, every `step`th record from its `firsts`."""
+    """One worker reads every `step`th record of these files, beginning at `firsts`."""
 
     files: list[int]
     firsts: list[int]
@@ -26,7 +26,7 @@ class Share(NamedTuple):
 
 
 def share_of(info: SplitInfo, index: int, workers: int) -> Share:
-    """Whole files, if those come within 1% of an even share."""
+    """Return one worker's share, which is whole files if those come within 1% of an even share."""
     counts = info.counts
     by_file = [sum(counts[worker::workers]) for worker in range(workers)]
     if max(by_file) - min(by_file) <= max(1, max(by_file) // 100) and min(by_file):

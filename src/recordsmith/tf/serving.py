@@ -1,4 +1,4 @@
-"""`recordsmith.tf.load_image`."""
+"""Implements `recordsmith.tf.load_image`."""
 
 import os
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ _DATASETS_REMEMBERED = 32
 class _Known(NamedTuple):
     settings: ImageSettings
     witness: str
-    """A file that changes when the dataset does."""
+    """This file changes whenever the dataset does."""
     entry: Entry | None
 
 
@@ -45,10 +45,10 @@ _known: dict[str, _Known] = {}
 def load_image(
     image: File | Array | Sequence[File], dataset: Datasets, options: StepOptions
 ) -> Tensor:
-    """A batch with `image`, after all that `pack` and `load` did to the dataset's images.
+    """Return a batch with `image`, after all that `pack` and `load` did to the dataset's images.
 
-    `image` is a path, a file's bytes or an H×W×C array. A list of files is a batch of them all,
-    or for stacked channels one image. Of the dataset, only the manifest is needed.
+    `image` is a path, a file's bytes or an H×W×C array. A list of files is a batch of them all, or
+    for stacked channels one image. Of the dataset, only the manifest is needed.
     """
     with machine_errors():
         settings = _settings_of(dataset, options)
@@ -90,7 +90,9 @@ def _decoded(stored: EncodedImage, settings: ImageSettings) -> Tensor:
 
 
 def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
-    """Remembered from call to call, since other people's records must be read in full for it."""
+    """Return a dataset's image settings, cached since other people's records must be read
+    in full.
+    """
     reading = [getattr(options, field.name) for field in fields(ReadOptions)]
     key = f"{os.getcwd()} {dataset!r} {reading!r}"
     known = _known.get(key)
@@ -107,7 +109,7 @@ def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
 
 
 def _foreign_settings(dataset: DatasetFiles, options: ReadOptions) -> ImageSettings:
-    """Of what other writers did to their images, only the channels and the type can be seen."""
+    """Return settings for another writer's records, which show only their channels and type."""
     info = read_split_info(dataset, dataset.splits[:1] or [None], options)
     return ImageSettings(
         channels=info.channels,

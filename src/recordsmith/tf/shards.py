@@ -1,4 +1,4 @@
-"""The records of a split's shards, for as long as the shards stay what `load` found.
+"""Reads a split's shards, and fails if they have changed since `load` found them.
 
 Local files are checked by graph operations alone. Python code in the graph would keep its iterator
 from being saved, and the tf.data service from running it.
@@ -18,7 +18,7 @@ from recordsmith.text import to_bytes
 from recordsmith.tf.tensors import Tensor, no_autograph
 
 ShardOpener = Callable[[Tensor], Any]
-"""Takes a shard's number in the split, and gives a dataset of its serialized records."""
+"""An opener takes a shard's number in the split, and gives a dataset of its serialized records."""
 
 _GROUP_RECORDS = 64
 _GROUP_BYTES = 4 << 20
@@ -40,12 +40,14 @@ def record_bytes(info: SplitInfo) -> int:
 
 
 def compression_type(compression: str) -> str:
-    """TensorFlow takes a name in lower case for no compression at all."""
+    """Return TensorFlow's name for a compression. It would take lower case for no compression."""
     return "" if compression == "none" else compression.upper()
 
 
 def _remote_opener(info: SplitInfo) -> ShardOpener:
-    """TensorFlow has no file system for most stores, and would not share our credentials."""
+    """Read shards through our own storage, since TensorFlow lacks most stores and our
+    credentials.
+    """
     shards = open_shards(info)
 
     def blocks(number: int) -> Iterator[list[bytes]]:

@@ -1,7 +1,7 @@
-"""Shuffles whose order is the same in every copy of a dataset.
+"""Shuffles in an order that is the same in every copy of a dataset.
 
-TensorFlow divides a dataset by running a copy on each worker, which keeps every nth element. If
-the copies differ in their order, some records come twice and others never.
+TensorFlow divides a dataset by running a copy on each worker, which keeps every nth element. If the
+copies differ in their order, some records come twice and others never.
 """
 
 from collections import Counter
@@ -25,13 +25,13 @@ _shuffles_so_far = Counter[str]()
 
 class Shuffle(NamedTuple):
     apply: Callable[[Any, int], Any]
-    """Takes a dataset and the size of the buffer."""
+    """This function takes a dataset and the size of the buffer."""
     is_shared: bool
     """Whether other processes that make the same call get the same order."""
 
 
 def choose_shuffle(info: SplitInfo, seed: int | None, *, is_whole: bool) -> Shuffle:
-    """`is_whole` says that the user took no share, which leaves the dividing to TensorFlow."""
+    """Choose how to shuffle. With `is_whole` the user took no share, so TensorFlow may divide."""
     jobs = {tf.DeviceSpec.from_string(one.name).job for one in tf.config.list_logical_devices()}
     has_servers = "ps" in jobs
     if is_whole and not has_servers and jobs - {None, "localhost"}:
@@ -58,7 +58,7 @@ def check_has_global_seed(option: str) -> None:
 
 
 def _check_workers_agree(info: SplitInfo, seed: int) -> None:
-    """Compare with the first worker that came to this shuffle. No worker waits for another."""
+    """Refuse a seed other than that of the first worker to come here. No worker waits."""
     if not context().coordination_service:
         return  # One process drives the whole cluster, and sends each worker its copy.
     shards = xxhash.xxh3_64_hexdigest(repr([file.listed for file in info.files]).encode())

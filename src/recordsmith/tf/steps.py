@@ -1,4 +1,4 @@
-"""What happens to images after decoding. Training and serving share it, so they cannot drift."""
+"""Prepares decoded images. Training and serving share these steps, so they cannot drift."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -39,11 +39,11 @@ class Steps:
         self.white = float(white_of(dtype))
 
     def fitted(self, images: Tensor) -> Tensor:
-        """Crop, then resize; one image or a batch."""
+        """Crop and then resize one image or a batch."""
         return self._fitted(images, self.filter)[0]
 
     def fitted_with(self, image: Tensor, annotation: Annotation) -> tuple[Tensor, Annotation]:
-        """One image, and its boxes or its mask."""
+        """Crop and resize one image together with its boxes or mask."""
         image, cuts = self._fitted(image, self.filter)
         if not isinstance(annotation, dict):
             return image, moved_mask(annotation, lambda mask: self._fitted(mask, "nearest")[0])
@@ -91,7 +91,7 @@ def resized(images: Tensor, size: Any, filter: str) -> Tensor:
 
 
 def _middle_of_strip(images: Tensor, size: tuple[int, int]) -> Tensor:
-    """Enlarging all of a thin strip, only to crop it, would fill the memory."""
+    """Cut a thin strip to its middle, since enlarging all of it would fill the memory."""
     height, width = tf.unstack(tf.shape(images, tf.int64)[-3:-1])
     top = tf.maximum(height - _MOST_CROPS * (width * size[0] // size[1] + 1), 0) // 2
     left = tf.maximum(width - _MOST_CROPS * (height * size[1] // size[0] + 1), 0) // 2
@@ -105,7 +105,7 @@ def _parse_fraction(value: Any) -> float:
 
 
 def _standardized(images: Tensor) -> Tensor:
-    """`tf.image.per_image_standardization`, in fewer passes."""
+    """Do what `tf.image.per_image_standardization` does, in fewer passes."""
     rows = flat(images)
     # The sum of a large, flat image is rounded, and that error would be scaled up like a signal.
     rows = rows - rows[:, :1]

@@ -1,4 +1,4 @@
-"""A record's target as a model takes it, in graph operations. `loading.targets` is the twin."""
+"""Parses a record's target in graph operations, as `loading.targets` does in NumPy."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec
 class TargetParser(NamedTuple):
     specs: dict[str, Any]
     convert: Callable[..., Tensor]
-    """Takes the features of `specs` in their order, of one record or of a batch.
+    """This takes the features of `specs` in their order, of one record or of a batch.
 
     Boxes and masks are taken of one record only.
     """
@@ -78,7 +78,7 @@ def _boxes(field: BoxesField, info: SplitInfo) -> TargetParser:
 
 
 def _numbering(info: SplitInfo) -> Any:
-    """A function from the names of classes to their labels."""
+    """Return a graph function that maps the names of classes to their labels."""
     numbers = ClassTable(info.classes).numbers(())
     names, labels = [*map(to_bytes, numbers)], [*numbers.values()]
     pairs = tf.lookup.KeyValueTensorInitializer(names, labels, tf.string, tf.int64)

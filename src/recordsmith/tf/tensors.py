@@ -1,5 +1,3 @@
-"""Small helpers for the code that builds graphs."""
-
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -19,14 +17,14 @@ def no_autograph(function: F) -> F:
 
 
 def sides(images: Tensor) -> list[Any]:
-    """N, H, W and C; as plain numbers where they are known, which keeps the graph small."""
+    """Return N, H, W and C, as plain numbers where they are known, which keeps the graph small."""
     known = tf.TensorShape(images.shape).with_rank(4).as_list()
     actual = tf.unstack(tf.shape(images), 4)
     return [actual[axis] if known[axis] is None else known[axis] for axis in range(4)]
 
 
 def flat(images: Tensor) -> Tensor:
-    """A row for each image: broadcasting over two axes is several times faster than over four."""
+    """Flatten each image to a row, since broadcasting over two axes is faster than over four."""
     return tf.reshape(images, [tf.shape(images)[0], -1])
 
 
@@ -35,19 +33,19 @@ def shaped_like(values: Tensor, images: Tensor) -> Tensor:
 
 
 def filled_up(rows: Tensor, length: int, value: Any) -> Tensor:
-    """With `value` added to the last axis, up to `length`. Longer rows are an error."""
+    """Pad the last axis with `value` up to `length`. Longer rows are an error."""
     margins = [[0, 0]] * (rows.shape.rank - 1) + [[0, length - tf.shape(rows)[-1]]]
     filled = tf.pad(rows, margins, constant_values=tf.constant(value, rows.dtype))
     return tf.ensure_shape(filled, [*rows.shape[:-1], length])
 
 
 def list_spec(kind: Kind, padding: Any) -> Any:
-    """Unlike a `FixedLenFeature` with a default, this takes an empty feature as an absent one."""
+    """Return a spec for a list, which treats an empty feature like an absent one."""
     return tf.io.FixedLenSequenceFeature([], TYPES[kind], allow_missing=True, default_value=padding)
 
 
 def with_seeds(dataset: Any, seed: int | None) -> Any:
-    """Each element beside a seed for stateless operations, which is another in each epoch."""
+    """Pair each element with a seed for stateless operations, which differs in each epoch."""
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(
         2, drop_remainder=True
     )
