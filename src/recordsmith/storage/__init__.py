@@ -1,4 +1,4 @@
-"""Paths and URLs behind one small interface. A location is a plain string."""
+"""Puts paths and URLs behind one small interface. A location is a plain string."""
 
 import os
 import posixpath
@@ -21,7 +21,7 @@ def is_url(location: str) -> bool:
 
 
 def locate(path: PathLike) -> str:
-    """The location that a user's path or URL stands for."""
+    """Return the location that a user's path or URL stands for."""
     if not isinstance(path, str | bytes | os.PathLike):
         raise UsageError(f"a path or a URL is needed, not {path!r:.60}")
     location = os.fsdecode(path).removeprefix("file://")
@@ -40,7 +40,7 @@ def store_for(location: str) -> Store:
 
 
 def is_private(location: str) -> bool:
-    """Whether only this process can see the location."""
+    """Return whether only this process can see the location."""
     return location.startswith("memory://")
 
 
@@ -56,7 +56,9 @@ def join(folder: str, name: str) -> str:
 
 
 def split(location: str) -> tuple[str, str]:
-    """The folder ('' for the current one) and the name, which keeps a web address's query."""
+    """Return the folder ('' for the current one) and the name, which keeps a web
+    address's query.
+    """
     if not is_url(location):
         return os.path.split(location)
     path, query = _without_query(location)
@@ -67,7 +69,7 @@ def split(location: str) -> tuple[str, str]:
 
 
 def _without_query(url: str) -> tuple[str, str]:
-    """In a bucket, '?' is a character like any other."""
+    """Split the query off a web address. In a bucket, '?' is a character like any other."""
     path = url.partition("?")[0] if is_web(url) else url
     return path, url[len(path) :]
 

@@ -1,4 +1,4 @@
-"""What a place that holds files must be able to do."""
+"""Defines the interface of a place that holds files."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -16,43 +16,45 @@ class Entry(NamedTuple):
     kind: Kind
     size: int = 0
     stamp: int = 0
-    """Changes when a file does. Of a folder it is the identity, which shows up loops; 0 if none."""
+    """This changes when a file does. For a folder it is the identity that reveals loops, or 0."""
     place: int = 0
-    """Where an archive keeps this member."""
+    """This says where an archive keeps the member."""
 
 
 class Store(Protocol):
-    """Every method raises OSError when the machine is at fault."""
+    """A place that holds files. Every method raises OSError when the machine is at fault."""
 
     def info(self, path: str) -> Entry | None:
-        """None if nothing is there."""
+        """Return the entry at the path, or None if nothing is there."""
 
     def entries(self, folder: str) -> list[Entry]:
-        """In no particular order; empty if there is no such folder."""
+        """Return a folder's entries in any order, and none if there is no such folder."""
 
     def open(self, path: str) -> BinaryIO: ...
 
     def read(self, path: str, start: int = 0, size: int | None = None) -> bytes: ...
 
     def read_many(self, paths: Sequence[str], size: int | None = None) -> list[bytes]:
-        """Whole files, or the first `size` bytes of each."""
+        """Return the contents of the files, or the first `size` bytes of each."""
 
     def each(self, operation: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Independent operations on this store, overlapped where each is mostly waiting."""
+        """Apply `operation` to each item, several at once if the store makes them wait."""
 
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        """The file appears, whole and durable, only if the block ends without an error."""
+        """Open a new file, which appears whole and durable only if the block ends without
+        an error.
+        """
 
     def move(self, old: str, new: str) -> None:
-        """Replaces `new`. After a crash both names may exist, but never neither."""
+        """Move `old` over `new`. After a crash both names may exist, but never neither."""
 
     def delete(self, path: str) -> None:
-        """Does nothing if the file is not there."""
+        """Delete the file if it exists."""
 
     def make_folder(self, folder: str) -> None: ...
 
     def remove_folder(self, folder: str) -> None:
-        """Does nothing unless the folder is empty."""
+        """Remove the folder if it is empty."""
 
     def sync_folder(self, folder: str) -> None:
         """Make the moves and deletions so far survive a power cut."""
@@ -60,9 +62,9 @@ class Store(Protocol):
     def free_bytes(self, folder: str) -> int | None: ...
 
     def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
-        """Held by one living process at a time; raises `busy` for the others.
+        """Take a lock, or raise `busy` if another living process holds it.
 
-        Gives a function that raises `lost` if the lock is no longer ours.
+        The context gives a function that raises `lost` if the lock is no longer ours.
         """
 
 

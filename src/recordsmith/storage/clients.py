@@ -1,4 +1,4 @@
-"""From a URL to fsspec's client for it, and the name by which that client knows the file."""
+"""Finds fsspec's client for a URL, and the name by which that client knows the file."""
 
 import re
 import string
@@ -16,7 +16,7 @@ _BUCKET_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 
 
 def bucket_kind(url: str) -> str | None:
-    """'s3' or 'gcs', which are also the names of the extras."""
+    """Return 's3' or 'gcs' for a bucket's URL. These are also the names of the extras."""
     return _BUCKET_EXTRAS.get(url.partition("://")[0])
 
 
@@ -57,7 +57,7 @@ def _store_client(url: str) -> tuple[Any, str]:
 
 
 def _web_client() -> Any:
-    """aiohttp would spell each URL anew, also after a redirect, and so void its signature."""
+    """Return an HTTP client that does not requote URLs, since that would void their signatures."""
     given = {**fsspec.config.conf.get("http", {}), **fsspec.config.conf.get("https", {})}
     return fsspec.filesystem(
         "http",
@@ -69,7 +69,7 @@ def _web_client() -> Any:
 
 
 def _as_sent(url: str) -> str:
-    """Escapes only what a request cannot hold, such as spaces."""
+    """Escape only what a request cannot hold, such as spaces."""
     import yarl
 
     origin = "{}://{}".format(*urlsplit(url))

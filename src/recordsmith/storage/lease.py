@@ -1,4 +1,4 @@
-"""A lock for object stores, which have none: an object that its holder keeps rewriting."""
+"""Locks an object store, which has no locks, by an object that its holder keeps rewriting."""
 
 import json
 import os
@@ -54,7 +54,9 @@ class Lease:
             raise busy(self._url)
 
     def _confirm(self) -> None:
-        """A machine that was suspended may wake to find that its lease has expired."""
+        """Raise if the lease is no longer ours, as it may not be after the machine was
+        suspended.
+        """
         if not self._is_ours():
             raise lost(self._url)
 
@@ -96,7 +98,7 @@ class Lease:
 
 
 def _machine() -> str:
-    """Names the space in which process ids mean something; containers may share a host name."""
+    """Return the host name and the PID namespace, since containers may share a host name."""
     try:
         return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
     except OSError:

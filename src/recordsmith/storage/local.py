@@ -1,4 +1,4 @@
-"""Files on this machine's own file systems."""
+"""Stores files on this machine's own file systems."""
 
 import errno
 import io
@@ -117,7 +117,7 @@ class LocalStore:
 
 
 def _is_absence(error: OSError) -> bool:
-    """Windows refuses even to look for a name such as a glob, which no file can have."""
+    """Return whether an error means no such file. On Windows that includes an invalid name."""
     return error.errno in _NOTHING_THERE or getattr(error, "winerror", 0) == _WINDOWS_INVALID_NAME
 
 
@@ -137,7 +137,7 @@ def _describe(name: str, path: str) -> Entry | None:
 
 
 class _EagerFile(io.FileIO):
-    """Syncs in the background while more is being made, so the last sync has little to wait for."""
+    """A file that syncs in the background as it grows, so the last sync has little to wait for."""
 
     _unsynced = 0
     _syncer: threading.Thread | None = None
@@ -188,7 +188,7 @@ def _acquire(path: str) -> int:
 
 
 def _release(descriptor: int, path: str) -> None:
-    """Deletes the file while it is still locked, so that it cannot be another run's by then."""
+    """Delete the lock file while it is still locked, so that it cannot be another run's by then."""
     is_refused = False
     try:
         if _is_at(descriptor, path):
@@ -228,7 +228,7 @@ _held_locks: set[int] = set()
 
 
 def _drop_inherited_locks() -> None:
-    """A forked worker must not keep the lock alive after its parent has gone."""
+    """Close the locks in a forked worker, which must not hold them after its parent has gone."""
     while _held_locks:
         os.close(_held_locks.pop())
 

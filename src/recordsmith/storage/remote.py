@@ -1,4 +1,4 @@
-"""Objects behind fsspec URLs."""
+"""Stores objects behind fsspec URLs."""
 
 import errno
 import io
@@ -117,7 +117,7 @@ class RemoteStore:
             call(folder, lambda system, name: system.makedirs(name, exist_ok=True))
 
     def _require_bucket(self, bucket: str) -> None:
-        """Some stores would make a mistyped one with the first upload."""
+        """Refuse a bucket that does not exist, since some stores would create a mistyped one."""
         with suppress(PermissionError):  # The keys may be good for one prefix only.
             if bucket not in _known_buckets and self.info(bucket) is None:
                 raise UsageError(f"{bucket} does not exist", advice="Make the bucket first.")
@@ -130,7 +130,7 @@ class RemoteStore:
                 system.rmdir(name)
 
     def sync_folder(self, folder: str) -> None:
-        """An object is durable once its upload has returned."""
+        """Do nothing, since an object is durable once its upload has returned."""
 
     def free_bytes(self, folder: str) -> int | None:
         return None
@@ -153,7 +153,7 @@ def describe(system: Any, row: dict[str, Any]) -> Entry:
 
 
 def _count_bytes(system: Any, name: str) -> int:
-    """For a server that does not tell the size."""
+    """Measure a file by reading it, for a server that does not tell the size."""
     with system.open(name, "rb", block_size=0) as stream:
         return sum(map(len, iter(lambda: stream.read(_READ_AHEAD), b"")))
 

@@ -1,4 +1,4 @@
-"""Calls to an object store: tried again while the trouble may pass, then raised as OSError."""
+"""Retries calls to an object store while the trouble may pass, and then raises OSError."""
 
 import errno
 import random
@@ -9,9 +9,9 @@ from recordsmith.errors import RecordsmithError
 from recordsmith.storage.base import T
 
 PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
-"""Seconds before each new attempt. The stores' own clients retry too, inside one attempt."""
+"""These are the seconds before each new attempt. The clients also retry inside one attempt."""
 _PATIENCE_SECONDS = 15
-"""From the first failure. An attempt on a store that is down takes many seconds itself."""
+"""Retrying ends this long after the first failure, since each attempt can take many seconds."""
 
 _REFUSALS = (401, 403, 405, 501)
 _FINAL = (
@@ -50,7 +50,7 @@ def _pauses() -> Iterator[float]:
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error of aiohttp, gcsfs or s3fs, if there was an answer."""
+    """Return the HTTP status behind an error of aiohttp, gcsfs or s3fs, if there was an answer."""
     for one in (error, error.__cause__):
         status = getattr(one, "status", None) or getattr(one, "code", None)
         if isinstance(response := getattr(one, "response", None), dict):
@@ -61,7 +61,7 @@ def status_of(error: BaseException) -> int | None:
 
 
 def _unmasked(error: Exception) -> BaseException:
-    """What really happened, where a client's error hides it."""
+    """Return the real cause, where a client's error hides it."""
     if type(error) is OSError and str(error).startswith("Forbidden"):  # gcsfs's form of a 403.
         return PermissionError(errno.EACCES, str(error).partition("\n")[2] or "Forbidden")
     # For a web server, fsspec says 'not found' whatever went wrong.

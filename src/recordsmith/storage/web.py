@@ -1,4 +1,4 @@
-"""Files on a web server, which gives what is asked for by name and lists nothing."""
+"""Reads files from a web server, which serves them by name and lists nothing."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -20,7 +20,7 @@ class WebStore(RemoteStore):
             return None
 
     def entries(self, folder: str) -> list[Entry]:
-        """An index page is made for people: it may be refused, partial, or about something else."""
+        """List nothing, since an index page may be refused, partial, or about something else."""
         return []
 
     def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
@@ -47,5 +47,5 @@ def _ask(system: Any, url: str, shown: str) -> Entry | None:
 
 
 def _names_folder(url: str) -> bool:
-    """Servers redirect a folder's name to this form."""
+    """Return whether a URL ends in a slash, as it does after a server redirects to a folder."""
     return urlsplit(url).path.rpartition("/")[2] == ""
