@@ -1,1 +1,1 @@
-"""`inspect`: what is in these records?"""
+"""Implements `inspect`, which tells what records hold."""

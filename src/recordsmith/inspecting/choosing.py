@@ -1,4 +1,4 @@
-"""The records that `inspect` shows when it is given splits or classes."""
+"""Chooses the records that `inspect` shows when it is given splits or classes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,13 +18,13 @@ from recordsmith.text import counted, listed, nfc
 from recordsmith.tfrecord.scanner import Block
 
 Classes = set[int | str]
-"""Labels, and names for records that hold their own."""
+"""The set has labels, and also names for records that store the names of their classes."""
 
 
 def chosen_records(
     dataset: DatasetFiles, schema: Schema, options: InspectOptions, wanted: range
 ) -> Iterator[tuple[Place, Block]]:
-    """`wanted` counts among the chosen records. Each block holds one record."""
+    """Yield the matching records whose numbers among the matches are `wanted`, one in a block."""
     of_splits = {file: None for name in options.splits for file in dataset.files_of(name)}
     files, classes = list(of_splits or dataset.files), _classes(dataset, schema, options)
     count = 0
@@ -46,7 +46,7 @@ def chosen_records(
 
 
 def _classes(dataset: DatasetFiles, schema: Schema, options: InspectOptions) -> Classes:
-    """A class is given by its name, or by its label where no class has that name."""
+    """Return the classes of --only-classes, each given by its name or else by its label."""
     if options.classes and (schema.target is None or isinstance(schema.target, NumbersField)):
         advice = "" if schema.is_ours else "If a feature holds them, name it with --label-key."
         raise UsageError(f"--only-classes: {dataset.name} has no classes", advice=advice)

@@ -1,4 +1,4 @@
-"""`inspect`, for one dataset. With a manifest it reads only the records that it shows."""
+"""Inspects one dataset. With a manifest it reads only the records that it shows."""
 
 import math
 from collections import Counter
@@ -28,7 +28,7 @@ from recordsmith.tfrecord.scanner import Block
 _SHOWN = 3
 _PREVIEWED = 32
 _SURVEYED = 5000
-"""Of records without a manifest, about so many are parsed; the rest are only counted."""
+"""Without a manifest, about this many records are parsed, and the rest are only counted."""
 
 
 def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspection:
@@ -117,7 +117,7 @@ class _Reading:
         self._dataset, self._schema, self._options = dataset, schema, options
         self.table = FeatureTable()
         self.classes = dict(dataset.classes)
-        """Without a label map, those that the surveyed boxes name."""
+        """Without a label map, these are the classes that the surveyed boxes name."""
         self.samples: list[Json] = []
         self.places: list[Place] = []
         self.notes = [f"{gap.path} {gap.message}" for gap in dataset.gaps]
@@ -130,7 +130,10 @@ class _Reading:
         self._shown = options.wanted(_SHOWN)
         self._pictured = options.wanted(_PREVIEWED if options.preview else _SHOWN)
         self._wanted = range(0) if options.is_choice else self._pictured
-        """The numbers of the records to take in passing. Those of a choice are found afterwards."""
+        """These records are taken while counting.
+
+        Those chosen by split or class are found later.
+        """
         self._before = 0
         """How many records the earlier files have."""
         # A generated reader must suit every record, so for that all of them are parsed.
@@ -188,7 +191,10 @@ class _Reading:
         return reader.records, reader.compression
 
     def _take(self, file: RecordFile, block: Block, first: int, surveyed: float) -> None:
-        """`first` is the number of sound records that the file has before this block."""
+        """Survey a block and keep its wanted records.
+
+        The file has `first` sound records before it.
+        """
         start, count = self._before + first, len(block.starts)
         wanted = range(max(0, self._wanted.start - start), min(count, self._wanted.stop - start))
         if parsed := sorted({*range(int(min(count, surveyed - first))), *wanted}):
@@ -232,7 +238,7 @@ class _Reading:
 
 
 def _stated_classes(block: Block, field: BoxesField) -> dict[int, str]:
-    """Those whose boxes have both a label and a name."""
+    """Return the classes for which a block's boxes give both a label and a name."""
     found = (boxes for columns in parse_block(block) for boxes in read_boxes(columns, field))
     readable = (boxes for boxes in found if isinstance(boxes, Boxes))
     return {label: name for boxes in readable for label, name in boxes.class_names.items()}

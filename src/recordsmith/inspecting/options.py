@@ -1,5 +1,3 @@
-"""The options of `inspect`."""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +8,7 @@ from recordsmith.options.shared import DecodingOptions, ReadOptions
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(DecodingOptions, ReadOptions):
-    """Each is the command-line option of the same name; docs/commands.md describes them."""
+    """Each field is the option of the same name; docs/commands.md describes them."""
 
     limit: int | None = None
     record: int | None = None
@@ -39,6 +37,8 @@ class InspectOptions(DecodingOptions, ReadOptions):
         return bool(self.splits + self.classes)
 
     def wanted(self, default: int) -> range:
-        """The numbers of the records to show; `default` many, unless an option says otherwise."""
+        """Return the numbers of the records to show: `default` many, unless an option says
+        otherwise.
+        """
         first, count = (0, default) if self.record is None else (self.record, 1)
         return range(first, first + (count if self.limit is None else self.limit))

@@ -1,5 +1,3 @@
-"""What `inspect` returns."""
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,14 +31,14 @@ class Inspection(Displayed):
     features: dict[str, Json]
     samples: tuple[Json, ...]
     notes: tuple[str, ...]
-    """What was noticed in passing; `verify` is the judge."""
+    """These tell what was noticed in passing. Only `verify` judges the records."""
     code: str | None = None
     _details: Json = field(repr=False)
     _options: InspectOptions = field(repr=False, compare=False)
     _schema: Schema = field(repr=False)
     _table: FeatureTable = field(repr=False)
     _contents: "Contents | None" = field(repr=False)
-    """What a generated reader must suit; None where no reader is wanted or a manifest says it."""
+    """A generated reader must suit these. It is None if none is wanted or there is a manifest."""
     _places: tuple[Place, ...] = field(repr=False)
     _dataset: DatasetFiles = field(repr=False)
 

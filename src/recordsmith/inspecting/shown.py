@@ -1,4 +1,4 @@
-"""A record's values, boxes and mask, short enough to show."""
+"""Shortens a record's values, boxes and mask enough to show them."""
 
 import math
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ VALUES_SHOWN = 8
 
 
 def sample_json(place: Place, block: Block) -> Json:
-    """Of a block of one record."""
+    """Return the JSON that `inspect` shows for a block of one record."""
     (columns,) = parse_block(block)
     size = block.ends[0] - block.starts[0]
     sample = {"file": redacted(place.file.path), "record": place.record, "bytes": size}
@@ -32,7 +32,7 @@ def sample_json(place: Place, block: Block) -> Json:
 
 
 def _shown(row: Row) -> Any:
-    """A lone value as itself; of a long list, the beginning."""
+    """Return a lone value as itself, and only the beginning of a long list."""
     values = [_shown_value(value) for value in row[:VALUES_SHOWN]]
     if len(row) > VALUES_SHOWN:
         return [*values, f"… {len(row):,} values"]
@@ -59,7 +59,7 @@ def _shown_bytes(value: bytes) -> str:
 def annotation_json(
     target: Target | RecordFault, classes: Mapping[int, str], max_pixels: int
 ) -> Json:
-    """Raises the fault of one that cannot be read."""
+    """Return the JSON of a record's boxes or mask, or raise the fault that makes it unreadable."""
     match target:
         case RecordFault():
             raise target
