@@ -1,1 +1,1 @@
-"""`unpack`: records back to image files."""
+"""Implements `unpack`, which turns records back into image files."""

@@ -1,4 +1,4 @@
-"""Writing image files into split and class folders that `pack` reads back alike."""
+"""Writes image files into split and class folders that `pack` reads back alike."""
 
 import json
 import re
@@ -62,7 +62,9 @@ class ClassFolders(Folder):
         return self._folders[label]
 
     def _layout(self) -> Json | None:
-        """For `pack`, where the folders' names alone would not give the same labels and splits."""
+        """Return a layout for `pack`, or None if the folders' names give the same labels and
+        splits.
+        """
         rows = self._class_rows()
         folders = [row["folder"] for row in sorted(rows, key=lambda row: row["label"])]
         is_numbered = all(re.fullmatch("[0-9]+", folder) for folder in folders)

@@ -1,4 +1,4 @@
-"""Writing images with a COCO JSON for each split, which `pack` reads back to the same boxes."""
+"""Writes images with a COCO JSON for each split, which `pack` reads back to the same boxes."""
 
 import json
 import math
@@ -38,7 +38,7 @@ class _Image(NamedTuple):
     features: dict[str, Row]
     classes: tuple[int | str, ...]
     boxes: list[str]
-    """The JSON of each, but for its ids and its opening brace. Dicts would take far more room."""
+    """Each box is JSON text without its ids and opening brace, since dicts take far more room."""
 
 
 class CocoFolder(Folder):
@@ -46,7 +46,7 @@ class CocoFolder(Folder):
         super().__init__(dataset, schema, place)
         self._images: dict[str, list[_Image]] = defaultdict(list)
         self._stated: dict[int | str, str] = {}
-        """Each class that has a box, with the first name that a record gives it."""
+        """This maps each class that has a box to the first name that a record gives it."""
         self._empty_boxes = 0
 
     def _add(self, split: str, image: ImageFile) -> str:
@@ -64,7 +64,10 @@ class CocoFolder(Folder):
         return path
 
     def _stem_and_extension(self, split: str, image: ImageFile) -> tuple[str, str]:
-        """Our own images go back to the paths that they had, so that their names come back too."""
+        """Return where an image goes.
+
+        Our own get their old paths, so that their names come back.
+        """
         if not self._schema.is_ours:
             return self._in_split_folder(split, image.stem), image.extension
         *folders, name = re.split(r"[/\\]", image.source or "")
@@ -93,7 +96,7 @@ class CocoFolder(Folder):
         self._advise(kept)
 
     def _labels(self) -> tuple[dict[int | str, int], dict[int, str]]:
-        """The label of each class that has a box, and the name of each label."""
+        """Return the label of each class that has a box, and the name of each label."""
         texts = (one for one in self._stated if isinstance(one, str))
         table = ClassTable(self._classes)
         numbers = table.numbers(texts, self._schema.first_label)
@@ -131,7 +134,7 @@ class CocoFolder(Folder):
 
 
 def _folder_name(name: str) -> str:
-    """No folder may take the name of a file."""
+    """Return a safe name for a folder, which cannot clash with that of an image or JSON file."""
     name = safe_name(name)
     return f"{name}_" if has_picture_extension(name) or name.lower().endswith(".json") else name
 
@@ -141,7 +144,7 @@ def _is_empty(box: Box) -> bool:
 
 
 def _annotations(boxes: Boxes, size: Size, orientation: int) -> Iterator[Json]:
-    """They belong to the upright picture, as `pack` takes them."""
+    """Yield the COCO entry of each box, in the upright picture as `pack` expects."""
     for number, box in enumerate(boxes.corners):
         top, left, bottom, right = oriented_box(box, orientation)
         (x, width), (y, height) = _span(left, right, size[1]), _span(top, bottom, size[0])
@@ -159,7 +162,7 @@ def _annotations(boxes: Boxes, size: Size, orientation: int) -> Iterator[Json]:
 
 
 def _span(low: float, high: float, side: int) -> tuple[float, float]:
-    """Its start and length in pixels, with the fewest decimals that give these float32 again."""
+    """Return start and length in pixels, with the fewest decimals that give these float32 again."""
     for decimals in (0, 1, 2, 3, 4, 6):
         start = round(low * side, decimals)
         length = round(high * side - start, decimals)
@@ -170,14 +173,14 @@ def _span(low: float, high: float, side: int) -> tuple[float, float]:
 
 
 def _value(row: Row) -> Any:
-    """A float has no more digits than float32 needs."""
+    """Return a feature's first value for JSON, with no more digits than float32 needs."""
     if isinstance(value := row[0], bytes):
         return from_bytes(value)
     return float(str(np.float32(value))) if isinstance(value, float) else value
 
 
 def _ids(images: list[_Image]) -> list[int]:
-    """The stored ones, if each image has a number of its own."""
+    """Return the stored ids if they are distinct numbers, and otherwise count from 1."""
     rows = (image.features.get(SOURCE_ID_KEY) or (b"",) for image in images)
     ids = [int(row[0]) for row in rows if re.fullmatch(b"[0-9]{1,18}", row[0])]
     return ids if len(set(ids)) == len(images) else [*range(1, len(images) + 1)]
@@ -201,6 +204,6 @@ def _box_entries(
 
 
 def _document(lists: dict[str, Iterator[str]]) -> bytes:
-    """An entry a line. Some versions of pycocotools need `info`."""
+    """Return COCO JSON with one entry a line, and the `info` that some pycocotools need."""
     parts = (f'"{key}": [\n' + ",\n".join(entries) + "\n]" for key, entries in lists.items())
     return ('{"info": {},\n' + ",\n".join(parts) + "}\n").encode()

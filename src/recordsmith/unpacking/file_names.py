@@ -1,4 +1,4 @@
-"""Names from records, made safe to write on any system, and never the same twice."""
+"""Turns names from records into file names that are unique and safe on any system."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from recordsmith.text import to_bytes
 _FORBIDDEN = r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]'
 _DEVICES = r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 _LONGEST = 180
-"""In bytes; it leaves room for a number and an extension within the usual 255."""
+"""This many bytes leave room for a number and an extension within the usual 255."""
 
 
 def safe_name(name: str) -> str:

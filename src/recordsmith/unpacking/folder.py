@@ -1,4 +1,4 @@
-"""What every way of unpacking does: write files, and note what `pack` needs to read them back."""
+"""Holds what all ways of unpacking share: writing files, and noting how to pack them again."""
 
 import json
 from abc import ABC, abstractmethod
@@ -25,11 +25,11 @@ class Folder(ABC):
         self.faulty: list[tuple[str, str]] = []
         """The name and the fault of each file that is not what its record promises."""
         self.companions: dict[str, str] = {}
-        """The files beside the images, by what they hold."""
+        """This maps a description to each file that is written beside the images."""
         self.pack_source = "FOLDER"
         self.pack_options: set[str] = set()
         self.differences: list[str] = []
-        """How the records that `pack` then makes differ from these."""
+        """These say how packing the folder again would give other records."""
 
     def add_all(self, split: str, images: list[ImageFile]) -> None:
         for image in images:
@@ -41,14 +41,14 @@ class Folder(ABC):
 
     @abstractmethod
     def _add(self, split: str, image: ImageFile) -> str:
-        """Gives the image's path in the folder."""
+        """Write the image, and return its path in the folder."""
 
     @abstractmethod
     def finish(self) -> None: ...
 
     @property
     def _has_usual_splits(self) -> bool:
-        """Whether `pack` tells them by their names."""
+        """Return whether `pack` recognises all the splits by their names."""
         return set(self.counts) <= {"train", "val", "test"}
 
     def _in_split_folder(self, split: str, path: str) -> str:
@@ -59,9 +59,10 @@ class Folder(ABC):
             self.differences.append(f"these features are not written: {listed(features)}")
 
     def _declare_layout(self, ending: str, names: Mapping[str, str] | None = None) -> None:
-        """Each split has a file or a folder of its name, with this ending.
+        """Write a layout file if `pack` needs one to find the splits or the records' names.
 
-        `names` has what records were called, by the paths of images that now lie elsewhere.
+        Each split has a file or a folder of its name, with this `ending`. `names` maps the paths of
+        images that now lie elsewhere to what their records were called.
         """
         layout = {"names": names} if names else {}
         if not self._has_usual_splits:
@@ -70,7 +71,7 @@ class Folder(ABC):
             self._write(LAYOUT_NAME, json.dumps(layout, indent=1).encode())
 
     def _written_names(self, classes: Mapping[int, str]) -> dict[int, str]:
-        """As `pack` reads them: distinct, in UTF-8, and without blanks at their ends."""
+        """Return the class names as `pack` reads them: distinct, valid UTF-8, and stripped."""
         names: dict[int, str] = {}
         taken = set()
         for label, name in sorted(classes.items()):

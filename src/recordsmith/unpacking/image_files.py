@@ -1,4 +1,4 @@
-"""Records as image files, without losing a bit of any pixel."""
+"""Turns records into image files, without losing a bit of any pixel."""
 
 import re
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from recordsmith.tfrecord.scanner import Block
 from recordsmith.unpacking.file_names import safe_name
 
 NO_WAY_BACK = ""
-"""Stands among the options for `pack` where none would give the same records."""
+"""This stands among the options for `pack` if no option would give the same records."""
 
 
 class MaskFile(NamedTuple):
@@ -42,13 +42,13 @@ class ImageFile(NamedTuple):
     extension: str
     content: Buffer
     pack_options: tuple[str, ...]
-    """What `pack` needs to make the same pixels of it."""
+    """`pack` needs these options to make the same pixels from the file."""
     size: Size | None = None
-    """As the pixels lie, whatever the orientation; None if that cannot be told."""
+    """This is the size before any orientation is applied, or None if it is not known."""
     orientation: int = 1
     fault: str | None = None
     features: tuple[Row, ...] = ()
-    """Those that the manifest lists beside the image and its target."""
+    """These are the further features that the manifest lists beside the image and its target."""
     mask: MaskFile | None = None
 
 
@@ -104,7 +104,7 @@ def _with_target(image: ImageFile, target: Target | RecordFault, max_pixels: int
 
 
 def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> MaskFile:
-    """A grey PNG of class numbers that belongs to the upright picture, as `pack` takes it."""
+    """Return a mask as a grey PNG of class numbers, turned upright as `pack` expects."""
     numbers = attempt(decode_mask, mask, max_pixels, image.size)
     if isinstance(numbers, RecordFault):
         return MaskFile(_extension(mask.content), mask.content, fault=str(numbers))

@@ -1,4 +1,4 @@
-"""`unpack`: records back to image files, without losing a bit of any pixel."""
+"""Unpacks one dataset into a folder."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,7 +41,7 @@ class UnpackResult(Displayed):
     _pack_options: tuple[str, ...] | None = field(repr=False)
     _origin: tuple[DatasetFiles, Schema] = field(repr=False, compare=False)
     warnings: tuple[str, ...]
-    """One for each file that is not the picture that its record describes."""
+    """There is one warning for each file that is not the picture that its record describes."""
     _companions: dict[str, str] = field(default_factory=dict, repr=False)
     _pack_source: str = field(default="FOLDER", repr=False)
     _differences: tuple[str, ...] = field(default=(), repr=False)
@@ -92,7 +92,7 @@ def _folder_kind(schema: Schema) -> type[Folder]:
 
 
 def _with_wanted_features(schema: Schema) -> Schema:
-    """What `pack` would work out again needs no column in the table. COCO needs anybody's ids."""
+    """Drop the features that `pack` would derive again, and add the image id that COCO needs."""
     derived = (CLASS_TEXT_KEY, COLOUR_SPACE_KEY) if schema.stored.preset == "imagenet" else ()
     features = {key: kind for key, kind in schema.stored.features.items() if key not in derived}
     if schema.task == DETECTION:

@@ -1,4 +1,4 @@
-"""Writing folders of images and of masks, with a legend, which `pack` reads back alike."""
+"""Writes folders of images and of masks, with a legend, which `pack` reads back alike."""
 
 import json
 import posixpath

@@ -1,4 +1,4 @@
-"""The table beside the image files, for targets and features that no folder's name can say."""
+"""Writes a table beside the image files, for targets and features that no folder can express."""
 
 import csv
 import io
@@ -90,7 +90,9 @@ class Table:
         return "".join(f"{name}\n" if is_counted else f"{label}:{name}\n" for label, name in rows)
 
     def pack_options(self) -> Iterator[str]:
-        """What `pack` needs beside the table, to give the same targets and features."""
+        """Yield the options with which `pack` reads the same targets and features from
+        the table.
+        """
         if self._stored.task != CLASSIFICATION:
             yield f"--task {self._stored.task}"
         if self._labels != ("label",):
@@ -109,7 +111,7 @@ class Table:
             yield NO_WAY_BACK
 
     def _numbered(self) -> dict[str, int]:
-        """The classes that `pack` would number by their names alone."""
+        """Return the classes that `pack` would number by their names alone."""
         return {name: label for label, name in self._classes.items() if name in self._used}
 
     def _classes_come_back(self) -> bool:
@@ -126,7 +128,7 @@ class Table:
 
 
 def comes_back(key: str, kind: Kind, rows: Sequence[Row], cells: Sequence[str]) -> bool:
-    """Whether --keep-columns makes this feature of these cells."""
+    """Return whether --keep-columns would make the same feature from these cells."""
     again = kept_feature([cell.strip() for cell in cells])
     is_same = [*again.contents()] == [*Lists.of(kind, rows).contents()]
     has_odd_text = any(re.search("[\0\r\ud800-\udfff]", cell) for cell in cells)
@@ -134,7 +136,9 @@ def comes_back(key: str, kind: Kind, rows: Sequence[Row], cells: Sequence[str]) 
 
 
 def _cell(kind: Kind, row: Row) -> str:
-    """A float has no more digits than float32 needs. Several values are parted by spaces."""
+    """Return a feature as a cell, with spaces between values and no more digits than
+    float32 has.
+    """
     if kind == "bytes":
         return as_text(" ".join(map(from_bytes, row)))
     text = " ".join(str(np.float32(value) if kind == "float" else value) for value in row)
@@ -142,5 +146,5 @@ def _cell(kind: Kind, row: Row) -> str:
 
 
 def _encoded(text: str) -> bytes:
-    """With a byte-order mark where Excel would otherwise garble it."""
+    """Encode as UTF-8, with a byte-order mark where Excel would otherwise garble the text."""
     return text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace")
