@@ -1,1 +1,1 @@
-"""`repair`: the intact records of damaged shards."""
+"""Implements `repair`, which saves the intact records of damaged shards."""

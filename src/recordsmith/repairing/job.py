@@ -1,4 +1,4 @@
-"""`repair`: every record whose checksums hold, copied byte for byte into new shards."""
+"""Copies every record whose checksums hold, byte for byte, into new shards."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -69,7 +69,7 @@ class RepairResult(Displayed):
 class _Task(NamedTuple):
     file: RecordFile
     folder: str | None
-    """None to learn what the copy would be, without writing it."""
+    """With None, the task works out what the copy would be and writes nothing."""
     compression: str
     max_bytes: int
 
@@ -116,7 +116,7 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
 
 
 def _originals(dataset: PathLike, output: Output) -> DatasetFiles:
-    """An interrupted repair into the originals' folder is no second dataset there."""
+    """Find the dataset to repair, ignoring an interrupted repair in the same folder."""
     unfinished = identity(output.path(output.stem))
     others = [one for one in discover(dataset) if one.files or identity(one.name) != unfinished]
     found = others[0] if len(others) == 1 else discover_one(dataset)
@@ -134,7 +134,9 @@ class _Run:
     options: RepairOptions
 
     def finish_earlier(self) -> list[_Copy] | None:
-        """Publish what an interrupted run had staged. None unless that was this very repair."""
+        """Publish what an interrupted run had staged, and return its copies if it was
+        this repair.
+        """
         if not self.staging.has_journal():
             return None
         # Reading comes first, so that another interruption still leaves the journal.
@@ -155,7 +157,7 @@ class _Run:
     def _arrange_with_label_map(
         self, copies: list[_Copy], folder: str | None
     ) -> tuple[Manifest, dict[str, str]]:
-        """The label map is staged in `folder`."""
+        """Return the manifest and the moves, including a label map that is staged in `folder`."""
         manifest, moves = _arrange(self.dataset, self.staging.output, copies)
         if self.label_map is None:
             return manifest, moves
@@ -200,7 +202,7 @@ def _damage(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
 
 
 def _missing(dataset: DatasetFiles, copies: Sequence[_Copy]) -> list[Loss]:
-    """What only the manifest or the numbering reveals."""
+    """Return the losses that only the manifest or the numbering of the shards reveals."""
     losses = []
     for gap in dataset.gaps:
         remark = "; it was not copied" if dataset.manifest and not gap.listed else ""
@@ -231,7 +233,9 @@ def _count_lost(dataset: DatasetFiles, copies: Sequence[_Copy]) -> tuple[int, bo
 def _arrange(
     dataset: DatasetFiles, output: Output, copies: Sequence[_Copy]
 ) -> tuple[Manifest, dict[str, str]]:
-    """A new shard for each old one that still has records."""
+    """Return the manifest and the moves, with a new shard for each old one that has
+    records left.
+    """
     by_split = {s: [c for c in copies if c.records and c.file.split == s] for s in dataset.splits}
     by_split = {split: kept for split, kept in by_split.items() if kept}
     old, splits, moves = dataset.manifest, {}, {}

@@ -1,4 +1,4 @@
-"""The label map that goes beside repaired shards."""
+"""Chooses the label map that goes beside repaired shards."""
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
@@ -7,7 +7,10 @@ from recordsmith.schema.label_map import label_map
 
 
 def kept_label_map(dataset: DatasetFiles, task: str | None) -> bytes | None:
-    """The original if there is just one, since it may say more than the classes do."""
+    """Return the label map for repaired shards, or None if they get none.
+
+    A single original is kept as it is, since it may say more than the classes do.
+    """
     originals = {storage.read(path) for path in _paths(dataset) if storage.info(path)}
     if len(originals) == 1:
         return originals.pop()
