@@ -1,1 +1,1 @@
-"""`diff`: what changed between two datasets?"""
+"""Implements `diff`, which tells what changed between two datasets."""

@@ -1,4 +1,4 @@
-"""Boxes and masks in a form that is small enough to keep for every record, and to compare."""
+"""Reduces boxes and masks to a form that is small enough to keep for every record."""
 
 import math
 import struct
@@ -18,14 +18,14 @@ from recordsmith.text import Json
 Naming = Callable[[int | str], int | str]
 _BOX = struct.Struct(f"<4f{len(FLAG_KEYS)}?")
 _ROUNDING = 1e-5
-"""Corners that went through pixels and back may differ by so much of the side."""
+"""Corners that went through pixels and back may differ by this share of the side."""
 
 
 @dataclass(frozen=True, slots=True)
 class KeptBoxes:
     classes: tuple[int | str, ...]
     values: bytes
-    """A `_BOX` for each."""
+    """This holds one packed `_BOX` for each box."""
 
     @classmethod
     def of(cls, boxes: Boxes) -> "KeptBoxes":
@@ -34,7 +34,10 @@ class KeptBoxes:
         return cls(boxes.classes, b"".join(_BOX.pack(*box, *own) for box, *own in rows))
 
     def worded(self, name_of: Naming) -> list[Json]:
-        """Sorted, since their order means nothing. A flag appears only where it is set."""
+        """Return the boxes as JSON, sorted since their order means nothing.
+
+        Unset flags are left out.
+        """
         rows = zip(map(name_of, self.classes), _BOX.iter_unpack(self.values), strict=True)
         return [
             {"class": name, "box": [round(side, 7) for side in row[:4]]}
@@ -45,11 +48,11 @@ class KeptBoxes:
 
 @dataclass(frozen=True, slots=True)
 class KeptMask:
-    """Class by class, so that masks stay equal when their classes get other numbers."""
+    """A mask, digested class by class so that it stays equal when its classes are renumbered."""
 
     shape: tuple[int, ...]
     regions: tuple[tuple[int, int, int], ...]
-    """Each value, the number of its pixels, and a digest of where they lie."""
+    """A region holds a value, the number of its pixels, and a digest of where they lie."""
 
     @classmethod
     def of(cls, mask: Mask, max_pixels: int) -> "KeptMask":
@@ -61,7 +64,7 @@ class KeptMask:
         return cls(values.shape, tuple(regions))
 
     def worded(self, name_of: Naming) -> dict[str, float]:
-        """The pixels of each class."""
+        """Return the number of pixels of each class, by its name."""
         pixels = ((name_of(value), count) for value, count, _ in self.regions)
         return dict(sorted((str(name), count) for name, count in pixels if name != IGNORED))
 
@@ -70,7 +73,7 @@ class KeptMask:
 
 
 def are_same_boxes(old: list[Json], new: list[Json]) -> bool:
-    """Rounding may also have changed their order."""
+    """Return whether two lists have the same boxes in any order, allowing for rounding."""
     free = list(new)
     for box in old:
         twin = next((other for other in free if _is_same_box(box, other)), None)
@@ -88,7 +91,7 @@ def _is_same_box(one: Json, other: Json) -> bool:
 
 
 def change(old: KeptBoxes | KeptMask, new: KeptBoxes | KeptMask, before: Any, now: Any) -> str:
-    """In a few words. `before` and `now` are the two, worded."""
+    """Say in a few words how two annotations differ. `before` and `now` are their JSON forms."""
     if isinstance(old, KeptMask) and isinstance(new, KeptMask):
         if old.shape != new.shape:
             return "a mask of another size"

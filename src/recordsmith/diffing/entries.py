@@ -1,4 +1,4 @@
-"""A block of records to entries: the few numbers by which each is matched and compared."""
+"""Reduces records to entries, the few numbers by which each is matched and compared."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,24 +41,24 @@ class EntrySettings(NamedTuple):
     schema: Schema
     max_pixels: int
     with_shapes: bool
-    """False where one dataset does not know its shapes; then only the values are compared."""
+    """This is False if one dataset does not know its shapes; then only values are compared."""
     columns: tuple[str, ...]
     """The kept columns that both datasets have."""
 
 
 @dataclass
 class Entries:
-    """Those of blocks merge into those of a file, and of a dataset."""
+    """The entries of a block, which merge into those of a file and of a dataset."""
 
     tables: list[Array] = field(default_factory=list)
     cells: list[Array] = field(default_factory=list)
-    """For each table, a digest of each record's value in each of the kept columns."""
+    """For each table, this has a digest of each record's value in each kept column."""
     names: bytearray = field(default_factory=bytearray)
-    """One after another, since an object for each would double the memory."""
+    """The names are concatenated, since an object for each would double the memory."""
     targets: dict[int, Kept] = field(default_factory=dict)
     forms: dict[int, str] = field(default_factory=dict)
     class_names: dict[int, str] = field(default_factory=dict)
-    """As the records state them."""
+    """These are the names that the records themselves give their classes."""
     features: set[str] = field(default_factory=set)
     unreadable_targets: int = 0
 
@@ -81,7 +81,7 @@ class Entries:
 
 
 def list_block(settings: EntrySettings, block: Block) -> Entries:
-    """Image files are not decoded."""
+    """Return the entries of a block, without decoding any image file."""
     schema, rows = settings.schema, np.zeros(len(block.starts), ENTRY)
     cells = np.zeros((len(rows), len(settings.columns)), np.uint64)
     entries, names = Entries([rows], [cells]), [b""] * len(rows)
@@ -106,7 +106,7 @@ def list_block(settings: EntrySettings, block: Block) -> Entries:
 
 
 def decode_block(settings: EntrySettings, block: Block) -> Entries:
-    """Only `content` and `form` are filled, for records that hold image files."""
+    """Decode a block's image files, and return entries with only `content` and `form` filled."""
     rows = np.zeros(len(block.starts), ENTRY)
     entries = Entries([rows])
     image = settings.schema.image
@@ -120,7 +120,7 @@ def decode_block(settings: EntrySettings, block: Block) -> Entries:
 
 
 def _as_text(value: bytes | int | float) -> bytes:
-    """One odd cell changes the type of its whole column, and must not change the other cells."""
+    """Return a value as text, so that it compares equal when only its column's type has changed."""
     if isinstance(value, float):
         return str(np.float32(value)).removesuffix(".0").encode()
     return value if isinstance(value, bytes) else b"%d" % value
@@ -186,7 +186,7 @@ def _add_pixels(
 
 
 def _feature_digests(block: Block, fields: Fields, schema: Schema) -> Iterator[int]:
-    """Of all but the name and the target, in whatever order the features were written."""
+    """Yield a digest of each record's features other than name and target, in any order."""
     columns, apart = fields.columns, {schema.source_key, *schema.describing_keys}
     keys = sorted(columns.kinds.keys() - apart)
     values = [columns.rows(key, columns.kinds[key]) for key in keys]
@@ -199,7 +199,7 @@ def _feature_digests(block: Block, fields: Fields, schema: Schema) -> Iterator[i
 
 
 def _steps(block: Block) -> list[tuple[str, list[tuple[Any, ...]]]]:
-    """Of a block of one record, since `Columns` does not tell whose steps are whose."""
+    """Return the feature lists of a block of one record; `Columns` mixes those of several."""
     (columns,) = parse_block(block)
     lists = sorted(columns.feature_lists.items())
     return [(key, [tuple(step.values[:]) for step in steps]) for key, steps in lists]

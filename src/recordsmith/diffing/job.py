@@ -1,4 +1,4 @@
-"""`diff`: list both datasets, match their records, and decode only what bytes leave open."""
+"""Lists both datasets, matches their records, and decodes only what the bytes leave open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ from recordsmith.workers import FEW_BYTES, Pool, open_pool
 
 @dataclass(frozen=True, kw_only=True)
 class DiffOptions(WorkerOptions, DecodingOptions, ReadOptions):
-    """Each is the command-line option of the same name; docs/commands.md describes them."""
+    """Each field is the option of the same name; docs/commands.md describes them."""
 
     fail_on: Sequence[str] = ()
 
@@ -128,7 +128,7 @@ def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Differen
 
 
 def _split_numbers(*datasets: DatasetFiles) -> dict[str, int]:
-    """'val' and 'validation' are one split, unless a dataset has both."""
+    """Number the splits of both datasets. 'val' and 'validation' are one, unless one has both."""
     usual = {name: usual_split(name) or name for dataset in datasets for name in dataset.splits}
     if any(len({*map(usual.get, dataset.splits)}) < len(dataset.splits) for dataset in datasets):
         usual = {name: name for name in usual}

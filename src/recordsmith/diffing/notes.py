@@ -1,4 +1,4 @@
-"""What a comparison could not see, so that 'no differences' is never taken for more than it is."""
+"""Notes what a comparison could not see, so that 'no differences' is not over-trusted."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from recordsmith.text import counted, listed
 
 
 def notes_on(old: Side, new: Side, *, could_pair: bool) -> Iterator[str]:
-    """`could_pair`: some records count as removed, and others as added."""
+    """Yield the notes on a comparison. `could_pair` means that records were removed and added."""
     if could_pair and _share_no_form(old, new):
         yield "All images differ in size or type, so one without its old name is removed and added."
     before, now = [*_notes(old)], [*_notes(new)]

@@ -1,4 +1,4 @@
-"""The tasks that workers run for `diff`: listing a file, and decoding some of its images."""
+"""Defines the tasks that workers run for `diff`: listing a file, and decoding some images."""
 
 from functools import partial
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class DecodeTask(NamedTuple):
     settings: EntrySettings
     max_bytes: int
     offsets: Array
-    """Ascending."""
+    """The offsets are in ascending order."""
 
 
 def list_file(task: ListTask, context: Context) -> Entries:

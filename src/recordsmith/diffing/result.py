@@ -1,5 +1,3 @@
-"""What `diff` returns."""
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,14 +12,14 @@ from recordsmith.schema.labels import Renumbered
 from recordsmith.text import Json, redacted
 
 ABSENT = -1
-"""In place of the row of a record that one dataset lacks."""
+"""This stands for the row of a record that one dataset lacks."""
 
 
 class Version(NamedTuple):
     """A record as one of the datasets has it."""
 
     source: str
-    """FILE#N where it stores no name."""
+    """This is FILE#N if the record stores no name."""
     split: str
     target: Worded
     file: str
@@ -30,7 +28,7 @@ class Version(NamedTuple):
 
 class Case(NamedTuple):
     source: str
-    """The new one, if there is one."""
+    """This is the name in the new dataset, or else in the old."""
     old: Version | None
     new: Version | None
 
@@ -41,16 +39,16 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Difference(Displayed):
-    """The cases are made when they are first asked for, since a screen of text needs few."""
+    """What `diff` found. Its cases are built on first use, since a screen of text needs few."""
 
     old: str
     new: str
     unchanged: int
     renumbered: tuple[Renumbered, ...]
     notes: tuple[str, ...]
-    """What could not be compared, or only in a lesser way."""
+    """These say what could not be compared, or only in part."""
     _rows: dict[str, tuple[Array, Array]] = field(repr=False)
-    """For each kind, the old and the new row of each case."""
+    """For each kind, this has the old and the new row of each case."""
     _sides: tuple[Side, Side] = field(repr=False)
     _targets: tuple[Targets, Targets] = field(repr=False)
     _fail_on: tuple[str, ...] = field(repr=False)

@@ -1,4 +1,4 @@
-"""One of the two datasets, with an entry for each record, file after file."""
+"""Holds one of the two datasets, with an entry for each record in the order of the files."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,10 @@ class Side:
 
     @cached_property
     def classes(self) -> dict[int, str]:
-        """Those that have a name. Labels that are text are numbered as the loaders do it."""
+        """Return the classes that have a name.
+
+        Labels that are text are numbered as by the loaders.
+        """
         kept = self.entries.targets.values()
         found = (n for one in kept for n in (one.classes if isinstance(one, KeptBoxes) else [one]))
         texts = (label for label in found if isinstance(label, str))
@@ -58,7 +61,9 @@ class Side:
         return Listed(file, row - self._starts[number], from_bytes(name) or None)
 
     def undecoded(self, rows: Array) -> Iterator[tuple[RecordFile, Array]]:
-        """Those of the rows whose pixels are still to be decoded, file by file and in order."""
+        """Yield each file with those of its `rows` whose pixels are still to be decoded,
+        in order.
+        """
         rows = np.sort(rows[self.rows["form"][rows] == NOT_YET_DECODED])
         bounds = pairwise(np.searchsorted(rows, self._starts))
         for file, (start, end) in zip(self.dataset.files, bounds, strict=True):

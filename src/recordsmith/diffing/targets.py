@@ -1,4 +1,4 @@
-"""A record's target in words that mean the same in both datasets."""
+"""Describes a record's target in terms that mean the same in both datasets."""
 
 from typing import Any, assert_never
 
@@ -21,14 +21,15 @@ from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import classes_in
 
 Worded = str | int | list[str | int] | dict[str, float] | list[dict[str, Any]] | None
-"""A class's name, or its number where there is no name to go by; several; numbers by name;
-boxes; or the pixels of each class of a mask."""
+"""A described target is a class's name or number, a list of those, numbers by name, boxes, or the
+pixels of each class of a mask.
+"""
 
 _KINDS: dict[type, str] = {KeptBoxes: "boxes", KeptMask: "mask", type(None): "none, or unreadable"}
 
 
 class Targets:
-    """Those of one dataset. Classes go by name only if the other dataset has names too."""
+    """The targets of one dataset. Classes go by name only if the other dataset has names too."""
 
     def __init__(self, side: Side, other: Side) -> None:
         self._side = side
@@ -37,13 +38,13 @@ class Targets:
         keys, inverse = np.unique(side.rows["target"], return_inverse=True)
         digests = (self._digest(side.entries.targets[key]) for key in keys.tolist())
         self.digests: Array = np.fromiter(digests, np.uint64)[inverse]
-        """For each record; equal where the words are."""
+        """Two records have the same digest if their targets have the same description."""
 
     def of(self, row: int) -> Worded:
         return self._worded(self._kept(row))
 
     def differ(self, rows: Array, new: "Targets", new_rows: Array) -> Array:
-        """For each pair of rows."""
+        """Return for each pair of an old and a new row whether their targets differ."""
         differs: Array = self.digests[rows] != new.digests[new_rows]
         if all(isinstance(one._side.schema.target, BoxesField) for one in (self, new)):
             for pair in np.flatnonzero(differs).tolist():
@@ -52,7 +53,7 @@ class Targets:
         return differs
 
     def change(self, row: int, new: "Targets", new_row: int) -> str:
-        """How a record's boxes or its mask differ."""
+        """Say how a record's boxes or mask differ from those in the new dataset."""
         one, other = self._kept(row), new._kept(new_row)
         if isinstance(one, KeptBoxes | KeptMask) and isinstance(other, KeptBoxes | KeptMask):
             return change(one, other, self.of(row), new.of(new_row))
@@ -62,7 +63,7 @@ class Targets:
         return self._side.entries.targets[int(self._side.rows["target"][row])]
 
     def _digest(self, target: Kept) -> int:
-        """A list of one class is that class."""
+        """Return a target's digest, in which a list of one class equals that class."""
         words = (
             target.outline(self._class) if isinstance(target, KeptMask) else self._worded(target)
         )
