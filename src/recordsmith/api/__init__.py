@@ -1,1 +1,1 @@
-"""The commands that can write report files, joined to those reports."""
+"""Joins the commands that can write report files to those reports."""

@@ -1,4 +1,4 @@
-"""`inspect`, with its contact sheet and its printed reader."""
+"""Runs `inspect`, and adds its contact sheet and its generated reader."""
 
 from dataclasses import replace
 

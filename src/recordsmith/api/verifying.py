@@ -1,4 +1,4 @@
-"""`verify`, with its report files."""
+"""Runs `verify`, and writes its report files."""
 
 from collections.abc import Iterator, Sequence
 
