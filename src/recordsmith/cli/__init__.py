@@ -1,4 +1,4 @@
-"""The command line. Each command imports the library only when it runs, so `--help` is quick."""
+"""Defines the command line. A command imports the library only when it runs, to start quickly."""
 
 import gc
 import os

@@ -1,4 +1,4 @@
-"""How Ctrl-C and SIGTERM end a command."""
+"""Ends a command tidily on Ctrl-C and SIGTERM."""
 
 import _thread
 import os
@@ -20,7 +20,7 @@ _REPEAT_SECONDS = 0.02
 
 
 class _Interrupt(KeyboardInterrupt):
-    """Unlike the built-in exception, it allows a weak reference."""
+    """An interrupt that allows a weak reference, which the built-in exception does not."""
 
 
 class _Handler:
@@ -68,7 +68,7 @@ class _Handler:
 
 @contextmanager
 def signals_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM ends the command as tidily as Ctrl-C does, and both end it soon."""
+    """Make SIGTERM end the command as tidily as Ctrl-C does, and make both end it soon."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -91,7 +91,7 @@ def signals_interrupt() -> Iterator[None]:
 
 @contextmanager
 def _dropped_interrupts_unreported() -> Iterator[None]:
-    """Python prints a traceback for each exception that a finalizer drops."""
+    """Silence the traceback that Python prints when a finalizer drops one of our interrupts."""
     report = sys.unraisablehook
 
     def report_others(dropped: "sys.UnraisableHookArgs") -> None:

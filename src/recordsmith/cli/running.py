@@ -1,4 +1,4 @@
-"""What every command shares: output, progress, and the one place where errors become exits."""
+"""Gives every command its output and progress, and turns its errors into exit codes."""
 
 import functools
 import sys
@@ -35,7 +35,7 @@ class Console:
             self._has_shown = True
 
     def complain(self, text: str, verdict: bool | None = None) -> None:
-        """Also under --quiet."""
+        """Print to standard error, even under --quiet."""
         echo(text, err=True, verdict=verdict, paths=self._paths)
 
     def warn(self, message: str) -> None:
@@ -82,12 +82,12 @@ def command(
 
 
 def _as_text(value: object) -> object:
-    """A name in the data is text in any locale, whereas a path stays as the system gave it."""
+    """Decode an argument that names something in the data, so that it is the same in any locale."""
     return from_os_name(value) if isinstance(value, str) else value
 
 
 def _paths(context: click.Context) -> list[str]:
-    """As they were typed, and as messages give them."""
+    """Return the paths on the command line, spelled as messages spell them."""
     paths: list[str] = []
     for parameter in context.command.params:
         value = context.params.get(parameter.name or "")

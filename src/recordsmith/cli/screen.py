@@ -1,4 +1,4 @@
-"""Printing for people: fitted and coloured on a terminal, and left as it is in a pipe."""
+"""Prints text for people: wrapped and coloured on a terminal, and unchanged in a pipe."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _USUAL_WIDTH = 80
 def echo(
     text: str, *, err: bool = False, verdict: bool | None = None, paths: Sequence[str] = ()
 ) -> None:
-    """With `verdict`, the last line is one, and tells of a pass or of a failure."""
+    """Print a text. If `verdict` is given, the last line is coloured as a pass or a failure."""
     lines, stream = [*map(printable, text.split("\n"))], sys.stderr if err else sys.stdout
     if stream and stream.isatty():
         from recordsmith.reports.wrapping import wrapped

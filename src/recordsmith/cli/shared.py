@@ -1,4 +1,4 @@
-"""Makes Click's options of the declarations, for `pack` and for what several commands share."""
+"""Turns declared options into Click's options."""
 
 import os
 from collections.abc import Callable

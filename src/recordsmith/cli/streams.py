@@ -1,4 +1,4 @@
-"""Standard output and error, made so that printing never ends a command."""
+"""Prepares standard output and error so that printing never ends a command."""
 
 import codecs
 import errno
@@ -26,14 +26,14 @@ def _prepared(stream: TextIO) -> TextIO:
 
 
 def _spell_out(error: UnicodeError) -> tuple[str, int]:
-    """For what the encoding lacks: our own signs in ASCII, and an escape for anything else."""
+    """Replace what the encoding lacks: our own signs by ASCII, and anything else by an escape."""
     assert isinstance(error, UnicodeEncodeError)
     plain = error.object[error.start : error.end].translate(str.maketrans(_PLAIN_SIGNS))
     return plain.encode("ascii", "backslashreplace").decode(), error.end
 
 
 class _Pipe(io.FileIO):
-    """Once its reader has left, as `head` does, the rest is dropped and the work goes on."""
+    """A pipe that drops further output once its reader has left, as `head` does."""
 
     def write(self, data: Any, /) -> int:
         try:

@@ -1,4 +1,4 @@
-"""Click's help and complaints, with options in groups and no break inside a word."""
+"""Formats Click's help and usage errors, with options in groups and no break inside a word."""
 
 import io
 import sys
@@ -12,14 +12,14 @@ import click
 from recordsmith.cli.screen import echo
 
 OptionGroups = Mapping[str, str]
-"""For each heading its options, parted by spaces."""
+"""This maps each heading to its options, which are separated by spaces."""
 
 _COMMANDS = ("pack", "inspect", "verify", "diff", "unpack", "repair")
 _LONGEST_TERM = 24
 
 
 class _Formatter(click.HelpFormatter):
-    """Click's own breaks --max-bytes at a hyphen."""
+    """A formatter that keeps options whole; Click's own breaks --max-bytes at a hyphen."""
 
     def write_text(self, text: str) -> None:
         indent = self.current_indent
@@ -125,7 +125,7 @@ class Group(click.Group):
 
 @contextmanager
 def _usage_errors() -> Iterator[None]:
-    """They quote the arguments, which a shell may have taken from the names of files."""
+    """Print usage errors safely, since they quote arguments that may come from file names."""
     try:
         yield
     except click.UsageError as error:
