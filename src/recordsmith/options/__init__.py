@@ -1,4 +1,4 @@
-"""The values that options take, parsed alike for the command line, TOML and Python."""
+"""Parses the values of options alike for the command line, TOML and Python."""
 
 import operator
 import os
@@ -21,7 +21,7 @@ COMPRESSIONS = ("none", "gzip", "zlib")
 SCHEMAS = ("recordsmith", "imagenet")
 CLASSIFICATION, MULTI_LABEL, REGRESSION = "classification", "multi-label", "regression"
 DETECTION, SEGMENTATION = ANNOTATED_TASKS = "detection", "segmentation"
-"""Their targets are places in the picture."""
+"""The targets of these tasks are places in the picture."""
 TASKS = (CLASSIFICATION, MULTI_LABEL, REGRESSION, *ANNOTATED_TASKS)
 DIFF_KINDS = ("added", "removed", "relabelled", "moved", "changed", "renumbered")
 
@@ -31,7 +31,7 @@ Shape = tuple[int, int, int]
 OpenShape = tuple[int | None, int | None, int | None]
 """A side is None where it is not known, or not the same in all records."""
 Progress = Callable[[int, int], None] | bool | None
-"""True for a bar, or a function that is told how much is done and how much there is in all."""
+"""Progress is True for a bar, or a function that is told the amount done and the total."""
 
 
 class Amount(NamedTuple):
@@ -57,7 +57,7 @@ def parse_amount(option: str, value: int | str) -> Amount:
 
 
 def parse_bytes(option: str, value: int | str) -> int:
-    """'64MB' counts in thousands; '64MiB' and '64M' count in 1024s."""
+    """Parse a size in bytes. '64MB' counts in thousands; '64MiB' and '64M' count in 1024s."""
     match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(?:([kmgt])(i?b)?|b)?", str(value).strip().lower())
     if match:
         base = 1000 if match[3] == "b" else 1024
@@ -68,7 +68,7 @@ def parse_bytes(option: str, value: int | str) -> int:
 
 
 def _sides(value: object) -> list[int]:
-    """The positive whole numbers in 224, '224x224' or (224, 224); empty if it is anything else."""
+    """Return the positive whole numbers in 224, '224x224' or (224, 224); none for anything else."""
     parts = value if isinstance(value, tuple | list) else re.split("[xX×,]", str(value))
     if not all(re.fullmatch(r"0*[1-9][0-9]{0,8}", str(part).strip()) for part in parts):
         return []
@@ -90,7 +90,7 @@ def parse_shape(option: str, value: object) -> Shape:
 
 
 def parse_names(option: str, value: object) -> tuple[str, ...]:
-    """From 'a,b' or a list."""
+    """Return the distinct names in 'a,b' or in a list."""
     names = value.split(",") if isinstance(value, str) else () if value is None else value
     if isinstance(names, list | tuple) and all(isinstance(name, str | int) for name in names):
         stripped = tuple(str(name).strip() for name in names)
@@ -122,7 +122,7 @@ def parse_pairs(option: str, value: object, form: str) -> dict[Any, Any]:
 
 
 def split_at_commas(names: Sequence[str]) -> list[str]:
-    """The values of a repeatable option, each of which may be 'a,b'."""
+    """Return the values of a repeatable option, each of which may be a list such as 'a,b'."""
     given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     return [part.strip() for name in given for part in str(name).split(",")]
 
@@ -133,7 +133,7 @@ def check_choice(option: str, value: object, choices: Sequence[object]) -> None:
 
 
 def check_flag(option: str, value: object) -> None:
-    """Text such as "false" would count as true."""
+    """Refuse anything but a boolean or None, since text such as "false" would count as true."""
     if not isinstance(value, Hashable) or value not in (True, False, None):
         raise UsageError(f"{option} is True or False, not {value!r}")
 

@@ -21,12 +21,12 @@ class Declaration(NamedTuple):
     is_path: bool = False
     is_repeatable: bool = False
     has_flag: bool = True
-    """Without one, only Python and a configuration can give it."""
+    """An option without a flag can be given only in Python or in a configuration."""
     recorded: str = ""
     """The manifest keeps this attribute under the option's name, and --like takes it from there."""
     changes_images: bool = False
     displaces: tuple[str, ...] = ()
-    """Where the option is given, these are not inherited."""
+    """If this option is given, the options named here are not inherited."""
     is_per_source: bool = False
     """Each source in a configuration may have a value of its own."""
 

@@ -1,4 +1,4 @@
-"""Public functions whose keywords are the fields of an options class."""
+"""Builds public functions whose keywords are the fields of an options class."""
 
 import functools
 import inspect
@@ -35,7 +35,7 @@ def with_dataset_keywords(
 ) -> Callable[
     [Callable[[Datasets, _Options], _Result]], Callable[Concatenate[Datasets, _Keywords], _Result]
 ]:
-    """The same for `function(dataset, options)`."""
+    """Do what `with_keywords` does, for `function(dataset, options)`."""
     return functools.partial(_spread, options, build or options)
 
 

@@ -1,4 +1,4 @@
-"""The options that several commands and loaders have. docs/commands.md describes each.
+"""Declares the options that several commands and loaders have; see docs/commands.md.
 
 Only their subclasses are shown or compared, and each generated method costs start-up time.
 """
