@@ -1,4 +1,4 @@
-"""The one list of rules. A check is a pure function that yields all the cases in the evidence."""
+"""Lists all rules. A check is a pure function that yields all the cases in the evidence."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -38,19 +38,19 @@ class Rule(NamedTuple):
     name: str
     severity: Severity
     advice: str
-    """What to do about it."""
+    """This tells the user what to do about a violation."""
     checks: tuple[Check, ...] = ()
-    """For what no one record or file shows alone. The rest is noted while they are read."""
+    """These find what no one record or file shows alone. The rest is noted while reading."""
     is_about_shards: bool = False
-    """A report names every file that breaks it, however many there are."""
+    """If this is set, a report names every file that breaks the rule, however many there are."""
     can_be_ignored: bool = True
     measures: tuple[Measure, ...] = ()
-    """A rule that needs any is deep."""
+    """A rule that needs any measure of the pixels is a deep rule."""
     when: When = "always"
     when_annotated: When | None = None
-    """Where that differs for boxes and masks, among which much is normal that is odd elsewhere."""
+    """This replaces `when` for boxes and masks, where much is normal that is odd elsewhere."""
     task: str | None = None
-    """The only one that it is for."""
+    """If this is set, the rule applies to that task alone."""
 
     def runs(self, options: VerifyOptions, schema: Schema) -> bool:
         if self.name in options.ignored or self.task not in (None, schema.task):
@@ -258,7 +258,7 @@ def graded(
 
 
 def can_be_accepted(violation: Violation) -> bool:
-    """Tell whether a user may decide to live with it, as with leaks and warnings but no damage."""
+    """Return whether a user may accept a violation: leaks and warnings, but never damage."""
     rule = RULES[violation.rule]
     is_warning = (violation.severity or rule.severity) == "warning"
     return rule.name in leaks.RELATIONS or (is_warning and not rule.is_about_shards)

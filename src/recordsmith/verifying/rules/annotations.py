@@ -1,4 +1,4 @@
-"""Rules about boxes and masks. What makes one unusable is noted while it is read."""
+"""Checks boxes and masks. What makes one unusable is noted earlier, while it is read."""
 
 from collections.abc import Iterator
 
@@ -10,11 +10,11 @@ from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 _LEAST_SIDE = 2 - 0.01
-"""In pixels, less what float32 may lose of them."""
+"""This is two pixels, less what float32 may lose of them."""
 
 
 def odd_boxes(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    """One for each record, which names its first."""
+    """Yield a violation for each record with tiny or repeated boxes, which names the first."""
     if (boxes := evidence.boxes) is None:
         return
     values, owners = boxes.values, boxes.owners
@@ -37,7 +37,7 @@ def _oddity(height: float, width: float, first: int) -> str:
 
 
 def no_boxes(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    """A test set may lack annotations, and so may any split that was packed without them."""
+    """Yield a violation if no record has a box, unless the dataset is a test set or unlabelled."""
     if evidence.boxes is None or len(evidence.boxes.values) or NO_LABEL in evidence.labels:
         return
     is_test_set = not evidence.dataset.manifest and [*evidence.split_names] == ["test"]

@@ -1,4 +1,4 @@
-"""How a report differs from an earlier one. Both are compared in their JSON form."""
+"""Checks how a report differs from an earlier one. Both are compared in their JSON form."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -43,7 +43,7 @@ def changes(before: Json, now: Json) -> Iterator[str]:
 
 
 def _totals(splits: Json, unit: str) -> Json:
-    """The boxes or the pixels of each class."""
+    """Return the number of boxes or pixels of each class, summed over the splits."""
     tables = [_by_name(split["classes"]) for split in splits.values()]
     return (
         {name: sum(table[name][unit] for table in tables) for name in tables[0]} if tables else {}
@@ -51,7 +51,7 @@ def _totals(splits: Json, unit: str) -> Json:
 
 
 def _by_name(classes: list[Json]) -> dict[str, Json]:
-    """Two classes can share a name, as ImageNet's two cranes do."""
+    """Index the classes by name, adding the label to a repeated name such as ImageNet's crane."""
     rows: dict[str, Json] = {}
     for row in classes:
         name = str(row["label"] if row["name"] is None else row["name"])
@@ -111,7 +111,7 @@ def _schema_changes(before: Json, now: Json) -> Iterator[str]:
 
 
 def _shape_summary(report: Json) -> str:
-    """Photographs of mixed sizes stay 'mixed' when one is added."""
+    """Describe the shapes coarsely, so that photographs of mixed sizes stay 'mixed'."""
     shapes = [row["shape"] for row in report["shapes"]]
     if len(shapes) > 1 or (shapes and None in shapes[0]):
         return f"mixed, with {shapes[0][2]} channels"

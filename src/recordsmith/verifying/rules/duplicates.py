@@ -1,4 +1,4 @@
-"""Rules about records with the same decoded pixels."""
+"""Checks for records with the same decoded pixels."""
 
 from collections import defaultdict
 from collections.abc import Iterator

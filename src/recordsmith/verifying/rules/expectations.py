@@ -1,4 +1,4 @@
-"""What the user said that the dataset must be."""
+"""Checks the dataset against what the user said that it must be."""
 
 from collections.abc import Iterator
 

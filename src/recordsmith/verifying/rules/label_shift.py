@@ -1,4 +1,4 @@
-"""Whether the classes of the baseline have kept their numbers."""
+"""Checks that the classes of the baseline have kept their numbers."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
 
 
 def _why_incomparable(before: dict[int, str], now: dict[int, str]) -> str | None:
-    """A gate that had nothing to compare must not pass."""
+    """Return why two class tables cannot be compared, since a gate must not pass in that case."""
     if not before or not now:
         return f"the {'dataset' if before else 'baseline'} has no class names. {_HOW_TO_NAME}"
     if set(before.values()).isdisjoint(now.values()):

@@ -1,5 +1,3 @@
-"""Rules about labels."""
-
 import math
 from collections.abc import Iterator
 
@@ -97,7 +95,7 @@ def unshuffled(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation
 
 
 def _sequences(evidence: Evidence, split: str) -> Iterator[tuple[str, str, Table]]:
-    """What a shuffle would make change often, with the words for its order and for a change."""
+    """Yield the sequences that change often in a shuffled split, each with its wording."""
     if not isinstance(field := evidence.schema.target, NumbersField):
         labels = evidence.labels[evidence.rows_of(split)]
         yield "is in class order", "the label changes", labels[labels >= 0]
@@ -109,7 +107,10 @@ def _sequences(evidence: Evidence, split: str) -> Iterator[tuple[str, str, Table
 
 
 def _changes_by_chance(labels: Table) -> tuple[float, float]:
-    """Their mean and deviation over all orders: the Wald-Wolfowitz runs test for k classes."""
+    """Return the mean and deviation of the number of label changes in a random order.
+
+    This is the Wald-Wolfowitz runs test for k classes.
+    """
     total = len(labels)
     if total < 2:
         return 0, 0

@@ -1,4 +1,4 @@
-"""What the rules about pictures in two splits share: the limit, and which copy is to go."""
+"""Holds what the rules about leaks between splits share: the limit, and which copy is to go."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, groupby
@@ -9,7 +9,7 @@ from recordsmith.verifying.findings import Remedy, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 
 RELATIONS = {"leakage": "also in", "near-leakage": "look-alikes of images in"}
-"""The rules about leaks, and how a message words each."""
+"""This maps each rule about leaks to its wording in a message."""
 
 
 def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -49,7 +49,7 @@ def splits_of(leak: Violation) -> tuple[str, str]:
 def against_limit(
     violations: Iterable[Violation], evidence: Evidence, options: VerifyOptions
 ) -> Iterator[Violation]:
-    """Give one rule's leaks their severity, and let the first of two splits state their share."""
+    """Give one rule's leaks their severity. The first in each pair of splits states their share."""
     for (smaller, larger), some in groupby(violations, splits_of):
         first, *others = some
         count, size, limit = 1 + len(others), len(evidence.rows_of(smaller)), options.leakage_limit
@@ -69,6 +69,8 @@ def reason_of_split(split: str) -> str:
 
 
 def split_priority(split: str, evidence: Evidence) -> tuple[int, int]:
-    """Test stays whole before val, and val before train, so that results stay comparable."""
+    """Rank a split: test stays whole before val, and val before train, to keep results
+    comparable.
+    """
     usual = {"train": 0, "test": 2}.get(usual_split(split) or "", 1)
     return usual, evidence.split_names.index(split)

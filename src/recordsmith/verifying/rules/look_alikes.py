@@ -1,4 +1,4 @@
-"""Rules about records that show one picture, though their pixels differ."""
+"""Checks for records that show one picture, although their pixels differ."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -32,10 +32,13 @@ MEASURES = FINGERPRINT, DETAIL
 
 
 class _Merits(NamedTuple):
-    """A value for each picture. The first field in which two differ decides; the higher stays."""
+    """The merits of each picture. The first field in which two differ decides; the higher stays."""
 
     is_sound: Array
-    """No other rule removes the picture. Otherwise it would go, and take its look-alikes along."""
+    """No other rule removes a sound picture.
+
+    An unsound keeper would take its look-alikes with it.
+    """
     split_priority: Array
     is_in_colour: Array
     pixels: Array
@@ -49,10 +52,10 @@ class _Search(NamedTuple):
     splits: Array
     merits: _Merits
     ranked: Array
-    """The pictures, best first. Those with equal pixels count as the one that other rules keep."""
+    """The pictures are ranked best first. Equal ones count as the one that other rules keep."""
     pairs: Array
     keeper: Array
-    """For each picture, the one that stays in its place, which may be itself."""
+    """For each picture, this is the one that stays in its place, which may be itself."""
 
 
 _searches: WeakKeyDictionary[Evidence, _Search] = WeakKeyDictionary()
@@ -95,7 +98,7 @@ def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violat
 
 
 def _remedy(evidence: Evidence, merits: _Merits, removed: list[int], keeper: int) -> Remedy:
-    """Remove some pictures for their keeper, and name the first merit by which it beats one."""
+    """Return the remedy that removes some pictures, with the first merit by which `keeper` wins."""
     kept, *others = evidence.places(*evidence.measured[[keeper, *removed]].tolist())
     reasons = (
         "it breaks no other rule",

@@ -25,7 +25,7 @@ class _Test(NamedTuple):
 
     values: Array
     wording: str
-    """The message, with places for a value and the limit."""
+    """This is the message, with placeholders for a value and the limit."""
     least: float = -np.inf
     most: float = np.inf
 
@@ -40,7 +40,7 @@ class _Test(NamedTuple):
 
 
 def _exact_thirds(values: Array) -> Array:
-    """Return the ends of the middle third, since what over a third of a dataset does is not odd."""
+    """Return the ends of the middle third, since what a third of a dataset shares is not odd."""
     known = values[np.isfinite(values)]
     rank = (len(known) - 1) // 3
     ranks = [rank, len(known) - 1 - rank]

@@ -1,4 +1,4 @@
-"""Rules about single records, and about how they differ from each other."""
+"""Checks single records, and how they differ from each other."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from recordsmith.verifying.options import VerifyOptions
 
 
 def noted(evidence: Evidence) -> Iterator[Violation]:
-    """What was noted while the files were found and read."""
+    """Yield the violations that were noted while the files were found and read."""
     violations = evidence.noted
     alike = Counter(one.message for one in violations if one.rule == "image")
     for one in violations:
@@ -28,7 +28,7 @@ def noted(evidence: Evidence) -> Iterator[Violation]:
 
 
 def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    """For the features that reading an image and a label does not already insist on."""
+    """Yield violations for features, other than image and label, that differ between records."""
     schema, table = evidence.schema, evidence.features
     if schema.payload == "other":
         if table.features:
@@ -50,7 +50,7 @@ def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Vi
 
 
 def _is_annotation(name: str, schema: Schema) -> bool:
-    """An image without objects may lack their lists, and the rule `mask` minds a missing mask."""
+    """Return whether a feature belongs to boxes or a mask, so that a record may lack it."""
     key = schema.target.key if schema.target else None
     is_related = name.startswith(("image/object/", "objects/", "image/segmentation/"))
     return schema.is_annotated and (is_related or name == key)

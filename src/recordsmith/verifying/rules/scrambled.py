@@ -1,4 +1,4 @@
-"""Raw pixels that were written in one order and are read in another."""
+"""Checks for raw pixels that were written in one order and are read in another."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ from recordsmith.verifying.options import VerifyOptions
 
 
 def _layouts(images: Array) -> Array:
-    """The best layout if they were read channels-last, and if channels-first; then the shape."""
+    """Return each image's best layout if read channels-last and channels-first, and its shape."""
     rows = np.empty((len(images), 5), np.uint16)
     for column, channels_first in enumerate((False, True)):
         rows[:, column] = smoothest_layouts(images, read_as=Layout(channels_first))
@@ -26,7 +26,7 @@ LAYOUT = Measure("layout", _layouts, np.asarray, only_raw=True)
 
 
 def is_scrambled(evidence: Evidence) -> Array:
-    """For each measured record."""
+    """Return for each measured record whether another layout fits its pixels better."""
     rows, read_as = evidence.measure(LAYOUT), _read_as(evidence)
     if rows is None:
         return np.zeros(len(evidence.measured), bool)
@@ -35,7 +35,7 @@ def is_scrambled(evidence: Evidence) -> Array:
 
 
 def is_misread(evidence: Evidence) -> bool:
-    """Whether the fault lies with the reading, or the writing, of the whole dataset."""
+    """Return whether most records are scrambled, so that the whole dataset is read wrongly."""
     return bool(2 * is_scrambled(evidence).sum() > len(evidence.measured))
 
 

@@ -1,4 +1,4 @@
-"""Rules about the set of files."""
+"""Checks the set of files as a whole."""
 
 from collections.abc import Iterator
 
