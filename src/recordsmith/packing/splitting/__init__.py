@@ -1,1 +1,1 @@
-"""Which split each image goes to: --split, --folds, --take and the groups."""
+"""Decides which split each image goes to, for --split, --folds, --take and the groups."""

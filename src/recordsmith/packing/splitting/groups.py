@@ -1,4 +1,4 @@
-"""Which images must stay in one split: by a column, by their names, or by their looks."""
+"""Finds the images that must stay in one split, by a column, their names or their looks."""
 
 import re
 import shlex
@@ -28,12 +28,12 @@ _LARGE_COUNT = 10
 
 class Groups(NamedTuple):
     numbers: Numbers
-    """Of each item's group, from 0."""
+    """This is the number of each item's group, from 0."""
     warnings: tuple[str, ...]
     chain: Numbers
-    """The items of the largest group, if look-alikes made it the largest; otherwise empty."""
+    """These are the items of the largest group if look-alikes made it the largest, or else none."""
     cached: Cached | None = None
-    """Has the images that the search for look-alikes encoded."""
+    """This holds the images that the search for look-alikes encoded."""
 
     def described(self) -> str:
         sizes = np.bincount(self.numbers)
@@ -48,7 +48,7 @@ def find_groups(
     cache: Cache,
     is_new: Array | None = None,
 ) -> Groups:
-    """In an update, only the items that are new need a group."""
+    """Group the items that must share a split. In an update, only new items need a group's name."""
     count = len(source.items)
     pairs = [prescan.equal_number_pairs(prescan.twin_groups(pool, source.items, np.arange(count)))]
     warnings = list[str]()
@@ -96,7 +96,7 @@ def chain_error(source: Source, groups: Groups, options: PackOptions, outcome: s
 
 
 def _keys(source: Source, options: PackOptions) -> Iterator[tuple[list[str | None], str]]:
-    """For each option, what names each item's group; and what to say where nothing does."""
+    """Yield each item's group name for each option, and the wording for items that have none."""
     if (column := options.group_column) and column in source.columns:
         yield cell_keys(source.columns[column]), f"the column {column} is empty for"
     if pattern := options.group_pattern:
@@ -125,7 +125,7 @@ def is_same_column(one: str, other: str | None) -> bool:
 
 
 def group_digest(column: str, key: str) -> int:
-    """Locks and manifests keep this in place of a value, which may identify a patient."""
+    """Return the digest that locks and manifests keep, since the value may identify a patient."""
     return prescan.content_hash(to_bytes(f"{_plain(column)}\0{key}"))
 
 
@@ -138,7 +138,7 @@ def cell_keys(cells: Iterable[str]) -> list[str | None]:
 
 
 def _group_name(cell: str) -> str:
-    """pandas writes 5 as 5.0 once a column has a gap. Leading zeros stay, so 007 is not 7."""
+    """Normalise a group's name: 5.0, as pandas writes it, is 5, but 007 is not 7."""
     whole = re.fullmatch(r"(-?[0-9]+)\.0*", cell)
     return whole[1] if whole else nfc(cell)
 
@@ -186,13 +186,13 @@ def _shared(source: Source, numbers: Numbers) -> Iterator[str]:
 
 
 def _in_several(splits: Mapping[str, Numbers], numbers: Numbers) -> Numbers:
-    """The groups that lie in more than one of the splits."""
+    """Return the groups that lie in more than one of the splits."""
     present = [np.unique(numbers[part]) for part in splits.values()]
     return np.flatnonzero(np.bincount(np.concatenate(present)) > 1)
 
 
 def _named_like_groups(source: Source) -> Iterator[tuple[str, Array]]:
-    """Equal values in a kept column such as 'age' are no sign of a leak."""
+    """Yield the columns that are named like groups. Equal values in 'age' are no sign of a leak."""
     for name, cells in source.columns.items():
         from recordsmith.sources.tables.columns import (
             is_group_name,  # Only tables need it.
@@ -203,7 +203,7 @@ def _named_like_groups(source: Source) -> Iterator[tuple[str, Array]]:
 
 
 def grouping_hint(source: Source, splits: Mapping[str, Numbers], options: PackOptions) -> str:
-    """Names the options, where splits may leak for lack of them; otherwise it is empty."""
+    """Return advice on the options for grouping if the splits may leak, or else ''."""
     instead = " in place of --split-by order" * (options.split_by == "order")
     for name, cells in () if options.group_column else _named_like_groups(source):
         numbers = connected_groups(len(cells), prescan.equal_pairs(cell_keys(cells)))

@@ -1,4 +1,4 @@
-"""The look-alikes among a source's images, judged as `verify --deep` will judge their records."""
+"""Finds the look-alikes among a source's images, as `verify --deep` would among its records."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -38,7 +38,7 @@ class _Looks(NamedTuple):
     digests: Numbers
     views: Array
     places: Numbers
-    """Says where the cache has each one's encoded image. It is empty without a cache."""
+    """This says where the cache has each encoded image. It is empty without a cache."""
 
 
 def look_alike_pairs(

@@ -1,4 +1,4 @@
-"""Bringing each label of a multi-label source into every split that it can reach.
+"""Brings each label of a multi-label source into every split that it can reach.
 
 A share of a rare label rounds to nothing, and a label that comes only beside rarer ones has no
 stratum. So groups of equal size change places, which keeps the sizes of the splits.
@@ -12,13 +12,13 @@ from recordsmith.schema.lists import Lists
 from recordsmith.sources.tree.files import Numbers
 
 _TRIES = 50
-"""Of the groups that could move, and of the partners for each."""
+"""At most this many groups are tried for a move, and this many partners for each."""
 
 
 def spread_labels(
     lists: Lists, owners: Numbers, groups: Numbers, ranks: Numbers, train: int | None
 ) -> Numbers:
-    """Each item's new part, from its old one. The part `train` has the first claim."""
+    """Return each item's part after the swaps. The part `train` has the first claim on a label."""
     by_rank = np.argsort(ranks, kind="stable")
     parts = _Parts(lists.take(by_rank), owners[by_rank], groups[by_rank], train)
     numbers = np.unique(owners).tolist()
@@ -40,7 +40,7 @@ class _Parts:
         self.holders: dict[int, list[int]] = defaultdict(list)
         """The groups that have each label."""
         self.counts = Counter[tuple[int, int]]()
-        """Of groups, by part and label."""
+        """This counts the groups by part and label."""
         self._members: dict[tuple[int, int], deque[int]] = defaultdict(deque)
         for group, part in self.owner.items():
             self._members[part, self._sizes[group]].append(group)
@@ -49,7 +49,7 @@ class _Parts:
                 self.counts[part, label] += 1
 
     def bring(self, label: int, part: int) -> None:
-        """From the part that has most of it."""
+        """Swap a group with the label into `part`, from the part that has most such groups."""
         holders = sorted(self.holders[label], key=lambda g: -self.counts[self.owner[g], label])
         for group in holders[:_TRIES]:
             partners = self._members[part, self._sizes[group]]
@@ -63,7 +63,7 @@ class _Parts:
                     return
 
     def _can_leave(self, group: int, partner: int) -> bool:
-        """No part loses a label, except one that train lacks and gets."""
+        """Return whether a swap costs the group's part no label, except one that train lacks."""
         old, new = self.owner[group], self.owner[partner]
         leaving = self._labels[group] - self._labels[partner]
         is_claimed = new == self._train

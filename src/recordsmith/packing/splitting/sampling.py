@@ -1,4 +1,4 @@
-"""--take: a seeded, stratified sample of each split."""
+"""Draws a seeded, stratified sample of each split for --take."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ NOT_SAMPLED = "not-sampled"
 def not_sampled(
     source: Source, splits: dict[str, Numbers], amount: Amount, seed: int, first: np.ndarray | None
 ) -> Numbers:
-    """The items that the sample leaves. Those that are `first` are taken before any others."""
+    """Return the items that the sample leaves out. Those in `first` are sampled before others."""
     classes, dropped = strata(source), []
     for numbers in splits.values():
         # The ranks that made the splits would favour those that just missed another split.
@@ -28,7 +28,7 @@ def not_sampled(
 
 
 def _with_every_class(sizes: Numbers, count: int) -> Numbers:
-    """A rare class gets a place from the largest, where there are enough for all."""
+    """Return each class's quota, with at least one for each class if `count` allows that."""
     shares = quotas(sizes, count)
     for rare in np.flatnonzero(shares == 0) if count >= len(sizes) else ():
         shares[shares.argmax()] -= 1

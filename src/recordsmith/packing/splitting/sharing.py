@@ -1,8 +1,8 @@
-"""Sharing out whole groups, so that each part comes near its share of every class.
+"""Shares out whole groups, so that each part comes near its share of every class.
 
 Each class is first cut in the order of a seeded rank, so that a few more or fewer images move few
-groups. Then groups move and change places while that lowers a chi-square distance. No sum here
-goes through BLAS, whose rounding differs between machines.
+groups. Then groups move and change places while that lowers a chi-square distance. No sum here goes
+through BLAS, whose rounding differs between machines.
 """
 
 from collections.abc import Sequence
@@ -17,20 +17,20 @@ NEAR = 0.1
 """A part that is off its size by more than this share of it is worth a warning."""
 
 _ROUNDS = 300
-"""For all the parts together, since each round looks at each part."""
+"""All parts share this many rounds, since each round looks at each part."""
 _LEAST_ROUNDS = 8
 _MOVES_A_ROUND = 4096
 _SWAPPERS = 48
-"""Of each part, so many of the largest groups may change places, and as many others."""
+"""In each part, this many of the largest groups may be swapped, and as many others."""
 _PARTNERS = 10
-"""Among many folds, each swaps with only so many of the next."""
+"""Among many folds, each swaps with only this many of the next."""
 _FEW_GROUPS = 200
 _TRIES = 12
 _NO_GAIN = 1e-12
 
 
 def share_out(labels: Numbers, groups: Numbers, ranks: Numbers, weights: Sequence[int]) -> Numbers:
-    """The part that takes each item. There must be a group for each part, and none stays empty."""
+    """Return the part of each item. There must be a group for each part, and none stays empty."""
     by_rank = np.argsort(ranks, kind="stable")
     _, firsts, groups = np.unique(groups[by_rank], return_index=True, return_inverse=True)
     groups = np.argsort(np.argsort(firsts))[groups]  # Numbered in the order of their ranks.
@@ -51,7 +51,10 @@ def share_out(labels: Numbers, groups: Numbers, ranks: Numbers, weights: Sequenc
 
 
 class _Sharing:
-    """A cell is the items of one class in one group. One more class stands for all the items."""
+    """An assignment of groups to parts, which is improved step by step.
+
+    A cell is the items of one class in one group. One extra class stands for all the items.
+    """
 
     def __init__(self, classes: Numbers, groups: Numbers, shares: Array, lots: Array) -> None:
         self._shares, self._sizes = shares, np.bincount(groups)
@@ -69,7 +72,10 @@ class _Sharing:
         np.add.at(self._excess, (self.owners[self._groups], self._classes), self._counts)
 
     def _first_cut(self, lots: Array) -> Numbers:
-        """A group goes with its commonest class. Where it lies across a cut, its lot decides."""
+        """Return a first part for each group, by cutting each class in the order of the `lots`.
+
+        A group counts with its commonest class. Where it lies across a cut, its lot decides.
+        """
         by_count = np.lexsort((-self._counts, self._groups))
         main = self._classes[by_count[self._starts[:-1]]]
         order = np.lexsort((lots, main))
@@ -100,7 +106,7 @@ class _Sharing:
         return bool((np.abs(self._excess[:, -1]) <= allowed).all())
 
     def _changes(self, cells: slice | Numbers, old: Numbers | int, new: Numbers | int) -> Array:
-        """What each cell would add to the distance by going from one part to another."""
+        """Return what each cell would add to the distance by going from one part to another."""
         classes, counts = self._classes[cells], self._counts[cells]
         arriving = (counts + 2 * self._excess[new, classes]) / self._shares[new]
         leaving = (counts - 2 * self._excess[old, classes]) / self._shares[old]
@@ -118,7 +124,7 @@ class _Sharing:
         return slice(self._starts[group], self._starts[group + 1])
 
     def _cells_of(self, groups: Numbers) -> tuple[Numbers, Numbers]:
-        """Their cells, and for each the place of its group among them."""
+        """Return the cells of some groups, and for each cell the index of its group in `groups`."""
         lengths = self._starts[groups + 1] - self._starts[groups]
         places = np.repeat(np.arange(len(groups)), lengths)
         shifts = self._starts[groups + 1] - lengths.cumsum()
@@ -143,7 +149,7 @@ class _Sharing:
         return has_moved
 
     def _make_swaps(self) -> bool:
-        """The best exchange of two groups, for pairs of parts that have made none yet."""
+        """Make the best swap for disjoint pairs of parts, and return whether there was any."""
         swappers = {part: self._swappers(part) for part in range(len(self._shares))}
         for one, other in combinations(range(len(self._shares)), 2):
             if one in swappers and other in swappers and other - one <= _PARTNERS:
@@ -162,7 +168,7 @@ class _Sharing:
         return np.union1d(largest, members[:_SWAPPERS])
 
     def _changes_of_swaps(self, ours: Numbers, theirs: Numbers) -> Array:
-        """Those of the two moves, less what the groups have in common, which stays where it is."""
+        """Return what each swap of one of `ours` with one of `theirs` would add to the distance."""
         one, other = self.owners[ours[0]], self.owners[theirs[0]]
         (cells, rows), (their_cells, columns) = self._cells_of(ours), self._cells_of(theirs)
         going = np.bincount(rows, self._changes(cells, one, other))

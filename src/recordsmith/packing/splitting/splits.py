@@ -1,4 +1,4 @@
-"""Making splits and folds out of train."""
+"""Makes splits and folds out of train."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -29,7 +29,7 @@ def make_splits(
     groups: Groups | None,
     find_twins: Callable[[Numbers], Numbers],
 ) -> dict[str, Numbers]:
-    """The source's own splits, with those of --split and --folds made out of train."""
+    """Return the source's own splits, with those of --split and --folds made out of train."""
     splits = dict(source.splits)
     if TRAIN not in splits and len(splits) > 1:
         option = "--split carves out of" if options.carved else "--folds divides"
@@ -126,7 +126,7 @@ def _carve(
     groups: Numbers | None,
     find_twins: Callable[[Numbers], Numbers],
 ) -> dict[str, Numbers]:
-    """The splits of --split, and what is left of train."""
+    """Return the splits of --split, and what is left of train."""
     if not options.carved:
         return {TRAIN: train}
     counts = _counts(options.carved, len(train))
@@ -167,7 +167,7 @@ def _counts(amounts: Mapping[str, Amount], total: int) -> list[int]:
 
 
 def ranks_of(source: Source, numbers: Numbers, seed: int) -> Numbers:
-    """A seeded hash of each name, so that adding images moves few of the old ones."""
+    """Return a seeded hash of each name as its rank, so that adding images moves few old ones."""
     plain = (to_bytes(nfc(name.removeprefix(source.wrapper))) for name in source.names(numbers))
     return np.fromiter((xxhash.xxh3_64_intdigest(name, seed) >> 1 for name in plain), np.int64)
 
@@ -185,7 +185,7 @@ def _by_group(
 
 
 def _by_class(labels: Numbers, ranks: Numbers, twins: Numbers, counts: list[int]) -> Numbers:
-    """The number of the split that takes each item; −1 for train. Twins move as one group."""
+    """Return the number of each item's split, or −1 for train. Identical images move together."""
     by_rank = np.argsort(ranks, kind="stable")
     _, first, group_of, sizes = np.unique(
         twins[by_rank], return_index=True, return_inverse=True, return_counts=True
@@ -208,7 +208,7 @@ def _by_class(labels: Numbers, ranks: Numbers, twins: Numbers, counts: list[int]
 
 
 def quotas(sizes: Numbers, count: int) -> Numbers:
-    """Each class's share of `count`; the largest remainders are rounded up."""
+    """Return each class's share of `count`, with the largest remainders rounded up."""
     shares, remainders = np.divmod(sizes * count, sizes.sum())
     shares[np.lexsort((-sizes, -remainders))[: count - shares.sum()]] += 1
     return shares

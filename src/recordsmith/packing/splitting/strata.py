@@ -1,4 +1,4 @@
-"""The classes within which splits, folds and samples keep their shares."""
+"""Finds the strata, within which splits, folds and samples keep their shares."""
 
 import math
 
@@ -11,12 +11,12 @@ from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 
 _COMMON = 20
-"""A rarer combination has no whole image to give to most splits."""
+"""A combination of labels with fewer images is too rare to be a stratum of its own."""
 _MOST_HALVINGS = 6
 
 
 def strata(source: Source) -> Numbers:
-    """Those of lists and numbers are found in each split, and compare only within it."""
+    """Return each item's stratum. For targets other than one class, strata differ by split."""
     if source.target is None:
         return source.labels
     found = source.labels.copy()
@@ -33,7 +33,7 @@ def _strata_of(target: Lists, source: Source) -> Numbers:
 
 
 def _by_rarest_label(lists: Lists) -> Numbers:
-    """A common combination of labels is a stratum; the other items go by their rarest label."""
+    """Return a stratum for each item: its combination of labels if common, or its rarest label."""
     _, labels, counts = np.unique(lists.values, return_inverse=True, return_counts=True)
     rarity = np.argsort(np.argsort(counts, kind="stable"))
     rarest = np.full(len(lists), len(counts))
@@ -59,7 +59,9 @@ def _by_quantile(numbers: Array) -> Numbers:
 
 
 def _upper_half(numbers: Array) -> Array:
-    """By the first column that varies. Equal values stay together, on the side that evens out."""
+    """Return which rows lie above the median of the first column that varies, keeping
+    ties whole.
+    """
     values = numbers[:, (numbers != numbers[0]).any(axis=0).argmax()]
     median = np.sort(values)[len(values) // 2]
     halves: list[Array] = [values >= median, values > median]
