@@ -1,1 +1,1 @@
-"""Packing where there was an earlier pack: --like, --lock, and the guard of --overwrite."""
+"""Packs where there was an earlier pack: --like, --lock, and the guard of --overwrite."""

@@ -1,4 +1,4 @@
-"""How the images of a pack stand to those of the last one."""
+"""Compares the images of a pack with those of the last one."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ from recordsmith.text import counted
 class Changes:
     staying: int
     edited: int
-    """How many of the staying are known only by their names."""
+    """This many of the images that stay were recognised only by their names."""
     new: int
     gone: list[str]
     """The names of the old images that this pack leaves out."""

@@ -10,7 +10,7 @@ from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 
 FREE = -1
-"""Stands for the owner of an item that has no split yet. Any other is a place among the splits."""
+"""This is the owner of an item that has no split yet. Any other owner is a split's index."""
 
 
 def filled(
@@ -23,7 +23,7 @@ def filled(
 
 
 def _from_the_end(owners: Numbers, shares: dict[int, float], carved: list[int]) -> Numbers:
-    """The last new images make up what the carved splits lack, as with --split-by order."""
+    """Fill up the carved splits from the last new images, as --split-by order does."""
     owners, total = owners.copy(), np.isin(owners, [FREE, *shares]).sum()
     for owner in reversed(carved):
         lacking = max(0, round(shares[owner] * total) - (owners == owner).sum())
@@ -32,7 +32,7 @@ def _from_the_end(owners: Numbers, shares: dict[int, float], carved: list[int]) 
 
 
 def _shares(options: PackOptions, names: list[str], owners: Numbers) -> dict[int, float]:
-    """Of the splits that are made out of train, by their numbers."""
+    """Return the share of each split that is made out of train, by the split's number."""
     rest = [names.index(name) for name in options.fold_names or [TRAIN]]
     carved = {names.index(name): amount for name, amount in options.carved.items()}
     total = int(np.isin(owners, [FREE, *rest, *carved]).sum())
@@ -43,7 +43,7 @@ def _shares(options: PackOptions, names: list[str], owners: Numbers) -> dict[int
 def _by_class(
     source: Source, owners: Numbers, groups: Numbers, shares: dict[int, float], seed: int
 ) -> Numbers:
-    """Each free group goes to the split that lacks most of its class, among those with room."""
+    """Give each free group to the split that most lacks its class, among those with room."""
     free, parts = np.flatnonzero(owners == FREE), [*shares]
     if len(parts) == 1 or not len(free):
         return np.where(owners == FREE, parts[0], owners)

@@ -18,9 +18,9 @@ class Labels:
 
     task: str
     classes: dict[int, str]
-    """The names by their labels, without any offset. It is empty where labels are bare numbers."""
+    """This maps labels, without any offset, to names. It is empty if labels are bare numbers."""
     table: dict[int, str]
-    """The same, with bare numbers as their own names."""
+    """This is like `classes`, but bare numbers are their own names."""
 
     @classmethod
     def of(cls, source: Source) -> "Labels":
@@ -28,7 +28,10 @@ class Labels:
 
 
 def with_old_labels(labels: Labels, name: str, source: Source, *, are_given: bool) -> Source:
-    """With `are_given`, --classes has fixed the labels already, and must not have moved one."""
+    """Return the source with the labels of an earlier pack.
+
+    With `are_given`, --classes has fixed the labels already, and must not have moved one.
+    """
     old, new = labels.table, source.class_table()
     if labels.task != source.task and len(source.present_labels()) + len(source.target_names):
         raise UsageError(f"{name} is for {labels.task}, and the source for {source.task}")
@@ -53,7 +56,7 @@ def _are_own_names(table: dict[int, str]) -> bool:
 
 
 def _require_legend(old: dict[int, str], new: dict[int, str], name: str) -> None:
-    """Without a legend a mask's classes are called by their values, and would all count as new."""
+    """Refuse masks whose classes have no names, since they would all count as new classes."""
 
     def is_value(text: str) -> bool:
         return re.fullmatch("#[0-9a-f]{6}|transparent|[0-9]+", text) is not None

@@ -1,4 +1,4 @@
-"""What earlier packs decided, in one form, whether it comes from a dataset or from a lock."""
+"""Holds what earlier packs decided, in one form whether it comes from a dataset or a lock."""
 
 import sys
 from array import array
@@ -28,7 +28,7 @@ class KnownImages:
     def __init__(self, images: Iterable[KnownImage]) -> None:
         self.names, self.splits, self.labels = list[str](), list[str](), list[str]()
         self.excluded_by: dict[int, tuple[Mention, ...]] = {}
-        """The rows that are excluded."""
+        """This maps each excluded row to the mentions that exclude it."""
         numbers = array("q")
         for row, image in enumerate(images):
             self.names.append(image.name)
@@ -62,7 +62,7 @@ class KnownImages:
 
     @property
     def is_kept(self) -> Array:
-        """Whether the last pack found each image, and did not exclude it."""
+        """Return for each image whether the last pack found it and did not exclude it."""
         is_kept: Array = ~(self.is_gone | self.is_excluded)
         return is_kept
 
@@ -76,7 +76,7 @@ class Ledger:
     labels: Labels
     images: KnownImages
     settings: ImageSettings | None
-    """The settings under which the stored digests were taken; None for copied records."""
+    """The stored digests were taken under these settings. Copied records have None."""
     label_offset: int = 0
     shares: dict[str, str] = field(default_factory=dict)
     """The amounts that --split was given."""

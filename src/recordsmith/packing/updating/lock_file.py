@@ -1,4 +1,4 @@
-"""The file of --lock: a ledger as lines of JSON. docs/format.md describes them."""
+"""Reads and writes the file of --lock, a ledger as lines of JSON; see docs/format.md."""
 
 import io
 import json
@@ -40,7 +40,7 @@ class Lock(NamedTuple):
 
     path: str
     ledger: Ledger | None
-    """None if the file does not exist yet."""
+    """This is None if the file does not exist yet."""
     checksum: int | None
 
     def save(self, content: bytes) -> None:
@@ -80,7 +80,7 @@ def _lines(file: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 
 
 def _checksum(file: Iterable[bytes]) -> int:
-    """It is a sum, so that a merge that leaves lines in another order changes nothing."""
+    """Return a sum of the lines' digests, which a merge that reorders lines does not change."""
     return sum(xxh3_128_intdigest(line) for _, line in _lines(file))
 
 
@@ -106,7 +106,7 @@ def lock_bytes(ledger: Ledger) -> bytes:
 
 
 def _sorted_rows(images: KnownImages) -> Iterator[list[Any]]:
-    """Sort the rows and not their lines, which would all have to be held at once."""
+    """Yield the images' rows in order, without holding all their lines in memory at once."""
     repeats = repeat_numbers(combined([text_digests(images.names), images.file_digests]))
     order = np.argsort(images.file_digests, kind="stable")
     for row in order[np.argsort(np.array(images.names, object)[order], kind="stable")]:
@@ -251,7 +251,7 @@ def _is_fact(key: str, value: object) -> bool:
 
 
 def _add(table: dict[Any, Any], key: object, value: object, what: str) -> None:
-    """Two branches may have added the same line, which is no contradiction."""
+    """Add an entry, and refuse a contradiction. Two branches may have added the same line."""
     if table.setdefault(key, value) != value:
         raise ValueError(f"an earlier line says otherwise of {what}")
 

@@ -1,4 +1,4 @@
-"""The check that --overwrite does not take the last SOURCE for a forgotten OUTPUT."""
+"""Checks that --overwrite does not take the last SOURCE for a forgotten OUTPUT."""
 
 from recordsmith.dataset.discovery import discover
 from recordsmith.errors import DataError, UsageError
@@ -15,10 +15,11 @@ _ADVICE = "Add a new OUTPUT at the end to merge them, or write --output before i
 
 
 def refuse_to_lose_records(plan: Plan, listing: Listing, pool: Pool) -> None:
-    """In `pack a/ b/ c/ --overwrite`, c may be a SOURCE that has the only copy of its records.
+    """Refuse to overwrite an OUTPUT whose records the sources cannot give again.
 
-    With several sources, no record may be lost. An update in place from one source may lose those
-    that were deleted, unless they are so many that the source seems to hold only the new images.
+    In `pack a/ b/ c/ --overwrite`, c may be a SOURCE that has the only copy of its records. So with
+    several sources, no record may be lost. An update in place from one source may lose those that
+    were deleted, unless they are so many that the source seems to hold only new images.
     """
     output, changes = plan.output, plan.division.changes
     existing = find_existing(output, plan.splits, [shard.name for shard in plan.shards])

@@ -169,7 +169,7 @@ def _named_groups(
 def _with_named_groups(
     owners: Numbers, keys: list[str | None], remembered: dict[str | None, int], by_name: Numbers
 ) -> Numbers:
-    """A group follows its old images; the ledger, if all are gone; and else its old names."""
+    """Give free items their group's split: by its old images, or the ledger, or its old names."""
     groups = connected_groups(len(keys), equal_pairs(keys))
     owners = _with_their_groups(owners, groups, by_name)
     owners = np.where(owners == FREE, [remembered.get(key, FREE) for key in keys], owners)
@@ -177,7 +177,10 @@ def _with_named_groups(
 
 
 def _with_their_groups(owners: Numbers, groups: Numbers, by_name: Numbers) -> Numbers:
-    """Where a group lies in several splits already, an edited image stays in its own."""
+    """Give free items their group's commonest split.
+
+    Where a group lies in several splits already, an edited image stays in its own.
+    """
     width = max(owners.max(), by_name.max()) + 2
     can_stay = (by_name != FREE) & np.isin(groups * width + by_name, groups * width + owners)
     sides = np.where(can_stay, by_name, _commonest(owners, groups)[groups])

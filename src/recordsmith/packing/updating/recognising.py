@@ -24,22 +24,22 @@ from recordsmith.text import nfc
 from recordsmith.workers import Context, Pool
 
 UNREADABLE = -1
-"""Stands for the digest of an item that cannot be read. It equals no digest of a ledger."""
+"""This is the digest of an item that cannot be read. It equals no digest of a ledger."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recognition:
-    """Has for each item its digests, and the rows of the ledger that it matches, or NO_MATCH."""
+    """The digests of each item, and the rows of the ledger that it matches, or NO_MATCH."""
 
     ledger: Ledger
     file_digests: Numbers
     stored_digests: Numbers
     same: Numbers
-    """The row that is this very image. No two items have the same."""
+    """This is the row of the very same image. No two items have the same row."""
     original: Numbers
-    """For any other item, a row that it is a further copy of, and if possible a kept one."""
+    """For an item without `same`, this is a row that it is a copy of, if possible a kept one."""
     namesake: Numbers
-    """For any other item, the row whose name it has, and whose picture is gone."""
+    """For an item that matches no picture, this is the row of its name, whose picture is gone."""
 
     def take(self, numbers: Numbers) -> "Recognition":
         return replace(
@@ -53,7 +53,7 @@ class Recognition:
 
     @property
     def rows(self) -> Numbers:
-        """The row of each item, whether its picture is the same or edited."""
+        """Return the row of each item, whether its picture is the same or edited."""
         return np.maximum(self.same, self.namesake)
 
     def lost_rows(self) -> Numbers:
@@ -106,7 +106,7 @@ def _find(wanted: Numbers, among: Numbers) -> Numbers:
 def _digests(
     ledger: Ledger, source: Source, options: PackOptions, pool: Pool, unreadable: list[int]
 ) -> tuple[Numbers, Numbers]:
-    """Convert only the images whose bytes the ledger does not know."""
+    """Return the items' file and stored digests, converting only images that the ledger lacks."""
     images, readable = ledger.images, np.delete(np.arange(len(source.items)), unreadable)
     files = np.full(len(source.items), UNREADABLE)
     files[readable] = content_hashes(pool, source.items, readable)
@@ -121,7 +121,7 @@ def _digests(
 
 
 def _with_todays_digests(images: KnownImages, files: Numbers, stored: Numbers) -> KnownImages:
-    """A row whose very file is in the source is that picture, however it was once stored."""
+    """Return the images with today's stored digest for each one whose file is in the source."""
     items, renewed = _find(images.file_digests, files), copy.copy(images)
     renewed.stored_digests = np.where(items == NO_MATCH, images.stored_digests, stored[items])
     return renewed
@@ -167,7 +167,7 @@ def _digests_of_piece(settings: ImageSettings, max_pixels: int, piece: NumberedI
 
 
 def _traits(images: KnownImages, source: Source) -> tuple[Traits, Traits]:
-    """An image that --split or --folds moved counts as being where it came from."""
+    """Return the old and new traits. A carved image counts as being in the split it came from."""
     numbers = {name: number for number, name in enumerate(source.splits)}
     old_splits = images.split_numbers(numbers, default=numbers.get(divided_split(source), NO_MATCH))
     new_splits = owners_of(source.splits, [*numbers], len(source.items))
@@ -183,7 +183,7 @@ def text_digests(texts: Iterable[str]) -> Array:
 
 
 def _own_names(source: Source) -> Iterator[str]:
-    """A record without a name is called by its place, which says nothing after a shuffle."""
+    """Yield each item's name, or '' for a FILE#N, which means nothing after a shuffle."""
     files = {path.rpartition("/")[2] for records in source.records for path in records.paths}
     for name in source.names():
         yield "" if files and name.rpartition("#")[0].rpartition("/")[2] in files else nfc(name)
@@ -202,7 +202,7 @@ def _by_preference(images: KnownImages, names: Array) -> Numbers:
 def _pair_exclusions_by_name(
     images: KnownImages, source: Source, files: Numbers, is_unknown: Array, same: Numbers
 ) -> None:
-    """Only the name can tell an excluded image if it has no digest, then or now."""
+    """Match excluded images by name where they have no digest, then or now."""
     waiting = {images.names[row]: row for row in np.setdiff1d([*images.excluded_by], same).tolist()}
     numbers = np.flatnonzero(is_unknown & bool(waiting))
     for number, name in zip(numbers.tolist(), map(nfc, source.names(numbers)), strict=True):

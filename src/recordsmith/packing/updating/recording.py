@@ -1,4 +1,4 @@
-"""What a pack remembers for the next: all images in the lock, and the excluded in the manifest."""
+"""Records what the next pack needs: all images in the lock, and the excluded in the manifest."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class Recorder:
     unreadable: list[int]
     past: Recognition | None
     settings: ImageSettings | None
-    """Those of the dataset that is being packed."""
+    """These are the settings of the dataset that is being packed."""
     options: PackOptions
     pool: Pool
 
@@ -77,7 +77,7 @@ class Recorder:
         )
 
     def _new_group_splits(self) -> dict[int, str]:
-        """Where the source's own splits share a group, it belongs where most of it is."""
+        """Return the split of each group in the source, which is where most of its images are."""
         column = self.options.group_column
         if column is None or column not in self.found.columns:
             return {}
@@ -123,7 +123,7 @@ class Recorder:
         return None if row == NO_MATCH else self.past.ledger.images[int(row)]
 
     def _absent(self) -> Iterator[KnownImage]:
-        """An image that is gone is remembered, so that it is where it was if it comes back."""
+        """Yield the images that are gone, so that each returns to its split if it comes back."""
         if self.past:
             images = self.past.ledger.images
             rows = np.setdiff1d(np.arange(len(images)), self.past.same)
