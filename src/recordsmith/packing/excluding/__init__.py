@@ -1,1 +1,1 @@
-"""--exclude: reading the lists, and finding the images that they name."""
+"""Reads the lists of --exclude, and finds the images that they name."""

@@ -1,4 +1,4 @@
-"""Which images stay out: those that earlier packs excluded, and those that the lists name."""
+"""Decides which images stay out: those that earlier packs excluded, and those that are listed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,16 +25,16 @@ _LISTED = 20
 
 
 class Exclusions:
-    """An exclusion belongs to a picture. A name only serves to find that picture the first time."""
+    """The exclusions of a pack. Each belongs to a picture; a name only finds it the first time."""
 
     def __init__(self, source: Source, lists: Sequence[NameList], past: "Recognition | None"):
         self._source, self._past = source, past
         self.items: dict[int, set[Mention]] = defaultdict(set)
         """The mentions that keep each excluded item out."""
         self.rows: dict[int, set[Mention]] = defaultdict(set)
-        """The same for the rows of the ledger, whether or not the source still has them."""
+        """This has the mentions for each excluded row of the ledger, even if its image is gone."""
         self.rejected: dict[str, set[Mention]] = defaultdict(set)
-        """The same for files that are newly named, and known to be bad."""
+        """This has the mentions for each newly named file that is known to be bad."""
         self.warnings: list[str] = []
         revoked = {_mention(one, cell) for one in lists for cell in {*one.kept} - {*one.lines}}
         for row, mentions in past.ledger.images.excluded_by.items() if past else ():
@@ -47,7 +47,7 @@ class Exclusions:
             self.warnings += self._reused_names(past, spent)
 
     def bad_names(self) -> set[str]:
-        """Return the excluded among the files that are known to be bad. They go by name alone."""
+        """Return the excluded files that are known to be bad, which can go only by their names."""
         old = {self._past.ledger.images.names[row] for row in self.rows} if self._past else set()
         names = (name for name, _ in self._source.rejected)
         return {name for name in names if name in self.rejected or nfc(name) in old}
@@ -97,7 +97,7 @@ class Exclusions:
         )
 
     def _follow_pictures(self, past: "Recognition") -> None:
-        """A further copy stays out too, unless an earlier copy was kept."""
+        """Exclude the items that are, or are further copies of, excluded images of the ledger."""
         rows = np.maximum(past.same, past.original)
         for number in np.flatnonzero(np.isin(rows, [*self.rows])).tolist():
             self.items[number] |= self.rows[int(rows[number])]
@@ -131,7 +131,7 @@ class Exclusions:
 
 
 def _mention(names: NameList, cell: str) -> Mention:
-    """It stays the same when a spreadsheet saves the file again."""
+    """Return a cell's mention, in a form that survives when a spreadsheet saves the file again."""
     file = storage.split(names.where)[1].partition("?")[0]
     name = tidy(cell).removeprefix("'")
     # Findings name a record by its shard's path, which may be this machine's own.

@@ -1,4 +1,4 @@
-"""The names in a file for --exclude: findings as a spreadsheet saved them, or one name a line."""
+"""Reads a file for --exclude: findings as a spreadsheet saved them, or one name a line."""
 
 import io
 from collections.abc import Mapping
@@ -12,10 +12,10 @@ from recordsmith.decisions import decoded, file_content, find_header, saved_rows
 class NameList(NamedTuple):
     where: str
     lines: dict[str, int]
-    """The first line of each name to leave out, which is spelled as in the file."""
+    """This maps each name to leave out, as the file spells it, to its first line."""
     is_findings: bool
     places: Mapping[str, set[str]] = {}
-    """FILE#N for each name, where a findings file gives that too."""
+    """This has the FILE#N of each name, where a findings file gives that too."""
     kept: tuple[str, ...] = ()
     """The names in rows whose decision is keep."""
     earlier: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""Which of the images' names each line of a list spells."""
+"""Matches each line of a list to the image's name that it spells."""
 
 import re
 from collections import defaultdict
@@ -21,9 +21,9 @@ def spelled_names(cells: Collection[str], names: Iterable[str], file: NameList) 
 
 
 def _meant(cell: str, candidates: set[str], names: NameList) -> str | None:
-    """The name that the cell spells, perhaps with the apostrophe that guards it in a spreadsheet.
+    """Return the name that a cell spells, perhaps with a spreadsheet's guarding apostrophe.
 
-    Only if there is none is the cell tidied.
+    The cell is tidied only if it spells no name exactly.
     """
     if cell in candidates and not names.is_findings:
         return cell
@@ -40,7 +40,7 @@ def _meant(cell: str, candidates: set[str], names: NameList) -> str | None:
 
 
 def tidy(cell: str) -> str:
-    """Without what an editor, a spreadsheet or another system adds to a name."""
+    """Remove what an editor, a spreadsheet or another system adds to a name."""
     cell = cell.strip().rstrip(",;")
     if quoted := re.fullmatch('"(.*)"', cell):
         cell = quoted[1].replace('""', '"')
@@ -48,5 +48,5 @@ def tidy(cell: str) -> str:
 
 
 def _key(name: str) -> str:
-    """The same for all the ways to spell a name, and for few other names. \\x09 is a tab."""
+    """Return a key that all spellings of a name share, and few other names. \\x09 is a tab."""
     return re.sub(r"\W|x09", "", printable(nfc(name)))

@@ -1,4 +1,4 @@
-"""Names of the form FILE#N, which stand for one record of a source."""
+"""Resolves names of the form FILE#N, which stand for one record of a source."""
 
 import re
 import sys
@@ -60,7 +60,10 @@ class _Files:
         return span[record] if record < len(span) else None
 
     def _span(self, path: str) -> range:
-        """`verify` may have run in another folder, so the end of a path is enough."""
+        """Return the items of a file.
+
+        The end of its path is enough: `verify` may have run elsewhere.
+        """
         if "://" in path:
             return self._spans.get(path, range(0))
         if (whole := storage.absolute(path)) in self._spans:
