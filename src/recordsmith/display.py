@@ -1,4 +1,4 @@
-"""What lets a notebook show a result or a `Dataset`."""
+"""Lets a notebook show a result or a `Dataset`."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -8,7 +8,9 @@ from recordsmith.text import printable, redacted
 
 class Displayed:
     _render_view: ClassVar[Callable[[object], str]]
-    """Set by the package's `__init__`, since the reports lie above the results that they show."""
+    """The package's `__init__` sets this, since results may not import the reports that
+    show them.
+    """
 
     def _repr_html_(self) -> str:
         return Displayed._render_view(self)

@@ -1,4 +1,4 @@
-"""One root error, and a kind for each exit code."""
+"""Defines one root error, and a kind of error for each exit code."""
 
 import errno
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from recordsmith.text import printable, redacted
 
 
 class RecordsmithError(Exception):
-    """Says where, why and what to do. `details` are further lines, one for each culprit."""
+    """An error that says where, why and what to do. `details` has a line for each culprit."""
 
     exit_code = 1
 
@@ -27,7 +27,7 @@ class DataError(RecordsmithError):
 
 
 class UsageError(RecordsmithError, ValueError):
-    """A wrong option, or a path that does not exist."""
+    """The call is at fault: a wrong option, or a path that does not exist."""
 
     exit_code = 2
 
@@ -68,7 +68,7 @@ def callers_errors() -> Iterator[None]:
 
 @contextmanager
 def machine_errors() -> Iterator[None]:
-    """Turn the system's errors into ours. Wraps every public function."""
+    """Turn the system's errors into ours. Every public function is wrapped in this."""
     try:
         yield
     except OSError as error:

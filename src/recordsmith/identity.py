@@ -1,4 +1,4 @@
-"""Which image of an earlier dataset is which image now: by content first, and by name second.
+"""Matches the images of an earlier dataset to today's: by content first, and by name second.
 
 `diff`, `pack --like` and `pack --lock` all decide this here. Content comes first because names pass
 to other pictures whenever files are renumbered, a row is inserted or sources are reordered.
@@ -14,7 +14,7 @@ from recordsmith.images.types import Array
 NO_MATCH = -1
 NO_NAME = 0
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-"""Spreads one column over all 64 bits before the next is added."""
+"""Multiplying by this spreads one column over all 64 bits before the next is added."""
 _TIE_BREAKERS = (("target", "split"), ("split",), ("target",), ())
 """Among equal pictures or equal names, those that stayed where they were are paired first."""
 
@@ -37,11 +37,11 @@ class Matching:
         self._old, self._new = old, new
         self._is_old_free = np.ones(len(old.name), bool)
         self.partners = np.full(len(new.name), NO_MATCH)
-        """The old image of each new one."""
+        """This has the old image of each new one, or NO_MATCH."""
 
     @property
     def pairs(self) -> tuple[Array, Array]:
-        """The old and the new image of each pair, in the old order."""
+        """Return the old and the new image of each pair, in the old order."""
         new = np.flatnonzero(self.partners != NO_MATCH)
         new = new[np.argsort(self.partners[new])]
         return self.partners[new], new

@@ -1,4 +1,4 @@
-"""How far a step has come: told to the caller's function, or drawn as a bar."""
+"""Reports how far a step has come, to the caller's function or as a bar."""
 
 import sys
 import threading
@@ -18,7 +18,7 @@ _DRAWING = threading.RLock()
 def step(
     progress: Progress, name: str, total: int, unit: Unit = "bytes", done: int = 0
 ) -> Iterator[Advance]:
-    """Gives a function that many threads may call with what they have just finished."""
+    """Give a function that many threads may call with the amount that they have just finished."""
     if progress is True:
         with _bar(name, total, unit, done) as bar:
             yield _counter(lambda now, _: bar.update(now - bar.n), total, done)

@@ -1,4 +1,4 @@
-"""How numbers, shapes and other people's text are worded in messages and reports."""
+"""Words numbers, shapes and other people's text for messages and reports."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def redacted(text: str) -> str:
 
 
 def from_bytes(name: bytes) -> str:
-    """A stored name as text; bytes that are not UTF-8 survive the way back."""
+    """Decode a stored name, so that `to_bytes` restores even bytes that are not UTF-8."""
     return name.decode("utf-8", "surrogateescape")
 
 
@@ -55,7 +55,9 @@ def nfc(name: str) -> str:
 
 
 def to_os_name(name: str) -> str:
-    """What this process's file system calls need: UTF-8 bytes, where the locale lacks a letter."""
+    """Return a name for file system calls, as UTF-8 bytes if the locale lacks one of its
+    letters.
+    """
     try:
         os.fsencode(name)
     except UnicodeEncodeError:
@@ -64,12 +66,15 @@ def to_os_name(name: str) -> str:
 
 
 def from_os_name(name: str) -> str:
-    """A file's name or an argument as text. In the C locale, Python leaves them undecoded."""
+    """Return a file's name or an argument as text.
+
+    In the C locale, Python leaves them undecoded.
+    """
     return from_bytes(to_bytes(name)) if sys.getfilesystemencoding() == "ascii" else name
 
 
 def counted(number: int, noun: str) -> str:
-    """'1 shard', '3,670 images', '5 classes'."""
+    """Return a count with its noun, such as '1 shard', '3,670 images' or '5 classes'."""
     ending = "" if number == 1 else "es" if noun.endswith(("s", "x")) else "s"
     return f"{number:,} {noun}{ending}"
 
@@ -87,19 +92,19 @@ def dimensions(shape: Sequence[int | None]) -> str:
 
 
 def listed(names: Iterable[object], most: int = 5) -> str:
-    """'a, b, c and 7 more'."""
+    """Return the first few names, as in 'a, b, c and 7 more'."""
     words = [printable(str(name)) for name in names]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
 
 
 def class_names(classes: Iterable[tuple[int, str]]) -> str:
-    """'0 cat, 1 dog'."""
+    """Return the first few classes with their labels, as in '0 cat, 1 dog'."""
     return listed((name if name == str(n) else f"{n} {name}" for n, name in classes), 10)
 
 
 def classes_line(classes: Collection[tuple[int, str]]) -> str:
-    """'2: 0 cat, 1 dog'. Empty without classes."""
+    """Return the classes with their count, as in '2: 0 cat, 1 dog', or '' if there are none."""
     return f"{len(classes):,}: {class_names(classes)}" if classes else ""
 
 
@@ -108,7 +113,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def path_tail(path: str, width: int) -> str:
-    """Without as many leading folders as it takes to fit. The file's own name is never cut."""
+    """Drop leading folders until the path fits `width`, but keep the file's own name."""
     starts = [slash.start() for slash in re.finditer("/", path)]
     if len(path) <= width or not starts:
         return shortened(path, _LONGEST_FILE_NAME)

@@ -1,4 +1,4 @@
-"""Text files as editors and spreadsheets save them."""
+"""Decodes text files as editors and spreadsheets save them."""
 
 import re
 from typing import NamedTuple
@@ -11,7 +11,7 @@ _DOCUMENTED = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
 _PADDING = "[\0\x1a\ufeff]|ï»¿"
-"""Fixed-width exports, DOS, and joined files that each had a byte-order mark leave these behind."""
+"""Fixed-width exports, DOS, and joined files with byte-order marks leave these characters."""
 
 
 class TextFile(NamedTuple):

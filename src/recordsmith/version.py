@@ -4,7 +4,7 @@ __version__ = "0.2.0"
 
 
 def installed_versions(packages: Iterable[str]) -> dict[str, str | None]:
-    """None for a package that is not installed."""
+    """Return the version of each package, or None for one that is not installed."""
     from importlib import metadata  # Slow to import, and most commands never ask.
 
     versions: dict[str, str | None] = {}
