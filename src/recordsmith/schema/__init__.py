@@ -1,1 +1,1 @@
-"""What a record holds, whoever wrote it. Reads no file."""
+"""Describes what a record holds, whoever wrote it. This package reads no file."""

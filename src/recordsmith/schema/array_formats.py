@@ -1,4 +1,4 @@
-"""Arrays that begin with a header of their own: TensorFlow's serialized tensors, and `.npy`."""
+"""Parses the headers of self-describing arrays: TensorFlow's serialized tensors, and `.npy`."""
 
 import math
 import re
@@ -37,13 +37,13 @@ _NPY = re.compile(
 class ArrayHeader(NamedTuple):
     dtype: str
     shape: Shape
-    """As it is stored, with a third side of 1 added where there are two."""
+    """This is the stored shape, with a third side of 1 added if it has only two."""
     length: int
-    """The values come after so many bytes."""
+    """The values begin after this many bytes."""
 
 
 def tensor_header(data: bytes) -> ArrayHeader | None:
-    """None for anything but what `tf.io.serialize_tensor` makes of an image."""
+    """Return the header of an image from `tf.io.serialize_tensor`, or None for anything else."""
     match = _TENSOR.match(data)
     if not match or match[1][0] not in _TENSOR_DTYPES:
         return None
@@ -54,7 +54,7 @@ def tensor_header(data: bytes) -> ArrayHeader | None:
 
 
 def npy_header(data: bytes) -> ArrayHeader | None:
-    """None for anything but what `numpy.save` makes of an image."""
+    """Return the header of an image from `numpy.save`, or None for anything else."""
     match = _NPY.match(data)
     if not match or match[1] not in _NPY_DTYPES:
         return None
@@ -68,6 +68,6 @@ HEADER_READERS = {"tensor": tensor_header, "npy": npy_header}
 
 
 def is_pickle(data: bytes) -> bool:
-    """Of an array or an image, by the module that it names first."""
+    """Return whether the data is a pickled array or image, judging by the first module it names."""
     opening = rb"\x80[\x02-\x05].{0,24}(numpy|torch|PIL)[\w.]*[\n\x94]"
     return data.endswith(b".") and re.match(opening, data, re.DOTALL) is not None

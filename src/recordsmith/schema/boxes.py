@@ -1,4 +1,4 @@
-"""Reading a record's boxes, and what makes them unusable."""
+"""Reads a record's boxes, and finds what makes them unusable."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from recordsmith.images.types import Array
 
 OVERSHOOT = 0.01
-"""How far outside its image a box may reach, as a share of the side."""
+"""A box may reach outside its image by this share of the side."""
 _LEAST, _MOST = -OVERSHOOT - 1e-6, 1 + OVERSHOOT + 1e-6
 _SIDES = ("ymin", "xmin", "ymax", "xmax")
 
@@ -25,9 +25,9 @@ class Boxes:
     """The objects of one image. Each list after `classes` is empty where it is not stored."""
 
     corners: tuple[tuple[float, float, float, float], ...] = ()
-    """ymin, xmin, ymax and xmax, as shares of the height and the width."""
+    """Each box is ymin, xmin, ymax and xmax, as shares of the height and the width."""
     classes: tuple[int | str, ...] = ()
-    """Labels; names, where the records have nothing else."""
+    """These are labels, or names if the records store no labels."""
     names: tuple[str, ...] = ()
     area: Row = ()
     is_crowd: Row = ()
@@ -36,13 +36,13 @@ class Boxes:
 
     @property
     def class_names(self) -> dict[int, str]:
-        """The first name that the record gives each label."""
+        """Return the first name that the record gives each label."""
         pairs = reversed([*zip(self.classes, self.names, strict=False)])
         return {label: name for label, name in pairs if name and isinstance(label, int)}
 
 
 def box_arrays(boxes: Boxes, numbers: Mapping[str, int]) -> "tuple[Array, Array]":
-    """N×4 float32 within 0..1, and N int64. `numbers` are the labels of classes that are text."""
+    """Return N×4 float32 corners in 0..1, and N int64 labels. `numbers` maps names to labels."""
     import numpy as np  # `inspect` needs none.
 
     labels = [numbers[one] if isinstance(one, str) else one for one in boxes.classes]
@@ -51,7 +51,7 @@ def box_arrays(boxes: Boxes, numbers: Mapping[str, int]) -> "tuple[Array, Array]
 
 
 def read_boxes(columns: Columns, field: BoxesField) -> list[Boxes | RecordFault]:
-    """Some writers leave the features out for an image without objects."""
+    """Return each record's boxes or fault. Absent features mean an image without objects."""
     kinds = {key: columns.kinds.get(key, "unset") for key in field.keys}
     records = zip(*(columns.rows(key, kind) for key, kind in kinds.items()), strict=True)
     return [attempt(_boxes, field, kinds, dict(zip(kinds, r, strict=True))) for r in records]
@@ -81,7 +81,7 @@ def _boxes(field: BoxesField, kinds: Mapping[str, Kind], rows: Mapping[str, Row]
 
 
 def _sides(field: BoxesField, rows: Mapping[str, Row]) -> list[Row]:
-    """A list for each of `_SIDES`."""
+    """Return a list of values for each of the four sides of the boxes."""
     if len(field.corner_keys) == 1:
         return [rows[field.key][place::4] for place in range(4)]
     return [rows[key] for key in field.corner_keys]
@@ -93,7 +93,7 @@ def is_sound(box: tuple[float, ...]) -> bool:
 
 
 def unchecked_boxes(columns: Columns, field: BoxesField) -> Boxes:
-    """Whatever can be drawn of the first record's, however wrong. A missing class is '?'."""
+    """Return whatever can be drawn of the first record's boxes. A missing class is '?'."""
     rows = {key: columns.rows(key, kind)[0] for key, kind in field.kinds.items()}
     corners = tuple(zip(*_sides(field, rows), strict=False))
     names = tuple(map(from_bytes, rows.get(field.name_key or "", ())))

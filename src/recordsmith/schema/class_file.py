@@ -1,11 +1,11 @@
-"""The text of a class file: a name a line, perhaps under a header, perhaps with its number."""
+"""Parses a class file: a name a line, perhaps under a header, perhaps with its number."""
 
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 TFDS_NAME = "label.labels.txt"
-"""Written by programs, ours too, so that each line is a name just as it stands."""
+"""Programs write this file, so each of its lines is a name exactly as it stands."""
 
 _ID = r"((class|label|category)[ _]?)?(id|index)"
 _HEADER = (
@@ -27,7 +27,7 @@ class ClassLine(NamedTuple):
 def parse_class_file(
     text: str, path: str, known: Collection[str] = (), stored: Collection[int] = ()
 ) -> list[ClassLine]:
-    """In the order of the labels. Names can repeat, as ImageNet's 'crane' does.
+    """Return the classes in label order. Names can repeat, as ImageNet's 'crane' does.
 
     What the data itself holds settles doubtful lines: the class names `known`, and the labels
     `stored`.
@@ -45,12 +45,12 @@ def parse_class_file(
 
 
 def has_doubtful_header(text: str) -> bool:
-    """Whether the first line could as well be a class."""
+    """Return whether the first line could be either a header or a class."""
     return next(filter(None, map(_cell, text.splitlines())), "").lower() in _HEADER_OR_CLASS
 
 
 def _cell(line: str) -> str:
-    """A spreadsheet pads a single column with separators, and quotes some cells."""
+    """Strip the separators and quotes that a spreadsheet adds to a single column."""
     cell = re.sub(r"^[\s,;]+|[\s,;]+$", "", line)
     if len(cell) >= 2 and cell[0] == cell[-1] == '"':
         cell = cell[1:-1].replace('""', '"').strip()
@@ -58,7 +58,7 @@ def _cell(line: str) -> str:
 
 
 def _as_known(lines: dict[int, str], known: Collection[str]) -> dict[int, str]:
-    """A padded or no-break space, on either side, cannot be seen and makes no other class."""
+    """Respell each name as the known class from which it differs only in white space."""
     unlisted = {tuple(name.split()): name for name in sorted(set(known) - set(lines.values()))}
     return {
         line: name if name in known else unlisted.pop(tuple(name.split()), name)
@@ -67,7 +67,7 @@ def _as_known(lines: dict[int, str], known: Collection[str]) -> dict[int, str]:
 
 
 def _first_class(cells: list[str], known: Collection[str], stored: Collection[int]) -> int:
-    """The place of the first cell that is neither a header nor a title above one."""
+    """Return the index of the first cell that is neither a header nor a title above one."""
     of_known = (place for place, cell in enumerate(cells) if cell in known)
     latest = next(of_known, min(_HEADER_WITHIN, len(cells) - 1))
     for place in reversed(range(latest)):
@@ -86,7 +86,7 @@ def _counted(lines: dict[int, str]) -> list[ClassLine]:
 def _numbered(
     lines: dict[int, str], known: Collection[str], stored: Collection[int]
 ) -> list[ClassLine]:
-    """'0:daisy', as TF-Slim writes it, or '0 daisy'. Empty where the numbers are no labels."""
+    """Parse lines such as '0:daisy' or '0 daisy'; return none if the numbers are not labels."""
     matches = {line: m for line, cell in lines.items() if (m := re.fullmatch(_NUMBERED, cell))}
     names = _as_known({line: _cell(match[2]) for line, match in matches.items()}, known)
     rows = [ClassLine(line, int(match[1]), names[line]) for line, match in matches.items()]
@@ -101,7 +101,7 @@ def _numbered(
 def _number_last(
     lines: dict[int, str], known: Collection[str], stored: Collection[int]
 ) -> list[ClassLine]:
-    """'daisy 0', 'rose 1'. Many a name ends in a number, so these must leave no doubt."""
+    """Parse lines such as 'daisy 0'; return none unless the numbers are certainly labels."""
     matches = {line: m for line, cell in lines.items() if (m := re.fullmatch(_NUMBER_LAST, cell))}
     names = _as_known({line: _cell(match[1]) for line, match in matches.items()}, known)
     if len(lines) < 2 or len(set(names.values())) < len(lines):  # 'grade 0', 'grade 1'

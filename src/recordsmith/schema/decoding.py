@@ -1,4 +1,4 @@
-"""A record's image to pixels: H×W×C, and RGB."""
+"""Decodes a record's image to H×W×C pixels in RGB order."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _FEWEST_TOGETHER = 8
 def decode_image(
     content: bytes, form: ImageForm, field: ImageField, max_pixels: int
 ) -> Array | None:
-    """None where the shape or the type is not known."""
+    """Return an image's pixels, or None if its shape or type is not known."""
     if field.holds_files:
         return _decode_file(content, form, field, max_pixels)
     return decode_raw([content], form, field)[0] if form.is_complete else None
@@ -46,7 +46,7 @@ def decode_together(
 
 
 def decode_raw(contents: Sequence[bytes], form: ImageForm, field: ImageField) -> Array:
-    """N×H×W×C, of images that have one complete form."""
+    """Decode raw images that share one complete form to N×H×W×C."""
     images = _arranged(b"".join(contents), form.dtype, form.shape, field.channels_first)
     if field.bgr and images.shape[3] >= 3:
         return images[..., [2, 1, 0, *range(3, images.shape[3])]]
@@ -84,7 +84,7 @@ def _decode_file(content: bytes, form: ImageForm, field: ImageField, max_pixels:
 
 
 def guess_shapes(content: bytes, form: ImageForm, field: ImageField) -> list[ShapeGuess]:
-    """What an image of an incomplete form could be, likeliest first."""
+    """Return the shapes that an image of an incomplete form could have, likeliest first."""
     if field.is_opaque:
         return []
     guesses = fitting(form.known_sizes(len(content)))
@@ -106,7 +106,7 @@ def _is_planar(content: bytes, guess: ShapeGuess) -> bool:
 def unknown_shape(
     content: bytes, form: ImageForm, field: ImageField, where: str
 ) -> RecordsmithError:
-    """What to tell a user whose records do not say how to read them."""
+    """Return the error for records that do not say how to read their images."""
     if field.storage == "pickle":
         return DataError(
             f"{where}: the images are Python pickles. Loading one can run any code, "

@@ -1,4 +1,4 @@
-"""A schema as JSON, so that `inspect` and `verify` say it alike."""
+"""Turns a schema into JSON, so that `inspect` and `verify` describe it alike."""
 
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.guess_shape import ShapeGuess
@@ -9,7 +9,7 @@ from recordsmith.text import Json
 
 
 def schema_json(schema: Schema, typical: Record | None) -> Json:
-    """`typical` is needed only where the shape is not known, to guess it."""
+    """Return a schema as JSON. `typical` serves only to guess a shape that is not known."""
     return {
         "payload": schema.payload,
         "image": schema.image and _image_json(schema.image, typical),

@@ -1,4 +1,4 @@
-"""A record that cannot be used. Readers give its fault as a value, so the others can go on."""
+"""Defines the fault of an unusable record, which readers return so that they can go on."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class RecordFault(Exception):
-    """A record that is intact and yet unusable. `rule` is the one of `verify` that it breaks."""
+    """The fault of a record that is intact but unusable. `rule` is the rule that it breaks."""
 
     def __init__(self, rule: str, message: str) -> None:
         super().__init__(message)
@@ -22,7 +22,7 @@ def attempt(read: Callable[..., T], *arguments: Any) -> T | RecordFault:
 
 
 def attempt_each(read: Callable[[Any], T], values: Sequence[Hashable]) -> list[T | RecordFault]:
-    """`read(value)` for each value. Most records repeat a few, which are read once."""
+    """Return `read(value)` or its fault for each value, reading each distinct value once."""
     if values.count(values[0]) == len(values):
         return [attempt(read, values[0])] * len(values)
     results = {value: attempt(read, value) for value in set(values)}

@@ -1,4 +1,4 @@
-"""Which shapes and types a length could stand for, and why one might not fit."""
+"""Guesses the shapes and types that a length could stand for, and explains mismatches."""
 
 import math
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ class KnownSizes(NamedTuple):
     """All that is known of an image whose shape or type is not."""
 
     size: int
-    """In bytes."""
+    """The size is in bytes."""
     dtype: str | None = None
     height: int | None = None
     width: int | None = None
@@ -54,7 +54,7 @@ class KnownSizes(NamedTuple):
 
 
 def fitting(known: KnownSizes) -> list[ShapeGuess]:
-    """The usual shapes that it could have, likeliest first. These are guesses."""
+    """Return the usual shapes that would fit the known sizes, likeliest first."""
     choices = [
         (known.size // (ITEM_SIZES[name] * channels), channels, name)
         for channel_counts in ((3, 1), (4,))
@@ -92,7 +92,7 @@ def options_for(guesses: Sequence[ShapeGuess]) -> str:
 
 
 def explain_mismatch(length: int, needed: int, unit: str, wanted: str) -> str:
-    """'has 4 times the bytes that 32×32×3 uint8 needs (12,288, not 3,072): float32?'"""
+    """Explain a wrong length, as in 'has 4 times the bytes that 32×32×3 uint8 needs'."""
     counts = f"{length:,}, not {needed:,}"
     if not needed or length / needed not in _RATIOS:
         return f"has the wrong number of {unit} for {wanted} ({counts})"
@@ -108,7 +108,7 @@ def explain_mismatch(length: int, needed: int, unit: str, wanted: str) -> str:
 
 
 def explain_odd_length(odd: int, usual: int) -> str:
-    """'a third longer: RGBA among RGB?'"""
+    """Explain an unusual length, as in 'a third longer: RGBA among RGB?'."""
     if usual and odd / usual in _RATIOS:
         amount, guess = _RATIOS[odd / usual]
         return f"{'a third longer' if odd * 3 == usual * 4 else amount + ' the length'}: {guess}?"

@@ -1,4 +1,4 @@
-"""Reading an image field: each record's bytes, and the form that it states, checked for fit."""
+"""Reads each record's image bytes, and checks them against the form that it states."""
 
 import base64
 import binascii
@@ -23,7 +23,7 @@ class ImageForm(NamedTuple):
 
     dtype: str | None
     shape: OpenShape
-    """Height, width and channels, however the values lie."""
+    """The shape is height, width and channels, whatever the order of the values."""
     pixels: int | None = None
 
     @property
@@ -36,19 +36,19 @@ class ImageForm(NamedTuple):
 
 class Images(NamedTuple):
     contents: Sequence[bytes]
-    """Image files, or the values as little-endian bytes, which may be a view of the block."""
+    """Each is an image file, or little-endian values that may be a view of the block."""
     forms: list[ImageForm | RecordFault]
 
 
 class _Unwrapped(NamedTuple):
     content: bytes
     form: ImageForm | None = None
-    """Where a header gives it, so that it needs no other feature."""
+    """This is set if a header gives the form, so that no other feature is needed."""
 
 
 class _Stated(NamedTuple):
     size: int
-    """In bytes; 0 for a file, so that all files of one shape are checked once."""
+    """The size is in bytes. It is 0 for a file, so that all files of one shape are checked once."""
     height: Row
     width: Row
     channels: Row
@@ -208,7 +208,7 @@ def _check_raw(form: ImageForm, size: int, field: ImageField) -> None:
 
 
 def check_pixel_count(form: ImageForm, shape: Sequence[int], field: ImageField) -> None:
-    """Other writers count with the channels or without."""
+    """Raise if the feature 'pixels' misfits the shape. Other writers may leave out the channels."""
     area = shape[0] * shape[1]
     if form.pixels not in (None, area * shape[2], None if field.promise else area):
         message = f"'pixels' is {form.pixels:,}, but the image is {dimensions(shape)}"
@@ -216,7 +216,7 @@ def check_pixel_count(form: ImageForm, shape: Sequence[int], field: ImageField) 
 
 
 def _check_shapeless(form: ImageForm, size: int) -> None:
-    """Hold the length against whatever part of the shape is known."""
+    """Raise if the length does not fit whatever part of the shape is known."""
     height, width, _ = form.shape
     item_sizes = [ITEM_SIZES[form.dtype]] if form.dtype else [1, 2, 4, 8]
     if size % item_sizes[0]:

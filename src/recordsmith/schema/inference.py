@@ -1,4 +1,4 @@
-"""The schema of other people's records, from a sample of them."""
+"""Infers the schema of other people's records from a sample of them."""
 
 import base64
 import re
@@ -40,7 +40,7 @@ _GREY_OR_PALETTE = (b"\0", b"\3")
 
 
 def infer_schema(groups: Sequence[Columns], options: ReadOptions) -> Schema:
-    """What most of the sample has in common, so that the odd record counts as the faulty one."""
+    """Return the schema that most of the sample has, so that an odd record counts as faulty."""
     examples = [group for group in groups if group.payload != "other"]
     sample = FeatureSample(examples)
     others = sum(len(group.indexes) for group in groups) - sample.records
@@ -64,7 +64,7 @@ def infer_schema(groups: Sequence[Columns], options: ReadOptions) -> Schema:
 def _target_field(
     sample: FeatureSample, options: ReadOptions, image_key: str | None
 ) -> TargetField | None:
-    """A class for the whole image comes first: ImageNet's records have boxes too."""
+    """Choose the target. A label wins over boxes, since ImageNet's records have both."""
     label = _label_field(sample, options, has_image=bool(image_key))
     annotation = _annotation_field(sample, image_key) if image_key else None
     if annotation and label and options.label_key is None:
@@ -89,7 +89,7 @@ def _label_field(
 
 
 def _annotation_field(sample: FeatureSample, image_key: str) -> BoxesField | MaskField | None:
-    """Boxes or a mask, by the keys that well-known writers use."""
+    """Find boxes or a mask under the keys that well-known writers use."""
     if any(map(sample.has, OWN_BOXES.corner_keys)):
         return _with_stored_classes(OWN_BOXES, sample)
     if sample.has(_TFDS_BOXES.key) and sample.kind(_TFDS_BOXES.key) in ("float", "unset"):
@@ -100,7 +100,7 @@ def _annotation_field(sample: FeatureSample, image_key: str) -> BoxesField | Mas
 
 
 def _with_stored_classes(field: BoxesField, sample: FeatureSample) -> BoxesField:
-    """A writer that has only labels, or only names, may leave the other list there and empty."""
+    """Keep only those of the boxes' label and name keys that the records really fill."""
     label, name = (k if k and sample.has(k) else None for k in (field.label_key, field.name_key))
     if label and sample.kind(label) == "bytes" and not name:
         label, name = None, label
@@ -110,7 +110,7 @@ def _with_stored_classes(field: BoxesField, sample: FeatureSample) -> BoxesField
 
 
 def _holds_numbers(files: list[bytes]) -> bool:
-    """Under such plain keys there are also coloured overlays, which are sound as they are."""
+    """Return whether most files are grey or palette PNGs, and so masks rather than overlays."""
     plain = sum(picture_format(f) == "PNG" and f[25:26] in _GREY_OR_PALETTE for f in files)
     return 2 * plain > len(files)
 
@@ -161,7 +161,7 @@ def _with_stated_shape(
 
 
 def _with_order(field: ImageField, stated: Sequence[int], options: ReadOptions) -> ImageField:
-    """`stated` is the usual shape in a header or a list, which is in the order of the values."""
+    """Set whether the field is channels-first, from the options and the `stated` shape."""
     is_stated = len(stated) == 3 and (
         looks_channels_first(stated)
         or (stated[0] == 4 and min(stated[1:]) > 4)

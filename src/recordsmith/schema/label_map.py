@@ -1,4 +1,4 @@
-"""The Object Detection API's label map, a protobuf in text form."""
+"""Reads and writes the Object Detection API's label map, a protobuf in text form."""
 
 from collections.abc import Collection, Mapping
 
@@ -9,7 +9,7 @@ _PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b"'\"\\")
 
 
 def label_map(classes: Mapping[int, str]) -> bytes:
-    """Its reader refuses any class 0 but 'background'."""
+    """Return a label map, without a class 0 other than 'background', which its reader refuses."""
     rows = sorted(row for row in classes.items() if row[0] or row[1] == "background")
     return "".join(
         f"item {{\n  id: {n}\n  name: '{_escaped(name)}'\n}}\n" for n, name in rows
@@ -21,7 +21,7 @@ def _escaped(name: str) -> str:
 
 
 def parse_label_map(text: str, path: str, known: Collection[str] = ()) -> dict[int, str]:
-    """A class goes by its `display_name`, unless the data knows it by its `name`."""
+    """Return the classes, each by its `display_name` unless the data knows it by its `name`."""
     from google.protobuf import text_format  # Slow to import.
 
     from recordsmith.tfrecord.messages import message_class

@@ -1,4 +1,4 @@
-"""Reading a label field, and holding its labels against the table of classes."""
+"""Reads labels, and checks them against the table of classes."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from recordsmith.tfrecord.columns import Cell, Row, row_of
 from recordsmith.tfrecord.example import Kind
 
 Label = int | str | None
-"""None where the record has no label feature."""
+"""A label is None if the record has no label feature."""
 
 
 def read_label(field: LabelField, kind: Kind, cell: Cell) -> Label:
@@ -37,7 +37,7 @@ def _fault(field: LabelField, complaint: str) -> RecordFault:
 
 
 def hot_place(row: Row) -> int | None:
-    """Where the 1 is, if all else is 0."""
+    """Return the index of the 1 in a one-hot row, or None if the row is not one-hot."""
     return row.index(1) if row.count(1) == 1 and row.count(0) == len(row) - 1 else None
 
 
@@ -49,7 +49,7 @@ class ClassTable:
         self._labels = {name: label for label, name in names.items()}
 
     def complaint(self, label: Label, stated_name: str | None = None) -> str | None:
-        """Why a record with this label, and this name for its class, does not fit the table."""
+        """Return why a record's label and class name do not fit the table, or None if they do."""
         if not self.names or label is None or (isinstance(label, int) and label < 0):
             return None
         if label not in (self._labels if isinstance(label, str) else self.names):
@@ -62,7 +62,10 @@ class ClassTable:
         return None
 
     def numbers(self, names: Iterable[str], first: int = 0) -> dict[str, int]:
-        """For labels that are text. Those that the table lacks follow it, in sorted order."""
+        """Map names to labels.
+
+        Names that the table lacks are numbered after it, in sorted order.
+        """
         unknown = sorted(set(names) - set(self._labels))
         first = max(self.names, default=first - 1) + 1
         return self._labels | {name: label for label, name in enumerate(unknown, first)}
@@ -81,7 +84,7 @@ class Renumbered(NamedTuple):
 
 
 def distinct_names(classes: Mapping[int, str]) -> dict[int, str]:
-    """Two classes can share a name, as ImageNet's cranes do. The second is 'crane (2)'."""
+    """Return the classes with repeated names numbered, so that a second crane is 'crane (2)'."""
     names, uses = {}, Counter[str]()
     for label, name in sorted(classes.items()):
         uses[name] += 1
@@ -90,7 +93,7 @@ def distinct_names(classes: Mapping[int, str]) -> dict[int, str]:
 
 
 def renumbered(old: Mapping[int, str], new: Mapping[int, str]) -> list[Renumbered]:
-    """The classes that both tables name, under different labels."""
+    """Return the classes that both tables name, but under different labels."""
     now = {name: label for label, name in distinct_names(new).items()}
     before = distinct_names(old).items()
     return [Renumbered(name, n, now[name]) for n, name in before if now.get(name, n) != n]

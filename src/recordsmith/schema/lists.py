@@ -1,4 +1,4 @@
-"""One feature of many records that are yet to be written: a list of values for each."""
+"""Holds one feature of many records that are yet to be written, as a list of values for each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,15 +21,15 @@ _DTYPES: dict[Kind, Any] = {
 @dataclass(frozen=True)
 class Lists:
     kind: Kind
-    """It is "unset" for values that are no feature as they stand; they keep their own type."""
+    """The kind is "unset" for values that are not yet a feature; they keep their own type."""
     values: Array
-    """Of all the records, one after another."""
+    """The values of all the records follow one another."""
     bounds: Array
-    """Where each record's values begin, and where the last one's end."""
+    """These mark where each record's values begin, and where the last one's end."""
 
     @classmethod
     def of(cls, kind: Kind, rows: Sequence[Sequence[Any]]) -> "Lists":
-        """An empty row is how a record says that it has no value."""
+        """Build lists from a row for each record. An empty row means that it has no value."""
         return cls.of_lengths(kind, [*chain.from_iterable(rows)], [*map(len, rows)])
 
     @classmethod
@@ -55,7 +55,7 @@ class Lists:
 
     @property
     def owners(self) -> Array:
-        """The number of each value's record."""
+        """Return for each value the number of its record."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def is_empty_at(self, number: int) -> bool:
@@ -68,7 +68,7 @@ class Lists:
         return self.of_lengths(self.kind, self.values[places], lengths)
 
     def where(self, is_kept: Array) -> "Lists":
-        """With only some of the values."""
+        """Return the lists with only the values for which `is_kept` is true."""
         lengths = np.bincount(self.owners[is_kept], minlength=len(self))
         return self.of_lengths(self.kind, self.values[is_kept], lengths)
 
@@ -88,7 +88,7 @@ class Lists:
         return (values[start:end] for start, end in pairwise(self.bounds.tolist()))
 
     def ranks(self) -> Array:
-        """Each record's place among the distinct rows of numbers, in sorted order."""
+        """Return each record's rank among the distinct rows of numbers, in sorted order."""
         lengths, ranks = self.lengths, np.zeros(len(self), np.int64)
         for place in range(lengths.max(initial=0)):
             has_value = lengths > place
@@ -101,11 +101,11 @@ class Lists:
         return ranks
 
     def encoded(self, key: str) -> list[bytes]:
-        """Each record's feature, as it lies within an Example."""
+        """Return each record's feature, encoded as it lies within an Example."""
         return [wire.feature(key, self.kind, row) for row in self.rows()]
 
     def contents(self) -> Iterable[bytes]:
-        """For a digest."""
+        """Yield bytes that identify the lists, for a digest."""
         yield self.kind.encode() + self.bounds.astype("<i8").tobytes()
         if self.kind == "bytes":
             yield from (b"%d:%b" % (len(value), value) for value in self.values)

@@ -1,4 +1,4 @@
-"""A record's mask: an image file whose values are class numbers."""
+"""Reads a record's mask, an image file whose values are class numbers."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Mask:
     content: bytes
-    """As it is stored; `decode_mask` opens it."""
+    """This is the stored file, which `decode_mask` opens."""
 
 
 def read_mask(kind: Kind, cell: Cell) -> Mask | None:
@@ -27,7 +27,7 @@ def read_mask(kind: Kind, cell: Cell) -> Mask | None:
 
 
 def decode_mask(mask: Mask, max_pixels: int, size: tuple[int, ...] | None = None) -> "Array":
-    """H×W class numbers, uint8 or uint16. `size` is the height and width of its image."""
+    """Return H×W class numbers as uint8 or uint16. `size` is the height and width of the image."""
     # `inspect` needs none of these.
     from recordsmith.images.decode import decode
     from recordsmith.images.png import with_grey_palette
@@ -51,6 +51,6 @@ def decode_mask(mask: Mask, max_pixels: int, size: tuple[int, ...] | None = None
 
 
 def _stretch(file: bytes) -> int:
-    """Decoders spread a grey PNG of few bits over 0 to 255, and 255 would be ignored."""
+    """Return the factor by which decoders stretch a grey PNG of few bits over 0 to 255."""
     is_grey_png = file[12:16] == b"IHDR" and file[25] == 0
     return 255 // (2 ** file[24] - 1) if is_grey_png and file[24] < 8 else 1

@@ -1,4 +1,4 @@
-"""A block of payloads, read by a schema. Every command and `Dataset` read them this way."""
+"""Reads a block of payloads by a schema, for every command and for `Dataset`."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -58,7 +58,7 @@ def _fields(columns: Columns, schema: Schema) -> Fields:
 
 
 def read_records(block: Block, schema: Schema) -> list[Record]:
-    """One by one, in the block's order."""
+    """Return a block's records in their order."""
     groups = read_fields(block, schema)
     if len(groups) == 1:
         return [*groups[0].records(schema)]
@@ -69,7 +69,7 @@ def read_records(block: Block, schema: Schema) -> list[Record]:
 
 
 def labels_in(blocks: Iterable[Block], schema: Schema) -> set[Label]:
-    """Those that can be read, whatever the images are like."""
+    """Return the labels that can be read in the blocks, whatever the images are like."""
     groups = (columns for block in blocks for columns in parse_block(block))
     found = (target for columns in groups for target in {*read_targets(columns, schema.target)})
     sound = (target for target in found if not isinstance(target, RecordFault))

@@ -1,4 +1,4 @@
-"""A sample of other people's records, feature by feature: what could be what."""
+"""Works out from a sample of other people's records which feature could play which role."""
 
 import math
 import re
@@ -35,7 +35,7 @@ _OF_A_PART = (
     r"(\w+_)?(b?box|object|thumb(nail)?|crop|face|roi|rect|region|mask|annotation|instance|detection)"
     r"(e?s)?(_\w+)?/"
 )
-"""The height or the label under such a prefix is that of something in or beside the image."""
+"""A height or label under such a prefix belongs to something in or beside the image."""
 _WRAPPINGS: dict[Storage, Callable[[bytes], object]] = {
     "tensor": tensor_header,
     "npy": npy_header,
@@ -68,18 +68,18 @@ class FeatureSample:
         return self._rows.get(key, {}).get(self.kind(key), [])
 
     def count(self, key: str) -> int:
-        """How many values the feature usually has."""
+        """Return how many values the feature usually has."""
         return Counter(map(len, self.values(key) or [()])).most_common(1)[0][0]
 
     def given(self, option: str, key: str | None) -> str | None:
-        """The key that an option names, which the records must have."""
+        """Return the key that an option names, and refuse it if the records lack it."""
         if key is not None and self.records and key not in self._rows:
             known = listed(self._rows, 12)
             raise UsageError(f"{option} {key}: the records have no such feature, only {known}")
         return key
 
     def named(self, role: str) -> list[str]:
-        """The keys that are usual names for a row of `_KEYS`, the likeliest first."""
+        """Return the keys that are usual names for a role, likeliest first."""
         plain = {
             key.lower().partition("/")[2]: key  # As in 'train/image', if all the splits agree.
             for key, rows in self._rows.items()
@@ -93,22 +93,28 @@ class FeatureSample:
         return list(dict.fromkeys(plain[name] for name in _KEYS[role].split() if name in plain))
 
     def _is_of_a_part(self, key: str) -> bool:
-        """'crop/label' is the image's own where the image is 'crop/image'."""
+        """Return whether a key describes a part of the image.
+
+        Beside 'crop/image', 'crop/label' does not.
+        """
         match = re.match(_OF_A_PART, key, re.IGNORECASE)
         return bool(match and not any(k.startswith(match[0]) for k in self.named("image")[:1]))
 
     def unread_label(self) -> str | None:
-        """Named like a label, where no feature holds one class for each image."""
+        """Return a key that is named like a label, for when no feature holds one class an image."""
         of_parts = (key for key in self._rows if re.fullmatch(r"\w+/(label|class)", key))
         return next(iter([*self.named("label"), *of_parts]), None)
 
     def single(self, role: str, kind: str = "int64") -> str | None:
-        """The likeliest key for a role that usually has one value of this kind."""
+        """Return the likeliest key for a role that usually has one value of this kind."""
         keys = (key for key in self.named(role) if self.kind(key) == kind and self.count(key) == 1)
         return next(keys, None)
 
     def could_describe(self, key: str, image_key: str) -> bool:
-        """Whether a side is the image's own. Under another prefix it must prove that by its fit."""
+        """Return whether a side can be the image's own.
+
+        Under another prefix it must fit the length.
+        """
         prefix = key.lower().rpartition("/")[0]
         if prefix in ("", "image", "img", image_key.lower().rpartition("/")[0], image_key.lower()):
             return True
@@ -166,7 +172,9 @@ class FeatureSample:
         return "encoded" if are_files else "raw"
 
     def _meant_as_files(self, key: str, pictures: int) -> bool:
-        """Where most downloads failed, the records hold error pages, which are no raw pixels."""
+        """Return whether a feature is meant to hold files, even if most are a download's error
+        pages.
+        """
         blobs, ratios = self.blobs(key), self.ratios(key)
         if ratios and 2 * sum(ratio.is_integer() for ratio in ratios) >= len(ratios):
             return False
@@ -190,7 +198,7 @@ class FeatureSample:
         return bool(ratios) and all(ratio >= 1 and ratio.is_integer() for ratio in ratios)
 
     def ratios(self, key: str, area: int | None = None, *, is_base64: bool = False) -> list[float]:
-        """The feature's length over height × width, in each record that has them all."""
+        """Return the feature's length over height × width, for each record that has all three."""
         side_keys = self.single("height"), self.single("width")
         least = 1 if key in self.named("image") else _LEAST_VALUES
         ratios = []
@@ -205,12 +213,12 @@ class FeatureSample:
 
 
 def _stored_length(kind: Kind, row: Row, *, is_base64: bool) -> int:
-    """In bytes for a bytes feature, in values for a list."""
+    """Return the length in bytes of a bytes feature, or in values of a list."""
     if kind != "bytes" or len(row) != 1:
         return len(row)
     return len(row[0].rstrip(b"=")) * 3 // 4 if is_base64 else len(row[0])
 
 
 def _is_nearly_all(count: int, total: int) -> bool:
-    """A few odd records are faults to report, and do not change what the feature is."""
+    """Return whether `count` is all but a few, which are then faults to report."""
     return 2 * count > total and total - count <= max(1, total // 20)

@@ -1,4 +1,4 @@
-"""The fields of a dataset's records: which features hold them, and in what form."""
+"""Defines the fields of a dataset's records: which features hold them, and in what form."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -43,15 +43,15 @@ class ImageField:
     storage: Storage
     holds_files: bool = False
     dtype: str | None = None
-    """Of raw values; None where it is neither stored, given nor certain."""
+    """This is the type of raw values, or None if it is neither stored, given nor certain."""
     shape: Shape | None = None
-    """As the user gave it."""
+    """This is the shape that the user gave."""
     height_key: str | None = None
     width_key: str | None = None
     channels_key: str | None = None
     shape_key: str | None = None
     channels: int | None = None
-    """Where they follow from the height, the width and the length."""
+    """This is set if the channels follow from the height, the width and the length."""
     pixels_key: str | None = None
     format_key: str | None = None
     channels_first: bool = False
@@ -66,17 +66,17 @@ class ImageField:
 
     @property
     def is_opaque(self) -> bool:
-        """Whether the values are in a wrapping that we can name, but do not open."""
+        """Return whether the values are in a wrapping that we can name but do not open."""
         return self.storage in ("pickle", "other-npy")
 
     @property
     def has_own_shape(self) -> bool:
-        """Whether each value begins with a header that gives its shape."""
+        """Return whether each value begins with a header that gives its shape."""
         return self.holds_files or self.storage in ("tensor", "npy")
 
     @property
     def knows_pixels(self) -> bool:
-        """Whether images can be decoded, and not only guessed at."""
+        """Return whether the images can be decoded without guessing."""
         has_sides = self.shape_key or (self.height_key and (self.channels_key or self.channels))
         return self.has_own_shape or bool(self.dtype and (self.shape or has_sides))
 
@@ -89,7 +89,7 @@ class LabelField(NamedTuple):
     kind: Kind = "int64"
     one_hot_depth: int | None = None
     name_key: str | None = None
-    """Of the feature that gives the class's name beside its number."""
+    """This feature gives the class's name beside its number."""
 
     @property
     def is_text(self) -> bool:
@@ -105,18 +105,18 @@ class LabelListField(NamedTuple):
 class NumbersField(NamedTuple):
     key: str
     names: tuple[str, ...]
-    """One for each of a record's numbers."""
+    """There is one name for each of a record's numbers."""
 
 
 class BoxesField(NamedTuple):
     """Lists that have a value for each object. Without labels or names, all are of class 1."""
 
     corner_keys: tuple[str, ...]
-    """Of ymin, xmin, ymax and xmax; or of one list that has these four for box after box."""
+    """These are four keys for ymin, xmin, ymax and xmax, or one key whose list has all four."""
     label_key: str | None = None
     name_key: str | None = None
     detail_keys: tuple[tuple[str, str], ...] = ()
-    """The further lists of `Boxes`, each with its key."""
+    """These pair each further list of `Boxes` with its key."""
 
     @property
     def key(self) -> str:
@@ -128,7 +128,7 @@ class BoxesField(NamedTuple):
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        """Of the corners and the classes."""
+        """Return the kind of each feature that holds corners or classes."""
         kinds: dict[str, Kind] = dict.fromkeys(self.corner_keys, "float")
         kinds |= {self.label_key: "int64"} if self.label_key else {}
         kinds |= {self.name_key: "bytes"} if self.name_key else {}
@@ -147,7 +147,7 @@ TargetField = LabelField | LabelListField | NumbersField | BoxesField | MaskFiel
 OWN_BOXES = BoxesField(
     BOX_KEYS, OBJECT_LABEL_KEY, OBJECT_TEXT_KEY, (("area", AREA_KEY), *FLAG_KEYS.items())
 )
-"""The Object Detection API's."""
+"""Our boxes have the keys of the Object Detection API."""
 _ANNOTATED_TASKS: dict[type, str] = {BoxesField: DETECTION, MaskField: SEGMENTATION}
 
 
@@ -155,16 +155,16 @@ class Schema(NamedTuple):
     payload: Payload = "Example"
     image: ImageField | None = None
     target: TargetField | None = None
-    """What a model is to predict."""
+    """The target is what a model is to predict."""
     source_key: str | None = None
     unread_label: str | None = None
-    """A feature that is named like a label but holds no class: a mask, a list, a fraction."""
+    """This feature is named like a label but holds no class: a mask, a list or a fraction."""
     stored: StoredSchema = StoredSchema()
-    """As the manifest has it."""
+    """This is the schema as the manifest has it."""
 
     @property
     def label(self) -> LabelField | None:
-        """The target, where it is one class for each image."""
+        """Return the target if it is one class for each image, or else None."""
         return self.target if isinstance(self.target, LabelField) else None
 
     @property
@@ -175,17 +175,19 @@ class Schema(NamedTuple):
 
     @property
     def is_annotated(self) -> bool:
-        """Whether the target is boxes or a mask."""
+        """Return whether the target is boxes or a mask."""
         return type(self.target) in _ANNOTATED_TASKS
 
     @property
     def is_ours(self) -> bool:
-        """Whether it comes from a manifest, and so is enforced instead of inferred."""
+        """Return whether the schema comes from a manifest, and so is enforced instead of
+        inferred.
+        """
         return bool(self.image and self.image.promise)
 
     @property
     def describing_keys(self) -> list[str]:
-        """Of every feature that reading a record's target, or its image's form, may look at."""
+        """Return the key of every feature that describes a record's target or its image's form."""
         image, label = self.image, self.label
         keys = [self.target.key if self.target else None, label.name_key if label else None]
         keys += self.target.keys if isinstance(self.target, BoxesField) else []
@@ -196,7 +198,7 @@ class Schema(NamedTuple):
 
     @property
     def first_label(self) -> int:
-        """Of classes that have only names. Boxes count from 1, since 0 is the background."""
+        """Return the first label for classes that have only names: 1 for boxes, and otherwise 0."""
         return 1 if isinstance(self.target, BoxesField) else 0
 
     @property

@@ -1,4 +1,4 @@
-"""What a manifest says of its records' features. Format version 1 has only the default."""
+"""Holds what a manifest says of its records' features. Format version 1 has only the default."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from recordsmith.tfrecord.example import Kind
 
 
 class Keys(NamedTuple):
-    """The names of the features that `pack` writes, in their order. None is not written."""
+    """The names of the features that `pack` writes, in order. One that is None is not written."""
 
     label: str
     pixels: str | None
@@ -64,9 +64,9 @@ SOURCE_ID_KEY = "image/source_id"
 MASK_KEY, MASK_FORMAT_KEY = "image/segmentation/class/encoded", "image/segmentation/class/format"
 ENCODED_FORMATS = ("jpeg", "png")
 UNLABELLED = -1
-"""The label of a record that has no class."""
+"""This is the label of a record that has no class."""
 IGNORED = 255
-"""The value of a mask's pixels that have no class."""
+"""This is the value of a mask's pixels that have no class."""
 
 _TARGET_KINDS: dict[str, dict[str, Kind]] = {
     REGRESSION: {NUMBERS_KEY: "float"},
@@ -83,19 +83,22 @@ _TARGET_KINDS: dict[str, dict[str, Kind]] = {
 class StoredSchema(NamedTuple):
     task: str = CLASSIFICATION
     preset: str = "recordsmith"
-    """A row of `KEYS`."""
+    """The preset is a key of `KEYS`."""
     target_names: tuple[str, ...] = ()
-    """Of the numbers of a regression."""
+    """These name the numbers of a regression."""
     features: Mapping[str, Kind] = {}
-    """Those beside the image and the target, such as the kept columns of a table."""
+    """These are the features beside the image and the target, such as a table's kept columns."""
     reading: Mapping[str, Any] = {}
-    """Where other people's records were copied: the `ReadOptions` that they need."""
+    """These are the `ReadOptions` that copies of other people's records need."""
     scalars: tuple[str, ...] = ()
-    """The `features` that no record has several values of. It saves the loaders a pass."""
+    """No record has several values of these features. Knowing that saves the loaders a pass."""
 
     @property
     def keys_name(self) -> str:
-        """The Object Detection API and DeepLab use ImageNet's keys for the image."""
+        """Return the preset of the image's keys.
+
+        The readers of boxes and masks expect ImageNet's.
+        """
         return "imagenet" if self.task in ANNOTATED_TASKS else self.preset
 
     @property
@@ -113,7 +116,7 @@ class StoredSchema(NamedTuple):
 
     @property
     def own_kinds(self) -> dict[str, Kind]:
-        """Of the features that hold the target and the image."""
+        """Return the kind of each feature that holds the target or the image."""
         keys = self.keys
         sides = filter(None, (keys.pixels, keys.height, keys.width, keys.channels))
         return {

@@ -1,4 +1,4 @@
-"""Reading a record's target, of whichever kind its field is."""
+"""Reads a record's target, whatever the kind of its field."""
 
 import math
 from collections import Counter
@@ -23,7 +23,7 @@ from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
 from recordsmith.tfrecord.example import Kind
 
 Target = Label | Row | Boxes | Mask
-"""A row is numbers, or a list of labels, which may be empty. None where the record has none."""
+"""A row holds numbers, or labels, of which there may be none. A missing target is None."""
 
 
 def read_targets(columns: Columns, field: TargetField | None) -> list[Target | RecordFault]:
@@ -46,12 +46,12 @@ def read_targets(columns: Columns, field: TargetField | None) -> list[Target | R
 
 
 def label_of(target: Target | RecordFault) -> Label:
-    """The target where it is one class, and else None."""
+    """Return the target if it is one class, or else None."""
     return target if isinstance(target, int | str) else None
 
 
 def classes_in(target: Target, field: TargetField | None) -> Sequence[int | str]:
-    """Every class that a target names; of boxes, one for each. A mask must be decoded to tell."""
+    """Return the classes that a target names, with one for each box and none for a mask."""
     match field:
         case LabelField():
             return (target,) if isinstance(target, int | str) else ()
@@ -66,7 +66,9 @@ def classes_in(target: Target, field: TargetField | None) -> Sequence[int | str]
 
 
 def in_words(target: Target, field: TargetField | None, name_of: Callable[[int], str]) -> str:
-    """'cat', 'cat + dog', 'x 0.5, y 2' or '2 cat + 1 dog'. Empty where there is no target."""
+    """Describe a target, as in 'cat + dog', 'x 0.5, y 2' or '2 cat + 1 dog'; '' if there
+    is none.
+    """
     if isinstance(target, Mask):
         return "mask"
     if isinstance(target, Boxes):
@@ -82,7 +84,7 @@ def in_words(target: Target, field: TargetField | None, name_of: Callable[[int],
 
 
 def _box_name(label: int | str, stated: int | str, name_of: Callable[[int], str]) -> str:
-    """The table's name for the class, or else the record's own."""
+    """Return the table's name for a box's class, or else the record's own."""
     name = name_of(label) if isinstance(label, int) else label
     return str(stated) if name == str(label) else name
 

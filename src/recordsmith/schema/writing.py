@@ -1,4 +1,4 @@
-"""Our record as bytes.
+"""Encodes our records as bytes.
 
 The features come in a fixed order with `source` and `image_raw` last. So all that precedes the
 source's name is shared by many records, and is built and checksummed only once.
@@ -27,7 +27,7 @@ class Head(NamedTuple):
     before_image: bytes
     frame_header: bytes
     crc: int
-    """Of `before_source`."""
+    """This is the checksum of `before_source`."""
     length: int
 
 
@@ -50,7 +50,7 @@ def head_of(
     further_bytes: int = 0,
     preset: str = "recordsmith",
 ) -> Head:
-    """`label` is None where the target is among the further features."""
+    """Build a record's head. `label` is None if the target is among the further features."""
     keys = KEYS[preset]
     values = label, shape[0] * shape[1] * shape[2], *shape, format
     features = b"".join(map(_feature, keys, values))
@@ -63,7 +63,7 @@ def head_of(
 
 
 def framed(records: Iterable[tuple[Head, bytes, Buffer]]) -> bytes:
-    """Records from their heads, their sources with any further features, and their images."""
+    """Return framed records, each from its head, its source and further features, and its image."""
     parts: list[Buffer] = []
     extend, masked, footer = google_crc32c.extend, framing.masked, framing.FOOTER.pack
     for head, source, image in records:
