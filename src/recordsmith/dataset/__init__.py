@@ -1,1 +1,1 @@
-"""A dataset's files: their names, the manifest, finding them and reading them."""
+"""Names, finds and reads a dataset's files and its manifest."""

@@ -1,4 +1,4 @@
-"""From what a user calls a dataset to its files."""
+"""Finds the files of whatever a user names as a dataset."""
 
 import fnmatch
 import os
@@ -18,7 +18,7 @@ from recordsmith.text import listed
 
 
 def discover(datasets: Datasets) -> list[DatasetFiles]:
-    """One for each manifest, and one for all the files that have none. Never empty."""
+    """Return a dataset for each manifest, and one for all the files without one; at least one."""
     is_one = isinstance(datasets, str | os.PathLike) or not isinstance(datasets, Iterable)
     paths: Any = [datasets] if is_one else datasets
     locations = [storage.locate(path) for path in list(paths) or ["."]]
@@ -64,7 +64,7 @@ class _Search:
         self._whole: dict[tuple[Folder, str], None] = {}
         """The stems of the datasets that were named as a whole, in order."""
         self._picked: dict[tuple[Folder, str], set[str]] = defaultdict(set)
-        """By stem, the shards that were named one by one."""
+        """This has, for each stem, the shards that were named one by one."""
         self._loose: dict[tuple[Folder, str], None] = {}
         """The names of the files that belong to no manifest, in order."""
 

@@ -1,4 +1,4 @@
-"""A found dataset: its files, and what is already known to be wrong with them as a set."""
+"""Describes a found dataset: its files, and what is known to be wrong with them as a set."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,12 +16,14 @@ class RecordFile(NamedTuple):
     split: str
     size: int
     listed: Shard | None = None
-    """Its line in the manifest."""
+    """This is the file's entry in the manifest."""
     index_path: str | None = None
-    """Of its DALI index."""
+    """This is the path of its DALI index."""
 
     def absolute(self) -> "RecordFile":
-        """For opening it later, or elsewhere, when the working folder may be another."""
+        """Return the file with absolute paths, so that it can be opened from another working
+        folder.
+        """
         index_path = self.index_path and storage.absolute(self.index_path)
         return self._replace(path=storage.absolute(self.path), index_path=index_path)
 
@@ -55,7 +57,7 @@ class DatasetFiles:
     """Only some shards of a split were asked for."""
     declared: tuple[Declared, ...] = ()
     label_maps: tuple[str, ...] = ()
-    """The paths of those that gave the classes."""
+    """These are the paths of the label maps that gave the classes."""
 
     @property
     def splits(self) -> list[str]:
@@ -63,7 +65,9 @@ class DatasetFiles:
 
     @property
     def is_lone_manifest(self) -> bool:
-        """None of its shards is there, as where a manifest is deployed beside a model."""
+        """Return whether a manifest has none of its shards, as when it is deployed beside
+        a model.
+        """
         absent = {gap.listed for gap in self.gaps}
         return self.manifest is not None and absent == set(self.manifest.shards)
 
@@ -82,7 +86,7 @@ class DatasetFiles:
                 )
 
     def files_of(self, split: str | None) -> list[RecordFile]:
-        """With None, those of train or of the only split."""
+        """Return the files of a split. None means train, or the only split."""
         splits = self.splits
         wanted = split or (splits[0] if len(splits) == 1 else "train")
         if wanted not in splits:

@@ -1,4 +1,4 @@
-"""A dataset's schema: from its manifest, or from a sample of its records."""
+"""Finds a dataset's schema, in its manifest or from a sample of its records."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ _SAMPLE_FILES = 8
 _SAMPLE_RECORDS = 200
 _SAMPLE_BYTES = 16 << 20
 _LEAST_RECORDS = 5
-"""So many are taken even if they pass `_SAMPLE_BYTES`, but not `_MOST_BYTES`."""
+"""This many records are sampled even beyond `_SAMPLE_BYTES`, but not beyond `_MOST_BYTES`."""
 _MOST_BYTES = 64 << 20
 
 
@@ -40,7 +40,7 @@ def find_schema(dataset: DatasetFiles, options: ReadOptions, max_bytes: int = MA
 
 
 def options_beside(dataset: DatasetFiles, other: DatasetFiles, given: ReadOptions) -> ReadOptions:
-    """Of two datasets, the options describe the one that does not describe itself."""
+    """Return the options for one of two datasets: none if only the other one needs describing."""
     is_ours, is_other_ours = (bool(d.manifest and d.manifest.settings) for d in (dataset, other))
     return ReadOptions() if is_ours and not is_other_ours else given
 
@@ -67,7 +67,7 @@ def _inferred(dataset: DatasetFiles, options: ReadOptions, max_bytes: int) -> Sc
 
 
 def _sample(dataset: DatasetFiles, max_bytes: int) -> Iterator[Columns]:
-    """The first records of the first and the last few files."""
+    """Yield the first records of the first and the last few files."""
     files = [file for split in dataset.splits for file in dataset.files_of(split) if file.size]
     files = files[:_SAMPLE_FILES] + files[_SAMPLE_FILES:][-_SAMPLE_FILES:]
     size = 0

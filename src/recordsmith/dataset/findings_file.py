@@ -1,4 +1,4 @@
-"""The findings file: CSV that `verify` writes, people edit, and --exclude and --accept read."""
+"""Defines the CSV that `verify` writes, people edit, and --exclude and --accept read."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""One folder's listing, and which of our datasets each file in it belongs to."""
+"""Lists one folder, and tells which of our datasets each file in it belongs to."""
 
 import json
 import re
@@ -53,7 +53,7 @@ class Folder:
 
     @cached_property
     def manifests(self) -> dict[str, Manifest | DataError]:
-        """By stem. A manifest that cannot be used stands as its error."""
+        """Return the manifests by stem. One that cannot be used is represented by its error."""
         found: dict[str, Manifest | DataError] = {}
         for name in self.files:
             if name.endswith(MANIFEST_SUFFIX) and not name.startswith("._"):
@@ -68,12 +68,12 @@ class Folder:
 
     @cached_property
     def stems(self) -> list[str]:
-        """Of the datasets here, finished or not."""
+        """Return the stems of the datasets in the folder, finished or not."""
         return sorted({*self.manifests, *self._unfinished})
 
     @cached_property
     def listed_shards(self) -> dict[str, str]:
-        """The stem of each shard that a manifest lists."""
+        """Map each shard that a manifest lists to its dataset's stem."""
         return {
             shard.name: stem
             for stem, manifest in self.manifests.items()
@@ -82,12 +82,14 @@ class Folder:
         }
 
     def owner(self, name: str) -> str | None:
-        """The stem of the dataset that lists this file, or whose shards are named like it."""
+        """Return the stem of the dataset that lists this file, or whose shards are named
+        like it.
+        """
         return self.listed_shards.get(name) or self._named_like_shards.get(name)
 
     @cached_property
     def _named_like_shards(self) -> dict[str, str]:
-        """The stem of each file that no manifest lists, though its name fits a dataset."""
+        """Map each file that no manifest lists, although its name fits a dataset, to that stem."""
         unlisted = [
             name
             for name in self.files
@@ -107,11 +109,11 @@ class Folder:
         return manifest.extension if isinstance(manifest, Manifest) else None
 
     def index_names(self, stem: str, manifest: Manifest) -> set[str]:
-        """The files in the dataset's folder of DALI indexes."""
+        """Return the names in the dataset's folder of DALI indexes."""
         return {entry.name for entry in storage.entries(self.path_of(f"{stem}.index"))}
 
     def numbering_gaps(self, names: Iterable[str]) -> Iterator[Gap]:
-        """The files that the series of these shards lack."""
+        """Yield a gap for each file that is missing from the numbering of these shards."""
         members = defaultdict(list)
         for name in self.files:
             members[series_of(name)].append(name)
@@ -120,18 +122,18 @@ class Folder:
                 yield Gap("missing-shard", "is missing from the numbering", self.path_of(missing))
 
     def could_be_output(self, output: Output) -> bool:
-        """Whether a name that no file has can mean the dataset with its stem."""
+        """Return whether a name that no file has can mean the dataset with its stem."""
         known = self.extension_of(output.stem)
         if known is None:
             return not is_numbered(output.extension) and not re.search(r"[*?[]", output.extension)
         return output.extension in (known, known.removesuffix(".gz"), ".tfrecords")
 
     def series_named(self, output: Output) -> list[str]:
-        """The files that an OUTPUT stands for where it has no manifest."""
+        """Return the files that an OUTPUT without a manifest stands for."""
         return list(filter(output.shard_pattern(()).fullmatch, self.files))
 
     def dataset(self, stem: str, picked: Collection[str] | None = None) -> DatasetFiles:
-        """The dataset, or only the picked files of it."""
+        """Return the dataset with this stem, or only its `picked` files."""
         manifest = self.manifests.get(stem)
         path = self.path_of(stem + MANIFEST_SUFFIX)
         owned = [n for n in self.files if self.owner(n) == stem and (picked is None or n in picked)]
@@ -206,7 +208,9 @@ class Folder:
 
     @cached_property
     def _unfinished(self) -> dict[str, str]:
-        """What to tell of each stem whose files are being swapped, or that has no dataset yet."""
+        """Return a message for each stem whose files are being swapped, or that has no
+        dataset yet.
+        """
         found = {}
         for stem, staging in self._staging.items():
             names = {entry.name for entry in storage.entries(self.path_of(staging))}
@@ -217,7 +221,9 @@ class Folder:
         return found
 
     def _names_in_journal(self, stem: str) -> set[str]:
-        """Of the old and the new files, which no manifest lists while they are being swapped."""
+        """Return the old and new files' names, which no manifest lists while they are being
+        swapped.
+        """
         path = storage.join(self.path_of(self._staging[stem]), JOURNAL_NAME)
         with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
             journal = json.loads(storage.read(path))

@@ -1,10 +1,10 @@
-"""An image as a lock or a manifest remembers it. docs/format.md describes the JSON."""
+"""Describes an image as a lock or a manifest remembers it; see docs/format.md."""
 
 import re
 from typing import Any, NamedTuple
 
 NO_DIGEST = 0
-"""Stands for the digest of a file that could not be read, or whose digest was never kept."""
+"""This is the digest of a file that could not be read, or whose digest was never kept."""
 _DIGEST = re.compile("[0-7][0-9a-f]{15}")
 
 
@@ -28,7 +28,7 @@ class KnownImage(NamedTuple):
     excluded_by: tuple[Mention, ...] = ()
     is_gone: bool = False
     repeat: int = 0
-    """How many images before it have the same name and the same file."""
+    """This counts the earlier images that have the same name and the same file."""
 
     def to_json(self) -> list[Any]:
         digests = digest_text(self.file_digest), digest_text(self.stored_digest)

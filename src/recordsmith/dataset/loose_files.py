@@ -1,4 +1,4 @@
-"""Files without a manifest: which of them are shards, and of which split."""
+"""Decides which files without a manifest are shards, and of which split."""
 
 import io
 import os
@@ -35,7 +35,7 @@ _OTHER_CONTAINERS = {
 
 
 def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
-    """Those that are named like shards, so that damaged ones count too, or begin like shards."""
+    """Return the files that begin like shards, or are named like them and may be damaged."""
     candidates = list(filter(_could_be_shard, names))
     named = set(filter(_is_named_like_shard, candidates))
     others = [name for name in candidates if name not in named and folder.files[name]]
@@ -61,7 +61,7 @@ def no_records(path: str) -> DataError:
 
 
 def refuse_to_replace(option: str, path: PathLike) -> None:
-    """`verify --html data/*` must not take the first shard for the report's name."""
+    """Refuse a report's path that is part of a dataset, as in `verify --html data/*`."""
     location = storage.locate(path)
     entry = storage.info(location)
     if entry and entry.kind == "folder":
@@ -77,7 +77,7 @@ def refuse_to_replace(option: str, path: PathLike) -> None:
 
 
 def is_part_of_dataset(path: str) -> bool:
-    """Whether a file is plainly a shard or a manifest. Other formats are numbered too."""
+    """Return whether a file is plainly a shard or a manifest. A numbered name is not enough."""
     name = storage.split(path)[1].partition("?")[0].lower()
     if name.endswith(naming.MANIFEST_SUFFIX) or begins_like_shard(path):
         return True
@@ -130,7 +130,9 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
 
 
 def _counts_from_1(dataset: DatasetFiles) -> bool:
-    """The Object Detection API's labels do, also beside the plain classes.txt of a drawing tool."""
+    """Return whether the labels are those of boxes that count from 1, whatever a class
+    file says.
+    """
     blocks = (b for file in dataset.files for b in FileReader(file, block_bytes=1 << 16).blocks())
     first = next(blocks, None)  # Other records are not worth a sample.
     if first is None or OBJECT_LABEL_KEY.encode() not in first.payload(0):

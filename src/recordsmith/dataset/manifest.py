@@ -1,4 +1,4 @@
-"""The manifest: what a finished dataset holds. docs/format.md describes each key."""
+"""Reads and writes the manifest, which says what a dataset holds; see docs/format.md."""
 
 import json
 import os
@@ -61,7 +61,7 @@ class Manifest:
     extension: str
     compression: str
     settings: ImageSettings | None
-    """It is None where other people's records were copied as they are."""
+    """This is None if other people's records were copied as they are."""
     schema: StoredSchema = field(default_factory=StoredSchema)
     shape: OpenShape = (None, None, None)
     """A side is None where the records differ in it."""
@@ -74,14 +74,16 @@ class Manifest:
     left_out: tuple[Skipped, ...] = ()
     """These sound images were kept out."""
     bad_boxes: tuple[Skipped, ...] = ()
-    """Names the image of each box that was dropped."""
+    """This names the image of each box that was dropped."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
-    """Counts the images left out unnamed, by the reason: a sample may leave out millions."""
+    """This counts, by reason, the images left out without a name; a sample may leave out
+    millions.
+    """
     sidecars: tuple[str, ...] = ()
     exclusions: tuple[KnownImage, ...] = ()
     """The pictures that --like must keep out, whether or not this pack's source had them."""
     groups: dict[str, str] = field(default_factory=dict)
-    """For each split, the digests of its values of --group-column as one run of hex digits."""
+    """Each split has the digests of its values of --group-column, as one run of hex digits."""
     legend: Legend | None = None
 
     def group_splits(self) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""The names of a dataset's files, in both directions."""
+"""Builds and parses the names of a dataset's files."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -14,7 +14,7 @@ JOURNAL_NAME = "journal.json"
 LOCK_NAME = "lock"
 LAYOUT_NAME = "recordsmith-layout.json"
 FOLDER_STEM = "dataset"
-"""Of a dataset whose OUTPUT is a folder."""
+"""A dataset whose OUTPUT is a folder has this stem."""
 TRAIN = "train"
 
 _SPLIT_SPELLINGS = {
@@ -40,24 +40,24 @@ def is_sidecar(name: str) -> bool:
 
 
 def usual_split(name: str) -> str | None:
-    """'val' for 'Validation'; None for a name that is no usual spelling of a split."""
+    """Return the usual name of a split, such as 'val' for 'Validation', or None if it has none."""
     return _SPLIT_SPELLINGS.get(name.strip().lower())
 
 
 def split_word(name: str) -> str | None:
-    """The last word of a name that is a spelling of a split: 'eval' for 'cats_eval-01.rec'."""
+    """Return the last word of a name that spells a split, such as 'eval' in 'cats_eval-01.rec'."""
     words = re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     plain = [re.sub(r"(set|data)$", "", word) for word in words]
     return next(filter(usual_split, reversed(plain)), None)
 
 
 def split_within(name: str) -> str | None:
-    """The split that a name stands for: 'val' for 'cats_eval-01.rec'."""
+    """Return the split that a name stands for, such as 'val' for 'cats_eval-01.rec'."""
     return usual_split(split_word(name) or "")
 
 
 def splits_of_words(words: Sequence[str | None]) -> list[str | None]:
-    """Beside 'validation', 'eval' and 'dev' mean other splits, and keep their own names."""
+    """Return the split of each word. Beside 'validation', 'eval' and 'dev' keep their own names."""
     own = [word and _OWN_NAMES.get(word, usual_split(word)) for word in words]
     val = next((name for name in ("val", "dev", "eval") if name in own), None)
     return ["val" if name and name == val else name for name in own]
@@ -69,12 +69,14 @@ def in_split_order(splits: Iterable[str]) -> list[str]:
 
 
 def is_split_name(name: str) -> bool:
-    """Whether it is safe within a file name and a glob."""
+    """Return whether a split's name is safe within a file name and a glob."""
     return re.fullmatch(r"\w[\w.-]{0,63}", name) is not None
 
 
 def missing_from_series(name: str, present: Collection[str]) -> list[str]:
-    """The names that the series of 'x-00001-of-00004' should have, and `present` lacks."""
+    """Return the names that a series such as 'x-00001-of-00004' should have, and
+    `present` lacks.
+    """
     match = _ANY_NUMBERING.fullmatch(name)
     if not match or int(match["total"]) > 1_000_000:
         return []
@@ -91,13 +93,15 @@ def missing_from_series(name: str, present: Collection[str]) -> list[str]:
 
 
 def series_of(name: str) -> str:
-    """The same for all the shards of a series."""
+    """Return a key that all the shards of a numbered series share."""
     match = _ANY_NUMBERING.fullmatch(name)
     return f"{name[: match.start('number')]}#{name[match.end('number') :]}" if match else name
 
 
 def family_of(name: str) -> str:
-    """The same for files that differ only in numbers and splits, such as 'part-1' and 'part-2'."""
+    """Return a key for files that differ only in numbers and splits, as 'part-1' and
+    'part-2' do.
+    """
     return re.sub(
         r"[0-9]+|[A-Za-z]+", lambda m: "#" if m[0].isdigit() or usual_split(m[0]) else m[0], name
     )
@@ -169,12 +173,14 @@ class Output(NamedTuple):
         return f"{self.stem}.index/{shard}.idx"
 
     def shard_name(self, split: str | None, number: int, total: int) -> str:
-        """`split` is None where the dataset has only one."""
+        """Return a shard's file name. `split` is None if the dataset has only one."""
         name = f"{self.stem}-{split}{self.extension}" if split else self.stem + self.extension
         return name if total == 1 else f"{name}-{number:05}-of-{total:05}"
 
     def shard_pattern(self, splits: Iterable[str]) -> re.Pattern[str]:
-        """Matches any name that a shard of this output has or once had, in any of these splits."""
+        """Return a pattern for any name that a shard of this output has or once had in these
+        splits.
+        """
         names = "|".join(map(re.escape, {*splits, "train", "val", "test"}))
         extension = re.escape(self.extension[:-3] if self.is_gzip else self.extension)
         return re.compile(rf"{re.escape(self.stem)}(-({names}))?{extension}(\.gz)?({_NUMBERING})?")

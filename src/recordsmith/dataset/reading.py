@@ -1,4 +1,4 @@
-"""Reading a file's records: all of them in one loop, or particular ones by their offsets."""
+"""Reads a file's records: all of them in one loop, or particular ones by their offsets."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For a record that stores none."""
+        """Return FILE#N, which is the name of a record that stores none."""
         return f"{redacted(self.file.path)}#{self.record}"
 
 
@@ -35,7 +35,7 @@ def place_in(file: RecordFile, block: Block, index: int) -> Place:
 
 
 class FileReader:
-    """Iterate once, for the blocks of sound records and the damage between them."""
+    """A reader that is iterated once, for the blocks of sound records and the damage between."""
 
     def __init__(
         self,
@@ -53,12 +53,12 @@ class FileReader:
         self._position = self._furthest = 0
         self.compression = "none"
         self.records = self.end = 0
-        """How many sound records there were so far, and the offset behind the last."""
+        """These count the sound records so far, and give the offset behind the last one."""
         self.damage: list[Damage] = []
 
     @property
     def sha256(self) -> str | None:
-        """Of the whole file, once it has been read to its end."""
+        """Return the digest of the whole file, which must have been read to its end."""
         return self._digest.hexdigest() if self._digest else None
 
     def __iter__(self) -> Iterator[Block | Damage]:
@@ -79,11 +79,11 @@ class FileReader:
                 pass
 
     def blocks(self) -> Iterator[Block]:
-        """Passes over damage, which is in `damage` afterwards."""
+        """Yield the sound blocks. Any damage is skipped, and is in `damage` afterwards."""
         return (item for item in self if isinstance(item, Block))
 
     def sound_blocks(self) -> Iterator[Block]:
-        """For a file that must be whole."""
+        """Yield the blocks, and raise if the file is damaged or differs from its manifest."""
         file = self.file
         for item in self:
             if isinstance(item, Block):
@@ -114,7 +114,7 @@ class FileReader:
         self._position = stream.seek(self._position - size)
 
     def _explained(self, damage: Damage) -> Damage:
-        """A file that is no shard is called what it is."""
+        """Return the damage with a message that says what a file is, if it is not a shard."""
         is_other = damage.message == NO_TFRECORD
         if is_other and (what := describe(storage.read(self.file.path, 0, HEAD_BYTES))):
             return damage._replace(message=f"is {what}, not a TFRecord file")
@@ -132,7 +132,7 @@ def damaged(place: Place, message: str, advice: str = "") -> DataError:
 def blocks_at(
     places: Iterable[Place], max_bytes: int = MAX_BYTES
 ) -> Iterator[tuple[RecordFile, Block]]:
-    """Those of the places that hold a sound record, file by file."""
+    """Yield the sound records at these places, file by file."""
     by_file: dict[RecordFile, dict[int, int]] = defaultdict(dict)
     for file, record, offset in places:
         by_file[file][offset] = record

@@ -1,4 +1,4 @@
-"""Single records, read again for people to look at."""
+"""Reads single records again, for people to look at."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -22,13 +22,13 @@ class Sample(NamedTuple):
     target: Target
     pixels: Array | None
     is_guess: bool
-    """The shape is not stored; this is only the likeliest."""
+    """This is set if the shape is not stored, and the pixels have only the likeliest one."""
     boxes: Boxes | None = None
-    """To be drawn, so bad ones are among them."""
+    """These boxes are for drawing, so they include bad ones."""
     mask: Array | None = None
-    """Class numbers, even if they are not of the picture's size."""
+    """The mask holds class numbers, and may differ from the picture in size."""
     fault: str | None = None
-    """What is wrong with the boxes or the mask."""
+    """This says what is wrong with the boxes or the mask."""
 
 
 def records_at(
@@ -42,7 +42,9 @@ def records_at(
 def samples_at(
     places: Iterable[Place], schema: Schema, limits: DecodingOptions
 ) -> Iterator[Sample]:
-    """One at a time, since a few dozen large photographs would fill the memory."""
+    """Yield the samples one at a time, since a few dozen large photographs would fill the
+    memory.
+    """
     if schema.image is None:
         return
     for file, block in blocks_at(places, limits.byte_limit):

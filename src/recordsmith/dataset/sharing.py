@@ -1,4 +1,4 @@
-"""Handing a file's blocks to the workers of a pool."""
+"""Hands a file's blocks to the workers of a pool."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ def map_blocks(
     share_out: Callable[..., Iterator[T]],
     reader: FileReader | None = None,
 ) -> Iterator[T]:
-    """`share_out` is a pool's map. Blocks too large to keep several in flight stay out of it.
+    """Apply `work` to each block through `share_out`, a pool's map. Very large ones run here.
 
     `reader` is the one that gives the blocks, if they are still as it cut them.
     """
@@ -48,7 +48,7 @@ class _Parcel:
     block: Block
     path: str
     size: int = 0
-    """Of the bytes that were left behind."""
+    """This is the number of bytes that were not sent."""
     digest: int = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,7 +70,7 @@ def _is_large(block: Block) -> bool:
 
 
 def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Damage cuts one read into many short blocks, and each would be sent out with all of it."""
+    """Join the short blocks into which damage cuts one read, so that its data is sent only once."""
     parts: list[Block] = []
     for block in blocks:
         if parts and block.data is not parts[0].data:

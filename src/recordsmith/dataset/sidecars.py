@@ -1,4 +1,4 @@
-"""What the files beside other people's shards say of them: class names, and TFDS's features."""
+"""Reads class names and TFDS's features from the files beside other people's shards."""
 
 import json
 import re
@@ -21,7 +21,10 @@ _LABEL_MAP = re.compile(r"(.*?)[._-]?label[_-]?map\.pbtxt", re.IGNORECASE)
 
 
 def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -> dict[int, str]:
-    """The records' labels are read only where they must tell a header from a first class."""
+    """Return the classes of a class file.
+
+    `read_labels` is called only if its header is in doubt.
+    """
     path = _first_file(folders, _LABEL_FILES)
     if path is None:
         return {}
@@ -34,7 +37,9 @@ def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -
 
 
 def label_maps(found: Sequence[tuple[Folder, str]], homes: Sequence[str]) -> list[str]:
-    """Those beside the shards, as Roboflow has one for each split; or else the one in `homes`."""
+    """Return the label maps beside the shards, one a split as in Roboflow, or else one in
+    `homes`.
+    """
     paths: list[str] = []
     for folder in dict.fromkeys(folder for folder, _ in found):
         shards = [name for home, name in found if home is folder]
@@ -54,7 +59,7 @@ def _begins_any(stem: str, names: Sequence[str]) -> bool:
 
 
 def mapped_classes(paths: Sequence[str], read_labels: Callable[[], set[Label]]) -> dict[int, str]:
-    """The records' labels are read only where a class has two names."""
+    """Return the classes of label maps. `read_labels` is called only if a class has two names."""
     texts = {path: decode_text(storage.read(path)) for path in paths}
     has_two_names = any("display_name" in text for text in texts.values())
     known = {n for n in read_labels() if isinstance(n, str)} if has_two_names else set()
@@ -65,7 +70,7 @@ def mapped_classes(paths: Sequence[str], read_labels: Callable[[], set[Label]]) 
 
 
 def declared_tensors(folders: Sequence[str]) -> tuple[Declared, ...]:
-    """The raw images that a TFDS `features.json` describes."""
+    """Return the raw images that a TFDS `features.json` describes."""
     declared = []
     errors = ValueError, KeyError, TypeError, AttributeError, UsageError
     with suppress(*errors):  # Other programs use this file name too.

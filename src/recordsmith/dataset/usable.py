@@ -1,4 +1,4 @@
-"""Records for the readers that cannot go on past a fault: the loaders and `unpack`."""
+"""Reads records for the loaders and `unpack`, which cannot go on past a fault."""
 
 from typing import NamedTuple, cast
 
@@ -33,7 +33,7 @@ class UsableRecord(NamedTuple):
 def usable_records(
     file: RecordFile, block: Block, schema: Schema, table: ClassTable
 ) -> list[UsableRecord]:
-    """Raises the first fault, with its place."""
+    """Return a block's records, or raise the first fault with its place."""
     records, fitting = read_records(block, schema), set[object]()
     for index, (target, name, _, _, form) in enumerate(records):
         if isinstance(target, RecordFault) or isinstance(form, RecordFault):

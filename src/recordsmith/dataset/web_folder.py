@@ -1,4 +1,4 @@
-"""A web server's folder. Nothing lists it, so it holds what was named and what that leads to."""
+"""Models a web server's folder, which has no listing: only named files, and what they lead to."""
 
 import re
 from collections import defaultdict
@@ -63,7 +63,7 @@ class WebFolder(Folder):
 
 
 def web_folders(urls: Iterable[str]) -> dict[str, tuple[WebFolder, str]]:
-    """The folder of each URL, and its name there."""
+    """Return the folder of each URL, and its name there."""
     groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for url in urls:
         path, name = storage.split(url)
@@ -80,7 +80,9 @@ def web_folders(urls: Iterable[str]) -> dict[str, tuple[WebFolder, str]]:
 
 
 def _possible_stems(name: str) -> list[str]:
-    """Of the manifest that lists this file: 'out' and 'out-train' for 'out-train.tfrecords'."""
+    """Return the stems whose manifest may list a file: 'out' and 'out-train' for
+    'out-train.rec'.
+    """
     if name.endswith(MANIFEST_SUFFIX):
         return []
     stem = Output.from_name("", without_numbering(name)).stem
