@@ -1,1 +1,1 @@
-"""The TFRecord file format. Knows nothing of images."""
+"""Implements the TFRecord file format. This package knows nothing of images."""

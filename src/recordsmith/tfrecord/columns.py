@@ -1,4 +1,4 @@
-"""A block of records, feature by feature. Every reader's payloads are parsed here."""
+"""Parses a block of records into a column for each feature. Every reader does it here."""
 
 import functools
 import re
@@ -14,9 +14,9 @@ from recordsmith.tfrecord.templates import Signature, cut_records
 
 Payload = Literal["Example", "SequenceExample", "other"]
 Row = tuple[Any, ...]
-"""The values that one record has for one feature."""
+"""A row holds the values that one record has for one feature."""
 Cell = Row | bytes | memoryview
-"""A row, or its bytes as they are stored: one bytes value, or packed numbers.
+"""A cell is a row, or its bytes as they are stored: one bytes value, or packed numbers.
 
 Most cells repeat, such as a label or a height, so only the distinct ones need be unpacked.
 """
@@ -29,17 +29,17 @@ class Columns(NamedTuple):
     """Records that have the same features, of the same kinds."""
 
     indexes: Sequence[int]
-    """Of the records in their block."""
+    """These are the indexes of the records in their block."""
     kinds: Mapping[str, Kind]
     features: Mapping[str, Sequence[Cell]]
     payload: Payload = "Example"
     feature_lists: Mapping[str, Sequence[Feature]] = {}
-    """The steps of all the records, one after another."""
+    """The steps of all the records follow one another."""
     quirk: str | None = None
-    """Why TensorFlow would refuse or misread these records."""
+    """This says why TensorFlow would refuse or misread these records."""
 
     def cells(self, key: Any, kind: Kind) -> Sequence[Cell]:
-        """Empty ones, if there is no such feature of this kind."""
+        """Return each record's cell, or empty cells if there is no such feature of this kind."""
         return self.features[key] if self.kinds.get(key) == kind else [()] * len(self.indexes)
 
     def rows(self, key: str | None, kind: Kind) -> list[Row]:
@@ -64,7 +64,7 @@ def row_of(kind: Kind, cell: Cell) -> Row:
 
 @functools.lru_cache(1 << 12)
 def _few_integers(packed: bytes) -> Row:
-    """So our own records never wait for protobuf's import."""
+    """Unpack a few integers by hand, so that our own records never wait for protobuf's import."""
     values, position = [], 0
     while position < len(packed):
         value, position = wire.read_varint(packed, position)
@@ -73,7 +73,7 @@ def _few_integers(packed: bytes) -> Row:
 
 
 def parse_block(block: Block) -> list[Columns]:
-    """Every record is in one of the groups, which come in the order of their first records."""
+    """Group a block's records by their features, in the order of each group's first record."""
     alike: dict[object, list[Columns]] = defaultdict(list)
     declined = []
     for signature, (indexes, records) in cut_records(block).items():
@@ -87,7 +87,7 @@ def parse_block(block: Block) -> list[Columns]:
 
 
 def _merged(groups: list[Columns]) -> Columns:
-    """Some writers put each record's features in another order."""
+    """Merge groups that differ only in the order of their features, as some writers' do."""
     if len(groups) == 1:
         return groups[0]
     places = sorted((index, g, row) for g in groups for row, index in enumerate(g.indexes))
@@ -97,7 +97,7 @@ def _merged(groups: list[Columns]) -> Columns:
 
 
 def _features(signature: Signature, records: Sequence[Row]) -> dict[str, Sequence[Cell]] | None:
-    """None if some integers are broken; protobuf will tell in which record."""
+    """Return the cells of each feature, or None if an integer is broken and protobuf must look."""
     features: dict[str, Any] = dict(zip(signature.varying, zip(*records, strict=True), strict=True))
     kinds, constants = signature.kinds, signature.constants
     integers = set().union(*(cells for key, cells in features.items() if kinds[key] == "int64"))
@@ -108,7 +108,7 @@ def _features(signature: Signature, records: Sequence[Row]) -> dict[str, Sequenc
 
 
 def parse_plainly(block: Block, indexes: Iterable[int]) -> Iterator[Columns]:
-    """By protobuf, one record at a time."""
+    """Parse some records of a block with protobuf, one at a time."""
     alike: dict[object, dict[int, Any]] = defaultdict(dict)
     for index in indexes:
         example = parse(block.payload(index))

@@ -1,4 +1,4 @@
-"""Shards as one gzip or zlib stream: telling, writing and strict reading."""
+"""Detects, writes and strictly reads shards that are one gzip or zlib stream."""
 
 import io
 import re
@@ -25,7 +25,7 @@ _TENSORFLOW_BUFFER = 1 << 18
 
 
 def guess_compression(head: bytes) -> Compression:
-    """From a file's first bytes. 'none' also for a file that is no shard at all."""
+    """Return the compression that a file's first bytes show, or 'none', even for a non-shard."""
     # A plain shard can begin like gzip or zlib by chance, so its header's checksum goes first.
     if declared_length(head) is not None:
         return "none"
@@ -38,7 +38,7 @@ def guess_compression(head: bytes) -> Compression:
 
 
 def other_wrapping(head: bytes, size: int) -> str | None:
-    """What to say of a file that may hold records, but in a form that we do not read."""
+    """Return a message if a file may hold records in a form that we do not read, or else None."""
     if head.startswith(b"PK\x03\x04") or head[257:263] in (b"ustar\0", b"ustar "):
         return "is an archive, not a TFRecord file; unpack it first"
     if _is_tensorflows_snappy(head, size):
@@ -53,7 +53,10 @@ def other_wrapping(head: bytes, size: int) -> str | None:
 
 
 def _is_tensorflows_snappy(head: bytes, size: int) -> bool:
-    """It has no signature. A block's packed size comes first, then its full size and a literal."""
+    """Return whether a file begins like TensorFlow's Snappy, which has no signature.
+
+    A block's packed size comes first, then its full size, and then a literal.
+    """
     match = re.match(rb"(....)([\x80-\xff]{0,3}[\x01-\x7f])(.)", head, re.DOTALL)
     if not match or match[3][0] & 3:
         return False
@@ -76,7 +79,7 @@ class _Unchanged:
 
 
 def compressor(compression: Compression) -> Compressor:
-    """Makes one stream: TensorFlow can lose records where a file has several."""
+    """Return a compressor of one stream, since TensorFlow can lose records in a file of several."""
     if compression == "none":
         return _Unchanged()
     from isal import isal_zlib
@@ -88,7 +91,7 @@ class StreamFault(NamedTuple):
     kind: Literal["corrupt", "truncated", "risky"]
     message: str
     offset: int
-    """In the decompressed data."""
+    """The offset counts decompressed bytes."""
 
 
 class Inflater:
@@ -103,7 +106,7 @@ class Inflater:
         self._ended = False
 
     def read(self, size: int) -> bytes:
-        """Fewer than `size` bytes only at the end."""
+        """Return `size` decompressed bytes, or fewer only at the end."""
         output = io.BytesIO()  # Joining parts would need a large record's size twice.
         while (missing := size - output.tell()) > 0 and not self._ended:
             output.write(self._next_stream() if self._stream.eof else self._inflate(missing))
@@ -163,7 +166,7 @@ class Inflater:
 
 
 def _salvage(stream: "zlib._Decompress", data: bytes) -> bytes:
-    """What precedes the damage. zlib drops the output of the call that fails."""
+    """Return the output before the damage, which zlib drops if it comes in the call that fails."""
     parts = []
     for position in range(len(data)):
         try:

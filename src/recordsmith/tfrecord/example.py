@@ -1,4 +1,4 @@
-"""Payloads as tf.train.Example or SequenceExample, parsed as strictly as TensorFlow does."""
+"""Parses payloads as tf.train.Example or SequenceExample, as strictly as TensorFlow does."""
 
 import functools
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ class Feature(NamedTuple):
 class Example(NamedTuple):
     features: dict[str, Feature]
     feature_lists: dict[str, list[Feature]] | None = None
-    """None unless the record is a SequenceExample."""
+    """This is None unless the record is a SequenceExample."""
     quirk: str | None = None
-    """Why TensorFlow would refuse or misread this record, though protobuf takes it."""
+    """This says why TensorFlow would refuse or misread a record that protobuf accepts."""
 
 
 def parse(payload: bytes) -> Example | None:
-    """None if the payload is neither kind of Example."""
+    """Return the parsed payload, or None if it is neither kind of Example."""
     from google.protobuf.message import DecodeError
 
     from recordsmith.tfrecord.messages import message_class
@@ -61,10 +61,10 @@ def _feature(message: Any) -> Feature:
 
 
 def _is_plain(payload: bytes) -> bool:
-    """Whether the payload is laid out as every usual writer does it.
+    """Return whether the payload is laid out as every usual writer does it.
 
-    The outline keeps one of each field and drops what it does not know, so anything unusual
-    changes the bytes. That is ten times quicker than the walk below.
+    The outline keeps one of each field and drops what it does not know, so anything unusual changes
+    the bytes. That is ten times quicker than the walk below.
     """
     from google.protobuf.message import DecodeError, EncodeError
 
@@ -85,7 +85,7 @@ def _outline_class() -> Any:
 
 _FIRST, _SECOND, _THIRD = 0x0A, 0x12, 0x1A
 _LIST_TAGS = {_FIRST: (_FIRST,), _SECOND: (_FIRST, 0x0D), _THIRD: (_FIRST, 0x08)}
-"""For bytes, float and int64 lists: the tags of a packed and of an unpacked value."""
+"""Lists of bytes, floats and int64 each have a tag for a packed and for an unpacked value."""
 
 
 def _has_only_keyed_entries(payload: bytes) -> bool:

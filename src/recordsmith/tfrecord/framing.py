@@ -1,4 +1,4 @@
-"""The frame around a record: length, checksum of the length, payload, checksum of the payload."""
+"""Builds and checks a record's frame: length, its checksum, payload, and its checksum."""
 
 import struct
 from collections.abc import Iterable, Sequence
@@ -33,7 +33,9 @@ def framed(payload: bytes) -> bytes:
 
 
 def declared_length(data: Buffer, position: int = 0) -> int | None:
-    """The payload length in the header at `position`; None if no valid header is there."""
+    """Return the payload length in the header at `position`, or None if no valid header
+    is there.
+    """
     if len(data) - position < HEADER_BYTES:
         return None
     length, crc = HEADER.unpack_from(data, position)
@@ -41,7 +43,7 @@ def declared_length(data: Buffer, position: int = 0) -> int | None:
 
 
 def is_sound(framed: bytes) -> bool:
-    """Whether this is exactly one record, with both checksums right."""
+    """Return whether the bytes are exactly one record, with both checksums right."""
     return (
         declared_length(framed) == len(framed) - OVERHEAD
         and FOOTER.pack(checksum(memoryview(framed)[HEADER_BYTES:-FOOTER_BYTES]))
@@ -50,7 +52,7 @@ def is_sound(framed: bytes) -> bool:
 
 
 def dali_index(framed_lengths: Iterable[int]) -> bytes:
-    """A line for each record: its offset, and its length with the frame."""
+    """Return a DALI index, with each record's offset and framed length on a line."""
     lines, offset = [], 0
     for length in framed_lengths:
         lines.append(b"%d %d\n" % (offset, length))
@@ -59,7 +61,7 @@ def dali_index(framed_lengths: Iterable[int]) -> bytes:
 
 
 def dali_index_fault(index: bytes, bounds: Sequence[int]) -> str | None:
-    """`bounds` are the records' offsets, and the end of the last."""
+    """Return what is wrong with a DALI index, given the records' offsets and the last one's end."""
     lines = [line.split() for line in index.splitlines() if line.strip()]
     if len(lines) != len(bounds) - 1:
         return f"it has {len(lines):,} lines for {len(bounds) - 1:,} records"

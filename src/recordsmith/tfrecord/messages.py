@@ -1,4 +1,4 @@
-"""The Example and label map message types, in a private pool to live beside TensorFlow's."""
+"""Defines the protobuf messages in a private pool, so that they can live beside TensorFlow's."""
 
 import functools
 from typing import Any

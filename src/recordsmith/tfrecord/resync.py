@@ -1,4 +1,4 @@
-"""Finding the next record after damage."""
+"""Finds the next record after damage."""
 
 import functools
 
@@ -10,7 +10,7 @@ from recordsmith.tfrecord.framing import HEADER_BYTES, MASK_DELTA
 
 
 def find_header(data: bytes, start: int, end: int) -> int | None:
-    """The first position in data[start:end] with a whole, valid header for less than 4 GiB."""
+    """Return the first position in data[start:end] with a valid header for less than 4 GiB."""
     window = np.frombuffer(data, np.uint8)[start:end]
     places = len(window) - HEADER_BYTES + 1
     if places < 1 or not window.any():
@@ -28,7 +28,7 @@ def find_header(data: bytes, start: int, end: int) -> int | None:
 
 @functools.cache
 def _length_tables() -> tuple[int, npt.NDArray[np.uint32]]:
-    """A CRC is linear: that of a length is that of zero, XOR one term for each of its bytes."""
+    """Return the CRC of a zero length, and the term that each byte of a length XORs into it."""
 
     def crc(length: int) -> int:
         return int(google_crc32c.value(length.to_bytes(8, "little")))

@@ -25,7 +25,7 @@ BLOCK_BYTES = 2 << 20
 _FIRST_WINDOW = 1 << 10
 _HEADERS_REMEMBERED = 4096
 _SHORT_REACH = 64 << 20
-"""How far to search a file that may be no shard at all, or may inflate without end."""
+"""A file that may not be a shard, or may inflate without end, is searched only this far."""
 _FREE_RECORDS = 1_000_000
 
 
@@ -34,12 +34,12 @@ class Block(NamedTuple):
 
     data: bytes
     starts: Sequence[int]
-    """Where each payload begins in `data`."""
+    """These mark where each payload begins in `data`."""
     ends: Sequence[int]
     records: Sequence[int]
-    """The number of each in the file."""
+    """These are the numbers of the records in their file."""
     base: int
-    """The offset of `data` in the decompressed file."""
+    """This is the offset of `data` in the decompressed file."""
 
     def offset(self, index: int) -> int:
         return self.base + self.starts[index] - HEADER_BYTES
@@ -54,7 +54,7 @@ class Block(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Block"]) -> "Block":
-        """Of blocks that share their `data`."""
+        """Join blocks that share their `data`."""
         if len(parts) == 1:
             return parts[0]
         columns = zip(*((part.starts, part.ends, part.records) for part in parts), strict=True)
@@ -78,7 +78,7 @@ class Damage(NamedTuple):
 
 
 class Scanner:
-    """Iterate once. Both checksums of every record in a `Block` hold."""
+    """A scanner that is iterated once. Both checksums hold for every record in its blocks."""
 
     def __init__(
         self,
@@ -224,7 +224,9 @@ class Scanner:
         return Damage(kind, message, record, offset, lost, lost - OVERHEAD == length)
 
     def _resembles_shard(self) -> bool:
-        """Whether a file without any valid header is still best explained as a damaged shard."""
+        """Return whether a file without any valid header is still best explained as a damaged
+        shard.
+        """
         if self._inflater:
             return bool(self._inflater.faults)
         whole = self._data if self._base == 0 else b""

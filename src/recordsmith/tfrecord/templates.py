@@ -1,4 +1,4 @@
-"""The quick way through an Example that is laid out as the usual writers do it.
+"""Parses quickly an Example that is laid out as the usual writers do it.
 
 In such a payload, fixed stretches take turns with values. The fixed ones hold keys, lengths, and
 the values that no record has yet differed in. A template cuts a payload at the same places in one
@@ -33,7 +33,7 @@ _MOST_OF_A_LENGTH = 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Signature:
-    """Which features some records have. Equal ones are mostly one object."""
+    """The features that some records share. Equal signatures are mostly one object."""
 
     kinds: dict[str, Kind]
     constants: dict[str, bytes]
@@ -54,12 +54,12 @@ class _Feature(NamedTuple):
 
 
 _templates: dict[int, tuple[_Template, ...]] = {}
-"""By the payload's length."""
+"""The templates are indexed by the payload's length."""
 _signatures: dict[tuple[tuple[str, Kind], ...], Signature] = {}
 
 
 def cut_records(block: Block) -> dict[Signature | None, tuple[list[int], list[tuple[bytes, ...]]]]:
-    """The indexes and the varying values of the records with each signature; None if declined."""
+    """Group the records' indexes and varying values by signature, under None if declined."""
     data, known = block.data, _templates.get
     groups: dict[Signature | None, tuple[list[int], list[tuple[bytes, ...]]]] = {}
     signature: Signature | None
@@ -105,7 +105,7 @@ def _learn(data: bytes, start: int, end: int) -> _Template | None:
 
 @functools.lru_cache(_REMEMBERED)
 def _feature(opening: bytes) -> _Feature | None:
-    """None unless all the lengths in the opening agree."""
+    """Parse a feature's opening, or return None unless all the lengths in it agree."""
     key, tag, digits = _OPENING.findall(opening)[0]
     number, length = tag[0] >> 3, wire.read_varint(digits, 0)[0]
     name = key.decode(errors="ignore")
@@ -116,7 +116,7 @@ def _feature(opening: bytes) -> _Feature | None:
 
 
 def _signature(keys: tuple[tuple[str, Kind], ...], short: dict[str, bytes]) -> Signature:
-    """The one known for these keys, less any constant that this record differs in."""
+    """Return the signature of these keys, less any constant in which this record differs."""
     known = _signatures.get(keys)
     constants = dict(known.constants.items() & short.items()) if known else short
     if known and len(constants) == len(known.constants):
@@ -149,7 +149,7 @@ def _template(signature: Signature, stretch: bytes, features: Sequence[_Feature]
 
 
 def _cut_in_place(bounds: Sequence[tuple[int, int]], data: bytes, start: int) -> tuple[Any, ...]:
-    """A long value is a view, and not a copy."""
+    """Cut a payload at the bounds, and give long values as views instead of copies."""
     view = memoryview(data)
     return tuple(
         (view if end - begin > _LONGEST_COPIED else data)[start + begin : start + end]

@@ -1,4 +1,4 @@
-"""The little of protobuf's wire format that the protobuf runtime does not expose."""
+"""Implements the parts of protobuf's wire format that the protobuf runtime does not expose."""
 
 import struct
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ def varint(value: int) -> bytes:
 
 
 def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
-    """The value and the position after it. Raises IndexError where the data ends first."""
+    """Return a varint's value and the position after it, or raise IndexError if it is cut off."""
     value = shift = 0
     while data[position] & 0x80:
         value |= (data[position] & 0x7F) << shift
@@ -32,12 +32,12 @@ def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
 
 
 def opening(number: int, length: int) -> bytes:
-    """What precedes `length` bytes of field `number`."""
+    """Return the tag and length that precede `length` bytes of field `number`."""
     return _ONE_BYTE[number << 3 | LENGTH_DELIMITED] + varint(length)
 
 
 def feature_opening(key: bytes, kind: int, length: int) -> bytes:
-    """A feature, up to its one bytes value or its packed numbers, which take `length` bytes.
+    """Return a feature's bytes up to its one bytes value or packed numbers of `length` bytes.
 
     `kind` is the number of its list: 1 for bytes, 2 for floats and 3 for integers.
     """
@@ -49,7 +49,7 @@ def feature_opening(key: bytes, kind: int, length: int) -> bytes:
 
 
 def feature(key: str, kind: str, values: Sequence[Any]) -> bytes:
-    """A whole feature, as it lies within an Example."""
+    """Return a whole feature, encoded as it lies within an Example."""
     if values and (kind != "bytes" or len(values) == 1):
         if kind == "float":
             content = struct.pack(f"<{len(values)}f", *values)
@@ -62,14 +62,14 @@ def feature(key: str, kind: str, values: Sequence[Any]) -> bytes:
 
 
 def _varints(values: Sequence[int]) -> bytes:
-    """Most labels and all flags take one byte."""
+    """Pack integers as varints, with a shortcut for those that all take one byte."""
     is_small = min(values) >= 0 and max(values) <= 0x7F
     return bytes(values) if is_small else b"".join(map(varint, values))
 
 
 @lru_cache(maxsize=4096)
 def _known_opening(key: str, kind: str, length: int) -> bytes:
-    """Records repeat a few lengths, and working it out takes longer than their values do."""
+    """Return a feature's opening from a cache, since records repeat a few lengths."""
     return feature_opening(key.encode(), _LIST_NUMBERS[kind], length)
 
 
@@ -78,14 +78,14 @@ def _field(number: int, content: bytes) -> bytes:
 
 
 def features(body: memoryview) -> Iterator[tuple[str, bytes]]:
-    """The key and the whole of each feature in an Example's Features."""
+    """Yield the key and the whole encoding of each feature in an Example's Features."""
     for _, entry in fields(body):
         key = next((content for tag, content in fields(entry) if tag >> 3 == 1), b"")
         yield bytes(key).decode(errors="replace"), _field(1, bytes(entry))
 
 
 def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """The tag and content of each field of a message that protobuf has accepted.
+    """Yield the tag and content of each field of a message that protobuf has accepted.
 
     A tag that is not in one byte, and a group, come as tag 0 and end the walk.
     """
