@@ -1,1 +1,1 @@
-"""File bytes to pixels and back. Knows nothing of records."""
+"""Turns file bytes into pixels and back. This package knows nothing of records."""

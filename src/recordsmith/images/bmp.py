@@ -1,4 +1,4 @@
-"""BMP: through Pillow, except for bit fields, of which it knows only a few arrangements."""
+"""Decodes BMP through Pillow, except for bit fields, of which Pillow knows only a few."""
 
 import struct
 
@@ -9,7 +9,7 @@ from recordsmith.images.types import Array, BadImage, DecodedImage, DecodeOption
 
 _BIT_FIELDS, _ALPHA_BIT_FIELDS = 3, 6
 _HEADER = struct.Struct("<10xIIii2xHI20x")
-"""Offset of the pixels, size of the header, width, height, bits and compression."""
+"""The fields are the pixels' offset, the header's size, width, height, bits and compression."""
 _LEAST_HEADER_WITH_ALPHA = 56
 
 
@@ -51,7 +51,7 @@ def _has_bit_fields(data: bytes) -> bool:
 
 
 def _field(words: Array, mask: int) -> Array:
-    """Scaled to 16 bits."""
+    """Extract one bit field from the pixels, and scale it to 16 bits."""
     if not mask:
         return np.zeros(words.shape, np.uint16)
     lowest_bit = mask & -mask

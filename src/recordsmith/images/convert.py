@@ -1,11 +1,11 @@
-"""Orientation, transparency, channels and depth. Each step returns its input if it has no work."""
+"""Converts orientation, alpha, channels and depth. A step without work returns its input."""
 
 import numpy as np
 
 from recordsmith.images.types import Array, BadImage
 
 _LUMA = (19595, 38470, 7471)
-"""ITU-R BT.601 in 16-bit fixed point, as in JPEG and Pillow."""
+"""These are the weights of ITU-R BT.601 in 16-bit fixed point, as in JPEG and Pillow."""
 
 
 def oriented(pixels: Array, orientation: int) -> Array:
@@ -20,7 +20,7 @@ def oriented(pixels: Array, orientation: int) -> Array:
 
 
 def full_scale(pixels: Array) -> int:
-    """The value of white."""
+    """Return the value of white in the pixels' type."""
     return white_of(pixels.dtype.name)
 
 
@@ -69,7 +69,7 @@ def to_dtype(pixels: Array, dtype: str) -> Array:
 
 
 def as_bytes(pixels: Array) -> Array:
-    """Fit to look at, whatever their type."""
+    """Return pixels of any type as uint8, stretched to be fit to look at."""
     if pixels.dtype == np.uint8:
         return pixels
     # Deep and float images rarely use their whole range, so it is stretched.

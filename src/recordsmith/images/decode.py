@@ -1,4 +1,4 @@
-"""Any supported file to pixels. The content decides, never the name."""
+"""Decodes any supported file to pixels. The content decides the format, never the name."""
 
 import functools
 import importlib

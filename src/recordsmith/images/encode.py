@@ -1,4 +1,4 @@
-"""Pixels to file bytes."""
+"""Encodes pixels as image files."""
 
 import struct
 import zlib
@@ -15,7 +15,7 @@ _UP_FILTER = 2
 
 
 def _packed(pixels: Array) -> Array:
-    """np.ascontiguousarray leaves any stride on an axis of length 1, and the encoders check it."""
+    """Make pixels contiguous with exact strides, which the encoders check on axes of length 1."""
     return pixels.ravel().reshape(pixels.shape)
 
 
@@ -28,7 +28,7 @@ def to_png(pixels: Array) -> bytes:
 
 
 def to_png_in_place(pixels: Array) -> memoryview:
-    """Within the encoder's own buffer, which saves a copy of a large file."""
+    """Return a PNG as a view of the encoder's own buffer, which saves a copy of a large file."""
     import imagecodecs
 
     # Noise does not shrink, and each row and each chunk adds a little.

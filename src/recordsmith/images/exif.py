@@ -1,4 +1,4 @@
-"""The one EXIF tag that we need. Pillow's reader is slow to import, and warns of other tags."""
+"""Reads the EXIF orientation. Pillow's reader is slow to import, and warns of other tags."""
 
 import struct
 
@@ -9,7 +9,7 @@ _ENTRY_BYTES = 12
 
 
 def exif_orientation(exif: bytes) -> int:
-    """1 to 8; and 1 where the block is missing or damaged, as in viewers."""
+    """Return the orientation from 1 to 8; 1 if the block is missing or damaged, as viewers do."""
     while exif.startswith(b"Exif\0"):  # Some writers repeat it.
         exif = exif[6:]
     try:

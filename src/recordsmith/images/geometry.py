@@ -1,4 +1,4 @@
-"""How a picture is fitted to a size, and where that takes a box."""
+"""Works out how a picture is fitted to a size, and where that takes a box."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,9 +12,9 @@ def scaled_size(
     maximum: Callable[[Any, Any], Any] = max,
     minimum: Callable[[Any, Any], Any] = min,
 ) -> tuple[Any, Any]:
-    """The size to resample to, before the centre is cropped or padded to `size`.
+    """Return the size to resample to, before the centre is cropped or padded to `size`.
 
-    Only integers, so that it works on tensors too.
+    It uses only integers, so that it works on tensors too.
     """
     rows, columns = size
     if fit == "stretch":
@@ -35,20 +35,20 @@ def scaled_size(
 
 Size = tuple[int, int]
 Box = tuple[float, float, float, float]
-"""ymin, xmin, ymax and xmax, as fractions of the picture."""
+"""A box is ymin, xmin, ymax and xmax, as fractions of the picture."""
 
 
 class Transform(NamedTuple):
     """What was done to a picture. Its boxes and its mask go the same way."""
 
     stored: Size
-    """As the file has it."""
+    """This is the size that the file has."""
     orientation: int
-    """The file's, whether it was applied or not."""
+    """This is the file's orientation, whether or not it was applied."""
     is_turned: bool
     scaled: Size
     size: Size
-    """After the centre was cropped or padded."""
+    """This is the final size, after the centre was cropped or padded."""
 
     @classmethod
     def none(cls, size: Size, orientation: int = 1) -> "Transform":
@@ -63,7 +63,7 @@ class Transform(NamedTuple):
         return self.stored[::-1] if self.orientation >= 5 else self.stored
 
     def moved(self, box: Box, *, is_upright: bool) -> Box:
-        """Where a box of the upright or the stored picture ends up; perhaps beyond the edges."""
+        """Return where a box of the upright or stored picture ends up, perhaps beyond the edges."""
         if is_upright != self.is_turned and self.orientation != 1:
             turn = self.orientation if self.is_turned else inverse_orientation(self.orientation)
             box = oriented_box(box, turn)
@@ -76,12 +76,12 @@ class Transform(NamedTuple):
 
 
 def inverse_orientation(orientation: int) -> int:
-    """Only the two quarter turns are not their own inverses."""
+    """Return the orientation that undoes this one. All but the quarter turns undo themselves."""
     return {6: 8, 8: 6}.get(orientation, orientation)
 
 
 def oriented_box(box: Box, orientation: int) -> Box:
-    """As `convert.oriented` does it with pixels."""
+    """Turn and mirror a box as `convert.oriented` does with pixels."""
     top, left, bottom, right = box
     if orientation >= 5:
         top, left, bottom, right = left, top, right, bottom

@@ -1,4 +1,4 @@
-"""HEIC, through the extra `heif`."""
+"""Decodes HEIC through the extra `heif`."""
 
 import io
 
@@ -19,7 +19,7 @@ def read_header(data: bytes) -> Header:
 
 
 def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
-    """The picture comes upright: HEIC keeps its rotation in the container, not in EXIF."""
+    """Decode to an upright picture, since HEIC keeps its rotation in the container, not in EXIF."""
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
     options.check(file.size[1], file.size[0])
     pixels = np.atleast_3d(np.array(file))

@@ -1,4 +1,4 @@
-"""What a file is, from its first bytes."""
+"""Tells what a file is from its first bytes."""
 
 import re
 
@@ -45,7 +45,7 @@ _OTHERS = {
 
 
 def picture_format(head: bytes) -> str | None:
-    """One of the formats in READABLE, or None."""
+    """Return the file's format if it is one of READABLE, or else None."""
     if head.startswith(b"\xff\xd8\xff"):
         return "JPEG"
     if head.startswith(b"\x89PNG\r\n\x1a\n"):
@@ -74,7 +74,7 @@ def has_picture_extension(name: str) -> bool:
 
 
 def is_picture(head: bytes) -> bool:
-    """Whether the content is a picture of any format, readable or not."""
+    """Return whether the content is a picture of any format, readable or not."""
     return bool(picture_format(head) or _unreadable_format(head))
 
 
@@ -83,7 +83,7 @@ def is_lfs_pointer(head: bytes) -> bool:
 
 
 def describe(head: bytes) -> str | None:
-    """What the file is, as in 'an HTML page'; None if nothing tells."""
+    """Return what the file is, as in 'an HTML page', or None if nothing tells."""
     if not head:
         return "an empty file"
     if name := picture_format(head) or _unreadable_format(head):

@@ -1,4 +1,4 @@
-"""JPEG through libjpeg-turbo in strict mode, since Pillow paints over damage in grey."""
+"""Decodes JPEG through libjpeg-turbo in strict mode, since Pillow paints over damage in grey."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,7 +22,7 @@ _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
 _DAMAGE = ("premature end of data", "bad huffman", "bad arithmetic", "instead of rst")
 _NOTE_MARKERS = frozenset({*range(0xE0, 0xEE), 0xEF, 0xFE})
-"""Comments and application data; but not Adobe's segment, which tells the colour space."""
+"""These mark comments and application data, except Adobe's, which tells the colour space."""
 _SHRINK_FROM_PIXELS = 3_000_000
 """Smaller photographs gain little from scaled decoding, so they keep their exact pixels."""
 
@@ -37,7 +37,9 @@ class JpegInfo(NamedTuple):
 
     @property
     def is_usual(self) -> bool:
-        """Not CMYK, arithmetic or lossless, where TensorFlow gives other pixels or none."""
+        """Return False for CMYK, arithmetic and lossless files, which TensorFlow misreads or
+        refuses.
+        """
         return self.components in (1, 3) and self.frame_marker in (*_SEQUENTIAL, _PROGRESSIVE)
 
 
@@ -59,7 +61,7 @@ def read_info(data: bytes) -> JpegInfo:
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """The marker and the bounds of each segment before the pixels."""
+    """Yield the marker and the bounds of each segment before the pixels."""
     position = 2
     while 0 <= (position := data.find(b"\xff", position)) < len(data) - 3:
         marker = data[position + 1]
@@ -146,14 +148,16 @@ def _decode_irregular(
 
 
 def _without_notes(data: bytes) -> bytes:
-    """Also without stray bytes between the segments of the header."""
+    """Return the file without comments, application data and stray bytes in its header."""
     segments = list(_segments(data))
     kept = [data[start - 4 : end] for marker, start, end in segments if marker not in _NOTE_MARKERS]
     return b"".join([data[:2], *kept, data[data.find(b"\xff\xda", segments[-1][2]) :]])
 
 
 def _complaint(data: bytes, info: JpegInfo) -> str | None:
-    """Decodes all the data, but at an eighth of the size, which finds the same faults sooner."""
+    """Return libjpeg's complaint about a file, found quickly by decoding at an eighth of
+    the size.
+    """
     colours = "CMYK" if info.components == 4 else "GRAY"
     try:
         simplejpeg.decode_jpeg(data, colours, min_height=1, min_width=1, min_factor=8)

@@ -1,4 +1,4 @@
-"""Whether raw values make a far smoother picture in another order than they were read in."""
+"""Tests whether raw values make a far smoother picture in another order than they were read in."""
 
 import functools
 from typing import NamedTuple
@@ -11,10 +11,10 @@ from recordsmith.images.types import Array
 class Layout(NamedTuple):
     channels_first: bool
     is_swapped: bool = False
-    """Height and width."""
+    """This is set if height and width are swapped."""
 
     def strides(self, shape: tuple[int, ...]) -> tuple[int, int]:
-        """How far on in the values a pixel's neighbours lie: to the right, and below."""
+        """Return how many values away a pixel's right and lower neighbours lie."""
         across = 1 if self.channels_first else shape[2]
         return across, across * shape[0 if self.is_swapped else 1]
 
@@ -22,12 +22,12 @@ class Layout(NamedTuple):
 LAYOUTS = (Layout(False), Layout(True), Layout(False, True), Layout(True, True))
 _SIDES = range(8, 1 << 16)
 _GLANCE, _CLOSE_LOOK = 48, 2048
-"""So many pixels are compared with their neighbours. A glance clears nearly every picture."""
+"""This many pixels are compared with their neighbours. A glance clears nearly every picture."""
 
 
 @np.errstate(all="ignore")
 def smoothest_layouts(images: Array, *, read_as: Layout) -> Array:
-    """For each of N×H×W×C images, an index into LAYOUTS: that of `read_as`, if none is better."""
+    """Return each image's best layout as an index into LAYOUTS; `read_as` if none is far better."""
     shape, own = images.shape[1:], LAYOUTS.index(read_as)
     result = np.full(len(images), own)
     if shape[0] not in _SIDES or shape[1] not in _SIDES or not (others := _others(shape, read_as)):
@@ -42,7 +42,7 @@ def smoothest_layouts(images: Array, *, read_as: Layout) -> Array:
 
 @functools.lru_cache(512)
 def _others(shape: tuple[int, ...], read_as: Layout) -> tuple[Layout, ...]:
-    """Those that would give another picture. A square cannot be swapped, nor one channel moved."""
+    """Return the layouts that would give another picture of this shape than `read_as` does."""
     return tuple(
         layout
         for layout in LAYOUTS
@@ -54,10 +54,10 @@ def _others(shape: tuple[int, ...], read_as: Layout) -> tuple[Layout, ...]:
 
 @functools.lru_cache(512)
 def _places(shape: tuple[int, ...], read_as: Layout, count: int) -> Array:
-    """Rows of indexes into an image as it was read.
+    """Return rows of indexes into an image as it was read, at which to compare its values.
 
-    First some values; then what lies below them in each layout, that of `read_as` first; then
-    what lies to their right in each; and last, values that have nothing to do with them.
+    First some values; then what lies below them in each layout, that of `read_as` first; then what
+    lies to their right in each; and last, values that have nothing to do with them.
     """
     area, channels = shape[0] * shape[1], shape[2]
     across, down = zip(
@@ -74,7 +74,7 @@ def _places(shape: tuple[int, ...], read_as: Layout, count: int) -> Array:
 
 
 def _steps(values: Array, places: Array) -> Array:
-    """For each image, the summed distance from the first row of places to each other row."""
+    """Return for each image the summed distance from the first row of places to each other row."""
     picked = values.take(places, axis=1).astype(np.float32)
     steps: Array = np.abs(picked[:, 1:] - picked[:, :1]).sum(axis=2)
     return steps

@@ -1,4 +1,4 @@
-"""A mask's file to the numbers or colours of its pixels."""
+"""Decodes a mask's file to the numbers or colours of its pixels."""
 
 import io
 from contextlib import suppress
@@ -14,13 +14,13 @@ from recordsmith.images.runs import Runs
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 
 TRANSPARENT = 1 << 24
-"""Beside the colours, which are 0xRRGGBB."""
+"""This value lies beyond all colours, which are 0xRRGGBB."""
 
 
 class Mask(NamedTuple):
     size: tuple[int, ...]
     runs: Runs
-    """Their values are grey numbers, places in the palette, or colours."""
+    """The values of the runs are grey levels, indexes into the palette, or colours."""
     has_colours: bool = False
     palette: tuple[int, ...] = ()
     is_plain: bool = False
@@ -52,14 +52,14 @@ class Mask(NamedTuple):
 
 class Counts(NamedTuple):
     values: Array
-    """The distinct ones, in order."""
+    """These are the distinct values, in rising order."""
     pixels: Array
     runs: Array
-    """In how many stretches of a row each value's pixels lie."""
+    """This counts, for each value, the stretches of a row in which its pixels lie."""
 
 
 def decode_mask(data: bytes, max_pixels: int) -> Mask:
-    """Raises BadImage."""
+    """Decode a mask's file, or raise BadImage."""
     format = picture_format(data)
     if format == "JPEG":
         raise BadImage("is a JPEG, whose compression blurs the classes into other values")

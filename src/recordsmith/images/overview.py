@@ -1,4 +1,4 @@
-"""A picture as a small grey square, which is all that judging it as a whole needs."""
+"""Reduces a picture to a small grey square, which is enough to judge it as a whole."""
 
 import functools
 
@@ -12,14 +12,14 @@ SIDE = 64
 _SMALL_SIDE = 96
 """Smaller pictures are scaled together, since a call costs more than their pixels."""
 _BATCH = 32
-"""Few enough to stay in the processor's cache."""
+"""This many pictures stay in the processor's cache."""
 _ONE = 256
 """Weights are whole multiples of 1/256, so that float32 sums are exact in any order."""
 _LUMA = np.array([77, 150, 29], np.float32) / _ONE
 
 
 def overviews(images: Array) -> Array:
-    """From N×H×W×C pictures of any type to N×SIDE×SIDE of uint8, stretched to fit."""
+    """Stretch N×H×W×C pictures of any type to N×SIDE×SIDE of uint8."""
     result = np.empty((len(images), SIDE, SIDE), np.uint8)
     scaled = _small_ones if max(images.shape[1:3]) <= _SMALL_SIDE else _large_ones
     for start in range(0, len(images), _BATCH):
@@ -49,7 +49,7 @@ def _grey(images: Array) -> Array:
 
 @functools.cache
 def _weights(length: int) -> Array:
-    """SIDE×length, for bilinear scaling. Each row sums to `_ONE`."""
+    """Return SIDE×length weights for bilinear scaling. Each row sums to `_ONE`."""
     shares = convolved(np.eye(length, dtype=np.float32)[..., None], (SIDE, length), "bilinear")
     sums: Array = np.rint(shares[..., 0].cumsum(axis=1) * _ONE)
     return np.diff(sums, prepend=0).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The formats that Pillow decodes for us."""
+"""Decodes the formats that we leave to Pillow."""
 
 import importlib
 import io
@@ -93,7 +93,7 @@ def decode(name: str, data: bytes, options: DecodeOptions) -> DecodedImage:
 
 
 def indexed(name: str, data: bytes) -> tuple[Array, bytes] | None:
-    """The H×W indices and the palette, if there is one. The file is known to decode."""
+    """Return the H×W indices and the palette of a file that decodes, or None without a palette."""
     with suppress(BadImage, OSError), _opened(name, data) as image:
         if image.mode == "P":
             return np.asarray(image), bytes(image.getpalette() or ())
@@ -111,7 +111,7 @@ def pixels_of(image: Image.Image) -> Array:
 
 
 def _is_deep_colour(name: str, image: ImageFile.ImageFile, data: bytes) -> bool:
-    """Pillow gives these as 8 bits without a word."""
+    """Return whether a file has more than 8 bits of colour, which Pillow silently reduces."""
     if name == "AVIF":
         configuration = data.find(b"av1C")
         return configuration >= 0 and bool(data[configuration + 6] & 0x40)

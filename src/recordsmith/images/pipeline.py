@@ -1,4 +1,4 @@
-"""One image, from its file to the bytes that a record stores."""
+"""Turns one image's file into the bytes that a record stores."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -24,7 +24,7 @@ ENLARGED = f"enlarged-over-{_MOST_ENLARGEMENT}x"
 
 class MaskFile(NamedTuple):
     name: str
-    """For a message."""
+    """Messages call the mask by this name."""
     data: bytes
     decoded: bytes = b""
     """This is `Mask.to_bytes` of the file, where an earlier pass has kept that."""
@@ -37,15 +37,15 @@ class EncodedImage(NamedTuple):
     conversions: tuple[str, ...]
     transform: Transform
     carried: Mapping[str, bytes] = {}
-    """Features of the record that it came from, ready to be written again."""
+    """These features of the record that it came from are ready to be written again."""
     mask: MaskFile | None = None
-    """As the source has it."""
+    """This is the mask as the source has it."""
 
 
 def store_files(
     files: Sequence[bytes], settings: ImageSettings, max_pixels: int = MAX_PIXELS
 ) -> EncodedImage:
-    """`files` is one file, or one for each of `settings.stack_channels`. Raises BadImage."""
+    """Convert one file, or one for each stacked channel, for a record; or raise BadImage."""
     if settings.stack_channels:
         return store_picture(_stacked(files, settings, max_pixels), settings)
     may_keep = settings.encoding == "original" or settings.keeps_jpeg
@@ -56,7 +56,7 @@ def store_files(
 
 
 def leaves_unchanged(shape: Shape | None, settings: ImageSettings) -> bool:
-    """Whether uint8 pixels of this shape are stored as they are."""
+    """Return whether uint8 pixels of this shape are stored as they are."""
     return (
         shape is not None
         and (settings.encoding, settings.dtype) == ("raw", "uint8")
@@ -88,7 +88,10 @@ def store_picture(
 def _shaped(
     picture: DecodedImage, settings: ImageSettings
 ) -> tuple[Array, tuple[str, ...], Transform]:
-    """The final pixels, which are `picture.pixels` itself if nothing had to change."""
+    """Return the final pixels, the conversions and the transform.
+
+    Unchanged pixels are not copied.
+    """
     if picture.depth_lost and settings.dtype != "uint8":
         raise BadImage(f"{picture.depth_lost} can be read as uint8 only; convert it to 16-bit PNG")
     conversions = list(picture.conversions)
@@ -147,7 +150,7 @@ def _least_side(settings: ImageSettings) -> int | None:
 
 
 def _kept_jpeg(file: bytes, settings: ImageSettings, max_pixels: int) -> EncodedImage | None:
-    """The quick way for a JPEG whose header shows that it stays as it is."""
+    """Return a JPEG unconverted if its header shows that it can stay as it is, or else None."""
     if picture_format(file) != "JPEG" or settings.dtype != "uint8":
         return None
     from recordsmith.images import jpeg

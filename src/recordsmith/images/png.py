@@ -1,4 +1,4 @@
-"""PNG through libpng, which keeps 16-bit colour whole where Pillow does not."""
+"""Decodes PNG through libpng, which keeps 16-bit colour whole where Pillow does not."""
 
 import logging
 import struct
@@ -21,7 +21,7 @@ _END = b"\0\0\0\0IEND\xaeB`\x82"
 _BARE_OVERHEAD = 57
 _CHUNK_HEADER = struct.Struct(">I4s")
 _CHANNELS = {b"\x08\0": 1, b"\x08\4": 2, b"\x08\2": 3, b"\x08\6": 4}
-"""By the header's bit depth and colour type."""
+"""This maps the header's bit depth and colour type to the number of channels."""
 _SMALL_BYTES = 32 << 10
 
 
@@ -100,7 +100,10 @@ def decode_together(files: Sequence[bytes]) -> Array | None:
 
 
 def _suits_zlib(bare: bytes, size: int) -> bool:
-    """libpng's zlib refuses too small a window and too many Huffman codes; libdeflate does not."""
+    """Return whether libpng's zlib would accept the stream; libdeflate is more lenient.
+
+    zlib refuses too small a window and too many Huffman codes.
+    """
     window, has_own_codes = 256 << (bare[41] >> 4), bare[43] & 6 == 4
     return window >= size and not (has_own_codes and max(bare[43] >> 3, bare[44] & 31) > 29)
 
@@ -111,7 +114,7 @@ def _chunk(name: bytes, content: bytes) -> bytes:
 
 
 def with_grey_palette(data: bytes) -> bytes:
-    """A PNG with a palette then decodes to its indices. Any other file stays as it is."""
+    """Give a palette PNG a grey palette, so that it decodes to its indices. Other files stay."""
     if not _has_palette(data):
         return data
     greys = bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
@@ -121,7 +124,7 @@ def with_grey_palette(data: bytes) -> bytes:
 
 
 def palette(data: bytes) -> bytes:
-    """Red, green and blue of each index; empty where the pixels are no indices."""
+    """Return the red, green and blue of each index, or b'' if the PNG has no palette."""
     if not _has_palette(data):
         return b""
     chunks = list(_chunks(data))
@@ -134,7 +137,7 @@ def _has_palette(data: bytes) -> bool:
 
 
 def _is_bare(data: bytes) -> bool:
-    """A sound header, one sound chunk of pixels and the end, as small files usually are."""
+    """Return whether a PNG is just a sound header, one sound chunk of pixels and the end."""
     return (
         data[37:41] == b"IDAT"
         and int.from_bytes(data[33:37]) == len(data) - _BARE_OVERHEAD
@@ -159,7 +162,9 @@ def _chunks(data: bytes) -> Iterator[_Chunk]:
 
 
 def _flaw(chunks: list[_Chunk], data: bytes) -> str | None:
-    """What is wrong with a file whose pixels are provably whole; any other fault is raised."""
+    """Return what is wrong with a file whose pixels are provably whole, and raise any
+    other fault.
+    """
     unsound = {chunk.name for chunk in chunks if not chunk.is_sound}
     has_end = bool(chunks) and chunks[-1].name == b"IEND"
     if has_end and not unsound:
@@ -174,7 +179,7 @@ def _flaw(chunks: list[_Chunk], data: bytes) -> str | None:
 
 
 def _is_whole_stream(compressed: bytes) -> bool:
-    """Whether the pixel data reaches its end and passes its own checksum."""
+    """Return whether the pixel data reaches its end and passes its own checksum."""
     stream = zlib.decompressobj()
     try:
         while not stream.eof and stream.decompress(compressed, 1 << 24):

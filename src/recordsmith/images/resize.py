@@ -1,4 +1,4 @@
-"""Resampling that follows `tf.image.resize(antialias=True)`. No channel is treated as alpha."""
+"""Resamples as `tf.image.resize(antialias=True)` does. No channel is treated as alpha."""
 
 import functools
 import threading
@@ -12,11 +12,11 @@ from recordsmith.images.types import Array
 
 Extent = tuple[float, float]
 Region = tuple[float, float, float, float]
-"""Left, top, right and bottom, in pixels, as Pillow has them."""
+"""A region is left, top, right and bottom in pixels, as in Pillow."""
 
 _MOST_BYTES = 256 << 20
 _FILTER_REACH = 4
-"""No filter looks further, in pixels of a picture that it enlarges."""
+"""No filter reaches further than this many pixels of a picture that it enlarges."""
 
 _per_thread = threading.local()
 
@@ -24,7 +24,7 @@ _per_thread = threading.local()
 def transformed(
     pixels: Array, transform: Transform, filter: str, extent: Extent | None = None, fill: int = 0
 ) -> Array:
-    """Pixels that lie as their file has them, turned, scaled, and cropped or padded with `fill`."""
+    """Turn and scale a file's pixels, and then crop them or pad them with `fill`."""
     orientation = transform.orientation if transform.is_turned else 1
     scaled, size = transform.scaled, transform.size
     if filter == "nearest":
@@ -37,7 +37,10 @@ def transformed(
 
 
 def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None) -> Array:
-    """`extent` is the part that holds the picture, where a scaled decode left a partial pixel."""
+    """Resize pixels.
+
+    `extent` is the picture's part of them, if a scaled decode left partial ones.
+    """
     if pixels.shape[:2] == size:
         return pixels
     height, width = pixels.shape[:2]
@@ -50,7 +53,7 @@ def resized(pixels: Array, size: Size, filter: str, extent: Extent | None = None
 def _resized_for_crop(
     pixels: Array, size: Size, crop: Size, filter: str, extent: Extent | None
 ) -> Array:
-    """As `resized`, but of a huge result only the middle is made, which still holds `crop`."""
+    """Resize as `resized` does, but of a huge result make only the middle that holds `crop`."""
     if extent or not _is_wasteful(pixels, size[0] * size[1], crop, filter):
         return resized(pixels, size, filter, extent)
     # Equal margins, so that the middle is the same however the picture is turned afterwards.
@@ -67,7 +70,7 @@ def _resized_for_crop(
 
 
 def _is_wasteful(pixels: Array, area: int, result: Size, filter: str) -> bool:
-    """Whether a step of this many pixels dwarfs both picture and result, and fills the memory.
+    """Return whether a step of this many pixels dwarfs picture and result, and fills the memory.
 
     The ways around it can round differently, so ordinary pictures never take them.
     """
@@ -85,7 +88,7 @@ def _is_simd(pixels: Array, filter: str) -> bool:
 def _resampled(
     pixels: Array, size: Size, filter: str, *, region: Region | None = None, margins: Size = (0, 0)
 ) -> Array:
-    """Convolutions take a `region`; nearest and area leave `margins` off the result."""
+    """Resample to `size`. Convolutions take a `region`; nearest and area leave off `margins`."""
     if filter == "nearest":
         return _nearest(pixels, size, margins)
     if filter == "area" and margins[1] > margins[0]:
@@ -100,7 +103,9 @@ def _resampled(
 
 
 def convolved(pixels: Array, size: Size, filter: str, region: Region | None = None) -> Array:
-    """The plain path. In floats, since 8-bit steps clip overshoot and end up to 9 levels off."""
+    """Resample with Pillow in floats, since 8-bit steps clip overshoot and end up to 9
+    levels off.
+    """
     from PIL import Image
 
     method = Image.Resampling[filter.upper()]
@@ -112,7 +117,7 @@ def convolved(pixels: Array, size: Size, filter: str, region: Region | None = No
 
 
 def _cropped_or_padded(pixels: Array, size: Size, fill: int) -> Array:
-    """As `tf.image.resize_with_crop_or_pad`: around the centre."""
+    """Crop or pad around the centre, as `tf.image.resize_with_crop_or_pad` does."""
     if pixels.shape[:2] == size:
         return pixels
     top, left = (max(0, pixels.shape[axis] - size[axis]) // 2 for axis in (0, 1))
@@ -145,7 +150,7 @@ def _nearest(pixels: Array, size: Size, margins: Size) -> Array:
 
 
 def _area(pixels: Array, rows: int, margin: int) -> Array:
-    """Each new row is the mean of the old rows under it, weighted by how much of each it covers."""
+    """Resample to `rows` rows, each the mean of the old ones weighted by how much it covers."""
     old = len(pixels)
     # In units of 1/rows, which keeps them exact.
     edges = np.arange(margin, rows - margin + 1) * old

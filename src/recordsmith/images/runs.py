@@ -1,4 +1,4 @@
-"""A mask as runs of one class. They are few, so counting them is quicker than counting pixels."""
+"""Holds a mask as runs of one class, which are quicker to count than pixels."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from recordsmith.images.types import Array
 
 
 class Runs(NamedTuple):
-    """Row after row; a run may go on in the next."""
+    """The runs of a mask, row after row. A run may go on in the next row."""
 
     values: Array
     starts: Array
@@ -27,6 +27,6 @@ class Runs(NamedTuple):
         return cls(flat.reshape(-1, *mask.shape[2:]).take(starts, axis=0), starts, lengths[is_run])
 
     def pixels(self) -> dict[int, int]:
-        """For each value that occurs, in rising order."""
+        """Return the number of pixels of each value that occurs, in rising order of the values."""
         counts = np.bincount(self.values, self.lengths)
         return {value: int(counts[value]) for value in np.flatnonzero(counts).tolist()}

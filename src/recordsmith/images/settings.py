@@ -1,4 +1,4 @@
-"""Everything that decides which pixels a file becomes. The manifest keeps a copy."""
+"""Holds everything that decides which pixels a file becomes. The manifest keeps a copy."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -57,7 +57,7 @@ class ImageSettings:
         return asdict(self)
 
     def target_size(self, height: int, width: int) -> tuple[int, int]:
-        """The size at which an upright picture of this size is stored."""
+        """Return the size at which an upright picture of this size is stored."""
         if self.size:
             return self.size
         shorter = min(height, width)

@@ -1,4 +1,4 @@
-"""TIFF: through Pillow up to 8 bits, and through libtiff where Pillow would lose values."""
+"""Decodes TIFF through Pillow up to 8 bits, and through libtiff where Pillow would lose values."""
 
 import io
 from typing import Any

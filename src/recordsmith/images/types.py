@@ -1,4 +1,4 @@
-"""What a decoder is asked for, and what it gives."""
+"""Defines what a decoder is asked for, and what it gives."""
 
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class DecodeOptions(NamedTuple):
 
 
 class FullSize(NamedTuple):
-    """Of a picture that its decoder shrank by `factor`."""
+    """The original size of a picture that its decoder shrank by `factor`."""
 
     height: int
     width: int
@@ -52,7 +52,9 @@ class FullSize(NamedTuple):
 
     @property
     def extent(self) -> tuple[float, float]:
-        """The part of the shrunken pixels that holds the picture; the last ones are partial."""
+        """Return the part of the shrunken pixels that holds the picture; the last ones
+        are partial.
+        """
         return self.height / self.factor, self.width / self.factor
 
 
@@ -60,15 +62,15 @@ class DecodedImage(NamedTuple):
     """A file's first frame as it is stored: not turned, blended or scaled."""
 
     pixels: Array
-    """H×W×C: grey, grey and alpha, RGB or RGBA; uint8, uint16 or float32."""
+    """The pixels are H×W×C of uint8, uint16 or float32: grey or RGB, with or without alpha."""
     orientation: int = 1
     conversions: tuple[str, ...] = ()
     tensorflow_agrees: bool = False
     """TensorFlow decodes the file to this very picture."""
     flaw: str | None = None
-    """Why TensorFlow refuses the file, though all its pixels are there."""
+    """This says why TensorFlow refuses the file, although all its pixels are there."""
     depth_lost: str | None = None
-    """Names the kind of file, where the decoder could give only 8 of its bits."""
+    """This names the kind of file if the decoder could give only 8 of its bits."""
     has_alpha: bool = True
-    """False where a second or fourth channel is data."""
+    """This is False if a second or fourth channel is data and not alpha."""
     shrunk_from: FullSize | None = None
