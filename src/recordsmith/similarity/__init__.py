@@ -1,1 +1,1 @@
-"""Finds pictures that look alike. Only NumPy: it reads and writes nothing."""
+"""Finds pictures that look alike. This package uses only NumPy, and touches no file."""

@@ -13,9 +13,9 @@ _FLAT = 8
 """JPEG's noise leaves this range of grey levels in a plain area."""
 _LEAST_INSIDE = 8
 _BATCH = 8
-"""So few pictures stay in the processor's cache together with their weights."""
+"""This many pictures stay in the processor's cache together with their weights."""
 _BLEND = 2
-"""So many pixels can still be tinged by a bar that was cut off."""
+"""This many pixels can still be tinged by a bar that was cut off."""
 
 
 def without_bars(pictures: Array) -> Array:
@@ -30,7 +30,7 @@ class Grounds(NamedTuple):
     """What the rim of each picture says about the ground that its subject lies on."""
 
     greys: Array
-    """The median grey of the rim, as a column."""
+    """This column has the median grey of each picture's rim."""
     is_cut_out: Array
     """The picture shows a thing on a fairly plain ground, as a catalogue does."""
     is_blank: Array

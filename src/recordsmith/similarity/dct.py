@@ -1,4 +1,4 @@
-"""The cosine transform, in which mirroring and turning a picture only move and negate numbers."""
+"""Computes the cosine transform, in which mirroring and turning only move and negate numbers."""
 
 import numpy as np
 

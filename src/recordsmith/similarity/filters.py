@@ -1,4 +1,4 @@
-"""Linear filters whose weights are so short that float32 holds every sum exactly.
+"""Filters pictures with weights so short that float32 holds every sum exactly.
 
 So no result depends on the order of a sum, which differs with the machine and the size of a batch.
 """

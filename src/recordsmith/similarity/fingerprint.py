@@ -15,9 +15,9 @@ from recordsmith.similarity.dct import WAVES, centres, waves_at
 from recordsmith.similarity.filters import filtered, rounded_weights
 
 KIND, SILHOUETTE, SPECTRUM = 0, slice(1, 4), slice(4, 4 + WAVES**2)
-"""The columns of a view. A picture of one colour has a spectrum of zeros."""
+"""These are the columns of a view. A picture of one colour has a spectrum of zeros."""
 SCENE, CUT_OUT, CENTRE = range(3)
-"""The kinds of view. A picture's first view is of a scene or of a cut-out."""
+"""These are the kinds of view. A picture's first view is of a scene or of a cut-out."""
 
 _CENTRE = slice(12, 52)
 """These rows and columns of an overview are its centre, which captions and logos seldom reach."""
@@ -28,7 +28,7 @@ _LEAST_CROSSINGS = 2.1
 _LEAST_CROSSINGS_OF_ONE_TONE = 2.5
 """A plain star stays below this, and is left to the first view, which compares tone and size."""
 _BATCH = 64
-"""So few pictures stay in the processor's cache."""
+"""This many pictures stay in the processor's cache."""
 _STEPS = 16
 """Each grey level has this many steps while a picture is filtered."""
 
@@ -42,7 +42,7 @@ class Fingerprints:
         self.owners = is_first.cumsum(dtype=np.int32) - 1
         """The picture that each view shows."""
         self.starts = np.flatnonzero(np.append(is_first, True)).astype(np.int32)
-        """The first view of each picture, and then the number of views."""
+        """This has the first view of each picture, and then the number of views."""
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -18,9 +18,9 @@ from recordsmith.similarity.fingerprint import Fingerprints, spectra_of
 
 TABLES = 20
 _SIDE = 8
-"""Pairs are proposed by so many of the longest waves."""
+"""Pairs are proposed by this many of the lowest frequencies along each side."""
 _HASHED_SIDE = 6
-"""Views are hashed by fewer still, which a crop hardly moves."""
+"""Views are hashed by fewer frequencies still, which a crop hardly changes."""
 _LENGTH = 200
 _LEAST_COSINE = 0.7
 _MOST_IN_BUCKET = 128
@@ -56,7 +56,7 @@ class Index:
             coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127)
             vectors[start : start + _BATCH] = np.stack([coarse, coarse.mT], axis=1)
         self._vectors = _flattened(vectors)
-        """Each view has two: as it is, and transposed."""
+        """Each view has two vectors: one as it is, and one transposed."""
 
     def tables(self, rows: Array) -> Iterator[Table]:
         """Yield the tables. Each is made on another core while the one before it is searched."""
