@@ -11,7 +11,7 @@ from recordsmith.workers.process import keep_freed_memory
 __all__ = ["ALONE", "FEW_BYTES", "Context", "Pool", "open_pool", "usable_cores"]
 
 FEW_BYTES = 4 << 20
-"""Threads read so few records before worker processes would have started."""
+"""Threads can read this many bytes of records before worker processes would have started."""
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def open_pool(
     packages: Sequence[str] = (),
     scratch: str | None = None,
 ) -> Iterator[Pool]:
-    """No worker outlives the block.
+    """Open a pool whose workers all end with the `with` block.
 
     `processes` is false for jobs too small to repay their start. A cluster's workers must see all
     `paths`, and have our versions of `packages`; their `scratch` folder is removed at the end.
@@ -44,7 +44,7 @@ def open_pool(
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, within a container's quota."""
+    """Return how many cores this process may run on, within a container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     try:
         with open("/sys/fs/cgroup/cpu.max") as file:

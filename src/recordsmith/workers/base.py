@@ -1,4 +1,4 @@
-"""What a task sees of its pool, and what a job sees."""
+"""Defines the interface of a pool, for the jobs that use it and the tasks that run in it."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,9 +19,9 @@ def _ignore(amount: int) -> None:
 @dataclass(frozen=True)
 class Context:
     advance: Advance = _ignore
-    """Reports progress, and raises if the job has been stopped; so call it often."""
+    """This reports progress, and raises if the job has been stopped, so call it often."""
     map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = map
-    """An ordered, lazy map. It borrows idle workers where there are too few tasks for all."""
+    """This is an ordered, lazy map. It borrows idle workers if there are too few tasks for all."""
 
 
 ALONE = Context()
@@ -36,17 +36,19 @@ class Pool(Protocol):
         advance: Advance = _ignore,
         sizes: Sequence[int] = (),
     ) -> list[Result]:
-        """The results of `count` tasks, in order; the first error ends the run.
+        """Run `count` tasks, and return their results in order. The first error ends the run.
 
-        Tasks are drawn as workers come free. `work` and the tasks must pickle, and a task may
-        be run twice. `sizes` tell how much work each is, where that is known.
+        Tasks are drawn as workers come free. `work` and the tasks must pickle, and a task may be
+        run twice. `sizes` tell how much work each is, where that is known.
         """
 
     def close(self) -> None: ...
 
 
 def portable(error: Exception) -> Exception:
-    """The error in a form that survives pickling, with the worker's traceback for --debug."""
+    """Return the error in a form that survives pickling, with the worker's traceback for
+    --debug.
+    """
     import traceback
 
     trace = "".join(traceback.format_exception(error))

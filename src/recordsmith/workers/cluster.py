@@ -1,4 +1,4 @@
-"""A pool whose workers are a Dask cluster's."""
+"""Runs tasks on the workers of a Dask cluster."""
 
 import logging
 import os
@@ -94,7 +94,7 @@ class ClusterPool:
         return results
 
     def _is_fed(self, tasks: int) -> bool:
-        """Whether so many keep the cluster busy, as it is now. More would only fill its memory."""
+        """Return whether this many tasks keep the cluster busy. More would only fill its memory."""
         return tasks >= _LEAST_QUEUED and tasks >= 4 * sum(self._client.nthreads().values())
 
     def close(self) -> None:
@@ -112,7 +112,7 @@ class ClusterPool:
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
-        """Dask has many errors for a scheduler that has gone, depending on the call."""
+        """Turn Dask's many errors for a scheduler that has gone into one of ours."""
         try:
             yield
         except Exception as error:
@@ -182,7 +182,7 @@ class ClusterPool:
 
 
 class _Meter:
-    """Progress as each task's furthest point, so a task that runs twice counts once."""
+    """A meter of each task's furthest progress, so that a task that runs twice counts once."""
 
     def __init__(self, advance: Advance) -> None:
         self._advance = advance

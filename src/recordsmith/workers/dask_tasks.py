@@ -1,7 +1,7 @@
-"""What a Dask worker is sent to run.
+"""Defines the functions that a Dask worker is sent to run.
 
-Two of these make local functions, which Dask sends whole and not by name. So the scheduler needs
-no recordsmith, and a worker that lacks it can still say so.
+Two of these make local functions, which Dask sends whole and not by name. So the scheduler needs no
+recordsmith, and a worker that lacks it can still say so.
 """
 
 import pickle
@@ -64,7 +64,7 @@ def launcher(versions: Versions) -> Callable[[bytes], bytes | list[str]]:
 
 
 def run_task(payload: bytes) -> bytes:
-    """Gives the result, the progress made and the error; pickled, so Dask never looks inside."""
+    """Run a task, and return its result, progress and error pickled, so Dask never looks inside."""
     import distributed
 
     work, task, topic, number = pickle.loads(payload)

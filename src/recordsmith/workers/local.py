@@ -1,4 +1,4 @@
-"""A pool on this machine that keeps every core busy, however few the tasks are."""
+"""Runs tasks on this machine, and keeps every core busy however few the tasks are."""
 
 import threading
 from collections import deque
@@ -21,14 +21,17 @@ class _Stopped(Exception):
 
 
 class LocalPool:
-    """Tasks go whole to the workers for as long as there is one for each core.
+    """A pool that gives whole tasks to its workers for as long as there is one for each core.
 
-    The remainder, and any far larger than the others, run here instead, and share their batches
-    out through `Context.map`.
+    The remainder, and any far larger than the others, run here instead, and share their batches out
+    through `Context.map`.
     """
 
     def __init__(self, cores: int, *, processes: bool, spare: bool = False) -> None:
-        """A `spare` worker fills the time that the others spend waiting for the disk."""
+        """Start the workers.
+
+        A `spare` one fills the time that the others spend waiting for the disk.
+        """
         self._cores = cores
         self._workers = workers = cores + spare
         self._processes = start_workers(workers) if processes else []
@@ -71,7 +74,9 @@ class LocalPool:
             process.close()
 
     def _to_share(self, count: int, sizes: Sequence[int]) -> set[int]:
-        """The numbers of the tasks that would still run when other cores have nothing to do."""
+        """Return the numbers of the tasks that would still run when other cores have
+        nothing to do.
+        """
         remainder = count % self._workers if count % self._workers < self._cores else 0
         most = _UNEVEN * sum(sizes) / self._cores
         large = (number for number, size in enumerate(sizes) if size > most)
