@@ -1,1 +1,1 @@
-"""Staging new files, and publishing them as a dataset."""
+"""Stages new files, and publishes them as a dataset."""

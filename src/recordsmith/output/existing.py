@@ -1,4 +1,4 @@
-"""What already lies where the output will go."""
+"""Finds what already lies where the output will go."""
 
 from collections.abc import Collection, Mapping
 from itertools import compress
@@ -27,7 +27,7 @@ class Existing(NamedTuple):
     unlisted_files: list[str]
     """Files under this output's names that no usable manifest accounts for."""
     names: set[str]
-    """What a new dataset replaces."""
+    """A new dataset replaces the files with these names."""
 
     def is_sound(self) -> bool:
         assert self.manifest
@@ -42,7 +42,7 @@ class Existing(NamedTuple):
 
 
 def find_existing(output: Output, splits: Collection[str], new_names: Collection[str]) -> Existing:
-    """Raises for what is in the way and that not even --overwrite removes."""
+    """Return what is at the output, and raise for obstacles that even --overwrite leaves."""
     folder = Folder(output.folder)
     found = folder.manifests.get(output.stem)
     manifest = found if isinstance(found, Manifest) else None
@@ -64,7 +64,7 @@ def find_existing(output: Output, splits: Collection[str], new_names: Collection
 
 
 def _foreign_files(folder: Folder, output: Output, names: set[str], ours: set[str]) -> set[str]:
-    """Those of `names` that plainly belong to no dataset. A manifest accounts for `ours`."""
+    """Return those of `names` that plainly belong to no dataset. A manifest accounts for `ours`."""
     shards = names - {*TFDS_NAMES, output.manifest_name}
     if output.label_map_name in ours:
         shards.discard(output.label_map_name)
@@ -92,7 +92,7 @@ def _refuse_obstacles(folder: Folder, names: Collection[str], others: Mapping[st
 
 
 def _neighbours_files(folder: Folder, stem: str) -> dict[str, str]:
-    """The stem of the other dataset that each belongs to."""
+    """Map each file of another dataset in the folder to that dataset's stem."""
     files: dict[str, str] = {}
     for other, manifest in folder.manifests.items():
         if other != stem and isinstance(manifest, Manifest):
@@ -103,14 +103,14 @@ def _neighbours_files(folder: Folder, stem: str) -> dict[str, str]:
 
 
 def _listed_files(output: Output, manifest: Manifest) -> list[str]:
-    """A manifest may have been edited: it cannot have just anything deleted."""
+    """Return the files that a manifest lists and may own, since an edited one could list any."""
     shards = [shard.name for shard in manifest.shards]
     possible = {*TFDS_NAMES, output.label_map_name, *map(output.index_name, shards)}
     return [*shards, *possible.intersection(manifest.sidecars)]
 
 
 def _present(folder: Folder, wanted: Collection[str]) -> set[str]:
-    """The folder's files, also by the wanted spelling where the disk ignores case."""
+    """Return the folder's files, also by their wanted spelling if the disk ignores case."""
     folded = {name.casefold() for name in folder.files}
     alike = (name for name in wanted if name not in folder.files and name.casefold() in folded)
     return {*folder.files, *(name for name in alike if storage.info(folder.path_of(name)))}

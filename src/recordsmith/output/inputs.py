@@ -1,4 +1,4 @@
-"""The files that a job reads, known under any of their names, so that it never replaces one."""
+"""Knows the files that a job reads under all their names, so that it never replaces one."""
 
 import os
 import posixpath
@@ -14,7 +14,7 @@ _SCHEME_ALIASES = {"s3a": "s3", "gcs": "gs"}
 
 
 def identity(location: str) -> tuple[int, int] | str:
-    """The same for all the names of one file: links, mounts, and another case."""
+    """Return a key that all names of one file share, through links, mounts or another case."""
     location = location.removeprefix("local://")
     if storage.is_url(location):
         scheme, _, path = location.partition("://")
@@ -44,7 +44,7 @@ class Inputs:
                 )
 
     def check_apart_from(self, output: Output, splits: Iterable[str]) -> None:
-        """What the names alone give away, before any work."""
+        """Refuse, before any work, an output whose names alone show that it would harm an input."""
         pattern, staging = output.shard_pattern(splits), identity(output.path(output.staging_name))
         for path in self._paths.values():
             real = Path(path if storage.is_url(path) else os.path.realpath(path))

@@ -1,4 +1,4 @@
-"""Filling a new or empty folder with files, all or none."""
+"""Fills a new or empty folder with files, all of them or none."""
 
 import hashlib
 import json
@@ -17,7 +17,10 @@ _FILES, _MOVES = "files", "moves.json"
 
 @contextmanager
 def filling(folder: str) -> Iterator[str]:
-    """Where to write. Locally, the files appear under `folder` only once all are there."""
+    """Give the folder to write in.
+
+    Locally, the files appear in `folder` only once all are there.
+    """
     if storage.is_url(folder) or not folder:
         _require_empty(folder)
         yield folder
@@ -84,7 +87,7 @@ def _clear(hidden: Path, folder: Path) -> None:
 
 
 def _fingerprint(top: Path) -> str:
-    """Of the names, sizes and times of a file, or of all the files in a folder."""
+    """Return a digest of the name, size and time of a file, or of all the files in a folder."""
     digest = hashlib.sha256()
     for path in sorted(top.rglob("*")) if top.is_dir() else [top]:
         status = path.lstat()

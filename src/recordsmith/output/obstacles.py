@@ -1,4 +1,4 @@
-"""Why a disk would stop the publishing half-way, found out while the old dataset still stands."""
+"""Finds what would stop the publishing half-way, while the old dataset still stands."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ from recordsmith.errors import DataError, UsageError
 
 
 def check_disk(output: Output, staging: str, new: Collection[str], old: Collection[str]) -> None:
-    """`new` are the names that files from the folder `staging` will get; `old` must go."""
+    """Raise if the disk would refuse to move staged files to the `new` names or to delete `old`."""
     names = {part for name in new for part in name.split("/")}
     _try_name(max(names, key=lambda name: len(os.fsencode(name))), staging)
     if storage.is_url(staging):
@@ -33,7 +33,7 @@ def obstacle(message: str) -> DataError:
 
 
 def _try_name(name: str, staging: str) -> None:
-    """Only making a file tells for sure: limits differ, and count bytes or characters."""
+    """Make a file to test its name, since limits differ and may count bytes or characters."""
     path = storage.join(staging, name)
     try:
         storage.write(path, b"")

@@ -1,4 +1,4 @@
-"""Whether a file that has one of the output's names can be ours."""
+"""Tells whether a file that has one of the output's names can be ours."""
 
 import io
 import re
@@ -16,7 +16,7 @@ TFDS_CLASS_FILES = {
     for keys in KEYS.values()
     for key in (keys.label, keys.label_list, OBJECT_LABEL_KEY)
 }
-"""By the feature whose classes they name."""
+"""This maps a feature's key to the TFDS file that names its classes."""
 TFDS_NAMES = (*TFDS_DOCUMENTS, *TFDS_CLASS_FILES.values())
 _FIRST_BYTES = 4096
 
@@ -26,7 +26,9 @@ def has_record_extension(name: str) -> bool:
 
 
 def is_no_shard(path: str) -> bool:
-    """Whether that is plain to see. A shard may be empty, or damaged from its first byte."""
+    """Return whether a file is plainly not a shard, which may be empty or damaged from
+    the start.
+    """
     head = storage.read(path, 0, _FIRST_BYTES)
     if (compression := guess_compression(head)) != "none":
         inflater = Inflater(io.BytesIO(head).read, compression)
@@ -38,17 +40,17 @@ def is_no_shard(path: str) -> bool:
 
 
 def is_no_manifest(path: str) -> bool:
-    """Other programs use the same suffix."""
+    """Return whether a file is plainly not our manifest; other programs use the same suffix."""
     head = storage.read(path, 0, _FIRST_BYTES)
     return bool(head.strip(b"{\0 \n")) and b'"format_version"' not in head
 
 
 def has_our_tfds_files(folder: Folder) -> bool:
-    """TFDS itself indents by more than one space."""
+    """Return whether we wrote the folder's TFDS files, which TFDS itself indents more deeply."""
     start, name = b'{\n "pythonClassName"', "features.json"
     return name in folder.files and storage.read(folder.path_of(name), 0, len(start)) == start
 
 
 def tfds_names(schema: StoredSchema) -> list[str]:
-    """TFDS has no file of classes for numbers or masks."""
+    """Return the names of a schema's TFDS files. Numbers and masks have no file of classes."""
     return [*TFDS_DOCUMENTS, *filter(None, [TFDS_CLASS_FILES.get(schema.target_key)])]

@@ -1,4 +1,4 @@
-"""Writing one file into the staging folder."""
+"""Writes one file into the staging folder."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from recordsmith import storage
 from recordsmith.tfrecord.compression import Compression, compressor
 
 RECEIPT_SUFFIX = ".receipt"
-"""Of a file which tells a rerun that some staged files are finished."""
+"""A file with this suffix tells a rerun that some staged files are finished."""
 
 
 class Staged(NamedTuple):
@@ -21,7 +21,7 @@ class Staged(NamedTuple):
 
 
 def stage(folder: str | None, chunks: Iterable[bytes], compression: str = "none") -> Staged:
-    """Without a folder nothing is written, and the result tells what the file would be."""
+    """Write chunks to a staged file. Without a folder, only work out its size and digest."""
     # Each attempt has a name of its own, so a task that runs twice cannot disturb itself.
     name = f"{os.urandom(8).hex()}.staged"
     digest, size = hashlib.sha256(), 0

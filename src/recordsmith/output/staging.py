@@ -1,7 +1,7 @@
-"""The hidden folder beside the output, and how its files become the dataset.
+"""Manages the hidden folder beside the output, and turns its files into the dataset.
 
-Until the journal is written, the old dataset is untouched. From then on, replaying the journal
-any number of times ends in the new one.
+Until the journal is written, the old dataset is untouched. From then on, replaying the journal any
+number of times ends in the new one.
 """
 
 import json
@@ -39,7 +39,7 @@ class Staging:
         return storage.join(self.folder, name)
 
     def scratch(self) -> str | None:
-        """A name for local scratch space on the output's disk; the next run clears it too."""
+        """Return a name for scratch space on the output's disk, or None if the output is remote."""
         is_local = not storage.is_url(self.folder)
         return self.path(_SCRATCH_PREFIX + os.urandom(4).hex()) if is_local else None
 
@@ -83,7 +83,7 @@ class Staging:
         return storage.is_url(path) or storage.sha256(path) == file.sha256
 
     def keep_only(self, names: Collection[str] = ()) -> None:
-        """Delete all other work, finished or not."""
+        """Delete all staged work but the named files, whether it is finished or not."""
         self._confirm_lock()
         kept = {LOCK_NAME, JOURNAL_NAME, *names}
         stale = [entry for entry in self._store.entries(self.folder) if entry.name not in kept]
@@ -99,7 +99,10 @@ class Staging:
         check_disk(self.output, self.folder, new, old)
 
     def publish(self, manifest: Manifest, moves: Mapping[str, str], old: Collection[str]) -> None:
-        """`moves` gives the staged name for each final one; `old` are the files that must go."""
+        """Publish the staged files.
+
+        `moves` maps final names to staged ones, and `old` files must go.
+        """
         self._confirm_lock()
         self.check(moves, old)
         # Once there is a journal, a file that is not staged is taken for one that was moved.
@@ -175,7 +178,7 @@ class Staging:
 
 @contextmanager
 def staging_for(output: Output, inputs: Inputs) -> Iterator[Staging]:
-    """Holds the lock. The folder stays afterwards only if it has work that a rerun can use."""
+    """Open and lock the staging folder, which stays afterwards only if a rerun can use its work."""
     staging = Staging(output, inputs)
     made = _missing_folders(output.folder)
     try:
