@@ -1,1 +1,1 @@
-"""`Dataset`, and what both loaders must know of a split."""
+"""Implements `Dataset`, and what both loaders must know of a split."""

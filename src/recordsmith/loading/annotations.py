@@ -1,4 +1,4 @@
-"""Boxes and masks as arrays that follow their image to its size. `tf.moving` is the twin."""
+"""Moves boxes and masks with their image to its size, as `tf.moving` does in a graph."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,11 +16,11 @@ from recordsmith.schema.masks import Mask, decode_mask
 from recordsmith.schema.stored import IGNORED
 
 _SLIVER = 1e-5
-"""A share of the side. A box that only touches a crop can reach this far into it by rounding."""
+"""By rounding, a box that only touches a crop can reach this share of the side into it."""
 
 
 def is_out_of_sight(low: Any, high: Any) -> Any:
-    """For each axis of boxes that have been moved. It takes arrays and tensors alike."""
+    """Return for each axis of moved boxes whether they are outside. It takes arrays or tensors."""
     is_before = (high < _SLIVER) & (low < -_SLIVER)
     is_after = (low > 1 - _SLIVER) & (high > 1 + _SLIVER)
     return is_before | is_after
@@ -39,7 +39,7 @@ def fitted_boxes(
 
 
 def checked_mask(mask: Mask | None, allowed: set[int] | None, sides: Size | None = None) -> Array:
-    """Without a mask, every pixel is ignored."""
+    """Decode a mask and check its classes. Without a mask, every pixel is ignored."""
     if mask is None:
         return np.full(sides or (0, 0), IGNORED, np.uint8)
     values = decode_mask(mask, MAX_PIXELS, sides)

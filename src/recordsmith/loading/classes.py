@@ -1,4 +1,4 @@
-"""The classes of a dataset that has no table of them, found by reading its records."""
+"""Finds the classes of a dataset that has no table of them, by reading its records."""
 
 from recordsmith.dataset.files import DatasetFiles, RecordFile
 from recordsmith.dataset.manifest import Manifest
@@ -11,7 +11,7 @@ from recordsmith.schema.schema import BoxesField, Schema
 
 
 def classes_by_reading(dataset: DatasetFiles, manifest: Manifest, schema: Schema) -> dict[int, str]:
-    """Records whose labels had no names are packed anew without a table of classes."""
+    """Return the classes of one of our datasets that was packed from labels without names."""
     if isinstance(schema.target, BoxesField):
         return box_classes(dataset, schema)
     files = [
@@ -27,7 +27,7 @@ def labels_of(files: list[RecordFile], schema: Schema) -> set[Label]:
 
 
 def box_classes(dataset: DatasetFiles, schema: Schema) -> dict[int, str]:
-    """As the boxes of all splits state them. Bare names count from 1, since 0 is the background."""
+    """Return the classes that the boxes of all splits state. Bare names are numbered from 1."""
     blocks = (block for file in dataset.files for block in FileReader(file).sound_blocks())
     targets = (one for b in blocks for fields in read_fields(b, schema) for one in fields.targets)
     names: dict[int | str, str] = {}

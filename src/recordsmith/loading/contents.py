@@ -1,4 +1,4 @@
-"""The shapes, the type and the labels that other people's records turn out to have."""
+"""Collects the shapes, the type and the labels that other people's records turn out to have."""
 
 from recordsmith.errors import DataError
 from recordsmith.images.decode import read_header
@@ -16,7 +16,7 @@ class Contents:
         self.schema, self.name = schema, name
         self.labels: set[Label] = set()
         self.dtype: str | None = None
-        """That of the first image."""
+        """This is the type of the first image."""
         self._shapes: set[OpenShape] = set()
 
     def add_image(self, content: bytes, form: ImageForm) -> None:
@@ -30,7 +30,7 @@ class Contents:
         self._shapes.add(_shape_of_file(content, form) if field.holds_files else form.shape)
 
     def shape(self) -> OpenShape:
-        """Files of several kinds are all decoded to three channels."""
+        """Return the shape that the images share. Files of several kinds get three channels."""
         heights, widths, channels = map(set, zip(*self._shapes, strict=True))
         if len(channels) > 1 and self.schema.image and not self.schema.image.holds_files:
             raise DataError(f"{self.name} mixes raw images of {sorted(channels)} channels")

@@ -1,4 +1,4 @@
-"""`recordsmith.Dataset`: records as NumPy arrays, without TensorFlow."""
+"""Implements `recordsmith.Dataset`, which gives records as NumPy arrays without TensorFlow."""
 
 import operator
 from bisect import bisect_right
@@ -99,7 +99,7 @@ class Dataset(Displayed):
 
     @cached_property
     def class_weights(self) -> dict[int, float]:
-        """For Keras' `fit`: with these, all classes weigh the same. Reads the records once."""
+        """Return weights for Keras' `fit` that balance the classes. This reads the records once."""
         if isinstance(self._info.schema.target, NumbersField):
             raise UsageError(f"class_weights needs classes, and {self._info.name} holds numbers")
         blocks = ((shard.file, block) for shard in self._shards for block in shard.blocks())
@@ -210,7 +210,7 @@ def stored_as(dataset: Dataset) -> tuple[SplitInfo, bool]:
 
 
 def _with_channels(pixels: Array, channels: int) -> Array:
-    """As TensorFlow's decoders do it: alpha is dropped."""
+    """Convert pixels to this many channels, dropping alpha as TensorFlow's decoders do."""
     if pixels.shape[2] == channels:
         return pixels
     if channels == 1:

@@ -1,4 +1,4 @@
-"""The option `features`: which features of a record come beside its image and its target."""
+"""Implements the option `features`, which gives further features beside image and target."""
 
 import math
 from collections import defaultdict
@@ -29,15 +29,15 @@ class FeatureField(NamedTuple):
     key: str
     kind: Kind
     shape: tuple[int | None, ...] = ()
-    """Empty for one value. A list has its length here, or None where the records differ in it."""
+    """The shape is () for one value. A list has its length here, or None if the records differ."""
     is_complete: bool = False
     """Whether every record is known to have a value."""
     missing: int | None = None
-    """The user's stand-in for an integer."""
+    """The user gave this stand-in for a missing integer."""
 
     @property
     def stand_in(self) -> Any:
-        """What is given for a record without a value. None makes such a record an error."""
+        """Return the value for a record that has none, or None if such a record is an error."""
         return _STAND_INS[self.kind] if self.missing is None else self.missing
 
 
@@ -82,7 +82,7 @@ def check_none_missing(files: Iterable[RecordFile], fields: Mapping[str, Feature
 
 
 def check_boxes_stay(schema: Schema, fields: Mapping[str, FeatureField], *, crops: bool) -> None:
-    """A list with a value for each stored box would not line up with the boxes that a crop left."""
+    """Refuse a feature with a value for each box if a crop may drop some of the boxes."""
     for name, field in fields.items():
         if crops and _is_for_each_box(field.key, schema):
             raise UsageError(

@@ -1,4 +1,4 @@
-"""The options `normalize` and `layout`, and their NumPy side."""
+"""Checks the options `normalize` and `layout`, and applies them in NumPy."""
 
 import math
 from collections.abc import Sequence
@@ -44,12 +44,12 @@ def normalized(pixels: Array, normalize: Parsed) -> Array:
 
 
 def laid_out(pixels: Array, layout: str) -> Array:
-    """Always a contiguous copy: PyTorch warns of arrays that cannot be written to."""
+    """Return a contiguous copy in this layout, since PyTorch warns of read-only arrays."""
     return np.array(pixels.transpose(2, 0, 1) if layout == "CHW" else pixels, order="C")
 
 
 def standardized(pixels: Array) -> Array:
-    """As `tf.image.per_image_standardization`."""
+    """Standardize an image as `tf.image.per_image_standardization` does."""
     values = pixels.astype(np.float32)
     mean, std = float(values.mean(dtype=np.float64)), float(values.std(dtype=np.float64))
     return (values - mean) / max(std, 1 / math.sqrt(values.size))

@@ -1,4 +1,4 @@
-"""The options that the loaders share. docs/training.md describes each."""
+"""Declares the options that the loaders share; see docs/training.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ ANY_SIZE = 2**62
 
 @dataclass(frozen=True, kw_only=True)
 class ImageOptions(ReadOptions):
-    """What happens to an image after decoding."""
+    """The options that say what happens to an image after decoding."""
 
     normalize: Normalize = None
     layout: Literal["HWC", "CHW"] = "HWC"
@@ -43,7 +43,7 @@ class ImageOptions(ReadOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class RecordOptions(ReadOptions):
-    """Which records are read, and what of them beside the image and the target."""
+    """The options that say which records are read, and which of their further features."""
 
     split: str | int | Sequence[str | int] | None = None
     features: Sequence[str] | None = None
@@ -57,7 +57,7 @@ class RecordOptions(ReadOptions):
 
     @property
     def splits(self) -> list[str | None]:
-        """None stands for train, or the only split."""
+        """Return the splits to read, in which None stands for train or the only split."""
         if self.split is None:
             return [None]
         names = self.split if isinstance(self.split, list | tuple | range) else [self.split]

@@ -1,4 +1,4 @@
-"""One shard's records by their numbers, for as long as the shard stays what it was."""
+"""Reads a shard's records by their numbers, and fails if the shard has changed."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ OPEN_AGAIN = "Open the dataset again."
 
 
 class OpenShard:
-    """No file stays open. Two threads may both find the bounds, to no harm."""
+    """A shard for random access. No file stays open, and threads may share the object."""
 
     def __init__(self, file: RecordFile, compression: str, entry: storage.Entry | None) -> None:
         """`entry` is how the file was listed when the dataset was opened."""
@@ -50,7 +50,7 @@ class OpenShard:
         return self.record(number)
 
     def _require_unchanged(self) -> None:
-        """A file that was only touched or copied has another stamp too, so its content decides."""
+        """Raise if the shard has changed. If only its stamp differs, its content decides."""
         entry = storage.info(self.file.path)
         if entry is None or (entry.stamp == self._stamp and entry.size == self.file.size):
             return  # Reading a file that is gone fails by itself.
@@ -84,14 +84,14 @@ class OpenShard:
         )
 
     def _bounds_by_size(self) -> Sequence[int]:
-        """If all records are as long as the first, they fill the file exactly."""
+        """Return the records' bounds if all can be as long as the first, or else nothing."""
         length = framing.declared_length(storage.read(self.file.path, 0, framing.HEADER_BYTES))
         step = (length or 0) + framing.OVERHEAD
         is_even = step * self._listed.records == self.file.size
         return range(0, self.file.size + 1, step) if is_even else ()
 
     def _bounds_by_walking(self) -> Sequence[int]:
-        """From one header to the next."""
+        """Return the records' bounds, found by going from one header to the next."""
         file, bounds = self.file, array("q", [0])
         with storage.open_file(file.path) as stream:
             while bounds[-1] < file.size:

@@ -1,4 +1,4 @@
-"""Lookups of single records, most of which repeat the label and the form of an earlier one."""
+"""Speeds up lookups of single records, most of which repeat an earlier label and form."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from recordsmith.tfrecord.templates import cut_records
 
 
 def outline(block: Block, keys: Sequence[str], field: ImageField) -> tuple[object, bytes]:
-    """What decides how a block's one record is read, and its image's content.
+    """Return a key for all that decides how a block's one record is read, and its image.
 
     `keys` are the schema's `describing_keys`. Records with equal outlines have the same label, form
     and faults. The outline is None where the record is not that simple.

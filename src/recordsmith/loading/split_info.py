@@ -1,4 +1,4 @@
-"""What a loader must know of a split before its first batch: counts, shape, type and classes."""
+"""Finds a split's counts, shape, type and classes, which a loader needs before its first batch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,16 +30,16 @@ _MOST_CLASSES = 10_000_000
 class SplitInfo:
     name: str
     files: tuple[RecordFile, ...]
-    """Each is `listed`: by the manifest, or as it was found when it was read."""
+    """Each file has `listed` set, from the manifest or from reading it."""
     compressions: tuple[str, ...]
     schema: Schema
     shape: OpenShape
     dtype: str
     classes: dict[int, str]
     features: dict[str, FeatureField]
-    """Those that were asked for."""
+    """These are the features that the user asked for."""
     is_labelled: bool = True
-    """False where the manifest says so. Only that tells an empty list of labels from none."""
+    """This comes from the manifest, since only that tells an empty list of labels from none."""
 
     @property
     def splits(self) -> list[str]:
@@ -60,23 +60,26 @@ class SplitInfo:
 
     @property
     def values_per_image(self) -> int | None:
-        """None where the shapes differ."""
+        """Return the number of values in an image, or None if the shapes differ."""
         height, width, _ = self.shape
         return height and width and height * width * self.channels
 
     @property
     def depth(self) -> int:
-        """Of a one-hot label."""
+        """Return the length of a one-hot label."""
         return max(self.classes, default=-1) + 1
 
     @property
     def allowed_in_masks(self) -> set[int] | None:
-        """None where no table of classes tells. Other people's tables often lack the background."""
+        """Return the values that masks may hold, or None without a table of classes.
+
+        Other people's masks may also hold 0, since their tables often lack the background.
+        """
         background = [] if self.schema.is_ours else [0]
         return {*self.classes, *background, IGNORED} if self.classes else None
 
     def class_list(self) -> list[str]:
-        """A label that no class has is called by its number."""
+        """Return the name of each label. A label that no class has is called by its number."""
         if self.depth > _MOST_CLASSES:
             raise DataError(f"{self.name}: labels up to {self.depth - 1:,} are too many to list")
         return [self.classes.get(label, str(label)) for label in range(self.depth)]
@@ -89,7 +92,9 @@ def read_split_info(
     names: Sequence[str] = (),
     missing: Mapping[str, int] | None = None,
 ) -> SplitInfo:
-    """From the manifest; other people's records are read for it. `names` are of features."""
+    """Describe some splits and the features `names`, from the manifest or by reading the
+    records.
+    """
     dataset.require_whole()
     files = [file for split in splits for file in dataset.files_of(split)]
     if len(set(files)) < len(files):
@@ -172,7 +177,7 @@ def _read(file: RecordFile, table: ClassTable, contents: Contents) -> FileReader
 
 
 def _check_box_names(target: Target, table: ClassTable) -> None:
-    """A label map that numbers the classes in another way would misname every box."""
+    """Raise if the table misnames a box, as a label map with another numbering would."""
     if isinstance(target, Boxes):
         for label, name in zip(target.classes, target.names, strict=False):
             if complaint := table.complaint(label, name):

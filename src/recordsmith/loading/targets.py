@@ -1,4 +1,4 @@
-"""A record's target as a model takes it, and the weights of the classes."""
+"""Turns a record's target into what a model takes, and weighs the classes."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from recordsmith.schema.targets import Target, classes_in, label_of
 
 
 class Targets:
-    """`tf.targets` does the same in a graph."""
+    """Converts targets to NumPy values, as `tf.targets` does in a graph."""
 
     def __init__(self, info: SplitInfo, size: Size | None, fit: str) -> None:
         self._info, self._field, self._depth = info, info.schema.target, info.depth
@@ -35,7 +35,7 @@ class Targets:
         self._size, self._fit = size, fit
 
     def value(self, target: Target, sides: Size) -> int | Array | dict[str, Array]:
-        """`sides` are those of the stored image."""
+        """Return a target as a model takes it. `sides` are those of the stored image."""
         match self._field:
             case LabelField() | None:
                 label = label_of(target)
@@ -55,7 +55,7 @@ class Targets:
                 assert_never(self._field)
 
     def counts(self, target: Target) -> Mapping[int, int]:
-        """How often a record has each class; in a mask, each pixel counts."""
+        """Return how often a record has each class. In a mask, each pixel counts."""
         if isinstance(target, Mask):
             pixels = Runs.of(checked_mask(target, self._info.allowed_in_masks)).pixels()
             return {n: pixels[n] for n in pixels if n != IGNORED or n in self._info.classes}
@@ -69,7 +69,10 @@ class Targets:
 
 
 def balanced_weights(counts: Counter[int], depth: int) -> dict[int, float]:
-    """As scikit-learn's "balanced". Keras wants every label, so an absent one weighs 1."""
+    """Return scikit-learn's "balanced" weights.
+
+    An absent label weighs 1, as Keras wants them all.
+    """
     if not counts:
         raise UsageError("class_weights needs labels, and these records have none")
     even = counts.total() / len(counts)
