@@ -93,7 +93,7 @@ def test_a_real_kill(many, start, victim, name, code, message):
 @posix_only
 def test_an_interrupt_ends_a_read_that_never_returns(many):
     (source, expected), gate = many, Gate(".")
-    hasty = "from recordsmith import cli; cli.interrupts._TIDY_SECONDS = 0.1; cli.main()"
+    hasty = "from recordsmith.cli import interrupts, main; interrupts._TIDY_SECONDS = 0.1; main()"
     arguments = "pack", source, OUTPUT, *IN_ORDER, "--workers", 1
     gate.close()
     with started([sys.executable, "-c", hasty, *arguments], gate.environment()) as process:

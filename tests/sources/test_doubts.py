@@ -40,6 +40,16 @@ def corners(line="2 3 9 9 1"):
         lines(path.replace(".jpg", ".txt"), [line.format(path.split("/")[1])])
 
 
+def one_list_of_corners():
+    lines("in/gt.txt", [line for path in batches() for line in (path[3:], 1, "1 2 5 5 0 0")])
+
+
+def masks_beside_corners():
+    for n in range(2):
+        pictures(f"in/images/{n}.jpg"), mask(f"in/masks/{n}.png", 0, 1)
+        lines(f"in/Annotation/{n}.txt", ["Bounding box for object 1 : (1, 2) - (9, 9)"])
+
+
 def document():
     regions = {path.rpartition("/")[2]: {"regions": []} for path in batches()}
     put("in/via.json", json.dumps(regions).encode())
@@ -73,6 +83,8 @@ CASES = {
     ),
     "boxes": (boxes, ["detection; cat dog fox; train 6", BATCHES]),
     "corners": (corners, [BATCHES]),
+    "one list of corners": (one_list_of_corners, [BATCHES]),
+    "masks beside corners": (masks_beside_corners, ["segmentation; 0 1; train 2"]),
     "document": (document, [BATCHES]),
     "splits.yaml": (lambda: (batches(), lines("in/splits.yaml", ["val: [1, 4]"])), [BATCHES]),
     "folds": (folds, ["classification; b1 b2; train 5 test 1", BATCHES]),

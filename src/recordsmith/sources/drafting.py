@@ -135,7 +135,7 @@ def _weigh(
     if rows.annotated_task and search.inventory and not (context.split or is_settled(search)):
         weigh_lost_splits(search, rows, own)
     is_claimed = any(claim.task for _, claim in choice.losers)
-    if rows.format == "folders" and not (is_claimed or is_settled(search)):
+    if rows.tree and search.inventory and not (rows.objects or is_claimed or is_settled(search)):
         weigh_annotations(search, rows, known)
     stop_if_in_doubt(search, rows, targets, has_used_lists=len(used) > len(choice.claim.files))
 

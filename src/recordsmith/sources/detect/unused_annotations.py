@@ -18,9 +18,12 @@ from recordsmith.storage import Entry
 
 _SAMPLE, _HEAD_BYTES, _DOCUMENT_BYTES = 20, 1 << 14, 8 << 20
 _NUMBER = rb"-?\d+(\.\d*)?"
-_BOXES = rb"(?im)(%b[ \t,;]+){3}%b|<bndbox|\"(b?box\w*|points|polygons?|x_?min)\"" % (
-    _NUMBER,
-    _NUMBER,
+_BOXES = (
+    rb"(?im)(%b[ \t,;]+){3}%b|<bndbox|bounding box for|\"(b?box\w*|points|polygons?|x_?min)\""
+    % (
+        _NUMBER,
+        _NUMBER,
+    )
 )
 _LABELS = rb"(?i)[\"<]\w*(label|class|categor|annotat|region|box|target|split)"
 _FOR_ALL_IMAGES = rb'"(annotations|categories|images)"\s*:\s*\[|<annotations>|<box\s'
@@ -38,14 +41,19 @@ class Unread(NamedTuple):
 
 
 def weigh_annotations(search: Search, rows: Rows, known: Collection[str]) -> None:
-    """The labels are the names of folders. The `known` files have been weighed already."""
+    """Weigh the files beside a source without boxes, apart from those that are `known`."""
     assert search.inventory
     context = search.context
-    if unread := unread_annotations(search, known, has_classes=True):
+    unread, is_by_folder = (
+        unread_annotations(search, known, has_classes=True),
+        rows.format == "folders",
+    )
+    if unread and (unread.sample or is_by_folder):
         agrees = unread.sample and all(_names_its_folder(*pair, rows) for pair in unread.sample)
         note = context.warn if agrees else context.doubt
         note(f"{unread.evidence}, which were not used. {FROM_PYTHON}")
-    context.doubt(*_masks_of_one_stem(search, search.inventory))
+    if is_by_folder:
+        context.doubt(*_masks_of_one_stem(search, search.inventory))
 
 
 def unread_annotations(
@@ -63,11 +71,11 @@ def unread_annotations(
         return Unread(_in_form(first, tool) if (tool := tool_of(head)) else boxes, sample)
     if not has_classes and (name := _named_like_images(files, root)):
         return Unread(f"files such as {name} hold annotations of each image")
-    documents = sorted((f for f in files if _is_document(f)), key=lambda file: -file.size)
+    documents = sorted((file for file in files if file.size), key=lambda file: -file.size)
     for file in documents[: 3 if has_classes else _FILES_TRIED]:
         head = search.tree.reader.read([file], _DOCUMENT_BYTES if has_classes else 1 << 16)[0]
         is_sign = not has_classes and (tool_of(head) or re.search(_FOR_ALL_IMAGES, head))
-        if is_sign or _labels_most_images(file, head, root):
+        if is_sign or _labels_many_images(file, head, root):
             return Unread(_in_form(file, tool_of(head)))
     return None
 
@@ -79,10 +87,6 @@ def tool_of(head: bytes) -> str | None:
 
 def _in_form(file: Entry, tool: str | None) -> str:
     return f"{file.name} holds annotations" + (f" in {tool}" if tool else "")
-
-
-def _is_document(file: Entry) -> bool:
-    return file.size > 0 and file.name.lower().endswith(_DOCUMENTS)
 
 
 def _named_like_images(files: list[Entry], root: Node) -> str | None:
@@ -111,13 +115,14 @@ def _names_its_folder(file: Entry, head: bytes, rows: Rows) -> bool:
     return all(line.startswith(tuple(own)) or line.endswith(tuple(own)) for line in lines)
 
 
-def _labels_most_images(file: Entry, head: bytes, root: Node) -> bool:
-    """Return whether a document has the names of most images, and keys such as 'label'."""
-    if file.size <= 8 * root.picture_count or not re.search(_LABELS, head):
+def _labels_many_images(file: Entry, head: bytes, root: Node) -> bool:
+    """Return whether a document names a split's worth of images, and labels or boxes."""
+    signs = _LABELS if file.name.lower().endswith(_DOCUMENTS) else _BOXES
+    if file.size <= 8 * root.picture_count or not re.search(signs, head[: 1 << 16]):
         return False
     paths = islice(root.picture_names(), 0, None, root.picture_count // _SAMPLE + 1)
     names = [path.rpartition("/")[2].encode(errors="replace") for path in paths]
-    return sum(name in head for name in names) / len(names) * file.size / len(head) > 0.5
+    return sum(name in head for name in names) / len(names) * file.size / len(head) > 1 / 3
 
 
 def _masks_of_one_stem(search: Search, inventory: Inventory) -> Iterator[str]:
