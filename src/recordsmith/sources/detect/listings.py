@@ -16,8 +16,7 @@ from recordsmith.sources.detect.column_hints import ColumnHints
 from recordsmith.sources.detect.header import find_columns
 from recordsmith.sources.paths import image_id, stem_of
 from recordsmith.sources.registry import LISTS, TABLES, is_parquet
-from recordsmith.sources.stages.finder import Finder
-from recordsmith.sources.stages.image_folders import finder_for
+from recordsmith.sources.stages.finder import Finder, finder_for
 from recordsmith.sources.tables.cells import is_number
 from recordsmith.sources.tables.columns import is_group_name
 from recordsmith.sources.tables.lines import COMMENT, first_lines, separators

@@ -28,8 +28,7 @@ from recordsmith.sources.rows import (
     column_of,
 )
 from recordsmith.sources.source import NO_ANNOTATION, UNLISTED
-from recordsmith.sources.stages.finder import Finder
-from recordsmith.sources.stages.image_folders import finder_for
+from recordsmith.sources.stages.finder import Finder, finder_for
 from recordsmith.sources.stages.matching import ImageIndex, is_another_folder
 from recordsmith.sources.tables.lines import BadRow
 from recordsmith.sources.tree.files import Files, Tree, folder_tree
