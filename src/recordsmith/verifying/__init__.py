@@ -1,1 +1,1 @@
-"""`verify`: measure, then judge."""
+"""Implements `verify`, which first measures a dataset and then judges it."""

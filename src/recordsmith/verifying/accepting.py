@@ -1,4 +1,4 @@
-"""--accept: the rows of earlier findings files, and the violations that their decisions settle."""
+"""Reads the findings files of --accept, and finds the violations that their decisions settle."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -97,7 +97,9 @@ class _Kept:
         return (rule, name_key(redacted(violation.message))) in self._messages
 
     def _stays(self, rule: str, source: str, twin: str) -> bool:
-        """Tell whether the record was kept beside this twin, since a new copy needs a new look."""
+        """Return whether the record was kept beside this twin, since a new copy needs a
+        new look.
+        """
         are_joined = source in self._groups and self._groups[source] == self._groups.get(twin)
         return any(
             (some, source, "") in self._rows
@@ -131,7 +133,7 @@ def sort_out(
 
 
 def _with_remedy(violation: Violation, removed: set[Place], evidence: Evidence) -> Violation:
-    """Give a row to a pair that had none because one of the two was to go, and was then kept."""
+    """Give a remedy to a pair that had none because one of the two was to go, but was then kept."""
     if len(violation.places) != 2 or removed.intersection(violation.places):
         return violation
     if remedy_of(violation).remove:

@@ -1,4 +1,4 @@
-"""What `--baseline` names: a report, a manifest or a dataset. Each is compared as a report."""
+"""Finds what `--baseline` names: a report, a manifest or a dataset, each compared as a report."""
 
 import json
 
@@ -20,7 +20,7 @@ _ADVICE = "Give a dataset, its manifest, or the output of: recordsmith verify DA
 
 
 def find_baseline(path: PathLike, dataset: str, *, needs_records: bool) -> Json | DatasetFiles:
-    """A dataset only where its records must be read to make the report."""
+    """Return the baseline as a report, or as a dataset if its records must be read to make one."""
     location = storage.locate(path)
     entry = storage.info(location)
     if entry and entry.kind == "file" and not begins_like_shard(location):
@@ -37,7 +37,7 @@ def find_baseline(path: PathLike, dataset: str, *, needs_records: bool) -> Json 
 
 
 def _has_its_shards(dataset: DatasetFiles) -> bool:
-    """A checkout without Git LFS has pointers in their place."""
+    """Return whether the shards are really there; a checkout without Git LFS has only pointers."""
     return not dataset.gaps and all(f.listed and f.listed.size == f.size for f in dataset.files)
 
 
@@ -60,7 +60,7 @@ def _is_namesake(one: str, other: str) -> bool:
 
 
 def _in_file(location: str, dataset: str) -> Json | Manifest:
-    """Of a file with a line for each of several reports, the one on this dataset."""
+    """Read a manifest or a report. Of a file with several reports, take the one on this dataset."""
     text, reports = decode_text(storage.read(location)).strip(), []
     try:
         while text:
@@ -79,7 +79,7 @@ def _in_file(location: str, dataset: str) -> Json | Manifest:
 
 
 def _as_report(manifest: Manifest) -> Json:
-    """A manifest knows neither the size of each class nor the pixels."""
+    """Return a manifest as a report, which lacks the sizes of the classes and the pixels."""
     report = {
         "is_manifest": True,
         "records": manifest.records,

@@ -1,4 +1,4 @@
-"""The boxes or masks of a block's records. They are measured last, against their images' sizes."""
+"""Measures the boxes or masks of a block's records, once their images' sizes are known."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ from recordsmith.verifying.block_targets import Note
 from recordsmith.verifying.facts import BOX, LABEL, Facts, stand_in
 
 _Box = tuple[float, float, int]
-"""A value of `BOX`."""
+"""This is one value of the dtype `BOX`."""
 
 
 class BlockAnnotations:
@@ -47,7 +47,7 @@ class BlockAnnotations:
             self._facts.boxes.append(Lists.of_lengths("unset", values, [*map(len, boxes)]))
 
     def _classes(self, index: int) -> Sequence[int]:
-        """Sorted; of boxes, one for each. Records with equal classes get one `LABEL`."""
+        """Return a record's sorted classes, one for each box. Equal lists get the same `LABEL`."""
         if index not in self._targets:
             return ()
         target, labels = self._targets[index], self._facts.rows[:, LABEL]

@@ -1,4 +1,4 @@
-"""A block of sound records to facts: decoding, hashing and summing."""
+"""Turns a block of sound records into facts, by decoding, hashing and summing."""
 
 import functools
 from collections import defaultdict
@@ -54,7 +54,10 @@ class MeasureSettings(NamedTuple):
 def measure_block(
     settings: MeasureSettings, file: RecordFile, spanned: Container[int], block: Block
 ) -> Facts:
-    """`spanned` has the numbers of channels for which the file's sums already span all values."""
+    """Return the facts of a block.
+
+    `spanned` has the numbers of channels for which the file's sums already span all values.
+    """
     measurement = _Measurement(settings, file, spanned, block)
     for fields in read_fields(block, settings.schema):
         measurement.add(fields)
@@ -181,7 +184,10 @@ class _Measurement:
                     self._note([index], "image", _NOT_FINITE)
 
     def _measure(self, indexes: Sequence[int], images: Array, stored: Sequence[bytes] = ()) -> None:
-        """`stored` are the same images' bytes, which are quicker to hash, if they are at hand."""
+        """Measure images of one shape.
+
+        `stored` has their bytes if at hand, which hash more quickly.
+        """
         images = np.ascontiguousarray(images)
         count, height, width, channels = images.shape
         dtype = _name_of(images.dtype)

@@ -1,4 +1,4 @@
-"""The targets of a block's records, and the features that a manifest promises beside them."""
+"""Checks the targets of a block's records, and the further features that a manifest promises."""
 
 from collections.abc import Callable, Iterable
 from typing import assert_never
@@ -24,7 +24,7 @@ from recordsmith.tfrecord.example import Kind
 from recordsmith.verifying.facts import LABEL, NO_LABEL, Facts, grouped, stand_in
 
 Note = Callable[[Iterable[int], str, str], None]
-"""Takes the indexes of records in the block, the rule that they break, and the message."""
+"""A note takes the indexes of records in the block, the rule that they break, and the message."""
 
 
 class BlockTargets:

@@ -1,4 +1,4 @@
-"""Every case of a report, as a record to remove and the twin to keep."""
+"""Lists every case of a report as a record to remove and the twin to keep."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -21,7 +21,7 @@ from recordsmith.verifying.report import Report
 T = TypeVar("T", bound=Hashable)
 
 COPY_RULES = ("leakage", "near-leakage", "label-conflict", "duplicate", "near-duplicate")
-"""The rules about copies of a picture, the gravest first."""
+"""These are the rules about copies of a picture, the gravest first."""
 
 
 class Case(NamedTuple):
@@ -32,7 +32,7 @@ class Case(NamedTuple):
     twin: Place | None = None
     """The copy that stays, which no case removes. It is None if every copy goes."""
     reason: str = ""
-    """Why the twin was chosen, as a clause that can follow "It stays because"."""
+    """This says why the twin was chosen, as a clause that can follow "It stays because"."""
 
     @property
     def is_reviewed(self) -> bool:
@@ -49,7 +49,7 @@ class Case(NamedTuple):
 
 
 class Sources:
-    """Names and labels are read again for the records concerned, and not kept for all."""
+    """The names and labels of some records, which are read again instead of being kept for all."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Sources:
         return self._names.get(place)
 
     def name(self, place: Place) -> str:
-        """Other writers may store one name in several records; then it names none of them."""
+        """Return a record's stored name, or FILE#N if it has none or shares it with another."""
         stored = self.stored(place)
         return stored if stored and self._uses[stored] == 1 else place.name
 
@@ -81,7 +81,7 @@ class Sources:
 
 
 def is_intact(violation: Violation) -> bool:
-    """Tell whether its places hold records that can be read."""
+    """Return whether a violation's places hold records that can be read."""
     return violation.rule not in ("corrupt", "truncated")
 
 

@@ -1,4 +1,4 @@
-"""The options of `verify` from a TOML file."""
+"""Reads the options of `verify` from a TOML file."""
 
 from dataclasses import fields
 from typing import Any

@@ -1,4 +1,4 @@
-"""What reading some records has shown. Facts of blocks merge into those of a file."""
+"""Holds what reading some records has shown. The facts of blocks merge into those of a file."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -23,11 +23,11 @@ T = TypeVar("T")
 Table = npt.NDArray[np.int64]
 COLUMNS = 5
 RECORD, OFFSET, LABEL, DIGEST, IS_MEASURED = range(COLUMNS)
-"""The columns of `Facts.rows`."""
+"""These are the columns of `Facts.rows`."""
 NO_LABEL = -(2**63)
 NO_DIGEST = 0
 BOX = np.dtype([("height", "f4"), ("width", "f4"), ("first", "i4")])
-"""The sides in pixels, NaN without a picture; and the number of the record's first equal box."""
+"""A box has its sides in pixels, NaN without a picture, and the number of its first equal."""
 _MOST_SIGNATURES = 256
 
 Signature = frozenset[tuple[str, str]]
@@ -37,31 +37,31 @@ Signature = frozenset[tuple[str, str]]
 class Facts:
     tables: list[Table] = field(default_factory=list)
     sums: dict[int, PixelSums] = field(default_factory=dict)
-    """By the number of channels."""
+    """The sums are kept apart by the number of channels."""
     shapes: Counter[Shape] = field(default_factory=Counter)
     dtypes: Counter[str] = field(default_factory=Counter)
     lengths: Counter[int] = field(default_factory=Counter)
-    """Of the images whose shape is not known."""
+    """This counts the lengths of the images whose shape is not known."""
     features: FeatureTable = field(default_factory=FeatureTable)
     signatures: dict[Signature, Place] = field(default_factory=dict)
     """The first record with each combination of features and types."""
     measures: dict[str, list[Array]] = field(default_factory=dict)
-    """By the measure's name, a row for each record that `IS_MEASURED`."""
+    """For each measure's name, this has a row for each record that `IS_MEASURED`."""
     targets: list[Lists] = field(default_factory=list)
-    """Of each block, where a target is more than a class. `LABEL` is then 0 if there is one.
+    """Each block's targets are here if they are more than a class. `LABEL` is 0 if there is one.
 
-    Of boxes and masks these are the classes, and `LABEL` stands in for them; it is 0 without any.
+    For boxes and masks these are the classes, and `LABEL` stands in for them; it is 0 without any.
     """
     boxes: list[Lists] = field(default_factory=list)
-    """Of each block, a `BOX` for each."""
+    """For each block, this has a `BOX` for each of its boxes."""
     mask_pixels: Counter[int] = field(default_factory=Counter)
     class_names: dict[int, str] = field(default_factory=dict)
     violations: list[Violation] = field(default_factory=list)
-    """All those that one record, or the file's bytes, show alone."""
+    """These are the violations that one record, or the file's bytes, show alone."""
 
     @property
     def rows(self) -> Table:
-        """One for each sound record."""
+        """Return a table with a row for each sound record."""
         if len(self.tables) != 1:
             self.tables = [np.concatenate([np.empty((0, COLUMNS), np.int64), *self.tables])]
         return self.tables[0]
@@ -75,7 +75,9 @@ class Facts:
         self.sums[len(sums.total)] = known.plus(sums) if known else sums
 
     def join_measures(self) -> None:
-        """The system gets back the memory of one large array, but seldom that of many small."""
+        """Join each measure's arrays, since the system seldom gets back the memory of many small
+        ones.
+        """
         self.measures = {name: [np.concatenate(parts)] for name, parts in self.measures.items()}
 
     def merge(self, later: "Facts") -> None:
@@ -107,12 +109,12 @@ class FileFacts(NamedTuple):
 
 
 def stand_in(text: str) -> int:
-    """A label for a text until all texts are known. Every worker gives it the same one."""
+    """Return a provisional label for a class's name, which is the same in every worker."""
     return xxhash.xxh3_64_intdigest(to_bytes(text)) >> 1
 
 
 def grouped(keys: Sequence[T], values: Sequence[Any]) -> dict[T, Sequence[Any]]:
-    """The values by their keys. Most blocks have only one."""
+    """Group the values by their keys, quickly if all the keys are equal."""
     if keys.count(keys[0]) == len(keys):
         return {keys[0]: values}
     groups: dict[T, Any] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What breaking a rule looks like: as a rule reports it, and as the user is told."""
+"""Defines a violation, as a rule reports it, and a finding, as the user sees it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ class Remedy(NamedTuple):
     remove: tuple[Place, ...]
     keep: Place | None = None
     reason: str = ""
-    """Why `keep` was chosen, as a clause that can follow "It stays because"."""
+    """This says why `keep` was chosen, as a clause that can follow "It stays because"."""
 
 
 NOTHING_TO_REMOVE = Remedy(())
-"""For a violation whose place is only an example."""
+"""This is the remedy of a violation whose place is only an example."""
 
 
 def with_staying_twins(remedies: Sequence[Remedy]) -> list[Remedy]:
@@ -42,13 +42,13 @@ class Violation(NamedTuple):
     rule: str
     message: str
     places: tuple[Place, ...] = ()
-    """The record concerned; and for twins, the other one."""
+    """These are the record concerned and, for twins, the other one."""
     file: str | None = None
-    """Where no one record is concerned."""
+    """This is set if the violation concerns a file and no one record."""
     severity: Severity | None = None
-    """Where it is not the rule's usual one."""
+    """This is set if the severity is not the rule's usual one."""
     remedy: Remedy | None = None
-    """Where it is not simply to remove the first of `places`, and keep the second."""
+    """This is set unless the remedy is to remove the first of `places` and keep the second."""
     is_acceptable: bool = False
     """Whether --accept could settle it. This is set along with the final severity."""
 
@@ -59,7 +59,7 @@ class Violation(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """Every field is public, since `pandas.DataFrame` makes a column of each."""
+    """One case of a broken rule. Every field is public, and a column in a `pandas.DataFrame`."""
 
     rule: str
     severity: Severity
@@ -84,6 +84,6 @@ def where(finding: Finding) -> str:
 
 
 def in_a_line(finding: Finding) -> str:
-    """The message of a finding about twins names both already."""
+    """Return a finding as one line, with its place unless the message names both twins already."""
     place = "" if finding.twin else where(finding)
     return f"{place}: {finding.message}" if place else finding.message

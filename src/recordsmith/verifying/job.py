@@ -1,4 +1,4 @@
-"""`verify`, for one dataset: scan, judge, report."""
+"""Verifies one dataset: it scans the files, judges the facts, and builds the report."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -83,7 +83,7 @@ def _baseline(dataset: DatasetFiles, options: VerifyOptions) -> Json | None:
 
 
 def _checked(evidence: Evidence, options: VerifyOptions) -> tuple[str, ...]:
-    """A rule that had nothing to look at has not run."""
+    """Return the rules that ran, without those that had nothing to look at."""
     rules = chosen_rules(options, evidence.schema)
     rules = [rule for rule in rules if rule.name != "drift" or evidence.baseline]
     return tuple(r.name for r in rules if all(evidence.measure(m) is not None for m in r.measures))

@@ -1,4 +1,4 @@
-"""A value for each picture, which is worked out only if a rule that needs it will run."""
+"""Defines measures of pictures, which are taken only if a rule that needs them will run."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,18 +10,18 @@ from recordsmith.images.types import Array
 
 
 class Measure(NamedTuple):
-    """In two steps, so that pictures of mixed sizes can still be worked on together."""
+    """A measure, taken in two steps so that pictures of mixed sizes can be worked on together."""
 
     name: str
     shrink: Callable[[Array], Array]
-    """From N×H×W×C pictures of one shape and type to N rows whose shape and type never change.
+    """This turns N×H×W×C pictures of one form into N rows whose shape and type never change.
 
     Measures that name the same function share its work.
     """
     finish: Callable[[Array], Array]
-    """Turns those rows, for a whole block, into the rows that are kept, picture after picture."""
+    """This turns those rows, for a whole block, into the rows that are kept."""
     only_raw: bool = False
-    """Whether it says nothing of image files."""
+    """If this is set, the measure applies to raw pixels and not to image files."""
 
 
 class Measurer:
@@ -39,7 +39,9 @@ class Measurer:
             self._rows[shrink].append(shrink(images))
 
     def finish(self) -> tuple[list[int], dict[str, Array]]:
-        """The indexes of the pictures, ascending, and each measure's rows in that order."""
+        """Return the pictures' indexes in ascending order, and each measure's rows in
+        that order.
+        """
         if not self._rows:
             return [], {}
         order = np.argsort(self._indexes)

@@ -1,5 +1,3 @@
-"""The options of `verify`."""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +8,7 @@ from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOpti
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyOptions(ClusterOptions, DecodingOptions, ReadOptions):
-    """Each is the command-line option of the same name; docs/commands.md describes them."""
+    """Each field is the option of the same name; docs/commands.md describes them."""
 
     expect_records: int | None = None
     expect_classes: int | None = None

@@ -1,5 +1,3 @@
-"""What `verify` returns."""
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -39,7 +37,7 @@ class Report(Displayed):
     pixels: PixelStatistics | None
     splits: dict[str, SplitReport]
     shapes: dict[Shape, int]
-    """The commonest first."""
+    """This counts the records of each shape, the commonest first."""
     findings: tuple[Finding, ...] = ()
     checked: tuple[str, ...] = ()
     """The rules that ran."""
@@ -79,7 +77,7 @@ class Report(Displayed):
 
     @property
     def finding_counts(self) -> dict[str, int]:
-        """For each rule, all its cases; `findings` lists only the first."""
+        """Return the number of all cases of each rule; `findings` lists only the first few."""
         counts = Counter[str]()
         for (rule, _), count in self._counts.items():
             counts[rule] += count

@@ -1,4 +1,4 @@
-"""One file to facts: the task that every kind of worker runs for `verify`."""
+"""Turns one file into facts. This is the task that every kind of worker runs for `verify`."""
 
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from recordsmith.workers import Context
 class ScanTask(NamedTuple):
     file: RecordFile
     absolute: RecordFile
-    """The same file, for workers that have another working folder."""
+    """This is the same file by its absolute path, for workers with another working folder."""
     settings: MeasureSettings
     max_bytes: int
 

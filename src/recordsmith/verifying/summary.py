@@ -1,4 +1,4 @@
-"""The part of a report that describes the dataset, and does not judge it."""
+"""Builds the part of a report that describes the dataset without judging it."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -67,7 +67,7 @@ def _details(evidence: Evidence, options: VerifyOptions) -> Json:
 
 
 def _typical_record(evidence: Evidence, options: VerifyOptions) -> Record | None:
-    """One whose image has the commonest length, where the shape is not known."""
+    """Return a record whose image has the commonest length, if the shape is not known."""
     if not evidence.lengths:
         return None
     ((usual, _),) = evidence.lengths.most_common(1)

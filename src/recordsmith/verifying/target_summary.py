@@ -1,4 +1,4 @@
-"""What a report says of label lists, numbers, boxes and masks. Unreadable ones are not in it."""
+"""Summarises the readable label lists, numbers, boxes and masks for a report."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ from recordsmith.verifying.facts import NO_LABEL
 _BINS = 20
 _SIZES = ("small", "medium", "large")
 _AREAS = (32**2, 96**2)
-"""Where COCO parts those sizes, in pixels."""
+"""COCO divides small, medium and large boxes at these areas in pixels."""
 
 
 def targets_json(evidence: Evidence) -> Json:
@@ -31,7 +31,7 @@ def targets_json(evidence: Evidence) -> Json:
 
 
 def _lengths(evidence: Evidence) -> Iterator[tuple[str, list[int]]]:
-    """For each split that has labels, how many records have none, one, two, and so on."""
+    """Yield each labelled split, with how many of its records have 0, 1, 2 and more labels."""
     for split in evidence.split_names:
         rows = evidence.rows_of(split)
         rows = rows[evidence.labels[rows] >= 0]
@@ -50,7 +50,7 @@ def _numbers(evidence: Evidence, field: NumbersField) -> Iterator[Json]:
 
 
 def _statistics(values: Array, whole: Array) -> Json:
-    """The bins are equal steps from the least of the `whole` to its most."""
+    """Return statistics and a histogram of `values`, with equal bins over the range of `whole`."""
     steps = (values - whole.min()) / (np.ptp(whole) or 1) * _BINS
     bins = steps.astype(np.intp).clip(max=_BINS - 1)
     return {
@@ -89,7 +89,10 @@ def _spread(sides: Array) -> Json | None:
 
 
 def _masks(evidence: Evidence, split: str) -> Json:
-    """A split without labels may have masks that ignore everything, which are not counted."""
+    """Summarise a split's masks.
+
+    Those of an unlabelled split ignore everything, and do not count.
+    """
     pixels = Counter[int]()
     if not evidence.is_unlabelled(split):
         for facts in evidence.facts_of(split):
