@@ -1,1 +1,1 @@
-"""Plan, write, publish."""
+"""Implements `pack`, which plans a dataset, writes its shards, and publishes them."""

@@ -44,5 +44,5 @@ def _checked(batch: ItemBatch, context: Context) -> EncodeStats:
 
 
 def _headers(items: Items) -> list[Header | None]:
-    """Return one for each item, with None where it cannot be read."""
+    """Return each item's header, or None where it cannot be read."""
     return [next(items.take(np.array([n])).headers(), None) for n in range(len(items))]

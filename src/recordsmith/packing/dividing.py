@@ -49,7 +49,7 @@ _SAYING_THE_LABELS = ("source_format", "rename_class", "match", "join", "label_c
 def divide(
     listing: Listing, settings_for: Callable[[Source], EncodeSettings], pool: Pool
 ) -> Division:
-    """`numbers` are the places, among all the items that were found, of those that are left."""
+    """Decide which of the listed images are packed, and in which split."""
     past, unreadable = _recognise(listing, pool)
     exclusions = Exclusions(listing.found, listing.excluded, past)
     source, numbers = listing.source, listing.numbers
@@ -87,7 +87,7 @@ def divide(
 
 
 def _recognise(listing: Listing, pool: Pool) -> tuple[Recognition | None, list[int]]:
-    """A lock that exists overrules --like. Also return the items that cannot be read."""
+    """Match the items to the lock, or else to --like. Also return those that cannot be read."""
     found, ledger = listing.found, listing.lock.ledger if listing.lock else None
     if listing.like and not ledger:
         ledger = ledger_of(listing.like, listing.like_manifest, pool)
@@ -171,7 +171,7 @@ def _with_account(division: Division, listing: Listing, exclusions: Exclusions) 
 def _sampled(
     division: Division, listing: Listing, numbers: Numbers, past: Recognition | None
 ) -> tuple[Division, Numbers]:
-    """The records of --like are taken first. Those of a lock are not, or a rerun would differ."""
+    """Apply --take. It prefers the records of --like, but not a lock's, or a rerun would differ."""
     source, options = division.source, listing.options
     assert options.sample
     first = past.rows[numbers] != NO_MATCH if past and not listing.lock else None

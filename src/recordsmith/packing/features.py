@@ -1,4 +1,4 @@
-"""Which features the records of a pack get, beside the image and its label."""
+"""Plans which features the records of a pack get beside the image and its label."""
 
 import numpy as np
 
@@ -21,7 +21,10 @@ from recordsmith.tfrecord.example import Kind
 def plan_features(
     source: Source, preset: str, channels: int
 ) -> tuple[StoredSchema, dict[str, Lists]]:
-    """A feature that records bring with them is empty here, and theirs takes its place."""
+    """Return the schema and the further features.
+
+    One that records bring with them is left empty.
+    """
     bare = StoredSchema(source.task, preset, source.target_names)
     known = source.features | (_imagenet_features(source, channels) if preset == "imagenet" else {})
     if source.objects:
@@ -55,7 +58,7 @@ def plan_features(
 
 
 def _source_ids(objects: Objects) -> Lists:
-    """The source's own if they can serve. EfficientDet parses them as float32."""
+    """Return the source's own ids if they are distinct and fit EfficientDet's float32, or count."""
     ids = objects.images["id"]
     if ids.min() < 0 or ids.max() >= 2**24 or len(np.unique(ids)) < len(ids):
         ids = np.arange(1, len(ids) + 1)

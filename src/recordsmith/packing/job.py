@@ -1,4 +1,4 @@
-"""`pack`, from start to end."""
+"""Runs `pack` from start to end."""
 
 import os
 import time
@@ -39,7 +39,7 @@ from recordsmith.sources.opening import SourceArgument
 from recordsmith.workers import Pool, open_pool
 
 _FEW_ITEMS = 256
-"""Threads finish so few before worker processes would have started."""
+"""Threads finish this many items before worker processes would have started."""
 
 
 @noting_named_output
@@ -154,7 +154,9 @@ def _finish(output: Output, inputs: Inputs) -> bool:
 
 
 def _option_files(options: PackOptions) -> list[str | None]:
-    """A manifest that gives the classes loses nothing by being replaced."""
+    """Return the files that the options read, except a manifest of classes, which may be
+    replaced.
+    """
     paths = options.images_path, options.classes_path, options.annotations_path
     kept = (path for path in paths if path and not path.endswith(MANIFEST_SUFFIX))
     return [*kept, *options.exclude_files, *options.joined_paths, options.lock_path]
@@ -167,7 +169,7 @@ def _protect(inputs: Inputs, paths: list[str | None], output: Output, options: P
 
 @contextmanager
 def _scratch(staging: Staging | None) -> Iterator[str]:
-    """A folder that is made when first needed."""
+    """Give the path of a scratch folder, which is made when first needed and removed afterwards."""
     folder = staging and staging.scratch()
     if not folder:
         import tempfile
@@ -180,7 +182,9 @@ def _scratch(staging: Staging | None) -> Iterator[str]:
 
 
 def _relay(options: PackOptions, staging: Staging | None, scratch: str) -> str | None:
-    """A cluster sees scratch space that lies with the output, but a store has none."""
+    """Return where a cluster can fetch scratch files if the output is in an object store,
+    or None.
+    """
     needs_one = options.scheduler and staging and storage.is_url(staging.folder)
     return staging.path(os.path.basename(scratch)) if staging and needs_one else None
 

@@ -1,4 +1,4 @@
-"""The options of `pack`, checked before any work."""
+"""Declares the options of `pack`, and checks them before any work."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -293,7 +293,7 @@ class PackOptions(ClusterOptions, SourceOptions):
         return None if limit is None else options.parse_amount("--max-skipped", limit)
 
     def settings(self, channels: int) -> ImageSettings:
-        """`channels` is what `--channels auto` has come to."""
+        """Return the image settings. `channels` is what `--channels auto` has come to."""
         stores_files = self.schema == "imagenet" or self.task in options.ANNOTATED_TASKS
         return ImageSettings(
             channels=self.given_channels or channels,

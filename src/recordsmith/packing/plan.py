@@ -1,4 +1,4 @@
-"""Which item goes into which shard, and the digests by which a rerun knows that work again."""
+"""Says which item goes into which shard, with digests by which a rerun knows that work again."""
 
 import functools
 from collections.abc import Iterable
@@ -52,12 +52,14 @@ class Division:
     encode_settings: EncodeSettings
     groups: "Groups | None" = None
     changes: "Changes | None" = None
-    """None unless there is an earlier pack to follow."""
+    """This is None unless there is an earlier pack to follow."""
     exclusions: tuple[KnownImage, ...] = ()
     group_digests: dict[str, str] = field(default_factory=dict)
     lock_content: bytes | None = None
     cached: Cached | None = None
-    """Has the encoded images, as long as the items and settings are those that were grouped."""
+    """This has the encoded images, as long as the items and settings are those that were
+    grouped.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,12 +98,12 @@ class Plan:
 
     @property
     def wanted(self) -> int:
-        """The images that were found and not left out: each is written or skipped."""
+        """Return how many images were found and not left out. Each is written or skipped."""
         return len(self.source.items) + len(self.source.rejected)
 
     @property
     def has_label_map(self) -> bool:
-        """Other people's boxes that are copied whole get one too, if their classes have names."""
+        """Return whether a label map is written, as it is for boxes whose classes have names."""
         source = self.source
         if not self.is_copy:
             return source.objects is not None
@@ -143,7 +145,9 @@ class Plan:
         return FORMAT_VERSION, __version__, *installed_versions(CODECS).values()
 
     def source_digest(self, content_sum: int) -> str:
-        """Of the images' contents, names, labels and splits; not of where or when they were."""
+        """Return a digest of the images' contents, names, labels and splits, without paths or
+        times.
+        """
         source = self.source
         digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
         # These can change while the images stay, and then show only in the splits made of them.
@@ -159,7 +163,7 @@ class Plan:
 
 
 def _hash_features(digest: xxhash.xxh3_128, batch: ItemBatch) -> None:
-    """And the boxes and the values of the masks."""
+    """Add a batch's features, boxes and mask values to the digest."""
     parts: list[Iterable[bytes]] = []
     for key, lists in batch.features.items():
         parts += [[key.encode()], lists.contents()]
@@ -169,6 +173,6 @@ def _hash_features(digest: xxhash.xxh3_128, batch: ItemBatch) -> None:
 
 
 def training_items(splits: dict[str, Numbers], options: PackOptions) -> Numbers:
-    """The items of all the folds; or of train, or of the split that comes first in its place."""
+    """Return the items of all the folds, or else of train or whichever split comes first."""
     names = [name for name in options.fold_names if name in splits] or [next(iter(splits))]
     return np.concatenate([splits[name] for name in names])

@@ -1,4 +1,4 @@
-"""Where a plan is not quite what was asked for, or not what a user would expect."""
+"""Warns where a plan is not quite what was asked for, or not what a user would expect."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -123,7 +123,7 @@ def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]
 
 
 def saving_space(plan: Plan) -> str:
-    """The option that shrinks raw pixels and goes with the other options."""
+    """Return advice on an option that shrinks raw pixels and suits the other options, or ''."""
     settings, options = plan.image_settings, plan.options
     if settings.encoding != "raw" or plan.is_copy:
         return ""

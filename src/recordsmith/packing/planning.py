@@ -1,4 +1,4 @@
-"""Making the `Plan`: a function of the source and the options alone."""
+"""Makes the `Plan`, which depends on the source and the options alone."""
 
 from collections.abc import Iterator
 
@@ -109,7 +109,7 @@ def _shards(
 def _cut(
     order: Numbers, train_records: int, sizes: RecordSizes, options: PackOptions
 ) -> list[Numbers]:
-    """The items of each shard of one split."""
+    """Divide the items of one split among its shards."""
     records, each = len(order), sizes.each[order]
 
     def possible(count: int) -> int:
@@ -128,7 +128,7 @@ def _cut(
 
 
 def _shuffled(numbers: Numbers, seed: int) -> Numbers:
-    """Sorts by SplitMix64 of each position; NumPy's own shuffle may change between releases."""
+    """Shuffle by SplitMix64 of each position, since NumPy's shuffle may change between releases."""
     keys = np.arange(len(numbers), dtype=np.uint64) + np.uint64(xxhash.xxh3_64_intdigest(b"", seed))
     keys *= np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):

@@ -1,4 +1,4 @@
-"""What the plan must learn from the images themselves: colour, shape, sameness."""
+"""Reads what the plan must learn from the images themselves: colour, shape and sameness."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -45,12 +45,12 @@ def survey(
 
 
 def spread(total: int, count: int) -> Numbers:
-    """At most `count` of the numbers under `total`, at even steps."""
+    """Return at most `count` of the numbers under `total`, at even steps."""
     return np.arange(min(count, total)) * total // min(count, total)
 
 
 def stored_channels(pool: Pool, items: Items) -> int:
-    """1 where every readable image is stored as grey, else 3."""
+    """Return the channels of bare pixels; for files, 1 if all readable ones are grey, or else 3."""
     if items.shape:
         return items.shape[2]  # A fourth channel here is data.
     sample = spread(len(items), 4)
@@ -70,7 +70,7 @@ def _all_headers(part: NumberedItems, context: Context) -> Iterator[Header]:
 
 
 def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
-    """Whether all records will have one height and width, by the files' headers."""
+    """Return whether all records will have one height and width, judging by the files' headers."""
     if settings.size or items.shape:
         return True
     headers = set().union(*survey(pool, _distinct_headers, items, np.arange(len(items))))
@@ -82,7 +82,7 @@ def _distinct_headers(part: NumberedItems, context: Context) -> set[Header]:
 
 
 def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
-    """For each of the items, a number that it shares only with those of identical content."""
+    """Return for each item a number that it shares only with items of identical content."""
     _, size_group, counts = np.unique(
         items.sizes()[numbers], return_inverse=True, return_counts=True
     )
@@ -96,7 +96,7 @@ def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
 
 
 def equal_pairs(keys: Iterable[Hashable]) -> Numbers:
-    """Each item with the first that has its key. None is no key."""
+    """Pair each item with the first that has its key. An item whose key is None is in no pair."""
     seen: dict[Hashable, int] = {}
     firsts = np.fromiter(
         (n if key is None else seen.setdefault(key, n) for n, key in enumerate(keys)), np.int64
@@ -130,7 +130,7 @@ def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
 
 
 def content_sum(pool: Pool, items: Items) -> int:
-    """What the receipts of a pack of these items add up to; nothing is decoded."""
+    """Return the sum of content hashes that a pack of these items would get, without decoding."""
     return sum(survey(pool, _part_sum, items, np.arange(len(items))))
 
 

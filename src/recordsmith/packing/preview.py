@@ -1,4 +1,4 @@
-"""What --dry-run shows beyond the summary, so that a user can check how the source was read."""
+"""Builds what --dry-run shows beyond the summary, so that a user can check the reading."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _EXAMPLES = 3
 class Preview(NamedTuple):
     provenance: tuple[tuple[str, str], ...]
     counts: dict[str, Counter[int]]
-    """Gives, for each split, how many images or boxes each label has."""
+    """For each split, this counts the images or boxes of each label."""
     examples: list[tuple[str, str, str]]
     """Each has an image's split, its name and its target."""
 

@@ -1,4 +1,4 @@
-"""How large the records will be, judged from samples that are the same in every run."""
+"""Estimates how large the records will be, from samples that are the same in every run."""
 
 import math
 from contextlib import suppress
@@ -16,7 +16,7 @@ from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.tree.files import Numbers
 
 RECORD_OVERHEAD = 170
-"""Bytes of a record beside its image: frame, features, and a usual `source`."""
+"""A record takes about this many bytes beside its image: frame, features and a usual `source`."""
 _SAMPLE_HEADERS = 64
 _SAMPLE_ENCODED = 12
 _NEAR = 1.25
@@ -24,9 +24,9 @@ _NEAR = 1.25
 
 class RecordSizes(NamedTuple):
     usual: int
-    """The mean of one even sample. Shards and batches are cut by it, so it decides bytes."""
+    """This is the mean of an even sample. Shards and batches are cut by it, so it decides bytes."""
     each: Numbers
-    """For each item. Their mean is `usual`, unless that sample misled."""
+    """This estimates each item's size. The mean is `usual`, unless that sample misled."""
 
 
 def estimate(batch: ItemBatch) -> RecordSizes:
@@ -89,7 +89,9 @@ def is_within(factor: float, one: float, other: float) -> bool:
 
 
 def _by_file_size(items: Items, encode_settings: EncodeSettings, count: int) -> Numbers:
-    """Files of about one size get a sample of their own, so a few huge ones are not missed."""
+    """Estimate sizes from a sample for each band of file sizes, so a few huge ones are
+    not missed.
+    """
     bands = np.frexp(items.sizes())[1]
     each = np.empty(len(items), np.int64)
     for band in np.flatnonzero(np.bincount(bands)):

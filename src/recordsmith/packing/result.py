@@ -1,5 +1,3 @@
-"""What `pack` returns."""
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -34,10 +32,10 @@ class PackResult(Displayed):
     shape: OpenShape
     input_bytes: int
     output_bytes: int
-    """An estimate, before compression, in a dry run."""
+    """In a dry run this is an estimate, before compression."""
     task: str = "classification"
     left_out: dict[str, int] = field(default_factory=dict)
-    """A count for each reason."""
+    """This counts the images that were left out, by reason."""
     conversions: dict[str, int] = field(default_factory=dict)
     passed_over: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()

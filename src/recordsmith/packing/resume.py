@@ -1,4 +1,4 @@
-"""What earlier runs of a pack have done, and whether it still holds."""
+"""Finds what earlier runs of a pack have done, and whether it still holds."""
 
 import math
 import os
@@ -36,7 +36,7 @@ def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Rec
 
 
 def _sound_receipt(staging: Staging, name: str) -> Receipt | None:
-    """Return None unless its files are all still as they were written."""
+    """Return a shard's receipt if its files are all still as they were written, or else None."""
     try:
         receipt = Receipt.from_bytes(storage.read(staging.path(name)))
         return receipt if all(map(staging.holds, receipt.files)) else None

@@ -1,4 +1,4 @@
-"""Carrying out a plan: nothing if its dataset is there already, else writing and publishing it."""
+"""Carries out a plan: it writes and publishes the dataset, unless that is there already."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,7 +39,10 @@ class Run:
         self._names = [*(shard.name for shard in plan.shards), *summary.sidecar_names(plan)]
 
     def complete(self, was_finished: bool) -> PackResult:
-        """`was_finished`: this run began by publishing what an earlier one had staged."""
+        """Bring the plan to its end.
+
+        `was_finished` says that this run published an earlier one's work.
+        """
         plan, overwrite = self._plan, self._plan.options.overwrite
         existing = self._existing()
         if existing.manifest and (was_finished or not overwrite):
@@ -110,7 +113,7 @@ class Run:
             )
 
     def _moves(self, manifest: Manifest, receipts: dict[str, Receipt]) -> dict[str, str]:
-        """The staged file for each final name. The small files are staged here."""
+        """Stage the small files, and return the staged file for each final name."""
         output, moves = self._plan.output, {}
         for name in (shard.name for shard in manifest.shards):
             moves[name] = receipts[name].shard.name

@@ -1,4 +1,4 @@
-"""Bad images and bad boxes: whether a pack may go on without them."""
+"""Decides whether a pack may go on without its bad images and bad boxes."""
 
 import re
 from collections import Counter
@@ -75,7 +75,7 @@ def _check_bad_images(plan: Plan, skipped: Sequence[Skipped], consequence: str) 
 
 
 def _sign_of_misreading(plan: Plan, skipped: Sequence[Skipped]) -> str:
-    """Say why these images are no stray faults, which could be skipped; or return ''."""
+    """Say why the bad images suggest a misread source rather than stray faults, or return ''."""
     if lost := _lost_parts(plan.source, {row.source for row in skipped}):
         return f"Without them, nothing is left of {listed(lost)}."
     alike = len(by_reason(skipped)[0])

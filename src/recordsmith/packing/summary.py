@@ -1,4 +1,4 @@
-"""The manifest and the result of a pack, from its plan and its receipts."""
+"""Builds the manifest and the result of a pack from its plan and its receipts."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ def _common_shape(least: Shape, most: Shape) -> OpenShape:
 
 
 def forecast(plan: Plan) -> PackResult:
-    """The result as far as it is known without packing."""
+    """Return the result as far as it is known without packing."""
     items, settings = plan.source.items, plan.image_settings
     extremes = [(1, 1, settings.channels)] * 2  # The true shape is set below.
     receipts = []

@@ -1,4 +1,4 @@
-"""The files by which `tfds.builder_from_directory` reads a dataset."""
+"""Writes the files by which `tfds.builder_from_directory` reads a dataset."""
 
 import json
 import re
@@ -53,7 +53,9 @@ def check_plan(plan: Plan, pool: Pool) -> None:
 
 
 def _fits_a_line(name: str) -> bool:
-    """TFDS reads a class name from each line of a UTF-8 file, and strips it."""
+    """Return whether a class's name survives as a stripped line of UTF-8, which is how
+    TFDS reads.
+    """
     return name == name.strip() and re.fullmatch("[^\r\n\ud800-\udfff]+", name) is not None
 
 
@@ -140,13 +142,13 @@ def _target(manifest: Manifest, classes: int) -> dict[str, Any]:
 
 
 def _details(schema: StoredSchema) -> dict[str, Any]:
-    """The lists that have a value for each box, or the format of the mask."""
+    """Describe for TFDS the lists that have a value for each box, or the format of the mask."""
     sides = [None] if schema.task == DETECTION else []
     return {key: _tensor(_DTYPES[kind], *sides) for key, kind in schema.target_kinds.items()}
 
 
 def _kept(lists: Lists) -> dict[str, Any]:
-    """TFDS has no default for a missing value, so a feature with gaps is a list."""
+    """Describe a kept column for TFDS, as a list if it has gaps, since TFDS has no defaults."""
     return _tensor(_DTYPES[lists.kind], *([] if (lists.lengths == 1).all() else [None]))
 
 

@@ -1,1 +1,1 @@
-"""From the arguments of `pack` to a `Listing`: the sources, and the options that hold for them."""
+"""Turns the arguments of `pack` into a `Listing`: the sources, and the options for them."""

@@ -1,4 +1,4 @@
-"""The SOURCE arguments of `pack`, in their forms on the command line and in Python."""
+"""Parses the SOURCE arguments of `pack`, in their forms on the command line and in Python."""
 
 import functools
 import os
@@ -56,7 +56,7 @@ def parse_sources(sources: Sources) -> list[SourceArgument]:
 
 
 def refuse_repeats(arguments: Sequence[SourceArgument]) -> None:
-    """A configuration may read one folder twice, if it does so in different ways."""
+    """Refuse a SOURCE that is given twice, unless a configuration reads it in different ways."""
     arguments = [one for one in arguments if not one.samples]
     keys = [(storage.absolute(one.location).rstrip("/"), one.options) for one in arguments]
     for number, key in enumerate(keys):

@@ -1,4 +1,4 @@
-"""A whole pack from a TOML file: its sources, its output and its options."""
+"""Reads a whole pack from a TOML file: its sources, its output and its options."""
 
 from types import MappingProxyType
 from typing import Any, NamedTuple

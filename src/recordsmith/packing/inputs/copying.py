@@ -1,4 +1,4 @@
-"""Records among the sources: whether they are copied whole, or can be taken apart."""
+"""Decides whether records among the sources are copied whole or taken apart."""
 
 from recordsmith.errors import UsageError
 from recordsmith.packing.inputs.inheriting import are_all_records
@@ -21,7 +21,7 @@ def one_hot_depth(source: Source) -> int | None:
 
 
 def is_copied(source: Source, given: Keywords) -> bool:
-    """Other people's records keep their own keys, unless they have to become ours."""
+    """Return whether the sources are other people's records that can be copied with their keys."""
     if not are_all_records(source) or any(one.origin.settings for one in source.records):
         return False
     # Boxes and masks were asked for with --task.
@@ -35,7 +35,10 @@ def is_copied(source: Source, given: Keywords) -> bool:
 
 
 def _layout(schema: Schema) -> object:
-    """Leave out the depth of one-hot labels, which are written anew for the joined classes."""
+    """Return what schemas must share to be copied together.
+
+    The depth of one-hot labels may differ.
+    """
     field = schema.label
     label = field and (field.key, field.kind, bool(field.one_hot_depth))
     return schema.payload, schema.image, label

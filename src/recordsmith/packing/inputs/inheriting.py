@@ -1,4 +1,4 @@
-"""The options that a pack takes from --like, or from records among its sources."""
+"""Finds the options that a pack takes from --like, or from records among its sources."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ GEOMETRY_OPTIONS = ("size", "fit", "shorter_side")
 
 
 def _usable(options: Keywords) -> dict[str, Any]:
-    """Two or five channels come of --stack-channels, or of the records themselves."""
+    """Drop a number of channels that --channels cannot take, such as that of stacked channels."""
     return {k: v for k, v in options.items() if k != "channels" or str(v) in USUAL_CHANNELS}
 
 
@@ -48,7 +48,7 @@ def options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]
 
 
 def offset_of_classes(options: PackOptions) -> int:
-    """A manifest as --classes gives the labels as they were stored."""
+    """Return the label offset of a manifest that is given as --classes, or else 0."""
     path = options.classes_path or ""
     entry = storage.info(path) if path.endswith(MANIFEST_SUFFIX) else None
     return load_manifest(path).label_offset if entry and entry.kind == "file" else 0

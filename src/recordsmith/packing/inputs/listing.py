@@ -1,4 +1,4 @@
-"""What is to be packed, and with which options, once the sources have been listed."""
+"""Lists the sources, and settles what is to be packed and with which options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class Listing:
     source: Source
     """This is what --only-classes keeps, with its final labels. Nothing is excluded yet."""
     numbers: Numbers
-    """Gives the place of each of its items among those that were found."""
+    """This gives the place of each of its items among those that were found."""
     where: str
     options: PackOptions
     given: frozenset[str]
@@ -96,7 +96,7 @@ def make_listing(request: Request, scratch: str, relay: str | None = None) -> Li
 def _context(
     request: Request, like: Manifest | None, scratch: str
 ) -> tuple[Context, Legend | None]:
-    """Without --classes, masks are read by the legend of --like, which is returned too."""
+    """Return the context for reading, and the legend of --like, which applies without --classes."""
     options, legend = request.options, like.legend if like else None
     if legend and not options.classes:
         options = replace(options, classes=as_file(legend, scratch, options.text_encoding))
@@ -176,7 +176,7 @@ def _for_records(request: Request, found: Source) -> Keywords:
 
 
 def _missing_group_column(request: Request, found: Source) -> str | None:
-    """Where an earlier pack knows the groups, only new images need the column."""
+    """Return the group column if the source lacks it and no earlier pack knows the groups."""
     column, ledger = request.options.group_column, request.lock and request.lock.ledger
     is_known = "group_column" in request.inherited or (ledger and ledger.group_column == column)
     return None if is_known or column in found.columns else column

@@ -1,4 +1,4 @@
-"""Python objects as sources. Other libraries are known by their names, and are never imported."""
+"""Takes Python objects as sources. Other libraries are known by name, and never imported."""
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
@@ -42,7 +42,9 @@ def _is_a(given: object, package: str, name: str) -> bool:
 
 
 def _classes_of(given: Any) -> dict[int, str]:
-    """PyTorch's datasets list their classes. `random_split` wraps them in a Subset."""
+    """Return the classes that a PyTorch dataset lists, also through the Subset of
+    `random_split`.
+    """
     while _is_a(given, "torch", "Subset"):
         given = given.dataset
     names = getattr(given, "classes", None)
@@ -51,7 +53,10 @@ def _classes_of(given: Any) -> dict[int, str]:
 
 
 def _of_frame(frame: Any) -> Samples:
-    """Unless it holds pictures, boxes or masks in its cells, it is read as a CSV file is."""
+    """Return a DataFrame's samples.
+
+    Without pictures, boxes or masks it is read as a CSV file is.
+    """
     frame = frame.reset_index() if any(frame.index.names) else frame
     columns = [*map(str, frame.columns)]
     firsts = (next(iter(cells.dropna()), None) for _, cells in frame.items())
@@ -108,7 +113,9 @@ def _of_hugging_face(dataset: Any) -> Samples:
 
 
 def _of_our_dataset(dataset: Any) -> Samples:
-    """Its targets alone would not tell their task, nor its list of classes their gaps."""
+    """Return the samples of a `Dataset`, with the task and the labels that its items do
+    not tell.
+    """
     from recordsmith.loading.dataset import stored_as
     from recordsmith.schema.schema import LabelListField, NumbersField
 

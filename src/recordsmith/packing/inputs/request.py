@@ -1,4 +1,4 @@
-"""What a pack is asked for, as far as that is known before the sources are opened."""
+"""Holds what a pack is asked for, as far as that is known before the sources are opened."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +23,9 @@ class Request:
     arguments: Sequence[SourceArgument]
     output: Output
     keywords: Keywords
-    """Those that were given, over those of --like."""
+    """These are the options that were given, laid over those of --like."""
     inherited: frozenset[str]
-    """Those of them that only --like has brought."""
+    """Only --like has brought these options."""
     options: PackOptions
     like: DatasetFiles | None
     lock: "Lock | None"

@@ -1,1 +1,1 @@
-"""What the workers do: batches of items become records, and these a staged shard."""
+"""Holds what the workers do: they turn batches of items into records, and those into a shard."""

@@ -1,4 +1,4 @@
-"""A batch of items with all that their records will hold: what a worker is given to encode."""
+"""Defines the batch that a worker encodes: some items, and all that their records will hold."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class EncodeSettings(NamedTuple):
     is_copy: bool = False
     """Other people's records are copied whole, and `image` only serves to look at them."""
     one_hot_depth: int | None = None
-    """The length that their one-hot labels are to have."""
+    """The one-hot labels of copied records are to have this length."""
 
 
 class EncodedAnnotation(NamedTuple):
@@ -36,11 +36,11 @@ class EncodedAnnotation(NamedTuple):
     boxes: int = 0
     conversions: Mapping[str, int] = {}
     bad_boxes: Sequence[str] = ()
-    """Where each is stated, and what is wrong with it."""
+    """Each says where a bad box is stated, and what is wrong with it."""
 
 
 AnnotationEncoder = Callable[[EncodedImage], EncodedAnnotation]
-"""Takes one image's annotation the way that its picture went. Raises BadImage."""
+"""An encoder moves one image's annotation as its picture was moved, or raises BadImage."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class ItemBatch:
     objects: Objects | None = None
     mask_values: Lists | None = None
     cached: Cached | None = None
-    """Has the images that the search for look-alikes has encoded already."""
+    """This has the images that the search for look-alikes has encoded already."""
 
     def take(self, places: Numbers) -> "ItemBatch":
         items, numbers, labels = self.items.take(places), self.numbers[places], self.labels[places]
@@ -65,7 +65,7 @@ class ItemBatch:
         return ItemBatch(items, numbers, labels, features, settings, objects, values, cached)
 
     def beside_images(self) -> Iterable[tuple[int | None, bytes, bytes]]:
-        """Each record's label, its source's name, and its further features."""
+        """Return each record's label, its source's name, and its encoded further features."""
         count, has_label = len(self.items), self.encode_settings.schema.task == CLASSIFICATION
         labels: Sequence[int | None] = self.labels.tolist() if has_label else [None] * count
         encoded = self._encoded.values()
@@ -73,7 +73,9 @@ class ItemBatch:
         return zip(labels, self.items.sources(), further, strict=True)
 
     def further_with(self, number: int, carried: Mapping[str, bytes]) -> bytes:
-        """What a record brings with it fills the features that the plan has no value for."""
+        """Encode a record's further features, taking from `carried` those that the plan leaves
+        empty.
+        """
         return b"".join(
             carried[key]
             if key in carried and lists.is_empty_at(number)
@@ -87,13 +89,17 @@ class ItemBatch:
 
     @cached_property
     def _plain(self) -> Mapping[str, Lists]:
-        """Without the classes of boxes and masks, which are encoded with those."""
+        """Return the features without the classes of boxes and masks, which are encoded
+        with those.
+        """
         own = self.encode_settings.schema.target_kinds if self.objects or self.mask_values else ()
         return {key: lists for key, lists in self.features.items() if key not in own}
 
 
 def batch_places(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
-    """The places of `most` items at a time; of fewer where they would pass `most_bytes`."""
+    """Yield the places of `most` items at a time, or of fewer where they would pass
+    `most_bytes`.
+    """
     for start in range(0, len(sizes), most):
         stop = min(start + most, len(sizes))
         while start < stop:

@@ -1,4 +1,4 @@
-"""The boxes of one image: checked, moved with its picture, and encoded as features."""
+"""Checks one image's boxes, moves them with its picture, and encodes them as features."""
 
 import math
 from collections import Counter
@@ -42,7 +42,7 @@ class StatedBoxes(NamedTuple):
     labels: Sequence[int]
     texts: Sequence[bytes]
     boxes: Sequence[tuple[Any, ...]]
-    """The corners, the area, the flags and the place of each."""
+    """Each box has its corners, its area, its flags and its place."""
 
 
 def box_encoders(objects: Objects, features: Mapping[str, Lists]) -> Iterator[AnnotationEncoder]:
@@ -70,7 +70,9 @@ def stated_boxes(objects: Objects, features: Mapping[str, Lists]) -> Iterator[St
 
 
 def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation:
-    """Raises BadImage if the boxes were drawn on a picture of another size."""
+    """Encode one image's boxes, or raise BadImage if they were drawn on a picture of
+    another size.
+    """
     is_upright = _is_upright(stated, transform)
     height, width = transform.upright if is_upright else transform.stored
     conversions: Counter[str] = Counter()
@@ -105,7 +107,9 @@ def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation
 
 
 def _is_upright(stated: StatedBoxes, transform: Transform) -> bool:
-    """Boxes belong to the upright picture, unless the size that they state shows otherwise."""
+    """Return whether the boxes belong to the upright picture, as they do unless their
+    size differs.
+    """
     if stated.is_as_stored:
         return False
     if not all(stated.size) or stated.size == transform.upright:

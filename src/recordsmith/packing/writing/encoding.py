@@ -1,4 +1,4 @@
-"""A batch of items to framed records."""
+"""Encodes a batch of items as framed records."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,20 +23,20 @@ from recordsmith.tfrecord.framing import OVERHEAD
 from recordsmith.workers import Context
 
 HELD_BYTES = 32 << 20
-"""A batch is meant to be far smaller. This much of files or of records ends it early."""
+"""A batch ends early at this many bytes of files or records, though it should be far smaller."""
 
 
 class Encoded(NamedTuple):
     data: bytes
     lengths: list[int]
-    """Of each record, with its frame."""
+    """These are the lengths of the records with their frames."""
     stats: EncodeStats
     rest: ItemBatch | None
     """The items that are still to do, where the records came out far larger than expected."""
 
 
 def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
-    """A sum of hashes, so that it does not depend on how the items are shuffled or shared out."""
+    """Return a sum of hashes, which does not depend on how the items are shuffled or shared out."""
     return sum(map(xxhash.xxh3_128_intdigest, contents, numbers.tolist()))
 
 
@@ -75,7 +75,7 @@ def encode_batch(batch: ItemBatch) -> Encoded:
 
 
 def annotation_encoders(batch: ItemBatch) -> Iterator[AnnotationEncoder | None]:
-    """One for each item. Other tasks do without the code for boxes and masks."""
+    """Return an encoder for each item's boxes or mask, or None for each in other tasks."""
     if batch.objects:
         from recordsmith.packing.writing.boxes import box_encoders
 
@@ -90,7 +90,10 @@ def annotation_encoders(batch: ItemBatch) -> Iterator[AnnotationEncoder | None]:
 def _head(
     label: int | None, image: EncodedImage, source: int, further: int, settings: EncodeSettings
 ) -> Head:
-    """`source` and `further` are lengths."""
+    """Return a record's head, or raise BadImage if too large.
+
+    `source` and `further` are lengths.
+    """
     lengths = source, len(image.data), further
     head = head_of(label, image.shape, image.format, *lengths, settings.schema.keys_name)
     if head.length > settings.max_bytes:
@@ -100,7 +103,7 @@ def _head(
 
 
 def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
-    """The pixels stay in one array all the way, which saves a tenth on CIFAR."""
+    """Encode pixels that need no conversion from one array, which saves a tenth on CIFAR."""
     contents, size = batch.items.contents(), math.prod(shape)
     preset, besides = batch.encode_settings.schema.keys_name, [*batch.beside_images()]
     values = batch.items.images(contents).reshape(-1).data
@@ -116,7 +119,7 @@ def _encode_unchanged(batch: ItemBatch, shape: Shape) -> Encoded:
 
 
 def _copy(batch: ItemBatch) -> Encoded:
-    """No contents are summed: the listing of records has a hash of each."""
+    """Copy a batch of records whole. Their listing has a hash of each, so none is summed here."""
     from recordsmith.sources.items.records import RecordItems
 
     records, depth = [b""] * len(batch.items), batch.encode_settings.one_hot_depth

@@ -1,4 +1,4 @@
-"""The mask of one image: given its labels, moved with its picture, and encoded as features."""
+"""Gives one image's mask its labels, moves it with its picture, and encodes it as features."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -23,7 +23,7 @@ class _Lookup(NamedTuple):
     """The label of each value in one mask. A value without one is ignored."""
 
     values: Sequence[int]
-    """In order."""
+    """The values are in rising order."""
     labels: Sequence[int]
 
 
@@ -35,7 +35,7 @@ def mask_encoders(
 
 
 def _encoded(lookup: _Lookup, max_pixels: int, image: EncodedImage) -> EncodedAnnotation:
-    """Every pixel of an unlabelled image is ignored."""
+    """Encode an image's mask. Every pixel of an unlabelled image is ignored."""
     if image.mask:
         png = _stored(image.mask, lookup, image.transform, max_pixels)
     else:
@@ -59,7 +59,10 @@ def _labels(values: Array, lookup: _Lookup) -> Array:
 
 
 def _as_the_file_lies(mask: Array, name: str, transform: Transform) -> Array:
-    """A mask belongs to the upright picture, unless its size shows otherwise."""
+    """Turn a mask to lie as its image's file does.
+
+    It is taken as upright unless its size differs.
+    """
     if mask.shape not in (transform.upright, transform.stored):
         sizes = (transform.upright, transform.stored)
         size = next((size for size in sizes if _is_scaled_down(mask, size)), None)

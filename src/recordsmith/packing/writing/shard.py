@@ -1,4 +1,4 @@
-"""Writing one shard into the staging folder: the task that every kind of worker runs."""
+"""Writes one shard into the staging folder. This is the task that every kind of worker runs."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from recordsmith.workers import Context
 @dataclass(frozen=True, kw_only=True)
 class ShardTask:
     id: str
-    """Differs whenever the shard's bytes could."""
+    """The id differs whenever the shard's bytes could."""
     folder: str
     all_items: ItemBatch
     compression: str

@@ -1,4 +1,4 @@
-"""What has become of the items that were encoded."""
+"""Counts what has become of the items that were encoded."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -17,10 +17,10 @@ class EncodeStats:
     skipped: list[Skipped] = field(default_factory=list)
     conversions: Counter[str] = field(default_factory=Counter)
     extremes: list[Shape] = field(default_factory=list)
-    """The least and the greatest of each side; empty without records."""
+    """These are the least and the greatest of each side. Without records there are none."""
     boxes: int = 0
     bad_boxes: list[Skipped] = field(default_factory=list)
-    """They are in no record. Whether that may be is judged when all is written."""
+    """No record has these boxes. Whether that is allowed is judged once all is written."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "EncodeStats":
