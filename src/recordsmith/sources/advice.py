@@ -1,4 +1,4 @@
-"""Advice for messages. Commands are written so that they can be pasted."""
+"""Builds the advice in messages, with commands that can be pasted."""
 
 import shlex
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ MISREAD = (
 def pack_command(
     tree: Tree, sources: Sequence[tuple[str | None, str]], *options: str, joined: str = ""
 ) -> str:
-    """`sources` are paths within the tree, each after its split. The tree itself is ''."""
+    """Return a `pack` command. `sources` pair a split with a path within the tree, '' for all."""
     is_inside = tree.is_archive and bool(joined or any(path for _, path in sources))
     paths = [
         pasteable(tree, path) if path or is_inside else tree.location or "." for _, path in sources
@@ -33,5 +33,5 @@ def pack_command(
 
 
 def pasteable(tree: Tree, path: str) -> str:
-    """No command can name a file within an archive, so that must be unpacked first."""
+    """Return a path for a command. One within an archive holds only once that is unpacked."""
     return (path.rstrip("/") or ".") if tree.is_archive else tree.shown(path)

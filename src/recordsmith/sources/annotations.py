@@ -1,4 +1,4 @@
-"""What the readers of boxes have in common: an annotation for each image, and rows of them."""
+"""Holds what the readers of boxes share: an annotation for each image, and rows made of them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ TOO_LARGE = f"is larger than {byte_size(_LARGEST)}, which no annotation of one i
 
 
 class StatedBox(NamedTuple):
-    """The name of its class is followed by the fields of `objects.BOX`."""
+    """A box as a file states it: the name of its class, and then the fields of `objects.BOX`."""
 
     name: str
     corners: Box
@@ -45,7 +45,7 @@ class Annotation:
     """What the files say of one image. A reader fills it in as it goes."""
 
     path: str
-    """The file calls the image so."""
+    """This is the image's path as the file spells it."""
     origin: str
     """This file states it. It is '' for an image that is background for lack of one."""
     split: str
@@ -117,7 +117,7 @@ def numbers(values: Sequence[Any]) -> list[float]:
 
 
 def stated_size(height: Any, width: Any) -> tuple[int, int]:
-    """Tools write 0, or nothing, where they do not know it."""
+    """Return the stated height and width, or (0, 0) if the tool did not know them."""
     sides = number(height), number(width)
     return (round(sides[0]), round(sides[1])) if all(1 <= n < 2**31 for n in sides) else (0, 0)
 
@@ -131,7 +131,7 @@ def is_set(flag: Any) -> bool:
 
 
 def box_around(points: list[float]) -> Box:
-    """`points` are x, y, x, y and so on."""
+    """Return the box around points that are given as x, y, x, y and so on."""
     if len(points) < 2 or len(points) % 2 or math.isnan(sum(points)):
         return NO_BOX
     xs, ys = points[::2], points[1::2]
@@ -154,7 +154,7 @@ def is_angle(value: Any) -> bool:
 
 
 def are_fractions(boxes: Iterable[Box]) -> bool:
-    """Go by most of the boxes, so that a bad one does not decide it."""
+    """Return whether most of the boxes are in fractions, so that a bad one does not decide it."""
     votes = [max(box) < 2 and min(box) < 1 for box in boxes]
     return 2 * sum(votes) > len(votes)
 

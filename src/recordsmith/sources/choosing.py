@@ -65,7 +65,9 @@ def idle_options(format: Format, options: SourceOptions) -> set[str]:
 
 
 def _preference(search: Search, candidate: Candidate) -> tuple[bool, int, Rank]:
-    """What the user asked for goes before the ranks: the task, and then the other options."""
+    """Return a claim's sort key: first the task and options that the user gave, and then
+    its rank.
+    """
     options, (format, claim) = search.options, candidate
     lacks_task = options.task in ANNOTATED_TASKS and claim.task != options.task
     # A single file is what it is, and any folder could pass for one class.
@@ -94,7 +96,7 @@ def _candidates(search: Search, formats: Sequence[Format]) -> list[Candidate]:
 
 
 def _missing_boxes(search: Search) -> Iterator[Candidate]:
-    """If boxes were asked for and none are found, the images must not be packed without them."""
+    """Yield a refusal if boxes were asked for, which holds if no format finds any."""
     options, location = search.options, search.options.annotations_path
     is_asked = options.task == DETECTION or (location and options.task == "auto")
     if is_asked and search.has_pictures and not search.context.labels_optional:
@@ -153,7 +155,7 @@ def not_understood(search: Search) -> DataError:
 
 
 def _contents(search: Search) -> tuple[str, str]:
-    """Say what the source holds, and what to do if that tells."""
+    """Say what the source holds, and what to do about it if that is clear."""
     tree, others = search.tree, [file.name for file in search.files]
     unread = [name for name in others if name.lower().endswith(_UNREAD_CONTAINERS)]
     if unread and not search.has_pictures:

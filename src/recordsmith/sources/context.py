@@ -1,4 +1,4 @@
-"""What each step in opening a source is handed: the options, scratch space, and the notes."""
+"""Holds what each step in opening a source is handed: options, scratch space and notes."""
 
 import codecs
 import re
@@ -58,9 +58,9 @@ class Context:
     named_split: str | None = None
     """The source's name stands for this split, which it gets unless it has splits of its own."""
     classes_are_legend: bool = False
-    """The file of --classes gives the values of masks a meaning, which those in records have."""
+    """The file of --classes is a legend of mask values, which masks in records no longer need."""
     explains: bool = False
-    """The source is to have its `provenance`."""
+    """If this is set, the source gets its `provenance`."""
     inherited: frozenset[str] = frozenset()
     """Only --like has brought these options, so they need not apply to any source."""
     joined: Sequence[JoinedTable] = ()
@@ -72,7 +72,7 @@ class Context:
 
     @property
     def labels_optional(self) -> bool:
-        """A source that is one split may lack labels, as a test set often does."""
+        """Return whether labels may be absent, as they often are in a source that is one split."""
         return self.given_split is not None or self.named_split not in (None, TRAIN)
 
     @property

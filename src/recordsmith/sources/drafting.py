@@ -141,7 +141,7 @@ def _weigh(
 
 
 def _refuse_idle_columns(rows: Rows, context: Context) -> None:
-    """A table or a template of whose columns none is used must not pass for having been obeyed."""
+    """Refuse a --join or --match of whose columns none is used."""
     options = context.options
     used = {*rows.label_columns, rows.split_column}
     origins = {

@@ -1,4 +1,4 @@
-"""The boxes of a source's images, as their files state them. `Source.target` has their labels."""
+"""Holds the boxes of a source as its files state them. `Source.target` has their labels."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -33,9 +33,9 @@ IMAGE = np.dtype(
 @dataclass(frozen=True)
 class Objects:
     images: Array
-    """An `IMAGE` for each item."""
+    """This has an `IMAGE` for each item."""
     boxes: Lists
-    """A `BOX` for each of its labels."""
+    """This has a `BOX` for each of an item's labels."""
 
     @classmethod
     def of(cls, images: Array, boxes: Array, counts: Any) -> "Objects":
@@ -57,7 +57,7 @@ class Objects:
         return replace(self, boxes=self.boxes.where(is_kept))
 
     def contents(self) -> Iterable[bytes]:
-        """For a digest."""
+        """Yield bytes that identify the boxes, for a digest."""
         yield from (self.images[name].tobytes() for name in ("size", "in_pixels", "is_as_stored"))
         yield self.boxes.values.tobytes()
 

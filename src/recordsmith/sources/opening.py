@@ -1,4 +1,4 @@
-"""From the SOURCE arguments to one `Source`: detect, read into rows, and finish once."""
+"""Turns the SOURCE arguments into one `Source`: it detects, reads into rows, and finishes once."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -128,7 +128,9 @@ def open_dataset(dataset: DatasetFiles, context: Context) -> Source:
 
 
 def _splits_in_names(arguments: Sequence[SourceArgument]) -> list[str | None]:
-    """Among several sources, 'test/', 'cats_test.csv' and 'test/labels.csv' are the split test."""
+    """Return the split that each of several sources is named for, as 'cats_test.csv' is
+    for test.
+    """
     if len(arguments) == 1:
         return [None]
     paths = [storage.absolute(argument.location).rstrip("/") for argument in arguments]
@@ -184,7 +186,7 @@ def _at(location: str, drafts: list[Draft]) -> list[Draft]:
 
 
 def _in_its_split(draft: Draft, context: Context) -> Draft:
-    """Also hand the source the notes that were taken on it."""
+    """Put a source in the split that it is given or named for, and attach the notes taken on it."""
     source, notes = draft.source, context.notes
     if not len(source.items):
         noun = "record" if source.records else "image"

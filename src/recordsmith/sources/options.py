@@ -1,4 +1,4 @@
-"""The options of `pack` that say how its sources are read."""
+"""Declares the options of `pack` that say how its sources are read."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Paths within a tree. A folder is written so that a name can follow it: '' or 'train/cat/'."""
+"""Handles paths within a tree. A folder is written for a name to follow: '' or 'train/cat/'."""
 
 import posixpath
 import re

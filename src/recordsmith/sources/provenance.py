@@ -13,7 +13,9 @@ from recordsmith.text import counted, from_bytes, listed
 def provenance(
     search: Search, rows: Rows, read: Sequence[str], used: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    """The reader has `read` some files, and later steps have `used` those and others."""
+    """Yield where images, labels and splits came from, given the files `read` and all
+    those `used`.
+    """
     own = listed(map(search.tree.shown, read), 4) or rows.origins.where
     yield "images from", _folders(rows.tree.shown(""), rows.paths) if rows.tree else own
     yield "labels from", _labels(search, rows, own, [name for name in used if name not in read])

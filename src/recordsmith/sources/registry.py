@@ -1,4 +1,4 @@
-"""The table of formats. It names their modules and imports none, so that `--help` stays quick."""
+"""Lists the formats. It names their modules and imports none, so that `--help` stays quick."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ class Format(NamedTuple):
 
     module: str
     titles: dict[str, str]
-    """The summary calls the format so, for each value of --source-format that selects it."""
+    """This maps each value of --source-format that selects it to the format's name in a summary."""
     example: str
     """The refusal of an unknown layout shows this line."""
     options: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""What every reader returns: a row for each image, with the values that the source gives it."""
+"""Defines what every reader returns: a row for each image, with the values that it is given."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -90,7 +90,7 @@ class PairedImages(NamedTuple):
     root: str
     """The files lie below this folder."""
     split_of: Callable[[str], str | None]
-    """Tells the split of an image or a file by its folders."""
+    """This tells the split of an image or a file by its folders."""
     found: Sequence[Sequence[str]] | None = None
     """These are the candidates for each row, if detection has had to pair the files already."""
     is_shared: bool = False
@@ -112,7 +112,7 @@ class RowOrigins(NamedTuple):
     files: Array | None = None
     lines: Array | None = None
     stated: Array | None = None
-    """Each row's file calls its image so."""
+    """This has each image's path as its row's file spells it."""
 
     def take(self, numbers: Numbers) -> "RowOrigins":
         return RowOrigins(self.where, *(c if c is None else c[numbers] for c in self[1:]))
@@ -126,19 +126,19 @@ class Rows:
     """Each row is in this split by its file or folder. A column or a list may say otherwise."""
     origins: RowOrigins
     faults: Mapping[int, str] = field(default_factory=dict)
-    """Says why each of these rows is a bad image."""
+    """This says why each of these rows is a bad image."""
 
     columns: Mapping[str, Array] = field(default_factory=dict)
-    """Holds the columns that a later step may want. A cell is text, a typed value, or None."""
+    """These are the columns that a later step may want. A cell is text, a typed value, or None."""
     column_names: Sequence[str] | None = None
-    """Names all the columns that the user can choose from. It is None for a format without any."""
+    """These are all the columns that the user can choose from, or None for a format without any."""
     path_column: str | None = None
     label_columns: tuple[str, ...] = ()
     label_candidates: tuple[str, ...] = ()
     """If no name tells the labels, the values in these columns may."""
     split_column: str | None = None
     classes: ClassNames | None = None
-    """Names the numbers in the label column, or numbers the classes of the boxes."""
+    """This names the numbers in the label column, or numbers the classes of the boxes."""
     why_unlabelled: str = ""
     """This is the fault of a row without a label, where 'has no label' says too little."""
     may_lack_labels: bool = False
@@ -153,14 +153,14 @@ class Rows:
     """The format itself points to these lists, as YOLO's data.yaml does."""
 
     joined_rows: Mapping[str, Collection[int]] = field(default_factory=dict)
-    """Gives, for each table of --join, its rows that name an image here."""
+    """For each table of --join, this gives its rows that name an image here."""
 
     tree: Tree | None = None
     """The images are files of this tree, so that two rows can be told to name the same one."""
     wrapper: str = ""
     """The names begin with these folders, which must not sway a split."""
     bands: int | None = None
-    """The images have so many channels, which are data and no colours."""
+    """The images have this many channels, which are data and not colours."""
     input_bytes: int | None = None
     """It is None where the images' own sizes add up to it."""
     rejected: tuple[Skipped, ...] = ()
@@ -169,7 +169,10 @@ class Rows:
     left_out_counts: Mapping[str, int] = field(default_factory=dict)
     passed_over: Mapping[str, int] = field(default_factory=dict)
     shared_folders: Mapping[str, int] = field(default_factory=dict)
-    """Counts the pictures of each folder that a table leads into. Another may list the rest."""
+    """This counts the pictures of each folder that a table leads into.
+
+    Another may list the rest.
+    """
 
     def __len__(self) -> int:
         return len(self.splits)

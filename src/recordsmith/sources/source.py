@@ -1,4 +1,4 @@
-"""What all the inputs of a pack are turned into: images with their targets and splits."""
+"""Defines what all the inputs of a pack become: images with their targets and splits."""
 
 import re
 from collections import Counter, defaultdict
@@ -38,14 +38,14 @@ class Source:
     labels: Numbers
     """An item without a target has −1. For other tasks than classification, the rest have 0."""
     splits: dict[str, Numbers]
-    """Gives the items of each split, in the source's own order."""
+    """This gives the items of each split, in the source's own order."""
     classes: dict[int, str]
     input_bytes: int
     given_classes: dict[int, str] | None = None
     """This is the table of --classes, which need not have the classes that are left out."""
     task: str = CLASSIFICATION
     target: Lists | None = None
-    """Holds each item's labels or numbers. It is None for classification."""
+    """This holds each item's labels or numbers. It is None for classification."""
     objects: Objects | None = None
     """For detection, this holds the box of each label."""
     mask_values: Lists | None = None
@@ -55,7 +55,7 @@ class Source:
     features: dict[str, Lists] = field(default_factory=dict)
     """These are stored beside the image."""
     columns: dict[str, Array] = field(default_factory=dict)
-    """Holds the text of the columns that were asked for, or are named like groups."""
+    """This holds the text of the columns that were asked for, or are named like groups."""
     dropped_columns: tuple[str, ...] = ()
     """No record holds these columns."""
     rejected: tuple[Skipped, ...] = ()
@@ -63,18 +63,18 @@ class Source:
     left_out: tuple[Skipped, ...] = ()
     """These images are sound but not wanted, and are not among the items."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
-    """Counts the images that are left out without being named, by the reason."""
+    """This counts, by reason, the images that are left out without being named."""
     records: tuple[SourceRecords, ...] = ()
-    """Describes each dataset of TFRecords among the sources."""
+    """There is one for each dataset of TFRecords among the sources."""
     passed_over: dict[str, int] = field(default_factory=dict)
-    """Counts the files that are no part of the dataset, by their kind."""
+    """This counts, by kind, the files that are not part of the dataset."""
     warnings: tuple[str, ...] = ()
     detail: str = ""
     """The summary says this of how the source was read."""
     provenance: tuple[tuple[str, str], ...] = ()
-    """Says what gave the images, the labels and the splits, and what was not used."""
+    """This says what gave the images, the labels and the splits, and what was not used."""
     bands: int | None = None
-    """The images have so many channels, which are data and no colours."""
+    """The images have this many channels, which are data and not colours."""
     wrapper: str = ""
     """The names begin with these folders, which must not sway a split."""
 
@@ -152,7 +152,7 @@ class Source:
         return np.unique(self.target.take(np.arange(len(self.target))[numbers]).values)
 
     def mapped(self, present: Numbers, new: Numbers) -> "Source":
-        """Each of the `present_labels` becomes the label at its place in `new`."""
+        """Replace each label in `present` by the label at its place in `new`."""
         if not len(present):
             return self
         if self.target is not None:
@@ -184,15 +184,15 @@ class Source:
 
     @property
     def first_label(self) -> int:
-        """Detection code keeps 0 for the background."""
+        """Return the lowest label: 1 for detection, which keeps 0 for the background, or else 0."""
         return int(self.task == DETECTION)
 
     def class_table(self) -> dict[int, str]:
-        """Bare numbers are their own names."""
+        """Return the classes, in which bare numbers are their own names."""
         return self.classes or {label: str(label) for label in self.present_labels().tolist()}
 
     def renumbered(self, classes: dict[int, str]) -> "Source":
-        """Each item gets the label that its class's name has in this table."""
+        """Give each item the label that its class's name has in this table."""
         if not classes:
             return self
         own, present = self.class_table(), self.present_labels()

@@ -1,1 +1,1 @@
-"""All the guessing that several formats share: what a file is, and what its parts mean."""
+"""Holds all the guessing that formats share: what a file is, and what its parts mean."""

@@ -70,7 +70,9 @@ class AnnotationFiles:
         return [by_name[name] for name in files] if by_name else None
 
     def named(self, *suffixes: str) -> list[Entry]:
-        """Of the kind of file that a template pairs, return only those that it gives an image."""
+        """Return the files with these suffixes; if a template pairs such files, only the paired
+        ones.
+        """
         paired = {
             f: paths
             for f, paths in (self.images_of or {}).items()
@@ -125,14 +127,16 @@ class AnnotationFiles:
         return self._declared.get(path) or split_named(path) or self.folder_split(path) or TRAIN
 
     def folder_split(self, path: str) -> str | None:
-        """Go by the innermost folder that is named for one. 'my_test' around everything is none."""
+        """Return the split of the innermost folder that names one, except a folder around
+        everything.
+        """
         return self._split_in(folder_of(path))
 
     def naming(self, file: Entry, count: int) -> NamingFile:
         return NamingFile(file, self.search.context.split or self.folder_split(file.name), count)
 
     def to_read(self, files: list[Entry]) -> list[Entry]:
-        """Return the files of the splits, with train's first. Those for all or two repeat them."""
+        """Return the files of the splits, train's first, without those that only combine others."""
         if self.is_shared:
             own = usual_split(self.search.context.split or "")
             files = [file for file in files if self.split_of(file.name) == own] or files
@@ -173,7 +177,9 @@ class AnnotationFiles:
 
 
 def annotation_files(search: Search) -> AnnotationFiles | None:
-    """Return None if no boxes are wanted, or if --annotations is a glob, which only masks take."""
+    """Return the files that may hold boxes, or None if none are wanted or --annotations
+    is a glob.
+    """
     location = search.options.annotations_path
     if search.options.task not in ("auto", DETECTION):
         return None

@@ -100,7 +100,7 @@ def _forms(names: Sequence[str]) -> Iterator[tuple[str, tuple[int, ...]]]:
 
 
 def _place(words: Sequence[str], pattern: str) -> int | None:
-    """Beside 'w' or 'bbox_width', a bare 'width' is the image's."""
+    """Return the column that fits a pattern. Beside 'w' or 'bbox_width', 'width' is the image's."""
     side = {"w": "width", "h": "height"}.get(pattern)
     tried = [f"(?:{_PREFIX})(?:{pattern})"]
     tried += [f"(?!{side})(?:{_PREFIX}){side}", side] if side else []

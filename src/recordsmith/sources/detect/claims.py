@@ -1,4 +1,4 @@
-"""What detection looks at, and what it yields: claims that a source can be read in some way."""
+"""Defines what detection looks at, and its result: claims that a source can be read some way."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ class Rank(IntEnum):
 
 
 Reading = Callable[[Context], Rows | list[Draft] | None]
-"""Reads a source, or returns None if that shows the claim to be empty. Records give drafts."""
+"""A reading reads a source, or returns None if the claim proves empty. Records give drafts."""
 
 
 class Claim(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the user's options say about the columns of a table whose header is yet to be found."""
+"""Holds what the user's options say about a table's columns before its header is found."""
 
 from typing import NamedTuple
 

@@ -19,7 +19,7 @@ class DeclaredClasses(NamedTuple):
     where: str
     classes: dict[int, str]
     names: dict[str, str]
-    """Gives the class of each folder."""
+    """This gives the class of each folder."""
     has_splits: bool
 
 

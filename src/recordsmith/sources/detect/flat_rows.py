@@ -1,4 +1,4 @@
-"""Images that were flattened to one row each, and whose shape is not written down."""
+"""Works out the shape of images that were flattened to one row each."""
 
 import math
 
@@ -19,7 +19,9 @@ def square_shape(length: int) -> Shape | None:
 
 
 def are_planar(rows: Array, shape: Shape) -> bool | None:
-    """Rows in colour come in both orders. The wrong one makes far rougher pictures, if any does."""
+    """Return whether rows hold colour plane by plane, judged by smoothness; None if it is
+    unclear.
+    """
     rows = rows.astype(np.float32)
     planes = rows.reshape(-1, shape[2], *shape[:2]).transpose(0, 2, 3, 1)
     planar, interleaved = (

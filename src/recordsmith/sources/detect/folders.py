@@ -30,7 +30,7 @@ class Group(NamedTuple):
 class FolderLayout(NamedTuple):
     top: Node
     groups: list[Group]
-    """A flat folder has none."""
+    """A flat folder has no groups."""
     warnings: list[str]
     classes: dict[int, str] | None = None
     """This is set where the tree itself fixes the labels."""
@@ -163,7 +163,7 @@ def _by_split(tree: Tree, top: Node, folders: list[Node], warnings: list[str]) -
 
 
 def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
-    """Yield the readings that take the same several folders under every class to mean something."""
+    """Yield the other ways to read a tree in which every class has the same subfolders."""
     groups = [group for group in layout.groups if group.name and group.node.has_pictures]
     inner = defaultdict[str | None, set[str]](set)
     for group in groups:  # A small split may lack some of them.
@@ -186,7 +186,10 @@ def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
 
 
 def _split_groups(node: Node, split: str, known: set[str], warnings: list[str]) -> list[Group]:
-    """`known` are names that other splits have as classes."""
+    """Return the groups of one split's folder.
+
+    `known` are names that other splits have as classes.
+    """
     folders = node.picture_folders
     if not folders:
         return [Group(node, split, None)]

@@ -37,7 +37,9 @@ from recordsmith.text import listed
 
 
 def find_columns(text: str, hints: ColumnHints) -> TableColumns | None:
-    """The surest reading goes first: named labels, a list without a header, and then guesses."""
+    """Find a table's columns: by named labels, or else as a list without a header, or by
+    guessing.
+    """
     given = hints.given
     is_list = not is_json_lines(text)
     if is_list and given and (columns := without_header(text, hints, by_id=True)):
@@ -74,7 +76,7 @@ def _headers(text: str, hints: ColumnHints) -> Iterator[TableColumns]:
 
 
 def _beside_row_numbers(text: str, separator: str, line: int, names: list[str], path: int) -> int:
-    """An 'id' that is a number gives way to the one column that holds the images' file names."""
+    """Return the path column, preferring the one with file names to an 'id' that is a number."""
     row = next((cells for number, cells in first_lines(text, separator) if number > line), [])
     files = [n for n, cell in enumerate(row[: len(names)]) if has_picture_extension(cell)]
     is_number = "".join(row[path : path + 1]).isdigit()
@@ -115,7 +117,7 @@ def _header(
 
 
 def _possible_headers(text: str, separator: str) -> list[Line]:
-    """Between spaces, a title has words enough to pass for a header; so it must fit its rows."""
+    """Return the first rows that could be a header. With spaces, one must fit the row below it."""
     rows = first_lines(text, separator)
     if separator == SPACES:
         pairs = pairwise(row for row in rows if not row.cells[0].startswith(COMMENT))
@@ -137,7 +139,7 @@ def _ending_in_label(text: str, columns: TableColumns) -> int | None:
 
 
 def _with_all_flags(text: str, columns: TableColumns, hints: ColumnHints) -> TableColumns:
-    """One class among the columns of 0 and 1 may be called 'target' or 'species'."""
+    """Return the columns with all those of 0 and 1 as labels, even if one is called 'target'."""
     if hints.task != MULTI_LABEL or hints.labels:
         return columns
     flags = _guessed(text, columns, hints)
@@ -158,7 +160,7 @@ def _guessed(text: str, columns: TableColumns, hints: ColumnHints) -> tuple[int,
 
 
 def _holds_splits(text: str, separator: str, name: str, column: int) -> bool:
-    """A column such as 'dataset' as often tells where an image came from."""
+    """Return whether a column holds splits. One such as 'dataset' must show it by its values."""
     if plain_name(name) in PLAIN_SPLIT_NAMES:
         return True
     rows = (cells for _, cells in split_lines(text, separator, "the table") if len(cells) > column)

@@ -19,7 +19,7 @@ _Rows = list[list[str]]
 
 
 def without_header(text: str, hints: ColumnHints, *, by_id: bool) -> TableColumns | None:
-    """With `by_id`, the first column may hold ids, which lack the extension of a path."""
+    """Find the columns of a list without a header. With `by_id`, the first may hold bare ids."""
     for separator in SEPARATORS + SPACES:
         lines = first_lines(text, separator)
         titles = [] if separator == SPACES else [*takewhile(_is_title, lines)]
@@ -48,7 +48,7 @@ def no_header(text: str, where: str) -> DataError | None:
 
 
 def _without_comments(rows: _Rows) -> _Rows:
-    """Where all begin like comments, the images' names may."""
+    """Drop the comments. If all rows begin like comments, keep those that name images."""
     return [cells for cells in rows if not cells[0].startswith(COMMENT)] or [
         cells for cells in rows if has_picture_extension(cells[0])
     ]
@@ -103,7 +103,7 @@ def _ends_in_words(ends: _Rows) -> bool:
 
 
 def _split_place(cells: list[set[str]]) -> int | None:
-    """A lone column that only says 'train' is a class of vehicles."""
+    """Return the column that holds splits. A lone one that only says 'train' is a class."""
     places = (n for n, values in enumerate(cells) if all(map(usual_split, values)))
     return next((n for n in places if len(cells) > 2 or len(cells[n]) > 1), None)
 
@@ -111,7 +111,9 @@ def _split_place(cells: list[set[str]]) -> int | None:
 def _with_labels(
     columns: TableColumns, cells: list[set[str]], count: int, hints: ColumnHints
 ) -> TableColumns:
-    """The label follows the path; or else stands before it, where it is no running number."""
+    """Choose the label columns: after the path, or else before it unless that is a
+    running number.
+    """
     rest = columns.unused
     after = [place for place in rest if place > columns.path]
     before = [n for n in reversed(rest) if len(cells[n]) < count or not "".join(cells[n]).isdigit()]

@@ -36,7 +36,7 @@ def read_joined(location: str, context: Context) -> JoinedTable:
 
 
 def _columns(text: str, where: str, context: Context) -> TableColumns:
-    """--path-column may be meant for the source itself, or for another table."""
+    """Find a joined table's columns, also without --path-column, which may be meant for another."""
     for path in dict.fromkeys([context.options.path_column, None]):
         hints = ColumnHints(path, has_labels_elsewhere=True, labels_optional=True)
         if columns := find_columns(text, hints):
@@ -48,7 +48,7 @@ def _columns(text: str, where: str, context: Context) -> TableColumns:
 
 
 def _names(columns: TableColumns, file: str, context: Context) -> dict[str, int]:
-    """Without a header, a lone column goes by the file's name, and several go by number."""
+    """Name a joined table's columns. Without a header they go by the file's name, or by number."""
     places = [place for place in range(len(columns.names)) if place != columns.path]
     if columns.has_header:
         return {columns.names[place]: place for place in places if columns.names[place]}
@@ -62,5 +62,5 @@ def _names(columns: TableColumns, file: str, context: Context) -> dict[str, int]
 
 
 def _is_for_splits(file: str) -> bool:
-    """Accept 'list_eval_partition.txt', but not 'train_split.txt', which has train's labels."""
+    """Return whether a file's name says that it gives splits, which 'train_split.txt' does not."""
     return means_splits(stem_of(file)) and split_named(file) not in (TRAIN, "test")

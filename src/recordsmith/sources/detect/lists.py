@@ -32,13 +32,16 @@ class Listed(NamedTuple):
 
     file: str
     cells: dict[int, list[str]]
-    """Gives the row that names each image, by its number in the index."""
+    """This gives the row that names each image, by the image's number in the index."""
     missing: list[str]
     """These lines name no image."""
 
 
 def read_listing(search: Search, listing: Listing, index: ImageIndex) -> Listed:
-    """A faulty list names no image, and so is pointed out as unused."""
+    """Match a list's rows to the images.
+
+    A faulty list matches none, and so is reported as unused.
+    """
     file, columns = listing.file, listing.columns
     try:
         rows = [*table_rows(search.context.text(search.tree, file), columns, file.name)]
@@ -114,7 +117,7 @@ def _is_plainly_named(path: str) -> bool:
 
 
 def _members(lists: Sequence[Listed]) -> dict[str, list[int]]:
-    """A list for train and val together adds only the images that the others lack."""
+    """Return each split's images. A list for train and val together adds only what others lack."""
     members = defaultdict[str, list[int]](list)
     for one in lists:
         members["" if is_train_and_val(one.file) else split_named(one.file) or TRAIN] += one.cells
@@ -199,5 +202,5 @@ def find_label_lists(
 
 
 def _plain(name: str) -> str:
-    """The folder 00012 is the class 12."""
+    """Strip a number's leading zeros, so that the folder 00012 is the class 12."""
     return (name.lstrip("0") or "0") if name.isdigit() else name

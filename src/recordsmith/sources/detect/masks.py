@@ -71,7 +71,7 @@ def masks_of_images(images: Sequence[str], masks: Sequence[str]) -> dict[int, li
 
 
 def mask_folders(node: Node, *, is_asked: bool) -> Iterator[MaskFolders]:
-    """With `is_asked`, the user has said that there are masks, so no folder is a class."""
+    """Yield the folders that pair masks with images. With `is_asked`, no folder is a class."""
     named = [f for f in node.folders if means_annotations(f.name) and f.has_pictures]
     named = [f for f in named if not _is_dataset(f)]
     others = [f for f in node.folders if f not in named and f.has_pictures] if named else []
@@ -93,7 +93,7 @@ def mask_folders(node: Node, *, is_asked: bool) -> Iterator[MaskFolders]:
 
 
 def _is_dataset(node: Node) -> bool:
-    """'brain-segmentation' may hold both the images and their masks."""
+    """Return whether a folder such as 'brain-segmentation' holds both images and their masks."""
     inner = (one for one in node.all() if one.pictures)
     _, images, masks = by_suffix(next(inner, node))
     pairs = masks_of_images(images.names, masks.names) if images else {}
@@ -102,7 +102,7 @@ def _is_dataset(node: Node) -> bool:
 
 
 def _are_masks(masks: Node, images: Node) -> bool:
-    """'mask' beside 'no_mask' or 'face' are classes, even if both count their files from 0."""
+    """Return whether one folder holds the other's masks. 'mask' beside 'no_mask' is a class."""
     if "mask" in images.name.lower():
         return False
     if means_images(images.name):
@@ -123,7 +123,7 @@ def _share_names(masks: Node, images: Node, *, with_counts: bool = True) -> bool
 
 
 def _is_count(name: str) -> bool:
-    """Such names are equal by chance."""
+    """Return whether a name is only a running number, which two folders may share by chance."""
     stem = without_annotation_words(stem_of(name)).lower()
     return re.fullmatch(r"(images?|img|download)?[\W_0-9]*", stem) is not None
 
@@ -154,7 +154,7 @@ def _has_suffixed_masks(search: Search, nodes: list[Node]) -> bool:
 
 
 def looks_like_mask(search: Search, files: Files) -> bool:
-    """Judge the first of the files by its pixels."""
+    """Return whether the first of the files has the long runs of equal pixels that a mask has."""
     from recordsmith.images.masks import count_values, decode_mask
 
     with suppress(BadImage):

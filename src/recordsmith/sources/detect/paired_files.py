@@ -19,12 +19,14 @@ class PairedFiles(NamedTuple):
     home: Inventory
     """The files lie here."""
     images_of: dict[Entry, list[str]]
-    """Gives the paths of the images that each file is for."""
+    """This gives the paths of the images that each file is for."""
     are_pictures: bool
 
 
 def paired_files(search: Search) -> PairedFiles | None:
-    """Return None unless --annotations is a template."""
+    """Return the files that the template of --annotations pairs with images, or None
+    without one.
+    """
     template, inventory = search.options.annotation_template, search.inventory
     match = search.options.template
     if template is None or inventory is None:

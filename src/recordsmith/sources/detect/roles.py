@@ -32,7 +32,9 @@ _NO_TARGET = (
 
 
 def with_roles(rows: Rows, context: Context) -> Rows:
-    """What the user names goes first, then what the format marks, then the usual names."""
+    """Choose the label and split columns: the user's, or those the format marks, or by
+    usual names.
+    """
     rows = replace(rows, split_column=_split_column(rows, context))
     if rows.annotated_task:
         return rows
@@ -154,7 +156,7 @@ def guess_label_columns(
 
 
 def _are_numbers(counts: Counter[str]) -> bool:
-    """Most cells will do, so that a slip does not hide a column, but is refused with its row."""
+    """Return whether most cells are numbers, so that one slip does not hide a column."""
     present = {cell: count for cell, count in counts.items() if not is_blank(cell)}
     # Accountants write −3 as (3) or 3-.
     numbers = (count for cell, count in present.items() if is_number(cell.strip("()").rstrip("-")))

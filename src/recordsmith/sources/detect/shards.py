@@ -51,7 +51,7 @@ def find_shards(search: Search, endings: tuple[str, ...]) -> list[Entry]:
 
 
 def _are_the_dataset(inventory: Inventory, endings: tuple[str, ...]) -> bool:
-    """Tars often come with small Parquet files about them, and a README with its pictures."""
+    """Return whether these shards are the dataset, and not mere notes on other shards or images."""
     folders = (node for folder in inventory.root.folders for node in folder.all())
     if any(node.pictures and node.name.lower() not in _ILLUSTRATIONS for node in folders):
         return False
@@ -81,7 +81,7 @@ def wrapper_of(tree: Tree, paths: Sequence[str]) -> str:
 
 
 def splits_of_shards(paths: Sequence[str], where: str, context: Context) -> list[str]:
-    """Go by their names, or else by their folders. Where none tells, all are train."""
+    """Return each shard's split, by its name or else its folder. If none tells, all are train."""
     # A folder above them all, such as 'testdata', counts only if it is plainly a split's.
     above = common_folder(paths)
     plain = " ".join(filter(usual_split, above.split("/")))

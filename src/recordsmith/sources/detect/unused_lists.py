@@ -54,7 +54,7 @@ def weigh_lists(
 
 
 def _gives_other_labels(search: Search, one: Listing, index: ImageIndex, targets: Targets) -> bool:
-    """Without a label column, a table agrees if any of its columns follows the classes."""
+    """Return whether a list disagrees with the labels. Without a label column, any may agree."""
     if targets.target is not None or one.has_boxes or not (one.columns.labels or one.options):
         return False
     if re.search("credit|licen[cs]e|attribution", stem_of(one.file.name).lower()):
@@ -122,7 +122,9 @@ def _not_used(listings: Sequence[Listing]) -> str:
 
 
 def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing]) -> str:
-    """The command keeps the options that the user gave for the columns."""
+    """Return a hint with a command that uses the lists, and keeps the user's options for
+    columns.
+    """
     first, options = chosen[0], search.options
     given = {
         "--task": options.given_task,
@@ -144,7 +146,7 @@ def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing])
 
 
 def _splits_by_number(search: Search, index: Listing) -> Iterator[str]:
-    """Beside lines such as '7 cat/a.jpg', a file may give each number's split as '7 1'."""
+    """Yield a hint if, beside lines such as '7 cat/a.jpg', a file gives splits as '7 1'."""
     is_index = index.columns.path == 1 and len(index.columns.names) == 2
     if index.images is None or not is_index or search.inventory is None:
         return

@@ -36,7 +36,7 @@ _ABOUT_A_RUN = (
 
 
 def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
-    """All of the source is packed as train. The `known` files have been weighed already."""
+    """Doubt a source that is all train if it hints at splits. `known` files are weighed already."""
     context = search.context
     if rows.split_column is None and (column := _parting_column(rows)):
         what = "the paths seem" if column == rows.path_column else f"the column {column} seems"

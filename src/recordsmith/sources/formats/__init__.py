@@ -1,1 +1,1 @@
-"""One module for each format: `claims` says whether a source is in it, and a reader gives rows."""
+"""Has a module for each format, whose `claims` detects it and whose reader gives rows."""

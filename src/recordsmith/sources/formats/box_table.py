@@ -1,4 +1,4 @@
-"""A table with a row for each box."""
+"""Reads a table that has a row for each box."""
 
 import math
 import re
@@ -67,7 +67,7 @@ class _Further(NamedTuple):
     others: dict[str, int]
     """A later step may want these, which say something of the whole image."""
     binding: list[str]
-    """All the rows of an image must agree in these of the others."""
+    """All the rows of an image must agree in these columns."""
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -146,7 +146,7 @@ def _read_table(
 
 
 def _reject_divided(images: dict[tuple[str, str], Annotation]) -> None:
-    """Splitting a table row by row leaves an image with only some of its boxes in each split."""
+    """Reject an image whose boxes a table divides among splits, as splitting by rows does."""
     firsts: dict[str, tuple[str, Annotation]] = {}
     for (path, part), image in images.items():
         first_part, first = firsts.setdefault(path, (part, image))
@@ -186,7 +186,7 @@ def _fault(cells: list[str], columns: BoxColumns) -> str:
 
 
 def _box(cells: Sequence[str], columns: BoxColumns) -> Box | None:
-    """Return None for a row that only names an image."""
+    """Return a row's box, or None for a row that only names an image."""
     values = [cells[place] for place in columns.corners]
     if columns.form == LIST:
         values = re.split(r"[,;\s]+", values[0].strip("[]() "))

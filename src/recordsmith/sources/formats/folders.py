@@ -1,4 +1,4 @@
-"""A folder for each class, perhaps below a folder for each split."""
+"""Reads a folder for each class, perhaps below a folder for each split."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -95,12 +95,12 @@ def _by_its_folders(search: Search, inventory: Inventory) -> Claim:
 
 
 def _may_be_class(node: Node) -> bool:
-    """VOC2007 beside VOC2012 is none."""
+    """Return whether a folder could be a class, which 'images' and VOC2007 cannot."""
     return not means_images(node.name) and all(f.name != "JPEGImages" for f in node.folders)
 
 
 def _is_dataset(node: Node) -> bool:
-    """Return whether it has a folder of images beside one of annotations."""
+    """Return whether a folder has a folder of images beside one of annotations."""
     return any(
         any(means_images(f.name) and f.has_pictures for f in inner.folders)
         and any(means_annotations(f.name) and f.is_notes for f in inner.folders)
@@ -235,7 +235,7 @@ def _read_all(inventory: Inventory, context: Context) -> Rows:
 
 
 def _classes(layout: FolderLayout) -> ClassNames:
-    """A folder without images keeps its label."""
+    """Return the classes of the folders. One without images keeps its label."""
     if layout.classes is not None:
         return ClassNames(Numbering.IN_ORDER, layout.classes, [*layout.classes])
     by_split = defaultdict(set)

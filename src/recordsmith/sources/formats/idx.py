@@ -1,4 +1,4 @@
-"""MNIST-style pairs of IDX files, gzipped or not."""
+"""Reads MNIST-style pairs of IDX files, gzipped or not."""
 
 import io
 import math

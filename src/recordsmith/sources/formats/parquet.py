@@ -1,4 +1,4 @@
-"""Parquet files with the images' files in a column, as Hugging Face writes them."""
+"""Reads Parquet files that have image files in a column, as Hugging Face writes them."""
 
 import zlib
 from collections.abc import Iterator

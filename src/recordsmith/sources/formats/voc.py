@@ -1,4 +1,4 @@
-"""Pascal VOC: an XML file for each image."""
+"""Reads Pascal VOC, which has an XML file for each image."""
 
 import math
 import re
@@ -48,7 +48,7 @@ _LEFT_OUT = {
 
 
 class _Unreadable(Exception):
-    """The message is the reason."""
+    """An annotation file cannot be read. The message gives the reason."""
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -85,7 +85,7 @@ def read(found: AnnotationFiles, context: Context) -> Rows | None:
 def _annotation(
     file: Entry, content: bytes | None, encoding: str | None, left_out: set[str]
 ) -> Annotation | None:
-    """Return None for XML of another kind."""
+    """Parse one file's annotation, or return None for XML of another kind."""
     annotation = Annotation("", file.name, TRAIN)
     try:
         if content is None:
@@ -165,7 +165,7 @@ def _corners(element: Element) -> tuple[Box, float]:
 
 
 def _with_one_pixel(box: Box) -> Box:
-    """VOC counts pixels from 1 and includes both ends, so a side from 5 to 5 is the fifth pixel."""
+    """Widen an empty side to one pixel, since VOC counts from 1 and includes both ends."""
     top, left, bottom, right = box
     if max(box) < 2:  # These may be fractions.
         return box

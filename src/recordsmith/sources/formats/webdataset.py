@@ -53,7 +53,7 @@ class SampleIndex:
     def __init__(self, options: SourceOptions) -> None:
         self.options = options
         self.names: dict[str, bool] = {}
-        """Names the fields and their JSON's keys, and says whether their values are held."""
+        """This names the fields and their JSON's keys, and says whether their values are held."""
         self.faults: dict[int, str] = {}
         self.has_folders = False
         self._cells: dict[str, list[Any]] = defaultdict(list)
@@ -151,7 +151,7 @@ def _samples(inventory: Inventory, node: Node) -> list[_Sample]:
 
 
 def _has_dotted_keys(pictures: list[str], others: list[str]) -> bool:
-    """The library ends a key at the first dot, but would make one sample of all 'cat.1.jpg'."""
+    """Return whether keys hold dots, as in 'cat.1.jpg', and so must not end at the first dot."""
     if not others:
         return any(re.match(r"[^.]*\.[0-9].*\.", name) for name in pictures)
     own, beside = ({name.rpartition(".")[0] for name in names} for names in (pictures, others))

@@ -1,4 +1,4 @@
-"""A source's images, as batches that can be cut up and sent to workers."""
+"""Holds a source's images as batches that can be cut up and sent to workers."""
 
 import io
 import os
@@ -26,7 +26,7 @@ _LOOK_FIRST_BYTES = 32 << 20
 _HEADER_BYTES = 1 << 16
 
 Outcomes = Iterator[EncodedImage | BadImage]
-"""They are made one by one, so that the caller can stop when it holds enough."""
+"""Outcomes are made one by one, so that the caller can stop when it holds enough."""
 
 
 class Items(Protocol):
@@ -172,7 +172,7 @@ class RowItems:
 
     files: tuple[RowFile, ...]
     numbers: Numbers
-    """Gives the row of each item, counted through all the files."""
+    """This gives the row of each item, counted through all the files."""
     shape: Shape
     is_planar: bool
     is_transposed: bool = False

@@ -1,4 +1,4 @@
-"""The items of several sources as one."""
+"""Joins the items of several sources into one."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ T = TypeVar("T")
 class JoinedItems:
     parts: tuple[Items, ...]
     prefixes: tuple[bytes, ...]
-    """What goes before the names in each part."""
+    """Each part has a prefix for its names."""
     owners: Numbers
     """The part of each item. A part has its items in the order in which they come here."""
 
@@ -83,7 +83,7 @@ class JoinedItems:
         return contents, self.interleaved(outcomes for _, outcomes in results)
 
     def interleaved(self, by_part: Iterable[Iterable[T]]) -> Iterator[T]:
-        """A value for each item, drawn only when it is its turn."""
+        """Yield a value for each item from its part's iterable, drawn only when it is needed."""
         iterators = [*map(iter, by_part)]
         return (next(iterators[owner]) for owner in self.owners.tolist())
 
@@ -95,7 +95,7 @@ class JoinedItems:
 
 
 def parts_of(items: Items) -> list[tuple[Numbers, Items]]:
-    """The items of each source, and their places among all."""
+    """Return the items of each source, each after their places among all the items."""
     if not isinstance(items, JoinedItems):
         return [(np.arange(len(items)), items)]
     return [(np.flatnonzero(items.owners == n), part) for n, part in enumerate(items.parts)]

@@ -1,4 +1,4 @@
-"""Image files that each have a mask file."""
+"""Defines the items of image files that each have a mask file."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,10 @@ def mask_hash(content: bytes) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class MaskedItems(FileItems):
-    """Their contents are the images alone, so that a copy is known whatever its mask."""
+    """Images with masks.
+
+    Their contents are the images alone, so a copy is known whatever its mask.
+    """
 
     masks: FileItems
     hashes: Numbers

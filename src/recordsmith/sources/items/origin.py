@@ -1,4 +1,4 @@
-"""What is known of a source that is TFRecords, beyond its items."""
+"""Holds what is known of a source that is TFRecords, beyond its items."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 class SourceRecords(NamedTuple):
     origin: Origin
     paths: Mapping[str, range]
-    """Gives the items of each file, as they were numbered before any were left out."""
+    """This gives the items of each file, as they were numbered before any were left out."""
     manifest_path: str | None
     classes: Mapping[int, str]
     """The keys are the labels that the records store."""

@@ -1,4 +1,4 @@
-"""Records as the items of a pack: copied whole, or taken apart for their images."""
+"""Defines records as the items of a pack, to be copied whole or taken apart for their images."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

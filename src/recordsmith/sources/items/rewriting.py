@@ -37,7 +37,7 @@ _MOVING = {
 
 
 def relabelled(payload: memoryview, field: LabelField, label: int) -> bytes:
-    """Return the framed record with a new label. All its other bytes stay as they are."""
+    """Attach a record's mask to its image, converting other people's masks to PNG."""
     depth = field.one_hot_depth
     values = [int(place == label) for place in range(depth)] if depth else [label]
     new, parts = wire.feature(field.key, field.kind, values), []
@@ -146,6 +146,6 @@ def _is_of_the_picture(key: str, feature: Feature) -> bool:
 
 
 def _is_fractions(feature: Feature) -> bool:
-    """A long list of fractions does not count, since it is a mask."""
+    """Return whether a feature is a short list of fractions. A long one would be a mask."""
     is_short = feature.kind == "float" and len(feature.values) <= 1000
     return is_short and all(-0.1 <= value <= 1.1 for value in feature.values)

@@ -1,4 +1,4 @@
-"""Images that came from Python: bare pixels, files' bytes and paths, all found through a spool."""
+"""Defines the items of samples from Python: pixels, files' bytes and paths, all in a spool."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -60,11 +60,11 @@ class SpoolReader(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SampleItems(FileItems):
-    """The stamp of spooled bytes is their hash, so that no shard of other samples is resumed."""
+    """Spooled samples. Their stamps are hashes, so that no shard of other samples is resumed."""
 
     reader: SpoolReader
     forms: Numbers
-    """Has a `PixelForm` for each item."""
+    """This has a `PixelForm` for each item."""
 
     @cached_property
     def shape(self) -> Shape | None:  # type: ignore[override]

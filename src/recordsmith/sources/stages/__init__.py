@@ -1,1 +1,1 @@
-"""The steps that every source goes through once it is read, whatever its format."""
+"""Holds the steps that every source goes through once it is read, whatever its format."""

@@ -47,7 +47,7 @@ def _index(rows: Rows, folder: str) -> ImageIndex:
 
 
 def image_fields(template: Template, path: str, wrapper: str) -> dict[str, str] | None:
-    """A folder such as 'ground_truth' lies beside the splits, and does not fit `{split}`."""
+    """Return a path's fields, or None if it misfits or has a folder of annotations as `{split}`."""
     fields = template.fields(path, wrapper)
     return None if fields is None or means_annotations(fields.get("split", "")) else fields
 
@@ -134,7 +134,7 @@ def _rows_of_images(
 
 
 def account_for_joins(drafts: Sequence[Draft], context: Context) -> None:
-    """Each table must name an image of some source, and no row may name one in two."""
+    """Refuse a joined table that names no image, or a row that names one in two sources."""
     for table in {one.where: one for draft in drafts for one, _ in draft.joined}.values():
         uses = Counter(
             n for d in drafts for one, rows in d.joined if one.where == table.where for n in rows
@@ -162,7 +162,10 @@ def _names_none(table: JoinedTable) -> DataError:
 
 
 def _with_columns(rows: Rows, added: Mapping[str, Array], origin: str) -> Rows:
-    """Columns of one name become one, as those of train.csv and test.csv do, if they agree."""
+    """Add columns to the rows.
+
+    Those of one name, as in train.csv and test.csv, merge if they agree.
+    """
     columns, names = dict(rows.columns), [*(rows.column_names or ())]
     known = {*names} & columns.keys()
     for name, cells in added.items():

@@ -21,7 +21,7 @@ Key = TypeVar("Key", int, str)
 def read_classes(
     path: str, context: Context, known: Collection[str], stored: Collection[int] = ()
 ) -> dict[int, str]:
-    """The names `known` and the numbers `stored` in the sources settle doubtful lines."""
+    """Read the file of --classes. The sources' names `known` and numbers `stored` settle doubts."""
     if names := context.options.class_list:
         return dict(enumerate(names))
     entry = storage.info(path)

@@ -58,7 +58,7 @@ def number_classes(
 
 
 def _used_names(classes: ClassNames) -> dict[int, str]:
-    """A number without a name is its own name."""
+    """Return the name of each number in use. A number without a name is its own name."""
     return {number: classes.names.get(number, str(number)) for number in classes.used}
 
 
@@ -93,7 +93,9 @@ def _with_own_labels(draft: Draft, context: Context) -> Source:
 
 
 def _with_numbers_merged(names: dict[int, str], source: Source) -> dict[int, str]:
-    """The folder 00001 of train is the class 1 of test. Within one split, both are refused."""
+    """Give equal numbers one spelling, so that 00001 in train is 1 in test; but not
+    within a split.
+    """
     keys = {number: name.lstrip("0") for number, name in names.items()}
     if len({*keys.values()}) == len(keys) or not all(map(str.isdecimal, names.values())):
         return names
@@ -167,7 +169,10 @@ def _stored_numbers(classes: ClassNames) -> dict[int, int]:
 def _with_given_labels(
     draft: Draft, written: dict[int, str], labels: dict[str, int], path: str
 ) -> Source:
-    """A file with the source's own names orders them. Any other file names the source's numbers."""
+    """Apply --classes.
+
+    A file with the source's own names orders them; any other names its numbers.
+    """
     source, classes = draft.source, draft.classes
     if source.records and not classes.used:  # Their labels, if any, only pass through.
         return source
@@ -190,7 +195,9 @@ def _with_given_labels(
 
 
 def _check_same_order(own: Mapping[int, str], given: dict[int, str], path: str) -> None:
-    """A new order with one name misspelt must not pass for new names."""
+    """Refuse a file that reorders the names with one misspelt, which must not pass for
+    new names.
+    """
     places = {name.casefold(): label for label, name in given.items()}
     if any(places.get(name.casefold(), label) != label for label, name in own.items()):
         raise not_listed(path, set(own.values()) - set(given.values()))

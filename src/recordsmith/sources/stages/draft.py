@@ -1,4 +1,4 @@
-"""One source that is complete but for what must be settled for all the sources at once."""
+"""Defines a source that is complete but for what must be settled for all the sources at once."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -21,6 +21,6 @@ class Draft(NamedTuple):
     """A table or a list names its images, and so could name one twice."""
     legends: Sequence[tuple[Tree, Entry]] = ()
     joined: Sequence[tuple[JoinedTable, Collection[int]]] = ()
-    """Pairs each table of --join with its rows that name an image here."""
+    """This pairs each table of --join with its rows that name an image here."""
     renames: Mapping[str, str] = {}
     shared_folders: Mapping[str, int] = {}

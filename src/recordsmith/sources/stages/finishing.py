@@ -34,7 +34,7 @@ class LabelList(NamedTuple):
     file: str
     split: str
     names: Mapping[int, str]
-    """Gives the class of each row that it names."""
+    """This gives the class of each row that the list names."""
 
 
 def with_label_list(targets: Targets, rows: Rows, found: LabelList, context: Context) -> Targets:

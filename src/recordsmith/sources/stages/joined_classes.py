@@ -26,7 +26,7 @@ def join_classes(drafts: Sequence[Draft], context: Context) -> list[Draft]:
 
 
 def _with_numbers_spelled_alike(drafts: Sequence[Draft]) -> list[Draft]:
-    """The folder 00001 of one source is the class 1 of another. The first spelling holds."""
+    """Give equal numbers their first spelling, so that 00001 in one source is 1 in another."""
     spellings: dict[int, str] = {}
     result = []
     for draft in drafts:
@@ -92,7 +92,7 @@ def _carried_task(source: Source) -> str | None:
 
 
 def _carried_classes(drafts: Sequence[Draft]) -> dict[int, str]:
-    """Labels that only pass through cannot be renumbered, so they must agree as they are."""
+    """Join the classes of labels that only pass through, which must agree as they are."""
     classes: dict[int, str] = {}
     for location, source, *_ in (draft for draft in drafts if _carried_task(draft.source)):
         before = {name: label for label, name in classes.items()}
@@ -108,7 +108,7 @@ def _carried_classes(drafts: Sequence[Draft]) -> dict[int, str]:
 
 
 def _remarks_on_numbers(drafts: Sequence[Draft]) -> Iterator[str]:
-    """Files that are each for a split of their own are plainly parts of one dataset."""
+    """Warn if bare labels are joined by number, unless each file is for a split of its own."""
     uses = Counter(split for draft in drafts for split in draft.source.splits)
     bare = [
         location

@@ -67,7 +67,7 @@ def joined(drafts: Sequence[Draft]) -> Source:
 
 
 def _bands(drafts: Sequence[Draft]) -> int | None:
-    """Four channels can be made of colours, but no other number."""
+    """Return the sources' number of data channels. Only four can be joined with ordinary images."""
     counts = {draft.source.bands: draft.location for draft in drafts if not draft.source.records}
     if len(counts) > 1 and (odd := next((n for n in counts if n not in (None, 4)), None)):
         raise DataError(f"the images of {counts[odd]} have {odd} channels, and others do not")
@@ -90,7 +90,7 @@ def _records(parts: Sequence[Source], starts: Sequence[int]) -> Iterator[SourceR
 
 
 def _passed_over(drafts: Sequence[Draft]) -> dict[str, int]:
-    """Two tables that lead into one folder do not pass over each other's images."""
+    """Count the files passed over, without the images that another source's table lists."""
     counts = sum((Counter(draft.source.passed_over) for draft in drafts), Counter[str]())
     seen = set[str]()
     for draft in drafts:
@@ -100,7 +100,7 @@ def _passed_over(drafts: Sequence[Draft]) -> dict[str, int]:
 
 
 def _described(one: Draft, *, with_title: bool) -> str:
-    """A title that all the sources share stands once, in front."""
+    """Describe one of several sources for the summary, with its format if `with_title` is set."""
     title = TITLES[one.source.format] if with_title else ""
     words = ", ".join(filter(None, [title, one.source.detail]))
     return f"{len(one.source.items):,} from {one.location}" + (f" ({words})" if words else "")
@@ -182,7 +182,7 @@ def _columns(parts: Sequence[Source]) -> dict[str, Array]:
 
 
 def _features(parts: Sequence[Source], columns: dict[str, Array]) -> dict[str, Lists]:
-    """A column that is numbers in one table and text in another is text in all."""
+    """Join the sources' features. A column of numbers in one table and text in another is text."""
     features = {}
     for key in dict.fromkeys(key for part in parts for key in part.features):
         own = [part.features.get(key) for part in parts]

@@ -1,4 +1,4 @@
-"""NumPy arrays of images and of their labels: in .npz files, or as .npy files side by side."""
+"""Reads NumPy arrays of images and labels, in .npz files or as .npy files side by side."""
 
 import posixpath
 import re
@@ -26,7 +26,7 @@ from recordsmith.text import listed
 _IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "pixels", "input", "inputs"}
 _LABEL_WORDS = {"y", "label", "labels", "lbl", "lbls", "target", "targets"}
 _NAMELESS = "arr_[0-9]+"
-"""`np.savez` calls an array so if it was given without a name."""
+"""`np.savez` gives such a name to an array that has none."""
 
 
 class _Named(NamedTuple):
@@ -34,7 +34,7 @@ class _Named(NamedTuple):
 
     array: StoredArray
     path: str
-    """It is spelled so that the split is a word of its own."""
+    """The path is spelled so that the split is a word of its own."""
     column: str
     """This is 'coarse_labels' for 'train_coarse_labels.npy'."""
 
@@ -200,7 +200,9 @@ def _images(named: Sequence[_Named], where: str, given: str | None) -> list[_Nam
 
 
 def _likeliest(named: Sequence[_Named]) -> list[_Named]:
-    """A name such as 'x' counts for more than a shape, and 'images' for more than flat 'data'."""
+    """Return the arrays most likely to be images, going by their names first and then
+    their shapes.
+    """
     others = [one for one in named if not one.is_labels]
     called = [one for one in others if not _IMAGE_WORDS.isdisjoint(one.column.split("_"))]
     shaped = [one for one in others if len(one.array.sides) > 2]

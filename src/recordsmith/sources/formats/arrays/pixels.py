@@ -1,4 +1,4 @@
-"""Arrays of images as rows of pixels: their layout, and a type that loses none of their values."""
+"""Reads arrays of images as rows of pixels, in a type that loses none of their values."""
 
 import io
 import math
@@ -48,7 +48,9 @@ class _Values(NamedTuple):
                 yield np.fromfile(file, dtype, min(step, count - start) * width).reshape(-1, width)
 
     def _gathered(self, file: io.FileIO) -> Iterator[Array]:
-        """In Fortran's order, each pixel has a run of its own through all the images."""
+        """Yield images from an array in Fortran's order, where each pixel runs through all the
+        images.
+        """
         (count, *sides), dtype = self.array.sides, self.array.dtype
         step = max(1, _GATHERED_BYTES // (math.prod(sides) * dtype.itemsize))
         for start in range(0, count, step):

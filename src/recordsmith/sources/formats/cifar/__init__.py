@@ -1,4 +1,4 @@
-"""CIFAR-10 and CIFAR-100 batches, binary or Python, and other images in their layout."""
+"""Reads CIFAR-10 and CIFAR-100 batches, binary or Python, and other images in their layout."""
 
 import math
 import posixpath
@@ -73,7 +73,9 @@ def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]
 
 
 def _is_binary_batch(file: Entry) -> bool:
-    """Go by name or size, since a pale image of class 9 begins just like text."""
+    """Return whether a file is a binary batch, by name or size, since its bytes can look
+    like text.
+    """
     name = file.name.lower()
     return name.endswith(".bin") or (
         bool(variants_of([file])) and not name.endswith(_NOTE_EXTENSIONS)
@@ -181,7 +183,7 @@ def _choose_variant(
 
 
 def _is_two_level(columns: Array) -> bool:
-    """In CIFAR-100, each fine label belongs to one coarse label."""
+    """Return whether each fine label belongs to one coarse label, as in CIFAR-100."""
     return len(set(map(tuple, columns.tolist()))) == len(set(columns[:, 1].tolist()))
 
 

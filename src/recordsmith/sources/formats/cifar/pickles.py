@@ -1,4 +1,4 @@
-"""CIFAR's Python batches, read by an unpickler that can reach no real function or class."""
+"""Reads CIFAR's Python batches with an unpickler that can reach no real function or class."""
 
 import io
 import pickle
@@ -21,7 +21,7 @@ _EXPECTED = {
 
 
 class _Call:
-    """Only remembers what the pickle wanted to call, and with what."""
+    """A stand-in that only remembers what the pickle wanted to call, and with what."""
 
     name = ""
     state: Any = None
@@ -34,12 +34,14 @@ class _Call:
 
 
 def _load_bytearray(unpickler: Any) -> None:
-    """Python's own allocates the declared size before it reads."""
+    """Load a bytearray without allocating its declared size first, as Python's own loader does."""
     unpickler.append(unpickler.read(int.from_bytes(unpickler.read(8), "little")))
 
 
 class _Unpickler(pickle._Unpickler):
-    """The one written in Python: the one in C sizes its memo by whatever index a file names."""
+    """The unpickler written in Python, since the one in C sizes its memo by any index in
+    the file.
+    """
 
     dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
 

@@ -1,4 +1,4 @@
-"""COCO's JSON: one file, or one for each split."""
+"""Reads COCO's JSON, from one file or from one for each split."""
 
 import posixpath
 import re
@@ -81,7 +81,7 @@ def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows |
 
 
 def _classes(documents: Sequence[Document], used: set[str], context: Context) -> ClassNames | None:
-    """The first file's ids hold for all. Label 0 is the background's."""
+    """Number the classes by the first file's ids, keeping label 0 free for the background."""
     rows = [row for document in documents for row in document.categories.items()]
     if not rows or not all(key.removeprefix("-").isdecimal() and len(key) < 10 for key, _ in rows):
         return None

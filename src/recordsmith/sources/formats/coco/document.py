@@ -142,7 +142,7 @@ def _add_box(document: Document, item: dict[str, Any], position: int, where: str
 
 
 def _corners(item: dict[str, Any]) -> Box | None:
-    """Return None for a box that is rotated in an unknown way, and has no outline."""
+    """Return an annotation's box, or None if it is rotated in an unknown way and has no outline."""
     bbox = item["bbox"] if isinstance(item.get("bbox"), list) else []
     has_angle = len(bbox) == 5 or any(is_angle(item[key]) for key in _ANGLES if key in item)
     if (outline := item.get("segmentation")) and (has_angle or len(bbox) != 4 or not any(bbox)):
@@ -156,19 +156,23 @@ def _corners(item: dict[str, Any]) -> Box | None:
 
 
 def _key(value: Any) -> str:
-    """7, 7.0 and "7" are one id."""
+    """Return an id as text, so that 7, 7.0 and "7" are the same."""
     if isinstance(value, int):
         return str(value)
     return _text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _text(value: Any) -> str:
-    """JSON allows lone surrogates, which nothing can store."""
+    """Return a value as text, without the lone surrogates that JSON allows and nothing
+    can store.
+    """
     return "" if value is None else str(value).encode(errors="replace").decode()
 
 
 def _name_twins_apart(document: Document, context: Context) -> None:
-    """Roboflow's category 0, which has no boxes, often bears the name of another."""
+    """Make the categories' names distinct, dropping Roboflow's unused category 0 if it
+    repeats one.
+    """
     if not any(box.name == "0" for boxes in document.boxes.values() for box in boxes):
         twin = document.categories.get("0")
         if [*document.categories.values()].count(twin or "") > 1:

@@ -1,4 +1,4 @@
-"""The lists in a JSON object, item by item, so that a file of gigabytes needs little memory."""
+"""Streams the lists in a JSON object, so that a file of gigabytes needs little memory."""
 
 import io
 import json
@@ -18,7 +18,7 @@ _DECODER = json.JSONDecoder()
 
 
 def list_items(file: BinaryIO, head: bytes, where: str) -> Iterator[tuple[str, Any]]:
-    """Each with the key of its list. `head` is how the file begins."""
+    """Yield each list's items, each with the list's key. `head` is how the file begins."""
     text = _Text(io.TextIOWrapper(file, json.detect_encoding(head), "surrogateescape"), where)
     for _ in text.members("{", "}"):
         key = text.value()
@@ -38,7 +38,7 @@ class _Text:
         self._text, self._at, self._line = "", 0, 1
 
     def members(self, opening: str, closing: str) -> Iterator[None]:
-        """Stops before each, for the caller to read it."""
+        """Pause before each member of an object or list, for the caller to read it."""
         self.expect(opening)
         if self.peek() != closing:
             yield
@@ -78,7 +78,7 @@ class _Text:
                     return value
 
     def values(self) -> Iterator[Any]:
-        """The next item of a list, and the objects after it that lie whole in the text at hand."""
+        """Yield the next item of a list, and the objects after it that lie whole in the buffer."""
         yield self.value()
         while comma := _NEXT_OBJECT.match(self._text, self._at):
             try:

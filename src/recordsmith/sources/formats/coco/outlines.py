@@ -19,7 +19,7 @@ def box_of_outline(outline: Any) -> Box:
 
 
 def _around_runs(size: Any, counts: Any) -> Box:
-    """The runs go down each column in turn, and alternate between background and object."""
+    """Return the box around a mask's runs, which go down each column and begin with background."""
     runs = _unpacked(counts) if isinstance(counts, str) else counts
     if not (_are_counts(size) and _are_counts(runs)):
         return NO_BOX

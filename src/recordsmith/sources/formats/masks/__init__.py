@@ -1,4 +1,4 @@
-"""Images, and a mask for each."""
+"""Reads images that each have a mask."""
 
 import posixpath
 import re
@@ -71,7 +71,7 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _read(inventory: Inventory, is_asked: bool, context: Context) -> Rows | None:
-    """Unless masks were asked for, --annotations may have meant boxes."""
+    """Pair images with masks. Unless masks were asked for, none may mean that boxes were meant."""
     from recordsmith.sources.formats.masks.candidates import find_candidates
 
     location = inventory.tree.location
@@ -131,7 +131,7 @@ def _add(
     home: Tree,
     context: Context,
 ) -> None:
-    """`home` holds the masks, and `split` is the one that `unpack` wrote down for them."""
+    """Add the candidates' pairs. `home` holds the masks, and `split` is what `unpack` declared."""
     images, masks, top = some.images.entries(), some.masks.entries(), top_of(inventory.root)
     found = masks_of_images(
         *([f.name.removeprefix(some.folder) for f in s] for s in (images, masks))
@@ -203,7 +203,7 @@ def _rows(
 
 
 def _refuse_second_set(inventory: Inventory, pairs: _Pairs, others: list[str]) -> None:
-    """DRIVE has its vessels in '1st_manual', and only the field of view in 'mask'."""
+    """Refuse a source with a second folder of masks, as DRIVE has '1st_manual' beside 'mask'."""
     images, by_folder = [image.name for image in pairs.images], defaultdict(list)
     for name in others:
         by_folder[posixpath.basename(folder_of(name)[:-1])].append(name)

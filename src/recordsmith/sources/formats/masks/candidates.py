@@ -24,7 +24,7 @@ _DRAWINGS = {"visualization", "visualisation", "vis", "viz", "overlay", "overlay
 def find_candidates(
     inventory: Inventory, is_asked: bool, context: Context
 ) -> tuple[Inventory, list[MaskCandidates]]:
-    """Also return the inventory that has the masks, which --annotations may put elsewhere."""
+    """Return the inventory that has the masks, which --annotations may move, and the candidates."""
     if location := context.options.annotations_path:
         return _given(inventory, location, context)
     in_folders = [*_in_folders(inventory.root, is_asked, context)]
@@ -47,7 +47,7 @@ def _is_called(node: Node, words: set[str]) -> bool:
 def _given(
     inventory: Inventory, location: str, context: Context
 ) -> tuple[Inventory, list[MaskCandidates]]:
-    """`location` is a folder or a glob, within the source or anywhere else."""
+    """Find the masks at `location`, a folder or a glob within the source or anywhere else."""
     pictures, home, top = inventory.root.all_pictures(), inventory, top_of(inventory.root)
     source = storage.absolute(inventory.tree.location)
     is_mask = _are_named(inventory, storage.absolute(location).removeprefix(source + "/"))
@@ -64,7 +64,7 @@ def _given(
 
 
 def _masks_elsewhere(location: str, context: Context) -> tuple[Inventory, Files] | None:
-    """Return None for a single file, which may hold boxes."""
+    """Return the masks outside the source, or None for a single file, which may hold boxes."""
 
     def opened(where: str) -> Inventory | None:
         tree, file = matching_tree(where), None
@@ -83,7 +83,7 @@ def _masks_elsewhere(location: str, context: Context) -> tuple[Inventory, Files]
 
 
 def _of_split(masks: Files, split: str | None) -> Files:
-    """One folder may serve each SPLIT=SOURCE, with the same names in a folder for each."""
+    """Return the masks in this split's folder, if one folder of masks serves several splits."""
     meant = usual_split(split or "")
     own = np.flatnonzero([split_of_folder(name) == meant for name in masks.names])
     return masks.take(own) if meant and len(own) else masks

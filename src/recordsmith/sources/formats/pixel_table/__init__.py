@@ -1,4 +1,4 @@
-"""Tables that hold the pixels themselves."""
+"""Reads tables that hold the pixels themselves."""
 
 import posixpath
 import re

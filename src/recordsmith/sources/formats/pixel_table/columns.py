@@ -19,16 +19,18 @@ _PIXEL_NAME = r"(pixels?|pix|px|p)?\W?_?[0-9]+([x_][0-9]+)*"
 class PixelColumns(NamedTuple):
     separator: str
     line: int
-    """The last before the rows."""
+    """This is the last line before the rows."""
     header: list[str]
     start: int
     stop: int
     length: int
-    """How many values an image has."""
+    """An image has this many values."""
     has_header: bool = True
 
     def pixel_places(self) -> list[int]:
-        """By the numbers in their names, since a tool may have sorted 'pixel10' before 'pixel2'."""
+        """Return the pixel columns in numeric order, since a tool may sort 'pixel10' before
+        'pixel2'.
+        """
         numbers = [[*map(int, re.findall("[0-9]{1,9}", name))] for name in self.header]
         return sorted(range(self.start, self.stop), key=numbers.__getitem__)
 
@@ -37,7 +39,7 @@ class PixelColumns(NamedTuple):
 
 
 def numbers_in(cell: str) -> list[str]:
-    """'1 2 3', or a list as Python prints it."""
+    """Split a cell such as '1 2 3', or a list as Python prints it."""
     return cell.strip("[]").replace(",", " ").split()
 
 
@@ -56,7 +58,7 @@ def find_pixel_columns(head: str, options: SourceOptions) -> PixelColumns | None
 
 
 def _are_bare_numbers(cells: Sequence[str]) -> bool:
-    """Whether it is a row of pixels, perhaps with a label; and not pandas' header 0, 1, 2 ..."""
+    """Return whether a row is pixels, perhaps with a label, and not pandas' header 0, 1, 2 ..."""
     counts = [str(n) for n in range(1, LEAST_PIXELS - 2)]
     is_header = any(cells[n : n + len(counts)] == counts for n in range(4))
     if len(cells) < LEAST_PIXELS or is_header or cells[0].startswith(COMMENT):
@@ -65,7 +67,7 @@ def _are_bare_numbers(cells: Sequence[str]) -> bool:
 
 
 def _without_header(separator: str, line: int, width: int, options: SourceOptions) -> PixelColumns:
-    """The label stands first, unless --label-column has the last column's number."""
+    """Return the columns without a header. The label is first, unless --label-column says last."""
     names = [str(number) for number in range(1, width + 1)]
     has_labels = bool(options.label_column or not square_shape(width))
     length = width - 1 if has_labels else width
@@ -83,7 +85,7 @@ def _in_one_cell(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int,
 
 
 def _in_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int, int] | None:
-    """A run of names that differ only in their numbers."""
+    """Return the start, stop and length of a run of columns whose names differ only in numbers."""
     start = 0
     for _, run in groupby(re.sub("[0-9]+", "#", name) for name in header):
         stop = start + len([*run])
@@ -96,7 +98,7 @@ def _in_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, int, 
 
 
 def _holds_pixels(columns: PixelColumns, cells: list[str]) -> bool:
-    """Beside the path of an image, so many numbers are its classes, features or mask."""
+    """Return whether the numbers are pixels, and not the classes or features of a named image."""
     name = columns.header[columns.start].lower()
     if name.startswith("pixel"):
         return True

@@ -1,4 +1,4 @@
-"""A table of pixels is spooled to bytes one row at a time, and never held as text."""
+"""Spools a table of pixels to bytes one row at a time, so that it is never held as text."""
 
 import csv
 import io
@@ -32,7 +32,7 @@ class PixelTable(NamedTuple):
 
 class PixelRow(NamedTuple):
     cells: list[str]
-    """Those beside the pixels."""
+    """These are the cells beside the pixels."""
     fault: str | None
 
 
@@ -50,7 +50,7 @@ def _write_again(reader: Reader, table: PixelTable, target: BinaryIO) -> None:
 
 
 def _write(reader: Reader, table: PixelTable, target: BinaryIO) -> Iterator[PixelRow]:
-    """A bad row keeps its place, so that the others keep their names."""
+    """Spool each row's pixels. A bad row keeps its place, so that the others keep their names."""
     pick = itemgetter(*table.columns.pixel_places())
     for line, cells in _lines(reader, table):
         try:
@@ -62,7 +62,7 @@ def _write(reader: Reader, table: PixelTable, target: BinaryIO) -> Iterator[Pixe
 
 
 def _tidied(cell: str) -> str:
-    """numpy.savetxt writes the class 3 as 3.000000000000000000e+00."""
+    """Strip a cell, and turn numpy.savetxt's 3.000000000000000000e+00 back into 3."""
     cell = cell.strip()
     is_whole = re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+0[0-9]", cell) and float(cell).is_integer()
     return str(int(float(cell))) if is_whole else cell
@@ -89,7 +89,7 @@ def _lines(reader: Reader, table: PixelTable) -> Iterator[tuple[int, list[str]]]
 
 
 def _is_comment(cells: list[str], width: int) -> bool:
-    """A whole row whose label is a spreadsheet's '#N/A' or '#REF!' is none."""
+    """Return whether a row is a comment. A whole row that begins with '#N/A' or '#REF!' is not."""
     is_error = re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0].strip()) and len(cells) == width
     return cells[0].startswith(COMMENT) and not is_error
 
@@ -105,7 +105,7 @@ def _pixels(cells: list[str], pick: Callable[[list[str]], Any], columns: PixelCo
 
 @lru_cache(4096)  # A look-up is several times as fast as parsing.
 def _level(word: str) -> int:
-    """25 may be written as 25.0 or 2.5e+01."""
+    """Parse a pixel from 0 to 255, which may be written as 25, 25.0 or 2.5e+01."""
     value = -1.0
     with suppress(ValueError):
         value = float(word.replace(",", "."))

@@ -1,4 +1,4 @@
-"""TFRecords as a source: ours and anybody's."""
+"""Reads TFRecords as a source, whoever wrote them."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""The boxes of records, which take the same way as boxes from annotation files."""
+"""Reads the boxes of records into the same form as boxes from annotation files."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -29,7 +29,7 @@ _COPY_ADVICE = "Alone and without options that change images, these records are 
 class Reading(NamedTuple):
     schema: Schema
     options: dict[str, Any]
-    """It took these `ReadOptions` to find the schema."""
+    """These `ReadOptions` were needed to find the schema."""
     first: Record | None
     """The image of this record can be read."""
 

@@ -38,14 +38,14 @@ class FileIndex:
     blob: Blob
     """This local file has the records uncompressed."""
     facts: list[Numbers] = field(default_factory=list)
-    """Holds the rows of `RecordItems.facts`, block by block."""
+    """This holds the rows of `RecordItems.facts`, block by block."""
     targets: list[Target] = field(default_factory=list)
     """For a mask or for boxes, this has the classes that they hold."""
     objects: list[Objects] = field(default_factory=list)
     names: list[bytes] = field(default_factory=list)
     """A record without a name has an empty one."""
     rows: dict[str, list[Row]] = field(default_factory=dict)
-    """Holds the values of the features that were asked for."""
+    """This holds the values of the features that were asked for."""
     class_names: set[tuple[Label, str | None]] = field(default_factory=set)
     kinds: set[tuple[str, Kind]] = field(default_factory=set)
 
@@ -59,7 +59,10 @@ def index_file(
     max_pixels: int,
     advance: Advance,
 ) -> FileIndex:
-    """Raise for any damage. A file that cannot be read at random is copied on the way."""
+    """Index a file's records, and raise for any damage.
+
+    A file that cannot be sought in is copied.
+    """
     file = file.absolute()
     head = storage.read(file.path, 0, 16) if file.size else b""
     is_at_hand = not storage.is_url(file.path) and guess_compression(head) == "none"
@@ -130,7 +133,7 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
 
 
 def _labels_in(mask: Mask, max_pixels: int) -> tuple[int, ...]:
-    """Return nothing for a bad mask, which is reported when its record is encoded."""
+    """Return the labels in a mask; none for a bad one, which is reported when it is encoded."""
     try:
         values = np.unique(Runs.of(decode_mask(mask, max_pixels)).values)
     except RecordFault:

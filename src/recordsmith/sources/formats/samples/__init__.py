@@ -1,4 +1,4 @@
-"""Samples from Python. They are consumed once, and all that is no path goes into a spool."""
+"""Reads samples from Python. They are consumed once, and all but paths go into a spool."""
 
 import json
 import os

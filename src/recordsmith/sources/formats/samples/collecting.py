@@ -38,7 +38,7 @@ class Samples:
     image_key: str = "image"
     classes: Mapping[int, str] = field(default_factory=dict)
     column_classes: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
-    """Names the numbers in these columns, as Hugging Face's ClassLabel does."""
+    """This names the numbers in these columns, as Hugging Face's ClassLabel does."""
     target_names: tuple[str, ...] = ()
     """The samples hold numbers to predict, which have these names."""
     ignores_white: bool = False
@@ -61,7 +61,9 @@ class Collector:
         self.masks: dict[int, Facts] = {}
         self.boxes: dict[int, targets.SampleBoxes] = {}
         self.columns: dict[str, dict[int, Any] | None] = {}
-        """Has the cells of each column by their rows, or None for one that no stage could use."""
+        """This has each column's cells by their rows, or None for a column that no stage
+        could use.
+        """
         self.has_pairs = False
         self._key, self._own_keys = "", {self._image_key, "boxes", "mask", "source"}
         self._unchanged: object = None
@@ -97,7 +99,10 @@ class Collector:
         raise BadImage(f"is {kind_of(sample)}, not {_SAMPLE}")
 
     def _of_pair(self, parts: Sequence[Any]) -> Mapping[Any, Any]:
-        """A third part has further columns, as `Dataset` gives them with `features`."""
+        """Turn (image, target) into a mapping.
+
+        A third part has further columns, as from `Dataset`.
+        """
         if len(parts) == 3 and isinstance(parts[2], Mapping):
             return {**parts[2], **self._of_pair(parts[:2])}
         if len(parts) != 2:
@@ -113,7 +118,10 @@ class Collector:
         }
 
     def _read(self, row: int, sample: Mapping[Any, Any]) -> tuple[Facts, PixelForm]:
-        """`_key` follows the reading, so that a fault can name it."""
+        """Read one sample.
+
+        `_key` tracks the key that is being read, so that a fault can name it.
+        """
         has_boxes, mask, source = "boxes" in sample, sample.get("mask"), sample.get("source")
         if source is not None:
             self.names[row] = str(targets.cell_of(source)) or self.names[row]
@@ -132,7 +140,7 @@ class Collector:
         return self._add_annotated(row, picture, sample), picture.form
 
     def _add_array(self, image: Array) -> tuple[Facts, PixelForm]:
-        """The checks take longer than writing a small array, and most are like the one before."""
+        """Spool an array, and skip the slow checks if it has the form of the one before."""
         if (image.shape, image.dtype) == self._unchanged:
             return self._spool.add_bytes(image.tobytes()), self._unchanged_form
         picture, options = read_image(image, self._options), self._options
@@ -190,7 +198,7 @@ def _is_mask(target: Any) -> bool:
 
 
 def _name_of(path: str) -> str:
-    """A record's name holds neither this machine's folders nor the signature of a URL."""
+    """Return a record's name for a path, without this machine's folders or a URL's signature."""
     if storage.is_web(path):
         path = path.partition("?")[0]
     if os.path.isabs(path) and path.startswith(here := os.path.join(os.getcwd(), "")):

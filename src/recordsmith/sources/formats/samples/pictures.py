@@ -1,4 +1,4 @@
-"""A sample's image or mask, checked and brought to a form that can be spooled."""
+"""Checks a sample's image or mask, and brings it to a form that can be spooled."""
 
 import io
 import os
@@ -19,7 +19,7 @@ _EXPECTED = "an H×W or H×W×C array, a PIL image, a file's bytes or a path"
 
 
 class Picture(NamedTuple):
-    """Has pixels, or the content of a file, or else only a path."""
+    """A picture as pixels, as the content of a file, or else only as a path."""
 
     pixels: Array | None = None
     content: bytes | None = None
@@ -68,7 +68,7 @@ def as_array(value: Any) -> Array | None:
 
 
 def read_image(value: Any, options: SourceOptions) -> Picture:
-    """Raises BadImage."""
+    """Return a sample's image as a `Picture`, or raise BadImage."""
     if type(value) is not np.ndarray:
         if file := _file(value):
             return file
@@ -115,7 +115,7 @@ def _is_from_pillow(value: object) -> bool:
 
 
 def _loaded(image: Any) -> Any:
-    """Pillow decodes a file only when its pixels are first needed."""
+    """Make Pillow decode an image now, and raise BadImage if it cannot."""
     try:
         image.load()
     except Exception as error:  # Its decoders raise all kinds.
@@ -124,7 +124,7 @@ def _loaded(image: Any) -> Any:
 
 
 def _from_pillow(image: Any, options: SourceOptions) -> Picture:
-    """Treat it as its file would be: by its palette, its transparency and its orientation."""
+    """Convert a PIL image as its file would be: by its palette, transparency and orientation."""
     from recordsmith.images.exif import exif_orientation
     from recordsmith.images.pillow_formats import pixels_of
 

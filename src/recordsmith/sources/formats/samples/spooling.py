@@ -35,7 +35,7 @@ class Spool:
         self._file.close()
 
     def add(self, picture: Picture) -> Facts:
-        """Raises BadImage."""
+        """Spool a picture and return its facts, or raise BadImage."""
         content = picture.content if picture.pixels is None else picture.pixels.tobytes()
         if content is None:
             return self._add_path(picture.path)
@@ -46,7 +46,7 @@ class Spool:
         return len(content), xxhash.xxh3_64_intdigest(content) >> 1, self._write(content)
 
     def _add_path(self, path: str) -> Facts:
-        """Only the path is spooled, so the file is read where it lies."""
+        """Spool only a file's path, so that the file is read where it lies."""
         folder = self._context.options.images_path
         is_relative = folder and not (storage.is_url(path) or os.path.isabs(path))
         location = storage.absolute(storage.join(folder, path) if folder and is_relative else path)
@@ -68,7 +68,9 @@ class Spool:
         return place
 
     def reader(self) -> SpoolReader:
-        """No other machine can make the spool again, so a cluster's may need a copy to fetch."""
+        """Return a reader of the spool, with a copy for a cluster's workers to fetch if they need
+        one.
+        """
         if self._context.relay is None:
             return SpoolReader(Blob(self._path))
         relayed = f"{self._context.relay}-{self._name}.partial"
@@ -82,7 +84,7 @@ def files_of(names: list[str], facts: "array[int]") -> Files:
 
 
 def _file_at(location: str) -> storage.Entry | None:
-    """Text that is no path at all, such as Base64, names no file."""
+    """Return the file at a location, or None, also for text that is not a path, such as Base64."""
     try:
         entry = None if "\0" in location else storage.info(location)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A sample's boxes and cells, and what they come to once all the samples have been seen."""
+"""Reads a sample's boxes and cells, and interprets them once all the samples have been seen."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -73,7 +73,7 @@ def read_label(key: str, value: Any, task: str) -> Any:
 
 
 def read_boxes(value: Any) -> Array:
-    """Raises BadImage."""
+    """Return a sample's boxes as N×4 floats, or raise BadImage."""
     values = as_array(value)
     if values is None or values.dtype.kind not in "iuf":
         raise BadImage(f"is {kind_of(value)}, not N×4 numbers. Give [] for an image without boxes")
@@ -83,7 +83,7 @@ def read_boxes(value: Any) -> Array:
 
 
 def read_box_labels(value: Any, count: int) -> list[int | str]:
-    """Raises BadImage."""
+    """Return a class for each of a sample's `count` boxes, or raise BadImage."""
     cells = [] if value is None else cell_of(value)
     if not isinstance(cells, list) or len(cells) != count:
         raise BadImage(f"must be a list with a class for each of its {count} boxes")
@@ -119,7 +119,7 @@ def with_boxes(
 
 
 def _check_scale(values: Array, in_pixels: bool, box_format: str, where: str) -> None:
-    """Boxes in the other unit would all be bad, or shrink to specks in a corner."""
+    """Refuse boxes that seem to be in pixels where `box_format` says fractions, or the reverse."""
     largest = np.nan_to_num(values).max(axis=1)
     if len(values) and (largest.max() <= 1 if in_pixels else (largest > 2).mean() > 0.5):
         raise DataError(
@@ -170,7 +170,7 @@ def label_cells(cells: list[Any], names: Mapping[int, str]) -> list[Any]:
 
 
 def _are_flags(rows: Sequence[list[Any]]) -> bool:
-    """The integers [0, 1] could as well be two classes, but not [0, 0] or [0, 1, 1]."""
+    """Return whether rows are flags. [0, 1] could be two classes, but not [0, 0] or [0, 1, 1]."""
     if len({*map(len, rows)}) > 1 or not all(value in (0, 1) for row in rows for value in row):
         return False
     return len(rows[0]) > 1 and any(

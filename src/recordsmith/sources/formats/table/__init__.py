@@ -1,4 +1,4 @@
-"""Label tables and lists, which give each image's path, its labels, and perhaps its split."""
+"""Reads label tables and lists, which give each image's path, labels, and perhaps split."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -191,7 +191,7 @@ def _table(search: Search, file: Entry, split: str | None, context: Context) -> 
 
 
 def _withheld(tree: Tree, tables: Sequence[Table]) -> Iterator[str]:
-    """A competition's test table has every column but the one to predict."""
+    """Yield a hint for each column that only train's table has, as a competition's target is."""
     by_split = {table.split: table for table in tables}
     if {TRAIN, "test"} <= by_split.keys() and (train := by_split[TRAIN].columns).is_guessed:
         shared, rows = (

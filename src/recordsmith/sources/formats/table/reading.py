@@ -155,7 +155,7 @@ def _cells(rows: Sequence[_Row], names: list[str], name: str) -> np.ndarray:
 
 
 def _label_names(tables: Sequence[Table]) -> list[str]:
-    """A split may lack the column of 0 and 1 for a class that it does not have."""
+    """Return the label columns of all tables. A split may lack that of a class it does not have."""
     named = [table.label_names for table in tables if table.label_names]
     widest = max(named, key=len, default=[])
     if len(widest) == 1:

@@ -1,4 +1,4 @@
-"""YOLO: a text file for each image with a line for each box, or Keras' list of all of them."""
+"""Reads YOLO: a text file for each image with a line for each box, or Keras' list of them all."""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def _begins_like_labels(head: bytes) -> bool:
 
 
 def _empty_label_file(found: AnnotationFiles) -> Entry | None:
-    """In a split that is a source of its own, all the label files may be empty."""
+    """Return an empty label file, since all may be empty in a split that is a source of its own."""
     search = found.search
     for file in found.named(".txt") if search.context.labels_optional else ():
         is_in_labels = "labels" in file.name.lower().split("/")[:-1]

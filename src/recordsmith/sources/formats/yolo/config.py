@@ -34,7 +34,7 @@ class Config:
     root: str
     """This is its key `path`, which goes before the paths of the splits."""
     splits: dict[str, list[str]]
-    """Gives the folders or lists of each split."""
+    """This gives the folders or lists of each split."""
     classes: dict[int, str]
     """The keys are the numbers in the label files. It is empty if the file gives no names."""
     names_file: str
@@ -48,7 +48,7 @@ class Config:
 
 
 def find_config(found: AnnotationFiles, context: Context) -> Config | None:
-    """Return the topmost. The files of models and of training runs name no classes with splits."""
+    """Return the topmost configuration of a dataset, passing over those of models and runs."""
     files = sorted(found.named(*YOLO_CONFIGS), key=lambda file: file.name.count("/"))
     configs = [c for f in files[:_TRIED] if (c := read_config(found.tree, f, context))]
     configs = [c for c in configs if c.name.count("/") == configs[0].name.count("/")]

@@ -1,4 +1,4 @@
-"""Keras' YOLO: a line for each image, with its path and then 'xmin,ymin,xmax,ymax,class' a box."""
+"""Reads Keras' YOLO list: each image's path, and then 'xmin,ymin,xmax,ymax,class' for each box."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _LINES_TRIED = 200
 
 
 def begins_like(options: SourceOptions, head: bytes) -> bool:
-    """Nearly all lines must fit, since a list of labels may have five in a line too."""
+    """Return whether nearly all of a file's first lines have the form of Keras' list."""
     text = decode_text(head, options.text_encoding) if b"," in head else ""
     lines = [line for line in map(str.strip, text.splitlines()) if line][:_LINES_TRIED]
     matches = [match for line in lines if (match := re.fullmatch(_LINE, line))]

@@ -25,7 +25,7 @@ _PREDICTIONS = {"pred", "preds", "predict", "predicted", "prediction", "predicti
 
 
 def read(found: AnnotationFiles, config: Config | None, context: Context) -> Rows | None:
-    """Return None if no text file is named like an image."""
+    """Read the label files into rows, or return None if no text file is named like an image."""
     assert found.place.inventory
     index, files = ImageIndex(found.place.inventory.root.every_picture()), found.named(".txt")
     pairs = _pairs(found, [file.name for file in files], index, context)

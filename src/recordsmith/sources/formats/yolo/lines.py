@@ -49,12 +49,14 @@ class Lines:
             annotation.reject(f"{annotation.origin}, line {line}: {fault}")
 
     def took_keypoints_for_polygons(self) -> bool:
-        """Return whether the lines as a whole show it, which a single one may not."""
+        """Return whether the lines as a whole show that keypoints were misread as polygons."""
         are_alike = len(self._lengths) == 1 and self._with_visibilities == self._lengths.total()
         return _POLYGONS in self.notes and (_KEYPOINTS in self.notes or are_alike)
 
     def refuse_possible_keypoints(self, where: str) -> None:
-        """Keypoints without visibilities have the form of a polygon, so only a YAML file tells."""
+        """Refuse lines that could be polygons or keypoints, which only a YAML file can
+        tell apart.
+        """
         if len(self._lengths) == 1 and self._with_inner_points > 0.8 * self._lengths.total():
             further = next(iter(self._lengths)) - 4
             shape = [further // 3, 3] if further % 2 else [further // 2, 2]
@@ -94,12 +96,12 @@ class Lines:
 
 
 def _may_have_visibilities(values: list[float]) -> bool:
-    """A keypoint is x, y and a visibility of 0, 1 or 2."""
+    """Return whether the values could be keypoints: x, y and a visibility of 0, 1 or 2."""
     return len(values) % 3 == 0 and {*values[2::3]} <= {0, 1, 2}
 
 
 def _are_keypoints(values: list[float]) -> bool:
-    """No polygon has a 2, or an odd length."""
+    """Return whether the values must be keypoints, since no polygon has a 2 or an odd length."""
     return _may_have_visibilities(values) and (2 in values[2::3] or len(values) % 2 == 1)
 
 
