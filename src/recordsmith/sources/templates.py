@@ -1,4 +1,4 @@
-"""The templates of --match and --annotations, such as '*/{split}/{label}/*.jpg'."""
+"""Parses the templates of --match and --annotations, such as '*/{split}/{label}/*.jpg'."""
 
 import re
 from collections import defaultdict
@@ -18,7 +18,7 @@ class Template(NamedTuple):
     text: str
     pattern: re.Pattern[str]
     names: tuple[str, ...]
-    """Names the field of each capture. A name may stand twice."""
+    """These name the field of each capture. A name may stand twice."""
 
     def fields(self, path: str, wrapper: str = "") -> dict[str, str] | None:
         """Return the value of each field, if the path fits with or without its `wrapper`."""
@@ -48,7 +48,10 @@ def has_fields(text: str) -> bool:
 
 
 def parse_template(option: str, text: object) -> Template:
-    """A field takes as little as it can, so '{age}_*' finds 25 in '25_0_1.jpg'."""
+    """Parse a template.
+
+    A field takes as little as it can, so '{age}_*' finds 25 in '25_0_1.jpg'.
+    """
     if not (isinstance(text, str) and text):
         raise UsageError(f"{option} takes a template such as '{{label}}/*.jpg', not {text!r}")
     plain = nfc(text).replace("\\", "/").removeprefix("./")

@@ -1,4 +1,4 @@
-"""What the names of folders and files say about their contents."""
+"""Tells what the names of folders and files say about their contents."""
 
 import posixpath
 import re
@@ -22,13 +22,17 @@ def words_of(name: str) -> list[str]:
 
 
 def means_images(name: str) -> bool:
-    """Accept 'images', 'JPEGImages' and 'train_images', but not 'cat_images'."""
+    """Return whether a name is like 'images', 'JPEGImages' or 'train_images', but not
+    'cat_images'.
+    """
     rest = "".join(word for word in words_of(name) if not usual_split(word))
     return re.fullmatch(_IMAGES, rest) is not None or name.lower() == "leftimg8bit"
 
 
 def may_mean_images(name: str) -> bool:
-    """Accept names such as 'photos' and 'train' too, although they can be classes."""
+    """Return whether a name could mean images, as 'photos' and 'train' can, although
+    classes too.
+    """
     is_loose = re.fullmatch(_LOOSER, name.lower()) or split_within(name)
     return bool(is_loose or any(re.fullmatch(_IMAGES, word) for word in words_of(name)))
 
@@ -61,7 +65,7 @@ def may_give_splits(path: str) -> bool:
 
 
 def is_submission(path: str) -> bool:
-    """Recognise Kaggle's sample_submission.csv, which has a table's columns and made-up labels."""
+    """Return whether a file is Kaggle's sample_submission.csv, whose labels are made up."""
     return "submission" in posixpath.basename(path).lower()
 
 
@@ -118,7 +122,7 @@ def without_annotation_words(stem: str) -> str:
 
 
 def is_named_as_mask(path: str) -> bool:
-    """Accept '17_mask.png', 'mask_17.png', '17_mask_2.png' and 'mask.png'."""
+    """Return whether a name is like '17_mask.png', 'mask_17.png', '17_mask_2.png' or 'mask.png'."""
     stem = stem_of(path)
     is_bare = re.fullmatch(_ANNOTATIONS, stem.lower()) is not None
     return is_bare or without_annotation_words(stem) != stem

@@ -39,7 +39,7 @@ def weigh_losers(search: Search, choice: Choice, rows: Rows, targets: Targets) -
 
 
 def _for_pictures(search: Search, boxes: Sequence[Candidate]) -> Iterator[Candidate]:
-    """Any table of small numbers looks like YOLO's labels, until its name is no picture's."""
+    """Yield the claims of boxes, without YOLO's if its text file is not named like a picture."""
     pictures = search.inventory.root.picture_names() if search.inventory else ()
     for one in boxes:
         if one.format.module != "yolo" or stem_of(one.claim.files[0]) in map(image_id, pictures):
@@ -70,7 +70,7 @@ def _weigh_boxes(search: Search, boxes: Sequence[Candidate], rows: Rows, targets
 
 
 def _weigh_crops(search: Search, choice: Choice, rows: Rows) -> None:
-    """GTSRB has class folders, and one box for each image that only says where to crop."""
+    """Doubt boxes that only say where to crop images in class folders, as GTSRB's do."""
     assert rows.box_classes is not None
     own = np.flatnonzero(rows.splits == TRAIN)
     names, folders = rows.box_classes.take(own), [folder_of(rows.paths[n]) for n in own.tolist()]

@@ -142,7 +142,7 @@ def _find(finder: Finder, path: str) -> _Found:
 
 
 def _with_items(rows: Rows, tree: Tree, found: Sequence[_Found], depth: int, hidden: str) -> Rows:
-    """`depth` files make one item, if they are a stack. The names leave out `hidden`."""
+    """Give the rows their items. `depth` files make one stack, and the names leave out `hidden`."""
     stacks = (one.files or [Entry(one.path, "file")] * (depth or 1) for one in found)
     files, names = Files.of([*chain.from_iterable(stacks)]), [one.path for one in found]
     items = FileItems(tree.reader, files, depth or 1, names if depth else None, hidden)
@@ -242,7 +242,7 @@ def _locate_annotated(rows: Rows, images: NamedImages, starts: list[_Start]) -> 
 
 
 def _find_annotated(finder: Finder, path: str, stated: str, annotated: set[str]) -> _Found:
-    """`path` is the end of the `stated` one. The files name images in the folders `annotated`."""
+    """Find the image of a `path` that ends the `stated` one. Files name images in `annotated`."""
     image = _find(finder, path)
     if image.fault and "://" in stated:  # A download may keep the escapes of its URL.
         image = _find(finder, quote(path))

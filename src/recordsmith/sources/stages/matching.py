@@ -144,7 +144,7 @@ class ImageIndex:
         return index
 
     def _places_for(self, file: str, rule: PairingRule) -> Sequence[str]:
-        """A file whose own folder has a counterpart takes no image from another folder."""
+        """Return where to seek a file's image: only in its folder's counterpart, if that exists."""
         places = _places(folder_of(file))
         if not rule.may_lie_apart:
             return places[:1]
@@ -153,7 +153,9 @@ class ImageIndex:
         return [next((place for place in places if place in self._known_places), _ANYWHERE)]
 
     def _of_split(self, found: list[int], folder: str, split: str | None) -> list[int]:
-        """Splits often number their images anew, but val is often drawn from train's folder."""
+        """Keep the images that a split's list can mean: its own, or for val those in train's
+        folder.
+        """
         if split is None:
             return found
         own = {n: _split_apart_from(self.paths[n], folder) for n in found}

@@ -53,7 +53,7 @@ def _names(classes: ClassNames) -> dict[int, str]:
 def _renamed_table(
     table: Mapping[int, str], renames: Mapping[str, str], *, closes_gaps: bool
 ) -> dict[int, str]:
-    """A merged class keeps the number that its name had, or else the first of its numbers."""
+    """Rename a table's classes. A merged one keeps its name's number, or else the first of them."""
     numbers = {name: number for number, name in table.items() if name not in renames}
     for number, name in table.items():
         numbers.setdefault(renames.get(name, name), number)

@@ -123,7 +123,7 @@ def _precedence(split: str) -> tuple[int, str]:
 
 
 def _file_keys(draft: Draft) -> Numbers:
-    """Return a hash of where each image's file lies, or nothing if the images are no files."""
+    """Return a hash of where each image's file lies, or nothing if the images are not files."""
     items = draft.source.items
     if draft.tree is None or not isinstance(items, FileItems):
         return np.empty(0, np.int64)

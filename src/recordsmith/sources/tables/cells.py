@@ -1,4 +1,4 @@
-"""What a cell says: nothing, yes or no, a number with a decimal point or comma, or a class."""
+"""Parses what a cell says: nothing, yes or no, a number with a point or comma, or a class."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import numpy as np
 from recordsmith.text import from_bytes, nfc
 
 Cells = Sequence[str]
-"""The text of one column, row by row."""
+"""Cells are the text of one column, row by row."""
 
 NO, YES, MINUS, BLANK, OTHER = range(5)
 """These are the things that a cell in a column of 0 and 1 can say."""
@@ -22,7 +22,7 @@ _MISSING = ("", "n/a", "#n/a", "nan", "null")
 _ZEROS = r"([.,]0+)?(e[-+]?0+)?"
 _SPELLINGS = {NO: f"0{_ZEROS}|false|no", YES: f"1{_ZEROS}|true|yes", MINUS: f"-1{_ZEROS}"}
 _GROUPS = {".": ", \xa0\u202f'", ",": ". \xa0\u202f'"}
-"""Gives the signs that may part the thousands, for each decimal mark."""
+"""For each decimal mark, these signs may separate the thousands."""
 _NUMBERS = {
     mark: re.compile(
         rf"[-+−]?(([0-9]+|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
@@ -52,7 +52,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_blank(cell: str) -> bool:
-    """Accept R's NA and Python's None as missing too. They could be names, but not numbers."""
+    """Return whether a cell among numbers is missing, which includes R's NA and Python's None."""
     return is_missing(cell) or cell in ("NA", "None")
 
 
@@ -71,7 +71,7 @@ def are_only_flags(cells: Iterable[str]) -> bool:
 
 
 def are_flags(counts: Mapping[str, int]) -> bool:
-    """Judge a column by how often each cell occurs. A rare slip does not hide a class."""
+    """Return whether cells with these counts are 0 and 1, apart from a rare slip."""
     flags = Counter[int]()
     for cell, count in counts.items():
         flags[flag_of(cell)] += count

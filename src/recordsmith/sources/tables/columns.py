@@ -101,5 +101,5 @@ def plain_name(name: str) -> str:
 
 
 def _is_torn(name: str) -> bool:
-    """Recognise a name such as 'y]', which is the end of an unquoted 'spacing[x,y]'."""
+    """Return whether a name is a torn end, as 'y]' is of an unquoted 'spacing[x,y]'."""
     return name.endswith(("]", ")")) and not {"[", "("} & {*name}

@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 
 class BadRow(Exception):
-    """The message says why a row cannot be used, and leaves out its line."""
+    """A row cannot be used. The message says why, and leaves out its line."""
 
 
 def csv_rows(text: str, separator: str, where: str, *, is_padded: bool = True) -> Lines:

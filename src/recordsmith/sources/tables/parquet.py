@@ -92,7 +92,9 @@ class ShardSchema(NamedTuple):
     images: list[str]
     numbers: list[str]
     class_names: dict[str, list[str]]
-    """Gives the names for each column that Hugging Face calls a ClassLabel, or a list of them."""
+    """This names the values of each column that Hugging Face calls a ClassLabel, or a
+    list of them.
+    """
 
 
 def read_schema(shard: Shard) -> ShardSchema:

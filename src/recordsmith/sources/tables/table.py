@@ -1,4 +1,4 @@
-"""A text table whose separator and columns are known."""
+"""Reads a text table whose separator and columns are known."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -56,7 +56,7 @@ class TableRow(NamedTuple):
     """There is one for each column at least."""
     complaint: str
     may_be_comment: bool
-    """It is one unless it names an image, since a file's name may begin with '#' too."""
+    """Such a row is a comment unless it names an image, since a file's name may begin with '#'."""
 
 
 def table_rows(text: str, columns: TableColumns, where: str) -> Iterator[TableRow]:

@@ -1,4 +1,4 @@
-"""YAML as YOLO's datasets have it, read within limits."""
+"""Reads the YAML of YOLO's datasets, within limits on its size and depth."""
 
 import re
 from typing import Any
@@ -11,7 +11,7 @@ _DEEPEST = 32
 
 
 def yaml_fields(text: str, where: str) -> dict[str, Any]:
-    """BaseLoader makes only text, lists and dicts, so the classes 'no' and '007' stay as they are.
+    """Parse YAML as only text, lists and dicts, so the classes 'no' and '007' stay as they are.
 
     An alias is one more reference to its value, and nothing here follows those to any depth.
     """
@@ -37,7 +37,7 @@ def yaml_fields(text: str, where: str) -> dict[str, Any]:
 
 
 def as_text(value: Any) -> str:
-    """YAML allows lone surrogates, which nothing can store."""
+    """Return text without the lone surrogates that YAML allows, and '' for anything else."""
     return value.strip().encode(errors="replace").decode() if isinstance(value, str) else ""
 
 

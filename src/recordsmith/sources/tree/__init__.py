@@ -1,1 +1,1 @@
-"""A source's files, wherever they are: in a folder, a bucket or an archive."""
+"""Lists and reads a source's files, whether they are in a folder, a bucket or an archive."""

@@ -1,4 +1,4 @@
-"""What zip and tar have in common: members arranged as folders, and what damage looks like."""
+"""Holds what zip and tar share: members arranged as folders, and the errors for damage."""
 
 import lzma
 import posixpath

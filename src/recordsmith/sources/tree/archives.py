@@ -1,4 +1,4 @@
-"""Zip and tar files as trees. Members are read where they lie, and never unpacked by name."""
+"""Opens zip and tar files as trees. Members are read in place, and never unpacked by name."""
 
 from recordsmith.sources.tree.archive_index import Index, reading
 from recordsmith.sources.tree.files import Reader, Tree, local_file
@@ -10,7 +10,7 @@ from recordsmith.storage import Entry
 def open_archive(
     tree: Tree, file: Entry, scratch: str, max_bytes: int, encoding: str | None = None
 ) -> Tree | None:
-    """Return None if the file is no archive. `encoding` is for a zip's names that state none."""
+    """Return an archive's tree, or None for another file. `encoding` is for a zip's bare names."""
     location = tree.shown(file.name)
     head = tree.reader.read([file], 512)[0]
     index = Index(location, file.stamp, max_bytes)

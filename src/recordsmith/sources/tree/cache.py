@@ -55,7 +55,7 @@ class Cache(NamedTuple):
                 Blob(self._path(number)).write(lambda file: file.writelines(results))
 
     def read(self, place: Place) -> bytes:
-        """Return no bytes where the result is missing."""
+        """Return the result at a place, or b'' if it is missing."""
         number, offset, length = place
         with suppress(OSError):
             if length and len(result := storage.read(self._path(number), offset, length)) == length:

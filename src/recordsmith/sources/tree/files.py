@@ -1,4 +1,4 @@
-"""A tree of files, and a listing of many of them."""
+"""Defines a tree of files, and a compact listing of many of them."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,33 +18,35 @@ Numbers = npt.NDArray[np.int64]
 
 
 class Reader(Protocol):
-    """Goes to the workers, so it pickles small. A file's `name` is its path within the tree."""
+    """A reader of files, each named by its path in the tree. It goes to workers, so it is small."""
 
     def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]: ...
 
     def open(self, file: Entry) -> BinaryIO: ...
 
     def in_place(self, file: Entry) -> tuple[Blob, int] | None:
-        """The local file and offset at which its plain bytes lie, if there is such a place."""
+        """Return the local file and offset at which a file's plain bytes lie, if there is one."""
 
 
 class Tree(NamedTuple):
     location: str
     reader: Reader
     children: Callable[[str], list[Entry]]
-    """Of a folder within the tree, '' being the top; by their own names."""
+    """This lists a folder's entries by their own names. The top folder is ''."""
     is_archive: bool = False
     repeated: Container[str] = ()
-    """The paths that an archive has several times. The last stands for them."""
+    """An archive has these paths several times. The last member stands for each."""
     guessed_name: str = ""
     """This is one of the names in an archive, if their encoding is not known."""
 
     def shown(self, path: str) -> str:
-        """A path within the tree, for a message."""
+        """Return a path within the tree as a message shows it."""
         return storage.join(self.location, path.rstrip("/")) if path else self.location
 
     def source_name(self, path: str, wrapper: str) -> str:
-        """A file's name for the records: without an archive's wrapper, or a URL's signature."""
+        """Return a file's name for the records, without an archive's wrapper or a URL's
+        signature.
+        """
         if self.is_archive:
             return path.removeprefix(wrapper)
         return path.partition("?")[0] if self.location.startswith(("http:", "https:")) else path
@@ -75,7 +77,7 @@ class FolderReader(NamedTuple):
 
 
 def folder_tree(location: str) -> Tree:
-    """Names within it are the same text in the C locale as under UTF-8."""
+    """Return the tree of a folder, whose names are the same text in the C locale as under UTF-8."""
 
     def children(folder: str) -> list[Entry]:
         path = storage.join(location, _as_located(folder, location)) if folder else location
@@ -92,12 +94,12 @@ def _as_located(name: str, location: str) -> str:
 
 
 def local_bytes(reader: Reader, file: Entry, scratch: str) -> tuple[Blob, int]:
-    """A local file that holds its bytes, and their offset there."""
+    """Return a local file that holds a file's bytes, and their offset there."""
     return reader.in_place(file) or (spool(scratch, partial(_copy_file, reader, file)), 0)
 
 
 def local_file(tree: Tree, file: Entry, scratch: str) -> Blob:
-    """A local file that holds its bytes and nothing else."""
+    """Return a local file that holds a file's bytes and nothing else."""
     if not tree.is_archive:
         blob, _ = local_bytes(tree.reader, file, scratch)
         return blob
@@ -115,7 +117,7 @@ class Files:
 
     names: list[str]
     facts: Numbers
-    """A row for each file: size, stamp, place."""
+    """Each file has a row with its size, stamp and place."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry], prefix: str = "") -> "Files":

@@ -1,4 +1,4 @@
-"""Gzip, bzip2 and xz files, inflated as far as they are read."""
+"""Inflates gzip, bzip2 and xz files as far as they are read."""
 
 import bz2
 import lzma
@@ -22,7 +22,9 @@ def is_compressed(head: bytes) -> bool:
 
 
 def inflated(file: BinaryIO) -> Iterator[bytes]:
-    """Of joined streams too. bz2.open and lzma.open take a damaged later one for the end."""
+    """Yield the inflated bytes of all streams; bz2.open and lzma.open stop at a damaged
+    later one.
+    """
     data = file.read(_STEP)
     start = next(start for magic, start in _DECOMPRESSORS.items() if data.startswith(magic))
     while data or (data := file.read(_STEP)):

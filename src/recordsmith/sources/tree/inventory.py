@@ -30,7 +30,7 @@ _UNREADABLE = {
     "special file": "a device or pipe, not a file",
 }
 _OTHERS_KEPT = 10_000
-"""A folder with more files that are no pictures holds annotations, and not batches or tables."""
+"""A folder with more other files than this holds annotations, and not batches or tables."""
 _AT_ONCE = 512
 _DEEPEST = 200
 
@@ -103,15 +103,15 @@ class Inventory:
     tree: Tree
     root: Node
     passed_over: Mapping[str, int]
-    """Counts the files that are no pictures, by their kind."""
+    """This counts, by kind, the files that are not pictures."""
     warnings: tuple[str, ...]
 
     def others(self) -> list[Entry]:
-        """Return the files that are no pictures, but only so many of each folder."""
+        """Return the files that are not pictures, up to a limit for each folder."""
         return [file for node in self.root.all() for file in node.others]
 
     def all_others(self) -> list[Entry]:
-        """Return every file that is no picture. Crowded folders are listed again for that."""
+        """Return every file that is not a picture. Crowded folders are listed again for that."""
         files = []
         for node in self.root.all():
             if len(node.others) < _OTHERS_KEPT:

@@ -1,4 +1,4 @@
-"""The files of several shards, behind one reader."""
+"""Puts the files of several shards behind one reader."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _PLACES = 1 << 43
 
 
 class JoinedReader(NamedTuple):
-    """The readers must find a file by its place, as those of archives do."""
+    """Several readers as one. Each must find a file by its place, as those of archives do."""
 
     readers: tuple[Reader, ...]
 
@@ -42,7 +42,7 @@ def _within(file: Entry) -> Entry:
 
 
 def joined_facts(shards: Sequence[Numbers]) -> Numbers:
-    """The facts of each shard's `Files`, with the places that a `JoinedReader` needs."""
+    """Join the facts of each shard's `Files`, with the places that a `JoinedReader` needs."""
     facts = np.concatenate(shards)
     facts[:, 2] += np.repeat(np.arange(len(shards)) * _PLACES, [*map(len, shards)])
     return facts

@@ -1,4 +1,4 @@
-"""From a path or URL to its tree."""
+"""Opens a path or URL as a tree."""
 
 from recordsmith import storage
 from recordsmith.errors import UsageError
@@ -17,7 +17,9 @@ def require_source(location: str, role: str = "SOURCE") -> Entry:
 def open_tree(
     location: str, scratch: str, max_bytes: int, role: str = "SOURCE", encoding: str | None = None
 ) -> tuple[Tree, Entry | None]:
-    """A folder or an archive; or the folder of a single file, and that file."""
+    """Return the tree of a folder or an archive, or else a single file and the tree of
+    its folder.
+    """
     entry = require_source(location, role)
     if entry.kind == "folder":
         return folder_tree(location), None

@@ -1,4 +1,4 @@
-"""The files that a glob names, as a tree. Braces count as in the shell: {000..009}, {a,b}."""
+"""Lists the files that a glob names, as a tree. Braces work as in the shell: {000..009}, {a,b}."""
 
 import fnmatch
 import posixpath
@@ -15,11 +15,11 @@ from recordsmith.text import from_os_name
 _BRACES = re.compile(r"\{(?:([0-9]{1,18})\.\.([0-9]{1,18})|([^{}]*,[^{}]*))\}")
 _WILDCARD = re.compile(r"[*?[]")
 _DEEPEST = 20
-"""`**` ends there, should a link loop."""
+"""`**` ends at this depth, in case a link loops."""
 
 
 def matching_tree(location: str) -> Tree | None:
-    """None unless it is a pattern, and matches a file. A path that exists is a path."""
+    """Return the tree of a pattern's files, or None if it matches none or is an existing path."""
     folder = location.partition("?")[0] if storage.is_web(location) else location
     query, parts = location.removeprefix(folder), list[str]()
     while _is_pattern(folder) and not storage.info(folder):
@@ -49,7 +49,7 @@ def _is_pattern(location: str) -> bool:
 
 
 def _has_wildcard(text: str, location: str) -> bool:
-    """A web server's files cannot be listed, and '?' begins a query there."""
+    """Return whether text has a wildcard. On a web server it never does: '?' begins a query."""
     return not storage.is_web(location) and _WILDCARD.search(text) is not None
 
 

@@ -1,4 +1,4 @@
-"""Local copies of what cannot be read at random where it lies: compressed or remote files."""
+"""Makes local copies of compressed or remote files, which cannot be read at random in place."""
 
 import os
 import threading
@@ -36,7 +36,7 @@ class Blob(NamedTuple):
 
 
 def spool(scratch: str, fill: Callable[[BinaryIO], object]) -> Blob:
-    """`fill` must pickle. The name is ours, so nothing in an archive can steer where it goes."""
+    """Return a scratch file that `fill` makes. Its name is ours, so no archive can steer it."""
     return Blob(os.path.join(scratch, os.urandom(8).hex()), fill)
 
 

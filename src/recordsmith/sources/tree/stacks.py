@@ -12,10 +12,10 @@ from recordsmith.storage import Entry
 
 class Stacks(NamedTuple):
     files: dict[str, list[Entry]]
-    """Gives the files of each image in the order of the channels, by the name that they share."""
+    """This has each image's files in the order of the channels, by the name that they share."""
     rejected: list[Skipped]
     unused: int
-    """Counts the files of channels that were not asked for."""
+    """This counts the files of channels that were not asked for."""
 
 
 def group_stacks(files: Sequence[Entry], channels: Sequence[str]) -> Stacks:

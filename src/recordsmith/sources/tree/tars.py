@@ -1,4 +1,4 @@
-"""Tar files. A compressed one is inflated once into scratch space, to be read in any order."""
+"""Reads tar files. A compressed one is inflated once into scratch space for random access."""
 
 import functools
 import io
@@ -16,7 +16,7 @@ from recordsmith.text import byte_size
 
 _MOST_HEADER_BYTES = 1 << 20
 _MOST_PADDING = 16 << 20
-"""In a compressed tar, where zeros cost nothing to send and would fill the scratch space."""
+"""This limits the zeros in a compressed tar, which cost nothing to send and would fill the disk."""
 
 
 class TarReader(NamedTuple):
@@ -64,7 +64,9 @@ def list_tar(blob: Blob, index: Index) -> TarReader:
 
 
 def list_compressed_tar(reader: Reader, file: Entry, scratch: str, index: Index) -> TarReader:
-    """One pass both lists and decompresses, so an oversized member is refused at its header."""
+    """List and decompress a tar in one pass, so that an oversized member is refused at
+    its header.
+    """
 
     def fill(target: BinaryIO) -> None:
         with reader.open(file) as packed:
@@ -85,7 +87,7 @@ class _Member(tarfile.TarInfo):
 
 
 def _index_parts(file: BinaryIO, index: Index, most_padding: int | None) -> None:
-    """Tar files that were joined with `cat` follow each other, each with its end marker."""
+    """Index a tar, or several that were joined with `cat` and each have their end marker."""
     start: int | None = 0
     while start is not None:
         file.seek(start)
@@ -121,7 +123,9 @@ def _add(member: tarfile.TarInfo, index: Index) -> None:
 
 
 def _check_same(file: BinaryIO, earlier: Entry, member: tarfile.TarInfo, location: str) -> None:
-    """Within one tar, a repeated name is an update. In two, it may be another picture."""
+    """Refuse a name that two joined tars give to different contents, since that is not an
+    update.
+    """
     if earlier.name.startswith("."):
         return
     content = _read_at(file, earlier.place, earlier.size)
@@ -134,7 +138,7 @@ def _check_same(file: BinaryIO, earlier: Entry, member: tarfile.TarInfo, locatio
 
 
 def _next_part(file: BinaryIO, end: int, most_padding: int | None, location: str) -> int | None:
-    """Where the next tar file begins, after the members that stop at `end`."""
+    """Return where the next tar begins after the members that stop at `end`, or None."""
     marker = _read_at(file, end, tarfile.BLOCKSIZE)
     if marker != bytes(tarfile.BLOCKSIZE):  # tarfile takes a cut or damaged header for the end.
         raise tarfile.ReadError(f"no member and no end marker at offset {end:,}")

@@ -1,4 +1,4 @@
-"""Zip files, whose members can be read in any order."""
+"""Reads zip files, whose members can be read in any order."""
 
 import functools
 import os
@@ -49,7 +49,7 @@ class ZipReader(NamedTuple):
             ) from error
 
     def in_place(self, file: Entry) -> tuple[Blob, int] | None:
-        """Of a member that is not compressed, once its checksum is seen to be right."""
+        """Return where an uncompressed member lies, once its checksum has been seen to be right."""
         member = _zip_file(self.blob.path(), self.stamp, os.getpid()).filelist[file.place]
         if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & _IS_ENCRYPTED:
             return None
@@ -66,7 +66,7 @@ class ZipReader(NamedTuple):
 
 @functools.lru_cache(maxsize=1)
 def _zip_file(path: str, stamp: int, process: int) -> zipfile.ZipFile:
-    """Opened once in each process: parsing the directory for every batch would be quadratic."""
+    """Open a zip once in each process, since parsing its directory for every batch is quadratic."""
     return zipfile.ZipFile(path)
 
 
@@ -132,7 +132,7 @@ def _stated_name(member: zipfile.ZipInfo) -> bytes | None:
 
 
 def _utf8_name(member: zipfile.ZipInfo) -> str | None:
-    """Return None if the archive has the name only in some code page."""
+    """Return a member's name in UTF-8, or None if the archive has it only in some code page."""
     try:
         # macOS and Linux write UTF-8 without saying so.
         return (_stated_name(member) or _stored_name(member)).decode()
@@ -141,7 +141,7 @@ def _utf8_name(member: zipfile.ZipInfo) -> str | None:
 
 
 def _unicode_path(extra: bytes, stored: bytes) -> bytes | None:
-    """The name in UTF-8 that WinRAR and Info-ZIP add. It is stale unless its checksum fits."""
+    """Return the UTF-8 name that WinRAR and Info-ZIP add, unless its checksum shows it is stale."""
     while len(extra) >= 4:
         kind, size = struct.unpack_from("<HH", extra)
         field, extra = extra[4 : 4 + size], extra[4 + size :]

@@ -12,11 +12,11 @@ from recordsmith.text import nfc
 class LabelMapping(NamedTuple):
     names: dict[int, str]
     labels: dict[int, int]
-    """Gives the label of each value, or `IGNORED`. A value that it lacks is its own label."""
+    """This gives the label of each value, or `IGNORED`. A value that it lacks is its own label."""
 
 
 def parse_label_mapping(text: str, where: str) -> LabelMapping | None:
-    """Return None for a text without one."""
+    """Return a YAML text's `label_mapping`, or None if it has none."""
     fields = yaml_fields(text, where) if re.search(r"(?m)^label_mapping *:", text) else {}
     if not isinstance(stated := fields.get("label_mapping"), dict) or not stated:
         return None

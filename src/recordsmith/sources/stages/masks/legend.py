@@ -65,7 +65,7 @@ def _of_json(text: str, where: str) -> list[LegendRow]:
 
 
 def _of_pair(key: str, value: Any) -> dict[str, Any]:
-    """The name may be on either side."""
+    """Return the fields of a JSON pair, in which the name may be the key or the value."""
     is_code = key.isdecimal() or _colour(key) is not None
     name, code = (value, key) if is_code and isinstance(value, str | dict) else (key, value)
     fields = {"id" if str(code).isdecimal() else "colour": code, "name": name}
@@ -117,7 +117,7 @@ def _row(fields: Mapping[str, Any], where: str) -> LegendRow:
 
 
 def _as_text(value: Any) -> str:
-    """pandas writes 7 as 7.0."""
+    """Return a value as text, with 7 for the 7.0 that pandas writes."""
     return re.sub(r"(?<=\d)\.0+\b", "", str(value).strip())
 
 

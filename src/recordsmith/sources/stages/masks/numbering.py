@@ -33,7 +33,7 @@ _MOST_UNLISTED = 0.25
 
 class MaskMeanings(NamedTuple):
     numbers: list[int]
-    """Gives the number of the class for each of the `Values`."""
+    """This gives the number of the class for each of the `Values`."""
     classes: ClassNames
     detail: str = ""
     warnings: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ def _by_mapping(values: Values, mapping: LabelMapping, where: str) -> MaskMeanin
 
 
 def _check_plain_list(classes: ClassNames, path: str, context: Context) -> None:
-    """A list without colours can name them only by their order."""
+    """Check a list of names without colours, which can name the masks' colours only by order."""
     own = classes.names.values()
     given = read_classes(path, context, own).values()
     if set(own) <= set(given):
@@ -122,7 +122,9 @@ def _is_black_and_white(values: Values) -> bool:
 
 
 def _refuse_blended(values: Values, where: str) -> None:
-    """Blending makes many values that lie only in thin lines between the real ones."""
+    """Refuse blended masks, which have many values that lie only in thin lines between
+    real ones.
+    """
     is_thin = values.pixels < 3 * values.runs
     are_edges = is_thin.sum() >= max(8, len(is_thin) / 2)
     are_edges &= values.pixels[is_thin].sum() < 0.3 * values.pixels.sum()
@@ -169,7 +171,7 @@ def _by_files(
 
 
 def _by_legend(values: Values, rows: list[LegendRow], where: str, context: Context) -> MaskMeanings:
-    """Several rows may have one name, and are then one class."""
+    """Name the masks' values by a legend. Several rows with one name are one class."""
     named = [row for row in rows if not _is_ignored(row)]
     names = dict(enumerate(dict.fromkeys(row.name for row in named)))
     stated = dict(sorted({row.number: row.name for row in named if row.number is not None}.items()))
@@ -186,7 +188,9 @@ def _by_legend(values: Values, rows: list[LegendRow], where: str, context: Conte
 
 
 def _is_ignored(row: LegendRow) -> bool:
-    """Words such as 'void' and 'border' can be classes too, unless they name the value 255."""
+    """Return whether a row marks ignored pixels. 'void' and 'border' do so only for the
+    value 255.
+    """
     names = _NAMES_OF_255 if row.number == IGNORED else _IGNORE_NAMES
     return re.fullmatch(names, row.name.lower()) is not None
 
@@ -195,7 +199,9 @@ _Match = tuple[list[LegendRow | None], list[str]]
 
 
 def _match_numbers(values: Values, rows: list[LegendRow], where: str, may_lack: bool) -> _Match:
-    """Go by the legend's numbers, or else by its colours, or else by the order of its rows."""
+    """Match values to a legend's rows by their numbers, or else their colours, or else
+    their order.
+    """
     by_number = {row.number: row for row in rows if row.number is not None}
     by_colour = {row.colour: row for row in rows}
     found = [by_colour.get(colour) for colour in values.colours]

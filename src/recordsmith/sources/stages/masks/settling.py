@@ -53,7 +53,10 @@ def settle_mask_values(
 
 
 def _with_values(source: Source, found: Survey, numbers: Numbers, is_own: Numbers) -> Source:
-    """`numbers` has the class of each value in the survey, and `is_own` marks these masks there."""
+    """Give a source its masks' targets.
+
+    `numbers` has each value's class; `is_own` marks its masks.
+    """
     own, items = np.flatnonzero(is_own), source.items
     assert isinstance(items, MaskedItems)
     faults = {row: found.faults[n] for row, n in enumerate(own.tolist()) if n in found.faults}

@@ -41,20 +41,20 @@ class Values(NamedTuple):
     pixels: Array
     runs: Array
     examples: list[str]
-    """This mask holds each value."""
+    """For each value, this names a mask that holds it."""
 
 
 class Survey(NamedTuple):
     hashes: Numbers
     faults: dict[int, str]
-    """Says why each of these masks cannot be used."""
+    """This says why each of these masks cannot be used."""
     raw: Lists
-    """Holds the values in each mask, as its file has them."""
+    """This holds the values in each mask, as its file has them."""
     places: Numbers
-    """Says where each of the raw values is among the `values`."""
+    """This says where each of the raw values is among the `values`."""
     values: Values
     decoded: Cached
-    """Spares the packing a second decode of each mask."""
+    """This spares the packing a second decode of each mask."""
 
 
 class _Part(NamedTuple):
@@ -159,7 +159,7 @@ def _meanings(rows: Array, palettes: set[tuple[int, ...]]) -> tuple[Numbers, boo
 
 
 def _of_colours(colours: Numbers) -> tuple[Numbers, bool]:
-    """Simulators such as CARLA write the numbers into one channel, where they look black."""
+    """Return the colours, or the numbers that simulators such as CARLA write into one channel."""
     for shift in 16, 8, 0:
         if not (colours & ~((VISIBLE - 1) << shift)).any():
             return colours >> shift, False

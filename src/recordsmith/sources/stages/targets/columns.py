@@ -80,7 +80,7 @@ def _from_boxes(rows: Rows, boxes: Lists) -> Targets:
 
 
 def _with_classes(labels: Array, classes: ClassNames) -> Targets:
-    """A class that is listed as used keeps a label even if it has no image."""
+    """Return the targets of these labels. A class listed as used keeps its label without images."""
     # Without counts, `unique` imports masked arrays, which takes longer than the work.
     present = np.unique(labels[labels != UNLABELLED], return_counts=True)[0]
     return Targets(labels, classes._replace(used=classes.used or present.tolist()))
@@ -117,7 +117,7 @@ def _from_present(rows: Rows, context: Context) -> Targets:
 
 
 def _without_minus_one(values: list[Any]) -> list[Any]:
-    """Beside nothing but 1, −1 means no, as in a table of attributes. Elsewhere it is no label."""
+    """Turn −1 into 0 in a column of only −1 and 1, as in a table of attributes."""
     flags = {value: flag_of(as_text(value)) for value in set(values)}
     if {*flags.values()} != {MINUS, YES}:
         return values
@@ -153,7 +153,7 @@ def _from_labels(values: Array, rows: Rows) -> Targets:
 
 
 def _from_rows(values: list[Any], rows: Rows, context: Context) -> Targets:
-    """Each value is a row of a matrix, or the list of an image's classes."""
+    """Read targets from values that are each a row of a matrix, or a list of classes."""
     task, is_array = context.options.task, isinstance(values[0], np.ndarray)
     types = set() if is_array else {type(one) for row in values for one in row}
     if types & {list, dict}:
@@ -195,7 +195,7 @@ def _from_matrix(values: Array, rows: Rows, context: Context) -> Targets:
 
 
 def _from_label_lists(values: Sequence[list[int]], classes: ClassNames) -> Targets:
-    """A list of nothing but −1 lacks its labels, whereas an empty one has none."""
+    """Read lists of labels. A list of only −1 is unlabelled, whereas an empty one has no class."""
     lists = Lists.of("int64", [sorted({n for n in row if n >= 0}) for row in values])
     is_known = (lists.lengths > 0) | np.array([not row for row in values])
     classes = classes._replace(used=sorted(set(lists.values.tolist())))

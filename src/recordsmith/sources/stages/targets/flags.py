@@ -15,7 +15,7 @@ from recordsmith.sources.tables.cells import BLANK, MINUS, NO, YES, Cells, class
 
 
 def from_flag_cells(columns: Mapping[str, Cells], rows: Rows, task: str) -> Targets:
-    """'No' is written as 0; where a table has no 0, as −1; where it has neither, as nothing."""
+    """Read columns of flags. 'No' is 0, or −1 in a table without 0, or else an empty cell."""
     meaning = {cell: flag_of(cell) for cells in columns.values() for cell in set(cells)}
     flags = np.array([[meaning[cell] for cell in cells] for cells in columns.values()], np.int8).T
     no = next((flag for flag in (NO, MINUS) if flag in meaning.values()), BLANK)

@@ -31,7 +31,7 @@ def kept_values(values: Sequence[Any]) -> Lists:
 
 
 def kept_feature(cells: Cells) -> Lists:
-    """An empty cell is an empty list. So is 'NaN' or 'NA' among numbers."""
+    """Make a feature of text cells. An empty cell, or 'NaN' or 'NA' among numbers, has no value."""
     present = {cell for cell in set(cells) if not is_blank(cell)}
     if not present or any(map(_LIKE_AN_ID.match, present)):
         return _text_feature(cells)
@@ -52,7 +52,7 @@ def _text_feature(cells: Cells) -> Lists:
 
 
 def _survive_float32(numbers: Collection[float]) -> bool:
-    """A measurement may lose its last decimals; an id or a timestamp must not lose its units."""
+    """Return whether float32 keeps the whole part of every number, as ids and timestamps need."""
     with np.errstate(over="ignore"):
         large = ((n, np.float32(n)) for n in numbers if abs(n) > _EXACT_IN_FLOAT32)
         return all(np.isfinite(stored) and float(str(stored)) == n for n, stored in large)

@@ -22,13 +22,13 @@ from recordsmith.sources.stages.targets.model import Targets, named_classes
 from recordsmith.sources.tables.cells import Cells, class_name, is_missing, tidy_labels
 
 _SEPARATORS = "|;,"
-"""The first that occurs in a column parts its lists; a name may hold the later ones, and spaces."""
+"""The first of these in a column separates its lists; names may hold the later ones and spaces."""
 _BRACKETS = ("[]", "()", "{}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
 def from_list_cells(cells: Cells, rows: Rows, context: Context) -> Targets:
-    """An empty cell is an image without any label."""
+    """Read a list of labels from each cell. An empty cell is an image without any label."""
     distinct = {cell: class_name(cell) for cell in set(cells) if not is_missing(cell)}
     known = listed_names(context)
     plain = [text for text in distinct.values() if text not in known and not _is_bracketed(text)]
@@ -105,7 +105,7 @@ def _unquoted(quoted: str) -> str:
 
 
 def _words(words: list[str], known: Collection[str]) -> list[str]:
-    """Only --classes can show that 'polar bear' is one name. The longest that fits is taken."""
+    """Join words into the longest names that --classes knows, such as 'polar bear'."""
     names, start = [], 0
     while known and start < len(words):
         ends = range(min(len(words), start + 16), start, -1)

@@ -1,4 +1,4 @@
-"""What a source's label columns come to, before its classes have their final labels."""
+"""Holds what a source's label columns come to, before its classes have their final labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ FOR_REGRESSION = "If these are numbers to predict, give --task regression."
 
 @dataclass(frozen=True)
 class Targets:
-    """The fields mean what those of a `Source` do, but classes go by their numbers in `classes`."""
+    """The targets of some rows, as in a `Source` but with classes by their numbers in `classes`."""
 
     labels: Numbers
     classes: ClassNames = field(default_factory=ClassNames)
@@ -25,7 +25,7 @@ class Targets:
     target: Lists | None = None
     target_names: tuple[str, ...] = ()
     faults: Mapping[int, str] = field(default_factory=dict)
-    """Says why each of these rows cannot be used."""
+    """This says why each of these rows cannot be used."""
 
     @classmethod
     def none(cls, count: int) -> "Targets":

@@ -57,7 +57,7 @@ def _check_classes(firsts: dict[str, int], column: str, rows: Rows) -> None:
 
 
 def _are_combinations(labels: Collection[str]) -> bool:
-    """Accept 'clear road' beside 'clear road water', but not 'ace of clubs' and 'two of clubs'."""
+    """Return whether labels combine words, as 'clear road' and 'clear road water' do."""
     lists = {tuple(label.split()) for label in labels}
     shortened = (words[:n] + words[n + 1 :] for words in lists for n in range(len(words)))
     vocabulary = {word for words in lists for word in words}
@@ -65,7 +65,9 @@ def _are_combinations(labels: Collection[str]) -> bool:
 
 
 def _is_list(label: str, labels: Collection[str], part_counts: Counter[str]) -> bool:
-    """'cat dog' and 'cat|dog' are lists if their parts turn up elsewhere too, or are numbers."""
+    """Return whether a label such as 'cat|dog' is a list: its parts recur elsewhere or
+    are numbers.
+    """
     words = re.split(r"[\s,]+", label)
     if len(words) > 1 and (all(map(str.isdigit, words)) or all(w in labels for w in words)):
         return True
