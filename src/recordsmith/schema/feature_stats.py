@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
 from itertools import chain, filterfalse, groupby
+from operator import mul
 
 from recordsmith.text import Json
-from recordsmith.tfrecord.columns import Cell, Columns, Row
+from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
 
 _MOST_FEATURES = 10_000
 
@@ -51,6 +52,17 @@ class FeatureStats:
         self.kinds["bytes"] += len(blobs)
         self.counts.cover(1, 1)
         self.lengths.cover(*_length_range(blobs))
+
+    def observe_integers(self, cells: Sequence[Cell]) -> None:
+        """Most cells repeat, so only the distinct ones are unpacked."""
+        repeats = Counter(cells)
+        rows = [row_of("int64", cell) for cell in repeats]
+        self.kinds["int64"] += len(cells)
+        self.counts.cover(*_length_range(rows))
+        if values := [*chain.from_iterable(rows)]:
+            self.values.cover(min(values), max(values))
+        self.total += sum(map(mul, map(sum, rows), repeats.values()))
+        self.numbers += sum(map(mul, map(len, rows), repeats.values()))
 
     def observe(self, kind: str, rows: Sequence[Row]) -> None:
         self.kinds[kind] += len(rows)
@@ -105,6 +117,8 @@ class FeatureTable:
             stats, cells = _entry(self.features, name), columns.cells(name, kind)
             if kind == "bytes" and not isinstance(cells[0], tuple):
                 stats.observe_blobs(cells)
+            elif kind == "int64":
+                stats.observe_integers(cells)
             else:
                 stats.observe(kind, columns.rows(name, kind))
         for name, steps in columns.feature_lists.items():
