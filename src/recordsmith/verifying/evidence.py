@@ -108,8 +108,12 @@ class Evidence:
     def repeated(self) -> Table:
         """The rows whose pixels another row has too."""
         ordered = np.sort(self.digests)
-        twice = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != NO_DIGEST)]
-        return np.flatnonzero(np.isin(self.digests, twice)) if len(twice) else twice
+        twice: Table = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != NO_DIGEST)]
+        if len(twice) == 0:
+            return twice
+        # Not np.isin, which takes longer to import numpy.ma than this takes to run.
+        nearest = twice.take(np.searchsorted(twice, self.digests), mode="clip")
+        return np.flatnonzero(nearest == self.digests)
 
     @cached_property
     def measured(self) -> Table:
