@@ -5,6 +5,7 @@ workers live on when their parent is killed. These do neither.
 """
 
 import functools
+import gc
 import os
 import pickle
 import signal
@@ -91,6 +92,7 @@ def _fork(siblings: list[WorkerProcess]) -> WorkerProcess:
     pid = os.fork()
     if pid == 0:
         try:
+            gc.freeze()  # A collection would touch, and so copy, the pages of the parent's objects.
             # A worker learns of its parent's death from its pipe, so nobody else may hold it open.
             inherited = [pipe.fileno() for s in siblings for pipe in (s.requests, s.replies)]
             for descriptor in (request_in, reply_out, *inherited):
