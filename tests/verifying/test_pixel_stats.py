@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -54,3 +58,11 @@ def test_extremes_hold_across_the_blocks_of_a_file(workers, first_blue):
     pixels = recordsmith.verify("out.tfrecords", workers=workers).to_json()["pixels"]
     assert pixels["min"] == [0, 0, 0]
     assert pixels["max"] == [1, 1, first_blue[1] / 255]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does numkong link OpenMP")
+def test_a_setting_for_openmp_takes_no_core_away():
+    code = "import os, recordsmith.verifying.pixel_stats; print(len(os.sched_getaffinity(0)))"
+    environment = os.environ | {"OMP_PROC_BIND": "true"}
+    cores = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    assert int(cores) == len(os.sched_getaffinity(0))

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
-import numkong
 import numpy as np
 
 from recordsmith.images.convert import full_scale
 from recordsmith.images.types import Array
+from recordsmith.workers import keeping_cores
+
+with keeping_cores():
+    import numkong
 
 _FEWEST_VALUES, _MOST_VALUES = 32 << 10, 384 << 10
 """A part of this size is worth a call to a library, and still stays in the cache."""

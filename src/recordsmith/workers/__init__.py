@@ -1,6 +1,7 @@
 """Runs tasks in threads, in worker processes, or on a Dask cluster."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -8,7 +9,7 @@ from recordsmith.workers.base import ALONE, Context, Pool
 from recordsmith.workers.local import LocalPool
 from recordsmith.workers.process import keep_freed_memory
 
-__all__ = ["ALONE", "FEW_BYTES", "Context", "Pool", "open_pool", "usable_cores"]
+__all__ = ["ALONE", "FEW_BYTES", "Context", "Pool", "keeping_cores", "open_pool", "usable_cores"]
 
 FEW_BYTES = 4 << 20
 """Threads can read this many bytes of records before worker processes would have started."""
@@ -41,6 +42,19 @@ def open_pool(
         pool = LocalPool(count, processes=processes, spare=processes and workers is None)
     with closing(pool):
         yield pool
+
+
+@contextmanager
+def keeping_cores() -> Iterator[None]:
+    """Import a library that links OpenMP, and go on running on all cores.
+
+    Where OMP_PROC_BIND or OMP_PLACES is set, as on many clusters, loading it binds the thread, and
+    so every worker, to one core.
+    """
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
+    yield
+    if sys.platform == "linux" and cores and cores != os.sched_getaffinity(0):
+        os.sched_setaffinity(0, cores)
 
 
 def usable_cores() -> int:
