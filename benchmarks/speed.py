@@ -189,7 +189,8 @@ class Bench:
             ("CIFAR", self.cifar_folder(), ("--split", "val=10%")),
         ):
             peer = self.pack(source, *options, "--no-group-similar", name="theirs.tfrecords")
-            ours, against = self.pack(source, *options), "our `--no-group-similar`"
+            ours = self.pack(source, *options, "--group-similar")  # 0.2.0 groups only if asked.
+            against = "our `--no-group-similar`"
             yield Job(f"pack {title} with `--split`", ours, against, peer, same_number)
 
     def coco(self):
