@@ -146,7 +146,9 @@ def _nearest(pixels: Array, size: Size, margins: Size) -> Array:
 
     rows, columns = picks(0), picks(1)
     # Rows that grow come last, or a strip would fill the memory.
-    return pixels[:, columns][rows] if size[0] > len(pixels) else pixels[rows][:, columns]
+    if size[0] > len(pixels):
+        return pixels.take(columns, axis=1).take(rows, axis=0)
+    return pixels.take(rows, axis=0).take(columns, axis=1)
 
 
 def _area(pixels: Array, rows: int, margin: int) -> Array:
