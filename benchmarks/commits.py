@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from statistics import median
 
@@ -32,7 +33,11 @@ def compare_all(jobs, old_code, out, runs):
     previous = None
     for job in jobs:
         if job.ours != previous:  # A job with several peers comes once for each.
-            _compare(job, old_code, out, runs)
+            try:
+                _compare(job, old_code, out, runs)
+            except SystemExit as failure:  # The other commit may lack what the job needs.
+                print(failure, file=sys.stderr)
+                print_row(job.title, "failed")
         previous = job.ours
 
 
