@@ -1,18 +1,12 @@
 """A pack reuses what its earlier passes decoded, and writes the same bytes without that."""
 
 import errno
-import io
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from recordsmith.images import masks, pipeline
-from recordsmith.images.encode import to_mask_png
 from recordsmith.packing import dividing
 from recordsmith.sources.tree import cache
 from tests.sources.masks.helpers import dataset, stripes, with_palette
@@ -95,28 +89,3 @@ def test_a_cache_keeps_within_a_tenth_of_the_free_space(monkeypatch):
     with small.writing() as keep:
         places = [keep(b"12345"), keep(b"123456"), keep(b"abc")]
     assert [*map(small.read, places)] == [b"12345", b"", b"abc"]
-
-
-sides = st.integers(1, 6)
-few_values = st.sampled_from([0, 1, 200, 255])
-
-
-@given(arrays(np.uint8, st.tuples(sides, sides), elements=few_values))
-def test_pillow_reads_an_encoded_mask_back(labels):
-    image = Image.open(io.BytesIO(to_mask_png(labels)))
-    assert image.mode == "L"
-    np.testing.assert_array_equal(image, labels)
-
-
-@given(arrays(np.uint8, st.tuples(sides, sides, st.sampled_from([3, 4])), elements=few_values))
-def test_the_runs_of_a_colour_mask_hold_the_colour_of_every_pixel(pixels):
-    colours = pixels[..., :3] @ np.array([1 << 16, 1 << 8, 1])
-    if pixels.shape[2] == 4:
-        colours[pixels[..., 3] == 0] = masks.TRANSPARENT
-    mask = masks.decode_mask(image_bytes(pixels), 100)
-    cached = masks.Mask.from_bytes(mask.to_bytes())
-    np.testing.assert_array_equal(cached.painted(cached.runs.values), colours)
-    flat, counts = colours.ravel(), masks.count_values(mask)
-    np.testing.assert_array_equal(counts[:2], np.unique(flat, return_counts=True))
-    firsts = flat[np.diff(flat, prepend=-1) != 0]
-    np.testing.assert_array_equal(counts.runs, np.unique(firsts, return_counts=True)[1])

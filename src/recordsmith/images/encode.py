@@ -1,7 +1,6 @@
 """Encodes pixels as image files."""
 
 import struct
-import zlib
 
 import numpy as np
 from isal import isal_zlib
@@ -42,14 +41,15 @@ def to_mask_png(labels: Array) -> bytes:
 
     Most rows of a mask are nearly the row above, so every row gets PNG's Up filter.
     """
+    from recordsmith.images.png import framed_chunk
+
     height, width = labels.shape
     rows = np.empty((height, 1 + width), np.uint8)
     rows[:, 0], rows[0, 1:] = _UP_FILTER, labels[0]
     np.subtract(labels[1:], labels[:-1], out=rows[1:, 1:])
     header = struct.pack(">IIB4x", width, height, 8)
-    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND"
-    framed = ((len(c) - 4).to_bytes(4) + c + zlib.crc32(c).to_bytes(4) for c in chunks)
-    return b"".join([_PNG_SIGNATURE, *framed])
+    chunks = (b"IHDR", header), (b"IDAT", isal_zlib.compress(rows.data, 1)), (b"IEND", b"")
+    return _PNG_SIGNATURE + b"".join(framed_chunk(*chunk) for chunk in chunks)
 
 
 def to_jpeg(pixels: Array, quality: int | None = None) -> bytes:

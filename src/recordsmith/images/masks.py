@@ -64,8 +64,9 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
     if format == "JPEG":
         raise BadImage("is a JPEG, whose compression blurs the classes into other values")
     palette = png.palette(data) if format == "PNG" else b""
-    picture = decode(png.with_grey_palette(data) if palette else data, DecodeOptions(max_pixels))
-    pixels = picture.pixels
+    file = png.with_grey_palette(data) if palette else data
+    picture = decode(file, DecodeOptions(max_pixels))
+    pixels = picture.pixels // png.grey_step(file) if palette else picture.pixels
     if format in ("GIF", "BMP", "TIFF"):
         from recordsmith.images.pillow_formats import indexed
 

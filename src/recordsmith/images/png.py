@@ -92,7 +92,7 @@ def decode_together(files: Sequence[bytes]) -> Array | None:
         # The filters of a picture's first row assume a row of zeros above it.
         rows = imagecodecs.deflate_encode(bytes(row_bytes).join([b"", *pictures]), level=0)
         header = struct.pack(">II", width, len(files) * (1 + height)) + head[24:29]
-        chunks = _chunk(b"IHDR", header), _chunk(b"IDAT", rows), _END
+        chunks = framed_chunk(b"IHDR", header), framed_chunk(b"IDAT", rows), _END
         tall: Array = imagecodecs.png_decode(b"".join((head[:_SIGNATURE_BYTES], *chunks)))
     except (imagecodecs.DeflateError, imagecodecs.PngError):
         return None
@@ -108,19 +108,35 @@ def _suits_zlib(bare: bytes, size: int) -> bool:
     return window >= size and not (has_own_codes and max(bare[43] >> 3, bare[44] & 31) > 29)
 
 
-def _chunk(name: bytes, content: bytes) -> bytes:
+def framed_chunk(name: bytes, content: bytes) -> bytes:
     checksum = crc32(content, crc32(name))
     return b"".join((len(content).to_bytes(4), name, content, checksum.to_bytes(4)))
 
 
 def with_grey_palette(data: bytes) -> bytes:
-    """Give a palette PNG a grey palette, so that it decodes to its indices. Other files stay."""
+    """Make a PNG with a palette decode to its indices times `grey_step`. Other files stay."""
     if not _has_palette(data):
         return data
-    greys = bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
-    palette = _chunk(b"PLTE", greys)
-    chunks = (palette if chunk.name == b"PLTE" else chunk.whole for chunk in _chunks(data))
-    return b"".join((data[:_SIGNATURE_BYTES], *chunks))
+    chunks = list(_chunks(data))
+    if data[24] <= 8 and _has_only_palette(chunks):  # As grey, it decodes in half the time.
+        header = bytes(chunks[0].whole[8:-4])
+        new = {b"IHDR": framed_chunk(b"IHDR", header[:9] + b"\0" + header[10:]), b"PLTE": b""}
+    else:
+        greys = bytes(index for index in range(1 << min(data[24], 8)) for _ in "rgb")
+        new = {b"PLTE": framed_chunk(b"PLTE", greys)}
+    return b"".join((data[:_SIGNATURE_BYTES], *(new.get(c.name, c.whole) for c in chunks)))
+
+
+def grey_step(data: bytes) -> int:
+    """Return the factor by which decoders spread a grey PNG of few bits over 0 to 255."""
+    is_grey_png = data[12:16] == b"IHDR" and data[25] == 0
+    return 255 // (2 ** data[24] - 1) if is_grey_png and data[24] < 8 else 1
+
+
+def _has_only_palette(chunks: list[_Chunk]) -> bool:
+    """Return whether a sound header and one palette are all that shapes the pixels."""
+    names = [chunk.name for chunk in chunks if chunk.name in _SHAPES_PIXELS]
+    return names[:2] == [b"IHDR", b"PLTE"] and {*names[2:]} == {b"IDAT"} and chunks[0].is_sound
 
 
 def palette(data: bytes) -> bytes:

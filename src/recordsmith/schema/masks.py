@@ -30,11 +30,12 @@ def decode_mask(mask: Mask, max_pixels: int, size: tuple[int, ...] | None = None
     """Return H×W class numbers as uint8 or uint16. `size` is the height and width of the image."""
     # `inspect` needs none of these.
     from recordsmith.images.decode import decode
-    from recordsmith.images.png import with_grey_palette
+    from recordsmith.images.png import grey_step, with_grey_palette
     from recordsmith.images.types import BadImage, DecodeOptions
 
     try:
-        decoded = decode(with_grey_palette(mask.content), DecodeOptions(max_pixels))
+        content = with_grey_palette(mask.content)
+        decoded = decode(content, DecodeOptions(max_pixels))
     except BadImage as error:
         raise RecordFault("mask", f"the mask does not decode: {error}") from error
     pixels = decoded.pixels
@@ -47,10 +48,4 @@ def decode_mask(mask: Mask, max_pixels: int, size: tuple[int, ...] | None = None
     if size and pixels.shape[:2] != size:
         found = dimensions(pixels.shape[:2])
         raise RecordFault("mask", f"the mask is {found}, and its image {dimensions(size)}")
-    return pixels[..., 0] // _stretch(mask.content)
-
-
-def _stretch(file: bytes) -> int:
-    """Return the factor by which decoders stretch a grey PNG of few bits over 0 to 255."""
-    is_grey_png = file[12:16] == b"IHDR" and file[25] == 0
-    return 255 // (2 ** file[24] - 1) if is_grey_png and file[24] < 8 else 1
+    return pixels[..., 0] // grey_step(content)

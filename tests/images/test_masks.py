@@ -1,0 +1,50 @@
+"""Masks keep their values through the quick decoders and the quick encoder."""
+
+import io
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+
+from recordsmith.images import masks
+from recordsmith.images.encode import to_mask_png
+from recordsmith.schema import masks as stored
+from tests.sources.masks.helpers import with_palette
+from tests.support import image_bytes
+
+sides = st.integers(1, 6)
+few_values = st.sampled_from([0, 1, 200, 255])
+
+
+@given(arrays(np.uint8, st.tuples(sides, sides), elements=few_values))
+def test_pillow_reads_an_encoded_mask_back(labels):
+    image = Image.open(io.BytesIO(to_mask_png(labels)))
+    assert image.mode == "L"
+    np.testing.assert_array_equal(image, labels)
+
+
+@given(arrays(np.uint8, st.tuples(sides, sides, st.sampled_from([3, 4])), elements=few_values))
+def test_the_runs_of_a_colour_mask_hold_the_colour_of_every_pixel(pixels):
+    colours = pixels[..., :3] @ np.array([1 << 16, 1 << 8, 1])
+    if pixels.shape[2] == 4:
+        colours[pixels[..., 3] == 0] = masks.TRANSPARENT
+    mask = masks.decode_mask(image_bytes(pixels), 100)
+    cached = masks.Mask.from_bytes(mask.to_bytes())
+    np.testing.assert_array_equal(cached.painted(cached.runs.values), colours)
+    flat, counts = colours.ravel(), masks.count_values(mask)
+    np.testing.assert_array_equal(counts[:2], np.unique(flat, return_counts=True))
+    firsts = flat[np.diff(flat, prepend=-1) != 0]
+    np.testing.assert_array_equal(counts.runs, np.unique(firsts, return_counts=True)[1])
+
+
+@given(st.sampled_from([1, 2, 4, 8]), st.booleans(), st.data())
+def test_a_palette_mask_decodes_to_its_indices(bits, is_transparent, data):
+    values = st.integers(0, 2**bits - 1)
+    indices = data.draw(arrays(np.uint8, st.tuples(sides, sides), elements=values))
+    options = {"bits": bits} | ({"transparency": 0} if is_transparent else {})
+    file = with_palette(indices, [(255 - n, n, 7) for n in range(2**bits)], **options)
+    mask = masks.decode_mask(file, 100)
+    np.testing.assert_array_equal(mask.painted(mask.runs.values), indices)
+    np.testing.assert_array_equal(stored.decode_mask(stored.Mask(file), 100), indices)
