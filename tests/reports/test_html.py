@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from recordsmith.reports import html
-from recordsmith.reports.room import shared_out
+from recordsmith.reports.html import fitting_items
 from recordsmith.verifying.rules import RULES
 from tests.reports.test_reports import Page
 from tests.support import example, frame, image_bytes, make_tree, noise, put, raw_example, run
@@ -119,7 +119,7 @@ def test_a_table_of_very_many_classes_is_cut_and_says_so():
 
 @given(st.lists(st.lists(st.integers(1, 9), max_size=8), max_size=4), st.integers(0, 99))
 def test_sharing_never_overspends_and_wastes_no_room(lists, room):
-    taken = shared_out(lists, room, cost=lambda size: size)
+    taken = fitting_items(lists, room, cost=lambda size: size)
     left = room - sum(map(sum, taken))
     assert left >= 0
     for offered, fitting in zip(lists, taken, strict=True):
@@ -127,7 +127,7 @@ def test_sharing_never_overspends_and_wastes_no_room(lists, room):
 
 
 def test_a_long_list_crowds_out_no_short_one():
-    assert shared_out(["aaaaaaaaa", "bb", "ccccccc"], 8) == [[*"aaa"], [*"bb"], [*"ccc"]]
+    assert fitting_items(["aaaaaaaaa", "bb", "ccccccc"], 8) == [[*"aaa"], [*"bb"], [*"ccc"]]
 
 
 def next_command(page):

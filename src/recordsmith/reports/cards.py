@@ -96,7 +96,7 @@ def shown_places(cases: Sequence[Case]) -> list[Place]:
     return places_of(cases)[:_MOST_FIGURES] if is_readable else []
 
 
-class Album:
+class DatasetPictures:
     """The pictures of one dataset's cases, samples and histograms, read in one pass."""
 
     def __init__(

@@ -28,7 +28,7 @@ _FARTHEST_SCAN = 32 << 20
 _LIMITS = DecodingOptions(max_pixels=50_000_000, max_bytes=128 << 20)
 
 
-class Picture(NamedTuple):
+class CaptionedPicture(NamedTuple):
     uri: str
     target: str
     source: str
@@ -42,14 +42,14 @@ class Gallery:
     schema: Schema
     classes: Mapping[int, str]
 
-    def first(self, files: Sequence[RecordFile]) -> list[Picture]:
+    def first(self, files: Sequence[RecordFile]) -> list[CaptionedPicture]:
         """Return pictures from the starts of a few files, which are spread over all the files."""
         count = _FIRST_ANNOTATED if self.schema.is_annotated else _FIRST
         some = files[:: max(1, math.ceil(len(files) / _MOST_FILES))] if self.schema.image else ()
         places = [p for file in some for p in _first_places(file, math.ceil(count / len(some)))]
         return self.at(places[:count])
 
-    def at(self, places: Sequence[Place]) -> list[Picture]:
+    def at(self, places: Sequence[Place]) -> list[CaptionedPicture]:
         found = {}
         for file in dict.fromkeys(place.file for place in places):
             with suppress(RecordsmithError), machine_errors():
@@ -58,14 +58,14 @@ class Gallery:
                     found[sample.place] = self._picture(sample)
         return [picture for place in places if (picture := found.get(place))]
 
-    def _picture(self, sample: Sample) -> Picture | None:
+    def _picture(self, sample: Sample) -> CaptionedPicture | None:
         if sample.pixels is None:
             return None
         overlay, shape = overlay_of(sample, self.classes), dimensions(sample.pixels.shape)
         target = in_words(sample.target, self.schema.target, self._name_of)
         if overlay and overlay.legend:
             target = ", ".join(f"{entry.name} {entry.amount}" for entry in overlay.legend)
-        return Picture(
+        return CaptionedPicture(
             uri=data_uri(sample.pixels, 0, overlay),
             target=sample.fault or target,
             source=sample.source or f"record {sample.place.record}",

@@ -2,12 +2,13 @@
 
 import base64
 import hashlib
+import heapq
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jinja2
 import xxhash
@@ -15,10 +16,9 @@ import xxhash
 from recordsmith import storage
 from recordsmith.dataset.findings_file import COLUMNS
 from recordsmith.reports import headline, tables, wording
-from recordsmith.reports.cards import Album, Card, shown_places
+from recordsmith.reports.cards import Card, DatasetPictures, shown_places
 from recordsmith.reports.drawing import Palette
 from recordsmith.reports.histograms import target_chart
-from recordsmith.reports.room import shared_out
 from recordsmith.reports.thumbnails import TINY
 from recordsmith.text import Json, counted, printable, redacted
 from recordsmith.verifying.accepting import with_exclusions
@@ -26,6 +26,9 @@ from recordsmith.verifying.cases import COPY_RULES, Case, cases_of_one_picture
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
+
+T = TypeVar("T")
+
 
 _MOST_BYTES = 19_000_000
 """The rest of 20 MB is for the markup around the cards and their pictures."""
@@ -60,7 +63,7 @@ class _Page(NamedTuple):
 
     report: Report
     groups: list[_Group]
-    album: Album
+    album: DatasetPictures
     samples: dict[str, list[Card]]
     step: headline.Step
     review: Json
@@ -74,14 +77,16 @@ def render_html(
     are_tiny = all(max(shape[:2]) <= TINY for report in reports for shape in report.shapes)
     is_drawn = any(report._evidence.schema.is_annotated for report in reports)
     most = _MOST_TINY_CASES if are_tiny and not is_drawn else _MOST_CASES
-    chosen = shared_out([group.cases for some in groups for group in some], most)
+    chosen = fitting_items([group.cases for some in groups for group in some], most)
     pictures = len({place for some in chosen for card in some for place in shown_places(card)})
     room_a_picture = min(_PICTURES_BYTES // max(1, pictures), _MOST_BYTES_A_PICTURE)
 
     pages, offers = list[_Page](), list[list[Card]]()
     for report, its_groups, its_cases in zip(reports, groups, cases, strict=True):
         its_cards, chosen = chosen[: len(its_groups)], chosen[len(its_groups) :]
-        album = Album(report, [c for some in its_cards for c in some], room_a_picture, options)
+        album = DatasetPictures(
+            report, [c for some in its_cards for c in some], room_a_picture, options
+        )
         number = len(pages) + 1 if len(reports) > 1 else None
         step, review = headline.next_step(report, its_cases, number), _review(report, number)
         pages.append(_Page(report, its_groups, album, {s: [] for s in report.splits}, step, review))
@@ -111,7 +116,7 @@ def _filled(pages: Sequence[_Page], offers: Sequence[Sequence[Card]]) -> str:
     """Render the page with as many cards as fit the room that the rest of it leaves."""
     environment = _environment()
     macros: Any = environment.get_template("card.html").module
-    taken = shared_out(
+    taken = fitting_items(
         offers,
         room=_MOST_BYTES - len(_rendered(pages, environment).encode()),
         cost=lambda card: len(macros.card(card).encode()),
@@ -190,3 +195,29 @@ def _sentence(text: str) -> list[str]:
     """Split a text into prose and code by turns, so that no option is broken at its hyphens."""
     parts = re.split(r"(`[a-z -]+`|(?<= )--[a-z-]+)", _shown(text))
     return [part.strip("`") if number % 2 else part for number, part in enumerate(parts)]
+
+
+def fitting_items(
+    lists: Sequence[Sequence[T]],
+    room: int,
+    cost: Callable[[T], int] = lambda item: 1,
+    attachments: Callable[[T], Iterable[str]] = lambda item: (),
+) -> list[list[T]]:
+    """Return the items of each list that fit. The list that has had the least room goes next.
+
+    An attachment costs its length, and only once, however many items have it.
+    """
+    attached: set[str] = set()
+    taken: list[list[T]] = [[] for _ in lists]
+    turns = [(0, number, 0) for number, items in enumerate(lists) if items]
+    while turns and room > 0:
+        spent, number, position = heapq.heappop(turns)
+        item = lists[number][position]
+        fresh = set(attachments(item)) - attached
+        if (size := cost(item) + sum(map(len, fresh))) <= room:
+            attached |= fresh
+            taken[number].append(item)
+            room, spent = room - size, spent + size
+        if position + 1 < len(lists[number]):
+            heapq.heappush(turns, (spent, number, position + 1))
+    return taken

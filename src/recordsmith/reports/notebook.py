@@ -20,7 +20,7 @@ from recordsmith.options.shared import ReadOptions
 from recordsmith.packing.result import PackResult
 from recordsmith.repairing.job import RepairResult
 from recordsmith.reports import differences, summaries, tables, terminal, wording
-from recordsmith.reports.gallery import Gallery, Picture
+from recordsmith.reports.gallery import CaptionedPicture, Gallery
 from recordsmith.reports.html import template_environment
 from recordsmith.reports.text_table import filled_rows
 from recordsmith.text import (
@@ -48,7 +48,7 @@ _LONGEST_TEXT = 400
 class Section(NamedTuple):
     title: str
     text: str = ""
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[CaptionedPicture] = ()
     severity: str = ""
 
 
@@ -57,7 +57,7 @@ class View:
     title: str
     facts: Sequence[Sequence[str]] = ()
     sections: Sequence[Section] = ()
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[CaptionedPicture] = ()
     lines: Sequence[str] = ()
     """These lines are aligned as they are in the terminal."""
     report: Report | None = None
@@ -88,7 +88,9 @@ def _pack(result: PackResult) -> View:
     sections = _notes("warning", result.warnings)
     sections += [Section(f"{len(result.skipped):,} skipped", skipped)] if skipped else []
     sections += [Section("hint", hint) for hint in summaries.pack_hints(result)]
-    pictures = [] if result.status == "dry-run" else _written(result.manifest, result.records)
+    pictures = (
+        [] if result.status == "dry-run" else _first_pictures(result.manifest, result.records)
+    )
     return View(summaries.pack_title(result), summaries.pack_facts(result), sections, pictures)
 
 
@@ -100,7 +102,7 @@ def _verify(report: Report) -> View:
     gallery = Gallery(schema, dataset.classes if schema.is_annotated else names)
     for group in wording.finding_groups(report):
         is_pictured = len(sections) < _RULES_PICTURED
-        pictures = _culprits(report, group.findings, gallery) if is_pictured else []
+        pictures = _finding_pictures(report, group.findings, gallery) if is_pictured else []
         text = ("First: " if group.total > 1 else "") + in_a_line(group.findings[0])
         sections.append(Section(group.title, text, pictures, group.severity))
     if report.ok and (gaps := wording.not_checked(report)):
@@ -114,7 +116,9 @@ def _verify(report: Report) -> View:
     )
 
 
-def _culprits(report: Report, findings: Sequence[Finding], gallery: Gallery) -> list[Picture]:
+def _finding_pictures(
+    report: Report, findings: Sequence[Finding], gallery: Gallery
+) -> list[CaptionedPicture]:
     """Return the pictures of the first findings, each beside its twin.
 
     A record that now has another name is left out, since the dataset was packed again.
@@ -150,13 +154,16 @@ def _diff(found: Difference) -> View:
     for kind, (old, new) in found._rows.items():
         cases = np.column_stack([old, new])[:_CASES].tolist()
         pictures = [
-            p for rows in cases for side in (0, 1) for p in _version(found, side, rows[side])
+            p
+            for rows in cases
+            for side in (0, 1)
+            for p in _pictures_of_row(found, side, rows[side])
         ]
         sections += [Section(kind, pictures=pictures)] if pictures else []
     return View("Differences", lines=differences.differences(found).split("\n"), sections=sections)
 
 
-def _version(found: Difference, number: int, row: int) -> list[Picture]:
+def _pictures_of_row(found: Difference, number: int, row: int) -> list[CaptionedPicture]:
     if row == ABSENT:
         return []
     side = found._sides[number]
@@ -179,7 +186,7 @@ def _unpack(result: UnpackResult) -> View:
 @_view.register
 def _repair(result: RepairResult) -> View:
     title, *lines = summaries.repairing(result).split("\n")
-    return View(title, lines=lines, pictures=_written(result.manifest, result.records))
+    return View(title, lines=lines, pictures=_first_pictures(result.manifest, result.records))
 
 
 @_view.register
@@ -200,7 +207,7 @@ def _dataset(data: Dataset) -> View:
     )
 
 
-def _written(manifest: str, records: int) -> list[Picture]:
+def _first_pictures(manifest: str, records: int) -> list[CaptionedPicture]:
     with suppress(RecordsmithError), machine_errors():
         dataset = discover_one(manifest)
         if dataset.manifest and dataset.manifest.records == records:
