@@ -1,17 +1,18 @@
-"""Parses serialized records into images and targets in graph operations."""
+"""Parses serialized records into images, targets and further features in graph operations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from recordsmith.loading.features import FeatureField
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.schema import MaskField
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.tf.annotations import checked_mask
 from recordsmith.tf.files import decode_file
 from recordsmith.tf.targets import target_parser
-from recordsmith.tf.tensors import TYPES, Tensor
+from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec
 
 
 class Parser:
@@ -122,3 +123,27 @@ class Parser:
         if self._target is None:
             return tf.zeros_like(serialized, tf.int64) + UNLABELLED
         return self._target.convert(*(record[key] for key in self._target.specs))
+
+
+def parse_features(serialized: Tensor, fields: Mapping[str, FeatureField]) -> dict[str, Tensor]:
+    """Return the features of a batch of records. Lists that differ in length are ragged."""
+    specs = {field.key: _feature_spec(field) for field in fields.values()}
+    batch = tf.io.parse_example(serialized, specs) if specs else {}
+    return {name: _feature_values(batch[field.key], field) for name, field in fields.items()}
+
+
+def _feature_spec(field: FeatureField) -> Any:
+    kind = TYPES[field.kind]
+    if _has_stand_in(field):
+        return list_spec(field.kind, field.stand_in)
+    if None in field.shape:
+        return tf.io.RaggedFeature(kind, row_splits_dtype=tf.int64)
+    return tf.io.FixedLenFeature(field.shape, kind)
+
+
+def _feature_values(values: Tensor, field: FeatureField) -> Tensor:
+    return filled_up(values, 1, field.stand_in)[:, 0] if _has_stand_in(field) else values
+
+
+def _has_stand_in(field: FeatureField) -> bool:
+    return not field.shape and field.stand_in is not None

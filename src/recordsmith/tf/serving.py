@@ -31,14 +31,14 @@ _FILE_TYPES = (str, bytes, bytearray, os.PathLike)
 _DATASETS_REMEMBERED = 32
 
 
-class _Known(NamedTuple):
+class _CachedSettings(NamedTuple):
     settings: ImageSettings
-    witness: str
+    watched_path: str
     """This file changes whenever the dataset does."""
     entry: Entry | None
 
 
-_known: dict[str, _Known] = {}
+_known: dict[str, _CachedSettings] = {}
 
 
 @with_keywords(StepOptions)
@@ -97,14 +97,16 @@ def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
     key = f"{os.getcwd()} {dataset!r} {reading!r}"
     known = _known.get(key)
     # Asking an object store on every call would cost more than all the rest.
-    if known and (storage.is_url(known.witness) or storage.info(known.witness) == known.entry):
+    if known and (
+        storage.is_url(known.watched_path) or storage.info(known.watched_path) == known.entry
+    ):
         return known.settings
     found = discover_one(dataset)
     settings = (found.manifest and found.manifest.settings) or _foreign_settings(found, options)
     if len(_known) >= _DATASETS_REMEMBERED:
         _known.clear()
-    witness = found.manifest_path or found.files[0].path
-    _known[key] = _Known(settings, witness, storage.info(witness))
+    watched_path = found.manifest_path or found.files[0].path
+    _known[key] = _CachedSettings(settings, watched_path, storage.info(watched_path))
     return settings
 
 
