@@ -13,7 +13,7 @@ from recordsmith.dataset.naming import Output
 from recordsmith.dataset.reading import FileReader
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError, machine_errors
-from recordsmith.options import PathLike
+from recordsmith.options import DETECTION, PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.options.shared import CommandOptions, ReadOptions, WorkerOptions
 from recordsmith.output.existing import OVERWRITE_ADVICE, find_existing
@@ -21,7 +21,7 @@ from recordsmith.output.inputs import Inputs, identity
 from recordsmith.output.staged import Staged, stage
 from recordsmith.output.staging import Staging, staging_for
 from recordsmith.progress import step
-from recordsmith.repairing.label_maps import kept_label_map
+from recordsmith.schema.label_map import label_map
 from recordsmith.text import Json, counted, redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.workers import Context, Pool, open_pool
@@ -93,7 +93,7 @@ def repair(dataset: PathLike, output: PathLike, options: RepairOptions) -> Repai
         inputs = Inputs([*paths, found.manifest_path, *found.label_maps])
         inputs.check_apart_from(target, found.splits)
         task = find_schema(found, ReadOptions(), options.byte_limit).task
-        label_map = kept_label_map(found, task)
+        label_map = _kept_label_map(found, task)
         with (
             staging_for(target, inputs) as staging,
             open_pool(options.workers, processes=False) as pool,
@@ -256,3 +256,23 @@ def _arrange(
     if old:
         fresh = replace(fresh, settings=old.settings, shape=old.shape, schema=old.schema)
     return fresh, moves
+
+
+def _kept_label_map(dataset: DatasetFiles, task: str | None) -> bytes | None:
+    """Return the label map for repaired shards, or None if they get none.
+
+    A single original is kept as it is, since it may say more than the classes do.
+    """
+    originals = {storage.read(path) for path in _label_map_paths(dataset) if storage.info(path)}
+    if len(originals) == 1:
+        return originals.pop()
+    # A label map cannot hold TFDS's classes, which count from 0.
+    fits = dataset.classes and dataset.classes.get(0, "background") == "background"
+    return label_map(dataset.classes) if fits and (originals or task == DETECTION) else None
+
+
+def _label_map_paths(dataset: DatasetFiles) -> list[str]:
+    if not (dataset.manifest and dataset.manifest_path):
+        return [*dataset.label_maps]
+    folder, names = storage.split(dataset.manifest_path)[0], dataset.manifest.sidecars
+    return [storage.join(folder, name) for name in names if name.endswith(".label_map.pbtxt")]
