@@ -12,22 +12,22 @@ from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import label_of
 from recordsmith.text import Json, from_os_name
-from recordsmith.unpacking.file_names import Names, safe_name
-from recordsmith.unpacking.folder import Folder
-from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
-from recordsmith.unpacking.table import TABLE_NAME, Table, TableRow
+from recordsmith.unpacking.file_names import UniqueNames, safe_name
+from recordsmith.unpacking.folder import FolderWriter
+from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
+from recordsmith.unpacking.table import TABLE_NAME, LabelRow, LabelTable
 
 
-class ClassFolders(Folder):
+class ClassFolderWriter(FolderWriter):
     def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
         super().__init__(dataset, schema, place)
-        self._class_names = Names()
+        self._class_names = UniqueNames()
         self._folders: dict[int | str, str] = {}
         self._is_labelled: dict[str, bool] = {}
-        self._rows = list[TableRow]()
+        self._rows = list[LabelRow]()
         self._has_table = schema.stored.task != CLASSIFICATION or bool(schema.stored.features)
         if schema.unread_label:
-            self.pack_options.add(NO_WAY_BACK)
+            self.pack_options.add(NOT_REPACKABLE)
         for label, name in dataset.classes.items():
             self._class_folder(name if schema.has_text_labels else label)
 
@@ -40,14 +40,14 @@ class ClassFolders(Folder):
         name = self._names.claim(self._in_split_folder(split, stem), image.extension)
         self._write(name, image.content)
         if self._has_table:
-            self._rows.append(TableRow(name, split, image.target, image.features))
+            self._rows.append(LabelRow(name, split, image.target, image.features))
         if self._is_labelled.setdefault(split, is_labelled) != is_labelled:
-            self.pack_options.add(NO_WAY_BACK)
+            self.pack_options.add(NOT_REPACKABLE)
         return name
 
     def finish(self) -> None:
         if self._has_table:
-            table = Table(self._schema, self._classes, self._rows)
+            table = LabelTable(self._schema, self._classes, self._rows)
             self.companions["table"], self.pack_source = TABLE_NAME, f"FOLDER/{TABLE_NAME}"
             self.pack_options.update(table.pack_options())
             for name, content in table.files().items():

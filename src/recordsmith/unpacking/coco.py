@@ -21,9 +21,9 @@ from recordsmith.schema.stored import SOURCE_ID_KEY
 from recordsmith.text import Json, counted, from_bytes, listed
 from recordsmith.tfrecord.columns import Row
 from recordsmith.unpacking.file_names import safe_name
-from recordsmith.unpacking.folder import Folder
-from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
-from recordsmith.unpacking.table import comes_back
+from recordsmith.unpacking.folder import FolderWriter
+from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
+from recordsmith.unpacking.table import survives_repacking
 
 _OWN_KEYS = ("id", "file_name", "height", "width")
 _FLAGS = {"is_crowd": "iscrowd", "difficult": "difficult", "truncated": "truncated"}
@@ -41,7 +41,7 @@ class _Image(NamedTuple):
     """Each box is JSON text without its ids and opening brace, since dicts take far more room."""
 
 
-class CocoFolder(Folder):
+class CocoWriter(FolderWriter):
     def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
         super().__init__(dataset, schema, place)
         self._images: dict[str, list[_Image]] = defaultdict(list)
@@ -118,14 +118,14 @@ class CocoFolder(Folder):
             if key == SOURCE_ID_KEY or not any(rows):
                 continue
             cells = [str(_value(row)) if row else "" for row in rows]
-            is_kept = key not in _OWN_KEYS and comes_back(key, kind, rows, cells)
+            is_kept = key not in _OWN_KEYS and survives_repacking(key, kind, rows, cells)
             (kept if is_kept else lost).append(key)
         self._note_unwritten(lost)
         return kept
 
     def _advise(self, kept: list[str]) -> None:
         # Without this, images whose folders are named like classes would be packed as such.
-        self.pack_options.add("--source-format coco" if self._stated else NO_WAY_BACK)
+        self.pack_options.add("--source-format coco" if self._stated else NOT_REPACKABLE)
         if kept:
             self.pack_options.add(f"--keep-columns {shlex.quote(','.join(kept))}")
         if self._empty_boxes:

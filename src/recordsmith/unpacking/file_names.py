@@ -20,7 +20,7 @@ def safe_name(name: str) -> str:
     return f"_{name}" if is_taken else name
 
 
-class Names:
+class UniqueNames:
     """Hands out paths that differ even where the file system ignores case."""
 
     def __init__(self) -> None:

@@ -11,16 +11,16 @@ from recordsmith.dataset.naming import LAYOUT_NAME
 from recordsmith.schema.schema import Schema
 from recordsmith.text import listed, nfc, printable, to_os_name
 from recordsmith.tfrecord.framing import Buffer
-from recordsmith.unpacking.file_names import Names
+from recordsmith.unpacking.file_names import UniqueNames
 from recordsmith.unpacking.image_files import ImageFile
 
 
-class Folder(ABC):
+class FolderWriter(ABC):
     def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
         self._place, self._store = place, storage.store_for(place)
         self._schema, self._classes = schema, dataset.classes
         self._has_split_folders = dataset.splits != ["train"]
-        self._names, self._made = Names(), set[str]()
+        self._names, self._made = UniqueNames(), set[str]()
         self.counts = Counter[str]()
         self.faulty: list[tuple[str, str]] = []
         """The name and the fault of each file that is not what its record promises."""

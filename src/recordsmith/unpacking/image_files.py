@@ -24,11 +24,11 @@ from recordsmith.tfrecord.framing import Buffer
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.unpacking.file_names import safe_name
 
-NO_WAY_BACK = ""
+NOT_REPACKABLE = ""
 """This stands among the options for `pack` if no option would give the same records."""
 
 
-class MaskFile(NamedTuple):
+class UnpackedMask(NamedTuple):
     extension: str
     content: Buffer
     values: tuple[int, ...] = ()
@@ -49,7 +49,7 @@ class ImageFile(NamedTuple):
     fault: str | None = None
     features: tuple[Row, ...] = ()
     """These are the further features that the manifest lists beside the image and its target."""
-    mask: MaskFile | None = None
+    mask: UnpackedMask | None = None
 
 
 def image_files(
@@ -82,7 +82,7 @@ def _image_file(
         # A stored file comes out as it is, sound or not: that is how people get at a bad one.
         height, width, _ = record.form.shape
         stated = (height, width) if height and width else None
-        image = ImageFile(*names, _extension(content), content, (NO_WAY_BACK,), stated)
+        image = ImageFile(*names, _extension(content), content, (NOT_REPACKABLE,), stated)
         return image._replace(fault=str(pixels))
     options, size = _pack_options(pixels), (pixels.shape[0], pixels.shape[1])
     if field.holds_files:
@@ -103,17 +103,17 @@ def _with_target(image: ImageFile, target: Target | RecordFault, max_pixels: int
     return image._replace(target=target)
 
 
-def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> MaskFile:
+def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> UnpackedMask:
     """Return a mask as a grey PNG of class numbers, turned upright as `pack` expects."""
     numbers = attempt(decode_mask, mask, max_pixels, image.size)
     if isinstance(numbers, RecordFault):
-        return MaskFile(_extension(mask.content), mask.content, fault=str(numbers))
+        return UnpackedMask(_extension(mask.content), mask.content, fault=str(numbers))
     values, upright = tuple(Runs.of(numbers).pixels()), oriented(numbers, image.orientation)
     if picture_format(mask.content) == "PNG":
         read = masks.decode_mask(mask.content, max_pixels)
         if read.is_stored_as(upright):
-            return MaskFile(".png", mask.content, values)
-    return MaskFile(".png", encode.to_png(upright[..., None]), values)
+            return UnpackedMask(".png", mask.content, values)
+    return UnpackedMask(".png", encode.to_png(upright[..., None]), values)
 
 
 def _stem(source: str | None, number: int) -> str:
@@ -125,7 +125,7 @@ def _stem(source: str | None, number: int) -> str:
 def _pack_options(pixels: Array) -> tuple[str, ...]:
     dtype = pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float32"
     if pixels.shape[2] not in (1, 3, 4) or pixels.dtype.name not in (dtype, "float16"):
-        return (NO_WAY_BACK,)
+        return (NOT_REPACKABLE,)
     options = (f"--dtype {dtype}",) if dtype != "uint8" else ()
     return (*options, "--channels 4") if pixels.shape[2] == 4 else options
 

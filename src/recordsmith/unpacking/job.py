@@ -20,11 +20,11 @@ from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import CLASS_TEXT_KEY, COLOUR_SPACE_KEY, SOURCE_ID_KEY
 from recordsmith.text import Json, counted, redacted
-from recordsmith.unpacking.class_folders import ClassFolders
-from recordsmith.unpacking.coco import CocoFolder
-from recordsmith.unpacking.folder import Folder
-from recordsmith.unpacking.image_files import NO_WAY_BACK, image_files
-from recordsmith.unpacking.mask_folders import MaskFolders
+from recordsmith.unpacking.class_folders import ClassFolderWriter
+from recordsmith.unpacking.coco import CocoWriter
+from recordsmith.unpacking.folder import FolderWriter
+from recordsmith.unpacking.image_files import NOT_REPACKABLE, image_files
+from recordsmith.unpacking.mask_folders import MaskFolderWriter
 from recordsmith.workers import Context, open_pool
 
 
@@ -78,7 +78,7 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         folder=target,
         _origin=(found, schema),
         splits=dict(folders.counts),
-        _pack_options=None if NO_WAY_BACK in hints else tuple(sorted(hints)),
+        _pack_options=None if NOT_REPACKABLE in hints else tuple(sorted(hints)),
         warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
         _companions=folders.companions,
         _pack_source=folders.pack_source,
@@ -86,9 +86,9 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
     )
 
 
-def _folder_kind(schema: Schema) -> type[Folder]:
-    kinds = {DETECTION: CocoFolder, SEGMENTATION: MaskFolders}
-    return kinds.get(schema.task or "", ClassFolders)
+def _folder_kind(schema: Schema) -> type[FolderWriter]:
+    kinds = {DETECTION: CocoWriter, SEGMENTATION: MaskFolderWriter}
+    return kinds.get(schema.task or "", ClassFolderWriter)
 
 
 def _with_wanted_features(schema: Schema) -> Schema:
@@ -103,7 +103,7 @@ def _with_wanted_features(schema: Schema) -> Schema:
 def _write_all(
     schema: Schema,
     options: UnpackOptions,
-    folders: Folder,
+    folders: FolderWriter,
     dataset: DatasetFiles,
     context: Context,
 ) -> None:

@@ -7,13 +7,13 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import IGNORED
 from recordsmith.text import counted
-from recordsmith.unpacking.folder import Folder
-from recordsmith.unpacking.image_files import NO_WAY_BACK, ImageFile
+from recordsmith.unpacking.folder import FolderWriter
+from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
 
 _LEGEND_NAME = "classes.json"
 
 
-class MaskFolders(Folder):
+class MaskFolderWriter(FolderWriter):
     def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
         super().__init__(dataset, schema, place)
         self._values: set[int] = set()
@@ -47,7 +47,7 @@ class MaskFolders(Folder):
         self._write(_LEGEND_NAME, json.dumps(legend, indent=1).encode())
         self.companions["legend"] = _LEGEND_NAME
         if not self._values or not 0 < len(classes) <= IGNORED:
-            self.pack_options.add(NO_WAY_BACK)
+            self.pack_options.add(NOT_REPACKABLE)
         elif max(classes) >= IGNORED:
             self.differences.append(f"the classes count from 0, to stay below {IGNORED}")
         if self._without_mask:

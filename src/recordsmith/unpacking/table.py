@@ -29,20 +29,20 @@ from recordsmith.sources.stages.targets.kept import kept_feature
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Row
 from recordsmith.tfrecord.example import Kind
-from recordsmith.unpacking.image_files import NO_WAY_BACK
+from recordsmith.unpacking.image_files import NOT_REPACKABLE
 
 TABLE_NAME, _CLASSES_NAME = "labels.csv", "classes.txt"
 
 
-class TableRow(NamedTuple):
+class LabelRow(NamedTuple):
     path: str
     split: str
     target: Target
     features: tuple[Row, ...]
 
 
-class Table:
-    def __init__(self, schema: Schema, classes: dict[int, str], rows: Sequence[TableRow]) -> None:
+class LabelTable:
+    def __init__(self, schema: Schema, classes: dict[int, str], rows: Sequence[LabelRow]) -> None:
         self._field, self._stored = schema.target, schema.stored
         self._classes, self._rows = classes, rows
         self._kept = {
@@ -103,18 +103,22 @@ class Table:
         if self._kept:
             yield f"--keep-columns {shlex.quote(','.join(self._kept))}"
         if self._classes and {str(label): label for label in self._classes} != self._numbered():
-            yield f"--classes FOLDER/{_CLASSES_NAME}" if self._classes_come_back() else NO_WAY_BACK
+            yield (
+                f"--classes FOLDER/{_CLASSES_NAME}"
+                if self._classes_survive_repacking()
+                else NOT_REPACKABLE
+            )
         splits = {row.split for row in self._rows}
         if any(s != (usual_split(s) or s.lower()) or s != as_text(s) for s in splits):
-            yield NO_WAY_BACK
+            yield NOT_REPACKABLE
         if not self._features_come_back():
-            yield NO_WAY_BACK
+            yield NOT_REPACKABLE
 
     def _numbered(self) -> dict[str, int]:
         """Return the classes that `pack` would number by their names alone."""
         return {name: label for label, name in self._classes.items() if name in self._used}
 
-    def _classes_come_back(self) -> bool:
+    def _classes_survive_repacking(self) -> bool:
         try:
             return parse_classes(self._class_file(), "", self._used) == self._classes
         except DataError:
@@ -122,12 +126,14 @@ class Table:
 
     def _features_come_back(self) -> bool:
         return all(
-            comes_back(key, kind, [row.features[place] for row in self._rows], self._kept[key])
+            survives_repacking(
+                key, kind, [row.features[place] for row in self._rows], self._kept[key]
+            )
             for place, (key, kind) in enumerate(self._stored.features.items())
         )
 
 
-def comes_back(key: str, kind: Kind, rows: Sequence[Row], cells: Sequence[str]) -> bool:
+def survives_repacking(key: str, kind: Kind, rows: Sequence[Row], cells: Sequence[str]) -> bool:
     """Return whether --keep-columns would make the same feature from these cells."""
     again = kept_feature([cell.strip() for cell in cells])
     is_same = [*again.contents()] == [*Lists.of(kind, rows).contents()]
