@@ -33,7 +33,7 @@ class KeptBoxes:
         rows = zip(boxes.corners, *flags, strict=True)
         return cls(boxes.classes, b"".join(_BOX.pack(*box, *own) for box, *own in rows))
 
-    def worded(self, name_of: Naming) -> list[Json]:
+    def described(self, name_of: Naming) -> list[Json]:
         """Return the boxes as JSON, sorted since their order means nothing.
 
         Unset flags are left out.
@@ -63,7 +63,7 @@ class KeptMask:
         regions = ((n, count, digest_of(spans[runs.values == n].tobytes())) for n, count in counts)
         return cls(values.shape, tuple(regions))
 
-    def worded(self, name_of: Naming) -> dict[str, float]:
+    def described(self, name_of: Naming) -> dict[str, float]:
         """Return the number of pixels of each class, by its name."""
         pixels = ((name_of(value), count) for value, count, _ in self.regions)
         return dict(sorted((str(name), count) for name, count in pixels if name != IGNORED))

@@ -12,10 +12,10 @@ from recordsmith.dataset.find_schema import find_schema, options_beside
 from recordsmith.dataset.naming import usual_split
 from recordsmith.diffing.entries import EntrySettings
 from recordsmith.diffing.notes import notes_on
-from recordsmith.diffing.reading import DecodeTask, ListTask, decode_file, list_file
 from recordsmith.diffing.result import ABSENT, Difference
 from recordsmith.diffing.side import Side
-from recordsmith.diffing.targets import Targets
+from recordsmith.diffing.targets import DescribedTargets
+from recordsmith.diffing.tasks import DecodeTask, ListTask, decode_records, list_file
 from recordsmith.errors import machine_errors
 from recordsmith.identity import Matching, Traits
 from recordsmith.images.types import Array
@@ -92,7 +92,7 @@ def _listed(
 
 
 def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Difference:
-    old_targets, new_targets = Targets(old, new), Targets(new, old)
+    old_targets, new_targets = DescribedTargets(old, new), DescribedTargets(new, old)
     splits = _split_numbers(old.dataset, new.dataset)
     before = _traits(old, old_targets.digests, splits)
     now = _traits(new, new_targets.digests, splits)
@@ -153,6 +153,6 @@ def _decode(sides: list[Side], rows: Sequence[Array], pool: Pool, options: DiffO
         for side, file, some in parts
     )
     with step(options.progress, "Comparing pixels", sum(f.size for _, f, _ in parts)) as advance:
-        results = pool.run(decode_file, tasks, len(parts), advance)
+        results = pool.run(decode_records, tasks, len(parts), advance)
     for (side, _, some), decoded in zip(parts, results, strict=True):
         side.set_decoded(some, decoded)

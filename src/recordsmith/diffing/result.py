@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from recordsmith.diffing.side import Side
-from recordsmith.diffing.targets import Targets, Worded
+from recordsmith.diffing.targets import DescribedTargets, Description
 from recordsmith.display import Displayed, short_repr
 from recordsmith.images.types import Array
 from recordsmith.options import DIFF_KINDS
@@ -21,7 +21,7 @@ class Version(NamedTuple):
     source: str
     """This is FILE#N if the record stores no name."""
     split: str
-    target: Worded
+    target: Description
     file: str
     record: int
 
@@ -50,7 +50,7 @@ class Difference(Displayed):
     _rows: dict[str, tuple[Array, Array]] = field(repr=False)
     """For each kind, this has the old and the new row of each case."""
     _sides: tuple[Side, Side] = field(repr=False)
-    _targets: tuple[Targets, Targets] = field(repr=False)
+    _targets: tuple[DescribedTargets, DescribedTargets] = field(repr=False)
     _fail_on: tuple[str, ...] = field(repr=False)
 
     def __repr__(self) -> str:
@@ -108,7 +108,9 @@ class Difference(Displayed):
         for old, new in zip(olds, news, strict=True):
             yield Case(next(version.source for version in (new, old) if version), old, new)
 
-    def _versions(self, side: Side, targets: Targets, rows: Array) -> Iterator[Version | None]:
+    def _versions(
+        self, side: Side, targets: DescribedTargets, rows: Array
+    ) -> Iterator[Version | None]:
         paths = {file.path: redacted(file.path) for file in side.dataset.files}
         for row in rows.tolist():
             if row == ABSENT:

@@ -16,7 +16,7 @@ from recordsmith.schema.labels import ClassTable
 from recordsmith.text import from_bytes
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     file: RecordFile
     record: int
     source: str | None
@@ -54,11 +54,11 @@ class Side:
     def _name_ends(self) -> Array:
         return np.cumsum(self.rows["name_bytes"], dtype=np.int64)
 
-    def listed(self, row: int) -> Listed:
+    def listed(self, row: int) -> ListedFile:
         number, end = bisect_right(self._starts, row) - 1, int(self._name_ends[row])
         name = bytes(self.entries.names[end - int(self.rows["name_bytes"][row]) : end])
         file = self.dataset.files[number]
-        return Listed(file, row - self._starts[number], from_bytes(name) or None)
+        return ListedFile(file, row - self._starts[number], from_bytes(name) or None)
 
     def undecoded(self, rows: Array) -> Iterator[tuple[RecordFile, Array]]:
         """Yield each file with those of its `rows` whose pixels are still to be decoded,

@@ -20,7 +20,7 @@ from recordsmith.schema.schema import (
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.schema.targets import classes_in
 
-Worded = str | int | list[str | int] | dict[str, float] | list[dict[str, Any]] | None
+Description = str | int | list[str | int] | dict[str, float] | list[dict[str, Any]] | None
 """A described target is a class's name or number, a list of those, numbers by name, boxes, or the
 pixels of each class of a mask.
 """
@@ -28,7 +28,7 @@ pixels of each class of a mask.
 _KINDS: dict[type, str] = {KeptBoxes: "boxes", KeptMask: "mask", type(None): "none, or unreadable"}
 
 
-class Targets:
+class DescribedTargets:
     """The targets of one dataset. Classes go by name only if the other dataset has names too."""
 
     def __init__(self, side: Side, other: Side) -> None:
@@ -40,10 +40,10 @@ class Targets:
         self.digests: Array = np.fromiter(digests, np.uint64)[inverse]
         """Two records have the same digest if their targets have the same description."""
 
-    def of(self, row: int) -> Worded:
-        return self._worded(self._kept(row))
+    def of(self, row: int) -> Description:
+        return self._described(self._kept(row))
 
-    def differ(self, rows: Array, new: "Targets", new_rows: Array) -> Array:
+    def differ(self, rows: Array, new: "DescribedTargets", new_rows: Array) -> Array:
         """Return for each pair of an old and a new row whether their targets differ."""
         differs: Array = self.digests[rows] != new.digests[new_rows]
         if all(isinstance(one._side.schema.target, BoxesField) for one in (self, new)):
@@ -52,7 +52,7 @@ class Targets:
                 differs[pair] = None in boxes or not are_same_boxes(*boxes)
         return differs
 
-    def change(self, row: int, new: "Targets", new_row: int) -> str:
+    def change(self, row: int, new: "DescribedTargets", new_row: int) -> str:
         """Say how a record's boxes or mask differ from those in the new dataset."""
         one, other = self._kept(row), new._kept(new_row)
         if isinstance(one, KeptBoxes | KeptMask) and isinstance(other, KeptBoxes | KeptMask):
@@ -65,14 +65,14 @@ class Targets:
     def _digest(self, target: Kept) -> int:
         """Return a target's digest, in which a list of one class equals that class."""
         words = (
-            target.outline(self._class) if isinstance(target, KeptMask) else self._worded(target)
+            target.outline(self._class) if isinstance(target, KeptMask) else self._described(target)
         )
         plain = words[0] if isinstance(words, list) and len(words) == 1 else words
         return digest_of(repr(plain).encode())
 
-    def _worded(self, target: Kept) -> Worded:
+    def _described(self, target: Kept) -> Description:
         if isinstance(target, KeptBoxes | KeptMask):
-            return target.worded(self._class)
+            return target.described(self._class)
         field = self._side.schema.target
         if field is None or target is None or target == UNLABELLED:
             return None

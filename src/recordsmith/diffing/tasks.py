@@ -36,7 +36,7 @@ def list_file(task: ListTask, context: Context) -> Entries:
     return entries
 
 
-def decode_file(task: DecodeTask, context: Context) -> Entries:
+def decode_records(task: DecodeTask, context: Context) -> Entries:
     entries, share = Entries(), task.file.size // len(task.offsets)
     places = (Place(task.file, 0, offset) for offset in task.offsets.tolist())
     blocks = (block for _, block in blocks_at(places, task.max_bytes))
