@@ -29,7 +29,7 @@ from recordsmith.images import decode
 from recordsmith.images.masks import decode_mask
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage, DecodeOptions
-from recordsmith.packing.excluding.name_list import parse_names
+from recordsmith.packing.excluding.name_list import parse_name_list
 from recordsmith.packing.inputs.config import read_configuration
 from recordsmith.packing.options import pack_options
 from recordsmith.packing.updating.lock_file import lock_bytes, parse_lock
@@ -144,7 +144,7 @@ def configuration(data):
 
 
 def decisions(data):
-    parse_names(data, "findings.csv")
+    parse_name_list(data, "findings.csv")
     with _file("findings.csv", data) as path:
         accepted_rows(configured_options(accept=[path]))
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import recordsmith
 from recordsmith.dataset.findings_file import FindingRow, findings_file
 from recordsmith.dataset.manifest import load_manifest
-from recordsmith.packing.excluding.name_list import parse_names
+from recordsmith.packing.excluding.name_list import parse_name_list
 from tests.released.cases import write_sources
 from tests.support import by_source, image_bytes, make_tree, noise, put, run, snapshot
 
@@ -73,7 +73,7 @@ def test_a_saved_findings_file_removes_what_it_names_and_no_more(odd_names, savi
 
 @given(st.lists(st.text('ab7,;|" é', min_size=1).map("x{}".format), unique=True))
 def test_written_names_are_read_back(names):
-    assert list(parse_names(findings(*names), "f.csv").lines) == names
+    assert list(parse_name_list(findings(*names), "f.csv").lines) == names
 
 
 def test_a_number_stays_text():
@@ -209,4 +209,4 @@ def test_a_line_that_was_cut_at_a_semicolon_in_its_message_still_names_its_sourc
     rows[2] = rows[2]._replace(decision="keep")
     lines = csv.reader(io.StringIO(findings_file(rows).decode()), delimiter=";")
     content = saved(b"", lambda _: lines, delimiter=";")
-    assert list(parse_names(content, "f.csv").lines) == ["a", "b"]
+    assert list(parse_name_list(content, "f.csv").lines) == ["a", "b"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import recordsmith
 from recordsmith.dataset.findings_file import FindingRow, findings_file
-from recordsmith.packing.excluding.name_list import parse_names
+from recordsmith.packing.excluding.name_list import parse_name_list
 from tests.packing.test_exclude import SAVINGS
 from tests.support import by_source, frame, image_bytes, make_tree, noise, put, raw_example, run
 from tests.test_cleaning import scene
@@ -232,7 +232,7 @@ def test_decisions_survive_a_spreadsheet(saving):
 )
 def test_pack_takes_every_row_but_those_with_keep(decisions):
     written = [FindingRow("dark", "warning", source=s, decision=d) for s, d in decisions.items()]
-    names = parse_names(findings_file(written), "d.csv")
+    names = parse_name_list(findings_file(written), "d.csv")
     assert [*names.lines] == [name for name, decision in decisions.items() if decision != "keep"]
 
 

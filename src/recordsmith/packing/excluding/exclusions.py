@@ -41,10 +41,10 @@ class Exclusions:
             if standing := set(mentions) - revoked:
                 self.rows[row] = standing
         self._earlier = set(chain(*self.rows.values()))
-        spent = [(names, self._apply(names)) for names in lists]
+        applied_earlier = [(names, self._apply(names)) for names in lists]
         if past and self.rows:
             self._follow_pictures(past)
-            self.warnings += self._reused_names(past, spent)
+            self.warnings += self._reused_names(past, applied_earlier)
 
     def bad_names(self) -> set[str]:
         """Return the excluded files that are known to be bad, which can go only by their names."""
@@ -56,11 +56,13 @@ class Exclusions:
         """Mark what the list names, and return the cells that an earlier pack has applied."""
         source, ledger = self._source, self._past.ledger if self._past else None
         mentions = {cell: _mention(names, cell) for cell in names.lines}
-        spent = [cell for cell, mention in mentions.items() if mention in self._earlier]
+        applied_earlier = [cell for cell, mention in mentions.items() if mention in self._earlier]
         if ledger:  # It knows these by their pictures, whereas their names may have changed hands.
             excluded = (ledger.images.names[row] for row in ledger.images.excluded_by)
-            spent += sorted({*spelled_names(names.earlier, excluded, names)} - {*spent})
-        cells = [*filterfalse(set(spent).__contains__, mentions)]
+            applied_earlier += sorted(
+                {*spelled_names(names.earlier, excluded, names)} - {*applied_earlier}
+            )
+        cells = [*filterfalse(set(applied_earlier).__contains__, mentions)]
         placed = by_place(source, names, cells) if source.records else {}
         cells = [cell for cell in cells if cell not in placed]
         numbers = _places(cells, source, names)
@@ -80,7 +82,7 @@ class Exclusions:
                 f"{names.where} says keep for {listed(overruled, _LISTED)} in some rows and not in "
                 "others. An image stays only if all its rows say keep"
             )
-        return spent
+        return applied_earlier
 
     def _report(self, names: NameList, unmatched: list[str]) -> None:
         if not unmatched:
@@ -103,13 +105,13 @@ class Exclusions:
             self.items[number] |= self.rows[int(rows[number])]
 
     def _reused_names(
-        self, past: "Recognition", spent: list[tuple[NameList, list[str]]]
+        self, past: "Recognition", applied_earlier: list[tuple[NameList, list[str]]]
     ) -> Iterator[str]:
         """Warn of packed pictures that a user may take to be excluded, going by their names."""
         source, old = self._source, past.ledger.images.names
         packed = np.delete(np.arange(len(source.items)), [*self.items])
         told = set[str]()
-        for names, cells in spent:
+        for names, cells in applied_earlier:
             if reused := [*spelled_names(cells, source.names(packed), names).values()]:
                 told.update(reused)
                 yield (
@@ -149,10 +151,12 @@ def _mark(table: dict[int, set[Mention]], keys: Iterable[int], mention: Mention)
 
 def _places(cells: Collection[str], source: Source, names: NameList) -> dict[str, list[int]]:
     meant = spelled_names(cells, source.names(), names)
-    return _bearers(meant, enumerate(source.names()))
+    return _numbers_by_cell(meant, enumerate(source.names()))
 
 
-def _bearers(meant: dict[str, str], named: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
+def _numbers_by_cell(
+    meant: dict[str, str], named: Iterable[tuple[int, str]]
+) -> dict[str, list[int]]:
     """Return for each cell the numbers of all that have the name which it spells."""
     numbers: dict[str, list[int]] = {name: [] for name in meant.values()}
     for number, name in named if meant else ():
@@ -172,7 +176,7 @@ def _rows(
     meant = spelled_names(cells, images.names, names)
     files, rows = ledger.record_files, {}
     of_last_pack = cells_about(files, names) if files else set(cells if names.is_findings else ())
-    for cell, bearers in _bearers(meant, enumerate(images.names)).items():
+    for cell, bearers in _numbers_by_cell(meant, enumerate(images.names)).items():
         present = [row for row in bearers if not images.is_gone[row]]
         if cell not in in_source or (present and cell in of_last_pack):
             rows[cell] = present or bearers

@@ -23,10 +23,10 @@ class NameList(NamedTuple):
 
 
 def load_names(path: str, encoding: str | None) -> NameList:
-    return parse_names(file_content("--exclude", path), path, encoding)
+    return parse_name_list(file_content("--exclude", path), path, encoding)
 
 
-def parse_names(content: bytes, where: str, encoding: str | None = None) -> NameList:
+def parse_name_list(content: bytes, where: str, encoding: str | None = None) -> NameList:
     text = decoded(content, where, encoding)
     header = find_header(text, where)
     is_findings = header is not None and len(header.cells) > 1

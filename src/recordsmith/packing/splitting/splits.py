@@ -9,9 +9,9 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import REGRESSION, Amount
 from recordsmith.packing.options import PackOptions
+from recordsmith.packing.splitting.balancing import NEAR, assign_groups
 from recordsmith.packing.splitting.groups import Groups, chain_error
 from recordsmith.packing.splitting.rare_labels import spread_labels
-from recordsmith.packing.splitting.sharing import NEAR, share_out
 from recordsmith.packing.splitting.strata import strata
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.source import Source
@@ -181,7 +181,7 @@ def _by_group(
             f"and {counted(len(groups), 'image')} of train form only {counted(count, 'group')}",
             advice="Ask for fewer splits, or group more finely. Identical files are one group.",
         )
-    return share_out(labels, groups, ranks, weights)
+    return assign_groups(labels, groups, ranks, weights)
 
 
 def _by_class(labels: Numbers, ranks: Numbers, twins: Numbers, counts: list[int]) -> Numbers:

@@ -8,7 +8,7 @@ from recordsmith.errors import DataError
 from recordsmith.identity import NO_MATCH
 from recordsmith.packing.excluding.exclusions import Exclusions
 from recordsmith.packing.updating.labels import Labels
-from recordsmith.packing.updating.ledger import class_names
+from recordsmith.packing.updating.ledger import class_of_each
 from recordsmith.packing.updating.recognising import Recognition
 from recordsmith.schema.labels import renumbered
 from recordsmith.sources.source import Source
@@ -56,7 +56,7 @@ def changes_since(past: Recognition, packed: Numbers, exclusions: Exclusions) ->
 def refuse_other_labels(past: Recognition, found: Source) -> None:
     """Stop if most old images get a new class, since the source is then read in another way."""
     old, known = past.ledger.images.labels, {*past.ledger.labels.table.values()}
-    pairs = zip(past.same.tolist(), class_names(found), strict=True)
+    pairs = zip(past.same.tolist(), class_of_each(found), strict=True)
     pairs_now = [(old[row], name) for row, name in pairs if row != NO_MATCH and old[row]]
     moved = [(was, name) for was, name in pairs_now if name not in known]
     if 2 * len(moved) > len(pairs_now):

@@ -99,7 +99,7 @@ class Ledger:
         return [name for name in dict.fromkeys(self.images.splits) if name]
 
 
-def class_names(source: Source) -> Iterator[str]:
+def class_of_each(source: Source) -> Iterator[str]:
     """Yield the class of each item, or an empty name where it has no single class."""
     table = source.class_table() if source.task == CLASSIFICATION else {}
     return (table.get(label, "") for label in source.labels.tolist())
@@ -123,7 +123,7 @@ def ledger_of(dataset: Source, manifest: Manifest | None, pool: Pool) -> Ledger:
 def _images_of(dataset: Source, manifest: Manifest | None, pool: Pool) -> Iterator[KnownImage]:
     splits, digests = [*dataset.splits], content_hashes(pool, dataset.items)
     owners = owners_of(dataset.splits, splits, len(digests)).tolist()
-    rows = zip(dataset.names(), map(int, digests), owners, class_names(dataset), strict=True)
+    rows = zip(dataset.names(), map(int, digests), owners, class_of_each(dataset), strict=True)
     for name, digest, owner, label in rows:
         yield KnownImage(nfc(name), digest, digest, splits[owner], label)
     if manifest and manifest.exclusions:

@@ -13,8 +13,8 @@ from recordsmith.images.types import Array
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.prescan import equal_pairs
 from recordsmith.packing.splitting import groups as grouping
+from recordsmith.packing.splitting.balancing import NEAR
 from recordsmith.packing.splitting.groups import Groups
-from recordsmith.packing.splitting.sharing import NEAR
 from recordsmith.packing.splitting.splits import (
     divided_split,
     in_pack_order,

@@ -16,7 +16,7 @@ from recordsmith.images.types import Array, BadImage
 from recordsmith.packing.options import PackOptions
 from recordsmith.packing.prescan import NumberedItems, content_hash, content_hashes, survey
 from recordsmith.packing.splitting.splits import divided_split, owners_of
-from recordsmith.packing.updating.ledger import KnownImages, Ledger, class_names
+from recordsmith.packing.updating.ledger import KnownImages, Ledger, class_of_each
 from recordsmith.progress import step
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -173,7 +173,7 @@ def _traits(images: KnownImages, source: Source) -> tuple[Traits, Traits]:
     new_splits = owners_of(source.splits, [*numbers], len(source.items))
     return (
         Traits(text_digests(images.names), text_digests(images.labels), old_splits),
-        Traits(text_digests(_own_names(source)), text_digests(class_names(source)), new_splits),
+        Traits(text_digests(_own_names(source)), text_digests(class_of_each(source)), new_splits),
     )
 
 

@@ -21,7 +21,7 @@ from recordsmith.packing.splitting.groups import (
     is_same_column,
 )
 from recordsmith.packing.updating.labels import Labels
-from recordsmith.packing.updating.ledger import KnownImages, Ledger, class_names
+from recordsmith.packing.updating.ledger import KnownImages, Ledger, class_of_each
 from recordsmith.packing.updating.recognising import UNREADABLE, Recognition, stored_digests
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
@@ -98,7 +98,7 @@ class Recorder:
         return files, stored
 
     def _present(self, numbers: Numbers, files: Numbers, stored: Numbers) -> Iterator[KnownImage]:
-        labels = [*class_names(self.found)]
+        labels = [*class_of_each(self.found)]
         columns = map(int, numbers), self.found.names(numbers), map(int, files), map(int, stored)
         for number, name, file_digest, stored_digest in zip(*columns, strict=True):
             split, old = self.splits[number], self._old_image(number)

@@ -1,4 +1,4 @@
-"""Shares out whole groups, so that each part comes near its share of every class.
+"""Assigns whole groups to parts, so that each part comes near its share of every class.
 
 Each class is first cut in the order of a seeded rank, so that a few more or fewer images move few
 groups. Then groups move and change places while that lowers a chi-square distance. No sum here goes
@@ -29,34 +29,38 @@ _TRIES = 12
 _NO_GAIN = 1e-12
 
 
-def share_out(labels: Numbers, groups: Numbers, ranks: Numbers, weights: Sequence[int]) -> Numbers:
+def assign_groups(
+    labels: Numbers, groups: Numbers, ranks: Numbers, weights: Sequence[int]
+) -> Numbers:
     """Return the part of each item. There must be a group for each part, and none stays empty."""
     by_rank = np.argsort(ranks, kind="stable")
     _, firsts, groups = np.unique(groups[by_rank], return_index=True, return_inverse=True)
     groups = np.argsort(np.argsort(firsts))[groups]  # Numbered in the order of their ranks.
     classes = np.unique(labels[by_rank], return_inverse=True)[1]
     shares = np.array(weights) / sum(weights)
-    lots = ranks[by_rank][np.sort(firsts)].astype(np.uint64)
+    tie_breakers = ranks[by_rank][np.sort(firsts)].astype(np.uint64)
 
     tries = []
-    for _ in range(_TRIES if len(lots) <= _FEW_GROUPS else 1):
-        tries.append(_Sharing(classes, groups, shares, lots))
+    for _ in range(_TRIES if len(tie_breakers) <= _FEW_GROUPS else 1):
+        tries.append(_Assignment(classes, groups, shares, tie_breakers))
         tries[-1].improve()
         if tries[-1].is_near():
             break
-        lots = lots * np.uint64(0x9E3779B97F4A7C15)
+        tie_breakers = tie_breakers * np.uint64(0x9E3779B97F4A7C15)
     owners = np.empty(len(labels), np.int64)
-    owners[by_rank] = min(tries, key=_Sharing.distance).owners[groups]
+    owners[by_rank] = min(tries, key=_Assignment.distance).owners[groups]
     return owners
 
 
-class _Sharing:
+class _Assignment:
     """An assignment of groups to parts, which is improved step by step.
 
     A cell is the items of one class in one group. One extra class stands for all the items.
     """
 
-    def __init__(self, classes: Numbers, groups: Numbers, shares: Array, lots: Array) -> None:
+    def __init__(
+        self, classes: Numbers, groups: Numbers, shares: Array, tie_breakers: Array
+    ) -> None:
         self._shares, self._sizes = shares, np.bincount(groups)
         self._totals = np.append(np.bincount(classes), len(classes))
         width = len(self._totals)
@@ -66,23 +70,25 @@ class _Sharing:
         self._starts = np.searchsorted(self._groups, np.arange(len(self._sizes) + 1))
         self._weights = 1 / self._totals
 
-        self.owners = self._first_cut(lots)
+        self.owners = self._first_cut(tie_breakers)
         self._members = np.bincount(self.owners, minlength=len(shares))
         self._excess = -np.outer(shares, self._totals)
         np.add.at(self._excess, (self.owners[self._groups], self._classes), self._counts)
 
-    def _first_cut(self, lots: Array) -> Numbers:
-        """Return a first part for each group, by cutting each class in the order of the `lots`.
+    def _first_cut(self, tie_breakers: Array) -> Numbers:
+        """Return a first part for each group, by cutting each class in a seeded order.
 
-        A group counts with its commonest class. Where it lies across a cut, its lot decides.
+        A group counts with its commonest class. If it spans a cut, its tie-breaker decides.
         """
         by_count = np.lexsort((-self._counts, self._groups))
         main = self._classes[by_count[self._starts[:-1]]]
-        order = np.lexsort((lots, main))
+        order = np.lexsort((tie_breakers, main))
         sizes, main = self._sizes[order], main[order]
         before = sizes.cumsum() - sizes
         before -= before[np.searchsorted(main, main)]
-        places = (before + sizes * (lots[order] % 1021) / 1021) / np.bincount(main, sizes)[main]
+        places = (before + sizes * (tie_breakers[order] % 1021) / 1021) / np.bincount(main, sizes)[
+            main
+        ]
         owners = np.empty(len(order), np.int64)
         owners[order] = np.searchsorted(self._shares.cumsum()[:-1], places, side="right")
         return owners
