@@ -14,7 +14,7 @@ from recordsmith.sources.tables.lines import SEPARATORS, csv_rows
 from recordsmith.textfile import read_text
 
 
-class Header(NamedTuple):
+class FindingsHeader(NamedTuple):
     line: int
     separator: str
     cells: list[str]
@@ -35,14 +35,14 @@ def decoded(content: bytes, where: str, encoding: str | None = None) -> str:
     return read_text(content, where, encoding).text if encoding and found == "cp1252" else text
 
 
-def find_header(text: str, where: str) -> Header | None:
+def find_header(text: str, where: str) -> FindingsHeader | None:
     """Return the widest reading of the first row with a cell 'source', or None for a plain list."""
     headers, strays = [], []
     for separator in SEPARATORS:
         with suppress(DataError):  # It is raised again when the rows are read.
             for line, cells in csv_rows(text, separator, where):
                 if "source" in _words(cells) and not _is_finding(cells):
-                    headers.append(Header(line, separator, cells))
+                    headers.append(FindingsHeader(line, separator, cells))
                     break
                 if "twin" in _words(cells) or _is_finding(cells):
                     strays.append(line)
@@ -54,7 +54,9 @@ def find_header(text: str, where: str) -> Header | None:
     return max(headers, key=lambda header: len(header.cells), default=None)
 
 
-def saved_rows(text: str, header: Header, where: str) -> Iterator[tuple[int, dict[str, str]]]:
+def saved_rows(
+    text: str, header: FindingsHeader, where: str
+) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row's line, and its cells by their titles. Its decision is drop, keep or empty."""
     words = _words(header.cells)
     for title in ("source", "decision"):
@@ -101,7 +103,7 @@ def _decision(cells: dict[str, str], where: str) -> str:
     return decision
 
 
-def _unwrapped(line: str, header: Header) -> str:
+def _unwrapped(line: str, header: FindingsHeader) -> str:
     """Undo a spreadsheet that expected another separator, took a line for a cell, and quoted it."""
     quoted = re.match(r'"((?:[^"]|"")*)"', line)
     cells = quoted[1].replace('"', "").split(header.separator) if quoted else []

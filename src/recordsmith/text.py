@@ -98,14 +98,14 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(words[:most]) + rest
 
 
-def class_names(classes: Iterable[tuple[int, str]]) -> str:
+def _labelled_names(classes: Iterable[tuple[int, str]]) -> str:
     """Return the first few classes with their labels, as in '0 cat, 1 dog'."""
     return listed((name if name == str(n) else f"{n} {name}" for n, name in classes), 10)
 
 
 def classes_line(classes: Collection[tuple[int, str]]) -> str:
     """Return the classes with their count, as in '2: 0 cat, 1 dog', or '' if there are none."""
-    return f"{len(classes):,}: {class_names(classes)}" if classes else ""
+    return f"{len(classes):,}: {_labelled_names(classes)}" if classes else ""
 
 
 def shortened(text: str, width: int) -> str:
