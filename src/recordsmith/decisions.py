@@ -97,7 +97,7 @@ def _decision(cells: dict[str, str], where: str) -> str:
         )
     if not decision and KEEP in (_word(cell) for t, cell in cells.items() if t not in COLUMNS):
         raise DataError(
-            f"{where}: keep stands outside the column 'decision'",
+            f"{where}: keep is outside the column 'decision'",
             advice="Move it to that column, or give its own column that title.",
         )
     return decision

@@ -299,7 +299,7 @@ def test_records_whose_groups_were_never_kept_stop_the_pack_and_the_advice_works
     table("new.csv", {20 + patient: patient for patient in range(8)})
     recordsmith.pack(["v1", f"test={table('test.csv', {99: 99})}"], "v2/", like="v1")
     for old in "v1", "v2":
-        with pytest.raises(DataError, match="does not tell the patient"):
+        with pytest.raises(DataError, match="does not record the patient"):
             recordsmith.pack([old, "new.csv"], "v3/", like=old)
     recordsmith.pack(["old.csv", "new.csv"], "v3/", like="v1")
     splits = pictures("v3")

@@ -180,7 +180,7 @@ def test_any_name_stays_on_its_line():
     [
         (lambda rows: [*rows[:9], b"<<<<<<< HEAD", *rows[9:]], 10, "conflict"),
         (lambda rows: rows[:12], 12, "cut off"),
-        (lambda rows: [*rows[:12], rows[12][:20]], 13, "not whole JSON"),
+        (lambda rows: [*rows[:12], rows[12][:20]], 13, "not valid JSON"),
         (lambda rows: [*rows[:10], rows[8], *rows[10:]], 11, "already on line 9"),
         (lambda rows: [*rows, *rows], 25, "after its end"),
         (lambda rows: [*rows[:7], b'{"class":[1,"eel"]}', *rows[7:]], 8, "the label 1"),

@@ -14,7 +14,7 @@ def test_the_label_map_and_bad_boxes_are_copied():
         write(train=[boxed(0, CAT), boxed(1, (*CAT[:4], 9.0)), boxed(2, CAT)]), "train.record"
     )
     shard.write_bytes(shard.read_bytes()[:-9])
-    assert "A bad box or mask is no damage" in run("repair", "data", "fixed/a.record").out
+    assert "bad box or mask was copied" in run("repair", "data", "fixed/a.record").out
     result = recordsmith.repair("fixed", "again/b.record")
     assert (result.records, result.shards) == (2, ("again/b.record",))
     assert Path("again/b.label_map.pbtxt").read_bytes() == original

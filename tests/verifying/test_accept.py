@@ -196,7 +196,7 @@ def test_findings_do_not_erase_decisions_and_the_advice_works(images):
     ("content", "words"),
     [
         (b"source,decision\na.png,kept\n", "line 2: the decision is 'kept'"),
-        (b"source,decisions\na.png,keep\n", "line 2: keep stands outside the column 'decision'"),
+        (b"source,decisions\na.png,keep\n", "line 2: keep is outside the column 'decision'"),
         (b"source,decision,Decision\n", "two columns are called 'decision'"),
     ],
 )

@@ -19,7 +19,7 @@ from recordsmith.options import DIFF_KINDS
     multiple=True,
     metavar="KIND",
     shell_complete=lambda context, option, start: [k for k in DIFF_KINDS if k.startswith(start)],
-    help=f"Exit with 1 if it occurs; repeatable: {', '.join(DIFF_KINDS)}.",
+    help=f"Exit with 1 on this kind of change; repeatable: {', '.join(DIFF_KINDS)}.",
 )
 @shared.reading
 @shared.max_pixels

@@ -39,20 +39,27 @@ _GROUPS = {
     _GROUPS,
 )
 @shared.datasets
-@option("--expect-records", type=int, metavar="N", help="Fail unless there are so many in all.")
-@option("--expect-classes", type=int, metavar="N", help="Fail unless so many have records.")
-@option("--expect-shape", metavar="HxWxC", help="Fail unless every image has it.")
-@option("--min-per-class", type=int, metavar="N", help="Fail if a class has fewer in train.")
+@option("--expect-records", type=int, metavar="N", help="Fail unless there are N records.")
+@option("--expect-classes", type=int, metavar="N", help="Fail unless N classes have records.")
+@option("--expect-shape", metavar="HxWxC", help="Fail unless every image has this shape.")
+@option(
+    "--min-per-class",
+    type=int,
+    metavar="N",
+    help="Fail if a class has fewer than N records in train.",
+)
 @option(
     "--max-leakage",
     metavar="N|P%",
     help="How much of the smaller split may be in another.  [default: 1%]",
 )
 @option("--deep", is_flag=True, help="Also look for look-alikes and poor pictures.")
-@option("--strict/--no-strict", help="Every warning fails.")
-@_rule_option("--fail-on", help="This rule fails; repeatable.")
-@_rule_option("--ignore", help="Drop this rule; repeatable.")
-@_file_option("--accept", multiple=True, help="Findings marked keep in it pass; repeatable.")
+@option("--strict/--no-strict", help="Fail on any warning.")
+@_rule_option("--fail-on", help="Fail if this rule is broken; repeatable.")
+@_rule_option("--ignore", help="Do not check this rule; repeatable.")
+@_file_option(
+    "--accept", multiple=True, help="Pass the findings that this file marks as keep; repeatable."
+)
 @shared.reading
 @_file_option("--baseline", metavar="PATH", help="An earlier dataset, manifest or --json report.")
 @option("--tensorflow", is_flag=True, help="Also read everything with TensorFlow.")

@@ -14,7 +14,7 @@ from recordsmith.text import counted, listed
 def notes_on(old: Side, new: Side, *, could_pair: bool) -> Iterator[str]:
     """Yield the notes on a comparison. `could_pair` means that records were removed and added."""
     if could_pair and _share_no_form(old, new):
-        yield "All images differ in size or type, so one without its old name is removed and added."
+        yield "All images differ in size or type, so a renamed one counts as removed and added."
     before, now = [*_notes(old)], [*_notes(new)]
     for note in dict.fromkeys(before + now):
         whose = "OLD" if note not in now else "NEW" if note not in before else "Each"
@@ -36,7 +36,7 @@ def _notes(side: Side) -> Iterator[str]:
         yield "does not store its shape, so values are compared. Give --shape and --dtype."
     if schema.image and (count := int(np.sum(rows["name"] == 0))):
         yield (
-            f"has {counted(count, 'record')} without a name. There, other pixels count as "
+            f"has {counted(count, 'record')} without a name. If their pixels change, they count as "
             "removed and added."
         )
     if schema.task not in (None, REGRESSION) and not side.classes:

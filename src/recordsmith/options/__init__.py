@@ -164,7 +164,7 @@ def check_pattern(option: str, pattern: object, part: str) -> None:
     try:
         captures = re.compile(pattern).groups
     except re.error as error:
-        raise UsageError(f"{option} is no regular expression: {error}") from None
+        raise UsageError(f"{option} is not a valid regular expression: {error}") from None
     if not captures:
         raise UsageError(f"{option} has no capture", advice=f"Put brackets around the part {part}.")
 

@@ -47,7 +47,7 @@ class DecodingOptions(CommandOptions):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WorkerOptions(Options):
     workers: int | None = option(
-        None, "How many work at once.  [default: usable cores]", "", "N", least=1
+        None, "How many workers run at once.  [default: usable cores]", "", "N", least=1
     )
 
 
@@ -80,7 +80,7 @@ class ReadOptions(Options):
         choices=options.STORED_DTYPES,
     )
     channels_first: bool = option(
-        False, "Raw pixels lie as C×H×W.", FOREIGN, changes_images=True, is_per_source=True
+        False, "Raw pixels are stored as C×H×W.", FOREIGN, changes_images=True, is_per_source=True
     )
     bgr: bool = option(
         False,

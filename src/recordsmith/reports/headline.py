@@ -100,13 +100,13 @@ def next_step(report: Report, cases: Sequence[Case], number: int | None) -> Step
         return review_step(report, number)
     if rules and rules[0] in _REPACKS:
         command = _command("pack", *dataset, _unused("repacked", "/"), *_REPACKS[rules[0]])
-        return Step("To mend that in a copy of the dataset, run", command)
+        return Step("To fix that in a copy of the dataset, run", command)
     if rules:
         text = f"{RULES[rules[0]].advice} To look at the records, run"
         return Step(text, _command("inspect", *dataset))
     options = report._options
     if options.deep or not report.shapes:
-        return Step("There is nothing to mend.")
+        return Step("There is nothing to fix.")
     accept = (part for path in options.accept_files for part in ("--accept", path))
     command = _command("verify", *dataset, "--deep", *accept, "--html", options.html)
     return Step("To look for look-alikes and poor pictures too, run", command)

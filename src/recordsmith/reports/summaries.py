@@ -153,6 +153,6 @@ def repairing(result: "RepairResult") -> str:
     if result._task in ANNOTATED_TASKS:
         lines += [
             "",
-            "A bad box or mask is no damage, and was copied. `recordsmith verify` finds it.",
+            "Any bad box or mask was copied as it is. `recordsmith verify` finds those.",
         ]
     return "\n".join(lines)

@@ -182,7 +182,7 @@ class _Parser:
         if _VERSION_KEY not in self.facts:
             return DataError(
                 f"{self.path}, line {line}: this is not the beginning of a lock",
-                advice="Restore the lock from version control, or give --lock a name that is free.",
+                advice="Restore the lock from version control, or give --lock an unused name.",
             )
         return DataError(
             f"{self.path}, line {line}: the lock is damaged: {reason}",
@@ -232,7 +232,7 @@ class _Parser:
 
     def _check_split(self, split: str) -> None:
         if split not in self.facts.get("splits", ()):
-            raise ValueError(f"{split!r:.40} is none of its splits")
+            raise ValueError(f"{split!r:.40} is not one of its splits")
 
 
 def _is_fact(key: str, value: object) -> bool:
@@ -253,12 +253,12 @@ def _is_fact(key: str, value: object) -> bool:
 def _add(table: dict[Any, Any], key: object, value: object, what: str) -> None:
     """Add an entry, and refuse a contradiction. Two branches may have added the same line."""
     if table.setdefault(key, value) != value:
-        raise ValueError(f"an earlier line says otherwise of {what}")
+        raise ValueError(f"an earlier line disagrees about {what}")
 
 
 def _reason(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError | RecursionError):
-        return "the line is not whole JSON"
+        return "the line is not valid JSON"
     if isinstance(error, UnicodeDecodeError):
         return "the line is not UTF-8"
     return f"it lacks the key {error}" if isinstance(error, KeyError) else str(error)[:200]

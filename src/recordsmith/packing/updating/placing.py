@@ -137,7 +137,7 @@ def _require_groups(ledger: Ledger, source: Source, options: PackOptions, is_new
         )
     if not _knows_groups(ledger, column) and grouping.has_records_without(source, column):
         raise DataError(
-            f"{ledger.where} does not tell the {column} of its images, so a new image could be "
+            f"{ledger.where} does not record the {column} of its images, so a new image could be "
             "parted from its group",
             advice="Give the old images' table as SOURCE in place of their records.",
         )
@@ -230,7 +230,7 @@ def _forgotten_groups(past: Recognition, options: PackOptions) -> Iterator[str]:
         gone = np.setdiff1d(np.flatnonzero(past.ledger.images.is_kept), past.rows)
         if len(gone):
             yield (
-                f"{past.ledger.where} does not tell the {column} of its "
+                f"{past.ledger.where} does not record the {column} of its "
                 f"{counted(len(gone), 'image')} that the source no longer has, so new images of "
                 "their groups may lie in other splits than they did"
             )

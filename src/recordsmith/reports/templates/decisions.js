@@ -145,7 +145,7 @@ function fromCsv(bytes, columns) {
       !row.decision &&
       Object.keys(row).some((title) => !columns.includes(title) && word(row[title]) === "keep")
     ) {
-      throw new Error(`keep stands outside the column decision in row ${index + 1}`);
+      throw new Error(`keep is outside the column decision in row ${index + 1}`);
     }
     return nameKey(row.source) || isKeep(row) ? [row] : [];
   });

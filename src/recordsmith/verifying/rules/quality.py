@@ -61,7 +61,7 @@ def _highlights(pictures: Array) -> tuple[Array, float]:
 
 def _aspect(pictures: Array) -> _Test:
     lower, upper = _thirds(pictures["aspect"])
-    wording = "its sides are as {:.1f} to 1; the limit in this dataset is {:.1f} to 1"
+    wording = "its aspect ratio is {:.1f} to 1; the limit in this dataset is {:.1f} to 1"
     return _Test(pictures["aspect"], wording, lower / 2.5, upper * 2.5)
 
 

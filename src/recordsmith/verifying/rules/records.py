@@ -20,7 +20,7 @@ def noted(evidence: Evidence) -> Iterator[Violation]:
     alike = Counter(one.message for one in violations if one.rule == "image")
     for one in violations:
         if one.rule == "image" and (count := alike.pop(one.message, 0)) > 1:
-            share = f"{count:,} of {evidence.records:,} records are so"
+            share = f"{count:,} of {evidence.records:,} records have this fault"
             one = one._replace(message=f"{one.message} ({share})")
         yield one
     for gap in evidence.dataset.gaps:
@@ -33,7 +33,7 @@ def changing_features(evidence: Evidence, options: VerifyOptions) -> Iterator[Vi
     if schema.payload == "other":
         if table.features:
             others, total = table.payloads["other"], table.payloads.total()
-            message = f"{others:,} of {total:,} records are no Example, and the rest are"
+            message = f"{others:,} of {total:,} records are not Examples, and the rest are"
             yield Violation("schema", message)
         return
     read = [field.key for field in (schema.image, schema.label) if field]
