@@ -58,7 +58,7 @@ _IS_CALLERS = "_recordsmith_is_callers"
 
 @contextmanager
 def callers_errors() -> Iterator[None]:
-    """Wraps the caller's own code, so that `machine_errors` lets its errors pass as they are."""
+    """Wrap the caller's own code, so that `machine_errors` lets its errors pass as they are."""
     try:
         yield
     except (OSError, MemoryError) as error:

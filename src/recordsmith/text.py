@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 Json = dict[str, Any]
-"""An object as `--json` prints it."""
+"""This type is an object as `--json` prints it."""
 
 # Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

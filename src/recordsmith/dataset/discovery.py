@@ -62,11 +62,11 @@ class _Search:
     def __init__(self) -> None:
         self._folders: dict[str, Folder] = {}
         self._whole: dict[tuple[Folder, str], None] = {}
-        """The stems of the datasets that were named as a whole, in order."""
+        """These are the stems of the datasets that were named as a whole, in order."""
         self._picked: dict[tuple[Folder, str], set[str]] = defaultdict(set)
         """This has, for each stem, the shards that were named one by one."""
         self._loose: dict[tuple[Folder, str], None] = {}
-        """The names of the files that belong to no manifest, in order."""
+        """These are the names of the files that belong to no manifest, in order."""
 
     def add(self, location: str) -> None:
         entry = storage.info(location)

@@ -26,13 +26,13 @@ class FindingRow(NamedTuple):
     file: str = ""
     record: str = ""
     source: str = ""
-    """The name of the record to remove. It is empty where removing one would not help."""
+    """This is the name of the record to remove. It is empty where removing one would not help."""
     label: str = ""
     twin: str = ""
     message: str = ""
     decision: str = ""
     notes: tuple[tuple[str, str], ...] = ()
-    """The title and the cell of each column that a user has added."""
+    """These are the title and the cell of each column that a user has added."""
 
     def cells(self) -> dict[str, str]:
         """Return the cells by their titles, as the file spells them."""

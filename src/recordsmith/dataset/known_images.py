@@ -12,19 +12,19 @@ class Mention(NamedTuple):
     """A name in a file of --exclude."""
 
     file: str
-    """The file's own name, without its folder."""
+    """This is the file's own name, without its folder."""
     name: str
 
 
 class KnownImage(NamedTuple):
     name: str
     file_digest: int = NO_DIGEST
-    """The digest of the bytes that the source had."""
+    """This is the digest of the bytes that the source had."""
     stored_digest: int = NO_DIGEST
-    """The digest of the image as a record stores it."""
+    """This is the digest of the image as a record stores it."""
     split: str = ""
     label: str = ""
-    """The name of its class, which only serves to tell copies apart."""
+    """This is the name of its class, which only serves to tell copies apart."""
     excluded_by: tuple[Mention, ...] = ()
     is_gone: bool = False
     repeat: int = 0

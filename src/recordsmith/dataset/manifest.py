@@ -81,7 +81,9 @@ class Manifest:
     """
     sidecars: tuple[str, ...] = ()
     exclusions: tuple[KnownImage, ...] = ()
-    """The pictures that --like must keep out, whether or not this pack's source had them."""
+    """These are the pictures that --like must keep out, whether or not this pack's source
+    had them.
+    """
     groups: dict[str, str] = field(default_factory=dict)
     """Each split has the digests of its values of --group-column, as one run of hex digits."""
     legend: Legend | None = None

@@ -43,7 +43,7 @@ class EntrySettings(NamedTuple):
     with_shapes: bool
     """This is False if one dataset does not know its shapes; then only values are compared."""
     columns: tuple[str, ...]
-    """The kept columns that both datasets have."""
+    """These are the kept columns that both datasets have."""
 
 
 @dataclass

@@ -135,7 +135,7 @@ class _Reading:
         Those chosen by split or class are found later.
         """
         self._before = 0
-        """How many records the earlier files have."""
+        """This is how many records the earlier files have."""
         # A generated reader must suit every record, so for that all of them are parsed.
         self._surveyed_a_file = (
             math.inf if options.code else max(20, _SURVEYED // len(dataset.files))

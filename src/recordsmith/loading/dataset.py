@@ -87,7 +87,7 @@ class Dataset(Displayed):
 
     @cached_property
     def classes(self) -> list[str]:
-        """The name of each label, or of each number in a regression: one for each output."""
+        """Return the name of each label, or of each number in a regression: one for each output."""
         field = self._info.schema.target
         if isinstance(field, NumbersField):
             return [*field.names]

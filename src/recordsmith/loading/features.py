@@ -31,7 +31,7 @@ class FeatureField(NamedTuple):
     shape: tuple[int | None, ...] = ()
     """The shape is () for one value. A list has its length here, or None if the records differ."""
     is_complete: bool = False
-    """Whether every record is known to have a value."""
+    """This says whether every record is known to have a value."""
     missing: int | None = None
     """The user gave this stand-in for a missing integer."""
 

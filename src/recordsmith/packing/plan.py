@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from recordsmith.packing.updating.lock_file import Lock
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
-"""The packages whose versions can change a shard's bytes."""
+"""These are the packages whose versions can change a shard's bytes."""
 
 _BATCH_BYTES = 1 << 20
 _BATCH_ITEMS = 256
@@ -74,7 +74,7 @@ class Plan:
     legend: Legend | None
     lock: "Lock | None"
     is_in_place: bool
-    """Whether this pack is an update of the dataset at its own OUTPUT."""
+    """This says whether this pack is an update of the dataset at its own OUTPUT."""
 
     @property
     def source(self) -> Source:

@@ -80,7 +80,7 @@ class _Copy(NamedTuple):
     records: int
     damage: list[Loss]
     is_exact: bool
-    """Whether each loss is exactly one record."""
+    """This says whether each loss is exactly one record."""
 
 
 @with_keywords(RepairOptions)

@@ -36,7 +36,7 @@ class Figure(NamedTuple):
     size: str = ""
     uri: str = ""
     plain_uri: str = ""
-    """The picture without its boxes or mask. It is empty if `uri` shows neither."""
+    """This is the picture without its boxes or mask. It is empty if `uri` shows neither."""
     is_tiny: bool = False
     legend: tuple[LegendEntry, ...] = ()
     fault: str | None = None
@@ -52,13 +52,13 @@ class Card(NamedTuple):
     """A sample, a finding, or all the findings about the copies of one picture."""
 
     figures: tuple[Figure, ...]
-    """The pictures of the first members, or one that only illustrates the finding."""
+    """These are the pictures of the first members, or one that only illustrates the finding."""
     members: tuple[FindingRow, ...] = ()
-    """For each record that can be left out, the row that does so."""
+    """This has a row for each record that can be left out."""
     cases: Sequence[Case] = ()
     message: str = ""
     has_proposal: bool = False
-    """Whether the first member is a copy that is proposed to stay."""
+    """This says whether the first member is a copy that is proposed to stay."""
     reason: str = ""
 
     @property

@@ -45,7 +45,10 @@ class Step(NamedTuple):
     text: str
     command: str = ""
     gate: str = ""
-    """The command to run instead if the review keeps every picture. Only a review has one."""
+    """This is the command to run instead if the review keeps every picture.
+
+    Only a review has one.
+    """
 
 
 def problems(report: Report) -> Iterator[str]:

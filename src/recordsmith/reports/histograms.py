@@ -21,10 +21,10 @@ _SPLIT_COLOURS = ("#3a76d8", "#d9453d", "#2e9e5b", "#c9a227", "#9257c9", "#1fa6b
 class Chart(NamedTuple):
     title: str
     lines: list[tuple[str, str]]
-    """The colour and the points of each channel."""
+    """These are the colour and the points of each channel."""
     ticks: list[tuple[float, str]]
     legend: Sequence[tuple[str, str]] = ()
-    """The colour and the name of each line."""
+    """These are the colour and the name of each line."""
 
 
 class Histograms:

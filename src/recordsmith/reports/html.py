@@ -50,7 +50,7 @@ class _Group:
     severity: str
     findings: int
     cases: Sequence[Sequence[Case]]
-    """The cases of each card, whether or not the page has room for it."""
+    """These are the cases of each card, whether or not the page has room for it."""
     cards: list[Card] = field(default_factory=list)
 
     @property
@@ -67,7 +67,7 @@ class _Page(NamedTuple):
     samples: dict[str, list[Card]]
     step: headline.Step
     review: Json
-    """What review.js needs to start, to remember and to save this dataset's decisions."""
+    """This is what review.js needs to start, to remember and to save this dataset's decisions."""
 
 
 def render_html(

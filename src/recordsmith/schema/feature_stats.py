@@ -1,4 +1,4 @@
-"""What is known of each feature: its type, its sizes and its values."""
+"""Collects each feature's type, sizes and range of values."""
 
 import math
 from collections import Counter
@@ -34,9 +34,9 @@ class Range:
 class FeatureStats:
     kinds: Counter[str] = field(default_factory=Counter)
     counts: Range = field(default_factory=Range)
-    """How many values a record has."""
+    """This is the range of the number of values in a record."""
     lengths: Range = field(default_factory=Range)
-    """Of bytes values."""
+    """This is the range of the lengths of bytes values."""
     values: Range = field(default_factory=Range)
     total: float = 0
     numbers: int = 0
@@ -44,17 +44,17 @@ class FeatureStats:
 
     @property
     def kind(self) -> str:
-        """An empty feature often has no type, which is no change of type."""
+        """Return the commonest type, ignoring empty features that have none."""
         return next((kind for kind, _ in self.kinds.most_common() if kind != "unset"), "unset")
 
     def observe_blobs(self, blobs: Sequence[Cell]) -> None:
-        """Of records that have one bytes value each."""
+        """Count records that have one bytes value each."""
         self.kinds["bytes"] += len(blobs)
         self.counts.cover(1, 1)
         self.lengths.cover(*_length_range(blobs))
 
     def observe_integers(self, cells: Sequence[Cell]) -> None:
-        """Most cells repeat, so only the distinct ones are unpacked."""
+        """Count a feature's integer cells, unpacking each distinct one only once."""
         repeats = Counter(cells)
         rows = [row_of("int64", cell) for cell in repeats]
         self.kinds["int64"] += len(cells)
@@ -104,7 +104,7 @@ class FeatureStats:
 class FeatureTable:
     features: dict[str, FeatureStats] = field(default_factory=dict)
     feature_lists: dict[str, FeatureStats] = field(default_factory=dict)
-    """Here each step counts as a record."""
+    """In these statistics each step counts as a record."""
     payloads: Counter[str] = field(default_factory=Counter)
 
     @property

@@ -40,7 +40,7 @@ class Fingerprints:
         is_first = views[:, KIND] != CENTRE
         self.views = views
         self.owners = is_first.cumsum(dtype=np.int32) - 1
-        """The picture that each view shows."""
+        """This has the picture that each view shows."""
         self.starts = np.flatnonzero(np.append(is_first, True)).astype(np.int32)
         """This has the first view of each picture, and then the number of views."""
 

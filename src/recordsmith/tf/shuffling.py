@@ -27,7 +27,7 @@ class Shuffle(NamedTuple):
     apply: Callable[[Any, int], Any]
     """This function takes a dataset and the size of the buffer."""
     is_shared: bool
-    """Whether other processes that make the same call get the same order."""
+    """This says whether other processes that make the same call get the same order."""
 
 
 def choose_shuffle(info: SplitInfo, seed: int | None, *, is_whole: bool) -> Shuffle:

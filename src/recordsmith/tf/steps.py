@@ -17,7 +17,7 @@ from recordsmith.tf.tensors import Tensor, flat, shaped_like
 _MOST_CROPS = 32
 """A picture that is longer than this many of its crops is a strip."""
 _Cut = tuple[Tensor, Tensor]
-"""An image before and after it was cropped or padded around its centre."""
+"""A cut is an image before and after it was cropped or padded around its centre."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,7 +74,7 @@ class Damage(NamedTuple):
     offset: int
     lost_bytes: int = 0
     is_one_record: bool = False
-    """Whether the lost bytes are known to be exactly one record."""
+    """This says whether the lost bytes are known to be exactly one record."""
 
 
 class Scanner:

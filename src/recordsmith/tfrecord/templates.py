@@ -38,7 +38,7 @@ class Signature:
     kinds: dict[str, Kind]
     constants: dict[str, bytes]
     varying: tuple[str, ...]
-    """The keys of all other features, in the order of their values."""
+    """These are the keys of all other features, in the order of their values."""
 
 
 class _Template(NamedTuple):

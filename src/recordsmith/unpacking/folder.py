@@ -23,7 +23,7 @@ class FolderWriter(ABC):
         self._names, self._made = UniqueNames(), set[str]()
         self.counts = Counter[str]()
         self.faulty: list[tuple[str, str]] = []
-        """The name and the fault of each file that is not what its record promises."""
+        """This has the name and the fault of each file that is not what its record promises."""
         self.companions: dict[str, str] = {}
         """This maps a description to each file that is written beside the images."""
         self.pack_source = "FOLDER"

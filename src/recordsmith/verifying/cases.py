@@ -28,9 +28,9 @@ class Case(NamedTuple):
     row: FindingRow
     violation: Violation
     remove: Place | None = None
-    """The record to remove. It is None where no one record is at fault."""
+    """This is the record to remove. It is None where no one record is at fault."""
     twin: Place | None = None
-    """The copy that stays, which no case removes. It is None if every copy goes."""
+    """This is the copy that stays, which no case removes. It is None if every copy goes."""
     reason: str = ""
     """This says why the twin was chosen, as a clause that can follow "It stays because"."""
 

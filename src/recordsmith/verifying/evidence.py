@@ -1,4 +1,4 @@
-"""The facts of a whole dataset, arranged for the rules and the reports."""
+"""Arranges the facts of a whole dataset for the rules and the reports."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -41,7 +41,7 @@ Key = TypeVar("Key")
 
 
 class Evidence:
-    """The columns have a value for each sound record, file after file."""
+    """The facts of a dataset, in columns with a value for each sound record, file after file."""
 
     def __init__(
         self,
@@ -78,7 +78,9 @@ class Evidence:
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def _number_targets(self, targets: Lists) -> None:
-        """Equal targets get equal `labels`, so the rules that compare records hold for them."""
+        """Give equal targets equal `labels`, so that the rules which compare records
+        apply to them.
+        """
         for split in filter(self.is_unlabelled, self.split_names):
             rows = self.rows_of(split)
             self.labels[rows[(self.labels[rows] == 0) & (targets.lengths[rows] == 0)]] = UNLABELLED
@@ -106,7 +108,7 @@ class Evidence:
 
     @cached_property
     def repeated(self) -> Table:
-        """The rows whose pixels another row has too."""
+        """Return the rows whose pixels another row has too."""
         ordered = np.sort(self.digests)
         twice: Table = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != NO_DIGEST)]
         if len(twice) == 0:
@@ -117,11 +119,11 @@ class Evidence:
 
     @cached_property
     def measured(self) -> Table:
-        """The rows whose pictures decoded, and so have every measure that was taken."""
+        """Return the rows whose pictures decoded, and so have every measure that was taken."""
         return np.flatnonzero(self._column(IS_MEASURED))
 
     def measure(self, measure: Measure) -> Array | None:
-        """A row for each of `measured`; None if there was nothing to take it of."""
+        """Return a measure's value for each of the `measured` rows, or None if it was not taken."""
         if measure.name not in self._measures:
             parts = [p for file in self.files for p in file.facts.measures.pop(measure.name, ())]
             self._measures[measure.name] = np.concatenate(parts) if parts else None
@@ -131,23 +133,23 @@ class Evidence:
         return np.flatnonzero(self.splits == self.split_names.index(split))
 
     def facts_of(self, split: str | None) -> list[Facts]:
-        """Of each of its files; with None, of all files."""
+        """Return the facts of each file of a split, or of all files for None."""
         return [file.facts for file in self.files if split in (None, file.file.split)]
 
     @property
     def noted(self) -> list[Violation]:
-        """What was noted while the files were read."""
+        """Return the violations that were noted while the files were read."""
         return [violation for file in self.files for violation in file.facts.violations]
 
     @property
     def train(self) -> str | None:
-        """Train, or the only split."""
+        """Return the name of train, or of the only split, or else None."""
         names = self.split_names
         return "train" if "train" in names else names[0] if len(names) == 1 else None
 
     @cached_property
     def class_counts(self) -> dict[str, Counter[int]]:
-        """By split. Records without a label, and negative labels, are not in it."""
+        """Count each split's records by label, leaving out missing and negative labels."""
         counts = {}
         for split in self.split_names:
             labels = self._labels_in(self.rows_of(split))
@@ -167,7 +169,7 @@ class Evidence:
         return labels[np.flatnonzero(is_first)]
 
     def numbers_of(self, split: str) -> Array:
-        """N×K, of the records that have them; K is 0 unless the task is regression."""
+        """Return a split's regression targets as N×K, which is empty for any other task."""
         if self.targets is None or not isinstance(field := self.schema.target, NumbersField):
             return np.empty((0, 0))
         values = self.targets.take(self.rows_of(split)).values
@@ -175,7 +177,7 @@ class Evidence:
 
     @cached_property
     def classes(self) -> dict[int, str | None]:
-        """Those declared, and any others that the records have."""
+        """Return the declared classes, and any others that the records have."""
         found = {label for counts in self.class_counts.values() for label in counts}
         declared = self.table.names
         return {n: declared.get(n, self._names.get(n)) for n in sorted({*found, *declared})}
@@ -205,7 +207,7 @@ class Evidence:
         return bool(np.isin(self.labels[self.rows_of(split)], none).all())
 
     def without_target(self) -> Iterator[tuple[str, Place]]:
-        """The records that have none, in the splits where others have one."""
+        """Yield the split and place of each record without a target in a split that has targets."""
         for split in self.split_names:
             if not self.is_unlabelled(split):
                 rows = self.rows_of(split)
@@ -214,7 +216,7 @@ class Evidence:
 
     @cached_property
     def test_lacks_labels(self) -> bool:
-        """As in a competition, where no record of test has the label feature."""
+        """Return whether no record of test has the label feature, as in a competition."""
         has_test = self.schema.label and "test" in self.split_names and self.train != "test"
         labels = self.labels[self.rows_of("test")] if has_test else ()
         return len(labels) > 0 and bool(np.all(labels == NO_LABEL))

@@ -44,7 +44,7 @@ class Facts:
     """This counts the lengths of the images whose shape is not known."""
     features: FeatureTable = field(default_factory=FeatureTable)
     signatures: dict[Signature, Place] = field(default_factory=dict)
-    """The first record with each combination of features and types."""
+    """This has the first record with each combination of features and types."""
     measures: dict[str, list[Array]] = field(default_factory=dict)
     """For each measure's name, this has a row for each record that `IS_MEASURED`."""
     targets: list[Lists] = field(default_factory=list)

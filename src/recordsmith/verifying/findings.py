@@ -50,7 +50,7 @@ class Violation(NamedTuple):
     remedy: Remedy | None = None
     """This is set unless the remedy is to remove the first of `places` and keep the second."""
     is_acceptable: bool = False
-    """Whether --accept could settle it. This is set along with the final severity."""
+    """This says whether --accept could settle it. This is set along with the final severity."""
 
     @property
     def path(self) -> str | None:
@@ -69,7 +69,7 @@ class Finding:
     offset: int | None = None
     source: str | None = None
     twin: str | None = None
-    """The source of the other record, where two are concerned."""
+    """This is the source of the other record, where two are concerned."""
 
     def to_json(self) -> Json:
         return vars(self) | {"file": self.file and redacted(self.file)}

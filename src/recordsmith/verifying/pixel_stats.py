@@ -1,4 +1,4 @@
-"""Each channel's statistics, in a form that merges."""
+"""Sums each channel's pixels in a form that merges, and derives statistics from the sums."""
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -19,7 +19,7 @@ _VALUES_A_ROW = 1536
 
 
 class PixelSums(NamedTuple):
-    """Integers are scaled to 0..1; each array has a value for each channel."""
+    """The sums of some pixels, with a value for each channel. Integers are scaled to 0..1."""
 
     pixels: int
     total: Array
@@ -38,11 +38,16 @@ class PixelSums(NamedTuple):
 
     @property
     def spans_all(self) -> bool:
-        """Whether every channel has had black and white, so that no byte can be a new extreme."""
+        """Return whether every channel has had black and white, so that no byte can be a new
+        extreme.
+        """
         return bool(max(self.least) <= 0 and min(self.most) >= 1)
 
     def with_channels(self, channels: int) -> "PixelSums":
-        """Grey fills every channel of colour. Otherwise the last channel fills any that lack."""
+        """Widen the sums to more channels.
+
+        Grey fills all of colour; otherwise the last one repeats.
+        """
         own = len(self.total)
         picks = [0] * channels if own <= 2 < channels else np.arange(channels).clip(max=own - 1)
         columns = self.total, self.squares, self.least, self.most
@@ -150,7 +155,10 @@ def constant_images(images: Array) -> list[int]:
 
 @np.errstate(all="ignore")
 def statistics(sums: Iterable[PixelSums]) -> PixelStatistics | None:
-    """Grey among colour counts as colour, as in the loaders. None without finite statistics."""
+    """Return the statistics of all the sums, or None if they are not finite.
+
+    Grey images among coloured ones count as coloured, as in the loaders.
+    """
     sums = list(sums)
     if not sums:
         return None

@@ -40,16 +40,16 @@ class Report(Displayed):
     """This counts the records of each shape, the commonest first."""
     findings: tuple[Finding, ...] = ()
     checked: tuple[str, ...] = ()
-    """The rules that ran."""
+    """These are the rules that ran."""
     _options: VerifyOptions = field(repr=False, compare=False)
     _violations: Sequence[Violation] = field(default=(), repr=False, compare=False)
     """Every violation is held only where a report file is to list them."""
     _reviewed: Sequence[Violation] = field(default=(), repr=False, compare=False)
-    """The violations that --accept settles, and that are therefore no findings."""
+    """These are the violations that --accept settles, and that are therefore no findings."""
     _accepted: Sequence[FindingRow] = field(default=(), repr=False, compare=False)
-    """The rows of the files of --accept."""
+    """These are the rows of the files of --accept."""
     _places: tuple[tuple[Place, ...], ...] = field(default=(), repr=False, compare=False)
-    """For each finding, its records that can be read."""
+    """For each finding, this has its records that can be read."""
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
     _details: Json = field(repr=False)
     _evidence: Evidence = field(repr=False, compare=False)

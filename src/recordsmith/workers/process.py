@@ -1,4 +1,4 @@
-"""A worker process, and the pipes to it.
+"""Starts a worker process, and talks to it through pipes.
 
 `multiprocessing` would import the user's script again in each worker wherever it spawns, and its
 workers live on when their parent is killed. These do neither.
@@ -76,7 +76,7 @@ def start_workers(count: int) -> list[WorkerProcess]:
 
 
 def _can_fork() -> bool:
-    """Forking saves the imports, but is safe only while no other thread could hold a lock."""
+    """Return whether forking is safe, which it is only while no other thread could hold a lock."""
     multiprocessing = sys.modules.get("multiprocessing")
     if multiprocessing and multiprocessing.get_start_method(allow_none=True) not in (None, "fork"):
         return False

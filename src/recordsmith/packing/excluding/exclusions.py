@@ -30,7 +30,7 @@ class Exclusions:
     def __init__(self, source: Source, lists: Sequence[NameList], past: "Recognition | None"):
         self._source, self._past = source, past
         self.items: dict[int, set[Mention]] = defaultdict(set)
-        """The mentions that keep each excluded item out."""
+        """These are the mentions that keep each excluded item out."""
         self.rows: dict[int, set[Mention]] = defaultdict(set)
         """This has the mentions for each excluded row of the ledger, even if its image is gone."""
         self.rejected: dict[str, set[Mention]] = defaultdict(set)

@@ -17,9 +17,9 @@ class NameList(NamedTuple):
     places: Mapping[str, set[str]] = {}
     """This has the FILE#N of each name, where a findings file gives that too."""
     kept: tuple[str, ...] = ()
-    """The names in rows whose decision is keep."""
+    """These are the names in rows whose decision is keep."""
     earlier: frozenset[str] = frozenset()
-    """The names that `verify` listed only because an earlier pack had excluded them."""
+    """These are the names that `verify` listed only because an earlier pack had excluded them."""
 
 
 def load_names(path: str, encoding: str | None) -> NameList:

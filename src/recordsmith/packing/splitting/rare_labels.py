@@ -38,7 +38,7 @@ class _Parts:
         for group, label in zip(groups[lists.owners].tolist(), lists.values.tolist(), strict=True):
             self._labels[group].add(label)
         self.holders: dict[int, list[int]] = defaultdict(list)
-        """The groups that have each label."""
+        """This has the groups that have each label."""
         self.counts = Counter[tuple[int, int]]()
         """This counts the groups by part and label."""
         self._members: dict[tuple[int, int], deque[int]] = defaultdict(deque)

@@ -23,9 +23,9 @@ class Changes:
     """This many of the images that stay were recognised only by their names."""
     new: int
     gone: list[str]
-    """The names of the old images that this pack leaves out."""
+    """These are the names of the old images that this pack leaves out."""
     lost: list[str]
-    """The names of the old images whose pictures are in none of the sources."""
+    """These are the names of the old images whose pictures are in none of the sources."""
     old_count: int
 
     @property

@@ -79,12 +79,12 @@ class Ledger:
     """The stored digests were taken under these settings. Copied records have None."""
     label_offset: int = 0
     shares: dict[str, str] = field(default_factory=dict)
-    """The amounts that --split was given."""
+    """These are the amounts that --split was given."""
     group_column: str | None = None
     groups: dict[int, str] = field(default_factory=dict)
-    """The split of each value of `group_column`, by the value's digest."""
+    """This has the split of each value of `group_column`, by the value's digest."""
     record_files: frozenset[str] | None = None
-    """The paths of the dataset's files; None for a lock."""
+    """These are the paths of the dataset's files; None for a lock."""
 
     @property
     def is_lock(self) -> bool:

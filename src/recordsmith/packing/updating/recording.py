@@ -33,7 +33,10 @@ from recordsmith.workers import Pool
 class Recorder:
     found: Source
     splits: Array
-    """The split of each item that was found. It is empty for one that no split has taken."""
+    """This has the split of each item that was found.
+
+    It is empty for one that no split has taken.
+    """
     exclusions: Exclusions
     unreadable: list[int]
     past: Recognition | None

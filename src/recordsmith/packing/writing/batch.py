@@ -49,7 +49,7 @@ class ItemBatch:
     numbers: Numbers
     labels: Numbers
     features: Mapping[str, Lists]
-    """All that the records hold beside their images and `labels`."""
+    """This is all that the records hold beside their images and `labels`."""
     encode_settings: EncodeSettings
     objects: Objects | None = None
     mask_values: Lists | None = None

@@ -83,7 +83,7 @@ def top_tables(inventory: Inventory) -> list[Entry]:
 
 
 def possible_lists(inventory: Inventory) -> list[Entry]:
-    """A folder that is full of text files describes its images one by one, and is passed over."""
+    """Return the files that may list images, except in folders with a text file for each image."""
     files = []
     for node in inventory.root.all():
         some = [*filter(is_list, node.others)]
@@ -143,7 +143,7 @@ def label_tables(search: Search) -> dict[Entry, TableColumns]:
 
 
 def _is_label_table(columns: TableColumns) -> bool:
-    """Without a header, any table of numbers could be one. Only its images can tell."""
+    """Return whether the columns alone show a label table. Bare numbers without a header do not."""
     is_sure = columns.line > 0 or not columns.is_guessed
     return bool(columns.labels) and is_sure and not {*columns.names} >= _FINDINGS
 
@@ -153,7 +153,7 @@ def has_box_columns(columns: TableColumns) -> bool:
 
 
 def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
-    """'trainval' stands for train unless there is a list for each of the two."""
+    """Group the lists by split. 'trainval' stands for train unless each of the two has a list."""
     found = defaultdict(list)
     for listing in listings:
         if listing.split and listing.is_usable:
@@ -166,7 +166,9 @@ def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
 
 
 def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
-    """Return none if a split has several, as with the folds train1.txt to train10.txt."""
+    """Return each split's list, or none if a split has several, as with train1.txt to
+    train10.txt.
+    """
     groups = by_split(listings).values()
     return [group[0] for group in groups] if all(len(group) == 1 for group in groups) else []
 
@@ -174,7 +176,7 @@ def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
 def _listing(
     search: Search, file: Entry, text: str, ids: Collection[str], folder: str
 ) -> Listing | None:
-    """`folder` is the name of the split folder that the file lies in, if there is one."""
+    """Return a file's listing if it names images. `folder` is its split folder's name, if any."""
     options = search.options
     columns, needed = _columns(text, ColumnHints.of(search.context, labels_optional=True), ids)
     if columns is None or {*columns.names} >= _FINDINGS:
@@ -220,7 +222,7 @@ def _columns(
 
 
 def _are_numbered_splits(path: str, columns: TableColumns, rows: _Rows) -> bool:
-    """In 'train_split.txt' and 'split_labels.txt', such numbers are classes."""
+    """Return whether a list's 0, 1 and 2 are splits. In 'train_split.txt' they are classes."""
     name = stem_of(path)
     is_for_all = split_word(name) in (None, "eval") or split_named(path) is None
     are_numbers = all(row[1:] in (["0"], ["1"], ["2"]) for row in rows)
@@ -276,7 +278,7 @@ def _is_long(file: Entry, head: str, folder: Node) -> bool:
 
 
 def _split_folder(root: Node, file: Entry) -> Node:
-    """Return the innermost one above the file, or the root. 'my_test' around all is none."""
+    """Return the innermost split folder above the file, except one around all, or else the root."""
     found = node = root
     for name in posixpath.dirname(file.name).split("/"):
         node = next((inner for inner in node.folders if inner.name == name), node)

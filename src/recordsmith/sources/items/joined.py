@@ -23,7 +23,7 @@ class JoinedItems:
     prefixes: tuple[bytes, ...]
     """Each part has a prefix for its names."""
     owners: Numbers
-    """The part of each item. A part has its items in the order in which they come here."""
+    """This has the part of each item. A part has its items in the order in which they come here."""
 
     @classmethod
     def of(cls, parts: Sequence[Items], prefixes: Sequence[bytes]) -> "JoinedItems":

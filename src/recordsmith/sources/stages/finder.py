@@ -23,7 +23,7 @@ from recordsmith.storage import Entry
 from recordsmith.text import from_os_name, nfc, to_os_name
 
 _Meanings = dict[str, list[Entry] | str]
-"""Maps each name or id in a folder to its files, or to the reason why it cannot be used."""
+"""This maps each name or id in a folder to its files, or to the reason why it cannot be used."""
 _TRIED = 20
 _DEEPEST = 3
 _MOST_FOLDERS = 2000
@@ -39,7 +39,7 @@ class Finder:
         self._dropped = ""
         """Every path begins with this, which ends in the name of that folder."""
         self._spread: dict[str, list[str]] = {}
-        """Gives the folders that hold each name, where the table leaves the folders out."""
+        """This gives the folders that hold each name, if the table leaves the folders out."""
         self.children = cache(tree.children)
         self._meanings_in = cache(self._meanings)
         self._folders_in = cache(self._folders)

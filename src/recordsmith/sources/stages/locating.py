@@ -38,7 +38,7 @@ from recordsmith.storage import Entry
 from recordsmith.text import from_os_name
 
 _FOREIGN_DEPTHS = (3, 2, 1)
-"""Of a path from another machine, so many last parts are tried in turn."""
+"""Of a path from another machine, this many last parts are tried in turn."""
 
 
 class _Found(NamedTuple):

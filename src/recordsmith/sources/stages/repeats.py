@@ -75,7 +75,9 @@ def account_for_shared_files(drafts: Sequence[Draft], context: Context) -> list[
 
 
 def _left_out_once(drafts: Sequence[Draft], known: Numbers) -> Iterator[Draft]:
-    """An image that one file of annotations lacks may be packed, or be left out, by another."""
+    """Drop an image from a source's left-out list if another source packs it or lists it
+    already.
+    """
     for draft in drafts:
         source = draft.source
         if source.left_out and draft.tree and isinstance(source.items, FileItems):
