@@ -81,7 +81,7 @@ def with_partner(tree: Tree, one: IdxFile) -> list[IdxFile]:
 
 
 def find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
-    """Go by content. Some downloads have copies at several depths, and the topmost is taken."""
+    """Find IDX files by their content. Of copies at several depths, the topmost is taken."""
     files = files[:1000]
     found = []
     for file, head in zip(files, tree.reader.read(files, _HEAD_BYTES), strict=True):
@@ -102,7 +102,7 @@ def find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
 
 
 def _is_cifar(file: Entry) -> bool:
-    """A dark CIFAR image of class 0 can begin like an IDX header."""
+    """Return whether a file has CIFAR's name and size, since such a file can begin like IDX."""
     return file.name.endswith(".bin") and (file.size % 3073 == 0 or file.size % 3074 == 0)
 
 

@@ -1,4 +1,4 @@
-"""WebDataset: tar files in which the members of one sample share a key, as 17.jpg and 17.cls do."""
+"""Reads WebDataset: tar files in which a sample's members share a key, as in 17.jpg and 17.cls."""
 
 import json
 import re
@@ -199,7 +199,7 @@ def _key(path: str) -> str:
 
 
 def _read_if_several_classes(inventory: Inventory, context: Context) -> Rows | None:
-    """A lone folder of images is one class, unless the files beside them tell several."""
+    """Read a lone folder only if the files beside its images give several classes."""
     with suppress(DataError):
         rows = _read_one(inventory, context)
         labels = {as_text(cell) for name in rows.label_columns for cell in rows.columns[name]}
@@ -235,7 +235,7 @@ def _read_shards(tree: Tree, shards: list[Entry], context: Context) -> Rows:
 
 
 def _splits(members: Sequence[str], of_shard: str) -> list[str]:
-    """A shard may have a folder for each split."""
+    """Return each member's split: its folder's if the shard has several splits, or the shard's."""
     folders = [member.rpartition("/")[0] for member in members]
     own = {folder: split_within(folder) for folder in set(folders)}
     if len(set(own.values()) - {None}) < 2:
@@ -282,7 +282,7 @@ def _label_field(index: SampleIndex) -> list[str]:
 
 
 def _are_labels(cells: list[Any]) -> bool:
-    """Most of the text files beside images are captions, or boxes."""
+    """Return whether text files hold labels, and not captions or boxes as most do."""
     texts = [cell for cell in cells if isinstance(cell, str) and cell]
     if any("\n" in text or re.fullmatch(_BOX, text) for text in texts):
         return False
