@@ -37,9 +37,7 @@ def checked_boxes(
     if classes:
         known = tf.constant([*classes], tf.int64)
         checks += [
-            _require(
-                tf.reduce_any(labels[:, None] == known, 1), "a box's label is not a known class"
-            )
+            _require(tf.reduce_any(labels[:, None] == known, 1), "a box's label is no class")
         ]
     with tf.control_dependencies(checks):
         return {"boxes": tf.clip_by_value(corners, 0.0, 1.0), "labels": tf.identity(labels)}
@@ -57,7 +55,7 @@ def checked_mask(contents: Tensor, sides: Tensor, allowed: set[int] | None) -> T
         beyond = min(max(allowed) + 1, 2**16)
         is_allowed = tf.constant([value in allowed for value in range(beyond + 1)])
         found = tf.gather(is_allowed, tf.minimum(values, beyond))
-        checks += [_require(found, "a mask holds a value that is not a known class")]
+        checks += [_require(found, "a mask holds a value that is no class")]
     with tf.control_dependencies(checks):
         return tf.identity(values)
 
