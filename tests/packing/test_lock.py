@@ -19,7 +19,7 @@ from recordsmith.packing.updating.lock_file import lock_bytes, parse_lock
 from recordsmith.storage.local import LocalStore
 from tests.packing.helpers import draw, picture, pictures, without
 from tests.released import cases
-from tests.support import PROJECT, image_bytes, put, run, snapshot
+from tests.support import PROJECT, by_source, image_bytes, put, run, snapshot
 
 LOCK = Path("data.lock")
 COMMAND = "pack", "images", "out/", "--split", "val=25%", "--lock", LOCK, "--overwrite"
@@ -148,6 +148,30 @@ def test_so_does_one_that_never_had_a_split():
     run(*COMMAND, "--only-classes", "dog", "--exclude", put("list.txt", b"cat/0.png"))
     LOCK.write_text(LOCK.read_text().replace(',{"excluded":[["list.txt","cat/0.png"]]}', ""))
     assert run(*COMMAND).code == 0 and len(pictures("out")) == 16
+
+
+def packed_by(*rows):
+    """Pack with these rows of findings, and return the names of the records."""
+    findings = put("findings.csv", "\n".join(["rule,source,twin,decision", *rows]).encode())
+    assert run(*COMMAND, "--exclude", findings).code == 0
+    return by_source("*.tfrecords*", "out").keys()
+
+
+def test_choosing_the_other_copy_does_not_lose_both(packed):
+    shutil.copy("images/cat/0.png", "images/cat/copy.png")
+    copies = {"cat/0.png", "cat/copy.png"}
+    assert copies & packed_by("duplicate,cat/copy.png,cat/0.png,") == {"cat/0.png"}
+    assert copies & packed_by("duplicate,cat/0.png,cat/copy.png,drop") == {"cat/copy.png"}
+    assert pictures("out") == packed
+
+
+def test_keeping_the_heir_of_a_name_does_not_bring_back_its_excluded_picture(packed):
+    packed_by("dark,cat/0.png,,drop")
+    os.rename("images/cat/0.png", "images/cat/bad.png")
+    os.rename("images/cat/2.png", "images/cat/0.png")
+    packed_by("dark,cat/0.png,,drop")
+    assert "cat/bad.png" not in packed_by("excluded,cat/bad.png,,drop", "blurred,cat/0.png,,keep")
+    assert "cat/bad.png" in packed_by("excluded,cat/bad.png,,keep")
 
 
 def test_a_checkout_on_windows_is_the_same_lock(packed):

@@ -36,10 +36,8 @@ class Exclusions:
         self.rejected: dict[str, set[Mention]] = defaultdict(set)
         """This has the mentions for each newly named file that is known to be bad."""
         self.warnings: list[str] = []
-        revoked = {_mention(one, cell) for one in lists for cell in {*one.kept} - {*one.lines}}
-        for row, mentions in past.ledger.images.excluded_by.items() if past else ():
-            if standing := set(mentions) - revoked:
-                self.rows[row] = standing
+        if past:
+            self.rows.update(_standing(past.ledger, lists))
         self._earlier = set(chain(*self.rows.values()))
         applied_earlier = [(names, self._apply(names)) for names in lists]
         if past and self.rows:
@@ -130,6 +128,27 @@ class Exclusions:
                 f"{past.ledger.where} excludes other pictures by the names {listed(reused)}. The "
                 "ones that have these names now are packed, unless --exclude names them anew"
             )
+
+
+def _standing(ledger: "Ledger", lists: Sequence[NameList]) -> Iterator[tuple[int, set[Mention]]]:
+    """Yield each excluded row with the mentions that their files have not taken back.
+
+    A file takes a picture back by keeping it, or by naming it as the twin that stays. After a
+    rename it can do so by either name, unless it still leaves the picture out by the other.
+    """
+    staying = {_mention(one, cell) for one in lists for cell in (*one.kept, *one.twins)}
+    going = {_mention(one, cell) for one in lists for cell in one.lines}
+    still_out = {_mention(one, cell) for one in lists for cell in one.earlier}
+
+    def is_taken_back(first: Mention, name: str) -> bool:
+        latest = Mention(first.file, tidy(name))
+        is_wanted = first in staying or latest in staying
+        return is_wanted and first not in going and latest not in still_out
+
+    for row, mentions in ledger.images.excluded_by.items():
+        name = ledger.images.names[row]
+        if standing := {one for one in mentions if not is_taken_back(one, name)}:
+            yield row, standing
 
 
 def _mention(names: NameList, cell: str) -> Mention:

@@ -20,6 +20,8 @@ class NameList(NamedTuple):
     """These are the names in rows whose decision is keep."""
     earlier: frozenset[str] = frozenset()
     """These are the names that `verify` listed only because an earlier pack had excluded them."""
+    twins: frozenset[str] = frozenset()
+    """The names of the copies that are to stay in place of those left out."""
 
 
 def load_names(path: str, encoding: str | None) -> NameList:
@@ -39,7 +41,7 @@ def parse_name_list(content: bytes, where: str, encoding: str | None = None) -> 
     lines: dict[str, int] = {}
     places: dict[str, set[str]] = {}
     kept: dict[str, None] = {}
-    earlier = set[str]()
+    earlier, twins = set[str](), set[str]()
     for line, cells in rows:
         name = cells.get("source", "")
         if not name.strip().strip('",;'):  # A spreadsheet writes an empty row as "" or ;;
@@ -50,6 +52,10 @@ def parse_name_list(content: bytes, where: str, encoding: str | None = None) -> 
         lines.setdefault(name, line)
         if cells.get("rule") == EXCLUDED:
             earlier.add(name)
+        if cells.get("twin"):
+            twins.add(cells["twin"])
         if cells.get("file") and cells.get("record"):
             places.setdefault(name, set()).add(f"{cells['file']}#{cells['record']}")
-    return NameList(where, lines, is_findings, places, tuple(kept), frozenset(earlier))
+    return NameList(
+        where, lines, is_findings, places, tuple(kept), frozenset(earlier), frozenset(twins)
+    )
