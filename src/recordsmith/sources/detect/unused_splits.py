@@ -10,7 +10,7 @@ from recordsmith.sources.advice import pack_command
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.paths import common_folder, folder_of, stem_of
 from recordsmith.sources.registry import LISTS
-from recordsmith.sources.rows import Rows
+from recordsmith.sources.rows import Numbering, Rows
 from recordsmith.sources.source import NO_ANNOTATION
 from recordsmith.sources.stages.splits import split_in_path
 from recordsmith.sources.tables.cells import as_text
@@ -46,7 +46,7 @@ def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
         )
     if search.is_auto and search.inventory and rows.tree:
         context.doubt(*_unread_files(search.inventory, known))
-    if search.is_auto and rows.format == "folders" and rows.classes:
+    if search.is_auto and rows.classes and _are_top_folders(rows):
         classes = rows.classes.names.values()
         suspects = [n for n in classes if means_held_out(n) or split_within(n) not in (None, TRAIN)]
         if suspects and len(classes) <= 5 * len(suspects):  # Among many, 'test tube' is a class.
@@ -56,6 +56,14 @@ def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
                 f"the classes include {listed(suspects, 3)}. If the folders are splits, give each "
                 "as SPLIT=SOURCE"
             )
+
+
+def _are_top_folders(rows: Rows) -> bool:
+    """Return whether the classes are folders that neither lie in train/ nor come from `unpack`."""
+    if rows.format != "folders" or not rows.classes or rows.classes.numbering != Numbering.BY_NAME:
+        return False
+    above = common_folder(rows.paths).removeprefix(rows.hidden or rows.wrapper)
+    return split_of_folder(above) != TRAIN
 
 
 def _parting_column(rows: Rows) -> str | None:
