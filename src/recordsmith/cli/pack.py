@@ -4,11 +4,11 @@ import click
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
-from recordsmith.options.declaring import flag_of
+from recordsmith.options.declaring import flag_name
 from recordsmith.packing.options import DECLARED, HEADINGS, PackOptions
 
 _GROUPS = {
-    heading: " ".join(flag_of(name) for name, one in DECLARED.items() if one.group == heading)
+    heading: " ".join(flag_name(name) for name, one in DECLARED.items() if one.group == heading)
     for heading in HEADINGS
 }
 _GROUPS[HEADINGS[0]] += " --output"

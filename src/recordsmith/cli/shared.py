@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from recordsmith.options import PROJECT_FILE
-from recordsmith.options.declaring import Declaration, declarations, flag_of
+from recordsmith.options.declaring import Declaration, declarations, flag_name
 from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,12 +35,12 @@ def _flag(name: str, declared: Declaration) -> Callable[[F], F]:
         else declared.help
     )
     if declared.is_switch:
-        return click.option(flag_of(name), is_flag=True, help=text)
+        return click.option(flag_name(name), is_flag=True, help=text)
     if declared.default is not None and "[default" not in text:
         text += f"  [default: {declared.default}]"
     kind: Any = PATH if declared.is_path else str if declared.least is None else int
     return click.option(
-        flag_of(name),
+        flag_name(name),
         type=click.Choice(declared.choices) if declared.choices else kind,
         metavar=declared.metavar,
         multiple=declared.is_repeatable,

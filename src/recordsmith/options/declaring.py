@@ -45,7 +45,7 @@ def declarations(options: type) -> dict[str, Declaration]:
     return {one.name: one.metadata[""] for one in fields(options) if one.metadata}
 
 
-def flag_of(name: str) -> str:
+def flag_name(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -54,10 +54,10 @@ def check_declared(options: object) -> None:
     for name, declared in declarations(type(options)).items():  # type: ignore[arg-type]
         value = getattr(options, name)
         if declared.is_switch:
-            check_flag(flag_of(name), value)
+            check_flag(flag_name(name), value)
         elif declared.least is not None:
-            check_whole(flag_of(name), value, declared.least, declared.most)
+            check_whole(flag_name(name), value, declared.least, declared.most)
         elif declared.choices and value is not declared.default:
             check_choice(
-                flag_of(name), str(value) if type(value) is int else value, declared.choices
+                flag_name(name), str(value) if type(value) is int else value, declared.choices
             )

@@ -10,7 +10,7 @@ from recordsmith.dataset.naming import Output, is_split_name, usual_split
 from recordsmith.errors import UsageError
 from recordsmith.images.settings import ImageSettings
 from recordsmith.options import ANNOTATED_TASKS, Amount, Datasets, PathLike
-from recordsmith.options.declaring import declarations, flag_of, option
+from recordsmith.options.declaring import declarations, flag_name, option
 from recordsmith.options.shared import FOREIGN, ClusterOptions
 from recordsmith.sources.options import (
     CHOOSING,
@@ -206,7 +206,7 @@ class PackOptions(ClusterOptions, SourceOptions):
     def _split_conflict(self) -> str | None:
         if self.group_similar and self.no_group_similar:
             return "--group-similar and --no-group-similar exclude each other"
-        flag = next(map(flag_of, self.grouping), None)
+        flag = next(map(flag_name, self.grouping), None)
         if flag and not (self.new_splits or self.like or self.lock):
             return f"{flag} needs --split or --folds"
         if flag and self.split_by == "order":

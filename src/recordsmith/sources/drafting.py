@@ -24,7 +24,7 @@ from recordsmith.sources.weighing import is_settled, stop_if_in_doubt, weigh_los
 from recordsmith.text import listed
 
 if TYPE_CHECKING:
-    from recordsmith.sources.detect.listings import Listing
+    from recordsmith.sources.detect.listings import ImageList
 
 
 def draft_of(location: str, search: Search, choice: Choice) -> Draft:
@@ -78,7 +78,7 @@ def _with_columns_applied(location: str, rows: Rows, context: Context) -> Rows:
     return splits.by_column(with_roles(rows, context), context)
 
 
-def _with_split_lists(search: Search, listings: "list[Listing]", rows: Rows) -> Rows:
+def _with_split_lists(search: Search, listings: "list[ImageList]", rows: Rows) -> Rows:
     lists, context = rows.lists, search.context
     if listings and not (lists or context.given_split) and splits.own_splits(rows) == {TRAIN}:
         from recordsmith.sources.detect.lists import find_split_lists
@@ -89,7 +89,7 @@ def _with_split_lists(search: Search, listings: "list[Listing]", rows: Rows) -> 
     return splits.by_lists(rows, lists, context) if lists else rows
 
 
-def _listings(search: Search, rows: Rows) -> "list[Listing]":
+def _listings(search: Search, rows: Rows) -> "list[ImageList]":
     """Return the lists that lie with the source and name its images, if they may add to it."""
     options, file = search.options, search.file
     if (
@@ -116,7 +116,7 @@ def _listings(search: Search, rows: Rows) -> "list[Listing]":
 def _weigh(
     search: Search,
     choice: Choice,
-    listings: "list[Listing]",
+    listings: "list[ImageList]",
     used: list[str],
     rows: Rows,
     targets: Targets,

@@ -11,7 +11,7 @@ from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL, PACKED_DTYPES, check_choice
-from recordsmith.options.declaring import flag_of
+from recordsmith.options.declaring import flag_name
 from recordsmith.sources.choosing import Choice, choose, idle_options, not_understood
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
@@ -212,7 +212,7 @@ def _check_options(
     kinds = listed(dict.fromkeys(f"{d.location} holds {TITLES[d.source.format]}" for d in drafts))
     if name := next((name for name in FORMAT_OPTIONS if name in idle), None):
         raise UsageError(
-            f"{flag_of(name)} does not apply to any SOURCE: {kinds}",
+            f"{flag_name(name)} does not apply to any SOURCE: {kinds}",
             advice="Leave it out, or name another reading with --source-format.",
         )
 

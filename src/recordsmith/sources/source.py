@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -119,13 +119,6 @@ class Source:
             left_out=(*self.left_out, *named),
             left_out_counts=self.left_out_counts | counts,
         )
-
-    def without_names(self, names: Container[str], reason: str) -> "Source":
-        """Leave out the images of these names, even if they are rejected ones."""
-        rest = self.without(np.flatnonzero([name in names for name in self.names()]), reason)
-        bad = [Skipped(name, reason) for name, _ in self.rejected if name in names]
-        rejected = tuple(row for row in self.rejected if row.source not in names)
-        return replace(rest, rejected=rejected, left_out=(*rest.left_out, *bad))
 
     def without_labels(self, labels: Sequence[int], reason: str) -> "Source":
         """Take these labels out of the targets. An image that is of such a class is left out."""

@@ -43,7 +43,7 @@ _BOX_COLUMN = r"(.*\W)?(x_?min|bbox.*|boxes|objects)"
 _Rows = list[list[str]]
 
 
-class Listing(NamedTuple):
+class ImageList(NamedTuple):
     file: Entry
     split: str | None
     """Its own name, or that of its folder, stands for this split."""
@@ -91,7 +91,7 @@ def possible_lists(inventory: Inventory) -> list[Entry]:
     return sorted(files, key=lambda file: file.name.count("/"))[:_TEXTS_TRIED]
 
 
-def find_listings(search: Search) -> list[Listing]:
+def find_listings(search: Search) -> list[ImageList]:
     """Return the lists that are named for a split, or name most images of the tree or a split."""
     inventory = search.inventory
     if inventory is None or not (files := _not_joined(search, possible_lists(inventory))):
@@ -107,7 +107,7 @@ def find_listings(search: Search) -> list[Listing]:
     return list(filter(None, found))
 
 
-def listings_beside(search: Search, images: Iterable[str]) -> list[Listing]:
+def listings_beside(search: Search, images: Iterable[str]) -> list[ImageList]:
     """Return the lists that lie beside a single file, are named for splits, and name its images."""
     files = sorted(e for e in search.tree.children("") if is_list(e) and may_give_splits(e.name))
     files = _not_joined(search, [f for f in files if search.file and f.name != search.file.name])
@@ -152,7 +152,7 @@ def has_box_columns(columns: TableColumns) -> bool:
     return any(re.fullmatch(_BOX_COLUMN, name.lower()) for name in columns.names)
 
 
-def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
+def by_split(listings: Sequence[ImageList]) -> dict[str, list[ImageList]]:
     """Group the lists by split. 'trainval' stands for train unless each of the two has a list."""
     found = defaultdict(list)
     for listing in listings:
@@ -165,7 +165,7 @@ def by_split(listings: Sequence[Listing]) -> dict[str, list[Listing]]:
     return {split: found[split] for split in in_split_order(found)}
 
 
-def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
+def one_for_each_split(listings: Sequence[ImageList]) -> list[ImageList]:
     """Return each split's list, or none if a split has several, as with train1.txt to
     train10.txt.
     """
@@ -175,7 +175,7 @@ def one_for_each_split(listings: Sequence[Listing]) -> list[Listing]:
 
 def _listing(
     search: Search, file: Entry, text: str, ids: Collection[str], folder: str
-) -> Listing | None:
+) -> ImageList | None:
     """Return a file's listing if it names images. `folder` is its split folder's name, if any."""
     options = search.options
     columns, needed = _columns(text, ColumnHints.of(search.context, labels_optional=True), ids)
@@ -196,7 +196,7 @@ def _listing(
     if finder is None and all(map(str.isdigit, paths)):
         return None  # Any table has small numbers.
     has_boxes = has_box_columns(columns) or find_box_columns(text, options) is not None
-    return Listing(
+    return ImageList(
         file, split, columns, finder.folder if finder else None, has_boxes, tuple(needed)
     )
 

@@ -11,7 +11,7 @@ from recordsmith.images.identify import has_picture_extension
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.detect.listings import Listing, by_split
+from recordsmith.sources.detect.listings import ImageList, by_split
 from recordsmith.sources.paths import folder_of, stem_of
 from recordsmith.sources.rows import Rows, SplitLists
 from recordsmith.sources.stages.finishing import LabelList
@@ -37,7 +37,7 @@ class Listed(NamedTuple):
     """These lines name no image."""
 
 
-def read_listing(search: Search, listing: Listing, index: ImageIndex) -> Listed:
+def read_listing(search: Search, listing: ImageList, index: ImageIndex) -> Listed:
     """Match a list's rows to the images.
 
     A faulty list matches none, and so is reported as unused.
@@ -54,7 +54,7 @@ def read_listing(search: Search, listing: Listing, index: ImageIndex) -> Listed:
     return Listed(file.name, cells, missing)
 
 
-def labels_in(search: Search, listing: Listing, index: ImageIndex) -> dict[int, str]:
+def labels_in(search: Search, listing: ImageList, index: ImageIndex) -> dict[int, str]:
     """Return the label that a list gives each image, by its number in the index."""
     rows, places = read_listing(search, listing, index).cells, listing.columns.labels
     cells = {number: "".join(row[place] for place in places) for number, row in rows.items()}
@@ -136,7 +136,9 @@ def _split_lists(
     )
 
 
-def find_split_lists(search: Search, listings: Sequence[Listing], rows: Rows) -> SplitLists | None:
+def find_split_lists(
+    search: Search, listings: Sequence[ImageList], rows: Rows
+) -> SplitLists | None:
     """Return the lists that share out most of a source which has no splits of its own."""
     index = ImageIndex(rows.paths)
     groups = by_split([one for one in listings if split_named(one.file.name)]).values()
@@ -158,7 +160,7 @@ def find_split_lists(search: Search, listings: Sequence[Listing], rows: Rows) ->
     return _split_lists(read, members, index) if is_whole else None
 
 
-def _name_only_these(listings: Sequence[Listing], read: Sequence[Listed]) -> bool:
+def _name_only_these(listings: Sequence[ImageList], read: Sequence[Listed]) -> bool:
     """Return whether the lists surely name the source's held-out images, so that the rest is train.
 
     Bare numbers do not show that: they may be the ids of test images that are absent.
@@ -168,7 +170,7 @@ def _name_only_these(listings: Sequence[Listing], read: Sequence[Listed]) -> boo
     return not (any(one.missing for one in read) or all(map(str.isdigit, paths)))
 
 
-def _from_split_table(search: Search, listing: Listing, index: ImageIndex) -> SplitLists | None:
+def _from_split_table(search: Search, listing: ImageList, index: ImageIndex) -> SplitLists | None:
     read, place = read_listing(search, listing, index), listing.columns.split
     assert place is not None
     cells = {number: row[place] for number, row in read.cells.items()}
@@ -185,7 +187,7 @@ def _from_split_table(search: Search, listing: Listing, index: ImageIndex) -> Sp
 
 
 def find_label_lists(
-    search: Search, listings: Sequence[Listing], rows: Rows, targets: Targets
+    search: Search, listings: Sequence[ImageList], rows: Rows, targets: Targets
 ) -> Iterator[LabelList]:
     """Yield the list of each split without labels, if it has the classes of the other splits."""
     known = {_plain(name): name for name in targets.classes.names.values()}

@@ -9,7 +9,7 @@ from itertools import chain
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.sources.advice import pack_command, pasteable
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.detect.listings import HEAD_BYTES, Listing, by_split, possible_lists
+from recordsmith.sources.detect.listings import HEAD_BYTES, ImageList, by_split, possible_lists
 from recordsmith.sources.detect.lists import read_listing
 from recordsmith.sources.paths import stem_of
 from recordsmith.sources.rows import Rows
@@ -25,7 +25,11 @@ _JOIN = 'NR == FNR {path[$1] = $2; next} {print path[$1], ($2 == 1 ? "train" : "
 
 
 def weigh_lists(
-    search: Search, listings: Sequence[Listing], used: Collection[str], rows: Rows, targets: Targets
+    search: Search,
+    listings: Sequence[ImageList],
+    used: Collection[str],
+    rows: Rows,
+    targets: Targets,
 ) -> None:
     """Raise a doubt if a list would give other labels or splits, and else only point it out."""
     context, index = search.context, ImageIndex(rows.paths)
@@ -53,7 +57,9 @@ def weigh_lists(
     (context.doubt if is_contrary else context.warn)(*list_hints(search, listings, used))
 
 
-def _gives_other_labels(search: Search, one: Listing, index: ImageIndex, targets: Targets) -> bool:
+def _gives_other_labels(
+    search: Search, one: ImageList, index: ImageIndex, targets: Targets
+) -> bool:
     """Return whether a list disagrees with the labels. Without a label column, any may agree."""
     if targets.target is not None or one.has_boxes or not (one.columns.labels or one.options):
         return False
@@ -76,7 +82,7 @@ def _gives_other_labels(search: Search, one: Listing, index: ImageIndex, targets
     return bool(tried) and not any(map(follows, tried))
 
 
-def _gives_other_splits(search: Search, one: Listing, index: ImageIndex, rows: Rows) -> bool:
+def _gives_other_splits(search: Search, one: ImageList, index: ImageIndex, rows: Rows) -> bool:
     place = one.columns.split
     if search.context.split or not (one.split or place is not None):
         return False
@@ -89,7 +95,7 @@ def _gives_other_splits(search: Search, one: Listing, index: ImageIndex, rows: R
 
 
 def list_hints(
-    search: Search, listings: Sequence[Listing], used: Collection[str] = ()
+    search: Search, listings: Sequence[ImageList], used: Collection[str] = ()
 ) -> Iterator[str]:
     """Yield a hint for the lists of all the splits together, and one for each other list."""
     listings = [o._replace(split=o.split or TRAIN) if o.file.name in used else o for o in listings]
@@ -115,13 +121,13 @@ def list_hints(
             yield next(_splits_by_number(search, one), "") or _offer(search, [one], [one])
 
 
-def _not_used(listings: Sequence[Listing]) -> str:
+def _not_used(listings: Sequence[ImageList]) -> str:
     names = listed((one.file.name for one in listings), 4)
     is_one = len(listings) == 1
     return f"{names} {'names images, but was' if is_one else 'name images, but were'} not used"
 
 
-def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing]) -> str:
+def _offer(search: Search, unused: Sequence[ImageList], chosen: Sequence[ImageList]) -> str:
     """Return a hint with a command that uses the lists, and keeps the user's options for
     columns.
     """
@@ -145,7 +151,7 @@ def _offer(search: Search, unused: Sequence[Listing], chosen: Sequence[Listing])
     return f"{_not_used(unused)}. To use {'such lists' if first.split else 'it'}: {command}"
 
 
-def _splits_by_number(search: Search, index: Listing) -> Iterator[str]:
+def _splits_by_number(search: Search, index: ImageList) -> Iterator[str]:
     """Yield a hint if, beside lines such as '7 cat/a.jpg', a file gives splits as '7 1'."""
     is_index = index.columns.path == 1 and len(index.columns.names) == 2
     if index.images is None or not is_index or search.inventory is None:

@@ -16,7 +16,7 @@ from recordsmith.sources.detect.column_hints import ColumnHints
 from recordsmith.sources.detect.folders import find_layout
 from recordsmith.sources.detect.header import find_columns, no_columns
 from recordsmith.sources.detect.listings import (
-    Listing,
+    ImageList,
     find_listings,
     label_tables,
     one_for_each_split,
@@ -26,7 +26,7 @@ from recordsmith.sources.detect.listings import (
 from recordsmith.sources.detect.lists import labels_in
 from recordsmith.sources.detect.masks import has_masks
 from recordsmith.sources.detect.unused_lists import list_hints
-from recordsmith.sources.formats.table.reading import Table, read
+from recordsmith.sources.formats.table.reading import LabelTable, read
 from recordsmith.sources.paths import stem_of
 from recordsmith.sources.registry import LISTS, is_parquet
 from recordsmith.sources.rows import ImagePlace, Rows
@@ -102,7 +102,7 @@ def _has_one_class_each(search: Search, file: Entry) -> bool:
     return has_one_class_each(text, search.tree.shown(file.name), search.options)
 
 
-def _name_classes(search: Search, files: list[Entry], listings: Sequence[Listing]) -> bool:
+def _name_classes(search: Search, files: list[Entry], listings: Sequence[ImageList]) -> bool:
     """Return whether these tables give the images classes so plainly that they go before boxes."""
     plain = [file for file in files if not _has_boxes(search, file)]
     if len(files) == 1 and not plain:
@@ -112,7 +112,7 @@ def _name_classes(search: Search, files: list[Entry], listings: Sequence[Listing
     return bool(plain and search.options.images) or name_images
 
 
-def _plain_lists(listings: Sequence[Listing], context: Context) -> list[Listing]:
+def _plain_lists(listings: Sequence[ImageList], context: Context) -> list[ImageList]:
     """Return a list for each split, or else the only list. That of train must have labels."""
     usable = [one for one in listings if one.is_usable]
     usable = [one for one in usable if not one.is_split_table] or usable
@@ -134,7 +134,7 @@ def _names_masks(search: Search, file: Entry) -> bool:
     return bool(cells) and all(map(has_picture_extension, cells))
 
 
-def _overruling_folders(search: Search, listings: Sequence[Listing]) -> list[Listing]:
+def _overruling_folders(search: Search, listings: Sequence[ImageList]) -> list[ImageList]:
     """Return the tables that lie with the images, and show that their folders are mere batches."""
     metadata = [one for one in listings if stem_of(one.file.name).lower() == "metadata"]
     tables, layout = one_for_each_split(listings) or metadata[:1], None
@@ -168,7 +168,7 @@ def _read(search: Search, files: _Files, context: Context) -> Rows:
     return rows
 
 
-def _table(search: Search, file: Entry, split: str | None, context: Context) -> Table:
+def _table(search: Search, file: Entry, split: str | None, context: Context) -> LabelTable:
     """Find the columns in the whole text, since the first lines may not show them."""
     where = search.tree.shown(file.name)
     is_held_out = (context.split or split) not in (None, TRAIN)
@@ -187,10 +187,10 @@ def _table(search: Search, file: Entry, split: str | None, context: Context) -> 
         columns = columns._replace(labels=())
     elif columns.doubt:
         context.warn(f"{file.name} {columns.doubt}")
-    return Table(file, where, split, text, columns, is_bare and not by_pattern)
+    return LabelTable(file, where, split, text, columns, is_bare and not by_pattern)
 
 
-def _withheld(tree: Tree, tables: Sequence[Table]) -> Iterator[str]:
+def _withheld(tree: Tree, tables: Sequence[LabelTable]) -> Iterator[str]:
     """Yield a hint for each column that only train's table has, as a competition's target is."""
     by_split = {table.split: table for table in tables}
     if {TRAIN, "test"} <= by_split.keys() and (train := by_split[TRAIN].columns).is_guessed:

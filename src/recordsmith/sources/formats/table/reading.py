@@ -27,7 +27,7 @@ from recordsmith.storage import Entry
 from recordsmith.text import listed
 
 
-class Table(NamedTuple):
+class LabelTable(NamedTuple):
     file: Entry
     where: str
     split: str | None
@@ -53,7 +53,7 @@ class _Row(NamedTuple):
     may_be_comment: bool
 
 
-def read(tables: Sequence[Table], place: ImagePlace, context: Context) -> Rows:
+def read(tables: Sequence[LabelTable], place: ImagePlace, context: Context) -> Rows:
     label_names, options = _label_names(tables), context.options
     others = [_other_columns(table, context) for table in tables]
     parts = [
@@ -89,16 +89,16 @@ def read(tables: Sequence[Table], place: ImagePlace, context: Context) -> Rows:
     )
 
 
-def _all_names(tables: Sequence[Table]) -> list[str]:
+def _all_names(tables: Sequence[LabelTable]) -> list[str]:
     """Return the names of the columns that give neither paths nor labels."""
     return [t.name(n) for t in tables for n in t.columns.unused if t.columns.names[n]]
 
 
-def _split_name(tables: Sequence[Table]) -> str | None:
+def _split_name(tables: Sequence[LabelTable]) -> str | None:
     return next((t.name(t.columns.split) for t in tables if t.columns.split is not None), None)
 
 
-def _other_columns(table: Table, context: Context) -> dict[str, int]:
+def _other_columns(table: LabelTable, context: Context) -> dict[str, int]:
     """Return the places of the columns that a later step may want, beside paths and labels."""
     columns, head = table.columns, first_rows(table.text, table.columns)
     with_splits = {n for cells in head for n, cell in enumerate(cells) if usual_split(cell)}
@@ -112,7 +112,7 @@ def _other_columns(table: Table, context: Context) -> dict[str, int]:
     return {table.name(place): place for place in reversed(places)}
 
 
-def _rows(table: Table, others: Sequence[int], options: SourceOptions) -> list[_Row]:
+def _rows(table: LabelTable, others: Sequence[int], options: SourceOptions) -> list[_Row]:
     columns = table.columns
     if twice := [name for name, count in Counter(table.label_names).items() if count > 1]:
         message = f"{table.where} has two columns called {listed(twice)}"
@@ -154,7 +154,7 @@ def _cells(rows: Sequence[_Row], names: list[str], name: str) -> np.ndarray:
     return column_of([row.others[place] for row in rows])
 
 
-def _label_names(tables: Sequence[Table]) -> list[str]:
+def _label_names(tables: Sequence[LabelTable]) -> list[str]:
     """Return the label columns of all tables. A split may lack that of a class it does not have."""
     named = [table.label_names for table in tables if table.label_names]
     widest = max(named, key=len, default=[])
@@ -171,7 +171,7 @@ def _label_names(tables: Sequence[Table]) -> list[str]:
 
 
 def _label_cells(
-    tables: Sequence[Table], parts: Sequence[list[_Row]], names: list[str]
+    tables: Sequence[LabelTable], parts: Sequence[list[_Row]], names: list[str]
 ) -> dict[str, np.ndarray]:
     cells: dict[str, list[str]] = {name: [] for name in names}
     for table, rows in zip(tables, parts, strict=True):

@@ -19,7 +19,7 @@ from recordsmith.sources.stages.targets.label_lists import from_list_cells, from
 from recordsmith.sources.stages.targets.model import (
     FOR_REGRESSION,
     Targets,
-    first_rows,
+    first_places,
     named_classes,
     several_labels,
 )
@@ -72,7 +72,7 @@ def _from_boxes(rows: Rows, boxes: Lists) -> Targets:
         owners, objects = boxes.owners, rows.objects
         places = {
             name: f"{objects.images['where'][owners[box]]} {objects.boxes.values['place'][box]}"
-            for name, box in first_rows(names).items()
+            for name, box in first_places(names).items()
         }
         classes, numbers = named_classes(places)
     target = Lists("int64", np.array([numbers[name] for name in names], np.int64), boxes.bounds)

@@ -46,7 +46,7 @@ def named_classes(places: Mapping[str, str]) -> tuple[ClassNames, dict[str, int]
     return ClassNames(Numbering.BY_NAME, names, range(len(names)), apart), numbers
 
 
-def first_rows(names: Sequence[str]) -> dict[str, int]:
+def first_places(names: Sequence[str]) -> dict[str, int]:
     """Return the first row that has each name, in the order of the rows."""
     rows = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
     return dict(sorted(rows.items(), key=lambda pair: pair[1]))

@@ -15,7 +15,7 @@ from recordsmith.sources.stages.class_files import listed_names
 from recordsmith.sources.stages.targets.model import (
     FOR_REGRESSION,
     Targets,
-    first_rows,
+    first_places,
     named_classes,
     several_labels,
 )
@@ -30,7 +30,7 @@ def one_class_each(column: str, cells: Cells, rows: Rows, context: Context) -> T
         known = listed_names(context)
         tidy |= {cell: name for cell, name in guards.items() if name in known and cell not in known}
     names = [tidy[cell] for cell in cells]
-    firsts = {name: row for name, row in first_rows(names).items() if name}
+    firsts = {name: row for name, row in first_places(names).items() if name}
     if not context.options.classes:  # Or else the user has said what the classes are.
         _check_classes(firsts, column, rows)
     classes, numbers = named_classes({name: rows.at(row) for name, row in firsts.items()})
