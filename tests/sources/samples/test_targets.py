@@ -160,3 +160,12 @@ def test_columns_give_groups_splits_and_features():
     )
     assert (len(train), len(val), len({*val}), test) == (16, 4, 1, [5] * 4)
     assert not {*train} & {*val}
+
+
+def test_numbers_are_places_in_a_list_of_classes_named_by_digits():
+    names = sorted(map(str, range(11)))  # As torchvision orders the folders 0 to 10.
+    data = packed([(noise(n), n) for n in range(11)], classes=names)
+    assert [data.classes[label] for _, label in data] == names
+    assert packed([(noise(0), "2")], "b/", classes=names)[0][1] == 3
+    data = packed([(noise(0), {"boxes": [[0, 0, 1, 1]], "labels": [2]})], "c/", classes=names)
+    assert data.classes[data[0][1]["labels"][0]] == "10"

@@ -26,6 +26,7 @@ from recordsmith.sources.formats.samples.collecting import TARGET_KEYS, Collecto
 from recordsmith.sources.formats.samples.spooling import NO_FILE, Spool, files_of
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.items.samples import SampleItems
+from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.registry import FORMATS, SAMPLES, Format
 from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, repeated
 from recordsmith.sources.stages.class_files import told_apart
@@ -66,6 +67,7 @@ def read(samples: Samples, where: str, context: Context) -> tuple[Rows, str]:
     if found.boxes:
         stated = [found.boxes.get(row, targets.NO_BOXES) for row in range(len(rows))]
         rows = _requiring(rows, "boxes", found.boxes)
+        classes = classes or _digit_names([box.labels for box in stated], context.options)
         return targets.with_boxes(rows, stated, classes, context.options), context.options.task
     return _with_labels(rows, found.has_pairs, classes, samples, context)
 
@@ -188,9 +190,18 @@ def _with_labels(
             task = targets.task_of_floats(cells, where) or task
     if task == REGRESSION:
         return _with_numbers(rows, name, cells, samples.target_names), task
+    classes = classes or _digit_names(cells, options)
     columns = {**rows.columns, name: column_of(targets.label_cells(cells, classes))}
     own = ClassNames(names=classes) if classes else None
     return replace(rows, columns=columns, label_columns=(name,), classes=own), task
+
+
+def _digit_names(cells: Iterable[Any], options: SourceOptions) -> dict[int, str]:
+    """Name numbers by their places in `classes`, where they would pass for names such as '10'."""
+    if options.renames or not any(map(str.isdecimal, options.class_list)):
+        return {}
+    labels = (one for cell in cells for one in (cell if type(cell) is list else [cell]))
+    return {} if str in map(type, labels) else dict(enumerate(options.class_list))
 
 
 def _with_numbers(rows: Rows, key: str, cells: list[Any], names: tuple[str, ...]) -> Rows:

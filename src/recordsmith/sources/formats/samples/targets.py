@@ -28,7 +28,7 @@ class SampleBoxes(NamedTuple):
     labels: Sequence[int | str]
 
 
-NO_BOXES = SampleBoxes(np.empty((0, 4)), ())
+NO_BOXES = SampleBoxes(np.empty((0, 4)), [])
 
 
 def cell_of(value: Any) -> Any:
