@@ -123,3 +123,18 @@ def test_a_data_frame_of_arrays():
     assert plain(packed(frame, keep_columns="age")) == plain([(noise(0), 1), (noise(1), 0)])
     data = recordsmith.Dataset("out/", features=["age"], missing={"age": -1})
     assert [item[2]["age"] for item in data] == [30, -1]
+
+
+def test_hugging_face_boxes_keep_their_class_names():
+    rows = {"image": [noise(0)], "boxes": [[[0, 0, 0.5, 0.5]]], "labels": [[1]]}
+    names = datasets.Sequence(datasets.ClassLabel(names=["fox", "ant"]))
+    data = packed(datasets.Dataset.from_dict(rows).cast_column("labels", names))
+    assert (data.classes[1:], data[0][1]["labels"].tolist()) == (["fox", "ant"], [2])
+
+
+def test_what_load_from_disk_gives_is_packed():
+    datasets.DatasetDict(train=photos([2, 0])[0]).save_to_disk("saved")
+    with pytest.raises(recordsmith.DataError, match="load_from_disk"):
+        packed("saved")
+    data = packed(datasets.load_from_disk("saved"))
+    assert [data.classes[label] for _, label in data] == ["ant", "zebra"]

@@ -61,7 +61,8 @@ def read(samples: Samples, where: str, context: Context) -> tuple[Rows, str]:
         message = f"no records: {where} begins with {count}, none of which can be used"
         raise DataError(message, [*found.faults.values()][:5])
     rows = _rows(found, spool, samples, where)
-    classes = told_apart({n: nfc(name) for n, name in samples.classes.items()}, context)
+    own = samples.column_classes.get("labels", samples.classes) if found.boxes else samples.classes
+    classes = told_apart({n: nfc(name) for n, name in own.items()}, context)
     if found.masks:
         return _with_masks(rows, found, classes, samples, context), context.options.task
     if found.boxes:
