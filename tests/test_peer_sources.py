@@ -138,3 +138,18 @@ def test_what_load_from_disk_gives_is_packed():
         packed("saved")
     data = packed(datasets.load_from_disk("saved"))
     assert [data.classes[label] for _, label in data] == ["ant", "zebra"]
+
+
+def test_concatenated_pytorch_datasets_must_agree_on_their_classes():
+    def part(*classes):
+        one = torch.utils.data.TensorDataset(torch.from_numpy(noise(0))[None], torch.tensor([1]))
+        one.classes = classes
+        return one
+
+    loader = torch.utils.data.DataLoader(part("b", "a") + part("b", "a"), batch_size=None)
+    assert packed(loader).classes == ["b", "a"]
+    source = part("b", "a") + part("b", "c")
+    with pytest.raises(recordsmith.UsageError, match="different classes"):
+        packed(source, "b/")
+    data = packed(((x, part.classes[y]) for part in source.datasets for x, y in part), "b/")
+    assert [data.classes[label] for _, label in data] == ["a", "c"]

@@ -33,7 +33,7 @@ def samples_of(given: Any) -> Samples:
     with callers_errors():
         count = len(given) if is_indexed else None
         values = given if isinstance(given, Iterable) else (given[n] for n in range(len(given)))
-        return Samples(values, count, classes=_classes_of(given))
+    return Samples(values, count, classes=_classes_of(given))
 
 
 def _is_a(given: object, package: str, name: str) -> bool:
@@ -42,11 +42,18 @@ def _is_a(given: object, package: str, name: str) -> bool:
 
 
 def _classes_of(given: Any) -> dict[int, str]:
-    """Return the classes that a PyTorch dataset lists, also through the Subset of
-    `random_split`.
-    """
-    while _is_a(given, "torch", "Subset"):
-        given = given.dataset
+    """Return the classes that a PyTorch dataset lists, also through the wrappers around it."""
+    if _is_a(given, "torch", "Subset") or _is_a(given, "torch", "DataLoader"):
+        return _classes_of(given.dataset)
+    if _is_a(given, "torch", "ConcatDataset"):
+        first, *others = [*filter(None, map(_classes_of, given.datasets))] or [{}]
+        if any(other != first for other in others):
+            raise UsageError(
+                "the parts of the ConcatDataset list different classes, so their numbers disagree",
+                advice="Give the names, as in ((x, part.classes[y]) for part in source.datasets "
+                "for x, y in part).",
+            )
+        return first
     names = getattr(given, "classes", None)
     is_list = isinstance(names, list | tuple | np.ndarray)
     return dict(enumerate(map(str, names))) if is_list else {}  # type: ignore[arg-type]
