@@ -153,3 +153,10 @@ def test_concatenated_pytorch_datasets_must_agree_on_their_classes():
         packed(source, "b/")
     data = packed(((x, part.classes[y]) for part in source.datasets for x, y in part), "b/")
     assert [data.classes[label] for _, label in data] == ["a", "c"]
+
+
+def test_arrays_in_a_data_frame_are_lists_of_labels(tree):
+    labels = [np.array(["a", "c d"]), np.array(["a"])]  # As `read_parquet` gives lists.
+    frame = pandas.DataFrame({"path": ["images/cat/0.png", "images/dog/0.png"], "labels": labels})
+    data = packed(frame.set_index("path", drop=False), task="multi-label")
+    assert (data.classes, [hot.tolist() for _, hot in data]) == (["a", "c d"], [[1, 1], [1, 0]])

@@ -13,6 +13,7 @@ from recordsmith.errors import UsageError, callers_errors
 from recordsmith.options import PACKED_DTYPES
 from recordsmith.sources.formats.samples.collecting import Samples
 from recordsmith.sources.formats.samples.pictures import kind_of
+from recordsmith.sources.formats.samples.targets import cell_of
 from recordsmith.sources.tables.columns import column_place
 
 
@@ -64,18 +65,27 @@ def _of_frame(frame: Any) -> Samples:
 
     Without pictures, boxes or masks it is read as a CSV file is.
     """
-    frame = frame.reset_index() if any(frame.index.names) else frame
+    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(levels)
     columns = [*map(str, frame.columns)]
     firsts = (next(iter(cells.dropna()), None) for _, cells in frame.items())
     pictures = [name for name, cell in zip(columns, firsts, strict=True) if _is_picture(cell)]
     if frame.empty:
         return Samples(())
     if not (pictures or {"boxes", "mask"} & {*columns}):
-        has_header = not _is_a(frame.columns, "pandas", "RangeIndex")
-        return Samples((), write_table=partial(frame.to_csv, index=False, header=has_header))
+        return Samples((), write_table=partial(_write_csv, frame))
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     values = (dict(zip(columns, row, strict=True)) for row in rows)
     return Samples(values, len(frame), image_key=_image_key(columns, pictures))
+
+
+def _write_csv(frame: Any, path: str) -> None:
+    """Write arrays and sets as lists. NumPy's own text has no commas, and leaves numbers out."""
+    has_header = not _is_a(frame.columns, "pandas", "RangeIndex")
+    frame = frame.apply(
+        lambda cells: cells.map(cell_of, na_action="ignore") if cells.dtype == object else cells
+    )
+    frame.to_csv(path, index=False, header=has_header)
 
 
 def _is_picture(cell: object) -> bool:
