@@ -70,7 +70,9 @@ def test_bands_do_not_mix_with_colours(tree):
         packed({"train": "images", "val": pairs(2, (9, 9, 5))}, "b/")
 
 
-@pytest.mark.parametrize("shape", [(3, 32, 32), (1, 28, 20), (13, 64, 64), (13, 64, 48)])
+@pytest.mark.parametrize(
+    "shape", [(3, 32, 32), (1, 28, 20), (13, 64, 64), (13, 64, 48), (32, 28, 28)]
+)
 def test_channels_first_must_be_said(shape):
     with pytest.raises(DataError, match=r"sample 0: its 'image' .* Give channels_first=True"):
         packed(pairs(2, shape))

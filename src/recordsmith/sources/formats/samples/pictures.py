@@ -157,10 +157,13 @@ def _channels_last(pixels: Array, is_planar: bool) -> Array:
     if is_planar and width <= 4 and height > 4:
         shape = dimensions((channels, height, width))
         raise BadImage(f"is {shape}, which looks like H×W×C. Leave out channels_first")
-    is_thin = height in (1, 3, 4) or width == channels or 2 * height <= min(width, channels)
-    if not is_planar and is_thin and height < min(width, channels):
+    is_thin = height < min(width, channels) and (height <= 4 or 2 * height <= min(width, channels))
+    if not is_planar and (is_thin or height != width == channels):
         shape = dimensions(pixels.shape)
-        raise BadImage(f"is {shape}, which looks like C×H×W. Give channels_first=True")
+        raise BadImage(
+            f"is {shape}, which looks like C×H×W. Give channels_first=True, or, if it is a batch, "
+            "its images one by one"
+        )
     return pixels
 
 
