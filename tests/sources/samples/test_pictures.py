@@ -147,3 +147,15 @@ def test_each_bad_sample_is_named_with_its_key():
         assert expected in reasons.get(f"#{number}", reasons["gone.png"])
     assert len(recordsmith.Dataset("out/")) == 2
     bad[7][0][0].close()
+
+
+def test_transpose_applies_to_pil_images_and_is_never_ignored():
+    mask = np.tri(8, 6, dtype=np.uint8)
+    pair = Image.fromarray(noise(0)), Image.fromarray(mask).convert("P")
+    assert plain(packed([pair], transpose=True)) == plain(
+        [(noise(0).swapaxes(0, 1), mask.T.astype(int))]
+    )
+    with pytest.raises(DataError, match="its 'image' is a file, and transpose"):
+        packed([(image_bytes(noise(0)), 0)], "b/", transpose=True)
+    with pytest.raises(DataError, match="its 'boxes' would not move"):
+        packed([(noise(0), {"boxes": [[0, 0, 1, 0.5]], "labels": [1]})], "b/", transpose=True)

@@ -166,6 +166,8 @@ class Collector:
             self.masks[row] = self._spool.add(read_mask(mask, self._options))
         if has_boxes:
             self._key = "boxes"
+            if self._options.transpose:
+                raise BadImage("would not move with the image. Leave out transpose")
             values = targets.read_boxes(sample["boxes"])
             self._key = "labels"
             labels = targets.read_box_labels(sample.get("labels"), len(values))

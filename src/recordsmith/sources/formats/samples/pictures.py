@@ -70,7 +70,7 @@ def as_array(value: Any) -> Array | None:
 def read_image(value: Any, options: SourceOptions) -> Picture:
     """Return a sample's image as a `Picture`, or raise BadImage."""
     if type(value) is not np.ndarray:
-        if file := _file(value):
+        if file := _file(value, options):
             return file
         if _is_from_pillow(value):
             return _from_pillow(value, options)
@@ -83,11 +83,11 @@ def read_image(value: Any, options: SourceOptions) -> Picture:
 
 def read_mask(value: Any, options: SourceOptions) -> Picture:
     """Return the mask as a file. Raises BadImage."""
-    if file := _file(value):
+    if file := _file(value, options):
         return file
     if _is_from_pillow(value) and value.mode in ("P", "RGB", "RGBA"):  # A legend may name colours.
         content = io.BytesIO()
-        _loaded(value).save(content, "PNG", compress_level=1)
+        _transposed_if_asked(value, options).save(content, "PNG", compress_level=1)
         return Picture(content=content.getvalue())
     values = _numbers(_loaded(value) if _is_from_pillow(value) else value, is_planar=False)
     values = values[0, ..., None] if values.shape[0] == 1 < values.shape[2] else values
@@ -99,14 +99,18 @@ def read_mask(value: Any, options: SourceOptions) -> Picture:
     return Picture(values.swapaxes(0, 1) if options.transpose else values).as_file()
 
 
-def _file(value: Any) -> Picture | None:
+def _file(value: Any, options: SourceOptions) -> Picture | None:
     if isinstance(value, dict) and value.keys() == {"bytes", "path"}:  # As Hugging Face has it.
-        return Picture(content=value["bytes"], path=value["path"] or "")
-    if isinstance(value, bytes | bytearray | memoryview):
-        return Picture(content=bytes(value))
-    if isinstance(value, str | os.PathLike):
-        return Picture(path=storage.locate(value))
-    return None
+        file = Picture(content=value["bytes"], path=value["path"] or "")
+    elif isinstance(value, bytes | bytearray | memoryview):
+        file = Picture(content=bytes(value))
+    elif isinstance(value, str | os.PathLike):
+        file = Picture(path=storage.locate(value))
+    else:
+        return None
+    if options.transpose:
+        raise BadImage("is a file, and transpose is for arrays and PIL images")
+    return file
 
 
 def _is_from_pillow(value: object) -> bool:
@@ -123,13 +127,20 @@ def _loaded(image: Any) -> Any:
     return image
 
 
+def _transposed_if_asked(image: Any, options: SourceOptions) -> Any:
+    from PIL.Image import Transpose
+
+    return _loaded(image).transpose(Transpose.TRANSPOSE) if options.transpose else _loaded(image)
+
+
 def _from_pillow(image: Any, options: SourceOptions) -> Picture:
     """Convert a PIL image as its file would be: by its palette, transparency and orientation."""
     from recordsmith.images.exif import exif_orientation
     from recordsmith.images.pillow_formats import pixels_of
 
     DecodeOptions(options.max_pixels).check(image.height, image.width)
-    if _loaded(image).mode in ("I", "F"):
+    image = _transposed_if_asked(image, options)
+    if image.mode in ("I", "F"):
         pixels = _storable(np.asarray(image)[..., None], options)
     else:
         pixels = pixels_of(image)
