@@ -50,6 +50,8 @@ class SourceArgument(NamedTuple):
 
 def open_sources(arguments: Sequence[SourceArgument], context: Context) -> Source:
     """List all that the sources hold."""
+    if context.options.source_format != "auto" and all(one.samples for one in arguments):
+        raise UsageError("source_format is for paths, and no source is one", advice="Leave it out.")
     try:
         opened = [*_each_source(arguments, context)]
         drafts = [draft for _, draft in opened]

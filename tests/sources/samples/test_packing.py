@@ -118,3 +118,11 @@ def test_a_store_relays_the_spool_to_workers_that_lack_it(monkeypatch):
 def test_an_endless_run_of_bad_samples_stops_early():
     with pytest.raises(DataError, match="begins with 1,000 samples"):
         packed(itertools.repeat((np.zeros((2, 2)), 0)))
+
+
+@pytest.mark.parametrize(
+    "option", [{"source_format": "coco"}, {"bgr": True}, {"channels_first": True}]
+)
+def test_an_option_that_does_not_apply_is_refused(option, tree):
+    with pytest.raises(UsageError, match=f"{next(iter(option))} is for"):
+        packed([("images/cat/0.png", 0)], **option)

@@ -54,8 +54,8 @@ def read(samples: Samples, where: str, context: Context) -> tuple[Rows, str]:
         raise DataError(
             f"no records: {where} is empty", advice="A generator can be used only once."
         )
-    if context.options.box_format and not (found.boxes or found.faults or context.split):
-        raise UsageError("box_format is for samples with 'boxes', and these have none")
+    if not (found.faults or context.split):  # Another split may have a use for them.
+        _refuse_idle_options(found, context.options)
     if len(found.faults) == len(found.names):
         count = counted(len(found.names), "sample")
         message = f"no records: {where} begins with {count}, none of which can be used"
@@ -93,6 +93,14 @@ def _scratch_file(
     write(os.path.join(folder, name))
     tree = folder_tree(folder)._replace(location="")
     return tree, tree.children("")[0]
+
+
+def _refuse_idle_options(found: Collector, options: SourceOptions) -> None:
+    if options.box_format and not found.boxes:
+        raise UsageError("box_format is for samples with 'boxes', and these have none")
+    if (options.bgr or options.channels_first) and not found.has_arrays:
+        name = "bgr" if options.bgr else "channels_first"
+        raise UsageError(f"{name} is for arrays, and these samples have files or PIL images")
 
 
 def _from_caller(values: Iterable[Any]) -> Iterator[Any]:

@@ -16,7 +16,13 @@ from recordsmith.images.types import Array, BadImage
 from recordsmith.options import DETECTION, SEGMENTATION
 from recordsmith.sources.context import Context
 from recordsmith.sources.formats.samples import targets
-from recordsmith.sources.formats.samples.pictures import Picture, kind_of, read_image, read_mask
+from recordsmith.sources.formats.samples.pictures import (
+    Picture,
+    is_from_pillow,
+    kind_of,
+    read_image,
+    read_mask,
+)
 from recordsmith.sources.formats.samples.spooling import NO_FILE, Facts, Spool
 from recordsmith.sources.items.samples import PixelForm
 from recordsmith.sources.paths import without_root
@@ -64,7 +70,7 @@ class Collector:
         """This has each column's cells by their rows, or None for a column that no stage
         could use.
         """
-        self.has_pairs = False
+        self.has_pairs = self.has_arrays = False
         self._key, self._own_keys = "", {self._image_key, "boxes", "mask", "source"}
         self._unchanged: object = None
         """An array of this shape and type has been spooled just as it was."""
@@ -135,6 +141,7 @@ class Collector:
         if type(image) is np.ndarray and mask is None and not has_boxes:
             return self._add_array(image)
         picture = read_image(image, self._options)
+        self.has_arrays |= picture.pixels is not None and not is_from_pillow(image)
         if picture.path and source is None:
             self.names[row] = _name_of(picture.path)
         return self._add_annotated(row, picture, sample), picture.form
@@ -144,7 +151,7 @@ class Collector:
         if (image.shape, image.dtype) == self._unchanged:
             return self._spool.add_bytes(image.tobytes()), self._unchanged_form
         picture, options = read_image(image, self._options), self._options
-        facts = self._spool.add(picture)
+        facts, self.has_arrays = self._spool.add(picture), True
         is_rearranged = options.channels_first or options.bgr or options.transpose
         if image.dtype == np.uint8 and not is_rearranged:
             self._unchanged, self._unchanged_form = (image.shape, image.dtype), picture.form

@@ -72,7 +72,7 @@ def read_image(value: Any, options: SourceOptions) -> Picture:
     if type(value) is not np.ndarray:
         if file := _file(value, options):
             return file
-        if _is_from_pillow(value):
+        if is_from_pillow(value):
             return _from_pillow(value, options)
     pixels = _channels_last(_numbers(value, options.channels_first), options.channels_first)
     DecodeOptions(options.max_pixels).check(*pixels.shape[:2])
@@ -85,11 +85,11 @@ def read_mask(value: Any, options: SourceOptions) -> Picture:
     """Return the mask as a file. Raises BadImage."""
     if file := _file(value, options):
         return file
-    if _is_from_pillow(value) and value.mode in ("P", "RGB", "RGBA"):  # A legend may name colours.
+    if is_from_pillow(value) and value.mode in ("P", "RGB", "RGBA"):  # A legend may name colours.
         content = io.BytesIO()
         _transposed_if_asked(value, options).save(content, "PNG", compress_level=1)
         return Picture(content=content.getvalue())
-    values = _numbers(_loaded(value) if _is_from_pillow(value) else value, is_planar=False)
+    values = _numbers(_loaded(value) if is_from_pillow(value) else value, is_planar=False)
     values = values[0, ..., None] if values.shape[0] == 1 < values.shape[2] else values
     if values.shape[2] != 1 or not values.size:
         raise BadImage(f"is {dimensions(values.shape)}, not H×W class numbers")
@@ -113,7 +113,7 @@ def _file(value: Any, options: SourceOptions) -> Picture | None:
     return file
 
 
-def _is_from_pillow(value: object) -> bool:
+def is_from_pillow(value: object) -> bool:
     pillow = sys.modules.get("PIL.Image")
     return pillow is not None and isinstance(value, pillow.Image)
 
