@@ -100,6 +100,8 @@ def _with_configuration(
     source: Sources | None, output: PathLike | None, given: Keywords
 ) -> tuple[Sequence[SourceArgument], PathLike, Keywords]:
     """Return the sources, the output and the options. The file has those that are not given."""
+    # A NumPy array or a pandas Index, such as an encoder's `classes_`, stands for its list.
+    given = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
     configured = read_configuration(given.get("config")).under(given)
     if source is not None and output is None and configured.sources:
         raise UsageError(

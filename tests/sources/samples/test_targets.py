@@ -120,6 +120,7 @@ def test_classes_may_be_a_list(tree):
     assert packed("images", classes=["dog", "1 bird", "cat"]).classes == ["dog", "1 bird", "cat"]
     data = packed([(noise(0), 1)], "b/", classes=("name", "date"))
     assert (data.classes, data[0][1]) == (["name", "date"], 1)
+    assert packed(pairs(), "d/", classes=np.array(["dog", "cat"])).classes == ["dog", "cat"]
     with pytest.raises(DataError, match="`classes` does not list these classes: dog"):
         packed(pairs(), "c/", classes=["cat"])
     for wrong in ["cat", "cat"], [], [1, 2], {"cat": 1}:
