@@ -126,3 +126,12 @@ def test_an_endless_run_of_bad_samples_stops_early():
 def test_an_option_that_does_not_apply_is_refused(option, tree):
     with pytest.raises(UsageError, match=f"{next(iter(option))} is for"):
         packed([("images/cat/0.png", 0)], **option)
+
+
+def test_a_dict_of_columns_is_not_taken_for_splits(tree):
+    columns = {"image": ["images/cat/0.png", "images/dog/0.png"], "label": ["b", "a"]}
+    with pytest.raises(UsageError, match="keys of a sample"):
+        packed(columns)
+    rows = zip(*columns.values(), strict=True)
+    data = packed(dict(zip(columns, row, strict=True)) for row in rows)
+    assert [label for _, label in data] == [1, 0]

@@ -47,6 +47,12 @@ def noting_named_output(pack: Callable[_Parameters, _Result]) -> Callable[_Param
 
 def parse_sources(sources: Sources) -> list[SourceArgument]:
     if isinstance(sources, Mapping):
+        if "image" in sources and sources.keys() & {"label", "labels", "target", "boxes", "mask"}:
+            raise UsageError(
+                "a dict as source names splits, and this one has the keys of a sample",
+                advice="Put a single sample in a list. For a dict of columns, give "
+                "(dict(zip(columns, row)) for row in zip(*columns.values())).",
+            )
         parsed = [one for name, given in sources.items() for one in _arguments(given, _split(name))]
     else:
         parsed = _arguments(sources, None)

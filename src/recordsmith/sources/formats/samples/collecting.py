@@ -99,8 +99,8 @@ class Collector:
         if len(self.names) == 1 and sample is not None:
             raise UsageError(
                 f"the first sample is {kind_of(sample)}, not {_SAMPLE}",
-                advice="Pair images and labels with zip(images, labels). Paths of sources go in a "
-                "list.",
+                advice="Pair images with labels by zip. Join iterables by itertools.chain. Paths "
+                "go in a list of their own.",
             )
         raise BadImage(f"is {kind_of(sample)}, not {_SAMPLE}")
 
