@@ -57,7 +57,14 @@ def draft_of_rows(name: str, rows: Rows, context: Context) -> Draft:
     rows = _with_columns_applied(name, rows, context)
     targets = read_targets(rows, context)
     _refuse_idle_columns(rows, context)
-    return _finished(name, _in_named_split(name, rows, context), targets, context)
+    draft = _finished(name, _in_named_split(name, rows, context), targets, context)
+    if not context.explains:
+        return draft
+    from recordsmith.sources.provenance import provenance_of_rows
+
+    own = "the samples" if rows.format == "samples" else "the DataFrame"
+    facts = tuple(provenance_of_rows(context, rows, own))
+    return draft._replace(source=replace(draft.source, provenance=facts))
 
 
 def _in_named_split(location: str, rows: Rows, context: Context) -> Rows:

@@ -135,3 +135,12 @@ def test_a_dict_of_columns_is_not_taken_for_splits(tree):
     rows = zip(*columns.values(), strict=True)
     data = packed(dict(zip(columns, row, strict=True)) for row in rows)
     assert [label for _, label in data] == [1, 0]
+
+
+def test_a_dry_run_says_where_labels_and_splits_come_from():
+    samples = [{"image": noise(n), "class": "a", "split": "test"} for n in range(2)]
+    assert dict(recordsmith.pack(samples, "out/", dry_run=True)._preview.provenance) == {
+        "images from": "the samples",
+        "labels from": "column class of the samples",
+        "splits from": "column split of the samples",
+    }
