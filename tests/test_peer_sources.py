@@ -155,8 +155,15 @@ def test_concatenated_pytorch_datasets_must_agree_on_their_classes():
     assert [data.classes[label] for _, label in data] == ["a", "c"]
 
 
-def test_arrays_in_a_data_frame_are_lists_of_labels(tree):
+@pytest.mark.parametrize("column", ["labels", "tags"])
+def test_arrays_in_a_data_frame_are_lists_of_labels(tree, column):
     labels = [np.array(["a", "c d"]), np.array(["a"])]  # As `read_parquet` gives lists.
-    frame = pandas.DataFrame({"path": ["images/cat/0.png", "images/dog/0.png"], "labels": labels})
+    frame = pandas.DataFrame({"path": ["images/cat/0.png", "images/dog/0.png"], column: labels})
     data = packed(frame.set_index("path", drop=False), task="multi-label")
     assert (data.classes, [hot.tolist() for _, hot in data]) == (["a", "c d"], [[1, 1], [1, 0]])
+
+
+def test_lists_in_a_data_frame_are_not_text(tree):
+    frame = pandas.DataFrame({"path": ["images/cat/0.png"]})
+    assert packed(frame.assign(labels=[["a"]])).classes == ["a"]
+    assert packed(frame.assign(target=[[0.5, 2.0]]), "b/")[0][1].tolist() == [0.5, 2.0]

@@ -11,7 +11,7 @@ import numpy as np
 from recordsmith.dataset.naming import TRAIN, usual_split
 from recordsmith.errors import UsageError, callers_errors
 from recordsmith.options import PACKED_DTYPES
-from recordsmith.sources.formats.samples.collecting import Samples
+from recordsmith.sources.formats.samples.collecting import TARGET_KEYS, Samples
 from recordsmith.sources.formats.samples.pictures import kind_of
 from recordsmith.sources.formats.samples.targets import cell_of
 from recordsmith.sources.tables.columns import column_place
@@ -63,16 +63,17 @@ def _classes_of(given: Any) -> dict[int, str]:
 def _of_frame(frame: Any) -> Samples:
     """Return a DataFrame's samples.
 
-    Without pictures, boxes or masks it is read as a CSV file is.
+    Without pictures, boxes, masks or lists of targets it is read as a CSV file is.
     """
     if levels := [name for name in frame.index.names if name and name not in frame.columns]:
         frame = frame.reset_index(levels)
     columns = [*map(str, frame.columns)]
-    firsts = (next(iter(cells.dropna()), None) for _, cells in frame.items())
-    pictures = [name for name, cell in zip(columns, firsts, strict=True) if _is_picture(cell)]
+    firsts = {str(name): next(iter(cells.dropna()), None) for name, cells in frame.items()}
+    pictures = [name for name, cell in firsts.items() if _is_picture(cell)]
+    has_lists = any(isinstance(cell_of(firsts.get(key)), list) for key in TARGET_KEYS)
     if frame.empty:
         return Samples(())
-    if not (pictures or {"boxes", "mask"} & {*columns}):
+    if not (pictures or has_lists or {"boxes", "mask"} & {*columns}):
         return Samples((), write_table=partial(_write_csv, frame))
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     values = (dict(zip(columns, row, strict=True)) for row in rows)
