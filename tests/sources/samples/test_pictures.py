@@ -159,3 +159,8 @@ def test_transpose_applies_to_pil_images_and_is_never_ignored():
         packed([(image_bytes(noise(0)), 0)], "b/", transpose=True)
     with pytest.raises(DataError, match="its 'boxes' would not move"):
         packed([(noise(0), {"boxes": [[0, 0, 1, 0.5]], "labels": [1]})], "b/", transpose=True)
+
+
+def test_two_bands_cannot_have_a_mask():
+    with pytest.raises(DataError, match="sample 0: its 'image' has a mask, so it goes into a PNG"):
+        packed([(noise(0, (8, 6, 2)), np.tri(8, 6))])

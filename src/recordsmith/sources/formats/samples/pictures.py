@@ -39,8 +39,8 @@ class Picture(NamedTuple):
         """Return bare pixels as a PNG, which is how images with masks are read."""
         if self.pixels is None:
             return self
-        if self.pixels.shape[2] > 4 or self.pixels.dtype.kind == "f":
-            raise BadImage("goes into a PNG, which holds no floats and at most 4 channels")
+        if self.pixels.dtype.kind == "f" or not (self.has_alpha or self.form.channels in (1, 3, 4)):
+            raise BadImage("has a mask, so it goes into a PNG: 1, 3 or 4 channels, and no floats")
         if self.orientation == 1:
             return Picture(content=to_png(self.pixels))
         from PIL import ExifTags, Image
