@@ -263,6 +263,14 @@ def test_an_old_patient_whom_the_source_puts_in_another_split_is_told_of(version
     assert any("own splits share 1 group" in warning for warning in versions.warnings)
 
 
+def test_copies_that_joined_their_split_are_not_said_to_leak(versions):
+    draw("images", range(16))
+    first = versions.pack("images", split=SPLIT)
+    draw("more", range(17))
+    assert first.items() <= versions.pack(["v1", "more"]).items()
+    assert not any("leak" in warning for warning in versions.warnings)
+
+
 def test_a_patient_outweighs_a_reused_name(versions):
     first = versions.pack(
         table("t.csv", {n: n for n in range(20)}), folds=4, group_column="patient"

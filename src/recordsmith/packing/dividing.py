@@ -164,8 +164,8 @@ def _with_account(division: Division, listing: Listing, exclusions: Exclusions) 
         left_out=(*source.left_out, *(Skipped(name, EXCLUDED) for name in names)),
         left_out_counts=dict(+counts),
     )
-    warnings = [*exclusions.warnings, *(group_warnings(source, groups) if groups else ())]
-    return replace(division, source=source.with_warnings(*warnings))
+    about_groups = group_warnings(source, division.splits, groups) if groups else ()
+    return replace(division, source=source.with_warnings(*exclusions.warnings, *about_groups))
 
 
 def _sampled(

@@ -70,9 +70,9 @@ def find_groups(
     return Groups(numbers, tuple(warnings), chain, cached)
 
 
-def group_warnings(source: Source, groups: Groups) -> list[str]:
+def group_warnings(source: Source, splits: Mapping[str, Numbers], groups: Groups) -> list[str]:
     numbers = groups.numbers
-    return [*groups.warnings, *_too_large(source, numbers), *_shared(source, numbers)]
+    return [*groups.warnings, *_too_large(source, numbers), *_shared(source, splits, numbers)]
 
 
 def _largest(numbers: Numbers) -> Numbers:
@@ -173,8 +173,10 @@ def _too_large(source: Source, numbers: Numbers) -> Iterator[str]:
         )
 
 
-def _shared(source: Source, numbers: Numbers) -> Iterator[str]:
-    if len(shared := _in_several(source.splits, numbers)):
+def _shared(source: Source, splits: Mapping[str, Numbers], numbers: Numbers) -> Iterator[str]:
+    """Warn of the groups that the source parts, unless an update has put them together again."""
+    shared = np.intersect1d(_in_several(source.splits, numbers), _in_several(splits, numbers))
+    if len(shared):
         parts = {name: part[numbers[part] == shared[0]] for name, part in source.splits.items()}
         examples = [
             f"{name} in {s}" for s, part in parts.items() for name in source.names(part[:1])
