@@ -185,6 +185,18 @@ def test_the_refusal_says_what_would_go_and_its_command_merges(merged, output):
     )
 
 
+def test_the_refusal_says_how_to_update_from_a_source_that_has_grown():
+    draw("first", ["cat", "dog"], 0)
+    command = "pack", "first", "v1/", "--split", "val=2"
+    run(*command)
+    shutil.copytree("v1", "before")
+    put("first/cat/new.png", image_bytes(noise(99)))
+    options = re.search("update it with (.*? --overwrite)", run(*command).err)[1]
+    assert run(*command, *shlex.split(options)).code == 0
+    counts = recordsmith.diff("before", "v1").counts
+    assert (counts["added"], counts["moved"], counts["removed"]) == (1, 0, 0)
+
+
 def test_a_lone_argument_lacks_its_output():
     draw("first", ["cat"], 0)
     outcome = run("pack", "first")

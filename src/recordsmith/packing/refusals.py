@@ -40,14 +40,19 @@ def other_files(existing: Existing, arguments: Sequence[SourceArgument]) -> Data
     )
 
 
-def _advice(arguments: Sequence[SourceArgument], output: Output, options: list[str]) -> str:
+def _advice(arguments: Sequence[SourceArgument], output: Output, like: list[str]) -> str:
     if any(one.samples for one in arguments):  # No command can name them.
         return "Give overwrite=True to replace it, or choose another output."
     sources = [f"{one.split}={one.location}" if one.split else one.location for one in arguments]
     command = shlex.join(
-        ["recordsmith", "pack", output.location, *sources, "-o", _free_name(), *options]
+        ["recordsmith", "pack", output.location, *sources, "-o", _free_name(), *like]
     )
-    return f"{OVERWRITE_ADVICE} To keep its records and add these sources to them, run: {command}"
+    merge = f"To keep its records and add these sources to them, run: {command}"
+    if not like:
+        return f"{OVERWRITE_ADVICE} {merge}"
+    # Merging would pack each old image twice, and a plain --overwrite would draw the splits again.
+    update = f"If the sources have its images too, update it with {shlex.join(like)} --overwrite."
+    return f"{OVERWRITE_ADVICE} {update} {merge}"
 
 
 def _free_name() -> str:
