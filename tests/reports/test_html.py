@@ -165,6 +165,31 @@ def test_the_next_command_works(records, tail, options, command):
         assert run("verify", output, "--strict").code == 0
 
 
+@pytest.mark.parametrize("option", ['split = { val = "25%" }', 'lock = "data.lock"'])
+def test_the_next_command_works_in_a_project_that_configures_pack(option):
+    make_tree("images", {"cat": 8, "dog": 8})
+    shutil.copy("images/cat/0.png", "images/cat/copy.png")
+    table = f'[tool.recordsmith.pack]\nsources = ["images"]\noutput = "out/"\n{option}'
+    put("pyproject.toml", table.encode())
+    run("pack")
+    arguments = next_command(report("out/", "--findings", "found.csv"))
+    shutil.copy("found.csv", "decisions.csv")
+    assert run(*arguments, "--json").json["records"] == 16
+    assert run("verify", "clean/", "--strict").code == 0
+
+
+@pytest.mark.parametrize(("limit", "code"), [("50%", 0), ("0", 1)])
+def test_the_gate_of_the_page_has_the_limit_on_leaks(limit, code):
+    make_tree("images", {"train/cat": 9, "val/cat": 5})
+    shutil.copy("images/train/cat/0.png", "images/val/cat/copy.png")
+    run("pack", "images", "out/")
+    page = unescape(report("out/", "--max-leakage", limit))
+    gate = re.search('"gate": ?"recordsmith (.*?)"', page)[1]
+    put("decisions.csv", b"source,decision")
+    assert f"--max-leakage {limit}" in gate
+    assert run(*shlex.split(gate)).code == code
+
+
 def test_boxes_that_pack_dropped_are_mentioned():
     put("set/a.png", image_bytes(noise(0, (40, 40, 3))))
     rows = "filename,class,xmin,ymin,xmax,ymax\na.png,cat,2,2,30,30\na.png,cat,9,9,9,20\n"

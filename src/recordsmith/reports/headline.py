@@ -8,9 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import NamedTuple
 
+from recordsmith.errors import UsageError
+from recordsmith.options import PROJECT_FILE
 from recordsmith.options.shared import ReadOptions
 from recordsmith.text import counted, redacted
 from recordsmith.verifying.cases import Case
+from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
 from recordsmith.verifying.rules.leaks import RELATIONS, splits_of
@@ -88,7 +91,7 @@ def review_step(report: Report, number: int | None) -> Step:
     output = _unused(f"clean-{number}" if number else "clean", "/")
     return Step(
         f"Review the cases, save your decisions as {path}, and run",
-        _command("pack", *dataset, output, "--exclude", path),
+        _pack_command(*dataset, output, "--exclude", path),
         _command("verify", *dataset, *_gate_options(report), "--accept", path),
     )
 
@@ -102,7 +105,7 @@ def next_step(report: Report, cases: Sequence[Case], number: int | None) -> Step
     if any(case.remove and case.row.rule in rules and not case.is_reviewed for case in cases):
         return review_step(report, number)
     if rules and rules[0] in _REPACKS:
-        command = _command("pack", *dataset, _unused("repacked", "/"), *_REPACKS[rules[0]])
+        command = _pack_command(*dataset, _unused("repacked", "/"), *_REPACKS[rules[0]])
         return Step("To fix that in a copy of the dataset, run", command)
     if rules:
         text = f"{RULES[rules[0]].advice} To look at the records, run"
@@ -117,6 +120,7 @@ def next_step(report: Report, cases: Sequence[Case], number: int | None) -> Step
 
 def _gate_options(report: Report) -> Iterator[str]:
     options = report._options
+    limit = str(options.leakage_limit)
     return _arguments(
         deep=options.deep,
         strict=options.strict,
@@ -127,6 +131,7 @@ def _gate_options(report: Report) -> Iterator[str]:
         expect_classes=options.expect_classes,
         expect_shape=options.expected_shape,
         min_per_class=options.min_per_class,
+        max_leakage=limit if limit != VerifyOptions.max_leakage else None,
     )
 
 
@@ -156,6 +161,23 @@ def _paths(report: Report, number: int | None) -> list[str]:
 def _unused(stem: str, ending: str) -> str:
     stems = (f"{stem}-{n}" if n > 1 else stem for n in itertools.count(1))
     return next(s + ending for s in stems if not os.path.lexists(s + ending.rstrip("/")))
+
+
+def _pack_command(*arguments: object) -> str:
+    """Return a command that packs records, without the splits and the lock meant for the images."""
+    no_options = ["--config", os.devnull] if _project_configures_pack() else []
+    return _command("pack", *arguments, *no_options)
+
+
+def _project_configures_pack() -> bool:
+    if not os.path.isfile(PROJECT_FILE):
+        return False
+    from recordsmith.packing.inputs.config import read_configuration
+
+    try:
+        return any(read_configuration(PROJECT_FILE))
+    except UsageError:  # It would stop the command too.
+        return True
 
 
 def _command(*arguments: object) -> str:
