@@ -8,11 +8,14 @@ from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader, Place
 from recordsmith.dataset.sharing import map_blocks
 from recordsmith.tfrecord.framing import dali_index_fault
-from recordsmith.tfrecord.scanner import Damage
+from recordsmith.tfrecord.scanner import BLOCK_BYTES, Damage
 from recordsmith.verifying.block_facts import MeasureSettings, measure_block
 from recordsmith.verifying.facts import OFFSET, Facts, FileFacts
 from recordsmith.verifying.findings import Violation
 from recordsmith.workers import Context
+
+_RAW_BLOCK_BYTES = 2 * BLOCK_BYTES
+"""Without --deep, raw pixels are measured so quickly that the fixed cost of each block counts."""
 
 
 class ScanTask(NamedTuple):
@@ -25,8 +28,14 @@ class ScanTask(NamedTuple):
 
 def scan_file(task: ScanTask, context: Context) -> FileFacts:
     file, facts = task.file, Facts()
+    image = task.settings.schema.image
+    is_quick = image and not image.holds_files and not task.settings.measures
     reader = FileReader(
-        task.absolute, task.max_bytes, is_hashed=file.listed is not None, advance=context.advance
+        task.absolute,
+        task.max_bytes,
+        block_bytes=_RAW_BLOCK_BYTES if is_quick else BLOCK_BYTES,
+        is_hashed=file.listed is not None,
+        advance=context.advance,
     )
     spanned: set[int] = set()  # It grows as blocks come back, and spares later ones some work.
     measure = partial(measure_block, task.settings, file, spanned)
