@@ -29,7 +29,7 @@ HEADINGS = (COMMON, CHOOSING, PICTURES, LABELS, UPDATING, SPLITS, SOURCES, FOREI
 _picture = partial(option, changes_images=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PackOptions(ClusterOptions, SourceOptions):
     """Each field is the option of the same name; docs/commands.md describes them."""
 

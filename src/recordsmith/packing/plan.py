@@ -62,7 +62,7 @@ class Division:
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Plan:
     division: Division
     output: Output

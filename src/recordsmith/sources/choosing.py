@@ -79,11 +79,16 @@ def _preference(search: Search, candidate: Candidate) -> tuple[bool, int, Rank]:
 def _candidates(search: Search, formats: Sequence[Format]) -> list[Candidate]:
     options, found = search.options, list[Candidate]()
     names = [file.name.lower() for file in search.files]
-    for format in (one for one in formats if options.source_format in ("auto", *one.titles)):
-        is_beaten = any(_preference(search, one) < (False, 0, Rank.CONTAINER) for one in found)
+    # Importing a format takes time, so none is asked that could not win any more.
+    is_bare = search.inventory and not (search.has_pictures or options.images)
+    formats = [one for one in formats if options.source_format in ("auto", *one.titles)]
+    if is_bare:
+        formats.sort(key=lambda one: not (one.is_self_contained or one.takes_glob))
+    for format in formats:
+        is_beaten = any(_preference(search, one) <= (False, 0, Rank.CONTAINER) for one in found)
         is_named = options.annotations and "annotations" in format.options
         needs_suffix = format.suffixes and search.is_auto and not (search.file or is_named)
-        if (format.is_self_contained and is_beaten) or (
+        if (is_beaten and (format.is_self_contained or is_bare)) or (
             needs_suffix and not any(name.endswith(format.suffixes) for name in names)
         ):
             continue

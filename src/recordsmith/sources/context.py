@@ -22,7 +22,7 @@ from recordsmith.textfile import read_text
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Notes:
     """Collects what the summary is to say. Steps append to its lists."""
 
@@ -46,7 +46,7 @@ class Notes:
         self.texts_read.extend(other.texts_read)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Context:
     options: SourceOptions
     scratch: str

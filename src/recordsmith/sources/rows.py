@@ -118,7 +118,7 @@ class RowOrigins(NamedTuple):
         return RowOrigins(self.where, *(c if c is None else c[numbers] for c in self[1:]))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Rows:
     format: str
     images: Items | NamedImages | PairedImages

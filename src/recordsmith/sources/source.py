@@ -31,7 +31,7 @@ _NAMES_AT_ONCE = 65536
 _EXAMPLES = 3
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Source:
     format: str
     items: Items

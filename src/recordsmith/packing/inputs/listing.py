@@ -13,7 +13,6 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
 from recordsmith.output.inputs import identity
 from recordsmith.output.recognising import is_no_shard
-from recordsmith.packing.excluding.name_list import NameList
 from recordsmith.packing.inputs import copying, inheriting
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.inputs.legend import as_file, given_legend
@@ -30,10 +29,11 @@ from recordsmith.sources.tree.inventory import OwnOutput
 from recordsmith.text import listed
 
 if TYPE_CHECKING:
+    from recordsmith.packing.excluding.name_list import NameList
     from recordsmith.packing.updating.lock_file import Lock
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Listing:
     found: Source
     """This is all that the sources hold."""
@@ -46,7 +46,7 @@ class Listing:
     given: frozenset[str]
     """The user gave these options."""
     context: Context
-    excluded: Sequence[NameList]
+    excluded: Sequence["NameList"]
     like: Source | None
     like_manifest: Manifest | None
     lock: "Lock | None"

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError
-from recordsmith.packing.excluding.name_list import NameList, load_names
 from recordsmith.packing.inputs import inheriting
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.options import Keywords, PackOptions, pack_options
@@ -15,10 +14,11 @@ from recordsmith.sources.opening import SourceArgument
 from recordsmith.sources.options import SourceOptions
 
 if TYPE_CHECKING:
+    from recordsmith.packing.excluding.name_list import NameList
     from recordsmith.packing.updating.lock_file import Lock
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Request:
     arguments: Sequence[SourceArgument]
     output: Output
@@ -29,7 +29,7 @@ class Request:
     options: PackOptions
     like: DatasetFiles | None
     lock: "Lock | None"
-    excluded: Sequence[NameList]
+    excluded: Sequence["NameList"]
 
 
 def make_request(arguments: Sequence[SourceArgument], output: Output, given: Keywords) -> Request:
@@ -50,7 +50,6 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
         keywords["label_offset"] = offset
         options = pack_options(keywords)
     options.compression_for(output)
-    excluded = [load_names(path, options.text_encoding) for path in options.exclude_files]
     return Request(
         arguments=arguments,
         output=output,
@@ -59,8 +58,16 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
         options=options,
         like=like,
         lock=lock,
-        excluded=excluded,
+        excluded=_read_excluded(options),
     )
+
+
+def _read_excluded(options: PackOptions) -> list["NameList"]:
+    if not options.exclude_files:
+        return []
+    from recordsmith.packing.excluding.name_list import load_names
+
+    return [load_names(path, options.text_encoding) for path in options.exclude_files]
 
 
 def _read_lock(options: PackOptions) -> "Lock | None":

@@ -65,7 +65,7 @@ def refusal(rank: Rank, error: RecordsmithError) -> Claim:
     return Claim(rank, read)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Search:
     """One SOURCE, which is either a single `file` in `tree`, or all of `tree`."""
 

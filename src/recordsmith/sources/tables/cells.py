@@ -24,7 +24,7 @@ _SPELLINGS = {NO: f"0{_ZEROS}|false|no", YES: f"1{_ZEROS}|true|yes", MINUS: f"-1
 _GROUPS = {".": ", \xa0\u202f'", ",": ". \xa0\u202f'"}
 """For each decimal mark, these signs may separate the thousands."""
 _NUMBERS = {
-    mark: re.compile(
+    mark: (
         rf"[-+−]?(([0-9]+|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
         r"([eE][-+]?[0-9]+)?"
     )
@@ -81,7 +81,7 @@ def are_flags(counts: Mapping[str, int]) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
+    return any(re.fullmatch(pattern, cell) for pattern in _NUMBERS.values())
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -89,7 +89,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     marks: set[str] = set()
     for cell in cells:
         if ("." in cell and "." not in marks) or ("," in cell and "," not in marks):
-            fitting = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
+            fitting = [mark for mark, pattern in _NUMBERS.items() if re.fullmatch(pattern, cell)]
             marks.update(fitting if len(fitting) == 1 else ())
     return marks
 
@@ -103,7 +103,7 @@ def parse_numbers(cells: Collection[str], elsewhere: Collection[str] = ()) -> di
         readings = {
             mark: float(cell.translate(_PLAIN[mark]))
             for mark, pattern in _NUMBERS.items()
-            if pattern.fullmatch(cell)
+            if re.fullmatch(pattern, cell)
         }
         if len(set(readings.values())) > 1:  # Only its own column can show that it has thousands.
             readings = {m: n for m, n in readings.items() if m in marks and (own or m in cell)}

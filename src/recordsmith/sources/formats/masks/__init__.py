@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.dataset.naming import TRAIN
@@ -16,7 +17,6 @@ from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search
 from recordsmith.sources.detect.declared import declared_names, declared_splits
 from recordsmith.sources.detect.masks import MaskCandidates, has_masks, masks_of_images, top_of
-from recordsmith.sources.detect.paired_files import PairedFiles, paired_files
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import folder_of
 from recordsmith.sources.rows import RowOrigins, Rows, SplitLists, column_of
@@ -27,6 +27,9 @@ from recordsmith.sources.vocabulary import is_annotation, may_mean_images, split
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
+if TYPE_CHECKING:
+    from recordsmith.sources.detect.paired_files import PairedFiles
+
 _LEGEND_FILE = (
     r"_?(classes|class[_-]?(dict|names|colou?rs|map)|label[_-]?(map|colou?rs|names)|legend|codes"
     r"|id2label|labels)\.(csv|txt|json)|.*\.ya?ml"
@@ -34,7 +37,7 @@ _LEGEND_FILE = (
 _LEGEND_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Pairs:
     """Collects the images that have one mask each, and those that do not."""
 
@@ -62,8 +65,10 @@ def claims(search: Search) -> Iterator[Claim]:
     if search.inventory is None or not search.has_pictures:
         return
     is_asked = not search.is_auto or options.task == SEGMENTATION
-    if paired := search.once(paired_files):
-        if paired.are_pictures:
+    if options.annotation_template:
+        from recordsmith.sources.detect.paired_files import paired_files
+
+        if (paired := search.once(paired_files)) and paired.are_pictures:
             read = partial(_read_paired, search.inventory, paired)
             yield Claim(Rank.MASKS, read, task=SEGMENTATION)
     elif is_asked or (options.task == "auto" and (options.annotations or search.once(has_masks))):
@@ -103,7 +108,7 @@ def _read(inventory: Inventory, is_asked: bool, context: Context) -> Rows | None
     return None
 
 
-def _read_paired(inventory: Inventory, paired: PairedFiles, context: Context) -> Rows:
+def _read_paired(inventory: Inventory, paired: "PairedFiles", context: Context) -> Rows:
     pictures, masks_of = inventory.root.all_pictures(), defaultdict(list)
     for mask, paths in paired.images_of.items():
         for path in paths:

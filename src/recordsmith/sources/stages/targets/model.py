@@ -15,7 +15,7 @@ from recordsmith.sources.tree.files import Numbers
 FOR_REGRESSION = "If these are numbers to predict, give --task regression."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Targets:
     """The targets of some rows, as in a `Source` but with classes by their numbers in `classes`."""
 
