@@ -36,6 +36,7 @@ def test_version():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_examples_and_the_common_options(name):
+    assert COMMANDS[name].help.partition("\n")[0] in run("--help").out
     text = run(name, "--help").out
     assert all(
         words in text

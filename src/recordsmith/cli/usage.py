@@ -14,7 +14,15 @@ from recordsmith.cli.screen import echo
 OptionGroups = Mapping[str, str]
 """This maps each heading to its options, which are separated by spaces."""
 
-_COMMANDS = ("pack", "inspect", "verify", "diff", "unpack", "repair")
+_COMMANDS = {
+    "pack": "Pack images into TFRecord shards.",
+    "inspect": "Show what is in TFRecord files.",
+    "verify": "Decode every record; pass or fail.",
+    "diff": "Show what changed between two datasets.",
+    "unpack": "Turn records back into image files.",
+    "repair": "Save the intact records of damaged shards.",
+}
+"""`--help` lists the commands from here, so that it need not import them."""
 _LONGEST_TERM = 24
 
 
@@ -113,6 +121,10 @@ class Group(click.Group):
             for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # To suggest one.
                 self.add_command(getattr(import_module(f"recordsmith.cli.{name}"), name))
         return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([*_COMMANDS.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _usage_errors():
