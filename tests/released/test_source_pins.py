@@ -13,7 +13,10 @@ PINNED = json.loads(PINS.read_bytes())
 def lines_of(pin):
     """List each record as its shard, name, [target] and digest, and then the summary."""
     records = [f"{shard}: {line}" for shard, lines in pin["shards"].items() for line in lines]
-    summary = [f"{key}: {json.dumps(v, sort_keys=True)}" for key, v in pin["summary"].items()]
+    facts = dict(pin["summary"])
+    if facts["source_format"] == "parquet":  # Each version of pyarrow writes files of another size.
+        del facts["input_bytes"]
+    summary = [f"{key}: {json.dumps(value, sort_keys=True)}" for key, value in facts.items()]
     return [*records, *summary, f"source digest: {pin['digest']}"]
 
 
