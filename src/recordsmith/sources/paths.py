@@ -4,8 +4,14 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from recordsmith import storage
 from recordsmith.images.identify import has_picture_extension
-from recordsmith.text import nfc
+from recordsmith.text import from_os_name, nfc
+
+
+def own_name(location: str) -> str:
+    """Return the name of the file or folder at a location, even if that is given as '.'."""
+    return from_os_name(storage.split(storage.absolute(location).rstrip("/"))[1])
 
 
 def stem_of(path: str) -> str:

@@ -32,10 +32,9 @@ def weigh_losers(search: Search, choice: Choice, rows: Rows, targets: Targets) -
         _weigh_crops(search, choice, rows)
     if "masks" in rows.passed_over or any(claim.task == SEGMENTATION for _, claim in losers):
         _weigh_masks(search, rows)
-    if choice.format.module == "folders" and any(c.rank == Rank.LABEL_FILES for _, c in losers):
-        _weigh_label_files(
-            search, next(c for c in losers if c.claim.rank == Rank.LABEL_FILES), rows, targets
-        )
+    label_files = [one for one in losers if one.claim.rank == Rank.LABEL_FILES]
+    if choice.format.module == "folders" and label_files:
+        _weigh_label_files(search, label_files[0], rows, targets)
 
 
 def _for_pictures(search: Search, boxes: Sequence[Candidate]) -> Iterator[Candidate]:

@@ -11,7 +11,7 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, usual_split
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import DETECTION
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Reading, Search, refusal
+from recordsmith.sources.detect.claims import Claim, Rank, Reading, Search, names_of, refusal
 from recordsmith.sources.detect.declared import declared_splits
 from recordsmith.sources.detect.paired_files import paired_files
 from recordsmith.sources.paths import common_folder, folder_of
@@ -113,7 +113,7 @@ class AnnotationFiles:
         """Return the claim that these files hold boxes, or a refusal if there are no images."""
         search = self.search
         if search.file or search.has_pictures or search.options.images:
-            return Claim(Rank.BOXES, read, tuple(file.name for file in files), DETECTION)
+            return Claim(Rank.BOXES, read, names_of(files), DETECTION)
         error = DataError(
             f"{search.tree.location} holds annotations such as {files[0].name}, but no images",
             advice="Give the folder that holds the images too, or give theirs as --images.",

@@ -40,8 +40,9 @@ def paired_files(search: Search) -> PairedFiles | None:
     shared = [name for name in template.names if name in match.names]
     own = {file.name for file in fields} if home is inventory else set()
     images, paths = defaultdict(list), inventory.root.every_picture()
+    wrapper = _wrapper(inventory)
     for path in (path for path in paths if path not in own):
-        if found := image_fields(match, path, _wrapper(inventory)):
+        if found := image_fields(match, path, wrapper):
             images[tuple(found[name] for name in shared)].append(path)
     if not images:
         raise fits_none(match, search.tree.location, paths, search.context)
@@ -64,13 +65,12 @@ def _fitting_files(
     search: Search, source: Inventory, template: Template
 ) -> tuple[Inventory, dict[Entry, dict[str, str]], bool]:
     """Seek the files in the source, or else in the folder with which the template begins."""
-    places = [(source, template)]
+    home, (fields, are_pictures) = source, _fields(source, template)
     parts = re.fullmatch(r"([^{*]+)/(.*)", template.text)
-    if parts and not _fields(source, template)[0] and storage.info(parts[1]):
+    if parts and not fields and storage.info(parts[1]):
         tree, _ = search.context.open(parts[1], "--annotations")
-        places = [(search.context.inventory(tree), parse_template("--annotations", parts[2]))]
-    ((home, template),) = places
-    fields, are_pictures = _fields(home, template)
+        home, template = search.context.inventory(tree), parse_template("--annotations", parts[2])
+        fields, are_pictures = _fields(home, template)
     if not fields:
         examples = (
             node.pictures.names[:1] + [f.name for f in node.others[:1]] for node in home.root.all()

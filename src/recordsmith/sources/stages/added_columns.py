@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from recordsmith import storage
 from recordsmith.dataset.naming import split_within
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.sources.context import Context
+from recordsmith.sources.paths import own_name
 from recordsmith.sources.rows import Rows, column_of
 from recordsmith.sources.stages.draft import Draft
 from recordsmith.sources.stages.matching import ImageIndex
@@ -20,14 +20,14 @@ from recordsmith.sources.tables.lines import COMMENT
 from recordsmith.sources.tables.table import JoinedTable
 from recordsmith.sources.templates import WHOLE_PATH, Template
 from recordsmith.sources.vocabulary import means_annotations
-from recordsmith.text import counted, from_bytes, from_os_name, listed
+from recordsmith.text import counted, from_bytes, listed
 
 NOT_MATCHED = "not-matched"
 
 
 def with_added_columns(rows: Rows, location: str, context: Context) -> Rows:
     # Of several sources, a table may tell the images apart by the sources' own names.
-    own = from_os_name(storage.split(storage.absolute(location).rstrip("/"))[1])
+    own = own_name(location)
     every = _index(rows, own) if context.joined else None
     if template := context.options.template:
         rows = _matched(rows, template, context)

@@ -13,7 +13,7 @@ from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN, split_within
 from recordsmith.images.identify import has_picture_extension
 from recordsmith.sources.options import SourceOptions
-from recordsmith.sources.paths import common_folder, folder_of, stem_of, without_extension
+from recordsmith.sources.paths import common_folder, folder_of, own_name, stem_of, without_extension
 from recordsmith.sources.tables.lines import BadRow
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import is_clutter
@@ -205,7 +205,7 @@ def _finders(
     if base and all("/" in path for path in sample):
         yield finder.starting_at(above)
     # The paths may be those of another machine, or start above the table's own folder.
-    own = _name(base) or from_os_name(storage.split(storage.absolute(tree.location).rstrip("/"))[1])
+    own = _name(base) or own_name(tree.location)
     start, found, _ = f"/{sample[0] if sample else ''}".partition(f"/{own}/")
     if found:
         yield finder.starting_at(base, (start + found)[1:])

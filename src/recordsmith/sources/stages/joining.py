@@ -7,7 +7,6 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-from recordsmith import storage
 from recordsmith.dataset.naming import in_split_order, splits_of_words, usual_split
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
@@ -17,12 +16,13 @@ from recordsmith.sources.items.joined import JoinedItems
 from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.items.records import RecordItems
 from recordsmith.sources.objects import Objects
+from recordsmith.sources.paths import own_name
 from recordsmith.sources.registry import TITLES
 from recordsmith.sources.source import UNLISTED, Source
 from recordsmith.sources.stages.draft import Draft
 from recordsmith.sources.stages.targets.kept import kept_feature
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.text import counted, from_os_name, listed, to_bytes
+from recordsmith.text import counted, listed, to_bytes
 
 SEVERAL = "several"
 """This stands for the format if the sources are of different kinds."""
@@ -139,7 +139,7 @@ def _prefixes(drafts: Sequence[Draft]) -> tuple[list[str], list[str]]:
     for number in sorted(range(len(drafts)), key=lambda n: not drafts[n].source.records):
         location, source, *_ = drafts[number]
         if not seen.isdisjoint(source.names()):
-            own = from_os_name(storage.split(storage.absolute(location).rstrip("/"))[1])
+            own = own_name(location)
             is_taken = f"{own}/" in prefixes
             prefixes[number] = f"{own}-{number + 1}/" if is_taken else f"{own}/"
             if source.records and source.records[0].origin.schema.source_key:

@@ -26,9 +26,8 @@ def number_renamed(
     drafts = number_classes([_renamed(one, one.renames) for one in drafts], context, legend)
     late = {old: new for old, new in renames.items() if old not in known}
     known.update(name for draft in drafts for name in draft.source.classes.values())
-    if (unknown := [old for old in late if old not in known]) and not context.inherited & {
-        "rename_class"
-    }:
+    unknown = [old for old in late if old not in known]
+    if unknown and "rename_class" not in context.inherited:
         raise UsageError(
             f"--rename-class: there is no class {listed(unknown)}",
             advice=f"The source has {listed(sorted(known), 20) or 'no classes'}.",
@@ -68,12 +67,12 @@ def _renamed(draft: Draft, renames: Mapping[str, str]) -> Draft:
     old = _names(classes)
     if renames.keys().isdisjoint(old.values()):
         return draft
+    in_order = old
     if classes.numbering is Numbering.BY_NAME and all(map(str.isdecimal, old.values())):
         # Numbered classes keep their order when some of them get names.
-        old = dict(sorted(old.items(), key=lambda pair: int(pair[1])))
+        in_order = dict(enumerate(sorted(old.values(), key=int), min(old)))
         classes = classes._replace(numbering=Numbering.IN_ORDER)
     # COCO's ids have gaps anyway, and training code relies on them.
-    in_order = dict(enumerate(old.values(), min(old))) if classes is not draft.classes else old
     table = _renamed_table(in_order, renames, closes_gaps=source.task != DETECTION)
     numbers = {name: number for number, name in table.items()}
     moves = {n: numbers[new] for n, name in old.items() if (new := renames.get(name, name))}

@@ -13,7 +13,7 @@ from recordsmith.errors import DataError
 from recordsmith.options import Shape
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.flat_rows import are_planar, square_shape
 from recordsmith.sources.detect.listings import top_tables
 from recordsmith.sources.detect.roles import columns_to_load
@@ -42,7 +42,7 @@ def claims(search: Search) -> Iterator[Claim]:
     if tables := [table for file in files if (table := _pixel_table(search, file))]:
         # A download may have the same images as IDX files too.
         rank = Rank.LAST_RESORT if search.inventory and search.is_auto else Rank.BEYOND_DOUBT
-        yield Claim(rank, partial(read, search.tree, tables), tuple(t.file.name for t in tables))
+        yield Claim(rank, partial(read, search.tree, tables), names_of(t.file for t in tables))
 
 
 def _pixel_table(search: Search, file: Entry) -> PixelTable | None:

@@ -11,7 +11,7 @@ from recordsmith.options import REGRESSION
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.box_columns import find_box_columns, has_one_class_each
-from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
+from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of, refusal
 from recordsmith.sources.detect.column_hints import ColumnHints
 from recordsmith.sources.detect.folders import find_layout
 from recordsmith.sources.detect.header import find_columns, no_columns
@@ -90,7 +90,7 @@ def _of_a_tree(search: Search) -> Iterator[Claim]:
 
 
 def _claim(search: Search, rank: Rank, files: _Files) -> Claim:
-    return Claim(rank, partial(_read, search, files), tuple(file.name for file, _ in files))
+    return Claim(rank, partial(_read, search, files), names_of(file for file, _ in files))
 
 
 def _has_boxes(search: Search, file: Entry) -> bool:
