@@ -7,13 +7,13 @@ from typing import NoReturn
 import click
 
 from recordsmith.cli.streams import prepare_streams
-from recordsmith.cli.usage import Group
+from recordsmith.cli.usage import CommandGroup
 from recordsmith.version import __version__
 
 
 @click.group(
     "recordsmith",
-    cls=Group,
+    cls=CommandGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:

@@ -109,7 +109,7 @@ class Command(click.Command):
         return sections
 
 
-class Group(click.Group):
+class CommandGroup(click.Group):
     context_class = _Context
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -62,16 +62,16 @@ def refuse_to_replace_other(path: PathLike) -> None:
 
 def guarded(text: str) -> str:
     """Return a cell that stays this very text in a spreadsheet, and on one line."""
-    return as_text(printable(text))
+    return without_formula(printable(text))
 
 
-def as_text(text: str) -> str:
+def without_formula(text: str) -> str:
     return _GUARD + text if re.match(_NOT_PLAIN_TEXT, text) else text
 
 
 def unguarded(cell: str) -> str:
-    """Remove the apostrophe that `as_text` adds, and no other."""
-    return cell[1:] if cell[:1] == _GUARD and as_text(cell[1:]) == cell else cell
+    """Remove the apostrophe that `without_formula` adds, and no other."""
+    return cell[1:] if cell[:1] == _GUARD and without_formula(cell[1:]) == cell else cell
 
 
 def findings_file(rows: Sequence[FindingRow]) -> bytes:

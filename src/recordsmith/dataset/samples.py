@@ -9,7 +9,7 @@ from recordsmith.options.shared import DecodingOptions
 from recordsmith.schema.boxes import Boxes, unchecked_boxes
 from recordsmith.schema.decoding import decode_image, guess_shapes, guessed_image
 from recordsmith.schema.faults import RecordFault, attempt
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.records import Record, read_records
 from recordsmith.schema.schema import BoxesField, ImageField, Schema
 from recordsmith.schema.targets import Target
@@ -52,7 +52,7 @@ def samples_at(
             target = None if isinstance(record.target, RecordFault) else record.target
             pixels = _pixels(record, schema.image, limits)
             sample = Sample(place_in(file, block, index), record.source, target, *pixels)
-            if isinstance(target, Mask):
+            if isinstance(target, StoredMask):
                 sample = _with_mask(sample, target, limits)
             elif isinstance(target, Boxes):
                 sample = sample._replace(boxes=target)
@@ -64,7 +64,7 @@ def samples_at(
             yield sample
 
 
-def _with_mask(sample: Sample, stored: Mask, limits: DecodingOptions) -> Sample:
+def _with_mask(sample: Sample, stored: StoredMask, limits: DecodingOptions) -> Sample:
     size = None if sample.pixels is None or sample.is_guess else sample.pixels.shape[:2]
     mask = attempt(decode_mask, stored, limits.max_pixels, size)
     if isinstance(mask, RecordFault):

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest as digest_of
 
 from recordsmith.images.runs import Runs
 from recordsmith.schema.boxes import Boxes
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.stored import FLAG_KEYS, IGNORED
 from recordsmith.text import Json
 
@@ -55,7 +55,7 @@ class KeptMask:
     """A region holds a value, the number of its pixels, and a digest of where they lie."""
 
     @classmethod
-    def of(cls, mask: Mask, max_pixels: int) -> "KeptMask":
+    def of(cls, mask: StoredMask, max_pixels: int) -> "KeptMask":
         values = decode_mask(mask, max_pixels)
         runs = Runs.of(values)
         spans = np.column_stack([runs.starts, runs.lengths])

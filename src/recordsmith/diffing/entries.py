@@ -14,7 +14,7 @@ from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.decoding import decode_image, decode_raw
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.images import ImageForm
-from recordsmith.schema.masks import Mask
+from recordsmith.schema.masks import StoredMask
 from recordsmith.schema.records import Fields, read_fields, read_records
 from recordsmith.schema.schema import ImageField, Schema
 from recordsmith.schema.targets import Target
@@ -147,7 +147,7 @@ def _kept(entries: Entries, target: Target | RecordFault, max_pixels: int) -> Ke
         for label, name in target.class_names.items():
             entries.class_names.setdefault(label, name)
         return KeptBoxes.of(target)
-    return attempt(KeptMask.of, target, max_pixels) if isinstance(target, Mask) else target
+    return attempt(KeptMask.of, target, max_pixels) if isinstance(target, StoredMask) else target
 
 
 def _add_images(

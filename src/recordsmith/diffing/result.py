@@ -26,7 +26,7 @@ class Version(NamedTuple):
     record: int
 
 
-class Case(NamedTuple):
+class ChangedImage(NamedTuple):
     source: str
     """This is the name in the new dataset, or else in the old."""
     old: Version | None
@@ -69,23 +69,23 @@ class Difference(Displayed):
         return not any(self.counts[kind] for kind in self._fail_on)
 
     @cached_property
-    def added(self) -> tuple[Case, ...]:
+    def added(self) -> tuple[ChangedImage, ...]:
         return self._sorted("added")
 
     @cached_property
-    def removed(self) -> tuple[Case, ...]:
+    def removed(self) -> tuple[ChangedImage, ...]:
         return self._sorted("removed")
 
     @cached_property
-    def relabelled(self) -> tuple[Case, ...]:
+    def relabelled(self) -> tuple[ChangedImage, ...]:
         return self._sorted("relabelled")
 
     @cached_property
-    def moved(self) -> tuple[Case, ...]:
+    def moved(self) -> tuple[ChangedImage, ...]:
         return self._sorted("moved")
 
     @cached_property
-    def changed(self) -> tuple[Case, ...]:
+    def changed(self) -> tuple[ChangedImage, ...]:
         return self._sorted("changed")
 
     def to_json(self) -> Json:
@@ -99,14 +99,14 @@ class Difference(Displayed):
             "notes": list(self.notes),
         }
 
-    def _sorted(self, kind: str) -> tuple[Case, ...]:
+    def _sorted(self, kind: str) -> tuple[ChangedImage, ...]:
         return tuple(sorted(self._cases(*self._rows[kind]), key=lambda case: case.source))
 
-    def _cases(self, old_rows: Array, new_rows: Array) -> Iterator[Case]:
+    def _cases(self, old_rows: Array, new_rows: Array) -> Iterator[ChangedImage]:
         olds = self._versions(self._sides[0], self._targets[0], old_rows)
         news = self._versions(self._sides[1], self._targets[1], new_rows)
         for old, new in zip(olds, news, strict=True):
-            yield Case(next(version.source for version in (new, old) if version), old, new)
+            yield ChangedImage(next(version.source for version in (new, old) if version), old, new)
 
     def _versions(
         self, side: Side, targets: DescribedTargets, rows: Array

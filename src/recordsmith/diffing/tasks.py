@@ -9,7 +9,7 @@ from recordsmith.dataset.sharing import map_blocks
 from recordsmith.diffing.entries import Entries, EntrySettings, decode_block, list_block
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.workers import Context
+from recordsmith.workers import TaskContext
 
 
 class ListTask(NamedTuple):
@@ -26,7 +26,7 @@ class DecodeTask(NamedTuple):
     """The offsets are in ascending order."""
 
 
-def list_file(task: ListTask, context: Context) -> Entries:
+def list_file(task: ListTask, context: TaskContext) -> Entries:
     file, entries = task.file, Entries()
     reader = FileReader(file, task.max_bytes, is_hashed=bool(file.listed), advance=context.advance)
     for part in map_blocks(
@@ -36,7 +36,7 @@ def list_file(task: ListTask, context: Context) -> Entries:
     return entries
 
 
-def decode_records(task: DecodeTask, context: Context) -> Entries:
+def decode_records(task: DecodeTask, context: TaskContext) -> Entries:
     entries, share = Entries(), task.file.size // len(task.offsets)
     places = (Place(task.file, 0, offset) for offset in task.offsets.tolist())
     blocks = (block for _, block in blocks_at(places, task.max_bytes))

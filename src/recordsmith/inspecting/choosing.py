@@ -10,7 +10,7 @@ from recordsmith.inspecting.options import InspectOptions
 from recordsmith.progress import Advance, step
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.records import Record, read_records
 from recordsmith.schema.schema import NumbersField, Schema
 from recordsmith.schema.targets import classes_in
@@ -86,7 +86,7 @@ def _classes_of(record: Record, schema: Schema, max_pixels: int) -> Classes:
     found = [*classes_in(target, schema.target), record.class_name or ""]
     if isinstance(target, Boxes):
         found += target.names
-    if isinstance(target, Mask):
+    if isinstance(target, StoredMask):
         import numpy as np  # Nothing else in `inspect` needs it.
 
         with suppress(RecordFault):  # `verify` is the judge.

@@ -9,7 +9,7 @@ from recordsmith.images.identify import picture_format
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.stored import IGNORED
 from recordsmith.schema.targets import Target
 from recordsmith.text import Json, redacted, shortened
@@ -65,7 +65,7 @@ def annotation_json(
             raise target
         case Boxes():
             return {"boxes": _boxes(target, classes)}
-        case Mask():
+        case StoredMask():
             return {"mask": _mask(target, classes, max_pixels)}
         case _:
             return {}
@@ -85,7 +85,7 @@ def _boxes(boxes: Boxes, classes: Mapping[int, str]) -> list[Json]:
     return rows
 
 
-def _mask(mask: Mask, classes: Mapping[int, str], max_pixels: int) -> Json:
+def _mask(mask: StoredMask, classes: Mapping[int, str], max_pixels: int) -> Json:
     from recordsmith.images.runs import Runs  # Only this needs NumPy.
 
     values = decode_mask(mask, max_pixels)

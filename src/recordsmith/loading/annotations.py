@@ -12,7 +12,7 @@ from recordsmith.images.types import Array
 from recordsmith.options import MAX_PIXELS
 from recordsmith.schema.boxes import Boxes, box_arrays
 from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.stored import IGNORED
 
 _SLIVER = 1e-5
@@ -38,7 +38,9 @@ def fitted_boxes(
     return {"boxes": corners, "labels": labels}
 
 
-def checked_mask(mask: Mask | None, allowed: set[int] | None, sides: Size | None = None) -> Array:
+def checked_mask(
+    mask: StoredMask | None, allowed: set[int] | None, sides: Size | None = None
+) -> Array:
     """Decode a mask and check its classes. Without a mask, every pixel is ignored."""
     if mask is None:
         return np.full(sides or (0, 0), IGNORED, np.uint8)

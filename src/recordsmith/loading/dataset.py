@@ -25,7 +25,7 @@ from recordsmith.loading.options import ANY_SIZE, ImageOptions, RecordOptions
 from recordsmith.loading.random_access import open_shards
 from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import SplitInfo, read_split_info
-from recordsmith.loading.targets import Targets, balanced_weights
+from recordsmith.loading.targets import TargetConverter, balanced_weights
 from recordsmith.options import Datasets
 from recordsmith.options.keywords import with_keywords
 from recordsmith.schema.decoding import decode_image
@@ -79,7 +79,7 @@ class Dataset(Displayed):
         self._size = options.sides
         self._normalize = parse_normalize(options.normalize, info.channels)
         self._table = ClassTable(info.classes)
-        self._targets = Targets(info, self._size, options.fit)
+        self._targets = TargetConverter(info, self._size, options.fit)
         self._all_files = [file.absolute() for file in found.files]
         self._keys = info.schema.describing_keys
         self._known: dict[object, tuple[Target, ImageForm]] = {}

@@ -14,7 +14,7 @@ from recordsmith.loading.annotations import checked_mask, fitted_boxes, fitted_m
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.masks import Mask
+from recordsmith.schema.masks import StoredMask
 from recordsmith.schema.schema import (
     BoxesField,
     LabelField,
@@ -26,7 +26,7 @@ from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.schema.targets import Target, classes_in, label_of
 
 
-class Targets:
+class TargetConverter:
     """Converts targets to NumPy values, as `tf.targets` does in a graph."""
 
     def __init__(self, info: SplitInfo, size: Size | None, fit: str) -> None:
@@ -49,14 +49,16 @@ class Targets:
             case BoxesField():
                 return fitted_boxes(cast(Boxes, target), self._numbers, self._transform(sides))
             case MaskField():
-                values = checked_mask(cast(Mask | None, target), self._info.allowed_in_masks, sides)
+                values = checked_mask(
+                    cast(StoredMask | None, target), self._info.allowed_in_masks, sides
+                )
                 return fitted_mask(values, self._transform(sides))
             case _:
                 assert_never(self._field)
 
     def counts(self, target: Target) -> Mapping[int, int]:
         """Return how often a record has each class. In a mask, each pixel counts."""
-        if isinstance(target, Mask):
+        if isinstance(target, StoredMask):
             pixels = Runs.of(checked_mask(target, self._info.allowed_in_masks)).pixels()
             return {n: pixels[n] for n in pixels if n != IGNORED or n in self._info.classes}
         return Counter(n for n in map(self._number, classes_in(target, self._field)) if n >= 0)

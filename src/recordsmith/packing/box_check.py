@@ -12,7 +12,7 @@ from recordsmith.packing.writing.boxes import encode_boxes, stated_boxes
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.sources.items import Items
 from recordsmith.text import from_bytes
-from recordsmith.workers import Context, Pool
+from recordsmith.workers import Pool, TaskContext
 
 _TASK_ITEMS = 256
 
@@ -26,7 +26,7 @@ def check_boxes(plan: Plan, pool: Pool) -> None:
     check_faults(plan, total, "the pack would stop")
 
 
-def _checked(batch: ItemBatch, context: Context) -> EncodeStats:
+def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
     assert batch.objects
     stats, names = EncodeStats(), map(from_bytes, batch.items.sources())
     boxes = stated_boxes(batch.objects, batch.features)

@@ -14,7 +14,7 @@ from recordsmith.packing.writing.encoding import sum_contents
 from recordsmith.progress import Advance
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.workers import ALONE, Context, Pool
+from recordsmith.workers import ALONE, Pool, TaskContext
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class NumberedItems(NamedTuple):
 
 def survey(
     pool: Pool,
-    work: Callable[[NumberedItems, Context], T],
+    work: Callable[[NumberedItems, TaskContext], T],
     items: Items,
     numbers: Numbers,
     advance: Advance = ALONE.advance,
@@ -59,11 +59,11 @@ def stored_channels(pool: Pool, items: Items) -> int:
     return 3 if any(survey(pool, _has_colour, items, np.arange(len(items)))) else 1
 
 
-def _has_colour(part: NumberedItems, context: Context) -> bool:
+def _has_colour(part: NumberedItems, context: TaskContext) -> bool:
     return any(not header.is_grey for header in _all_headers(part, context))
 
 
-def _all_headers(part: NumberedItems, context: Context) -> Iterator[Header]:
+def _all_headers(part: NumberedItems, context: TaskContext) -> Iterator[Header]:
     for piece in part.pieces(64, math.inf):
         context.advance(0)
         yield from piece.items.headers()
@@ -77,7 +77,7 @@ def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
     return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
 
 
-def _distinct_headers(part: NumberedItems, context: Context) -> set[Header]:
+def _distinct_headers(part: NumberedItems, context: TaskContext) -> set[Header]:
     return set(_all_headers(part, context))
 
 
@@ -121,7 +121,7 @@ def content_hashes(pool: Pool, items: Items, numbers: Numbers | None = None) -> 
     return np.concatenate([numbers[:0], *survey(pool, _content_hashes, items, numbers)])
 
 
-def _content_hashes(part: NumberedItems, context: Context) -> Numbers:
+def _content_hashes(part: NumberedItems, context: TaskContext) -> Numbers:
     hashes: list[int] = []
     for piece in part.pieces():
         context.advance(0)
@@ -134,7 +134,7 @@ def content_sum(pool: Pool, items: Items) -> int:
     return sum(survey(pool, _part_sum, items, np.arange(len(items))))
 
 
-def _part_sum(part: NumberedItems, context: Context) -> int:
+def _part_sum(part: NumberedItems, context: TaskContext) -> int:
     total = 0
     for piece in part.pieces():
         context.advance(0)

@@ -18,7 +18,7 @@ from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.encoding import encode_batch
 from recordsmith.packing.writing.shard import Receipt
 from recordsmith.text import from_bytes, listed
-from recordsmith.workers import Context, Pool
+from recordsmith.workers import Pool, TaskContext
 
 
 def finished_shards(plan: Plan, staging: Staging, scratch: str) -> dict[str, Receipt]:
@@ -99,5 +99,5 @@ def _no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
     return [name for _, name in compress(suspects, verdicts)]
 
 
-def _can_be_packed(single: ItemBatch, context: Context) -> bool:
+def _can_be_packed(single: ItemBatch, context: TaskContext) -> bool:
     return encode_batch(single).stats.records == 1

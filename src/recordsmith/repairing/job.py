@@ -24,7 +24,7 @@ from recordsmith.progress import step
 from recordsmith.schema.label_map import label_map
 from recordsmith.text import Json, counted, redacted
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
-from recordsmith.workers import Context, Pool, open_pool
+from recordsmith.workers import Pool, TaskContext, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,7 +188,7 @@ def _compression(output: Output) -> str:
     return "gzip" if output.is_gzip else "none"
 
 
-def _copy_intact(task: _Task, context: Context) -> _Copy:
+def _copy_intact(task: _Task, context: TaskContext) -> _Copy:
     file, reader = task.file, FileReader(task.file, task.max_bytes, advance=context.advance)
     runs = (b.data[b.starts[0] - HEADER_BYTES : b.ends[-1] + FOOTER_BYTES] for b in reader.blocks())
     staged = stage(task.folder, runs, task.compression)

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from recordsmith.diffing.result import ABSENT, Case, Difference, Version
+from recordsmith.diffing.result import ABSENT, ChangedImage, Difference, Version
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.reports.text_table import table
@@ -88,7 +88,7 @@ def _change(found: Difference, number: int) -> str:
     return before.change(old[number], now, new[number])
 
 
-def _title(found: Difference, kind: str, case: Case, number: int) -> str:
+def _title(found: Difference, kind: str, case: ChangedImage, number: int) -> str:
     versions = [version for version in (case.old, case.new) if version]
     if kind == "changed":
         return _change_title(found, number)

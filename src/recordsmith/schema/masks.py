@@ -13,20 +13,20 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Mask:
+class StoredMask:
     content: bytes
     """This is the stored file, which `decode_mask` opens."""
 
 
-def read_mask(kind: Kind, cell: Cell) -> Mask | None:
+def read_mask(kind: Kind, cell: Cell) -> StoredMask | None:
     row = row_of(kind, cell)
     if row and (kind != "bytes" or len(row) > 1):
         found = counted(len(row), f"{kind} value")
         raise RecordFault("mask", f"the mask is {found}, not one image file")
-    return Mask(row[0]) if row and row[0] else None
+    return StoredMask(row[0]) if row and row[0] else None
 
 
-def decode_mask(mask: Mask, max_pixels: int, size: tuple[int, ...] | None = None) -> "Array":
+def decode_mask(mask: StoredMask, max_pixels: int, size: tuple[int, ...] | None = None) -> "Array":
     """Return H×W class numbers as uint8 or uint16. `size` is the height and width of the image."""
     # `inspect` needs none of these.
     from recordsmith.images.decode import decode

@@ -9,7 +9,7 @@ from typing import assert_never
 from recordsmith.schema.boxes import Boxes, read_boxes
 from recordsmith.schema.faults import RecordFault, attempt, attempt_each
 from recordsmith.schema.labels import Label, read_label
-from recordsmith.schema.masks import Mask, read_mask
+from recordsmith.schema.masks import StoredMask, read_mask
 from recordsmith.schema.schema import (
     BoxesField,
     LabelField,
@@ -22,7 +22,7 @@ from recordsmith.text import counted
 from recordsmith.tfrecord.columns import Cell, Columns, Row, row_of
 from recordsmith.tfrecord.example import Kind
 
-Target = Label | Row | Boxes | Mask
+Target = Label | Row | Boxes | StoredMask
 """A row holds numbers, or labels, of which there may be none. A missing target is None."""
 
 
@@ -69,7 +69,7 @@ def in_words(target: Target, field: TargetField | None, name_of: Callable[[int],
     """Describe a target, as in 'cat + dog', 'x 0.5, y 2' or '2 cat + 1 dog'; '' if there
     is none.
     """
-    if isinstance(target, Mask):
+    if isinstance(target, StoredMask):
         return "mask"
     if isinstance(target, Boxes):
         classes = zip(target.classes, target.names or target.classes, strict=True)

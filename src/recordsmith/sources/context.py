@@ -135,9 +135,9 @@ class Context:
 
     def parquet_lines(self, tree: Tree, file: Entry) -> Iterator[str]:
         """Give a table in Parquet as JSON Lines, so that it is read like any other."""
-        from recordsmith.sources.tables.parquet import Shard, as_json_lines
+        from recordsmith.sources.tables.parquet import ParquetFile, as_json_lines
 
-        return as_json_lines(Shard.of(tree, file, self.scratch, self.options.byte_limit))
+        return as_json_lines(ParquetFile.of(tree, file, self.scratch, self.options.byte_limit))
 
     def decode(self, content: bytes, where: str) -> str:
         """Decode a file that gives paths, labels or names, and note any encoding but UTF-8."""

@@ -15,7 +15,7 @@ from recordsmith.text import Json, from_os_name
 from recordsmith.unpacking.file_names import UniqueNames, safe_name
 from recordsmith.unpacking.folder import FolderWriter
 from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
-from recordsmith.unpacking.table import TABLE_NAME, LabelRow, LabelTable
+from recordsmith.unpacking.table import TABLE_NAME, LabelRow, LabelTableWriter
 
 
 class ClassFolderWriter(FolderWriter):
@@ -47,7 +47,7 @@ class ClassFolderWriter(FolderWriter):
 
     def finish(self) -> None:
         if self._has_table:
-            table = LabelTable(self._schema, self._classes, self._rows)
+            table = LabelTableWriter(self._schema, self._classes, self._rows)
             self.companions["table"], self.pack_source = TABLE_NAME, f"FOLDER/{TABLE_NAME}"
             self.pack_options.update(table.pack_options())
             for name, content in table.files().items():

@@ -16,7 +16,7 @@ from recordsmith.images.types import Array
 from recordsmith.schema.decoding import decode_image, unknown_shape
 from recordsmith.schema.faults import RecordFault, attempt
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.schema import ImageField, Schema
 from recordsmith.schema.targets import Target, read_targets
 from recordsmith.tfrecord.columns import Row, parse_block
@@ -98,12 +98,12 @@ def _image_file(
 def _with_target(image: ImageFile, target: Target | RecordFault, max_pixels: int) -> ImageFile:
     if isinstance(target, RecordFault):
         return image._replace(fault=image.fault or f"{target}, so only its image is written")
-    if isinstance(target, Mask):
+    if isinstance(target, StoredMask):
         return image._replace(mask=_mask_file(target, image, max_pixels))
     return image._replace(target=target)
 
 
-def _mask_file(mask: Mask, image: ImageFile, max_pixels: int) -> UnpackedMask:
+def _mask_file(mask: StoredMask, image: ImageFile, max_pixels: int) -> UnpackedMask:
     """Return a mask as a grey PNG of class numbers, turned upright as `pack` expects."""
     numbers = attempt(decode_mask, mask, max_pixels, image.size)
     if isinstance(numbers, RecordFault):

@@ -25,7 +25,7 @@ from recordsmith.unpacking.coco import CocoWriter
 from recordsmith.unpacking.folder import FolderWriter
 from recordsmith.unpacking.image_files import NOT_REPACKABLE, image_files
 from recordsmith.unpacking.mask_folders import MaskFolderWriter
-from recordsmith.workers import Context, open_pool
+from recordsmith.workers import TaskContext, open_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ def _write_all(
     options: UnpackOptions,
     folders: FolderWriter,
     dataset: DatasetFiles,
-    context: Context,
+    context: TaskContext,
 ) -> None:
     table = ClassTable(dataset.classes)
     for file in dataset.files:

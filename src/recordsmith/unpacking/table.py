@@ -10,7 +10,7 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from recordsmith.dataset.findings_file import as_text
+from recordsmith.dataset.findings_file import without_formula
 from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION
@@ -41,7 +41,7 @@ class LabelRow(NamedTuple):
     features: tuple[Row, ...]
 
 
-class LabelTable:
+class LabelTableWriter:
     def __init__(self, schema: Schema, classes: dict[int, str], rows: Sequence[LabelRow]) -> None:
         self._field, self._stored = schema.target, schema.stored
         self._classes, self._rows = classes, rows
@@ -64,10 +64,12 @@ class LabelTable:
         text = io.StringIO()
         # Where a spreadsheet parts cells at semicolons too, only quotes keep them whole.
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-        writer.writerow(map(as_text, [self._path, self._split, *self._kept, *self._labels]))
+        writer.writerow(map(without_formula, [self._path, self._split, *self._kept, *self._labels]))
         for row, *kept in zip(self._rows, *self._kept.values(), strict=True):
-            path = row.path if as_text(row.path) == row.path else f"./{row.path}"
-            writer.writerow([path, as_text(row.split), *kept, *self._target_cells(row.target)])
+            path = row.path if without_formula(row.path) == row.path else f"./{row.path}"
+            writer.writerow(
+                [path, without_formula(row.split), *kept, *self._target_cells(row.target)]
+            )
         texts = {TABLE_NAME: text.getvalue(), _CLASSES_NAME: self._class_file()}
         return {name: _encoded(text) for name, text in texts.items() if text}
 
@@ -75,7 +77,9 @@ class LabelTable:
         names = [self._classes.get(int(n), "") for n in classes_in(target, self._field)]
         match self._field:
             case LabelField() | BoxesField() | MaskField() | None:
-                return [names[0] if names and names[0].isdecimal() else as_text("".join(names))]
+                return [
+                    names[0] if names and names[0].isdecimal() else without_formula("".join(names))
+                ]
             case LabelListField():
                 return [json.dumps(names, ensure_ascii=False)]
             case NumbersField():
@@ -109,7 +113,7 @@ class LabelTable:
                 else NOT_REPACKABLE
             )
         splits = {row.split for row in self._rows}
-        if any(s != (usual_split(s) or s.lower()) or s != as_text(s) for s in splits):
+        if any(s != (usual_split(s) or s.lower()) or s != without_formula(s) for s in splits):
             yield NOT_REPACKABLE
         if not self._features_come_back():
             yield NOT_REPACKABLE
@@ -146,9 +150,9 @@ def _cell(kind: Kind, row: Row) -> str:
     float32 has.
     """
     if kind == "bytes":
-        return as_text(" ".join(map(from_bytes, row)))
+        return without_formula(" ".join(map(from_bytes, row)))
     text = " ".join(str(np.float32(value) if kind == "float" else value) for value in row)
-    return text if len(row) == 1 else as_text(text)
+    return text if len(row) == 1 else without_formula(text)
 
 
 def _encoded(text: str) -> bytes:

@@ -10,7 +10,7 @@ from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.records import Fields
 from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.schema.stored import IGNORED, UNLABELLED
@@ -54,7 +54,7 @@ class BlockAnnotations:
         if isinstance(target, RecordFault):
             self._note([index], target.rule, str(target))
             return ()
-        if not isinstance(target, Boxes | Mask):
+        if not isinstance(target, Boxes | StoredMask):
             labels[index] = UNLABELLED
             return ()
         try:
@@ -91,7 +91,7 @@ class BlockAnnotations:
             (top, left, bottom, right), _ = box
             yield (bottom - top) * height, (right - left) * width, firsts.setdefault(box, number)
 
-    def _mask_classes(self, index: int, mask: Mask) -> list[int]:
+    def _mask_classes(self, index: int, mask: StoredMask) -> list[int]:
         pixels = Runs.of(decode_mask(mask, self._max_pixels, self._sizes.get(index))).pixels()
         self._facts.mask_pixels.update(pixels)
         known = self._table.names

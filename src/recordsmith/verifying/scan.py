@@ -12,7 +12,7 @@ from recordsmith.tfrecord.scanner import BLOCK_BYTES, Damage
 from recordsmith.verifying.block_facts import MeasureSettings, measure_block
 from recordsmith.verifying.facts import OFFSET, Facts, FileFacts
 from recordsmith.verifying.findings import Violation
-from recordsmith.workers import Context
+from recordsmith.workers import TaskContext
 
 _RAW_BLOCK_BYTES = 2 * BLOCK_BYTES
 """Without --deep, raw pixels are measured so quickly that the fixed cost of each block counts."""
@@ -26,7 +26,7 @@ class ScanTask(NamedTuple):
     max_bytes: int
 
 
-def scan_file(task: ScanTask, context: Context) -> FileFacts:
+def scan_file(task: ScanTask, context: TaskContext) -> FileFacts:
     file, facts = task.file, Facts()
     image = task.settings.schema.image
     is_quick = image and not image.holds_files and not task.settings.measures

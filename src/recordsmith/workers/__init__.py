@@ -5,11 +5,19 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from recordsmith.workers.base import ALONE, Context, Pool
+from recordsmith.workers.base import ALONE, Pool, TaskContext
 from recordsmith.workers.local import LocalPool
 from recordsmith.workers.process import keep_freed_memory
 
-__all__ = ["ALONE", "FEW_BYTES", "Context", "Pool", "keeping_cores", "open_pool", "usable_cores"]
+__all__ = [
+    "ALONE",
+    "FEW_BYTES",
+    "Pool",
+    "TaskContext",
+    "keeping_cores",
+    "open_pool",
+    "usable_cores",
+]
 
 FEW_BYTES = 4 << 20
 """Threads can read this many bytes of records before worker processes would have started."""

@@ -17,20 +17,20 @@ def _ignore(amount: int) -> None:
 
 
 @dataclass(frozen=True)
-class Context:
+class TaskContext:
     advance: Advance = _ignore
     """This reports progress, and raises if the job has been stopped, so call it often."""
     map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = map
     """This is an ordered, lazy map. It borrows idle workers if there are too few tasks for all."""
 
 
-ALONE = Context()
+ALONE = TaskContext()
 
 
 class Pool(Protocol):
     def run(
         self,
-        work: Callable[[Task, Context], Result],
+        work: Callable[[Task, TaskContext], Result],
         tasks: Iterable[Task],
         count: int,
         advance: Advance = _ignore,

@@ -16,7 +16,7 @@ from typing import Any
 from recordsmith.errors import MachineError, RecordsmithError, UsageError, missing_extra
 from recordsmith.progress import Advance
 from recordsmith.version import installed_versions
-from recordsmith.workers.base import ALONE, Context, Result, Task
+from recordsmith.workers.base import ALONE, Result, Task, TaskContext
 from recordsmith.workers.dask_tasks import inspector, launcher
 
 try:
@@ -56,7 +56,7 @@ class ClusterPool:
 
     def run(
         self,
-        work: Callable[[Task, Context], Result],
+        work: Callable[[Task, TaskContext], Result],
         tasks: Iterable[Task],
         count: int,
         advance: Advance = ALONE.advance,
@@ -67,7 +67,7 @@ class ClusterPool:
         return [results[number] for number in range(count)]
 
     def _run(
-        self, work: Callable[[Task, Context], Result], tasks: Iterable[Task], advance: Advance
+        self, work: Callable[[Task, TaskContext], Result], tasks: Iterable[Task], advance: Advance
     ) -> dict[int, Result]:
         topic = f"recordsmith-{os.urandom(8).hex()}"
         meter, launch = _Meter(advance), launcher(self._versions)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from recordsmith.workers.base import Context, portable
+from recordsmith.workers.base import TaskContext, portable
 
 Versions = Mapping[str, str | None]
 
@@ -82,7 +82,7 @@ def run_task(payload: bytes) -> bytes:
             reported = time.monotonic()
 
     try:
-        result = work(task, Context(advance))
+        result = work(task, TaskContext(advance))
     except Exception as error:
         return pickle.dumps((None, done, portable(error)))
     return pickle.dumps((result, done, None))

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from recordsmith.progress import Advance
-from recordsmith.workers.base import ALONE, Context, Result, Task
+from recordsmith.workers.base import ALONE, Result, Task, TaskContext
 from recordsmith.workers.process import WorkerProcess, start_workers
 
 _UNEVEN = 1.3
@@ -44,7 +44,7 @@ class LocalPool:
 
     def run(
         self,
-        work: Callable[[Task, Context], Result],
+        work: Callable[[Task, TaskContext], Result],
         tasks: Iterable[Task],
         count: int,
         advance: Advance = ALONE.advance,
@@ -52,7 +52,9 @@ class LocalPool:
     ) -> list[Result]:
         advance = partial(self._advance, advance)
         shared = self._to_share(count, sizes)
-        sharing = Context(advance, partial(self._map, 1 + 2 * self._workers // max(1, len(shared))))
+        sharing = TaskContext(
+            advance, partial(self._map, 1 + 2 * self._workers // max(1, len(shared)))
+        )
         futures: list[Future[Result]] = []
         running: set[Future[Result]] = set()
         for number, task in enumerate(tasks):
@@ -87,9 +89,9 @@ class LocalPool:
             raise _Stopped
         advance(amount)
 
-    def _call(self, work: Callable[[Any, Context], Any], task: Any, advance: Advance) -> Any:
+    def _call(self, work: Callable[[Any, TaskContext], Any], task: Any, advance: Advance) -> Any:
         if not self._processes:
-            return work(task, Context(advance))
+            return work(task, TaskContext(advance))
         process = self._idle.get()
         try:
             return process.call(work, task, advance)
@@ -109,7 +111,7 @@ class LocalPool:
             yield pending.popleft().result()
 
 
-def _apply(function: Callable[[Any], Any], item: Any, context: Context) -> Any:
+def _apply(function: Callable[[Any], Any], item: Any, context: TaskContext) -> Any:
     return function(item)
 
 

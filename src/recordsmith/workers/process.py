@@ -18,7 +18,7 @@ from typing import IO, Any, NoReturn
 
 from recordsmith.errors import MachineError
 from recordsmith.progress import Advance
-from recordsmith.workers.base import Context, portable
+from recordsmith.workers.base import TaskContext, portable
 
 _PIPE_BYTES = 1 << 20
 
@@ -35,7 +35,7 @@ class WorkerProcess:
                 with suppress(OSError):  # A wider pipe is only faster.
                     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
-    def call(self, work: Callable[[Any, Context], Any], task: Any, advance: Advance) -> Any:
+    def call(self, work: Callable[[Any, TaskContext], Any], task: Any, advance: Advance) -> Any:
         with suppress(BrokenPipeError):  # The read below reports it.
             _send(self.requests, (work, task))
         while True:
@@ -154,7 +154,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    context = Context(lambda amount: _send(replies, ("advance", amount)))
+    context = TaskContext(lambda amount: _send(replies, ("advance", amount)))
     try:
         while True:
             work, task = inbox.get()

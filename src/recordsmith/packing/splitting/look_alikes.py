@@ -23,7 +23,7 @@ from recordsmith.similarity.search import look_alikes
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.cache import NOWHERE, Cache, Cached
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.workers import Context, Pool
+from recordsmith.workers import Pool, TaskContext
 
 _FILES_AT_ONCE = 32
 _ROWS_AT_ONCE = 256
@@ -83,7 +83,7 @@ def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
 
 
 def _of_part(
-    of_piece: Callable[[NumberedItems], _Looks | None], part: NumberedItems, context: Context
+    of_piece: Callable[[NumberedItems], _Looks | None], part: NumberedItems, context: TaskContext
 ) -> list[_Looks]:
     pieces = list(part.pieces(_ROWS_AT_ONCE if part.items.shape else _FILES_AT_ONCE))
     results = context.map(of_piece, pieces)

@@ -21,7 +21,7 @@ from recordsmith.progress import step
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import nfc
-from recordsmith.workers import Context, Pool
+from recordsmith.workers import Pool, TaskContext
 
 UNREADABLE = -1
 """This is the digest of an item that cannot be read. It equals no digest of a ledger."""
@@ -145,7 +145,7 @@ def stored_digests(
 
 
 def _digests_of_part(
-    settings: ImageSettings, max_pixels: int, part: NumberedItems, context: Context
+    settings: ImageSettings, max_pixels: int, part: NumberedItems, context: TaskContext
 ) -> Numbers:
     digests: list[int] = []
     for some in context.map(partial(_digests_of_piece, settings, max_pixels), part.pieces(32)):

@@ -20,7 +20,7 @@ from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import byte_size, from_bytes
 from recordsmith.tfrecord.framing import OVERHEAD
-from recordsmith.workers import Context
+from recordsmith.workers import TaskContext
 
 HELD_BYTES = 32 << 20
 """A batch ends early at this many bytes of files or records, though it should be far smaller."""
@@ -133,7 +133,7 @@ def _copy(batch: ItemBatch) -> Encoded:
     return Encoded(b"".join(records), [*map(len, records)], EncodeStats(len(records)), None)
 
 
-def encode_all(batches: Iterable[ItemBatch], context: Context) -> Iterator[Encoded]:
+def encode_all(batches: Iterable[ItemBatch], context: TaskContext) -> Iterator[Encoded]:
     for encoded in context.map(encode_batch, batches):
         yield encoded
         while encoded.rest:

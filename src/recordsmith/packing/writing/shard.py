@@ -11,7 +11,7 @@ from recordsmith.packing.writing.batch import ItemBatch, batch_places
 from recordsmith.packing.writing.encoding import HELD_BYTES, encode_all
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.tfrecord.framing import dali_index
-from recordsmith.workers import Context
+from recordsmith.workers import TaskContext
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ class Receipt(NamedTuple):
         return cls(Staged(*shard), index and Staged(*index), EncodeStats.from_json(stats))
 
 
-def write_shard(task: ShardTask, context: Context) -> Receipt:
+def write_shard(task: ShardTask, context: TaskContext) -> Receipt:
     stats, lengths = EncodeStats(), []
 
     def chunks() -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from recordsmith.text import counted, listed, nfc
 _NO_CLASS = ("images", "img", "imgs", "unknown", "unlabeled", "unlabelled")
 
 
-class Group(NamedTuple):
+class ClassFolder(NamedTuple):
     """A folder whose pictures, at any depth, share a split and a class."""
 
     node: Node
@@ -29,7 +29,7 @@ class Group(NamedTuple):
 
 class FolderLayout(NamedTuple):
     top: Node
-    groups: list[Group]
+    groups: list[ClassFolder]
     """A flat folder has no groups."""
     warnings: list[str]
     classes: dict[int, str] | None = None
@@ -57,13 +57,15 @@ def layout_of_splits(inventory: Inventory) -> FolderLayout:
     while (inner := _wrapped(top)) and not top.pictures and not usual_split(inner.name):
         top = inner
     splits = _split_folders(inventory.tree, top, warnings) or {TRAIN: top}
-    return FolderLayout(top, [Group(node, split, None) for split, node in splits.items()], warnings)
+    return FolderLayout(
+        top, [ClassFolder(node, split, None) for split, node in splits.items()], warnings
+    )
 
 
-def _groups(search: Search, top: Node, warnings: list[str]) -> list[Group]:
+def _groups(search: Search, top: Node, warnings: list[str]) -> list[ClassFolder]:
     name = top.name or posixpath.basename(search.tree.location.rstrip("/"))
     if search.context.labels_optional and _has_no_classes(top, name):
-        return [Group(top, TRAIN, None)]
+        return [ClassFolder(top, TRAIN, None)]
     splits = _split_folders(search.tree, top, warnings)
     if not splits:
         return _class_groups(top, TRAIN, warnings)
@@ -78,7 +80,7 @@ def _groups(search: Search, top: Node, warnings: list[str]) -> list[Group]:
         elif usual_split(split):
             groups += _split_groups(node, split, known, warnings)
         else:
-            groups.append(Group(node, split, None))
+            groups.append(ClassFolder(node, split, None))
     return groups
 
 
@@ -185,14 +187,16 @@ def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
         yield f"{what}: {pack_command(tree, [(None, '')], '--match', above + template)}"
 
 
-def _split_groups(node: Node, split: str, known: set[str], warnings: list[str]) -> list[Group]:
+def _split_groups(
+    node: Node, split: str, known: set[str], warnings: list[str]
+) -> list[ClassFolder]:
     """Return the groups of one split's folder.
 
     `known` are names that other splits have as classes.
     """
     folders = node.picture_folders
     if not folders:
-        return [Group(node, split, None)]
+        return [ClassFolder(node, split, None)]
     if len(folders) == 1 and not node.pictures and nfc(folders[0].name) not in known:
         inner = folders[0]
         is_nameless = inner.name.lower() in _NO_CLASS or split_within(inner.name) == split
@@ -200,16 +204,16 @@ def _split_groups(node: Node, split: str, known: set[str], warnings: list[str]) 
         if not inner.pictures and (is_nameless or len(below) > 1 or below <= known):
             return _split_groups(inner, split, known, warnings)  # train/train/cat, after unzipping.
         if is_nameless and split != TRAIN:
-            return [Group(node, split, None)]
+            return [ClassFolder(node, split, None)]
     return _class_groups(node, split, warnings)
 
 
-def _class_groups(node: Node, split: str, warnings: list[str]) -> list[Group]:
+def _class_groups(node: Node, split: str, warnings: list[str]) -> list[ClassFolder]:
     for folder in node.folders:
         if folder.is_notes and node.picture_folders:
             files = counted(sum(len(inner.others) for inner in folder.all()), "file")
             warnings.append(f"{folder.path[:-1]} holds {files} but no image, so it is no class")
-    return [Group(folder, split, nfc(folder.name)) for folder in _candidates(node)]
+    return [ClassFolder(folder, split, nfc(folder.name)) for folder in _candidates(node)]
 
 
 def _declared_layout(tree: Tree, top: Node) -> FolderLayout | None:
@@ -226,7 +230,9 @@ def _declared_layout(tree: Tree, top: Node) -> FolderLayout | None:
                 f"{declared.where} does not know {listed(unknown or [node.path])}",
                 advice="Add it there, or delete that file to number the classes anew.",
             )
-        groups += [Group(folder, split, declared.names[nfc(folder.name)]) for folder in folders]
+        groups += [
+            ClassFolder(folder, split, declared.names[nfc(folder.name)]) for folder in folders
+        ]
         if not folders:
-            groups.append(Group(node, split, None))
+            groups.append(ClassFolder(node, split, None))
     return FolderLayout(top, groups, [], declared.classes)

@@ -16,8 +16,8 @@ from recordsmith.sources.advice import FROM_PYTHON, pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.detect.folders import (
+    ClassFolder,
     FolderLayout,
-    Group,
     find_layout,
     layout_of_splits,
     other_readings,
@@ -223,7 +223,9 @@ def _read_all(inventory: Inventory, context: Context) -> Rows:
     """List every picture, for labels that --match or --join gives. Folders may be splits."""
     template, path = context.options.template, top_of(inventory.root)
     top = next(node for node in inventory.root.all() if node.path == path)
-    rows = read(inventory, FolderLayout(top, [Group(inventory.root, TRAIN, None)], []), context)
+    rows = read(
+        inventory, FolderLayout(top, [ClassFolder(inventory.root, TRAIN, None)], []), context
+    )
     paths = rows.paths
     if template:  # A class may be called 'test tube'.
         paths = [template.without(context.added_labels, path, top.path) for path in paths]

@@ -26,7 +26,7 @@ from recordsmith.sources.registry import PARQUET
 from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, repeated
 from recordsmith.sources.stages.class_files import told_apart
 from recordsmith.sources.tables.columns import column_place, find_column, label_places
-from recordsmith.sources.tables.parquet import Shard, ShardSchema, read_schema
+from recordsmith.sources.tables.parquet import ParquetFile, ShardSchema, read_schema
 from recordsmith.sources.tree.files import Files, Numbers, Tree
 from recordsmith.sources.tree.joined import JoinedReader, joined_facts
 from recordsmith.sources.tree.scratch import spool
@@ -50,7 +50,7 @@ class _Spooled(NamedTuple):
     cells: dict[str, list[Any]]
 
     def add(
-        self, shard: Shard, schema: ShardSchema, image: str, split: str | None, scratch: str
+        self, shard: ParquetFile, schema: ShardSchema, image: str, split: str | None, scratch: str
     ) -> None:
         blob = spool(scratch, partial(shard.spool, image))
         others = [column for column in self.cells if column in schema.columns]
@@ -122,13 +122,13 @@ def read(tree: Tree, files: list[Entry], where: str, context: Context) -> Rows:
     )
 
 
-def _shard(tree: Tree, file: Entry, context: Context) -> Shard:
+def _shard(tree: Tree, file: Entry, context: Context) -> ParquetFile:
     if tree.reader.read([file], len(_MAGIC))[0] != _MAGIC:
         raise other_content(tree, file, "a Parquet file")
-    return Shard.of(tree, file, context.scratch, context.options.byte_limit)
+    return ParquetFile.of(tree, file, context.scratch, context.options.byte_limit)
 
 
-def _image_column(shards: list[Shard], schemas: list[ShardSchema], given: str | None) -> str:
+def _image_column(shards: list[ParquetFile], schemas: list[ShardSchema], given: str | None) -> str:
     where, columns, images = shards[0].where, schemas[0].columns, schemas[0].images
     usual = [name for name in images if name.lower() in ("image", "img")]
     chosen = [find_column(columns, given, where)] if given else usual or images
@@ -149,7 +149,7 @@ def _image_column(shards: list[Shard], schemas: list[ShardSchema], given: str | 
 
 
 def _class_names(
-    shards: list[Shard], schemas: list[ShardSchema], labels: tuple[str, ...], context: Context
+    shards: list[ParquetFile], schemas: list[ShardSchema], labels: tuple[str, ...], context: Context
 ) -> ClassNames | None:
     if len(labels) != 1:
         return None

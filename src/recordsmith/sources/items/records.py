@@ -31,7 +31,7 @@ def record_hash(framed: bytes | memoryview) -> int:
     return xxhash.xxh3_64_intdigest(framed) >> 1
 
 
-class Shard(NamedTuple):
+class SourceFile(NamedTuple):
     name: str
     blob: Blob
 
@@ -39,7 +39,7 @@ class Shard(NamedTuple):
 @dataclass(frozen=True)
 class RecordItems:
     origin: Origin
-    shards: tuple[Shard, ...]
+    shards: tuple[SourceFile, ...]
     places: Numbers
     """Each record has a row with the number of its shard, and its own number there."""
     facts: Numbers

@@ -15,7 +15,7 @@ from recordsmith.options import PACKED_DTYPES
 from recordsmith.schema.decoding import decode_raw
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.records import Record
 from recordsmith.schema.schema import OWN_BOXES, LabelField
 from recordsmith.schema.stored import MASK_KEY
@@ -58,7 +58,7 @@ def taken_apart(
     assert isinstance(record.form, ImageForm)
     try:
         image = _image(bytes(record.content), record.form, origin, settings, max_pixels)
-        if isinstance(record.target, Mask):
+        if isinstance(record.target, StoredMask):
             image = _with_mask(image, record.target, max_pixels, is_ours=bool(origin.settings))
     except BadImage as error:
         return BadImage(str(error))
@@ -70,7 +70,9 @@ def taken_apart(
     return image._replace(carried=carried)
 
 
-def _with_mask(image: EncodedImage, mask: Mask, max_pixels: int, *, is_ours: bool) -> EncodedImage:
+def _with_mask(
+    image: EncodedImage, mask: StoredMask, max_pixels: int, *, is_ours: bool
+) -> EncodedImage:
     """Other people's masks may be of any format that readers take."""
     try:
         content = mask.content if is_ours else to_png(decode_mask(mask, max_pixels)[..., None])

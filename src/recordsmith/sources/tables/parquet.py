@@ -22,7 +22,7 @@ _BINARY = ("binary", "large_binary", "binary_view")
 _ROWS_AT_ONCE = 128
 
 
-class Shard(NamedTuple):
+class ParquetFile(NamedTuple):
     """One file. It goes to the workers, which may have to spool it again."""
 
     place: Blob | str
@@ -32,7 +32,7 @@ class Shard(NamedTuple):
     max_bytes: int
 
     @classmethod
-    def of(cls, tree: Tree, file: Entry, scratch: str, max_bytes: int) -> "Shard":
+    def of(cls, tree: Tree, file: Entry, scratch: str, max_bytes: int) -> "ParquetFile":
         where = tree.shown(file.name)
         place = local_file(tree, file, scratch) if tree.is_archive else storage.absolute(where)
         return cls(place, file.stamp, where, max_bytes)
@@ -97,7 +97,7 @@ class ShardSchema(NamedTuple):
     """
 
 
-def read_schema(shard: Shard) -> ShardSchema:
+def read_schema(shard: ParquetFile) -> ShardSchema:
     with shard.opened() as parquet:
         schema = parquet.schema_arrow
     try:
@@ -109,7 +109,7 @@ def read_schema(shard: Shard) -> ShardSchema:
     return ShardSchema(schema.names, images, numbers, class_names)
 
 
-def as_json_lines(shard: Shard) -> Iterator[str]:
+def as_json_lines(shard: ParquetFile) -> Iterator[str]:
     """Yield the rows of a table that names images. A file that holds them yields nothing."""
     schema = read_schema(shard)
     for batch in () if schema.images else shard.batches(schema.columns):

@@ -36,7 +36,7 @@ def yaml_fields(text: str, where: str) -> dict[str, Any]:
     return fields if isinstance(fields, dict) else {}
 
 
-def as_text(value: Any) -> str:
+def yaml_text(value: Any) -> str:
     """Return text without the lone surrogates that YAML allows, and '' for anything else."""
     return value.strip().encode(errors="replace").decode() if isinstance(value, str) else ""
 
@@ -46,9 +46,9 @@ def yaml_names(names: Any, where: str) -> dict[int, str]:
         names = {str(number): name for number, name in enumerate(names)}
     if not isinstance(names, dict):
         return {}
-    if not all(re.fullmatch("[0-9]{1,9}", key) and as_text(name) for key, name in names.items()):
+    if not all(re.fullmatch("[0-9]{1,9}", key) and yaml_text(name) for key, name in names.items()):
         raise DataError(
             f"{where}: 'names' is neither a list of names, nor numbers with a name each",
             advice="Write it as names: [cat, dog]",
         )
-    return {int(key): as_text(name) for key, name in names.items()}
+    return {int(key): yaml_text(name) for key, name in names.items()}

@@ -39,7 +39,7 @@ def reading(location: str, *others: type[Exception]) -> Iterator[None]:
         ) from error
 
 
-class Index:
+class ArchiveIndex:
     """An archive's members, arranged as folders."""
 
     def __init__(self, location: str, stamp: int, max_bytes: int) -> None:

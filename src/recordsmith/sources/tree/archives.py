@@ -1,6 +1,6 @@
 """Opens zip and tar files as trees. Members are read in place, and never unpacked by name."""
 
-from recordsmith.sources.tree.archive_index import Index, reading
+from recordsmith.sources.tree.archive_index import ArchiveIndex, reading
 from recordsmith.sources.tree.files import Reader, Tree, local_file
 from recordsmith.sources.tree.tars import holds_tar, is_tar, list_compressed_tar, list_tar
 from recordsmith.sources.tree.zips import list_zip
@@ -13,7 +13,7 @@ def open_archive(
     """Return an archive's tree, or None for another file. `encoding` is for a zip's bare names."""
     location = tree.shown(file.name)
     head = tree.reader.read([file], 512)[0]
-    index = Index(location, file.stamp, max_bytes)
+    index = ArchiveIndex(location, file.stamp, max_bytes)
     with reading(location):
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             reader: Reader = list_zip(local_file(tree, file, scratch), index, encoding)

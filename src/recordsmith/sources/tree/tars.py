@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple, cast
 
 from recordsmith.errors import DataError
-from recordsmith.sources.tree.archive_index import Index
+from recordsmith.sources.tree.archive_index import ArchiveIndex
 from recordsmith.sources.tree.files import Reader
 from recordsmith.sources.tree.inflating import GrowingFile, inflated, is_compressed
 from recordsmith.sources.tree.scratch import Blob, spool
@@ -57,13 +57,15 @@ def _unpack_to(reader: Reader, file: Entry, target: BinaryIO) -> None:
         target.writelines(inflated(packed))
 
 
-def list_tar(blob: Blob, index: Index) -> TarReader:
+def list_tar(blob: Blob, index: ArchiveIndex) -> TarReader:
     with open(blob.path(), "rb") as file:
         _index_parts(file, index, most_padding=None)
     return TarReader(blob)
 
 
-def list_compressed_tar(reader: Reader, file: Entry, scratch: str, index: Index) -> TarReader:
+def list_compressed_tar(
+    reader: Reader, file: Entry, scratch: str, index: ArchiveIndex
+) -> TarReader:
     """List and decompress a tar in one pass, so that an oversized member is refused at
     its header.
     """
@@ -86,7 +88,7 @@ class _Member(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
 
 
-def _index_parts(file: BinaryIO, index: Index, most_padding: int | None) -> None:
+def _index_parts(file: BinaryIO, index: ArchiveIndex, most_padding: int | None) -> None:
     """Index a tar, or several that were joined with `cat` and each have their end marker."""
     start: int | None = 0
     while start is not None:
@@ -106,7 +108,7 @@ def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         archive.members.clear()  # type: ignore[attr-defined]
 
 
-def _add(member: tarfile.TarInfo, index: Index) -> None:
+def _add(member: tarfile.TarInfo, index: ArchiveIndex) -> None:
     if member.isdir():
         index.add_folder(member.name)
     elif member.issym() or member.islnk():

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, cast
 from isal import isal_zlib
 
 from recordsmith.errors import DataError
-from recordsmith.sources.tree.archive_index import Index, reading
+from recordsmith.sources.tree.archive_index import ArchiveIndex, reading
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
 from recordsmith.text import from_bytes
@@ -70,7 +70,7 @@ def _zip_file(path: str, stamp: int, process: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
-def list_zip(blob: Blob, index: Index, encoding: str | None = None) -> ZipReader:
+def list_zip(blob: Blob, index: ArchiveIndex, encoding: str | None = None) -> ZipReader:
     reader = ZipReader(blob, index.location, int.from_bytes(os.urandom(8)))
     with reading(index.location, NotImplementedError):
         members = _zip_file(blob.path(), reader.stamp, os.getpid()).filelist
@@ -92,7 +92,9 @@ def list_zip(blob: Blob, index: Index, encoding: str | None = None) -> ZipReader
     return reader
 
 
-def _names(members: list[zipfile.ZipInfo], index: Index, encoding: str | None) -> Iterator[str]:
+def _names(
+    members: list[zipfile.ZipInfo], index: ArchiveIndex, encoding: str | None
+) -> Iterator[str]:
     """Decode the stored bytes, since each version of zipfile reads them in its own way."""
     # Python 3.14 writes a folder's name in code page 437, even on Unix, and its files' in UTF-8.
     has_byte_names = any(_utf8_name(m) is None for m in members if not m.filename.endswith("/"))

@@ -26,7 +26,7 @@ from recordsmith.sources.formats.records import describing
 from recordsmith.sources.formats.records.index import FileIndex, as_cell, index_file
 from recordsmith.sources.formats.records.labels import agreeing_runs, classes_of, numbered
 from recordsmith.sources.items.origin import SourceRecords
-from recordsmith.sources.items.records import RecordItems, Shard
+from recordsmith.sources.items.records import RecordItems, SourceFile
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.rows import ClassNames, Numbering, repeated
 from recordsmith.sources.source import Source
@@ -115,7 +115,7 @@ def _source(
     )
     items = RecordItems(
         origin,
-        tuple(map(Shard, _shard_names(files, indexes), (index.blob for index in indexes))),
+        tuple(map(SourceFile, _shard_names(files, indexes), (index.blob for index in indexes))),
         _places(counts),
         np.concatenate([np.empty((0, 4), np.int64), *(f for i in indexes for f in i.facts)]),
         stored,
@@ -156,7 +156,7 @@ def _index_all(files: list[RecordFile], schema: Schema, context: Context) -> lis
     options = context.options
     keys = (options.group_column,) if options.group_column else ()
 
-    def work(file: RecordFile, task: workers.Context) -> FileIndex:
+    def work(file: RecordFile, task: workers.TaskContext) -> FileIndex:
         limits = options.byte_limit, options.max_pixels
         return index_file(file, schema, keys, context.scratch, *limits, task.advance)
 

@@ -14,7 +14,7 @@ from recordsmith.images.runs import Runs
 from recordsmith.progress import Advance
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
-from recordsmith.schema.masks import Mask, decode_mask
+from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.records import Fields, read_fields
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.schema.stored import IGNORED, OBJECT_TEXT_KEY, SOURCE_ID_KEY
@@ -132,7 +132,7 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
             index.class_names.update(classes_of_boxes(fields.columns))
 
 
-def _labels_in(mask: Mask, max_pixels: int) -> tuple[int, ...]:
+def _labels_in(mask: StoredMask, max_pixels: int) -> tuple[int, ...]:
     """Return the labels in a mask; none for a bad one, which is reported when it is encoded."""
     try:
         values = np.unique(Runs.of(decode_mask(mask, max_pixels)).values)

@@ -14,7 +14,7 @@ from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles
 from recordsmith.sources.paths import folder_of
 from recordsmith.sources.registry import YOLO_CONFIGS
-from recordsmith.sources.tables.yaml_fields import LARGEST, as_text, yaml_fields, yaml_names
+from recordsmith.sources.tables.yaml_fields import LARGEST, yaml_fields, yaml_names, yaml_text
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.vocabulary import means_images, split_named
 from recordsmith.storage import Entry
@@ -73,7 +73,7 @@ def read_config(tree: Tree, file: Entry, context: Context) -> Config | None:
     fields = _darknet_fields(text) if is_darknet else yaml_fields(text, where)
     if not {"names", "nc", "classes" if is_darknet else "nc"} & fields.keys():
         return None
-    names, count = fields.get("names"), as_text(fields.get("nc") or fields.get("classes"))
+    names, count = fields.get("names"), yaml_text(fields.get("nc") or fields.get("classes"))
     splits: dict[str, list[str]] = {}
     for key, value in fields.items():
         if (split := usual_split(key)) and key != "eval":  # That is Darknet's metric.
@@ -84,7 +84,7 @@ def read_config(tree: Tree, file: Entry, context: Context) -> Config | None:
         next(_paths(fields.get("path")), ""),
         {split: paths for split, paths in splits.items() if paths},
         {key: nfc(name) for key, name in yaml_names(names, where).items()},
-        as_text(names).replace("\\", "/"),
+        yaml_text(names).replace("\\", "/"),
         "kpt_shape" in fields,
         "masks_dir" in fields or "label_mapping" in fields,
     )
@@ -101,7 +101,7 @@ def _darknet_fields(text: str) -> dict[str, Any]:
 
 
 def _paths(value: Any) -> Iterator[str]:
-    for path in map(as_text, value if isinstance(value, list) else [value]):
+    for path in map(yaml_text, value if isinstance(value, list) else [value]):
         if path not in ("", "null", "~", "None"):
             yield path.replace("\\", "/")
 

@@ -17,7 +17,7 @@ from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.tree.cache import NOWHERE, Cache, Cached, Place
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import from_bytes
-from recordsmith.workers import Context, open_pool
+from recordsmith.workers import TaskContext, open_pool
 
 GREY = 0x010101
 """A number times this is the colour that shows it."""
@@ -69,7 +69,7 @@ class _Part(NamedTuple):
 def survey(masks: Items, options: SourceOptions, scratch: str) -> Survey:
     cache = Cache.for_items(len(masks), scratch)
 
-    def work(start: int, context: Context) -> _Part:
+    def work(start: int, context: TaskContext) -> _Part:
         some = masks.take(np.arange(start, min(start + _AT_ONCE, len(masks))))
         part = _read(some, options.max_pixels, cache)
         context.advance(len(some))
