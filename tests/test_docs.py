@@ -54,6 +54,13 @@ def test_the_readmes_commands_run_and_print_what_it_shows(images):
         assert line.startswith(("$", "…")) or re.sub(r"[\d.,]+", "", line) in printed
 
 
+def test_the_readmes_pack_says_what_to_do_where_a_folder_has_its_own_val():
+    make_tree("images", {"train/cat": 4, "train/dog": 4, "val/cat": 1, "val/dog": 1})
+    command = commands_in(README.read_text("utf-8"))[0]
+    assert "leave --split val out" in run(*command).err
+    assert run(*command[: command.index("--split")]).code == 0
+
+
 def test_the_readmes_training_snippet_runs(images, tf):
     text, scope = README.read_text("utf-8"), {}
     assert run(*commands_in(text)[0]).code == 0

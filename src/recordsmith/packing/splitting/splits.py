@@ -114,7 +114,8 @@ def _check_names(options: PackOptions, existing: list[str]) -> None:
                 option = "--folds" if name in options.fold_names else f"--split {name}"
                 raise UsageError(
                     f"{option}: there already is a split {other}",
-                    advice="To divide all of the source anew, give it as train=SOURCE.",
+                    advice=f"To keep that split, leave {option} out. "
+                    "To divide all of the source anew, give it as train=SOURCE.",
                 )
         existing.append(name)
 
