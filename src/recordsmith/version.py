@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def installed_versions(packages: Iterable[str]) -> dict[str, str | None]:
