@@ -4,6 +4,7 @@ import math
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, repeated
 from recordsmith.sources.stages.class_files import parse_classes, told_apart
-from recordsmith.sources.tree.files import Numbers, Tree, local_bytes
+from recordsmith.sources.tree.files import Tree, local_bytes
 from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.storage import Entry
 from recordsmith.text import listed
@@ -42,10 +43,11 @@ _NOTE_EXTENSIONS = (".txt", ".md", ".csv", ".tsv", ".json", ".py")
 _BYTES_AT_ONCE = 1 << 20
 
 
-class _Batch(NamedTuple):
-    file: Entry
-    rows: RowFile
-    labels: Numbers
+class _Batches(NamedTuple):
+    variant: str
+    files: list[RowFile]
+    labels: list[Array]
+    class_names: dict[int, str]
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -58,7 +60,7 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]:
-    """Return the files that are meant as batches, be they sound or not."""
+    """Return the files that are meant as batches, including damaged ones."""
     files = [file for file in files if posixpath.basename(file.name) not in _PYTHON_META]
     binary = [file for file in files if file.name.lower().endswith(".bin")]
     heads = tree.reader.read(files[:1000], HEAD_BYTES) if not binary else []
@@ -73,9 +75,7 @@ def _find_batches(tree: Tree, files: Sequence[Entry], asked: str) -> list[Entry]
 
 
 def _is_binary_batch(file: Entry) -> bool:
-    """Return whether a file is a binary batch, by name or size, since its bytes can look
-    like text.
-    """
+    """Tell a binary batch by its name or size, since its bytes can look like text."""
     name = file.name.lower()
     return name.endswith(".bin") or (
         bool(variants_of([file])) and not name.endswith(_NOTE_EXTENSIONS)
@@ -87,18 +87,16 @@ def read(tree: Tree, files: list[Entry], context: Context) -> Rows:
     splits = [split_within(file.name.removeprefix(prefix)) or TRAIN for file in files]
     _refuse_copies(tree, files, splits)
     is_python = pickles.is_pickle(tree.reader.read(files[:1], 3)[0])
-    variant, batches, names = (_read_python if is_python else _read_binary)(
-        tree, files, prefix, context
-    )
-    rows = [b.rows._replace(name=tree.source_name(b.file.name, prefix)) for b in batches]
+    batches = (_read_python if is_python else _read_binary)(tree, files, prefix, context)
+    rows = [file._replace(name=tree.source_name(file.name, prefix)) for file in batches.files]
     return Rows(
-        format=variant,
+        format=batches.variant,
         images=RowItems.of(rows, _shape(context), is_planar=True),
         splits=repeated(splits, [file.rows for file in rows]),
         origins=RowOrigins(tree.location),
-        columns={"label": np.concatenate([batch.labels for batch in batches])},
+        columns={"label": np.concatenate(batches.labels, dtype=np.int64)},
         label_columns=("label",),
-        classes=ClassNames(names=names),
+        classes=ClassNames(names=batches.class_names),
         input_bytes=sum(file.size for file in files),
         wrapper="" if tree.is_archive else prefix,
     )
@@ -127,24 +125,28 @@ def _is_coarse(variant: str, context: Context) -> bool:
     return variant == "cifar100" and context.options.labels == "coarse"
 
 
-def _read_binary(
-    tree: Tree, files: list[Entry], prefix: str, context: Context
-) -> tuple[str, list[_Batch], dict[int, str]]:
+def _read_binary(tree: Tree, files: list[Entry], prefix: str, context: Context) -> _Batches:
     places = [local_bytes(tree.reader, file, context.scratch) for file in files]
     variant, shape = _choose_variant(tree, files, places[0], prefix, context), _shape(context)
     check_sizes(tree, files, variant, shape)
     is_coarse, stride = _is_coarse(variant, context), row_bytes(variant, shape)
-    batches = []
-    for file, (blob, offset) in zip(files, places, strict=True):
-        columns = _label_columns(blob, offset, file.size // stride, variant, shape)
-        start = offset + LABEL_BYTES[variant]
-        rows = RowFile(file.name, file.stamp, blob, start, stride, len(columns))
-        batches.append(_Batch(file, rows, columns[:, 0 if is_coarse else -1].astype(np.int64)))
+    row_files = [
+        RowFile(name, stamp, blob, offset + LABEL_BYTES[variant], stride, size // stride)
+        for (name, _, size, stamp, _), (blob, offset) in zip(files, places, strict=True)
+    ]
     meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
-    if meta is None:
-        return variant, batches, {}
-    where, stored = tree.shown(meta.name), {n for batch in batches for n in batch.labels.tolist()}
-    return variant, batches, parse_classes(context.text(tree, meta), where, stored=stored)
+    # chardet takes a tenth of a second to start, and the labels can be read in that time.
+    with ThreadPoolExecutor(1) as thread:
+        text = meta and thread.submit(context.text, tree, meta)
+        labels = [
+            _label_columns(*place, file.rows, variant, shape)[:, 0 if is_coarse else -1]
+            for place, file in zip(places, row_files, strict=True)
+        ]
+    if not (meta and text):
+        return _Batches(variant, row_files, labels, {})
+    stored = np.flatnonzero(np.bincount(np.concatenate(labels))).tolist()
+    names = parse_classes(text.result(), tree.shown(meta.name), stored=stored)
+    return _Batches(variant, row_files, labels, names)
 
 
 def _choose_variant(
@@ -200,32 +202,27 @@ def _label_columns(blob: Blob, offset: int, rows: int, variant: str, shape: Shap
     return columns
 
 
-def _read_python(
-    tree: Tree, files: list[Entry], prefix: str, context: Context
-) -> tuple[str, list[_Batch], dict[int, str]]:
-    batches, variants = [], {}
+def _read_python(tree: Tree, files: list[Entry], prefix: str, context: Context) -> _Batches:
+    row_files, labels, variants = [], [], {}
     for file in files:
         where = tree.shown(file.name)
         if file.size > context.options.byte_limit:
             raise DataError(f"{where} must be read whole, and is larger than --max-bytes allows")
-        batch = pickles.batch_in(pickles.load(tree.reader.read([file])[0], where), where)
-        check_pickled_size(batch.images.shape[1], _shape(context), where)
-        variant = "cifar10" if batch.coarse_labels is None else "cifar100"
+        images, fine, coarse = pickles.read_batch(tree.reader, file, where)
+        check_pickled_size(images.shape[1], _shape(context), where)
+        variant = "cifar10" if coarse is None else "cifar100"
         variants[variant] = where
         blob = spool(context.scratch, partial(pickles.write_images, tree.reader, file))
-        blob.write(batch.images.tofile)
-        rows = RowFile(file.name, file.stamp, blob, 0, batch.images.shape[1], len(batch.images))
-        labels = batch.coarse_labels if _is_coarse(variant, context) else None
-        batches.append(_Batch(file, rows, batch.labels if labels is None else labels))
+        blob.write(images.tofile)
+        row_files.append(RowFile(file.name, file.stamp, blob, 0, images.shape[1], len(images)))
+        labels.append(coarse if coarse is not None and _is_coarse(variant, context) else fine)
     if len(variants) > 1 or context.options.source_format not in ("auto", variant):
         found = listed(f"{where} is {TITLES[name]}" for name, where in variants.items())
         raise DataError(f"wrong variant: {found}", advice="Check --source-format and the folder.")
     meta = next(filter(None, (tree.find(prefix + name) for name in _PYTHON_META)), None)
     if meta is None:
-        return variant, batches, {}
+        return _Batches(variant, row_files, labels, {})
     level = "coarse_" if _is_coarse(variant, context) else "fine_"
     key = "label_names" if variant == "cifar10" else f"{level}label_names"
-    where = tree.shown(meta.name)
-    loaded = pickles.load(tree.reader.read([meta])[0], where)
-    names = pickles.names_in(loaded, key, where)
-    return variant, batches, told_apart(dict(enumerate(names)), context)
+    names = pickles.read_names(tree.reader, meta, tree.shown(meta.name), key)
+    return _Batches(variant, row_files, labels, told_apart(dict(enumerate(names)), context))

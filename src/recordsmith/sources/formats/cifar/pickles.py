@@ -3,6 +3,8 @@
 import io
 import pickle
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ _EXPECTED = {
 
 
 class _Call:
-    """A stand-in that only remembers what the pickle wanted to call, and with what."""
+    """Stands in for a function or class, and only remembers what the pickle passed to it."""
 
     name = ""
     state: Any = None
@@ -39,9 +41,7 @@ def _load_bytearray(unpickler: Any) -> None:
 
 
 class _Unpickler(pickle._Unpickler):
-    """The unpickler written in Python, since the one in C sizes its memo by any index in
-    the file.
-    """
+    """Builds on the pure-Python unpickler, since the C one sizes its memo by any index it reads."""
 
     dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
 
@@ -62,42 +62,40 @@ def is_pickle(head: bytes) -> bool:
     return re.match(rb"\x80[\x02-\x05][}\x95c]", head) is not None
 
 
-def load(content: bytes, where: str) -> dict[str, Any]:
-    try:
-        loaded = _Unpickler(io.BytesIO(content), encoding="bytes").load()
-        return {_text(key): value for key, value in loaded.items()}
-    except Exception as error:  # A pickle can fail in any way, MemoryError included.
-        raise _not_a_batch(where, error) from error
-
-
-def names_in(loaded: dict[str, Any], key: str, where: str) -> list[str]:
-    try:
+def read_names(reader: Reader, file: Entry, where: str, key: str) -> list[str]:
+    with _unpickled(reader, file, where) as loaded:
         return [_text(name) for name in loaded[key]]
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
-        raise _not_a_batch(where, error) from error
 
 
-def batch_in(loaded: dict[str, Any], where: str) -> PickledBatch:
-    try:
+def read_batch(reader: Reader, file: Entry, where: str) -> PickledBatch:
+    with _unpickled(reader, file, where) as loaded:
         images = _array(loaded["data"])
         labels = _labels(loaded["labels" if "labels" in loaded else "fine_labels"])
         coarse = _labels(loaded["coarse_labels"]) if "coarse_labels" in loaded else None
         if images.dtype != np.uint8 or images.ndim != 2:
             raise ValueError(f"its data is {images.dtype} {images.shape}, not rows of uint8")
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
-        raise _not_a_batch(where, error) from error
     if len(labels) != len(images) or (coarse is not None and len(coarse) != len(images)):
         raise DataError(f"{where} holds {len(images):,} images but {len(labels):,} labels")
     return PickledBatch(images, labels, coarse)
 
 
 def write_images(reader: Reader, file: Entry, target: BinaryIO) -> None:
-    target.write(batch_in(load(reader.read([file])[0], file.name), file.name).images.tobytes())
+    target.write(read_batch(reader, file, file.name).images.tobytes())
 
 
-def _not_a_batch(where: str, error: Exception) -> DataError:
-    reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
-    return DataError(f"{where} is not a CIFAR Python batch: {reason or 'it is cut or damaged'}")
+@contextmanager
+def _unpickled(reader: Reader, file: Entry, where: str) -> Iterator[dict[str, Any]]:
+    """Yield a pickle's dict, and blame the file for any error in loading or using it."""
+    stream = io.BytesIO(reader.read([file])[0])
+    try:
+        loaded = _Unpickler(stream, encoding="bytes").load()
+        stream.close()  # This frees the file's bytes.
+        yield {_text(key): value for key, value in loaded.items()}
+    except Exception as error:  # A pickle can fail in any way, MemoryError included.
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise DataError(
+            f"{where} is not a CIFAR Python batch: {reason or 'it is cut or damaged'}"
+        ) from error
 
 
 def _bytes(value: Any) -> bytes:

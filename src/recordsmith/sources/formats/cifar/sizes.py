@@ -1,4 +1,4 @@
-"""Tells by the size of a file without a header which CIFAR it is, or why it is none."""
+"""Checks the sizes of CIFAR batches, which have no header, and explains a size that is wrong."""
 
 import math
 import posixpath
