@@ -12,7 +12,6 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from isal import igzip
 
 from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, split_word
 from recordsmith.errors import DataError
@@ -25,7 +24,8 @@ from recordsmith.sources.items import RowFile, RowItems
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, repeated
 from recordsmith.sources.tree.files import Numbers, Reader, Tree, local_bytes
-from recordsmith.sources.tree.scratch import INFLATE_ERROR, Blob, copy, spool
+from recordsmith.sources.tree.inflating import INFLATE_ERROR, inflated
+from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.storage import Entry
 from recordsmith.text import byte_size, dimensions, listed
 from recordsmith.tfrecord.compression import GZIP_MAGIC, Inflater
@@ -251,8 +251,12 @@ def _local(tree: Tree, idx: IdxFile, context: Context) -> tuple[Blob, int]:
 
 
 def _gunzip(reader: Reader, idx: IdxFile, where: str, target: BinaryIO) -> None:
+    """Inflate a file, and stop as soon as it proves longer than its header says."""
     try:
-        with reader.open(idx.file) as packed, igzip.open(packed) as stream:  # type: ignore[no-untyped-call]
-            copy(stream, target, idx.size + 1)
-    except (EOFError, igzip.BadGzipFile, INFLATE_ERROR) as error:
+        with reader.open(idx.file) as packed:
+            for block in inflated(packed):
+                target.write(block)
+                if target.tell() > idx.size:
+                    break
+    except (EOFError, INFLATE_ERROR) as error:
         raise DataError(f"{where} is cut or damaged ({error})", advice=AGAIN) from error

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from recordsmith.errors import DataError
-from recordsmith.sources.tree.scratch import INFLATE_ERROR
+from recordsmith.sources.tree.inflating import INFLATE_ERROR
 from recordsmith.storage import Entry
 from recordsmith.text import byte_size
 

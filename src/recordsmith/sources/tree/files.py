@@ -1,5 +1,6 @@
 """Defines a tree of files, and a compact listing of many of them."""
 
+import shutil
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from recordsmith import storage
-from recordsmith.sources.tree.scratch import Blob, copy, spool
+from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.storage import Entry
 from recordsmith.text import from_os_name, to_os_name
 
@@ -108,7 +109,7 @@ def local_file(tree: Tree, file: Entry, scratch: str) -> Blob:
 
 def _copy_file(reader: Reader, file: Entry, target: BinaryIO) -> None:
     with reader.open(file) as source:
-        copy(source, target)
+        shutil.copyfileobj(source, target, 1 << 20)
 
 
 @dataclass(frozen=True)

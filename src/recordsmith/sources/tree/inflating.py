@@ -5,9 +5,9 @@ import lzma
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
-from isal import igzip_lib
+from isal import igzip_lib, isal_zlib
 
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x1f\x8b\x08": partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP),
@@ -15,6 +15,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\xfd7zXZ": lzma.LZMADecompressor,
 }
 _STEP = 1 << 18
+INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
 
 
 def is_compressed(head: bytes) -> bool:
@@ -22,9 +23,8 @@ def is_compressed(head: bytes) -> bool:
 
 
 def inflated(file: BinaryIO) -> Iterator[bytes]:
-    """Yield the inflated bytes of all streams; bz2.open and lzma.open stop at a damaged
-    later one.
-    """
+    """Yield the inflated bytes of all the streams in a file."""
+    # Not bz2.open or lzma.open: they take a damaged later stream for the end of the file.
     data = file.read(_STEP)
     start = next(start for magic, start in _DECOMPRESSORS.items() if data.startswith(magic))
     while data or (data := file.read(_STEP)):

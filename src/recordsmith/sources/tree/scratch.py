@@ -3,13 +3,10 @@
 import os
 import threading
 from collections.abc import Callable
-from typing import BinaryIO, NamedTuple, TypeVar, cast
-
-from isal import isal_zlib
+from typing import BinaryIO, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
 _filling = threading.RLock()
 
 
@@ -38,10 +35,3 @@ class Blob(NamedTuple):
 def spool(scratch: str, fill: Callable[[BinaryIO], object]) -> Blob:
     """Return a scratch file that `fill` makes. Its name is ours, so no archive can steer it."""
     return Blob(os.path.join(scratch, os.urandom(8).hex()), fill)
-
-
-def copy(source: BinaryIO, target: BinaryIO, most: int | None = None) -> None:
-    left = float("inf") if most is None else most
-    while left and (block := source.read(int(min(left, 1 << 20)))):
-        target.write(block)
-        left -= len(block)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 from array import array
 from functools import partial
 from typing import BinaryIO
@@ -15,7 +16,7 @@ from recordsmith.sources.context import Context
 from recordsmith.sources.formats.samples.pictures import Picture
 from recordsmith.sources.items.samples import SpoolReader
 from recordsmith.sources.tree.files import Files
-from recordsmith.sources.tree.scratch import Blob, copy
+from recordsmith.sources.tree.scratch import Blob
 from recordsmith.text import shortened, to_bytes
 
 Facts = tuple[int, int, int]
@@ -96,4 +97,4 @@ def _file_at(location: str) -> storage.Entry | None:
 
 def _copy_from(location: str, target: BinaryIO) -> None:
     with storage.open_file(location) as source:
-        copy(source, target)
+        shutil.copyfileobj(source, target, 1 << 20)
