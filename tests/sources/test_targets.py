@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import recordsmith
 from recordsmith.errors import DataError
-from recordsmith.sources.stages.targets.kept import kept_feature
+from recordsmith.sources.stages.kept_columns import kept_feature
 from tests.sources.helpers import classes_of, forecast, pack, refusal
 from tests.support import image_bytes, make_tree, noise, open_source, put, records, run
 

@@ -25,7 +25,7 @@ from recordsmith.sources.registry import (
     Format,
 )
 from recordsmith.sources.rows import NamedImages, PairedImages, Rows
-from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.source import Draft
 from recordsmith.text import listed
 
 _UNREAD_CONTAINERS = (".arrow", ".h5", ".hdf5", ".mat", ".mdb")

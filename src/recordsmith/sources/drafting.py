@@ -13,11 +13,11 @@ from recordsmith.sources.detect.unused_annotations import weigh_annotations
 from recordsmith.sources.detect.unused_splits import weigh_lost_splits, weigh_splits
 from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import Rows
+from recordsmith.sources.source import Draft
 from recordsmith.sources.stages import splits
-from recordsmith.sources.stages.draft import Draft
 from recordsmith.sources.stages.finishing import finish, with_label_list
+from recordsmith.sources.stages.targets import Targets
 from recordsmith.sources.stages.targets.columns import read_targets
-from recordsmith.sources.stages.targets.model import Targets
 from recordsmith.sources.tables.columns import named_place
 from recordsmith.sources.vocabulary import split_named
 from recordsmith.sources.weighing import is_settled, stop_if_in_doubt, weigh_losers

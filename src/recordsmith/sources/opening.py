@@ -22,9 +22,8 @@ from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, SAMPLES, TITLES, Format
 from recordsmith.sources.rows import Rows
-from recordsmith.sources.source import Source, nothing_to_pack
+from recordsmith.sources.source import Draft, Source, nothing_to_pack
 from recordsmith.sources.stages.classes import number_classes
-from recordsmith.sources.stages.draft import Draft
 from recordsmith.sources.stages.finishing import left_out_warnings
 from recordsmith.sources.stages.repeats import account_for_shared_files
 from recordsmith.sources.stages.splits import as_named

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,10 @@ from recordsmith.sources.advice import MISREAD
 from recordsmith.sources.items import Items
 from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.objects import Objects
-from recordsmith.sources.tree.files import Numbers
+from recordsmith.sources.rows import ClassNames
+from recordsmith.sources.tables.table import JoinedTable
+from recordsmith.sources.tree.files import Numbers, Tree
+from recordsmith.storage import Entry
 from recordsmith.text import from_bytes
 
 NO_ANNOTATION, IN_NO_SPLIT = "no-annotation", "in-no-split"
@@ -204,6 +208,24 @@ class Source:
                 advice="Give them different names in a file labels.txt beside the records.",
             )
         return replace(self.mapped(present, np.array([labels[n] for n in names])), classes=classes)
+
+
+class Draft(NamedTuple):
+    """A source that still lacks what is settled for all the sources at once."""
+
+    location: str
+    source: Source
+    """Its targets still hold the numbers of `classes`, and not the dataset's labels."""
+    classes: ClassNames
+    tree: Tree | None = None
+    """Its images are files of this tree."""
+    may_repeat: bool = False
+    """A table or a list names its images, and so could name one twice."""
+    legends: Sequence[tuple[Tree, Entry]] = ()
+    joined: Sequence[tuple[JoinedTable, Collection[int]]] = ()
+    """This pairs each table of --join with its rows that name an image here."""
+    renames: Mapping[str, str] = {}
+    shared_folders: Mapping[str, int] = {}
 
 
 def nothing_to_pack(where: str, skipped: Sequence[Skipped], noun: str = "image") -> DataError:

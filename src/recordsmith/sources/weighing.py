@@ -13,7 +13,7 @@ from recordsmith.sources.detect.claims import Rank, Search
 from recordsmith.sources.paths import folder_of, image_id, stem_of
 from recordsmith.sources.registry import TITLES
 from recordsmith.sources.rows import Rows
-from recordsmith.sources.stages.targets.model import Targets, are_one_to_one
+from recordsmith.sources.stages.targets import Targets, are_one_to_one
 from recordsmith.sources.vocabulary import is_annotation, split_named
 from recordsmith.text import listed
 

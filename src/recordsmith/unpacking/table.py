@@ -25,7 +25,7 @@ from recordsmith.schema.schema import (
 )
 from recordsmith.schema.targets import Target, classes_in
 from recordsmith.sources.stages.class_files import parse_classes
-from recordsmith.sources.stages.targets.kept import kept_feature
+from recordsmith.sources.stages.kept_columns import kept_feature
 from recordsmith.text import from_bytes
 from recordsmith.tfrecord.columns import Row
 from recordsmith.tfrecord.example import Kind

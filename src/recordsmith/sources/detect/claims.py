@@ -9,7 +9,7 @@ from recordsmith.errors import RecordsmithError
 from recordsmith.sources.context import Context
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.rows import Rows
-from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.source import Draft
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory
 from recordsmith.storage import Entry

@@ -17,7 +17,7 @@ from recordsmith.sources.rows import Rows, SplitLists
 from recordsmith.sources.stages.finishing import LabelList
 from recordsmith.sources.stages.matching import ImageIndex
 from recordsmith.sources.stages.splits import numbered_splits, splits_of_cells
-from recordsmith.sources.stages.targets.model import Targets
+from recordsmith.sources.stages.targets import Targets
 from recordsmith.sources.tables.cells import tidy_labels
 from recordsmith.sources.tables.lines import COMMENT
 from recordsmith.sources.tables.table import table_rows

@@ -21,9 +21,9 @@ from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.registry import ARRAYS, PARQUET, TARS
-from recordsmith.sources.tree.archives import open_archive
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory
+from recordsmith.sources.tree.opening import open_archive
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 

@@ -15,7 +15,7 @@ from recordsmith.sources.paths import stem_of
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.matching import ImageIndex
 from recordsmith.sources.stages.splits import splits_of_cells
-from recordsmith.sources.stages.targets.model import Targets, are_one_to_one
+from recordsmith.sources.stages.targets import Targets, are_one_to_one
 from recordsmith.sources.tables.cells import tidy_labels
 from recordsmith.sources.vocabulary import is_train_and_val
 from recordsmith.text import listed

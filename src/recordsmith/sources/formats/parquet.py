@@ -27,8 +27,7 @@ from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, re
 from recordsmith.sources.stages.class_files import told_apart
 from recordsmith.sources.tables.columns import column_place, find_column, label_places
 from recordsmith.sources.tables.parquet import ParquetFile, ShardSchema, read_schema
-from recordsmith.sources.tree.files import Files, Numbers, Tree
-from recordsmith.sources.tree.joined import JoinedReader, joined_facts
+from recordsmith.sources.tree.files import Files, JoinedReader, Numbers, Tree, joined_facts
 from recordsmith.sources.tree.scratch import spool
 from recordsmith.sources.tree.tars import TarReader
 from recordsmith.storage import Entry

@@ -27,9 +27,8 @@ from recordsmith.sources.registry import TARS
 from recordsmith.sources.rows import RowOrigins, Rows, column_of
 from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tables.columns import find_column, is_wanted, label_places
-from recordsmith.sources.tree.files import Files, Reader, Tree
+from recordsmith.sources.tree.files import Files, JoinedReader, Reader, Tree, joined_facts
 from recordsmith.sources.tree.inventory import Inventory, Node
-from recordsmith.sources.tree.joined import JoinedReader, joined_facts
 from recordsmith.sources.tree.tars import TarReader
 from recordsmith.storage import Entry
 from recordsmith.text import listed

@@ -12,7 +12,7 @@ from recordsmith.images.types import Array
 from recordsmith.sources.context import Context
 from recordsmith.sources.paths import own_name
 from recordsmith.sources.rows import Rows, column_of
-from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.source import Draft
 from recordsmith.sources.stages.matching import ImageIndex
 from recordsmith.sources.stages.repeats import more_held_out
 from recordsmith.sources.tables.cells import as_text

@@ -14,9 +14,8 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import DETECTION, REGRESSION
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import ClassNames, Numbering
-from recordsmith.sources.source import Source
+from recordsmith.sources.source import Draft, Source
 from recordsmith.sources.stages.class_files import read_classes, with_ids_last
-from recordsmith.sources.stages.draft import Draft
 from recordsmith.text import listed, nfc, shortened
 
 _LONGEST_NUMBER = 100

@@ -16,12 +16,11 @@ from recordsmith.sources.context import Context
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.items.masked import MaskedItems
 from recordsmith.sources.rows import Rows, column_of
-from recordsmith.sources.source import IN_NO_SPLIT, NO_ANNOTATION, Source
-from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.source import IN_NO_SPLIT, NO_ANNOTATION, Draft, Source
+from recordsmith.sources.stages.kept_columns import kept_values
 from recordsmith.sources.stages.repeats import repeated_rows
 from recordsmith.sources.stages.splits import UNPLACED
-from recordsmith.sources.stages.targets.kept import kept_values
-from recordsmith.sources.stages.targets.model import Targets
+from recordsmith.sources.stages.targets import Targets
 from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tables.columns import find_column, is_group_name, named_place
 from recordsmith.sources.tree.files import Numbers

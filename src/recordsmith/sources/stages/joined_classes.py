@@ -7,9 +7,8 @@ from dataclasses import replace
 from recordsmith.errors import DataError
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import Numbering
-from recordsmith.sources.source import Source
+from recordsmith.sources.source import Draft, Source
 from recordsmith.sources.stages.classes import check_spelling, extended
-from recordsmith.sources.stages.draft import Draft
 from recordsmith.text import listed
 
 _NAMED_BY_THE_USER = ("folders", "csv", "voc")

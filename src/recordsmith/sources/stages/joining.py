@@ -18,9 +18,8 @@ from recordsmith.sources.items.records import RecordItems
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.paths import own_name
 from recordsmith.sources.registry import TITLES
-from recordsmith.sources.source import UNLISTED, Source
-from recordsmith.sources.stages.draft import Draft
-from recordsmith.sources.stages.targets.kept import kept_feature
+from recordsmith.sources.source import UNLISTED, Draft, Source
+from recordsmith.sources.stages.kept_columns import kept_feature
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed, to_bytes
 

@@ -9,8 +9,8 @@ from recordsmith.errors import UsageError
 from recordsmith.options import DETECTION
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import ClassNames, Numbering
+from recordsmith.sources.source import Draft
 from recordsmith.sources.stages.classes import number_classes
-from recordsmith.sources.stages.draft import Draft
 from recordsmith.text import listed
 
 REMOVED_CLASS = "removed-class"

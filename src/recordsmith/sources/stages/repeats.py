@@ -15,8 +15,8 @@ from recordsmith.options import CLASSIFICATION
 from recordsmith.sources.context import Context
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.rows import Rows
-from recordsmith.sources.stages.draft import Draft
-from recordsmith.sources.stages.targets.model import Targets, several_labels
+from recordsmith.sources.source import Draft
+from recordsmith.sources.stages.targets import Targets, several_labels
 from recordsmith.sources.tree.files import Numbers, Tree
 from recordsmith.sources.tree.inventory import real_folder
 from recordsmith.text import counted, listed, to_bytes

@@ -29,8 +29,7 @@ from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.items.records import RecordItems, SourceFile
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.rows import ClassNames, Numbering, repeated
-from recordsmith.sources.source import Source
-from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.source import Draft, Source
 from recordsmith.sources.stages.finishing import split_members
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import listed

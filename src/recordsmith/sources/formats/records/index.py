@@ -1,8 +1,10 @@
 """Reads a file of records once, and notes where each lies and what a plan needs of it."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count, repeat
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,20 +14,26 @@ from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import FileReader
 from recordsmith.images.runs import Runs
 from recordsmith.progress import Advance
+from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.labels import Label
 from recordsmith.schema.masks import StoredMask, decode_mask
 from recordsmith.schema.records import Fields, read_fields
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
-from recordsmith.schema.stored import IGNORED, OBJECT_TEXT_KEY, SOURCE_ID_KEY
+from recordsmith.schema.stored import (
+    FLAG_KEYS,
+    IGNORED,
+    OBJECT_LABEL_KEY,
+    OBJECT_TEXT_KEY,
+    SOURCE_ID_KEY,
+)
 from recordsmith.schema.targets import Target
-from recordsmith.sources.formats.records.boxes import classes_of_boxes, objects_of
 from recordsmith.sources.items.records import record_hash
-from recordsmith.sources.objects import Objects
+from recordsmith.sources.objects import BOX, Objects, blank_images
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.text import from_bytes
-from recordsmith.tfrecord.columns import Row
+from recordsmith.tfrecord.columns import Columns, Row
 from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.example import Kind
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
@@ -116,7 +124,7 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
     if isinstance(schema.target, BoxesField):
         ids = in_order(lambda fields: fields.texts(SOURCE_ID_KEY))
         where = [f"{index.name}, record {record}, box" for record in block.records]
-        index.objects.append(objects_of(labels, ids, where))
+        index.objects.append(_objects_of(labels, ids, where))
         labels = [boxes and boxes.classes for boxes in labels]
     index.targets += labels
     if schema.source_key:
@@ -129,7 +137,7 @@ def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> No
     for fields in groups:
         index.kinds.update(fields.columns.kinds.items())
         if not schema.label and OBJECT_TEXT_KEY in fields.columns.kinds:
-            index.class_names.update(classes_of_boxes(fields.columns))
+            index.class_names.update(_classes_of_boxes(fields.columns))
 
 
 def _labels_in(mask: StoredMask, max_pixels: int) -> tuple[int, ...]:
@@ -157,3 +165,27 @@ def _in_order(groups: list[Fields], values_of: Callable[[Fields], list[Any]]) ->
 def as_cell(row: Row) -> str:
     """Return a feature's values as a table would have them."""
     return " ".join(from_bytes(v) if isinstance(v, bytes) else str(v) for v in row)
+
+
+def _objects_of(
+    targets: Sequence[Boxes | None], ids: Sequence[str | None], where: Sequence[str]
+) -> Objects:
+    """Return the boxes as arrays, in a fifth of the memory. Those that cannot be read are None."""
+    images = blank_images(len(targets))
+    images["id"] = [int(one) if one and one.isdecimal() and len(one) < 19 else -1 for one in ids]
+    images["is_as_stored"], images["where"] = True, where
+    counts = [len(boxes.corners) if boxes else 0 for boxes in targets]
+    rows = (row for boxes in targets if boxes for row in _box_rows(boxes))
+    return Objects.of(images, np.fromiter(rows, BOX, sum(counts)), counts)
+
+
+def _box_rows(boxes: Boxes) -> Iterator[tuple[Any, ...]]:
+    flags = (map(bool, getattr(boxes, flag) or repeat(0)) for flag in FLAG_KEYS)
+    return zip(boxes.corners, boxes.area or repeat(math.nan), *flags, count(), strict=False)
+
+
+def _classes_of_boxes(columns: Columns) -> set[tuple[int, str]]:
+    """Return each label with the name beside it, also where the boxes only pass through."""
+    lists = columns.rows(OBJECT_LABEL_KEY, "int64"), columns.rows(OBJECT_TEXT_KEY, "bytes")
+    pairs = {pair for row in zip(*lists, strict=True) for pair in zip(*row, strict=False)}
+    return {(label, from_bytes(name)) for label, name in pairs}

@@ -11,8 +11,7 @@ from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Context
 from recordsmith.sources.items.joined import JoinedItems
 from recordsmith.sources.items.masked import MaskedItems
-from recordsmith.sources.source import Source
-from recordsmith.sources.stages.draft import Draft
+from recordsmith.sources.source import Draft, Source
 from recordsmith.sources.stages.masks.numbering import NO_CLASS, number_values
 from recordsmith.sources.stages.masks.survey import Survey, survey
 from recordsmith.sources.tree.files import Numbers

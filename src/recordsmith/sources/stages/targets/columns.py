@@ -14,17 +14,20 @@ from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import ClassNames, Rows
-from recordsmith.sources.stages.targets.flags import from_flag_cells, from_flags
-from recordsmith.sources.stages.targets.label_lists import from_list_cells, from_lists
-from recordsmith.sources.stages.targets.model import (
+from recordsmith.sources.stages.targets import (
     FOR_REGRESSION,
     Targets,
     first_places,
     named_classes,
     several_labels,
 )
-from recordsmith.sources.stages.targets.one_class import one_class_each
-from recordsmith.sources.stages.targets.regression import from_number_cells, from_numbers
+from recordsmith.sources.stages.targets.names import from_list_cells, from_lists, one_class_each
+from recordsmith.sources.stages.targets.numbers import (
+    from_flag_cells,
+    from_flags,
+    from_number_cells,
+    from_numbers,
+)
 from recordsmith.sources.tables.cells import (
     MINUS,
     YES,
