@@ -12,6 +12,8 @@ Json = dict[str, Any]
 
 # Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+# A spreadsheet runs what begins like a formula, and rewrites what looks like a number or a date.
+_NOT_PLAIN_TEXT = r"\s*['=+\-@＝＋－＠]|\s|[\d.,:/eE%+\- ]+\Z|(?i:true|false)\Z"  # noqa: RUF001
 _LONGEST_FILE_NAME = 256
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
@@ -26,6 +28,21 @@ def _escape(match: re.Match[str]) -> str:
     if 0xDC80 <= code <= 0xDCFF:  # A byte of a file name that is not UTF-8.
         code -= 0xDC00
     return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def guarded(text: str) -> str:
+    """Return a cell that stays this very text in a spreadsheet, and on one line."""
+    return without_formula(printable(text))
+
+
+def without_formula(text: str) -> str:
+    """Put an apostrophe before a text that a spreadsheet would run or rewrite."""
+    return f"'{text}" if re.match(_NOT_PLAIN_TEXT, text) else text
+
+
+def unguarded(cell: str) -> str:
+    """Remove the apostrophe that `without_formula` adds, and no other."""
+    return cell[1:] if cell[:1] == "'" and without_formula(cell[1:]) == cell else cell
 
 
 def redacted(text: str) -> str:

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recordsmith
-from recordsmith.dataset.findings_file import FindingRow, findings_file
 from recordsmith.dataset.manifest import load_manifest
+from recordsmith.findings_file import FindingRow, findings_file
 from recordsmith.packing.excluding.name_list import parse_name_list
 from tests.released.cases import write_sources
 from tests.support import by_source, image_bytes, make_tree, noise, put, run, snapshot

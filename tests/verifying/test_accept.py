@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recordsmith
-from recordsmith.dataset.findings_file import FindingRow, findings_file
+from recordsmith.findings_file import FindingRow, findings_file
 from recordsmith.packing.excluding.name_list import parse_name_list
 from tests.packing.test_exclude import SAVINGS
 from tests.support import by_source, frame, image_bytes, make_tree, noise, put, raw_example, run

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from recordsmith.dataset.findings_file import FindingRow
 from recordsmith.dataset.naming import in_split_order
 from recordsmith.dataset.reading import Place
 from recordsmith.dataset.samples import Sample, samples_at
+from recordsmith.findings_file import FindingRow
 from recordsmith.options.shared import DecodingOptions
 from recordsmith.reports.drawing import LegendEntry, overlay_of
 from recordsmith.reports.histograms import Histograms
 from recordsmith.reports.thumbnails import TINY, data_uri
 from recordsmith.text import Json, counted, dimensions
-from recordsmith.verifying.cases import Case, about_record, distinct_rows, is_intact, remedy_of
+from recordsmith.verifying.cases import Case, about_record, distinct_rows
 from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.findings import remedy_of
 from recordsmith.verifying.report import Report
 
 _SAMPLES = 42
@@ -92,7 +93,7 @@ def places_of(cases: Sequence[Case]) -> list[Place]:
 
 
 def shown_places(cases: Sequence[Case]) -> list[Place]:
-    is_readable = cases[0].remove or is_intact(cases[0].violation)
+    is_readable = cases[0].remove or cases[0].violation.readable_places
     return places_of(cases)[:_MOST_FIGURES] if is_readable else []
 
 

@@ -14,14 +14,14 @@ import jinja2
 import xxhash
 
 from recordsmith import storage
-from recordsmith.dataset.findings_file import COLUMNS
+from recordsmith.findings_file import COLUMNS
 from recordsmith.reports import headline, tables, wording
 from recordsmith.reports.cards import Card, DatasetPictures, shown_places
 from recordsmith.reports.drawing import Palette
 from recordsmith.reports.histograms import target_chart
 from recordsmith.reports.thumbnails import TINY
 from recordsmith.text import Json, counted, printable, redacted
-from recordsmith.verifying.accepting import with_exclusions
+from recordsmith.verifying.accepting import earlier_rows
 from recordsmith.verifying.cases import COPY_RULES, Case, cases_of_one_picture
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
@@ -98,7 +98,7 @@ def render_html(
 
 def _review(report: Report, number: int | None) -> Json:
     evidence, path = report._evidence, headline.decisions_path(report, number)
-    rows = [row.cells() for row in with_exclusions(report._accepted, [evidence.dataset])]
+    rows = [row.cells() for row in earlier_rows([report])]
     # The browser remembers a review for as long as the records and the starting rows are the same.
     key = xxhash.xxh3_128(ascii((evidence.dataset.files, rows)).encode())
     key.update(evidence.digests.tobytes() + evidence.labels.tobytes())

@@ -5,7 +5,6 @@ from xml.etree import ElementTree
 
 from recordsmith.reports import wording
 from recordsmith.text import printable, redacted
-from recordsmith.verifying.findings import where
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES, chosen_rules
@@ -32,7 +31,7 @@ def _suite(report: Report) -> ElementTree.Element:
         if rule in ignored:
             ElementTree.SubElement(case, "skipped", message="--ignore")
         elif group := [finding for finding in report.findings if finding.rule == rule]:
-            lines = [": ".join(filter(None, [where(f), f.message])) for f in group]
+            lines = [": ".join(filter(None, [f._where, f.message])) for f in group]
             rest = report.finding_counts[rule] - len(group)
             lines += [wording.more(rest)] if rest else []
             lines += [f"{report.finding_counts[rule]:,} in all", RULES[rule].advice]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from recordsmith.reports import tables, wording
 from recordsmith.text import printable, redacted
-from recordsmith.verifying.findings import where
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
 
@@ -25,7 +24,7 @@ def _blocks(report: Report) -> Iterable[str]:
     if report.findings:
         rows = []
         for rule, severity, findings, total in wording.finding_groups(report):
-            rows += [[severity, rule, where(f), f.message] for f in findings]
+            rows += [[severity, rule, f._where, f.message] for f in findings]
             if (more := total - len(findings)) > 0:
                 rows.append(["", rule, "", wording.more(more)])
             rows.append(["", rule, "", f"What to do: {RULES[rule].advice}"])

@@ -33,7 +33,7 @@ from recordsmith.text import (
     shortened,
 )
 from recordsmith.unpacking.job import UnpackResult
-from recordsmith.verifying.findings import Finding, in_a_line
+from recordsmith.verifying.findings import Finding
 from recordsmith.verifying.report import Report
 
 _CLASSES = 10
@@ -103,7 +103,7 @@ def _verify(report: Report) -> View:
     for group in wording.finding_groups(report):
         is_pictured = len(sections) < _RULES_PICTURED
         pictures = _finding_pictures(report, group.findings, gallery) if is_pictured else []
-        text = ("First: " if group.total > 1 else "") + in_a_line(group.findings[0])
+        text = ("First: " if group.total > 1 else "") + group.findings[0]._line
         sections.append(Section(group.title, text, pictures, group.severity))
     if report.ok and (gaps := wording.not_checked(report)):
         sections.append(Section("not checked", " ".join(gaps)))

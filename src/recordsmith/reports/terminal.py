@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
-from recordsmith.dataset.findings_file import KEEP
 from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
 from recordsmith.reports import tables, wording
@@ -24,10 +23,10 @@ from recordsmith.text import (
     redacted,
     shortened,
 )
-from recordsmith.verifying.findings import Finding, Violation, in_a_line
 
 if TYPE_CHECKING:
     from recordsmith.inspecting.result import FileSummary, Inspection
+    from recordsmith.verifying.findings import Finding
     from recordsmith.verifying.report import Report
 
 _CLASSES = 20
@@ -162,23 +161,23 @@ def _sample_row(sample: Json) -> list[str]:
 
 
 def _findings(report: "Report") -> Iterator[str]:
-    from recordsmith.verifying.rules import RULES, can_be_accepted  # `inspect` needs no NumPy.
+    from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
 
-    kept = {row.rule for row in report._accepted if row.decision == KEEP}
+    kept = {row.rule for row in report._accepted if row.is_kept}
     for group in wording.finding_groups(report):
         rule, shown = RULES[group.rule], group.findings[:_FINDINGS]
         if rule.is_about_shards:
             shown += _first_of_further_files(group.findings)
         yield from ("", group.title)
-        yield from (f"  {in_a_line(finding)}" for finding in shown)
+        yield from (f"  {finding._line}" for finding in shown)
         if group.total > len(shown):
             yield f"  … {wording.more(group.total - len(shown))}"
-        if rule.name in kept and not can_be_accepted(Violation(rule.name, "")):
+        if rule.name in kept and not rule.can_be_accepted():
             yield "  These cannot be accepted, so their rows with keep do not count."
         yield f"  What to do: {rule.advice}"
 
 
-def _first_of_further_files(group: list[Finding]) -> list[Finding]:
+def _first_of_further_files(group: list["Finding"]) -> list["Finding"]:
     firsts = {finding.file: finding for finding in reversed(group)}
     named = {finding.file for finding in group[:_FINDINGS]}
     return [

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from recordsmith.options import REGRESSION
 from recordsmith.schema.guess_shape import ITEM_SIZES, ShapeGuess, options_for
 from recordsmith.text import Json, byte_size, counted, dimensions, listed
-from recordsmith.verifying.findings import Finding
 
 if TYPE_CHECKING:
+    from recordsmith.verifying.findings import Finding
     from recordsmith.verifying.report import Report
 
 
@@ -115,7 +115,7 @@ def more(count: int) -> str:
 class FindingGroup(NamedTuple):
     rule: str
     severity: str
-    findings: list[Finding]
+    findings: list["Finding"]
     """These are only the findings that the report lists."""
     total: int
 

@@ -10,7 +10,6 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from recordsmith.dataset.findings_file import without_formula
 from recordsmith.dataset.naming import usual_split
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION
@@ -26,7 +25,7 @@ from recordsmith.schema.schema import (
 from recordsmith.schema.targets import Target, classes_in
 from recordsmith.sources.stages.class_files import parse_classes
 from recordsmith.sources.stages.kept_columns import kept_feature
-from recordsmith.text import from_bytes
+from recordsmith.text import from_bytes, without_formula
 from recordsmith.tfrecord.columns import Row
 from recordsmith.tfrecord.example import Kind
 from recordsmith.unpacking.image_files import NOT_REPACKABLE

@@ -1,45 +1,53 @@
 """Reads the findings files of --accept, and finds the violations that their decisions settle."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from recordsmith import storage
-from recordsmith.dataset.files import DatasetFiles
-from recordsmith.dataset.findings_file import COLUMNS, DROP, KEEP, FindingRow, unguarded
 from recordsmith.dataset.manifest import EXCLUDED
 from recordsmith.dataset.reading import Place
-from recordsmith.decisions import decoded, file_content, find_header, saved_rows
-from recordsmith.errors import DataError, UsageError
-from recordsmith.text import printable, redacted
+from recordsmith.errors import UsageError
+from recordsmith.findings_file import (
+    DROP,
+    FindingRow,
+    begins_like_findings,
+    findings_file,
+    read_findings,
+)
+from recordsmith.text import nfc, printable, redacted
 from recordsmith.verifying.cases import (
     Case,
-    Sources,
     cases_of_one_picture,
     distinct_rows,
     joined,
-    remedy_of,
 )
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Remedy, Violation
+from recordsmith.verifying.findings import RecordNames, Remedy, Violation, remedy_of
 from recordsmith.verifying.options import VerifyOptions
+from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import can_be_accepted
 from recordsmith.verifying.rules.leaks import reason_of_split, split_priority
 
 
 def accepted_rows(options: VerifyOptions) -> list[FindingRow]:
-    """Read the files of --accept, and refuse a --findings that would erase other decisions."""
+    """Read the files of --accept, and refuse a --findings that would erase a user's work."""
     paths = options.accept_files
-    target = storage.locate(options.findings) if options.findings else None
-    if target and storage.absolute(target) not in map(storage.absolute, paths):
-        _refuse_to_erase_decisions(target)
-    elif target and not storage.info(target):  # So the first round has the command of all others.
-        paths = [path for path in paths if storage.absolute(path) != storage.absolute(target)]
-    return [*dict.fromkeys(row for path in paths for row in _rows(path))]
+    if options.findings:
+        target = storage.locate(options.findings)
+        others = [path for path in paths if storage.absolute(path) != storage.absolute(target)]
+        if not (entry := storage.info(target)):
+            paths = others  # So the first round can have the same command as all later ones.
+        elif entry.size:
+            _check_replaceable(target, is_accepted=others != paths)
+    return [*dict.fromkeys(row for path in paths for row in read_findings(path))]
 
 
-def _refuse_to_erase_decisions(path: str) -> None:
-    entry = storage.info(path)
-    rows = _rows(path) if entry and entry.kind == "file" else []
+def _check_replaceable(path: str, *, is_accepted: bool) -> None:
+    if not begins_like_findings(path):  # A label table is CSV too, and often lies near.
+        raise UsageError(
+            f"--findings would replace {path}, which is no findings file",
+            advice="Choose another name, or delete that file.",
+        )
+    rows = () if is_accepted else read_findings(path)
     if any(row.decision and (row.rule, row.decision) != (EXCLUDED, DROP) for row in rows):
         raise UsageError(
             f"--findings would erase the decisions in {path}",
@@ -47,37 +55,16 @@ def _refuse_to_erase_decisions(path: str) -> None:
         )
 
 
-def _rows(path: str) -> list[FindingRow]:
-    text = decoded(file_content("--accept", path), path)
-    header = find_header(text, path)
-    if not text.strip():
-        return []
-    if header is None or len(header.cells) < 2:
-        raise DataError(
-            f"{path} is no findings file, since it has no header with 'source' and 'decision'",
-            advice="Give --accept a file that --findings wrote, or that the HTML report saved.",
-        )
-    rows = (_row(cells) for _, cells in saved_rows(text, header, path))
-    return [row for row in rows if row.source.strip('",; ') or row.decision == KEEP]
-
-
-def _row(cells: dict[str, str]) -> FindingRow:
-    texts = {unguarded(title): unguarded(cell) for title, cell in cells.items()}
-    notes = tuple((title, text) for title, text in texts.items() if title not in COLUMNS)
-    row = FindingRow._make([*(texts.get(title, "") for title in COLUMNS), notes])
-    return row._replace(rule=row.rule.strip().lower())
-
-
 def name_key(name: str) -> str:
     """Return the same text for all the ways in which a spreadsheet may spell a name."""
-    return unicodedata.normalize("NFC", printable(name)).strip().lstrip("'").replace("\\", "/")
+    return nfc(printable(name)).strip().lstrip("'").replace("\\", "/")
 
 
 class _Kept:
     """The rows whose decision is keep. A row without a rule holds for every rule."""
 
     def __init__(self, rows: Iterable[FindingRow]) -> None:
-        rows = [row for row in rows if row.decision == KEEP]
+        rows = [row for row in rows if row.is_kept]
         named = [(r.rule, name_key(r.source), name_key(r.twin)) for r in rows if r.source.strip()]
         self._messages = {(r.rule, name_key(r.message)) for r in rows if not r.source.strip()}
         self._rows = set(named)
@@ -118,11 +105,11 @@ def sort_out(
     """Return the violations that are still findings, and those that the rows accept."""
     kept, acceptable = _Kept(rows), filter(can_be_accepted, violations)
     places = (p for v in acceptable for p in (*v.places, *remedy_of(v).remove, remedy_of(v).keep))
-    sources = Sources(filter(None, places), evidence.schema, options)
+    names = RecordNames(filter(None, places), evidence.schema, options)
 
     def name(place: Place) -> str:
         by_place = name_key(place.name)
-        return by_place if by_place in kept.names else name_key(sources.name(place))
+        return by_place if by_place in kept.names else name_key(names.name(place))
 
     standing: list[Violation] = []
     reviewed: list[Violation] = []
@@ -142,10 +129,19 @@ def _with_remedy(violation: Violation, removed: set[Place], evidence: Evidence) 
     return violation._replace(remedy=Remedy((goes,), stays, reason_of_split(stays.file.split)))
 
 
-def with_exclusions(
-    rows: Sequence[FindingRow], datasets: Iterable[DatasetFiles]
-) -> list[FindingRow]:
-    """Add a row for each image that pack excluded, which the next pack would otherwise let in."""
+def updated_findings_file(reports: Sequence[Report], cases: Sequence[Sequence[Case]]) -> bytes:
+    """Return the file of --findings: the earlier rows, and then those of the new cases."""
+    findings = [case for some in cases for case in some if not case.is_reviewed]
+    return findings_file(_with_new_cases(earlier_rows(reports), findings))
+
+
+def earlier_rows(reports: Sequence[Report]) -> list[FindingRow]:
+    """Return the rows of --accept, and one for each other image that pack has excluded.
+
+    Without its row, such an image would be let in by the next pack.
+    """
+    rows = reports[0]._accepted
+    datasets = (report._evidence.dataset for report in reports)
     known = {name_key(row.source) for row in rows}
     left_out = (one for d in datasets if d.manifest for one in d.manifest.left_out)
     sources = dict.fromkeys(source for source, reason in left_out if reason == EXCLUDED)
@@ -153,13 +149,13 @@ def with_exclusions(
     return [*rows, *(row._replace(source=s) for s in sources if name_key(s) not in known)]
 
 
-def with_new_cases(rows: Sequence[FindingRow], cases: Sequence[Case]) -> list[FindingRow]:
+def _with_new_cases(rows: Sequence[FindingRow], cases: Sequence[Case]) -> list[FindingRow]:
     """Return the earlier rows, followed by those of the cases that they do not decide.
 
     Where a user has dropped another copy than the proposed one, a new row would drop both.
     """
     known = {_identity(row) for row in rows}
-    dropped = {(row.rule, name_key(row.source)) for row in rows if row.decision != KEEP}
+    dropped = {(row.rule, name_key(row.source)) for row in rows if not row.is_kept}
     going = {source for _, source in dropped}
     decided = set()
     for group in cases_of_one_picture(cases):

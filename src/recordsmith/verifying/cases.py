@@ -1,42 +1,44 @@
 """Lists every case of a report as a record to remove and the twin to keep."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from recordsmith.dataset.findings_file import KEEP, FindingRow
 from recordsmith.dataset.reading import Place
-from recordsmith.dataset.samples import records_at
+from recordsmith.findings_file import KEEP, FindingRow
 from recordsmith.options.shared import CommandOptions
-from recordsmith.schema.faults import RecordFault
-from recordsmith.schema.schema import Schema
-from recordsmith.schema.targets import Target
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.text import redacted
-from recordsmith.verifying.findings import Remedy, Violation, with_staying_twins
+from recordsmith.verifying.findings import (
+    NOTHING_TO_REMOVE,
+    RecordNames,
+    Remedy,
+    Violation,
+    remedy_of,
+)
 from recordsmith.verifying.report import Report
 
 T = TypeVar("T", bound=Hashable)
 
 COPY_RULES = ("leakage", "near-leakage", "label-conflict", "duplicate", "near-duplicate")
-"""These are the rules about copies of a picture, the gravest first."""
+"""The gravest of the rules about copies of a picture comes first."""
 
 
 class Case(NamedTuple):
     row: FindingRow
     violation: Violation
     remove: Place | None = None
-    """This is the record to remove. It is None where no one record is at fault."""
+    """`remove` is None where no single record is at fault."""
     twin: Place | None = None
-    """This is the copy that stays, which no case removes. It is None if every copy goes."""
+    """The twin is the copy that stays, which no case removes. It is None if every copy goes."""
     reason: str = ""
-    """This says why the twin was chosen, as a clause that can follow "It stays because"."""
+    """The reason says why the twin was chosen, as in `Remedy`."""
 
     @property
     def is_reviewed(self) -> bool:
-        return self.row.decision == KEEP
+        return self.row.is_kept
 
     @property
     def is_about_copies(self) -> bool:
@@ -48,61 +50,24 @@ class Case(NamedTuple):
         return self.twin or remedy_of(self.violation).keep or self.violation.places[1]
 
 
-class Sources:
-    """The names and labels of some records, which are read again instead of being kept for all."""
-
-    def __init__(
-        self,
-        places: Iterable[Place],
-        schema: Schema,
-        options: CommandOptions,
-        *,
-        with_labels: bool = False,
-    ) -> None:
-        self._names: dict[Place, str | None] = {}
-        self.labels: dict[Place, Target] = {}
-        wanted = places if schema.source_key or with_labels else ()
-        for place, record in records_at(wanted, schema, options.byte_limit):
-            self._names[place] = record.source
-            if not isinstance(record.target, RecordFault):
-                self.labels[place] = record.target
-        self._uses = Counter(self._names.values())
-
-    def stored(self, place: Place) -> str | None:
-        return self._names.get(place)
-
-    def name(self, place: Place) -> str:
-        """Return a record's stored name, or FILE#N if it has none or shares it with another."""
-        stored = self.stored(place)
-        return stored if stored and self._uses[stored] == 1 else place.name
-
-    def described(self, place: Place) -> str:
-        return self.stored(place) or f"{redacted(place.file.path)} record {place.record}"
-
-
-def is_intact(violation: Violation) -> bool:
-    """Return whether a violation's places hold records that can be read."""
-    return violation.rule not in ("corrupt", "truncated")
-
-
 def cases_of(report: Report, options: CommandOptions) -> list[Case]:
     """Return every case, with the errors first and those that --accept settles last."""
     violations = sorted(report._violations, key=lambda violation: violation.severity != "error")
-    remedies = with_staying_twins([*map(remedy_of, violations)])
+    remedies = _with_staying_twins([*map(remedy_of, violations)])
     decisions = [""] * len(violations) + [KEEP] * len(report._reviewed)
     violations += (v._replace(severity="warning", is_acceptable=True) for v in report._reviewed)
     remedies += map(remedy_of, report._reviewed)
     places = (place for one in remedies for place in (*one.remove, one.keep) if place)
-    sources = Sources(places, report._evidence.schema, options, with_labels=True)
+    names = RecordNames(places, report._evidence.schema, options, with_labels=True)
     cases = []
     for violation, remedy, decision in zip(violations, remedies, decisions, strict=True):
         common = _row_without_record(violation)._replace(decision=decision)
         if not remedy.remove and len(violation.places) < 2:
             cases.append(Case(common, violation))
         for place in remedy.remove:
-            label = report._evidence.in_words(sources.labels.get(place))
-            row = about_record(common, place, sources.name(place), label)
-            row = row._replace(twin=sources.name(remedy.keep) if remedy.keep else "")
+            label = report._evidence.in_words(names.labels.get(place))
+            row = about_record(common, place, names.name(place), label)
+            row = row._replace(twin=names.name(remedy.keep) if remedy.keep else "")
             cases.append(Case(row, violation, place, remedy.keep, remedy.reason))
     return cases
 
@@ -114,9 +79,21 @@ def about_record(row: FindingRow, place: Place, source: str, label: str) -> Find
     )
 
 
-def remedy_of(violation: Violation) -> Remedy:
-    places = violation.places if is_intact(violation) else ()
-    return violation.remedy or Remedy(places[:1], places[1] if len(places) > 1 else None)
+def _with_staying_twins(remedies: Sequence[Remedy]) -> list[Remedy]:
+    """Make each remedy keep a record that no other removes, or none if every copy goes.
+
+    One rule can remove what another keeps, as when the first of two duplicates is also a leak.
+    All rules prefer copies in the same order, so following them comes to an end.
+    """
+    removed = {place for remedy in remedies for place in remedy.remove}
+    replaced_by = {place: remedy for remedy in remedies if remedy.keep for place in remedy.remove}
+    settled = []
+    for remedy in remedies:
+        last = remedy
+        while last.keep is not None and last.keep in removed:
+            last = replaced_by.get(last.keep, NOTHING_TO_REMOVE)
+        settled.append(last._replace(remove=remedy.remove))
+    return settled
 
 
 def distinct_rows(cases: Iterable[Case]) -> list[FindingRow]:

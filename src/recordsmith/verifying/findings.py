@@ -1,10 +1,16 @@
 """Defines a violation, as a rule reports it, and a finding, as the user sees it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from recordsmith.dataset.reading import Place
+from recordsmith.dataset.samples import records_at
+from recordsmith.options.shared import CommandOptions
+from recordsmith.schema.faults import RecordFault
+from recordsmith.schema.schema import Schema
+from recordsmith.schema.targets import Target
 from recordsmith.text import Json, redacted
 
 Severity = Literal["error", "warning"]
@@ -14,47 +20,71 @@ class Remedy(NamedTuple):
     remove: tuple[Place, ...]
     keep: Place | None = None
     reason: str = ""
-    """This says why `keep` was chosen, as a clause that can follow "It stays because"."""
+    """The reason says why `keep` was chosen, as a clause that can follow "It stays because"."""
 
 
 NOTHING_TO_REMOVE = Remedy(())
-"""This is the remedy of a violation whose place is only an example."""
-
-
-def with_staying_twins(remedies: Sequence[Remedy]) -> list[Remedy]:
-    """Make each remedy keep a record that no other removes, or none if every copy goes.
-
-    One rule can remove what another keeps, as when the first of two duplicates is also a leak.
-    All rules prefer copies in the same order, so following them comes to an end.
-    """
-    removed = {place for remedy in remedies for place in remedy.remove}
-    replaced_by = {place: remedy for remedy in remedies if remedy.keep for place in remedy.remove}
-    settled = []
-    for remedy in remedies:
-        last = remedy
-        while last.keep is not None and last.keep in removed:
-            last = replaced_by.get(last.keep, NOTHING_TO_REMOVE)
-        settled.append(last._replace(remove=remedy.remove))
-    return settled
+"""A violation has this remedy if its place is only an example."""
 
 
 class Violation(NamedTuple):
     rule: str
     message: str
     places: tuple[Place, ...] = ()
-    """These are the record concerned and, for twins, the other one."""
+    """The first place is the record concerned. A second one is its twin."""
     file: str | None = None
-    """This is set if the violation concerns a file and no one record."""
+    """The file is set if the violation concerns no single record."""
     severity: Severity | None = None
-    """This is set if the severity is not the rule's usual one."""
+    """The severity is set if it is not the rule's usual one."""
     remedy: Remedy | None = None
-    """This is set unless the remedy is to remove the first of `places` and keep the second."""
+    """By default, the remedy is to remove the first of `places` and keep the second."""
     is_acceptable: bool = False
-    """This says whether --accept could settle it. This is set along with the final severity."""
+    """Grading sets this if --accept could settle the violation."""
 
     @property
     def path(self) -> str | None:
         return self.places[0].file.path if self.places else self.file
+
+    @property
+    def readable_places(self) -> tuple[Place, ...]:
+        return () if self.rule in ("corrupt", "truncated") else self.places
+
+
+def remedy_of(violation: Violation) -> Remedy:
+    places = violation.readable_places
+    return violation.remedy or Remedy(places[:1], places[1] if len(places) > 1 else None)
+
+
+class RecordNames:
+    """The names and labels of some records, which are read again instead of being kept for all."""
+
+    def __init__(
+        self,
+        places: Iterable[Place],
+        schema: Schema,
+        options: CommandOptions,
+        *,
+        with_labels: bool = False,
+    ) -> None:
+        self._names: dict[Place, str | None] = {}
+        self.labels: dict[Place, Target] = {}
+        wanted = places if schema.source_key or with_labels else ()
+        for place, record in records_at(wanted, schema, options.byte_limit):
+            self._names[place] = record.source
+            if not isinstance(record.target, RecordFault):
+                self.labels[place] = record.target
+        self._uses = Counter(self._names.values())
+
+    def stored(self, place: Place) -> str | None:
+        return self._names.get(place)
+
+    def name(self, place: Place) -> str:
+        """Return a record's stored name, or FILE#N if it has none or shares it with another."""
+        stored = self.stored(place)
+        return stored if stored and self._uses[stored] == 1 else place.name
+
+    def described(self, place: Place) -> str:
+        return self.stored(place) or f"{redacted(place.file.path)} record {place.record}"
 
 
 @dataclass(frozen=True)
@@ -69,21 +99,21 @@ class Finding:
     offset: int | None = None
     source: str | None = None
     twin: str | None = None
-    """This is the source of the other record, where two are concerned."""
+    """The twin is the source of the other record, where two are concerned."""
 
     def to_json(self) -> Json:
         return vars(self) | {"file": self.file and redacted(self.file)}
 
+    @property
+    def _where(self) -> str:
+        parts = [redacted(self.file)] if self.file else []
+        if self.record is not None:
+            parts.append(f"record {self.record} at offset {self.offset}")
+        is_named = self.source and not self.twin
+        return ", ".join(parts) + (f" ({self.source})" if is_named else "")
 
-def where(finding: Finding) -> str:
-    parts = [redacted(finding.file)] if finding.file else []
-    if finding.record is not None:
-        parts.append(f"record {finding.record} at offset {finding.offset}")
-    is_named = finding.source and not finding.twin
-    return ", ".join(parts) + (f" ({finding.source})" if is_named else "")
-
-
-def in_a_line(finding: Finding) -> str:
-    """Return a finding as one line, with its place unless the message names both twins already."""
-    place = "" if finding.twin else where(finding)
-    return f"{place}: {finding.message}" if place else finding.message
+    @property
+    def _line(self) -> str:
+        """Return the message after its place, unless the message names both twins already."""
+        place = "" if self.twin else self._where
+        return f"{place}: {self.message}" if place else self.message

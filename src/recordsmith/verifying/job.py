@@ -3,24 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema, options_beside
-from recordsmith.dataset.findings_file import FindingRow
 from recordsmith.dataset.reading import Place
 from recordsmith.errors import DataError, UsageError
 from recordsmith.progress import step
 from recordsmith.schema.labels import ClassTable
 from recordsmith.schema.schema import Schema
 from recordsmith.text import Json, redacted
-from recordsmith.verifying.accepting import sort_out
-from recordsmith.verifying.baseline import find_baseline
 from recordsmith.verifying.block_facts import MeasureSettings
-from recordsmith.verifying.cases import Sources, is_intact
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.facts import OFFSET, FileFacts
-from recordsmith.verifying.findings import Finding, Severity, Violation
+from recordsmith.verifying.findings import Finding, RecordNames, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES, chosen_rules, find_violations, graded
@@ -28,12 +25,15 @@ from recordsmith.verifying.scan import ScanTask, scan_file
 from recordsmith.verifying.summary import summarise
 from recordsmith.workers import FEW_BYTES, open_pool
 
+if TYPE_CHECKING:
+    from recordsmith.findings_file import FindingRow
+
 _MOST_FINDINGS = 20
 """A report holds this many for each rule and severity."""
 
 
 def verify_dataset(
-    dataset: DatasetFiles, options: VerifyOptions, accepted: Sequence[FindingRow] = ()
+    dataset: DatasetFiles, options: VerifyOptions, accepted: Sequence["FindingRow"] = ()
 ) -> Report:
     """Verify one dataset. `accepted` holds the rows of the files of --accept."""
     # Whatever could be refused is tried before the long part.
@@ -47,6 +47,8 @@ def verify_dataset(
     found: Iterable[Violation] = find_violations(evidence, options)
     reviewed: list[Violation] = []
     if accepted:
+        from recordsmith.verifying.accepting import sort_out
+
         found, reviewed = sort_out([*found], accepted, evidence, options)
     found = graded(found, evidence, options)
     is_listed = options.findings or options.html
@@ -57,7 +59,7 @@ def verify_dataset(
         findings=tuple(_findings(shown, schema, options)),
         checked=_checked(evidence, options),
         _counts=counts,
-        _places=tuple(v.places if is_intact(v) else () for v in shown),
+        _places=tuple(v.readable_places for v in shown),
         _violations=violations,
         _reviewed=reviewed,
         _accepted=accepted,
@@ -70,6 +72,8 @@ def _baseline(dataset: DatasetFiles, options: VerifyOptions) -> Json | None:
             advice = "Add --baseline and the earlier dataset, its manifest or its --json report."
             raise UsageError("--fail-on label-shift has nothing to compare with", advice=advice)
         return None
+    from recordsmith.verifying.baseline import find_baseline
+
     needs_records = "drift" not in options.ignored
     found = find_baseline(options.baseline, dataset.name, needs_records=needs_records)
     if not isinstance(found, DatasetFiles):
@@ -150,7 +154,7 @@ def _capped(
 def _findings(
     violations: list[Violation], schema: Schema, options: VerifyOptions
 ) -> Iterator[Finding]:
-    sources = Sources((p for v in violations for p in v.places if is_intact(v)), schema, options)
+    sources = RecordNames((p for v in violations for p in v.readable_places), schema, options)
     for violation in violations:
         places = violation.places
         twins = f": {' and '.join(map(sources.described, places))}" if len(places) > 1 else ""

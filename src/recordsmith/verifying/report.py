@@ -1,18 +1,20 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from recordsmith.dataset.findings_file import FindingRow
 from recordsmith.dataset.reading import Place
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError
 from recordsmith.options import Shape
 from recordsmith.text import Json, counted, redacted
 from recordsmith.verifying.evidence import Evidence
-from recordsmith.verifying.findings import Finding, Severity, Violation, in_a_line
+from recordsmith.verifying.findings import Finding, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.pixel_stats import PixelStatistics
+
+if TYPE_CHECKING:
+    from recordsmith.findings_file import FindingRow
 
 _SHAPES_LISTED = 20
 
@@ -29,7 +31,7 @@ class SplitReport(NamedTuple):
     pixels: PixelStatistics | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Report(Displayed):
     dataset: str
     records: int
@@ -37,22 +39,22 @@ class Report(Displayed):
     pixels: PixelStatistics | None
     splits: dict[str, SplitReport]
     shapes: dict[Shape, int]
-    """This counts the records of each shape, the commonest first."""
+    """Each shape has its number of records, and the commonest comes first."""
     findings: tuple[Finding, ...] = ()
     checked: tuple[str, ...] = ()
-    """These are the rules that ran."""
-    _options: VerifyOptions = field(repr=False, compare=False)
-    _violations: Sequence[Violation] = field(default=(), repr=False, compare=False)
-    """Every violation is held only where a report file is to list them."""
-    _reviewed: Sequence[Violation] = field(default=(), repr=False, compare=False)
-    """These are the violations that --accept settles, and that are therefore no findings."""
-    _accepted: Sequence[FindingRow] = field(default=(), repr=False, compare=False)
-    """These are the rows of the files of --accept."""
-    _places: tuple[tuple[Place, ...], ...] = field(default=(), repr=False, compare=False)
-    """For each finding, this has its records that can be read."""
-    _counts: dict[tuple[str, Severity], int] = field(default_factory=dict, repr=False)
-    _details: Json = field(repr=False)
-    _evidence: Evidence = field(repr=False, compare=False)
+    """A rule is checked if it ran."""
+    _options: VerifyOptions = field(compare=False)
+    _violations: Sequence[Violation] = field(default=(), compare=False)
+    """The violations are held only if a report file is to list them all."""
+    _reviewed: Sequence[Violation] = field(default=(), compare=False)
+    """A violation is reviewed if --accept settles it. It is then no finding."""
+    _accepted: Sequence["FindingRow"] = field(default=(), compare=False)
+    """The accepted rows are all those in the files of --accept."""
+    _places: tuple[tuple[Place, ...], ...] = field(default=(), compare=False)
+    """Each finding has here those of its records that can be read."""
+    _counts: dict[tuple[str, Severity], int] = field(default_factory=dict)
+    _details: Json
+    _evidence: Evidence = field(compare=False)
 
     def __repr__(self) -> str:
         return short_repr(
@@ -91,7 +93,7 @@ class Report(Displayed):
         firsts = {f.rule: f for f in reversed(self.findings) if f.severity == "error"}
         raise DataError(
             f"{self.dataset} failed verification with {counted(sum(counts.values()), 'error')}",
-            [f"{rule} ({count:,}): {in_a_line(firsts[rule])}" for rule, count in counts.items()],
+            [f"{rule} ({count:,}): {firsts[rule]._line}" for rule, count in counts.items()],
             'The report\'s findings tell more, and verify(..., findings="findings.csv") lists all.',
         )
 

@@ -4,9 +4,8 @@ import io
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from recordsmith.dataset.findings_file import KEEP
 from recordsmith.dataset.manifest import EXCLUDED
-from recordsmith.decisions import decoded, file_content, find_header, saved_rows
+from recordsmith.findings_file import KEEP, decoded, file_content, find_header, saved_rows
 
 
 class NameList(NamedTuple):

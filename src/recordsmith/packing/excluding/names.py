@@ -4,10 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from recordsmith.dataset.findings_file import guarded
 from recordsmith.errors import DataError
 from recordsmith.packing.excluding.name_list import NameList
-from recordsmith.text import nfc, printable
+from recordsmith.text import guarded, nfc, printable
 
 
 def spelled_names(cells: Collection[str], names: Iterable[str], file: NameList) -> dict[str, str]:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from recordsmith.dataset.findings_file import unguarded
 from recordsmith.schema.lists import Lists
 from recordsmith.sources.tables.cells import Cells, as_text, is_blank, parse_numbers
-from recordsmith.text import to_bytes
+from recordsmith.text import to_bytes, unguarded
 from recordsmith.tfrecord.example import Kind
 
 _WHOLE = re.compile("0|-?[1-9][0-9]*")

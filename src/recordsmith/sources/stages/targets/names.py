@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from recordsmith.dataset.findings_file import unguarded
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.options import MULTI_LABEL
@@ -29,6 +28,7 @@ from recordsmith.sources.stages.targets import (
 )
 from recordsmith.sources.stages.targets.numbers import from_flags
 from recordsmith.sources.tables.cells import THOUSANDS, Cells, class_name, is_missing, tidy_labels
+from recordsmith.text import unguarded
 
 _FRACTION = r"-?[0-9]*\.[0-9]+|-[0-9]+,[0-9]+|-?[0-9]([.,][0-9]+)?[eE][-+][0-9]+"
 _SEPARATORS = "|;,"

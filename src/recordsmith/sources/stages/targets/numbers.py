@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from recordsmith.dataset.findings_file import unguarded
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.options import CLASSIFICATION, MULTI_LABEL, REGRESSION
@@ -27,6 +26,7 @@ from recordsmith.sources.tables.cells import (
     is_number,
     parse_numbers,
 )
+from recordsmith.text import unguarded
 
 
 def from_number_cells(columns: Mapping[str, Cells], rows: Rows) -> Targets:

@@ -1,23 +1,102 @@
-"""Reads a findings file as people and spreadsheets save it, for --exclude and --accept."""
+"""Writes the CSV of `verify --findings`, and reads it as people and spreadsheets save it."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from recordsmith import storage
-from recordsmith.dataset.findings_file import COLUMNS, DROP, KEEP
 from recordsmith.errors import DataError, UsageError
 from recordsmith.images.identify import HEAD_BYTES, describe
 from recordsmith.sources.tables.lines import SEPARATORS, csv_rows
-from recordsmith.textfile import read_text
+from recordsmith.text import guarded, unguarded
+from recordsmith.textfile import decode_text, read_text
+
+DROP, KEEP = "drop", "keep"
+
+
+class FindingRow(NamedTuple):
+    rule: str
+    severity: str
+    split: str = ""
+    file: str = ""
+    record: str = ""
+    source: str = ""
+    """The source names the record to remove. It is empty where removing one would not help."""
+    label: str = ""
+    twin: str = ""
+    message: str = ""
+    decision: str = ""
+    notes: tuple[tuple[str, str], ...] = ()
+    """A note is the title and the cell of a column that a user has added."""
+
+    @property
+    def is_kept(self) -> bool:
+        return self.decision == KEEP
+
+    def cells(self) -> dict[str, str]:
+        """Return the cells by their titles, as the file spells them."""
+        # A label such as 7 is never read back, and is more use as a number.
+        return {
+            guarded(title): cell if title in _NUMBERS and cell.isdecimal() else guarded(cell)
+            for title, cell in (*((name, getattr(self, name)) for name in COLUMNS), *self.notes)
+        }
+
+
+COLUMNS = FindingRow._fields[:-1]
+_NUMBERS = ("record", "label")
 
 
 class FindingsHeader(NamedTuple):
     line: int
     separator: str
     cells: list[str]
+
+
+def findings_file(rows: Sequence[FindingRow]) -> bytes:
+    """Return the file, with a byte-order mark where Excel would otherwise garble a name."""
+    added = dict.fromkeys(guarded(title) for row in rows for title, _ in row.notes)
+    titles = [*COLUMNS, *added]
+    lines = (_csv_line([cells.get(t, "") for t in titles]) for cells in map(FindingRow.cells, rows))
+    is_ascii = all(f"{row.source}{row.twin}{row.notes}".isascii() for row in rows)
+    return "".join([_csv_line(titles), *lines]).encode("utf-8" if is_ascii else "utf-8-sig")
+
+
+def _csv_line(cells: list[str]) -> str:
+    line = io.StringIO()
+    # Where a spreadsheet parts cells at semicolons too, only quotes keep them whole.
+    has_semicolon = any(";" in cell for cell in cells)
+    csv.writer(line, quoting=csv.QUOTE_ALL if has_semicolon else csv.QUOTE_MINIMAL).writerow(cells)
+    return line.getvalue()
+
+
+def read_findings(path: str) -> list[FindingRow]:
+    """Return the rows of a file for --accept that name a record or say keep."""
+    text = decoded(file_content("--accept", path), path)
+    if not text.strip():
+        return []
+    header = find_header(text, path)
+    if header is None or len(header.cells) < 2:
+        raise DataError(
+            f"{path} is no findings file, since it has no header with 'source' and 'decision'",
+            advice="Give --accept a file that --findings wrote, or that the HTML report saved.",
+        )
+    rows = (_row(cells) for _, cells in saved_rows(text, header, path))
+    return [row for row in rows if row.source.strip('",; ') or row.is_kept]
+
+
+def _row(cells: dict[str, str]) -> FindingRow:
+    texts = {unguarded(title): unguarded(cell) for title, cell in cells.items()}
+    notes = tuple((title, text) for title, text in texts.items() if title not in COLUMNS)
+    row = FindingRow._make([*(texts.get(title, "") for title in COLUMNS), notes])
+    return row._replace(rule=row.rule.strip().lower())
+
+
+def begins_like_findings(path: str) -> bool:
+    words = re.findall("[a-z]+", decode_text(storage.read(path, 0, 4096)).lower())
+    return {"rule", "source"} <= set(words)
 
 
 def file_content(option: str, path: str) -> bytes:
