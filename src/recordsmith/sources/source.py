@@ -148,16 +148,21 @@ class Source:
             return np.empty(0, np.int64)
         return np.unique(self.target.take(np.arange(len(self.target))[numbers]).values)
 
-    def mapped(self, present: Numbers, new: Numbers) -> "Source":
-        """Replace each label in `present` by the label at its place in `new`."""
+    def relabelled(self, new_labels: Mapping[int, int], classes: dict[int, str]) -> "Source":
+        """Replace each label by its new one, and the classes by this table."""
+        source = replace(self, classes=classes)
+        if all(old == new for old, new in new_labels.items()):
+            return source
+        present = self.present_labels()
         if not len(present):
-            return self
+            return source
+        new = np.array([new_labels[old] for old in present.tolist()], np.int64)
         if self.target is not None:
             values = new[np.searchsorted(present, self.target.values)]
             target = self.target.with_values(values)
-            return replace(self, target=target.as_sets() if self.task == MULTI_LABEL else target)
+            return replace(source, target=target.as_sets() if self.task == MULTI_LABEL else target)
         labels = new[np.searchsorted(present, self.labels)]
-        return replace(self, labels=np.where(self.labels < 0, self.labels, labels))
+        return replace(source, labels=np.where(self.labels < 0, self.labels, labels))
 
     def with_task(self, task: str) -> "Source":
         """Change the task of a source without labels, or make each single class a list of one."""
@@ -171,9 +176,10 @@ class Source:
         return replace(self, task=task, target=target, labels=np.where(has_label, 0, UNLABELLED))
 
     def with_label_offset(self, offset: int) -> "Source":
-        present = self.present_labels()
-        classes = {label + offset: name for label, name in self.classes.items()}
-        return replace(self.mapped(present, present + offset), classes=classes)
+        return self.relabelled(
+            {label: label + offset for label in self.present_labels().tolist()},
+            {label + offset: name for label, name in self.classes.items()},
+        )
 
     @property
     def has_labels(self) -> bool:
@@ -192,22 +198,21 @@ class Source:
         """Give each item the label that its class's name has in this table."""
         if not classes:
             return self
-        own, present = self.class_table(), self.present_labels()
-        if unnamed := set(present.tolist()) - own.keys():
+        own, present = self.class_table(), self.present_labels().tolist()
+        if unnamed := set(present) - own.keys():
             raise DataError(
                 f"label {min(unnamed)} has no name, so it cannot be joined with other classes",
                 advice="Add its name to the label file beside the records.",
             )
-        if all(classes.get(label) == own[label] for label in present.tolist()):
+        if all(classes.get(label) == own[label] for label in present):
             return replace(self, classes=classes)
         labels = {name: label for label, name in classes.items()}
-        names = [own[label] for label in present.tolist()]
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
+        if twice := [name for name, count in Counter(map(own.get, present)).items() if count > 1]:
             raise DataError(
                 f"two labels have the name '{twice[0]}', so classes cannot be joined by name",
                 advice="Give them different names in a file labels.txt beside the records.",
             )
-        return replace(self.mapped(present, np.array([labels[n] for n in names])), classes=classes)
+        return self.relabelled({label: labels[own[label]] for label in present}, classes)
 
 
 class Draft(NamedTuple):

@@ -23,8 +23,8 @@ from recordsmith.sources.detect.shards import (
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import without_root
 from recordsmith.sources.registry import PARQUET
-from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, repeated
-from recordsmith.sources.stages.class_files import told_apart
+from recordsmith.sources.rows import RowOrigins, Rows, column_of, repeated
+from recordsmith.sources.stages.class_files import stated_classes
 from recordsmith.sources.tables.columns import column_place, find_column, label_places
 from recordsmith.sources.tables.parquet import ParquetFile, ShardSchema, read_schema
 from recordsmith.sources.tree.files import Files, JoinedReader, Numbers, Tree, joined_facts
@@ -106,6 +106,11 @@ def read(tree: Tree, files: list[Entry], where: str, context: Context) -> Rows:
     is_empty = items.sizes() == 0
     if any(spooled.paths) and is_empty.all():
         raise DataError(f"{where} holds the images' paths, but not the images", advice=_EMBED)
+    class_names = {
+        shard.where: schema.class_names[labels[0]]
+        for shard, schema in zip(shards, schemas, strict=True)
+        if len(labels) == 1 and labels[0] in schema.class_names
+    }
     return Rows(
         format="parquet",
         images=items,
@@ -116,7 +121,7 @@ def read(tree: Tree, files: list[Entry], where: str, context: Context) -> Rows:
         column_names=present,
         label_columns=labels,
         label_candidates=tuple(numbers),
-        classes=_class_names(shards, schemas, labels, context),
+        classes=stated_classes(class_names, context),
         input_bytes=sum(file.size for file in files),
     )
 
@@ -145,24 +150,3 @@ def _image_column(shards: list[ParquetFile], schemas: list[ShardSchema], given: 
                 advice="If it lists the images' paths, save it as CSV and give that as SOURCE.",
             )
     return chosen[0]
-
-
-def _class_names(
-    shards: list[ParquetFile], schemas: list[ShardSchema], labels: tuple[str, ...], context: Context
-) -> ClassNames | None:
-    if len(labels) != 1:
-        return None
-    pairs = zip(shards, schemas, strict=True)
-    found = [
-        (shard, names) for shard, schema in pairs if (names := schema.class_names.get(labels[0]))
-    ]
-    if not found:
-        return None
-    first, first_names = found[0]
-    for shard, names in found:
-        if names != first_names:
-            raise DataError(
-                f"{first.where} and {shard.where} name their classes differently",
-                advice="Give each as a SOURCE of its own, which joins the classes by name.",
-            )
-    return ClassNames(names=told_apart(dict(enumerate(first_names)), context))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from recordsmith import storage
@@ -12,6 +12,7 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.schema.class_file import parse_class_file
 from recordsmith.schema.label_map import parse_label_map
 from recordsmith.sources.context import Context
+from recordsmith.sources.rows import ClassNames
 from recordsmith.sources.tables.yaml_fields import yaml_fields, yaml_names
 from recordsmith.text import nfc
 
@@ -21,7 +22,7 @@ Key = TypeVar("Key", int, str)
 def read_classes(
     path: str, context: Context, known: Collection[str], stored: Collection[int] = ()
 ) -> dict[int, str]:
-    """Read the file of --classes. The sources' names `known` and numbers `stored` settle doubts."""
+    """Read the file of --classes. The sources' own names and numbers settle ambiguous lines."""
     if names := context.options.class_list:
         return dict(enumerate(names))
     entry = storage.info(path)
@@ -56,7 +57,7 @@ def listed_names(context: Context) -> set[str]:
 def parse_classes(
     text: str, where: str, known: Collection[str] = (), stored: Collection[int] = ()
 ) -> dict[int, str]:
-    """Parse a list of names, and refuse one that stands twice."""
+    """Parse a list of names, and refuse a name that is listed twice."""
     rows = parse_class_file(nfc(text), where, known, stored)
     first: dict[str, int] = {}
     for line, _, name in sorted(rows):
@@ -82,3 +83,16 @@ def told_apart(names: dict[Key, str], context: Context) -> dict[Key, str]:
             numbers[f"{name} ({number})"] = number
             context.warn(f"two classes are called '{name}', so one is now '{name} ({number})'")
     return {number: name for name, number in numbers.items()}
+
+
+def stated_classes(names: Mapping[str, Sequence[str]], context: Context) -> ClassNames | None:
+    """Return the classes on which some files must agree. `names` has the list of each file."""
+    if not names:
+        return None
+    (first, classes), *others = names.items()
+    if differing := [where for where, other in others if other != classes]:
+        raise DataError(
+            f"{first} and {differing[0]} name their classes differently",
+            advice="Give each as a SOURCE of its own, which joins the classes by name.",
+        )
+    return ClassNames(names=told_apart(dict(enumerate(classes)), context))

@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
-
 from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import DETECTION, REGRESSION
@@ -31,12 +29,18 @@ def number_classes(
     are_records = all(draft.source.records for draft in drafts)
     if (path := options.classes_origin) is None or (are_records and context.classes_are_legend):
         return [draft._replace(source=_with_own_labels(draft, context)) for draft in drafts]
+    return _with_class_file(drafts, path, legend, context)
+
+
+def _with_class_file(
+    drafts: Sequence[Draft], path: str, legend: dict[int, str] | None, context: Context
+) -> list[Draft]:
     known = {name for draft in drafts for name in _used_names(draft.classes).values()}
     written = legend or _read_given(path, drafts, known, context)
     is_detection = any(draft.source.task == DETECTION for draft in drafts)
-    table = from_one(written, known) if is_detection else written
+    table = counted_from_one(written, known) if is_detection else written
     # The file need not list the classes that are left out, unless it gives numbers their names.
-    wanted = set(map(nfc, options.kept_classes))
+    wanted = set(map(nfc, context.options.kept_classes))
     unwanted = known - wanted if wanted and wanted <= known else set()
     labels = {name: label for label, name in extended(table, unwanted).items()}
     numbered = [
@@ -61,20 +65,12 @@ def _used_names(classes: ClassNames) -> dict[int, str]:
     return {number: classes.names.get(number, str(number)) for number in classes.used}
 
 
-def _relabelled(source: Source, labels: Mapping[int, int], table: dict[int, str]) -> Source:
-    if any(number != label for number, label in labels.items()):
-        present = source.present_labels()
-        source = source.mapped(present, np.array([labels[n] for n in present.tolist()], np.int64))
-    return replace(source, classes=table)
-
-
 def _with_own_labels(draft: Draft, context: Context) -> Source:
     source, classes = draft.source, draft.classes
     closes_gaps = context.options.labels == "index"
-    if source.records and not (
-        classes.used and (closes_gaps or draft.renames)
-    ):  # They stay as they are stored.
-        return _counted_from_one(source, context)
+    may_change = classes.used and (closes_gaps or draft.renames)
+    if source.records and not may_change:
+        return _with_stored_labels(source, context)
     if classes.numbering is Numbering.BY_NAME or not classes.names:
         names = _with_numbers_merged(_used_names(classes), source)
         check_spelling(classes.places)
@@ -88,13 +84,11 @@ def _with_own_labels(draft: Draft, context: Context) -> Source:
         _check_numbers(table, context)
     labels = {name: label for label, name in table.items()}
     moves = closes_gaps or names is not table
-    return _relabelled(source, {n: labels[name] for n, name in names.items() if moves}, table)
+    return source.relabelled({n: labels[name] for n, name in names.items() if moves}, table)
 
 
 def _with_numbers_merged(names: dict[int, str], source: Source) -> dict[int, str]:
-    """Give equal numbers one spelling, so that 00001 in train is 1 in test; but not
-    within a split.
-    """
+    """Merge 00001 in one split with 1 in another, unless some split has both spellings."""
     keys = {number: name.lstrip("0") for number, name in names.items()}
     if len({*keys.values()}) == len(keys) or not all(map(str.isdecimal, names.values())):
         return names
@@ -168,10 +162,7 @@ def _stored_numbers(classes: ClassNames) -> dict[int, int]:
 def _with_given_labels(
     draft: Draft, written: dict[int, str], labels: dict[str, int], path: str
 ) -> Source:
-    """Apply --classes.
-
-    A file with the source's own names orders them; any other names its numbers.
-    """
+    """Apply --classes: a file with the source's names orders them, any other names its numbers."""
     source, classes = draft.source, draft.classes
     if source.records and not classes.used:  # Their labels, if any, only pass through.
         return source
@@ -190,13 +181,11 @@ def _with_given_labels(
         if unknown := {*names.values()} - labels.keys():
             raise not_listed(path, unknown)
     table = {label: name for name, label in labels.items()}
-    return _relabelled(source, {number: labels[name] for number, name in names.items()}, table)
+    return source.relabelled({number: labels[name] for number, name in names.items()}, table)
 
 
 def _check_same_order(own: Mapping[int, str], given: dict[int, str], path: str) -> None:
-    """Refuse a file that reorders the names with one misspelt, which must not pass for
-    new names.
-    """
+    """Refuse a reordered list with a misspelt name, which would otherwise rename every class."""
     places = {name.casefold(): label for label, name in given.items()}
     if any(places.get(name.casefold(), label) != label for label, name in own.items()):
         raise not_listed(path, set(own.values()) - set(given.values()))
@@ -211,20 +200,22 @@ def not_listed(path: str, names: Collection[str]) -> DataError:
     )
 
 
-def from_one(classes: dict[int, str], used: Collection[str]) -> dict[int, str]:
-    """Keep label 0 free for the background of boxes. A list may have that as its first line."""
+def counted_from_one(classes: dict[int, str], used: Collection[str]) -> dict[int, str]:
+    """Keep label 0 free for the background of boxes: drop an unused 'background', or add 1."""
     if 0 in classes and classes[0].strip("_").lower() == "background" and classes[0] not in used:
         return {label: name for label, name in classes.items() if label}
     shift = 1 if 0 in classes else 0
     return {label + shift: name for label, name in classes.items()}
 
 
-def _counted_from_one(source: Source, context: Context) -> Source:
-    """Raise the labels of records with boxes if a class has label 0, as in TFDS."""
+def _with_stored_labels(source: Source, context: Context) -> Source:
+    """Keep the labels of records, but raise those of boxes if a class has 0, as in TFDS."""
     if source.task != DETECTION:
         return source
     table = source.class_table()
-    classes = from_one(table, {table.get(n, str(n)) for n in source.present_labels().tolist()})
+    classes = counted_from_one(
+        table, {table.get(n, str(n)) for n in source.present_labels().tolist()}
+    )
     if len(classes) < len(table) or classes == table:
         return replace(source, classes=classes if source.classes else {})
     context.warn("every label is raised by 1, since detection code keeps 0 for the background")
@@ -240,7 +231,7 @@ def extended(classes: dict[int, str], names: set[str]) -> dict[int, str]:
 
 
 def check_spelling(places: Collection[tuple[str, Collection[str]]]) -> None:
-    """Refuse 'Cat' in one place and 'cat' in another. Side by side in one place, both are meant."""
+    """Refuse 'Cat' in one place and 'cat' in another, unless one place has both."""
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
     for place, names in places:
         for name in sorted(names):

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from recordsmith.errors import UsageError
 from recordsmith.options import DETECTION
 from recordsmith.sources.context import Context
@@ -52,7 +50,7 @@ def _names(classes: ClassNames) -> dict[int, str]:
 def _renamed_table(
     table: Mapping[int, str], renames: Mapping[str, str], *, closes_gaps: bool
 ) -> dict[int, str]:
-    """Rename a table's classes. A merged one keeps its name's number, or else the first of them."""
+    """Rename classes. A merged one keeps the number of its new name, or else its lowest."""
     numbers = {name: number for number, name in table.items() if name not in renames}
     for number, name in table.items():
         numbers.setdefault(renames.get(name, name), number)
@@ -77,8 +75,7 @@ def _renamed(draft: Draft, renames: Mapping[str, str]) -> Draft:
     numbers = {name: number for number, name in table.items()}
     moves = {n: numbers[new] for n, name in old.items() if (new := renames.get(name, name))}
     source = source.without_labels([*old.keys() - moves.keys()], REMOVED_CLASS)
-    present = source.present_labels()
-    source = source.mapped(present, np.array([moves[n] for n in present.tolist()], np.int64))
+    source = source.relabelled(moves, table if source.records else {})
     are_numbers = all(map(str.isdecimal, table.values()))  # Then the names are the labels.
     classes = ClassNames(
         Numbering.BY_NAME if are_numbers and source.task != DETECTION else classes.numbering,
@@ -86,5 +83,4 @@ def _renamed(draft: Draft, renames: Mapping[str, str]) -> Draft:
         sorted({moves[number] for number in classes.used if number in moves}),
         [(at, {renames.get(name, name) for name in names}) for at, names in classes.places],
     )
-    source = replace(source, classes=table if source.records else {})
     return draft._replace(source=source, classes=classes)

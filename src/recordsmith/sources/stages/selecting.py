@@ -46,7 +46,5 @@ def with_given_classes(source: Source, given: dict[int, str], path: str) -> Sour
 
 def numbered_anew(source: Source) -> Source:
     """Close the gaps that the other classes have left."""
-    labels, present = np.array(sorted(source.classes)), source.present_labels()
-    classes = dict(enumerate(source.classes[label] for label in labels.tolist()))
-    from_zero = replace(source.mapped(present, np.searchsorted(labels, present)), classes=classes)
-    return from_zero.with_label_offset(source.first_label)
+    labels = {old: new for new, old in enumerate(sorted(source.classes), source.first_label)}
+    return source.relabelled(labels, {new: source.classes[old] for old, new in labels.items()})

@@ -15,8 +15,8 @@ from recordsmith.sources.detect.shards import find_shards, open_shard, splits_of
 from recordsmith.sources.formats.arrays.npy import MAGIC, StoredArray, open_array
 from recordsmith.sources.formats.arrays.pixels import read_pixels
 from recordsmith.sources.registry import ARRAYS
-from recordsmith.sources.rows import ClassNames, RowOrigins, Rows, column_of, repeated
-from recordsmith.sources.stages.class_files import told_apart
+from recordsmith.sources.rows import RowOrigins, Rows, column_of, repeated
+from recordsmith.sources.stages.class_files import stated_classes
 from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tables.columns import find_column
 from recordsmith.sources.tree.files import Tree
@@ -120,7 +120,11 @@ def _named(array: StoredArray) -> _Named:
 
 def read(arrays: Sequence[StoredArray], where: str, context: Context) -> Rows:
     named, options = [*map(_named, arrays)], context.options
-    tables_of_names = [one for one in named if one.is_class_names]
+    class_names = {
+        one.array.where: [*map(as_text, one.array.values(context).tolist())]
+        for one in named
+        if one.is_class_names
+    }
     named = [one for one in named if not one.is_class_names]
     images = _images(named, where, options.path_column)
     paths = [one.path for one in images]
@@ -148,7 +152,7 @@ def read(arrays: Sequence[StoredArray], where: str, context: Context) -> Rows:
         columns={name: column_of(column) for name, column in cells.items()},
         column_names=names,
         label_columns=labels,
-        classes=_class_names(tables_of_names, context),
+        classes=stated_classes(class_names, context),
         input_bytes=sum(one.array.file.size for one in images),
     )
 
@@ -161,16 +165,6 @@ def _unused(named: Sequence[_Named], used: Sequence[_Named]) -> Iterator[str]:
             f"{listed(names)}: named for a split that has no array of images, and not used. To "
             "keep the splits, save the arrays as x_train, y_train, x_test and y_test"
         )
-
-
-def _class_names(found: list[_Named], context: Context) -> ClassNames | None:
-    tables = {tuple(map(as_text, one.array.values(context).tolist())) for one in found}
-    if len(tables) > 1:
-        raise DataError(
-            f"{listed(one.array.where for one in found)} name the classes differently",
-            advice="Give each as a SOURCE of its own, which joins the classes by name.",
-        )
-    return ClassNames(names=told_apart(dict(enumerate(tables.pop())), context)) if tables else None
 
 
 def _nameless(names: list[str]) -> list[str]:

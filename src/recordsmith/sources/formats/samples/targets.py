@@ -15,7 +15,7 @@ from recordsmith.sources.formats.samples.pictures import as_array, kind_of
 from recordsmith.sources.objects import Objects, blank_boxes, blank_images
 from recordsmith.sources.options import DEFAULT_BOX_FORMAT, SourceOptions
 from recordsmith.sources.rows import ClassNames, Numbering, Rows, column_of
-from recordsmith.sources.stages.classes import from_one
+from recordsmith.sources.stages.classes import counted_from_one
 from recordsmith.sources.tables.cells import class_name
 
 INTEGERS = (int, np.integer)
@@ -109,7 +109,7 @@ def with_boxes(
     texts = [class_name(str(names.get(one, one) if type(one) is int else one)) for one in labels]
     if names and (unknown := {*texts} - {*names.values()}):
         raise DataError(f"{rows.origins.where}: its classes have none for the label {min(unknown)}")
-    table = from_one(dict(names), {*texts})
+    table = counted_from_one(dict(names), {*texts})
     return replace(
         rows,
         objects=Objects.of(images, boxes, counts),
