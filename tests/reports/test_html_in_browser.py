@@ -150,13 +150,25 @@ def test_a_second_round_without_accept_still_saves_the_first_rounds_exclusions(p
     assert packed_without(saved(page)) == {*first, "test/cat/blank.png"}
 
 
-def test_a_picture_that_was_kept_beside_another_copy_is_undecided(page):
-    old = "rule,source,twin,decision\nleakage,train/=dog/leak.png,val/gone.png,keep\n"
+@pytest.mark.parametrize("twin", ["val/gone.png", ""])
+def test_a_picture_that_was_kept_beside_another_copy_is_undecided(page, twin):
+    old = f"rule,source,twin,decision\nleakage,train/=dog/leak.png,{twin},keep\n"
     run("verify", "out/", "--accept", put("old.csv", old.encode()), "--html", "r.html")
     page.open("r.html")
     assert page.each(".kept") == []
     page.click(f"{PAIR} .tick")
     assert packed_without(saved(page)) == {"train/=dog/leak.png"}
+
+
+def test_keeping_a_leak_accepts_it_though_both_copies_have_another_fault(page):
+    shutil.copy("images/test/cat/blank.png", "images/train/cat/blank.png")
+    run("pack", "images", "out/", "--overwrite")
+    run("verify", "out/", "--html", "r.html")
+    page.open("r.html")
+    page.click(f"{LEAK} .card:has([title='train/cat/blank.png']) .keep")
+    assert len(page.each(".kept")) == 1
+    gate = "verify", "out/", "--accept", put("decisions.csv", saved(page)), "--json"
+    assert run(*gate).json["finding_counts"]["leakage"] == 2
 
 
 def test_tick_all_spares_what_is_kept_and_can_be_undone_even_after_a_reload(page):

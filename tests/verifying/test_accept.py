@@ -134,6 +134,29 @@ def test_a_decision_covers_neither_another_rule_nor_another_copy(images):
     assert counts() == {"leakage": 1}
 
 
+def test_keeping_one_side_of_a_label_conflict_accepts_no_later_leak(images):
+    copy("val/dog/0", "train/cat/a")
+    pack()
+    run(*ROUND)
+    keep("png")
+    assert (counts(), {row["twin"] for row in rows()}) == ({}, {""})
+    edit(lambda row: {"decision": "drop"} if row["source"] == "val/dog/0.png" else {})
+    copy("train/cat/a", "test/cat/b")
+    pack()
+    assert (run(*ROUND).code, counts()) == (1, {"leakage": 1})
+    keep("cat/a")
+    assert run(*ROUND).code == 0
+
+
+def test_a_new_picture_under_a_kept_name_is_not_accepted_as_a_leak(images):
+    put("d.csv", b"source,decision\ntrain/cat/0.png,keep\n")
+    copy("test/cat/0", "train/cat/0")
+    pack()
+    assert counts() == {"leakage": 1}
+    put("d.csv", b"source,decision\ntrain/cat/0.png,keep\ntest/cat/0.png,keep\n")
+    assert counts() == {}
+
+
 def test_a_swap_that_is_not_packed_yet_gets_no_row_that_drops_the_other_copy(images):
     copy("test/cat/0", "train/cat/a")
     pack()

@@ -70,6 +70,8 @@ class Card(NamedTuple):
         """Return what review.js needs to filter the card, and to write its rows."""
         rows = self.members or [case.row for case in self.cases]
         findings = distinct_rows(self.cases) if self.can_be_kept else []
+        if self.has_proposal:  # It may go for another fault, but a kept leak must name both copies.
+            findings = [row._replace(twin=row.twin or self.members[0].source) for row in findings]
         splits = in_split_order({row.split for row in rows if row.split})
         return {
             "members": [row.cells() for row in self.members],

@@ -16,7 +16,7 @@ from recordsmith.verifying.cases import Case
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
-from recordsmith.verifying.rules.leaks import RELATIONS, splits_of
+from recordsmith.verifying.rules.leaks import LEAK_RULES, splits_of
 
 _DAMAGE = ("corrupt", "truncated", "missing-shard")
 _REPACKS = {"mixed-shapes": ["--size", "224"], "unshuffled": [], "empty-shard": []}
@@ -61,7 +61,7 @@ def problems(report: Report) -> Iterator[str]:
         violations[violation.rule].append(violation)
     for rule, count in report.finding_counts.items():
         some = violations[rule]
-        if rule in RELATIONS:
+        if rule in LEAK_RULES:
             for (smaller, larger), leaks in itertools.groupby(some, splits_of):
                 leaked, size = len([*leaks]), report.splits[smaller].records
                 share = f"{leaked / size:.0%}" if 100 * leaked >= size else "Under 1%"

@@ -25,7 +25,7 @@ from recordsmith.verifying.findings import RecordNames, Remedy, Violation, remed
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import can_be_accepted
-from recordsmith.verifying.rules.leaks import reason_of_split, split_priority
+from recordsmith.verifying.rules.leaks import LEAK_RULES, reason_of_split, split_priority
 
 
 def accepted_rows(options: VerifyOptions) -> list[FindingRow]:
@@ -84,9 +84,12 @@ class _Kept:
         return (rule, name_key(redacted(violation.message))) in self._messages
 
     def _stays(self, rule: str, source: str, twin: str) -> bool:
-        """Return whether the record was kept beside this twin, since a new copy needs a
-        new look.
+        """Return whether the record was kept beside this twin, since a new copy needs a new look.
+
+        A row without a twin holds for every copy, but never for a leak with one that nobody kept.
         """
+        if rule in LEAK_RULES and twin not in self.names:
+            return False
         are_joined = source in self._groups and self._groups[source] == self._groups.get(twin)
         return any(
             (some, source, "") in self._rows

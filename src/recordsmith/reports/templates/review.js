@@ -45,7 +45,8 @@ class Card {
     const rows = this.topics.map((topic) => rowsByTopic.get(topic) ?? []);
     const answers = (row, finding) =>
       [finding.rule, ""].includes(row.rule) &&
-      [nameKey(finding.twin), ""].includes(nameKey(row.twin));
+      (nameKey(row.twin) === nameKey(finding.twin) ||
+        (!nameKey(row.twin) && !finding.rule.endsWith("leakage")));
     this.rows = rows.flat();
     // Verify has matched a reviewed finding to the rows already, in more ways than this knows.
     const isAnswered = (finding) =>

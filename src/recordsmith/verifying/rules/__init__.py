@@ -62,7 +62,7 @@ class Rule(NamedTuple):
     def can_be_accepted(self, severity: Severity | None = None) -> bool:
         """Return whether a user may accept a violation: leaks and warnings, but never damage."""
         is_warning = (severity or self.severity) == "warning"
-        return self.name in leaks.RELATIONS or (is_warning and not self.is_about_shards)
+        return self.name in leaks.LEAK_RULES or (is_warning and not self.is_about_shards)
 
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
@@ -256,7 +256,7 @@ def graded(
     for rule, some in groupby(violations, lambda violation: violation.rule):
         is_failing = options.strict or rule in options.failing
         for one in (
-            leaks.against_limit(some, evidence, options) if rule in leaks.RELATIONS else some
+            leaks.against_limit(some, evidence, options) if rule in leaks.LEAK_RULES else some
         ):
             severity = "error" if is_failing else one.severity or RULES[rule].severity
             yield one._replace(severity=severity, is_acceptable=can_be_accepted(one))

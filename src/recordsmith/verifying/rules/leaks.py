@@ -8,8 +8,8 @@ from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Remedy, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 
-RELATIONS = {"leakage": "also in", "near-leakage": "look-alikes of images in"}
-"""This maps each rule about leaks to its wording in a message."""
+LEAK_RULES = {"leakage": "also in", "near-leakage": "look-alikes of images in"}
+"""Each rule about leaks has its wording for a message."""
 
 
 def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -55,7 +55,7 @@ def against_limit(
         count, size, limit = 1 + len(others), len(evidence.rows_of(smaller)), options.leakage_limit
         share = (
             f"{count:,} of {smaller}'s {size:,} images ({count / size:.1%}; "
-            f"--max-leakage is {limit}) are {RELATIONS[first.rule]} {larger}"
+            f"--max-leakage is {limit}) are {LEAK_RULES[first.rule]} {larger}"
         )
         remark = first.message.removeprefix(f"in both {smaller} and {larger}")
         severity: Severity = "error" if count > limit.of(size) else "warning"
