@@ -1,6 +1,8 @@
 """Masks keep their values through the quick decoders and the quick encoder."""
 
 import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from hypothesis import given
@@ -25,6 +27,18 @@ def test_pillow_reads_an_encoded_mask_back(labels):
     np.testing.assert_array_equal(image, labels)
 
 
+def test_a_mask_is_encoded_alike_at_any_address():
+    """Threads that live at the same time have their own stacks and heaps."""
+    labels, together = np.array([[0, 0, 0, 2, 2, 2]] * 6, np.uint8), threading.Barrier(200)
+
+    def encode(_):
+        together.wait()
+        return to_mask_png(labels)
+
+    with ThreadPoolExecutor(together.parties) as threads:
+        assert len(set(threads.map(encode, range(together.parties)))) == 1
+
+
 @given(arrays(np.uint8, st.tuples(sides, sides, st.sampled_from([3, 4])), elements=few_values))
 def test_the_runs_of_a_colour_mask_hold_the_colour_of_every_pixel(pixels):
     colours = pixels[..., :3] @ np.array([1 << 16, 1 << 8, 1])
@@ -47,4 +61,4 @@ def test_a_palette_mask_decodes_to_its_indices(bits, is_transparent, data):
     file = with_palette(indices, [(255 - n, n, 7) for n in range(2**bits)], **options)
     mask = masks.decode_mask(file, 100)
     np.testing.assert_array_equal(mask.painted(mask.runs.values), indices)
-    np.testing.assert_array_equal(stored.decode_mask(stored.Mask(file), 100), indices)
+    np.testing.assert_array_equal(stored.decode_mask(stored.StoredMask(file), 100), indices)

@@ -1,9 +1,9 @@
 """Encodes pixels as image files."""
 
 import struct
+import zlib
 
 import numpy as np
-from isal import isal_zlib
 
 from recordsmith.images.types import Array, BadImage
 
@@ -37,7 +37,7 @@ def to_png_in_place(pixels: Array) -> memoryview:
 
 
 def to_mask_png(labels: Array) -> bytes:
-    """Encode H×W uint8 labels, ten times as fast as `to_png` and about as small.
+    """Encode H×W uint8 labels, several times as fast as `to_png`.
 
     Most rows of a mask are nearly the row above, so every row gets PNG's Up filter.
     """
@@ -48,7 +48,10 @@ def to_mask_png(labels: Array) -> bytes:
     rows[:, 0], rows[0, 1:] = _UP_FILTER, labels[0]
     np.subtract(labels[1:], labels[:-1], out=rows[1:, 1:])
     header = struct.pack(">IIB4x", width, height, 8)
-    chunks = (b"IHDR", header), (b"IDAT", isal_zlib.compress(rows.data, 1)), (b"IEND", b"")
+    # Not ISA-L: it hashes its own address, so its output can differ from one process to the next.
+    stream = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    deflated = stream.compress(rows.data) + stream.flush()
+    chunks = (b"IHDR", header), (b"IDAT", deflated), (b"IEND", b"")
     return _PNG_SIGNATURE + b"".join(framed_chunk(*chunk) for chunk in chunks)
 
 
