@@ -389,6 +389,12 @@ def test_an_update_that_forgets_the_table_of_labels_stops():
     assert len(forecast("in", like="v1/", source_format="folders").classes) == 4
 
 
+def test_an_inherited_template_does_not_excuse_an_unused_table():
+    pictures("in/a/1.png", "in/b/2.png"), lines("t.csv", ["file,dx", "1.png,cat", "2.png,dog"])
+    recordsmith.pack("in", "v1/", match="{label}/*")
+    assert "none of its columns is used: dx" in refusal("in", "--like", "v1/", "--join", "t.csv")
+
+
 @pytest.mark.parametrize("folder", ["", "train/"])
 def test_a_table_does_not_label_the_namesakes_in_another_source(folder):
     pictures("train/0.png", "train/1.png", "test/0.png")

@@ -156,13 +156,12 @@ def _refuse_idle_columns(rows: Rows, context: Context) -> None:
         for t in context.joined
         if rows.joined_rows[t.where] and not t.split
     }
-    if options.template and options.template.names and not options.annotation_template:
-        origins[f"--match {options.match}"] = [*dict.fromkeys(options.template.names)]
+    template = None if "match" in context.inherited else options.template
+    if template and template.names and not options.annotation_template:
+        origins[f"--match {options.match}"] = [*dict.fromkeys(template.names)]
     for origin, names in origins.items():
         is_asked = any(named_place(names, name) is not None for name in options.further_columns)
-        if used.isdisjoint(names) and not (
-            is_asked or context.split or "match" in context.inherited
-        ):
+        if used.isdisjoint(names) and not (is_asked or context.split):
             raise DataError(
                 f"{origin}: none of its columns is used: {listed(names, 12)}",
                 advice="Name one with --label-column, --split-column, --group-column or "
