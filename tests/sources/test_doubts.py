@@ -75,7 +75,21 @@ def unmasked_test():
     pictures("in/train/images/1.jpg", "in/test/images/2.jpg"), mask("in/train/masks/1.png", 0, 255)
 
 
+def classes_with_masks(above=""):
+    for name in "COVID", "Normal":
+        pictures(f"in/{above}{name}/images/{name}-1.png")
+        mask(f"in/{above}{name}/masks/{name}-1.png", 0, 255)
+
+
 CASES = {
+    "classes with masks": (
+        classes_with_masks,
+        ["classification; COVID Normal; train 2", "segmentation; 0 1; train 2"],
+    ),
+    "classes with masks in splits": (
+        lambda: (classes_with_masks("Train/"), classes_with_masks("Test/")),
+        ["classification; COVID Normal; train 2 test 2", "segmentation; 0 1; train 2 test 2"],
+    ),
     "table": (table, ["classification; cat dog fox; train 6", BATCHES]),
     "unusual column": (
         lambda: table("image,dx"),
@@ -133,7 +147,7 @@ def test_it_stops_with_a_command_for_each_reading(name):
     assert [*readings(refusal("in"))] == expected
 
 
-@pytest.mark.parametrize("name", ["boxes", "inner splits", "namesakes"])
+@pytest.mark.parametrize("name", ["boxes", "inner splits", "namesakes", "classes with masks"])
 def test_the_commands_name_an_archive_as_it_is(name):
     write, expected = CASES[name]
     write(), shutil.make_archive("all", "zip", ".", "in"), shutil.rmtree("in")
@@ -164,3 +178,15 @@ AGREEING = {
 def test_what_agrees_or_says_nothing_does_not_stop(name):
     AGREEING[name]()
     assert dict(forecast("in").classes) == {0: "b1", 1: "b2"}
+
+
+@pytest.mark.parametrize(
+    ("image", "masked", "template"),
+    [("images/{}/1.png", "masks/{}/1.png", "images/{label}/*"), ("{}/1.png", "{}/1_mask.png", "")],
+)
+def test_the_summary_names_folders_that_masks_do_not_use(image, masked, template):
+    for name in "benign", "malignant":
+        pictures(f"in/{image.format(name)}"), mask(f"in/{masked.format(name)}", 0, 255)
+    summary = " ".join(run("pack", "in", "out/").out.split())
+    assert "the folders benign, malignant are not taken as classes" in summary
+    assert template in summary

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, lru_cache
 
 from recordsmith.dataset.naming import TRAIN, split_within, usual_split
@@ -57,6 +57,13 @@ def means_splits(name: str) -> bool:
 
 def is_no_class(name: str) -> bool:
     return means_images(name) or means_unlabelled(name) or bool(split_within(name))
+
+
+def are_like_classes(names: Collection[str]) -> bool:
+    """Return whether several folders are named like classes. Batches and patients have numbers."""
+    possible = [name for name in names if not (is_no_class(name) or may_mean_images(name))]
+    unnumbered = [name for name in possible if not re.search("[0-9]", name)]
+    return len(possible) > 1 and 2 * len(unnumbered) >= len(names)
 
 
 def may_give_splits(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Stops a pack if the source holds something that would give other labels, splits or tasks."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,11 +11,11 @@ from recordsmith.options import CLASSIFICATION, DETECTION, SEGMENTATION
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.choosing import Candidate, Choice, read_claim
 from recordsmith.sources.detect.claims import Rank, Search
-from recordsmith.sources.paths import folder_of, image_id, stem_of
+from recordsmith.sources.paths import common_folder, folder_of, image_id, stem_of
 from recordsmith.sources.registry import TITLES
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.targets import Targets, are_one_to_one
-from recordsmith.sources.vocabulary import is_annotation, split_named
+from recordsmith.sources.vocabulary import are_like_classes, is_annotation, split_named
 from recordsmith.text import listed
 
 
@@ -30,6 +31,8 @@ def weigh_losers(search: Search, choice: Choice, rows: Rows, targets: Targets) -
         _weigh_boxes(search, [*_for_pictures(search, boxes)], rows, targets)
     if task == DETECTION and rows.format == "csv" and not is_settled(search):
         _weigh_crops(search, choice, rows)
+    if task == SEGMENTATION and not is_settled(search):
+        _weigh_folders_of_masks(search, rows)
     if "masks" in rows.passed_over or any(claim.task == SEGMENTATION for _, claim in losers):
         _weigh_masks(search, rows)
     label_files = [one for one in losers if one.claim.rank == Rank.LABEL_FILES]
@@ -93,6 +96,33 @@ def _weigh_masks(search: Search, rows: Rows) -> None:
     else:
         command = pack_command(search.tree, [(None, "")], "--task", SEGMENTATION)
         search.context.doubt(f"most images have a mask, which was not used. To use them: {command}")
+
+
+def _weigh_folders_of_masks(search: Search, rows: Rows) -> None:
+    """Raise a doubt if folders that are named like classes each hold images and their masks."""
+    assert rows.masks is not None
+    folders = {folder_of(path).removeprefix(rows.hidden) for path in rows.paths}
+    if len({folder.count("/") for folder in folders}) != 1:
+        return
+    levels = [sorted({*names}) for names in zip(*(f.split("/")[:-1] for f in folders), strict=True)]
+    level = next((n for n, names in enumerate(levels) if are_like_classes(names)), None)
+    if level is None:
+        return
+    parts = [names[0] if len(names) == 1 else "*" for names in levels]
+    parts[level] = "{label}"
+    image, mask = (
+        folder_of(p[0]).removeprefix(rows.hidden) for p in (rows.paths, rows.masks.paths)
+    )
+    evidence = f"the folders {listed(levels[level])} are not taken as classes"
+    if image == mask:  # A template could not leave the masks out.
+        search.context.describe(evidence)
+        return
+    template = "/".join([*parts, "*"])
+    if common_folder([image, mask]).count("/") > level:
+        command = pack_command(search.tree, [(None, "")], "--match", template)
+        search.context.doubt(f"{evidence}. To pack them as classes, without the masks: {command}")
+    else:  # Cityscapes has a folder for each city below both the images and the masks.
+        search.context.describe(f"{evidence} (--match {shlex.quote(template)} takes them)")
 
 
 def _weigh_label_files(search: Search, loser: Candidate, rows: Rows, targets: Targets) -> None:
