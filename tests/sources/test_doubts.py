@@ -111,6 +111,18 @@ CASES = {
             "classification; b1 b2; train 4",
         ],
     ),
+    "other inner classes in each": (
+        lambda: pictures("in/a/abbey/1.jpg", "in/a/alley/2.jpg", "in/b/bar/3.jpg"),
+        [
+            "classification; abbey alley bar; train 3",
+            "classification; a/abbey a/alley b/bar; train 3",
+            "classification; a b; train 3",
+        ],
+    ),
+    "inner splits that a class lacks": (
+        lambda: pictures("in/a/train/1.jpg", "in/a/test/2.jpg", "in/b/train/3.jpg"),
+        ["classification; a b; train 2 test 1", "classification; a b; train 3"],
+    ),
     "inner splits": (
         lambda: inner("train", "test"),
         ["classification; b1 b2; train 2 test 2", "classification; b1 b2; train 4"],
@@ -190,3 +202,13 @@ def test_the_summary_names_folders_that_masks_do_not_use(image, masked, template
     summary = " ".join(run("pack", "in", "out/").out.split())
     assert "the folders benign, malignant are not taken as classes" in summary
     assert template in summary
+
+
+@pytest.mark.parametrize(
+    "folders", [("cat/day1", "cat/day2", "dog/day3"), ("cat/indoor", "cat/outdoor", "cat", "dog")]
+)
+def test_the_summary_names_ordinary_subfolders(folders):
+    pictures(*(f"in/{folder}/1.jpg" for folder in folders))
+    outcome = run("pack", "in", "out/")
+    assert (outcome.code, outcome.err) == (0, "")
+    assert "(--match '*/{label}/**' takes them as the classes)" in " ".join(outcome.out.split())

@@ -2,20 +2,25 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from recordsmith.dataset.naming import TRAIN, is_split_name, split_within, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.advice import pack_command
+from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.declared import declared_classes
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory, Node
-from recordsmith.sources.vocabulary import is_no_class, means_unlabelled
+from recordsmith.sources.vocabulary import are_like_classes, is_no_class, means_unlabelled
 from recordsmith.text import counted, listed, nfc
 
 _NO_CLASS = ("images", "img", "imgs", "unknown", "unlabeled", "unlabelled")
+_AS_SPLITS = {"the inner ones as the splits": "{label}/{split}/**"}
+_AS_CLASSES = {
+    "the inner ones as the classes": "*/{label}/**",
+    "both levels as the classes": "{label}/{label}/**",
+}
 
 
 class ClassFolder(NamedTuple):
@@ -164,27 +169,29 @@ def _by_split(tree: Tree, top: Node, folders: list[Node], warnings: list[str]) -
     return splits
 
 
-def other_readings(tree: Tree, layout: FolderLayout) -> Iterator[str]:
-    """Yield the other ways to read a tree in which every class has the same subfolders."""
+def weigh_subfolders(tree: Tree, layout: FolderLayout, context: Context) -> None:
+    """Report that subfolders are merged, as a doubt if they could be classes or splits."""
     groups = [group for group in layout.groups if group.name and group.node.has_pictures]
     inner = defaultdict[str | None, set[str]](set)
     for group in groups:  # A small split may lack some of them.
         inner[group.name].update(folder.name for folder in group.node.picture_folders)
-    counts = Counter(name for names in inner.values() for name in names)
-    common = sorted(name for name, count in counts.items() if count >= 0.8 * len(inner))
-    if len(common) < 2 or layout.classes:
+    if layout.classes or all(len(names) < 2 for names in inner.values()):
         return
+    counts = Counter(name for names in inner.values() for name in names)
+    shared = [name for name, count in counts.items() if count >= 0.8 * len(inner)]
+    are_alike = len(shared) > 1
+    are_splits = all(map(split_within, shared) if are_alike else map(usual_split, counts))
+    hold_all = not any(group.node.pictures for group in groups)
     hidden = layout.top.path if tree.is_archive else ""
     above = "*/" * (groups[0].node.path.removeprefix(hidden).count("/") - 1)
-    readings = {"To take the inner ones as the classes": "*/{label}/**"}
-    if all(map(split_within, common)):
-        readings = {"To take the inner ones as the splits": "{label}/{split}/**"}
-    elif len(groups) > 1:
-        readings["To take both levels as the classes"] = "{label}/{label}/**"
-    outer = listed(dict.fromkeys(group.name for group in groups))
-    yield f"the classes {outer} have the same folders {listed(common, 3)}, which were merged"
-    for what, template in readings.items():
-        yield f"{what}: {pack_command(tree, [(None, '')], '--match', above + template)}"
+    evidence = f"the folders {listed(sorted(counts), 3)} are merged into the classes above them"
+    if not (are_alike or are_splits or (hold_all and are_like_classes(counts))):
+        context.describe(f"{evidence} (--match '{above}*/{{label}}/**' takes them as the classes)")
+        return
+    context.doubt(f"{evidence}: {listed(inner)}")
+    for what, template in (_AS_SPLITS if are_splits else _AS_CLASSES).items():
+        command = pack_command(tree, [(None, "")], "--match", above + template)
+        context.doubt(f"To take {what}: {command}")
 
 
 def _split_groups(

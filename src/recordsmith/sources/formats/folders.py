@@ -20,7 +20,7 @@ from recordsmith.sources.detect.folders import (
     FolderLayout,
     find_layout,
     layout_of_splits,
-    other_readings,
+    weigh_subfolders,
 )
 from recordsmith.sources.detect.masks import has_masks, top_of
 from recordsmith.sources.detect.roles import class_in_name
@@ -196,7 +196,7 @@ def read(inventory: Inventory, layout: FolderLayout, context: Context) -> Rows:
     classes, hidden = _classes(layout), layout.top.path if tree.is_archive else ""
     numbers: dict[str | None, int] = {name: number for number, name in classes.names.items()}
     context.warn(*inventory.warnings, *layout.warnings, *_odd_classes([*classes.names.values()]))
-    context.doubt(*other_readings(tree, layout))
+    weigh_subfolders(tree, layout, context)
     return Rows(
         format="folders",
         images=FileItems(
