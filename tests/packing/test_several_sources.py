@@ -129,7 +129,8 @@ def test_the_summary_names_a_shared_kind_of_source_once():
     draw("first", ["cat"], 0)
     draw("second", ["dog"], 2)
     assert (
-        "class folders, 3 from first; 3 from second\n" in run("pack", "first", "second", "o/").out
+        "3 from first (class folders); 3 from second (class folders)\n"
+        in run("pack", "first", "second", "o/").out
     )
 
 

@@ -200,6 +200,20 @@ def test_a_template_without_labels_chooses_among_class_folders():
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--match */*.png", "class folders"),
+        ("--match {label}/*", "image files, labels from 'label'"),
+        ("--join t.csv", "image files, labels from 'label'"),
+        ("--label-pattern (.)", "image files, classes from the files' names"),
+    ],
+)
+def test_the_summary_says_class_folders_only_if_they_give_the_labels(options, words):
+    pictures("in/a/1.png", "in/b/2.png"), lines("t.csv", ["file,label", "1.png,cat", "2.png,dog"])
+    assert re.search("source +(.*)", run("pack", "in", "out/", *options.split()).out)[1] == words
+
+
 NAMED = [formats.folders, formats.archive, formats.csv, formats.webdataset]
 ANNOTATED = [formats.coco, formats.voc, formats.yolo, formats.mask_pairs]
 

@@ -35,7 +35,7 @@ from recordsmith.packing.updating.placing import keep_splits
 from recordsmith.packing.updating.recognising import Recognition, recognise
 from recordsmith.packing.updating.recording import Recorder
 from recordsmith.packing.writing.batch import EncodeSettings
-from recordsmith.sources.registry import TITLES
+from recordsmith.sources.registry import FORMAT_NAMES
 from recordsmith.sources.source import Source
 from recordsmith.sources.stages.selecting import OTHER_CLASSES
 from recordsmith.sources.tree.cache import Cache
@@ -93,7 +93,7 @@ def _recognise(listing: Listing, pool: Pool) -> tuple[Recognition | None, list[i
         ledger = ledger_of(listing.like, listing.like_manifest, pool)
     unreadable = unreadable_items(found, listing.excluded, ledger)
     past = recognise(ledger, found, listing.options, pool, unreadable) if ledger else None
-    if past and found.format in TITLES and listing.given.isdisjoint(_SAYING_THE_LABELS):
+    if past and found.format in FORMAT_NAMES and listing.given.isdisjoint(_SAYING_THE_LABELS):
         refuse_other_labels(past, found)
     return past, unreadable
 

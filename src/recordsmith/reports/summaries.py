@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, DETECTION
 from recordsmith.reports.text_table import filled_rows, table
-from recordsmith.sources.registry import TITLES
 from recordsmith.text import byte_size, classes_line, counted, dimensions, printable, redacted
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def pack_facts(result: "PackResult") -> list[list[str]]:
     else:
         images = ["images", f"{remarks.get('shape', shape)}, {remarks['format']}"]
     return filled_rows(
-        ["source", ", ".join(filter(None, [TITLES.get(result.source_format), remarks["source"]]))],
+        ["source", remarks["source"]],
         ["task", "" if result.task == CLASSIFICATION else result.task],
         ["classes", classes_line(result.classes)],
         ["targets", remarks["targets"]],

@@ -56,6 +56,12 @@ def choose(search: Search, formats: Sequence[Format] = FORMATS) -> Choice | None
     return None
 
 
+def title_of(format: Format, rows: Rows) -> str:
+    """Return what messages call a source that has given these rows."""
+    has_no_class_folders = rows.format == "folders" and not (rows.classes and rows.classes.names)
+    return "image files" if has_no_class_folders else format.titles[rows.format]
+
+
 def idle_options(format: Format, options: SourceOptions) -> set[str]:
     """Return the options that were given, and that this format has no use for."""
     given = {name for name in FORMAT_OPTIONS if getattr(options, name)}

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
-from recordsmith.sources.choosing import Choice
+from recordsmith.sources.choosing import Choice, title_of
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.roles import with_roles
 from recordsmith.sources.detect.unused_annotations import weigh_annotations
 from recordsmith.sources.detect.unused_splits import weigh_lost_splits, weigh_splits
-from recordsmith.sources.registry import LISTS
+from recordsmith.sources.registry import LISTS, Format
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.source import Draft
 from recordsmith.sources.stages import splits
@@ -43,7 +43,7 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
             used.append(found.file)
     _weigh(search, choice, listings, used, rows, targets)
     rows = _in_named_split(location, rows, context)
-    draft = _finished(location, rows, targets, context)
+    draft = _finished(location, choice.format, rows, targets, context)
     if not context.explains:
         return draft
     from recordsmith.sources.provenance import provenance
@@ -52,12 +52,12 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
     return draft._replace(source=replace(draft.source, provenance=facts))
 
 
-def draft_of_rows(name: str, rows: Rows, context: Context) -> Draft:
+def draft_of_rows(name: str, format: Format, rows: Rows, context: Context) -> Draft:
     """Draft rows that came from Python. No files lie with them that could add or disagree."""
     rows = _with_columns_applied(name, rows, context)
     targets = read_targets(rows, context)
     _refuse_idle_columns(rows, context)
-    draft = _finished(name, _in_named_split(name, rows, context), targets, context)
+    draft = _finished(name, format, _in_named_split(name, rows, context), targets, context)
     if not context.explains:
         return draft
     from recordsmith.sources.provenance import provenance_of_rows
@@ -72,9 +72,13 @@ def _in_named_split(location: str, rows: Rows, context: Context) -> Rows:
     return splits.in_one_split(rows, split) if split else rows
 
 
-def _finished(location: str, rows: Rows, targets: Targets, context: Context) -> Draft:
+def _finished(
+    location: str, format: Format, rows: Rows, targets: Targets, context: Context
+) -> Draft:
     joined = [(table, rows.joined_rows[table.where]) for table in context.joined]
-    return finish(location, rows, targets, context)._replace(joined=joined)
+    draft = finish(location, rows, targets, context)
+    source = replace(draft.source, detail=title_of(format, rows))
+    return draft._replace(source=source, joined=joined)
 
 
 def _with_columns_applied(location: str, rows: Rows, context: Context) -> Rows:
@@ -144,7 +148,9 @@ def _weigh(
     is_claimed = any(claim.task for _, claim in choice.losers)
     if rows.tree and search.inventory and not (rows.objects or is_claimed or is_settled(search)):
         weigh_annotations(search, rows, known)
-    stop_if_in_doubt(search, rows, targets, has_used_lists=len(used) > len(choice.claim.files))
+    stop_if_in_doubt(
+        search, choice, rows, targets, has_used_lists=len(used) > len(choice.claim.files)
+    )
 
 
 def _refuse_idle_columns(rows: Rows, context: Context) -> None:

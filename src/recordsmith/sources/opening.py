@@ -20,7 +20,7 @@ from recordsmith.sources.items import RowItems
 from recordsmith.sources.items.masked import MaskedItems
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.paths import common_folder
-from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, SAMPLES, TITLES, Format
+from recordsmith.sources.registry import FORMAT_OPTIONS, FORMATS, SAMPLES, Format
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.source import Draft, Source, nothing_to_pack
 from recordsmith.sources.stages.classes import number_classes
@@ -111,7 +111,7 @@ def _read_samples(samples: "Samples", name: str, context: Context) -> tuple[Form
     else:
         format, (rows, task) = SAMPLES, read(samples, name, context)
         context = replace(context, options=replace(context.options, task=task))
-    return format, [draft_of_rows(name, rows, context)]
+    return format, [draft_of_rows(name, format, rows, context)]
 
 
 def _read_shards(locations: list[str], context: Context) -> list[Draft]:
@@ -196,7 +196,8 @@ def _in_its_split(draft: Draft, context: Context) -> Draft:
         source = replace(source, splits={split: np.arange(len(source.items))})
     if context.options.transpose and isinstance(source.items, RowItems):
         source = replace(source, items=source.items.transposed())
-    detail = ", ".join(dict.fromkeys(notes.details))
+    title = _RECORDS.titles["records"] if source.records else source.detail
+    detail = ", ".join(dict.fromkeys([title, *notes.details]))
     source = replace(source, detail=detail).with_warnings(*notes.warnings)
     # Records have been through the options that --like takes from them.
     is_renamed = source.records and "rename_class" in context.inherited
@@ -210,7 +211,8 @@ def _check_options(
     inherited: Collection[str],
 ) -> None:
     idle = set.intersection(*(idle_options(format, options) for format in formats)) - {*inherited}
-    kinds = listed(dict.fromkeys(f"{d.location} holds {TITLES[d.source.format]}" for d in drafts))
+    titles = {name: title for format in formats for name, title in format.titles.items()}
+    kinds = listed(dict.fromkeys(f"{d.location} holds {titles[d.source.format]}" for d in drafts))
     if name := next((name for name in FORMAT_OPTIONS if name in idle), None):
         raise UsageError(
             f"{flag_name(name)} does not apply to any SOURCE: {kinds}",

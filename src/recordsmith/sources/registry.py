@@ -65,7 +65,7 @@ FORMATS = (
     ),
     Format(
         "box_table",
-        {"csv": "a label table"},
+        {"csv": "a table of boxes"},
         "images with a table that has a row for each box",
         (*COLUMN_OPTIONS, *_BOXES),
         TABLES,
@@ -128,7 +128,7 @@ FORMATS = (
     ),
     Format(
         "pixel_table",
-        {"csv": "a label table"},
+        {"csv": "a table of pixels"},
         "a table of labels and pixels",
         ("label_column", "split_column", *_FURTHER_COLUMNS, "label_pattern", "transpose"),
         TABLES,
@@ -150,8 +150,8 @@ SAMPLES = Format(
 )
 """This format makes no claims, since no path leads to it."""
 _EVERY = (*FORMATS, SAMPLES)
-TITLES = {name: title for one in _EVERY for name, title in one.titles.items()}
-SOURCE_FORMATS = ("auto", *(name for name in TITLES if name not in SAMPLES.titles))
+SOURCE_FORMATS = ("auto", *dict.fromkeys(name for one in FORMATS for name in one.titles))
+FORMAT_NAMES = {name for one in _EVERY for name in one.titles}
 FORMAT_OPTIONS = (*ADDING_COLUMNS, *dict.fromkeys(name for one in _EVERY for name in one.options))
 """These options apply to some formats and not to others."""
 

@@ -9,10 +9,9 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION, DETECTION, SEGMENTATION
 from recordsmith.sources.advice import pack_command
-from recordsmith.sources.choosing import Candidate, Choice, read_claim
+from recordsmith.sources.choosing import Candidate, Choice, read_claim, title_of
 from recordsmith.sources.detect.claims import Rank, Search
 from recordsmith.sources.paths import common_folder, folder_of, image_id, stem_of
-from recordsmith.sources.registry import TITLES
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.targets import Targets, are_one_to_one
 from recordsmith.sources.vocabulary import are_like_classes, is_annotation, split_named
@@ -147,7 +146,9 @@ def _has_said_how(search: Search) -> bool:
     return not search.is_auto or any(told) or search.context.has_added_labels
 
 
-def stop_if_in_doubt(search: Search, rows: Rows, targets: Targets, *, has_used_lists: bool) -> None:
+def stop_if_in_doubt(
+    search: Search, choice: Choice, rows: Rows, targets: Targets, *, has_used_lists: bool
+) -> None:
     context, doubts = search.context, [*dict.fromkeys(search.context.notes.doubts)]
     if is_settled(search):
         is_outright = (
@@ -159,7 +160,7 @@ def stop_if_in_doubt(search: Search, rows: Rows, targets: Targets, *, has_used_l
         by_task = has_used_lists or rows.format != "folders"
         option = ("--task", targets.task) if by_task else ("--source-format", rows.format)
         command = pack_command(search.tree, [(context.given_split, "")], *option)
-        title = "a table of boxes" if rows.objects and rows.format == "csv" else TITLES[rows.format]
+        title = title_of(choice.format, rows)
         raise DataError(
             f"{search.tree.location} can be read in more than one way; choose a command, and "
             f"keep your other sources and options. It was taken for {title}, but:",

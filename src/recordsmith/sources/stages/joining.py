@@ -17,7 +17,6 @@ from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.items.records import RecordItems
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.paths import own_name
-from recordsmith.sources.registry import TITLES
 from recordsmith.sources.source import UNLISTED, Draft, Source
 from recordsmith.sources.stages.kept_columns import kept_feature
 from recordsmith.sources.tree.files import Numbers
@@ -61,7 +60,7 @@ def joined(drafts: Sequence[Draft]) -> Source:
         warnings=(*chain(*(part.warnings for part in parts)), *repeats),
         bands=_bands(drafts),
         provenance=tuple(chain(*(part.provenance for part in parts))),
-        detail="; ".join(_described(one, with_title=len(formats) > 1) for one in drafts),
+        detail="; ".join(map(_described, drafts)),
     )
 
 
@@ -98,11 +97,8 @@ def _passed_over(drafts: Sequence[Draft]) -> dict[str, int]:
     return dict(+counts)
 
 
-def _described(one: Draft, *, with_title: bool) -> str:
-    """Describe one of several sources for the summary, with its format if `with_title` is set."""
-    title = TITLES[one.source.format] if with_title else ""
-    words = ", ".join(filter(None, [title, one.source.detail]))
-    return f"{len(one.source.items):,} from {one.location}" + (f" ({words})" if words else "")
+def _described(one: Draft) -> str:
+    return f"{len(one.source.items):,} from {one.location} ({one.source.detail})"
 
 
 def _leading(drafts: Sequence[Draft]) -> Draft:
