@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import recordsmith
-from tests.sources.helpers import forecast, pack, refusal
+from tests.sources.helpers import follow, forecast, pack, refusal
 from tests.sources.test_parquet import write
 from tests.sources.test_webdataset import samples, tar
 from tests.support import by_source, image_bytes, noise, open_source, run, snapshot
@@ -58,6 +58,18 @@ def test_finished_shards_are_kept_unless_the_source_changed(kind, seed, kept):
     assert recordsmith.pack(source, "out/", shards=4, workers=1).resumed_shards == kept
     recordsmith.pack("in", "fresh/", shards=4, workers=3)
     assert snapshot("out") == snapshot("fresh")
+
+
+@each_kind
+def test_a_missing_shard_stops_the_pack_unless_a_glob_names_the_others(kind):
+    make_shards(kind)
+    for number, new in enumerate([0, 1, 3]):
+        os.renames(f"in/part-{number}.{kind}", f"in/test/part-{new:05}-of-00004.{kind}")
+    message = refusal("in")
+    assert "in lacks 1 shard: test/part-00002-of-00004" in message
+    result = follow(message)
+    assert result["splits"]["test"]["records"] == 12
+    assert "lacks 1 shard" in " ".join(result["warnings"])
 
 
 @each_kind

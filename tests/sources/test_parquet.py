@@ -75,7 +75,8 @@ def test_splits_by_names_and_folders(names, splits):
 
 def test_shards_that_do_not_belong_together():
     write("in/small/train-00001-of-00002-ab12.parquet", {"label": CLASS_LABEL}, label=[0, 1, 2, 0])
-    assert "lacks 1 shard: small/train-00000-of-00002" in forecast("in").warnings[0]
+    assert "lacks 1 shard: small/train-00000-of-00002" in refusal("in")
+    write("in/small/train-00000-of-00002-cd34.parquet", {"label": CLASS_LABEL}, label=[0, 1, 2, 0])
     write("in/large/train.parquet", label=[0, 1, 2, 0])
     assert "are both for the split train" in refusal("in")
     other = {"label": {**CLASS_LABEL, "names": NAMES[::-1]}}

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from recordsmith.dataset.naming import (
     TRAIN,
@@ -16,7 +16,7 @@ from recordsmith.dataset.naming import (
 )
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe
-from recordsmith.sources.advice import AGAIN
+from recordsmith.sources.advice import AGAIN, pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.paths import common_folder
@@ -47,7 +47,9 @@ def find_shards(search: Search, endings: tuple[str, ...]) -> list[Entry]:
     for shard in shards:
         if shard.kind not in ("file", "folder"):
             raise DataError(f"{inventory.tree.shown(shard.name)} is a {shard.kind}")
-    return [shard for shard in shards if shard.kind == "file"]
+    files = [shard for shard in shards if shard.kind == "file"]
+    _check_series(search, [file.name for file in files])
+    return files
 
 
 def _are_the_dataset(inventory: Inventory, endings: tuple[str, ...]) -> bool:
@@ -117,9 +119,19 @@ def _folder(path: str) -> str:
     return re.sub("[0-9]+", "", posixpath.dirname(path))
 
 
-def missing_shards(paths: Sequence[str]) -> Iterator[str]:
-    """Yield a warning for each series such as 'x-00001-of-00004' that is not whole."""
+def _check_series(search: Search, paths: Sequence[str]) -> None:
+    """Refuse a gap in a series such as 'x-00001-of-00004', unless a glob chose the files."""
     names = [match["series"] if (match := _SERIES.fullmatch(p)) else p for p in paths]
-    for name in {series_of(name): name for name in names}.values():
-        if missing := missing_from_series(name, names):
-            yield f"the source lacks {counted(len(missing), 'shard')}: {listed(missing, 3)}"
+    examples = {series_of(name): name for name in names}.values()
+    if not (missing := [gap for name in examples for gap in missing_from_series(name, names)]):
+        return
+    lack = f"lacks {counted(len(missing), 'shard')}: {listed(missing, 3)}"
+    if search.tree.is_glob:
+        search.context.warn(f"the source {lack}")
+        return
+    glob = f"**/*{posixpath.splitext(paths[0])[1]}"
+    command = pack_command(search.tree, [(search.context.given_split, glob)])
+    raise DataError(
+        f"{search.tree.location} {lack}",
+        advice=f"Fetch what is missing. To pack only the shards that are there: {command}",
+    )

@@ -15,7 +15,6 @@ from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.roles import columns_to_load, marked_labels
 from recordsmith.sources.detect.shards import (
     find_shards,
-    missing_shards,
     other_content,
     splits_of_shards,
     wrapper_of,
@@ -84,8 +83,6 @@ def read(tree: Tree, files: list[Entry], where: str, context: Context) -> Rows:
     wrapper, options = wrapper_of(tree, [file.name for file in files]), context.options
     names = [tree.source_name(file.name, wrapper) for file in files]
     splits = splits_of_shards(names, where, context)
-    if where == tree.location:
-        context.warn(*missing_shards([file.name for file in files]))
     shards = [_shard(tree, file, context) for file in files]
     schemas = [*map(read_schema, shards)]
     image = _image_column(shards, schemas, options.path_column)

@@ -16,7 +16,6 @@ from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.roles import marked_labels
 from recordsmith.sources.detect.shards import (
     find_shards,
-    missing_shards,
     open_shard,
     splits_of_shards,
     wrapper_of,
@@ -228,7 +227,6 @@ def _read_shards(tree: Tree, shards: list[Entry], context: Context) -> Rows:
         members += [f"{name}/{member}" for member in files.names]  # Keys may repeat.
         readers.append(archive.reader)
         facts.append(files.facts)
-    context.warn(*missing_shards(names))
     items = FileItems(JoinedReader(tuple(readers)), Files(members, joined_facts(facts)))
     return _rows(index, items, splits, tree.location)
 

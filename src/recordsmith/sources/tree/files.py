@@ -38,6 +38,7 @@ class Tree(NamedTuple):
     children: Callable[[str], list[Entry]]
     """This lists a folder's entries by their own names. The top folder is ''."""
     is_archive: bool = False
+    is_glob: bool = False
     repeated: Container[str] = ()
     """An archive has these paths several times. The last member stands for each."""
     guessed_name: str = ""

@@ -41,7 +41,9 @@ def matching_tree(location: str) -> Tree | None:
                 path, name = posixpath.split(path)
                 folders[path][name] = entry._replace(name=name)
                 entry = Entry("", "folder")
-    return tree._replace(children=lambda path: [*folders[path].values()]) if folders else None
+    if not folders:
+        return None
+    return tree._replace(children=lambda path: [*folders[path].values()], is_glob=True)
 
 
 def _is_pattern(location: str) -> bool:
