@@ -110,9 +110,19 @@ def test_labels_and_splits(images, text, expected):
     assert forecast(path).passed_over == {"images that the table does not list": 1}
 
 
-def test_two_spellings_of_a_split_get_a_warning(images):
-    path = table("file,label,split\nimg/0,a,train\nimg/1,a,dev\nimg/2,a,eval\n")
-    assert "dev, eval are taken as one split" in " ".join(forecast(path).warnings)
+@pytest.mark.parametrize(
+    ("words", "splits"),
+    [
+        ("Dev eval", {"val": 1, "eval": 1}),
+        ("valid dev", {"val": 1, "dev": 1}),
+        ("val validation", {"val": 2}),
+        ("eval eval", {"val": 2}),
+    ],
+)
+def test_dev_and_eval_stay_apart_from_another_split_for_validation(images, words, splits):
+    path = table("file,label,split\nimg/0,a,train\nimg/1,a,{}\nimg/2,a,{}\n".format(*words.split()))
+    counts = {name: split.records for name, split in forecast(path).splits.items()}
+    assert counts == {"train": 1, **splits}
 
 
 def test_names_of_several_words_are_not_lists():

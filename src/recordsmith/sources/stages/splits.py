@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
 
@@ -15,6 +15,7 @@ from recordsmith.dataset.naming import (
     in_split_order,
     is_split_name,
     split_within,
+    splits_of_words,
     usual_split,
 )
 from recordsmith.sources.context import Context
@@ -48,7 +49,6 @@ def by_column(rows: Rows, context: Context) -> Rows:
         # The words of a torn row must not hide that the others are yes and no.
         sound = {cell for row, cell in cells.items() if row not in rows.faults}
         meanings = splits_of_cells(column, sound)
-        context.warn(*_merged_spellings(sound))
     splits, faults = rows.splits.copy(), {}
     for row, cell in cells.items():
         split = meanings.get(cell, TRAIN)
@@ -66,7 +66,8 @@ def splits_of_cells(column: str, cells: Collection[str]) -> dict[str, str]:
     answers = {cell: as_boolean(cell) for cell in cells if not is_missing(cell)}
     if not flag or None in answers.values():
         words = {cell: unicodedata.normalize("NFKC", cell).lower() for cell in cells}
-        return {cell: usual_split(word.rstrip(".")) or word for cell, word in words.items()}
+        usual = splits_of_words([word.rstrip(".").strip() for word in words.values()])
+        return {cell: split or words[cell] for cell, split in zip(words, usual, strict=True)}
     named = usual_split(flag["split"]) or TRAIN
     other = "test" if named == TRAIN else TRAIN
     splits = {cell: named if is_yes else other for cell, is_yes in answers.items()}
@@ -85,14 +86,6 @@ def split_in_path(path: str) -> str | None:
     *folders, name = re.split(r"[/\\]", path)
     named = (split for test in (usual_split, split_within) for split in map(test, folders))
     return next(filter(None, named), None) or split_within(name)
-
-
-def _merged_spellings(cells: Collection[str]) -> Iterator[str]:
-    """Warn of words such as 'dev' and 'eval', which may well be meant as two splits."""
-    spellings = sorted({cell.lower() for cell in cells if usual_split(cell)})
-    for split in in_split_order({usual_split(name) or name for name in spellings}):
-        if len(alike := [name for name in spellings if usual_split(name) == split]) > 1:
-            yield f"the table's {listed(alike)} are taken as one split, {split}"
 
 
 def by_lists(rows: Rows, lists: SplitLists, context: Context) -> Rows:
