@@ -80,6 +80,19 @@ def test_names_with_spaces():
     )
 
 
+def test_a_list_with_another_separator_does_not_become_a_class():
+    path = table("tags", "cat|dog", "cat;dog")
+    assert "'cat;dog' looks like a list" in refusal(path, *MULTI)
+    classes = put("classes.txt", b"cat\ndog\ncat;dog\n")
+    assert stored("labels", path, *MULTI, "--classes", classes) == [[0, 1], [2]]
+    result = forecast(table("tags", "coffee|table", "coffee table"), task="multi-label")
+    assert "'coffee table' is taken as one class" in " ".join(result.warnings)
+
+
+def test_minus_one_and_one_in_bytes_are_two_classes():
+    assert read(np.array([b"-1", b"1", b"-1"])).labels.tolist() == [0, 1, 0]
+
+
 def test_a_row_for_each_image_and_label():
     path = put("in/labels.csv", b"file,label\nimg/0,sea lion\nimg/1,cat\nimg/0,cat\n")
     assert "--task multi-label" in refusal(path)

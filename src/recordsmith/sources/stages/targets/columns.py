@@ -124,7 +124,7 @@ def _without_minus_one(values: list[Any]) -> list[Any]:
     flags = {value: flag_of(as_text(value)) for value in set(values)}
     if {*flags.values()} != {MINUS, YES}:
         return values
-    return [type(value)(0) if flags[value] == MINUS else value for value in values]
+    return [0 if flags[value] == MINUS else value for value in values]
 
 
 def _from_cells(columns: Mapping[str, Cells], rows: Rows, context: Context) -> Targets:

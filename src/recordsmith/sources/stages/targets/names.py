@@ -5,7 +5,7 @@ import json
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -107,6 +107,9 @@ def from_list_cells(cells: Cells, rows: Rows, context: Context) -> Targets:
         for row, cell in enumerate(cells)
         if cell in lists and lists[cell] is None
     }
+    if plain and not context.options.classes:
+        names = {name for some in lists.values() for name in some or ()}
+        _check_separator(names - {""}, rows.origins.where, context)
     targets = from_lists([lists.get(cell) or [] for cell in cells], rows, context)
     return replace(targets, faults=faults)
 
@@ -125,18 +128,25 @@ def from_lists(lists: Sequence[Sequence[str]], rows: Rows, context: Context) -> 
     if not places and context.split in (None, TRAIN):
         advice = "Check --label-column. Images to predict go in as test=SOURCE."
         raise DataError(f"{rows.origins.where}: no row has any label", advice=advice)
-    if not context.options.classes:
-        context.warn(*_unparted(places))
     classes, numbers = named_classes(places)
     labels = [sorted({numbers[tidy[name]] for name in names if tidy[name]}) for names in lists]
     return Targets(np.zeros(len(lists), np.int64), classes, MULTI_LABEL, Lists.of("int64", labels))
 
 
-def _unparted(names: Collection[str]) -> Iterator[str]:
-    for name in names:
+def _check_separator(names: Collection[str], where: str, context: Context) -> None:
+    """Look for lists that were not split, since they have another separator than the rest."""
+    for name in sorted(names):
         parts = re.split(rf"[{_SEPARATORS}\s]+", name)
-        if len(parts) > 1 and all(part in names for part in parts):
-            yield f"'{name}' is taken as one class, since other lists have another separator"
+        if len(parts) == 1 or not all(part in names for part in parts):
+            continue
+        if any(mark in name for mark in _SEPARATORS):
+            raise DataError(
+                f"{where}: '{name}' looks like a list, but other lists have another separator",
+                advice="Use one separator throughout. If it is one class, list the classes in "
+                "--classes FILE.",
+            )
+        # A space often belongs to a name, as in 'coffee table' beside 'coffee' and 'table'.
+        context.warn(f"'{name}' is taken as one class, since other lists have another separator")
 
 
 def _is_bracketed(text: str) -> bool:
