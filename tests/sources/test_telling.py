@@ -289,6 +289,12 @@ def test_classes_are_renamed_merged_and_removed(writer):
     assert dict(recordsmith.pack(source, "like/", like="out/").classes) == dict(result.classes)
 
 
+def test_classes_that_are_removed_by_number_and_by_name_are_all_counted():
+    source = formats.write(formats.idx, label=[0, 1, 2, 2, 1, 0])
+    result = forecast(source, classes=["shirt", "coat"], rename_class=["2=", "coat="])
+    assert result.left_out == {"removed-class": 4}
+
+
 def test_numbers_are_renamed_before_or_after_a_file_names_them():
     source = formats.write(formats.idx, label=[0, 1, 2, 2, 1, 0])
     lines("names.txt", ["shirt", "coat", "bag"])

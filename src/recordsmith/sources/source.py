@@ -117,11 +117,11 @@ class Source:
         rest = self.dropping(numbers)
         emptied = [f"all of {name} is left out" for name in self.splits if name not in rest.splits]
         named = [Skipped(name, reason) for name in self.names(numbers)] if are_named else []
-        counts = {reason: len(numbers)} if len(numbers) and not are_named else {}
+        counts = Counter(self.left_out_counts) + Counter({reason: len(numbers) - len(named)})
         return replace(
             rest.with_warnings(*emptied),
             left_out=(*self.left_out, *named),
-            left_out_counts=self.left_out_counts | counts,
+            left_out_counts=dict(counts),
         )
 
     def without_labels(self, labels: Sequence[int], reason: str) -> "Source":
