@@ -81,6 +81,20 @@ def test_channels_first_must_be_said(shape):
         packed(pairs(2), "b/", channels_first=True)
 
 
+@pytest.mark.parametrize("shape", [(13, 16, 20), (13, 20, 16), (40, 9, 12)])
+def test_an_unclear_order_of_the_axes_is_refused(shape):
+    with pytest.raises(DataError, match=f"could have {shape[0]} channels or {shape[2]}"):
+        packed(pairs(2, shape))
+    image = noise(0, shape)
+    assert np.array_equal(packed([(image.transpose(2, 0, 1), 0)], channels_first=True)[0][0], image)
+
+
+@pytest.mark.parametrize("other", [(14, 16, 20), (13, 13, 20)])
+def test_one_clear_shape_settles_the_order_for_all(other):
+    data = packed([*pairs(1, (13, 16, 20)), *pairs(1, other)])
+    assert [image.shape for image, _ in data] == [(13, 16, 20), other]
+
+
 def test_floats_and_wide_integers_are_never_cut_unasked():
     levels = noise(0)
     with pytest.raises(DataError, match="dtype='float32'"):

@@ -23,6 +23,7 @@ from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.roles import marked_labels
 from recordsmith.sources.formats.samples import targets
 from recordsmith.sources.formats.samples.collecting import TARGET_KEYS, Collector, Samples
+from recordsmith.sources.formats.samples.pictures import IF_CHANNELS_LAST
 from recordsmith.sources.formats.samples.spooling import NO_FILE, Spool, files_of
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.items.samples import SampleItems
@@ -33,7 +34,7 @@ from recordsmith.sources.stages.class_files import told_apart
 from recordsmith.sources.tables.columns import column_place, label_places
 from recordsmith.sources.tree.files import Numbers, Tree, folder_tree
 from recordsmith.storage import Entry
-from recordsmith.text import counted, nfc
+from recordsmith.text import counted, dimensions, nfc
 
 _HOPELESS = 1000
 """If so many samples are bad before any is good, an option is missing, and the rest can wait."""
@@ -61,6 +62,7 @@ def read(samples: Samples, where: str, context: Context) -> tuple[Rows, str]:
         message = f"no records: {where} begins with {count}, none of which can be used"
         raise DataError(message, [*found.faults.values()][:5])
     rows = _rows(found, spool, samples, where)
+    _check_channel_order(rows, context.options)
     own = samples.column_classes.get("labels", samples.classes) if found.boxes else samples.classes
     classes = told_apart({n: nfc(name) for n, name in own.items()}, context)
     if found.masks:
@@ -148,6 +150,25 @@ def _bands(forms: Numbers, bad: Collection[int]) -> tuple[int | None, dict[int, 
         for row in np.flatnonzero(is_misfit).tolist()
     }
     return usual or None, faults
+
+
+def _check_channel_order(rows: Rows, options: SourceOptions) -> None:
+    """Refuse arrays of many channels if none of their shapes shows that those come last.
+
+    A square shows it, as does a last axis that is the shortest, or a first one that varies.
+    """
+    assert isinstance(rows.images, SampleItems)
+    if options.channels_first or not rows.bands or rows.bands <= 4:
+        return
+    sides = np.delete(rows.images.forms[:, :2], [*rows.faults], axis=0)
+    first, second = sides.T[::-1] if options.transpose else sides.T
+    if ((first == second) | (rows.bands <= sides.min(axis=1)) | (first != first[0])).any():
+        return
+    raise DataError(
+        f"{rows.origins.where}: an image of {dimensions((first[0], second[0], rows.bands))} could "
+        f"have {first[0]} channels or {rows.bands}",
+        advice=f"If it is C×H×W, give channels_first=True. {IF_CHANNELS_LAST}.",
+    )
 
 
 def _requiring(rows: Rows, key: str, present: Mapping[int, object]) -> Rows:

@@ -16,6 +16,7 @@ from recordsmith.sources.options import SourceOptions
 from recordsmith.text import dimensions
 
 _EXPECTED = "an H×W or H×W×C array, a PIL image, a file's bytes or a path"
+IF_CHANNELS_LAST = "If it is H×W×C, give image.transpose(2, 0, 1) with channels_first=True"
 
 
 class Picture(NamedTuple):
@@ -170,10 +171,9 @@ def _channels_last(pixels: Array, is_planar: bool) -> Array:
         raise BadImage(f"is {shape}, which looks like H×W×C. Leave out channels_first")
     is_thin = height < min(width, channels) and (height <= 4 or 2 * height <= min(width, channels))
     if not is_planar and (is_thin or height != width == channels):
-        shape = dimensions(pixels.shape)
         raise BadImage(
-            f"is {shape}, which looks like C×H×W. Give channels_first=True, or, if it is a batch, "
-            "its images one by one"
+            f"is {dimensions(pixels.shape)}, which looks like C×H×W. Give channels_first=True, or, "
+            f"if it is a batch, its images one by one. {IF_CHANNELS_LAST}"
         )
     return pixels
 
