@@ -1,5 +1,6 @@
 """Leads the rows of one source through the steps that give them their splits and targets."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,9 +10,8 @@ from recordsmith.sources.choosing import Choice, title_of
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.roles import with_roles
-from recordsmith.sources.detect.unused_annotations import weigh_annotations
-from recordsmith.sources.detect.unused_splits import weigh_lost_splits, weigh_splits
-from recordsmith.sources.registry import LISTS, Format
+from recordsmith.sources.provenance import provenance, provenance_of_rows
+from recordsmith.sources.registry import LISTS, SAMPLES, Format
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.source import Draft
 from recordsmith.sources.stages import splits
@@ -20,7 +20,7 @@ from recordsmith.sources.stages.targets import Targets
 from recordsmith.sources.stages.targets.columns import read_targets
 from recordsmith.sources.tables.columns import named_place
 from recordsmith.sources.vocabulary import split_named
-from recordsmith.sources.weighing import is_settled, stop_if_in_doubt, weigh_losers
+from recordsmith.sources.weighing import weigh
 from recordsmith.text import listed
 
 if TYPE_CHECKING:
@@ -28,28 +28,25 @@ if TYPE_CHECKING:
 
 
 def draft_of(location: str, search: Search, choice: Choice) -> Draft:
-    context, rows, read = search.context, choice.result, choice.claim.files
-    assert isinstance(rows, Rows)
-    rows = _with_columns_applied(location, rows, context)
-    texts_read, listings = [*context.notes.texts_read], _listings(search, rows)
-    rows = _with_split_lists(search, [o for o in listings if o.file.name not in read], rows)
+    """Draft the rows that were read from files, with what the lists beside them add."""
+    assert isinstance(choice.result, Rows)
+    context, read = search.context, choice.claim.files
+    rows = _with_columns_applied(location, choice.result, context)
+    texts_read, lists = [*context.notes.texts_read], _lists_beside(search, rows)
+    rows = _with_split_lists(search, [one for one in lists if one.file.name not in read], rows)
     targets = read_targets(rows, context)
     used = [*read, *(rows.lists.files if rows.lists else ())]
-    if listings and rows.format == "folders" and rows.classes and targets.target is None:
+    if lists and rows.format == "folders" and rows.classes and targets.target is None:
         from recordsmith.sources.detect.lists import find_label_lists
 
-        for found in [*find_label_lists(search, listings, rows, targets)]:
+        for found in [*find_label_lists(search, lists, rows, targets)]:
             targets = with_label_list(targets, rows, found, context)
             used.append(found.file)
-    _weigh(search, choice, listings, used, rows, targets)
+    _refuse_idle_columns(rows, context)
+    weigh(search, choice, lists, used, rows, targets)
     rows = _in_named_split(location, rows, context)
-    draft = _finished(location, choice.format, rows, targets, context)
-    if not context.explains:
-        return draft
-    from recordsmith.sources.provenance import provenance
-
-    facts = tuple(provenance(search, rows, read, [*used, *texts_read]))
-    return draft._replace(source=replace(draft.source, provenance=facts))
+    facts = provenance(search, rows, read, [*used, *texts_read])
+    return _finished(location, choice.format, rows, targets, facts, context)
 
 
 def draft_of_rows(name: str, format: Format, rows: Rows, context: Context) -> Draft:
@@ -57,14 +54,10 @@ def draft_of_rows(name: str, format: Format, rows: Rows, context: Context) -> Dr
     rows = _with_columns_applied(name, rows, context)
     targets = read_targets(rows, context)
     _refuse_idle_columns(rows, context)
-    draft = _finished(name, format, _in_named_split(name, rows, context), targets, context)
-    if not context.explains:
-        return draft
-    from recordsmith.sources.provenance import provenance_of_rows
-
-    own = "the samples" if rows.format == "samples" else "the DataFrame"
-    facts = tuple(provenance_of_rows(context, rows, own))
-    return draft._replace(source=replace(draft.source, provenance=facts))
+    facts = provenance_of_rows(
+        context, rows, "the samples" if format is SAMPLES else "the DataFrame"
+    )
+    return _finished(name, format, _in_named_split(name, rows, context), targets, facts, context)
 
 
 def _in_named_split(location: str, rows: Rows, context: Context) -> Rows:
@@ -73,11 +66,17 @@ def _in_named_split(location: str, rows: Rows, context: Context) -> Rows:
 
 
 def _finished(
-    location: str, format: Format, rows: Rows, targets: Targets, context: Context
+    location: str,
+    format: Format,
+    rows: Rows,
+    targets: Targets,
+    facts: Iterator[tuple[str, str]],
+    context: Context,
 ) -> Draft:
     joined = [(table, rows.joined_rows[table.where]) for table in context.joined]
     draft = finish(location, rows, targets, context)
-    source = replace(draft.source, detail=title_of(format, rows))
+    shown = tuple(facts) if context.explains else ()
+    source = replace(draft.source, detail=title_of(format, rows), provenance=shown)
     return draft._replace(source=source, joined=joined)
 
 
@@ -100,7 +99,7 @@ def _with_split_lists(search: Search, listings: "list[ImageList]", rows: Rows) -
     return splits.by_lists(rows, lists, context) if lists else rows
 
 
-def _listings(search: Search, rows: Rows) -> "list[ImageList]":
+def _lists_beside(search: Search, rows: Rows) -> "list[ImageList]":
     """Return the lists that lie with the source and name its images, if they may add to it."""
     options, file = search.options, search.file
     if (
@@ -122,35 +121,6 @@ def _listings(search: Search, rows: Rows) -> "list[ImageList]":
     is_for_all = not (search.context.split or split_named(file.name))
     is_whole = is_for_all and splits.own_splits(rows) == {TRAIN}
     return listings_beside(search, rows.paths) if is_whole else []
-
-
-def _weigh(
-    search: Search,
-    choice: Choice,
-    listings: "list[ImageList]",
-    used: list[str],
-    rows: Rows,
-    targets: Targets,
-) -> None:
-    """Hold all that was not used against what was read, and stop if it disagrees."""
-    context, own = search.context, splits.own_splits(rows)
-    known = {*used, *(one.file.name for one in listings)}
-    _refuse_idle_columns(rows, context)
-    weigh_losers(search, choice, rows, targets)
-    if listings:
-        from recordsmith.sources.detect.unused_lists import weigh_lists
-
-        weigh_lists(search, listings, used, rows, targets)
-    if own == {TRAIN} and not context.split:
-        weigh_splits(search, rows, known)
-    if rows.annotated_task and search.inventory and not (context.split or is_settled(search)):
-        weigh_lost_splits(search, rows, own)
-    is_claimed = any(claim.task for _, claim in choice.losers)
-    if rows.tree and search.inventory and not (rows.objects or is_claimed or is_settled(search)):
-        weigh_annotations(search, rows, known)
-    stop_if_in_doubt(
-        search, choice, rows, targets, has_used_lists=len(used) > len(choice.claim.files)
-    )
 
 
 def _refuse_idle_columns(rows: Rows, context: Context) -> None:

@@ -14,9 +14,7 @@ from recordsmith.text import counted, from_bytes, listed
 def provenance(
     search: Search, rows: Rows, read: Sequence[str], used: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    """Yield where images, labels and splits came from, given the files `read` and all
-    those `used`.
-    """
+    """Yield where images, labels and splits came from. `used` has the files `read`, and lists."""
     own = listed(map(search.tree.shown, read), 4) or rows.origins.where
     yield from provenance_of_rows(search.context, rows, own, [n for n in used if n not in read])
     if unused := [*_unused(search, rows, used)]:

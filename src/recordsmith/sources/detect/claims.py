@@ -21,7 +21,7 @@ class Rank(IntEnum):
     """Of several ways to read a source, the first in this order is taken."""
 
     BEYOND_DOUBT = auto()
-    """A table lies with the images, and shows that their folders are no classes."""
+    """The user has given the labels, or a table shows that the folders are not classes."""
     CLASS_FOLDERS = auto()
     LABEL_TABLE = auto()
     """A table names its label column, and its paths lead to images."""
@@ -84,13 +84,28 @@ class Search:
         return self.options.source_format == "auto"
 
     @property
+    def has_said_how(self) -> bool:
+        """Return whether an option says how to read the source."""
+        options = self.options
+        told = options.given_task, options.match, options.label_pattern, options.annotations
+        return not self.is_auto or any(told) or self.context.has_added_labels
+
+    @property
+    def is_settled(self) -> bool:
+        """Return whether the user has made an explicit choice, as naming one file also is."""
+        return bool(self.file) or self.has_said_how
+
+    @property
     def has_pictures(self) -> bool:
         return self.inventory is not None and self.inventory.root.has_pictures
 
     @property
     def files(self) -> list[Entry]:
-        """Return the files that are no pictures."""
+        """Return the files that are not pictures."""
         return self.inventory.others() if self.inventory else [*filter(None, [self.file])]
+
+    def picture_names(self) -> Iterable[str]:
+        return self.inventory.root.picture_names() if self.inventory else ()
 
     def once(self, look: Callable[["Search"], T]) -> T:
         """Return `look(self)`, which is worked out only for the first format that asks."""

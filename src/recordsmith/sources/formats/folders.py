@@ -12,7 +12,7 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.options import DETECTION, MULTI_LABEL, REGRESSION
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.advice import FROM_PYTHON, pack_command
+from recordsmith.sources.advice import FROM_PYTHON, command_with
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.detect.folders import (
@@ -24,7 +24,6 @@ from recordsmith.sources.detect.folders import (
 )
 from recordsmith.sources.detect.masks import has_masks, top_of
 from recordsmith.sources.detect.roles import class_in_name
-from recordsmith.sources.detect.unused_annotations import tool_of, unread_annotations
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import common_folder, folder_of
 from recordsmith.sources.rows import ClassNames, Numbering, RowOrigins, Rows, column_of, repeated
@@ -38,6 +37,7 @@ from recordsmith.sources.vocabulary import (
     means_annotations,
     means_images,
 )
+from recordsmith.sources.weighing.unused_annotations import tool_of, unread_annotations
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 
@@ -127,7 +127,7 @@ def _read_if_no_other_labels(
 
 def _list_hints(search: Search, *, with_labels: bool = False) -> list[str]:
     from recordsmith.sources.detect.listings import find_listings
-    from recordsmith.sources.detect.unused_lists import list_hints
+    from recordsmith.sources.weighing.unused_lists import list_hints
 
     listings = [one for one in search.once(find_listings) if one.columns.labels or not with_labels]
     return [*list_hints(search, listings)]
@@ -171,7 +171,7 @@ def _pattern_hints(inventory: Inventory) -> Iterator[str]:
     for pattern in _USUAL_PATTERNS:
         some = _classes_in(paths[:: len(paths) // _NAMES_TRIED + 1], pattern)
         if some and (classes := _classes_in(paths, pattern)):
-            command = pack_command(inventory.tree, [(None, "")], "--label-pattern", pattern)
+            command = command_with(inventory.tree, "--label-pattern", pattern)
             yield f"the files' names give the classes {listed(classes)}. To use them: {command}"
             return
 

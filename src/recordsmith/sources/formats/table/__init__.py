@@ -25,7 +25,6 @@ from recordsmith.sources.detect.listings import (
 )
 from recordsmith.sources.detect.lists import labels_in
 from recordsmith.sources.detect.masks import has_masks
-from recordsmith.sources.detect.unused_lists import list_hints
 from recordsmith.sources.formats.table.reading import LabelTable, read
 from recordsmith.sources.paths import stem_of
 from recordsmith.sources.registry import LISTS, is_parquet
@@ -35,6 +34,7 @@ from recordsmith.sources.tables.cells import is_number
 from recordsmith.sources.tables.table import first_rows
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.vocabulary import is_submission
+from recordsmith.sources.weighing.unused_lists import list_hints
 from recordsmith.storage import Entry
 from recordsmith.text import listed
 from recordsmith.textfile import decode_text

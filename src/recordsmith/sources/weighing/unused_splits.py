@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from recordsmith.dataset.naming import TRAIN, split_within, usual_split
-from recordsmith.sources.advice import pack_command
+from recordsmith.sources.advice import command_with, pack_command
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.paths import common_folder, folder_of, stem_of
 from recordsmith.sources.registry import LISTS
@@ -36,7 +36,7 @@ _ABOUT_A_RUN = (
 
 
 def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
-    """Doubt a source that is all train if it hints at splits. `known` files are weighed already."""
+    """Raise a doubt if a source without splits hints at some. `known` files are not looked at."""
     context = search.context
     if rows.split_column is None and (column := _parting_column(rows)):
         what = "the paths seem" if column == rows.path_column else f"the column {column} seems"
@@ -121,7 +121,7 @@ def weigh_lost_splits(search: Search, rows: Rows, own: Collection[str]) -> None:
             len(p) > 2 and usual_split(p[-3]) and not may_mean_images(p[-2]) for p in parts.values()
         ):
             template = "*/" * (len(parts[paths[0]]) - 3) + "{split}/{label}/*"
-            command = pack_command(tree, [(None, "")], "--match", template)
+            command = command_with(tree, "--match", template)
             evidence += f". To pack all the images with their folders as classes: {command}"
         elif split != TRAIN and folder == folder_of(paths[0]):
             command = pack_command(tree, [(None, ""), (split, folder)], "--task", task)
