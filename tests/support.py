@@ -4,6 +4,8 @@ import gzip
 import io
 import json
 import os
+import re
+import shlex
 import struct
 import subprocess
 import sys
@@ -226,7 +228,21 @@ def rules(report, severity=None):
     return {finding.rule for finding in report.findings if severity in (None, finding.severity)}
 
 
-def recipe(page, title):
-    """The first block of Python under a heading of the docs."""
-    text = (PROJECT / "docs" / page).read_text("utf-8")
-    return text.split(f"# {title}\n")[1].split("```python\n")[1].split("```")[0]
+def page(name):
+    return (PROJECT / "docs" / name).read_text("utf-8")
+
+
+def section(name, title):
+    """Return the text under a heading of the docs, up to the next heading below the title."""
+    return page(name).split(f"# {title}\n")[1].split("\n##")[0]
+
+
+def recipe(name, title, language="python"):
+    """Return the first block of code in that language under a heading of the docs."""
+    return section(name, title).split(f"```{language}\n")[1].split("```")[0]
+
+
+def commands_in(text):
+    """Return the arguments of each of our commands in a page, a shell block or a CI file."""
+    lines = re.findall(r"^(?:\$ | +- (?:run: )?)?(recordsmith [a-z]+.*)$", text, re.MULTILINE)
+    return [shlex.split(line, comments=True)[1:] for line in lines]

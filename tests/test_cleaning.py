@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from tests.support import by_source, noise, run
-from tests.test_docs import commands_in, page
+from tests.support import by_source, commands_in, noise, page, run
 
 
 def scene(seed):

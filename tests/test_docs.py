@@ -2,7 +2,6 @@ import inspect
 import os
 import re
 import runpy
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -15,26 +14,15 @@ from recordsmith.verifying.rules import RULES
 from tests.support import (
     COMMANDS,
     PROJECT,
-    frame,
-    image_bytes,
+    commands_in,
     make_tree,
-    noise,
+    page,
     put,
-    raw_example,
     run,
 )
 
 README = PROJECT / "README.md"
-PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
-
-
-def page(name):
-    return (PROJECT / "docs" / name).read_text("utf-8")
-
-
-def commands_in(text):
-    lines = re.findall(r"^(?:\$ | +- (?:run: )?)?(recordsmith [a-z]+ .*)$", text, re.MULTILINE)
-    return [shlex.split(line, comments=True)[1:] for line in lines]
+PAGES = sorted((PROJECT / "docs").glob("*.md"))
 
 
 @pytest.fixture
@@ -93,35 +81,6 @@ def test_the_ci_examples_gate_a_dataset(images, name):
     assert (run(*command).code, "missing-shard" in Path("report.html").read_text()) == (1, True)
 
 
-def test_the_recipe_for_lists_runs():
-    text = page("tables.md")
-    make_tree("download/images", {"cat": 2, "dog": 2})
-    train = re.search(r"```text\n(.*?)```", text, re.DOTALL)[1]
-    put("download/meta/train.txt", train.encode())
-    put("download/meta/test.txt", train.replace("0", "1").encode())
-    for command in commands_in(text)[:2]:
-        assert run(*command).code == 0
-        test = recordsmith.Dataset(command[-1], split="test")
-        assert (len(test), test.classes) == (2, ["cat", "dog"])
-
-
-def test_the_recipe_for_targets_runs():
-    text = page("targets.md")
-    make_tree(".", {"images": 4})
-    put("shapes.csv", re.search(r"```csv\n(.*?)```", text, re.DOTALL)[1].encode())
-    assert [run(*command).code for command in commands_in(text)] == [0] * 4
-    assert recordsmith.Dataset("tags").classes == ["red", "round"]
-
-
-def test_the_recipe_for_boxes_runs():
-    text = page("boxes-and-masks.md").split("\n## ")[0]
-    make_tree(".", {"images": 3})
-    put("boxes.csv", re.search(r"```csv\n(.*?)```", text, re.DOTALL)[1].encode())
-    assert {run(*command).code for command in commands_in(text)} == {0}
-    labels = (target["labels"].tolist() for _, target in recordsmith.Dataset("detection"))
-    assert sorted(labels) == [[], [1, 2], [2]]
-
-
 def test_the_pages_name_every_option_and_no_other():
     parameters = [p for command in (cli, *COMMANDS.values()) for p in command.params]
     options = {
@@ -131,15 +90,16 @@ def test_the_pages_name_every_option_and_no_other():
 
 
 def test_the_table_of_rules_has_every_rule_with_its_severity():
-    rows = re.findall(r"^\| `([a-z-]+)` \| (error|warning)", page("verifying.md"), re.MULTILINE)
-    assert dict(rows) == {name: rule.severity for name, rule in RULES.items()}
+    rows = re.findall(r"^\| (`.*`) \| (error|warning)", page("verifying.md"), re.MULTILINE)
+    listed = {name.strip("`"): severity for names, severity in rows for name in names.split(", ")}
+    assert listed == {name: rule.severity for name, rule in RULES.items()}
 
 
 def test_the_pages_name_the_whole_python_api(tf):
     import recordsmith.tf
 
     for name in (*recordsmith.__all__, *recordsmith.tf.__all__):
-        assert re.search(rf"[`.]{name}\b", page("python.md")), name
+        assert re.search(rf"[`.]{name}\b", page("commands.md") + page("training.md")), name
     for loader in (recordsmith.Dataset, recordsmith.tf.load, recordsmith.tf.load_image):
         for name in list(inspect.signature(loader).parameters)[1:]:
             assert re.search(rf"\b{name}\b", page("training.md")), name
@@ -157,30 +117,35 @@ def test_the_architecture_page_matches_the_tree():
     assert named == {path.stem for path in modules}
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere_and_the_readme_lists_the_page(path):
-    for target, anchor in re.findall(
-        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")
-    ):
-        linked = path.parent / target if target else path
-        assert linked.exists(), target
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
-    assert path == README or f"(docs/{path.name})" in README.read_text("utf-8")
+def assert_exists(path, anchor):
+    assert path.exists(), path
+    if anchor:
+        text = re.sub(r"```.*?```", "", path.read_text("utf-8"), flags=re.DOTALL)
+        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles], path
 
 
-@pytest.mark.parametrize("name", ["updating.md", "reworking.md"])
-def test_the_recipes_run(name):
-    make_tree("images", {"cat": 12, "dog": 12})
-    recordsmith.pack("images", "v1/", split={"val": "25%"})
-    recordsmith.pack("images", "old/")
-    put("theirs/a.tfrecord", frame(*(raw_example(noise(n // 2), 0) for n in range(1, 4))))
-    for n in range(4):
-        put(f"images/ant/{n}.png", image_bytes(noise(100 + n)))
-        put(f"more_images/{['bee', 'cat'][n % 2]}/more{n}.png", image_bytes(noise(200 + n)))
-    commands = commands_in(page(name))
-    assert len(commands) >= 6
-    for command in commands:
-        outcome = run(*command)
-        assert outcome.code == 0, (command, outcome.err)
+def test_every_link_leads_somewhere():
+    for path in (*PAGES, *PROJECT.glob("*.md"), *PROJECT.glob("[a-z]*/README.md")):
+        links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8"))
+        for target, anchor in links:
+            assert_exists(path.parent / target if target else path, anchor)
+
+
+def test_every_page_that_the_code_names_exists():
+    for folder in ("src", "tests", "examples", "benchmarks"):
+        for path in (PROJECT / folder).rglob("*"):
+            if path.suffix in (".py", ".html", ".js", ".yml"):
+                named = re.findall(r"(docs/[\w-]+\.md)#?([\w-]*)", path.read_text("utf-8"))
+                for name, anchor in named:
+                    assert_exists(PROJECT / name, anchor)
+
+
+def test_the_readme_lists_every_page():
+    index = README.read_text("utf-8").split("## The manual")[1]
+    assert sorted(re.findall(r"\(docs/(.*?)\)", index)) == [path.name for path in PAGES]
+
+
+def test_the_manual_stays_short():
+    assert len(PAGES) <= 16
+    assert sum(len(path.read_text("utf-8").split()) for path in PAGES) <= 22_000

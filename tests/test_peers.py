@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -84,6 +85,26 @@ print(json.dumps({{f["source"]: image.tolist() for image, _, f in [*seen, *secon
 def test_the_pytorch_example(tree):
     printed = python(PROJECT / "examples" / "train_pytorch.py", "images", OUT, "2")
     assert re.fullmatch(r"(epoch \d: \d+ of 12 right\n){2}", printed)
+
+
+def test_the_recipe_for_pytorch_on_several_processes(tree, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    recordsmith.pack("images", "data/", shards=3)
+    step = """
+import json, os, pathlib
+seen = []
+def train_step(images, labels):
+    seen.append((images * 255).round().int().permute(0, 2, 3, 1).tolist())
+    pathlib.Path(os.environ["RANK"] + ".json").write_text(json.dumps(seen))
+"""
+    put("train.py", (step + recipe("teams.md", "PyTorch on several processes")).encode())
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        address = "--master-addr=127.0.0.1", f"--master-port={unused.getsockname()[1]}"
+    python("-m", "torch.distributed.run", "--nproc-per-node=2", *address, "train.py")
+    first, second = (json.loads(Path(f"{rank}.json").read_text()) for rank in range(2))
+    for epoch in range(2):
+        assert sorted(first[epoch] + second[epoch]) == sorted(i.tolist() for i in tree.values())
+    assert first[0] != first[1]
 
 
 def test_the_tfrecord_package_seeks_by_the_index():

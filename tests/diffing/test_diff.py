@@ -1,7 +1,5 @@
 import gzip
-import re
 import runpy
-import shlex
 import shutil
 import sys
 from collections import Counter
@@ -26,6 +24,7 @@ from tests.support import (
     noise,
     put,
     raw_example,
+    recipe,
     run,
 )
 
@@ -316,7 +315,5 @@ def test_the_recipe_prints_what_the_page_shows(monkeypatch):
     shutil.move("images/train/circle/00.jpg", "images/test/square/odd.jpg")
     put("images/train/arrow/00.png", image_bytes(noise(0, (64, 64, 3))))
     recordsmith.pack("images", "v2/")
-    page = (PROJECT / "docs/diff.md").read_text("utf-8")
-    recipe, shown = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
-    outcomes = [run(*shlex.split(line.split(">")[0])[1:]) for line in recipe.splitlines()]
-    assert ([outcome.code for outcome in outcomes], outcomes[0].out) == ([0, 0, 0], shown)
+    outcome = run("diff", "v1/", "v2/")
+    assert (outcome.code, outcome.out) == (0, recipe("reworking.md", "Comparing", "console"))

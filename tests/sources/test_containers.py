@@ -13,8 +13,16 @@ import recordsmith
 from tests.sources.helpers import follow, forecast, pack, refusal
 from tests.sources.test_parquet import write
 from tests.sources.test_webdataset import samples, tar
-from tests.support import by_source, image_bytes, noise, open_source, run, snapshot
-from tests.test_docs import commands_in, page
+from tests.support import (
+    by_source,
+    commands_in,
+    image_bytes,
+    noise,
+    open_source,
+    run,
+    section,
+    snapshot,
+)
 
 
 def make_shards(kind, seed=0, labels=(0, 1, 1, 0)):
@@ -109,5 +117,6 @@ def test_the_recipe_of_the_manual():
     write("beans/data/train-00000-of-00001.parquet", labels=[0, 1, 1, 0])
     for number in range(4):
         tar(f"shards/train-00{number}.tar", samples(cls="0110"))
-    outcomes = [run(*command, "--json") for command in commands_in(page("containers.md"))]
+    commands = commands_in(section("inputs.md", "Arrays, Parquet and WebDataset"))
+    outcomes = [run(*command, "--json") for command in commands]
     assert [outcome.json["splits"]["train"]["records"] for outcome in outcomes] == [4, 4, 16]

@@ -1,4 +1,4 @@
-"""--match, --join, --rename-class and the configuration, with the recipes of docs/telling.md."""
+"""--match, --join, --rename-class and the configuration, with the recipes of docs/inputs.md."""
 
 import re
 import shlex
@@ -15,9 +15,9 @@ from recordsmith.sources.templates import parse_template
 from tests.released.layouts.writing import lines
 from tests.sources import every_format as formats
 from tests.sources.helpers import forecast, meanings, pack, refusal
-from tests.support import image_bytes, noise, put, run
+from tests.support import image_bytes, noise, page, put, run
 
-PAGE = (Path(__file__).parents[2] / "docs" / "telling.md").read_text()
+PAGE = page("inputs.md")
 
 
 def pictures(*paths):
@@ -326,7 +326,9 @@ def test_an_unknown_class_and_a_slip_get_advice_that_works():
 
 
 def configured(folder="."):
-    put(f"{folder}/pyproject.toml", re.search(r"```toml\n(.*?)```", PAGE, re.S)[1].encode())
+    sources = re.findall(r"```toml\n(.*?)```", page("teams.md"), re.S)[-1]
+    options = "output = 'data/'\nsize = 224\nsplit = { val = '25%' }\nlock = 'data.lock'"
+    put(f"{folder}/pyproject.toml", f"[tool.recordsmith.pack]\n{options}\n{sources}".encode())
     pictures(*(f"{folder}/photos/day{n % 2}/{['cat', 'dog'][n // 4]}/{n}.jpg" for n in range(8)))
     pictures(f"{folder}/holdout/x.jpg"), lines(f"{folder}/holdout.csv", ["file,label", "x.jpg,dog"])
 

@@ -1,4 +1,4 @@
-"""A real scheduler and real worker processes, started as docs/clusters.md does, on loopback."""
+"""A real scheduler and real worker processes, started as the manual does, on loopback."""
 
 import json
 import signal
@@ -19,9 +19,7 @@ from tests.similarity.pictures import photo
 from tests.sources.boxes.datasets import write_voc
 from tests.sources.masks.helpers import dataset, stripes
 from tests.sources.test_containers import each_kind, make_shards
-from tests.support import image_bytes, make_tree, put, run, snapshot
-from tests.test_docs import commands_in
-from tests.test_recipes import opening
+from tests.support import commands_in, image_bytes, make_tree, put, run, section, snapshot
 from tests.workers.processes import (
     IN_ORDER,
     PATIENCE,
@@ -115,7 +113,7 @@ def cluster(running_cluster):
 
 def test_the_recipe_of_the_manual(cluster):
     make_tree("images", {"cat": 4, "dog": 4})
-    commands = commands_in(opening("clusters.md"))
+    commands = commands_in(section("large-jobs.md", "Clusters"))
     assert [run(*command[:-1], cluster.address).code for command in commands] == [0, 0]
     assert len(list(Path("out").glob("*-of-00008"))) == 8
 

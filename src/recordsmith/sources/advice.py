@@ -11,7 +11,7 @@ FROM_PYTHON = (
 )
 MISREAD = (
     "The source was probably misread, or is incomplete. Mend that one cause, or say how to read "
-    "it: docs/telling.md has the options."
+    "it: docs/inputs.md has the options."
 )
 
 

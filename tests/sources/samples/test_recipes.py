@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def test_via():
         put_image(f"data/{split}/a.jpg")
         entries = {"a.jpg99": {"filename": "a.jpg", "regions": regions}}
         put(f"data/{split}/via_region_data.json", json.dumps(entries).encode())
-    exec(recipe(PAGE, "VIA's JSON"), {})
+    runpy.run_path(str(PROJECT / "examples/pack_via.py"))
     assert_one_box("train", "jar")
     assert_one_box("val", "jar")
 
@@ -51,7 +52,7 @@ def test_cvat():
         "data/annotations.xml",
         f'<annotations><image name="a.jpg">{box}</image></annotations>'.encode(),
     )
-    exec(recipe(PAGE, "CVAT's XML"), {})
+    exec(recipe(PAGE, "Other layouts"), {})
     assert_one_box("train", "title")
 
 
@@ -60,7 +61,7 @@ def test_corners():
         put_image(f"data/Images/{number}.png")
         put(f"data/Annotations/{number}.txt", b"4 6 16 18 %d\r\n\r\n" % number)
         put(f"data/Names/{split}.txt", b"\xef\xbb\xbf%d\r\n" % number)
-    exec(recipe(PAGE, "Text files of corners"), {})
+    runpy.run_path(str(PROJECT / "examples/pack_corners.py"))
     assert_one_box("train", "1")
     assert_one_box("test", "2")
 
@@ -68,7 +69,7 @@ def test_corners():
 def test_threshold():
     put_image("data/images/a.jpg")
     put("data/masks/a.png", image_bytes(np.tile(np.arange(0, 256, 8, np.uint8), (24, 1))))
-    exec(recipe(PAGE, "Masks that need a threshold"), {})
+    runpy.run_path(str(PROJECT / "examples/pack_soft_masks.py"))
     data = recordsmith.Dataset("out/")
     assert (data.classes, data[0][1].tolist()) == (
         ["background", "object"],

@@ -1,4 +1,4 @@
-"""Names pictures that are far from the rest of their dataset; see docs/picture-quality.md."""
+"""Names pictures that are far from the rest of their dataset; see docs/cleaning.md."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
