@@ -48,16 +48,16 @@ class ClassNames(NamedTuple):
     names: Mapping[int, str] = {}
     """The keys are the numbers that stand for the classes in the source's targets."""
     used: Collection[int] = ()
-    """These numbers need a label in the dataset."""
+    """Only the classes of these numbers are sure to need a label in the dataset."""
     places: Sequence[tuple[str, Collection[str]]] = ()
-    """Names that differ only in letter case are a slip, unless one of these places has both."""
+    """Each pair is a folder or a row with its class names, for finding 'Cat' beside 'cat'."""
 
 
 class ImagePlace(NamedTuple):
     """Says where to seek the images that files of labels or boxes name."""
 
     home: Tree
-    """The files themselves lie in this tree."""
+    """The files of labels or boxes lie in this tree."""
     tree: Tree | None = None
     """The images lie in this tree. It is None for a single file, whose images lie near it."""
     inventory: Inventory | None = None
@@ -90,9 +90,9 @@ class PairedImages(NamedTuple):
     root: str
     """The files lie below this folder."""
     split_of: Callable[[str], str | None]
-    """This tells the split of an image or a file by its folders."""
+    """The function returns the split that the folders in a path name."""
     found: Sequence[Sequence[str]] | None = None
-    """These are the candidates for each row, if detection has had to pair the files already."""
+    """Detection may have found the candidate images of each row already."""
     is_shared: bool = False
     """The files serve other sources too, so one without an image here is no fault."""
 
@@ -106,13 +106,13 @@ class SplitLists(NamedTuple):
 
 
 class RowOrigins(NamedTuple):
-    """Says where each row stands, for messages. A container's rows go by their images' names."""
+    """Says where each row is written, for messages. A row without a line goes by its image."""
 
     where: str
     files: Array | None = None
     lines: Array | None = None
     stated: Array | None = None
-    """This has each image's path as its row's file spells it."""
+    """Each image's path is spelled as in the file that names it."""
 
     def take(self, numbers: Numbers) -> "RowOrigins":
         return RowOrigins(self.where, *(c if c is None else c[numbers] for c in self[1:]))
@@ -126,21 +126,21 @@ class Rows:
     """Each row is in this split by its file or folder. A column or a list may say otherwise."""
     origins: RowOrigins
     faults: Mapping[int, str] = field(default_factory=dict)
-    """This says why each of these rows is a bad image."""
+    """Each of these rows is a bad image, for the reason given."""
 
     columns: Mapping[str, Array] = field(default_factory=dict)
-    """These are the columns that a later step may want. A cell is text, a typed value, or None."""
+    """Only the columns that a later step may want are loaded. A cell is text, a value or None."""
     column_names: Sequence[str] | None = None
-    """These are all the columns that the user can choose from, or None for a format without any."""
+    """The user can choose among these columns. It is None for a format without columns."""
     path_column: str | None = None
     label_columns: tuple[str, ...] = ()
     label_candidates: tuple[str, ...] = ()
-    """If no name tells the labels, the values in these columns may."""
+    """If no column has a usual name for labels, the values in these columns are examined."""
     split_column: str | None = None
     classes: ClassNames | None = None
-    """This names the numbers in the label column, or numbers the classes of the boxes."""
+    """The table names the numbers in the label column, or numbers the classes of the boxes."""
     why_unlabelled: str = ""
-    """This is the fault of a row without a label, where 'has no label' says too little."""
+    """A row without a label gets this fault in place of 'has no label'."""
     may_lack_labels: bool = False
     """Any whole split may be unlabelled, even train."""
 
@@ -158,21 +158,18 @@ class Rows:
     tree: Tree | None = None
     """The images are files of this tree, so that two rows can be told to name the same one."""
     wrapper: str = ""
-    """The names begin with these folders, which must not sway a split."""
+    """All names begin with these folders, which are left out when splits are drawn."""
     bands: int | None = None
     """The images have this many channels, which are data and not colours."""
     input_bytes: int | None = None
-    """It is None where the images' own sizes add up to it."""
+    """None stands for the sum of the images' sizes."""
     rejected: tuple[Skipped, ...] = ()
     """These bad images have no row."""
     left_out: tuple[Skipped, ...] = ()
     left_out_counts: Mapping[str, int] = field(default_factory=dict)
     passed_over: Mapping[str, int] = field(default_factory=dict)
     shared_folders: Mapping[str, int] = field(default_factory=dict)
-    """This counts the pictures of each folder that a table leads into.
-
-    Another may list the rest.
-    """
+    """The pictures in each folder of a table are counted, as another table may list the rest."""
 
     def __len__(self) -> int:
         return len(self.splits)

@@ -42,14 +42,14 @@ class Source:
     labels: Numbers
     """An item without a target has −1. For other tasks than classification, the rest have 0."""
     splits: dict[str, Numbers]
-    """This gives the items of each split, in the source's own order."""
+    """The items of each split are in the source's own order."""
     classes: dict[int, str]
     input_bytes: int
     given_classes: dict[int, str] | None = None
-    """This is the table of --classes, which need not have the classes that are left out."""
+    """The table of --classes need not have the classes that are left out."""
     task: str = CLASSIFICATION
     target: Lists | None = None
-    """This holds each item's labels or numbers. It is None for classification."""
+    """Each item has a list of labels or numbers, except in classification."""
     objects: Objects | None = None
     """For detection, this holds the box of each label."""
     mask_values: Lists | None = None
@@ -57,30 +57,28 @@ class Source:
     target_names: tuple[str, ...] = ()
     """For regression, this names each of an item's numbers."""
     features: dict[str, Lists] = field(default_factory=dict)
-    """These are stored beside the image."""
     columns: dict[str, Array] = field(default_factory=dict)
-    """This holds the text of the columns that were asked for, or are named like groups."""
+    """The columns that were asked for, or are named like groups, are held as text."""
     dropped_columns: tuple[str, ...] = ()
-    """No record holds these columns."""
     rejected: tuple[Skipped, ...] = ()
     """These images are already known to be bad, and are not among the items."""
     left_out: tuple[Skipped, ...] = ()
     """These images are sound but not wanted, and are not among the items."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
-    """This counts, by reason, the images that are left out without being named."""
+    """Images that are left out without being named are counted by reason."""
     records: tuple[SourceRecords, ...] = ()
     """There is one for each dataset of TFRecords among the sources."""
     passed_over: dict[str, int] = field(default_factory=dict)
-    """This counts, by kind, the files that are not part of the dataset."""
+    """Files that are not part of the dataset are counted by kind."""
     warnings: tuple[str, ...] = ()
     detail: str = ""
     """The summary says this of how the source was read."""
     provenance: tuple[tuple[str, str], ...] = ()
-    """This says what gave the images, the labels and the splits, and what was not used."""
+    """A dry run shows these lines on where the images, labels and splits came from."""
     bands: int | None = None
     """The images have this many channels, which are data and not colours."""
     wrapper: str = ""
-    """The names begin with these folders, which must not sway a split."""
+    """All names begin with these folders, which are left out when splits are drawn."""
 
     def names(self, numbers: Numbers | None = None) -> Iterator[str]:
         """Yield the names that the records of these items, or of all, will have."""
@@ -93,7 +91,7 @@ class Source:
         return replace(self, warnings=(*self.warnings, *warnings))
 
     def dropping(self, numbers: Numbers) -> "Source":
-        """Remove these items, for which the caller must account. No label shifts."""
+        """Remove these items without noting them as left out. The classes keep their labels."""
         kept = np.delete(np.arange(len(self.items)), numbers)
         renumbered = np.full(len(self.items), -1)
         renumbered[kept] = np.arange(len(kept))
@@ -125,7 +123,7 @@ class Source:
         )
 
     def without_labels(self, labels: Sequence[int], reason: str) -> "Source":
-        """Take these labels out of the targets. An image that is of such a class is left out."""
+        """Remove these labels from the targets; in classification, leave their images out."""
         if self.target is None:
             return self.without(
                 np.flatnonzero(np.isin(self.labels, labels)), reason, are_named=False
@@ -228,7 +226,7 @@ class Draft(NamedTuple):
     """A table or a list names its images, and so could name one twice."""
     legends: Sequence[tuple[Tree, Entry]] = ()
     joined: Sequence[tuple[JoinedTable, Collection[int]]] = ()
-    """This pairs each table of --join with its rows that name an image here."""
+    """Each table of --join is paired with its rows that name an image of this source."""
     renames: Mapping[str, str] = {}
     shared_folders: Mapping[str, int] = {}
 

@@ -73,14 +73,14 @@ class Pair(NamedTuple):
     labels: IdxFile | None
 
 
-def with_partner(tree: Tree, one: IdxFile) -> list[IdxFile]:
+def _with_partner(tree: Tree, one: IdxFile) -> list[IdxFile]:
     files = [entry for entry in sorted(tree.children("")) if entry.kind == "file"]
     alike = [file for file in files if one._replace(file=file).pair_name == one.pair_name]
-    others = find_files(tree, alike)
+    others = _find_files(tree, alike)
     return [one, *(other for other in others if other.is_labels != one.is_labels)]
 
 
-def find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
+def _find_files(tree: Tree, files: Sequence[Entry]) -> list[IdxFile]:
     """Find IDX files by their content. Of copies at several depths, the topmost is taken."""
     files = files[:1000]
     found = []
@@ -106,7 +106,7 @@ def _is_cifar(file: Entry) -> bool:
     return file.name.endswith(".bin") and (file.size % 3073 == 0 or file.size % 3074 == 0)
 
 
-def find_pairs(tree: Tree, found: list[IdxFile], *, needs_labels: bool) -> list[Pair]:
+def _find_pairs(tree: Tree, found: list[IdxFile], *, needs_labels: bool) -> list[Pair]:
     # torchvision keeps each file both gzipped and unpacked.
     ordered = sorted(found, key=lambda idx: (not idx.is_gzip, idx.file.name))
     images = {idx.pair_name: idx for idx in ordered if not idx.is_labels}
@@ -124,7 +124,7 @@ def find_pairs(tree: Tree, found: list[IdxFile], *, needs_labels: bool) -> list[
     return [Pair(images[name], labels.get(name)) for name in sorted(images, reverse=True)]
 
 
-def commands_for_variants(tree: Tree, images: Sequence[IdxFile]) -> Iterator[str]:
+def _commands_for_variants(tree: Tree, images: Sequence[IdxFile]) -> Iterator[str]:
     """Yield a command for each set of files whose names differ only in the split."""
     variants: dict[str, dict[str, str]] = defaultdict(dict)
     for idx in sorted(images):
@@ -133,17 +133,17 @@ def commands_for_variants(tree: Tree, images: Sequence[IdxFile]) -> Iterator[str
         yield pack_command(tree, [(split, files[split]) for split in in_split_order(files)])
 
 
-def other_splits(tree: Tree, one: IdxFile) -> list[IdxFile]:
+def _other_splits(tree: Tree, one: IdxFile) -> list[IdxFile]:
     """Return the files of images that lie beside this one, and belong to the same dataset."""
     beside = (one._replace(file=entry) for entry in tree.children("") if entry.kind == "file")
     alike = [i.file for i in beside if i.variant == one.variant and i.pair_name != one.pair_name]
     with suppress(DataError):  # They were not asked for, so they may be damaged.
-        return [idx for idx in find_files(tree, alike) if not idx.is_labels]
+        return [idx for idx in _find_files(tree, alike) if not idx.is_labels]
     return []
 
 
 def claims(search: Search) -> Iterator[Claim]:
-    if found := find_files(search.tree, search.files):
+    if found := _find_files(search.tree, search.files):
         names = names_of(idx.file for idx in found)
         one = partial(_read_with_partner, search.tree, found[0])
         yield Claim(
@@ -152,20 +152,23 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _read_with_partner(tree: Tree, one: IdxFile, context: Context) -> Rows:
-    found = with_partner(tree, one)
-    if not context.split and (others := other_splits(tree, one)):
+    found = _with_partner(tree, one)
+    if not context.split and (others := _other_splits(tree, one)):
         images = [*others, *(idx for idx in found if not idx.is_labels)]
-        command = next(commands_for_variants(tree, images))
+        command = next(_commands_for_variants(tree, images))
         context.warn(f"{others[0].file.name} holds another split. To pack them together: {command}")
     return read(tree, found, context)
 
 
 def read(tree: Tree, found: list[IdxFile], context: Context) -> Rows:
-    pairs = find_pairs(tree, found, needs_labels=not (context.labels_optional or context.joined))
+    pairs = _find_pairs(tree, found, needs_labels=not (context.labels_optional or context.joined))
     prefix = common_folder(pair.images.file.name for pair in pairs)
     shapes = {_shape(tree, images) for images, _ in pairs}
     if len(shapes) > 1:
-        raise DataError(f"{tree.location}: the images differ: {listed(map(dimensions, shapes))}")
+        raise DataError(
+            f"{tree.location}: the images differ: {listed(map(dimensions, shapes))}",
+            advice="Give each file of images as a SOURCE of its own.",
+        )
     shape = shapes.pop()
 
     rows, stored = [], []
@@ -176,7 +179,7 @@ def read(tree: Tree, found: list[IdxFile], context: Context) -> Rows:
         if splits.setdefault(split, name) != name:
             raise DataError(
                 f"{tree.shown(splits[split])} and {name} are both images for the split {split}",
-                list(commands_for_variants(tree, [pair.images for pair in pairs])),
+                list(_commands_for_variants(tree, [pair.images for pair in pairs])),
                 advice="Pack one dataset at a time, with one of these commands.",
             )
         if labels:

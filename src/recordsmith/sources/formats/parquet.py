@@ -40,7 +40,7 @@ _EMBED = (
 
 
 class _Spooled(NamedTuple):
-    """Holds what the files so far have given."""
+    """Collects the images and the cells of the files that have been read."""
 
     readers: list[TarReader]
     facts: list[Numbers]

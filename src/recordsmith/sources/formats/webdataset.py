@@ -25,7 +25,7 @@ from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.registry import TARS
 from recordsmith.sources.rows import RowOrigins, Rows, column_of
 from recordsmith.sources.tables.cells import as_text
-from recordsmith.sources.tables.columns import find_column, is_wanted, label_places
+from recordsmith.sources.tables.columns import find_column, is_wanted, label_places, may_hold_labels
 from recordsmith.sources.tree.files import Files, JoinedReader, Reader, Tree, joined_facts
 from recordsmith.sources.tree.inventory import Inventory, Node
 from recordsmith.sources.tree.tars import TarReader
@@ -45,13 +45,13 @@ class _Sample(NamedTuple):
     others: dict[str, Entry]
 
 
-class SampleIndex:
+class _SampleIndex:
     """Collects the samples of shards. It holds only the values that a later step could want."""
 
     def __init__(self, options: SourceOptions) -> None:
         self.options = options
         self.names: dict[str, bool] = {}
-        """This names the fields and their JSON's keys, and says whether their values are held."""
+        """Each field, and each key of its JSON, maps to whether its values are held."""
         self.faults: dict[int, str] = {}
         self.has_folders = False
         self._cells: dict[str, list[Any]] = defaultdict(list)
@@ -111,13 +111,8 @@ class SampleIndex:
 
     def _is_held(self, name: str) -> bool:
         if name not in self.names:
-            given = (
-                None,
-                *(self.options.label_columns or "").split(","),
-                self.options.label_columns,
-            )
             is_marked = name in ("json", "txt") or name.rpartition(".")[2] == "cls"
-            is_label = is_marked or any(label_places([name], n) for n in given)
+            is_label = is_marked or may_hold_labels(name, self.options)
             self.names[name] = is_label or is_wanted(name, self.options)
         return self.names[name]
 
@@ -206,7 +201,7 @@ def _read_if_several_classes(inventory: Inventory, context: Context) -> Rows | N
 
 
 def _read_one(inventory: Inventory, context: Context) -> Rows:
-    tree, index = inventory.tree, SampleIndex(context.options)
+    tree, index = inventory.tree, _SampleIndex(context.options)
     files = index.add(inventory)
     own = storage.split(tree.location)[1].partition("?")[0] if tree.is_archive else ""
     wrapper = wrapper_of(tree, files.names)
@@ -216,7 +211,7 @@ def _read_one(inventory: Inventory, context: Context) -> Rows:
 
 
 def _read_shards(tree: Tree, shards: list[Entry], context: Context) -> Rows:
-    index, wrapper = SampleIndex(context.options), wrapper_of(tree, [one.name for one in shards])
+    index, wrapper = _SampleIndex(context.options), wrapper_of(tree, [one.name for one in shards])
     names = [tree.source_name(shard.name, wrapper) for shard in shards]
     own_splits = splits_of_shards(names, tree.location, context)
     readers, members, facts, splits = [], [], [], []
@@ -240,7 +235,7 @@ def _splits(members: Sequence[str], of_shard: str) -> list[str]:
     return [own[folder] or of_shard for folder in folders]
 
 
-def _rows(index: SampleIndex, items: FileItems, splits: list[str], where: str) -> Rows:
+def _rows(index: _SampleIndex, items: FileItems, splits: list[str], where: str) -> Rows:
     options, names = index.options, [*index.names]
     if not len(items):
         raise DataError(f"{where}: its tar files hold no images")
@@ -265,7 +260,7 @@ def _rows(index: SampleIndex, items: FileItems, splits: list[str], where: str) -
     )
 
 
-def _label_field(index: SampleIndex) -> list[str]:
+def _label_field(index: _SampleIndex) -> list[str]:
     """Return the field with the labels, or none if a usual name among the JSON's keys will do."""
     names = [*index.names]
     if "cls" in names:

@@ -21,9 +21,8 @@ T = TypeVar("T")
 class JoinedItems:
     parts: tuple[Items, ...]
     prefixes: tuple[bytes, ...]
-    """Each part has a prefix for its names."""
     owners: Numbers
-    """This has the part of each item. A part has its items in the order in which they come here."""
+    """Each item has the number of its part. The items of a part keep their order."""
 
     @classmethod
     def of(cls, parts: Sequence[Items], prefixes: Sequence[bytes]) -> "JoinedItems":
@@ -95,7 +94,7 @@ class JoinedItems:
 
 
 def parts_of(items: Items) -> list[tuple[Numbers, Items]]:
-    """Return the items of each source, each after their places among all the items."""
+    """Return each source's items, paired with their places among all the items."""
     if not isinstance(items, JoinedItems):
         return [(np.arange(len(items)), items)]
     return [(np.flatnonzero(items.owners == n), part) for n, part in enumerate(items.parts)]

@@ -18,7 +18,7 @@ class Origin(NamedTuple):
     name: str
     schema: Schema
     settings: ImageSettings | None
-    """It is None for other people's records."""
+    """Other people's records have no settings."""
     carried: Mapping[str, Kind]
     """These features pass through as they are, where a record is taken apart."""
 
@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 class SourceRecords(NamedTuple):
     origin: Origin
     paths: Mapping[str, range]
-    """This gives the items of each file, as they were numbered before any were left out."""
+    """Each file has a range of items, numbered before any were left out."""
     manifest_path: str | None
     classes: Mapping[int, str]
     """The keys are the labels that the records store."""
@@ -41,4 +41,4 @@ class SourceRecords(NamedTuple):
     reading: Mapping[str, Any]
     """The records need these `ReadOptions`."""
     obstacle: Exception | None
-    """This says why they can only be copied whole."""
+    """If the records can only be copied whole, converting them raises this error."""

@@ -24,14 +24,14 @@ from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
 
 OFFSET, LENGTH, HASH, CONTENT_BYTES = range(4)
-"""These are the columns of `RecordItems.facts`. The first three are of the framed record."""
+"""`RecordItems.facts` has these columns. The first three describe the record with its frame."""
 
 
 def record_hash(framed: bytes | memoryview) -> int:
     return xxhash.xxh3_64_intdigest(framed) >> 1
 
 
-class SourceFile(NamedTuple):
+class SourceShard(NamedTuple):
     name: str
     blob: Blob
 
@@ -39,13 +39,13 @@ class SourceFile(NamedTuple):
 @dataclass(frozen=True)
 class RecordItems:
     origin: Origin
-    shards: tuple[SourceFile, ...]
+    shards: tuple[SourceShard, ...]
     places: Numbers
     """Each record has a row with the number of its shard, and its own number there."""
     facts: Numbers
     stored_labels: Numbers
     names: list[bytes]
-    """It is empty where no record has a name."""
+    """The list is empty if no record has a name."""
 
     @property
     def shape(self) -> None:
@@ -120,7 +120,7 @@ class RecordItems:
         framed = self._read()
         records = self._records(framed)
         outcomes = (
-            rewriting.taken_apart(_payload(one), record, self.origin, settings, max_pixels)
+            rewriting.converted(_payload(one), record, self.origin, settings, max_pixels)
             for one, record in zip(framed, records, strict=True)
         )
         return _contents(framed, records), outcomes

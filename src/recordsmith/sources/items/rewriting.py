@@ -37,7 +37,7 @@ _MOVING = {
 
 
 def relabelled(payload: memoryview, field: LabelField, label: int) -> bytes:
-    """Attach a record's mask to its image, converting other people's masks to PNG."""
+    """Return a framed record with another label, and all its other features byte for byte."""
     depth = field.one_hot_depth
     values = [int(place == label) for place in range(depth)] if depth else [label]
     new, parts = wire.feature(field.key, field.kind, values), []
@@ -49,9 +49,10 @@ def relabelled(payload: memoryview, field: LabelField, label: int) -> bytes:
     return framing.framed(b"".join(parts))
 
 
-def taken_apart(
+def converted(
     payload: memoryview, record: Record, origin: Origin, settings: ImageSettings, max_pixels: int
 ) -> EncodedImage | BadImage:
+    """Return a record's image in the form that `settings` ask for, with the carried features."""
     for fault in record.form, record.target:
         if isinstance(fault, RecordFault):
             return BadImage(str(fault))
@@ -66,14 +67,14 @@ def taken_apart(
         return image
     carried = {key: entry for key, entry in _features(payload) if key in origin.carried}
     if image.transform.size != image.transform.stored:
-        _refuse_false_features(carried, record, origin, settings)
+        _refuse_stale_features(carried, record, origin, settings)
     return image._replace(carried=carried)
 
 
 def _with_mask(
     image: EncodedImage, mask: StoredMask, max_pixels: int, *, is_ours: bool
 ) -> EncodedImage:
-    """Other people's masks may be of any format that readers take."""
+    """Attach a record's mask to its image. Other people's masks are converted to PNG."""
     try:
         content = mask.content if is_ours else to_png(decode_mask(mask, max_pixels)[..., None])
     except RecordFault as fault:
@@ -124,15 +125,18 @@ def _image(
     return store_picture(picture, settings)
 
 
-def _refuse_false_features(
+def _refuse_stale_features(
     carried: dict[str, bytes], record: Record, origin: Origin, settings: ImageSettings
 ) -> None:
+    """Refuse to carry features such as boxes, which would not fit the resized image."""
     # A record without a class is there for its boxes, which no reader finds under our keys.
     keeps_fractions = settings.fit == "stretch" and record.target is not None
     entries = b"".join(carried.values())
     example = parse(wire.opening(1, len(entries)) + entries)
     for key, feature in example.features.items() if example else ():
-        if _is_of_the_picture(key, feature) and not (keeps_fractions and _is_fractions(feature)):
+        if _depends_on_image_size(key, feature) and not (
+            keeps_fractions and _is_fractions(feature)
+        ):
             raise UsageError(
                 f"{origin.name}: a resize would make the feature '{key}' false",
                 advice="Without --size and --shorter-side, the images keep their size."
@@ -140,7 +144,7 @@ def _refuse_false_features(
             )
 
 
-def _is_of_the_picture(key: str, feature: Feature) -> bool:
+def _depends_on_image_size(key: str, feature: Feature) -> bool:
     if feature.kind == "bytes" and any(map(picture_format, feature.values)):
         return True
     is_class = re.search("(label|class|text|name|id|format)s?$", key, re.IGNORECASE)

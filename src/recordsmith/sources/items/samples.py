@@ -27,13 +27,13 @@ class PixelForm(NamedTuple):
     width: int = 0
     channels: int = 0
     dtype: int = 0
-    """This is a place in `PACKED_DTYPES`."""
+    """The type is given by its index in `PACKED_DTYPES`."""
     has_alpha: bool = False
     orientation: int = 1
 
 
 class SpoolReader(NamedTuple):
-    """Finds a file at its place in the spool. A negative place leads to a path, which ends in 0."""
+    """Reads files from the spool. At a negative place, the spool has a path that ends in a NUL."""
 
     blob: Blob
 
@@ -60,11 +60,11 @@ class SpoolReader(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SampleItems(FileItems):
-    """Spooled samples. Their stamps are hashes, so that no shard of other samples is resumed."""
+    """Holds spooled samples. Their stamps are hashes, so no shard of other samples is resumed."""
 
     reader: SpoolReader
     forms: Numbers
-    """This has a `PixelForm` for each item."""
+    """Each item has a row with its `PixelForm`."""
 
     @cached_property
     def shape(self) -> Shape | None:  # type: ignore[override]

@@ -47,7 +47,7 @@ def _index(rows: Rows, folder: str) -> ImageIndex:
 
 
 def image_fields(template: Template, path: str, wrapper: str) -> dict[str, str] | None:
-    """Return a path's fields, or None if it misfits or has a folder of annotations as `{split}`."""
+    """Return a path's fields, or None if it does not fit or its `{split}` holds annotations."""
     fields = template.fields(path, wrapper)
     return None if fields is None or means_annotations(fields.get("split", "")) else fields
 
@@ -162,10 +162,7 @@ def _names_none(table: JoinedTable) -> DataError:
 
 
 def _with_columns(rows: Rows, added: Mapping[str, Array], origin: str) -> Rows:
-    """Add columns to the rows.
-
-    Those of one name, as in train.csv and test.csv, merge if they agree.
-    """
+    """Add columns to the rows. Two columns of one name are merged, and must agree."""
     columns, names = dict(rows.columns), [*(rows.column_names or ())]
     known = {*names} & columns.keys()
     for name, cells in added.items():

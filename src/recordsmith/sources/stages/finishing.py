@@ -33,7 +33,7 @@ class LabelList(NamedTuple):
     file: str
     split: str
     names: Mapping[int, str]
-    """This gives the class of each row that the list names."""
+    """The keys are the rows that the list names."""
 
 
 def with_label_list(targets: Targets, rows: Rows, found: LabelList, context: Context) -> Targets:

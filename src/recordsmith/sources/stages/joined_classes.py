@@ -67,7 +67,7 @@ def _refuse_numbers_beside_words(drafts: Sequence[Draft]) -> None:
 
 
 def has_bare_numbers(source: Source) -> bool:
-    """Return whether nothing tells what its labels stand for."""
+    """Return whether a source's labels are only numbers, with nothing to say what they mean."""
     table = source.class_table()
     are_numbers = all(name == str(label) for label, name in table.items())
     return bool(table) and are_numbers and source.format not in _NAMED_BY_THE_USER

@@ -23,7 +23,7 @@ from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed, to_bytes
 
 SEVERAL = "several"
-"""This stands for the format if the sources are of different kinds."""
+"""Sources of different kinds are reported under this format."""
 
 
 def joined(drafts: Sequence[Draft]) -> Source:
@@ -68,7 +68,10 @@ def _bands(drafts: Sequence[Draft]) -> int | None:
     """Return the sources' number of data channels. Only four can be joined with ordinary images."""
     counts = {draft.source.bands: draft.location for draft in drafts if not draft.source.records}
     if len(counts) > 1 and (odd := next((n for n in counts if n not in (None, 4)), None)):
-        raise DataError(f"the images of {counts[odd]} have {odd} channels, and others do not")
+        raise DataError(
+            f"the images of {counts[odd]} have {odd} channels, and others do not",
+            advice="Pack them apart.",
+        )
     return next(filter(None, counts), None)
 
 
@@ -186,7 +189,10 @@ def _features(parts: Sequence[Source], columns: dict[str, Array]) -> dict[str, L
             features[key] = kept_feature(columns[key].tolist())
             continue
         if len(kinds) > 1:
-            raise DataError(f"the column {key} is of different types: {listed(sorted(kinds))}")
+            raise DataError(
+                f"the column {key} is of different types: {listed(sorted(kinds))}",
+                advice="Give it one type in all the sources, or leave it out of --keep-columns.",
+            )
         kind = kinds.pop() if kinds else "bytes"
         features[key] = Lists.joined(
             [

@@ -14,7 +14,7 @@ from recordsmith.tfrecord.example import Kind
 
 _WHOLE = re.compile("0|-?[1-9][0-9]*")
 _LIKE_AN_ID = re.compile(r"-?0[0-9]|\+[0-9 ]+$|[0-9]+[eE][0-9]+$")
-"""This matches 007, a telephone number, and a hash whose only letter is an e."""
+"""Ids such as 007, a telephone number, or a hash whose only letter is e must stay text."""
 _EXACT_IN_FLOAT32 = 2**24
 
 

@@ -1,4 +1,4 @@
-"""Tells which of a source's images a line of a list, or a file that is named like one, is for."""
+"""Finds the image that a line of a list, or an annotation file, refers to."""
 
 import posixpath
 import re
@@ -22,8 +22,8 @@ _IMAGE_WORDS = r"images?|img|rgb|sat|raw|input|leftimg8bit|train(ing)?|test"
 _IMAGE_AFFIX = re.compile(rf"[_\-. ]({_IMAGE_WORDS})$|^({_IMAGE_WORDS})[_\-. ]?(?=\d|$)", re.I)
 _LAST_WORD = re.compile(r"[_\-. ][^\W\d_][^\W_]*([_\-. ]\d)?$")
 _ANYWHERE = "/"
-_MOST_RIVALS = 64
-"""Among more images of one name, no one is chosen: comparing them all would take too long."""
+_MOST_NAMESAKES = 64
+"""No image is chosen among more namesakes than this, as comparing them would take too long."""
 
 
 class PairingRule(NamedTuple):
@@ -62,7 +62,7 @@ SIMILAR_NAME = (
     ),
     PairingRule(_without_first_word, _without_image_words),
 )
-"""These ever looser rules pair a mask with its image."""
+"""A mask is paired with its image by the first of these rules that finds one."""
 
 
 class ImageIndex:
@@ -112,8 +112,8 @@ class ImageIndex:
             for number in waiting:
                 file, name = files[number], rule.of_file(names[number])
                 tried = (index.get((place, name)) for place in self._places_for(file, rule))
-                found = next(filter(None, tried), [])[: _MOST_RIVALS + 1]
-                if len(found) <= _MOST_RIVALS:
+                found = next(filter(None, tried), [])[: _MOST_NAMESAKES + 1]
+                if len(found) <= _MOST_NAMESAKES:
                     found = [n for n in found if may_share_split(self.paths[n], file)]
                     found = self._likeliest(
                         found, folder_of(file), stated[number] if stated else ""
@@ -153,9 +153,7 @@ class ImageIndex:
         return [next((place for place in places if place in self._known_places), _ANYWHERE)]
 
     def _of_split(self, found: list[int], folder: str, split: str | None) -> list[int]:
-        """Keep the images that a split's list can mean: its own, or for val those in train's
-        folder.
-        """
+        """Keep the images of a list's own split, or else, unless it is test, those of train."""
         if split is None:
             return found
         own = {n: _split_apart_from(self.paths[n], folder) for n in found}

@@ -75,9 +75,7 @@ def account_for_shared_files(drafts: Sequence[Draft], context: Context) -> list[
 
 
 def _left_out_once(drafts: Sequence[Draft], known: Numbers) -> Iterator[Draft]:
-    """Drop an image from a source's left-out list if another source packs it or lists it
-    already.
-    """
+    """Report an image as left out only once, and not at all if another source packs it."""
     for draft in drafts:
         source = draft.source
         if source.left_out and draft.tree and isinstance(source.items, FileItems):

@@ -16,7 +16,7 @@ OTHER_CLASSES = "other-classes"
 
 
 def only_classes(source: Source, names: Sequence[str]) -> tuple[Source, Numbers]:
-    """Leave out the other classes, and also return which items stay. No label moves yet."""
+    """Leave out the other classes, and also return the items that stay. Labels do not change."""
     table, wanted = source.class_table(), set(map(nfc, names))
     if source.task == REGRESSION or not table:
         raise UsageError("--only-classes: the source has no classes")

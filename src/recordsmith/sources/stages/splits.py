@@ -26,7 +26,7 @@ from recordsmith.sources.tables.columns import SPLIT_FLAG_NAME
 from recordsmith.text import from_bytes, listed
 
 UNPLACED = ""
-"""This stands in place of the split for a row that no list names."""
+"""A row that no list names has this for its split."""
 
 
 def own_splits(rows: Rows) -> set[str]:

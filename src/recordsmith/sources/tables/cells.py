@@ -12,10 +12,9 @@ import numpy as np
 from recordsmith.text import from_bytes, nfc
 
 Cells = Sequence[str]
-"""Cells are the text of one column, row by row."""
 
 NO, YES, MINUS, BLANK, OTHER = range(5)
-"""These are the things that a cell in a column of 0 and 1 can say."""
+"""`flag_of` gives each cell in a column of 0 and 1 one of these meanings."""
 THOUSANDS = r"[1-9][0-9]{0,2}[.,]000"
 
 _MISSING = ("", "n/a", "#n/a", "nan", "null")
@@ -47,7 +46,7 @@ def as_text(value: Any) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    """Return whether it is what a spreadsheet, pandas or a database writes for no value."""
+    """Return whether a cell is what a spreadsheet, pandas or a database writes for no value."""
     return cell.lower() in _MISSING
 
 
@@ -95,7 +94,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def parse_numbers(cells: Collection[str], elsewhere: Collection[str] = ()) -> dict[str, float]:
-    """Parse the cells that are numbers beyond doubt. `elsewhere` has other columns' marks."""
+    """Parse the unambiguous numbers. `elsewhere` has the decimal marks of the other columns."""
     own = decimal_marks(cells)
     marks = own or set(elsewhere) or {"."}
     numbers = {}

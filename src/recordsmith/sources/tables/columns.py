@@ -89,6 +89,12 @@ def may_hold_splits(name: str) -> bool:
     return is_usual or re.fullmatch(SPLIT_FLAG_NAME, name.lower()) is not None
 
 
+def may_hold_labels(name: str, options: SourceOptions) -> bool:
+    """Return whether a column could be chosen for the labels, while the others are unknown."""
+    is_given = options.label_columns and plain_name(name) in plain_name(options.label_columns)
+    return bool(is_given or label_places([name], None))
+
+
 def is_wanted(name: str, options: SourceOptions) -> bool:
     """Return whether a reader must load a column for the later steps, apart from the labels."""
     given = (options.split_column, *options.further_columns)
@@ -101,5 +107,5 @@ def plain_name(name: str) -> str:
 
 
 def _is_torn(name: str) -> bool:
-    """Return whether a name is a torn end, as 'y]' is of an unquoted 'spacing[x,y]'."""
+    """Return whether a name is the end of one that a comma split, as 'y]' is of 'spacing[x,y]'."""
     return name.endswith(("]", ")")) and not {"[", "("} & {*name}

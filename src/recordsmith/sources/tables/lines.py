@@ -15,7 +15,7 @@ from recordsmith.images.identify import has_picture_extension
 SEPARATORS = ",;\t|"
 SPACES = " "
 JSON_LINES = "{"
-"""This stands for JSON Lines where other tables have their separator."""
+"""JSON Lines has this in place of a separator."""
 COMMENT = "#"
 _HEAD_LENGTH = 1 << 22
 

@@ -12,7 +12,7 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.errors import DataError, missing_extra
 from recordsmith.sources.tables.cells import as_text
-from recordsmith.sources.tree.archive_index import reading
+from recordsmith.sources.tree.archive_index import reporting_damage
 from recordsmith.sources.tree.files import Numbers, Tree, local_file
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 128
 
 
 class ParquetFile(NamedTuple):
-    """One file. It goes to the workers, which may have to spool it again."""
+    """One Parquet file. It is sent to the workers, which may have to copy its images out again."""
 
     place: Blob | str
     """A member of an archive is copied out, since it must be read at random."""
@@ -44,7 +44,7 @@ class ParquetFile(NamedTuple):
         import pyarrow
         from pyarrow.parquet import ParquetFile
 
-        with reading(self.where, pyarrow.ArrowException):
+        with reporting_damage(self.where, pyarrow.ArrowException):
             path = self.place.path() if isinstance(self.place, Blob) else self.place
             with storage.open_file(path) as file:
                 # With a buffer, a row group is read page by page.
@@ -92,9 +92,7 @@ class ShardSchema(NamedTuple):
     images: list[str]
     numbers: list[str]
     class_names: dict[str, list[str]]
-    """This names the values of each column that Hugging Face calls a ClassLabel, or a
-    list of them.
-    """
+    """Each column that holds Hugging Face's ClassLabel, or a list of them, has its names here."""
 
 
 def read_schema(shard: ParquetFile) -> ShardSchema:

@@ -20,7 +20,7 @@ class TableColumns(NamedTuple):
     is_guessed: bool = False
     """The label columns were told by their cells, or there are none."""
     doubt: str = ""
-    """This warning is set where another column could be the label just as well."""
+    """If another column could be the label just as well, the user gets this warning."""
     has_header: bool = True
 
     @property
@@ -35,7 +35,7 @@ class TableColumns(NamedTuple):
 
     @property
     def is_bare(self) -> bool:
-        """Return whether it only names images, and perhaps numbers them or gives their splits."""
+        """Return whether the table only names images, perhaps with running numbers or splits."""
         return not self.labels and not any(self.names[place] for place in self.unused)
 
 
@@ -53,7 +53,7 @@ class JoinedTable(NamedTuple):
 class TableRow(NamedTuple):
     line: int
     cells: list[str]
-    """There is one for each column at least."""
+    """The row is padded to the width of the table."""
     complaint: str
     may_be_comment: bool
     """Such a row is a comment unless it names an image, since a file's name may begin with '#'."""

@@ -27,7 +27,8 @@ _TOP = Entry("", "folder", stamp=1)
 
 
 @contextmanager
-def reading(location: str, *others: type[Exception]) -> Iterator[None]:
+def reporting_damage(location: str, *others: type[Exception]) -> Iterator[None]:
+    """Turn the errors of decompressors and archive readers into a DataError about the file."""
     kinds: tuple[type[Exception], ...] = (*_DAMAGE, *others, OSError, ValueError)
     try:
         yield

@@ -22,7 +22,7 @@ _PLACES = 1 << 43
 
 
 class Reader(Protocol):
-    """A reader of files, each named by its path in the tree. It goes to workers, so it is small."""
+    """Reads files by their paths in a tree. It is sent to the workers, so it must be small."""
 
     def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]: ...
 
@@ -36,22 +36,20 @@ class Tree(NamedTuple):
     location: str
     reader: Reader
     children: Callable[[str], list[Entry]]
-    """This lists a folder's entries by their own names. The top folder is ''."""
+    """The function lists a folder's entries by their own names. The top folder is ''."""
     is_archive: bool = False
     is_glob: bool = False
     repeated: Container[str] = ()
     """An archive has these paths several times. The last member stands for each."""
     guessed_name: str = ""
-    """This is one of the names in an archive, if their encoding is not known."""
+    """If the encoding of an archive's names had to be guessed, this is an example."""
 
     def shown(self, path: str) -> str:
         """Return a path within the tree as a message shows it."""
         return storage.join(self.location, path.rstrip("/")) if path else self.location
 
     def source_name(self, path: str, wrapper: str) -> str:
-        """Return a file's name for the records, without an archive's wrapper or a URL's
-        signature.
-        """
+        """Return a file's name in the records, without an archive's wrapper or a URL's query."""
         if self.is_archive:
             return path.removeprefix(wrapper)
         return path.partition("?")[0] if self.location.startswith(("http:", "https:")) else path
@@ -118,7 +116,7 @@ def _copy_file(reader: Reader, file: Entry, target: BinaryIO) -> None:
 
 @dataclass(frozen=True)
 class Files:
-    """Many entries as columns, which takes a third of the memory."""
+    """Holds many entries as columns, in a third of the memory."""
 
     names: list[str]
     facts: Numbers
@@ -152,7 +150,7 @@ class Files:
 
 
 class JoinedReader(NamedTuple):
-    """Several readers as one. Each must find a file by its place, as those of archives do."""
+    """Joins the readers of several shards. Each must find a file by its place alone."""
 
     readers: tuple[Reader, ...]
 

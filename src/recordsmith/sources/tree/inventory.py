@@ -30,7 +30,7 @@ _UNREADABLE = {
     "special file": "a device or pipe, not a file",
 }
 _OTHERS_KEPT = 10_000
-"""A folder with more other files than this holds annotations, and not batches or tables."""
+"""No more other files of one folder are kept: so many are annotations, not batches or tables."""
 _AT_ONCE = 512
 _DEEPEST = 200
 
@@ -40,7 +40,7 @@ def is_clutter(name: str) -> bool:
 
 
 class OwnOutput(NamedTuple):
-    """Tells the files of this very pack, so that an output inside the source is no input."""
+    """Recognises the files that this pack writes, so that they are not taken for its input."""
 
     folder: str
     """The path is absolute."""
@@ -75,7 +75,7 @@ class Node:
 
     @property
     def is_notes(self) -> bool:
-        """Return whether it holds files, and none of them is meant as a picture."""
+        """Return whether the folder holds files, none of which is meant as a picture."""
         nodes = list(self.all())
         return any(n.others for n in nodes) and not any(n.pictures or n.rejected for n in nodes)
 
@@ -103,7 +103,7 @@ class Inventory:
     tree: Tree
     root: Node
     passed_over: Mapping[str, int]
-    """This counts, by kind, the files that are not pictures."""
+    """Files that are not pictures are counted by kind."""
     warnings: tuple[str, ...]
 
     def others(self) -> list[Entry]:

@@ -28,12 +28,12 @@ def open_archive(
 ) -> Tree | None:
     """Return an archive's tree, or None for another file. `encoding` is for a zip's bare names."""
     from recordsmith.sources.tree import tars, zips
-    from recordsmith.sources.tree.archive_index import ArchiveIndex, reading
+    from recordsmith.sources.tree.archive_index import ArchiveIndex, reporting_damage
 
     location = tree.shown(file.name)
     head = tree.reader.read([file], 512)[0]
     index = ArchiveIndex(location, file.stamp, max_bytes)
-    with reading(location):
+    with reporting_damage(location):
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             reader: Reader = zips.list_zip(local_file(tree, file, scratch), index, encoding)
         elif tars.is_tar(head):

@@ -12,10 +12,10 @@ from recordsmith.storage import Entry
 
 class Stacks(NamedTuple):
     files: dict[str, list[Entry]]
-    """This has each image's files in the order of the channels, by the name that they share."""
+    """The keys are the images' names, and the files are in the order of the channels."""
     rejected: list[Skipped]
     unused: int
-    """This counts the files of channels that were not asked for."""
+    """So many files are for channels that were not asked for."""
 
 
 def group_stacks(files: Sequence[Entry], channels: Sequence[str]) -> Stacks:

@@ -16,7 +16,7 @@ from recordsmith.text import byte_size
 
 _MOST_HEADER_BYTES = 1 << 20
 _MOST_PADDING = 16 << 20
-"""This limits the zeros in a compressed tar, which cost nothing to send and would fill the disk."""
+"""A compressed tar may end in this many zeros. They cost nothing to send, and fill the disk."""
 
 
 class TarReader(NamedTuple):
@@ -66,9 +66,7 @@ def list_tar(blob: Blob, index: ArchiveIndex) -> TarReader:
 def list_compressed_tar(
     reader: Reader, file: Entry, scratch: str, index: ArchiveIndex
 ) -> TarReader:
-    """List and decompress a tar in one pass, so that an oversized member is refused at
-    its header.
-    """
+    """List a tar while inflating it, so that an oversized member is refused at its header."""
 
     def fill(target: BinaryIO) -> None:
         with reader.open(file) as packed:
@@ -125,9 +123,7 @@ def _add(member: tarfile.TarInfo, index: ArchiveIndex) -> None:
 
 
 def _check_same(file: BinaryIO, earlier: Entry, member: tarfile.TarInfo, location: str) -> None:
-    """Refuse a name that two joined tars give to different contents, since that is not an
-    update.
-    """
+    """Refuse a name that two joined tars give to different contents."""
     if earlier.name.startswith("."):
         return
     content = _read_at(file, earlier.place, earlier.size)

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, cast
 from isal import isal_zlib
 
 from recordsmith.errors import DataError
-from recordsmith.sources.tree.archive_index import ArchiveIndex, reading
+from recordsmith.sources.tree.archive_index import ArchiveIndex, reporting_damage
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
 from recordsmith.text import from_bytes
@@ -33,7 +33,7 @@ class ZipReader(NamedTuple):
     def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]:
         contents = []
         for file in files:
-            with reading(f"{self.location}: {file.name}"), self.open(file) as member:
+            with reporting_damage(f"{self.location}: {file.name}"), self.open(file) as member:
                 # Never a bare read(): that inflates far past the size that the member declares.
                 contents.append(member.read(file.size + 1 if size is None else size))
         return contents
@@ -53,7 +53,10 @@ class ZipReader(NamedTuple):
         member = _zip_file(self.blob.path(), self.stamp, os.getpid()).filelist[file.place]
         if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & _IS_ENCRYPTED:
             return None
-        with reading(f"{self.location}: {file.name}"), open(self.blob.path(), "rb") as archive:
+        with (
+            reporting_damage(f"{self.location}: {file.name}"),
+            open(self.blob.path(), "rb") as archive,
+        ):
             archive.seek(member.header_offset + _LENGTHS_IN_HEADER)
             name, extra = (int.from_bytes(archive.read(2), "little") for _ in range(2))
             start, checksum = archive.seek(name + extra, os.SEEK_CUR), 0
@@ -72,7 +75,7 @@ def _zip_file(path: str, stamp: int, process: int) -> zipfile.ZipFile:
 
 def list_zip(blob: Blob, index: ArchiveIndex, encoding: str | None = None) -> ZipReader:
     reader = ZipReader(blob, index.location, int.from_bytes(os.urandom(8)))
-    with reading(index.location, NotImplementedError):
+    with reporting_damage(index.location, NotImplementedError):
         members = _zip_file(blob.path(), reader.stamp, os.getpid()).filelist
         if any(member.header_offset < 0 for member in members):
             raise zipfile.BadZipFile("bytes are missing before its directory")

@@ -29,14 +29,14 @@ _NAMELESS = "arr_[0-9]+"
 """`np.savez` gives such a name to an array that has none."""
 
 
-class _Named(NamedTuple):
+class _NamedArray(NamedTuple):
     """An array, and what its name says."""
 
     array: StoredArray
     path: str
     """The path is spelled so that the split is a word of its own."""
     column: str
-    """This is 'coarse_labels' for 'train_coarse_labels.npy'."""
+    """The column of 'train_coarse_labels.npy' is 'coarse_labels'."""
 
     @property
     def split(self) -> str | None:
@@ -107,15 +107,15 @@ def _words(name: str) -> list[str]:
     return re.findall(r"t10k|[^\W\d_]+|[0-9]+", name)
 
 
-def _named(array: StoredArray) -> _Named:
+def _named(array: StoredArray) -> _NamedArray:
     folder, key = posixpath.split(array.name.removesuffix(".npy"))
     if re.fullmatch(_NAMELESS, key):  # As in 'train-labels.npz'.
         words = _words(posixpath.basename(folder or array.where))
         column = next((w for w in words if w in _LABEL_WORDS and folder), key)
-        return _Named(array, re.sub("/?" + _NAMELESS + ".npy$", "", array.name), column)
+        return _NamedArray(array, re.sub("/?" + _NAMELESS + ".npy$", "", array.name), column)
     words = [word for word in _words(key) if not (split_word(word) or word.isdigit())]
     path = posixpath.join(folder.replace(".npz", " "), " ".join(_words(key)))
-    return _Named(array, path.replace(" /", " "), "_".join(words) or key)
+    return _NamedArray(array, path.replace(" /", " "), "_".join(words) or key)
 
 
 def read(arrays: Sequence[StoredArray], where: str, context: Context) -> Rows:
@@ -157,8 +157,8 @@ def read(arrays: Sequence[StoredArray], where: str, context: Context) -> Rows:
     )
 
 
-def _unused(named: Sequence[_Named], used: Sequence[_Named]) -> Iterator[str]:
-    """Warn of an array such as the 'test_idx' that parts a single array of images."""
+def _unused(named: Sequence[_NamedArray], used: Sequence[_NamedArray]) -> Iterator[str]:
+    """Warn of an array such as 'test_idx', which divides a single array of images into splits."""
     taken = {one.array.name for one in used}
     if names := [n.array.name for n in named if n.array.name not in taken and n.split]:
         yield (
@@ -171,12 +171,12 @@ def _nameless(names: list[str]) -> list[str]:
     return names if len(names) == 1 and re.fullmatch(_NAMELESS, names[0]) else []
 
 
-def _images(named: Sequence[_Named], where: str, given: str | None) -> list[_Named]:
+def _images(named: Sequence[_NamedArray], where: str, given: str | None) -> list[_NamedArray]:
     if given:
         column = find_column([one.column for one in named], given, where)
         images = [one for one in named if one.column == column]
     else:
-        images = _likeliest(named)
+        images = _likeliest_images(named)
     if len({one.column for one in images}) != 1:
         for one in named:
             one.array.refuse_pickle()
@@ -193,10 +193,8 @@ def _images(named: Sequence[_Named], where: str, given: str | None) -> list[_Nam
     raise DataError(f"{images[0].array.where} holds {images[0].array.summary}, and no images")
 
 
-def _likeliest(named: Sequence[_Named]) -> list[_Named]:
-    """Return the arrays most likely to be images, going by their names first and then
-    their shapes.
-    """
+def _likeliest_images(named: Sequence[_NamedArray]) -> list[_NamedArray]:
+    """Return the arrays most likely to be images, by their names and then by their shapes."""
     others = [one for one in named if not one.is_labels]
     called = [one for one in others if not _IMAGE_WORDS.isdisjoint(one.column.split("_"))]
     shaped = [one for one in others if len(one.array.sides) > 2]
@@ -206,8 +204,8 @@ def _likeliest(named: Sequence[_Named]) -> list[_Named]:
 
 
 def _columns_of(
-    one: _Named, images: Sequence[_Named], named: Sequence[_Named], where: str
-) -> dict[str, _Named]:
+    one: _NamedArray, images: Sequence[_NamedArray], named: Sequence[_NamedArray], where: str
+) -> dict[str, _NamedArray]:
     """Return the other arrays of its split, and of its part if the split has several."""
     rivals = [other for other in images if other.split == one.split]
     if len(twins := [other.array.name for other in rivals if other.part == one.part]) > 1:
@@ -215,7 +213,7 @@ def _columns_of(
             f"{where}: {listed(twins)} are images of the same split",
             advice="Give each dataset as a SOURCE of its own, or number the parts of one.",
         )
-    columns: dict[str, _Named] = {}
+    columns: dict[str, _NamedArray] = {}
     for other in named:
         is_beside = other.split == one.split and (len(rivals) == 1 or other.part == one.part)
         if is_beside and other.column != one.column:
@@ -229,7 +227,7 @@ def _columns_of(
     return columns
 
 
-def _cells(column: _Named | None, images: StoredArray, context: Context) -> list[Any]:
+def _cells(column: _NamedArray | None, images: StoredArray, context: Context) -> list[Any]:
     """Return a value for each image, or a row of them."""
     count = images.sides[0]
     if column is None:

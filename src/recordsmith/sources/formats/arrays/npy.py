@@ -14,7 +14,7 @@ from recordsmith.images.types import Array
 from recordsmith.sources.advice import AGAIN
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.shards import other_content
-from recordsmith.sources.tree.archive_index import reading
+from recordsmith.sources.tree.archive_index import reporting_damage
 from recordsmith.sources.tree.files import Reader, Tree, local_bytes
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.storage import Entry
@@ -28,7 +28,7 @@ class StoredArray(NamedTuple):
     reader: Reader
     file: Entry
     name: str
-    """This is its path within the source: 'x_train.npy', or 'mnist.npz/x_train.npy'."""
+    """The name is its path within the source: 'x_train.npy', or 'mnist.npz/x_train.npy'."""
     where: str
     sides: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -57,7 +57,7 @@ class StoredArray(NamedTuple):
                 f"its header promises {self.summary}, which takes {size:,} bytes",
                 advice=AGAIN,
             )
-        with reading(self.where):
+        with reporting_damage(self.where):
             blob, offset = local_bytes(self.reader, self.file, scratch)
             blob.path()
         return blob, offset + self.header_bytes

@@ -25,7 +25,7 @@ _GATHERED_BYTES = 48 << 20
 _RESHAPE = "Save it as N×H×W, or as N×H×W×C with 1, 3 or 4 channels."
 
 
-class _Values(NamedTuple):
+class _LocalArray(NamedTuple):
     """An array, with the local file and the offset of its values."""
 
     array: StoredArray
@@ -48,9 +48,7 @@ class _Values(NamedTuple):
                 yield np.fromfile(file, dtype, min(step, count - start) * width).reshape(-1, width)
 
     def _gathered(self, file: io.FileIO) -> Iterator[Array]:
-        """Yield images from an array in Fortran's order, where each pixel runs through all the
-        images.
-        """
+        """Yield images from Fortran's order, in which each pixel runs through all the images."""
         (count, *sides), dtype = self.array.sides, self.array.dtype
         step = max(1, _GATHERED_BYTES // (math.prod(sides) * dtype.itemsize))
         for start in range(0, count, step):
@@ -69,7 +67,7 @@ def read_pixels(arrays: Sequence[StoredArray], context: Context) -> RowItems:
             advice="Give each dataset as a SOURCE of its own.",
         )
     ((shape, is_planar),) = layouts
-    parts = [_Values(array, *array.located(context.scratch)) for array in arrays]
+    parts = [_LocalArray(array, *array.located(context.scratch)) for array in arrays]
     is_planar = _is_planar(parts[0], shape) if is_planar is None else is_planar
     dtype, factor = _conversion(parts, context.options.packed_dtype)
 
@@ -118,7 +116,7 @@ def _layout(array: StoredArray, context: Context) -> tuple[Shape, bool | None]:
     return layout
 
 
-def _is_planar(part: _Values, shape: Shape) -> bool:
+def _is_planar(part: _LocalArray, shape: Shape) -> bool:
     if (is_planar := are_planar(next(part.blocks()), shape)) is None:
         raise DataError(
             f"{part.array.where} holds flat rows of {dimensions(shape)} values, and nothing "
@@ -128,7 +126,7 @@ def _is_planar(part: _Values, shape: Shape) -> bool:
     return is_planar
 
 
-def _conversion(parts: Sequence[_Values], wanted: str) -> tuple[str, int]:
+def _conversion(parts: Sequence[_LocalArray], wanted: str) -> tuple[str, int]:
     """Return the type to store all the splits in, and the factor that leads to it."""
     own = {part.array.dtype.name for part in parts}
     if own == {"uint8"} or (own == {"uint16"} and wanted != "uint8"):
@@ -157,7 +155,7 @@ def _conversion(parts: Sequence[_Values], wanted: str) -> tuple[str, int]:
     )
 
 
-def _range(part: _Values) -> tuple[float, float]:
+def _range(part: _LocalArray) -> tuple[float, float]:
     ends = np.array([(block.min(), block.max()) for block in part.blocks()], np.float64)
     if not (np.abs(ends) <= np.finfo(np.float32).max).all():
         raise DataError(
@@ -167,7 +165,7 @@ def _range(part: _Values) -> tuple[float, float]:
     return ends.min(), ends.max()
 
 
-def _fits(parts: Sequence[_Values], least: float, most: float, dtype: str, factor: int) -> bool:
+def _fits(parts: Sequence[_LocalArray], least: float, most: float, dtype: str, factor: int) -> bool:
     """Return whether all the values, times the factor, are whole numbers of this type."""
     if least < 0 or most * factor > np.iinfo(dtype).max:
         return False
@@ -181,7 +179,7 @@ def _fits(parts: Sequence[_Values], least: float, most: float, dtype: str, facto
     return True
 
 
-def _convert(part: _Values, dtype: str, factor: int, target: BinaryIO) -> None:
+def _convert(part: _LocalArray, dtype: str, factor: int, target: BinaryIO) -> None:
     for block in part.blocks():
         values = np.rint(block * np.float32(factor)) if factor > 1 else block
         target.write(values.astype(dtype, order="C").data)

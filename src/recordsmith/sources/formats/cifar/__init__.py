@@ -218,7 +218,10 @@ def _read_python(tree: Tree, files: list[Entry], prefix: str, context: Context) 
         labels.append(coarse if coarse is not None and _is_coarse(variant, context) else fine)
     if len(variants) > 1 or context.options.source_format not in ("auto", variant):
         found = listed(f"{where} is {TITLES[name]}" for name, where in variants.items())
-        raise DataError(f"wrong variant: {found}", advice="Check --source-format and the folder.")
+        raise DataError(
+            f"wrong variant: {found}",
+            advice="Keep one variant in a folder, and leave out --source-format.",
+        )
     meta = next(filter(None, (tree.find(prefix + name) for name in _PYTHON_META)), None)
     if meta is None:
         return _Batches(variant, row_files, labels, {})

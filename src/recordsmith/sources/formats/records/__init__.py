@@ -26,7 +26,7 @@ from recordsmith.sources.formats.records import describing
 from recordsmith.sources.formats.records.index import FileIndex, as_cell, index_file
 from recordsmith.sources.formats.records.labels import agreeing_runs, classes_of, numbered
 from recordsmith.sources.items.origin import SourceRecords
-from recordsmith.sources.items.records import RecordItems, SourceFile
+from recordsmith.sources.items.records import RecordItems, SourceShard
 from recordsmith.sources.objects import Objects
 from recordsmith.sources.rows import ClassNames, Numbering, repeated
 from recordsmith.sources.source import Draft, Source
@@ -95,7 +95,7 @@ def _draft(location: str, source: Source, dataset: DatasetFiles) -> Draft:
 
 def _source(
     dataset: DatasetFiles,
-    found: describing.Reading,
+    found: describing.RecordReading,
     files: list[RecordFile],
     indexes: list[FileIndex],
     context: Context,
@@ -114,7 +114,7 @@ def _source(
     )
     items = RecordItems(
         origin,
-        tuple(map(SourceFile, _shard_names(files, indexes), (index.blob for index in indexes))),
+        tuple(map(SourceShard, _shard_names(files, indexes), (index.blob for index in indexes))),
         _places(counts),
         np.concatenate([np.empty((0, 4), np.int64), *(f for i in indexes for f in i.facts)]),
         stored,

@@ -1,4 +1,4 @@
-"""Tells how a dataset's records are read, and what packing them again must keep or cannot do."""
+"""Works out how to read a dataset's records, and what packing them again keeps or prevents."""
 
 import re
 from collections import Counter
@@ -26,25 +26,25 @@ _SIDE = re.compile(r"(image[/_])?(height|width|channels|depth|shape)", re.IGNORE
 _COPY_ADVICE = "Alone and without options that change images, these records are copied whole."
 
 
-class Reading(NamedTuple):
+class RecordReading(NamedTuple):
     schema: Schema
     options: dict[str, Any]
     """These `ReadOptions` were needed to find the schema."""
     first: Record | None
-    """The image of this record can be read."""
+    """This is the first record whose image can be read."""
 
 
-def find_reading(dataset: DatasetFiles, options: SourceOptions) -> Reading:
+def find_reading(dataset: DatasetFiles, options: SourceOptions) -> RecordReading:
     is_ours = dataset.manifest and dataset.manifest.settings
     given = replace(options.reading, dtype=None) if not is_ours else ReadOptions()
     schema = find_schema(dataset, given, options.byte_limit)
-    first = _first_sound(dataset, schema, options.byte_limit)
+    first = _first_readable(dataset, schema, options.byte_limit)
     # --dtype is the type to store. It is also the type to read, where raw values do not tell.
     is_raw = schema.image and not schema.image.holds_files
-    if options.reading.dtype and is_raw and not is_ours and not (first and _is_known(first)):
+    if options.reading.dtype and is_raw and not is_ours and not (first and _has_known_shape(first)):
         given = options.reading
         schema = find_schema(dataset, given, options.byte_limit)
-        first = _first_sound(dataset, schema, options.byte_limit)
+        first = _first_readable(dataset, schema, options.byte_limit)
     # Other people's boxes and masks pass through, as other features do.
     if schema.is_annotated and not (schema.is_ours or options.task == schema.task):
         schema = schema._replace(target=None)
@@ -58,14 +58,16 @@ def find_reading(dataset: DatasetFiles, options: SourceOptions) -> Reading:
         "dtype": given.dtype,
         "shape": [*(given.given_shape or ())],
     }
-    return Reading(schema, reading | {key: value for key, value in told.items() if value}, first)
+    return RecordReading(
+        schema, reading | {key: value for key, value in told.items() if value}, first
+    )
 
 
-def _is_known(record: Record) -> bool:
+def _has_known_shape(record: Record) -> bool:
     return isinstance(record.form, ImageForm) and record.form.is_complete
 
 
-def _first_sound(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Record | None:
+def _first_readable(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Record | None:
     readers = (FileReader(file, max_bytes, block_bytes=1 << 16) for file in dataset.files)
     blocks = (block for reader in readers for block in reader.blocks())
     records = read_records(block, schema) if schema.image and (block := next(blocks, None)) else []
@@ -81,9 +83,9 @@ def origin_of(
 ) -> Origin:
     settings = dataset.manifest.settings if dataset.manifest else None
     own = {*schema.describing_keys, schema.image and schema.image.key, "source"}
-    if schema.image and schema.image.has_own_shape:  # So the schema does not look at these.
+    if schema.image and schema.image.has_own_shape:  # The schema then lists no keys of sides.
         own |= {key for key, kind in kinds if kind == "int64" and _SIDE.fullmatch(key)}
-    if not renames:  # Or else the name that the record states would be false.
+    if not renames:  # A class's name passes through, unless --rename-class would make it wrong.
         own -= {schema.label and schema.label.name_key}
     if settings:
         own.update(schema.stored.own_kinds)
@@ -133,7 +135,7 @@ def obstacle(
         return UsageError(f"{dataset.name}: no feature looks like an image", advice=advice)
     if schema.payload != "Example":
         return UsageError(f"{dataset.name} holds {schema.payload}s", advice=_COPY_ADVICE)
-    is_shapeless = first and not schema.image.holds_files and not _is_known(first)
+    is_shapeless = first and not schema.image.holds_files and not _has_known_shape(first)
     if first and isinstance(first.form, ImageForm) and (is_shapeless or schema.image.is_opaque):
         return unknown_shape(first.content, first.form, schema.image, dataset.name)
     carried = origin_of(dataset, schema, kinds).carried

@@ -46,14 +46,14 @@ class FileIndex:
     blob: Blob
     """This local file has the records uncompressed."""
     facts: list[Numbers] = field(default_factory=list)
-    """This holds the rows of `RecordItems.facts`, block by block."""
+    """Each block adds an array with its rows of `RecordItems.facts`."""
     targets: list[Target] = field(default_factory=list)
-    """For a mask or for boxes, this has the classes that they hold."""
+    """The target of a mask or of boxes is the classes that they hold."""
     objects: list[Objects] = field(default_factory=list)
     names: list[bytes] = field(default_factory=list)
     """A record without a name has an empty one."""
     rows: dict[str, list[Row]] = field(default_factory=dict)
-    """This holds the values of the features that were asked for."""
+    """Only the features that were asked for have their values here."""
     class_names: set[tuple[Label, str | None]] = field(default_factory=set)
     kinds: set[tuple[str, Kind]] = field(default_factory=set)
 
@@ -67,29 +67,26 @@ def index_file(
     max_pixels: int,
     advance: Advance,
 ) -> FileIndex:
-    """Index a file's records, and raise for any damage.
-
-    A file that cannot be sought in is copied.
-    """
+    """Index a file's records, or raise if it is damaged. A compressed or remote file is copied."""
     file = file.absolute()
     head = storage.read(file.path, 0, 16) if file.size else b""
-    is_at_hand = not storage.is_url(file.path) and guess_compression(head) == "none"
-    blob = Blob(file.path) if is_at_hand else spool(scratch, partial(_copy, file, max_bytes))
+    is_seekable = not storage.is_url(file.path) and guess_compression(head) == "none"
+    blob = Blob(file.path) if is_seekable else spool(scratch, partial(_copy, file, max_bytes))
     index = FileIndex(
         storage.split(file.path)[1].partition("?")[0], blob, rows={key: [] for key in keys}
     )
 
-    def note_all(target: BinaryIO | None) -> None:
+    def add_blocks(target: BinaryIO | None) -> None:
         for block in _sound_blocks(file, max_bytes):
             advance(0)
-            _note(index, block, schema, max_pixels)
+            _add_block(index, block, schema, max_pixels)
             if target:
                 target.write(_framed(block))
 
-    if is_at_hand:
-        note_all(None)
+    if is_seekable:
+        add_blocks(None)
     else:
-        blob.write(note_all)
+        blob.write(add_blocks)
     return index
 
 
@@ -106,7 +103,7 @@ def _framed(block: Block) -> memoryview:
     return memoryview(block.data)[block.starts[0] - HEADER_BYTES : block.ends[-1] + FOOTER_BYTES]
 
 
-def _note(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> None:
+def _add_block(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> None:
     groups = read_fields(block, schema)
     in_order = partial(_in_order, groups)
     starts, ends = np.array(block.starts) - HEADER_BYTES, np.array(block.ends) + FOOTER_BYTES
@@ -170,7 +167,7 @@ def as_cell(row: Row) -> str:
 def _objects_of(
     targets: Sequence[Boxes | None], ids: Sequence[str | None], where: Sequence[str]
 ) -> Objects:
-    """Return the boxes as arrays, in a fifth of the memory. Those that cannot be read are None."""
+    """Return the boxes as arrays, in a fifth of the memory. An unreadable target is None."""
     images = blank_images(len(targets))
     images["id"] = [int(one) if one and one.isdecimal() and len(one) < 19 else -1 for one in ids]
     images["is_as_stored"], images["where"] = True, where

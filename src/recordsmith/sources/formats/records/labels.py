@@ -13,10 +13,7 @@ from recordsmith.sources.tree.files import Numbers
 def classes_of(
     dataset: DatasetFiles, labels: Sequence[Label], stated: Collection[tuple[Label, str | None]]
 ) -> dict[int, str]:
-    """Return the classes, or none for bare numbers.
-
-    `stated` has the names that the records give.
-    """
+    """Return the classes, or none for bare numbers. `stated` has the names in the records."""
     table = ClassTable(dataset.classes)
     if texts := {label for label in set(labels) if isinstance(label, str)}:
         return dict(sorted((label, name) for name, label in table.numbers(texts).items()))

@@ -36,47 +36,51 @@ from recordsmith.sources.tree.files import Numbers, Tree, folder_tree
 from recordsmith.storage import Entry
 from recordsmith.text import counted, dimensions, nfc
 
-_HOPELESS = 1000
-"""If so many samples are bad before any is good, an option is missing, and the rest can wait."""
+_MOST_BAD_AT_START = 1000
+"""Reading stops if so many samples are bad before any is good, since an option must be missing."""
 
 
 def read(samples: Samples, where: str, context: Context) -> tuple[Rows, str]:
     """Return the rows, and the task that the options or else the samples name."""
     with closing(Spool(context)) as spool:
-        found = Collector(samples, spool, context)
+        collector = Collector(samples, spool, context)
         progress = context.options.progress if samples.count else None
         with step(progress, "Reading samples", samples.count or 0, "images") as advance:
             for sample in _from_caller(samples.values):
-                found.add(sample)
+                collector.add(sample)
                 advance(1)
-                if len(found.faults) == len(found.names) == _HOPELESS:
+                if len(collector.faults) == len(collector.names) == _MOST_BAD_AT_START:
                     break
-    if not found.names:
+    if not collector.names:
         raise DataError(
             f"no records: {where} is empty", advice="A generator can be used only once."
         )
-    if not (found.faults or context.split):  # Another split may have a use for them.
-        _refuse_idle_options(found, context.options)
-    if len(found.faults) == len(found.names):
-        count = counted(len(found.names), "sample")
+    if not (collector.faults or context.split):  # Another split may have a use for them.
+        _refuse_idle_options(collector, context.options)
+    if len(collector.faults) == len(collector.names):
+        count = counted(len(collector.names), "sample")
         message = f"no records: {where} begins with {count}, none of which can be used"
-        raise DataError(message, [*found.faults.values()][:5])
-    rows = _rows(found, spool, samples, where)
+        raise DataError(message, [*collector.faults.values()][:5])
+    rows = _rows(collector, spool, samples, where)
     _check_channel_order(rows, context.options)
-    own = samples.column_classes.get("labels", samples.classes) if found.boxes else samples.classes
+    own = (
+        samples.column_classes.get("labels", samples.classes)
+        if collector.boxes
+        else samples.classes
+    )
     classes = told_apart({n: nfc(name) for n, name in own.items()}, context)
-    if found.masks:
-        return _with_masks(rows, found, classes, samples, context), context.options.task
-    if found.boxes:
-        stated = [found.boxes.get(row, targets.NO_BOXES) for row in range(len(rows))]
-        rows = _requiring(rows, "boxes", found.boxes)
+    if collector.masks:
+        return _with_masks(rows, collector, classes, samples, context), context.options.task
+    if collector.boxes:
+        stated = [collector.boxes.get(row, targets.NO_BOXES) for row in range(len(rows))]
+        rows = _requiring(rows, "boxes", collector.boxes)
         classes = classes or _digit_names([box.labels for box in stated], context.options)
         return targets.with_boxes(rows, stated, classes, context.options), context.options.task
-    return _with_labels(rows, found.has_pairs, classes, samples, context)
+    return _with_labels(rows, collector.has_pairs, classes, samples, context)
 
 
 def read_table(write: Callable[[str], object], context: Context) -> tuple[Format, Rows]:
-    """Have a DataFrame read as the CSV file that it writes, with paths that start from here."""
+    """Read a DataFrame as the CSV file that it writes. Its paths start from the current folder."""
     tree, file = _scratch_file("DataFrame.csv", write, context)
     images = context.options.images or "."
     options = replace(context.options, source_format="csv", images=images, text_encoding="utf-8")
@@ -97,10 +101,10 @@ def _scratch_file(
     return tree, tree.children("")[0]
 
 
-def _refuse_idle_options(found: Collector, options: SourceOptions) -> None:
-    if options.box_format and not found.boxes:
+def _refuse_idle_options(collector: Collector, options: SourceOptions) -> None:
+    if options.box_format and not collector.boxes:
         raise UsageError("box_format is for samples with 'boxes', and these have none")
-    if (options.bgr or options.channels_first) and not found.has_arrays:
+    if (options.bgr or options.channels_first) and not collector.has_arrays:
         name = "bgr" if options.bgr else "channels_first"
         raise UsageError(f"{name} is for arrays, and these samples have files or PIL images")
 
@@ -110,28 +114,28 @@ def _from_caller(values: Iterable[Any]) -> Iterator[Any]:
         yield from values
 
 
-def _rows(found: Collector, spool: Spool, samples: Samples, where: str) -> Rows:
-    count = len(found.names)
-    forms = np.array(found.forms, np.int64).reshape(count, -1)
+def _rows(collector: Collector, spool: Spool, samples: Samples, where: str) -> Rows:
+    count = len(collector.names)
+    forms = np.array(collector.forms, np.int64).reshape(count, -1)
     columns = {
         name: column_of([*map(cells.get, range(count))])
-        for name, cells in found.columns.items()
+        for name, cells in collector.columns.items()
         if cells is not None
     }
     place = column_place([*columns], "split")
     if place is not None and (words := samples.column_classes.get(split := [*columns][place])):
         columns[split] = column_of([*map(words.get, columns[split])])
-    bands, misfits = _bands(forms, found.faults)
+    bands, misfits = _bands(forms, collector.faults)
     return Rows(
         format=SAMPLES.module,
         images=SampleItems(
-            reader=spool.reader(), files=files_of(found.names, found.images), forms=forms
+            reader=spool.reader(), files=files_of(collector.names, collector.images), forms=forms
         ),
         splits=repeated([samples.split], [count]),
         origins=RowOrigins(where),
-        faults=misfits | found.faults,
+        faults=misfits | collector.faults,
         columns=columns,
-        column_names=[*found.columns],
+        column_names=[*collector.columns],
         split_column="split" if "split" in columns else None,
         bands=bands,
     )
@@ -177,20 +181,20 @@ def _requiring(rows: Rows, key: str, present: Mapping[int, object]) -> Rows:
 
 
 def _with_masks(
-    rows: Rows, found: Collector, classes: Mapping[int, str], samples: Samples, context: Context
+    rows: Rows, collector: Collector, classes: Mapping[int, str], samples: Samples, context: Context
 ) -> Rows:
     assert isinstance(rows.images, SampleItems)
-    facts = array("q", (n for row in range(len(rows)) for n in found.masks.get(row, NO_FILE)))
+    facts = array("q", (n for row in range(len(rows)) for n in collector.masks.get(row, NO_FILE)))
     names = [f"#{row}" for row in range(len(rows))]
     masks = FileItems(rows.images.reader, files_of(names, facts))
     if classes and samples.ignores_white:
         classes = {IGNORED: "ignored", **classes}
     legends = [_legend(classes, context)] if classes else []
-    return replace(_requiring(rows, "mask", found.masks), masks=masks, legends=legends)
+    return replace(_requiring(rows, "mask", collector.masks), masks=masks, legends=legends)
 
 
 def _legend(classes: Mapping[int, str], context: Context) -> tuple[Tree, Entry]:
-    """Write the classes as a legend that lies with the masks would have them."""
+    """Write the classes to a file, which is then read like any legend beside masks."""
     content = json.dumps([{"id": n, "name": text} for n, text in sorted(classes.items())]).encode()
     return _scratch_file("dataset.classes", partial(storage.save, content=content), context)
 

@@ -1,4 +1,4 @@
-"""Takes the samples apart as they come, and keeps none of their pixels."""
+"""Collects the names, cells and annotations of samples, and sends their pixels to the spool."""
 
 import os
 from array import array
@@ -26,7 +26,7 @@ from recordsmith.sources.formats.samples.pictures import (
 from recordsmith.sources.formats.samples.spooling import NO_FILE, Facts, Spool
 from recordsmith.sources.items.samples import PixelForm
 from recordsmith.sources.paths import without_root
-from recordsmith.sources.tables.columns import is_wanted, label_places, plain_name
+from recordsmith.sources.tables.columns import is_wanted, may_hold_labels
 from recordsmith.text import listed
 
 TARGET_KEYS = ("label", "labels", "target")
@@ -36,7 +36,7 @@ _SAMPLE = "a pair (image, target) or a dict with the key 'image'"
 
 @dataclass(frozen=True)
 class Samples:
-    """An iterable, with what the object that it came from knows about it."""
+    """An iterable of samples, with what is known of the dataset that it came from."""
 
     values: Iterable[Any] = field(repr=False)
     count: int | None = None
@@ -44,7 +44,7 @@ class Samples:
     image_key: str = "image"
     classes: Mapping[int, str] = field(default_factory=dict)
     column_classes: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
-    """This names the numbers in these columns, as Hugging Face's ClassLabel does."""
+    """These columns have names for their numbers, as from Hugging Face's ClassLabel."""
     target_names: tuple[str, ...] = ()
     """The samples hold numbers to predict, which have these names."""
     ignores_white: bool = False
@@ -67,9 +67,7 @@ class Collector:
         self.masks: dict[int, Facts] = {}
         self.boxes: dict[int, targets.SampleBoxes] = {}
         self.columns: dict[str, dict[int, Any] | None] = {}
-        """This has each column's cells by their rows, or None for a column that no stage
-        could use.
-        """
+        """Each column has its cells by row, or None if no stage could use it."""
         self.has_pairs = self.has_arrays = False
         self._key, self._own_keys = "", {self._image_key, "boxes", "mask", "source"}
         self._unchanged: object = None
@@ -105,10 +103,7 @@ class Collector:
         raise BadImage(f"is {kind_of(sample)}, not {_SAMPLE}")
 
     def _of_pair(self, parts: Sequence[Any]) -> Mapping[Any, Any]:
-        """Turn (image, target) into a mapping.
-
-        A third part has further columns, as from `Dataset`.
-        """
+        """Turn (image, target) into a mapping. `Dataset` may add a third part, with columns."""
         if len(parts) == 3 and isinstance(parts[2], Mapping):
             return {**parts[2], **self._of_pair(parts[:2])}
         if len(parts) != 2:
@@ -124,10 +119,7 @@ class Collector:
         }
 
     def _read(self, row: int, sample: Mapping[Any, Any]) -> tuple[Facts, PixelForm]:
-        """Read one sample.
-
-        `_key` tracks the key that is being read, so that a fault can name it.
-        """
+        """Read one sample. `_key` follows the key being read, so that a fault can name it."""
         has_boxes, mask, source = "boxes" in sample, sample.get("mask"), sample.get("source")
         if source is not None:
             self.names[row] = str(targets.cell_of(source)) or self.names[row]
@@ -192,9 +184,8 @@ class Collector:
                 cells[row] = targets.cell_of(value)
 
     def _is_wanted(self, key: str) -> bool:
-        is_named = plain_name(key) in plain_name(self._options.label_columns or "")
-        is_label = is_named or label_places([key], None) or key in self._samples.column_classes
-        return bool(is_label or is_wanted(key, self._options))
+        is_label = key in self._samples.column_classes or may_hold_labels(key, self._options)
+        return is_label or is_wanted(key, self._options)
 
 
 def _is_mask(target: Any) -> bool:

@@ -150,7 +150,7 @@ def _from_pillow(image: Any, options: SourceOptions) -> Picture:
 
 
 def _numbers(value: Any, is_planar: bool) -> Array:
-    """Return the value with three axes."""
+    """Return an array of numbers with three axes, or raise BadImage."""
     array = as_array(value)
     if array is None or not array.ndim or array.dtype.kind not in "biuf":
         raise BadImage(f"is {kind_of(value)}, not {_EXPECTED}")

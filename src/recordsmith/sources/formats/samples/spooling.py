@@ -20,7 +20,7 @@ from recordsmith.sources.tree.scratch import Blob
 from recordsmith.text import shortened, to_bytes
 
 Facts = tuple[int, int, int]
-"""These are a file's size, stamp and place, as in `Files`."""
+"""The facts of a file are its size, stamp and place, as in `Files`."""
 NO_FILE: Facts = 0, 0, 0
 
 
@@ -69,9 +69,7 @@ class Spool:
         return place
 
     def reader(self) -> SpoolReader:
-        """Return a reader of the spool, with a copy for a cluster's workers to fetch if they need
-        one.
-        """
+        """Return a reader of the spool, and upload a copy if a cluster's workers need one."""
         if self._context.relay is None:
             return SpoolReader(Blob(self._path))
         relayed = f"{self._context.relay}-{self._name}.partial"

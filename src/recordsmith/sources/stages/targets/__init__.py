@@ -25,7 +25,7 @@ class Targets:
     target: Lists | None = None
     target_names: tuple[str, ...] = ()
     faults: Mapping[int, str] = field(default_factory=dict)
-    """This says why each of these rows cannot be used."""
+    """Each of these rows is a bad image, for the reason given."""
 
     @classmethod
     def none(cls, count: int) -> "Targets":
@@ -38,9 +38,9 @@ class Targets:
 
 
 def named_classes(places: Mapping[str, str]) -> tuple[ClassNames, dict[str, int]]:
-    """Return classes that have only names, and the number of each. `places` has where each is."""
+    """Return classes that have only names, and their numbers. `places` says where each occurs."""
     numbers = {name: number for number, name in enumerate(sorted(places))}
-    # 'A' beside 'a' is handwriting.
+    # Single letters are spared the check of spelling: in handwriting, 'A' and 'a' are two classes.
     apart = [(place, [name]) for name, place in places.items() if len(name) > 1]
     names = dict(enumerate(numbers))
     return ClassNames(Numbering.BY_NAME, names, range(len(names)), apart), numbers
@@ -53,7 +53,7 @@ def first_places(names: Sequence[str]) -> dict[str, int]:
 
 
 def are_one_to_one(pairs: Iterable[tuple[object, object]]) -> bool:
-    """Return whether two ways of labelling part the images alike, given each image's two labels."""
+    """Return whether two labellings group the images alike, given each image's two labels."""
     distinct = set(pairs)
     return len(distinct) == len(dict(distinct)) == len({second for _, second in distinct})
 

@@ -42,7 +42,7 @@ from recordsmith.text import listed
 _NUMBERS = {bool, int, float}
 _LISTS = {list, np.ndarray}
 _LIST_NAMES = ("label", "labels", "tags", "class", "classes", "target")
-"""A lone column of 0 and 1 under such a name holds two classes, and is not one itself."""
+"""A single column of 0 and 1 under such a name holds labels, so its name is no class."""
 
 
 def read_targets(rows: Rows, context: Context) -> Targets:
@@ -51,7 +51,7 @@ def read_targets(rows: Rows, context: Context) -> Targets:
     if rows.masks is not None:  # Their values are settled later, for all sources at once.
         return Targets(np.zeros(len(rows), np.int64), task=SEGMENTATION)
     columns = [rows.columns[name] for name in rows.label_columns]
-    if rows.classes and len(columns) == 1 and columns[0].dtype != object:  # They are its numbers.
+    if rows.classes and len(columns) == 1 and columns[0].dtype != object:
         return _with_classes(columns[0], rows.classes)
     is_present = np.zeros(len(rows), bool)
     for column in columns:
@@ -106,7 +106,10 @@ def _from_present(rows: Rows, context: Context) -> Targets:
     types = set(map(type, values)) - {type(None)}
     if dict in types or (np.ndarray in types and len(types) > 1):
         what = "structures" if dict in types else "both single values and rows"
-        raise DataError(f"{rows.origins.where}: '{name}' holds {what}, and so no labels")
+        raise DataError(
+            f"{rows.origins.where}: '{name}' holds {what}, and so no labels",
+            advice="Name another column with --label-column.",
+        )
     if not more and types <= _LISTS:
         return _from_rows(values, rows, context)
     is_regression = context.options.task == REGRESSION

@@ -44,7 +44,7 @@ def one_class_each(column: str, cells: Cells, rows: Rows, context: Context) -> T
         tidy |= {cell: name for cell, name in guards.items() if name in known and cell not in known}
     names = [tidy[cell] for cell in cells]
     firsts = {name: row for name, row in first_places(names).items() if name}
-    if not context.options.classes:  # Or else the user has said what the classes are.
+    if not context.options.classes:
         _check_classes(firsts, column, rows)
     classes, numbers = named_classes({name: rows.at(row) for name, row in firsts.items()})
     return Targets(np.array([numbers.get(name, UNLABELLED) for name in names], np.int64), classes)
@@ -78,9 +78,7 @@ def _are_combinations(labels: Collection[str]) -> bool:
 
 
 def _is_list(label: str, labels: Collection[str], part_counts: Counter[str]) -> bool:
-    """Return whether a label such as 'cat|dog' is a list: its parts recur elsewhere or
-    are numbers.
-    """
+    """Return whether a label such as 'cat|dog' has parts that recur elsewhere or are numbers."""
     words = re.split(r"[\s,]+", label)
     if len(words) > 1 and (all(map(str.isdigit, words)) or all(w in labels for w in words)):
         return True
