@@ -78,6 +78,14 @@ def test_results_are_frozen_and_errors_share_a_root(tree):
         recordsmith.pack("images", "out.tfrecords", sise=8)
 
 
+@pytest.mark.parametrize(
+    ("function", "switch"), [("verify", "strict"), ("verify", "deep"), ("inspect", "code")]
+)
+def test_the_text_false_does_not_turn_a_switch_on(function, switch):
+    with pytest.raises(recordsmith.UsageError, match=f"--{switch} is True or False"):
+        getattr(recordsmith, function)(".", **{switch: "false"})
+
+
 def test_quiet_says_only_what_went_wrong(tree):
     assert run("pack", "images", "out.tfrecords", "-q") == run("verify", "-q") == (0, "", "")
     failed = run("verify", "-q", "--expect-records", 1)

@@ -6,6 +6,7 @@ import click
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
 from recordsmith.options import DIFF_KINDS
+from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
 
 
 @command("""
@@ -21,10 +22,7 @@ from recordsmith.options import DIFF_KINDS
     shell_complete=lambda context, option, start: [k for k in DIFF_KINDS if k.startswith(start)],
     help=f"Exit with 1 on this kind of change; repeatable: {', '.join(DIFF_KINDS)}.",
 )
-@shared.reading
-@shared.max_pixels
-@shared.max_bytes
-@shared.workers
+@shared.flags(ReadOptions, DecodingOptions, WorkerOptions)
 def diff(console: Console, old: str, new: str, **given: Any) -> None:
     """Show what changed between two datasets.
 

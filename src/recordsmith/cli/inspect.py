@@ -2,28 +2,28 @@ from functools import partial
 from typing import Any
 
 import click
-from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
+from recordsmith.inspecting.options import InspectOptions
+
+_GROUPS = {
+    "What to show": "--limit --record --split --only-classes --preview --code",
+    **shared.READING_GROUP,
+}
 
 
-@command("""
+@command(
+    """
   recordsmith inspect out.tfrecords
   recordsmith inspect 'data/train-*' --record 17
   recordsmith inspect out.tfrecords --preview sheet.png
   recordsmith inspect data/ --split val --only-classes cat --preview a.png
-  recordsmith inspect theirs.tfrecord --code > read.py""")
+  recordsmith inspect theirs.tfrecord --code > read.py""",
+    _GROUPS,
+)
 @shared.datasets
-@option("--limit", type=int, metavar="N", help="Records to show.  [default: 3; 32 in a preview]")
-@option("--record", type=int, metavar="N", help="Start at this record, counted from 0.")
-@option("--split", metavar="A,B,...", help="Show only records of these splits.")
-@option("--only-classes", metavar="A,B,...", help="Show only records of these classes.")
-@option("--preview", type=shared.PATH, metavar="FILE", help="Draw a labelled contact sheet.")
-@option("--code", is_flag=True, help="Print a tf.data reader for these records.")
-@shared.reading
-@shared.max_pixels
-@shared.max_bytes
+@shared.flags(InspectOptions)
 def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> None:
     """Show what is in TFRecord files.
 
@@ -32,7 +32,6 @@ def inspect(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> N
     """
     from recordsmith.api.inspecting import inspect_one
     from recordsmith.dataset.discovery import discover, discover_one
-    from recordsmith.inspecting.options import InspectOptions
     from recordsmith.reports import terminal
 
     options = InspectOptions(progress=console.progress, **given)

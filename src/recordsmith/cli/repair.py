@@ -4,6 +4,7 @@ import click
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
+from recordsmith.options.shared import CommandOptions, WorkerOptions
 
 
 @command("""
@@ -11,9 +12,8 @@ from recordsmith.cli.running import Console, command
   recordsmith repair 'theirs/train-*' fixed.tfrecords.gz --json""")
 @click.argument("dataset", type=shared.PATH)
 @click.argument("output", type=shared.PATH)
-@shared.overwrite
-@shared.max_bytes
-@shared.workers
+@click.option("--overwrite", is_flag=True, help="Replace a dataset that is at OUTPUT.")
+@shared.flags(CommandOptions, WorkerOptions)
 def repair(console: Console, dataset: str, output: str, **given: Any) -> None:
     """Save the intact records of damaged shards.
 

@@ -8,32 +8,32 @@ import click
 
 from recordsmith.options import PROJECT_FILE
 from recordsmith.options.declaring import Declaration, declarations, flag_name
-from recordsmith.options.shared import ClusterOptions, DecodingOptions, ReadOptions
+from recordsmith.options.shared import ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(readable=False)
-"""This only serves the shell's completion: a path may also be a URL, a glob or an OUTPUT."""
+"""Click checks no path, which may be a URL or a glob. The type serves the shell's completion."""
+READING_GROUP = {"Other people's records": " ".join(map(flag_name, declarations(ReadOptions)))}
 
 
-def flags(options: type, *names: str) -> Callable[[F], F]:
-    """Return a decorator that gives a command these options of a class, or all of them."""
+def flags(*classes: type) -> Callable[[F], F]:
+    """Return a decorator that gives a command the options which these classes declare."""
+    declared = [pair for options in classes for pair in declarations(options).items()]
 
     def decorate(function: F) -> F:
-        for name, declared in reversed(declarations(options).items()):
-            if declared.has_flag and (name in names or not names):
-                function = _flag(name, declared)(function)
+        for name, declaration in reversed(declared):
+            if declaration.has_flag:
+                function = _flag(name, declaration)(function)
         return function
 
     return decorate
 
 
 def _flag(name: str, declared: Declaration) -> Callable[[F], F]:
-    text = (
-        declared.help.removesuffix(".") + "; repeatable."
-        if declared.is_repeatable
-        else declared.help
-    )
+    text = declared.help
+    if declared.is_repeatable:
+        text = text.removesuffix(".") + "; repeatable."
     if declared.is_switch:
         return click.option(flag_name(name), is_flag=True, help=text)
     if declared.default is not None and "[default" not in text:
@@ -53,7 +53,3 @@ def project_file() -> str | None:
 
 
 datasets = click.argument("datasets", metavar="[DATASET]...", nargs=-1, type=PATH)
-overwrite = click.option("--overwrite", is_flag=True, help="Replace a dataset that is at OUTPUT.")
-workers, scheduler = flags(ClusterOptions, "workers"), flags(ClusterOptions, "scheduler")
-max_pixels, max_bytes = flags(DecodingOptions, "max_pixels"), flags(DecodingOptions, "max_bytes")
-reading = flags(ReadOptions)

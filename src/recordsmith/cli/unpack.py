@@ -4,6 +4,7 @@ import click
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
+from recordsmith.options.shared import DecodingOptions, ReadOptions, WorkerOptions
 
 
 @command("""
@@ -11,10 +12,7 @@ from recordsmith.cli.running import Console, command
   recordsmith unpack theirs.tfrecord ./images --shape 64x64x3""")
 @click.argument("dataset", type=shared.PATH)
 @click.argument("folder", type=shared.PATH)
-@shared.reading
-@shared.max_pixels
-@shared.max_bytes
-@shared.workers
+@shared.flags(ReadOptions, DecodingOptions, WorkerOptions)
 def unpack(console: Console, dataset: str, folder: str, **given: Any) -> None:
     """Turn records back into image files.
 

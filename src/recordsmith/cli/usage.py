@@ -12,7 +12,7 @@ import click
 from recordsmith.cli.screen import echo
 
 OptionGroups = Mapping[str, str]
-"""This maps each heading to its options, which are separated by spaces."""
+"""Each heading has its options, which are separated by spaces."""
 
 _COMMANDS = {
     "pack": "Pack images into TFRecord shards.",

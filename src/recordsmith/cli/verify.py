@@ -1,12 +1,15 @@
 import sys
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from click import option
 
 from recordsmith.cli import shared
 from recordsmith.cli.running import Console, command
+from recordsmith.verifying.options import VerifyOptions
+
+if TYPE_CHECKING:
+    from recordsmith.verifying.report import Report
 
 
 def _complete_rule(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
@@ -15,15 +18,14 @@ def _complete_rule(context: click.Context, parameter: click.Parameter, start: st
     return [rule for rule in RULES if rule.startswith(start)]
 
 
-_rule_option = partial(option, multiple=True, metavar="RULE", shell_complete=_complete_rule)
-_file_option = partial(option, type=shared.PATH, metavar="FILE")
+_rule_option = partial(click.option, multiple=True, metavar="RULE", shell_complete=_complete_rule)
 _GROUPS = {
     "What is checked": "--deep --strict --fail-on --ignore --accept --baseline --tensorflow "
     "--config",
     "Reports": "--findings --html --junit --markdown",
     "What to expect": "--expect-records --expect-classes --expect-shape --min-per-class "
     "--max-leakage",
-    "Other people's records": "--image-key --label-key --shape --dtype --channels-first --bgr",
+    **shared.READING_GROUP,
 }
 
 
@@ -39,39 +41,10 @@ _GROUPS = {
     _GROUPS,
 )
 @shared.datasets
-@option("--expect-records", type=int, metavar="N", help="Fail unless there are N records.")
-@option("--expect-classes", type=int, metavar="N", help="Fail unless N classes have records.")
-@option("--expect-shape", metavar="HxWxC", help="Fail unless every image has this shape.")
-@option(
-    "--min-per-class",
-    type=int,
-    metavar="N",
-    help="Fail if a class has fewer than N records in train.",
-)
-@option(
-    "--max-leakage",
-    metavar="N|P%",
-    help="How much of the smaller split may be in another.  [default: 1%]",
-)
-@option("--deep", is_flag=True, help="Also look for look-alikes and poor pictures.")
-@option("--strict/--no-strict", help="Fail on any warning.")
+@shared.flags(VerifyOptions)
+@click.option("--strict/--no-strict", help="Fail on any warning.")
 @_rule_option("--fail-on", help="Fail if this rule is broken; repeatable.")
 @_rule_option("--ignore", help="Do not check this rule; repeatable.")
-@_file_option(
-    "--accept", multiple=True, help="Pass the findings that this file marks as keep; repeatable."
-)
-@shared.reading
-@_file_option("--baseline", metavar="PATH", help="An earlier dataset, manifest or --json report.")
-@option("--tensorflow", is_flag=True, help="Also read everything with TensorFlow.")
-@_file_option("--findings", help="Write every case as CSV, for pack --exclude.")
-@_file_option("--html", help="Write a report with pictures.")
-@_file_option("--junit", help="Write JUnit XML.")
-@_file_option("--markdown", help="Write a job summary.")
-@_file_option("--config", help="Options from TOML.  [default: ./pyproject.toml]")
-@shared.max_pixels
-@shared.max_bytes
-@shared.workers
-@shared.scheduler
 def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> None:
     """Decode every record; pass or fail.
 
@@ -80,21 +53,26 @@ def verify(console: Console, datasets: tuple[str, ...] = (), **given: Any) -> No
     """
     from recordsmith.api.verifying import verify_each
     from recordsmith.dataset.discovery import discover
-    from recordsmith.reports import terminal
     from recordsmith.verifying.config import configured_options
 
-    config = given.pop("config", shared.project_file())
-    passed = []
-    options = configured_options(config=config, progress=console.progress, **given)
+    given.setdefault("config", shared.project_file())
+    options = configured_options(progress=console.progress, **given)
     found = discover(datasets)
     if len(found) > 1:
         console.warn(
             f"these are {len(found)} datasets; leaks and labels are not compared between them"
         )
+    passed = []
     for report in verify_each(found, options):
-        console.show(report.to_json, partial(terminal.verification, report), report.ok)
+        console.show(report.to_json, partial(_as_text, report), report.ok)
         if console.quiet and not console.as_json and not report.ok:
-            console.complain(terminal.failure(report), verdict=False)
+            console.complain(_as_text(report, only_findings=True), verdict=False)
         passed.append(report.ok)
     if not all(passed):
         sys.exit(1)
+
+
+def _as_text(report: "Report", *, only_findings: bool = False) -> str:
+    from recordsmith.reports import terminal  # --json does without it.
+
+    return terminal.failure(report) if only_findings else terminal.verification(report)

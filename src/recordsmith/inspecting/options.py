@@ -1,26 +1,33 @@
+"""Declares the options of `inspect`."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recordsmith.errors import UsageError
-from recordsmith.options import PathLike, check_whole, parse_names
+from recordsmith.options import PathLike, parse_names
+from recordsmith.options.declaring import option
 from recordsmith.options.shared import DecodingOptions, ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(DecodingOptions, ReadOptions):
-    """Each field is the option of the same name; docs/commands.md describes them."""
-
-    limit: int | None = None
-    record: int | None = None
-    split: Sequence[str] | str | None = None
-    only_classes: Sequence[str | int] | str | None = None
-    preview: PathLike | None = None
-    code: bool = False
+    limit: int | None = option(
+        None, "Records to show.  [default: 3; 32 in a preview]", metavar="N", least=0
+    )
+    record: int | None = option(None, "Start at this record, counted from 0.", metavar="N", least=0)
+    split: Sequence[str] | str | None = option(
+        None, "Show only records of these splits.", metavar="A,B,..."
+    )
+    only_classes: Sequence[str | int] | str | None = option(
+        None, "Show only records of these classes.", metavar="A,B,..."
+    )
+    preview: PathLike | None = option(
+        None, "Draw a labelled contact sheet.", metavar="FILE", is_path=True
+    )
+    code: bool = option(False, "Print a tf.data reader for these records.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_whole("--limit", self.limit, 0)
-        check_whole("--record", self.record, 0)
         if self.is_choice and self.code and not self.preview:
             raise UsageError("--code reads all records; leave out --split and --only-classes")
 
@@ -37,8 +44,6 @@ class InspectOptions(DecodingOptions, ReadOptions):
         return bool(self.splits + self.classes)
 
     def wanted(self, default: int) -> range:
-        """Return the numbers of the records to show: `default` many, unless an option says
-        otherwise.
-        """
+        """Return the numbers of the records to show, `default` many unless an option is given."""
         first, count = (0, default) if self.record is None else (self.record, 1)
         return range(first, first + (count if self.limit is None else self.limit))

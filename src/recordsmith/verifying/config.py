@@ -11,7 +11,6 @@ from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import check_rule_names
 
 _PATHS = ("baseline", "findings", "html", "junit", "markdown")
-_TEXTS = (*_PATHS, "image_key", "label_key", "dtype", "scheduler")
 
 
 def configured_options(*, config: PathLike | None = None, **given: Any) -> VerifyOptions:
@@ -41,13 +40,11 @@ def _checked(keywords: dict[str, Any]) -> VerifyOptions:
 
 
 def _read_config(location: str) -> dict[str, Any]:
-    defaults = {field.name: field.default for field in fields(VerifyOptions)}
-    stored = read_table(location, "verify", defaults.keys() - {"config", "progress"})
-    for key, value in stored.items():
-        wanted = bool if isinstance(defaults[key], bool) else str if key in _TEXTS else object
-        if not isinstance(value, wanted):
-            kind = "true or false" if wanted is bool else "a string"
-            raise UsageError(f"{location}: {key} takes {kind}, not {value!r}")
+    known = {field.name for field in fields(VerifyOptions)} - {"config", "progress"}
+    stored = read_table(location, "verify", known)
+    for key in (*_PATHS, "scheduler"):
+        if not isinstance(stored.get(key, ""), str):
+            raise UsageError(f"{location}: {key} takes a string, not {stored[key]!r}")
     paths = {key: from_its_folder(location, stored[key]) for key in stored.keys() & _PATHS}
     accepted = parse_paths(f"{location}: accept", stored.get("accept"))
     return stored | paths | {"accept": [from_its_folder(location, str(one)) for one in accepted]}
