@@ -16,7 +16,7 @@ from recordsmith.verifying.cases import Case
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
-from recordsmith.verifying.rules.leaks import LEAK_RULES, splits_of
+from recordsmith.verifying.rules.copies import LEAK_RULES, splits_of
 
 _DAMAGE = ("corrupt", "truncated", "missing-shard")
 _REPACKS = {"mixed-shapes": ["--size", "224"], "unshuffled": [], "empty-shard": []}

@@ -39,8 +39,8 @@ def not_checked(report: "Report") -> list[str]:
 
     evidence, ignored = report._evidence, report._options.ignored
     image, gaps = evidence.schema.image, []
-    # A measure that only raw pixels have is no gap among image files.
-    deep = [r for r in RULES.values() if any(not m.only_raw for m in r.measures)]
+    # Only raw pixels can be scrambled, so that rule is no gap among image files.
+    deep = [r for r in RULES.values() if r.is_about_pictures and r.name != "scrambled"]
     settled = {*report.checked, *ignored}
     unasked = [rule.name for rule in deep if rule.name not in settled]
     if not image:

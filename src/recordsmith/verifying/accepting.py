@@ -25,7 +25,7 @@ from recordsmith.verifying.findings import RecordNames, Remedy, Violation, remed
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import can_be_accepted
-from recordsmith.verifying.rules.leaks import LEAK_RULES, reason_of_split, split_priority
+from recordsmith.verifying.rules.copies import LEAK_RULES, reason_of_split, split_priority
 
 
 def accepted_rows(options: VerifyOptions) -> list[FindingRow]:
@@ -55,7 +55,7 @@ def _check_replaceable(path: str, *, is_accepted: bool) -> None:
         )
 
 
-def name_key(name: str) -> str:
+def _name_key(name: str) -> str:
     """Return the same text for all the ways in which a spreadsheet may spell a name."""
     return nfc(printable(name)).strip().lstrip("'").replace("\\", "/")
 
@@ -65,8 +65,8 @@ class _Kept:
 
     def __init__(self, rows: Iterable[FindingRow]) -> None:
         rows = [row for row in rows if row.is_kept]
-        named = [(r.rule, name_key(r.source), name_key(r.twin)) for r in rows if r.source.strip()]
-        self._messages = {(r.rule, name_key(r.message)) for r in rows if not r.source.strip()}
+        named = [(r.rule, _name_key(r.source), _name_key(r.twin)) for r in rows if r.source.strip()]
+        self._messages = {(r.rule, _name_key(r.message)) for r in rows if not r.source.strip()}
         self._rows = set(named)
         self._sources = {(rule, source) for rule, source, _ in named}
         self._groups = joined((source, twin) for _, source, twin in named if twin)
@@ -81,7 +81,7 @@ class _Kept:
         if len(violation.places) > 1:
             one, other = map(name, violation.places[:2])
             return self._stays(rule, one, other) or self._stays(rule, other, one)
-        return (rule, name_key(redacted(violation.message))) in self._messages
+        return (rule, _name_key(redacted(violation.message))) in self._messages
 
     def _stays(self, rule: str, source: str, twin: str) -> bool:
         """Return whether the record was kept beside this twin, since a new copy needs a new look.
@@ -111,8 +111,8 @@ def sort_out(
     names = RecordNames(filter(None, places), evidence.schema, options)
 
     def name(place: Place) -> str:
-        by_place = name_key(place.name)
-        return by_place if by_place in kept.names else name_key(names.name(place))
+        by_place = _name_key(place.name)
+        return by_place if by_place in kept.names else _name_key(names.name(place))
 
     standing: list[Violation] = []
     reviewed: list[Violation] = []
@@ -145,11 +145,11 @@ def earlier_rows(reports: Sequence[Report]) -> list[FindingRow]:
     """
     rows = reports[0]._accepted
     datasets = (report._evidence.dataset for report in reports)
-    known = {name_key(row.source) for row in rows}
+    known = {_name_key(row.source) for row in rows}
     left_out = (one for d in datasets if d.manifest for one in d.manifest.left_out)
     sources = dict.fromkeys(source for source, reason in left_out if reason == EXCLUDED)
     row = FindingRow(EXCLUDED, "warning", message="an earlier pack left it out", decision=DROP)
-    return [*rows, *(row._replace(source=s) for s in sources if name_key(s) not in known)]
+    return [*rows, *(row._replace(source=s) for s in sources if _name_key(s) not in known)]
 
 
 def _with_new_cases(rows: Sequence[FindingRow], cases: Sequence[Case]) -> list[FindingRow]:
@@ -158,18 +158,18 @@ def _with_new_cases(rows: Sequence[FindingRow], cases: Sequence[Case]) -> list[F
     Where a user has dropped another copy than the proposed one, a new row would drop both.
     """
     known = {_identity(row) for row in rows}
-    dropped = {(row.rule, name_key(row.source)) for row in rows if not row.is_kept}
+    dropped = {(row.rule, _name_key(row.source)) for row in rows if not row.is_kept}
     going = {source for _, source in dropped}
     decided = set()
     for group in cases_of_one_picture(cases):
-        sources = {name_key(case.row.source) for case in group}
+        sources = {_name_key(case.row.source) for case in group}
         for case in group:
-            is_dropped = (case.row.rule, name_key(case.row.source)) in dropped
-            if is_dropped or going & ({name_key(case.row.twin)} if case.twin else sources):
+            is_dropped = (case.row.rule, _name_key(case.row.source)) in dropped
+            if is_dropped or going & ({_name_key(case.row.twin)} if case.twin else sources):
                 decided.add(case.row)
     new = distinct_rows(case for case in cases if case.row not in decided)
     return [*rows, *(row for row in new if _identity(row) not in known)]
 
 
 def _identity(row: FindingRow) -> tuple[str, str, str]:
-    return row.rule, name_key(row.source), name_key(row.twin if row.source else row.message)
+    return row.rule, _name_key(row.source), _name_key(row.twin if row.source else row.message)

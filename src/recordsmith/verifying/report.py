@@ -1,3 +1,5 @@
+"""Defines the result of `verify`."""
+
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field

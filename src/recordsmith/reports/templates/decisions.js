@@ -2,7 +2,7 @@
 // The file of decisions: its rows, the browser's memory of them, and its form as CSV.
 // A row is an object of cells by their titles, spelled as in the file.
 
-/** Returns the same text for all spellings of a name, as `name_key` does in Python. */
+/** Returns the same text for all spellings of a name, as `_name_key` does in Python. */
 const nameKey = (cell) =>
   (cell ?? "").normalize("NFC").trim().replace(/^'+/, "").replaceAll("\\", "/");
 const PREFIX = "recordsmith:";

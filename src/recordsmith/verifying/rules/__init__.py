@@ -16,16 +16,11 @@ from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.rules import (
     annotations,
+    copies,
     drift,
-    duplicates,
     expectations,
-    label_shift,
     labels,
-    leaks,
-    look_alikes,
-    quality,
     records,
-    scrambled,
     shards,
 )
 
@@ -38,43 +33,38 @@ class Rule(NamedTuple):
     name: str
     severity: Severity
     advice: str
-    """This tells the user what to do about a violation."""
+    """The advice tells the user what to do about a violation."""
     checks: tuple[Check, ...] = ()
-    """These find what no one record or file shows alone. The rest is noted while reading."""
+    """Checks find what no single record or file shows. The rest is noted while reading."""
     is_about_shards: bool = False
-    """If this is set, a report names every file that breaks the rule, however many there are."""
+    """A report names every file that breaks a rule about shards, however many there are."""
     can_be_ignored: bool = True
+    is_about_pictures: bool = False
+    """Such a rule is deep. It gets its checks and its measures only once it is chosen."""
     measures: tuple[Measure, ...] = ()
-    """A rule that needs any measure of the pixels is a deep rule."""
     when: When = "always"
     when_annotated: When | None = None
-    """This replaces `when` for boxes and masks, where much is normal that is odd elsewhere."""
+    """Boxes and masks may have their own `when`, since for them more is normal."""
     task: str | None = None
-    """If this is set, the rule applies to that task alone."""
+    """A rule with a task applies to that task alone."""
 
     def runs(self, options: VerifyOptions, schema: Schema) -> bool:
         if self.name in options.ignored or self.task not in (None, schema.task):
             return False
-        usual = "deep" if self.measures else self.when
+        usual = "deep" if self.is_about_pictures else self.when
         when = (schema.is_annotated and self.when_annotated) or usual
         return when == "always" or (when == "deep" and options.deep) or self.name in options.failing
 
     def can_be_accepted(self, severity: Severity | None = None) -> bool:
         """Return whether a user may accept a violation: leaks and warnings, but never damage."""
         is_warning = (severity or self.severity) == "warning"
-        return self.name in leaks.LEAK_RULES or (is_warning and not self.is_about_shards)
+        return self.name in copies.LEAK_RULES or (is_warning and not self.is_about_shards)
 
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
 _LEAVE_OUT = "pack the source images again with --exclude and the file that --findings writes."
 _WITHOUT = "To drop these records, pack the dataset with --exclude and the file of --findings."
-
-
-def _poor_picture(name: str) -> Rule:
-    advice = f"Look at them first. To drop them, {_LEAVE_OUT}"
-    checks = (partial(quality.outliers, name),)
-    return Rule(name, "warning", advice, checks, measures=(quality.QUALITY,))
-
+_POOR_PICTURES = "dark", "overexposed", "blurred", "low-information", "odd-size", "odd-aspect"
 
 _RULES = (
     Rule(
@@ -144,45 +134,43 @@ _RULES = (
         "Find out why the data differs, or change the option.",
         (expectations.unmet,),
     ),
-    Rule(
-        "leakage", "error", f"To keep each in one split, {_LEAVE_OUT}", (duplicates.between_splits,)
-    ),
+    Rule("leakage", "error", f"To keep each in one split, {_LEAVE_OUT}", (copies.between_splits,)),
     Rule(
         "near-leakage",
         "error",
         f"To keep each in one split, {_LEAVE_OUT} pack keeps them together in the "
         "splits that --split and --folds make.",
-        (look_alikes.between_splits,),
-        measures=look_alikes.MEASURES,
+        is_about_pictures=True,
     ),
-    Rule("duplicate", "warning", f"To keep one of each, {_LEAVE_OUT}", (duplicates.within_splits,)),
+    Rule("duplicate", "warning", f"To keep one of each, {_LEAVE_OUT}", (copies.within_splits,)),
     Rule(
         "near-duplicate",
         "warning",
         "Look at them first, above all where the labels differ. "
         f"To keep the largest or sharpest of each, {_LEAVE_OUT}",
-        (look_alikes.within_splits,),
-        measures=look_alikes.MEASURES,
+        is_about_pictures=True,
     ),
     Rule(
         "label-conflict",
         "warning",
         f"Remove the copy with the wrong label; or, to drop all, {_LEAVE_OUT}",
-        (duplicates.with_other_labels,),
+        (copies.with_other_labels,),
     ),
     Rule("constant-image", "warning", f"To drop them, {_LEAVE_OUT}"),
-    _poor_picture("dark"),
-    _poor_picture("overexposed"),
-    _poor_picture("blurred"),
-    _poor_picture("low-information"),
-    _poor_picture("odd-size"),
-    _poor_picture("odd-aspect"),
+    *(
+        Rule(
+            name,
+            "warning",
+            f"Look at them first. To drop them, {_LEAVE_OUT}",
+            is_about_pictures=True,
+        )
+        for name in _POOR_PICTURES
+    ),
     Rule(
         "scrambled",
         "warning",
         "Read the pixels in the order that they were written in, as the message says.",
-        (scrambled.scrambled,),
-        measures=(scrambled.LAYOUT,),
+        is_about_pictures=True,
     ),
     Rule(
         "odd-box",
@@ -227,7 +215,7 @@ _RULES = (
         "error",
         "To keep the old labels, pack again with --like and the earlier dataset, "
         "or with --classes and a file that lists the old classes first.",
-        (label_shift.from_baseline,),
+        (drift.label_shift,),
         when="asked",
     ),
 )
@@ -235,7 +223,22 @@ RULES = {rule.name: rule for rule in _RULES}
 
 
 def chosen_rules(options: VerifyOptions, schema: Schema) -> list[Rule]:
-    return [rule for rule in _RULES if rule.runs(options, schema)]
+    rules = (rule for rule in _RULES if rule.runs(options, schema))
+    return [_with_measures(rule) if rule.is_about_pictures else rule for rule in rules]
+
+
+def _with_measures(rule: Rule) -> Rule:
+    """Complete a rule about pictures, from modules that a plain run need not wait for."""
+    from recordsmith.verifying.rules import look_alikes, quality, scrambled
+
+    if rule.name == "near-leakage":
+        return rule._replace(checks=(look_alikes.between_splits,), measures=look_alikes.MEASURES)
+    if rule.name == "near-duplicate":
+        return rule._replace(checks=(look_alikes.within_splits,), measures=look_alikes.MEASURES)
+    if rule.name == "scrambled":
+        return rule._replace(checks=(scrambled.scrambled,), measures=(scrambled.LAYOUT,))
+    check = partial(quality.outliers, rule.name)
+    return rule._replace(checks=(check,), measures=(quality.QUALITY,))
 
 
 def find_violations(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -255,9 +258,9 @@ def graded(
     """Give each violation the severity that it has under these options."""
     for rule, some in groupby(violations, lambda violation: violation.rule):
         is_failing = options.strict or rule in options.failing
-        for one in (
-            leaks.against_limit(some, evidence, options) if rule in leaks.LEAK_RULES else some
-        ):
+        if rule in copies.LEAK_RULES:
+            some = copies.against_limit(some, evidence, options)
+        for one in some:
             severity = "error" if is_failing else one.severity or RULES[rule].severity
             yield one._replace(severity=severity, is_acceptable=can_be_accepted(one))
 

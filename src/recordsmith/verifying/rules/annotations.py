@@ -10,7 +10,7 @@ from recordsmith.verifying.findings import Violation
 from recordsmith.verifying.options import VerifyOptions
 
 _LEAST_SIDE = 2 - 0.01
-"""This is two pixels, less what float32 may lose of them."""
+"""A box needs two pixels, less what float32 may lose of them."""
 
 
 def odd_boxes(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:

@@ -1,10 +1,11 @@
-"""Checks how a report differs from an earlier one. Both are compared in their JSON form."""
+"""Checks how a dataset differs from its baseline. Both are compared as the JSON of a report."""
 
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 from recordsmith.options import ANNOTATED_TASKS
+from recordsmith.schema.labels import renumbered
 from recordsmith.text import Json, dimensions, listed
 from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import Violation
@@ -12,6 +13,7 @@ from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.summary import summarise
 
 _TOLERANCE = 0.10
+_HOW_TO_NAME = "A manifest names them, or a labels.txt beside the shards"
 
 
 def from_baseline(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -45,9 +47,8 @@ def changes(before: Json, now: Json) -> Iterator[str]:
 def _totals(splits: Json, unit: str) -> Json:
     """Return the number of boxes or pixels of each class, summed over the splits."""
     tables = [_by_name(split["classes"]) for split in splits.values()]
-    return (
-        {name: sum(table[name][unit] for table in tables) for name in tables[0]} if tables else {}
-    )
+    names = tables[0] if tables else ()
+    return {name: sum(table[name][unit] for table in tables) for name in names}
 
 
 def _by_name(classes: list[Json]) -> dict[str, Json]:
@@ -76,9 +77,8 @@ def _set_changes(what: str, before: Any, now: Any) -> Iterator[str]:
 
 
 def _class_changes(before: list[Json], now: list[Json]) -> Iterator[str]:
-    old, new = (
-        {name: row["label"] for name, row in _by_name(rows).items()} for rows in (before, now)
-    )
+    old = {name: row["label"] for name, row in _by_name(before).items()}
+    new = {name: row["label"] for name, row in _by_name(now).items()}
     yield from _set_changes("classes", old, new)
     if moved := [f"{n} from {old[n]} to {new[n]}" for n in new if old.get(n, new[n]) != new[n]]:
         yield f"labels have shifted: {listed(moved)}"
@@ -127,3 +127,23 @@ def _pixel_changes(split: str, before: Json | None, now: Json | None) -> Iterato
         if any(_is_off(old, new) and abs(new - old) > 0.01 * std for old, new, std in rows):
             new, old = (", ".join(f"{value:.4f}" for value in one[key]) for one in (now, before))
             yield f"{split}'s pixel {key} is {new}; in the baseline it is {old}"
+
+
+def label_shift(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    """Yield a violation for each class of the baseline that has another number now."""
+    rows = evidence.baseline["classes"] if evidence.baseline else ()
+    before = {row["label"]: row["name"] for row in rows if row["name"] is not None}
+    now = {label: name for label, name in evidence.classes.items() if name is not None}
+    if reason := _why_incomparable(before, now):
+        yield Violation("label-shift", f"the labels cannot be compared: {reason}")
+    for name, old, new in renumbered(before, now):
+        yield Violation("label-shift", f"class {name} is {new}; in the baseline it is {old}")
+
+
+def _why_incomparable(before: dict[int, str], now: dict[int, str]) -> str | None:
+    """Return why two class tables cannot be compared, since a gate must not pass in that case."""
+    if not before or not now:
+        return f"the {'dataset' if before else 'baseline'} has no class names. {_HOW_TO_NAME}"
+    if set(before.values()).isdisjoint(now.values()):
+        return "no class has a name that the baseline has. Check that it is the right baseline"
+    return None

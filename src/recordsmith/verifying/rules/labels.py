@@ -1,3 +1,5 @@
+"""Checks the labels: that each is a class, and how they are spread and ordered."""
+
 import math
 from collections.abc import Iterator
 

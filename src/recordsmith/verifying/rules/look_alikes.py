@@ -18,7 +18,7 @@ from recordsmith.verifying.evidence import Evidence
 from recordsmith.verifying.findings import NOTHING_TO_REMOVE, Remedy, Violation
 from recordsmith.verifying.measures import Measure
 from recordsmith.verifying.options import VerifyOptions
-from recordsmith.verifying.rules.leaks import (
+from recordsmith.verifying.rules.copies import (
     leaks,
     pairs_of_splits,
     reason_of_split,

@@ -62,12 +62,8 @@ def _changes_of(
     if others := [kind for kind in stats.kinds if kind not in (stats.kind, "unset")]:
         kinds = " and ".join(f"{kind} in {stats.kinds[kind]:,}" for kind in (stats.kind, *others))
         places = _first_with(evidence, lambda signature: (name, others[0]) in signature)
-        yield Violation(
-            "schema",
-            f"the feature '{name}' changes type: {kinds} records",
-            places,
-            remedy=NOTHING_TO_REMOVE,
-        )
+        message = f"the feature '{name}' changes type: {kinds} records"
+        yield Violation("schema", message, places, remedy=NOTHING_TO_REMOVE)
     if missing := due - stats.kinds.total():
         # Optional features are legal, but a FixedLenFeature without a default fails on them.
         message = f"the feature '{name}' is missing from {missing:,} of {due:,} records"
@@ -104,8 +100,7 @@ def mixed_shapes(evidence: Evidence, options: VerifyOptions) -> Iterator[Violati
     if len(lengths) > 1:
         (usual, _), (odd, count) = lengths.most_common(2)
         verb = "is" if count == 1 else "are"
-        message = (
-            f"{count:,} of {lengths.total():,} records {verb} {explain_odd_length(odd, usual)}"
-        )
+        oddity = explain_odd_length(odd, usual)
+        message = f"{count:,} of {lengths.total():,} records {verb} {oddity}"
         more = f" There are {len(lengths):,} lengths in all." if len(lengths) > 2 else ""
         yield Violation("mixed-shapes", message + more)

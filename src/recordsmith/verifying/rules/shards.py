@@ -33,10 +33,9 @@ def no_records(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation
     if evidence.files and not evidence.records:
         yield Violation("empty", f"no records in {counted(len(evidence.files), 'file')}")
     elif not evidence.files:
-        gaps = evidence.dataset.gaps
-        yield Violation(
-            "empty", "no records can be read" if gaps else "no TFRecord files were found"
-        )
+        has_gaps = bool(evidence.dataset.gaps)
+        message = "no records can be read" if has_gaps else "no TFRecord files were found"
+        yield Violation("empty", message)
 
 
 def empty_shards(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:

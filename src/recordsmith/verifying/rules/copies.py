@@ -1,15 +1,67 @@
-"""Holds what the rules about leaks between splits share: the limit, and which copy is to go."""
+"""Checks for records with the same pixels, and decides which copy of a leak is to go."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, groupby
 
+import numpy as np
+
 from recordsmith.dataset.naming import usual_split
 from recordsmith.verifying.evidence import Evidence
+from recordsmith.verifying.facts import Table
 from recordsmith.verifying.findings import Remedy, Severity, Violation
 from recordsmith.verifying.options import VerifyOptions
 
 LEAK_RULES = {"leakage": "also in", "near-leakage": "look-alikes of images in"}
 """Each rule about leaks has its wording for a message."""
+
+
+def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for smaller, larger in pairs_of_splits(evidence):
+        ones, others = (_by_digest(evidence, _repeated_in(evidence, s)) for s in (smaller, larger))
+        twins = {row: others[key] for key in ones.keys() & others.keys() for row in ones[key]}
+        yield from leaks("leakage", twins, (smaller, larger), evidence)
+
+
+def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    for split in evidence.split_names:
+        message = f"the same pixels twice in {split}"
+        for row, first in _repeats(evidence, _repeated_in(evidence, split)):
+            copy, kept = evidence.places(row, first)
+            remedy = Remedy((copy,), kept, "it is the first record with these pixels")
+            yield Violation("duplicate", message, (copy, kept), remedy=remedy)
+
+
+def with_other_labels(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    labels, rows = evidence.labels, evidence.repeated
+    rows = rows[labels[rows] >= 0]
+    conflicts = [pair for pair in _repeats(evidence, rows) if labels[pair[0]] != labels[pair[1]]]
+    groups = _by_digest(evidence, rows) if conflicts else {}
+    for row, first in conflicts:
+        one, other = map(evidence.target_name, (row, first))
+        # Nobody can tell which label is right, so all the copies go; with their first conflict.
+        remedy = Remedy(evidence.places(*groups.pop(int(evidence.digests[row]), ())))
+        message = f"the same pixels as {one} and as {other}"
+        yield Violation("label-conflict", message, evidence.places(row, first), remedy=remedy)
+
+
+def _by_digest(evidence: Evidence, rows: Table) -> dict[int, list[int]]:
+    groups = defaultdict(list)
+    for row, digest in zip(rows.tolist(), evidence.digests[rows].tolist(), strict=True):
+        groups[digest].append(row)
+    return groups
+
+
+def _repeated_in(evidence: Evidence, split: str) -> Table:
+    is_in_split: Table = evidence.splits[evidence.repeated] == evidence.split_names.index(split)
+    return evidence.repeated[is_in_split]
+
+
+def _repeats(evidence: Evidence, rows: Table) -> Iterator[tuple[int, int]]:
+    """Pair each row that repeats earlier pixels with the first row that has them."""
+    _, first, inverse = np.unique(evidence.digests[rows], return_index=True, return_inverse=True)
+    firsts = rows[first[inverse]]
+    return zip(rows[rows != firsts].tolist(), firsts[rows != firsts].tolist(), strict=True)
 
 
 def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -69,8 +121,6 @@ def reason_of_split(split: str) -> str:
 
 
 def split_priority(split: str, evidence: Evidence) -> tuple[int, int]:
-    """Rank a split: test stays whole before val, and val before train, to keep results
-    comparable.
-    """
+    """Rank a split. Test stays whole before val, and val before train."""
     usual = {"train": 0, "test": 2}.get(usual_split(split) or "", 1)
     return usual, evidence.split_names.index(split)
