@@ -51,6 +51,18 @@ def test_every_intact_record_of_our_dataset_is_saved():
     assert len(recordsmith.Dataset("fixed")) == 8
 
 
+def test_a_pack_like_the_repaired_dataset_restores_the_original(tree):
+    options = "--split", "val=25%", "--label-offset", 1, "--exclude", put("no.txt", b"cat/0.png")
+    assert run("pack", "images", "old/", *options).code == 0
+    whole, shard = snapshot("old"), Path("old/dataset-train.tfrecords")
+    shard.write_bytes(shard.read_bytes()[:-5])
+    assert recordsmith.repair("old", "fixed/").lost == 1
+    assert run("pack", "images", "fixed/", *options).code == 1  # It is not taken for finished.
+    assert run("pack", "images", "new/", "--like", "fixed").code == 0
+    for name in "dataset-train.tfrecords", "dataset-val.tfrecords":
+        assert sorted(payloads_in([f"new/{name}"])) == sorted(unframe(whole[name]))
+
+
 @pytest.mark.parametrize(
     ("content", "kept", "lost"),
     [

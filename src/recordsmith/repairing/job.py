@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.discovery import discover, discover_one
@@ -246,16 +246,19 @@ def _arrange(
             shards.append(Shard(name, copy.records, copy.staged.size, copy.staged.sha256))
             moves[name] = copy.staged.name
         splits[split] = Split(tuple(shards), old.splits[split].labelled if old else True)
-    fresh = Manifest(
-        classes=dataset.classes,
-        splits=splits,
-        extension=output.extension,
-        compression=_compression(output),
-        settings=None,
-    )
-    if old:
-        fresh = replace(fresh, settings=old.settings, shape=old.shape, schema=old.schema)
-    return fresh, moves
+    return _manifest(dataset, output, splits), moves
+
+
+def _manifest(dataset: DatasetFiles, output: Output, splits: dict[str, Split]) -> Manifest:
+    new: dict[str, Any] = {
+        "splits": splits,
+        "extension": output.extension,
+        "compression": _compression(output),
+    }
+    if dataset.manifest is None:
+        return Manifest(classes=dataset.classes, settings=None, **new)
+    # --like needs all that the pack decided. Without the digest, no pack takes the copy as whole.
+    return replace(dataset.manifest, source_digest="", sidecars=(), **new)
 
 
 def _kept_label_map(dataset: DatasetFiles, task: str | None) -> bytes | None:
