@@ -218,7 +218,7 @@ BAD_BOXES = [
 
 def test_a_bad_box_stops_both_loaders(tf, monkeypatch):
     # So that a bad box reaches the graph, as it does from a dataset with a manifest.
-    monkeypatch.setattr("recordsmith.tf.shards._require_same", lambda *_: tf.no_op())
+    monkeypatch.setattr("recordsmith.tf.records._require_same", lambda *_: tf.no_op())
     put("label_map.pbtxt", b"item { id: 2 name: 'green' }")
     write([detection(SCENES[3])] * 2)
     opened_before = load()

@@ -108,5 +108,5 @@ def relay(bucket, running_relay, monkeypatch):
     options = {"endpoint_url": url, "config_kwargs": {"retries": {"total_max_attempts": 1}}}
     monkeypatch.setattr("fsspec.spec.apply_config", lambda system, given: options | given)
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
-    monkeypatch.setattr("recordsmith.storage.retrying.PAUSES", (0, 0))
+    monkeypatch.setattr("recordsmith.storage.clients.PAUSES", (0, 0))
     return server

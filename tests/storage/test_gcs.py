@@ -38,7 +38,7 @@ def cloud(monkeypatch):
         importlib.import_module("gcsfs")
         assert sys.modules["gcsfs"].GCSFileSystem is sys.modules["gcsfs.core"].GCSFileSystem
         monkeypatch.setattr("recordsmith.storage.remote._known_buckets", set())
-        monkeypatch.setattr("recordsmith.storage.retrying.PAUSES", (0, 0))
+        monkeypatch.setattr("recordsmith.storage.clients.PAUSES", (0, 0))
         yield server
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from recordsmith import storage
 from recordsmith.errors import DataError, MachineError
-from recordsmith.storage import lease, retrying
+from recordsmith.storage import clients, lease
 from tests.storage.servers import serving
 from tests.support import by_source, cifar_bytes, noise, put, run, snapshot
 
@@ -22,7 +22,7 @@ def pauses(monkeypatch):
     """Records the pauses between attempts, in place of making them."""
     made = []
     clock = SimpleNamespace(sleep=made.append, monotonic=lambda: sum(made))
-    monkeypatch.setattr(retrying, "time", clock)
+    monkeypatch.setattr(clients, "time", clock)
     return made
 
 
@@ -31,8 +31,8 @@ def test_pauses_grow_and_end(pauses):
         raise RuntimeError("connection lost")
 
     with pytest.raises(OSError, match="connection lost"):
-        retrying.retried("s3://b/k", call)
-    assert len(pauses) == len(retrying.PAUSES) and pauses == sorted(pauses)
+        clients.retried("s3://b/k", call)
+    assert len(pauses) == len(clients.PAUSES) and pauses == sorted(pauses)
 
 
 def test_slow_attempts_are_made_only_twice(pauses):
@@ -41,7 +41,7 @@ def test_slow_attempts_are_made_only_twice(pauses):
         raise TimeoutError
 
     with pytest.raises(OSError, match="TimeoutError"):
-        retrying.retried("s3://b/k", call)
+        clients.retried("s3://b/k", call)
     assert pauses.count(700) == 2
 
 

@@ -223,7 +223,7 @@ class TestTrouble:
             return (502, "BadGateway", "") if seen[request] == 1 else None
 
         relay.fault = once
-        monkeypatch.setattr("recordsmith.storage.retrying.PAUSES", (0,) * 5)
+        monkeypatch.setattr("recordsmith.storage.clients.PAUSES", (0,) * 5)
         assert run("pack", "images", output).code == 0
         run("pack", "images", LOCAL)
         assert bucket.snapshot("data") == snapshot("local")

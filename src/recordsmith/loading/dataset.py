@@ -3,7 +3,7 @@
 import operator
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -23,7 +23,6 @@ from recordsmith.loading.features import check_boxes_stay, read_features
 from recordsmith.loading.normalize import laid_out, normalized, parse_normalize
 from recordsmith.loading.options import ANY_SIZE, ImageOptions, RecordOptions
 from recordsmith.loading.random_access import open_shards
-from recordsmith.loading.repeats import outline
 from recordsmith.loading.split_info import SplitInfo, read_split_info
 from recordsmith.loading.targets import TargetConverter, balanced_weights
 from recordsmith.options import Datasets
@@ -32,9 +31,10 @@ from recordsmith.schema.decoding import decode_image
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.images import ImageForm
 from recordsmith.schema.labels import ClassTable
-from recordsmith.schema.schema import MaskField, NumbersField
+from recordsmith.schema.schema import ImageField, MaskField, NumbersField
 from recordsmith.schema.targets import Target
 from recordsmith.tfrecord.scanner import Block
+from recordsmith.tfrecord.templates import cut_records
 
 _OUTLINES_REMEMBERED = 1 << 14
 
@@ -129,7 +129,7 @@ class Dataset(Displayed):
             block = shard.record(number - self._starts[which])
         # Boxes and masks are large, and never repeat.
         is_annotated = self._info.schema.is_annotated
-        key, content = (None, b"") if is_annotated else outline(block, self._keys, self._image)
+        key, content = (None, b"") if is_annotated else _outline(block, self._keys, self._image)
         if (known := self._known.get(key)) is None:
             (record,) = self._records(shard.file, block)
             content, known = record.content, (record.target, record.form)
@@ -216,3 +216,20 @@ def _with_channels(pixels: Array, channels: int) -> Array:
     if channels == 1:
         return convert.to_grey(pixels) if pixels.shape[2] >= 3 else pixels[..., :1]
     return convert.expand_channels(pixels, channels)[..., :channels]
+
+
+def _outline(block: Block, keys: Sequence[str], field: ImageField) -> tuple[object, bytes]:
+    """Return a key for all that decides how a block's one record is read, and its image.
+
+    `keys` are the schema's `describing_keys`. Records with equal outlines have the same label, form
+    and faults. The outline is None where the record is not that simple.
+    """
+    ((signature, (_, (values,))),) = cut_records(block).items()
+    is_plain = field.storage in ("raw", "encoded")
+    if not (signature and is_plain and signature.kinds.get(field.key) == "bytes"):
+        return None, b""
+    cells = signature.constants | dict(zip(signature.varying, values, strict=True))
+    content = cells[field.key]
+    size = 0 if field.holds_files else len(content)
+    key = signature, size, *map(cells.get, keys)
+    return key, bytes(content) if field.holds_files else content

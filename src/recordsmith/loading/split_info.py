@@ -10,8 +10,7 @@ from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.reading import FileReader, damaged, place_in
 from recordsmith.dataset.usable import require_image, usable_records
 from recordsmith.errors import DataError, UsageError
-from recordsmith.loading.classes import box_classes, classes_by_reading, labels_of
-from recordsmith.loading.contents import Contents
+from recordsmith.loading.contents import Contents, box_classes, classes_by_reading, labels_of
 from recordsmith.loading.features import FeatureField, find_features
 from recordsmith.options import OpenShape
 from recordsmith.options.shared import ReadOptions

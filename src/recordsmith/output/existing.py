@@ -1,5 +1,9 @@
-"""Finds what already lies where the output will go."""
+"""Finds what already lies where the output will go, and what would stop it from being published."""
 
+import errno
+import io
+import os
+import re
 from collections.abc import Collection, Mapping
 from itertools import compress
 from typing import NamedTuple
@@ -8,17 +12,22 @@ from recordsmith import storage
 from recordsmith.dataset.folder import Folder
 from recordsmith.dataset.manifest import Manifest, Shard
 from recordsmith.dataset.naming import Output, is_sidecar
-from recordsmith.images.identify import has_picture_extension
-from recordsmith.output.obstacles import obstacle
-from recordsmith.output.recognising import (
-    TFDS_NAMES,
-    has_our_tfds_files,
-    has_record_extension,
-    is_no_manifest,
-    is_no_shard,
-)
+from recordsmith.errors import DataError, UsageError
+from recordsmith.images.identify import HEAD_BYTES, describe, has_picture_extension
+from recordsmith.schema.stored import KEYS, OBJECT_LABEL_KEY, StoredSchema
+from recordsmith.tfrecord.compression import Inflater, guess_compression
+from recordsmith.tfrecord.framing import declared_length
 
 OVERWRITE_ADVICE = "Replace it with --overwrite, or choose another OUTPUT."
+TFDS_DOCUMENTS = ("dataset_info.json", "features.json")
+TFDS_CLASS_FILES = {
+    key: f"{key.replace('/', '.')}.labels.txt"
+    for keys in KEYS.values()
+    for key in (keys.label, keys.label_list, OBJECT_LABEL_KEY)
+}
+"""This maps a feature's key to the TFDS file that names its classes."""
+TFDS_NAMES = (*TFDS_DOCUMENTS, *TFDS_CLASS_FILES.values())
+_FIRST_BYTES = 4096
 
 
 class Existing(NamedTuple):
@@ -114,3 +123,76 @@ def _present(folder: Folder, wanted: Collection[str]) -> set[str]:
     folded = {name.casefold() for name in folder.files}
     alike = (name for name in wanted if name not in folder.files and name.casefold() in folded)
     return {*folder.files, *(name for name in alike if storage.info(folder.path_of(name)))}
+
+
+def has_record_extension(name: str) -> bool:
+    return re.search(r"\.(tf)?rec(ords?)?(\.gz)?(-\d+-of-\d+)?$", name.lower()) is not None
+
+
+def is_no_shard(path: str) -> bool:
+    """Return whether a file is plainly not a shard, which may be empty or damaged from
+    the start.
+    """
+    head = storage.read(path, 0, _FIRST_BYTES)
+    if (compression := guess_compression(head)) != "none":
+        inflater = Inflater(io.BytesIO(head).read, compression)
+        inflated = inflater.read(HEAD_BYTES)
+        head = inflated if inflated or not inflater.faults else head
+    if not head or declared_length(head) is not None:
+        return False
+    return describe(head[:HEAD_BYTES]) is not None or not has_record_extension(path)
+
+
+def is_no_manifest(path: str) -> bool:
+    """Return whether a file is plainly not our manifest; other programs use the same suffix."""
+    head = storage.read(path, 0, _FIRST_BYTES)
+    return bool(head.strip(b"{\0 \n")) and b'"format_version"' not in head
+
+
+def has_our_tfds_files(folder: Folder) -> bool:
+    """Return whether we wrote the folder's TFDS files, which TFDS itself indents more deeply."""
+    start, name = b'{\n "pythonClassName"', "features.json"
+    return name in folder.files and storage.read(folder.path_of(name), 0, len(start)) == start
+
+
+def tfds_names(schema: StoredSchema) -> list[str]:
+    """Return the names of a schema's TFDS files. Numbers and masks have no file of classes."""
+    return [*TFDS_DOCUMENTS, *filter(None, [TFDS_CLASS_FILES.get(schema.target_key)])]
+
+
+def check_disk(output: Output, staging: str, new: Collection[str], old: Collection[str]) -> None:
+    """Raise if the disk would refuse to move staged files to the `new` names or to delete `old`."""
+    names = {part for name in new for part in name.split("/")}
+    _try_name(max(names, key=lambda name: len(os.fsencode(name))), staging)
+    if storage.is_url(staging):
+        return
+    for name in new:
+        folder, path = output.path(os.path.dirname(name)) or ".", output.path(name)
+        if os.path.isdir(path):
+            raise obstacle(f"{path} is a folder")
+        if os.path.lexists(os.path.normpath(folder)) and not os.path.isdir(folder):
+            raise obstacle(f"{folder} is no folder, and the output needs one of that name")
+        if os.path.isdir(folder) and os.stat(folder).st_dev != os.stat(staging).st_dev:
+            raise obstacle(f"{folder} is on another disk than the rest of the output")
+    for folder in {output.path(os.path.dirname(name)) or "." for name in (*new, *old)}:
+        if os.path.isdir(folder) and not os.access(folder, os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+
+
+def obstacle(message: str) -> DataError:
+    return DataError(message, advice="Choose another OUTPUT.")
+
+
+def _try_name(name: str, staging: str) -> None:
+    """Make a file to test its name, since limits differ and may count bytes or characters."""
+    path = storage.join(staging, name)
+    try:
+        storage.write(path, b"")
+    except OSError as error:
+        if error.errno not in (errno.ENAMETOOLONG, errno.EINVAL):
+            raise
+        raise UsageError(
+            f"the output needs the name {name}, which is refused: {error.strerror}",
+            advice="Choose a shorter or plainer OUTPUT.",
+        ) from error
+    storage.store_for(path).delete(path)

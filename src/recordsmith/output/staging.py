@@ -14,8 +14,8 @@ from recordsmith import storage
 from recordsmith.dataset.manifest import Manifest, is_plain_name
 from recordsmith.dataset.naming import JOURNAL_NAME, LOCK_NAME, Output
 from recordsmith.errors import DataError, MachineError, RecordsmithError
+from recordsmith.output.existing import check_disk
 from recordsmith.output.inputs import Inputs
-from recordsmith.output.obstacles import check_disk
 from recordsmith.output.staged import RECEIPT_SUFFIX, Staged
 
 _SCRATCH_PREFIX = "scratch-"

@@ -7,7 +7,7 @@ from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.options import OpenShape, Shape
-from recordsmith.output.recognising import tfds_names
+from recordsmith.output.existing import tfds_names
 from recordsmith.output.staged import Staged
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import plan_warnings, saving_space

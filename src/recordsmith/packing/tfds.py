@@ -8,7 +8,7 @@ from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import DETECTION
-from recordsmith.output.recognising import tfds_names
+from recordsmith.output.existing import tfds_names
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.prescan import has_one_size
 from recordsmith.schema.lists import Lists

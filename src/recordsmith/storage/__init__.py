@@ -33,8 +33,10 @@ def locate(path: PathLike) -> str:
 def store_for(location: str) -> Store:
     if not is_url(location):
         return _LOCAL
-    from recordsmith.storage.remote import RemoteStore  # fsspec takes 0.1 s to import.
-    from recordsmith.storage.web import WebStore
+    from recordsmith.storage.remote import (
+        RemoteStore,  # fsspec takes 0.1 s to import.
+        WebStore,
+    )
 
     return WebStore() if is_web(location) else RemoteStore()
 

@@ -1,4 +1,4 @@
-"""Stores objects behind fsspec URLs."""
+"""Stores objects behind fsspec URLs, and reads the files of web servers."""
 
 import errno
 import io
@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO
+from urllib.parse import urlsplit
 
 import fsspec
 import xxhash
 
 from recordsmith.errors import MachineError, UsageError
-from recordsmith.storage.base import Entry, R, T
-from recordsmith.storage.clients import bucket_kind, call, connect
+from recordsmith.storage.base import Entry, R, T, cannot_list
+from recordsmith.storage.clients import bucket_kind, call, connect, status_of
 from recordsmith.storage.lease import Lease
-from recordsmith.storage.retrying import status_of
 
 _CALLS_AT_ONCE = 16
 _READ_AHEAD = 8 << 20
@@ -237,3 +237,42 @@ class _RangeReader(io.RawIOBase):
             raise OSError(errno.EIO, "it shrank while it was read", self._url)
         self._position += wanted
         return content
+
+
+class WebStore(RemoteStore):
+    def info(self, path: str) -> Entry | None:
+        try:
+            return call(path, lambda system, url: _ask(system, url, path))
+        except FileNotFoundError:
+            return None
+
+    def entries(self, folder: str) -> list[Entry]:
+        """List nothing, since an index page may be refused, partial, or about something else."""
+        return []
+
+    def lock(self, path: str) -> AbstractContextManager[Callable[[], None]]:
+        raise UsageError(
+            "a dataset cannot be written to a web server",
+            advice="Write it to a folder or a bucket, and serve that.",
+        )
+
+
+def _ask(system: Any, url: str, shown: str) -> Entry | None:
+    try:
+        row = system.info(url)
+    except FileNotFoundError as error:
+        request = getattr(error.__cause__, "request_info", None)
+        if request and status_of(error) == 403 and _names_folder(str(request.url)):
+            raise cannot_list(shown) from error
+        raise
+    if row.get("mimetype") == "text/html":
+        if _names_folder(row["url"]):
+            raise cannot_list(shown)
+        if urlsplit(url).path.endswith((".json", ".txt")):
+            return None  # Some sites answer with a page for any name that they lack.
+    return describe(system, row)
+
+
+def _names_folder(url: str) -> bool:
+    """Return whether a URL ends in a slash, as it does after a server redirects to a folder."""
+    return urlsplit(url).path.rpartition("/")[2] == ""

@@ -8,10 +8,16 @@ from typing import Any
 import tensorflow as tf
 
 from recordsmith.errors import UsageError
-from recordsmith.tf.files import JPEG_TRANSFORM, decode_file, may_be_jpeg
 from recordsmith.tf.moving import Annotation, moved, window_at
 from recordsmith.tf.steps import resized
-from recordsmith.tf.tensors import Tensor, no_autograph, sides
+from recordsmith.tf.tensors import (
+    JPEG_TRANSFORM,
+    Tensor,
+    decode_file,
+    may_be_jpeg,
+    no_autograph,
+    sides,
+)
 
 _JPEG_RATIOS = (1, 2, 4, 8)
 """A decoder can shrink by these ratios, which is quicker than decoding in full."""

@@ -11,7 +11,7 @@ import tensorflow as tf
 from recordsmith import storage
 from recordsmith.schema.schema import MaskField, Schema
 from recordsmith.text import shortened, to_bytes
-from recordsmith.tf.shards import compression_type
+from recordsmith.tf.records import compression_type
 from recordsmith.tf.tensors import TYPES
 
 Objection = tuple[str, str, int]

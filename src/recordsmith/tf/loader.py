@@ -17,12 +17,15 @@ from recordsmith.options.keywords import with_dataset_keywords
 from recordsmith.schema.schema import BoxesField, LabelListField
 from recordsmith.tf.augment import Part, augmented, has_crop, parse_augment
 from recordsmith.tf.decoding import Decoder
-from recordsmith.tf.distributing import with_division, with_length
+from recordsmith.tf.distributing import (
+    check_has_global_seed,
+    choose_shuffle,
+    with_division,
+    with_length,
+)
 from recordsmith.tf.moving import finished, without_padding
 from recordsmith.tf.parsing import parse_features
-from recordsmith.tf.records import serialized_records, share_of
-from recordsmith.tf.shards import shard_opener
-from recordsmith.tf.shuffling import check_has_global_seed, choose_shuffle
+from recordsmith.tf.records import serialized_records, shard_opener, share_of
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 

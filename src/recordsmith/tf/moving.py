@@ -1,11 +1,11 @@
-"""Moves boxes and masks with their image, as `loading.annotations` does in NumPy."""
+"""Moves boxes and masks with their image, as `loading.targets` does in NumPy."""
 
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from recordsmith.loading.annotations import is_out_of_sight
+from recordsmith.loading.targets import is_out_of_sight
 from recordsmith.schema.stored import IGNORED, UNLABELLED
 from recordsmith.tf.tensors import Tensor
 

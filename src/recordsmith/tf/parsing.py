@@ -9,10 +9,8 @@ from recordsmith.loading.features import FeatureField
 from recordsmith.loading.split_info import SplitInfo
 from recordsmith.schema.schema import MaskField
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.tf.annotations import checked_mask
-from recordsmith.tf.files import decode_file
-from recordsmith.tf.targets import target_parser
-from recordsmith.tf.tensors import TYPES, Tensor, filled_up, list_spec
+from recordsmith.tf.targets import checked_mask, target_parser
+from recordsmith.tf.tensors import TYPES, Tensor, decode_file, filled_up, list_spec
 
 
 class Parser:

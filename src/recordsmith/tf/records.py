@@ -1,19 +1,32 @@
-"""Makes a `tf.data.Dataset` of a split's serialized records, sharded and shuffled."""
+"""Reads a split's serialized records, and fails if a shard has changed since `load` found it.
 
+Local files are checked by graph operations alone. Python code in the graph would keep its iterator
+from being saved, and the tf.data service from running it.
+"""
+
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from recordsmith import storage
+from recordsmith.errors import DataError
+from recordsmith.loading.random_access import CHANGED, OPEN_AGAIN, open_shards
 from recordsmith.loading.split_info import SplitInfo
-from recordsmith.tf.shards import ShardOpener, record_bytes
-from recordsmith.tf.shuffling import Shuffle
+from recordsmith.text import to_bytes
+from recordsmith.tf.distributing import Shuffle
 from recordsmith.tf.tensors import Tensor, no_autograph
 
 _FILES_AT_ONCE = 8
 _LEAST_SHUFFLED = 16
 _MOST_SHUFFLED = 10_000
 _SHUFFLE_BYTES = 512 << 20
+ShardOpener = Callable[[Tensor], Any]
+"""An opener takes a shard's number in the split, and gives a dataset of its serialized records."""
+
+_GROUP_RECORDS = 64
+_GROUP_BYTES = 4 << 20
 
 
 class Share(NamedTuple):
@@ -65,3 +78,112 @@ def serialized_records(
 def _buffer(info: SplitInfo) -> int:
     """Return how many records to shuffle among: fewer where they are large."""
     return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, _SHUFFLE_BYTES // record_bytes(info)))
+
+
+def shard_opener(info: SplitInfo, manifest_path: str | None) -> ShardOpener:
+    if any(storage.is_url(file.path) for file in info.files):
+        return _remote_opener(info)
+    if manifest_path:
+        return _manifest_opener(info, storage.absolute(manifest_path))
+    return _fingerprint_opener(info)
+
+
+def record_bytes(info: SplitInfo) -> int:
+    """Return about how much memory one serialized record takes."""
+    if info.values_per_image and not info.image.holds_files:  # The files may be compressed.
+        return int(info.values_per_image * tf.as_dtype(info.dtype).size)
+    return max(1, sum(file.size for file in info.files) // max(1, sum(info.counts)))
+
+
+def compression_type(compression: str) -> str:
+    """Return TensorFlow's name for a compression. It would take lower case for no compression."""
+    return "" if compression == "none" else compression.upper()
+
+
+def _remote_opener(info: SplitInfo) -> ShardOpener:
+    """Read shards through our own storage, since TensorFlow lacks most stores and our
+    credentials.
+    """
+    shards = open_shards(info)
+
+    def blocks(number: int) -> Iterator[list[bytes]]:
+        for block in shards[number].blocks():
+            yield [block.payload(index) for index in range(len(block.starts))]
+
+    def open_shard(number: Tensor) -> Any:
+        signature = tf.TensorSpec([None], tf.string)
+        lists = tf.data.Dataset.from_generator(blocks, args=[number], output_signature=signature)
+        return _counted(lists.unbatch(), info, number)
+
+    return open_shard
+
+
+def _manifest_opener(info: SplitInfo, manifest_path: str) -> ShardOpener:
+    """Check the manifest before and after each shard: `pack` deletes it before it replaces any."""
+    content = storage.read(manifest_path)
+    if not all(file.listed and file.listed.sha256.encode() in content for file in info.files):
+        raise DataError(f"{manifest_path} {CHANGED}", advice=OPEN_AGAIN)
+    expected = _fingerprint([content])
+
+    @no_autograph
+    def check(path: Tensor) -> Tensor:
+        with tf.control_dependencies([_require_same(tf.io.read_file(path), expected, path)]):
+            return tf.constant(False)
+
+    def open_shard(number: Tensor) -> Any:
+        no_records = tf.data.Dataset.from_tensors(to_bytes(manifest_path)).filter(check)
+        return no_records.concatenate(_local_records(info, number)).concatenate(no_records)
+
+    return open_shard
+
+
+def _fingerprint_opener(info: SplitInfo) -> ShardOpener:
+    """Read the shards once now, and compare each group of records before it is given."""
+    size = max(1, min(_GROUP_RECORDS, _GROUP_BYTES // record_bytes(info)))
+    starts = [*accumulate(((count + size - 1) // size for count in info.counts), initial=0)]
+
+    @no_autograph
+    def groups(number: Tensor) -> Any:
+        return _local_records(info, number).batch(size)
+
+    with tf.init_scope():  # So that it is read now even where `load` is called in a tf.function.
+        every_group = tf.data.Dataset.range(len(info.files)).flat_map(groups)
+        expected = (
+            every_group.map(no_autograph(_fingerprint)).batch(starts[-1]).get_single_element()
+        )
+
+    def open_shard(number: Tensor) -> Any:
+        first, path = tf.constant(starts, tf.int64)[number], _paths(info)[number]
+
+        @no_autograph
+        def checked(index: Tensor, group: Tensor) -> Tensor:
+            with tf.control_dependencies([_require_same(group, expected[index], path)]):
+                return tf.identity(group)
+
+        return groups(number).enumerate(first).map(checked).unbatch()
+
+    return open_shard
+
+
+def _local_records(info: SplitInfo, number: Tensor) -> Any:
+    kinds = tf.constant([compression_type(name) for name in info.compressions])
+    return _counted(tf.data.TFRecordDataset(_paths(info)[number], kinds[number]), info, number)
+
+
+def _paths(info: SplitInfo) -> Tensor:
+    return tf.constant([to_bytes(file.path) for file in info.files])
+
+
+def _counted(records: Any, info: SplitInfo, number: Tensor) -> Any:
+    """Make an error of a shard that TensorFlow would silently read short."""
+    count = tf.constant(info.counts, tf.int64)[number]
+    return records.apply(tf.data.experimental.assert_cardinality(count))
+
+
+def _fingerprint(strings: Tensor) -> Tensor:
+    return tf.bitcast(tf.fingerprint(tf.reshape(strings, [1, -1]))[0], tf.int64)
+
+
+def _require_same(strings: Tensor, expected: Tensor, path: Tensor) -> Any:
+    message = tf.strings.join([path, f" {CHANGED}. {OPEN_AGAIN}"])
+    return tf.Assert(tf.equal(_fingerprint(strings), expected), [message])

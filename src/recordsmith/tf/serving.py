@@ -22,9 +22,8 @@ from recordsmith.options.shared import ReadOptions
 from recordsmith.schema.stored import ENCODED_FORMATS
 from recordsmith.storage import Entry
 from recordsmith.text import dimensions
-from recordsmith.tf.files import decode_file
 from recordsmith.tf.steps import StepOptions, Steps
-from recordsmith.tf.tensors import Tensor
+from recordsmith.tf.tensors import Tensor, decode_file
 
 File = PathLike | bytes
 _FILE_TYPES = (str, bytes, bytearray, os.PathLike)

@@ -1,3 +1,5 @@
+"""Holds the small graph operations that the loader's steps share."""
+
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -9,6 +11,8 @@ TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
 
 Tensor = Any
 F = TypeVar("F", bound=Callable[..., Any])
+JPEG_TRANSFORM = "INTEGER_ACCURATE"
+"""This DCT method gives the pixels that `verify` and `Dataset` see."""
 
 
 def no_autograph(function: F) -> F:
@@ -50,3 +54,20 @@ def with_seeds(dataset: Any, seed: int | None) -> Any:
         2, drop_remainder=True
     )
     return tf.data.Dataset.zip(dataset, seeds)
+
+
+def may_be_jpeg(channels: int, dtype: str) -> bool:
+    return dtype == "uint8" and channels != 4
+
+
+def decode_file(content: Tensor, channels: int, dtype: str) -> Tensor:
+    def other() -> Tensor:
+        return tf.io.decode_image(content, channels, tf.as_dtype(dtype), expand_animations=False)
+
+    if not may_be_jpeg(channels, dtype):
+        return other()
+    return tf.cond(
+        tf.io.is_jpeg(content),
+        lambda: tf.io.decode_jpeg(content, channels, dct_method=JPEG_TRANSFORM),
+        other,
+    )

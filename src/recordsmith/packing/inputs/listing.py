@@ -11,8 +11,8 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.manifest import Legend, Manifest
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
+from recordsmith.output.existing import is_no_shard
 from recordsmith.output.inputs import identity
-from recordsmith.output.recognising import is_no_shard
 from recordsmith.packing.inputs import copying, inheriting
 from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.inputs.legend import as_file, given_legend
