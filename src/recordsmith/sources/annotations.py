@@ -1,23 +1,28 @@
 """Holds what the readers of boxes share: an annotation for each image, and rows made of them."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from recordsmith.images.geometry import Box
+from recordsmith.images.types import Array
 from recordsmith.schema.lists import Lists
+from recordsmith.schema.stored import FLAG_KEYS
 from recordsmith.sources.context import Context
 from recordsmith.sources.objects import BOX, IMAGE, Objects
 from recordsmith.sources.rows import NamedImages, PairedImages, RowOrigins, Rows, column_of
-from recordsmith.sources.tree.files import Tree
+from recordsmith.sources.tree.files import Reader
 from recordsmith.storage import Entry
 from recordsmith.text import byte_size
 
 NO_BOX = (math.nan,) * 4
 """This stands for corners that cannot be read, which are reported as any bad box is."""
+NO_FLAGS = (False,) * len(FLAG_KEYS)
 _AT_ONCE = 64
 _LARGEST = 8 << 20
 TURNED = "rotated boxes are packed as the boxes around them"
@@ -28,28 +33,19 @@ UNKNOWN_ANGLE = (
 TOO_LARGE = f"is larger than {byte_size(_LARGEST)}, which no annotation of one image is"
 
 
-class StatedBox(NamedTuple):
-    """A box as a file states it: the name of its class, and then the fields of `objects.BOX`."""
-
-    name: str
-    corners: Box
-    area: float = math.nan
-    is_crowd: bool = False
-    difficult: bool = False
-    truncated: bool = False
-    place: int = 0
+StatedBox = tuple[int, str, Box, int, tuple[bool, ...]]
+"""This is the number of a box's image, its class, its corners, its line or id, and its flags."""
 
 
 @dataclass(slots=True)
 class Annotation:
-    """What the files say of one image. A reader fills it in as it goes."""
+    """Holds what the files say of one image, apart from its boxes."""
 
     path: str
     """This is the image's path as the file spells it."""
     origin: str
     """This file states it. It is '' for an image that is background for lack of one."""
     split: str
-    boxes: list[StatedBox] = field(default_factory=list)
     size: tuple[int, int] = (0, 0)
     id: int = -1
     in_pixels: bool = True
@@ -65,37 +61,81 @@ class Annotation:
     def reject(self, reason: str) -> None:
         self.complaint = self.complaint or reason
 
+    def facts(self) -> tuple[Any, ...]:
+        """Return the fields of `objects.IMAGE`."""
+        where = f"{self.origin}, {self.counted_by}"
+        return self.id, self.size, self.in_pixels, False, self.may_overshoot, where
+
+
+class Annotations(NamedTuple):
+    """Holds the annotations of some images, and all their boxes as columns."""
+
+    images: list[Annotation]
+    owners: Array
+    """This gives each box's place among the `images`."""
+    classes: Array
+    boxes: Array
+
+    @classmethod
+    def of(cls, images: list[Annotation], stated: Sequence[StatedBox]) -> "Annotations":
+        owners, classes, corners, places, flags = ([*map(itemgetter(n), stated)] for n in range(5))
+        boxes = box_array(_flat(corners, float), places, _flat(flags, bool).reshape(-1, 3).T)
+        return cls(images, np.array(owners, np.int64), column_of(classes), boxes)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Annotations"]) -> "Annotations":
+        starts = accumulate((len(part.images) for part in parts), initial=0)
+        return cls(
+            [image for part in parts for image in part.images],
+            np.concatenate(
+                [part.owners + start for part, start in zip(parts, starts, strict=False)]
+            ),
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.boxes for part in parts]),
+        )
+
+    def where(self, is_kept: Array) -> "Annotations":
+        return Annotations(self.images, *(column[is_kept] for column in self[1:]))
+
+
+def _flat(rows: Iterable[Iterable[Any]], dtype: type) -> Array:
+    return np.fromiter(chain.from_iterable(rows), dtype)
+
+
+def box_array(corners: Array, places: Any, flags: Iterable[Any], areas: Any = math.nan) -> Array:
+    """Return an array of `BOX`. `flags` has a column for each flag."""
+    boxes = np.empty(len(places), BOX)
+    boxes["corners"], boxes["area"], boxes["place"] = corners.reshape(-1, 4), areas, places
+    for name, column in zip(FLAG_KEYS, flags, strict=True):
+        boxes[name] = column
+    return boxes
+
 
 def box_rows(
-    format: str, annotations: Sequence[Annotation], images: NamedImages | PairedImages, where: str
+    format: str, annotations: Annotations, images: NamedImages | PairedImages, where: str
 ) -> Rows:
-    counts = [len(one.boxes) for one in annotations]
-    facts = [
-        (a.id, a.size, a.in_pixels, False, a.may_overshoot, f"{a.origin}, {a.counted_by}")
-        for a in annotations
-    ]
-    boxes = np.fromiter((box[1:] for one in annotations for box in one.boxes), BOX, sum(counts))
-    names = np.fromiter((box.name for one in annotations for box in one.boxes), object, sum(counts))
-    keys = dict.fromkeys(key for one in annotations for key in one.cells or ())
-    files, stated = ([one.origin for one in annotations], [one.path for one in annotations])
+    stated, owners, classes, boxes = annotations
+    order, counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(stated))
+    keys = dict.fromkeys(key for one in stated for key in one.cells or ())
+    files, paths = [one.origin for one in stated], [one.path for one in stated]
     return Rows(
         format=format,
         images=images,
-        splits=column_of([one.split for one in annotations]),
-        origins=RowOrigins(where, files=column_of(files), stated=column_of(stated)),
-        faults={row: one.complaint for row, one in enumerate(annotations) if one.complaint},
-        columns={k: column_of([(one.cells or {}).get(k) for one in annotations]) for k in keys},
-        objects=Objects.of(np.array(facts, IMAGE), boxes, counts),
-        box_classes=Lists.of_lengths("unset", names, counts),
+        splits=column_of([one.split for one in stated]),
+        origins=RowOrigins(where, files=column_of(files), stated=column_of(paths)),
+        faults={row: one.complaint for row, one in enumerate(stated) if one.complaint},
+        columns={key: column_of([(one.cells or {}).get(key) for one in stated]) for key in keys},
+        objects=Objects.of(np.array([one.facts() for one in stated], IMAGE), boxes[order], counts),
+        box_classes=Lists.of_lengths("unset", classes[order], counts),
     )
 
 
-def contents_of(tree: Tree, files: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
+def contents_of(reader: Reader, files: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
     """Read files that annotate one image each. One that is `TOO_LARGE` gives None."""
     for start in range(0, len(files), _AT_ONCE):
         some = files[start : start + _AT_ONCE]
         small = [file for file in some if 0 < file.size <= _LARGEST]
-        read = dict(zip(small, tree.reader.read(small), strict=True))
+        read = dict(zip(small, reader.read(small), strict=True))
         yield from ((file, read.get(file) if file.size else b"") for file in some)
 
 
@@ -118,16 +158,32 @@ def numbers(values: Sequence[Any]) -> list[float]:
 
 def stated_size(height: Any, width: Any) -> tuple[int, int]:
     """Return the stated height and width, or (0, 0) if the tool did not know them."""
-    sides = number(height), number(width)
-    return (round(sides[0]), round(sides[1])) if all(1 <= n < 2**31 for n in sides) else (0, 0)
+    height, width = number(height), number(width)
+    return (round(height), round(width)) if 1 <= height < 2**31 and 1 <= width < 2**31 else (0, 0)
 
 
 def is_set(flag: Any) -> bool:
-    return (
-        bool(flag)
-        and flag != "0"
-        and (number(flag) > 0 or str(flag).strip().lower() in ("true", "yes"))
-    )
+    if not flag or flag == "0":
+        return False
+    return number(flag) > 0 or str(flag).strip().lower() in ("true", "yes")
+
+
+def box_of_corners(left: float, top: float, right: float, bottom: float) -> Box:
+    return top, left, bottom, right
+
+
+def box_of_size(left: float, top: float, width: float, height: float) -> Box:
+    return top, left, top + height, left + width
+
+
+def box_of_centre(x: float, y: float, width: float, height: float) -> Box:
+    return y - height / 2, x - width / 2, y + height / 2, x + width / 2
+
+
+def corners_of(box_of: Callable[..., Any], columns: Any) -> Array:
+    """Apply one of the three functions above to four columns of numbers, for N×4 corners."""
+    with np.errstate(all="ignore"):  # What is not finite is reported as a bad box.
+        return np.stack(box_of(*np.asarray(columns, np.float64)), axis=1)
 
 
 def box_around(points: list[float]) -> Box:
@@ -144,25 +200,26 @@ def box_around_turned(box: Box, degrees: float) -> Box:
         return NO_BOX
     top, left, bottom, right = box
     cos, sin = (abs(part(math.radians(degrees))) for part in (math.cos, math.sin))
-    y, x, down, across = (top + bottom) / 2, (left + right) / 2, bottom - top, right - left
-    down, across = down * cos + across * sin, across * cos + down * sin
-    return y - down / 2, x - across / 2, y + down / 2, x + across / 2
+    height, width = bottom - top, right - left
+    size = width * cos + height * sin, height * cos + width * sin
+    return box_of_centre((left + right) / 2, (top + bottom) / 2, *size)
 
 
 def is_angle(value: Any) -> bool:
     return bool(value) and abs(number(value)) > 0
 
 
-def are_fractions(boxes: Iterable[Box]) -> bool:
-    """Return whether most of the boxes are in fractions, so that a bad one does not decide it."""
-    votes = [max(box) < 2 and min(box) < 1 for box in boxes]
-    return 2 * sum(votes) > len(votes)
+def are_fractions(corners: Array) -> bool:
+    """Return whether most of N×4 boxes are in fractions, so that a bad one does not decide it."""
+    votes = (corners < 2).all(axis=1) & (corners < 1).any(axis=1)
+    return bool(2 * votes.sum() > len(corners))
 
 
-def settle_units(annotations: Sequence[Annotation], context: Context) -> None:
+def settle_units(annotations: Annotations, context: Context) -> None:
     """Take the boxes for fractions if they are, although their format asks for pixels."""
-    corners = [box.corners for one in annotations for box in one.boxes]
-    if are_fractions(corners) and any(0 < value < 1 for box in corners for value in box):
+    corners = annotations.boxes["corners"]
+    if are_fractions(corners) and ((corners > 0) & (corners < 1)).any():
         context.describe("boxes in fractions of the image")
-        for one in annotations:
-            one.in_pixels, one.boxes = False, [box._replace(area=math.nan) for box in one.boxes]
+        annotations.boxes["area"] = np.nan
+        for one in annotations.images:
+            one.in_pixels = False

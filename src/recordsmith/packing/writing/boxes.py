@@ -70,9 +70,7 @@ def stated_boxes(objects: Objects, features: Mapping[str, Lists]) -> Iterator[St
 
 
 def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation:
-    """Encode one image's boxes, or raise BadImage if they were drawn on a picture of
-    another size.
-    """
+    """Encode one image's boxes. Raise BadImage if they are for a picture of another size."""
     is_upright = _is_upright(stated, transform)
     height, width = transform.upright if is_upright else transform.stored
     conversions: Counter[str] = Counter()

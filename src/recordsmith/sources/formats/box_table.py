@@ -1,23 +1,29 @@
 """Reads a table that has a row for each box."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
 from recordsmith.errors import DataError
-from recordsmith.images.geometry import Box
+from recordsmith.images.types import Array
 from recordsmith.options import DETECTION
 from recordsmith.sources.annotations import (
-    NO_BOX,
     UNKNOWN_ANGLE,
     Annotation,
-    StatedBox,
+    Annotations,
     are_fractions,
+    box_array,
+    box_of_centre,
+    box_of_corners,
+    box_of_size,
     box_rows,
+    corners_of,
     is_angle,
     is_set,
     numbers,
@@ -37,7 +43,7 @@ from recordsmith.sources.detect.box_columns import (
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.registry import TABLES
-from recordsmith.sources.rows import NamedImages, Rows
+from recordsmith.sources.rows import NamedImages, Rows, column_of
 from recordsmith.sources.tables.cells import is_missing, tidy_labels
 from recordsmith.sources.tables.columns import (
     column_place,
@@ -53,8 +59,8 @@ from recordsmith.textfile import decode_text
 
 _ONLY_CLASS = "object"
 _FLAGS = ("(is)?(crowd|groupof)", "(is)?difficult", "(is)?truncated")
-_MEANINGS = {CORNERS: "", CENTRE: "", SIZE: " (left, top, width, height)"}
-_MEANINGS[LIST] = _MEANINGS[SIZE]
+_UNCLEAR_COMMA = "a comma in a number could mark thousands or decimals; write it without"
+_BOX_OF_FORM = {CORNERS: box_of_corners, CENTRE: box_of_centre}
 
 
 class _Further(NamedTuple):
@@ -68,6 +74,17 @@ class _Further(NamedTuple):
     """A later step may want these, which say something of the whole image."""
     binding: list[str]
     """All the rows of an image must agree in these columns."""
+
+
+class _Cells(NamedTuple):
+    """Holds the cells of a table below its header, column by column."""
+
+    lines: list[int]
+    columns: list[list[str]]
+
+    def column(self, place: int | None) -> list[str]:
+        """Return a column, or empty cells for one that the table lacks."""
+        return [""] * len(self.lines) if place is None else self.columns[place]
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -96,114 +113,153 @@ def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows:
     chosen = found.to_read(files)
     headers, parts = zip(*(_read_table(found, file, context) for file in chosen), strict=True)
     note_unread(files, chosen, context)
-    naming = [found.naming(file, len(part)) for file, part in zip(chosen, parts, strict=True)]
-    annotations, where = [one for part in parts for one in part], found.tree.shown(chosen[0].name)
+    naming = [
+        found.naming(file, len(part.images)) for file, part in zip(chosen, parts, strict=True)
+    ]
+    annotations, where = Annotations.joined(parts), found.tree.shown(chosen[0].name)
     rows = box_rows("csv", annotations, NamedImages(found.place, naming), where)
     return replace(rows, column_names=[*dict.fromkeys(name for one in headers for name in one)])
 
 
 def _read_table(
     found: AnnotationFiles, file: Entry, context: Context
-) -> tuple[list[str], list[Annotation]]:
-    """Return the names of the columns, and an annotation for each image."""
+) -> tuple[list[str], Annotations]:
+    """Return the names of the columns, and the annotations."""
     where, text = found.tree.shown(file.name), context.text(found.tree, file)
     if (columns := find_box_columns(text, context.options)) is None:
         raise DataError(f"{where}: the columns of its boxes were not found")
-    rows = [
-        (line, cells + [""] * (len(columns.names) - len(cells)))
-        for line, cells in split_lines(text, columns.separator, where)
-        if line > columns.line and cells != columns.names
-        if len(cells) > 1 or not cells[0].startswith(COMMENT)
-    ]
-    further, split = _further(columns, context.options, where), found.split_of(file.name)
-    _refuse_angles(rows, columns, where)
-    boxes = [_box(cells, columns) for _, cells in rows]
-    in_pixels = not _are_fractions(boxes, columns, where)
-    classes = tidy_labels({_cell(cells, further.label) for _, cells in rows})
-    images: dict[tuple[str, str], Annotation] = {}
-    seen = set[object]()  # Most rows repeat all that they say of their image.
-    binding = [further.others[name] for name in further.binding]
-    about_image = itemgetter(*{columns.path, further.split, *further.size, *binding} - {None})
-    for (line, cells), box in zip(rows, boxes, strict=True):
-        path, part = cells[columns.path], _cell(cells, further.split)
-        if (key := about_image(cells)) not in seen:
-            seen.add(key)
-            own = Annotation(path, file.name, split, in_pixels=in_pixels)
-            own.size = stated_size(*(_cell(cells, n) for n in further.size))
-            own.cells = {name: cells[place] for name, place in further.others.items()} or None
-            first = images.setdefault((path, part), own)
-            first.reject(_disagreement(own, first, further.binding, line))
-        image = images[path, part]
-        name = _ONLY_CLASS if further.label is None else classes[cells[further.label]]
-        if fault := _fault(cells, columns) or ("" if name or not box else "has no class"):
-            image.reject(f"{file.name}, line {line}: {fault}")
-        elif box:
-            flags = [n is not None and is_set(cells[n]) for n in further.flags]
-            image.boxes.append(StatedBox(name, box, math.nan, flags[0], flags[1], flags[2], line))
-    _reject_divided(images)
+    cells, faults = _cells(text, columns, where)
+    further = _further(columns, context.options, where)
+    _refuse_angles(cells, columns, where)
+    corners, has_box = _corners(cells, columns)
+    in_pixels = not _are_fractions(corners[has_box], columns, where)
+    classes = _classes(cells, further)
+    for row in np.flatnonzero(has_box & (classes == "")).tolist():
+        faults.setdefault(row, "has no class")
+    blank = partial(
+        Annotation, origin=file.name, split=found.split_of(file.name), in_pixels=in_pixels
+    )
+    images, owners, disagreements = _images(cells, columns, further, blank)
+    for row, fault in sorted((faults | disagreements).items()):
+        images[owners[row]].reject(f"{file.name}, line {cells.lines[row]}: {fault}")
+    flags = (
+        False if place is None else [*map(is_set, cells.columns[place])] for place in further.flags
+    )
+    annotations = Annotations(images, owners, classes, box_array(corners, cells.lines, flags))
+    has_box[[*faults]] = False
+    annotations = annotations.where(has_box)
+    if len({image.path for image in images}) < len(images):
+        splits = zip(owners.tolist(), cells.column(further.split), strict=True)
+        _reject_divided(annotations, dict(splits))
     _describe(columns, further, in_pixels, context)
-    return columns.names, [*images.values()]
+    return columns.names, annotations
 
 
-def _reject_divided(images: dict[tuple[str, str], Annotation]) -> None:
+def _cells(text: str, columns: BoxColumns, where: str) -> tuple[_Cells, dict[int, str]]:
+    """Return the cells, and the fault of each row that cannot be used."""
+    lines, rows, faults = list[int](), list[list[str]](), dict[int, str]()
+    width = len(columns.names)
+    for line, row in split_lines(text, columns.separator, where):
+        is_comment = len(row) == 1 and row[0].startswith(COMMENT)
+        if line > columns.line and row != columns.names and not is_comment:
+            if len(row) > width:
+                faults[len(rows)] = (
+                    f"has {len(row)} cells, not {width}; quote those with a separator"
+                )
+            lines.append(line)
+            rows.append(row if len(row) == width else (row + [""] * width)[:width])
+    cells = _Cells(lines, [[row[place] for row in rows] for place in range(width)])
+    for place in columns.corners if columns.separator == "," and '"' in text else ():
+        for number, cell in enumerate(cells.columns[place]):
+            if "," in cell and re.fullmatch(r"[1-9]\d?,\d{3}", cell):
+                faults.setdefault(number, _UNCLEAR_COMMA)
+    return cells, faults
+
+
+def _classes(cells: _Cells, further: _Further) -> Array:
+    if further.label is None:
+        return column_of([_ONLY_CLASS] * len(cells.lines))
+    names = tidy_labels({*cells.columns[further.label]})
+    return column_of([names[cell] for cell in cells.columns[further.label]])
+
+
+def _images(
+    cells: _Cells, columns: BoxColumns, further: _Further, blank: Callable[..., Annotation]
+) -> tuple[list[Annotation], Array, dict[int, str]]:
+    """Return the images, the number of each row's image, and how rows contradict earlier ones."""
+    binding = [further.others[name] for name in further.binding]
+    places = columns.path, further.split, *further.size, *binding
+    facts = [*zip(*map(cells.column, places), strict=True)]
+    images, known, faults = list[Annotation](), dict[tuple[str, str], int](), dict[int, str]()
+    owners: dict[tuple[str, ...], int] = {}
+    for row, fact in enumerate(facts):
+        if fact in owners:  # Most rows repeat all that they say of their image.
+            continue
+        path, split, height, width, *_ = fact
+        own = blank(path, size=stated_size(height or 0, width or 0))
+        own.cells = {name: cells.columns[place][row] for name, place in further.others.items()}
+        owners[fact] = known.setdefault((path, split), len(images))
+        if owners[fact] == len(images):
+            images.append(own)
+        if fault := _disagreement(own, images[owners[fact]], further.binding):
+            faults[row] = fault
+    return images, np.array([owners[fact] for fact in facts], np.int64), faults
+
+
+def _reject_divided(annotations: Annotations, splits: dict[int, str]) -> None:
     """Reject an image whose boxes a table divides among splits, as splitting by rows does."""
-    firsts: dict[str, tuple[str, Annotation]] = {}
-    for (path, part), image in images.items():
-        first_part, first = firsts.setdefault(path, (part, image))
-        if first is not image and {b[:2] for b in first.boxes} != {b[:2] for b in image.boxes}:
-            for one in first, image:
-                one.reject(f"{one.origin} gives it other boxes in {part} than in {first_part}")
+    images, owners, classes, boxes = annotations
+    distinct = defaultdict(set)
+    for owner, name, corners in zip(owners.tolist(), classes, boxes["corners"], strict=True):
+        distinct[owner].add((name, corners.tobytes()))
+    firsts: dict[str, int] = {}
+    for number, image in enumerate(images):
+        first = firsts.setdefault(image.path, number)
+        if distinct[first] != distinct[number]:
+            why = f"gives it other boxes in {splits[number]} than in {splits[first]}"
+            for one in images[first], image:
+                one.reject(f"{one.origin} {why}")
 
 
-def _cell(cells: Sequence[str], place: int | None) -> str:
-    return "" if place is None else cells[place]
-
-
-def _disagreement(own: Annotation, first: Annotation, binding: Iterable[str], line: int) -> str:
+def _disagreement(own: Annotation, first: Annotation, binding: Iterable[str]) -> str:
     """Say how a row contradicts the first row of its image, if it does."""
-    cells, earlier = own.cells or {}, first.cells or {}
     if not own.path:
-        fault = "has no path"
-    elif own.size != first.size and all((*own.size, *first.size)):
-        fault = "gives it another size than an earlier row"
-    elif name := next((name for name in binding if cells[name] != earlier[name]), None):
-        fault = (
-            f"its '{name}' is '{cells[name]}', and '{earlier[name]}' in an earlier row, but an "
-            "image can have only one"
-        )
-    else:
-        return ""
-    return f"{own.origin}, line {line}: {fault}"
-
-
-def _fault(cells: list[str], columns: BoxColumns) -> str:
-    if len(cells) > len(columns.names):
-        return f"has {len(cells)} cells, not {len(columns.names)}; quote those with a separator"
-    for place in columns.corners if columns.separator == "," else ():
-        if "," in cells[place] and re.fullmatch(r"[1-9]\d?,\d{3}", cells[place]):
-            return "a comma in a number could mark thousands or decimals; write it without"
+        return "has no path"
+    if own.size != first.size and all((*own.size, *first.size)):
+        return "gives it another size than an earlier row"
+    cells, earlier = own.cells or {}, first.cells or {}
+    for name in binding:
+        if cells[name] != earlier[name]:
+            return (
+                f"its '{name}' is '{cells[name]}', and '{earlier[name]}' in an earlier row, but an "
+                "image can have only one"
+            )
     return ""
 
 
-def _box(cells: Sequence[str], columns: BoxColumns) -> Box | None:
-    """Return a row's box, or None for a row that only names an image."""
-    values = [cells[place] for place in columns.corners]
+def _corners(cells: _Cells, columns: BoxColumns) -> tuple[Array, Array]:
+    """Return each row's corners, and whether it has a box. A row may only name an image."""
+    stated = [cells.columns[place] for place in columns.corners]
     if columns.form == LIST:
-        values = re.split(r"[,;\s]+", values[0].strip("[]() "))
-    if is_missing(values[0]) and all(map(is_missing, values)):
-        return None
-    if len(values) != 4:
-        return NO_BOX
-    x, y, across, down = numbers(values)
-    if columns.form == CORNERS:
-        return y, x, down, across
-    if columns.form == CENTRE:
-        return y - down / 2, x - across / 2, y + down / 2, x + across / 2
-    return y, x, y + down, x + across
+        lists = [*map(_four_values, stated[0])]
+        stated = [[values[place] for values in lists] for place in range(4)]
+    corners = corners_of(_BOX_OF_FORM.get(columns.form, box_of_size), [*map(numbers, stated)])
+    has_box = np.ones(len(corners), bool)
+    for row in np.flatnonzero(np.isnan(corners[:, 0])).tolist():
+        has_box[row] = not all(is_missing(column[row]) for column in stated)
+    return corners, has_box
 
 
-def _are_fractions(boxes: Sequence[Box | None], columns: BoxColumns, where: str) -> bool:
-    in_fractions = are_fractions(filter(None, boxes))
+def _four_values(cell: str) -> list[str]:
+    """Split a cell such as '[x, y, w, h]'. A list of another length gives no numbers."""
+    values = re.split(r"[,;\s]+", cell.strip("[]() "))
+    if len(values) == 4:
+        return values
+    return ["" if all(map(is_missing, values)) else "?"] * 4
+
+
+def _are_fractions(corners: Array, columns: BoxColumns, where: str) -> bool:
+    in_fractions = are_fractions(corners)
     name = columns.names[columns.corners[0]]
     if in_fractions and columns.form in (SIZE, LIST) and plain_name(name).endswith("x"):
         raise DataError(
@@ -213,9 +269,10 @@ def _are_fractions(boxes: Sequence[Box | None], columns: BoxColumns, where: str)
     return in_fractions
 
 
-def _refuse_angles(rows: Sequence[tuple[int, list[str]]], columns: BoxColumns, where: str) -> None:
+def _refuse_angles(cells: _Cells, columns: BoxColumns, where: str) -> None:
     place = columns.place("(b?box)?(angle|rotation|theta)(deg(rees)?|rad(ians)?)?")
-    if place is not None and (line := next((n for n, row in rows if is_angle(row[place])), 0)):
+    turned = compress(cells.lines, map(is_angle, cells.column(place)))
+    if place is not None and (line := next(turned, 0)):
         raise DataError(
             f"{where}, line {line}: the box has an angle in '{columns.names[place]}'",
             advice=UNKNOWN_ANGLE,
@@ -250,7 +307,9 @@ def _label(columns: BoxColumns) -> int | None:
 
 
 def _describe(columns: BoxColumns, further: _Further, in_pixels: bool, context: Context) -> None:
-    corners = listed(columns.names[place] for place in columns.corners) + _MEANINGS[columns.form]
+    corners = listed(columns.names[place] for place in columns.corners)
+    if columns.form in (SIZE, LIST):
+        corners += " (left, top, width, height)"
     context.describe(f"boxes in {'pixels' if in_pixels else 'fractions'} from {corners}")
     if further.label is None:
         context.warn(

@@ -17,9 +17,11 @@ from recordsmith.sources.annotations import (
     TURNED,
     UNKNOWN_ANGLE,
     Annotation,
+    Annotations,
     StatedBox,
     box_around,
     box_around_turned,
+    box_of_centre,
     box_rows,
     contents_of,
     is_angle,
@@ -35,11 +37,11 @@ from recordsmith.sources.detect.claims import Claim, Search
 from recordsmith.sources.paths import common_folder
 from recordsmith.sources.rows import NamedImages, PairedImages, Rows
 from recordsmith.sources.stages.matching import ImageIndex
-from recordsmith.storage import Entry
 from recordsmith.text import nfc
 from recordsmith.textfile import decode_text
 
 _DEEPEST = 32
+_OBJECT_TAG = re.compile(rb"<object[\s>/]")
 _LEFT_OUT = {
     b"<polygon": "instance masks",
     b"<part>": "the parts of objects",
@@ -62,66 +64,71 @@ def _begins_like_voc(head: bytes) -> bool:
 
 
 def read(found: AnnotationFiles, context: Context) -> Rows | None:
-    files, left_out, encoding = found.named(".xml"), set[str](), context.options.text_encoding
-    read = (_annotation(*pair, encoding, left_out) for pair in contents_of(found.tree, files))
-    if not (annotations := [*filter(None, read)]):
+    files, parser = found.named(".xml"), _Parser(context.options.text_encoding)
+    for file, content in contents_of(found.tree.reader, files):
+        parser.add_file(file.name, content)
+    if not (images := parser.images):
         return None
-    if left_out:
-        context.describe(f"{' and '.join(sorted(left_out))} are left out")
+    if parser.left_out:
+        context.describe(f"{' and '.join(sorted(parser.left_out))} are left out")
+    annotations = Annotations.of(images, parser.boxes)
     settle_units(annotations, context)
-    context.describe(TURNED if any(one.may_overshoot for one in annotations) else "")
-    where, pictures = found.tree.shown(annotations[0].origin), found.place.inventory
+    context.describe(TURNED if any(one.may_overshoot for one in images) else "")
+    where, pictures = found.tree.shown(images[0].origin), found.place.inventory
     if pictures is None:  # One XML file is the SOURCE.
-        annotations[0].path = annotations[0].path or files[0].name[:-4]
+        images[0].path = images[0].path or files[0].name[:-4]
         named = NamedImages(found.place, [found.naming(files[0], 1)])
         return box_rows("voc", annotations, named, where)
-    root = common_folder(annotation.origin for annotation in annotations)
-    given = found.given_images([annotation.origin for annotation in annotations])
+    origins = [image.origin for image in images]
+    root, given = common_folder(origins), found.given_images(origins)
     paired = PairedImages(found.place, root, found.folder_split, given, found.is_shared)
     lists = found.standard_lists(ImageIndex(pictures.root.every_picture()), context)
     return replace(box_rows("voc", annotations, paired, where), lists=lists)
 
 
-def _annotation(
-    file: Entry, content: bytes | None, encoding: str | None, left_out: set[str]
-) -> Annotation | None:
-    """Parse one file's annotation, or return None for XML of another kind."""
-    annotation = Annotation("", file.name, TRAIN)
-    try:
-        if content is None:
-            raise _Unreadable(TOO_LARGE)
-        root = _parsed(content, encoding)
-    except _Unreadable as error:
-        annotation.reject(f"{file.name} {error}")
-        return annotation
-    if root.tag != "annotation":
-        return None
-    annotation.path = root.findtext("filename", "").strip().replace("\\", "/")
-    if (size := root.find("size")) is not None:
-        annotation.size = stated_size(size.findtext("height"), size.findtext("width"))
-    _add_objects(annotation, root, content, left_out)
-    left_out.update(what for tag, what in _LEFT_OUT.items() if tag in content)
-    return annotation
+class _Parser:
+    def __init__(self, encoding: str | None) -> None:
+        self._encoding = encoding
+        self.images, self.boxes, self.left_out = list[Annotation](), list[StatedBox](), set[str]()
 
-
-def _add_objects(annotation: Annotation, root: Element, content: bytes, left_out: set[str]) -> None:
-    objects, lines = [*root.iter("object")], [*_lines_of_objects(content)]
-    if len(lines) != len(objects):  # Some are in comments.
-        annotation.counted_by, lines = "object", [*range(1, len(objects) + 1)]
-    where, may_have_angles = f"{annotation.origin}, {annotation.counted_by}", b"<angle" in content
-    for element, place in zip(objects, lines, strict=True):
-        if is_set(element.findtext("deleted")):  # LabelMe keeps them in the file.
-            left_out.add("deleted objects")
-        elif not (name := element.findtext("name", "").strip()):
-            annotation.reject(f"{where} {place}: <name> is missing")
-        elif may_have_angles and is_angle(element.findtext("bndbox/angle")):
-            raise DataError(f"{where} {place}: the box has an angle", advice=UNKNOWN_ANGLE)
+    def add_file(self, name: str, content: bytes | None) -> None:
+        """Add a file's image and boxes, unless it is XML of another kind."""
+        image = Annotation("", name, TRAIN)
+        try:
+            if content is None:
+                raise _Unreadable(TOO_LARGE)
+            root = _parsed(content, self._encoding)
+        except _Unreadable as error:
+            image.reject(f"{name} {error}")
         else:
-            corners, degrees = _corners(element)
-            if degrees:
-                corners, annotation.may_overshoot = box_around_turned(corners, degrees), True
-            flags = is_set(element.findtext("difficult")), is_set(element.findtext("truncated"))
-            annotation.boxes.append(StatedBox(nfc(name), corners, math.nan, False, *flags, place))
+            if root.tag != "annotation":
+                return
+            image.path = root.findtext("filename", "").strip().replace("\\", "/")
+            if (size := root.find("size")) is not None:
+                image.size = stated_size(size.findtext("height"), size.findtext("width"))
+            self._add_objects(image, root, content)
+            self.left_out.update(what for tag, what in _LEFT_OUT.items() if tag in content)
+        self.images.append(image)
+
+    def _add_objects(self, image: Annotation, root: Element, content: bytes) -> None:
+        objects, lines = [*root.iter("object")], [*_lines_of_objects(content)]
+        if len(lines) != len(objects):  # Some are in comments.
+            image.counted_by, lines = "object", [*range(1, len(objects) + 1)]
+        where, may_have_angles = f"{image.origin}, {image.counted_by}", b"<angle" in content
+        for element, place in zip(objects, lines, strict=True):
+            if is_set(element.findtext("deleted")):  # LabelMe keeps them in the file.
+                self.left_out.add("deleted objects")
+            elif not (name := element.findtext("name", "").strip()):
+                image.reject(f"{where} {place}: <name> is missing")
+            elif may_have_angles and is_angle(element.findtext("bndbox/angle")):
+                raise DataError(f"{where} {place}: the box has an angle", advice=UNKNOWN_ANGLE)
+            else:
+                corners, degrees = _corners(element)
+                if degrees:
+                    corners, image.may_overshoot = box_around_turned(corners, degrees), True
+                difficult, truncated = element.findtext("difficult"), element.findtext("truncated")
+                flags = False, is_set(difficult), is_set(truncated)
+                self.boxes.append((len(self.images), nfc(name), corners, place, flags))
 
 
 def _parsed(content: bytes, encoding: str | None) -> Element:
@@ -145,7 +152,7 @@ def _parsed(content: bytes, encoding: str | None) -> Element:
 
 def _lines_of_objects(content: bytes) -> Iterator[int]:
     line, start = 1, 0
-    for match in re.finditer(rb"<object[\s>/]", content):
+    for match in _OBJECT_TAG.finditer(content):
         line, start = line + content.count(b"\n", start, match.start()), match.start()
         yield line
 
@@ -156,8 +163,8 @@ def _corners(element: Element) -> tuple[Box, float]:
         top, left, bottom, right = numbers([*map(box.findtext, ("ymin", "xmin", "ymax", "xmax"))])
         return _with_one_pixel((top, left, bottom, right)), _cvat_rotation(element)
     if (box := element.find("robndbox")) is not None:  # roLabelImg writes these, in radians.
-        x, y, across, down, angle = numbers([*map(box.findtext, ("cx", "cy", "w", "h", "angle"))])
-        return (y - down / 2, x - across / 2, y + down / 2, x + across / 2), math.degrees(angle)
+        x, y, width, height, angle = numbers([*map(box.findtext, ("cx", "cy", "w", "h", "angle"))])
+        return box_of_centre(x, y, width, height), math.degrees(angle)
     if (polygon := element.find("polygon")) is None:
         return NO_BOX, 0
     points = [number(e.text) for e in polygon.iter() if re.fullmatch(r"[xy]\d*", e.tag)]
@@ -167,7 +174,7 @@ def _corners(element: Element) -> tuple[Box, float]:
 def _with_one_pixel(box: Box) -> Box:
     """Widen an empty side to one pixel, since VOC counts from 1 and includes both ends."""
     top, left, bottom, right = box
-    if max(box) < 2:  # These may be fractions.
+    if (top != bottom and left != right) or max(box) < 2:  # Small numbers may be fractions.
         return box
     return top - (top == bottom >= 1), left - (left == right >= 1), bottom, right
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count, islice
 
 from recordsmith.errors import DataError
-from recordsmith.sources.annotations import box_rows
+from recordsmith.sources.annotations import Annotations, box_rows
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles, annotation_files, note_unread
 from recordsmith.sources.detect.claims import Claim, Search
@@ -68,14 +68,14 @@ def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows |
     note_unread(files, [one.file for one in documents], context)
     if left_out := sorted({what for one in documents for what in one.left_out}):
         context.describe(f"{' and '.join(left_out)} are left out")
-    images = NamedImages(found.place, [found.naming(d.file, len(d.images)) for d in documents])
-    annotations = [image for document in documents for image in document.images]
-    rows = box_rows("coco", annotations, images, found.tree.shown(documents[0].file.name))
-    used = {box.name for annotation in annotations for box in annotation.boxes}
+    naming = [found.naming(one.file, len(one.annotations.images)) for one in documents]
+    annotations = Annotations.joined([one.annotations for one in documents])
+    where = found.tree.shown(documents[0].file.name)
+    rows = box_rows("coco", annotations, NamedImages(found.place, naming), where)
     return replace(
         rows,
         column_names=[*dict.fromkeys(key for document in documents for key in document.keys)],
-        classes=_classes(documents, used, context),
+        classes=_classes(documents, set(annotations.classes), context),
         rejected=tuple(row for document in documents for row in document.orphans),
     )
 

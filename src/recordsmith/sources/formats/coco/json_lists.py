@@ -12,8 +12,10 @@ from recordsmith.text import byte_size
 
 _CHUNK = 1 << 20
 _LONGEST_ITEM = 1 << 26
+_BATCH = 1 << 16
 _SPACE = re.compile(r"[ \t\r\n]*")
-_NEXT_OBJECT = re.compile(r",[ \t\r\n]*(?=\{)")
+_NEXT_OBJECT = re.compile(r',[ \t\r\n]*(\{[ \t\r\n]*"\w*)')
+"""This matches from a comma to the first key of the object after it."""
 _DECODER = json.JSONDecoder()
 
 
@@ -80,12 +82,33 @@ class _Text:
     def values(self) -> Iterator[Any]:
         """Yield the next item of a list, and the objects after it that lie whole in the buffer."""
         yield self.value()
-        while comma := _NEXT_OBJECT.match(self._text, self._at):
+        while objects := self._batch():
+            yield from objects
+        while opening := _NEXT_OBJECT.match(self._text, self._at):
             try:
-                value, self._at = _DECODER.raw_decode(self._text, comma.end())
+                value, self._at = _DECODER.raw_decode(self._text, opening.start(1))
             except (RecursionError, ValueError):
                 return
             yield value
+
+    def _batch(self) -> list[Any]:
+        """Parse the next objects of a list in one call, or return none.
+
+        The batch ends before a later object that begins like the first. If that guess cuts an item
+        in two, the text does not parse.
+        """
+        if not (opening := _NEXT_OBJECT.match(self._text, self._at)):
+            return []
+        start = opening.start(1)
+        end = self._text.rfind(opening[0], start, start + _BATCH)
+        if end < 0:
+            return []
+        try:
+            objects, length = _DECODER.raw_decode(f"[{self._text[start:end]}]")
+        except (RecursionError, ValueError):
+            return []
+        self._at = start + length - len("[]")  # The list itself may have ended sooner.
+        return list(objects)
 
     def error(self, reason: str, offset: int = 0) -> DataError:
         line = self._line + self._text.count("\n", 0, self._at + offset)

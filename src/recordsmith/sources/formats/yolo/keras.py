@@ -1,10 +1,17 @@
 """Reads Keras' YOLO list: each image's path, and then 'xmin,ymin,xmax,ymax,class' for each box."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from recordsmith.sources.annotations import Annotation, StatedBox, box_rows, numbers
+from recordsmith.sources.annotations import (
+    NO_FLAGS,
+    Annotation,
+    Annotations,
+    StatedBox,
+    box_of_corners,
+    box_rows,
+    numbers,
+)
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles, note_unread
 from recordsmith.sources.formats.yolo.names import NameFiles
@@ -28,31 +35,33 @@ def begins_like(options: SourceOptions, head: bytes) -> bool:
 
 def read(found: AnnotationFiles, files: list[Entry], context: Context) -> Rows:
     names, chosen = NameFiles(found, None, context), found.to_read(files)
-    parts = {file: [*_annotations(found, file, names, context)] for file in chosen}
-    annotations = [one for part in parts.values() for one in part]
+    parts = {file: _annotations(found, file, names, context) for file in chosen}
+    annotations = Annotations.joined([*parts.values()])
     note_unread(files, chosen, context)
-    images = NamedImages(found.place, [found.naming(f, len(part)) for f, part in parts.items()])
-    rows = box_rows("yolo", annotations, images, found.tree.shown(chosen[0].name))
+    naming = [found.naming(file, len(part.images)) for file, part in parts.items()]
+    where = found.tree.shown(chosen[0].name)
+    rows = box_rows("yolo", annotations, NamedImages(found.place, naming), where)
     return replace(rows, classes=names.classes(annotations))
 
 
 def _annotations(
     found: AnnotationFiles, file: Entry, names: NameFiles, context: Context
-) -> Iterator[Annotation]:
+) -> Annotations:
     split, (names_file, classes) = found.split_of(file.name), names.of_folder(folder_of(file.name))
+    images, boxes = list[Annotation](), list[StatedBox]()
     for line, row in enumerate(map(str.strip, context.text(found.tree, file).splitlines()), 1):
         if not row:
             continue
         match = re.fullmatch(_LINE, row)
-        annotation = Annotation(match["path"] if match else "", file.name, split)
+        image = Annotation(match["path"] if match else "", file.name, split)
         if not match:
-            annotation.reject(f"{file.name}, line {line} is not a path with boxes")
+            image.reject(f"{file.name}, line {line} is not a path with boxes")
         for box in match["boxes"].split() if match else ():
             *corners, key = box.split(",")
-            left, top, right, bottom = numbers(corners)
             if classes and int(key) not in classes:
-                annotation.reject(f"{file.name}, line {line}: {names_file} has no class {key}")
+                image.reject(f"{file.name}, line {line}: {names_file} has no class {key}")
             else:
                 name = classes.get(int(key), str(int(key)))
-                annotation.boxes.append(StatedBox(name, (top, left, bottom, right), place=line))
-        yield annotation
+                boxes.append((len(images), name, box_of_corners(*numbers(corners)), line, NO_FLAGS))
+        images.append(image)
+    return Annotations.of(images, boxes)

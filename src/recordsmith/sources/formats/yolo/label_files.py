@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from recordsmith.dataset.naming import TRAIN, in_split_order
-from recordsmith.sources.annotations import TOO_LARGE, Annotation, box_rows, contents_of
+from recordsmith.sources.annotations import Annotation, box_rows, contents_of
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles
 from recordsmith.sources.detect.lists import missing_warnings, read_lines
@@ -34,23 +34,25 @@ def read(found: AnnotationFiles, config: Config | None, context: Context) -> Row
     files = [file for file in files if file.name in pairs and _may_be_labels(file, folders, config)]
     names = NameFiles(found, config, context)
     lines = Lines(names, has_keypoints=bool(config and config.has_keypoints))
-    annotations = [*_annotations(found, files, pairs, lines)]
+    _add_files(lines, found, files, pairs)
     if lines.took_keypoints_for_polygons():
         lines = Lines(names, has_keypoints=True)
-        annotations = [*_annotations(found, files, pairs, lines)]
+        _add_files(lines, found, files, pairs)
+    annotations = lines.annotations()
     if config is None:
         lines.refuse_possible_keypoints(found.tree.location)
     context.describe(*lines.notes)
     context.doubt(*lines.doubts())
 
-    root = common_folder([*(a.origin for a in annotations), *([config.folder] if config else [])])
+    origins = [one.origin for one in annotations.images]
+    root = common_folder([*origins, *([config.folder] if config else [])])
     lists = config and _lists_of(config, found, index, context)
     lists = lists or found.standard_lists(index, context)
-    images = [pairs[annotation.origin] for annotation in annotations]
+    images = [pairs[origin] for origin in origins]
     if bare := [*_background(index, images, lists)]:
         count = counted(len(bare), "image")
         context.warn(f"packed {count} without a label file as background: {listed(bare, 3)}")
-    annotations += [Annotation("", "", TRAIN, in_pixels=False) for _ in bare]
+    annotations.images.extend(Annotation("", "", TRAIN, in_pixels=False) for _ in bare)
     images += [[path] for path in bare]
     paired_images = PairedImages(found.place, root, found.folder_split, images, found.is_shared)
     rows = box_rows("yolo", annotations, paired_images, found.tree.location)
@@ -94,17 +96,12 @@ def _means_run(name: str) -> bool:
     return name == "runs" or not _PREDICTIONS.isdisjoint(words_of(name))
 
 
-def _annotations(
-    found: AnnotationFiles, files: list[Entry], pairs: dict[str, list[str]], lines: Lines
-) -> Iterator[Annotation]:
-    for file, content in contents_of(found.tree, files):
+def _add_files(
+    lines: Lines, found: AnnotationFiles, files: list[Entry], pairs: dict[str, list[str]]
+) -> None:
+    for file, content in contents_of(found.tree.reader, files):
         if pairs[file.name] or re.match(_ROW, (content or b"").replace(b"\0", b"")):
-            annotation = Annotation("", file.name, TRAIN, in_pixels=False, may_overshoot=True)
-            if content is None:
-                annotation.reject(f"{file.name} {TOO_LARGE}")
-            else:
-                lines.add_boxes(annotation, content)
-            yield annotation
+            lines.add_file(file.name, content)
 
 
 def _may_be_labels(file: Entry, folders: set[str], config: Config | None) -> bool:

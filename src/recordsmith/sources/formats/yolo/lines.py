@@ -1,10 +1,23 @@
 """Reads the lines of YOLO's label files: a class's number, and then a box or a polygon."""
 
 from collections import Counter
+from functools import cache
 
+from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.geometry import Box
-from recordsmith.sources.annotations import NO_BOX, Annotation, StatedBox, box_around, numbers
+from recordsmith.sources.annotations import (
+    NO_BOX,
+    NO_FLAGS,
+    TOO_LARGE,
+    Annotation,
+    Annotations,
+    StatedBox,
+    box_around,
+    box_of_centre,
+    number,
+    numbers,
+)
 from recordsmith.sources.formats.yolo.names import NameFiles
 from recordsmith.sources.paths import folder_of
 from recordsmith.text import shortened
@@ -25,28 +38,34 @@ class Lines:
         self.notes: dict[str, None] = {}
         self._lengths = Counter[int]()
         self._overshooting = self._with_visibilities = self._with_inner_points = 0
+        self._images, self._boxes = list[Annotation](), list[StatedBox]()
+        self._class_of = cache(self._class)
 
-    def add_boxes(self, annotation: Annotation, content: bytes) -> None:
-        names_file, classes = self._names.of_folder(folder_of(annotation.origin))
+    def add_file(self, name: str, content: bytes | None) -> None:
+        image = Annotation("", name, TRAIN, in_pixels=False, may_overshoot=True)
+        owner, folder = len(self._images), folder_of(name)
+        self._images.append(image)
+        if content is None:
+            image.reject(f"{name} {TOO_LARGE}")
+            return
+        self._names.of_folder(folder)  # Its classes count even if it has no boxes.
         text = decode_text(content, "ascii" if content.isascii() else None)
-        for line, row in enumerate(text.splitlines(), 1):
-            if not (words := row.split()) or words[0][0] == "#":
+        for line, words in enumerate(map(str.split, text.splitlines()), 1):
+            if not words or words[0][0] == "#":
                 continue
-            key, *values = numbers(words)
-            if not (0 <= key < 1e9 and key.is_integer()):
-                fault = f"'{shortened(words[0], 20)}' is no number of a class"
-            elif classes and key not in classes:
-                fault = f"{names_file} has no class {int(key)}"
-            elif len(values) == 5 and (values[4] < 0 or values[4] > 1):
+            (class_name, fault), values = self._class_of(folder, words[0]), numbers(words[1:])
+            if not fault and len(values) == 5 and (values[4] < 0 or values[4] > 1):
                 fault = (
                     f"{values[4]:g} after the box is no score. If it is an angle, write the four "
                     "corners instead; otherwise remove it"
                 )
+            if fault:
+                image.reject(f"{name}, line {line}: {fault}")
             else:
-                name = classes.get(int(key)) or str(int(key))
-                annotation.boxes.append(StatedBox(name, self._corners(values), place=line))
-                continue
-            annotation.reject(f"{annotation.origin}, line {line}: {fault}")
+                self._boxes.append((owner, class_name, self._corners(values), line, NO_FLAGS))
+
+    def annotations(self) -> Annotations:
+        return Annotations.of(self._images, self._boxes)
 
     def took_keypoints_for_polygons(self) -> bool:
         """Return whether the lines as a whole show that keypoints were misread as polygons."""
@@ -54,9 +73,7 @@ class Lines:
         return _POLYGONS in self.notes and (_KEYPOINTS in self.notes or are_alike)
 
     def refuse_possible_keypoints(self, where: str) -> None:
-        """Refuse lines that could be polygons or keypoints, which only a YAML file can
-        tell apart.
-        """
+        """Refuse lines that could be polygons or keypoints. Only a YAML file tells which."""
         if len(self._lengths) == 1 and self._with_inner_points > 0.8 * self._lengths.total():
             further = next(iter(self._lengths)) - 4
             shape = [further // 3, 3] if further % 2 else [further // 2, 2]
@@ -75,12 +92,20 @@ class Lines:
             "may be corners. YOLO's are the centre and the size"
         ]
 
+    def _class(self, folder: str, word: str) -> tuple[str, str]:
+        """Return the class that a line's first word means, or else the fault of that word."""
+        key, (names_file, classes) = number(word), self._names.of_folder(folder)
+        if not (0 <= key < 1e9 and key.is_integer()):
+            return "", f"'{shortened(word, 20)}' is no number of a class"
+        if classes and key not in classes:
+            return "", f"{names_file} has no class {int(key)}"
+        return classes.get(int(key)) or str(int(key)), ""
+
     def _corners(self, values: list[float]) -> Box:
         if len(values) < 4:
             return NO_BOX
         self._lengths[len(values)] += 1
-        x, y, width, height = values[:4]
-        box = y - height / 2, x - width / 2, y + height / 2, x + width / 2
+        box = box_of_centre(*values[:4])
         is_inside = min(box) >= -_SLACK and max(box) <= 1 + _SLACK
         if len(values) == 5:
             self.notes[_SCORES] = None

@@ -1,10 +1,9 @@
 """Finds the names of the classes that YOLO's files give by number."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
 
-from recordsmith.sources.annotations import Annotation
+from recordsmith.sources.annotations import Annotations
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.annotations import AnnotationFiles
 from recordsmith.sources.formats.yolo.config import Config
@@ -45,9 +44,9 @@ class NameFiles:
             self._tables[name] = told_apart(classes, self._context)
         return name, self._tables[name]
 
-    def classes(self, annotations: Sequence[Annotation]) -> ClassNames:
+    def classes(self, annotations: Annotations) -> ClassNames:
         """Return each class under its number plus 1. The order of the first list holds for all."""
-        used = sorted({box.name for annotation in annotations for box in annotation.boxes})
+        used = sorted(set(annotations.classes))
         tables = [table for table in self._tables.values() if table]
         if not tables:
             if used and not self._context.options.classes:
