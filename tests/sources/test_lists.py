@@ -1,9 +1,7 @@
 """Lists without a header, JSON Lines, and the lists that lie in a tree."""
 
 import json
-import re
 import shutil
-import subprocess
 
 import pytest
 from hypothesis import given
@@ -176,14 +174,15 @@ def test_lists_whose_meaning_is_not_plain_are_pointed_out(lists):
     assert [row["name"] for row in result["classes"]] == ["cat", "dog"]
 
 
-@pytest.mark.skipif(not shutil.which("awk"), reason="needs awk")
-def test_splits_that_go_by_the_numbers_of_an_index():
+@pytest.mark.parametrize("name", ["train_test_split.txt", "train_split.txt", "is_train.txt"])
+def test_splits_that_go_by_the_numbers_of_an_index(name):
     make_tree("in", {"images/cat": 2, "images/dog": 2})
-    write("images.txt", *(f"{n} {name[7:]}" for n, name in enumerate(SHARED_OUT, 1)))
-    write("train_test_split.txt", "1 1", "2 1", "3 0", "4 0")
-    join, command = re.search("If 1 means train: (.*) && (.*)", doubts()).groups()
-    subprocess.run(join, shell=True, check=True)
-    assert meanings(*advised(command)) == {name[7:]: row for name, row in SHARED_OUT.items()}
+    paths = [path.removeprefix("images/") for path in SHARED_OUT]
+    write("images.txt", *(f"{n} {path}" for n, path in enumerate(paths, 1)))
+    write(name, "1 1", "2 1", "3 0", "4 0")
+    assert "write their images' paths to train.txt and test.txt" in doubts()
+    write("train.txt", *paths[:2]), write("test.txt", *paths[2:])
+    assert meanings("in") == SHARED_OUT
 
 
 def test_a_table_for_each_split():

@@ -26,17 +26,17 @@ def pack_command(
     """Return a `pack` command. `sources` pair a split with a path within the tree, '' for all."""
     is_inside = tree.is_archive and bool(joined or any(path for _, path in sources))
     paths = [
-        pasteable(tree, path) if path or is_inside else tree.location or "." for _, path in sources
+        _pasteable(tree, path) if path or is_inside else tree.location or "." for _, path in sources
     ]
     words = [
         f"{split}={path}" if split else path
         for (split, _), path in zip(sources, paths, strict=True)
     ]
-    joining = ["--join", pasteable(tree, joined)] if joined else []
+    joining = ["--join", _pasteable(tree, joined)] if joined else []
     command = shlex.join(["recordsmith", "pack", *words, "out/", *joining, *options])
     return f"in the unpacked archive, {command}" if is_inside else command
 
 
-def pasteable(tree: Tree, path: str) -> str:
+def _pasteable(tree: Tree, path: str) -> str:
     """Return a path for a command. One within an archive holds only once that is unpacked."""
     return (path.rstrip("/") or ".") if tree.is_archive else tree.shown(path)

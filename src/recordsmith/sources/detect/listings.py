@@ -33,7 +33,7 @@ from recordsmith.sources.vocabulary import (
 from recordsmith.storage import Entry
 from recordsmith.textfile import decode_text
 
-HEAD_BYTES = 1 << 16
+_HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 500
 _TABLES_TRIED, _TEXTS_TRIED = 20, 100
 _FINDINGS = {"rule", "source", "twin"}
@@ -68,7 +68,7 @@ class ImageList(NamedTuple):
         return self.is_usable and not (self.options or self.columns.doubt)
 
 
-def is_list(file: Entry) -> bool:
+def _is_list(file: Entry) -> bool:
     """Return whether a file could list images, by its name."""
     is_text = file.kind == "file" and file.size > 0 and file.name.lower().endswith(LISTS)
     return is_text and not is_submission(file.name)
@@ -82,11 +82,11 @@ def top_tables(inventory: Inventory) -> list[Entry]:
     return [file for file in files if file.name.count("/") == depth][:_TABLES_TRIED]
 
 
-def possible_lists(inventory: Inventory) -> list[Entry]:
+def _possible_lists(inventory: Inventory) -> list[Entry]:
     """Return the files that may list images, except in folders with a text file for each image."""
     files = []
     for node in inventory.root.all():
-        some = [*filter(is_list, node.others)]
+        some = [*filter(_is_list, node.others)]
         files += some if len(some) <= _TEXTS_TRIED else []
     return sorted(files, key=lambda file: file.name.count("/"))[:_TEXTS_TRIED]
 
@@ -94,7 +94,7 @@ def possible_lists(inventory: Inventory) -> list[Entry]:
 def find_listings(search: Search) -> list[ImageList]:
     """Return the lists that are named for a split, or name most images of the tree or a split."""
     inventory = search.inventory
-    if inventory is None or not (files := _not_joined(search, possible_lists(inventory))):
+    if inventory is None or not (files := _not_joined(search, _possible_lists(inventory))):
         return []
     ids = set(map(image_id, inventory.root.picture_names()))
     files = [file for file in files if image_id(stem_of(file.name)) not in ids]  # Not of one image.
@@ -109,7 +109,7 @@ def find_listings(search: Search) -> list[ImageList]:
 
 def listings_beside(search: Search, images: Iterable[str]) -> list[ImageList]:
     """Return the lists that lie beside a single file, are named for splits, and name its images."""
-    files = sorted(e for e in search.tree.children("") if is_list(e) and may_give_splits(e.name))
+    files = sorted(e for e in search.tree.children("") if _is_list(e) and may_give_splits(e.name))
     files = _not_joined(search, [f for f in files if search.file and f.name != search.file.name])
     ids, files = {*map(image_id, images)} if files else set(), files[:_TEXTS_TRIED]
     pairs = zip(files, read_heads(search, files), strict=True)
@@ -122,7 +122,7 @@ def _not_joined(search: Search, files: list[Entry]) -> list[Entry]:
 
 
 def read_heads(search: Search, files: Sequence[Entry]) -> list[str]:
-    heads = search.tree.reader.read(files, HEAD_BYTES)
+    heads = search.tree.reader.read(files, _HEAD_BYTES)
     return [
         "".join(islice(search.context.parquet_lines(search.tree, file), _HEAD_ROWS))
         if is_parquet(file.name)
@@ -272,7 +272,7 @@ def _options_for_labels(columns: TableColumns, rows: _Rows, task: str) -> list[s
 
 def _is_long(file: Entry, head: str, folder: Node) -> bool:
     """Return whether the file has lines enough to name most images of the folder."""
-    lines = len(head.splitlines()) * max(1, file.size / HEAD_BYTES)
+    lines = len(head.splitlines()) * max(1, file.size / _HEAD_BYTES)
     # The size of a compressed file says little about its rows.
     return lines * 2 > folder.picture_count or (is_parquet(file.name) and lines >= _HEAD_ROWS)
 

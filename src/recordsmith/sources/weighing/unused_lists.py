@@ -1,15 +1,13 @@
 """Weighs the lists that name a source's images, but were not used, against what was read."""
 
-import posixpath
 import re
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from recordsmith.dataset.naming import TRAIN
-from recordsmith.sources.advice import pack_command, pasteable
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.detect.listings import HEAD_BYTES, ImageList, by_split, possible_lists
+from recordsmith.sources.detect.listings import ImageList, by_split
 from recordsmith.sources.detect.lists import read_listing
 from recordsmith.sources.paths import stem_of
 from recordsmith.sources.rows import Rows
@@ -21,7 +19,6 @@ from recordsmith.sources.vocabulary import is_train_and_val
 from recordsmith.text import listed
 
 _ELSEWHERE = "Give it as SOURCE with their folder as --images, or as --join with a --match"
-_JOIN = 'NR == FNR {path[$1] = $2; next} {print path[$1], ($2 == 1 ? "train" : "test")}'
 
 
 def weigh_lists(
@@ -51,8 +48,7 @@ def weigh_lists(
             )
         return
     is_contrary = other_splits or any(
-        _gives_other_labels(search, one, index, targets) or any(_splits_by_number(search, one))
-        for one in unused
+        _gives_other_labels(search, one, index, targets) for one in unused
     )
     (context.doubt if is_contrary else context.warn)(*list_hints(search, listings, used))
 
@@ -118,7 +114,7 @@ def list_hints(
             command = pack_command(search.tree, [(None, "")], joined=one.file.name)
             yield f"{one.file.name} seems to give splits, but was not used. To use it: {command}"
         else:
-            yield next(_splits_by_number(search, one), "") or _offer(search, [one], [one])
+            yield _offer(search, [one], [one])
 
 
 def _not_used(listings: Sequence[ImageList]) -> str:
@@ -149,21 +145,3 @@ def _offer(search: Search, unused: Sequence[ImageList], chosen: Sequence[ImageLi
     if guessed := dict(zip(needed[::2], needed[1::2], strict=True)).get("--label-column"):
         return f"{_not_used(unused)}. If {guessed} is the column of the labels: {command}"
     return f"{_not_used(unused)}. To use {'such lists' if first.split else 'it'}: {command}"
-
-
-def _splits_by_number(search: Search, index: ImageList) -> Iterator[str]:
-    """Yield a hint if, beside lines such as '7 cat/a.jpg', a file gives splits as '7 1'."""
-    is_index = index.columns.path == 1 and len(index.columns.names) == 2
-    if index.images is None or not is_index or search.inventory is None:
-        return
-    files = possible_lists(search.inventory)
-    files = [f for f in files if re.search("split|train", posixpath.basename(f.name).lower())]
-    for file, head in zip(files, search.tree.reader.read(files, HEAD_BYTES), strict=True):
-        if re.fullmatch(rb"(\S+ [01]\r?\n)+.*", head):
-            paths = [pasteable(search.tree, path) for path in (index.file.name, file.name)]
-            images = shlex.quote(pasteable(search.tree, index.images))
-            yield (
-                f"{file.name} seems to give the splits as 0 and 1, and was not used. If 1 means "
-                f"train: {shlex.join(['awk', _JOIN, *paths])} > splits.txt && "
-                f"recordsmith pack splits.txt out/ --images {images}"
-            )

@@ -89,15 +89,18 @@ def _unread_files(inventory: Inventory, known: Collection[str]) -> Iterator[str]
     names = [name for name in names if may_give_splits(name) and not _is_about_a_run(name)]
     # A lone test.csv often lists images that are yet to come.
     has_train = any(split_named(name) == TRAIN for name in names)
-    if any(
-        split_within(stem_of(name)) != TRAIN
-        and (has_train or means_splits(stem_of(name)) or name.lower().endswith(_DATA))
-        for name in names
-    ):
+    held_out = [name for name in names if split_within(stem_of(name)) != TRAIN]
+    is_data = any(name.lower().endswith(_DATA) for name in held_out)
+    if (has_train and held_out) or is_data or any(map(_is_named_for_all_splits, names)):
         yield (
             f"{listed(names, 3)} may give splits, but cannot be read as such, so all is packed as "
             "train. To keep the splits, write their images' paths to train.txt and test.txt there"
         )
+
+
+def _is_named_for_all_splits(path: str) -> bool:
+    """Return whether a file is named like 'train_test_split.txt' or 'is_train.txt'."""
+    return means_splits(stem_of(path)) or words_of(stem_of(path))[:1] == ["is"]
 
 
 def _is_about_a_run(path: str) -> bool:
