@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.sources.helpers import advised, doubts, meanings, warnings, write
+import recordsmith
+from tests.sources.helpers import advised, doubts, forecast, meanings, refusal, warnings, write
 from tests.support import image_bytes, make_tree, noise, put
 
 
@@ -28,9 +29,18 @@ def test_a_table_whose_splits_are_in_a_column(lines, expected):
     make_tree("in", {"train": 2, "test": 1})
     for split in ("train", "test"):
         shutil.copy(f"in/{split}/0.png", f"in/{split}_0.png")
-    option = re.search(r"--split-column \S+", warnings(write("all.csv", *lines)))[0]
+    option = re.search(r"--split-column \w+", refusal(write("all.csv", *lines)))[0]
     assert splits("in/all.csv", *option.split()) == expected
-    assert warnings("in/all.csv", split_column=option.split()[1]).count("--split-column") == 0
+    assert splits("train=in/all.csv") == ["train", "train"]
+
+
+def test_samples_whose_splits_are_in_a_column():
+    modes = ["train", "test"]
+    samples = [{"image": noise(n), "label": n, "mode": mode} for n, mode in enumerate(modes)]
+    with pytest.raises(recordsmith.DataError, match="column mode seems to give splits"):
+        forecast(samples)
+    assert [*forecast(samples, split_column="mode").splits] == modes
+    assert [*forecast({"train": samples}).splits] == ["train"]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from recordsmith.sources.stages.targets.columns import read_targets
 from recordsmith.sources.tables.columns import named_place
 from recordsmith.sources.vocabulary import split_named
 from recordsmith.sources.weighing import weigh
+from recordsmith.sources.weighing.unused_splits import refuse_unused_split_column
 from recordsmith.text import listed
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
             targets = with_label_list(targets, rows, found, context)
             used.append(found.file)
     _refuse_idle_columns(rows, context)
+    refuse_unused_split_column(location, rows, context)
     weigh(search, choice, lists, used, rows, targets)
     rows = _in_named_split(location, rows, context)
     facts = provenance(search, rows, read, [*used, *texts_read])
@@ -54,6 +56,7 @@ def draft_of_rows(name: str, format: Format, rows: Rows, context: Context) -> Dr
     rows = _with_columns_applied(name, rows, context)
     targets = read_targets(rows, context)
     _refuse_idle_columns(rows, context)
+    refuse_unused_split_column(name, rows, context)
     facts = provenance_of_rows(
         context, rows, "the samples" if format is SAMPLES else "the DataFrame"
     )

@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.errors import DataError
 from recordsmith.sources.advice import command_with, pack_command
+from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.paths import common_folder, folder_of, stem_of
 from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import Numbering, Rows
 from recordsmith.sources.source import NO_ANNOTATION
-from recordsmith.sources.stages.splits import split_in_path
+from recordsmith.sources.stages.splits import own_splits, split_in_path
 from recordsmith.sources.tables.cells import as_text
 from recordsmith.sources.tables.columns import SPLIT_FLAG_NAME
 from recordsmith.sources.tree.inventory import Inventory
@@ -38,12 +40,6 @@ _ABOUT_A_RUN = (
 def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
     """Raise a doubt if a source without splits hints at some. `known` files are not looked at."""
     context = search.context
-    if rows.split_column is None and (column := _parting_column(rows)):
-        what = "the paths seem" if column == rows.path_column else f"the column {column} seems"
-        option = shlex.join(["--split-column", column])
-        context.doubt(
-            f"{what} to give splits, but all is packed as train. {option} keeps them apart"
-        )
     if search.is_auto and search.inventory and rows.tree:
         context.doubt(*_unread_files(search.inventory, known))
     if search.is_auto and rows.classes and _are_top_folders(rows):
@@ -56,6 +52,19 @@ def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
                 f"the classes include {listed(suspects, 3)}. If the folders are splits, give each "
                 "as SPLIT=SOURCE"
             )
+
+
+def refuse_unused_split_column(location: str, rows: Rows, context: Context) -> None:
+    """Stop if all rows would be train although a column holds some of them out."""
+    if rows.split_column or context.split or own_splits(rows) != {TRAIN}:
+        return
+    if column := _parting_column(rows):
+        what = "the paths seem" if column == rows.path_column else f"the column {column} seems"
+        raise DataError(
+            f"{location}: {what} to give splits, which would all be packed as train",
+            advice=f"To keep them apart, give {shlex.join(['--split-column', column])}. To pack "
+            "all as train, give the source as train=SOURCE, or in Python as {'train': source}.",
+        )
 
 
 def _are_top_folders(rows: Rows) -> bool:
