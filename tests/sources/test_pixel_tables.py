@@ -78,8 +78,14 @@ def test_a_last_column_of_labels_without_a_header():
     images = IMAGES.copy()
     images[:, 0, 0] = 0
     path = table("", "{commas},{label}", images=images)
-    assert "--label-column 65" in " ".join(forecast(path).warnings)
+    assert "--label-column 65" in refusal(path)
     assert read(path, label_column="65") == (images.tolist(), LABELS)
+    assert read(path, label_column="1")[1] == [0, 0, 0]
+
+
+def test_colour_whose_order_cannot_be_told():
+    path = table("label,pixels", "{label},{spaces}", images=noise(0, (3, 8, 8, 3)))
+    assert "whether their channels come first or last" in refusal(path)
 
 
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)])

@@ -117,13 +117,7 @@ def _layout(array: StoredArray, context: Context) -> tuple[Shape, bool | None]:
 
 
 def _is_planar(part: _LocalArray, shape: Shape) -> bool:
-    if (is_planar := are_planar(next(part.blocks()), shape)) is None:
-        raise DataError(
-            f"{part.array.where} holds flat rows of {dimensions(shape)} values, and nothing "
-            "tells whether their channels come first or last",
-            advice=_RESHAPE,
-        )
-    return is_planar
+    return are_planar(next(part.blocks()), shape, part.array.where, _RESHAPE)
 
 
 def _conversion(parts: Sequence[_LocalArray], wanted: str) -> tuple[str, int]:

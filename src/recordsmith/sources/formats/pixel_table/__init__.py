@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -30,10 +30,13 @@ from recordsmith.storage import Entry
 from recordsmith.text import dimensions, listed
 from recordsmith.textfile import decode_text, read_text
 
-_ASSUMED = "the pixels do not show whether the channels come first or last; last is assumed"
 _HEAD_BYTES = 1 << 18
 _FEW_LINES = 8
 _ROWS_JUDGED = 64
+_RESHAPE = (
+    "Reshape them to N×H×W or N×H×W×C, and pack what "
+    "numpy.savez('data.npz', x_train=images, y_train=labels) writes."
+)
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -64,10 +67,9 @@ def read(tree: Tree, tables: Sequence[PixelTable], context: Context) -> Rows:
     folder = common_folder(table.file.name for table in tables)
     files, parts = zip(*(spooled(tree, t, folder, context.scratch) for t in tables), strict=True)
     items = RowItems.of([*files], shape, is_planar=False)
-    is_planar = shape[2] > 1 and _are_planar(items)
+    is_planar = shape[2] > 1 and _are_planar(items, tables[0].where)
     order = ", channels first" if is_planar else ""
     context.describe(f"rows of pixels read as {dimensions(shape)}{order}")
-    context.warn(*[_ASSUMED] * (is_planar is None))
 
     headers = [table.columns.beside_pixels(table.columns.header) for table in tables]
     cells: dict[str, list[str | None]] = {name: [] for header in headers for name in header if name}
@@ -78,14 +80,11 @@ def read(tree: Tree, tables: Sequence[PixelTable], context: Context) -> Rows:
     free, faults = _free_columns([*cells], context.options), (r.fault for p in parts for r in p)
     is_named = context.options.label_column or label_places([*cells], None)
     labels = tuple(free) if len(free) == 1 and not is_named else ()
-    if labels and not tables[0].columns.has_header and len({*cells[labels[0]]} - {None}) == 1:
-        context.warn(
-            f"{tables[0].file.name} has no header, and its first column holds only one class. If "
-            f"the labels stand last, give --label-column {tables[0].columns.header[-1]}"
-        )
+    if labels:
+        _refuse_constant_labels(tables[0], cells[labels[0]])
     return Rows(
         format="csv",
-        images=replace(items, is_planar=bool(is_planar)),
+        images=replace(items, is_planar=is_planar),
         splits=repeated(splits, [*map(len, parts)]),
         origins=RowOrigins(tables[0].where),
         faults={number: fault for number, fault in enumerate(faults) if fault},
@@ -126,11 +125,22 @@ def _shape(tables: Sequence[PixelTable]) -> Shape:
     raise DataError(
         f"{tables[0].where} has {counts[0]:,} values for each image, which make no square in grey "
         "or colour, so nothing tells their shape",
-        advice="Reshape them to N×H×W or N×H×W×C, and pack what "
-        "numpy.savez('data.npz', x_train=images, y_train=labels) writes.",
+        advice=_RESHAPE,
     )
 
 
-def _are_planar(items: RowItems) -> bool | None:
+def _are_planar(items: RowItems, where: str) -> bool:
     some = items.take(np.arange(min(len(items), _ROWS_JUDGED)))
-    return are_planar(some.images(some.contents()).reshape(len(some), -1), items.shape)
+    rows = some.images(some.contents()).reshape(len(some), -1)
+    return are_planar(rows, items.shape, where, _RESHAPE)
+
+
+def _refuse_constant_labels(table: PixelTable, cells: Collection[str | None]) -> None:
+    """Stop if the first column of a table without a header looks like a corner of the images."""
+    labels = [cell for cell in cells if cell is not None]
+    if not table.columns.has_header and len(labels) > 1 and len({*labels}) == 1:
+        raise DataError(
+            f"{table.where} has no header, and its first column is {labels[0]} in every row",
+            advice=f"If the labels stand last, give --label-column {table.columns.header[-1]}. If "
+            "all the images are of this one class, give --label-column 1.",
+        )
