@@ -123,6 +123,10 @@ CASES = {
         lambda: pictures("in/a/train/1.jpg", "in/a/test/2.jpg", "in/b/train/3.jpg"),
         ["classification; a b; train 2 test 1", "classification; a b; train 3"],
     ),
+    "thumbnails": (
+        lambda: (batches(), pictures("in/thumbnails/1.jpg")),
+        [BATCHES, "classification; b1 b2 thumbnails; train 7"],
+    ),
     "inner splits": (
         lambda: inner("train", "test"),
         ["classification; b1 b2; train 2 test 2", "classification; b1 b2; train 4"],

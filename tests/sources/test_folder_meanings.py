@@ -73,3 +73,9 @@ def test_numbers_in_the_names_of_files():
     assert targets("in", on_error="skip", **options) == [[24], [3.5]]
     message = refusal("in", "--task", "regression", "--label-pattern", "^(.+)_")
     assert "unknown.png  --label-pattern does not fit its name" in message
+
+
+@pytest.mark.parametrize("folder", ["image", "JPEGImages", "unknown", "predict"])
+def test_the_only_folder_of_test_is_no_class_if_its_name_says_so(folder):
+    files("train/cat/1.jpg", "train/dog/1.jpg", f"test/{folder}/1.jpg")
+    assert meanings("in")[f"test/{folder}/1.jpg"] == ("test", None)

@@ -12,10 +12,14 @@ from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.declared import declared_classes
 from recordsmith.sources.tree.files import Tree
 from recordsmith.sources.tree.inventory import Inventory, Node
-from recordsmith.sources.vocabulary import are_like_classes, is_no_class, means_unlabelled
+from recordsmith.sources.vocabulary import (
+    are_like_classes,
+    is_no_class,
+    means_images,
+    means_unlabelled,
+)
 from recordsmith.text import counted, listed, nfc
 
-_NO_CLASS = ("images", "img", "imgs", "unknown", "unlabeled", "unlabelled")
 _AS_SPLITS = {"the inner ones as the splits": "{label}/{split}/**"}
 _AS_CLASSES = {
     "the inner ones as the classes": "*/{label}/**",
@@ -197,22 +201,24 @@ def weigh_subfolders(tree: Tree, layout: FolderLayout, context: Context) -> None
 def _split_groups(
     node: Node, split: str, known: set[str], warnings: list[str]
 ) -> list[ClassFolder]:
-    """Return the groups of one split's folder.
-
-    `known` are names that other splits have as classes.
-    """
+    """Return the groups of one split's folder. `known` are the classes of the other splits."""
     folders = node.picture_folders
     if not folders:
         return [ClassFolder(node, split, None)]
     if len(folders) == 1 and not node.pictures and nfc(folders[0].name) not in known:
         inner = folders[0]
-        is_nameless = inner.name.lower() in _NO_CLASS or split_within(inner.name) == split
+        is_nameless = _is_nameless(inner.name, split)
         below = {nfc(folder.name) for folder in inner.picture_folders}
         if not inner.pictures and (is_nameless or len(below) > 1 or below <= known):
             return _split_groups(inner, split, known, warnings)  # train/train/cat, after unzipping.
         if is_nameless and split != TRAIN:
             return [ClassFolder(node, split, None)]
     return _class_groups(node, split, warnings)
+
+
+def _is_nameless(folder: str, split: str) -> bool:
+    """Return whether a split's only folder is named like 'images', 'unknown' or the split."""
+    return means_images(folder) or means_unlabelled(folder) or split_within(folder) == split
 
 
 def _class_groups(node: Node, split: str, warnings: list[str]) -> list[ClassFolder]:

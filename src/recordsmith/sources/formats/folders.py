@@ -49,6 +49,7 @@ _USUAL_PATTERNS = (
     r"[\W_]([^\W_]+)\.\w+$",
 )
 _NAMES_TRIED = 5000
+_UNLIKELY_CLASSES = ("images", "imgs", "jpegimages", "thumbnails")
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -195,7 +196,9 @@ def read(inventory: Inventory, layout: FolderLayout, context: Context) -> Rows:
     counts = [len(files) // (len(channels) or 1) for files in parts]
     classes, hidden = _classes(layout), layout.top.path if tree.is_archive else ""
     numbers: dict[str | None, int] = {name: number for number, name in classes.names.items()}
-    context.warn(*inventory.warnings, *layout.warnings, *_odd_classes([*classes.names.values()]))
+    context.warn(*inventory.warnings, *layout.warnings)
+    if layout.classes is None:
+        _weigh_odd_classes(tree, [*classes.names.values()], context)
     weigh_subfolders(tree, layout, context)
     return Rows(
         format="folders",
@@ -248,11 +251,19 @@ def _classes(layout: FolderLayout) -> ClassNames:
     return ClassNames(Numbering.BY_NAME, names, [*names], [*by_split.items()])
 
 
-def _odd_classes(classes: Sequence[str]) -> Iterator[str]:
-    for name in classes:
+def _weigh_odd_classes(tree: Tree, classes: Sequence[str], context: Context) -> None:
+    """Point out the classes that are named like the other folders of a dataset."""
+    options = context.options
+    kept = {*classes} & {*(options.kept_classes or classes)}
+    for name in sorted(kept - {*options.renames}):
+        evidence = f"the folder '{name}' is taken as a class"
         is_lone = len(classes) == 1 and may_mean_images(name)
-        if is_lone or name.lower() in ("images", "imgs", "jpegimages", "masks", "thumbnails"):
-            yield f"the folder '{name}' is taken as a class. If it is none, use a label table"
+        is_unlikely = name.lower() in _UNLIKELY_CLASSES
+        if is_unlikely and len(classes) > 1 and options.source_format == "auto":
+            command = command_with(tree, "--rename-class", f"{name}=")
+            context.doubt(f"{evidence}. To leave it out: {command}")
+        elif is_unlikely or is_lone or name.lower() == "masks":
+            context.warn(f"{evidence}. If it is not one, give the labels with --match or --join")
 
 
 def _rejected(inventory: Inventory, layout: FolderLayout) -> list[Skipped]:
