@@ -150,6 +150,7 @@ def test_a_team_rebuilds_its_dataset_from_git(monkeypatch):
     assert exit_codes(stage["cmd"].replace("&&", "\n")) == [0, 0]
     assert snapshot("data") == built
 
+    shutil.rmtree("data")
     shutil.copy("images/dog/0.png", "images/dog/copy.png")
     assert exit_codes(rebuild) == [0, 1, 1]
 
