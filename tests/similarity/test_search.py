@@ -17,8 +17,7 @@ from recordsmith.similarity.fingerprint import (
     views_of,
 )
 from recordsmith.similarity.groups import connected_groups
-from recordsmith.similarity.search import look_alikes
-from recordsmith.similarity.survivors import keepers
+from recordsmith.similarity.search import Search
 from tests.similarity.pictures import (
     EDITS,
     drawing,
@@ -39,6 +38,15 @@ DRAWING_EDITS = {
     "brighter": lambda image: ImageEnhance.Brightness(image).enhance(1.25),
     "turned with a caption": lambda image: stamped(image, (10, 208)).rotate(90, expand=True),
 }
+
+
+def look_alikes(prints):
+    return Search(prints).pairs
+
+
+def keepers(prints, ranked):
+    found = Search(prints)
+    return found.keepers(ranked, found.pairs)
 
 
 def as_sets(pairs):
@@ -67,7 +75,7 @@ def test_nine_in_ten_cropped_drawings_are_found():
 
 def test_a_stamped_drawing_gives_way_to_the_better_copy():
     prints = prints_of([*DRAWINGS, *map(DRAWING_EDITS["caption"], DRAWINGS)])
-    assert keepers(prints, np.arange(16), look_alikes(prints)).tolist() == [*range(8)] * 2
+    assert keepers(prints, np.arange(16)).tolist() == [*range(8)] * 2
 
 
 def test_only_a_sharp_and_telling_picture_on_a_blank_ground_is_known_by_its_centre():
@@ -159,7 +167,7 @@ def test_thousands_of_copies_take_few_pairs_and_few_comparisons(monkeypatch):
 def test_thinning_a_chain_keeps_a_better_look_alike_of_each_and_no_pair(seed):
     prints, rows = prints_of(pan(9, 80)), np.arange(80)
     ranked = np.random.default_rng(seed).permutation(rows) if seed else rows
-    keeper = keepers(prints, ranked, look_alikes(prints))
+    keeper = keepers(prints, ranked)
     assert 4 <= len(set(keeper)) <= 40 and np.array_equal(keeper[keeper], keeper)
     assert abs(keeper - rows).max() <= 10  # 20 pixels, a tenth of the width.
     assert are_alike(prints, np.column_stack([rows, keeper])).all()

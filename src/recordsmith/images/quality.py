@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from typing import NamedTuple
+from itertools import repeat
 
 import numpy as np
 
@@ -35,33 +35,25 @@ _LEAST_SIDE = 8
 """In a smaller picture, neither edges nor burnt patches can be told."""
 
 
-class _Sample(NamedTuple):
-    height: int
-    width: int
-    bend: float
-    grid: Array
-
-
 def samples(images: Array) -> Array:
-    """Turn N×H×W×C pictures into N objects for `traits`. Alpha and further bands are left out.
+    """Turn N×H×W×C pictures into N tuples for `traits`: height, width, sharpest bend and grid.
 
     Photographs come one by one, so as little as possible is done here.
     """
     count, height, width, channels = images.shape
     is_tiny = min(height, width) < _LEAST_SIDE
     bends = [np.nan] * count if is_tiny else _bends(images[..., int(channels >= 3)]).tolist()
-    points = _SMALL_GRID if height * width <= _SMALL_AREA else _GRID
-    grids = images.take(_spaced(height, points), axis=1).take(_spaced(width, points), axis=2)
-    pairs = zip(bends, grids[..., : 3 if channels >= 3 else 1], strict=True)
-    return np.fromiter((_Sample(height, width, *pair) for pair in pairs), object, count)
+    grids = images.reshape(count, -1).take(_grid_places(height, width, channels), axis=1)
+    found = zip(repeat(height), repeat(width), bends, grids)
+    return np.fromiter(found, object, count)
 
 
 @np.errstate(all="ignore")
 def traits(sampled: Array) -> Array:
     """Return a row of TRAITS for each sample."""
     kinds, result = defaultdict(list), np.zeros(len(sampled), TRAITS)
-    for n, sample in enumerate(sampled):
-        kinds[sample.grid.shape, sample.grid.dtype].append(n)
+    for n, (_, _, _, grid) in enumerate(sampled):
+        kinds[grid.shape, grid.dtype].append(n)
     for indexes in kinds.values():
         result[indexes] = _traits_of(*map(np.array, zip(*sampled[indexes], strict=True)))
     return result
@@ -71,10 +63,10 @@ def _traits_of(heights: Array, widths: Array, bends: Array, grids: Array) -> Arr
     found = np.zeros(len(grids), TRAITS)
     found["area"] = heights * widths
     found["aspect"] = np.maximum(heights / widths, widths / heights)
-    planes = grids.transpose(3, 0, 1, 2).astype(np.float32, order="C")
+    planes = grids.swapaxes(0, 1).astype(np.float32, order="C")
     found["edge"] = bends / np.ptp(middle(planes[len(planes) // 2]), axis=(1, 2))
     planes /= full_scale(grids)
-    if min(grids.shape[1:3]) >= _LEAST_SIDE:
+    if min(grids.shape[2:]) >= _LEAST_SIDE:
         found["burnt"] = burnt_shares(planes if grids.dtype == np.uint8 else _stretched(planes))
     ordered = np.sort(planes.reshape(*planes.shape[:2], -1))
     size = ordered.shape[2]
@@ -95,7 +87,15 @@ def _reach(distances: Array) -> Array:
     return reach
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(64)
+def _grid_places(height: int, width: int, channels: int) -> Array:
+    """Return C×H×W places in a flattened picture. Alpha and further bands are left out."""
+    points = _SMALL_GRID if height * width <= _SMALL_AREA else _GRID
+    pixels = _spaced(height, points)[:, None] * width + _spaced(width, points)
+    places: Array = pixels * channels + np.arange(3 if channels >= 3 else 1)[:, None, None]
+    return places
+
+
 def _spaced(side: int, points: int) -> Array:
     points = min(side, points)
     return (2 * np.arange(points) + 1) * side // (2 * points)
@@ -107,9 +107,9 @@ def _bends(planes: Array) -> Array:
     step, inner = max(1, round(max(planes.shape[1:]) / _VIEWED_SIDE)), middle(planes)
     bends = []
     for view in (inner, inner.swapaxes(1, 2)):
-        lines = view[:, :: max(2, view.shape[1] // _LINES), ::step].astype(np.float32, order="C")
-        slopes = lines[..., 1:] - lines[..., :-1]
-        changes = np.abs(slopes[..., 1:] - slopes[..., :-1])
+        lines = view[:, :: max(2, view.shape[1] // _LINES), ::step]
+        # NumPy is quickest with the lines as columns.
+        changes = abs(np.diff(lines.mT.astype(np.float32, order="C"), 2, axis=1))
         bends.append(changes.reshape(len(planes), -1).max(axis=1, initial=0))
     sharpest: Array = np.maximum(*bends)
     return sharpest

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recordsmith.images.overview import batches, filtered, rounded_weights
 from recordsmith.images.types import Array
 from recordsmith.similarity.dct import centres
-from recordsmith.similarity.filters import filtered, rounded_weights
 
 _FLAT = 8
 """JPEG's noise leaves this range of grey levels in a plain area."""
@@ -72,9 +72,8 @@ def _trim(pictures: Array, rows: Array, ignored: int) -> Array:
     has_bars = widths.any(axis=0)
     trimmed: Array = rows[has_bars]
     widths = widths[:, has_bars]
-    for start in range(0, len(trimmed), _BATCH):
-        batch = trimmed[start : start + _BATCH]
-        down, across = _stretches(pictures.shape[1])[widths[:, start : start + _BATCH]]
+    for part in batches(len(trimmed), _BATCH):
+        batch, (down, across) = trimmed[part], _stretches(pictures.shape[1])[widths[:, part]]
         pictures[batch] = filtered(pictures[batch].astype(np.float32), down, across)
     return trimmed
 

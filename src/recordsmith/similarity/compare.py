@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recordsmith.images.overview import batches
 from recordsmith.images.types import Array
 from recordsmith.similarity.dct import centres, turned_like, waves_at
-from recordsmith.similarity.fingerprint import KIND, SILHOUETTE, Fingerprints, spectra_of
+from recordsmith.similarity.fingerprint import CUT_OUT, KIND, SILHOUETTE, Fingerprints, spectra_of
 
 
 class _Thresholds(NamedTuple):
@@ -55,15 +56,15 @@ def are_alike(fingerprints: Fingerprints, pairs: Array) -> Array:
 
 def _views_agree(views: Array, pairs: Array) -> Array:
     answers = np.empty(len(pairs), bool)
-    for start in range(0, len(pairs), _BATCH):
-        ones, others = views[pairs[start : start + _BATCH].T]
-        answers[start : start + _BATCH] = _shapes_agree(ones, others) & ~_tones_differ(ones, others)
+    for part in batches(len(pairs), _BATCH):
+        answers[part] = _shapes_agree(*views.take(pairs[part].T, axis=0))
+    agreeing = np.flatnonzero(answers & (views[pairs[:, 0], KIND] == CUT_OUT))
+    answers[agreeing] = ~_tones_differ(*views[pairs[agreeing].T, SILHOUETTE])
     return answers
 
 
 def _tones_differ(ones: Array, others: Array) -> Array:
     """Every circle has the shape of every other, so silhouettes must agree in grey and size too."""
-    ones, others = ones[:, SILHOUETTE], others[:, SILHOUETTE]
     differ: Array = ones.any(axis=1) & others.any(axis=1) & (abs(ones - others).max(axis=1) > 2)
     return differ
 
@@ -73,6 +74,8 @@ def _shapes_agree(ones: Array, others: Array) -> Array:
     ones, others = spectra_of(ones), spectra_of(others)
     ones = turned_like(ones, others)
     answers = _reach(_AS_THEY_ARE, kinds, ones, others)
+    if answers.all():
+        return answers
     coarse = _cosines(*(spectra[:, :_COARSE_WAVES, :_COARSE_WAVES] for spectra in (ones, others)))
     for wholes, parts in ((ones, others), (others, ones)):
         if len(rows := np.flatnonzero(~answers & (coarse >= _WORTH_CROPPING[kinds]))):
@@ -91,9 +94,15 @@ def _reach(least: _Thresholds, kinds: Array, ones: Array, others: Array) -> Arra
 
 
 def _middles(spectra: Array) -> Array:
-    middle = waves_at(np.linspace(0.25, 0.75, 8))[: spectra.shape[1]].astype(np.float32)
-    middles: Array = middle.T.copy() @ spectra @ middle
+    middles: Array = spectra.reshape(len(spectra), -1) @ _middle_pixels(spectra.shape[1])
     return middles
+
+
+@functools.cache
+def _middle_pixels(waves: int) -> Array:
+    """Return the matrix that turns a flattened spectrum into 8×8 pixels of the picture's middle."""
+    heights = waves_at(np.linspace(0.25, 0.75, 8))[:waves]
+    return np.kron(heights, heights).astype(np.float32)
 
 
 def _evened(spectra: Array) -> Array:
@@ -102,10 +111,9 @@ def _evened(spectra: Array) -> Array:
 
 
 def _cosines(ones: Array, others: Array) -> Array:
-    both, one, other = (
-        np.einsum("nij,nij->n", *pair) for pair in ((ones, others), (ones, ones), (others, others))
-    )
-    cosines: Array = both / np.sqrt(one * other).clip(1)
+    ones, others = ones.reshape(len(ones), -1), others.reshape(len(others), -1)
+    lengths = np.sqrt(np.vecdot(ones, ones) * np.vecdot(others, others))
+    cosines: Array = np.vecdot(ones, others) / lengths.clip(1)
     return cosines
 
 
@@ -118,9 +126,9 @@ def _cropped(spectra: Array, goals: Array) -> Array:
         products = (goals @ turned).reshape(len(goals), -1) @ crops.reshape(len(crops), -1).T
         lengths = np.sqrt(((other_way @ turned).reshape(len(goals), -1) @ squares.T).clip(1))
         best = crops[(products / lengths).argmax(axis=1)]
-        result: Array = best @ other_way
         other_way, spectra, goals = (best @ spectra).mT, spectra.mT, goals.mT
-    return result.mT
+    cropped: Array = turned @ best.mT
+    return cropped
 
 
 @functools.cache

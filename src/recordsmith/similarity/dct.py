@@ -26,9 +26,9 @@ def waves_at(places: Array) -> Array:
 
 def turned_like(ones: Array, others: Array) -> Array:
     """Turn each of `ones` to that of its eight orientations which is most like the other."""
-    signs = MIRRORS.reshape(len(MIRRORS), -1).T.astype(np.float32)
-    both = np.stack([ones, ones.mT], axis=1)
-    scores = (both * others[:, None]).reshape(-1, WAVES**2) @ signs
-    transposed, mirror = np.divmod(scores.reshape(len(ones), -1).argmax(axis=1), len(MIRRORS))
-    result: Array = both[np.arange(len(ones)), transposed] * MIRRORS[mirror]
-    return result
+    signs = MIRRORS.reshape(len(MIRRORS), -1).astype(np.float32)
+    both = np.stack([ones, ones.mT]).reshape(2, len(ones), -1)
+    scores = np.hstack(list((both * others.reshape(len(ones), -1)) @ signs.T))
+    transposed, mirror = np.divmod(scores.argmax(axis=1), len(MIRRORS))
+    turned: Array = both[transposed, np.arange(len(ones))] * signs[mirror]
+    return turned.reshape(ones.shape)

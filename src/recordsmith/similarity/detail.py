@@ -33,9 +33,9 @@ def colour_size_and_detail(samples: Array) -> Array:
     Fine detail is the share of the contrast that lies between neighbours. Of two copies that were
     scaled to one size, the one from the larger file has more.
     """
-    runs = samples[:, 1:_COLOUR_START].reshape(-1, _RUNS, _RUN_LENGTH)
-    fine = abs(np.diff(runs, 2)).sum(axis=(1, 2))
-    coarse = abs(runs[..., 4:] - runs[..., :-4]).sum(axis=(1, 2))
+    runs = samples[:, 1:_COLOUR_START].reshape(-1, _RUN_LENGTH, _RUNS)
+    fine = abs(np.diff(runs, 2, axis=1)).sum(axis=(1, 2))
+    coarse = abs(runs[:, 4:] - runs[:, :-4]).sum(axis=(1, 2))
     colours = samples[:, _COLOUR_START:]
     tints = np.ptp(colours.reshape(len(samples), 3, -1), axis=1).max(axis=1)
     is_in_colour = tints > _LEAST_TINT * np.ptp(colours, axis=1)
@@ -51,7 +51,6 @@ def _places(height: int, width: int, channels: int) -> Array:
     pixels = runs * height // _RUNS * width + np.minimum(lefts + np.arange(_RUN_LENGTH), width - 1)
     rows, columns = (np.arange(1, _GRID + 1) * side // (_GRID + 1) for side in (height, width))
     grid = (rows[:, None] * width + columns).ravel() * channels
-    # The runs are green, which is most of the brightness.
-    return np.concatenate(
-        [pixels.ravel() * channels + green, grid + red, grid + green, grid + blue]
-    )
+    # The runs are green, which is most of the brightness. NumPy is quickest with them as columns.
+    along_runs = pixels.T.ravel() * channels + green
+    return np.concatenate([along_runs, grid + red, grid + green, grid + blue])

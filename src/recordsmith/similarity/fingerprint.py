@@ -9,10 +9,10 @@ import functools
 
 import numpy as np
 
+from recordsmith.images.overview import batches, filtered, rounded_weights
 from recordsmith.images.types import Array
 from recordsmith.similarity.borders import grounds_of, silhouettes, without_bars
 from recordsmith.similarity.dct import WAVES, centres, waves_at
-from recordsmith.similarity.filters import filtered, rounded_weights
 
 KIND, SILHOUETTE, SPECTRUM = 0, slice(1, 4), slice(4, 4 + WAVES**2)
 """These are the columns of a view. A picture of one colour has a spectrum of zeros."""
@@ -27,8 +27,9 @@ _LEAST_CROSSINGS = 2.1
 """A disc, a triangle or a lone edge stays below this, and its centre is like many others."""
 _LEAST_CROSSINGS_OF_ONE_TONE = 2.5
 """A plain star stays below this, and is left to the first view, which compares tone and size."""
-_BATCH = 64
-"""This many pictures stay in the processor's cache."""
+_BATCH = 256
+_FILTERED_AT_ONCE = 32
+"""This many pictures stay in the processor's cache as floats."""
 _STEPS = 16
 """Each grey level has this many steps while a picture is filtered."""
 
@@ -53,8 +54,8 @@ def views_of(overviews: Array) -> Array:
 
     They have the same bytes on any machine and in any batch, so results can be concatenated.
     """
-    batches = (overviews[start : start + _BATCH] for start in range(0, len(overviews), _BATCH))
-    return np.concatenate([np.empty((0, SPECTRUM.stop), np.int8), *map(_views, batches)])
+    views = (_views(overviews[part]) for part in batches(len(overviews), _BATCH))
+    return np.concatenate([np.empty((0, SPECTRUM.stop), np.int8), *views])
 
 
 def spectra_of(views: Array) -> Array:
@@ -72,7 +73,7 @@ def _views(pictures: Array) -> Array:
     if len(rows):
         rows = rows[_is_telling(middles[rows], greys[rows], views[rows, SILHOUETTE])]
     if len(rows):
-        seconds = _described(middles[rows] * np.float32(_STEPS), CENTRE)
+        seconds = _described(middles[rows] * np.uint16(_STEPS), CENTRE)
         views = np.insert(views, rows + 1, seconds, axis=0)
     return views
 
@@ -108,14 +109,18 @@ def _sharpness_and_crossings(pictures: Array, grounds: Array) -> tuple[Array, Ar
 
 def _halved(pictures: Array) -> Array:
     rows = np.add(pictures[:, ::2], pictures[:, 1::2], dtype=np.uint16)
-    halved: Array = (rows[:, :, ::2] + rows[:, :, 1::2]) * np.float32(_STEPS / 4)
+    halved: Array = (rows[:, :, ::2] + rows[:, :, 1::2]) * (_STEPS // 4)
     return halved
 
 
 def _described(pictures: Array, kind: int) -> Array:
     """Return a view for each square picture: the longest waves of its edges, scaled to 127."""
-    basis = _basis(pictures.shape[1])
-    spectra = (basis @ (_edges(pictures).astype(np.float64) @ basis.T.copy())).reshape(-1, WAVES**2)
+    basis, rows = _basis(pictures.shape[1]), np.empty((*pictures.shape[:2], WAVES), np.float32)
+    across = basis.T.astype(np.float32, "C")
+    for part in batches(len(pictures), _FILTERED_AT_ONCE):
+        # Edges stay under 1,200, so float32 holds the sum along a row, though not that of a square.
+        rows[part] = _edges(pictures[part].astype(np.float32)) @ across
+    spectra = (basis @ rows).reshape(-1, WAVES**2)
     spectra[:, 0] = 0
     views = np.zeros((len(pictures), SPECTRUM.stop), np.int8)
     views[:, KIND] = kind

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recordsmith.images.overview import batches
 from recordsmith.images.types import Array
 from recordsmith.similarity.dct import MIRRORS
 from recordsmith.similarity.fingerprint import Fingerprints, spectra_of
@@ -25,7 +26,7 @@ _LENGTH = 200
 _LEAST_COSINE = 0.7
 _MOST_IN_BUCKET = 128
 """A fuller bucket is cut into pieces, or a crowd of similar pictures would take quadratic time."""
-_BATCH = 1024
+_BATCH = 2048
 _HASHED = _HASHED_SIDE**2
 _WAVE_ORDER = np.argsort(np.indices((_SIDE, _SIDE)).max(axis=0), axis=None, kind="stable")
 """A vector has its longest waves first, so that hashing can leave the others out."""
@@ -36,6 +37,8 @@ def _flattened(squares: Array) -> Array:
 
 
 _SIGNS = _flattened(MIRRORS[:, :_SIDE, :_SIDE])
+_ORIENTATIONS = 2 * len(_SIGNS)
+_IS_EARLIER = np.tri(_MOST_IN_BUCKET, k=-1, dtype=bool)
 
 
 class Table(NamedTuple):
@@ -49,14 +52,15 @@ class Table(NamedTuple):
 class Index:
     def __init__(self, fingerprints: Fingerprints) -> None:
         views, self._owners = fingerprints.views, fingerprints.owners
-        vectors = np.empty((len(views), 2, _SIDE, _SIDE), np.int8)
-        for start in range(0, len(views), _BATCH):
-            coarse = spectra_of(views[start : start + _BATCH])[:, :_SIDE, :_SIDE]
-            lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
-            coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127)
-            vectors[start : start + _BATCH] = np.stack([coarse, coarse.mT], axis=1)
-        self._vectors = _flattened(vectors)
+        self._vectors = np.empty((2 * len(views), _SIDE**2), np.int8)
         """Each view has two vectors: one as it is, and one transposed."""
+        for part in batches(len(views), _BATCH):
+            coarse = spectra_of(views[part])[:, :_SIDE, :_SIDE]
+            lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
+            coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127).astype(np.int8)
+            self._vectors[::2][part] = _flattened(coarse)
+            self._vectors[1::2][part] = _flattened(coarse.mT)
+        self._hashes: dict[int, Array] = {}
 
     def tables(self, rows: Array) -> Iterator[Table]:
         """Yield the tables. Each is made on another core while the one before it is searched."""
@@ -68,65 +72,83 @@ class Index:
             yield coming.result()
 
     def table(self, rows: Array, number: int) -> Table:
-        keys, orientations = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint8)
-        for start in range(0, len(rows), _BATCH):
-            part = slice(start, start + _BATCH)
-            keys[part], orientations[part] = self._hashed(rows[part], number)
-        order = np.argsort(keys, kind="stable")
-        buckets = (keys[order] >> 32).astype(np.int16)
-        return Table(rows[order], orientations[order], buckets)
+        buckets, orientations = np.divmod(self._hashed(number).take(rows), _ORIENTATIONS)
+        keys, sorting = buckets.astype(np.int64) << 24, _patterns(number).sorting
+        for part in batches(len(rows), _BATCH):
+            scores = self._oriented(rows[part], orientations[part])[:, :_HASHED] @ sorting
+            signs = np.packbits(scores > 0).astype(np.int64)
+            keys[part] |= signs << 16 | abs(scores[:, 0]).astype(np.int64)
+        # This is a stable argsort, which NumPy's own makes several times as slowly.
+        order = np.sort(keys << 28 | np.arange(len(rows))) & ((1 << 28) - 1)
+        return Table(rows[order], orientations[order], buckets[order])
+
+    def in_buckets_of(self, others: Array, rows: Array, number: int) -> Array:
+        """Return those of the rows that share a bucket of this table with one of the others."""
+        buckets = self._hashed(number) // _ORIENTATIONS
+        sharing: Array = rows[np.isin(buckets[rows], buckets[others], kind="table")]
+        return sharing
 
     def candidates(self, table: Table, groups: Array | None = None) -> Array:
         """Pair each view's picture with that of the nearest view before it in its bucket.
 
         Pictures of its own group are passed over, since they would hide the others.
         """
-        rows, orientations, keys = table
+        owners = self._owners[table.rows]
+        group_of = owners if groups is None else groups[owners]
         pairs = [np.empty((0, 2), np.intp)]
-        for places, is_member in _buckets(keys):
-            members = self._owners[rows[places]]
-            vectors = self._oriented(rows[places], orientations[places])
+        for places, is_member in _buckets(table.buckets, group_of):
+            vectors = self._oriented(table.rows[places], table.orientations[places])
             # Without the copy, NumPy makes one triangle and then mirrors it, which is slower.
             products = vectors @ vectors.copy().mT
-            is_allowed = np.tri(places.shape[1], k=-1, dtype=bool)
+            is_allowed = _IS_EARLIER[: places.shape[1], : places.shape[1]]
             if groups is not None:
-                is_allowed = is_allowed & (groups[members][:, None] != groups[members][..., None])
+                is_allowed = is_allowed & (group_of[places][:, None] != group_of[places][..., None])
             products *= is_allowed
-            nearest = products.argmax(axis=2)
-            best = np.take_along_axis(products, nearest[..., None], axis=2)[..., 0]
-            is_near = is_member & (best >= _LEAST_COSINE * _LENGTH**2)
-            earlier = np.take_along_axis(members, nearest, axis=1)
-            is_near &= earlier != members
-            pairs.append(np.column_stack([earlier[is_near], members[is_near]]))
-        return np.concatenate(pairs)
+            products = products.reshape(places.size, -1)
+            nearest = products.argmax(axis=1)
+            is_near = products[np.arange(places.size), nearest] >= _LEAST_COSINE * _LENGTH**2
+            bucket, later = np.nonzero(is_member & is_near.reshape(places.shape))
+            earlier = nearest.reshape(places.shape)[bucket, later]
+            pairs.append(np.column_stack([places[bucket, earlier], places[bucket, later]]))
+        found: Array = owners[np.concatenate(pairs)]
+        return found.compress(found[:, 0] != found[:, 1], axis=0)
 
-    def _hashed(self, rows: Array, table: int) -> tuple[Array, Array]:
-        """Return keys and orientations. A key's upper half is the bucket; its lower half sorts it.
+    def _hashed(self, number: int) -> Array:
+        """Return each view's bucket in a table, times eight, plus its orientation there.
 
         The first pattern is chosen together with an orientation, so all eight share a bucket.
         """
-        turnable, fixed, sorting = _patterns(table)
-        scores = self._vectors.take(2 * rows, axis=0).astype(np.float32)[:, :_HASHED] @ turnable
-        first, orientations = np.divmod(scores.argmax(axis=1), 2 * len(_SIGNS))
-        vectors = self._oriented(rows, orientations)[:, :_HASHED]
-        buckets = first * fixed.shape[1] + (vectors @ fixed).argmax(axis=1)
-        scores = vectors @ sorting
-        signs = np.packbits(scores > 0).astype(np.int64)
-        return buckets << 32 | signs << 24 | abs(scores[:, 0]).astype(np.int64), orientations
+        if number in self._hashes:
+            return self._hashes[number]
+        (turnable, fixed, _), rows = _patterns(number), np.arange(len(self._owners))
+        hashes = np.empty(len(rows), np.int16)
+        for part in batches(len(rows), _BATCH // 2):
+            scores = self._vectors[::2][part].astype(np.float32)[:, :_HASHED] @ turnable
+            first, orientations = np.divmod(scores.argmax(axis=1), _ORIENTATIONS)
+            second = (self._oriented(rows[part], orientations)[:, :_HASHED] @ fixed).argmax(axis=1)
+            hashes[part] = (first * fixed.shape[1] + second) * _ORIENTATIONS + orientations
+        self._hashes[number] = hashes
+        return hashes
 
     def _oriented(self, rows: Array, orientations: Array) -> Array:
-        transposed, mirrors = np.divmod(orientations, len(_SIGNS))
-        vectors = self._vectors.take(2 * rows + transposed, axis=0)
-        result: Array = (vectors * _SIGNS.take(mirrors, axis=0)).astype(np.float32)
-        return result
+        vectors: Array = self._vectors.take(2 * rows + orientations // len(_SIGNS), axis=0)
+        vectors *= _SIGNS.take(orientations, axis=0, mode="wrap")
+        return vectors.astype(np.float32)
+
+
+class _Patterns(NamedTuple):
+    """The random patterns of one table, as columns."""
+
+    turnable: Array
+    """There are 32 of these, in eight orientations each."""
+    fixed: Array
+    sorting: Array
+    """These sort the views within a bucket."""
 
 
 @functools.cache
-def _patterns(table: int) -> list[Array]:
-    """Return patterns as columns: 32 in eight orientations each, 64 more, and 8 to sort a bucket.
-
-    They come from a hash function, since NumPy's random numbers can change with its version.
-    """
+def _patterns(table: int) -> _Patterns:
+    # A hash function gives the noise, since NumPy's random numbers can change with its version.
     noise = hashlib.shake_128(bytes([table])).digest((32 + 64 + 8) * _SIDE**2)
     patterns = np.frombuffer(noise, np.int8).reshape(-1, _SIDE, _SIDE) + 0.5
     patterns[:, _HASHED_SIDE:] = patterns[:, :, _HASHED_SIDE:] = patterns[:, 0, 0] = 0
@@ -134,20 +156,23 @@ def _patterns(table: int) -> list[Array]:
     turnable, fixed, sorting = np.split(patterns, [32, 32 + 64])
     mirrored = turnable[:, None] * MIRRORS[:, :_SIDE, :_SIDE]
     turnable = np.concatenate([mirrored, mirrored.mT], axis=1)
-    return [
-        _flattened(p)[:, :_HASHED].T.astype(np.float32, "C") for p in (turnable, fixed, sorting)
-    ]
+    columns = (_flattened(some)[:, :_HASHED].T for some in (turnable, fixed, sorting))
+    return _Patterns(*(some.astype(np.float32, "C") for some in columns))
 
 
-def _buckets(numbers: Array) -> Iterator[tuple[Array, Array]]:
-    """Turn sorted bucket numbers into batches of places, a padded row for each bucket or piece."""
+def _buckets(numbers: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
+    """Turn sorted bucket numbers into batches of places, a padded row for each bucket or piece.
+
+    One that holds a single group has nothing to pair, and is left out.
+    """
     firsts = np.flatnonzero(np.diff(numbers, prepend=-1))
     depths = np.arange(len(numbers)) - firsts.repeat(np.diff(firsts, append=len(numbers)))
     starts = np.flatnonzero(depths % _MOST_IN_BUCKET == 0)
     sizes, width = np.diff(starts, append=len(numbers)), 2
+    is_mixed = np.minimum.reduceat(groups, starts) != np.maximum.reduceat(groups, starts)
     while width <= _MOST_IN_BUCKET:
-        chosen, steps = np.flatnonzero((width // 2 < sizes) & (sizes <= width)), np.arange(width)
-        for start in range(0, len(chosen), _BATCH // width):
-            batch = chosen[start : start + _BATCH // width, None]
+        chosen = np.flatnonzero(is_mixed & (width // 2 < sizes) & (sizes <= width))
+        for part in batches(len(chosen), _BATCH // width):
+            batch, steps = chosen[part, None], np.arange(width)
             yield starts[batch] + np.minimum(steps, sizes[batch] - 1), steps < sizes[batch]
         width *= 2

@@ -19,7 +19,7 @@ from recordsmith.packing.writing.reusing import to_cached
 from recordsmith.progress import step
 from recordsmith.schema.stored import ENCODED_FORMATS
 from recordsmith.similarity.fingerprint import SPECTRUM, Fingerprints, views_of
-from recordsmith.similarity.search import look_alikes
+from recordsmith.similarity.search import Search
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.cache import NOWHERE, Cache, Cached
 from recordsmith.sources.tree.files import Numbers
@@ -57,7 +57,7 @@ def look_alike_pairs(
     if not len(looks.numbers):
         return np.empty((0, 2), np.int64), None
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
-    pairs = [look_alikes(Fingerprints(looks.views)), equal_number_pairs(looks.digests)]
+    pairs = [Search(Fingerprints(looks.views)).pairs, equal_number_pairs(looks.digests)]
     return np.take(looks.numbers, np.concatenate(pairs)), _cached(looks, cache, len(items))
 
 
