@@ -85,18 +85,18 @@ def test_a_new_pack_during_an_epoch_of_load_is_an_error(tf):
     assert given == old[:1000]
 
 
-def test_load_finds_one_changed_record_late_in_other_peoples_shards(tf):
-    def write(last):
-        for name, count in {"a": 70, "b": 0, "c": 130}.items():
-            labels = [*range(count - 1), last if name == "c" else 0][:count]
-            put(f"data/{name}.tfrecord", frame(*(raw_example(noise(0), n) for n in labels)))
+def test_load_names_a_changed_shard_among_other_peoples(tf):
+    def write(name, labels):
+        put(f"data/{name}.tfrecord", frame(*(raw_example(noise(0), n) for n in labels)))
 
-    write(last=1)
+    for name, count in {"a": 70, "b": 0, "c": 128}.items():
+        write(name, range(count))
     data = load("data", batch_size=200)
-    assert next(iter(data))[1][-1] == 1
-    write(last=2)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"c\.tfrecord has changed since"):
-        list(data)
+    assert next(iter(data))[1].numpy().tolist() == [*range(70), *range(128)]
+    for labels in [*range(127), 0], range(127), range(64), range(129), ():
+        write("c", labels)
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"c\.tfrecord has changed since"):
+            list(data)
 
 
 OTHERS = {

@@ -4,6 +4,7 @@ Local files are checked by graph operations alone. Python code in the graph woul
 from being saved, and the tf.data service from running it.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -77,7 +78,7 @@ def serialized_records(
 
 def _buffer(info: SplitInfo) -> int:
     """Return how many records to shuffle among: fewer where they are large."""
-    return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, _SHUFFLE_BYTES // record_bytes(info)))
+    return max(_LEAST_SHUFFLED, min(_MOST_SHUFFLED, _SHUFFLE_BYTES // _record_bytes(info)))
 
 
 def shard_opener(info: SplitInfo, manifest_path: str | None) -> ShardOpener:
@@ -88,7 +89,7 @@ def shard_opener(info: SplitInfo, manifest_path: str | None) -> ShardOpener:
     return _fingerprint_opener(info)
 
 
-def record_bytes(info: SplitInfo) -> int:
+def _record_bytes(info: SplitInfo) -> int:
     """Return about how much memory one serialized record takes."""
     if info.values_per_image and not info.image.holds_files:  # The files may be compressed.
         return int(info.values_per_image * tf.as_dtype(info.dtype).size)
@@ -101,9 +102,7 @@ def compression_type(compression: str) -> str:
 
 
 def _remote_opener(info: SplitInfo) -> ShardOpener:
-    """Read shards through our own storage, since TensorFlow lacks most stores and our
-    credentials.
-    """
+    """Read through our own storage, since TensorFlow lacks most stores and our credentials."""
     shards = open_shards(info)
 
     def blocks(number: int) -> Iterator[list[bytes]]:
@@ -132,42 +131,46 @@ def _manifest_opener(info: SplitInfo, manifest_path: str) -> ShardOpener:
 
     def open_shard(number: Tensor) -> Any:
         no_records = tf.data.Dataset.from_tensors(to_bytes(manifest_path)).filter(check)
-        return no_records.concatenate(_local_records(info, number)).concatenate(no_records)
+        records = _counted(_local_records(info, number), info, number)
+        return no_records.concatenate(records).concatenate(no_records)
 
     return open_shard
 
 
 def _fingerprint_opener(info: SplitInfo) -> ShardOpener:
     """Read the shards once now, and compare each group of records before it is given."""
-    size = max(1, min(_GROUP_RECORDS, _GROUP_BYTES // record_bytes(info)))
-    starts = [*accumulate(((count + size - 1) // size for count in info.counts), initial=0)]
+    size = max(1, min(_GROUP_RECORDS, _GROUP_BYTES // _record_bytes(info)))
+    starts = [*accumulate((math.ceil(count / size) + 1 for count in info.counts), initial=0)]
 
-    @no_autograph
-    def groups(number: Tensor) -> Any:
-        return _local_records(info, number).batch(size)
+    def groups(records: Any) -> Any:
+        # A last group marks the end, so that a shard of another length also differs in a group.
+        return records.batch(size).concatenate(tf.data.Dataset.from_tensors([b""]))
 
     with tf.init_scope():  # So that it is read now even where `load` is called in a tf.function.
-        every_group = tf.data.Dataset.range(len(info.files)).flat_map(groups)
+        read = no_autograph(lambda n: groups(_counted(_local_records(info, n), info, n)))
+        every_group = tf.data.Dataset.range(len(info.files)).flat_map(read)
         expected = (
             every_group.map(no_autograph(_fingerprint)).batch(starts[-1]).get_single_element()
         )
 
     def open_shard(number: Tensor) -> Any:
-        first, path = tf.constant(starts, tf.int64)[number], _paths(info)[number]
+        first, end = tf.unstack(tf.gather(tf.constant(starts, tf.int64), [number, number + 1]))
+        path = _paths(info)[number]
 
         @no_autograph
-        def checked(index: Tensor, group: Tensor) -> Tensor:
+        def holds_records(index: Tensor, group: Tensor) -> Tensor:
             with tf.control_dependencies([_require_same(group, expected[index], path)]):
-                return tf.identity(group)
+                return index < end - 1
 
-        return groups(number).enumerate(first).map(checked).unbatch()
+        checked = groups(_local_records(info, number)).enumerate(first).filter(holds_records)
+        return checked.map(no_autograph(lambda _, group: group)).unbatch()
 
     return open_shard
 
 
 def _local_records(info: SplitInfo, number: Tensor) -> Any:
     kinds = tf.constant([compression_type(name) for name in info.compressions])
-    return _counted(tf.data.TFRecordDataset(_paths(info)[number], kinds[number]), info, number)
+    return tf.data.TFRecordDataset(_paths(info)[number], kinds[number])
 
 
 def _paths(info: SplitInfo) -> Tensor:
