@@ -80,9 +80,11 @@ def as_a_mirrored_worker(index):
         "divided afterwards": from_function(lambda _: shuffled().shard(2, index)),
         "own seeds": outcome(lambda: len(shuffled(seed=index))),
     }
-    if index == 0:
-        next(iter(shuffled(shard=(0, 1))))  # As a chief does to show a batch.
-    found["after a look"] = epoch(strategy.experimental_distribute_dataset(shuffled(seed=6)))
+    shown = shuffled(seed=6)
+    if index == 0:  # A chief may show a batch.
+        for look in shown, shown.take(1), shuffled(shard=(0, 1)):
+            next(iter(look))
+    found["after a look"] = epoch(strategy.experimental_distribute_dataset(shown))
     strategy.reduce("SUM", strategy.run(lambda: tf.constant(1.0)), None)  # Neither leaves early.
     return found
 

@@ -81,6 +81,16 @@ def test_a_shuffle_whose_order_other_workers_cannot_know_is_not_divided(tf):
         share(tf, data, 0)
 
 
+@pytest.mark.parametrize(("shard", "workers"), [(None, 3), ((1, 3), 4), ((0, 20), 3)])
+def test_processes_that_shard_their_own_shuffles_see_each_record_once(tf, shard, workers):
+    make_numbered(40, shards=4)
+    shares = [load(shuffle=True, shard=shard).shard(workers, n) for n in range(workers)]
+    seen = [*map(labels_of, shares)]
+    assert sorted(label for one in seen for label in one) == sorted(labels_of(load(shard=shard)))
+    assert [*map(len, seen)] == [*map(len, shares)]
+    assert max(map(len, seen)) - min(map(len, seen)) <= 1
+
+
 def test_a_share_is_not_divided_again(tf):
     make_numbered(40, shards=4)
     shares = [share(tf, load(shuffle=True, shard=(index, 2)), index) for index in range(2)]

@@ -6,7 +6,7 @@ copies differ in their order, some records come twice and others never.
 
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -18,17 +18,34 @@ from recordsmith.loading.split_info import SplitInfo
 from recordsmith.tf.tensors import Tensor, no_autograph
 
 _FIRST_SEED = 87654321
-"""This is what TensorFlow pairs a seed with where no global seed is set."""
+"""TensorFlow pairs a seed with this number where no global seed is set."""
 _CLUSTER_SEED = 0
-_shuffles_so_far = Counter[str]()
 _CHOICES_AT_ONCE = 1024
+_shuffles_so_far = Counter[str]()
 
 
 class Shuffle(NamedTuple):
-    apply: Callable[[Any, int], Any]
-    """This function takes a dataset and the size of the buffer."""
-    is_shared: bool
-    """This says whether other processes that make the same call get the same order."""
+    seed: int | Tensor | None
+    """Without a seed, each copy of the dataset draws an order of its own."""
+    is_shared: bool = False
+    """Other processes that make the same call get the same order."""
+    is_in_cluster: bool = False
+    """Each worker of a cluster makes its own copy, which tf.distribute may then divide."""
+
+    def apply(self, dataset: Any, buffer: int) -> Any:
+        if self.seed is None:
+            return dataset.shuffle(buffer)
+        # `Dataset.shuffle` would mix in the global seed, which workers often set apart.
+        variant = tf.raw_ops.ShuffleDatasetV3(
+            input_dataset=tf.data.experimental.to_variant(dataset),
+            buffer_size=buffer,
+            seed=_FIRST_SEED,
+            seed2=self.seed,
+            seed_generator=tf.raw_ops.DummySeedGenerator(),
+            output_types=[dataset.element_spec.dtype],
+            output_shapes=[dataset.element_spec.shape],
+        )
+        return _Derived(dataset, variant)
 
 
 def choose_shuffle(info: SplitInfo, seed: int | None, *, is_whole: bool) -> Shuffle:
@@ -37,14 +54,16 @@ def choose_shuffle(info: SplitInfo, seed: int | None, *, is_whole: bool) -> Shuf
     has_servers = "ps" in jobs
     if is_whole and not has_servers and jobs - {None, "localhost"}:
         seed = _CLUSTER_SEED if seed is None else seed
-        _check_workers_agree(info, seed)
+        # Without that service, one process drives the cluster and sends each worker its copy.
+        if context().coordination_service:
+            _check_workers_agree(info, seed)
+            return Shuffle(seed, is_shared=True, is_in_cluster=True)
     if seed is not None:
-        return Shuffle(partial(_Shuffled, seed=seed), is_shared=True)
+        return Shuffle(seed, is_shared=True)
     check_has_global_seed("shuffle")
-    if has_servers:  # Nothing is divided, so each worker's copy should draw an order of its own.
-        return Shuffle(tf.data.Dataset.shuffle, is_shared=False)
-    drawn = tf.random.uniform([], maxval=tf.int64.max, dtype=tf.int64)
-    return Shuffle(partial(_Shuffled, seed=drawn), is_shared=False)
+    if has_servers:  # They divide nothing, so the workers should differ in their order.
+        return Shuffle(None)
+    return Shuffle(tf.random.uniform([], maxval=tf.int64.max, dtype=tf.int64))
 
 
 def check_has_global_seed(option: str) -> None:
@@ -60,8 +79,6 @@ def check_has_global_seed(option: str) -> None:
 
 def _check_workers_agree(info: SplitInfo, seed: int) -> None:
     """Refuse a seed other than that of the first worker to come here. No worker waits."""
-    if not context().coordination_service:
-        return  # One process drives the whole cluster, and sends each worker its copy.
     shards = xxhash.xxh3_64_hexdigest(repr([file.listed for file in info.files]).encode())
     _shuffles_so_far[shards] += 1
     key = f"recordsmith/{shards}/{_shuffles_so_far[shards]}"
@@ -76,20 +93,11 @@ def _check_workers_agree(info: SplitInfo, seed: int) -> None:
             ) from None
 
 
-class _Shuffled(tf.data.Dataset):  # type: ignore[misc]
-    """This is `Dataset.shuffle` without the global seed, which workers often set apart."""
+class _Derived(tf.data.Dataset):  # type: ignore[misc]
+    """A dataset with the options and the type of elements of its source."""
 
-    def __init__(self, source: Any, buffer: int, *, seed: int | Tensor) -> None:
+    def __init__(self, source: Any, variant: Tensor) -> None:
         self._source = source
-        variant = tf.raw_ops.ShuffleDatasetV3(
-            input_dataset=tf.data.experimental.to_variant(source),
-            buffer_size=buffer,
-            seed=_FIRST_SEED,
-            seed2=seed,
-            seed_generator=tf.raw_ops.DummySeedGenerator(),
-            output_types=[source.element_spec.dtype],
-            output_shapes=[source.element_spec.shape],
-        )
         super().__init__(variant)
 
     @property
@@ -100,8 +108,33 @@ class _Shuffled(tf.data.Dataset):  # type: ignore[misc]
         return [self._source]
 
 
+class ShuffledDataset(_Derived):
+    """The result of a shuffled `load`, which can be divided even if its copies differ in order."""
+
+    def __init__(self, source: Any, twin: Any, divide: Callable[[int, int], Any]) -> None:
+        """`divide(index, count)` loads every `count`th record, chosen before the shuffle.
+
+        `twin` is iterated in place of `source`. Each iteration moves a shuffle on to its next
+        order, so one worker's look at `source` would put it out of step with the others.
+        """
+        self._twin, self._divide = twin, divide
+        super().__init__(source, tf.data.experimental.to_variant(source))
+
+    def __iter__(self) -> Any:
+        return iter(self._twin)
+
+    def take(self, count: Any, name: str | None = None) -> Any:
+        return self._twin.take(count, name=name)
+
+    def shard(self, num_shards: Any, index: Any, name: str | None = None) -> Any:
+        are_whole = isinstance(num_shards, Integral) and isinstance(index, Integral)
+        if are_whole and 0 <= index < num_shards:  # SHARD_HINT is -1.
+            return self._divide(int(index), int(num_shards))
+        return super().shard(num_shards, index, name=name)
+
+
 def with_length(dataset: Any, length: int) -> Any:
-    """Gives the dataset a `len`, and still lets it end early.
+    """Give the dataset a `len`, and still let it end early.
 
     `assert_cardinality` would fail on each worker of the tf.data service, which sees only a part.
     TensorFlow takes a choice that has an endless candidate for endless, and `take` of that for
@@ -114,14 +147,11 @@ def with_length(dataset: Any, length: int) -> Any:
     return tf.data.Dataset.choose_from_datasets([dataset, endless], choices).take(length)
 
 
-def with_division(dataset: Any, *, is_whole: bool, is_order_shared: bool) -> Any:
-    """Say how tf.distribute may divide the dataset among several workers."""
-    policies, options = tf.data.experimental.AutoShardPolicy, tf.data.Options()
+def shard_policy(shuffle: Shuffle | None, *, is_whole: bool) -> Any:
+    """Return how tf.distribute may divide the dataset among several workers."""
+    policies = tf.data.experimental.AutoShardPolicy
     if not is_whole:
-        policy = policies.OFF  # It would divide a share again.
-    elif is_order_shared:
-        policy = policies.DATA
-    else:
-        policy = policies.FILE  # This raises for several workers, and does nothing for one.
-    options.experimental_distribute.auto_shard_policy = policy
-    return dataset.with_options(options)
+        return policies.OFF  # It would divide a share again.
+    if shuffle and not shuffle.is_shared:
+        return policies.FILE  # This raises for several workers, and does nothing for one.
+    return policies.DATA

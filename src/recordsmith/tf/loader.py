@@ -18,14 +18,22 @@ from recordsmith.schema.schema import BoxesField, LabelListField
 from recordsmith.tf.augment import Part, augmented, has_crop, parse_augment
 from recordsmith.tf.decoding import Decoder
 from recordsmith.tf.distributing import (
+    ShuffledDataset,
     check_has_global_seed,
     choose_shuffle,
-    with_division,
+    shard_policy,
     with_length,
 )
 from recordsmith.tf.moving import finished, without_padding
 from recordsmith.tf.parsing import parse_features
-from recordsmith.tf.records import serialized_records, shard_opener, share_of
+from recordsmith.tf.records import (
+    Share,
+    every_nth,
+    serialized_records,
+    shard_opener,
+    share_of,
+    size_of,
+)
 from recordsmith.tf.steps import StepOptions, Steps
 from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 
@@ -70,19 +78,28 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
             found, options.splits, options, options.feature_names, options.missing
         )
         open_shard = shard_opener(info, found.manifest_path)
-    share, is_whole = share_of(info, *_parse_shard(options.shard)), options.shard is None
-    shuffle = choose_shuffle(info, options.seed, is_whole=is_whole) if options.shuffle else None
-    records = serialized_records(info, share, open_shard, shuffle, options.shuffle_buffer)
-    length = _length(share.records, options.batch_size or 1, options.drop_remainder)
-    epoch = with_length(_prepared(records, info, options), length)
-    with machine_errors():
+        share, is_whole = share_of(info, *_parse_shard(options.shard)), options.shard is None
         # An epoch could raise only TensorFlow's own error, late and without naming the record.
-        check_none_missing([info.files[number] for number in share.files], info.features)
-    result = (epoch if options.epochs == 1 else epoch.repeat(options.epochs)).prefetch(2)
-    result = with_division(
-        result, is_whole=is_whole, is_order_shared=not shuffle or shuffle.is_shared
-    )
-    return result.with_options(_threading())
+        check_none_missing([info.files[number] for number in share], info.features)
+    shuffle = choose_shuffle(info, options.seed, is_whole=is_whole) if options.shuffle else None
+
+    def pipeline(share: Share) -> Any:
+        records = serialized_records(info, share, open_shard, shuffle, options.shuffle_buffer)
+        epoch = with_length(_prepared(records, info, options), _length(size_of(share), options))
+        result = epoch if options.epochs == 1 else epoch.repeat(options.epochs)
+        settings = tf.data.Options()
+        settings.experimental_distribute.auto_shard_policy = shard_policy(
+            shuffle, is_whole=is_whole
+        )
+        settings.threading.max_intra_op_parallelism = 1  # The parallel maps already fill the cores.
+        return result.prefetch(2).with_options(settings)
+
+    def shuffled(share: Share) -> ShuffledDataset:
+        source = pipeline(share)
+        twin = pipeline(share) if shuffle and shuffle.is_in_cluster else source
+        return ShuffledDataset(source, twin, lambda *part: shuffled(every_nth(share, *part)))
+
+    return shuffled(share) if shuffle else pipeline(share)
 
 
 def _prepared(records: Any, info: SplitInfo, options: LoadOptions) -> Any:
@@ -150,8 +167,9 @@ def _group_size(info: SplitInfo, steps: Steps) -> int:
     return max(1, min(_GROUP_IMAGES, _GROUP_VALUES // values)) if values else 1
 
 
-def _length(records: int, batch_size: int, drop_remainder: bool) -> int:
-    return records // batch_size if drop_remainder else math.ceil(records / batch_size)
+def _length(records: int, options: LoadOptions) -> int:
+    size = options.batch_size or 1
+    return records // size if options.drop_remainder else math.ceil(records / size)
 
 
 def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
@@ -163,10 +181,3 @@ def _parse_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
     check_whole("the count in shard=(index, count)", count)
     check_whole("the index in shard=(index, count)", index, 0, count - 1)
     return int(index), int(count)
-
-
-def _threading() -> Any:
-    options = tf.data.Options()
-    # The parallel maps already fill the cores.
-    options.threading.max_intra_op_parallelism = 1
-    return options

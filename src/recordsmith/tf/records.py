@@ -7,7 +7,7 @@ from being saved, and the tf.data service from running it.
 import math
 from collections.abc import Callable, Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
@@ -19,24 +19,17 @@ from recordsmith.text import to_bytes
 from recordsmith.tf.distributing import Shuffle
 from recordsmith.tf.tensors import Tensor, no_autograph
 
+Share = dict[int, range]
+"""A share has the numbers of the records that are read, by the number of their shard."""
+ShardOpener = Callable[[Tensor], Any]
+"""An opener takes a shard's number in the split, and gives a dataset of its serialized records."""
+
 _FILES_AT_ONCE = 8
 _LEAST_SHUFFLED = 16
 _MOST_SHUFFLED = 10_000
 _SHUFFLE_BYTES = 512 << 20
-ShardOpener = Callable[[Tensor], Any]
-"""An opener takes a shard's number in the split, and gives a dataset of its serialized records."""
-
 _GROUP_RECORDS = 64
 _GROUP_BYTES = 4 << 20
-
-
-class Share(NamedTuple):
-    """One worker reads every `step`th record of these files, beginning at `firsts`."""
-
-    files: list[int]
-    firsts: list[int]
-    step: int
-    records: int
 
 
 def share_of(info: SplitInfo, index: int, workers: int) -> Share:
@@ -44,11 +37,21 @@ def share_of(info: SplitInfo, index: int, workers: int) -> Share:
     counts = info.counts
     by_file = [sum(counts[worker::workers]) for worker in range(workers)]
     if max(by_file) - min(by_file) <= max(1, max(by_file) // 100) and min(by_file):
-        files = list(range(index, len(counts), workers))
-        return Share(files, [0] * len(files), 1, by_file[index])
-    # Whole files would leave some workers short, so each reads all and keeps its own records.
-    firsts = [(index - start) % workers for start in accumulate(counts[:-1], initial=0)]
-    return Share(list(range(len(counts))), firsts, workers, len(range(index, sum(counts), workers)))
+        return {file: range(counts[file]) for file in range(index, len(counts), workers)}
+    return every_nth(dict(enumerate(map(range, counts))), index, workers)
+
+
+def every_nth(share: Share, index: int, count: int) -> Share:
+    """Return every `count`th record of a share, counting on from one file to the next."""
+    starts = accumulate(map(len, share.values()), initial=0)
+    return {
+        file: numbers[(index - start) % count :: count]
+        for (file, numbers), start in zip(share.items(), starts, strict=False)
+    }
+
+
+def size_of(share: Share) -> int:
+    return sum(map(len, share.values()))
 
 
 def serialized_records(
@@ -58,21 +61,23 @@ def serialized_records(
     shuffle: Shuffle | None,
     shuffle_buffer: int | None,
 ) -> Any:
+    step = max(numbers.step for numbers in share.values())
+
     @no_autograph
     def open_file(file: Tensor) -> Any:
         records, first = open_shard(file[0]), file[1]
-        return records.shard(share.step, first) if share.step > 1 else records
+        return records.shard(step, first) if step > 1 else records
 
     files = tf.data.Dataset.from_tensor_slices(
-        tf.constant(list(zip(share.files, share.firsts, strict=True)), tf.int64)
+        tf.constant([(file, numbers.start) for file, numbers in share.items()], tf.int64)
     )
     if shuffle:
         # `interleave` hides the tf.data service's splits from a `shuffle` before it, and so each
         # worker would read every file. A `zip` between them keeps the splits.
-        files = tf.data.Dataset.zip((shuffle.apply(files, len(share.files)),))
-        records = files.interleave(open_file, min(_FILES_AT_ONCE, len(share.files)))
+        files = tf.data.Dataset.zip((shuffle.apply(files, len(share)),))
+        records = files.interleave(open_file, min(_FILES_AT_ONCE, len(share)))
         # TensorFlow allocates the whole buffer. One spare place lets it read to the end.
-        return shuffle.apply(records, min(shuffle_buffer or _buffer(info), share.records + 1))
+        return shuffle.apply(records, min(shuffle_buffer or _buffer(info), size_of(share) + 1))
     return files.flat_map(open_file)
 
 
