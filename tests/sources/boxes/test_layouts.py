@@ -194,22 +194,27 @@ def test_two_sets_for_the_same_images_need_a_choice():
     assert len(stored("in", "--annotations", "in/second.json")) == 4
 
 
-@pytest.mark.parametrize("kind", ["folders", "table", "one box a row"])
+@pytest.mark.parametrize("kind", ["folders", "table"])
 def test_a_class_for_each_image_stays_the_task_until_boxes_are_asked_for(kind):
     for name in ("cat", "dog"):
         folder = name if kind == "folders" else "images"
         picture(f"in/{folder}/{name}.png")
-        if kind != "one box a row":
-            text(f"in/{folder}/{name}.xml", voc_xml([(name, 1, 2, 3, 4)]))
+        text(f"in/{folder}/{name}.xml", voc_xml([(name, 1, 2, 3, 4)]))
     if kind == "table":
         text("in/labels.csv", "file,label\ncat.png,cat\ndog.png,dog")
-    elif kind != "folders":
-        text("in/labels.csv", "file,x1,y1,x2,y2,label\ncat.png,1,2,3,4,cat\ndog.png,1,2,3,4,dog")
-    for source in ["in", "in/labels.csv"][: 1 + (kind == "one box a row")]:
-        result = forecast(source)
-        assert (result.task, len(result.warnings)) == ("classification", 1)
-        assert "--task detection" in result.warnings[0]
-        assert stored(source, "--task", "detection")["dog"] == ("train", [("dog", 1, 2, 3, 4)])
+    result = forecast("in")
+    assert (result.task, len(result.warnings)) == ("classification", 1)
+    assert "--task detection" in result.warnings[0]
+    assert stored("in", "--task", "detection")["dog"] == ("train", [("dog", 1, 2, 3, 4)])
+
+
+@pytest.mark.parametrize("source", ["in", "in/labels.csv"])
+def test_a_table_with_one_box_for_each_image_needs_a_task(source):
+    picture("in/images/cat.png"), picture("in/images/dog.png")
+    text("in/labels.csv", "file,x1,y1,x2,y2,label\ncat.png,1,2,3,4,cat\ndog.png,1,2,3,4,dog")
+    assert all(f"--task {task}" in refusal(source) for task in ("detection", "classification"))
+    assert dict(forecast(source, task="classification").classes) == {0: "cat", 1: "dog"}
+    assert stored(source, "--task", "detection")["dog"] == ("train", [("dog", 1, 2, 3, 4)])
 
 
 def test_pictures_beside_a_dataset_make_no_classes():

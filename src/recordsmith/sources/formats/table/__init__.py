@@ -7,7 +7,7 @@ from functools import partial
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.images.identify import HEAD_BYTES, describe, has_picture_extension
-from recordsmith.options import REGRESSION
+from recordsmith.options import DETECTION, REGRESSION
 from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.box_columns import find_box_columns, has_one_class_each
@@ -56,10 +56,7 @@ def _of_one_file(search: Search, file: Entry) -> Iterator[Claim]:
             yield _claim(search, Rank.OTHER_TABLE, [(file, None)])
         return
     if file.name.lower().endswith(LISTS) or not search.is_auto:
-        is_for_classes = _has_boxes(search, file) and _has_one_class_each(search, file)
-        yield _claim(
-            search, Rank.LABEL_TABLE if is_for_classes else Rank.OTHER_TABLE, [(file, None)]
-        )
+        yield _for_one_box_each(search, file) or _claim(search, Rank.OTHER_TABLE, [(file, None)])
         return
     head = search.tree.reader.read([file], HEAD_BYTES)[0]
     if describe(head) == "text" or head[:2] in (b"\xff\xfe", b"\xfe\xff"):
@@ -76,7 +73,7 @@ def _of_a_tree(search: Search) -> Iterator[Claim]:
     rank = Rank.LABEL_TABLE if _name_classes(search, files, listings) else Rank.OTHER_TABLE
     if len(files) == 1:
         if not _names_masks(search, files[0]):
-            yield _claim(search, rank, [(files[0], None)])
+            yield _for_one_box_each(search, files[0]) or _claim(search, rank, [(files[0], None)])
     elif chosen := _plain_lists(listings, search.context):
         if not _names_masks(search, chosen[0].file):
             yield _claim(search, rank, [(one.file, one.split) for one in chosen])
@@ -97,16 +94,27 @@ def _has_boxes(search: Search, file: Entry) -> bool:
     return find_box_columns(read_heads(search, [file])[0], search.options) is not None
 
 
-def _has_one_class_each(search: Search, file: Entry) -> bool:
-    text = decode_text(search.tree.reader.read([file])[0], search.options.text_encoding)
-    return has_one_class_each(text, search.tree.shown(file.name), search.options)
+def _for_one_box_each(search: Search, file: Entry) -> Claim | None:
+    """Claim a table in which each image has one box and one class, which serves two tasks."""
+    options, where = search.options, search.tree.shown(file.name)
+    if options.task == DETECTION or not _has_boxes(search, file):
+        return None
+    text = decode_text(search.tree.reader.read([file])[0], options.text_encoding)
+    if not has_one_class_each(text, where, options):
+        return None
+    if options.given_task or options.label_pattern:
+        return _claim(search, Rank.LABEL_TABLE, [(file, None)])
+    error = DataError(
+        f"{where} gives each image one box and one class, so it can be read in more than one way",
+        advice="To pack the boxes, give --task detection. To pack only the classes, give --task "
+        "classification.",
+    )
+    return refusal(Rank.LABEL_TABLE, error)
 
 
 def _name_classes(search: Search, files: list[Entry], listings: Sequence[ImageList]) -> bool:
     """Return whether these tables give the images classes so plainly that they go before boxes."""
     plain = [file for file in files if not _has_boxes(search, file)]
-    if len(files) == 1 and not plain:
-        return _has_one_class_each(search, files[0])
     # A header such as 'id,class' is that of a label table, until its ids name no images.
     name_images = any(one.file in plain and one.images is not None for one in listings)
     return bool(plain and search.options.images) or name_images
