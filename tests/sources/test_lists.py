@@ -13,6 +13,7 @@ from tests.sources.helpers import (
     classes_of,
     doubts,
     follow,
+    forecast,
     meanings,
     pack,
     refusal,
@@ -183,6 +184,15 @@ def test_splits_that_go_by_the_numbers_of_an_index(name):
     assert "write their images' paths to train.txt and test.txt" in doubts()
     write("train.txt", *paths[:2]), write("test.txt", *paths[2:])
     assert meanings("in") == SHARED_OUT
+
+
+@pytest.mark.parametrize("folder", ["meta/a/b", "images/cat"])
+def test_lists_are_found_among_many_captions(folder):
+    names = [*make_tree("in", {"images/cat": 101, "images/dog": 60, "images/fox": 60})]
+    for name in names:
+        write(name.replace(".png", ".txt"), "a pet")
+    write(f"{folder}/train.txt", *names[1:]), write(f"{folder}/test.txt", names[0])
+    assert [split.records for split in forecast("in").splits.values()] == [220, 1]
 
 
 def test_a_table_for_each_split():

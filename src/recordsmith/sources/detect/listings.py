@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -82,13 +82,12 @@ def top_tables(inventory: Inventory) -> list[Entry]:
     return [file for file in files if file.name.count("/") == depth][:_TABLES_TRIED]
 
 
-def _possible_lists(inventory: Inventory) -> list[Entry]:
-    """Return the files that may list images, except in folders with a text file for each image."""
-    files = []
+def _possible_lists(inventory: Inventory) -> Iterator[Entry]:
+    """Yield the files that may list images. A crowded folder has a text file for each image."""
     for node in inventory.root.all():
-        some = [*filter(_is_list, node.others)]
-        files += some if len(some) <= _TEXTS_TRIED else []
-    return sorted(files, key=lambda file: file.name.count("/"))[:_TEXTS_TRIED]
+        files = [*filter(_is_list, node.others)]
+        is_crowded = len(files) > _TEXTS_TRIED
+        yield from (file for file in files if not is_crowded or usual_split(stem_of(file.name)))
 
 
 def find_listings(search: Search) -> list[ImageList]:
@@ -98,6 +97,7 @@ def find_listings(search: Search) -> list[ImageList]:
         return []
     ids = set(map(image_id, inventory.root.picture_names()))
     files = [file for file in files if image_id(stem_of(file.name)) not in ids]  # Not of one image.
+    files = sorted(files, key=lambda file: file.name.count("/"))[:_TEXTS_TRIED]
     found = (
         _listing(search, file, text, ids, folder.name)
         for file, text in zip(files, read_heads(search, files), strict=True)
@@ -116,9 +116,10 @@ def listings_beside(search: Search, images: Iterable[str]) -> list[ImageList]:
     return list(filter(None, (_listing(search, file, text, ids, "") for file, text in pairs)))
 
 
-def _not_joined(search: Search, files: list[Entry]) -> list[Entry]:
+def _not_joined(search: Search, files: Iterable[Entry]) -> list[Entry]:
     joined = {storage.absolute(table.where) for table in search.context.joined}
-    return [file for file in files if storage.absolute(search.tree.shown(file.name)) not in joined]
+    shown = search.tree.shown
+    return [f for f in files if not (joined and storage.absolute(shown(f.name)) in joined)]
 
 
 def read_heads(search: Search, files: Sequence[Entry]) -> list[str]:
@@ -193,6 +194,9 @@ def _listing(
         needed += ["--task", MULTI_LABEL]
     paths, own = _naming(rows, columns.path, ids), search.context.split or split
     finder = finder_for(Finder(search.tree, options), paths, file.name, own)
+    if finder is None and columns.is_bare and split and all("/" in path for path in paths):
+        # The lists of the splits may lie deep down, while their paths start from the top.
+        finder = finder_for(Finder(search.tree, options), paths, "", own)
     if finder is None and all(map(str.isdigit, paths)):
         return None  # Any table has small numbers.
     has_boxes = has_box_columns(columns) or find_box_columns(text, options) is not None
