@@ -5,9 +5,11 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.released.layouts.writing import lines
+from tests.sources import every_format as formats
 from tests.sources.helpers import forecast, refusal
 from tests.sources.test_telling import drive, mask, mvtec, pictures
 from tests.support import put, run
@@ -171,6 +173,24 @@ def test_the_commands_name_an_archive_as_it_is(name):
 
 
 @pytest.mark.parametrize(
+    "writer",
+    [
+        formats.npz,
+        formats.parquet,
+        formats.cifar,
+        formats.records,
+        formats.pixel_table,
+        formats.webdataset_cls,
+    ],
+)
+def test_samples_do_not_stand_for_the_container_beside_them(writer):
+    formats.write(writer, "in/data")
+    mask("in/samples/a/1.png", 0), mask("in/samples/b/2.png", 255)
+    container, samples = readings(refusal("in"))
+    assert (container.endswith("train 6"), samples) == (True, "classification; a b; train 2")
+
+
+@pytest.mark.parametrize(
     "options", [{"source_format": "folders"}, {"task": "classification"}, {"match": "{label}/*"}]
 )
 @pytest.mark.parametrize("name", ["table", "boxes", "splits.yaml"])
@@ -180,6 +200,11 @@ def test_an_explicit_choice_settles_it(name, options):
 
 
 AGREEING = {
+    "features": lambda: (batches(), np.save("in/features.npy", np.ones((6, 1024)))),
+    "its own archive": lambda: (
+        batches(),
+        shutil.move(shutil.make_archive("a", "tar", "in"), "in"),
+    ),
     "table": lambda: table(classes="xxxyyy"),
     "boxes": lambda: boxes("xxxyyy"),
     "corners": lambda: corners("{} 2 3 9 9"),

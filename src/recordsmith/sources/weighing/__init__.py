@@ -11,7 +11,7 @@ from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.splits import own_splits
 from recordsmith.sources.stages.targets import Targets
-from recordsmith.sources.weighing.lost_claims import weigh_lost_claims
+from recordsmith.sources.weighing.lost_claims import weigh_containers, weigh_lost_claims
 from recordsmith.sources.weighing.unused_annotations import weigh_annotations
 from recordsmith.sources.weighing.unused_splits import weigh_lost_splits, weigh_splits
 
@@ -46,6 +46,8 @@ def weigh(
         weigh_lost_splits(search, rows, splits)
     if rows.tree and not (rows.objects or any(claim.task for _, claim in choice.losers)):
         weigh_annotations(search, rows, known)
+    if rows.format == "folders":
+        weigh_containers(search, rows)
     if context.notes.doubts:
         # --source-format would change what becomes of lists, and of tables further down.
         is_by_format = rows.format == "folders" and len(used) == len(choice.claim.files)

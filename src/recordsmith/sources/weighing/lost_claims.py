@@ -1,18 +1,22 @@
 """Compares the claims that were not chosen with the rows that were read."""
 
 import shlex
+from dataclasses import replace
 
 import numpy as np
 
 from recordsmith.dataset.naming import TRAIN
-from recordsmith.errors import DataError
+from recordsmith.errors import DataError, MachineError, UsageError
 from recordsmith.options import CLASSIFICATION, DETECTION, SEGMENTATION
 from recordsmith.sources.advice import command_with, pack_command
-from recordsmith.sources.choosing import Candidate, Choice, read_claim
+from recordsmith.sources.choosing import Candidate, Choice, choose, read_claim
+from recordsmith.sources.context import Notes
 from recordsmith.sources.detect.claims import Claim, Rank, Search
 from recordsmith.sources.paths import common_folder, folder_of, image_id, stem_of
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.targets import Targets, are_one_to_one
+from recordsmith.sources.tree.files import Files
+from recordsmith.sources.tree.inventory import Node
 from recordsmith.sources.vocabulary import are_like_classes, is_annotation, split_named
 from recordsmith.text import listed
 
@@ -129,3 +133,34 @@ def _weigh_label_files(search: Search, claim: Claim, rows: Rows, targets: Target
     pairs = zip(map(labels.get, rows.paths), targets.labels.tolist(), strict=True)
     note = search.context.warn if are_one_to_one(pairs) else search.context.doubt
     note(f"the labels are the folders' names. To take those beside the images: {command}")
+
+
+def weigh_containers(search: Search, rows: Rows) -> None:
+    """Raise a doubt if the pictures are mere samples of a far larger container beside them."""
+    assert search.inventory
+    if sum(file.size for file in search.files) <= 2 * rows.items.sizes().sum():
+        return
+    inventory = replace(search.inventory, root=_without_pictures(search.inventory.root))
+    context = replace(search.context, notes=Notes())
+    try:
+        choice = choose(Search(search.tree, None, inventory, context))
+    except (DataError, UsageError):  # They are features, or an archive of these very pictures.
+        return
+    except MachineError as error:
+        search.context.doubt(f"most of it is not pictures, and cannot be read: {error.args[0]}")
+        return
+    if choice is None:
+        return
+    found = choice.result
+    count = len(found) if isinstance(found, Rows) else sum(len(d.source.items) for d in found)
+    if count > 2 * len(rows):
+        format = found.format if isinstance(found, Rows) else "records"
+        search.context.doubt(
+            f"{count:,} images in {choice.format.titles[format]} were not used. To pack those: "
+            + command_with(search.tree, "--source-format", format)
+        )
+
+
+def _without_pictures(node: Node) -> Node:
+    folders = [*map(_without_pictures, node.folders)]
+    return replace(node, pictures=Files.of([]), rejected=[], folders=folders, picture_count=0)
