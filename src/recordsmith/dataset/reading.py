@@ -45,14 +45,16 @@ class FileReader:
         block_bytes: int = BLOCK_BYTES,
         is_hashed: bool = False,
         advance: Callable[[int], None] = lambda size: None,
+        done_bytes: int = 0,
     ) -> None:
+        """The records in the first `done_bytes` of a plain file are counted, but not given."""
         import hashlib
 
         self.file, self._limits, self._advance = file, (max_bytes, block_bytes), advance
         self._digest = hashlib.sha256() if is_hashed else None
-        self._position = self._furthest = 0
+        self._position, self._furthest, self._done_bytes = 0, done_bytes, done_bytes
         self.compression = "none"
-        self.records = self.end = 0
+        self.records, self.end = 0, done_bytes
         """These count the sound records so far, and give the offset behind the last one."""
         self.damage: list[Damage] = []
 
@@ -71,7 +73,8 @@ class FileReader:
                 if isinstance(item, Block):
                     self.records += len(item.starts)
                     self.end = item.base + item.ends[-1] + framing.FOOTER_BYTES
-                    yield item
+                    if self.end > self._done_bytes:
+                        yield item.starting_at(self._done_bytes)
                 else:
                     self.damage.append(self._explained(item))
                     yield self.damage[-1]
@@ -127,6 +130,10 @@ def damaged(place: Place, message: str, advice: str = "") -> DataError:
         advice=advice
         or "`recordsmith verify` lists all faults; `recordsmith repair` saves intact records.",
     )
+
+
+def changed(path: str) -> DataError:
+    return DataError(f"{path} changed while it was read", advice="Run the command again.")
 
 
 def blocks_at(

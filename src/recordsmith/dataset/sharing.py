@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 import xxhash
 
 from recordsmith import storage
-from recordsmith.dataset.reading import FileReader
-from recordsmith.errors import DataError
+from recordsmith.dataset.reading import FileReader, changed
 from recordsmith.tfrecord.scanner import Block
 
 T = TypeVar("T")
@@ -61,7 +60,7 @@ def _work_on(work: Callable[[Block], T], parcel: _Parcel) -> T:
         return work(parcel.block)
     data = storage.read(parcel.path, parcel.block.base, parcel.size)
     if xxhash.xxh3_64_intdigest(data) != parcel.digest:
-        raise DataError(f"{parcel.path} changed while it was read", advice="Run the command again.")
+        raise changed(parcel.path)
     return work(parcel.block._replace(data=data))
 
 

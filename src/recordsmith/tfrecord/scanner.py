@@ -1,5 +1,7 @@
 """Reads a shard from end to end, giving its sound records and describing the rest."""
 
+import functools
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -52,6 +54,11 @@ class Block(NamedTuple):
         starts, ends, records = ([column[n] for n in indexes] for column in columns)
         return Block(self.data, starts, ends, records, self.base)
 
+    def starting_at(self, offset: int) -> "Block":
+        """Return the block without the records before this offset in the file."""
+        first = bisect_left(self.starts, offset - self.base)
+        return self.take(range(first, len(self.starts))) if first else self
+
     @classmethod
     def joined(cls, parts: Sequence["Block"]) -> "Block":
         """Join blocks that share their `data`."""
@@ -75,6 +82,31 @@ class Damage(NamedTuple):
     lost_bytes: int = 0
     is_one_record: bool = False
     """This says whether the lost bytes are known to be exactly one record."""
+
+
+def sound_payloads(data: bytes, position: int, longest: int) -> tuple[list[int], list[int]]:
+    """Return where the payloads start and end, up to the first record that is cut or damaged.
+
+    This loop sets the speed of every read.
+    """
+    view, limit = memoryview(data), len(data) - FOOTER_BYTES
+    crc32c, footer_at = google_crc32c.value, FOOTER.unpack_from
+    starts: list[int] = []
+    ends: list[int] = []
+    while True:
+        start = position + HEADER_BYTES
+        length = _length_in(data[position:start])
+        if length is None or length > longest or (end := start + length) > limit:
+            return starts, ends
+        crc = crc32c(view[start:end])
+        if ((crc >> 15 | crc << 17) + MASK_DELTA) & 0xFFFFFFFF != footer_at(data, end)[0]:
+            return starts, ends
+        starts.append(start)
+        ends.append(end)
+        position = end + FOOTER_BYTES
+
+
+_length_in = functools.lru_cache(_HEADERS_REMEMBERED)(declared_length)
 
 
 class Scanner:
@@ -104,7 +136,6 @@ class Scanner:
         self._reach = size if is_plain else max(max_bytes, _SHORT_REACH)
         self._data = b""
         self._base = self._position = self._record = self._wasted = 0
-        self._lengths: dict[bytes, int] = {}
         self._is_exhausted = False
         self._was_cut = False
 
@@ -169,33 +200,11 @@ class Scanner:
         return length <= self._max_bytes and not self._overruns_file(length)
 
     def _sound_run(self) -> Block:
-        """Take whole, sound records from the buffer. This loop sets the speed of every read."""
-        data, position, lengths = self._data, self._position, self._lengths
-        view, limit, longest = memoryview(data), len(data) - FOOTER_BYTES, self._max_bytes
-        crc32c, footer_at = google_crc32c.value, FOOTER.unpack_from
-        starts: list[int] = []
-        ends: list[int] = []
-        while True:
-            start = position + HEADER_BYTES
-            length = lengths.get(data[position:start])
-            if length is None:
-                length = declared_length(data, position)
-                if length is None or length > longest:
-                    break
-                if len(lengths) < _HEADERS_REMEMBERED:
-                    lengths[data[position:start]] = length
-            end = start + length
-            if end > limit:
-                break
-            crc = crc32c(view[start:end])
-            if ((crc >> 15 | crc << 17) + MASK_DELTA) & 0xFFFFFFFF != footer_at(data, end)[0]:
-                break
-            starts.append(start)
-            ends.append(end)
-            position = end + FOOTER_BYTES
+        starts, ends = sound_payloads(self._data, self._position, self._max_bytes)
         records = range(self._record, self._record + len(starts))
-        self._position, self._record = position, records.stop
-        return Block(data, starts, ends, records, self._base)
+        if ends:
+            self._position, self._record = ends[-1] + FOOTER_BYTES, records.stop
+        return Block(self._data, starts, ends, records, self._base)
 
     def _recover(self, length: int | None) -> Damage:
         """Describe the damage at the current position, and move to the next record."""

@@ -80,6 +80,16 @@ class Facts:
         """
         self.measures = {name: [np.concatenate(parts)] for name, parts in self.measures.items()}
 
+    def renumber(self, first: int) -> None:
+        """Number the records from `first`, where they were numbered from 0."""
+
+        def moved(place: Place) -> Place:
+            return place._replace(record=first + place.record)
+
+        self.rows[:, RECORD] += first
+        self.signatures = {signature: moved(place) for signature, place in self.signatures.items()}
+        self.violations = [v._replace(places=(*map(moved, v.places),)) for v in self.violations]
+
     def merge(self, later: "Facts") -> None:
         self.tables += later.tables
         self.targets += later.targets

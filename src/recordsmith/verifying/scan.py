@@ -1,21 +1,20 @@
 """Turns one file into facts. This is the task that every kind of worker runs for `verify`."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from recordsmith import storage
 from recordsmith.dataset.files import RecordFile
-from recordsmith.dataset.reading import FileReader, Place
+from recordsmith.dataset.ranges import ByteRange, byte_ranges
+from recordsmith.dataset.reading import FileReader, Place, changed, is_compressed
 from recordsmith.dataset.sharing import map_blocks
 from recordsmith.tfrecord.framing import dali_index_fault
-from recordsmith.tfrecord.scanner import BLOCK_BYTES, Damage
+from recordsmith.tfrecord.scanner import BLOCK_BYTES, Block, Damage
 from recordsmith.verifying.block_facts import MeasureSettings, measure_block
 from recordsmith.verifying.facts import OFFSET, Facts, FileFacts
 from recordsmith.verifying.findings import Violation
 from recordsmith.workers import TaskContext
-
-_RAW_BLOCK_BYTES = 2 * BLOCK_BYTES
-"""Without --deep, raw pixels are measured so quickly that the fixed cost of each block counts."""
 
 
 class ScanTask(NamedTuple):
@@ -27,30 +26,76 @@ class ScanTask(NamedTuple):
 
 
 def scan_file(task: ScanTask, context: TaskContext) -> FileFacts:
-    file, facts = task.file, Facts()
-    image = task.settings.schema.image
-    is_quick = image and not image.holds_files and not task.settings.measures
-    reader = FileReader(
-        task.absolute,
-        task.max_bytes,
-        block_bytes=_RAW_BLOCK_BYTES if is_quick else BLOCK_BYTES,
-        is_hashed=file.listed is not None,
-        advance=context.advance,
-    )
-    spanned: set[int] = set()  # It grows as blocks come back, and spares later ones some work.
-    measure = partial(measure_block, task.settings, file, spanned)
-    for part in map_blocks(measure, reader.blocks(), context.map, reader):
-        facts.merge(part)
-        spanned.update(channels for channels, sums in facts.sums.items() if sums.spans_all)
-    facts.join_measures()
-    facts.violations += (_as_violation(file, damage) for damage in reader.damage)
-    is_damaged = any(damage.kind != "risky" for damage in reader.damage)
-    if task.absolute.index_path and not is_damaged:
-        bounds = [*facts.rows[:, OFFSET].tolist(), reader.end]
-        if fault := dali_index_fault(storage.read(task.absolute.index_path), bounds):
+    scan = _Scan(task, context)
+    # A digest must be taken from start to end, so a listed shard is read in one pass anyway.
+    suits_ranges = not task.file.listed and not storage.is_url(task.file.path)
+    if suits_ranges and not is_compressed(task.absolute):
+        scan.read_ranges()
+    return scan.finish()
+
+
+class _Scan:
+    def __init__(self, task: ScanTask, context: TaskContext) -> None:
+        self._task, self._context = task, context
+        self._facts = Facts()
+        self._records = self._done_bytes = 0
+        self._spanned: set[int] = set()  # It grows as blocks come back, and spares later ones work.
+        self._measure = partial(measure_block, task.settings, task.file, self._spanned)
+
+    def read_ranges(self) -> None:
+        """Have the workers read the file by themselves, as far as it is sound."""
+        file = self._task.absolute
+        before = storage.info(file.path)
+        measure = partial(_measure_range, self._measure, self._task.max_bytes)
+        for stop, part in self._context.map(measure, byte_ranges(file, BLOCK_BYTES)):
+            if part is None:
+                break
+            part.renumber(self._records)
+            self._add(part)
+            self._context.advance(stop - self._done_bytes)
+            self._done_bytes = stop
+        if storage.info(file.path) != before:
+            raise changed(file.path)
+
+    def finish(self) -> FileFacts:
+        """Read whatever the ranges have left, and return the file's facts."""
+        file, facts = self._task.file, self._facts
+        reader = FileReader(
+            self._task.absolute,
+            self._task.max_bytes,
+            block_bytes=BLOCK_BYTES,
+            is_hashed=file.listed is not None,
+            advance=self._context.advance,
+            done_bytes=self._done_bytes,
+        )
+        if not 0 < self._done_bytes == file.size:
+            for part in map_blocks(self._measure, reader.blocks(), self._context.map, reader):
+                self._add(part)
+        facts.join_measures()
+        facts.violations += (_as_violation(file, damage) for damage in reader.damage)
+        is_damaged = any(damage.kind != "risky" for damage in reader.damage)
+        if not is_damaged:
+            facts.violations += self._index_faults(reader.end)
+        return FileFacts(file, facts, reader.compression, reader.sha256, is_damaged)
+
+    def _add(self, part: Facts) -> None:
+        self._records += len(part.rows)
+        self._facts.merge(part)
+        self._spanned.update(n for n, sums in self._facts.sums.items() if sums.spans_all)
+
+    def _index_faults(self, end: int) -> Iterator[Violation]:
+        file, path = self._task.file, self._task.absolute.index_path
+        bounds = [*self._facts.rows[:, OFFSET].tolist(), end] if path else []
+        if path and (fault := dali_index_fault(storage.read(path), bounds)):
             message = f"its index {file.index_path} is wrong: {fault}"
-            facts.violations.append(Violation("manifest", message, file=file.path))
-    return FileFacts(file, facts, reader.compression, reader.sha256, is_damaged)
+            yield Violation("manifest", message, file=file.path)
+
+
+def _measure_range(
+    measure: Callable[[Block], Facts], max_bytes: int, byte_range: ByteRange
+) -> tuple[int, Facts | None]:
+    block = byte_range.block(max_bytes)
+    return byte_range.stop, measure(block) if block else None
 
 
 def _as_violation(file: RecordFile, damage: Damage) -> Violation:
