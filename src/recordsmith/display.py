@@ -8,9 +8,7 @@ from recordsmith.text import printable, redacted
 
 class Displayed:
     _render_view: ClassVar[Callable[[object], str]]
-    """The package's `__init__` sets this, since results may not import the reports that
-    show them.
-    """
+    """The package's `__init__` sets this, since a result may not import the reports."""
 
     def _repr_html_(self) -> str:
         return Displayed._render_view(self)

@@ -1,4 +1,4 @@
-"""Words numbers, shapes and other people's text for messages and reports."""
+"""Words numbers and shapes for messages, and makes other people's text safe to show."""
 
 import os
 import re
@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 Json = dict[str, Any]
-"""This type is an object as `--json` prints it."""
 
 # Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -72,9 +71,7 @@ def nfc(name: str) -> str:
 
 
 def to_os_name(name: str) -> str:
-    """Return a name for file system calls, as UTF-8 bytes if the locale lacks one of its
-    letters.
-    """
+    """Return a name for the file system, spelled in UTF-8 if the locale lacks a letter of it."""
     try:
         os.fsencode(name)
     except UnicodeEncodeError:
@@ -83,10 +80,7 @@ def to_os_name(name: str) -> str:
 
 
 def from_os_name(name: str) -> str:
-    """Return a file's name or an argument as text.
-
-    In the C locale, Python leaves them undecoded.
-    """
+    """Decode a file's name or an argument, which Python leaves undecoded in the C locale."""
     return from_bytes(to_bytes(name)) if sys.getfilesystemencoding() == "ascii" else name
 
 
@@ -115,14 +109,18 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(words[:most]) + rest
 
 
-def _labelled_names(classes: Iterable[tuple[int, str]]) -> str:
-    """Return the first few classes with their labels, as in '0 cat, 1 dog'."""
-    return listed((name if name == str(n) else f"{n} {name}" for n, name in classes), 10)
-
-
 def classes_line(classes: Collection[tuple[int, str]]) -> str:
     """Return the classes with their count, as in '2: 0 cat, 1 dog', or '' if there are none."""
-    return f"{len(classes):,}: {_labelled_names(classes)}" if classes else ""
+    names = (name if name == str(label) else f"{label} {name}" for label, name in classes)
+    return f"{len(classes):,}: {listed(names, 10)}" if classes else ""
+
+
+def width_of(text: str) -> int:
+    """Return a text's width in terminal cells: a Chinese letter takes two, and an accent none."""
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)
 
 
 def shortened(text: str, width: int) -> str:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import recordsmith
 from recordsmith.cli import cli
-from recordsmith.reports.wrapping import wrapped
+from recordsmith.cli.screen import wrapped
 from tests.support import (
     COMMANDS,
     example,

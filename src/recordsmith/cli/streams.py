@@ -6,7 +6,17 @@ import io
 import sys
 from typing import Any, TextIO
 
-_PLAIN_SIGNS = {"█": "#", "×": "x", "…": "...", "—": "-", "−": "-", "±": "+/-", "∞": "inf"}
+_PLAIN_SIGNS = {
+    "×": "x",
+    "…": "...",
+    "—": "-",
+    "−": "-",
+    "±": "+/-",
+    "∞": "inf",
+    "→": "->",
+    "²": "^2",
+}
+_PLAIN_SIGNS |= dict(zip("·▁▂▃▄▅▆▇█", " .:-=+*%#", strict=True))
 _SPELL_OUT = "recordsmith-spell-out"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from recordsmith.cli.screen import echo
+from recordsmith.cli.screen import echo, wrapped
 
 OptionGroups = Mapping[str, str]
 """Each heading has its options, which are separated by spaces."""
@@ -49,8 +49,6 @@ class _Formatter(click.HelpFormatter):
             self._write_line(term.ljust(longest + col_spacing) + meaning, longest + col_spacing)
 
     def _write_line(self, line: str, hang: int) -> None:
-        from recordsmith.reports.wrapping import wrapped
-
         for part in wrapped(line.rstrip(), self.width, hang=hang):
             self.write(f"{part}\n")
 

@@ -1,1 +1,1 @@
-"""This package renders results as text, HTML and other formats. It measures and judges nothing."""
+"""Renders results as text, HTML and other formats. Nothing here judges the data."""

@@ -37,7 +37,7 @@ class Figure(NamedTuple):
     size: str = ""
     uri: str = ""
     plain_uri: str = ""
-    """This is the picture without its boxes or mask. It is empty if `uri` shows neither."""
+    """The plain picture lacks the boxes or the mask. It is empty if `uri` shows neither."""
     is_tiny: bool = False
     legend: tuple[LegendEntry, ...] = ()
     fault: str | None = None
@@ -53,13 +53,13 @@ class Card(NamedTuple):
     """A sample, a finding, or all the findings about the copies of one picture."""
 
     figures: tuple[Figure, ...]
-    """These are the pictures of the first members, or one that only illustrates the finding."""
+    """The figures show the first members, or else one record as an example of the finding."""
     members: tuple[FindingRow, ...] = ()
-    """This has a row for each record that can be left out."""
+    """A member is the row of a record that can be left out."""
     cases: Sequence[Case] = ()
     message: str = ""
     has_proposal: bool = False
-    """This says whether the first member is a copy that is proposed to stay."""
+    """With a proposal, the first member is the copy that should stay."""
     reason: str = ""
 
     @property
@@ -85,7 +85,7 @@ class Card(NamedTuple):
         }
 
 
-def places_of(cases: Sequence[Case]) -> list[Place]:
+def _places_of(cases: Sequence[Case]) -> list[Place]:
     """Return the records of one card, beginning with any copy that none of its cases removes."""
     first = cases[0]
     if not first.is_about_copies:
@@ -96,7 +96,7 @@ def places_of(cases: Sequence[Case]) -> list[Place]:
 
 def shown_places(cases: Sequence[Case]) -> list[Place]:
     is_readable = cases[0].remove or cases[0].violation.readable_places
-    return places_of(cases)[:_MOST_FIGURES] if is_readable else []
+    return _places_of(cases)[:_MOST_FIGURES] if is_readable else []
 
 
 class DatasetPictures:
@@ -144,7 +144,7 @@ class DatasetPictures:
         ]
 
     def card(self, cases: Sequence[Case]) -> Card:
-        first, places = cases[0], places_of(cases)
+        first, places = cases[0], _places_of(cases)
         if not first.remove:
             examples = (self._figures.get(place) for place in shown_places(cases))
             return Card(tuple(f for f in examples if f and f.uri), (), cases, first.row.message)

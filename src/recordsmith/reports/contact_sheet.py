@@ -26,13 +26,13 @@ _LEGEND_WIDTH, _MOST_CLASSES = 190, 256
 _LONGEST_LINE = 120
 
 
-class _Layout(NamedTuple):
+class _Grid(NamedTuple):
     side: int
     columns: int
     """The sheet has at least this many columns."""
 
 
-_PLAIN, _ANNOTATED = _Layout(128, 8), _Layout(320, 4)
+_PLAIN, _ANNOTATED = _Grid(128, 8), _Grid(320, 4)
 
 
 class _Cell(NamedTuple):
@@ -43,17 +43,17 @@ class _Cell(NamedTuple):
 
 
 def render_contact_sheet(inspection: Inspection, options: InspectOptions) -> bytes:
-    layout = _ANNOTATED if inspection._schema.is_annotated else _PLAIN
+    grid = _ANNOTATED if inspection._schema.is_annotated else _PLAIN
     samples = samples_at(inspection._places, inspection._schema, options)
-    cells = [_cell(s, s.pixels, inspection, layout.side) for s in samples if s.pixels is not None]
+    cells = [_cell(s, s.pixels, inspection, grid.side) for s in samples if s.pixels is not None]
     if not cells:
         raise DataError(
             f"--preview: no image of {inspection.dataset} can be decoded",
             advice="If there are images, say how to read them: --image-key, --shape, --dtype.",
         )
-    sheet = _grid(cells, layout)
+    sheet = _drawn_cells(cells, grid)
     if legend := {entry.label: entry for cell in cells for entry in cell.legend}:
-        sheet = _below_legend(sheet, sorted(legend.values(), key=_order))
+        sheet = _with_legend(sheet, sorted(legend.values(), key=_order))
     content = io.BytesIO()
     is_jpeg = str(options.preview).lower().endswith((".jpg", ".jpeg"))
     sheet.save(content, "JPEG" if is_jpeg else "PNG")
@@ -93,9 +93,9 @@ def _target_words(sample: Sample, inspection: Inspection) -> str:
     classes, schema = inspection.classes, inspection._schema
 
     def name_of(label: int) -> str:
-        return (
-            f"{label} {classes.get(label, '')}" if schema.label else classes.get(label, str(label))
-        )
+        if schema.label:
+            return f"{label} {classes.get(label, '')}"
+        return classes.get(label, str(label))
 
     if isinstance(schema.target, NumbersField) and isinstance(sample.target, tuple):
         return ",  ".join(f"{value:.4g}" for value in sample.target)  # Their names would not fit.
@@ -114,9 +114,9 @@ def _fitted(text: str, width: int, *, is_end_kept: bool = False) -> str:
     return shown
 
 
-def _grid(cells: Sequence[_Cell], layout: _Layout) -> Image.Image:
-    side, tallest = layout.side, max(len(cell.pixels) for cell in cells)
-    columns = min(len(cells), max(layout.columns, math.isqrt(len(cells))))
+def _drawn_cells(cells: Sequence[_Cell], grid: _Grid) -> Image.Image:
+    side, tallest = grid.side, max(len(cell.pixels) for cell in cells)
+    columns = min(len(cells), max(grid.columns, math.isqrt(len(cells))))
     width, height = side + _GAP, tallest + _GAP + 2 + _LINE * max(len(c.caption) for c in cells)
     size = columns * width + _GAP, math.ceil(len(cells) / columns) * height + _GAP
     sheet = Image.new("RGB", size, _PAPER)
@@ -131,14 +131,14 @@ def _grid(cells: Sequence[_Cell], layout: _Layout) -> Image.Image:
     return sheet
 
 
-def _below_legend(grid: Image.Image, entries: Sequence[LegendEntry]) -> Image.Image:
+def _with_legend(cells: Image.Image, entries: Sequence[LegendEntry]) -> Image.Image:
     lines = [(entry.colour, entry.tag) for entry in entries[:_MOST_CLASSES]]
     if more := len(entries[_MOST_CLASSES:]):
         lines.append((_PAPER, f"and {more:,} more"))
-    columns, step = max(1, grid.width // _LEGEND_WIDTH), _LINE + 4
+    columns, step = max(1, cells.width // _LEGEND_WIDTH), _LINE + 4
     height = _GAP + math.ceil(len(lines) / columns) * step
-    sheet = Image.new("RGB", (grid.width, height + grid.height), _PAPER)
-    sheet.paste(grid, (0, height))
+    sheet = Image.new("RGB", (cells.width, height + cells.height), _PAPER)
+    sheet.paste(cells, (0, height))
     pen = ImageDraw.Draw(sheet)
     for number, (colour, name) in enumerate(lines):
         left, top = _GAP + number % columns * _LEGEND_WIDTH, _GAP + number // columns * step

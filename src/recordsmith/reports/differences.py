@@ -8,8 +8,8 @@ import numpy as np
 from recordsmith.diffing.result import ABSENT, ChangedImage, Difference, Version
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
-from recordsmith.reports.text_table import table
-from recordsmith.text import counted, listed, path_tail, printable, redacted, shortened
+from recordsmith.reports.layout import as_text, section, table
+from recordsmith.text import counted, listed, path_tail, redacted, shortened
 
 _GROUPS = 4
 _EXAMPLES = 2
@@ -21,14 +21,13 @@ def differences(found: Difference) -> str:
         for title, side in zip(("OLD", "NEW"), found._sides, strict=True)
     ]
     for kind in (kind for kind in found._rows if found.counts[kind]):
-        lines += ["", f"{kind}: {found.counts[kind]:,}", *_section(found, kind)]
+        lines += section(f"{kind}: {found.counts[kind]:,}", _largest_groups(found, kind))
     if found.renumbered:
         shifts = (f"{shortened(name, 24)} {old} → {new}" for name, old, new in found.renumbered)
-        lines += ["", f"renumbered: {counted(len(found.renumbered), 'class')}"]
-        lines += [f"  {listed(shifts)}"]
-    if found.notes:
-        lines += ["", "Notes", *(f"  {note}" for note in found.notes)]
-    return "\n".join(map(printable, [*lines, "", _verdict(found)]))
+        title = f"renumbered: {counted(len(found.renumbered), 'class')}"
+        lines += section(title, [f"  {listed(shifts)}"])
+    lines += section("Notes", [f"  {note}" for note in found.notes])
+    return as_text([*lines, "", _verdict(found)])
 
 
 def _verdict(found: Difference) -> str:
@@ -39,7 +38,7 @@ def _verdict(found: Difference) -> str:
     return f"{rest}. FAILED: {', '.join(failing)}" if failing else rest
 
 
-def _section(found: Difference, kind: str) -> list[str]:
+def _largest_groups(found: Difference, kind: str) -> list[str]:
     old, new = found._rows[kind]
     if kind == "changed" and (line := _repacked(found)):
         return [f"  {line}"]

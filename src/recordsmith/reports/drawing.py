@@ -133,10 +133,10 @@ def overlay_of(sample: Sample, classes: Mapping[int, str]) -> Overlay | None:
     """
     if sample.mask is not None:
         return mask_overlay(sample.mask, classes)
-    return box_overlay(sample.boxes, classes) if sample.boxes else None
+    return _box_overlay(sample.boxes, classes) if sample.boxes else None
 
 
-def box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
+def _box_overlay(boxes: Boxes, classes: Mapping[int, str]) -> Overlay:
     """Return the overlay of boxes, named by the class table or else by the record's own names."""
     labels = {name: label for label, name in classes.items()}
     stated, entries, palette = boxes.class_names, {}, Palette(classes)
@@ -196,9 +196,8 @@ def drawn(pixels: Array, overlay: Overlay) -> Array:
     for area, frame in _tag_places(frames, letters, pixels.shape[:2]):
         pen.rectangle(area, frame.colour)
         is_light = np.dot(ImageColor.getrgb(frame.colour), (0.3, 0.59, 0.11)) > 130
-        pen.text(
-            (area.left + 2, area.top - 1), frame.tag, "black" if is_light else "white", letters
-        )
+        ink = "black" if is_light else "white"
+        pen.text((area.left + 2, area.top - 1), frame.tag, ink, letters)
     return np.asarray(picture)
 
 
@@ -254,10 +253,9 @@ def _tag_places(
         width = math.ceil(letters.getlength(frame.tag)) + 4
         box = frame.corners
         left = max(0, min(box.left, size[1] - width))
-        tops = [
-            y for y in (box.top - height, box.bottom + 1, box.top) if 0 <= y <= size[0] - height
-        ]
-        areas = [Corners(left, y, left + width - 1, y + height - 1) for y in tops]
+        tops = box.top - height, box.bottom + 1, box.top
+        fitting = (y for y in tops if 0 <= y <= size[0] - height)
+        areas = [Corners(left, y, left + width - 1, y + height - 1) for y in fitting]
         areas = [area for area in areas if not _part(tagged, area).any()]
         clear = [area for area in areas if not _part(boxed, area).any()]
         for area in (clear if frame.tag in named else clear or areas)[:1]:

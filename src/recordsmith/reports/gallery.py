@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -37,8 +36,7 @@ class CaptionedPicture(NamedTuple):
     is_annotated: bool
 
 
-@dataclass(frozen=True)
-class Gallery:
+class Gallery(NamedTuple):
     schema: Schema
     classes: Mapping[int, str]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from recordsmith.errors import UsageError
 from recordsmith.options import PROJECT_FILE
+from recordsmith.options.declaring import flag_name
 from recordsmith.options.shared import ReadOptions
 from recordsmith.text import counted, redacted
 from recordsmith.verifying.cases import Case
@@ -48,10 +49,7 @@ class Step(NamedTuple):
     text: str
     command: str = ""
     gate: str = ""
-    """This is the command to run instead if the review keeps every picture.
-
-    Only a review has one.
-    """
+    """A review has a gate, which is the command to run instead if every picture is kept."""
 
 
 def problems(report: Report) -> Iterator[str]:
@@ -144,7 +142,7 @@ def _dataset(report: Report, number: int | None) -> list[str]:
 def _arguments(**options: object) -> Iterator[str]:
     for name, value in options.items():
         if value:
-            yield "--" + name.replace("_", "-")
+            yield flag_name(name)
         if value and value is not True:
             yield "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 

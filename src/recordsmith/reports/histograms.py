@@ -9,7 +9,7 @@ from recordsmith.images.types import Array
 from recordsmith.loading.normalize import standardized
 from recordsmith.text import Json
 
-WIDTH, HEIGHT = 440, 150
+_WIDTH, _HEIGHT = 440, 150
 _BINS = 64
 _LARGEST = 1e30
 """Standardizing a larger value in float32 gives no finite number."""
@@ -21,10 +21,10 @@ _SPLIT_COLOURS = ("#3a76d8", "#d9453d", "#2e9e5b", "#c9a227", "#9257c9", "#1fa6b
 class Chart(NamedTuple):
     title: str
     lines: list[tuple[str, str]]
-    """These are the colour and the points of each channel."""
+    """Each line has a colour and its points."""
     ticks: list[tuple[float, str]]
     legend: Sequence[tuple[str, str]] = ()
-    """These are the colour and the name of each line."""
+    """Each entry has the colour and the name of a line."""
 
 
 class Histograms:
@@ -62,25 +62,23 @@ def _chart(title: str, images: list[Array], least: float, most: float) -> Chart:
         for channel, values in enumerate(image.T.astype(np.float64)):
             bins = ((values - least) / (most - least or 1) * _BINS).clip(0, _BINS - 1)
             counts[channel] += np.bincount(bins.astype(np.intp), minlength=_BINS)
-    places = (np.arange(_BINS) + 0.5) * WIDTH / _BINS
+    places = (np.arange(_BINS) + 0.5) * _WIDTH / _BINS
     lines = _lines(_COLOURS if channels > 1 else ("#777",), places, counts)
     return Chart(title, lines, _ticks(least, most))
 
 
 def target_chart(target: Json) -> Chart:
-    """Return the chart of a target's JSON, with each split drawn as shares so that splits
-    compare.
-    """
+    """Return the chart of a target. Each split is drawn as shares, so that they compare."""
     splits = target["splits"]
     shares = np.array([np.divide(one["histogram"], one["records"]) for one in splits.values()])
-    places = np.linspace(0, WIDTH, shares.shape[1] + 1).repeat(2)[1:-1]
+    places = np.linspace(0, _WIDTH, shares.shape[1] + 1).repeat(2)[1:-1]
     lines = _lines(_SPLIT_COLOURS, places, shares.repeat(2, axis=1))
     legend = [*zip(_SPLIT_COLOURS, splits, strict=False)]
     return Chart(target["name"], lines, _ticks(target["min"], target["max"]), legend)
 
 
 def _lines(colours: Sequence[str], places: Array, rows: Array) -> list[tuple[str, str]]:
-    heights = HEIGHT - rows / rows.max() * (HEIGHT - 4)
+    heights = _HEIGHT - rows / rows.max() * (_HEIGHT - 4)
     return [
         (colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, row, strict=True)))
         for colour, row in zip(colours, heights, strict=False)
@@ -88,4 +86,4 @@ def _lines(colours: Sequence[str], places: Array, rows: Array) -> list[tuple[str
 
 
 def _ticks(least: float, most: float) -> list[tuple[float, str]]:
-    return [(WIDTH * n / 4, f"{least + (most - least) * n / 4:.4g}") for n in range(5)]
+    return [(_WIDTH * n / 4, f"{least + (most - least) * n / 4:.4g}") for n in range(5)]

@@ -29,7 +29,6 @@ from recordsmith.verifying.rules import RULES
 
 T = TypeVar("T")
 
-
 _MOST_BYTES = 19_000_000
 """The rest of 20 MB is for the markup around the cards and their pictures."""
 _MOST_CASES, _MOST_TINY_CASES = 1000, 3000
@@ -50,7 +49,7 @@ class _Group:
     severity: str
     findings: int
     cases: Sequence[Sequence[Case]]
-    """These are the cases of each card, whether or not the page has room for it."""
+    """Each inner list makes one card, whether or not the page has room for it."""
     cards: list[Card] = field(default_factory=list)
 
     @property
@@ -63,11 +62,11 @@ class _Page(NamedTuple):
 
     report: Report
     groups: list[_Group]
-    album: DatasetPictures
+    pictures: DatasetPictures
     samples: dict[str, list[Card]]
     step: headline.Step
     review: Json
-    """This is what review.js needs to start, to remember and to save this dataset's decisions."""
+    """The review tells review.js how to start, remember and save this dataset's decisions."""
 
 
 def render_html(
@@ -78,20 +77,20 @@ def render_html(
     is_drawn = any(report._evidence.schema.is_annotated for report in reports)
     most = _MOST_TINY_CASES if are_tiny and not is_drawn else _MOST_CASES
     chosen = fitting_items([group.cases for some in groups for group in some], most)
-    pictures = len({place for some in chosen for card in some for place in shown_places(card)})
-    room_a_picture = min(_PICTURES_BYTES // max(1, pictures), _MOST_BYTES_A_PICTURE)
+    count = len({place for some in chosen for card in some for place in shown_places(card)})
+    room_a_picture = min(_PICTURES_BYTES // max(1, count), _MOST_BYTES_A_PICTURE)
 
     pages, offers = list[_Page](), list[list[Card]]()
     for report, its_groups, its_cases in zip(reports, groups, cases, strict=True):
         its_cards, chosen = chosen[: len(its_groups)], chosen[len(its_groups) :]
-        album = DatasetPictures(
-            report, [c for some in its_cards for c in some], room_a_picture, options
-        )
+        cards = [card for some in its_cards for card in some]
+        pictures = DatasetPictures(report, cards, room_a_picture, options)
         number = len(pages) + 1 if len(reports) > 1 else None
         step, review = headline.next_step(report, its_cases, number), _review(report, number)
-        pages.append(_Page(report, its_groups, album, {s: [] for s in report.splits}, step, review))
-        offers += [[*map(album.card, some)] for some in its_cards]
-        offers += map(album.samples, report.splits)
+        samples: dict[str, list[Card]] = {split: [] for split in report.splits}
+        pages.append(_Page(report, its_groups, pictures, samples, step, review))
+        offers += [[*map(pictures.card, some)] for some in its_cards]
+        offers += map(pictures.samples, report.splits)
 
     return _filled(pages, offers)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from recordsmith.reports import wording
+from recordsmith.reports.layout import as_text
 from recordsmith.text import printable, redacted
 from recordsmith.verifying.options import VerifyOptions
 from recordsmith.verifying.report import Report
@@ -36,12 +37,11 @@ def _suite(report: Report) -> ElementTree.Element:
             lines += [wording.more(rest)] if rest else []
             lines += [f"{report.finding_counts[rule]:,} in all", RULES[rule].advice]
             if group[0].severity == "error":
-                body = ElementTree.SubElement(
-                    case, "failure", type=rule, message=printable(lines[0])
-                )
+                failure = {"type": rule, "message": printable(lines[0])}
+                body = ElementTree.SubElement(case, "failure", failure)
             else:
                 body = ElementTree.SubElement(case, "system-out")
-            body.text = "\n".join(map(printable, lines))
+            body.text = as_text(lines)
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     return suite

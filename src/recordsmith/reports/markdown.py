@@ -9,6 +9,7 @@ from recordsmith.verifying.report import Report
 from recordsmith.verifying.rules import RULES
 
 _CLASSES = 50
+_ROWS = 150
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;"}
 """A zero-width space follows @, so that a class name mentions nobody."""
 
@@ -44,15 +45,10 @@ def _statistics(report: Report) -> Iterable[str]:
         yield _table([["Label", "Class", *report.splits], *rows])
         if len(report.classes) > _CLASSES:
             yield f"And {len(report.classes) - _CLASSES:,} more classes."
-    titled = tables.annotation_tables(report) | {
-        "Records, by their number of labels": tables.label_count_rows(report),
-        "Target": tables.target_rows(report)[: 3 * _CLASSES + 1],
-        "Pixels": tables.pixel_rows(report),
-    }
-    for title, rows in titled.items():
-        if rows:
-            header, *body = rows
-            yield _table([[title, *header[1:]], *body])
+    for title, (header, *body), _ in tables.statistics(report):
+        yield _table([[title, *header[1:]], *body[:_ROWS]])
+        if len(body) > _ROWS:
+            yield f"And {len(body) - _ROWS:,} more rows."
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, singledispatch
 from typing import NamedTuple
 
 import jinja2
-import numpy as np
 
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.find_schema import find_schema
 from recordsmith.dataset.reading import Place
 from recordsmith.diffing.result import ABSENT, Difference
+from recordsmith.diffing.side import Side
 from recordsmith.errors import RecordsmithError, machine_errors
 from recordsmith.inspecting.result import Inspection
 from recordsmith.loading.dataset import Dataset
@@ -22,7 +21,7 @@ from recordsmith.repairing.job import RepairResult
 from recordsmith.reports import differences, summaries, tables, terminal, wording
 from recordsmith.reports.gallery import CaptionedPicture, Gallery
 from recordsmith.reports.html import template_environment
-from recordsmith.reports.text_table import filled_rows
+from recordsmith.reports.layout import filled_rows
 from recordsmith.text import (
     classes_line,
     counted,
@@ -52,8 +51,7 @@ class Section(NamedTuple):
     severity: str = ""
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     title: str
     facts: Sequence[Sequence[str]] = ()
     sections: Sequence[Section] = ()
@@ -88,9 +86,8 @@ def _pack(result: PackResult) -> View:
     sections = _notes("warning", result.warnings)
     sections += [Section(f"{len(result.skipped):,} skipped", skipped)] if skipped else []
     sections += [Section("hint", hint) for hint in summaries.pack_hints(result)]
-    pictures = (
-        [] if result.status == "dry-run" else _first_pictures(result.manifest, result.records)
-    )
+    is_dry = result.status == "dry-run"
+    pictures = [] if is_dry else _first_pictures(result.manifest, result.records)
     return View(summaries.pack_title(result), summaries.pack_facts(result), sections, pictures)
 
 
@@ -152,25 +149,21 @@ def _inspect(found: Inspection) -> View:
 def _diff(found: Difference) -> View:
     sections = []
     for kind, (old, new) in found._rows.items():
-        cases = np.column_stack([old, new])[:_CASES].tolist()
-        pictures = [
-            p
-            for rows in cases
-            for side in (0, 1)
-            for p in _pictures_of_row(found, side, rows[side])
-        ]
+        pictures = []
+        for old_row, new_row in zip(old[:_CASES].tolist(), new[:_CASES].tolist(), strict=True):
+            pictures += _pictures_of_row("old", found._sides[0], old_row)
+            pictures += _pictures_of_row("new", found._sides[1], new_row)
         sections += [Section(kind, pictures=pictures)] if pictures else []
     return View("Differences", lines=differences.differences(found).split("\n"), sections=sections)
 
 
-def _pictures_of_row(found: Difference, number: int, row: int) -> list[CaptionedPicture]:
+def _pictures_of_row(title: str, side: Side, row: int) -> list[CaptionedPicture]:
     if row == ABSENT:
         return []
-    side = found._sides[number]
     file, record, source = side.listed(row)
     place = Place(file, record, int(side.rows["offset"][row]))
     return [
-        picture._replace(remark=f"{('old', 'new')[number]}: {picture.remark}")
+        picture._replace(remark=f"{title}: {picture.remark}")
         for picture in Gallery(side.schema, side.dataset.classes).at([place])
         if source in (None, picture.source)
     ]

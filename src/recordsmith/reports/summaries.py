@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from recordsmith.options import ANNOTATED_TASKS, CLASSIFICATION, DETECTION
-from recordsmith.reports.text_table import filled_rows, table
-from recordsmith.text import byte_size, classes_line, counted, dimensions, printable, redacted
+from recordsmith.reports.layout import as_text, filled_rows, section, table
+from recordsmith.text import byte_size, classes_line, counted, dimensions, redacted
 
 if TYPE_CHECKING:
     from recordsmith.packing.result import PackResult
@@ -67,11 +67,10 @@ def pack_hints(result: "PackResult") -> list[str]:
 
 def packing(result: "PackResult") -> str:
     lines = [pack_title(result), *table(pack_facts(result)), *_preview(result)]
-    if result.skipped:
-        what = "Bad" if result.status == "dry-run" else "Skipped, and listed in the manifest"
-        lines += ["", f"{what}: {counted(len(result.skipped), 'image')}", *_some(result.skipped)]
+    what = "Bad" if result.status == "dry-run" else "Skipped, and listed in the manifest"
+    lines += _first_rows(f"{what}: {counted(len(result.skipped), 'image')}", result.skipped)
     hints = pack_hints(result)
-    return "\n".join([*lines, *([""] if hints else []), *hints])
+    return as_text([*lines, "", *hints] if hints else lines)
 
 
 def _preview(result: "PackResult") -> list[str]:
@@ -84,14 +83,12 @@ def _preview(result: "PackResult") -> list[str]:
         for label, name in names.items()
     ]
     what = "Boxes" if result.task == DETECTION else "Images"
-    parts = {
-        "Read as": table(provenance),
-        f"{what} of each class": table([["", *counts], *rows], range(1, 99))
-        if rows and counts
-        else [],
-        "For example": table(examples),
-    }
-    return [line for title, lines in parts.items() if lines for line in ("", title, *lines)]
+    by_class = table([["", *counts], *rows], range(1, 1 + len(counts))) if rows and counts else []
+    return [
+        *section("Read as", table(provenance)),
+        *section(f"{what} of each class", by_class),
+        *section("For example", table(examples)),
+    ]
 
 
 def _split(records: int, shards: Sequence[str]) -> str:
@@ -109,30 +106,28 @@ def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{what}: {count:,}" for what, count in counts.items())
 
 
-def _some(rows: Sequence[Sequence[str]]) -> list[str]:
-    lines = table(rows[:_LISTED])
-    if len(rows) > _LISTED:
-        lines.append(f"  … and {len(rows) - _LISTED:,} more; --json lists all")
-    return lines
+def _first_rows(title: str, rows: Sequence[Sequence[str]]) -> list[str]:
+    return section(title, table(rows[:_LISTED]), len(rows), "; --json lists all")
 
 
 def unpacking(result: "UnpackResult") -> str:
+    title = f"Unpacked {counted(result.records, 'image')} into {redacted(result.folder)}"
     rows = [[name, counted(count, "image")] for name, count in result.splits.items()]
     rows += map(list, result._companions.items())
-    words = ["recordsmith pack", result._pack_source, "OUTPUT", *(result._pack_options or ())]
-    again = printable(" ".join(words))
-    advice = f"The same pixels and labels come back with: {again}"
-    if result._differences:
-        lines = [f"  {printable(line)}" for line in result._differences]
-        advice = "\n".join(["Packed again, the records differ:", *lines, f"Pack with: {again}"])
-    if result._pack_options is None:
-        advice = "The images are whole, but pack could not make the same pixels and labels of them."
+    return as_text([title, *table(rows), *_how_to_repack(result)])
+
+
+def _how_to_repack(result: "UnpackResult") -> list[str]:
     if result.warnings:
         files = counted(len(result.warnings), "stored file")
-        lines = [f"{files} could not be read as the record describes, and came out unchanged:"]
-        advice = "\n".join([*lines, *_some([[line] for line in result.warnings])])
-    title = f"Unpacked {counted(result.records, 'image')} into {printable(redacted(result.folder))}"
-    return "\n".join([title, *table(rows), "", advice])
+        title = f"{files} could not be read as the record describes, and came out unchanged:"
+        return _first_rows(title, [[line] for line in result.warnings])
+    if not (command := result._pack_command):
+        text = "The images are whole, but pack could not make the same pixels and labels of them."
+        return ["", text]
+    if lines := [f"  {line}" for line in result._differences]:
+        return [*section("Packed again, the records differ:", lines), f"Pack with: {command}"]
+    return ["", f"The same pixels and labels come back with: {command}"]
 
 
 def repairing(result: "RepairResult") -> str:
@@ -148,10 +143,7 @@ def repairing(result: "RepairResult") -> str:
         ]
         for loss in result.damage
     ]
-    lines = [title, *table(rows), *(["", "Damage", *_some(damage)] if damage else [])]
+    lines = [title, *table(rows), *_first_rows("Damage", damage)]
     if result._task in ANNOTATED_TASKS:
-        lines += [
-            "",
-            "Any bad box or mask was copied as it is. `recordsmith verify` finds those.",
-        ]
-    return "\n".join(lines)
+        lines += "", "Any bad box or mask was copied as it is. `recordsmith verify` finds those."
+    return as_text(lines)

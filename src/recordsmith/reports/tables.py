@@ -24,6 +24,13 @@ class ClassRow(NamedTuple):
     """There is one cell for each split."""
 
 
+class Table(NamedTuple):
+    title: str
+    rows: Rows
+    """The first row is the header."""
+    numeric_columns: Sequence[int] = ()
+
+
 def class_title(report: "Report") -> str:
     unit, count = _unit(report), counted(len(report.classes), "class")
     return f"{unit.capitalize()} of {count}" if unit else count
@@ -36,10 +43,11 @@ def class_rows(report: "Report") -> list[ClassRow]:
     for place, (label, name, _) in enumerate(report.classes):
         counts = [split["classes"][place][unit] for split in annotated]
         counts = counts or [split.classes[place].records for split in report.splits.values()]
-        cells = (
-            map(_with_share, counts, annotated) if unit == "pixels" else map("{:,}".format, counts)
-        )
-        rows.append(ClassRow(label, name or "", sum(counts), [*cells]))
+        if unit == "pixels":
+            cells = [*map(_with_share, counts, annotated)]
+        else:
+            cells = [f"{count:,}" for count in counts]
+        rows.append(ClassRow(label, name or "", sum(counts), cells))
     return rows
 
 
@@ -47,47 +55,51 @@ def _unit(report: "Report") -> str | None:
     return "boxes" if report._details["boxes"] else "pixels" if report._details["masks"] else None
 
 
-def label_count_rows(report: "Report") -> Rows:
-    """Return a table that counts each split's records by their number of labels."""
-    by_split = report._details["labels_per_record"]
+def statistics(report: "Report", *, with_bars: bool = True) -> list[Table]:
+    """Return the tables that follow the classes in every report, as far as they have rows."""
+    details = report._details
+    found = (
+        Table("Boxes", _box_rows(details["boxes"]), range(1, 4)),
+        Table("Box sizes, in pixels", _box_size_rows(details["boxes"]), range(1, 6)),
+        Table("Masks", _mask_rows(details["masks"]), range(1, 4)),
+        Table("Records, by their number of labels", _label_counts(details["labels_per_record"])),
+        Table("Targets", _target_rows(details["targets"], with_bars=with_bars), range(2, 6)),
+        Table("Pixels, by channel", _pixel_rows(report)),
+    )
+    return [table for table in found if len(table.rows) > 1]
+
+
+def _label_counts(by_split: Json) -> Rows:
     longest = max(map(len, by_split.values()), default=0) - 1
     shown = range(min(longest, _LONGEST_LIST) + 1)
     rows = [["", *(f"{n} or more" if n == _LONGEST_LIST < longest else str(n) for n in shown)]]
     for split, counts in by_split.items():
         parts = (counts[n:] if n == _LONGEST_LIST else counts[n : n + 1] for n in shown)
         rows.append([split, *(f"{sum(part):,}" for part in parts)])
-    return rows if by_split else []
+    return rows
 
 
-def target_rows(report: "Report", *, with_bars: bool = True) -> Rows:
-    """Return a table of statistics, with a row for each regression target and split."""
+def _target_rows(targets: list[Json], *, with_bars: bool) -> Rows:
     rows = [["", "", *_STATISTICS, "histogram"]]
-    for target in report._details["targets"]:
+    for target in targets:
         for place, (split, facts) in enumerate(target["splits"].items()):
             name = "" if place else shortened(printable(target["name"]), 32)
             figures = (f"{facts[key]:,.5g}" for key in _STATISTICS)
             rows.append([name, split, *figures, _bars(facts["histogram"])])
-    return [row if with_bars else row[:-1] for row in rows] if len(rows) > 1 else []
+    return [row if with_bars else row[:-1] for row in rows]
 
 
 def _bars(counts: list[int]) -> str:
     return "".join(_BARS[math.ceil(count * (len(_BARS) - 1) / max(counts))] for count in counts)
 
 
-def annotation_tables(report: "Report") -> dict[str, Rows]:
-    """Return the tables about boxes and masks by their titles, each with a row for each split."""
-    boxes, masks = report._details["boxes"], report._details["masks"]
-    found = {"Boxes": _boxes(boxes), "Box sizes, in pixels": _sizes(boxes), "Masks": _masks(masks)}
-    return {title: rows for title, rows in found.items() if len(rows) > 1}
-
-
-def _boxes(splits: Json) -> Rows:
+def _box_rows(splits: Json) -> Rows:
     keys = ("boxes", "images_without_boxes", "most_in_an_image")
     rows = ([name, *(f"{split[key]:,}" for key in keys)] for name, split in splits.items())
     return [["", *(key.replace("_", " ") for key in keys)], *rows]
 
 
-def _sizes(splits: Json) -> Rows:
+def _box_size_rows(splits: Json) -> Rows:
     rows = (
         [name, _spread(split["width"]), _spread(split["height"])]
         + [f"{split[size]:,}" for size in _SIZES]
@@ -101,7 +113,7 @@ def _spread(sides: Json) -> str:
     return "{min:,.0f} to {max:,.0f} ({median:,.0f})".format(**sides)
 
 
-def _masks(splits: Json) -> Rows:
+def _mask_rows(splits: Json) -> Rows:
     rows = (
         [name, f"{split['masks']:,}", f"{split['pixels']:,}", _with_share(split["ignored"], split)]
         for name, split in splits.items()
@@ -111,6 +123,18 @@ def _masks(splits: Json) -> Rows:
 
 def _with_share(pixels: int, split: Json) -> str:
     return f"{pixels:,} ({pixels / split['pixels']:.1%})" if pixels else "0"
+
+
+def _pixel_rows(report: "Report") -> Rows:
+    def cell(values: Sequence[float], format: str) -> str:
+        return " ".join(f"{value:{format}}" for value in values[:8])
+
+    rows = [
+        [name, cell(p.mean, ".4f"), cell(p.std, ".4f"), cell(p.min, ".3g"), cell(p.max, ".3g")]
+        for name, split in report.splits.items()
+        if (p := split.pixels)
+    ]
+    return [["", "mean", "std", "min", "max"], *rows]
 
 
 def annotation_rows(sample: Json) -> Rows:
@@ -159,17 +183,3 @@ def _span(bounds: Sequence[float | None]) -> str:
 def _number(value: float) -> str:
     is_whole = isinstance(value, int) or 1e4 <= abs(value) < 1e15
     return f"{round(value):,}" if is_whole else f"{value:,.4g}"
-
-
-def pixel_rows(report: "Report") -> Rows:
-    """Return a table of pixel statistics, with a row for each split that has any."""
-
-    def cell(values: Sequence[float], format: str) -> str:
-        return " ".join(f"{value:{format}}" for value in values[:8])
-
-    rows = [
-        [name, cell(p.mean, ".4f"), cell(p.std, ".4f"), cell(p.min, ".3g"), cell(p.max, ".3g")]
-        for name, split in report.splits.items()
-        if (p := split.pixels)
-    ]
-    return [["", "mean", "std", "min", "max"], *rows] if rows else []

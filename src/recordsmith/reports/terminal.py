@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from recordsmith.inspecting.shown import VALUES_SHOWN
 from recordsmith.options import CLASSIFICATION
 from recordsmith.reports import tables, wording
-from recordsmith.reports.text_table import filled_rows, table, width_of
+from recordsmith.reports.layout import as_text, filled_rows, section, table
 from recordsmith.schema.schema import BoxesField, MaskField, Schema
 from recordsmith.text import (
     Json,
@@ -22,6 +22,7 @@ from recordsmith.text import (
     printable,
     redacted,
     shortened,
+    width_of,
 )
 
 if TYPE_CHECKING:
@@ -34,18 +35,9 @@ _BAR = 30
 _WIDTH = 80
 """Bars shrink so that a line fits this width."""
 _FILES = 12
-_FEATURES = 40
+_ROWS = 40
 _FINDINGS = 3
 """This many findings of each rule are printed."""
-
-
-def _text(lines: Iterable[str]) -> str:
-    return "\n".join(printable(line) for line in lines)
-
-
-def _section(title: str, lines: Sequence[str], total: int = 0) -> list[str]:
-    more = [f"  … and {total - len(lines):,} more"] if total > len(lines) else []
-    return ["", title, *lines, *more] if lines else []
 
 
 def report_facts(report: "Report") -> list[list[str]]:
@@ -67,24 +59,18 @@ def verification(report: "Report") -> str:
     if report.records:
         lines += table(report_facts(report))
         lines += [] if is_ours else _features(details, report.records)
-        lines += _section(tables.class_title(report), _class_bars(report))
-        for title, rows in tables.annotation_tables(report).items():
-            lines += _section(title, table(rows, range(1, len(rows[0]))))
-        lines += _section(
-            "Records, by their number of labels", table(tables.label_count_rows(report))
-        )
-        numbers = tables.target_rows(report)
-        lines += _section("Targets", table(numbers[:_FEATURES], range(2, 6)), len(numbers))
-        lines += _section("Pixels, by channel", table(tables.pixel_rows(report)))
-        lines += _section("First records", table(map(_sample_row, details["samples"])))
-    notes = _section("Not in the dataset", [f"  {line}" for line in wording.not_packed(report)])
+        lines += section(tables.class_title(report), _class_bars(report))
+        for title, rows, numeric in tables.statistics(report):
+            lines += section(title, table(rows[:_ROWS], numeric), len(rows))
+        lines += section("First records", table(map(_sample_row, details["samples"])))
+    notes = section("Not in the dataset", [f"  {line}" for line in wording.not_packed(report)])
     if report.ok and (gaps := wording.not_checked(report)):
         notes += ["", *table(zip_longest(["Not checked"], gaps, fillvalue=""))]
-    return _text([*lines, *_findings(report), *notes, "", wording.verdict(report)])
+    return as_text([*lines, *_findings(report), *notes, "", wording.verdict(report)])
 
 
 def failure(report: "Report") -> str:
-    return _text([redacted(report.dataset), *_findings(report), "", wording.verdict(report)])
+    return as_text([redacted(report.dataset), *_findings(report), "", wording.verdict(report)])
 
 
 def _label_row(schema: Schema) -> list[list[str]]:
@@ -95,9 +81,8 @@ def _label_row(schema: Schema) -> list[list[str]]:
     if isinstance(target := schema.target, BoxesField):
         corners = "image/object/bbox/*" if len(target.corner_keys) > 1 else target.key
         classes = target.label_key or target.name_key
-        return [
-            ["boxes", f"'{corners}', " + (f"with '{classes}'" if classes else "without classes")]
-        ]
+        with_classes = f"with '{classes}'" if classes else "without classes"
+        return [["boxes", f"'{corners}', {with_classes}"]]
     return [["mask", f"'{target.key}'"]] if isinstance(target, MaskField) else []
 
 
@@ -119,8 +104,8 @@ def _features(details: Json, records: int, remark: str = "") -> list[str]:
     rows = tables.feature_rows(details["features"], records)
     steps = tables.feature_rows(details["feature_lists"], None)
     return [
-        *_section(f"Features{remark}", table(rows[:_FEATURES]), len(rows)),
-        *_section("Feature lists, for each step", table(steps[:_FEATURES]), len(steps)),
+        *section(f"Features{remark}", table(rows[:_ROWS]), len(rows)),
+        *section("Feature lists, for each step", table(steps[:_ROWS]), len(steps)),
     ]
 
 
@@ -153,11 +138,8 @@ def _class_bars(report: "Report") -> list[str]:
 def _sample_row(sample: Json) -> list[str]:
     target = shortened(sample["class"] or "", 60)
     target = re.sub(r" \S*…$", " …", target)  # Not inside a word.
-    return [
-        path_tail(sample["source"] or f"record {sample['record']}", 48),
-        target,
-        dimensions(sample["shape"] or ()),
-    ]
+    name = path_tail(sample["source"] or f"record {sample['record']}", 48)
+    return [name, target, dimensions(sample["shape"] or ())]
 
 
 def _findings(report: "Report") -> Iterator[str]:
@@ -177,14 +159,13 @@ def _findings(report: "Report") -> Iterator[str]:
         yield f"  What to do: {rule.advice}"
 
 
-def _first_of_further_files(group: list["Finding"]) -> list["Finding"]:
-    firsts = {finding.file: finding for finding in reversed(group)}
-    named = {finding.file for finding in group[:_FINDINGS]}
-    return [
-        finding
-        for finding in group
-        if finding.file not in named and firsts[finding.file] is finding
-    ]
+def _first_of_further_files(findings: list["Finding"]) -> Iterator["Finding"]:
+    """Yield a finding for each file that the first few findings do not name."""
+    named = {finding.file for finding in findings[:_FINDINGS]}
+    for finding in findings:
+        if finding.file not in named:
+            named.add(finding.file)
+            yield finding
 
 
 def inspection_facts(found: "Inspection") -> list[list[str]]:
@@ -206,19 +187,15 @@ def inspection(found: "Inspection") -> str:
     files, surveyed = [file._asdict() for file in found.files], sum(details["payloads"].values())
     if not files:
         title = f"{redacted(found.dataset)}: {counted(found.records, 'record')}"
-        return _text([title, *table(facts), "", *(f"Note: {note}." for note in found.notes)])
+        return as_text([title, *table(facts), "", *(f"Note: {note}." for note in found.notes)])
     remark = f", from {counted(surveyed, 'record')}" if surveyed < found.records else ""
     rows, notes = map(_file_row, found.files[:_FILES]), [f"  {n}" for n in found.notes[:_FILES]]
-    return _text(
-        [
-            f"{redacted(found.dataset)}: {wording.extent(found.records, files)}",
-            *table(facts),
-            *_section("Files", table(rows, (1, 2)), len(files)),
-            *_features(details, surveyed, remark),
-            *(line for sample in found.samples for line in _record(sample, found)),
-            *_section("Noticed; `recordsmith verify` tells more", notes, len(found.notes)),
-        ]
-    )
+    lines = [f"{redacted(found.dataset)}: {wording.extent(found.records, files)}", *table(facts)]
+    lines += section("Files", table(rows, (1, 2)), len(files))
+    lines += _features(details, surveyed, remark)
+    lines += (line for sample in found.samples for line in _record(sample, found))
+    lines += section("Noticed; `recordsmith verify` tells more", notes, len(found.notes))
+    return as_text(lines)
 
 
 def _file_row(file: "FileSummary") -> list[str]:
@@ -236,11 +213,11 @@ def _record(sample: Json, found: "Inspection") -> list[str]:
         [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
         for name, value in (*values.items(), *steps.items())
     ]
-    lines = table(rows[:_FEATURES]) or ["  (empty)"]
+    lines = table(rows[:_ROWS]) or ["  (empty)"]
     title = f"Record {sample['record']} of {sample['file']}"
     annotations = tables.annotation_rows(sample)
-    below = _section("", table(annotations[:_FEATURES]), len(annotations))
-    return _section(title, lines, len(rows)) + below[1:]  # One blank line, for the empty title.
+    below = section("", table(annotations[:_ROWS]), len(annotations))
+    return section(title, lines, len(rows)) + below[1:]  # One blank line, for the empty title.
 
 
 def _image_value(stored: Any, sample: Json, found: "Inspection") -> Any:

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from recordsmith.verifying.findings import Finding
     from recordsmith.verifying.report import Report
 
-
 _LARGE_FEATURE = 256
 """This many bytes or values make a feature large."""
 _STORAGE = {
@@ -64,9 +63,8 @@ def not_checked(report: "Report") -> list[str]:
     if "drift" in report.checked and evidence.baseline and "is_manifest" in evidence.baseline:
         gaps.append("Drift in class sizes and pixels, since the baseline's shards are not at hand.")
     if ignored:
-        gaps.append(
-            f"The ignored {'rule' if len(ignored) == 1 else 'rules'} {listed(ignored, 99)}."
-        )
+        noun = "rule" if len(ignored) == 1 else "rules"
+        gaps.append(f"The ignored {noun} {listed(ignored, 99)}.")
     return gaps
 
 
@@ -116,7 +114,7 @@ class FindingGroup(NamedTuple):
     rule: str
     severity: str
     findings: list["Finding"]
-    """These are only the findings that the report lists."""
+    """A report lists only the first few of the `total` findings."""
     total: int
 
     @property
@@ -156,6 +154,5 @@ def unknown_shape_line(image: Json) -> str:
         size = f"{image['bytes'] // ITEM_SIZES[image['dtype']]:,} values"
     guesses = [ShapeGuess(**guess) for guess in image["could_be"]]
     fitting = ", or ".join(map(str, guesses)) or "no usual shape"
-    return (
-        f"not stored. What would fit {size}: {fitting}. Give {options_for(guesses)} to decode them"
-    )
+    advice = f"Give {options_for(guesses)} to decode them"
+    return f"not stored. What would fit {size}: {fitting}. {advice}"

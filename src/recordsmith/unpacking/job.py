@@ -38,12 +38,11 @@ class UnpackResult(Displayed):
     records: int
     folder: str
     splits: dict[str, int]
-    _pack_options: tuple[str, ...] | None = field(repr=False)
+    _pack_command: str | None
     _origin: tuple[DatasetFiles, Schema] = field(repr=False, compare=False)
     warnings: tuple[str, ...]
     """There is one warning for each file that is not the picture that its record describes."""
     _companions: dict[str, str] = field(default_factory=dict, repr=False)
-    _pack_source: str = field(default="FOLDER", repr=False)
     _differences: tuple[str, ...] = field(default=(), repr=False)
 
     def __repr__(self) -> str:
@@ -78,10 +77,11 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         folder=target,
         _origin=(found, schema),
         splits=dict(folders.counts),
-        _pack_options=None if NOT_REPACKABLE in hints else tuple(sorted(hints)),
+        _pack_command=None
+        if NOT_REPACKABLE in hints
+        else " ".join(["recordsmith pack", folders.pack_source, "OUTPUT", *sorted(hints)]),
         warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
         _companions=folders.companions,
-        _pack_source=folders.pack_source,
         _differences=tuple(folders.differences),
     )
 

@@ -1,9 +1,8 @@
-"""Aligns columns of text for the terminal."""
+"""Lays out plain text in aligned columns and titled sections."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 
-from recordsmith.text import printable
+from recordsmith.text import printable, width_of
 
 
 def table(rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
@@ -23,9 +22,12 @@ def filled_rows(*rows: list[str]) -> list[list[str]]:
     return [[title, text] for title, text in rows if text]
 
 
-def width_of(text: str) -> int:
-    """Return a text's width in terminal cells: a Chinese letter takes two, and an accent none."""
-    if text.isascii():
-        return len(text)
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)
+def section(title: str, lines: Sequence[str], total: int = 0, where_else: str = "") -> list[str]:
+    """Return some lines under a title, and count those of the `total` that are not among them."""
+    more = [f"  … and {total - len(lines):,} more{where_else}"] if total > len(lines) else []
+    return ["", title, *lines, *more] if lines else []
+
+
+def as_text(lines: Iterable[str]) -> str:
+    """Join lines, so that no name in them can begin a line or steer the terminal."""
+    return "\n".join(map(printable, lines))
