@@ -22,22 +22,19 @@ _ROUNDING = 1e-5
 
 
 @dataclass(frozen=True, slots=True)
-class KeptBoxes:
+class CompactBoxes:
     classes: tuple[int | str, ...]
     values: bytes
-    """This holds one packed `_BOX` for each box."""
+    """The values are one packed `_BOX` for each box."""
 
     @classmethod
-    def of(cls, boxes: Boxes) -> "KeptBoxes":
+    def of(cls, boxes: Boxes) -> "CompactBoxes":
         flags = (getattr(boxes, flag) or [0] * len(boxes.classes) for flag in FLAG_KEYS)
         rows = zip(boxes.corners, *flags, strict=True)
         return cls(boxes.classes, b"".join(_BOX.pack(*box, *own) for box, *own in rows))
 
     def described(self, name_of: Naming) -> list[Json]:
-        """Return the boxes as JSON, sorted since their order means nothing.
-
-        Unset flags are left out.
-        """
+        """Return the boxes as JSON with the flags that are set, in a fixed order."""
         rows = zip(map(name_of, self.classes), _BOX.iter_unpack(self.values), strict=True)
         return [
             {"class": name, "box": [round(side, 7) for side in row[:4]]}
@@ -47,7 +44,7 @@ class KeptBoxes:
 
 
 @dataclass(frozen=True, slots=True)
-class KeptMask:
+class CompactMask:
     """A mask, digested class by class so that it stays equal when its classes are renumbered."""
 
     shape: tuple[int, ...]
@@ -55,7 +52,7 @@ class KeptMask:
     """A region holds a value, the number of its pixels, and a digest of where they lie."""
 
     @classmethod
-    def of(cls, mask: StoredMask, max_pixels: int) -> "KeptMask":
+    def of(cls, mask: StoredMask, max_pixels: int) -> "CompactMask":
         values = decode_mask(mask, max_pixels)
         runs = Runs.of(values)
         spans = np.column_stack([runs.starts, runs.lengths])
@@ -70,6 +67,9 @@ class KeptMask:
 
     def outline(self, name_of: Naming) -> object:
         return self.shape, sorted((str(name_of(value)), where) for value, _, where in self.regions)
+
+
+Annotation = CompactBoxes | CompactMask
 
 
 def are_same_boxes(old: list[Json], new: list[Json]) -> bool:
@@ -90,14 +90,14 @@ def _is_same_box(one: Json, other: Json) -> bool:
     )
 
 
-def change(old: KeptBoxes | KeptMask, new: KeptBoxes | KeptMask, before: Any, now: Any) -> str:
+def change(old: Annotation, new: Annotation, before: Any, now: Any) -> str:
     """Say in a few words how two annotations differ. `before` and `now` are their JSON forms."""
-    if isinstance(old, KeptMask) and isinstance(new, KeptMask):
+    if isinstance(old, CompactMask) and isinstance(new, CompactMask):
         if old.shape != new.shape:
             return "a mask of another size"
         return "mask redrawn" if before.keys() == now.keys() else "other classes in the mask"
-    if isinstance(old, KeptMask) or isinstance(new, KeptMask):
-        return "boxes → mask" if isinstance(new, KeptMask) else "mask → boxes"
+    if isinstance(old, CompactMask) or isinstance(new, CompactMask):
+        return "boxes → mask" if isinstance(new, CompactMask) else "mask → boxes"
     if len(before) != len(now):
         return "more boxes" if len(now) > len(before) else "fewer boxes"
     if [box["class"] for box in before] != [box["class"] for box in now]:

@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest_of
 
-from recordsmith.diffing.annotations import KeptBoxes, KeptMask
+from recordsmith.dataset.files import RecordFile
+from recordsmith.dataset.reading import FileReader, Place, blocks_at
+from recordsmith.dataset.sharing import map_blocks
+from recordsmith.diffing.annotations import Annotation, CompactBoxes, CompactMask
+from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.decoding import decode_image, decode_raw
@@ -22,6 +27,7 @@ from recordsmith.text import dimensions, to_bytes
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.framing import HEADER_BYTES
 from recordsmith.tfrecord.scanner import Block
+from recordsmith.workers import TaskContext
 
 ENTRY = np.dtype(
     [
@@ -34,16 +40,17 @@ ENTRY = np.dtype(
     ]
 )
 NO_PIXELS, NOT_YET_DECODED, BROKEN = range(3)
-Kept = Target | KeptBoxes | KeptMask
+CompactTarget = Target | Annotation
 
 
 class EntrySettings(NamedTuple):
     schema: Schema
+    max_bytes: int
     max_pixels: int
     with_shapes: bool
-    """This is False if one dataset does not know its shapes; then only values are compared."""
+    """Shapes count only if both datasets know theirs. Otherwise the values alone are compared."""
     columns: tuple[str, ...]
-    """These are the kept columns that both datasets have."""
+    """A kept column is compared only if both datasets have it."""
 
 
 @dataclass
@@ -52,13 +59,13 @@ class Entries:
 
     tables: list[Array] = field(default_factory=list)
     cells: list[Array] = field(default_factory=list)
-    """For each table, this has a digest of each record's value in each kept column."""
+    """A cell is the digest of a record's value in a kept column."""
     names: bytearray = field(default_factory=bytearray)
     """The names are concatenated, since an object for each would double the memory."""
-    targets: dict[int, Kept] = field(default_factory=dict)
+    targets: dict[int, CompactTarget] = field(default_factory=dict)
     forms: dict[int, str] = field(default_factory=dict)
     class_names: dict[int, str] = field(default_factory=dict)
-    """These are the names that the records themselves give their classes."""
+    """The records themselves give their classes these names."""
     features: set[str] = field(default_factory=set)
     unreadable_targets: int = 0
 
@@ -80,8 +87,39 @@ class Entries:
             self.class_names.setdefault(label, name)
 
 
-def list_block(settings: EntrySettings, block: Block) -> Entries:
-    """Return the entries of a block, without decoding any image file."""
+class DecodeTask(NamedTuple):
+    settings: EntrySettings
+    file: RecordFile
+    offsets: Array
+    """The offsets are in ascending order."""
+
+
+def list_file(settings: EntrySettings, file: RecordFile, context: TaskContext) -> Entries:
+    """Return the entries of a file, without decoding any image file."""
+    entries, is_hashed = Entries(), file.listed is not None
+    reader = FileReader(file, settings.max_bytes, is_hashed=is_hashed, advance=context.advance)
+    blocks = reader.sound_blocks()
+    for part in map_blocks(partial(_list_block, settings), blocks, context.map, reader):
+        entries.merge(part)
+    return entries
+
+
+def decode_records(task: DecodeTask, context: TaskContext) -> Entries:
+    """Decode some image files, and return entries with only `content` and `form` filled."""
+    settings, file, offsets = task
+    entries, (share, rest) = Entries(), divmod(file.size, len(offsets))
+    places = (Place(file, 0, offset) for offset in offsets.tolist())
+    blocks = (block for _, block in blocks_at(places, settings.max_bytes))
+    for part in map_blocks(partial(_decode_block, settings), blocks, context.map):
+        entries.merge(part)
+        context.advance(share * len(part.rows))
+    context.advance(rest)
+    if len(entries.rows) != len(offsets):
+        raise DataError(f"{file.path} changed while it was read", advice="Compare again.")
+    return entries
+
+
+def _list_block(settings: EntrySettings, block: Block) -> Entries:
     schema, rows = settings.schema, np.zeros(len(block.starts), ENTRY)
     cells = np.zeros((len(rows), len(settings.columns)), np.uint64)
     entries, names = Entries([rows], [cells]), [b""] * len(rows)
@@ -105,8 +143,7 @@ def list_block(settings: EntrySettings, block: Block) -> Entries:
     return entries
 
 
-def decode_block(settings: EntrySettings, block: Block) -> Entries:
-    """Decode a block's image files, and return entries with only `content` and `form` filled."""
+def _decode_block(settings: EntrySettings, block: Block) -> Entries:
     rows = np.zeros(len(block.starts), ENTRY)
     entries = Entries([rows])
     image = settings.schema.image
@@ -128,9 +165,9 @@ def _as_text(value: bytes | int | float) -> bytes:
 
 def _target_keys(entries: Entries, fields: Fields, settings: EntrySettings) -> list[int]:
     schema = settings.schema
-    read: Sequence[Kept | RecordFault] = fields.targets
+    read: Sequence[CompactTarget | RecordFault] = fields.targets
     if schema.is_annotated:
-        read = [_kept(entries, target, settings.max_pixels) for target in fields.targets]
+        read = [_compact(entries, target, settings.max_pixels) for target in fields.targets]
     targets = [None if isinstance(one, RecordFault) else one for one in read]
     entries.unreadable_targets += targets.count(None) - fields.targets.count(None)
     keys = {target: digest_of(repr(target).encode()) for target in set(targets)}
@@ -142,12 +179,16 @@ def _target_keys(entries: Entries, fields: Fields, settings: EntrySettings) -> l
     return [*map(keys.__getitem__, targets)]
 
 
-def _kept(entries: Entries, target: Target | RecordFault, max_pixels: int) -> Kept | RecordFault:
+def _compact(
+    entries: Entries, target: Target | RecordFault, max_pixels: int
+) -> CompactTarget | RecordFault:
     if isinstance(target, Boxes):
         for label, name in target.class_names.items():
             entries.class_names.setdefault(label, name)
-        return KeptBoxes.of(target)
-    return attempt(KeptMask.of, target, max_pixels) if isinstance(target, StoredMask) else target
+        return CompactBoxes.of(target)
+    if isinstance(target, StoredMask):
+        return attempt(CompactMask.of, target, max_pixels)
+    return target
 
 
 def _add_images(

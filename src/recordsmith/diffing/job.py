@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.find_schema import find_schema, options_beside
 from recordsmith.dataset.naming import usual_split
-from recordsmith.diffing.entries import EntrySettings
+from recordsmith.diffing.entries import DecodeTask, EntrySettings, decode_records, list_file
 from recordsmith.diffing.notes import notes_on
 from recordsmith.diffing.result import ABSENT, Difference
 from recordsmith.diffing.side import Side
 from recordsmith.diffing.targets import DescribedTargets
-from recordsmith.diffing.tasks import DecodeTask, ListTask, decode_records, list_file
 from recordsmith.errors import machine_errors
 from recordsmith.identity import Matching, Traits
 from recordsmith.images.types import Array
@@ -31,8 +31,6 @@ from recordsmith.workers import FEW_BYTES, Pool, open_pool
 
 @dataclass(frozen=True, kw_only=True)
 class DiffOptions(WorkerOptions, DecodingOptions, ReadOptions):
-    """Each field is the option of the same name; docs/commands.md describes them."""
-
     fail_on: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -54,10 +52,13 @@ def diff(old: Datasets, new: Datasets, options: DiffOptions) -> Difference:
             dataset.require_whole()
         settings = _settings(datasets, options)
         files = [file for dataset in datasets for file in dataset.files]
-        is_large = sum(file.size for file in files) > FEW_BYTES
+        size = sum(file.size for file in files)
         is_private = any(storage.is_private(file.path) for file in files)
-        with open_pool(options.workers, processes=is_large and not is_private) as pool:
-            return _compare(*_listed(datasets, settings, pool, options), pool, options)
+        with open_pool(options.workers, processes=size > FEW_BYTES and not is_private) as pool:
+            with step(options.progress, "Reading both", size) as advance:
+                before = _read_side(datasets[0], settings[0], pool, advance)
+                now = _read_side(datasets[1], settings[1], pool, advance)
+            return _compare(before, now, pool, options)
 
 
 def _settings(datasets: Sequence[DatasetFiles], options: DiffOptions) -> list[EntrySettings]:
@@ -67,7 +68,8 @@ def _settings(datasets: Sequence[DatasetFiles], options: DiffOptions) -> list[En
     ]
     with_shapes = all(schema.image and schema.image.knows_pixels for schema in schemas)
     columns = tuple(sorted(_kept_columns(schemas[0]) & _kept_columns(schemas[1])))
-    return [EntrySettings(schema, options.max_pixels, with_shapes, columns) for schema in schemas]
+    limits = options.byte_limit, options.max_pixels
+    return [EntrySettings(schema, *limits, with_shapes, columns) for schema in schemas]
 
 
 def _kept_columns(schema: Schema) -> set[str]:
@@ -75,27 +77,16 @@ def _kept_columns(schema: Schema) -> set[str]:
     return schema.stored.features.keys() - {SOURCE_ID_KEY, CLASS_TEXT_KEY, COLOUR_SPACE_KEY}
 
 
-def _listed(
-    datasets: Sequence[DatasetFiles],
-    settings: Sequence[EntrySettings],
-    pool: Pool,
-    options: DiffOptions,
-) -> tuple[Side, Side]:
-    def side(dataset: DatasetFiles, own: EntrySettings, advance: Advance) -> Side:
-        tasks = [ListTask(file, own, options.byte_limit) for file in dataset.files]
-        return Side(dataset, own, pool.run(list_file, tasks, len(tasks), advance))
-
-    size = sum(file.size for dataset in datasets for file in dataset.files)
-    with step(options.progress, "Reading both", size) as advance:
-        old, new = (side(*pair, advance) for pair in zip(datasets, settings, strict=True))
-    return old, new
+def _read_side(found: DatasetFiles, settings: EntrySettings, pool: Pool, advance: Advance) -> Side:
+    entries = pool.run(partial(list_file, settings), found.files, len(found.files), advance)
+    return Side(found, settings, entries)
 
 
 def _compare(old: Side, new: Side, pool: Pool, options: DiffOptions) -> Difference:
     old_targets, new_targets = DescribedTargets(old, new), DescribedTargets(new, old)
     splits = _split_numbers(old.dataset, new.dataset)
-    before = _traits(old, old_targets.digests, splits)
-    now = _traits(new, new_targets.digests, splits)
+    before = Traits(old.rows["name"], old_targets.digests, old.split_numbers(splits))
+    now = Traits(new.rows["name"], new_targets.digests, new.split_numbers(splits))
     matching, contents = Matching(before, now), (old.rows["content"], new.rows["content"])
     matching.by_content(*contents)
     if all(map(len, matching.free)):  # They may hold the same pixels in other bytes.
@@ -135,11 +126,6 @@ def _split_numbers(*datasets: DatasetFiles) -> dict[str, int]:
     return {name: [*usual.values()].index(spelling) for name, spelling in usual.items()}
 
 
-def _traits(side: Side, targets: Array, splits: dict[str, int]) -> Traits:
-    of_files = np.array([splits[file.split] for file in side.dataset.files], np.uint16)
-    return Traits(side.rows["name"], targets, np.repeat(of_files, side.counts))
-
-
 def _decode(sides: list[Side], rows: Sequence[Array], pool: Pool, options: DiffOptions) -> None:
     parts = [
         (side, file, some)
@@ -148,10 +134,7 @@ def _decode(sides: list[Side], rows: Sequence[Array], pool: Pool, options: DiffO
     ]
     if not parts:
         return
-    tasks = (
-        DecodeTask(file, side.settings, options.byte_limit, side.rows["offset"][some])
-        for side, file, some in parts
-    )
+    tasks = (DecodeTask(side.settings, f, side.rows["offset"][some]) for side, f, some in parts)
     with step(options.progress, "Comparing pixels", sum(f.size for _, f, _ in parts)) as advance:
         results = pool.run(decode_records, tasks, len(parts), advance)
     for (side, _, some), decoded in zip(parts, results, strict=True):

@@ -1,5 +1,7 @@
+"""Defines the result of `diff`."""
+
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,14 +14,14 @@ from recordsmith.schema.labels import Renumbered
 from recordsmith.text import Json, redacted
 
 ABSENT = -1
-"""This stands for the row of a record that one dataset lacks."""
+"""A record that one dataset lacks has this row there."""
 
 
 class Version(NamedTuple):
     """A record as one of the datasets has it."""
 
     source: str
-    """This is FILE#N if the record stores no name."""
+    """The source is FILE#N if the record stores no name."""
     split: str
     target: Description
     file: str
@@ -28,7 +30,7 @@ class Version(NamedTuple):
 
 class ChangedImage(NamedTuple):
     source: str
-    """This is the name in the new dataset, or else in the old."""
+    """The source is the name in the new dataset, or else in the old."""
     old: Version | None
     new: Version | None
 
@@ -37,7 +39,7 @@ class ChangedImage(NamedTuple):
         return {"source": self.source, "old": old, "new": new}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Difference(Displayed):
     """What `diff` found. Its cases are built on first use, since a screen of text needs few."""
 
@@ -46,18 +48,17 @@ class Difference(Displayed):
     unchanged: int
     renumbered: tuple[Renumbered, ...]
     notes: tuple[str, ...]
-    """These say what could not be compared, or only in part."""
-    _rows: dict[str, tuple[Array, Array]] = field(repr=False)
-    """For each kind, this has the old and the new row of each case."""
-    _sides: tuple[Side, Side] = field(repr=False)
-    _targets: tuple[DescribedTargets, DescribedTargets] = field(repr=False)
-    _fail_on: tuple[str, ...] = field(repr=False)
+    """A note says what could not be compared, or only in part."""
+    _rows: dict[str, tuple[Array, Array]]
+    """Each kind of difference has the old and the new rows of its cases."""
+    _sides: tuple[Side, Side]
+    _targets: tuple[DescribedTargets, DescribedTargets]
+    _fail_on: tuple[str, ...]
 
     def __repr__(self) -> str:
         counts = (f"{count:,} {kind}" for kind, count in self.counts.items() if count)
-        return short_repr(
-            f"diff {self.old} to {self.new}", *counts, f"{self.unchanged:,} unchanged"
-        )
+        title = f"diff {self.old} to {self.new}"
+        return short_repr(title, *counts, f"{self.unchanged:,} unchanged")
 
     @property
     def counts(self) -> dict[str, int]:
@@ -103,19 +104,18 @@ class Difference(Displayed):
         return tuple(sorted(self._cases(*self._rows[kind]), key=lambda case: case.source))
 
     def _cases(self, old_rows: Array, new_rows: Array) -> Iterator[ChangedImage]:
-        olds = self._versions(self._sides[0], self._targets[0], old_rows)
-        news = self._versions(self._sides[1], self._targets[1], new_rows)
+        olds = _versions(self._sides[0], self._targets[0], old_rows)
+        news = _versions(self._sides[1], self._targets[1], new_rows)
         for old, new in zip(olds, news, strict=True):
             yield ChangedImage(next(version.source for version in (new, old) if version), old, new)
 
-    def _versions(
-        self, side: Side, targets: DescribedTargets, rows: Array
-    ) -> Iterator[Version | None]:
-        paths = {file.path: redacted(file.path) for file in side.dataset.files}
-        for row in rows.tolist():
-            if row == ABSENT:
-                yield None
-                continue
-            file, record, source = side.listed(row)
-            path, target = paths[file.path], targets.of(row)
-            yield Version(source or f"{path}#{record}", file.split, target, path, record)
+
+def _versions(side: Side, targets: DescribedTargets, rows: Array) -> Iterator[Version | None]:
+    paths = {file.path: redacted(file.path) for file in side.dataset.files}
+    for row in rows.tolist():
+        if row == ABSENT:
+            yield None
+            continue
+        file, record, _ = place = side.place(row)
+        source = side.name(row) or place.name
+        yield Version(source, file.split, targets.of(row), paths[file.path], record)

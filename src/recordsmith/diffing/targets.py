@@ -5,8 +5,14 @@ from typing import Any, assert_never
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest_of
 
-from recordsmith.diffing.annotations import KeptBoxes, KeptMask, are_same_boxes, change
-from recordsmith.diffing.entries import Kept
+from recordsmith.diffing.annotations import (
+    Annotation,
+    CompactBoxes,
+    CompactMask,
+    are_same_boxes,
+    change,
+)
+from recordsmith.diffing.entries import CompactTarget
 from recordsmith.diffing.side import Side
 from recordsmith.images.types import Array
 from recordsmith.schema.labels import distinct_names
@@ -25,7 +31,7 @@ Description = str | int | list[str | int] | dict[str, float] | list[dict[str, An
 pixels of each class of a mask.
 """
 
-_KINDS: dict[type, str] = {KeptBoxes: "boxes", KeptMask: "mask", type(None): "none, or unreadable"}
+_KINDS = {CompactBoxes: "boxes", CompactMask: "mask", type(None): "none, or unreadable"}
 
 
 class DescribedTargets:
@@ -41,7 +47,7 @@ class DescribedTargets:
         """Two records have the same digest if their targets have the same description."""
 
     def of(self, row: int) -> Description:
-        return self._described(self._kept(row))
+        return self._described(self._compact(row))
 
     def differ(self, rows: Array, new: "DescribedTargets", new_rows: Array) -> Array:
         """Return for each pair of an old and a new row whether their targets differ."""
@@ -54,24 +60,24 @@ class DescribedTargets:
 
     def change(self, row: int, new: "DescribedTargets", new_row: int) -> str:
         """Say how a record's boxes or mask differ from those in the new dataset."""
-        one, other = self._kept(row), new._kept(new_row)
-        if isinstance(one, KeptBoxes | KeptMask) and isinstance(other, KeptBoxes | KeptMask):
+        one, other = self._compact(row), new._compact(new_row)
+        if isinstance(one, Annotation) and isinstance(other, Annotation):
             return change(one, other, self.of(row), new.of(new_row))
         return " → ".join(_KINDS.get(type(target), "a label") for target in (one, other))
 
-    def _kept(self, row: int) -> Kept:
+    def _compact(self, row: int) -> CompactTarget:
         return self._side.entries.targets[int(self._side.rows["target"][row])]
 
-    def _digest(self, target: Kept) -> int:
+    def _digest(self, target: CompactTarget) -> int:
         """Return a target's digest, in which a list of one class equals that class."""
-        words = (
-            target.outline(self._class) if isinstance(target, KeptMask) else self._described(target)
-        )
+        if isinstance(target, CompactMask):
+            return digest_of(repr(target.outline(self._class)).encode())
+        words = self._described(target)
         plain = words[0] if isinstance(words, list) and len(words) == 1 else words
         return digest_of(repr(plain).encode())
 
-    def _described(self, target: Kept) -> Description:
-        if isinstance(target, KeptBoxes | KeptMask):
+    def _described(self, target: CompactTarget) -> Description:
+        if isinstance(target, Annotation):
             return target.described(self._class)
         field = self._side.schema.target
         if field is None or target is None or target == UNLABELLED:

@@ -73,8 +73,8 @@ def _grouping(found: Difference, kind: str) -> Iterator[Array]:
         if kind in ("added", "removed", "relabelled") and not _is_annotated(found):
             yield targets.digests[rows]
         if kind in ("added", "removed", "moved"):
-            splits = [side.dataset.splits.index(file.split) for file in side.dataset.files]
-            yield np.repeat(np.array(splits, np.uint64), side.counts)[rows]
+            numbers = {split: number for number, split in enumerate(side.dataset.splits)}
+            yield side.split_numbers(numbers)[rows]
 
 
 def _is_annotated(found: Difference) -> bool:

@@ -9,7 +9,6 @@ import jinja2
 
 from recordsmith.dataset.discovery import discover_one
 from recordsmith.dataset.find_schema import find_schema
-from recordsmith.dataset.reading import Place
 from recordsmith.diffing.result import ABSENT, Difference
 from recordsmith.diffing.side import Side
 from recordsmith.errors import RecordsmithError, machine_errors
@@ -160,12 +159,10 @@ def _diff(found: Difference) -> View:
 def _pictures_of_row(title: str, side: Side, row: int) -> list[CaptionedPicture]:
     if row == ABSENT:
         return []
-    file, record, source = side.listed(row)
-    place = Place(file, record, int(side.rows["offset"][row]))
     return [
         picture._replace(remark=f"{title}: {picture.remark}")
-        for picture in Gallery(side.schema, side.dataset.classes).at([place])
-        if source in (None, picture.source)
+        for picture in Gallery(side.schema, side.dataset.classes).at([side.place(row)])
+        if side.name(row) in (None, picture.source)
     ]
 
 
