@@ -14,7 +14,7 @@ from recordsmith.schema.targets import label_of
 from recordsmith.text import Json, from_os_name
 from recordsmith.unpacking.file_names import UniqueNames, safe_name
 from recordsmith.unpacking.folder import FolderWriter
-from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
+from recordsmith.unpacking.image_files import ImageFile
 from recordsmith.unpacking.table import TABLE_NAME, LabelRow, LabelTableWriter
 
 
@@ -27,7 +27,7 @@ class ClassFolderWriter(FolderWriter):
         self._rows = list[LabelRow]()
         self._has_table = schema.stored.task != CLASSIFICATION or bool(schema.stored.features)
         if schema.unread_label:
-            self.pack_options.add(NOT_REPACKABLE)
+            self._is_repackable = False
         for label, name in dataset.classes.items():
             self._class_folder(name if schema.has_text_labels else label)
 
@@ -42,14 +42,14 @@ class ClassFolderWriter(FolderWriter):
         if self._has_table:
             self._rows.append(LabelRow(name, split, image.target, image.features))
         if self._is_labelled.setdefault(split, is_labelled) != is_labelled:
-            self.pack_options.add(NOT_REPACKABLE)
+            self._is_repackable = False
         return name
 
     def finish(self) -> None:
         if self._has_table:
             table = LabelTableWriter(self._schema, self._classes, self._rows)
-            self.companions["table"], self.pack_source = TABLE_NAME, f"FOLDER/{TABLE_NAME}"
-            self.pack_options.update(table.pack_options())
+            self.companions["table"], self._pack_source = TABLE_NAME, f"FOLDER/{TABLE_NAME}"
+            self._require(table.pack_options() if table.is_repackable() else None)
             for name, content in table.files().items():
                 self._write(name, content)
         if self._schema.stored.task == CLASSIFICATION and (layout := self._layout()):
@@ -62,9 +62,7 @@ class ClassFolderWriter(FolderWriter):
         return self._folders[label]
 
     def _layout(self) -> Json | None:
-        """Return a layout for `pack`, or None if the folders' names give the same labels and
-        splits.
-        """
+        """Return a layout for `pack`, or None if the folders alone give the labels and splits."""
         rows = self._class_rows()
         folders = [row["folder"] for row in sorted(rows, key=lambda row: row["label"])]
         is_numbered = all(re.fullmatch("[0-9]+", folder) for folder in folders)

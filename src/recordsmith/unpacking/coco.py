@@ -22,7 +22,7 @@ from recordsmith.text import Json, counted, from_bytes, listed
 from recordsmith.tfrecord.columns import Row
 from recordsmith.unpacking.file_names import safe_name
 from recordsmith.unpacking.folder import FolderWriter
-from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
+from recordsmith.unpacking.image_files import ImageFile
 from recordsmith.unpacking.table import survives_repacking
 
 _OWN_KEYS = ("id", "file_name", "height", "width")
@@ -46,7 +46,7 @@ class CocoWriter(FolderWriter):
         super().__init__(dataset, schema, place)
         self._images: dict[str, list[_Image]] = defaultdict(list)
         self._stated: dict[int | str, str] = {}
-        """This maps each class that has a box to the first name that a record gives it."""
+        """Each class that has a box is here with the first name that a record gives it."""
         self._empty_boxes = 0
 
     def _add(self, split: str, image: ImageFile) -> str:
@@ -64,10 +64,7 @@ class CocoWriter(FolderWriter):
         return path
 
     def _stem_and_extension(self, split: str, image: ImageFile) -> tuple[str, str]:
-        """Return where an image goes.
-
-        Our own get their old paths, so that their names come back.
-        """
+        """Return where an image goes. Our own get their old paths, which `pack` names them by."""
         if not self._schema.is_ours:
             return self._in_split_folder(split, image.stem), image.extension
         *folders, name = re.split(r"[/\\]", image.source or "")
@@ -125,11 +122,12 @@ class CocoWriter(FolderWriter):
 
     def _advise(self, kept: list[str]) -> None:
         # Without this, images whose folders are named like classes would be packed as such.
-        self.pack_options.add("--source-format coco" if self._stated else NOT_REPACKABLE)
+        self._pack_options.add("--source-format coco")
+        self._is_repackable &= bool(self._stated)
         if kept:
-            self.pack_options.add(f"--keep-columns {shlex.quote(','.join(kept))}")
+            self._pack_options.add(f"--keep-columns {shlex.quote(','.join(kept))}")
         if self._empty_boxes:
-            self.pack_options.add("--on-bad-box drop")
+            self._pack_options.add("--on-bad-box drop")
             self.differences.append(f"pack drops {counted(self._empty_boxes, 'empty box')}")
 
 

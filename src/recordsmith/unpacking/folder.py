@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
@@ -22,22 +22,30 @@ class FolderWriter(ABC):
         self._has_split_folders = dataset.splits != ["train"]
         self._names, self._made = UniqueNames(), set[str]()
         self.counts = Counter[str]()
-        self.faulty: list[tuple[str, str]] = []
-        """This has the name and the fault of each file that is not what its record promises."""
+        self.warnings: list[str] = []
         self.companions: dict[str, str] = {}
-        """This maps a description to each file that is written beside the images."""
-        self.pack_source = "FOLDER"
-        self.pack_options: set[str] = set()
+        """A companion is a file beside the images, under a word for what it holds."""
         self.differences: list[str] = []
-        """These say how packing the folder again would give other records."""
+        """A difference is a way in which packing the folder again would give other records."""
+        self._pack_source, self._pack_options, self._is_repackable = "FOLDER", set[str](), True
 
     def add_all(self, split: str, images: list[ImageFile]) -> None:
         for image in images:
             name = self._add(split, image)
             self.counts[split] += 1
-            self.pack_options.update(image.pack_options)
+            self._require(image.pack_options)
             if image.fault:
-                self.faulty.append((name, image.fault))
+                self.warnings.append(f"{name}: {image.fault}")
+
+    def pack_command(self) -> str | None:
+        """Return the command that gives the same pixels and labels again, if there is one."""
+        words = "recordsmith pack", self._pack_source, "OUTPUT", *sorted(self._pack_options)
+        return " ".join(words) if self._is_repackable else None
+
+    def _require(self, options: Iterable[str] | None) -> None:
+        """Note the options that `pack` needs. None says that no options would do."""
+        self._is_repackable &= options is not None
+        self._pack_options.update(options or ())
 
     @abstractmethod
     def _add(self, split: str, image: ImageFile) -> str:

@@ -24,9 +24,6 @@ from recordsmith.tfrecord.framing import Buffer
 from recordsmith.tfrecord.scanner import Block
 from recordsmith.unpacking.file_names import safe_name
 
-NOT_REPACKABLE = ""
-"""This stands among the options for `pack` if no option would give the same records."""
-
 
 class UnpackedMask(NamedTuple):
     extension: str
@@ -41,14 +38,14 @@ class ImageFile(NamedTuple):
     stem: str
     extension: str
     content: Buffer
-    pack_options: tuple[str, ...]
-    """`pack` needs these options to make the same pixels from the file."""
+    pack_options: tuple[str, ...] | None
+    """`pack` needs these options to make the same pixels, which is impossible if this is None."""
     size: Size | None = None
-    """This is the size before any orientation is applied, or None if it is not known."""
+    """The size is that before any orientation is applied, or None if it is not known."""
     orientation: int = 1
     fault: str | None = None
     features: tuple[Row, ...] = ()
-    """These are the further features that the manifest lists beside the image and its target."""
+    """The manifest lists these further features beside the image and its target."""
     mask: UnpackedMask | None = None
 
 
@@ -82,13 +79,13 @@ def _image_file(
         # A stored file comes out as it is, sound or not: that is how people get at a bad one.
         height, width, _ = record.form.shape
         stated = (height, width) if height and width else None
-        image = ImageFile(*names, _extension(content), content, (NOT_REPACKABLE,), stated)
-        return image._replace(fault=str(pixels))
+        return ImageFile(*names, _extension(content), content, None, stated, fault=str(pixels))
     options, size = _pack_options(pixels), (pixels.shape[0], pixels.shape[1])
     if field.holds_files:
         # TensorFlow ignores the orientation, so the records' pixels are the unturned ones.
         orientation = read_header(content).orientation
-        options += ("--exif ignore",) * (orientation != 1)
+        if orientation != 1 and options is not None:
+            options += ("--exif ignore",)
         return ImageFile(*names, _extension(content), content, options, size, orientation)
     if pixels.dtype.name in ("uint8", "uint16") and pixels.shape[2] <= 4:
         return ImageFile(*names, ".png", encode.to_png_in_place(pixels), options, size)
@@ -122,10 +119,10 @@ def _stem(source: str | None, number: int) -> str:
     return safe_name(stem or f"{number:06}")
 
 
-def _pack_options(pixels: Array) -> tuple[str, ...]:
+def _pack_options(pixels: Array) -> tuple[str, ...] | None:
     dtype = pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float32"
     if pixels.shape[2] not in (1, 3, 4) or pixels.dtype.name not in (dtype, "float16"):
-        return (NOT_REPACKABLE,)
+        return None
     options = (f"--dtype {dtype}",) if dtype != "uint8" else ()
     return (*options, "--channels 4") if pixels.shape[2] == 4 else options
 

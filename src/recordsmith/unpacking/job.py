@@ -23,7 +23,7 @@ from recordsmith.text import Json, counted, redacted
 from recordsmith.unpacking.class_folders import ClassFolderWriter
 from recordsmith.unpacking.coco import CocoWriter
 from recordsmith.unpacking.folder import FolderWriter
-from recordsmith.unpacking.image_files import NOT_REPACKABLE, image_files
+from recordsmith.unpacking.image_files import image_files
 from recordsmith.unpacking.mask_folders import MaskFolderWriter
 from recordsmith.workers import TaskContext, open_pool
 
@@ -33,17 +33,17 @@ class UnpackOptions(WorkerOptions, DecodingOptions, ReadOptions):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class UnpackResult(Displayed):
     records: int
     folder: str
     splits: dict[str, int]
-    _pack_command: str | None
-    _origin: tuple[DatasetFiles, Schema] = field(repr=False, compare=False)
     warnings: tuple[str, ...]
     """There is one warning for each file that is not the picture that its record describes."""
-    _companions: dict[str, str] = field(default_factory=dict, repr=False)
-    _differences: tuple[str, ...] = field(default=(), repr=False)
+    _origin: tuple[DatasetFiles, Schema] = field(compare=False)
+    _companions: dict[str, str]
+    _pack_command: str | None
+    _differences: tuple[str, ...]
 
     def __repr__(self) -> str:
         warnings = counted(len(self.warnings), "warning") if self.warnings else ""
@@ -67,26 +67,23 @@ def unpack(dataset: PathLike, folder: PathLike, options: UnpackOptions) -> Unpac
         found.require_whole()
         schema = _with_wanted_features(find_schema(found, options, options.byte_limit))
         with filling(target) as place, open_pool(options.workers, processes=False) as pool:
-            folders = _folder_kind(schema)(found, schema, place)
+            writer = _writer_class(schema)(found, schema, place)
             with step(options.progress, "Unpacking", sum(f.size for f in found.files)) as advance:
                 # One task, since names must be claimed in order; the workers share its encoding.
-                pool.run(partial(_write_all, schema, options, folders), [found], 1, advance)
-    hints = folders.pack_options
+                pool.run(partial(_write_all, schema, options, writer), [found], 1, advance)
     return UnpackResult(
-        records=folders.counts.total(),
+        records=writer.counts.total(),
         folder=target,
+        splits=dict(writer.counts),
+        _pack_command=writer.pack_command(),
+        warnings=tuple(writer.warnings),
         _origin=(found, schema),
-        splits=dict(folders.counts),
-        _pack_command=None
-        if NOT_REPACKABLE in hints
-        else " ".join(["recordsmith pack", folders.pack_source, "OUTPUT", *sorted(hints)]),
-        warnings=tuple(f"{name}: {fault}" for name, fault in folders.faulty),
-        _companions=folders.companions,
-        _differences=tuple(folders.differences),
+        _companions=writer.companions,
+        _differences=tuple(writer.differences),
     )
 
 
-def _folder_kind(schema: Schema) -> type[FolderWriter]:
+def _writer_class(schema: Schema) -> type[FolderWriter]:
     kinds = {DETECTION: CocoWriter, SEGMENTATION: MaskFolderWriter}
     return kinds.get(schema.task or "", ClassFolderWriter)
 
@@ -103,7 +100,7 @@ def _with_wanted_features(schema: Schema) -> Schema:
 def _write_all(
     schema: Schema,
     options: UnpackOptions,
-    folders: FolderWriter,
+    writer: FolderWriter,
     dataset: DatasetFiles,
     context: TaskContext,
 ) -> None:
@@ -114,8 +111,8 @@ def _write_all(
         )
         convert = partial(image_files, file, schema, table, options.max_pixels)
         for images in map_blocks(convert, reader.sound_blocks(), context.map, reader):
-            folders.add_all(file.split, images)
+            writer.add_all(file.split, images)
             images.clear()  # Or a large one would stay alive beside the next.
-    if not folders.counts:
+    if not writer.counts:
         raise DataError(f"{dataset.name} has no records")
-    folders.finish()
+    writer.finish()

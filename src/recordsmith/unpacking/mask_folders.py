@@ -8,7 +8,7 @@ from recordsmith.schema.schema import Schema
 from recordsmith.schema.stored import IGNORED
 from recordsmith.text import counted
 from recordsmith.unpacking.folder import FolderWriter
-from recordsmith.unpacking.image_files import NOT_REPACKABLE, ImageFile
+from recordsmith.unpacking.image_files import ImageFile
 
 _LEGEND_NAME = "classes.json"
 
@@ -33,7 +33,7 @@ class MaskFolderWriter(FolderWriter):
             self._write(mask_path, mask.content)
             self._values.update(mask.values)
             if mask.fault:
-                self.faulty.append((mask_path, mask.fault))
+                self.warnings.append(f"{mask_path}: {mask.fault}")
         else:
             self._without_mask += 1
         return path
@@ -47,12 +47,11 @@ class MaskFolderWriter(FolderWriter):
         self._write(_LEGEND_NAME, json.dumps(legend, indent=1).encode())
         self.companions["legend"] = _LEGEND_NAME
         if not self._values or not 0 < len(classes) <= IGNORED:
-            self.pack_options.add(NOT_REPACKABLE)
+            self._is_repackable = False
         elif max(classes) >= IGNORED:
             self.differences.append(f"the classes count from 0, to stay below {IGNORED}")
         if self._without_mask:
-            self.differences.append(
-                f"pack leaves out {counted(self._without_mask, 'image')} without a mask"
-            )
+            images = counted(self._without_mask, "image")
+            self.differences.append(f"pack leaves out {images} without a mask")
         self._note_unwritten(self._schema.stored.features)
         self._declare_layout("/", self._former_names)

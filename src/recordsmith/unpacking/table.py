@@ -28,7 +28,6 @@ from recordsmith.sources.stages.kept_columns import kept_feature
 from recordsmith.text import from_bytes, without_formula
 from recordsmith.tfrecord.columns import Row
 from recordsmith.tfrecord.example import Kind
-from recordsmith.unpacking.image_files import NOT_REPACKABLE
 
 TABLE_NAME, _CLASSES_NAME = "labels.csv", "classes.txt"
 
@@ -51,9 +50,8 @@ class LabelTableWriter:
         self._path, self._split = self._free("path"), self._free("split")
         label = "label" if self._stored.task == CLASSIFICATION else "labels"
         self._labels = self._stored.target_names or (self._free(label),)
-        self._used = {
-            classes[int(n)] for r in rows for n in classes_in(r.target, self._field) if n in classes
-        }
+        labels = (n for row in rows for n in classes_in(row.target, self._field) if n in classes)
+        self._used = {classes[int(label)] for label in labels}
 
     def _free(self, name: str) -> str:
         is_taken = name in self._kept or name in self._stored.target_names
@@ -66,9 +64,8 @@ class LabelTableWriter:
         writer.writerow(map(without_formula, [self._path, self._split, *self._kept, *self._labels]))
         for row, *kept in zip(self._rows, *self._kept.values(), strict=True):
             path = row.path if without_formula(row.path) == row.path else f"./{row.path}"
-            writer.writerow(
-                [path, without_formula(row.split), *kept, *self._target_cells(row.target)]
-            )
+            target = self._target_cells(row.target)
+            writer.writerow([path, without_formula(row.split), *kept, *target])
         texts = {TABLE_NAME: text.getvalue(), _CLASSES_NAME: self._class_file()}
         return {name: _encoded(text) for name, text in texts.items() if text}
 
@@ -76,9 +73,8 @@ class LabelTableWriter:
         names = [self._classes.get(int(n), "") for n in classes_in(target, self._field)]
         match self._field:
             case LabelField() | BoxesField() | MaskField() | None:
-                return [
-                    names[0] if names and names[0].isdecimal() else without_formula("".join(names))
-                ]
+                name = "".join(names)
+                return [name if name.isdecimal() else without_formula(name)]
             case LabelListField():
                 return [json.dumps(names, ensure_ascii=False)]
             case NumbersField():
@@ -93,9 +89,7 @@ class LabelTableWriter:
         return "".join(f"{name}\n" if is_counted else f"{label}:{name}\n" for label, name in rows)
 
     def pack_options(self) -> Iterator[str]:
-        """Yield the options with which `pack` reads the same targets and features from
-        the table.
-        """
+        """Yield the options with which `pack` reads the same targets and features."""
         if self._stored.task != CLASSIFICATION:
             yield f"--task {self._stored.task}"
         if self._labels != ("label",):
@@ -105,21 +99,20 @@ class LabelTableWriter:
                 yield f"--{role}-column {name}"
         if self._kept:
             yield f"--keep-columns {shlex.quote(','.join(self._kept))}"
-        if self._classes and {str(label): label for label in self._classes} != self._numbered():
-            yield (
-                f"--classes FOLDER/{_CLASSES_NAME}"
-                if self._classes_survive_repacking()
-                else NOT_REPACKABLE
-            )
-        splits = {row.split for row in self._rows}
-        if any(s != (usual_split(s) or s.lower()) or s != without_formula(s) for s in splits):
-            yield NOT_REPACKABLE
-        if not self._features_come_back():
-            yield NOT_REPACKABLE
+        if self._needs_class_file():
+            yield f"--classes FOLDER/{_CLASSES_NAME}"
 
-    def _numbered(self) -> dict[str, int]:
-        """Return the classes that `pack` would number by their names alone."""
-        return {name: label for label, name in self._classes.items() if name in self._used}
+    def is_repackable(self) -> bool:
+        splits = {row.split for row in self._rows}
+        return (
+            all(s == (usual_split(s) or s.lower()) == without_formula(s) for s in splits)
+            and (not self._needs_class_file() or self._classes_survive_repacking())
+            and self._features_survive_repacking()
+        )
+
+    def _needs_class_file(self) -> bool:
+        """Return whether `pack` would number the classes otherwise, going by their names alone."""
+        return any(name != str(n) or name not in self._used for n, name in self._classes.items())
 
     def _classes_survive_repacking(self) -> bool:
         try:
@@ -127,13 +120,12 @@ class LabelTableWriter:
         except DataError:
             return False
 
-    def _features_come_back(self) -> bool:
-        return all(
-            survives_repacking(
-                key, kind, [row.features[place] for row in self._rows], self._kept[key]
-            )
-            for place, (key, kind) in enumerate(self._stored.features.items())
-        )
+    def _features_survive_repacking(self) -> bool:
+        for place, (key, kind) in enumerate(self._stored.features.items()):
+            rows = [row.features[place] for row in self._rows]
+            if not survives_repacking(key, kind, rows, self._kept[key]):
+                return False
+        return True
 
 
 def survives_repacking(key: str, kind: Kind, rows: Sequence[Row], cells: Sequence[str]) -> bool:
@@ -145,9 +137,7 @@ def survives_repacking(key: str, kind: Kind, rows: Sequence[Row], cells: Sequenc
 
 
 def _cell(kind: Kind, row: Row) -> str:
-    """Return a feature as a cell, with spaces between values and no more digits than
-    float32 has.
-    """
+    """Return a feature as a cell, with no more digits than float32 has."""
     if kind == "bytes":
         return without_formula(" ".join(map(from_bytes, row)))
     text = " ".join(str(np.float32(value) if kind == "float" else value) for value in row)
