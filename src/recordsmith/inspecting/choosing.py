@@ -18,7 +18,7 @@ from recordsmith.text import counted, listed, nfc
 from recordsmith.tfrecord.scanner import Block
 
 Classes = set[int | str]
-"""The set has labels, and also names for records that store the names of their classes."""
+"""Classes go by their labels, and also by their names, which some records store instead."""
 
 
 def chosen_records(

@@ -21,7 +21,7 @@ from recordsmith.schema.feature_stats import FeatureTable
 from recordsmith.schema.records import Fields, Record, read_fields, read_records
 from recordsmith.schema.schema import BoxesField, Schema
 from recordsmith.schema.targets import classes_in
-from recordsmith.text import Json, redacted
+from recordsmith.text import Json, counted, redacted
 from recordsmith.tfrecord.columns import parse_block
 from recordsmith.tfrecord.scanner import Block
 
@@ -38,19 +38,18 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
     if has_bad_manifest or not dataset.files:
         dataset.require_whole()
     schema = find_schema(dataset, options, options.byte_limit)
-    reading = _Reading(dataset, schema, options)
+    survey = _Survey(dataset, schema, options)
     with step(options.progress, "Inspecting", sum(f.size for f in dataset.files)) as advance:
-        files = tuple(reading.summarise(file, advance) for file in dataset.files)
+        files = tuple(survey.summarise(file, advance) for file in dataset.files)
     records = sum(file.records for file in files)
-    if not records and reading.notes:
-        raise DataError(f"no records can be read in {dataset.name}", reading.notes[:20])
+    if not records and survey.notes:
+        raise DataError(f"no records can be read in {dataset.name}", survey.notes[:20])
     if options.record is not None and options.record >= records:
-        raise UsageError(
-            f"--record {options.record}: there are {records:,} records, counted from 0"
-        )
+        there = f"the dataset has {counted(records, 'record')}, counted from 0"
+        raise UsageError(f"--record {options.record}: {there}")
     if options.is_choice:
-        reading.choose()
-    table, splits = reading.table, Counter[str]()
+        survey.choose()
+    table, splits = survey.table, Counter[str]()
     for file in files:
         splits[file.split] += file.records
     return Inspection(
@@ -58,16 +57,16 @@ def inspect_dataset(dataset: DatasetFiles, options: InspectOptions) -> Inspectio
         records=records,
         files=files,
         splits=dict(splits),
-        classes=dict(sorted(reading.classes.items())),
+        classes=dict(sorted(survey.classes.items())),
         features=feature_stats.to_json(table.features),
-        samples=tuple(reading.samples),
-        notes=tuple(map(redacted, reading.notes)),
-        _details=_details(dataset.manifest, schema, table, reading.first_image),
+        samples=tuple(survey.samples),
+        notes=tuple(map(redacted, survey.notes)),
+        _details=_details(dataset.manifest, schema, table, survey.first_image),
         _options=options,
         _schema=schema,
         _table=table,
-        _contents=reading.contents,
-        _places=tuple(reading.places),
+        _contents=survey.contents,
+        _places=tuple(survey.places),
         _dataset=dataset,
     )
 
@@ -85,18 +84,13 @@ def _from_manifest(
     return Inspection(
         dataset=dataset.name,
         records=manifest.records,
-        files=(),
         splits={name: split.records for name, split in manifest.splits.items()},
         classes=dataset.classes,
-        features={},
-        samples=(),
         notes=("the shards are absent; this is only what the manifest says",),
         _details=_details(manifest, schema, table, None),
         _options=options,
         _schema=schema,
         _table=table,
-        _contents=None,
-        _places=(),
         _dataset=dataset,
     )
 
@@ -112,7 +106,9 @@ def _details(
     }
 
 
-class _Reading:
+class _Survey:
+    """What is learnt while the files are read, one after another."""
+
     def __init__(self, dataset: DatasetFiles, schema: Schema, options: InspectOptions) -> None:
         self._dataset, self._schema, self._options = dataset, schema, options
         self.table = FeatureTable()
@@ -130,22 +126,18 @@ class _Reading:
         self._shown = options.wanted(_SHOWN)
         self._pictured = options.wanted(_PREVIEWED if options.preview else _SHOWN)
         self._wanted = range(0) if options.is_choice else self._pictured
-        """These records are taken while counting.
-
-        Those chosen by split or class are found later.
-        """
-        self._before = 0
-        """This is how many records the earlier files have."""
+        """The wanted records are taken while counting. Those of a choice are found later."""
+        self._earlier_records = 0
         # A generated reader must suit every record, so for that all of them are parsed.
-        self._surveyed_a_file = (
-            math.inf if options.code else max(20, _SURVEYED // len(dataset.files))
-        )
+        share = max(20, _SURVEYED // len(dataset.files))
+        self._surveyed_a_file = math.inf if options.code else share
 
     def summarise(self, file: RecordFile, advance: Advance) -> FileSummary:
         manifest = self._dataset.manifest
         if manifest and file.listed and file.listed.size == file.size and self._schema.is_ours:
             records, compression = file.listed.records, manifest.compression
-            start, stop = self._wanted.start - self._before, self._wanted.stop - self._before
+            start = self._wanted.start - self._earlier_records
+            stop = self._wanted.stop - self._earlier_records
             if start < records and stop > 0:
                 self._read(file, stop)
             elif not self.table.payloads:
@@ -154,7 +146,7 @@ class _Reading:
             if file.listed and file.listed.size != file.size:
                 self.notes.append(f"{file.path} does not have the size that the manifest gives")
             records, compression = self._read(file, math.inf)
-        self._before += records
+        self._earlier_records += records
         advance(file.size)
         return FileSummary(file.path, records, file.size, compression, file.split)
 
@@ -191,20 +183,17 @@ class _Reading:
         return reader.records, reader.compression
 
     def _take(self, file: RecordFile, block: Block, first: int, surveyed: float) -> None:
-        """Survey a block and keep its wanted records.
-
-        The file has `first` sound records before it.
-        """
-        start, count = self._before + first, len(block.starts)
+        """Survey a block and keep its wanted records. `first` records of its file precede it."""
+        start, count = self._earlier_records + first, len(block.starts)
         wanted = range(max(0, self._wanted.start - start), min(count, self._wanted.stop - start))
         if parsed := sorted({*range(int(min(count, surveyed - first))), *wanted}):
-            self._survey(block.take(parsed))
+            self._observe(block.take(parsed))
         for index in wanted:
             self.places.append(place_in(file, block, index))
             if start + index in self._shown:
                 self.samples.append(self._sample(self.places[-1], block.take([index])))
 
-    def _survey(self, block: Block) -> None:
+    def _observe(self, block: Block) -> None:
         schema = self._schema
         if isinstance(schema.target, BoxesField) and not self._dataset.classes:
             self.classes = _stated_classes(block, schema.target) | self.classes

@@ -1,3 +1,5 @@
+"""Defines the result of `inspect`."""
+
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,26 +23,26 @@ class FileSummary(NamedTuple):
     split: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Inspection(Displayed):
     dataset: str
     records: int
-    files: tuple[FileSummary, ...]
+    files: tuple[FileSummary, ...] = ()
     splits: dict[str, int]
     classes: dict[int, str]
-    features: dict[str, Json]
-    samples: tuple[Json, ...]
+    features: dict[str, Json] = field(default_factory=dict)
+    samples: tuple[Json, ...] = ()
     notes: tuple[str, ...]
-    """These tell what was noticed in passing. Only `verify` judges the records."""
+    """A note tells what was noticed in passing. Only `verify` judges the records."""
     code: str | None = None
-    _details: Json = field(repr=False)
-    _options: InspectOptions = field(repr=False, compare=False)
-    _schema: Schema = field(repr=False)
-    _table: FeatureTable = field(repr=False)
-    _contents: "Contents | None" = field(repr=False)
-    """A generated reader must suit these. It is None if none is wanted or there is a manifest."""
-    _places: tuple[Place, ...] = field(repr=False)
-    _dataset: DatasetFiles = field(repr=False)
+    _details: Json
+    _dataset: DatasetFiles
+    _options: InspectOptions = field(compare=False)
+    _schema: Schema
+    _table: FeatureTable
+    _contents: "Contents | None" = None
+    """The contents of other people's records are gathered if a reader is to be generated."""
+    _places: tuple[Place, ...] = ()
 
     def __repr__(self) -> str:
         return short_repr(
