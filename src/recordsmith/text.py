@@ -11,8 +11,9 @@ Json = dict[str, Any]
 
 # Controls, line separators, the overrides that reorder text, undecodable bytes, non-characters.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-# A spreadsheet runs what begins like a formula, and rewrites what looks like a number or a date.
-_NOT_PLAIN_TEXT = r"\s*['=+\-@＝＋－＠]|\s|[\d.,:/eE%+\- ]+\Z|(?i:true|false)\Z"  # noqa: RUF001
+# A spreadsheet runs what begins like a formula, also in full-width signs, and rewrites what looks
+# like a number or a date.
+_NOT_PLAIN_TEXT = r"\s*['=+\-@\uff1d\uff0b\uff0d\uff20]|\s|[\d.,:/eE%+\- ]+\Z|(?i:true|false)\Z"
 _LONGEST_FILE_NAME = 256
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 

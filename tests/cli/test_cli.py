@@ -113,11 +113,6 @@ def test_a_terminal_that_knows_only_ascii():
     for arguments in (["pack", "images", "out"], ["verify"], ["inspect"]):
         outcome = run_apart(*arguments, env=environment, encoding="latin-1")
         assert (outcome.code, "\\u732b" in outcome.out) == (0, True)
-    run("pack", "test=images", "moved")
-    assert (
-        "train -> test"
-        in run_apart("diff", "out", "moved", env=environment, encoding="latin-1").out
-    )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -69,6 +69,7 @@ def test_redirected_output_has_no_escapes_for_our_own_signs(encoding, shape):
 
 def test_every_sign_in_the_terminal_reports_has_a_plain_form():
     source = PROJECT / "src" / "recordsmith"
-    names = ["text.py", "reports/terminal.py", "reports/summaries.py", "reports/wording.py"]
+    reports = "terminal", "summaries", "differences", "wording", "tables", "layout"
+    names = ["text.py", *(f"reports/{name}.py" for name in reports)]
     signs = {sign for name in names for sign in (source / name).read_text(encoding="utf-8")}
     assert {sign for sign in signs if not sign.isascii()} <= streams._PLAIN_SIGNS.keys()
