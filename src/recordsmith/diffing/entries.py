@@ -204,7 +204,7 @@ def _add_images(
         elif image.holds_files:
             _add_bytes(entries, indexes, contents, NOT_YET_DECODED)
         elif form.is_complete:
-            _add_pixels(entries, indexes, decode_raw(contents, form, image), settings)
+            _add_pixels(entries, indexes, decode_raw(b"".join(contents), form, image), settings)
         else:
             _add_bytes(entries, indexes, contents, NO_PIXELS)
 

@@ -21,7 +21,7 @@ def oriented(pixels: Array, orientation: int) -> Array:
 
 def full_scale(pixels: Array) -> int:
     """Return the value of white in the pixels' type."""
-    return white_of(pixels.dtype.name)
+    return white_of(pixels.dtype.type.__name__)  # `dtype.name` is worked out anew each time.
 
 
 def white_of(dtype: str) -> int:

@@ -26,7 +26,7 @@ def decode_image(
     """Return an image's pixels, or None if its shape or type is not known."""
     if field.holds_files:
         return _decode_file(content, form, field, max_pixels)
-    return decode_raw([content], form, field)[0] if form.is_complete else None
+    return decode_raw(bytes(content), form, field)[0] if form.is_complete else None
 
 
 def decode_together(
@@ -45,9 +45,9 @@ def decode_together(
     return None if isinstance(first, RecordFault) else images
 
 
-def decode_raw(contents: Sequence[bytes], form: ImageForm, field: ImageField) -> Array:
-    """Decode raw images that share one complete form to N×H×W×C."""
-    images = _arranged(b"".join(contents), form.dtype, form.shape, field.channels_first)
+def decode_raw(values: bytes, form: ImageForm, field: ImageField) -> Array:
+    """Decode raw images of one complete form, which follow each other, to N×H×W×C."""
+    images = _arranged(values, form.dtype, form.shape, field.channels_first)
     if field.bgr and images.shape[3] >= 3:
         return images[..., [2, 1, 0, *range(3, images.shape[3])]]
     return images

@@ -135,10 +135,19 @@ class _Measurement:
             elif not form.is_complete:
                 self._add_shapeless(indexes, alike, form)
             else:
-                is_as_stored = not (field.channels_first or field.bgr)
-                self._measure(
-                    indexes, decode_raw(alike, form, field), alike if is_as_stored else ()
-                )
+                self._add_raw(indexes, alike, form, field)
+
+    def _add_raw(
+        self, indexes: Sequence[int], contents: Sequence[bytes], form: ImageForm, field: ImageField
+    ) -> None:
+        if len(contents[0]) < _SMALL_BYTES:
+            is_as_stored = not (field.channels_first or field.bgr)
+            images = decode_raw(b"".join(contents), form, field)
+            self._measure(indexes, images, contents if is_as_stored else ())
+            return
+        # One by one, each is measured where it lies, and is in the cache after its first pass.
+        for index, content in zip(indexes, contents, strict=True):
+            self._measure([index], decode_raw(content, form, field))
 
     def _add_files(
         self, indexes: Sequence[int], files: Sequence[bytes], form: ImageForm, field: ImageField
@@ -177,7 +186,7 @@ class _Measurement:
         self, indexes: Sequence[int], contents: Sequence[bytes], form: ImageForm
     ) -> None:
         self._facts.lengths.update(map(len, contents))
-        self._digest(indexes, contents, "unknown")
+        self._digest(indexes, contents, _seed_of(None, None))
         if form.dtype and form.dtype.startswith("float"):
             for index, content in zip(indexes, contents, strict=True):
                 if not np.isfinite(np.frombuffer(content, form.dtype)).all():
@@ -190,8 +199,8 @@ class _Measurement:
         """
         images = np.ascontiguousarray(images)
         count, height, width, channels = images.shape
-        dtype = _name_of(images.dtype)
-        self._digest(indexes, stored or images, f"{images.shape[1:]}{dtype}")
+        dtype = images.dtype.type.__name__  # `dtype.name` is worked out anew each time.
+        self._digest(indexes, stored or images, _seed_of(images.shape[1:], dtype))
         self._facts.shapes[height, width, channels] += count
         self._facts.dtypes[dtype] += count
         if self._annotations:
@@ -212,8 +221,7 @@ class _Measurement:
                 self._adders[dtype, channels] = PixelAdder(images, spans_all=spans_all)
             self._adders[dtype, channels].add(images)
 
-    def _digest(self, indexes: Sequence[int], contents: Iterable[Any], kind: str) -> None:
-        seed = xxhash.xxh3_64_intdigest(kind.encode())
+    def _digest(self, indexes: Sequence[int], contents: Iterable[Any], seed: int) -> None:
         self._digested += indexes
         self._digests += map(xxhash.xxh3_64_intdigest, contents, repeat(seed))
 
@@ -225,6 +233,7 @@ def _note(
     facts.violations += (Violation(rule, message, (place,)) for place in places)
 
 
-@functools.cache
-def _name_of(dtype: np.dtype[Any]) -> str:
-    return dtype.name  # NumPy works it out anew each time.
+@functools.lru_cache(1024)
+def _seed_of(shape: tuple[int, ...] | None, dtype: str | None) -> int:
+    """Return a seed for digests, so that the same bytes in another shape are another image."""
+    return xxhash.xxh3_64_intdigest(f"{shape}{dtype}".encode())

@@ -117,7 +117,7 @@ def _image(
     if not (height and width and form.is_complete):
         raise BadImage("the record does not say what shape its image has")
     DecodeOptions(max_pixels).check(height, width)
-    pixels = decode_raw([content], form, field)[0]
+    pixels = decode_raw(bytes(content), form, field)[0]
     picture = DecodedImage(pixels, has_alpha=bool(old and not old.stack_channels))
     if pixels.dtype.name not in PACKED_DTYPES:
         conversion = f"{pixels.dtype}-to-float32"
