@@ -88,6 +88,25 @@ def test_splits_come_from_file_and_folder_names():
 
 
 @pytest.mark.parametrize(
+    "splits",
+    [
+        {"data": "train", "holdout": "test"},
+        {"data/part": "train", "held_out/part": "test"},
+        {"train": "train", "trainHoldout": "holdout", "test": "test"},
+        {"holdout": "test"},
+        {"holdout_study-train": "train", "holdout_study-val": "val"},
+        {"household_outdoors": "train"},
+    ],
+    ids=str,
+)
+def test_files_that_are_named_as_held_out_are_not_train(splits):
+    for number, name in enumerate(splits):
+        put(f"d/{name}.tfrecord", theirs(number + 1, 10 * number))
+    counts = {name: split.records for name, split in recordsmith.verify("d").splits.items()}
+    assert counts == {split: number + 1 for number, split in enumerate(splits.values())}
+
+
+@pytest.mark.parametrize(
     ("numbers", "missing"),
     [((0, 1, 2), []), ((1, 2, 3), []), ((0, 2), [1]), ((0,), [1, 2]), ((1, 3), [2])],
 )

@@ -46,9 +46,16 @@ def usual_split(name: str) -> str | None:
 
 def split_word(name: str) -> str | None:
     """Return the last word of a name that spells a split, such as 'eval' in 'cats_eval-01.rec'."""
-    words = re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    plain = [re.sub(r"(set|data)$", "", word) for word in words]
+    plain = [re.sub(r"(set|data)$", "", word) for word in _words(name)]
     return next(filter(usual_split, reversed(plain)), None)
+
+
+def means_held_out(name: str) -> bool:
+    return re.search(r"\bh[eo]ld ?out", " ".join(_words(name))) is not None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def split_within(name: str) -> str | None:

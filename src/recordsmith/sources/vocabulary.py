@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import cache, lru_cache
 
-from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.dataset.naming import TRAIN, means_held_out, split_within, usual_split
 from recordsmith.sources.paths import common_folder, folder_of, stem_of
 
 _IMAGES = r"(jpe?g|png)?(images?|imgs?)"
@@ -45,10 +45,6 @@ def means_annotations(name: str) -> bool:
 
 def means_unlabelled(name: str) -> bool:
     return any(re.fullmatch(_UNLABELLED, word) for word in words_of(name))
-
-
-def means_held_out(name: str) -> bool:
-    return re.search(r"h[eo]ld[\W_]?out", name.lower()) is not None
 
 
 def means_splits(name: str) -> bool:

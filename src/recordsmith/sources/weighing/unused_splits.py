@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from recordsmith.dataset.naming import TRAIN, split_within, usual_split
+from recordsmith.dataset.naming import TRAIN, means_held_out, split_within, usual_split
 from recordsmith.errors import DataError
 from recordsmith.sources.advice import command_with, pack_command
 from recordsmith.sources.context import Context
@@ -21,7 +21,6 @@ from recordsmith.sources.tree.inventory import Inventory
 from recordsmith.sources.vocabulary import (
     may_give_splits,
     may_mean_images,
-    means_held_out,
     means_splits,
     split_named,
     split_of_folder,
