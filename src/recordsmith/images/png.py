@@ -81,9 +81,9 @@ def decode_together(files: Sequence[bytes]) -> Array | None:
     width, height = struct.unpack_from(">II", head, 16)
     row_bytes = 1 + width * channels
     size = height * row_bytes
-    if not 0 < size <= _SMALL_BYTES:
+    if not 0 < size <= _SMALL_BYTES or not _is_bare(files[0]):
         return None
-    if not all(f.startswith(head) and _is_bare(f) and _suits_zlib(f, size) for f in files):
+    if not all(f.startswith(head) and _has_bare_body(f) and _suits_zlib(f, size) for f in files):
         return None
     try:
         pictures = [imagecodecs.deflate_decode(file[41:-16], out=size) for file in files]
@@ -155,11 +155,17 @@ def _has_palette(data: bytes) -> bool:
 def _is_bare(data: bytes) -> bool:
     """Return whether a PNG is just a sound header, one sound chunk of pixels and the end."""
     return (
+        _has_bare_body(data)
+        and data[8:12] == b"\0\0\0\x0d"
+        and crc32(data[12:29]) == int.from_bytes(data[29:33])
+    )
+
+
+def _has_bare_body(data: bytes) -> bool:
+    return (
         data[37:41] == b"IDAT"
         and int.from_bytes(data[33:37]) == len(data) - _BARE_OVERHEAD
         and data.endswith(_END)
-        and data[8:12] == b"\0\0\0\x0d"
-        and crc32(data[12:29]) == int.from_bytes(data[29:33])
         and crc32(memoryview(data)[37:-16]) == int.from_bytes(data[-16:-12])
     )
 
