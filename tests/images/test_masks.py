@@ -46,11 +46,11 @@ def test_the_runs_of_a_colour_mask_hold_the_colour_of_every_pixel(pixels):
         colours[pixels[..., 3] == 0] = masks.TRANSPARENT
     mask = masks.decode_mask(image_bytes(pixels), 100)
     cached = masks.Mask.from_bytes(mask.to_bytes())
-    np.testing.assert_array_equal(cached.painted(cached.runs.values), colours)
-    flat, counts = colours.ravel(), masks.count_values(mask)
-    np.testing.assert_array_equal(counts[:2], np.unique(flat, return_counts=True))
+    np.testing.assert_array_equal(cached.painted(np.array(cached.values)), colours)
+    flat, counts = colours.ravel(), (mask.values, mask.pixel_counts())
+    np.testing.assert_array_equal(counts, np.unique(flat, return_counts=True))
     firsts = flat[np.diff(flat, prepend=-1) != 0]
-    np.testing.assert_array_equal(counts.runs, np.unique(firsts, return_counts=True)[1])
+    np.testing.assert_array_equal(mask.run_counts(), np.unique(firsts, return_counts=True)[1])
 
 
 @given(st.sampled_from([1, 2, 4, 8]), st.booleans(), st.data())
@@ -60,5 +60,5 @@ def test_a_palette_mask_decodes_to_its_indices(bits, is_transparent, data):
     options = {"bits": bits} | ({"transparency": 0} if is_transparent else {})
     file = with_palette(indices, [(255 - n, n, 7) for n in range(2**bits)], **options)
     mask = masks.decode_mask(file, 100)
-    np.testing.assert_array_equal(mask.painted(mask.runs.values), indices)
+    np.testing.assert_array_equal(mask.painted(np.array(mask.values)), indices)
     np.testing.assert_array_equal(stored.decode_mask(stored.StoredMask(file), 100), indices)

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from recordsmith.images import png
 from recordsmith.images.convert import oriented
 from recordsmith.images.decode import decode
 from recordsmith.images.identify import picture_format
-from recordsmith.images.runs import Runs
+from recordsmith.images.runs import Runs, are_new, without_repeats
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 
 TRANSPARENT = 1 << 24
@@ -18,9 +19,14 @@ TRANSPARENT = 1 << 24
 
 
 class Mask(NamedTuple):
+    """Holds a mask as runs of equal pixels, row after row."""
+
     size: tuple[int, ...]
-    runs: Runs
-    """The values of the runs are grey levels, indexes into the palette, or colours."""
+    values: list[int]
+    """These are the distinct grey levels, indices into the palette, or colours, in rising order."""
+    places: Array
+    """This gives each run's place among the `values`."""
+    lengths: Array
     has_colours: bool = False
     palette: tuple[int, ...] = ()
     is_plain: bool = False
@@ -28,34 +34,41 @@ class Mask(NamedTuple):
     is_one_bit: bool = False
     """The file has one bit for each pixel, which is given as 0 or 255."""
 
+    @classmethod
+    def of(cls, size: tuple[int, ...], values: Array, lengths: Array) -> "Mask":
+        """Make a mask from the value and the length of each run."""
+        values = values.astype(np.int64)
+        distinct = without_repeats(np.sort(values))
+        return cls(size, distinct.tolist(), distinct.searchsorted(values), lengths)
+
     def painted(self, values: Array) -> Array:
-        """Return H×W pixels, in which each run has one of the values."""
-        return np.repeat(values, self.runs.lengths).reshape(self.size)
+        """Return H×W pixels, with these values in place of the mask's own."""
+        return values.take(self.places).repeat(self.lengths).reshape(self.size)
 
     def is_stored_as(self, labels: Array) -> bool:
         """Return whether the mask's own file can stand for these H×W labels."""
-        return self.is_plain and np.array_equal(self.painted(self.runs.values.astype("u1")), labels)
+        return self.is_plain and np.array_equal(self.painted(np.array(self.values, "u1")), labels)
+
+    def pixel_counts(self) -> list[int]:
+        counts: list[int] = np.bincount(self.places, self.lengths).astype(np.int64).tolist()
+        return counts
+
+    def run_counts(self) -> list[int]:
+        # Neighbours that differ only in alpha, or in a colour that is transparent, are one run.
+        counts: list[int] = np.bincount(self.places[are_new(self.places)]).tolist()
+        return counts
 
     def to_bytes(self) -> bytes:
-        """Keep what writing the mask needs, which is neither its palette nor its kind."""
-        numbers = [np.array([*self.size, self.is_plain]), self.runs.values, self.runs.lengths]
-        return np.concatenate(numbers, dtype=np.int64).tobytes()
+        """Keep what is needed to write a mask of at most 256 values."""
+        head = np.array([*self.size, self.is_plain, len(self.values), *self.values], np.int64)
+        return np.concatenate([head, self.lengths << 8 | self.places]).tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Mask":
         numbers = np.frombuffer(data, np.int64)
-        height, width, is_plain = numbers[:3].tolist()
-        values, lengths = numbers[3:].reshape(2, -1)
-        runs = Runs(values, lengths.cumsum() - lengths, lengths)
-        return cls((height, width), runs, is_plain=bool(is_plain))
-
-
-class Counts(NamedTuple):
-    values: Array
-    """These are the distinct values, in rising order."""
-    pixels: Array
-    runs: Array
-    """This counts, for each value, the stretches of a row in which its pixels lie."""
+        height, width, is_plain, count = numbers[:4].tolist()
+        values, runs = numbers[4 : 4 + count].tolist(), numbers[4 + count :]
+        return cls((height, width), values, runs & 255, runs >> 8, is_plain=bool(is_plain))
 
 
 def decode_mask(data: bytes, max_pixels: int) -> Mask:
@@ -66,7 +79,7 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
     palette = png.palette(data) if format == "PNG" else b""
     file = png.with_grey_palette(data) if palette else data
     picture = decode(file, DecodeOptions(max_pixels))
-    pixels = picture.pixels // png.grey_step(file) if palette else picture.pixels
+    pixels, step = picture.pixels, png.grey_step(file) if palette else 1
     if format in ("GIF", "BMP", "TIFF"):
         from recordsmith.images.pillow_formats import indexed
 
@@ -74,21 +87,28 @@ def decode_mask(data: bytes, max_pixels: int) -> Mask:
             indices, palette = found
             pixels = indices[..., None]
     pixels = oriented(pixels, picture.orientation)
-    size = pixels.shape[:2]
+    size, channels = pixels.shape[:2], pixels.shape[2]
     if palette:
-        shown = np.frombuffer(palette, np.uint8, len(palette) // 3 * 3).reshape(-1, 3)
-        return Mask(size, Runs.of(pixels[..., 0]), palette=tuple(_colours(shown).tolist()))
-    if pixels.shape[2] == 1:
+        indices, _, lengths = Runs.of(pixels[..., 0])
+        return Mask.of(size, indices // step, lengths)._replace(palette=_palette_colours(palette))
+    if channels == 1:
+        values, _, lengths = Runs.of(pixels[..., 0])
         is_bytes = format == "PNG" and data[24] == 8 and picture.tensorflow_agrees
-        runs, is_plain = Runs.of(_whole(pixels[..., 0])), is_bytes and picture.orientation == 1
-        return Mask(size, runs, is_plain=is_plain, is_one_bit=_is_one_bit(format, data))
-    if pixels.dtype != np.uint8 or pixels.shape[2] > 4:
+        return Mask.of(size, _whole(values), lengths)._replace(
+            is_plain=is_bytes and picture.orientation == 1, is_one_bit=_is_one_bit(format, data)
+        )
+    if pixels.dtype != np.uint8 or channels > 4:
         raise BadImage("has several channels, and they are no 8-bit colours")
-    runs = Runs.of(pixels)
-    colours = _colours(runs.values[:, [0, 0, 0]] if pixels.shape[2] == 2 else runs.values)
-    if pixels.shape[2] != 3:
-        colours[runs.values[:, -1] == 0] = TRANSPARENT
-    return Mask(size, runs._replace(values=colours), has_colours=True)
+    values, _, lengths = Runs.of(pixels)
+    colours = _colours(values[:, [0, 0, 0]] if channels == 2 else values)
+    if channels != 3:
+        colours[values[:, -1] == 0] = TRANSPARENT
+    return Mask.of(size, colours, lengths)._replace(has_colours=True)
+
+
+@lru_cache(maxsize=16)
+def _palette_colours(palette: bytes) -> tuple[int, ...]:
+    return tuple(int.from_bytes(palette[n : n + 3]) for n in range(0, len(palette) - 2, 3))
 
 
 def _is_one_bit(format: str | None, data: bytes) -> bool:
@@ -115,13 +135,3 @@ def _whole(values: Array) -> Array:
     if not ((values >= 0) & (values < 65536) & (values == np.floor(values))).all():
         raise BadImage("holds values that are no whole numbers from 0 to 65,535")
     return values.astype(np.uint16)
-
-
-def count_values(mask: Mask) -> Counts:
-    values, _, lengths = mask.runs
-    distinct = np.unique(values)
-    places = np.searchsorted(distinct, values)
-    # Neighbours that differ only in alpha, or in a colour that is transparent, are one run.
-    is_new = np.append(True, values[1:] != values[:-1])
-    pixels, runs = np.bincount(places, lengths), np.bincount(places[is_new])
-    return Counts(distinct.astype(np.int64), pixels.astype(np.int64), runs)

@@ -19,14 +19,27 @@ class Runs(NamedTuple):
     def of(cls, mask: Array) -> "Runs":
         """Take H×W values, or H×W×C, of which each run then has a row."""
         flat, channels = mask.ravel(), math.prod(mask.shape[2:])
-        changes = np.flatnonzero(flat[channels:] != flat[:-channels]) // channels + 1
-        bounds = np.concatenate([[0], changes, [len(flat) // channels]])
-        lengths = bounds[1:] - bounds[:-1]
-        is_run = lengths > 0  # Several channels can change at one pixel.
-        starts = bounds[:-1][is_run]
-        return cls(flat.reshape(-1, *mask.shape[2:]).take(starts, axis=0), starts, lengths[is_run])
+        changes = (flat[channels:] != flat[:-channels]).nonzero()[0]
+        if channels > 1:  # Several channels can change at one pixel.
+            changes = without_repeats(changes // channels)
+        bounds = np.concatenate([[0], changes + 1, [len(flat) // channels]])
+        starts = bounds[:-1]
+        return cls(flat.reshape(-1, *mask.shape[2:]).take(starts, 0), starts, bounds[1:] - starts)
 
     def pixels(self) -> dict[int, int]:
         """Return the number of pixels of each value that occurs, in rising order of the values."""
         counts = np.bincount(self.values, self.lengths)
         return {value: int(counts[value]) for value in np.flatnonzero(counts).tolist()}
+
+
+def are_new(values: Array) -> Array:
+    """Mark each value that differs from the one before it."""
+    is_new = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_new[1:])
+    return is_new
+
+
+def without_repeats(values: Array) -> Array:
+    """Return the first of each stretch of equal values. Sorted values so become distinct."""
+    firsts: Array = values[are_new(values)]
+    return firsts

@@ -1,8 +1,7 @@
 """Gives one image's mask its labels, moves it with its picture, and encodes it as features."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,51 +17,40 @@ from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import IGNORED, MASK_FORMAT_KEY, MASK_KEY
 from recordsmith.tfrecord.wire import feature
 
-
-class _Lookup(NamedTuple):
-    """The label of each value in one mask. A value without one is ignored."""
-
-    values: Sequence[int]
-    """The values are in rising order."""
-    labels: Sequence[int]
+_FORMAT = feature(MASK_FORMAT_KEY, "bytes", [b"png"])
 
 
 def mask_encoders(
     mask_values: Lists, features: Mapping[str, Lists], max_pixels: int
 ) -> Iterator[AnnotationEncoder]:
-    lookups = map(_Lookup, mask_values.rows(), features[MASK_KEY].rows())
-    return (partial(_encoded, lookup, max_pixels) for lookup in lookups)
+    for values, labels in zip(mask_values.rows(), features[MASK_KEY].rows(), strict=True):
+        yield partial(_encoded, dict(zip(values, labels, strict=True)), max_pixels)
 
 
-def _encoded(lookup: _Lookup, max_pixels: int, image: EncodedImage) -> EncodedAnnotation:
+def _encoded(
+    label_of: Mapping[int, int], max_pixels: int, image: EncodedImage
+) -> EncodedAnnotation:
     """Encode an image's mask. Every pixel of an unlabelled image is ignored."""
     if image.mask:
-        png = _stored(image.mask, lookup, image.transform, max_pixels)
+        png = _stored(image.mask, label_of, image.transform, max_pixels)
     else:
         png = to_mask_png(np.full(image.transform.size, IGNORED, np.uint8))
-    features = feature(MASK_KEY, "bytes", [png]) + feature(MASK_FORMAT_KEY, "bytes", [b"png"])
-    return EncodedAnnotation(features)
+    return EncodedAnnotation(feature(MASK_KEY, "bytes", [png]) + _FORMAT)
 
 
-def _stored(file: MaskFile, lookup: _Lookup, transform: Transform, max_pixels: int) -> bytes:
+def _stored(
+    file: MaskFile, label_of: Mapping[int, int], transform: Transform, max_pixels: int
+) -> bytes:
+    """Return a mask as a PNG of labels. A value without a label is ignored."""
     mask = Mask.from_bytes(file.decoded) if file.decoded else decode_mask(file.data, max_pixels)
-    labels = mask.painted(_labels(mask.runs.values, lookup))
-    lying = _as_the_file_lies(labels, file.name, transform)
+    labels = np.array([label_of.get(value, IGNORED) for value in mask.values], np.uint8)
+    lying = _as_the_file_lies(mask.painted(labels), file.name, transform)
     result = transformed(lying[..., None], transform, "nearest", fill=IGNORED)[..., 0]
     return file.data if mask.is_stored_as(result) else to_mask_png(result)
 
 
-def _labels(values: Array, lookup: _Lookup) -> Array:
-    known, labels = np.array([*lookup.values, 2**32]), np.array([*lookup.labels, IGNORED])
-    places = np.searchsorted(known, values)
-    return np.where(known[places] == values, labels[places], IGNORED).astype(np.uint8)
-
-
 def _as_the_file_lies(mask: Array, name: str, transform: Transform) -> Array:
-    """Turn a mask to lie as its image's file does.
-
-    It is taken as upright unless its size differs.
-    """
+    """Turn a mask to lie as its image's file does. It counts as upright if its size fits that."""
     if mask.shape not in (transform.upright, transform.stored):
         sizes = (transform.upright, transform.stored)
         size = next((size for size in sizes if _is_scaled_down(mask, size)), None)

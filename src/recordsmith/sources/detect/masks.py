@@ -155,10 +155,10 @@ def _has_suffixed_masks(search: Search, nodes: list[Node]) -> bool:
 
 def looks_like_mask(search: Search, files: Files) -> bool:
     """Return whether the first of the files has the long runs of equal pixels that a mask has."""
-    from recordsmith.images.masks import count_values, decode_mask
+    from recordsmith.images.masks import decode_mask
 
     with suppress(BadImage):
         content = search.tree.reader.read(files.entries()[:1])[0]
-        counts = count_values(decode_mask(content, search.options.max_pixels))
-        return bool(counts.pixels.sum() >= _LEAST_RUN * counts.runs.sum())
+        mask = decode_mask(content, search.options.max_pixels)
+        return sum(mask.pixel_counts()) >= _LEAST_RUN * sum(mask.run_counts())
     return False

@@ -1,12 +1,13 @@
 """Reads every mask once, for the values that it holds and what they stand for."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from recordsmith.errors import DataError
-from recordsmith.images.masks import TRANSPARENT, Mask, count_values, decode_mask
+from recordsmith.images.masks import TRANSPARENT, Mask, decode_mask
 from recordsmith.images.types import Array, BadImage
 from recordsmith.progress import step
 from recordsmith.schema.lists import Lists
@@ -25,6 +26,7 @@ BLENDED = "anti-aliased, or resized or saved in a way that blends the classes"
 _AT_ONCE = 16
 VISIBLE = 64
 """Nobody picks darker greys than this to look at."""
+_BLACK_AND_WHITE = (0, 255 * GREY), (255 * GREY, 0)
 _GREY_FILE, _ONE_BIT_FILE, _PALETTE_FILE, _COLOUR_FILE = range(4)
 _VALUE = np.dtype(
     [*((name, np.int64) for name in ("raw", "colour", "pixels", "runs")), ("file", np.int8)]
@@ -114,33 +116,29 @@ def _read(masks: Items, max_pixels: int, cache: Cache) -> _Part:
                 palettes.add(mask.palette)
                 cached[number] = keep(mask.to_bytes())
             except BadImage as error:
-                rows.append(np.empty(0, _VALUE))
+                rows.append([])
                 faults.append(str(error))
-    hashes = [*map(mask_hash, contents)]
-    return _Part(hashes, faults, [*map(len, rows)], np.concatenate(rows), palettes - {()}, cached)
+    hashes, values = [*map(mask_hash, contents)], np.array([*chain(*rows)], _VALUE)
+    return _Part(hashes, faults, [*map(len, rows)], values, palettes - {()}, cached)
 
 
-def _rows(mask: Mask) -> Array:
-    counts = count_values(mask)
-    if len(counts.values) > IGNORED + 1:
+def _rows(mask: Mask) -> list[tuple[int, ...]]:
+    """Return a `_VALUE` for each of a mask's values."""
+    if len(mask.values) > IGNORED + 1:
         raise BadImage(
-            f"holds {len(counts.values):,} values, more than the {IGNORED} classes of a grey PNG. "
+            f"holds {len(mask.values):,} values, more than the {IGNORED} classes of a grey PNG. "
             f"It is probably {BLENDED}"
         )
-    rows = np.empty(len(counts.values), _VALUE)
-    rows["raw"], rows["pixels"], rows["runs"] = counts
-    if mask.palette:
-        palette = np.array([*mask.palette, *[0] * 256])  # Viewers show black beyond its end.
-        rows["colour"], rows["file"] = palette[counts.values], _PALETTE_FILE
-        if sorted(mask.palette) == [0, 255 * GREY]:
-            rows["file"] = _ONE_BIT_FILE
+    if palette := mask.palette:
+        # Viewers show black beyond the end of a palette.
+        colours = [palette[value] if value < len(palette) else 0 for value in mask.values]
+        kind = _ONE_BIT_FILE if palette in _BLACK_AND_WHITE else _PALETTE_FILE
     elif mask.has_colours:
-        rows["colour"], rows["file"] = counts.values, _COLOUR_FILE
+        colours, kind = mask.values, _COLOUR_FILE
     else:
-        rows["colour"], rows["file"] = counts.values * GREY, _GREY_FILE
-        if mask.is_one_bit:
-            rows["file"] = _ONE_BIT_FILE
-    return rows
+        colours = [value * GREY for value in mask.values]
+        kind = _ONE_BIT_FILE if mask.is_one_bit else _GREY_FILE
+    return [*zip(mask.values, colours, mask.pixel_counts(), mask.run_counts(), repeat(kind))]
 
 
 def _meanings(rows: Array, palettes: set[tuple[int, ...]]) -> tuple[Numbers, bool]:
