@@ -34,7 +34,7 @@ class EncodedAnnotation(NamedTuple):
 
     features: bytes
     boxes: int = 0
-    conversions: Mapping[str, int] = {}
+    conversions: Sequence[str] = ()
     bad_boxes: Sequence[str] = ()
     """Each says where a bad box is stated, and what is wrong with it."""
 

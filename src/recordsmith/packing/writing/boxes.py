@@ -1,9 +1,9 @@
 """Checks one image's boxes, moves them with its picture, and encodes them as features."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+import struct
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -25,24 +25,20 @@ from recordsmith.tfrecord.wire import feature
 CLIPPED, CUT_AWAY, DROPPED = "box-clipped", "box-cropped-away", "bad-box-dropped"
 _OVERSHOOT = 0.01
 _ROUNDING = 1e-6
-_NO_NUMBERS = "is not made of four numbers"
-_SPECK = "lies within the first pixel, as fractions would"
 _LONGEST_SIDE = 1.5
 """A box that may overshoot is at most so many times as long as its image."""
 
 
 class StatedBoxes(NamedTuple):
-    """The boxes of one image, as the source has them. See `objects.IMAGE` and `objects.BOX`."""
+    """Holds the boxes of one image as the source has them. `objects.IMAGE` explains the fields."""
 
     size: Size
     in_pixels: bool
     is_as_stored: bool
     may_overshoot: bool
     where: str
-    labels: Sequence[int]
-    texts: Sequence[bytes]
     boxes: Sequence[tuple[Any, ...]]
-    """Each box has its corners, its area, its flags and its place."""
+    """Each box has its label, its class's name, its corners, its area, its flags and its place."""
 
 
 def box_encoders(objects: Objects, features: Mapping[str, Lists]) -> Iterator[AnnotationEncoder]:
@@ -54,17 +50,15 @@ def box_encoders(objects: Objects, features: Mapping[str, Lists]) -> Iterator[An
 
 def stated_boxes(objects: Objects, features: Mapping[str, Lists]) -> Iterator[StatedBoxes]:
     values, images = objects.boxes.values, objects.images
-    columns = (values[name].tolist() for name in ("corners", "area", *FLAG_KEYS, "place"))
-    boxes = [*zip(*columns, strict=True)]
+    labels, texts = (features[key].values.tolist() for key in (OBJECT_LABEL_KEY, OBJECT_TEXT_KEY))
+    corners, areas, flags, places = (
+        values[field].tolist() for field in ("corners", "area", [*FLAG_KEYS], "place")
+    )
+    boxes = [*zip(labels, texts, corners, areas, flags, places, strict=True)]
     return map(
         StatedBoxes,
         map(tuple, images["size"].tolist()),
-        *(
-            images[name].tolist()
-            for name in ("in_pixels", "is_as_stored", "may_overshoot", "where")
-        ),
-        features[OBJECT_LABEL_KEY].rows(),
-        features[OBJECT_TEXT_KEY].rows(),
+        *(images[name].tolist() for name in StatedBoxes._fields[1:-1]),
         (boxes[start:end] for start, end in pairwise(objects.boxes.bounds.tolist())),
     )
 
@@ -73,41 +67,36 @@ def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation
     """Encode one image's boxes. Raise BadImage if they are for a picture of another size."""
     is_upright = _is_upright(stated, transform)
     height, width = transform.upright if is_upright else transform.stored
-    conversions: Counter[str] = Counter()
-    rows, bad = [], []
     down, across = (height, width) if stated.in_pixels else (1, 1)
-    pixels = math.prod(transform.size)
-    boxes = zip(stated.labels, stated.texts, stated.boxes, strict=True)
-    for label, text, (corners, area, *flags, place) in boxes:
+    is_turned = is_upright != transform.is_turned and transform.orientation != 1
+    is_moved, pixels = is_turned or transform.scaled != transform.size, math.prod(transform.size)
+    rows, bad, conversions = [], [], []
+    for label, text, corners, area, flags, place in stated.boxes:
         top, left, bottom, right = corners
-        whole = top / down, left / across, bottom / down, right / across
-        is_speck = stated.in_pixels and bottom <= 1 and right <= 1 and 0 < _area(corners) < 1
-        if is_speck or not (0 <= whole[0] < whole[2] <= 1 and 0 <= whole[1] < whole[3] <= 1):
-            if fault := _SPECK if is_speck else _fault(whole, height, width, stated.may_overshoot):
-                span = f" (x {left:g} to {right:g}, y {top:g} to {bottom:g})"
-                shown = "" if fault == _NO_NUMBERS else span
-                bad.append(f"{stated.where} {place}: the box{shown} {fault}")
-                conversions[DROPPED] += 1
+        is_tiny = stated.in_pixels and bottom <= 1 and right <= 1
+        whole = top, left, bottom, right = top / down, left / across, bottom / down, right / across
+        if is_tiny or not (0 <= top < bottom <= 1 and 0 <= left < right <= 1):
+            if fault := _fault(stated, corners, whole, height, width):
+                bad.append(f"{stated.where} {place}: the box {fault}")
+                conversions.append(DROPPED)
                 continue
             if min(whole) < -_ROUNDING or max(whole) > 1 + _ROUNDING:
-                conversions[CLIPPED] += 1
-            whole = _clipped(whole)
-        seen = transform.moved(whole, is_upright=is_upright)
-        seen = seen if seen is whole else _clipped(seen)
-        top, left, bottom, right = seen
+                conversions.append(CLIPPED)
+            whole = top, left, bottom, right = _clipped(whole)
+        if is_moved:
+            top, left, bottom, right = _clipped(transform.moved(whole, is_upright=is_upright))
         if bottom - top < _ROUNDING or right - left < _ROUNDING:
-            conversions[CUT_AWAY] += 1
+            conversions.append(CUT_AWAY)
             continue
         # An outline covers the same share of its box as before.
         share = 1 if math.isnan(area) else area / (_area(whole) * height * width)
-        rows.append((label, text, *seen, share * _area(seen) * pixels, *flags))
+        area = share * ((bottom - top) * (right - left)) * pixels
+        rows.append((label, text, flags, top, left, bottom, right, area))
     return EncodedAnnotation(_features(rows), len(rows), conversions, bad)
 
 
 def _is_upright(stated: StatedBoxes, transform: Transform) -> bool:
-    """Return whether the boxes belong to the upright picture, as they do unless their
-    size differs.
-    """
+    """Return whether the boxes are for the upright picture, as they are if their size fits it."""
     if stated.is_as_stored:
         return False
     if not all(stated.size) or stated.size == transform.upright:
@@ -121,21 +110,31 @@ def _is_upright(stated: StatedBoxes, transform: Transform) -> bool:
     )
 
 
-def _fault(box: Box, height: int, width: int, may_overshoot: bool) -> str | None:
-    top, left, bottom, right = box
-    if not math.isfinite(top + left + bottom + right):
-        return _NO_NUMBERS
+def _fault(stated: StatedBoxes, corners: Box, whole: Box, height: int, width: int) -> str:
+    """Say what makes a box unusable, or return ''. `whole` has its corners as fractions."""
+    top, left, bottom, right = corners
+    span = f"(x {left:g} to {right:g}, y {top:g} to {bottom:g})"
+    if stated.in_pixels and bottom <= 1 and right <= 1 and 0 < _area(corners) < 1:
+        return f"{span} lies within the first pixel, as fractions would"
+    if not math.isfinite(sum(whole)):
+        return "is not made of four numbers"
+    top, left, bottom, right = whole
     if top > bottom or left > right:
-        return "has a minimum above its maximum"
+        return f"{span} has a minimum above its maximum"
     if top == bottom or left == right:
-        return "is empty"
-    is_outside = min(bottom, right) <= 0 or max(top, left) >= 1
-    for low, high, side in (top, bottom, height), (left, right, width):
-        is_centred = may_overshoot and 0 <= low + high <= 2 and high - low <= _LONGEST_SIDE
-        is_outside |= not is_centred and max(-low, high - 1) > max(_OVERSHOOT, 1 / side) + _ROUNDING
-    if is_outside:
-        return f"reaches outside the image, which is {width} wide and {height} high"
-    return None
+        return f"{span} is empty"
+    sides = (top, bottom, height), (left, right, width)
+    if any(_is_outside(*side, stated.may_overshoot) for side in sides):
+        return f"{span} reaches outside the image, which is {width} wide and {height} high"
+    return ""
+
+
+def _is_outside(low: float, high: float, pixels: int, may_overshoot: bool) -> bool:
+    """Return whether one side of a box reaches too far beyond a side of so many pixels."""
+    if high <= 0 or low >= 1:
+        return True
+    is_centred = may_overshoot and 0 <= low + high <= 2 and high - low <= _LONGEST_SIDE
+    return not is_centred and max(-low, high - 1) > max(_OVERSHOOT, 1 / pixels) + _ROUNDING
 
 
 def _clipped(box: Box) -> Box:
@@ -148,14 +147,24 @@ def _area(box: Box) -> float:
     return (bottom - top) * (right - left)
 
 
-_COLUMNS = (
-    (OBJECT_LABEL_KEY, "int64"),
-    (OBJECT_TEXT_KEY, "bytes"),
-    *((key, "float") for key in (*BOX_KEYS, AREA_KEY)),
-    *((key, "int64") for key in FLAG_KEYS.values()),
-)
-
-
 def _features(rows: Sequence[tuple[Any, ...]]) -> bytes:
-    columns = zip(*rows, strict=True) if rows else [()] * len(_COLUMNS)
-    return b"".join(feature(*key, values) for key, values in zip(_COLUMNS, columns, strict=True))
+    labels, texts, flags, *floats = zip(*rows, strict=True) if rows else [()] * 8
+    parts = [feature(OBJECT_LABEL_KEY, "int64", labels), feature(OBJECT_TEXT_KEY, "bytes", texts)]
+    pack, openings = _float_layout(len(rows))
+    for opening, values in zip(openings, floats, strict=True):
+        parts += opening, pack(*values)
+    return b"".join(parts) + _flag_features(flags)
+
+
+@lru_cache(maxsize=256)
+def _float_layout(count: int) -> tuple[Callable[..., bytes], list[bytes]]:
+    """Return how to pack so many floats, and what goes before them in each list of floats."""
+    features = (feature(key, "float", [0] * count) for key in (*BOX_KEYS, AREA_KEY))
+    return struct.Struct(f"<{count}f").pack, [one[: len(one) - 4 * count] for one in features]
+
+
+@lru_cache(maxsize=256)
+def _flag_features(flags: Sequence[tuple[int, ...]]) -> bytes:
+    """Encode each flag of all the boxes. Few are ever set, so the same lists recur."""
+    keys = enumerate(FLAG_KEYS.values())
+    return b"".join(feature(key, "int64", [box[n] for box in flags]) for n, key in keys)

@@ -45,7 +45,8 @@ class EncodeStats:
 
     def add_annotation(self, source: str, annotation: EncodedAnnotation) -> None:
         self.boxes += annotation.boxes
-        self.conversions.update(annotation.conversions)
+        for conversion in annotation.conversions:
+            self.conversions[conversion] += 1
         self.bad_boxes += [Skipped(source, fault) for fault in annotation.bad_boxes]
 
 

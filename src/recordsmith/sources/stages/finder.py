@@ -131,7 +131,7 @@ class Finder:
     def _meanings(self, folder: str) -> _Meanings:
         prefix = self._as_stored(folder) + "/" if folder else ""
         entries = sorted(e for e in self.children(prefix[:-1]) if e.kind == "file")
-        files = {entry.name: entry._replace(name=prefix + entry.name) for entry in entries}
+        files = {entry.name: Entry(prefix + entry.name, *entry[1:]) for entry in entries}
         pictures = [f for n, f in files.items() if has_picture_extension(n) and not is_clutter(n)]
         self._pictures[prefix] = len(pictures)
         if self._channels:

@@ -92,7 +92,7 @@ def _starts(rows: Rows, images: NamedImages, context: Context) -> Iterator[_Star
 
 
 def _path_in_url(path: str) -> str:
-    url = re.match(r"\w+://[^/]*(/[^?#]*)", path)
+    url = "://" in path and re.match(r"\w+://[^/]*(/[^?#]*)", path)
     return unquote(url[1]) if url else path
 
 
@@ -229,7 +229,7 @@ def _locate_annotated(rows: Rows, images: NamedImages, starts: list[_Start]) -> 
     """Find the images that files of boxes name."""
     assert rows.origins.stated is not None
     stated = [path.replace("\\", "/") for path in rows.origins.stated]
-    annotated, found = {*map(_folder_name, stated)}, list[_Found]()
+    annotated, found = {*map(_folder_name, {*map(folder_of, stated)})}, list[_Found]()
     for one, start in zip(images.files, starts, strict=True):
         for path in start.paths:
             image = _find_annotated(start.finder, path, stated[len(found)], annotated)
