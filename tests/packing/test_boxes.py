@@ -25,7 +25,7 @@ from tests.sources.boxes.datasets import (
     write_yolo,
 )
 from tests.sources.helpers import forecast, refusal
-from tests.support import image_bytes, put, snapshot
+from tests.support import image_bytes, noise, put, snapshot
 
 RECTANGLES = {"red": (26, 6, 44, 18), "green": (6, 22, 36, 40), "blue": (0, 0, 8, 8)}
 
@@ -101,6 +101,14 @@ def test_a_bad_box_fails_the_pack_or_is_dropped(box, fault):
     assert not [*Path("out").glob("data*")]
     assert forecast("in", on_bad_box="drop").records == 4
     assert stored("in", "--on-bad-box", "drop") == BOXES
+
+
+def test_a_dry_run_sees_that_a_crop_leaves_no_box():
+    put("in/a.png", image_bytes(noise(0, (20, 60, 3))))
+    text("in/boxes.csv", "file,class,xmin,ymin,xmax,ymax\na.png,cat,0,0,9,9\na.png,dog,52,2,58,9")
+    for options in (), ("--dry-run",):
+        assert "no image has a box" in refusal("in", "--size", "10", "--fit", "cover", *options)
+    assert forecast("in", size=10, fit="contain").records == 1
 
 
 def test_a_bad_box_is_named_by_its_id_or_its_line():

@@ -7,7 +7,7 @@ import numpy as np
 
 from recordsmith.images import convert, encode
 from recordsmith.images.decode import decode
-from recordsmith.images.geometry import Transform, scaled_size
+from recordsmith.images.geometry import Size, Transform, scaled_size
 from recordsmith.images.identify import picture_format
 from recordsmith.images.resize import transformed
 from recordsmith.images.settings import ImageSettings
@@ -101,10 +101,11 @@ def _shaped(
     if settings.dtype == "uint8" and (pixels.dtype == np.uint16 or picture.depth_lost):
         conversions.append("16-bit-to-8")
     pixels = convert.to_dtype(pixels, settings.dtype)
-    orientation = picture.orientation if settings.exif == "apply" else 1
-    if orientation != 1:
+    full = picture.shrunk_from
+    height, width = (full.height, full.width) if full else picture.pixels.shape[:2]
+    transform = transform_of((height, width), picture.orientation, settings)
+    if transform.is_turned:
         conversions.append("exif-rotated")
-    transform = _transform(picture, orientation, settings)
     before = transform.upright if transform.is_turned else transform.stored
     sides = zip(transform.scaled, before, strict=True)
     if any(new > _MOST_ENLARGEMENT * old for new, old in sides):
@@ -132,13 +133,13 @@ def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: 
     return convert.expand_channels(pixels, settings.channels)
 
 
-def _transform(picture: DecodedImage, orientation: int, settings: ImageSettings) -> Transform:
-    full = picture.shrunk_from
-    height, width = (full.height, full.width) if full else picture.pixels.shape[:2]
-    turned = (width, height) if orientation >= 5 else (height, width)
+def transform_of(stored: Size, orientation: int, settings: ImageSettings) -> Transform:
+    """Return what the settings do to a file of this size and orientation."""
+    is_turned = settings.exif == "apply" and orientation != 1
+    turned = stored[::-1] if is_turned and orientation >= 5 else stored
     size = settings.target_size(*turned)
     scaled = scaled_size(*turned, size, settings.fit if settings.size else "stretch")
-    return Transform((height, width), picture.orientation, orientation != 1, scaled, size)
+    return Transform(stored, orientation, is_turned, scaled, size)
 
 
 def _least_side(settings: ImageSettings) -> int | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.images.geometry import Transform
+from recordsmith.images.pipeline import transform_of
 from recordsmith.images.types import BadImage, Header
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.skipping import check_faults
@@ -35,7 +35,8 @@ def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
         if header is None:  # Only decoding can tell whether it is a bad image.
             stats.boxes += len(stated.boxes)
             continue
-        transform = Transform.none((header.height, header.width), header.orientation)
+        size = header.height, header.width
+        transform = transform_of(size, header.orientation, batch.encode_settings.image)
         try:
             stats.add_annotation(name, encode_boxes(stated, transform))
         except BadImage as error:
