@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 
 import recordsmith
-from tests.sources.helpers import advised, doubts, forecast, meanings, refusal, warnings, write
+from tests.sources.helpers import (
+    advised,
+    doubts,
+    follow,
+    forecast,
+    meanings,
+    refusal,
+    warnings,
+    write,
+)
 from tests.support import image_bytes, make_tree, noise, put
 
 
@@ -156,7 +165,11 @@ def test_a_container_whose_splits_are_in_a_column():
 
 def test_arrays_of_the_rows_of_each_split():
     np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], train_idx=[0], test_idx=[1])
-    assert "test_idx.npy, train_idx.npy: named for a split" in warnings("a.npz")
+    message = doubts("a.npz")
+    assert "test_idx.npy, train_idx.npy: named for a split" in message
+    assert follow(message)["splits"]["train"]["records"] == 2
+    np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], train_mean=[0.5])
+    assert "train_mean.npy: named for a split" in warnings("a.npz")
 
 
 def test_only_a_table_of_labels_is_offered_beside_class_folders_and_with_its_splits(pets):

@@ -143,7 +143,7 @@ def read(arrays: Sequence[StoredArray], where: str, context: Context) -> Rows:
     for one, table in zip(images, tables, strict=True):
         for name, column in cells.items():
             column += _cells(table.get(name), one.array, context)
-    context.warn(*_unused(named, [*images, *(one for t in tables for one in t.values())]))
+    _note_unused(named, [*images, *(one for t in tables for one in t.values())], context)
     return Rows(
         format="npz",
         images=items,
@@ -157,14 +157,24 @@ def read(arrays: Sequence[StoredArray], where: str, context: Context) -> Rows:
     )
 
 
-def _unused(named: Sequence[_NamedArray], used: Sequence[_NamedArray]) -> Iterator[str]:
-    """Warn of an array such as 'test_idx', which divides a single array of images into splits."""
+def _note_unused(
+    named: Sequence[_NamedArray], used: Sequence[_NamedArray], context: Context
+) -> None:
+    """Note unused arrays that are named for a split. 'test_idx' may well hold images out."""
     taken = {one.array.name for one in used}
-    if names := [n.array.name for n in named if n.array.name not in taken and n.split]:
-        yield (
-            f"{listed(names)}: named for a split that has no array of images, and not used. To "
-            "keep the splits, save the arrays as x_train, y_train, x_test and y_test"
-        )
+    unused = [one for one in named if one.array.name not in taken and one.split]
+    if not unused:
+        return
+    may_hold_out = any(
+        len(one.array.sides) == 1 and one.array.dtype.kind in "biu" and not one.is_labels
+        for one in unused
+    )
+    note = context.doubt if may_hold_out and not context.split else context.warn
+    note(
+        f"{listed(one.array.name for one in unused)}: named for a split that has no array of "
+        "images, and not used. To keep the splits, save the arrays as x_train, y_train, x_test "
+        "and y_test"
+    )
 
 
 def _nameless(names: list[str]) -> list[str]:
