@@ -375,4 +375,6 @@ def test_a_folder_of_test_images_needs_no_groups():
 def test_an_accountants_negatives_do_not_hide_a_target(form):
     make_tree("in", {"images": 2})
     path = write("a.csv", "file,area,angle", *(f"{n}.png,1,{form.format(n + 3)}" for n in (0, 1)))
-    assert f"its 'angle' is '{form.format(3)}'" in refusal(path, "--task", "regression")
+    assert "columns of numbers: area, angle" in refusal(path, "--task", "regression")
+    message = refusal(path, "--task", "regression", "--label-column", "area,angle")
+    assert f"its 'angle' is '{form.format(3)}'" in message

@@ -1,6 +1,7 @@
 """Several labels, numbers and kept columns, from a table's cells to the records."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from tests.sources.helpers import classes_of, forecast, pack, refusal
 from tests.support import image_bytes, make_tree, noise, open_source, put, records, run
 
 MULTI, NUMBERS = ("--task", "multi-label"), ("--task", "regression")
+A_AND_B = (*NUMBERS, "--label-column", "a,b")
 
 
 @pytest.fixture(autouse=True)
@@ -152,7 +154,8 @@ def test_numbers_as_they_are_written(cells, numbers):
 
 def test_several_columns_and_a_name_with_a_comma():
     path = table('"size, cm",id,b,c', "1,7,2,3", "4,8,5,6")
-    assert stored("target", path, *NUMBERS) == [[1, 2, 3], [4, 5, 6]]
+    advised = shlex.split(refusal(path, *NUMBERS).partition("For all of them: ")[2])
+    assert stored("target", path, *NUMBERS, *advised) == [[1, 2, 3], [4, 5, 6]]
     assert stored("target", path, *NUMBERS, "--label-column", "c,size, cm") == [[3, 1], [6, 4]]
     schema = json.loads(open("out/data.manifest.json").read())["schema"]  # noqa: SIM115
     assert schema["target_names"] == ["c", "size, cm"]
@@ -180,12 +183,12 @@ def test_the_refusal_names_a_task_that_works(header, rows, given, task):
 @pytest.mark.parametrize(
     ("row", "given", "message"),
     [
-        (",", NUMBERS, "line 5: has no number"),
-        ("1,", NUMBERS, "line 5: its 'b' is missing"),
-        ("NaN,1", NUMBERS, "line 5: its 'a' is missing"),
-        ("1,inf", NUMBERS, "line 5: its 'b' is 'inf', which is no finite number"),
-        ("1,1e39", NUMBERS, "line 5: its 'b' is 1e+39, which float32 cannot hold"),
-        ('1,"1,250"', NUMBERS, "line 5: 1,250 in 'b' could have decimals or thousands"),
+        (",", A_AND_B, "line 5: has no number"),
+        ("1,", A_AND_B, "line 5: its 'b' is missing"),
+        ("NaN,1", A_AND_B, "line 5: its 'a' is missing"),
+        ("1,inf", A_AND_B, "line 5: its 'b' is 'inf', which is no finite number"),
+        ("1,1e39", A_AND_B, "line 5: its 'b' is 1e+39, which float32 cannot hold"),
+        ('1,"1,250"', A_AND_B, "line 5: 1,250 in 'b' could have decimals or thousands"),
         ("1,", (), "line 5: its 'b' is empty"),
         ("1,2", (), "line 5: its 'b' is '2'"),
         ("-1,1", (), "line 5: its 'a' is '-1'"),
@@ -277,7 +280,8 @@ def test_any_list_that_python_or_json_prints_reads_back(rows, printed):
 def test_published_tables(shared):
     folder = shared / "annotated"
     expected = json.loads((folder / "expected.json").read_text())["numeric-rover"]
-    source = open_source(str(folder / expected["source"]), task="regression")
+    path, columns = str(folder / expected["source"]), [*expected["targets"]]
+    source = open_source(path, task="regression", label_column=columns)
     values = source.target.values.reshape(expected["rows"], -1)
     means = {name: facts["mean"] for name, facts in expected["targets"].items()}
     found = dict(zip(source.target_names, values.mean(axis=0, dtype=float), strict=True))

@@ -270,7 +270,7 @@ def numbers():
     numbered_images("in", range(9))
     rows = [(f"{n}.png", f"{n},5", f"{n - 4}E-01", n % 2) for n in range(9)]
     table("in/sizes.csv", "file,area,angle,fold", rows, ";")
-    return arguments("in/sizes.csv", task="regression")
+    return arguments("in/sizes.csv", task="regression", label_column="area,angle")
 
 
 def kept_columns():

@@ -265,7 +265,8 @@ def _options_for_labels(columns: TableColumns, rows: _Rows, task: str) -> list[s
     words = {name for name in few if not any(map(is_number, free[name]))}
     numbers = {value for values in free.values() for value in values if is_number(value)}
     if not words and not all(map(str.isdigit, numbers)) and task == "auto":
-        return ["--task", REGRESSION]
+        amounts = [name for name, values in free.items() if any(map(is_number, values))]
+        return ["--task", REGRESSION, "--label-column", ",".join(amounts)]
     counts = [name for name in few if all(v.isdigit() or not is_number(v) for v in free[name])]
     label = min(counts, key=lambda name: (len(free[name]) < 2, name not in words), default=None)
     if label is None:

@@ -1,5 +1,6 @@
 """Chooses how to read the label columns, by the task and by the types of their cells."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -50,6 +51,7 @@ def read_targets(rows: Rows, context: Context) -> Targets:
         return _from_boxes(rows, rows.box_classes)
     if rows.masks is not None:  # Their values are settled later, for all sources at once.
         return Targets(np.zeros(len(rows), np.int64), task=SEGMENTATION)
+    _refuse_unnamed_numbers(rows, context)
     columns = [rows.columns[name] for name in rows.label_columns]
     if rows.classes and len(columns) == 1 and columns[0].dtype != object:
         return _with_classes(columns[0], rows.classes)
@@ -62,6 +64,23 @@ def read_targets(rows: Rows, context: Context) -> Targets:
         return Targets.none(len(rows))
     present = np.flatnonzero(is_present)
     return _spread(_from_present(rows.take(present), context), present, len(rows))
+
+
+def _refuse_unnamed_numbers(rows: Rows, context: Context) -> None:
+    """Refuse to predict several columns unasked, since some may be facts such as the width."""
+    names, options = rows.label_columns, context.options
+    # The numbers in a sample's target have a column each, and are all meant.
+    are_one_target = rows.format == "samples" and set(names).isdisjoint(rows.label_candidates)
+    if (
+        options.task == REGRESSION
+        and len(names) > 1
+        and not (options.label_column or are_one_target)
+    ):
+        every = shlex.quote(",".join(names))
+        raise DataError(
+            f"{rows.origins.where} has several columns of numbers: {listed(names, 12)}",
+            advice=f"Name those to predict. For all of them: --label-column {every}",
+        )
 
 
 def _from_boxes(rows: Rows, boxes: Lists) -> Targets:
