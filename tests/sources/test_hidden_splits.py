@@ -18,6 +18,16 @@ from tests.sources.helpers import (
     warnings,
     write,
 )
+from tests.sources.helpers import (
+    advised,
+    doubts,
+    follow,
+    forecast,
+    meanings,
+    refusal,
+    warnings,
+    write,
+)
 from tests.support import image_bytes, make_tree, noise, put
 
 
@@ -161,6 +171,12 @@ def test_a_test_tube_among_many_classes():
 def test_a_container_whose_splits_are_in_a_column():
     np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], subset=["test", "train"])
     assert splits("a.npz") == ["test", "train"]
+
+
+def test_numbered_splits_in_a_container_are_not_ignored():
+    np.savez("a.npz", x=noise(0, (3, 4, 4, 3)), y=[0, 1, 0], split=[0, 0, 1])
+    assert "--split-column split" in refusal("a.npz")
+    assert [*forecast("a.npz", split_column="split").splits] == ["0", "1"]
 
 
 def test_arrays_of_the_rows_of_each_split():

@@ -80,7 +80,8 @@ def _parting_column(rows: Rows) -> str | None:
     for name in (name for name in rows.columns if name not in used):
         cells = {*map(as_text, rows.columns[name])}
         is_flag = len(cells) == 2 and re.fullmatch(SPLIT_FLAG_NAME, name.lower())
-        if is_flag or len({*map(usual_split, cells)} - {None}) > 1:
+        is_named = len(cells) > 1 and name.lower() in ("split", "partition")
+        if is_flag or is_named or len({*map(usual_split, cells)} - {None}) > 1:
             return name
     splits = set()
     for path in rows.columns.get(rows.path_column or "", ()):
