@@ -18,16 +18,6 @@ from tests.sources.helpers import (
     warnings,
     write,
 )
-from tests.sources.helpers import (
-    advised,
-    doubts,
-    follow,
-    forecast,
-    meanings,
-    refusal,
-    warnings,
-    write,
-)
 from tests.support import image_bytes, make_tree, noise, put
 
 

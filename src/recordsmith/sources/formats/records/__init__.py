@@ -23,12 +23,12 @@ from recordsmith.schema.targets import Target
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search
 from recordsmith.sources.formats.records import describing
-from recordsmith.sources.formats.records.index import FileIndex, as_cell, index_file
+from recordsmith.sources.formats.records.index import FileIndex, index_file
 from recordsmith.sources.formats.records.labels import agreeing_runs, classes_of, numbered
 from recordsmith.sources.items.origin import SourceRecords
 from recordsmith.sources.items.records import RecordItems, SourceShard
 from recordsmith.sources.objects import Objects
-from recordsmith.sources.rows import ClassNames, Numbering, repeated
+from recordsmith.sources.rows import ClassNames, Numbering, column_of, repeated
 from recordsmith.sources.source import Draft, Source
 from recordsmith.sources.stages.finishing import split_members
 from recordsmith.sources.tree.files import Numbers
@@ -109,9 +109,7 @@ def _source(
     classes = classes_of(dataset, named, set().union(*(i.class_names for i in indexes)))
     stored = numbered(labels, classes)
     kinds = set().union(*(index.kinds for index in indexes))
-    origin = describing.origin_of(
-        dataset, schema, kinds, renames=bool(context.options.rename_class)
-    )
+    origin = describing.origin_of(dataset, schema, kinds, context.options)
     items = RecordItems(
         origin,
         tuple(map(SourceShard, _shard_names(files, indexes), (index.blob for index in indexes))),
@@ -120,6 +118,7 @@ def _source(
         stored,
         [*chain.from_iterable(index.names for index in indexes)],
     )
+    key, groups = context.options.group_column, [cell for i in indexes for cell in i.groups]
     paths = (storage.absolute(file.path) for file in files)
     spans = (range(*bounds) for bounds in pairwise(accumulate(counts, initial=0)))
     source = Source(
@@ -129,7 +128,7 @@ def _source(
         splits=split_members(repeated([file.split for file in files], counts)),
         classes=classes,
         input_bytes=sum(file.size for file in files),
-        columns={key: _cells(indexes, key) for key in indexes[0].rows if key in dict(kinds)},
+        columns={key: column_of(groups)} if key and key in dict(kinds) else {},
         records=(
             SourceRecords(
                 origin,
@@ -138,7 +137,7 @@ def _source(
                 classes,
                 describing.options_of(dataset, schema, first),
                 reading,
-                describing.obstacle(dataset, schema, first, kinds),
+                describing.obstacle(origin, first, kinds),
             ),
         ),
     )
@@ -152,12 +151,8 @@ def _source(
 
 
 def _index_all(files: list[RecordFile], schema: Schema, context: Context) -> list[FileIndex]:
-    options = context.options
-    keys = (options.group_column,) if options.group_column else ()
-
     def work(file: RecordFile, task: workers.TaskContext) -> FileIndex:
-        limits = options.byte_limit, options.max_pixels
-        return index_file(file, schema, keys, context.scratch, *limits, task.advance)
+        return index_file(file, schema, context, task.advance)
 
     # Threads, since reading, inflating and hashing leave the interpreter free.
     with workers.open_pool(None, processes=False) as pool:
@@ -178,10 +173,6 @@ def _shard_names(files: Sequence[RecordFile], indexes: Sequence[FileIndex]) -> l
     paths = [re.sub(r"\\", "/", storage.absolute(file.path)) for file in files]
     common = posixpath.commonpath(paths)
     return [posixpath.relpath(path, common) for path in paths]
-
-
-def _cells(indexes: Sequence[FileIndex], key: str) -> Any:
-    return np.array([as_cell(row) for index in indexes for row in index.rows[key]], object)
 
 
 def _with_target(source: Source, dataset: DatasetFiles, targets: Sequence[Target]) -> Source:

@@ -24,6 +24,7 @@ from recordsmith.tfrecord.example import Kind
 _DESCRIBES_THE_FILE = re.compile(r"(image[/_])?(format|dtype|colorspace)", re.IGNORECASE)
 _SIDE = re.compile(r"(image[/_])?(height|width|channels|depth|shape)", re.IGNORECASE)
 _COPY_ADVICE = "Alone and without options that change images, these records are copied whole."
+_Kinds = Collection[tuple[str, Kind]]
 
 
 class RecordReading(NamedTuple):
@@ -75,17 +76,15 @@ def _first_readable(dataset: DatasetFiles, schema: Schema, max_bytes: int) -> Re
 
 
 def origin_of(
-    dataset: DatasetFiles,
-    schema: Schema,
-    kinds: Collection[tuple[str, Kind]],
-    *,
-    renames: bool = False,
+    dataset: DatasetFiles, schema: Schema, kinds: _Kinds, options: SourceOptions
 ) -> Origin:
     settings = dataset.manifest.settings if dataset.manifest else None
     own = {*schema.describing_keys, schema.image and schema.image.key, "source"}
     if schema.image and schema.image.has_own_shape:  # The schema then lists no keys of sides.
         own |= {key for key, kind in kinds if kind == "int64" and _SIDE.fullmatch(key)}
-    if not renames:  # A class's name passes through, unless --rename-class would make it wrong.
+    if (
+        not options.rename_class
+    ):  # A class's name passes through, unless --rename-class would make it wrong.
         own -= {schema.label and schema.label.name_key}
     if settings:
         own.update(schema.stored.own_kinds)
@@ -105,7 +104,7 @@ def origin_of(
     )
 
 
-def unread_lists(schema: Schema, kinds: Collection[tuple[str, Kind]]) -> list[str]:
+def unread_lists(schema: Schema, kinds: _Kinds) -> list[str]:
     """Return the keys, such as those of instance masks, whose values could not follow a box."""
     if not isinstance(field := schema.target, BoxesField):
         return []
@@ -126,21 +125,19 @@ def options_of(dataset: DatasetFiles, schema: Schema, first: Record | None) -> d
     return {"dtype": dtype, "channels": first.form.shape[2], **offset}
 
 
-def obstacle(
-    dataset: DatasetFiles, schema: Schema, first: Record | None, kinds: Collection[tuple[str, Kind]]
-) -> RecordsmithError | None:
+def obstacle(origin: Origin, first: Record | None, kinds: _Kinds) -> RecordsmithError | None:
     """Return the reason why the records cannot be taken apart, if there is one."""
+    name, schema, _, carried = origin
     if schema.image is None:
         advice = f"Name it with --image-key. {_COPY_ADVICE}"
-        return UsageError(f"{dataset.name}: no feature looks like an image", advice=advice)
+        return UsageError(f"{name}: no feature looks like an image", advice=advice)
     if schema.payload != "Example":
-        return UsageError(f"{dataset.name} holds {schema.payload}s", advice=_COPY_ADVICE)
+        return UsageError(f"{name} holds {schema.payload}s", advice=_COPY_ADVICE)
     is_shapeless = first and not schema.image.holds_files and not _has_known_shape(first)
     if first and isinstance(first.form, ImageForm) and (is_shapeless or schema.image.is_opaque):
-        return unknown_shape(first.content, first.form, schema.image, dataset.name)
-    carried = origin_of(dataset, schema, kinds).carried
+        return unknown_shape(first.content, first.form, schema.image, name)
     uses = Counter(key for key, kind in kinds if kind != "unset" and key in carried)
     if changing := [key for key, count in uses.items() if count > 1]:
-        message = f"{dataset.name}: the feature '{min(changing)}' changes its type between records"
+        message = f"{name}: the feature '{min(changing)}' changes its type between records"
         return DataError(message, advice=_COPY_ADVICE)
     return None

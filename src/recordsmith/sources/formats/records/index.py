@@ -28,12 +28,14 @@ from recordsmith.schema.stored import (
     SOURCE_ID_KEY,
 )
 from recordsmith.schema.targets import Target
+from recordsmith.sources.context import Context
 from recordsmith.sources.items.records import record_hash
 from recordsmith.sources.objects import BOX, Objects, blank_images
+from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob, spool
 from recordsmith.text import from_bytes
-from recordsmith.tfrecord.columns import Columns, Row
+from recordsmith.tfrecord.columns import Columns
 from recordsmith.tfrecord.compression import guess_compression
 from recordsmith.tfrecord.example import Kind
 from recordsmith.tfrecord.framing import FOOTER_BYTES, HEADER_BYTES
@@ -52,34 +54,25 @@ class FileIndex:
     objects: list[Objects] = field(default_factory=list)
     names: list[bytes] = field(default_factory=list)
     """A record without a name has an empty one."""
-    rows: dict[str, list[Row]] = field(default_factory=dict)
-    """Only the features that were asked for have their values here."""
+    groups: list[str] = field(default_factory=list)
+    """With --group-column, each record has that feature's text here."""
     class_names: set[tuple[Label, str | None]] = field(default_factory=set)
     kinds: set[tuple[str, Kind]] = field(default_factory=set)
 
 
-def index_file(
-    file: RecordFile,
-    schema: Schema,
-    keys: tuple[str, ...],
-    scratch: str,
-    max_bytes: int,
-    max_pixels: int,
-    advance: Advance,
-) -> FileIndex:
+def index_file(file: RecordFile, schema: Schema, context: Context, advance: Advance) -> FileIndex:
     """Index a file's records, or raise if it is damaged. A compressed or remote file is copied."""
-    file = file.absolute()
+    file, options = file.absolute(), context.options
     head = storage.read(file.path, 0, 16) if file.size else b""
     is_seekable = not storage.is_url(file.path) and guess_compression(head) == "none"
-    blob = Blob(file.path) if is_seekable else spool(scratch, partial(_copy, file, max_bytes))
-    index = FileIndex(
-        storage.split(file.path)[1].partition("?")[0], blob, rows={key: [] for key in keys}
-    )
+    copy = partial(_copy, file, options.byte_limit)
+    blob = Blob(file.path) if is_seekable else spool(context.scratch, copy)
+    index = FileIndex(storage.split(file.path)[1].partition("?")[0], blob)
 
     def add_blocks(target: BinaryIO | None) -> None:
-        for block in _sound_blocks(file, max_bytes):
+        for block in _sound_blocks(file, options.byte_limit):
             advance(0)
-            _add_block(index, block, schema, max_pixels)
+            _add_block(index, block, schema, options)
             if target:
                 target.write(_framed(block))
 
@@ -103,9 +96,9 @@ def _framed(block: Block) -> memoryview:
     return memoryview(block.data)[block.starts[0] - HEADER_BYTES : block.ends[-1] + FOOTER_BYTES]
 
 
-def _add_block(index: FileIndex, block: Block, schema: Schema, max_pixels: int) -> None:
-    groups = read_fields(block, schema)
-    in_order = partial(_in_order, groups)
+def _add_block(index: FileIndex, block: Block, schema: Schema, options: SourceOptions) -> None:
+    parts = read_fields(block, schema)
+    in_order = partial(_in_order, parts)
     starts, ends = np.array(block.starts) - HEADER_BYTES, np.array(block.ends) + FOOTER_BYTES
     records = map(memoryview(block.data).__getitem__, map(slice, starts.tolist(), ends.tolist()))
     image_bytes = np.array(in_order(lambda fields: [*map(len, fields.images.contents)]))
@@ -117,7 +110,7 @@ def _add_block(index: FileIndex, block: Block, schema: Schema, max_pixels: int) 
     if RecordFault in map(type, labels):
         labels = [None if isinstance(label, RecordFault) else label for label in labels]
     if isinstance(schema.target, MaskField):
-        labels = [mask and _labels_in(mask, max_pixels) for mask in labels]
+        labels = [mask and _labels_in(mask, options.max_pixels) for mask in labels]
     if isinstance(schema.target, BoxesField):
         ids = in_order(lambda fields: fields.texts(SOURCE_ID_KEY))
         where = [f"{index.name}, record {record}, box" for record in block.records]
@@ -129,9 +122,9 @@ def _add_block(index: FileIndex, block: Block, schema: Schema, max_pixels: int) 
         index.names += [row[0] if row else b"" for row in rows]
     if schema.label and (name_key := schema.label.name_key):
         index.class_names.update(zip(labels, in_order(lambda f: f.texts(name_key)), strict=True))
-    for key, values in index.rows.items():
-        values += in_order(partial(_rows, key))
-    for fields in groups:
+    if options.group_column:
+        index.groups += in_order(partial(_cells, options.group_column))
+    for fields in parts:
         index.kinds.update(fields.columns.kinds.items())
         if not schema.label and OBJECT_TEXT_KEY in fields.columns.kinds:
             index.class_names.update(_classes_of_boxes(fields.columns))
@@ -146,22 +139,20 @@ def _labels_in(mask: StoredMask, max_pixels: int) -> tuple[int, ...]:
     return tuple(values[values != IGNORED].tolist())
 
 
-def _rows(key: str, fields: Fields) -> list[Row]:
-    return fields.columns.rows(key, fields.columns.kinds.get(key, "unset"))
+def _cells(key: str, fields: Fields) -> list[str]:
+    """Return a feature's values as a table would have them."""
+    rows = fields.columns.rows(key, fields.columns.kinds.get(key, "unset"))
+    return [" ".join(from_bytes(v) if isinstance(v, bytes) else str(v) for v in r) for r in rows]
 
 
-def _in_order(groups: list[Fields], values_of: Callable[[Fields], list[Any]]) -> list[Any]:
-    if len(groups) == 1:
-        return values_of(groups[0])
+def _in_order(parts: list[Fields], values_of: Callable[[Fields], list[Any]]) -> list[Any]:
+    """Return a value for each record of a block, which was parsed in parts with equal features."""
+    if len(parts) == 1:
+        return values_of(parts[0])
     by_index: dict[int, Any] = {}
-    for fields in groups:
+    for fields in parts:
         by_index.update(zip(fields.columns.indexes, values_of(fields), strict=True))
     return [by_index[index] for index in range(len(by_index))]
-
-
-def as_cell(row: Row) -> str:
-    """Return a feature's values as a table would have them."""
-    return " ".join(from_bytes(v) if isinstance(v, bytes) else str(v) for v in row)
 
 
 def _objects_of(
