@@ -11,12 +11,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.errors import DataError
 from recordsmith.images.types import Array
-from recordsmith.options import (
-    CLASSIFICATION,
-    DETECTION,
-    MULTI_LABEL,
-    REGRESSION,
-)
+from recordsmith.options import CLASSIFICATION, DETECTION, MULTI_LABEL, REGRESSION
 from recordsmith.schema.lists import Lists
 from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.advice import MISREAD

@@ -14,12 +14,7 @@ from recordsmith.errors import DataError
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of
 from recordsmith.sources.detect.roles import marked_labels
-from recordsmith.sources.detect.shards import (
-    find_shards,
-    open_shard,
-    splits_of_shards,
-    wrapper_of,
-)
+from recordsmith.sources.detect.shards import find_shards, open_shard, splits_of_shards, wrapper_of
 from recordsmith.sources.items import FileItems
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.registry import TARS

@@ -17,7 +17,7 @@ from recordsmith.images.pipeline import EncodedImage, store_files, store_picture
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import Array, BadImage, DecodedImage, Header
 from recordsmith.options import Shape
-from recordsmith.sources.tree.files import Files, Numbers, Reader
+from recordsmith.sources.tree.files import ContentReader, Files, Numbers
 from recordsmith.sources.tree.scratch import Blob
 from recordsmith.text import to_bytes
 
@@ -72,7 +72,7 @@ class Items(Protocol):
 class FileItems:
     """Image files; `depth` of them in a row make one item."""
 
-    reader: Reader
+    reader: ContentReader
     files: Files
     depth: int = 1
     names: list[str] | None = None

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,12 +50,6 @@ class SpoolReader(NamedTuple):
         while b"\0" not in path and (more := spool.read(256)):
             path += more
         return storage.read(from_bytes(path.partition(b"\0")[0]), 0, size)
-
-    def open(self, file: Entry) -> BinaryIO:
-        return io.BytesIO(self.read([file])[0])
-
-    def in_place(self, file: Entry) -> None:
-        return None
 
 
 @dataclass(frozen=True, kw_only=True)

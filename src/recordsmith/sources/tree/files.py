@@ -21,10 +21,14 @@ _PLACES = 1 << 43
 """A file's place is its shard's number times this, plus its place within the shard."""
 
 
-class Reader(Protocol):
-    """Reads files by their paths in a tree. It is sent to the workers, so it must be small."""
+class ContentReader(Protocol):
+    """Reads the contents of files. It is sent to the workers, so it must be small."""
 
     def read(self, files: Sequence[Entry], size: int | None = None) -> list[bytes]: ...
+
+
+class Reader(ContentReader, Protocol):
+    """Reads the files of a tree, which may be too large to read at once."""
 
     def open(self, file: Entry) -> BinaryIO: ...
 
@@ -164,12 +168,6 @@ class JoinedReader(NamedTuple):
             for number, content in zip(numbers, read, strict=True):
                 contents[number] = content
         return contents
-
-    def open(self, file: Entry) -> BinaryIO:
-        return self.readers[file.place // _PLACES].open(_within(file))
-
-    def in_place(self, file: Entry) -> tuple[Blob, int] | None:
-        return self.readers[file.place // _PLACES].in_place(_within(file))
 
 
 def _within(file: Entry) -> Entry:

@@ -8,7 +8,6 @@ import numpy as np
 from recordsmith.errors import DataError
 from recordsmith.options import CLASSIFICATION
 from recordsmith.schema.lists import Lists
-from recordsmith.schema.stored import UNLABELLED
 from recordsmith.sources.rows import ClassNames, Numbering, Rows
 from recordsmith.sources.tree.files import Numbers
 
@@ -26,10 +25,6 @@ class Targets:
     target_names: tuple[str, ...] = ()
     faults: Mapping[int, str] = field(default_factory=dict)
     """Each of these rows is a bad image, for the reason given."""
-
-    @classmethod
-    def none(cls, count: int) -> "Targets":
-        return cls(np.full(count, UNLABELLED))
 
     def value(self, row: int) -> object:
         """Return something that is equal for two rows with the same target."""

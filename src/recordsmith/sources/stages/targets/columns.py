@@ -61,7 +61,7 @@ def read_targets(rows: Rows, context: Context) -> Targets:
     if is_present.all() and columns and len(rows):
         return _from_present(rows, context)
     if not is_present.any():
-        return Targets.none(len(rows))
+        return Targets(np.full(len(rows), UNLABELLED))
     present = np.flatnonzero(is_present)
     return _spread(_from_present(rows.take(present), context), present, len(rows))
 
