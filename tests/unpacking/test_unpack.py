@@ -156,6 +156,20 @@ def test_a_failed_unpack_leaves_nothing(content, code, words):
     assert (outcome.code, words in outcome.err, os.listdir()) == (code, True, ["a.tfrecord"])
 
 
+@pytest.mark.parametrize(
+    ("classes", "kept"), [(["photos", "labels"], None), (["labels.csv", "classes.txt"], "age")]
+)
+def test_classes_with_telling_names_come_back_by_the_advised_command(classes, kept):
+    samples = [
+        {"image": noise(n) // 100, "label": name, "source": f"{name}/0.png", "age": n}
+        for n, name in enumerate(classes)
+    ]
+    recordsmith.pack(samples, "out/", keep_columns=kept)
+    advice = run("unpack", "out", "FOLDER").out.rpartition("come back with: recordsmith")[2]
+    assert run(*advice.replace("OUTPUT", "again/").split()).code == 0
+    assert recordsmith.diff("out", "again").unchanged == 2
+
+
 def test_a_folder_with_files_is_refused(tree):
     recordsmith.pack("images", "out.tfrecords")
     before = snapshot("images")

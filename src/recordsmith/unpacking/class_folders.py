@@ -15,13 +15,15 @@ from recordsmith.text import Json, from_os_name
 from recordsmith.unpacking.file_names import UniqueNames, safe_name
 from recordsmith.unpacking.folder import FolderWriter
 from recordsmith.unpacking.image_files import ImageFile
-from recordsmith.unpacking.table import TABLE_NAME, LabelRow, LabelTableWriter
+from recordsmith.unpacking.table import CLASSES_NAME, TABLE_NAME, LabelRow, LabelTableWriter
 
 
 class ClassFolderWriter(FolderWriter):
     def __init__(self, dataset: DatasetFiles, schema: Schema, place: str) -> None:
         super().__init__(dataset, schema, place)
         self._class_names = UniqueNames()
+        for taken in (TABLE_NAME, CLASSES_NAME, LAYOUT_NAME):
+            self._class_names.claim(taken)
         self._folders: dict[int | str, str] = {}
         self._is_labelled: dict[str, bool] = {}
         self._rows = list[LabelRow]()
@@ -52,6 +54,8 @@ class ClassFolderWriter(FolderWriter):
             self._require(table.pack_options() if table.is_repackable() else None)
             for name, content in table.files().items():
                 self._write(name, content)
+        else:  # Or classes such as 'photos' and 'labels' would be taken for images and masks.
+            self._pack_options.add("--source-format folders")
         if self._schema.stored.task == CLASSIFICATION and (layout := self._layout()):
             self._write(LAYOUT_NAME, json.dumps(layout, indent=1).encode())
 

@@ -29,7 +29,7 @@ from recordsmith.text import from_bytes, without_formula
 from recordsmith.tfrecord.columns import Row
 from recordsmith.tfrecord.example import Kind
 
-TABLE_NAME, _CLASSES_NAME = "labels.csv", "classes.txt"
+TABLE_NAME, CLASSES_NAME = "labels.csv", "classes.txt"
 
 
 class LabelRow(NamedTuple):
@@ -66,7 +66,7 @@ class LabelTableWriter:
             path = row.path if without_formula(row.path) == row.path else f"./{row.path}"
             target = self._target_cells(row.target)
             writer.writerow([path, without_formula(row.split), *kept, *target])
-        texts = {TABLE_NAME: text.getvalue(), _CLASSES_NAME: self._class_file()}
+        texts = {TABLE_NAME: text.getvalue(), CLASSES_NAME: self._class_file()}
         return {name: _encoded(text) for name, text in texts.items() if text}
 
     def _target_cells(self, target: Target) -> list[str]:
@@ -100,7 +100,7 @@ class LabelTableWriter:
         if self._kept:
             yield f"--keep-columns {shlex.quote(','.join(self._kept))}"
         if self._needs_class_file():
-            yield f"--classes FOLDER/{_CLASSES_NAME}"
+            yield f"--classes FOLDER/{CLASSES_NAME}"
 
     def is_repackable(self) -> bool:
         splits = {row.split for row in self._rows}
