@@ -190,6 +190,12 @@ def test_the_gate_of_the_page_has_the_limit_on_leaks(limit, code):
     assert run(*shlex.split(gate)).code == code
 
 
+def test_the_next_command_has_the_limits_of_the_run():
+    put("a.tfrecord", frame(raw_example(noise(0), 0)))
+    limits = ["--max-bytes", "2GiB", "--max-pixels", "900000000"]
+    assert next_command(report(*limits))[:6] == ["verify", "a.tfrecord", *limits]
+
+
 def test_boxes_that_pack_dropped_are_mentioned():
     put("set/a.png", image_bytes(noise(0, (40, 40, 3))))
     rows = "filename,class,xmin,ymin,xmax,ymax\na.png,cat,2,2,30,30\na.png,cat,9,9,9,20\n"

@@ -4,14 +4,13 @@ import itertools
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from recordsmith.errors import UsageError
-from recordsmith.options import PROJECT_FILE
-from recordsmith.options.declaring import flag_name
-from recordsmith.options.shared import ReadOptions
+from recordsmith.options import PROJECT_FILE, split_at_commas
+from recordsmith.options.declaring import declarations, flag_name
+from recordsmith.options.shared import DecodingOptions, ReadOptions
 from recordsmith.text import counted, redacted
 from recordsmith.verifying.cases import Case
 from recordsmith.verifying.options import VerifyOptions
@@ -22,6 +21,11 @@ from recordsmith.verifying.rules.copies import LEAK_RULES, splits_of
 _DAMAGE = ("corrupt", "truncated", "missing-shard")
 _REPACKS = {"mixed-shapes": ["--size", "224"], "unshuffled": [], "empty-shard": []}
 """Packing the records again with these options mends these rules."""
+_READING = (*declarations(ReadOptions), *declarations(DecodingOptions))
+_GATE = (
+    *("deep", "strict", "fail_on", "ignore", "baseline", "max_leakage", "min_per_class"),
+    *("expect_records", "expect_classes", "expect_shape"),
+)
 _FEW_FILES = 4
 _PHRASES = {
     "corrupt": "The files are damaged in {places}",
@@ -90,7 +94,7 @@ def review_step(report: Report, number: int | None) -> Step:
     return Step(
         f"Review the cases, save your decisions as {path}, and run",
         _pack_command(*dataset, output, "--exclude", path),
-        _command("verify", *dataset, *_gate_options(report), "--accept", path),
+        _command("verify", *dataset, *_given(report, _GATE), "--accept", path),
     )
 
 
@@ -98,7 +102,8 @@ def next_step(report: Report, cases: Sequence[Case], number: int | None) -> Step
     dataset = _dataset(report, number)
     rules = [rule for rule, severity in report._counts if report.ok or severity == "error"]
     if any(rule in _DAMAGE for rule in rules):
-        command = _command("repair", *_paths(report, number), _unused("repaired", "/"))
+        output, limit = _unused("repaired", "/"), _given(report, ["max_bytes"])
+        command = _command("repair", *_paths(report, number), output, *limit)
         return Step("Copy the files again if you can. To save the intact records, run", command)
     if any(case.remove and case.row.rule in rules and not case.is_reviewed for case in cases):
         return review_step(report, number)
@@ -116,35 +121,21 @@ def next_step(report: Report, cases: Sequence[Case], number: int | None) -> Step
     return Step("To look for look-alikes and poor pictures too, run", command)
 
 
-def _gate_options(report: Report) -> Iterator[str]:
-    options = report._options
-    limit = str(options.leakage_limit)
-    return _arguments(
-        deep=options.deep,
-        strict=options.strict,
-        fail_on=",".join(options.failing),
-        ignore=",".join(options.ignored),
-        baseline=options.baseline,
-        expect_records=options.expect_records,
-        expect_classes=options.expect_classes,
-        expect_shape=options.expected_shape,
-        min_per_class=options.min_per_class,
-        max_leakage=limit if limit != VerifyOptions.max_leakage else None,
-    )
-
-
 def _dataset(report: Report, number: int | None) -> list[str]:
     """Return the arguments that name the dataset, and say how its records are read."""
-    reading = {field.name: getattr(report._options, field.name) for field in fields(ReadOptions)}
-    return [*_paths(report, number), *_arguments(**reading)]
+    return [*_paths(report, number), *_given(report, _READING)]
 
 
-def _arguments(**options: object) -> Iterator[str]:
-    for name, value in options.items():
-        if value:
-            yield flag_name(name)
-        if value and value is not True:
-            yield "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+def _given(report: Report, names: Iterable[str]) -> Iterator[str]:
+    """Yield the arguments for those of these options that the run of `verify` was given."""
+    for name in names:
+        value, default = getattr(report._options, name), getattr(VerifyOptions, name)
+        if name in ("fail_on", "ignore"):
+            value = ",".join(split_at_commas(value))
+        elif isinstance(value, tuple | list):  # A shape.
+            value = "x".join(map(str, value))
+        if value not in (None, "", default):
+            yield from [flag_name(name)] if default is False else [flag_name(name), str(value)]
 
 
 def _paths(report: Report, number: int | None) -> list[str]:
