@@ -45,7 +45,7 @@ def look_alikes(prints):
 
 
 def keepers(prints, ranked):
-    found = Search(prints)
+    found = Search(prints, for_keepers=True)
     return found.keepers(ranked, found.pairs)
 
 

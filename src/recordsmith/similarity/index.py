@@ -27,6 +27,7 @@ _LEAST_COSINE = 0.7
 _MOST_IN_BUCKET = 128
 """A fuller bucket is cut into pieces, or a crowd of similar pictures would take quadratic time."""
 _BATCH = 2048
+_ROW_BITS = 28
 _HASHED = _HASHED_SIDE**2
 _WAVE_ORDER = np.argsort(np.indices((_SIDE, _SIDE)).max(axis=0), axis=None, kind="stable")
 """A vector has its longest waves first, so that hashing can leave the others out."""
@@ -37,6 +38,8 @@ def _flattened(squares: Array) -> Array:
 
 
 _SIGNS = _flattened(MIRRORS[:, :_SIDE, :_SIDE])
+_TRANSPOSED = _flattened(np.argsort(_WAVE_ORDER).reshape(_SIDE, _SIDE).T)[0]
+"""These columns of a vector make that of the transposed picture."""
 _ORIENTATIONS = 2 * len(_SIGNS)
 _IS_EARLIER = np.tri(_MOST_IN_BUCKET, k=-1, dtype=bool)
 
@@ -50,17 +53,16 @@ class Table(NamedTuple):
 
 
 class Index:
-    def __init__(self, fingerprints: Fingerprints) -> None:
+    def __init__(self, fingerprints: Fingerprints, *, is_reused: bool) -> None:
         views, self._owners = fingerprints.views, fingerprints.owners
-        self._vectors = np.empty((2 * len(views), _SIDE**2), np.int8)
-        """Each view has two vectors: one as it is, and one transposed."""
+        self._vectors = np.empty((len(views), _SIDE**2), np.int8)
         for part in batches(len(views), _BATCH):
             coarse = spectra_of(views[part])[:, :_SIDE, :_SIDE]
             lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
-            coarse = np.rint(coarse / lengths * _LENGTH).clip(-127, 127).astype(np.int8)
-            self._vectors[::2][part] = _flattened(coarse)
-            self._vectors[1::2][part] = _flattened(coarse.mT)
+            self._vectors[part] = _flattened(np.rint(coarse / lengths * _LENGTH).clip(-127, 127))
+        self._is_reused = is_reused
         self._hashes: dict[int, Array] = {}
+        """An index that is reused keeps each table's hashes, for 40 bytes a view in all."""
 
     def tables(self, rows: Array) -> Iterator[Table]:
         """Yield the tables. Each is made on another core while the one before it is searched."""
@@ -79,7 +81,10 @@ class Index:
             signs = np.packbits(scores > 0).astype(np.int64)
             keys[part] |= signs << 16 | abs(scores[:, 0]).astype(np.int64)
         # This is a stable argsort, which NumPy's own makes several times as slowly.
-        order = np.sort(keys << 28 | np.arange(len(rows))) & ((1 << 28) - 1)
+        keys <<= _ROW_BITS
+        keys |= np.arange(len(rows))
+        keys.sort()
+        order = np.mod(keys, 1 << _ROW_BITS, out=keys)
         return Table(rows[order], orientations[order], buckets[order])
 
     def in_buckets_of(self, others: Array, rows: Array, number: int) -> Array:
@@ -120,18 +125,21 @@ class Index:
         """
         if number in self._hashes:
             return self._hashes[number]
-        (turnable, fixed, _), rows = _patterns(number), np.arange(len(self._owners))
+        (turnable, fixed, _), rows = _patterns(number), np.arange(len(self._owners), dtype=np.int32)
         hashes = np.empty(len(rows), np.int16)
         for part in batches(len(rows), _BATCH // 2):
-            scores = self._vectors[::2][part].astype(np.float32)[:, :_HASHED] @ turnable
+            scores = self._vectors[part].astype(np.float32)[:, :_HASHED] @ turnable
             first, orientations = np.divmod(scores.argmax(axis=1), _ORIENTATIONS)
             second = (self._oriented(rows[part], orientations)[:, :_HASHED] @ fixed).argmax(axis=1)
             hashes[part] = (first * fixed.shape[1] + second) * _ORIENTATIONS + orientations
-        self._hashes[number] = hashes
+        if self._is_reused:
+            self._hashes[number] = hashes
         return hashes
 
     def _oriented(self, rows: Array, orientations: Array) -> Array:
-        vectors: Array = self._vectors.take(2 * rows + orientations // len(_SIGNS), axis=0)
+        vectors: Array = self._vectors.take(rows, axis=0)
+        is_transposed = orientations >= len(_SIGNS)
+        vectors[is_transposed] = vectors[is_transposed].take(_TRANSPOSED, axis=1)
         vectors *= _SIGNS.take(orientations, axis=0, mode="wrap")
         return vectors.astype(np.float32)
 

@@ -14,10 +14,13 @@ _BATCH = 1 << 14
 class Search:
     """The look-alikes among some pictures."""
 
-    def __init__(self, fingerprints: Fingerprints) -> None:
-        self._fingerprints, self._index = fingerprints, Index(fingerprints)
+    def __init__(self, fingerprints: Fingerprints, *, for_keepers: bool = False) -> None:
+        """`for_keepers` spends some memory to make `keepers` quick."""
+        self._fingerprints, self._index = fingerprints, Index(fingerprints, is_reused=for_keepers)
         views = np.ascontiguousarray(fingerprints.views)
-        self._rows = np.argsort(views.view(f"V{views.shape[1]}")[:, 0], kind="stable")
+        self._rows = np.argsort(views.view(f"V{views.shape[1]}")[:, 0], kind="stable").astype(
+            np.int32
+        )
         """The views are sorted by their bytes, so that their first order decides nothing."""
         self._is_blank = ~np.any(views[:, SPECTRUM], axis=1)
         self._unlike = np.zeros(2 * len(fingerprints) + 1, np.int64)

@@ -22,24 +22,46 @@ from recordsmith.text import nfc
 from recordsmith.workers import Pool
 
 
+class _Texts:
+    """A list of texts in one buffer, since each `str` takes 57 bytes more than its letters."""
+
+    def __init__(self) -> None:
+        self._content, self._bounds = bytearray(), array("q", [0])
+
+    def append(self, text: str) -> None:
+        self._content += text.encode(errors="surrogatepass")
+        self._bounds.append(len(self._content))
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, row: int) -> str:
+        content = self._content[self._bounds[row] : self._bounds[row + 1]]
+        return content.decode(errors="surrogatepass")
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
+
+
 class KnownImages:
     """A table of `KnownImage`, kept in columns since a million tuples take 250 MB."""
 
     def __init__(self, images: Iterable[KnownImage]) -> None:
-        self.names, self.splits, self.labels = list[str](), list[str](), list[str]()
+        self.names, self.splits, self.labels = _Texts(), list[str](), list[str]()
         self.excluded_by: dict[int, tuple[Mention, ...]] = {}
         """This maps each excluded row to the mentions that exclude it."""
-        numbers = array("q")
+        digests, notes = array("q"), array("I")
         for row, image in enumerate(images):
             self.names.append(image.name)
             self.splits.append(sys.intern(image.split))
             self.labels.append(sys.intern(image.label))
-            numbers.extend((image.file_digest, image.stored_digest, image.repeat, image.is_gone))
+            digests.extend((image.file_digest, image.stored_digest))
+            notes.extend((image.repeat, image.is_gone))
             if image.excluded_by:
                 self.excluded_by[row] = image.excluded_by
-        columns = np.frombuffer(numbers, np.int64).reshape(-1, 4).T
-        self.file_digests, self.stored_digests, self.repeats = columns[:3]
-        self.is_gone: Array = columns[3].astype(bool)
+        self.file_digests, self.stored_digests = np.asarray(digests).reshape(-1, 2).T
+        self.repeats = np.array(notes[::2])
+        self.is_gone = np.array(notes[1::2], bool)
 
     def __len__(self) -> int:
         return len(self.names)

@@ -109,7 +109,8 @@ def _sorted_rows(images: KnownImages) -> Iterator[list[Any]]:
     """Yield the images' rows in order, without holding all their lines in memory at once."""
     repeats = repeat_numbers(combined([text_digests(images.names), images.file_digests]))
     order = np.argsort(images.file_digests, kind="stable")
-    for row in order[np.argsort(np.array(images.names, object)[order], kind="stable")]:
+    order = order[np.argsort(np.fromiter(images.names, object)[order], kind="stable")]
+    for row in order:
         yield images[int(row)]._replace(repeat=int(repeats[row])).to_json()
 
 

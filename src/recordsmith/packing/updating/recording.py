@@ -33,10 +33,7 @@ from recordsmith.workers import Pool
 class Recorder:
     found: Source
     splits: Array
-    """This has the split of each item that was found.
-
-    It is empty for one that no split has taken.
-    """
+    """Each item that was found has the name of its split, or '' if none has taken it."""
     exclusions: Exclusions
     unreadable: list[int]
     past: Recognition | None
@@ -111,13 +108,11 @@ class Recorder:
                 stored_digest = old.stored_digest if stored_digest == UNREADABLE else stored_digest
             elif file_digest == UNREADABLE:
                 file_digest = stored_digest = NO_DIGEST
-            # Sharing the old text spares a second copy of every name.
-            name = old.name if old and old.name == nfc(name) else nfc(name)
             split = split or (old.split if old else "")
             mentions = tuple(sorted(self.exclusions.items.get(number, ())))
             if split or mentions:
                 digests = file_digest, stored_digest
-                yield KnownImage(name, *digests, split, labels[number], mentions)
+                yield KnownImage(nfc(name), *digests, split, labels[number], mentions)
 
     def _old_image(self, number: int) -> KnownImage | None:
         if self.past is None:

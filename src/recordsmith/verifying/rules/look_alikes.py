@@ -149,7 +149,7 @@ def _look_alikes(
     merits = _Merits(~(in_conflict | is_poor(evidence, options)), priorities, *detail.T)
     ranked = _best_first(np.flatnonzero(stand_ins == np.arange(len(prints))), merits, digests)
 
-    search = Search(prints)
+    search = Search(prints, for_keepers=True)
     pairs = stand_ins[search.pairs]
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     keeper = keeper_in_split = search.keepers(ranked, pairs)
