@@ -115,7 +115,8 @@ def test_large_groups_and_missed_sizes_are_told_of(patients):
 
 def test_a_group_in_two_of_the_sources_own_splits_is_told_of(patients):
     write_table(split=lambda n: "test" if n > 77 else "train")
-    assert "share 1 value of Patient ID. To prevent that, delete" in run("pack", "t.csv", "a/").out
+    (warning,) = recordsmith.pack("t.csv", "a/").warnings
+    assert "share 1 value of Patient ID" in warning and "To prevent that, delete" in warning
     outcome = run("pack", "t.csv", "out/", "--folds", 2, "--group-column", "patient_id")
     assert (
         "1 group, as with images/p19_76.png in train and images/p19_78.png in test" in outcome.err
@@ -137,14 +138,14 @@ def test_groups_follow_their_rows_past_excluded_and_missing_ones(patients):
     assert (sides(), len(split_of())) == ({1}, 78)
 
 
-def test_the_summary_names_the_option_and_its_advice_works(patients):
+def test_a_warning_names_the_column_that_leaks_and_its_advice_works(patients):
     command = "pack", "t.csv", "out/", "--split", "val=20%", "--overwrite"
-    advice = re.search(r"add (--group-column .*)\.", run(*command).out)[1]
+    advice = re.search(r"add (--group-column .*)", run(*command, "--json").json["warnings"][0])[1]
     assert sides() != {1}
-    assert "--group" not in run(*command, *shlex.split(advice)).out
+    assert "--group" not in run(*command, *shlex.split(advice)).err
     assert sides() == {1}
     write_table(lambda n: n)
-    assert "--group" not in run(*command).out
+    assert "--group" not in run(*command).err
     assert "may lie in different splits" in run(*command, "--no-group-similar").out
     assert "--group" not in run("pack", "t.csv", "whole/").out
 

@@ -71,11 +71,12 @@ def as_released(folder):
 )
 def test_excluding_an_image_moves_no_other(options):
     table("t.csv", {seed: seed // 3 for seed in range(60)})
-    recordsmith.pack("t.csv", "all/", **options)
+    whole = recordsmith.pack("t.csv", "all/", **options)
     put("list.txt", "\n".join(f"images/{seed}.png" for seed in range(0, 60, 7)).encode())
     result = recordsmith.pack("t.csv", "fewer/", exclude="list.txt", **options)
     assert pictures("fewer") == without(pictures("all"), *range(0, 60, 7))
-    assert result.warnings == ()
+    assert len(result.warnings) == len(whole.warnings)
+    assert all("values of patient" in warning for warning in result.warnings)
 
 
 def test_excluding_a_new_image_moves_no_other_new_one(versions):

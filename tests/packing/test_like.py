@@ -143,6 +143,21 @@ def test_new_members_join_the_side_of_their_group():
         recordsmith.pack("images", "v3/", like="v1", folds=4)
 
 
+def test_a_repack_that_draws_the_splits_anew_says_so(tree):
+    def warns(**options):
+        options = {"split": {"val": "25%"}, "overwrite": True} | options
+        warnings = recordsmith.pack("images", output="out/", **options).warnings
+        return any("draws val anew" in warning for warning in warnings)
+
+    add("cat", 8)
+    put("list.txt", b"cat/1.png\n")
+    assert not warns() and not warns() and not warns(exclude="list.txt") and not warns()
+    add("cat", 4, 2000)
+    assert warns(dry_run=True) and not warns(like="out")
+    Path("images/cat/1.png").rename("images/cat/renamed.png")
+    assert warns() and warns(seed=1)
+
+
 def test_a_look_alike_and_a_copy_join_their_original():
     def picture(n, side):
         return np.asarray(Image.fromarray(noise(n, (8, 8, 3))).resize((side, side), Image.BICUBIC))

@@ -16,6 +16,8 @@ from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed
 
 _MOST_BOXES = 100
+_DRAWING_OPTIONS = ("split", "split_by", "folds", "seed", "only_classes")
+_GROUPING_OPTIONS = ("group_column", "group_pattern", "group_similar")
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:
@@ -32,6 +34,10 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     if not plan.is_copy:
         yield from _carried_annotations(source)
         yield from (_unlabelled(plan, name) for name in plan.splits if not plan.is_labelled(name))
+    if source.columns and len(plan.splits) > 1:
+        from recordsmith.packing.splitting.groups import leaking_columns
+
+        yield from leaking_columns(source, plan.splits, options)
     if lonely := _classes_in_one_fold(plan):
         yield f"these classes lie in one fold only: {listed(lonely)}"
     if options.shards and options.shards > len(train):
@@ -97,7 +103,10 @@ def _classes_in_one_fold(plan: Plan) -> list[str]:
     return [name for label, name in plan.source.classes.items() if folds[label] == 1]
 
 
-def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]:
+def replacement_warnings(
+    plan: Plan, replaced: Manifest | None, source_digest: str | None = None
+) -> Iterator[str]:
+    """Warn of what this pack undoes. A dry run has no `source_digest`, since it reads no image."""
     if replaced is None:
         return
     if moved := renumbered(replaced.classes, plan.source.classes):
@@ -105,6 +114,12 @@ def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]
             f"this pack renumbers classes of the dataset that it replaces: {listed(moved)}. "
             "A model that was trained on the old labels reads these wrongly. An update with "
             "--like moves no label, and --classes sets them by a list of names"
+        )
+    if _draws_anew(plan, replaced, source_digest):
+        yield (
+            f"this pack draws {listed(plan.options.new_splits)} anew, so images of the dataset "
+            "that it replaces can change splits, and old models cannot be judged on these. "
+            "To keep every old image in its split, update with --like or --lock"
         )
     if (changes := plan.division.changes) and plan.is_in_place:
         if changes.gone:
@@ -120,6 +135,25 @@ def replacement_warnings(plan: Plan, replaced: Manifest | None) -> Iterator[str]
             f"the dataset that was replaced left out {counted(len(names), 'image')} that this one "
             f"holds: {listed(names, 3)}. If that is not meant, name them in --exclude again"
         )
+
+
+def _draws_anew(plan: Plan, old: Manifest, source_digest: str | None) -> bool:
+    """Return whether both packs draw splits, and from other images or by other options."""
+    before, now, source = old.arrangement, plan.options.arrangement(), plan.source
+    was_drawn = before.get("split") or before.get("folds")
+    if plan.division.changes or not (was_drawn and plan.options.new_splits):
+        return False
+    keys = *_DRAWING_OPTIONS, *_GROUPING_OPTIONS
+    if any((before.get(key) or None) != (now.get(key) or None) for key in keys):
+        return True
+    found = plan.wanted + len(source.left_out) + sum(source.left_out_counts.values())
+    left_out = len(old.left_out) + sum(old.left_out_counts.values())
+    if found != old.records + len(old.skipped) + left_out:
+        return True
+    # Images are left out after the draw, so that changes the digest and moves none.
+    leaves_out_the_same = {*source.left_out} == {*old.left_out}
+    leaves_out_the_same &= source.left_out_counts == old.left_out_counts
+    return leaves_out_the_same and source_digest not in (None, old.source_digest)
 
 
 def saving_space(plan: Plan) -> str:

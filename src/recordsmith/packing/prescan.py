@@ -1,7 +1,9 @@
 """Reads what the plan must learn from the images themselves: colour, shape and sameness."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +21,8 @@ from recordsmith.workers import ALONE, Pool, TaskContext
 T = TypeVar("T")
 
 _TASK_ITEMS = 2048
+_ROUND_ITEMS = 64 * _TASK_ITEMS
+"""The results of only this many items are held at once."""
 _READ_BYTES = 4 << 20
 
 
@@ -26,22 +30,46 @@ class NumberedItems(NamedTuple):
     items: Items
     numbers: Numbers
 
-    def pieces(self, most: int = 256, most_bytes: float = _READ_BYTES) -> Iterator["NumberedItems"]:
+    def pieces(self, most: int, most_bytes: float = _READ_BYTES) -> Iterator["NumberedItems"]:
         for places in batch_places(self.items.sizes(), most, most_bytes):
             yield NumberedItems(self.items.take(places), self.numbers[places])
 
 
 def survey(
     pool: Pool,
-    work: Callable[[NumberedItems, TaskContext], T],
+    work: Callable[[NumberedItems], T],
     items: Items,
-    numbers: Numbers,
+    numbers: Numbers | None = None,
+    *,
+    most: int = 256,
+    most_bytes: float = _READ_BYTES,
     advance: Advance = ALONE.advance,
+) -> Iterator[T]:
+    """Yield what `work` makes of these items, or of all, which the workers give it in pieces."""
+    numbers = np.arange(len(items)) if numbers is None else numbers
+    task = partial(_each_piece, work, most, most_bytes)
+    for some in _cut(numbers, _ROUND_ITEMS):
+        chunks = _cut(some, _TASK_ITEMS)
+        parts = (NumberedItems(items.take(chunk), chunk) for chunk in chunks)
+        yield from chain.from_iterable(pool.run(task, parts, len(chunks), advance))
+
+
+def _cut(numbers: Numbers, size: int) -> list[Numbers]:
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
+
+
+def _each_piece(
+    work: Callable[[NumberedItems], T],
+    most: int,
+    most_bytes: float,
+    part: NumberedItems,
+    context: TaskContext,
 ) -> list[T]:
-    chunks = [numbers[n : n + _TASK_ITEMS] for n in range(0, len(numbers), _TASK_ITEMS)]
-    return pool.run(
-        work, (NumberedItems(items.take(chunk), chunk) for chunk in chunks), len(chunks), advance
-    )
+    pieces, results = list(part.pieces(most, most_bytes)), []
+    for piece, result in zip(pieces, context.map(work, pieces), strict=True):
+        context.advance(len(piece.numbers))
+        results.append(result)
+    return results
 
 
 def spread(total: int, count: int) -> Numbers:
@@ -53,63 +81,40 @@ def stored_channels(pool: Pool, items: Items) -> int:
     """Return the channels of bare pixels; for files, 1 if all readable ones are grey, or else 3."""
     if items.shape:
         return items.shape[2]  # A fourth channel here is data.
-    sample = spread(len(items), 4)
-    if _has_colour(NumberedItems(items.take(sample), sample), ALONE):
-        return 3
-    return 3 if any(survey(pool, _has_colour, items, np.arange(len(items)))) else 1
-
-
-def _has_colour(part: NumberedItems, context: TaskContext) -> bool:
-    return any(not header.is_grey for header in _all_headers(part, context))
-
-
-def _all_headers(part: NumberedItems, context: TaskContext) -> Iterator[Header]:
-    for piece in part.pieces(64, math.inf):
-        context.advance(0)
-        yield from piece.items.headers()
+    headers = chain(items.take(spread(len(items), 4)).headers(), _all_headers(pool, items))
+    return 1 if all(header.is_grey for header in headers) else 3
 
 
 def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
     """Return whether all records will have one height and width, judging by the files' headers."""
     if settings.size or items.shape:
         return True
-    headers = set().union(*survey(pool, _distinct_headers, items, np.arange(len(items))))
-    return len({settings.target_size(*one.upright_size(settings.exif)) for one in headers}) <= 1
+    sizes = {header.upright_size(settings.exif) for header in _all_headers(pool, items)}
+    return len({settings.target_size(*size) for size in sizes}) <= 1
 
 
-def _distinct_headers(part: NumberedItems, context: TaskContext) -> set[Header]:
-    return set(_all_headers(part, context))
+def _all_headers(pool: Pool, items: Items) -> Iterator[Header]:
+    for headers in survey(pool, _distinct_headers, items, most=64, most_bytes=math.inf):
+        yield from headers
+
+
+def _distinct_headers(piece: NumberedItems) -> set[Header]:
+    return set(piece.items.headers())
 
 
 def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:
-    """Return for each item a number that it shares only with items of identical content."""
-    _, size_group, counts = np.unique(
-        items.sizes()[numbers], return_inverse=True, return_counts=True
-    )
-    suspects = np.flatnonzero(counts[size_group] > 1)  # The others need not be read.
+    """Return for each of these items the place of the first one with identical content."""
+    same_size = first_equal_numbers(items.sizes()[numbers])
+    suspects = np.flatnonzero(np.bincount(same_size)[same_size] > 1)  # The others need no reading.
     groups = np.arange(len(numbers))
-    if len(suspects):
-        hashes = content_hashes(pool, items, numbers[suspects])
-        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-        groups[suspects] = suspects[first[inverse]]
+    groups[suspects] = suspects[first_equal_numbers(content_hashes(pool, items, numbers[suspects]))]
     return groups
 
 
-def equal_pairs(keys: Iterable[Hashable]) -> Numbers:
-    """Pair each item with the first that has its key. An item whose key is None is in no pair."""
-    seen: dict[Hashable, int] = {}
-    firsts = np.fromiter(
-        (n if key is None else seen.setdefault(key, n) for n, key in enumerate(keys)), np.int64
-    )
-    later = np.flatnonzero(firsts != np.arange(len(firsts)))
-    return np.column_stack([firsts[later], later])
-
-
-def equal_number_pairs(numbers: Numbers) -> Numbers:
-    """Do as `equal_pairs` does, without the 100 bytes for each item that a dict takes."""
+def first_equal_numbers(numbers: Numbers) -> Numbers:
+    """Return for each number the place where it first occurs."""
     _, firsts, inverse = np.unique(numbers, return_index=True, return_inverse=True)
-    later = np.flatnonzero(firsts[inverse] != np.arange(len(numbers)))
-    return np.column_stack([firsts[inverse[later]], later])
+    return firsts[inverse]
 
 
 def content_hash(content: bytes) -> int:
@@ -117,26 +122,18 @@ def content_hash(content: bytes) -> int:
 
 
 def content_hashes(pool: Pool, items: Items, numbers: Numbers | None = None) -> Numbers:
-    numbers = np.arange(len(items)) if numbers is None else numbers
-    return np.concatenate([numbers[:0], *survey(pool, _content_hashes, items, numbers)])
+    hashes = survey(pool, _content_hashes, items, numbers)
+    return np.fromiter(chain.from_iterable(hashes), np.int64)
 
 
-def _content_hashes(part: NumberedItems, context: TaskContext) -> Numbers:
-    hashes: list[int] = []
-    for piece in part.pieces():
-        context.advance(0)
-        hashes += map(content_hash, piece.items.contents())
-    return np.array(hashes, np.int64)
+def _content_hashes(piece: NumberedItems) -> list[int]:
+    return [*map(content_hash, piece.items.contents())]
 
 
 def content_sum(pool: Pool, items: Items) -> int:
     """Return the sum of content hashes that a pack of these items would get, without decoding."""
-    return sum(survey(pool, _part_sum, items, np.arange(len(items))))
+    return sum(survey(pool, _content_sum, items))
 
 
-def _part_sum(part: NumberedItems, context: TaskContext) -> int:
-    total = 0
-    for piece in part.pieces():
-        context.advance(0)
-        total += sum_contents(piece.items.contents(), piece.numbers)
-    return total
+def _content_sum(piece: NumberedItems) -> int:
+    return sum_contents(piece.items.contents(), piece.numbers)

@@ -1,6 +1,5 @@
 """Finds what earlier runs of a pack have done, and whether it still holds."""
 
-import math
 import os
 from collections.abc import Iterable
 from functools import partial
@@ -13,11 +12,11 @@ from recordsmith.dataset.manifest import EXCLUDED, Manifest, Skipped
 from recordsmith.output.staged import RECEIPT_SUFFIX
 from recordsmith.output.staging import Staging
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.prescan import NumberedItems, content_sum
+from recordsmith.packing.prescan import content_sum
 from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.encoding import encode_batch
 from recordsmith.packing.writing.shard import Receipt
-from recordsmith.text import from_bytes, listed
+from recordsmith.text import listed
 from recordsmith.workers import Pool, TaskContext
 
 
@@ -87,13 +86,7 @@ def _no_longer_skipped(plan: Plan, old: Manifest, pool: Pool) -> list[str]:
     skipped = {name for name, _ in set(old.skipped) - set(source.rejected)}
     if not skipped:
         return []
-    numbers = np.arange(len(source.items))
-    suspects = [
-        (number, name)
-        for piece in NumberedItems(source.items, numbers).pieces(most_bytes=math.inf)
-        for number, name in zip(piece.numbers, map(from_bytes, piece.items.sources()), strict=True)
-        if name in skipped
-    ]
+    suspects = [(number, name) for number, name in enumerate(source.names()) if name in skipped]
     singles = (plan.all_items.take(np.array([number])) for number, _ in suspects)
     verdicts = pool.run(_can_be_packed, singles, len(suspects))
     return [name for _, name in compress(suspects, verdicts)]

@@ -96,7 +96,10 @@ class Run:
         self._save_lock()
         staging.publish(manifest, moves, existing.names)
         result = summary.result_of(plan, manifest, "written", ordered)
-        warnings = *result.warnings, *replacement_warnings(plan, existing.manifest)
+        warnings = (
+            *result.warnings,
+            *replacement_warnings(plan, existing.manifest, manifest.source_digest),
+        )
         return replace(result, resumed_shards=kept, warnings=warnings)
 
     def _check_space(self, needed: int) -> None:

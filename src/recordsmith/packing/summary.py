@@ -156,11 +156,13 @@ def _lock_remark(plan: Plan) -> str:
 
 
 def _group_hint(plan: Plan) -> str:
-    if not (plan.source.columns or plan.options.new_splits):
+    if plan.options.grouping or not plan.options.new_splits:
         return ""
-    from recordsmith.packing.splitting.groups import grouping_hint
-
-    return grouping_hint(plan.source, plan.splits, plan.options)
+    instead = " in place of --split-by order" * (plan.options.split_by == "order")
+    return (
+        "Look-alikes and other related images may lie in different splits. To keep them "
+        f"together, use --group-similar, --group-column or --group-pattern{instead}."
+    )
 
 
 def _shape_hint(plan: Plan, manifest: Manifest) -> str:

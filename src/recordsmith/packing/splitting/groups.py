@@ -16,6 +16,7 @@ from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.similarity.groups import connected_groups
 from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.source import Source
+from recordsmith.sources.tables.columns import is_group_name, plain_name
 from recordsmith.sources.tree.cache import Cache, Cached
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed, nfc, printable, to_bytes
@@ -49,25 +50,33 @@ def find_groups(
     is_new: Array | None = None,
 ) -> Groups:
     """Group the items that must share a split. In an update, only new items need a group's name."""
-    count = len(source.items)
-    pairs = [prescan.equal_number_pairs(prescan.twin_groups(pool, source.items, np.arange(count)))]
-    warnings = list[str]()
+    places, warnings = np.arange(len(source.items)), list[str]()
+    twins = prescan.twin_groups(pool, source.items, places)
+    numbers = _joined(places, np.column_stack([twins, places]))
     for keys, lack in _keys(source, options):
-        pairs.append(prescan.equal_pairs(keys))
+        numbers = _joined(numbers, np.column_stack([groups_by_key(keys), places]))
         warnings += _without_key(source, keys, lack, is_new)
-    numbers = connected_groups(count, np.concatenate(pairs))
-    chain, cached = numbers[:0], None
-    if options.groups_look_alikes:
-        from recordsmith.packing.splitting.look_alikes import look_alike_pairs
+    if not options.groups_look_alikes:
+        return Groups(numbers, tuple(warnings), numbers[:0])
+    del places, twins
+    from recordsmith.packing.splitting.look_alikes import look_alike_pairs
 
-        alike, cached = look_alike_pairs(
-            source.items, encode_settings, pool, cache, options.progress
-        )
-        pairs.append(alike)
-        largest, numbers = _largest(numbers), connected_groups(count, np.concatenate(pairs))
-        if len(_largest(numbers)) > len(largest):
-            chain = _largest(numbers)
-    return Groups(numbers, tuple(warnings), chain, cached)
+    pairs, cached = look_alike_pairs(source.items, encode_settings, pool, cache, options.progress)
+    joined = _joined(numbers, pairs)
+    chain = _largest(joined) if len(_largest(joined)) > len(_largest(numbers)) else numbers[:0]
+    return Groups(joined, tuple(warnings), chain, cached)
+
+
+def _joined(groups: Numbers, pairs: Numbers) -> Numbers:
+    """Return the items' groups after joining those of each pair of items."""
+    return connected_groups(len(groups), groups[pairs])[groups]
+
+
+def groups_by_key(keys: Iterable[str | None]) -> Numbers:
+    """Return for each item the first that has its key. One whose key is None is alone."""
+    seen: dict[str, int] = {}
+    firsts = (n if key is None else seen.setdefault(key, n) for n, key in enumerate(keys))
+    return np.fromiter(firsts, np.int64)
 
 
 def group_warnings(source: Source, splits: Mapping[str, Numbers], groups: Groups) -> list[str]:
@@ -121,16 +130,12 @@ def has_records_without(source: Source, column: str) -> bool:
 
 
 def is_same_column(one: str, other: str | None) -> bool:
-    return other is not None and _plain(one) == _plain(other)
+    return other is not None and plain_name(one) == plain_name(other)
 
 
 def group_digest(column: str, key: str) -> int:
     """Return the digest that locks and manifests keep, since the value may identify a patient."""
-    return prescan.content_hash(to_bytes(f"{_plain(column)}\0{key}"))
-
-
-def _plain(column: str) -> str:
-    return re.sub(r"[\W_]", "", column.casefold())
+    return prescan.content_hash(to_bytes(f"{plain_name(column)}\0{key}"))
 
 
 def cell_keys(cells: Iterable[str]) -> list[str | None]:
@@ -193,32 +198,22 @@ def _in_several(splits: Mapping[str, Numbers], numbers: Numbers) -> Numbers:
     return np.flatnonzero(np.bincount(np.concatenate(present)) > 1)
 
 
-def _named_like_groups(source: Source) -> Iterator[tuple[str, Array]]:
-    """Yield the columns that are named like groups. Equal values in 'age' are no sign of a leak."""
-    for name, cells in source.columns.items():
-        from recordsmith.sources.tables.columns import (
-            is_group_name,  # Only tables need it.
-        )
-
-        if is_group_name(name):
-            yield name, cells
-
-
-def grouping_hint(source: Source, splits: Mapping[str, Numbers], options: PackOptions) -> str:
-    """Return advice on the options for grouping if the splits may leak, or else ''."""
-    instead = " in place of --split-by order" * (options.split_by == "order")
-    for name, cells in () if options.group_column else _named_like_groups(source):
-        numbers = connected_groups(len(cells), prescan.equal_pairs(cell_keys(cells)))
+def leaking_columns(
+    source: Source, splits: Mapping[str, Numbers], options: PackOptions
+) -> Iterator[str]:
+    """Warn if the splits share values of a column that is named like a group, as 'age' is not."""
+    for name, cells in () if options.group_column else source.columns.items():
+        if not is_group_name(name):
+            continue
+        numbers = groups_by_key(cell_keys(cells))
         if numbers.any() and (shared := len(_in_several(splits, numbers))):
+            instead = " in place of --split-by order" * (options.split_by == "order")
             option = f"--group-column {shlex.quote(name)}{instead}"
             remedy = f"add {option}"
             if len(_in_several(source.splits, numbers)):
                 remedy = f"delete the table's split column, and use --split with {option}"
-            values = counted(shared, "value")
-            return printable(f"The splits share {values} of {name}. To prevent that, {remedy}.")
-    if options.new_splits and not options.grouping:
-        return (
-            "Look-alikes and other related images may lie in different splits. To keep them "
-            f"together, use --group-similar, --group-column or --group-pattern{instead}."
-        )
-    return ""
+            yield printable(
+                f"the splits share {counted(shared, 'value')} of {name}, so scores on them will "
+                f"be too good. To prevent that, {remedy}"
+            )
+            return

@@ -1,8 +1,7 @@
 """Finds the look-alikes among a source's images, as `verify --deep` would among its records."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from recordsmith.images.overview import overviews
 from recordsmith.images.pipeline import EncodedImage, leaves_unchanged
 from recordsmith.images.types import Array, BadImage, DecodeOptions
 from recordsmith.options import Progress
-from recordsmith.packing.prescan import NumberedItems, equal_number_pairs, survey
+from recordsmith.packing.prescan import NumberedItems, first_equal_numbers, survey
 from recordsmith.packing.writing.batch import EncodeSettings
 from recordsmith.packing.writing.reusing import to_cached
 from recordsmith.progress import step
@@ -23,11 +22,10 @@ from recordsmith.similarity.search import Search
 from recordsmith.sources.items import Items
 from recordsmith.sources.tree.cache import NOWHERE, Cache, Cached
 from recordsmith.sources.tree.files import Numbers
-from recordsmith.workers import Pool, TaskContext
+from recordsmith.workers import Pool
 
 _FILES_AT_ONCE = 32
 _ROWS_AT_ONCE = 256
-_ITEMS_A_ROUND = 1 << 17
 _NO_PLACES = np.empty((0, len(NOWHERE)), np.int64)
 
 
@@ -48,17 +46,18 @@ def look_alike_pairs(
 
     A bad image is in no pair, and is reported on packing.
     """
-    work = partial(_of_part, partial(_of_piece, encode_settings, cache))
+    work = partial(_of_piece, encode_settings, cache)
+    most = _ROWS_AT_ONCE if items.shape else _FILES_AT_ONCE
     with step(progress, "Finding look-alikes", len(items), "images") as advance:
-        starts = range(0, len(items), _ITEMS_A_ROUND)
-        rounds = (np.arange(start, min(start + _ITEMS_A_ROUND, len(items))) for start in starts)
-        parts = (part for some in rounds for part in survey(pool, work, items, some, advance))
-        looks = _joined(chain.from_iterable(parts), len(items))
-    if not len(looks.numbers):
-        return np.empty((0, 2), np.int64), None
+        pieces = survey(pool, work, items, most=most, advance=advance)
+        looks = _joined(filter(None, pieces), len(items))
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
-    pairs = [Search(Fingerprints(looks.views)).pairs, equal_number_pairs(looks.digests)]
-    return np.take(looks.numbers, np.concatenate(pairs)), _cached(looks, cache, len(items))
+    firsts = first_equal_numbers(looks.digests)
+    later = np.flatnonzero(firsts != np.arange(len(firsts)))
+    equal = np.column_stack([firsts[later], later])
+    numbers, views, cached = looks.numbers, looks.views, _cached(looks, cache, len(items))
+    del looks, firsts  # The search is the peak of a pack's memory.
+    return numbers[np.concatenate([Search(Fingerprints(views)).pairs, equal])], cached
 
 
 def _cached(looks: _Looks, cache: Cache, count: int) -> Cached | None:
@@ -71,7 +70,7 @@ def _cached(looks: _Looks, cache: Cache, count: int) -> Cached | None:
 
 def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
     """Fill one table as the pieces come, since joining them at the end takes twice the memory."""
-    numbers, digests = np.empty((2, most), np.int64)
+    numbers, digests = np.empty(most, np.int64), np.empty(most, np.int64)
     views = np.empty((2 * most, SPECTRUM.stop), np.int8)  # Rows that stay unused take no memory.
     table = _Looks(numbers, digests, views, np.empty((most, len(NOWHERE)), np.int64))
     counts = [0] * len(table)
@@ -80,18 +79,6 @@ def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
             table[n][counts[n] : counts[n] + len(values)] = values
             counts[n] += len(values)
     return _Looks(*(column[:count] for column, count in zip(table, counts, strict=True)))
-
-
-def _of_part(
-    of_piece: Callable[[NumberedItems], _Looks | None], part: NumberedItems, context: TaskContext
-) -> list[_Looks]:
-    pieces = list(part.pieces(_ROWS_AT_ONCE if part.items.shape else _FILES_AT_ONCE))
-    results = context.map(of_piece, pieces)
-    found = []
-    for piece, looks in zip(pieces, results, strict=True):
-        context.advance(len(piece.items))
-        found += [looks] if looks else []
-    return found
 
 
 def _of_piece(encode_settings: EncodeSettings, cache: Cache, piece: NumberedItems) -> _Looks | None:

@@ -11,7 +11,6 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.identity import NO_MATCH
 from recordsmith.images.types import Array
 from recordsmith.packing.options import PackOptions
-from recordsmith.packing.prescan import equal_pairs
 from recordsmith.packing.splitting import groups as grouping
 from recordsmith.packing.splitting.balancing import NEAR
 from recordsmith.packing.splitting.groups import Groups
@@ -24,7 +23,6 @@ from recordsmith.packing.splitting.splits import (
 from recordsmith.packing.updating.filling import FREE, filled
 from recordsmith.packing.updating.ledger import Ledger
 from recordsmith.packing.updating.recognising import Recognition, looked_up
-from recordsmith.similarity.groups import connected_groups
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import counted, listed
@@ -170,7 +168,7 @@ def _with_named_groups(
     owners: Numbers, keys: list[str | None], remembered: dict[str | None, int], by_name: Numbers
 ) -> Numbers:
     """Give free items their group's split: by its old images, or the ledger, or its old names."""
-    groups = connected_groups(len(keys), equal_pairs(keys))
+    groups = grouping.groups_by_key(keys)
     owners = _with_their_groups(owners, groups, by_name)
     owners = np.where(owners == FREE, [remembered.get(key, FREE) for key in keys], owners)
     return np.where(owners == FREE, _commonest(by_name, groups)[groups], owners)

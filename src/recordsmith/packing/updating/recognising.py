@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -21,7 +22,7 @@ from recordsmith.progress import step
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.text import nfc
-from recordsmith.workers import Pool, TaskContext
+from recordsmith.workers import Pool
 
 UNREADABLE = -1
 """This is the digest of an item that cannot be read. It equals no digest of a ledger."""
@@ -35,13 +36,16 @@ class Recognition:
     file_digests: Numbers
     stored_digests: Numbers
     same: Numbers
-    """This is the row of the very same image. No two items have the same row."""
+    """An item has the row of the very same image. No two items have the same row."""
     original: Numbers
     """For an item without `same`, this is a row that it is a copy of, if possible a kept one."""
     namesake: Numbers
     """For an item that matches no picture, this is the row of its name, whose picture is gone."""
 
     def take(self, numbers: Numbers) -> "Recognition":
+        """Keep these items, which are in ascending order."""
+        if len(numbers) == len(self.same):
+            return self
         return replace(
             self,
             file_digests=self.file_digests[numbers],
@@ -137,21 +141,11 @@ def stored_digests(
     """Digest the items as these settings store them, or as they are if they cannot be stored."""
     if settings is None or (options.stacked and settings.stack_channels != options.stacked):
         return content_hashes(pool, source.items, numbers)
-    work = partial(
-        _digests_of_part, replace(settings, stack_channels=options.stacked), options.max_pixels
-    )
+    settings = replace(settings, stack_channels=options.stacked)
+    work = partial(_digests_of_piece, settings, options.max_pixels)
     with step(options.progress, "Recognising", len(numbers), "images") as advance:
-        return np.concatenate([numbers[:0], *survey(pool, work, source.items, numbers, advance)])
-
-
-def _digests_of_part(
-    settings: ImageSettings, max_pixels: int, part: NumberedItems, context: TaskContext
-) -> Numbers:
-    digests: list[int] = []
-    for some in context.map(partial(_digests_of_piece, settings, max_pixels), part.pieces(32)):
-        context.advance(len(some))
-        digests += some
-    return np.array(digests, np.int64)
+        digests = survey(pool, work, source.items, numbers, most=32, advance=advance)
+        return np.fromiter(chain.from_iterable(digests), np.int64)
 
 
 def _digests_of_piece(settings: ImageSettings, max_pixels: int, piece: NumberedItems) -> list[int]:
