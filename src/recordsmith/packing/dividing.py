@@ -22,8 +22,13 @@ from recordsmith.packing.excluding.exclusions import Exclusions, unreadable_item
 from recordsmith.packing.inputs.listing import Listing
 from recordsmith.packing.plan import Division
 from recordsmith.packing.splitting.groups import find_groups, group_warnings
-from recordsmith.packing.splitting.sampling import NOT_SAMPLED, not_sampled
-from recordsmith.packing.splitting.splits import in_pack_order, make_splits, missed_sizes
+from recordsmith.packing.splitting.splits import (
+    NOT_SAMPLED,
+    in_pack_order,
+    make_splits,
+    missed_sizes,
+    not_sampled,
+)
 from recordsmith.packing.updating.changes import (
     changes_since,
     refuse_disagreement,

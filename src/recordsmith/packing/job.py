@@ -9,29 +9,23 @@ from itertools import chain
 from types import MappingProxyType
 
 from recordsmith import storage
-from recordsmith.dataset.folder import Folder
-from recordsmith.dataset.manifest import Manifest
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
-from recordsmith.errors import UsageError, machine_errors
+from recordsmith.errors import machine_errors
 from recordsmith.options import PathLike
 from recordsmith.options.keywords import with_keywords
 from recordsmith.output.inputs import Inputs
 from recordsmith.output.staging import Staging, remove_scratch, staging_for
-from recordsmith.packing import summary
 from recordsmith.packing.inputs.arguments import (
     NamedOutput,
     Sources,
     noting_named_output,
-    parse_sources,
     refuse_as_output,
-    refuse_repeats,
 )
-from recordsmith.packing.inputs.config import read_configuration
+from recordsmith.packing.inputs.config import with_configuration
 from recordsmith.packing.inputs.listing import Listing, make_listing
 from recordsmith.packing.inputs.request import make_request
 from recordsmith.packing.options import Keywords, PackOptions
-from recordsmith.packing.plan import CODECS, Plan
-from recordsmith.packing.plan_warnings import replacement_warnings
+from recordsmith.packing.plan import CODECS
 from recordsmith.packing.planning import make_plan
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.run import Run
@@ -59,7 +53,7 @@ def pack(
     """
     started = time.perf_counter()
     with machine_errors(), ExitStack() as stack:
-        arguments, output, given = _with_configuration(source, output, given)
+        arguments, output, given = with_configuration(source, output, given)
         refuse_as_output(output)
         target = Output.parse(output)
         inputs = Inputs(one.location for one in arguments if not one.samples)
@@ -90,62 +84,12 @@ def pack(
 
             refuse_to_lose_records(plan, listing, pool)
         if staging is None:
-            result = _forecast(plan, pool)
+            from recordsmith.packing.dry_run import forecast
+
+            result = forecast(plan, pool)
         else:
             result = Run(plan, staging, pool, scratch, arguments).complete(was_finished)
     return replace(result, seconds=time.perf_counter() - started)
-
-
-def _with_configuration(
-    source: Sources | None, output: PathLike | None, given: Keywords
-) -> tuple[Sequence[SourceArgument], PathLike, Keywords]:
-    """Return the sources, the output and the options. The file has those that are not given."""
-    # A NumPy array or a pandas Index, such as an encoder's `classes_`, stands for its list.
-    given = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
-    configured = read_configuration(given.get("config")).under(given)
-    if source is not None and output is None and configured.sources:
-        raise UsageError(
-            "one path could be SOURCE or OUTPUT, since the configuration has sources",
-            advice="Give both, or name OUTPUT with --output.",
-        )
-    arguments = configured.sources if source is None else parse_sources(source)
-    output = configured.output if output is None else output
-    if not arguments:
-        raise UsageError(
-            "SOURCE is missing",
-            advice="Give it before OUTPUT, or list `sources` under [tool.recordsmith.pack].",
-        )
-    if output is None:
-        raise UsageError("OUTPUT is missing", advice="Add where the dataset goes, such as out/.")
-    refuse_repeats(arguments)
-    places = [
-        {storage.absolute(a.location) for a in some} for some in (arguments, configured.sources)
-    ]
-    if (
-        places[1]
-        and places[0] != places[1]
-        and configured.options.get("lock")
-        and not given.get("lock")
-    ):
-        raise UsageError(
-            "the configuration's lock is for its own sources, and these are others",
-            advice="Name the lock for these with --lock.",
-        )
-    implied = {k: v for one in arguments if one.samples for k, v in one.samples.options.items()}
-    return arguments, output, {**implied, **configured.options}
-
-
-def _forecast(plan: Plan, pool: Pool) -> PackResult:
-    from recordsmith.packing.preview import preview
-
-    if plan.source.objects and not plan.is_copy:
-        from recordsmith.packing.box_check import check_boxes
-
-        check_boxes(plan, pool)
-    result, output = summary.forecast(plan), plan.output
-    old = Folder(output.folder).manifests.get(output.stem) if plan.options.overwrite else None
-    warnings = replacement_warnings(plan, old if isinstance(old, Manifest) else None)
-    return replace(result, warnings=(*result.warnings, *warnings), _preview=preview(plan))
 
 
 def _finish(output: Output, inputs: Inputs) -> bool:

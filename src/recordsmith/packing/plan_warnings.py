@@ -154,24 +154,3 @@ def _draws_anew(plan: Plan, old: Manifest, source_digest: str | None) -> bool:
     leaves_out_the_same = {*source.left_out} == {*old.left_out}
     leaves_out_the_same &= source.left_out_counts == old.left_out_counts
     return leaves_out_the_same and source_digest not in (None, old.source_digest)
-
-
-def saving_space(plan: Plan) -> str:
-    """Return advice on an option that shrinks raw pixels and suits the other options, or ''."""
-    settings, options = plan.image_settings, plan.options
-    if settings.encoding != "raw" or plan.is_copy:
-        return ""
-    if settings.dtype == "float32" or settings.channels not in (1, 3, 4):
-        can_compress = plan.compression == "none" and not options.dali_index and not options.tfds
-        return "--compression gzip makes them smaller, and loses nothing." if can_compress else ""
-    if settings.dtype == "uint16" or settings.channels == 4 or settings.stack_channels:
-        return "--encoding png makes them smaller, and loses nothing."
-    if (
-        settings.size
-        or settings.shorter_side
-        or options.transpose
-        or str(options.channels) != "auto"
-        or plan.source.items.shape
-    ):
-        return "--encoding jpeg makes them far smaller, and --encoding png loses nothing."
-    return "--encoding original keeps the files' own bytes."

@@ -7,7 +7,7 @@ from recordsmith.options import OpenShape
 from recordsmith.text import counted, redacted
 
 if TYPE_CHECKING:
-    from recordsmith.packing.preview import Preview
+    from recordsmith.packing.dry_run import Preview
 
 
 class ClassName(NamedTuple):

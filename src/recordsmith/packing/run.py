@@ -11,10 +11,11 @@ from recordsmith.output.staged import stage
 from recordsmith.output.staging import Staging
 from recordsmith.packing import refusals, summary
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.plan_warnings import replacement_warnings, saving_space
+from recordsmith.packing.plan_warnings import replacement_warnings
 from recordsmith.packing.result import PackResult
 from recordsmith.packing.resume import difference_from, finished_shards
 from recordsmith.packing.skipping import check_faults
+from recordsmith.packing.summary import saving_space
 from recordsmith.packing.writing.shard import Receipt, write_shard
 from recordsmith.progress import step
 from recordsmith.schema.label_map import label_map

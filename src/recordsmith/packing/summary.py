@@ -2,15 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 from recordsmith.dataset.manifest import Manifest, Shard, Split
 from recordsmith.options import OpenShape, Shape
 from recordsmith.output.existing import tfds_names
-from recordsmith.output.staged import Staged
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.plan_warnings import plan_warnings, saving_space
+from recordsmith.packing.plan_warnings import plan_warnings
 from recordsmith.packing.result import ClassName, PackedSplit, PackResult
 from recordsmith.packing.writing.shard import Receipt
 from recordsmith.packing.writing.stats import EncodeStats
@@ -67,22 +65,6 @@ def manifest_of(plan: Plan, receipts: Sequence[Receipt]) -> Manifest:
 def _common_shape(least: Shape, most: Shape) -> OpenShape:
     height, width, channels = (a if a == b else None for a, b in zip(least, most, strict=True))
     return height, width, channels
-
-
-def forecast(plan: Plan) -> PackResult:
-    """Return the result as far as it is known without packing."""
-    items, settings = plan.source.items, plan.image_settings
-    extremes = [(1, 1, settings.channels)] * 2  # The true shape is set below.
-    receipts = []
-    for shard in plan.shards:
-        stats = EncodeStats(len(shard.numbers), extremes=extremes)
-        receipts.append(Receipt(Staged("", plan.expected_bytes(shard), ""), None, stats))
-    size = settings.target_size(*items.shape[:2]) if items.shape else settings.size
-    height, width = size or (None, None)
-    manifest = manifest_of(plan, receipts)
-    if manifest.settings:
-        manifest = replace(manifest, shape=(height, width, settings.channels))
-    return result_of(plan, manifest, "dry-run")
 
 
 def result_of(
@@ -182,3 +164,24 @@ def _size_hint(plan: Plan, size: int) -> str:
         return ""
     times = f"Raw pixels take {size / source.input_bytes:,.0f} times the space of the input."
     return f"{times} {saving_space(plan)}".rstrip()
+
+
+def saving_space(plan: Plan) -> str:
+    """Return advice on an option that shrinks raw pixels and suits the other options, or ''."""
+    settings, options = plan.image_settings, plan.options
+    if settings.encoding != "raw" or plan.is_copy:
+        return ""
+    if settings.dtype == "float32" or settings.channels not in (1, 3, 4):
+        can_compress = plan.compression == "none" and not options.dali_index and not options.tfds
+        return "--compression gzip makes them smaller, and loses nothing." if can_compress else ""
+    if settings.dtype == "uint16" or settings.channels == 4 or settings.stack_channels:
+        return "--encoding png makes them smaller, and loses nothing."
+    if (
+        settings.size
+        or settings.shorter_side
+        or options.transpose
+        or str(options.channels) != "auto"
+        or plan.source.items.shape
+    ):
+        return "--encoding jpeg makes them far smaller, and --encoding png loses nothing."
+    return "--encoding original keeps the files' own bytes."

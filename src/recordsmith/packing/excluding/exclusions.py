@@ -10,8 +10,7 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.dataset.known_images import Mention
 from recordsmith.errors import DataError
-from recordsmith.packing.excluding.name_list import NameList
-from recordsmith.packing.excluding.names import spelled_names, tidy
+from recordsmith.packing.excluding.name_list import NameList, spelled_names, tidy
 from recordsmith.packing.excluding.record_places import by_place, cells_about
 from recordsmith.sources.source import Source
 from recordsmith.sources.tree.files import Numbers

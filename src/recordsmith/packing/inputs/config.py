@@ -1,5 +1,6 @@
 """Reads a whole pack from a TOML file: its sources, its output and its options."""
 
+from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -7,9 +8,13 @@ from recordsmith import storage
 from recordsmith.config import from_its_folder, read_table, with_known_keys
 from recordsmith.errors import UsageError
 from recordsmith.options import PathLike
-from recordsmith.packing.inputs.arguments import NamedOutput, parse_sources
-from recordsmith.packing.inputs.inheriting import overridden
-from recordsmith.packing.options import DECLARED, Keywords
+from recordsmith.packing.inputs.arguments import (
+    NamedOutput,
+    Sources,
+    parse_sources,
+    refuse_repeats,
+)
+from recordsmith.packing.options import DECLARED, Keywords, overridden
 from recordsmith.sources.opening import SourceArgument
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.templates import has_fields
@@ -81,3 +86,42 @@ def _path(value: object, name: str, location: str) -> str:
     is_pattern = name == "annotations" and (has_fields(value) or "*" in value)
     first = from_its_folder(location, value.partition("/")[0])
     return value if is_pattern and not storage.info(first) else path
+
+
+def with_configuration(
+    source: Sources | None, output: PathLike | None, given: Keywords
+) -> tuple[Sequence[SourceArgument], PathLike, Keywords]:
+    """Return the sources, the output and the options. The file has those that are not given."""
+    # A NumPy array or a pandas Index, such as an encoder's `classes_`, stands for its list.
+    given = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
+    configured = read_configuration(given.get("config")).under(given)
+    if source is not None and output is None and configured.sources:
+        raise UsageError(
+            "one path could be SOURCE or OUTPUT, since the configuration has sources",
+            advice="Give both, or name OUTPUT with --output.",
+        )
+    arguments = configured.sources if source is None else parse_sources(source)
+    output = configured.output if output is None else output
+    if not arguments:
+        raise UsageError(
+            "SOURCE is missing",
+            advice="Give it before OUTPUT, or list `sources` under [tool.recordsmith.pack].",
+        )
+    if output is None:
+        raise UsageError("OUTPUT is missing", advice="Add where the dataset goes, such as out/.")
+    refuse_repeats(arguments)
+    places = [
+        {storage.absolute(a.location) for a in some} for some in (arguments, configured.sources)
+    ]
+    if (
+        places[1]
+        and places[0] != places[1]
+        and configured.options.get("lock")
+        and not given.get("lock")
+    ):
+        raise UsageError(
+            "the configuration's lock is for its own sources, and these are others",
+            advice="Name the lock for these with --lock.",
+        )
+    implied = {k: v for one in arguments if one.samples for k, v in one.samples.options.items()}
+    return arguments, output, {**implied, **configured.options}

@@ -1,5 +1,6 @@
 """Lists the sources, and settles what is to be packed and with which options."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -9,15 +10,14 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.manifest import Legend, Manifest
+from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError, UsageError
 from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
 from recordsmith.output.existing import is_no_shard
 from recordsmith.output.inputs import identity
-from recordsmith.packing.inputs import copying, inheriting
-from recordsmith.packing.inputs.inheriting import overridden
-from recordsmith.packing.inputs.legend import as_file, given_legend
+from recordsmith.packing.inputs.records import check_taking_apart, is_copied, options_of_records
 from recordsmith.packing.inputs.request import Request
-from recordsmith.packing.options import Keywords, PackOptions, pack_options
+from recordsmith.packing.options import Keywords, PackOptions, overridden, pack_options
 from recordsmith.packing.updating.labels import Labels, with_old_labels
 from recordsmith.sources.context import Context
 from recordsmith.sources.opening import open_dataset, open_sources
@@ -27,6 +27,7 @@ from recordsmith.sources.stages.selecting import numbered_anew, only_classes, wi
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.inventory import OwnOutput
 from recordsmith.text import listed
+from recordsmith.textfile import read_text
 
 if TYPE_CHECKING:
     from recordsmith.packing.excluding.name_list import NameList
@@ -65,7 +66,7 @@ def make_listing(request: Request, scratch: str, relay: str | None = None) -> Li
     found = open_sources(request.arguments, replace(context, relay=relay))
     options, is_copy = _final_options(request, found)
     if found.task == SEGMENTATION:
-        legend = legend or given_legend(options)
+        legend = legend or _given_legend(options)
     like = read_earlier(request.like, context, found.task) if request.like else None
     source, numbers = _of_kept_classes(found, options)
     where = listed(argument.location for argument in request.arguments)
@@ -99,7 +100,7 @@ def _context(
     """Return the context for reading, and the legend of --like, which applies without --classes."""
     options, legend = request.options, like.legend if like else None
     if legend and not options.classes:
-        options = replace(options, classes=as_file(legend, scratch, options.text_encoding))
+        options = replace(options, classes=_saved_legend(legend, scratch, options.text_encoding))
     has_masks = bool(like and like.schema.task == SEGMENTATION)
     context = Context(
         options=options,
@@ -153,10 +154,10 @@ def _final_options(request: Request, found: Source) -> tuple[PackOptions, bool]:
         return options, False
     own = {name: value for one in request.arguments for name, value in one.options.items()}
     given = {k: v for k, v in keywords.items() if k not in {"rename_class"} & request.inherited}
-    is_copy = copying.is_copied(found, given | own)
+    is_copy = is_copied(found, given | own)
     if not is_copy:
-        copying.check_taking_apart(found, keywords)
-    return pack_options(overridden(inheriting.options_of_records(found), keywords)), is_copy
+        check_taking_apart(found, keywords)
+    return pack_options(overridden(options_of_records(found), keywords)), is_copy
 
 
 def _check_bands(found: Source, options: PackOptions) -> None:
@@ -228,3 +229,21 @@ def _with_offset(source: Source, offset: int) -> Source:
     if min([*source.classes, *source.present_labels()[:1]], default=0) < -offset:
         raise UsageError(f"--label-offset {offset} would make a label negative")
     return source.with_label_offset(offset)
+
+
+def _given_legend(options: PackOptions) -> Legend | None:
+    if names := options.class_list:
+        return Legend("classes.txt", "".join(f"{name}\n" for name in names))
+    path = options.classes_path
+    if not path or path.endswith(MANIFEST_SUFFIX):
+        return None
+    text = read_text(storage.read(path), path, options.text_encoding).text
+    # Line ends differ between checkouts, and must not change the manifest.
+    return Legend(storage.split(path)[1].partition("?")[0], text.replace("\r\n", "\n"))
+
+
+def _saved_legend(legend: Legend, scratch: str, encoding: str | None) -> str:
+    """Write the legend where it can be read just as --classes was."""
+    path = os.path.join(scratch, "legend", legend.name)
+    storage.save(path, legend.text.encode(encoding or "utf-8", "replace"))
+    return path

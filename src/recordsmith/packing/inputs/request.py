@@ -1,15 +1,22 @@
-"""Holds what a pack is asked for, as far as that is known before the sources are opened."""
+"""Settles what a pack is asked for, as far as that is known before the sources are opened."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from recordsmith import storage
 from recordsmith.dataset.files import DatasetFiles
-from recordsmith.dataset.naming import Output
+from recordsmith.dataset.manifest import Manifest, load_manifest
+from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
 from recordsmith.errors import DataError
-from recordsmith.packing.inputs import inheriting
-from recordsmith.packing.inputs.inheriting import overridden
-from recordsmith.packing.options import Keywords, PackOptions, pack_options
+from recordsmith.packing.options import (
+    RECORDED,
+    Keywords,
+    PackOptions,
+    overridden,
+    pack_options,
+    with_usual_channels,
+)
 from recordsmith.sources.opening import SourceArgument
 from recordsmith.sources.options import SourceOptions
 
@@ -36,7 +43,7 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
     keywords, like = {key: value for key, value in given.items() if value is not None}, None
     if "like" in keywords:
         like = _find_like(keywords)
-        inherited = inheriting.options_of_like(like.manifest, output)
+        inherited = _options_of_like(like.manifest, output)
         keywords = overridden(inherited, keywords)
         if "rename_class" in inherited and given.get("rename_class"):  # The new ones are added.
             new = SourceOptions(rename_class=given["rename_class"]).renames
@@ -46,7 +53,7 @@ def make_request(arguments: Sequence[SourceArgument], output: Output, given: Key
     lock = _read_lock(options)
     if lock and lock.ledger:
         keywords.setdefault("label_offset", lock.ledger.label_offset)
-    if offset := keywords.get("label_offset", inheriting.offset_of_classes(options)):
+    if offset := keywords.get("label_offset", _offset_of_classes(options)):
         keywords["label_offset"] = offset
         options = pack_options(keywords)
     options.compression_for(output)
@@ -89,3 +96,29 @@ def _find_like(keywords: Keywords) -> DatasetFiles:
             f"--classes {like.manifest_path} keeps only the labels, and draws the splits anew.",
         )
     return like
+
+
+def _options_of_like(manifest: Manifest | None, output: Output) -> dict[str, Any]:
+    if manifest is None:
+        return {}
+    # A manifest could be edited to ask for `overwrite`, so only the recorded options are taken.
+    options = {
+        name: value
+        for name, value in manifest.arrangement.items()
+        if name in RECORDED and value not in (None, [], RECORDED[name].default)
+    }
+    options |= {name: dict(options[name]) for name in options if RECORDED[name].is_repeatable}
+    if not output.is_gzip:
+        options["compression"] = manifest.compression
+    if manifest.skipped:
+        options["on_error"] = "skip"
+    if manifest.bad_boxes:
+        options["on_bad_box"] = "drop"
+    return options | with_usual_channels(manifest.image_options)
+
+
+def _offset_of_classes(options: PackOptions) -> int:
+    """Return the label offset of a manifest that is given as --classes, or else 0."""
+    path = options.classes_path or ""
+    entry = storage.info(path) if path.endswith(MANIFEST_SUFFIX) else None
+    return load_manifest(path).label_offset if entry and entry.kind == "file" else 0

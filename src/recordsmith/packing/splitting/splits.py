@@ -1,4 +1,4 @@
-"""Makes splits and folds out of train."""
+"""Draws the splits of --split, the folds of --folds and the sample of --take."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -21,6 +21,7 @@ from recordsmith.text import counted, listed, nfc, to_bytes
 _LONG_CHAIN = 10
 _FAR_OFF = 2
 """A split that misses its size by more than this factor is not the split that was asked for."""
+NOT_SAMPLED = "not-sampled"
 
 
 def make_splits(
@@ -223,3 +224,28 @@ def _fill(sizes: Numbers, bins: Numbers, room: list[int]) -> np.ndarray:
             room[place] -= size
             taken[number] = True
     return taken
+
+
+def not_sampled(
+    source: Source, splits: dict[str, Numbers], amount: Amount, seed: int, first: np.ndarray | None
+) -> Numbers:
+    """Return the items that the sample leaves out. Those in `first` are sampled before others."""
+    classes, dropped = strata(source), []
+    for numbers in splits.values():
+        # The ranks that made the splits would favour those that just missed another split.
+        keys = [ranks_of(source, numbers, seed + 1)] + ([] if first is None else [~first[numbers]])
+        queue = numbers[np.lexsort((*keys, classes[numbers]))]
+        _, starts, sizes = np.unique(classes[queue], return_index=True, return_counts=True)
+        count = min(len(numbers), max(1, int(amount.of(len(numbers)) + 0.5)))
+        places = np.arange(len(queue)) - np.repeat(starts, sizes)
+        dropped.append(queue[places >= np.repeat(_with_every_class(sizes, count), sizes)])
+    return np.concatenate(dropped)
+
+
+def _with_every_class(sizes: Numbers, count: int) -> Numbers:
+    """Return each class's quota, with at least one for each class if `count` allows that."""
+    shares = quotas(sizes, count)
+    for rare in np.flatnonzero(shares == 0) if count >= len(sizes) else ():
+        shares[shares.argmax()] -= 1
+        shares[rare] = 1
+    return shares

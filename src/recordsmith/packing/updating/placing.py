@@ -18,9 +18,10 @@ from recordsmith.packing.splitting.splits import (
     divided_split,
     in_pack_order,
     owners_of,
+    ranks_of,
     wanted_sizes,
 )
-from recordsmith.packing.updating.filling import FREE, filled
+from recordsmith.packing.splitting.strata import strata
 from recordsmith.packing.updating.ledger import Ledger
 from recordsmith.packing.updating.recognising import Recognition, looked_up
 from recordsmith.sources.source import Source
@@ -31,6 +32,8 @@ _NEW_SPLITS = (
     "To draw new splits with the old labels, give the dataset's manifest as --classes, "
     "without --like and with a new --lock or none."
 )
+_FREE = -1
+"""This is the owner of an item that has no split yet. Any other owner is a split's index."""
 
 
 def keep_splits(
@@ -50,29 +53,29 @@ def keep_splits(
     ledger = past.ledger
     _check_folds(ledger, options)
     names = [*dict.fromkeys([*ledger.splits, *source.splits, *options.new_splits, TRAIN])]
-    old = ledger.images.split_numbers({name: n for n, name in enumerate(names)}, default=FREE)
+    old = ledger.images.split_numbers({name: n for n, name in enumerate(names)}, default=_FREE)
     own, divided = owners_of(source.splits, names, len(source.items)), divided_split(source)
     # Only the source's train is divided; its other splits are what the user made them.
     is_divided = (own == names.index(divided)) & (divided == TRAIN or bool(options.new_splits))
-    owners = looked_up(old, past.same, FREE)
-    owners = np.where((owners == FREE) & ~is_divided, own, owners)
-    owners = np.where(owners == FREE, looked_up(old, past.original, FREE), owners)
+    owners = looked_up(old, past.same, _FREE)
+    owners = np.where((owners == _FREE) & ~is_divided, own, owners)
+    owners = np.where(owners == _FREE, looked_up(old, past.original, _FREE), owners)
 
     groups, warnings = None, [*_unrelated(past)]
-    if (is_new := owners == FREE).any():
-        by_name = looked_up(old, past.namesake, FREE)
+    if (is_new := owners == _FREE).any():
+        by_name = looked_up(old, past.namesake, _FREE)
         if not has_own_pattern:
-            _require_groups(ledger, source, options, is_new & (by_name == FREE))
+            _require_groups(ledger, source, options, is_new & (by_name == _FREE))
         for keys, remembered in _named_groups(past, source, options, names):
             owners = _with_named_groups(owners, keys, remembered, by_name)
         groups = find_groups(is_new)
         owners = _with_their_groups(owners, groups.numbers, by_name)
-        owners = np.where(owners == FREE, by_name, owners)
+        owners = np.where(owners == _FREE, by_name, owners)
         owners = _with_their_groups(owners, groups.numbers, by_name)
-        if not options.new_splits and (owners == FREE).any():
+        if not options.new_splits and (owners == _FREE).any():
             warnings += _without_shares(ledger, source)
-        owners = filled(source, owners, groups.numbers, names, options)
-        warnings += _bridges(source, owners, groups.numbers, is_new & (by_name == FREE))
+        owners = _filled(source, owners, groups.numbers, names, options)
+        warnings += _bridges(source, owners, groups.numbers, is_new & (by_name == _FREE))
         warnings += _forgotten_groups(past, options)
     elif options.grouping and (past.same == NO_MATCH).any():
         groups = find_groups(is_new)  # They only serve to tell whether the source's splits leak.
@@ -170,8 +173,8 @@ def _with_named_groups(
     """Give free items their group's split: by its old images, or the ledger, or its old names."""
     groups = grouping.groups_by_key(keys)
     owners = _with_their_groups(owners, groups, by_name)
-    owners = np.where(owners == FREE, [remembered.get(key, FREE) for key in keys], owners)
-    return np.where(owners == FREE, _commonest(by_name, groups)[groups], owners)
+    owners = np.where(owners == _FREE, [remembered.get(key, _FREE) for key in keys], owners)
+    return np.where(owners == _FREE, _commonest(by_name, groups)[groups], owners)
 
 
 def _with_their_groups(owners: Numbers, groups: Numbers, by_name: Numbers) -> Numbers:
@@ -180,18 +183,18 @@ def _with_their_groups(owners: Numbers, groups: Numbers, by_name: Numbers) -> Nu
     Where a group lies in several splits already, an edited image stays in its own.
     """
     width = max(owners.max(), by_name.max()) + 2
-    can_stay = (by_name != FREE) & np.isin(groups * width + by_name, groups * width + owners)
+    can_stay = (by_name != _FREE) & np.isin(groups * width + by_name, groups * width + owners)
     sides = np.where(can_stay, by_name, _commonest(owners, groups)[groups])
-    return np.where(owners == FREE, sides, owners)
+    return np.where(owners == _FREE, sides, owners)
 
 
 def _commonest(owners: Numbers, groups: Numbers) -> Numbers:
-    """Return for each group the owner of most of its members, or FREE if none has one."""
-    is_placed, width = owners != FREE, max(1, owners.max() + 1)
+    """Return for each group the owner of most of its members, or _FREE if none has one."""
+    is_placed, width = owners != _FREE, max(1, owners.max() + 1)
     cells, counts = np.unique(groups[is_placed] * width + owners[is_placed], return_counts=True)
     held, sides = np.divmod(cells[np.argsort(-counts, kind="stable")], width)
     held, firsts = np.unique(held, return_index=True)
-    commonest = np.full(groups.max() + 1, FREE)
+    commonest = np.full(groups.max() + 1, _FREE)
     commonest[held] = sides[firsts]
     return commonest
 
@@ -242,3 +245,62 @@ def _without_shares(ledger: Ledger, source: Source) -> Iterator[str]:
             f"new images go to train and not to {listed(in_split_order(others))}, since neither "
             "--split nor --folds says how to divide them. Give one of these"
         )
+
+
+def _filled(
+    source: Source, owners: Numbers, groups: Numbers, names: list[str], options: PackOptions
+) -> Numbers:
+    shares = _shares(options, names, owners)
+    if options.split_by == "order":
+        owners = _from_the_end(owners, shares, [names.index(name) for name in options.carved])
+    return _by_class(source, owners, groups, shares, int(options.seed))
+
+
+def _from_the_end(owners: Numbers, shares: dict[int, float], carved: list[int]) -> Numbers:
+    """Fill up the carved splits from the last new images, as --split-by order does."""
+    owners, total = owners.copy(), np.isin(owners, [_FREE, *shares]).sum()
+    for owner in reversed(carved):
+        lacking = max(0, round(shares[owner] * total) - (owners == owner).sum())
+        owners[np.flatnonzero(owners == _FREE)[::-1][:lacking]] = owner
+    return owners
+
+
+def _shares(options: PackOptions, names: list[str], owners: Numbers) -> dict[int, float]:
+    """Return the share of each split that is made out of train, by the split's number."""
+    rest = [names.index(name) for name in options.fold_names or [TRAIN]]
+    carved = {names.index(name): amount for name, amount in options.carved.items()}
+    total = int(np.isin(owners, [_FREE, *rest, *carved]).sum())
+    shares = {owner: amount.of(total) / max(1, total) for owner, amount in carved.items()}
+    return dict.fromkeys(rest, max(0, 1 - sum(shares.values())) / len(rest)) | shares
+
+
+def _by_class(
+    source: Source, owners: Numbers, groups: Numbers, shares: dict[int, float], seed: int
+) -> Numbers:
+    """Give each free group to the split that most lacks its class, among those with room."""
+    free, parts = np.flatnonzero(owners == _FREE), [*shares]
+    if len(parts) == 1 or not len(free):
+        return np.where(owners == _FREE, parts[0], owners)
+    classes = np.unique(strata(source), return_inverse=True)[1]
+
+    def counts(is_counted: np.ndarray) -> Numbers:
+        return np.bincount(classes[is_counted], minlength=classes.max() + 1)
+
+    totals = counts(np.isin(owners, [_FREE, *parts]))
+    lacking = np.array([shares[part] * totals - counts(owners == part) for part in parts])
+    room, lacks = lacking.sum(axis=1).tolist(), lacking.T.tolist()
+    queue = free[np.argsort(ranks_of(source, free, seed), kind="stable")]
+    members: dict[int, list[int]] = {}
+    for group, own in zip(groups[queue].tolist(), classes[queue].tolist(), strict=True):
+        members.setdefault(group, []).append(own)
+    sides, weights = np.empty(groups.max() + 1, np.int64), [shares[part] for part in parts]
+    for group, own_classes in sorted(members.items(), key=lambda row: -len(row[1])):
+        size, lack = len(own_classes), lacks[own_classes[0]]
+        roomy = [n for n in range(len(parts)) if room[n] >= size / 2 and weights[n]]
+        # Divided by its share, so that a small split gets its turn before the last groups.
+        needs = {n: (lack[n] - size / 2) / weights[n] for n in roomy} or dict(enumerate(room))
+        chosen = max(needs, key=needs.__getitem__)
+        sides[group], room[chosen] = parts[chosen], room[chosen] - size
+        for own in own_classes:
+            lacks[own][chosen] -= 1
+    return np.where(owners == _FREE, sides[groups], owners)

@@ -1,11 +1,43 @@
-"""Decides whether records among the sources are copied whole or taken apart."""
+"""Settles how TFRecords among the sources are packed: copied whole, or with which options."""
+
+from typing import Any
 
 from recordsmith.errors import UsageError
-from recordsmith.packing.inputs.inheriting import are_all_records
-from recordsmith.packing.options import DECLARED, USUAL_CHANNELS, Keywords, pack_options
+from recordsmith.packing.options import (
+    DECLARED,
+    USUAL_CHANNELS,
+    Keywords,
+    overridden,
+    pack_options,
+    with_usual_channels,
+)
 from recordsmith.schema.schema import Schema
+from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.source import Source
 from recordsmith.text import listed
+
+_GEOMETRY_OPTIONS = ("size", "fit", "shorter_side")
+
+
+def _are_all_records(source: Source) -> bool:
+    return len(source.records) == len(parts_of(source.items))
+
+
+def options_of_records(source: Source) -> dict[str, Any]:
+    """Return the options by which no record changes, as far as the datasets agree."""
+    tables, are_all = [one.options for one in source.records], _are_all_records(source)
+    agreed = {k: v for k, v in tables[0].items() if all(t.get(k) == v for t in tables)}
+    if any(t.get(key) != tables[0].get(key) for t in tables for key in _GEOMETRY_OPTIONS):
+        agreed = {key: value for key, value in agreed.items() if key not in _GEOMETRY_OPTIONS}
+    if "encoding" not in agreed and any(t.get("encoding", "raw") != "raw" for t in tables):
+        agreed = overridden(agreed, {"encoding": "original"})
+    if not are_all and agreed.get("channels") == 1:  # The other images may be in colour.
+        del agreed["channels"]
+    if not are_all or "channels" not in agreed:
+        agreed.pop("stack_channels", None)
+    if "label_offset" in tables[0]:
+        agreed["label_offset"] = tables[0]["label_offset"]
+    return with_usual_channels(agreed)
 
 
 def one_hot_depth(source: Source) -> int | None:
@@ -22,7 +54,7 @@ def one_hot_depth(source: Source) -> int | None:
 
 def is_copied(source: Source, given: Keywords) -> bool:
     """Return whether the sources are other people's records that can be copied with their keys."""
-    if not are_all_records(source) or any(one.origin.settings for one in source.records):
+    if not _are_all_records(source) or any(one.origin.settings for one in source.records):
         return False
     # Boxes and masks were asked for with --task.
     if source.mask_values or source.objects or given.get("rename_class"):
@@ -63,7 +95,7 @@ def check_taking_apart(source: Source, given: Keywords) -> None:
             advice="Choose one with --dtype.",
         )
     counts = {one.options.get("channels") for one in source.records}
-    stays = len(counts) == 1 and are_all_records(source) and "channels" not in given
+    stays = len(counts) == 1 and _are_all_records(source) and "channels" not in given
     if (odd := odd_channels(source)) and not (stays or len(pack_options(given).stacked) == odd):
         raise UsageError(f"records of {odd} channels cannot be brought to another number of them")
 
