@@ -1,7 +1,5 @@
 """Decides whether a pack may go on without its bad images and bad boxes."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,10 +21,11 @@ from recordsmith.text import listed
 
 _FEW_IMAGES, _FEW_BOXES, _MISREAD_SHARE = 4, 3, 0.25
 _MISREAD_BOXES = (
-    "So many fail that the source was probably misread. Compare its numbers with those that "
-    "docs/boxes-and-masks.md gives for its format: a table has one box in each row, and its "
-    "header tells corners from sizes. docs/from-python.md shows how to pack any other form."
+    "The source was probably misread. Compare its numbers with those that docs/boxes-and-masks.md "
+    "gives for its format: a table has one box in each row, and its header tells corners from "
+    "sizes. docs/from-python.md shows how to pack any other form."
 )
+_FIX = "Fix them, or rerun with {}; the finished work is kept."
 
 
 def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -> None:
@@ -44,12 +43,10 @@ def _check_boxes(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
     kept = faults.boxes if isinstance(faults, EncodeStats) else total - len(bad)
     if bad and (plan.options.on_bad_box == "fail" or not kept):
         message = f"{len(bad):,} of {total:,} boxes cannot be used; {consequence}"
-        # A reason stands between the box's own numbers and its image's size.
-        reasons = Counter(re.sub(r".*: the box( \(.*\))?|, which .*", "", why) for _, why in bad)
-        if kept and max(reasons.values()) < max(_FEW_BOXES, _MISREAD_SHARE * total):
-            advice = "Fix them, or rerun with --on-bad-box drop; the finished work is kept."
-            raise DataError(message, skipped_lines(bad), advice)
-        raise DataError(message, skipped_lines(bad), _MISREAD_BOXES)
+        # A box's reason begins with the name of its file, which could keep like ones apart.
+        reasons = [Skipped(name, why.rpartition(": the box")[2]) for name, why in bad]
+        sign = _one_reason(reasons, _FEW_BOXES, total) or ("" if kept else "None is left.")
+        raise _refusal(message, bad, _FIX.format("--on-bad-box drop"), sign, _MISREAD_BOXES)
     if not kept and any(map(plan.is_labelled, plan.splits)):
         raise DataError(
             f"no image has a box; {consequence}",
@@ -63,24 +60,32 @@ def _check_bad_images(plan: Plan, skipped: Sequence[Skipped], consequence: str) 
     count = f"{len(skipped):,} of {plan.wanted:,} images cannot be read"
     if skipped and plan.options.on_error == "fail":
         message = f"{count}; {consequence}"
-        advice = "Fix them, or rerun with --on-error skip; the finished work is kept."
+        advice = _FIX.format("--on-error skip")
     elif limit and len(skipped) > limit.of(plan.wanted):
         message = f"{count}, more than --max-skipped {limit}; {consequence}"
         advice = "Fix them, or raise the limit."
     else:
         return
-    if sign := _sign_of_misreading(plan, skipped):
-        raise DataError(message, examples_of(skipped), f"{sign} {MISREAD}")
-    raise DataError(message, skipped_lines(skipped), advice)
-
-
-def _sign_of_misreading(plan: Plan, skipped: Sequence[Skipped]) -> str:
-    """Say why the bad images suggest a misread source rather than stray faults, or return ''."""
     if lost := _lost_parts(plan.source, {row.source for row in skipped}):
-        return f"Without them, nothing is left of {listed(lost)}."
-    alike = len(by_reason(skipped)[0])
-    is_large = alike >= max(_FEW_IMAGES, _MISREAD_SHARE * plan.wanted)
-    return f"{alike:,} fail for one reason." if is_large else ""
+        sign = f"Without them, nothing is left of {listed(lost)}."
+    else:
+        sign = _one_reason(skipped, _FEW_IMAGES, plan.wanted)
+    raise _refusal(message, skipped, advice, sign, MISREAD)
+
+
+def _one_reason(bad: Sequence[Skipped], few: int, total: int) -> str:
+    """Say how many fail for one reason, if they are too many for stray faults; or return ''."""
+    alike = len(by_reason(bad)[0])
+    return f"{alike:,} fail for one reason." if alike >= max(few, _MISREAD_SHARE * total) else ""
+
+
+def _refusal(
+    message: str, bad: Sequence[Skipped], advice: str, sign: str, misread: str
+) -> DataError:
+    """Give the `advice` for stray faults, unless there is a `sign` that the source was misread."""
+    if sign:
+        return DataError(message, examples_of(bad), f"{sign} {misread}")
+    return DataError(message, skipped_lines(bad), advice)
 
 
 def _lost_parts(source: Source, bad: set[str]) -> list[str]:
