@@ -16,6 +16,8 @@ from recordsmith.images.types import Array, BadImage, DecodeOptions
 
 TRANSPARENT = 1 << 24
 """This value lies beyond all colours, which are 0xRRGGBB."""
+LEAST_RUN = 3
+"""The runs of a class are longer than this on average, and those of a photograph shorter."""
 
 
 class Mask(NamedTuple):

@@ -188,9 +188,29 @@ def test_a_name_may_begin_with_a_number():
     assert [row.name for row in rows] == ["3 storeys", "roof"]
 
 
-def test_white_among_visible_greys_is_ignored_aloud():
+@pytest.mark.parametrize(("name", "white"), [("road", 2), ("ignore", 255)])
+def test_white_among_visible_greys_needs_a_legend(name, white):
     dataset(stripes(0, 128, 255))
+    assert "255 could be a class" in refusal("in")
+    put("legend.txt", f"0,sky\n128,sea\n255,{name}".encode())
+    assert packed("in", "--classes", "legend.txt", "--labels", "index")[1] == [[0, 1, white]]
+
+
+def test_white_among_the_numbers_of_many_classes_is_ignored_aloud():
+    dataset(stripes(0, 7, 128, 255))
     assert "the value 255 is ignored" in pack("in")[0].json["warnings"][0]
+
+
+def test_a_legend_in_the_source_may_lack_only_stray_colours():
+    mask = np.zeros((8, 12, 3), np.uint8)
+    mask[:, :5], mask[:, 5:], mask[0, 11] = RED, BLUE, (9, 9, 9)
+    dataset(mask)
+    put("in/class_dict.csv", b"name,r,g,b\nroof,200,0,0\nsea,0,0,200\n")
+    assert "1 pixel of colours" in pack("in")[0].json["warnings"][0]
+    mask[5, :5] = BLACK
+    dataset(mask)
+    assert "does not list these colours of the masks: #000000\n" in refusal("in", "--overwrite")
+    assert packed("in", "--classes", "in/class_dict.csv")[1] == [[0, 1, 255]]
 
 
 @given(st.text('ab#0123456789,;:{}[]" \t\n', max_size=40) | st.text(max_size=20))

@@ -25,8 +25,6 @@ from recordsmith.sources.vocabulary import (
 )
 
 _TRIED, _TRIED_IN_A_FOLDER = 200, 8
-_LEAST_RUN = 3
-"""In a photograph, a pixel is rarely the same as its neighbours."""
 
 
 class MaskCandidates(NamedTuple):
@@ -155,10 +153,10 @@ def _has_suffixed_masks(search: Search, nodes: list[Node]) -> bool:
 
 def looks_like_mask(search: Search, files: Files) -> bool:
     """Return whether the first of the files has the long runs of equal pixels that a mask has."""
-    from recordsmith.images.masks import decode_mask
+    from recordsmith.images.masks import LEAST_RUN, decode_mask
 
     with suppress(BadImage):
         content = search.tree.reader.read(files.entries()[:1])[0]
         mask = decode_mask(content, search.options.max_pixels)
-        return sum(mask.pixel_counts()) >= _LEAST_RUN * sum(mask.run_counts())
+        return sum(mask.pixel_counts()) >= LEAST_RUN * sum(mask.run_counts())
     return False

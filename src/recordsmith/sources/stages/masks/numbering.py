@@ -9,6 +9,8 @@ import numpy as np
 from recordsmith import storage
 from recordsmith.dataset.naming import MANIFEST_SUFFIX
 from recordsmith.errors import DataError
+from recordsmith.images.masks import LEAST_RUN
+from recordsmith.images.types import Array
 from recordsmith.schema.stored import IGNORED
 from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Context
@@ -27,6 +29,9 @@ _IGNORE_NAMES = r"_*ignored?_*"
 _NAMES_OF_255 = r"_*(ignored?|void|unlabell?ed|unknown|border|boundary)_*"
 _MOST_SCATTERED = 160
 """A grey photograph has more values that make no areas than this."""
+_STRAY_SHARE = 0.001
+"""A colour that covers less than this share of all the pixels may be a slip of the brush."""
+_VISIBLE_STEP = 16
 _MOST_UNLISTED = 0.25
 """This is a share of the pixels outside the commonest colour, which is mostly the background."""
 
@@ -39,6 +44,8 @@ class MaskMeanings(NamedTuple):
     warnings: tuple[str, ...] = ()
     is_given: bool = False
     """The classes are those of a legend in --classes."""
+    doubt: DataError | None = None
+    """A class may be lost. This stops the pack, unless the user has given --classes."""
 
 
 def number_values(
@@ -54,6 +61,8 @@ def number_values(
         meanings = _by_files(values, legends, unfit, context) or _unnamed(values, where)
         if path and values.are_colours:
             _check_plain_list(meanings.classes, path, context)
+    if meanings.doubt and not path:
+        raise meanings.doubt
     context.describe(meanings.detail)
     context.warn(*([] if path else unfit), *meanings.warnings)
     return meanings
@@ -108,24 +117,37 @@ def _unnamed(values: Values, where: str) -> MaskMeanings:
     numbers = [NO_CLASS if key == IGNORED else key for key in keys]
     if IGNORED not in keys:
         return MaskMeanings(numbers, ClassNames())
-    doubt = (
-        f"the value {IGNORED} is ignored. If it is a class, name each value in --classes FILE, "
-        f"in lines such as '{IGNORED},road'"
-    )
+    meanings = MaskMeanings(numbers, ClassNames(), f"{IGNORED} ignored")
+    if max(numbers) < max(VISIBLE, len(numbers)):
+        return meanings
     # Greys such as 0, 128 and 255 are meant to be seen, and white is then a class like the others.
-    are_for_viewing = max(numbers) >= max(VISIBLE, len(numbers))
-    return MaskMeanings(numbers, ClassNames(), f"{IGNORED} ignored", (doubt,) * are_for_viewing)
+    advice = f"name each value in --classes FILE, in lines such as '{IGNORED},road'"
+    meanings = meanings._replace(
+        warnings=(f"the value {IGNORED} is ignored. If it is a class, {advice}",)
+    )
+    if np.diff(keys).min() < _VISIBLE_STEP:
+        return meanings
+    doubt = DataError(
+        f"the masks of {where} hold the greys {listed(keys, 10)}, so {IGNORED} could be a class, "
+        "or mark pixels to ignore",
+        advice=f"To say which, {advice} or '{IGNORED},ignore'.",
+    )
+    return meanings._replace(doubt=doubt)
 
 
 def _is_black_and_white(values: Values) -> bool:
     return not values.are_colours and values.keys in ([0, 255], [255], [0, 65535])
 
 
+def _are_thin(values: Values) -> Array:
+    """Mark the values that make lines or specks, and no areas."""
+    is_thin: Array = values.pixels < LEAST_RUN * values.runs
+    return is_thin
+
+
 def _refuse_blended(values: Values, where: str) -> None:
-    """Refuse blended masks, which have many values that lie only in thin lines between
-    real ones.
-    """
-    is_thin = values.pixels < 3 * values.runs
+    """Refuse blended masks, in which many values lie only in thin lines between the real ones."""
+    is_thin = _are_thin(values)
     are_edges = is_thin.sum() >= max(8, len(is_thin) / 2)
     are_edges &= values.pixels[is_thin].sum() < 0.3 * values.pixels.sum()
     is_photo = is_thin.sum() > _MOST_SCATTERED
@@ -181,16 +203,31 @@ def _by_legend(values: Values, rows: list[LegendRow], where: str, context: Conte
     match = _match_colours if values.are_colours else _match_numbers
     # The pixels of other classes are ignored anyway, so the legend need not name them.
     wanted = {*map(nfc, context.options.kept_classes)}
-    found, warnings = match(values, rows, where, bool(wanted) and wanted <= numbers.keys())
+    may_lack = bool(wanted) and wanted <= numbers.keys()
+    found, warnings = match(values, rows, where, may_lack)
     own = [numbers[row.name] if row and not _is_ignored(row) else NO_CLASS for row in found]
     detail = f"classes from {storage.split(where)[1]}"
-    return MaskMeanings(own, ClassNames(Numbering.STORED, names), detail, tuple(warnings))
+    doubt = _lost_colours(values, found, where) if values.are_colours and not may_lack else None
+    classes = ClassNames(Numbering.STORED, names)
+    return MaskMeanings(own, classes, detail, tuple(warnings), doubt=doubt)
+
+
+def _lost_colours(values: Values, found: list[LegendRow | None], where: str) -> DataError | None:
+    """Return an error if a legend lacks colours that are no stray pixels and no blended edges."""
+    is_class = ~_are_thin(values) & (values.pixels >= _STRAY_SHARE * values.pixels.sum())
+    if not (lost := [place for place in np.flatnonzero(is_class).tolist() if not found[place]]):
+        return None
+    names = [colour_name(values.keys[place]) for place in lost]
+    return DataError(
+        f"{where} does not list these colours of the masks: {listed(names, 10)}",
+        [f"{names[0]} is in {values.examples[lost[0]]}"],
+        advice="Add an entry for each. To ignore their pixels, call them 'ignore' there, or give "
+        "that file as --classes.",
+    )
 
 
 def _is_ignored(row: LegendRow) -> bool:
-    """Return whether a row marks ignored pixels. 'void' and 'border' do so only for the
-    value 255.
-    """
+    """Return whether a row marks ignored pixels. 'void' and 'border' do so only for 255."""
     names = _NAMES_OF_255 if row.number == IGNORED else _IGNORE_NAMES
     return re.fullmatch(names, row.name.lower()) is not None
 
@@ -199,9 +236,7 @@ _Match = tuple[list[LegendRow | None], list[str]]
 
 
 def _match_numbers(values: Values, rows: list[LegendRow], where: str, may_lack: bool) -> _Match:
-    """Match values to a legend's rows by their numbers, or else their colours, or else
-    their order.
-    """
+    """Match values to a legend's rows by number, or else by colour, or else by order."""
     by_number = {row.number: row for row in rows if row.number is not None}
     by_colour = {row.colour: row for row in rows}
     found = [by_colour.get(colour) for colour in values.colours]
