@@ -117,6 +117,9 @@ def test_a_bad_box_is_named_by_its_id_or_its_line():
     document["annotations"][1]["bbox"][2] = 0
     text("in/annotations/instances_val2017.json", json.dumps(document))
     assert "instances_val2017.json, annotation id 51: the box" in refusal("in")
+    del document["annotations"][0]["id"]
+    text("in/annotations/instances_val2017.json", json.dumps(document))
+    assert "instances_val2017.json, annotation 2: the box" in refusal("in")
     write_yolo()
     text("in/labels/val/d.txt", "\n0 .5 .5 .1 .1\n0 1.1 .5 .4 .1")
     assert "labels/val/d.txt, line 3: the box" in refusal("in", "--source-format", "yolo")

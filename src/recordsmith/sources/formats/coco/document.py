@@ -43,6 +43,7 @@ from recordsmith.text import nfc
 
 _Item = dict[str, Any]
 _AT_ONCE = 256
+_BY_ID = "annotation id"
 _ANGLES = ("rotation", "angle", "theta")
 _MAY_TURN = frozenset({*_ANGLES, "attributes"})
 _LEFT_OUT = {"segmentation": "instance masks", "keypoints": "keypoints"}
@@ -149,7 +150,7 @@ class _Boxes:
     """Collects the boxes as columns. Each id of an image or a category gets a running number."""
 
     def __init__(self, where: str) -> None:
-        self._where, self._counted_by, self._count = where, "annotation id", 0
+        self._where, self._counted_by, self._count = where, _BY_ID, 0
         self.image_ids = defaultdict[str, int](count().__next__)
         self.category_ids = defaultdict[str, int](count().__next__)
         self._ids, self._boxes = [np.empty((2, 0), np.int64)], [blank_boxes(0)]
@@ -174,13 +175,12 @@ class _Boxes:
         self._boxes.append(box_array(corners, places, flags, areas))
 
     def _places(self, ids: list[Any]) -> list[int]:
-        """Return what messages call each box: its id, or else its position in the list."""
-        positions = range(self._count + 1, self._count + 1 + len(ids))
-        self._count += len(ids)
-        are_ids = [isinstance(one, int) and abs(one) < 2**63 for one in ids]
-        if not all(are_ids):
-            self._counted_by = "annotation"
-        return [one if is_id else n for one, is_id, n in zip(ids, are_ids, positions, strict=True)]
+        """Return what messages call each box: its id, or its position once any lacks an id."""
+        first, self._count = self._count + 1, self._count + len(ids)
+        if self._counted_by == _BY_ID and all(isinstance(n, int) and abs(n) < 2**63 for n in ids):
+            return ids
+        self._counted_by = "annotation"
+        return [*range(first, self._count + 1)]
 
     def _corners(self, items: list[_Item], places: list[int]) -> Array:
         bboxes = _column(items, "bbox")
@@ -213,6 +213,8 @@ class _Boxes:
     ) -> tuple[Annotations, list[Skipped]]:
         """Give the boxes to their images, and return also the ids that no image has."""
         (image_ids, category_ids), boxes = np.hstack(self._ids), np.concatenate(self._boxes)
+        if self._counted_by != _BY_ID:
+            boxes["place"] = np.arange(1, len(boxes) + 1)
         image_keys, category_keys = [*self.image_ids], [*self.category_ids]
         names = [categories.get(key, "") if categories else key for key in category_keys]
         owners = np.array([images.by_id.get(key, -1) for key in image_keys], np.int64)[image_ids]
