@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from recordsmith.dataset.naming import TRAIN
@@ -41,7 +41,7 @@ from recordsmith.text import nfc
 from recordsmith.textfile import decode_text
 
 _DEEPEST = 32
-_OBJECT_TAG = re.compile(rb"<object[\s>/]")
+_OBJECT_TAG = re.compile(rb"<object(?=[\s>/])")
 _LEFT_OUT = {
     b"<polygon": "instance masks",
     b"<part>": "the parts of objects",
@@ -111,7 +111,7 @@ class _Parser:
         self.images.append(image)
 
     def _add_objects(self, image: Annotation, root: Element, content: bytes) -> None:
-        objects, lines = [*root.iter("object")], [*_lines_of_objects(content)]
+        objects, lines = [*root.iter("object")], _lines_of_objects(content)
         if len(lines) != len(objects):  # Some are in comments.
             image.counted_by, lines = "object", [*range(1, len(objects) + 1)]
         where, may_have_angles = f"{image.origin}, {image.counted_by}", b"<angle" in content
@@ -150,11 +150,9 @@ def _parsed(content: bytes, encoding: str | None) -> Element:
     raise _Unreadable(f"nests more than {_DEEPEST} elements deep")
 
 
-def _lines_of_objects(content: bytes) -> Iterator[int]:
-    line, start = 1, 0
-    for match in _OBJECT_TAG.finditer(content):
-        line, start = line + content.count(b"\n", start, match.start()), match.start()
-        yield line
+def _lines_of_objects(content: bytes) -> list[int]:
+    before_each = _OBJECT_TAG.split(content)[:-1]
+    return [*accumulate((part.count(b"\n") for part in before_each), initial=1)][1:]
 
 
 def _corners(element: Element) -> tuple[Box, float]:
