@@ -36,6 +36,7 @@ from recordsmith.packing.updating.lock_file import lock_bytes, parse_lock
 from recordsmith.schema import writing
 from recordsmith.schema.class_file import parse_class_file
 from recordsmith.schema.label_map import parse_label_map
+from recordsmith.sources.formats.coco.outlines import box_of_outline
 from recordsmith.sources.stages.masks.legend import parse_legend
 from recordsmith.sources.templates import parse_template
 from recordsmith.textfile import decode_text
@@ -151,6 +152,13 @@ def decisions(data):
 
 def legend(data):
     assert all(row.name for row in parse_legend(decode_text(data, "utf-8"), "legend.txt"))
+
+
+def run_lengths(data):
+    """A box around COCO's run lengths lies within their mask."""
+    box = box_of_outline({"size": [20, 40], "counts": data.decode("latin-1")})
+    top, left, bottom, right = box
+    assert np.isnan(box).all() or (0 <= top < bottom <= 20 and 0 <= left < right <= 40)
 
 
 def label_map(data):
@@ -274,6 +282,10 @@ _COCO = (
     '{"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 1, "name": "cat"}], '
     '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 5, 5], "iscrowd": 0}]}'
 )
+_COCO_OUTLINES = (
+    '{"images": [{"id": 1, "file_name": "a.png"}], "annotations": [{"image_id": 1, "segmentation": '
+    '{"size": [2, 2], "counts": [1, 3]}}, {"image_id": 1, "segmentation": [[1, 2, 5, 5, 2, 7]]}]}'
+)
 _VOC = (
     "<annotation><size><width>20</width><height>20</height></size><object><name>cat</name><bndbox>"
     "<xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>"
@@ -320,7 +332,8 @@ TARGETS = {
     "joined-table": Target(joined_table, _texts(*_TABLES)),
     "pixel-table": Target(alone("t.csv"), _texts(_PIXELS)),
     "box-table": Target(files_of("t.csv"), _texts(_BOX_TABLE)),
-    "coco": Target(files_of("instances.json"), _texts(_COCO)),
+    "coco": Target(files_of("instances.json"), _texts(_COCO_OUTLINES, _COCO)),
+    "run-lengths": Target(run_lengths, _texts("[6>60g:DeE0^5")),
     "voc": Target(files_of("Annotations/a.xml"), _texts(_VOC)),
     "yolo": Target(files_of("labels/a.txt", "data.yaml"), _texts(_YOLO)),
     "yolo-keras": Target(files_of("images/_annotations.txt"), _texts("a.png 4,2,10,10,0\nb.png")),

@@ -316,6 +316,29 @@ def test_json_read_in_pieces_is_the_json(monkeypatch, document, encoding, indent
         [*json_lists.list_items(io.BytesIO(content[:-2]), content[:4], "")]
 
 
+ALIKE = st.recursive(
+    st.sampled_from([1, '}, {"a', "]"]),
+    lambda inner: st.lists(st.fixed_dictionaries({"a": inner}), max_size=4),
+)
+
+
+@given(st.dictionaries(st.sampled_from("abc"), ALIKE), st.integers(1, 99), st.integers(0, 99))
+def test_objects_read_in_batches_are_the_json(monkeypatch, document, batch, damage):
+    """Nested objects and texts begin like the items, so batches are cut in the wrong places."""
+    monkeypatch.setattr(json_lists, "_BATCH", batch)
+    whole = json.dumps(document).encode()
+    for content in whole, whole[:damage] + whole[damage + 1 :]:
+        found = json_lists.list_items(io.BytesIO(content), b"{}  ", "")
+        try:
+            lists = json.loads(content).items()
+        except ValueError:
+            with pytest.raises(DataError):
+                list(found)
+        else:
+            items = [(key, one) for key, v in lists if isinstance(v, list) for one in v]
+            assert [*found] == items
+
+
 def _table():
     write_voc("images", "../unused/{key}")
     text("in/t.csv", "file,class,xmin,ymin,xmax,ymax" + "\na.png,cat,1,2,3,4" * 4)
