@@ -1,6 +1,5 @@
 """Chromium, driven by the DevTools protocol over a pair of pipes."""
 
-import base64
 import json
 import os
 import select
@@ -155,6 +154,3 @@ class Browser:
     def downloaded(self):
         done = self._await("Browser.downloadProgress", state="completed")
         return (self._downloads / done["guid"]).read_bytes()
-
-    def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

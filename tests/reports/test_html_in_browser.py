@@ -53,8 +53,8 @@ def reported():
 @pytest.fixture
 def page(browser, reported):
     browser.open("r.html")
-    browser.forget()
     yield browser
+    browser.value("localStorage.clear()")
     assert browser.complaints == []
     requests = [e for e in browser.events if e.get("method") == "Network.requestWillBeSent"]
     assert {e["params"]["request"]["url"].split(":")[0] for e in requests} <= {"file", "data"}
@@ -207,7 +207,6 @@ def test_a_full_storage_gives_up_saved_reviews_and_no_others(page):
         False,
         True,
     ]
-    page.forget()
 
 
 @pytest.mark.parametrize(("separator", "encoding"), [(";", "utf-8-sig"), ("\t", "utf-16")])
