@@ -187,6 +187,15 @@ def test_damage_and_errors_in_records_cannot_be_accepted():
     assert len(rows()) == 2
 
 
+def test_a_warning_of_a_rule_for_errors_is_not_said_to_be_beyond_acceptance():
+    for count in (3, 4):
+        others = (raw_example(noise(n), 0) for n in range(1, count))
+        put("out/a.tfrecord", frame(raw_example(noise(0), 0, age=3), *others))
+        said = run(*ROUND).out
+        assert ("'age' is missing" in said, "cannot be accepted" in said) == (True, False)
+        keep("")
+
+
 def test_records_without_names_are_accepted_by_their_places():
     put("out/a.tfrecord", frame(*[raw_example(noise(0), 0)] * 3))
     run(*ROUND)

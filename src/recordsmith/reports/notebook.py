@@ -121,7 +121,8 @@ def _finding_pictures(
     """
     pictures = []
     for finding in findings[:_CASES]:
-        own = gallery.at(report._places[report.findings.index(finding)][:2])
+        violation = report._shown[report.findings.index(finding)]
+        own = gallery.at(violation.readable_places[:2])
         if own and finding.source in (None, own[0].source):
             pictures += own
     return pictures

@@ -146,6 +146,7 @@ def _findings(report: "Report") -> Iterator[str]:
     from recordsmith.verifying.rules import RULES  # `inspect` needs no NumPy.
 
     kept = {row.rule for row in report._accepted if row.is_kept}
+    refused = {(one.rule, one.severity) for one in report._shown if not one.is_acceptable}
     for group in wording.finding_groups(report):
         rule, shown = RULES[group.rule], group.findings[:_FINDINGS]
         if rule.is_about_shards:
@@ -154,7 +155,7 @@ def _findings(report: "Report") -> Iterator[str]:
         yield from (f"  {finding._line}" for finding in shown)
         if group.total > len(shown):
             yield f"  … {wording.more(group.total - len(shown))}"
-        if rule.name in kept and not rule.can_be_accepted():
+        if rule.name in kept and (group.rule, group.severity) in refused:
             yield "  These cannot be accepted, so their rows with keep do not count."
         yield f"  What to do: {rule.advice}"
 

@@ -59,7 +59,7 @@ def verify_dataset(
         findings=tuple(_findings(shown, schema, options)),
         checked=_checked(evidence, options),
         _counts=counts,
-        _places=tuple(v.readable_places for v in shown),
+        _shown=shown,
         _violations=violations,
         _reviewed=reviewed,
         _accepted=accepted,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from recordsmith.dataset.reading import Place
 from recordsmith.display import Displayed, short_repr
 from recordsmith.errors import DataError
 from recordsmith.options import Shape
@@ -52,8 +51,8 @@ class Report(Displayed):
     """A violation is reviewed if --accept settles it. It is then no finding."""
     _accepted: Sequence["FindingRow"] = field(default=(), compare=False)
     """The accepted rows are all those in the files of --accept."""
-    _places: tuple[tuple[Place, ...], ...] = field(default=(), compare=False)
-    """Each finding has here those of its records that can be read."""
+    _shown: Sequence[Violation] = field(default=(), compare=False)
+    """Each finding was made of the violation that has the same position here."""
     _counts: dict[tuple[str, Severity], int] = field(default_factory=dict)
     _details: Json
     _evidence: Evidence = field(compare=False)

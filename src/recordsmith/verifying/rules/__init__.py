@@ -55,11 +55,6 @@ class Rule(NamedTuple):
         when = (schema.is_annotated and self.when_annotated) or usual
         return when == "always" or (when == "deep" and options.deep) or self.name in options.failing
 
-    def can_be_accepted(self, severity: Severity | None = None) -> bool:
-        """Return whether a user may accept a violation: leaks and warnings, but never damage."""
-        is_warning = (severity or self.severity) == "warning"
-        return self.name in copies.LEAK_RULES or (is_warning and not self.is_about_shards)
-
 
 _REPAIR = "Copy the file again, or save its intact records with `recordsmith repair`."
 _LEAVE_OUT = "pack the source images again with --exclude and the file that --findings writes."
@@ -266,7 +261,10 @@ def graded(
 
 
 def can_be_accepted(violation: Violation) -> bool:
-    return RULES[violation.rule].can_be_accepted(violation.severity)
+    """Return whether a user may accept a violation: leaks and warnings, but never damage."""
+    rule = RULES[violation.rule]
+    is_warning = (violation.severity or rule.severity) == "warning"
+    return rule.name in copies.LEAK_RULES or (is_warning and not rule.is_about_shards)
 
 
 def check_rule_names(options: VerifyOptions) -> None:
