@@ -57,6 +57,11 @@ def test_a_download_with_an_unlabelled_test_table():
     assert forecast("in").source_format == "idx"
 
 
+def test_a_table_called_holdout_is_test():
+    table(*FORMS["columns"], "data.csv"), table(*FORMS["columns"], "holdout.csv")
+    assert [*forecast("in").splits] == ["train", "test"]
+
+
 def test_columns_in_the_order_of_the_alphabet():
     order = sorted(range(64), key=str)
     header = ",".join(f"pixel{n}" for n in order)

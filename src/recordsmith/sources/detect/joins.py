@@ -3,8 +3,7 @@
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError, UsageError
 from recordsmith.sources.context import Context
-from recordsmith.sources.detect.column_hints import ColumnHints
-from recordsmith.sources.detect.header import find_columns
+from recordsmith.sources.detect.columns import ColumnHints, find_columns
 from recordsmith.sources.paths import stem_of
 from recordsmith.sources.stages.splits import numbered_splits
 from recordsmith.sources.tables.columns import column_place

@@ -12,8 +12,7 @@ from recordsmith.dataset.naming import TRAIN, in_split_order, split_within, spli
 from recordsmith.options import MULTI_LABEL, REGRESSION
 from recordsmith.sources.detect.box_columns import find_box_columns
 from recordsmith.sources.detect.claims import Search
-from recordsmith.sources.detect.column_hints import ColumnHints
-from recordsmith.sources.detect.header import find_columns
+from recordsmith.sources.detect.columns import ColumnHints, find_columns
 from recordsmith.sources.paths import image_id, stem_of
 from recordsmith.sources.registry import LISTS, TABLES, is_parquet
 from recordsmith.sources.stages.finder import Finder, finder_for

@@ -12,9 +12,8 @@ from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.box_columns import find_box_columns, has_one_class_each
 from recordsmith.sources.detect.claims import Claim, Rank, Search, names_of, refusal
-from recordsmith.sources.detect.column_hints import ColumnHints
+from recordsmith.sources.detect.columns import ColumnHints, find_columns, no_columns
 from recordsmith.sources.detect.folders import find_layout
-from recordsmith.sources.detect.header import find_columns, no_columns
 from recordsmith.sources.detect.listings import (
     ImageList,
     find_listings,

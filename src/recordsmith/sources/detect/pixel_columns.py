@@ -19,7 +19,7 @@ _PIXEL_NAME = r"(pixels?|pix|px|p)?\W?_?[0-9]+([x_][0-9]+)*"
 class PixelColumns(NamedTuple):
     separator: str
     line: int
-    """This is the last line before the rows."""
+    """The rows begin after this line."""
     header: list[str]
     start: int
     stop: int
@@ -28,9 +28,7 @@ class PixelColumns(NamedTuple):
     has_header: bool = True
 
     def pixel_places(self) -> list[int]:
-        """Return the pixel columns in numeric order, since a tool may sort 'pixel10' before
-        'pixel2'.
-        """
+        """Return the pixel columns by number, since a tool may put 'pixel10' before 'pixel2'."""
         numbers = [[*map(int, re.findall("[0-9]{1,9}", name))] for name in self.header]
         return sorted(range(self.start, self.stop), key=numbers.__getitem__)
 
