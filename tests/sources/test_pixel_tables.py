@@ -104,7 +104,7 @@ def test_colour_in_either_order(axes):
     ("row", "reason"),
     [
         ("1" + ",1" * 63, "line 5: has 64 cells, not 65"),
-        ("1" + ",1" * 63 + ",256", "line 5: the pixel '256' is no whole number"),
+        ("1" + ",1" * 63 + ",256", "line 5: the pixel '256' is not a whole number"),
         ("1" + ",0.5" * 64, "the pixel '0.5'"),
         ("1," + ",1" * 63, "the pixel ''"),
         (",1" * 64, "has no label"),

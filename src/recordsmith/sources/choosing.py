@@ -71,30 +71,27 @@ def idle_options(format: Format, options: SourceOptions) -> set[str]:
 
 
 def _preference(search: Search, candidate: Candidate) -> tuple[bool, int, Rank]:
-    """Return a claim's sort key: first the task and options that the user gave, and then
-    its rank.
-    """
+    """Return a claim's sort key: whether it serves the user's task and options, then its rank."""
     options, (format, claim) = search.options, candidate
     lacks_task = options.task in ANNOTATED_TASKS and claim.task != options.task
-    # A single file is what it is, and any folder could pass for one class.
-    is_no_choice = search.file or claim.rank == Rank.ONE_FOLDER
-    idle = idle_options(format._replace(options=()) if is_no_choice else format, options)
+    # Options cannot change what a single file is, and any folder could pass for one class.
+    ignores_options = search.file or claim.rank == Rank.ONE_FOLDER
+    idle = idle_options(format._replace(options=()) if ignores_options else format, options)
     return lacks_task, len(idle), claim.rank
 
 
 def _candidates(search: Search, formats: Sequence[Format]) -> list[Candidate]:
     options, found = search.options, list[Candidate]()
     names = [file.name.lower() for file in search.files]
-    # Importing a format takes time, so none is asked that could not win any more.
-    is_bare = search.inventory and not (search.has_pictures or options.images)
+    lacks_pictures = search.inventory and not (search.has_pictures or options.images)
     formats = [one for one in formats if options.source_format in ("auto", *one.titles)]
-    if is_bare:
+    if lacks_pictures:
         formats.sort(key=lambda one: not (one.is_self_contained or one.takes_glob))
-    for format in formats:
+    for format in formats:  # Importing a format takes time, so skip those that cannot win.
         is_beaten = any(_preference(search, one) <= (False, 0, Rank.CONTAINER) for one in found)
         is_named = options.annotations and "annotations" in format.options
         needs_suffix = format.suffixes and search.is_auto and not (search.file or is_named)
-        if (is_beaten and (format.is_self_contained or is_bare)) or (
+        if (is_beaten and (format.is_self_contained or lacks_pictures)) or (
             needs_suffix and not any(name.endswith(format.suffixes) for name in names)
         ):
             continue
@@ -145,7 +142,7 @@ def read_claim(search: Search, claim: Claim) -> tuple[Rows | list[Draft] | None,
 
 
 def _coverage(rows: Rows | list[Draft]) -> int:
-    """Count only the images that have an annotation, since any folder can be background."""
+    """Count the images that have an annotation file. Any folder could pass for background."""
     assert isinstance(rows, Rows) and rows.origins.files is not None
     return int(np.count_nonzero((rows.items.sizes() > 0) & (rows.origins.files != "")))
 
@@ -156,6 +153,7 @@ def _covers_all(rows: Rows | list[Draft]) -> bool:
 
 
 def not_understood(search: Search) -> DataError:
+    """Return the error for a source that no format has claimed."""
     (what, advice), asked = _contents(search), search.options.source_format
     if asked != "auto":
         return DataError(f"{what}; nothing in it fits --source-format {asked}")

@@ -134,7 +134,7 @@ class Context:
         return self.decode(tree.reader.read([file])[0], tree.shown(file.name))
 
     def parquet_lines(self, tree: Tree, file: Entry) -> Iterator[str]:
-        """Give a table in Parquet as JSON Lines, so that it is read like any other."""
+        """Yield a Parquet table as JSON Lines, so that it is read like any other table."""
         from recordsmith.sources.tables.parquet import ParquetFile, as_json_lines
 
         return as_json_lines(ParquetFile.of(tree, file, self.scratch, self.options.byte_limit))

@@ -1,4 +1,4 @@
-"""Turns the SOURCE arguments into one `Source`: it detects, reads into rows, and finishes once."""
+"""Opens each SOURCE argument, and combines them into one `Source`."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -44,17 +44,17 @@ class SourceArgument(NamedTuple):
     options: Mapping[str, Any] = {}
     """A configuration gives these options to this source alone."""
     samples: "Samples | None" = None
-    """The source is this Python object. `location` is then no path, but its name in messages."""
+    """If the source is a Python object, `location` is only its name in messages."""
 
 
 def open_sources(arguments: Sequence[SourceArgument], context: Context) -> Source:
     """List all that the sources hold."""
     if context.options.source_format != "auto" and all(one.samples for one in arguments):
-        raise UsageError("source_format is for paths, and no source is one", advice="Leave it out.")
+        raise UsageError("source_format is for paths, not for samples", advice="Leave it out.")
     try:
         opened = [*_each_source(arguments, context)]
         drafts = [draft for _, draft in opened]
-        _check_options([format for format, _ in opened], drafts, context.options, context.inherited)
+        _refuse_idle_options(opened, context.options, {*FORMAT_OPTIONS} - context.inherited)
         _check_choices(drafts, context.options)
         source = _as_asked(_combined(drafts, context), context.options)
     except DataError as error:
@@ -84,8 +84,8 @@ def _each_source(
             format, drafts = _RECORDS, _read_shards([one.location for one in (first, *others)], own)
         else:
             format, drafts = _open(first.location, own)
-        _check_options([format], drafts, own.options, {*FORMAT_OPTIONS} - first.options.keys())
-        yield from ((format, _in_its_split(draft, own)) for draft in drafts)
+        _refuse_idle_options([(format, draft) for draft in drafts], own.options, first.options)
+        yield from ((format, _completed(draft, own)) for draft in drafts)
 
 
 def _context_of(argument: SourceArgument, named_split: str | None, context: Context) -> Context:
@@ -129,9 +129,7 @@ def open_dataset(dataset: DatasetFiles, context: Context) -> Source:
 
 
 def _splits_in_names(arguments: Sequence[SourceArgument]) -> list[str | None]:
-    """Return the split that each of several sources is named for, as 'cats_test.csv' is
-    for test.
-    """
+    """Return the split that each of several sources is named for, like 'cats_test.csv'."""
     if len(arguments) == 1:
         return [None]
     paths = [storage.absolute(argument.location).rstrip("/") for argument in arguments]
@@ -167,7 +165,7 @@ def _open(location: str, context: Context) -> tuple[Format, list[Draft]]:
         from recordsmith.sources.formats.records import read_named
 
         if drafts := read_named(location, context):
-            return _RECORDS, _at(location, drafts)
+            return _RECORDS, _named_as_given(location, drafts)
     tree, file = context.open(location)
     search = Search(tree, file, None if file else context.inventory(tree), context)
     if (choice := choose(search)) is None:
@@ -178,16 +176,16 @@ def _open(location: str, context: Context) -> tuple[Format, list[Draft]]:
 def _drafted(location: str, search: Search, choice: Choice) -> list[Draft]:
     if isinstance(choice.result, Rows):
         return [draft_of(location, search, choice)]
-    return _at(location, choice.result)
+    return _named_as_given(location, choice.result)
 
 
-def _at(location: str, drafts: list[Draft]) -> list[Draft]:
+def _named_as_given(location: str, drafts: list[Draft]) -> list[Draft]:
     """Have messages call a dataset of records what the user called it."""
     return drafts if len(drafts) > 1 else [drafts[0]._replace(location=location)]
 
 
-def _in_its_split(draft: Draft, context: Context) -> Draft:
-    """Put a source in the split that it is given or named for, and attach the notes taken on it."""
+def _completed(draft: Draft, context: Context) -> Draft:
+    """Apply what holds for this source alone: its named split, its options and its notes."""
     source, notes = draft.source, context.notes
     if not len(source.items):
         noun = "record" if source.records else "image"
@@ -204,18 +202,15 @@ def _in_its_split(draft: Draft, context: Context) -> Draft:
     return draft._replace(source=source, renames={} if is_renamed else context.options.renames)
 
 
-def _check_options(
-    formats: Sequence[Format],
-    drafts: Sequence[Draft],
-    options: SourceOptions,
-    inherited: Collection[str],
+def _refuse_idle_options(
+    opened: Sequence[tuple[Format, Draft]], options: SourceOptions, checked: Collection[str]
 ) -> None:
-    idle = set.intersection(*(idle_options(format, options) for format in formats)) - {*inherited}
-    titles = {name: title for format in formats for name, title in format.titles.items()}
-    kinds = listed(dict.fromkeys(f"{d.location} holds {titles[d.source.format]}" for d in drafts))
+    """Refuse any of the `checked` options that none of these sources uses."""
+    idle = {*checked}.intersection(*(idle_options(format, options) for format, _ in opened))
     if name := next((name for name in FORMAT_OPTIONS if name in idle), None):
+        kinds = (f"{d.location} holds {format.titles[d.source.format]}" for format, d in opened)
         raise UsageError(
-            f"{flag_name(name)} does not apply to any SOURCE: {kinds}",
+            f"{flag_name(name)} does not apply to any SOURCE: {listed(dict.fromkeys(kinds))}",
             advice="Leave it out, or name another reading with --source-format.",
         )
 
@@ -256,6 +251,7 @@ def _numbered(drafts: list[Draft], context: Context, legend: dict[int, str] | No
 
 
 def _as_asked(source: Source, options: SourceOptions) -> Source:
+    """Give the source the task of --task, and check that it has the columns to keep."""
     kept = {*source.features, *(key for one in source.records for key in one.origin.carried)}
     if lacking := [name for name in options.kept_columns if name not in kept]:
         others = f", only: {listed(source.dropped_columns, 12)}" if source.dropped_columns else ""

@@ -246,7 +246,7 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
 
     @property
     def target_columns(self) -> str | None:
-        """Return the label columns, unless a table names one class. A later one may differ."""
+        """Return the label columns for --like to inherit. A column of classes may be renamed."""
         is_plain = self.task in ("auto", options.CLASSIFICATION) and not self.match
         return None if is_plain else self.label_columns
 

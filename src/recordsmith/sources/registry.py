@@ -16,7 +16,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...] = ()
     """The module is imported only for a source that has such a file. Without any, it always is."""
     is_self_contained: bool = False
-    """Its files hold their images. It is not asked if the source plainly has another kind."""
+    """Its files hold their images. It is skipped once another format has a sure claim."""
     takes_glob: bool = False
 
 

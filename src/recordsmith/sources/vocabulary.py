@@ -22,17 +22,13 @@ def words_of(name: str) -> list[str]:
 
 
 def means_images(name: str) -> bool:
-    """Return whether a name is like 'images', 'JPEGImages' or 'train_images', but not
-    'cat_images'.
-    """
+    """Return whether a name is like 'JPEGImages' or 'train_images', but not 'cat_images'."""
     rest = "".join(word for word in words_of(name) if not usual_split(word))
     return re.fullmatch(_IMAGES, rest) is not None or name.lower() == "leftimg8bit"
 
 
 def may_mean_images(name: str) -> bool:
-    """Return whether a name could mean images, as 'photos' and 'train' can, although
-    classes too.
-    """
+    """Return whether a name, such as 'photos' or 'train', could mean either images or a class."""
     is_loose = re.fullmatch(_LOOSER, name.lower()) or split_within(name)
     return bool(is_loose or any(re.fullmatch(_IMAGES, word) for word in words_of(name)))
 
@@ -97,7 +93,7 @@ def _innermost_split(folder: str) -> str | None:
 
 
 def folder_splits(wrapper: str) -> Callable[[str], str | None]:
-    """Return what tells the split of a folder. In the `wrapper` of all, 'my_test' is none."""
+    """Return a function that tells a folder's split. A `wrapper` like 'my_test' gives none."""
 
     @cache
     def split_in(folder: str) -> str | None:

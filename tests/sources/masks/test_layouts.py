@@ -184,7 +184,7 @@ def test_photographs_named_like_masks_stay_in_their_classes():
 
 def test_masks_are_no_class():
     dataset(None)
-    assert "masks are no class" in refusal("in", "--task", "classification")
+    assert "masks are not a class" in refusal("in", "--task", "classification")
     assert classes_of("in", "--source-format", "folders") == {"images": 0, "masks": 1}
 
 

@@ -43,9 +43,9 @@ class AnnotationFiles:
     file: Entry | None
     inventory: Inventory | None
     images: Inventory | None = None
-    """This is set where the files themselves have said where the images are."""
+    """The files themselves have said that the images lie here."""
     images_of: Mapping[Entry, list[str]] | None = None
-    """This is set where a template has paired the files with their images."""
+    """A template has paired each file with these images."""
 
     @cached_property
     def all(self) -> list[Entry]:
@@ -70,9 +70,7 @@ class AnnotationFiles:
         return [by_name[name] for name in files] if by_name else None
 
     def named(self, *suffixes: str) -> list[Entry]:
-        """Return the files with these suffixes; if a template pairs such files, only the paired
-        ones.
-        """
+        """Return the files with these suffixes, or those of them that a template has paired."""
         paired = {
             f: paths
             for f, paths in (self.images_of or {}).items()
@@ -127,9 +125,7 @@ class AnnotationFiles:
         return self._declared.get(path) or split_named(path) or self.folder_split(path) or TRAIN
 
     def folder_split(self, path: str) -> str | None:
-        """Return the split of the innermost folder that names one, except a folder around
-        everything.
-        """
+        """Return the split of the innermost folder that names one, apart from a wrapper."""
         return self._split_in(folder_of(path))
 
     def naming(self, file: Entry, count: int) -> NamingFile:
@@ -177,9 +173,7 @@ class AnnotationFiles:
 
 
 def annotation_files(search: Search) -> AnnotationFiles | None:
-    """Return the files that may hold boxes, or None if none are wanted or --annotations
-    is a glob.
-    """
+    """Return the files that may hold boxes, or None if the options rule boxes out."""
     location = search.options.annotations_path
     if search.options.task not in ("auto", DETECTION):
         return None
@@ -212,7 +206,7 @@ def _possible(files: list[Entry], suffixes: tuple[str, ...]) -> list[Entry]:
 
 
 def _sample(files: list[Entry]) -> list[Entry]:
-    """Take the largest of each folder: a file for all images may lie among those for one each."""
+    """Take the largest files of each folder, since one for all images may lie among small ones."""
 
     def largest() -> Iterator[Entry]:
         for _, beside in groupby(files, lambda file: folder_of(file.name)):

@@ -1,4 +1,4 @@
-"""Reads what `unpack` wrote down where the names of its files would not tell."""
+"""Reads the layout file, in which `unpack` records what the names of its files cannot say."""
 
 import json
 import posixpath

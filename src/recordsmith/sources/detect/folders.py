@@ -39,10 +39,10 @@ class ClassFolder(NamedTuple):
 class FolderLayout(NamedTuple):
     top: Node
     groups: list[ClassFolder]
-    """A flat folder has no groups."""
+    """A flat folder has none, unless its labels are optional."""
     warnings: list[str]
     classes: dict[int, str] | None = None
-    """This is set where the tree itself fixes the labels."""
+    """The layout file of `unpack` fixes these labels."""
 
     @property
     def filled_classes(self) -> dict[str, Node]:
@@ -50,6 +50,7 @@ class FolderLayout(NamedTuple):
 
 
 def find_layout(search: Search) -> FolderLayout:
+    """Pass through the wrapping folders, and find the splits and classes below them."""
     assert search.inventory
     top, warnings = search.inventory.root, list[str]()
     while not (declared := _declared_layout(search.tree, top)):
@@ -152,7 +153,7 @@ def _splits_among(folders: list[Node]) -> int:
 
 
 def _is_odd_beside(split: Node, other: Node) -> bool:
-    """Return whether the other is flat or shares a class with the split, and so is no class."""
+    """Return whether the other is flat or shares a class with the split, and so is not a class."""
     inner = {folder.name for folder in other.folders}
     return not inner or not inner.isdisjoint(folder.name for folder in split.folders)
 
@@ -169,7 +170,7 @@ def _by_split(tree: Tree, top: Node, folders: list[Node], warnings: list[str]) -
             )
     for folder in top.folders:
         if not folder.has_pictures and usual_split(folder.name):
-            warnings.append(f"{folder.path[:-1]} holds no images, so it is no split")
+            warnings.append(f"{folder.path[:-1]} holds no images, so it is not a split")
     return splits
 
 
@@ -225,12 +226,12 @@ def _class_groups(node: Node, split: str, warnings: list[str]) -> list[ClassFold
     for folder in node.folders:
         if folder.is_notes and node.picture_folders:
             files = counted(sum(len(inner.others) for inner in folder.all()), "file")
-            warnings.append(f"{folder.path[:-1]} holds {files} but no image, so it is no class")
+            warnings.append(f"{folder.path[:-1]} holds {files} but no image, so it is not a class")
     return [ClassFolder(folder, split, nfc(folder.name)) for folder in _candidates(node)]
 
 
 def _declared_layout(tree: Tree, top: Node) -> FolderLayout | None:
-    """Follow what `unpack` wrote down where folder names would give other labels or splits."""
+    """Return the layout that `unpack` recorded, if there is one."""
     if (declared := declared_classes(tree, top)) is None:
         return None
     splits = [(f.name, f) for f in _candidates(top)] if declared.has_splits else [(TRAIN, top)]

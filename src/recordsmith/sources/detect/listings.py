@@ -43,6 +43,8 @@ _Rows = list[list[str]]
 
 
 class ImageList(NamedTuple):
+    """A text file that names images of the source."""
+
     file: Entry
     split: str | None
     """Its own name, or that of its folder, stands for this split."""
@@ -50,8 +52,8 @@ class ImageList(NamedTuple):
     images: str | None
     """Its paths start from this folder. It is None if they lead nowhere."""
     has_boxes: bool
-    options: tuple[str, ...]
-    """It needs these options, since its columns have no usual names."""
+    options: dict[str, str]
+    """It needs these flags and values, since its columns have no usual names."""
 
     @property
     def is_usable(self) -> bool:
@@ -64,6 +66,7 @@ class ImageList(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
+        """Return whether it can be read without any option or doubt."""
         return self.is_usable and not (self.options or self.columns.doubt)
 
 
@@ -122,6 +125,7 @@ def _not_joined(search: Search, files: Iterable[Entry]) -> list[Entry]:
 
 
 def read_heads(search: Search, files: Sequence[Entry]) -> list[str]:
+    """Return the beginning of each file as text."""
     heads = search.tree.reader.read(files, _HEAD_BYTES)
     return [
         "".join(islice(search.context.parquet_lines(search.tree, file), _HEAD_ROWS))
@@ -148,10 +152,6 @@ def _is_label_table(columns: TableColumns) -> bool:
     return bool(columns.labels) and is_sure and not {*columns.names} >= _FINDINGS
 
 
-def has_box_columns(columns: TableColumns) -> bool:
-    return any(re.fullmatch(_BOX_COLUMN, name.lower()) for name in columns.names)
-
-
 def by_split(listings: Sequence[ImageList]) -> dict[str, list[ImageList]]:
     """Group the lists by split. 'trainval' stands for train unless each of the two has a list."""
     found = defaultdict(list)
@@ -166,9 +166,7 @@ def by_split(listings: Sequence[ImageList]) -> dict[str, list[ImageList]]:
 
 
 def one_for_each_split(listings: Sequence[ImageList]) -> list[ImageList]:
-    """Return each split's list, or none if a split has several, as with train1.txt to
-    train10.txt.
-    """
+    """Return each split's list, or none if a split has several, such as one for each fold."""
     groups = by_split(listings).values()
     return [group[0] for group in groups] if all(len(group) == 1 for group in groups) else []
 
@@ -188,25 +186,24 @@ def _listing(
     if columns.split is not None and means_splits(stem_of(file.name)):
         split = None  # list_eval_partition.txt is for all of them.
     elif not columns.labels and split != "test":
-        needed += _options_for_labels(columns, rows, options.task)
+        needed |= _options_for_labels(columns, rows, options.task)
     elif options.task == "auto" and _has_label_lists(columns, rows):
-        needed += ["--task", MULTI_LABEL]
+        needed["--task"] = MULTI_LABEL
     paths, own = _naming(rows, columns.path, ids), search.context.split or split
     finder = finder_for(Finder(search.tree, options), paths, file.name, own)
     if finder is None and columns.is_bare and split and all("/" in path for path in paths):
         # The lists of the splits may lie deep down, while their paths start from the top.
         finder = finder_for(Finder(search.tree, options), paths, "", own)
     if finder is None and all(map(str.isdigit, paths)):
-        return None  # Any table has small numbers.
-    has_boxes = has_box_columns(columns) or find_box_columns(text, options) is not None
-    return ImageList(
-        file, split, columns, finder.folder if finder else None, has_boxes, tuple(needed)
-    )
+        return None  # Any table has small numbers, which may be the ids of images by chance.
+    names_boxes = any(re.fullmatch(_BOX_COLUMN, name.lower()) for name in columns.names)
+    has_boxes = names_boxes or find_box_columns(text, options) is not None
+    return ImageList(file, split, columns, finder.folder if finder else None, has_boxes, needed)
 
 
 def _columns(
     text: str, hints: ColumnHints, ids: Collection[str]
-) -> tuple[TableColumns | None, list[str]]:
+) -> tuple[TableColumns | None, dict[str, str]]:
     """Return the columns, if the paths among them name images, and any option that they need."""
 
     def names_images(columns: TableColumns | None) -> bool:
@@ -216,12 +213,12 @@ def _columns(
     if columns is None and hints.given:  # They may be those of another table.
         columns = find_columns(text, hints._replace(path=None, labels=None, split=None))
     if names_images(columns):
-        return columns, []
+        return columns, {}
     if (name := _path_name(text, ids)) is not None:
         columns = find_columns(text, hints._replace(path=name))
-        return columns if names_images(columns) else None, ["--path-column", name]
+        return columns if names_images(columns) else None, {"--path-column": name}
     ids_alone = TableColumns("\t", 0, ["1"], 0, is_guessed=True, has_header=False)
-    return ids_alone if names_images(ids_alone) else None, []
+    return ids_alone if names_images(ids_alone) else None, {}
 
 
 def _are_numbered_splits(path: str, columns: TableColumns, rows: _Rows) -> bool:
@@ -253,8 +250,8 @@ def _has_label_lists(columns: TableColumns, rows: _Rows) -> bool:
     return any("|" in row[n] for row in rows for n in columns.labels if n < len(row))
 
 
-def _options_for_labels(columns: TableColumns, rows: _Rows, task: str) -> list[str]:
-    """Return the options for the first column of a few words, or else for the numbers."""
+def _options_for_labels(columns: TableColumns, rows: _Rows, task: str) -> dict[str, str]:
+    """Suggest a column with few values as the labels, or else a regression of the numbers."""
     free = {
         name: {row[place] for row in rows if len(row) > place} - {name}
         for place in columns.unused
@@ -265,13 +262,13 @@ def _options_for_labels(columns: TableColumns, rows: _Rows, task: str) -> list[s
     numbers = {value for values in free.values() for value in values if is_number(value)}
     if not words and not all(map(str.isdigit, numbers)) and task == "auto":
         amounts = [name for name, values in free.items() if any(map(is_number, values))]
-        return ["--task", REGRESSION, "--label-column", ",".join(amounts)]
+        return {"--task": REGRESSION, "--label-column": ",".join(amounts)}
     counts = [name for name in few if all(v.isdigit() or not is_number(v) for v in free[name])]
     label = min(counts, key=lambda name: (len(free[name]) < 2, name not in words), default=None)
     if label is None:
-        return []
+        return {}
     has_lists = task == "auto" and any("|" in value for value in free[label])
-    return ["--label-column", label, *(["--task", MULTI_LABEL] if has_lists else [])]
+    return {"--label-column": label} | ({"--task": MULTI_LABEL} if has_lists else {})
 
 
 def _is_long(file: Entry, head: str, folder: Node) -> bool:

@@ -38,10 +38,7 @@ class Listed(NamedTuple):
 
 
 def read_listing(search: Search, listing: ImageList, index: ImageIndex) -> Listed:
-    """Match a list's rows to the images.
-
-    A faulty list matches none, and so is reported as unused.
-    """
+    """Match a list's rows to the images. A faulty list matches none, and so counts as unused."""
     file, columns = listing.file, listing.columns
     try:
         rows = [*table_rows(search.context.text(search.tree, file), columns, file.name)]

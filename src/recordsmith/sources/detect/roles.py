@@ -28,13 +28,11 @@ from recordsmith.text import from_bytes, listed, nfc
 _NO_TARGET = (
     r"|unnamed.*|index|idx|nr|no|(k|cv)?fold|.*[\W_]id|id|is[\W_]?(train|val|valid|test)\w*"
 )
-"""A column of such a name numbers the rows or parts them, whatever it holds."""
+"""A column of such a name numbers or divides the rows, and so is never a target."""
 
 
 def with_roles(rows: Rows, context: Context) -> Rows:
-    """Choose the label and split columns: the user's, or those the format marks, or by
-    usual names.
-    """
+    """Choose the label and split columns: the user's, the format's, or those with usual names."""
     rows = replace(rows, split_column=_split_column(rows, context))
     if rows.annotated_task:
         return rows

@@ -67,7 +67,7 @@ def claims(search: Search) -> Iterator[Claim]:
         rank = Rank.CLASS_FOLDERS if search.options.label_pattern else Rank.ONE_FOLDER
         yield Claim(rank, partial(_refuse_masks, search))
     elif search.options.label_pattern:
-        yield Claim(Rank.CLASS_FOLDERS, partial(read, inventory, layout_of_splits(inventory)))
+        yield Claim(Rank.CLASS_FOLDERS, partial(_read, inventory, layout_of_splits(inventory)))
     else:
         yield _by_its_folders(search, inventory)
 
@@ -92,7 +92,7 @@ def _by_its_folders(search: Search, inventory: Inventory) -> Claim:
     # Beside the dataset may lie pictures of a training run, or for a README.
     is_plain = len(classes) > 1 and sum(map(_is_dataset, classes)) != 1
     rank = Rank.CLASS_FOLDERS if is_plain else Rank.DOUBTFUL_FOLDERS
-    return Claim(rank, partial(read, inventory, layout))
+    return Claim(rank, partial(_read, inventory, layout))
 
 
 def _may_be_class(node: Node) -> bool:
@@ -123,7 +123,7 @@ def _read_if_no_other_labels(
                 message = f"{search.tree.location} holds images, but no class folders"
                 raise DataError(message, [*lists, *patterns])
         context.warn(*patterns)
-    return read(inventory, layout, context) if classes or context.labels_optional else None
+    return _read(inventory, layout, context) if classes or context.labels_optional else None
 
 
 def _list_hints(search: Search, *, with_labels: bool = False) -> list[str]:
@@ -142,7 +142,7 @@ def _refuse_layout(search: Search, error: DataError, context: Context) -> None:
 
 def _refuse_masks(search: Search, context: Context) -> None:
     raise DataError(
-        f"{search.tree.location} holds images with their masks, and masks are no class",
+        f"{search.tree.location} holds images with their masks, and masks are not a class",
         _list_hints(search, with_labels=True),
         advice="To pack the masks, leave out --task and --label-pattern. To pack the images alone, "
         "give their folder or a table of their labels as SOURCE, or choose them with --match. If "
@@ -155,7 +155,7 @@ def _refuse_annotations(search: Search) -> None:
         is_other_task = search.options.task not in ("auto", DETECTION)
         raise DataError(
             f"{search.tree.location}: {unread.evidence}, but no boxes were read, and the folders "
-            "are no classes",
+            "are not classes",
             [
                 "to pack the boxes, leave out --task" if is_other_task else FROM_PYTHON,
                 *_list_hints(search, with_labels=True),
@@ -166,7 +166,7 @@ def _refuse_annotations(search: Search) -> None:
 
 
 def _pattern_hints(inventory: Inventory) -> Iterator[str]:
-    """Offer a pattern that finds a class in every name, and few classes in all."""
+    """Suggest a --label-pattern that finds a class in every name, and few classes in all."""
     groups = layout_of_splits(inventory).groups
     paths = [*next((g.node for g in groups if g.split == TRAIN), groups[0].node).picture_names()]
     for pattern in _USUAL_PATTERNS:
@@ -182,7 +182,7 @@ def _classes_in(paths: Sequence[str], pattern: str) -> list[str]:
     return sorted(classes) if "" not in classes and 2 <= len(classes) <= len(paths) / 2 else []
 
 
-def read(inventory: Inventory, layout: FolderLayout, context: Context) -> Rows:
+def _read(inventory: Inventory, layout: FolderLayout, context: Context) -> Rows:
     channels, tree, groups = context.options.stacked, inventory.tree, layout.groups
     parts, names = [group.node.all_pictures() for group in groups], list[str]()
     rejected, passed_over = _rejected(inventory, layout), dict(inventory.passed_over)
@@ -226,7 +226,7 @@ def _read_all(inventory: Inventory, context: Context) -> Rows:
     """List every picture, for labels that --match or --join gives. Folders may be splits."""
     template, path = context.options.template, top_of(inventory.root)
     top = next(node for node in inventory.root.all() if node.path == path)
-    rows = read(
+    rows = _read(
         inventory, FolderLayout(top, [ClassFolder(inventory.root, TRAIN, None)], []), context
     )
     paths = rows.paths

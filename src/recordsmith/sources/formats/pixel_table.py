@@ -246,5 +246,5 @@ def _level(word: str) -> int:
     with suppress(ValueError):
         value = float(word.replace(",", "."))
     if not (0 <= value <= 255 and value.is_integer()):
-        raise BadRow(f"the pixel '{shortened(word, 20)}' is no whole number from 0 to 255")
+        raise BadRow(f"the pixel '{shortened(word, 20)}' is not a whole number from 0 to 255")
     return int(value)

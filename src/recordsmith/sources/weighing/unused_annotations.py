@@ -17,14 +17,8 @@ from recordsmith.sources.tree.inventory import Inventory, Node
 from recordsmith.storage import Entry
 
 _SAMPLE, _HEAD_BYTES, _DOCUMENT_BYTES = 20, 1 << 14, 8 << 20
-_NUMBER = rb"-?\d+(\.\d*)?"
-_BOXES = (
-    rb"(?im)(%b[ \t,;]+){3}%b|<bndbox|bounding box for|\"(b?box\w*|points|polygons?|x_?min)\""
-    % (
-        _NUMBER,
-        _NUMBER,
-    )
-)
+_FOUR_NUMBERS = rb"(-?\d+(\.\d*)?[ \t,;]+){3}-?\d"
+_BOXES = rb'(?i)%b|<bndbox|bounding box for|"(b?box\w*|points|polygons?|x_?min)"' % _FOUR_NUMBERS
 _LABELS = rb"(?i)[\"<]\w*(label|class|categor|annotat|region|box|target|split)"
 _FOR_ALL_IMAGES = rb'"(annotations|categories|images)"\s*:\s*\[|<annotations>|<box\s'
 _TOOLS = {
@@ -44,10 +38,8 @@ def weigh_annotations(search: Search, rows: Rows, known: Collection[str]) -> Non
     """Weigh the files beside a source without boxes, apart from those that are `known`."""
     assert search.inventory
     context = search.context
-    unread, is_by_folder = (
-        unread_annotations(search, known, has_classes=True),
-        rows.format == "folders",
-    )
+    unread = unread_annotations(search, known, has_classes=True)
+    is_by_folder = rows.format == "folders"
     if unread and (unread.sample or is_by_folder):
         agrees = unread.sample and all(_names_its_folder(*pair, rows) for pair in unread.sample)
         note = context.warn if agrees else context.doubt
@@ -59,7 +51,7 @@ def weigh_annotations(search: Search, rows: Rows, known: Collection[str]) -> Non
 def unread_annotations(
     search: Search, known: Collection[str] = (), *, has_classes: bool
 ) -> Unread | None:
-    """Find files that annotate the images. Where nothing else labels them, weak signs will do."""
+    """Find files that annotate the images. Weak signs are enough if the images have no classes."""
     assert search.inventory
     root, files = search.inventory.root, search.inventory.others()
     files = [f for f in files if f.name.lower().endswith((".txt", *_DOCUMENTS))]

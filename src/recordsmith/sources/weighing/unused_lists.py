@@ -56,7 +56,7 @@ def weigh_lists(
 def _gives_other_labels(
     search: Search, one: ImageList, index: ImageIndex, targets: Targets
 ) -> bool:
-    """Return whether a list disagrees with the labels. Without a label column, any may agree."""
+    """Return whether a list disagrees with the labels, in every column that could hold them."""
     if targets.target is not None or one.has_boxes or not (one.columns.labels or one.options):
         return False
     if re.search("credit|licen[cs]e|attribution", stem_of(one.file.name).lower()):
@@ -124,9 +124,7 @@ def _not_used(listings: Sequence[ImageList]) -> str:
 
 
 def _offer(search: Search, unused: Sequence[ImageList], chosen: Sequence[ImageList]) -> str:
-    """Return a hint with a command that uses the lists, and keeps the user's options for
-    columns.
-    """
+    """Return a hint with a command that uses the lists, and keeps the user's column options."""
     first, options = chosen[0], search.options
     given = {
         "--task": options.given_task,
@@ -135,13 +133,12 @@ def _offer(search: Search, unused: Sequence[ImageList], chosen: Sequence[ImageLi
         "--label-pattern": options.label_pattern,
     }
     needed = max((one.options for one in chosen), key=len)
-    flags = {flag: value for flag, value in given.items() if value}
-    flags |= zip(needed[::2], needed[1::2], strict=True)
+    flags = {flag: value for flag, value in given.items() if value} | needed
     has_labels = first.columns.labels or first.columns.is_bare or flags.keys() - {"--path-column"}
     if not has_labels and first.split in (None, TRAIN):
         return f"{_not_used(unused)}. If it has labels, give it as SOURCE with --label-column"
     sources = [(one.split, one.file.name) for one in chosen]
     command = pack_command(search.tree, sources, *chain(*flags.items()))
-    if guessed := dict(zip(needed[::2], needed[1::2], strict=True)).get("--label-column"):
+    if guessed := needed.get("--label-column"):
         return f"{_not_used(unused)}. If {guessed} is the column of the labels: {command}"
     return f"{_not_used(unused)}. To use {'such lists' if first.split else 'it'}: {command}"

@@ -57,7 +57,7 @@ def refuse_unused_split_column(location: str, rows: Rows, context: Context) -> N
     """Stop if all rows would be train although a column holds some of them out."""
     if rows.split_column or context.split or own_splits(rows) != {TRAIN}:
         return
-    if column := _parting_column(rows):
+    if column := _column_of_splits(rows):
         what = "the paths seem" if column == rows.path_column else f"the column {column} seems"
         raise DataError(
             f"{location}: {what} to give splits, which would all be packed as train",
@@ -74,7 +74,7 @@ def _are_top_folders(rows: Rows) -> bool:
     return split_of_folder(above) != TRAIN
 
 
-def _parting_column(rows: Rows) -> str | None:
+def _column_of_splits(rows: Rows) -> str | None:
     """Find a column such as 'mode' with train and test, or 'is_valid' with yes and no."""
     used = {rows.path_column, *rows.label_columns}
     for name in (name for name in rows.columns if name not in used):

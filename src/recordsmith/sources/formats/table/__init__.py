@@ -39,7 +39,7 @@ from recordsmith.text import listed
 from recordsmith.textfile import decode_text
 
 _Files = Sequence[tuple[Entry, str | None]]
-"""Each file comes with the split that its name gives, if that is to count."""
+"""Each file comes with the split that its rows are in, or None if its name does not count."""
 
 
 def claims(search: Search) -> Iterator[Claim]:
@@ -69,7 +69,7 @@ def _of_a_tree(search: Search) -> Iterator[Claim]:
         yield _claim(search, Rank.BEYOND_DOUBT, [(one.file, one.split) for one in overruling])
         return
     files = [*search.once(label_tables)] if search.is_auto else top_tables(search.inventory)
-    rank = Rank.LABEL_TABLE if _name_classes(search, files, listings) else Rank.OTHER_TABLE
+    rank = Rank.LABEL_TABLE if _give_classes(search, files, listings) else Rank.OTHER_TABLE
     if len(files) == 1:
         if not _names_masks(search, files[0]):
             yield _for_one_box_each(search, files[0]) or _claim(search, rank, [(files[0], None)])
@@ -111,7 +111,7 @@ def _for_one_box_each(search: Search, file: Entry) -> Claim | None:
     return refusal(Rank.LABEL_TABLE, error)
 
 
-def _name_classes(search: Search, files: list[Entry], listings: Sequence[ImageList]) -> bool:
+def _give_classes(search: Search, files: list[Entry], listings: Sequence[ImageList]) -> bool:
     """Return whether these tables give the images classes so plainly that they go before boxes."""
     plain = [file for file in files if not _has_boxes(search, file)]
     # A header such as 'id,class' is that of a label table, until its ids name no images.
@@ -171,7 +171,7 @@ def _read(search: Search, files: _Files, context: Context) -> Rows:
     used = [tables[0].columns.names[place] for place in tables[0].columns.used]
     where = f" in {listed(t.file.name for t in tables)}" if files[0][1] or len(files) > 1 else ""
     context.describe(f"{'columns' if len(used) > 1 else 'column'} {listed(used)}{where}")
-    context.doubt(*_withheld(search.tree, tables))
+    context.doubt(*_only_in_train(search.tree, tables))
     return rows
 
 
@@ -197,7 +197,7 @@ def _table(search: Search, file: Entry, split: str | None, context: Context) -> 
     return LabelTable(file, where, split, text, columns, is_bare and not by_pattern)
 
 
-def _withheld(tree: Tree, tables: Sequence[LabelTable]) -> Iterator[str]:
+def _only_in_train(tree: Tree, tables: Sequence[LabelTable]) -> Iterator[str]:
     """Yield a hint for each column that only train's table has, as a competition's target is."""
     by_split = {table.split: table for table in tables}
     if {TRAIN, "test"} <= by_split.keys() and (train := by_split[TRAIN].columns).is_guessed:
