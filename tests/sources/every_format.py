@@ -60,8 +60,11 @@ def pixel_table(stem, numbers, **columns):
 
 
 def box_table(stem, numbers, **columns):
-    corners = {"xmin": 1, "ymin": 2, "xmax": 20, "ymax": 10}
-    return csv(stem, numbers, **columns, **{k: [v] * len(numbers) for k, v in corners.items()})
+    """Each image has two boxes, since one each would serve classification just as well."""
+    columns = {"file": _files_beside(stem, numbers), **columns}
+    rows = [(*row.values(), left, 2, 20, 10) for row in _rows(columns) for left in (1, 5)]
+    writing.table(f"{stem}.csv", ",".join([*columns, "xmin,ymin,xmax,ymax"]), rows)
+    return f"{stem}.csv"
 
 
 def npz(stem, numbers, **columns):

@@ -309,7 +309,7 @@ def test_a_removed_class_loses_its_boxes_and_its_images_stay():
     source = formats.write(formats.box_table, label=["cat", "dog"] * 3)
     result = recordsmith.pack(source, "out/", task="detection", rename_class="cat=", shuffle=False)
     assert dict(result.classes) == {1: "dog"}
-    assert [t["labels"].tolist() for _, t in recordsmith.Dataset("out/")] == [[], [1]] * 3
+    assert [t["labels"].tolist() for _, t in recordsmith.Dataset("out/")] == [[], [1, 1]] * 3
 
 
 def test_an_unknown_class_and_a_slip_get_advice_that_works():
