@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import recordsmith
+from tests.sources import every_format as formats
 from tests.sources.helpers import (
     advised,
     doubts,
@@ -167,6 +168,14 @@ def test_numbered_splits_in_a_container_are_not_ignored():
     np.savez("a.npz", x=noise(0, (3, 4, 4, 3)), y=[0, 1, 0], split=[0, 0, 1])
     assert "--split-column split" in refusal("a.npz")
     assert [*forecast("a.npz", split_column="split").splits] == ["0", "1"]
+
+
+def test_a_container_called_holdout_is_test():
+    formats.write(formats.parquet, "in/data"), formats.write(formats.parquet, "in/holdout")
+    assert {name: one.records for name, one in forecast("in").splits.items()} == {
+        "train": 6,
+        "test": 6,
+    }
 
 
 def test_arrays_of_the_rows_of_each_split():

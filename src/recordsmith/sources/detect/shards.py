@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from recordsmith.dataset.naming import (
     TRAIN,
     is_split_name,
+    means_held_out,
     missing_from_series,
     series_of,
     split_word,
@@ -88,8 +89,10 @@ def splits_of_shards(paths: Sequence[str], where: str, context: Context) -> list
     above = common_folder(paths)
     plain = " ".join(filter(usual_split, above.split("/")))
     words = [split_word(f"{plain} {path.removeprefix(above)}") for path in paths]
-    if context.given_split or context.options.split_column or not any(words):
+    if context.given_split or context.options.split_column:
         return [TRAIN] * len(paths)
+    if not any(words):
+        return ["test" if means_held_out(path.removeprefix(above)) else TRAIN for path in paths]
     usual = splits_of_words(words)
     series = [match and match["name"] for match in map(_SERIES.fullmatch, paths)]
     sharers = defaultdict(set)
