@@ -121,6 +121,14 @@ CASES = {
             "classification; a b; train 3",
         ],
     ),
+    "inner classes in splits of two depths": (
+        lambda: (inner("cat", "dog", above="train/train/"), inner("cat", above="test/")),
+        [
+            "classification; cat dog; train 4 test 2",
+            "classification; b1/cat b1/dog b2/cat b2/dog; train 4 test 2",
+            "classification; b1 b2; train 4 test 2",
+        ],
+    ),
     "inner splits that a class lacks": (
         lambda: pictures("in/a/train/1.jpg", "in/a/test/2.jpg", "in/b/train/3.jpg"),
         ["classification; a b; train 2 test 1", "classification; a b; train 3"],

@@ -20,10 +20,10 @@ from recordsmith.sources.vocabulary import (
 )
 from recordsmith.text import counted, listed, nfc
 
-_AS_SPLITS = {"the inner ones as the splits": "{label}/{split}/**"}
+_AS_SPLITS = {"the inner ones as the splits": "{label}/{split}"}
 _AS_CLASSES = {
-    "the inner ones as the classes": "*/{label}/**",
-    "both levels as the classes": "{label}/{label}/**",
+    "the inner ones as the classes": "*/{label}",
+    "both levels as the classes": "{label}/{label}",
 }
 
 
@@ -188,14 +188,17 @@ def weigh_subfolders(tree: Tree, layout: FolderLayout, context: Context) -> None
     are_splits = all(map(split_within, shared) if are_alike else map(usual_split, counts))
     hold_all = not any(group.node.pictures for group in groups)
     hidden = layout.top.path if tree.is_archive else ""
-    above = "*/" * (groups[0].node.path.removeprefix(hidden).count("/") - 1)
+    depth, *others = {group.node.path.removeprefix(hidden).count("/") - 1 for group in groups}
+    # Where unzipping has doubled one split's folder, the levels must be counted from the images.
+    form = "**/{}/*" if others else "*/" * depth + "{}/**"
     evidence = f"the folders {listed(sorted(counts), 3)} are merged into the classes above them"
     if not (are_alike or are_splits or (hold_all and are_like_classes(counts))):
-        context.describe(f"{evidence} (--match '{above}*/{{label}}/**' takes them as the classes)")
+        template = form.format("*/{label}")
+        context.describe(f"{evidence} (--match '{template}' takes them as the classes)")
         return
     context.doubt(f"{evidence}: {listed(inner)}")
-    for what, template in (_AS_SPLITS if are_splits else _AS_CLASSES).items():
-        command = command_with(tree, "--match", above + template)
+    for what, levels in (_AS_SPLITS if are_splits else _AS_CLASSES).items():
+        command = command_with(tree, "--match", form.format(levels))
         context.doubt(f"To take {what}: {command}")
 
 
