@@ -259,7 +259,8 @@ def _weigh_odd_classes(tree: Tree, classes: Sequence[str], context: Context) -> 
         evidence = f"the folder '{name}' is taken as a class"
         is_lone = len(classes) == 1 and may_mean_images(name)
         is_unlikely = name.lower() in _UNLIKELY_CLASSES
-        if is_unlikely and len(classes) > 1 and options.source_format == "auto":
+        # Beside only one other folder, it is more likely the dataset than something to leave out.
+        if is_unlikely and len(classes) > 2 and options.source_format == "auto":
             command = command_with(tree, "--rename-class", f"{name}=")
             context.doubt(f"{evidence}. To leave it out: {command}")
         elif is_unlikely or is_lone or name.lower() == "masks":
