@@ -2,8 +2,9 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -91,32 +92,24 @@ def _check(
         yield from _check(batch[:half], first, schema, specs, list_specs)
         yield from _check(batch[half:], first + half, schema, specs, list_specs)
         return
-    yield from _check_images(parsed, first, schema)
-    yield from _check_masks(parsed, first, schema)
+    for rule, key, decode in _decoders(schema):
+        for row, content in _files(parsed.get(key)):
+            try:
+                if content or rule == "image":  # An unlabelled image has an empty mask.
+                    decode(content)
+            except tf.errors.OpError as error:
+                yield rule, f"TensorFlow cannot decode the {rule}: {_words(error)}", first + row
 
 
-def _check_masks(parsed: Mapping[str, Any], first: int, schema: Schema) -> Iterator[Objection]:
-    masks = parsed.get(schema.target.key) if isinstance(schema.target, MaskField) else None
-    for row, content in _files(masks):
-        try:
-            if content:
-                tf.io.decode_image(content, expand_animations=False)
-        except tf.errors.OpError as error:
-            yield "mask", f"TensorFlow cannot decode the mask: {_words(error)}", first + row
-
-
-def _check_images(parsed: Mapping[str, Any], first: int, schema: Schema) -> Iterator[Objection]:
-    field = schema.image
-    if field is None or field.storage not in ("encoded", "raw"):
-        return
-    for row, content in _files(parsed.get(field.key)):
-        try:
-            if field.storage == "encoded":
-                tf.io.decode_image(content, expand_animations=False)
-            else:
-                tf.io.decode_raw(content, tf.as_dtype(field.dtype or "uint8"))
-        except tf.errors.OpError as error:
-            yield "image", f"TensorFlow cannot decode the image: {_words(error)}", first + row
+def _decoders(schema: Schema) -> Iterator[tuple[str, str, Callable[[bytes], object]]]:
+    """Yield the rule, the key and the decoder of each feature that TensorFlow must decode."""
+    image, decode_file = schema.image, partial(tf.io.decode_image, expand_animations=False)
+    if image and image.storage == "encoded":
+        yield "image", image.key, decode_file
+    elif image and image.storage == "raw":
+        yield "image", image.key, partial(tf.io.decode_raw, out_type=image.dtype or "uint8")
+    if isinstance(schema.target, MaskField):
+        yield "mask", schema.target.key, decode_file
 
 
 def _files(feature: Any) -> Iterator[tuple[int, bytes]]:
