@@ -21,7 +21,6 @@ from tests.support import (
     unframe,
 )
 from tests.tf.helpers import (
-    FOREIGN_FORMS,
     OUT,
     PACKINGS,
     assert_same,
@@ -40,8 +39,8 @@ def labels_of(data):
     return columns(data)[1]
 
 
-@pytest.mark.parametrize("packing", PACKINGS)
-def test_the_manifest_says_how_to_read(tree, packing):
+@pytest.mark.parametrize("packing", ["shards", "float32", "jpeg-grey"])
+def test_batches_have_the_manifests_shape_and_the_stored_order(tree, packing):
     images, labels = packed(**PACKINGS[packing])
     data = load(batch_size=5)
     assert data.element_spec[0].shape.as_list() == [None, *images[0].shape]
@@ -158,8 +157,9 @@ def test_mixed_shapes_need_a_size_to_be_batched(encoding):
 
 
 @pytest.mark.parametrize("mixed", [False, True])
-@pytest.mark.parametrize("form", FOREIGN_FORMS)
-def test_records_of_other_writers(form, mixed):
+@pytest.mark.parametrize("form", ["raw", "png"])
+def test_other_writers_records_get_a_static_shape_and_a_length(form, mixed):
+    """tests/test_readers_agree.py has every way of storing an image."""
     expected = make_foreign(form, mixed=mixed)
     data = load()
     assert data.element_spec[0].shape.as_list() == [None if mixed else 8, 6, 3]
