@@ -236,7 +236,7 @@ def test_a_bad_mask_stops_both_loaders(tf):
     for mask, words in [
         (image_bytes(drawn_mask(SCENES[0])), "its image"),
         (image_bytes(drawn(SCENES[3])), "holds colours"),
-        (image_bytes(drawn_mask(SCENES[3]) * 2), "no class"),
+        (image_bytes(drawn_mask(SCENES[3]) * 2), "not a class"),
         (with_palette(drawn_mask(SCENES[3]))[:50], "does not decode|Invalid PNG"),
     ]:
         write([deeplab(SCENES[3]), deeplab(SCENES[3], mask)])

@@ -209,7 +209,7 @@ def test_any_name_stays_on_its_line():
         (lambda rows: [*rows, *rows], 25, "after its end"),
         (lambda rows: [*rows[:7], b'{"class":[1,"eel"]}', *rows[7:]], 8, "the label 1"),
         (lambda rows: [*rows[:9], b'["a","","","tran",""]', *rows[9:]], 10, "'tran'"),
-        (lambda rows: [*rows[:9], b'["a","12","","val",""]', *rows[9:]], 10, "no digest"),
+        (lambda rows: [*rows[:9], b'["a","12","","val",""]', *rows[9:]], 10, "not a digest"),
         (lambda rows: [*rows[:9], b'["\xff"]', *rows[9:]], 10, "not UTF-8"),
         (lambda rows: [r.replace(b'"bilinear"', b'"x"') for r in rows], 3, "damaged"),
         (lambda rows: [b"name = 'poetry'"], 1, "not the beginning of a lock"),

@@ -18,7 +18,7 @@ from recordsmith.text import listed
 
 
 def discover(datasets: Datasets) -> list[DatasetFiles]:
-    """Return a dataset for each manifest, and one for all the files without one; at least one."""
+    """Return one dataset for each manifest, and one for any other files or for nothing found."""
     is_one = isinstance(datasets, str | os.PathLike) or not isinstance(datasets, Iterable)
     paths: Any = [datasets] if is_one else datasets
     locations = [storage.locate(path) for path in list(paths) or ["."]]
@@ -62,11 +62,11 @@ class _Search:
     def __init__(self) -> None:
         self._folders: dict[str, Folder] = {}
         self._whole: dict[tuple[Folder, str], None] = {}
-        """These are the stems of the datasets that were named as a whole, in order."""
+        """The datasets with these stems were named as a whole, in this order."""
         self._picked: dict[tuple[Folder, str], set[str]] = defaultdict(set)
-        """This has, for each stem, the shards that were named one by one."""
+        """These shards were named one by one. Each set is filed under its dataset's stem."""
         self._loose: dict[tuple[Folder, str], None] = {}
-        """These are the names of the files that belong to no manifest, in order."""
+        """The files with these names belong to no manifest."""
 
     def add(self, location: str) -> None:
         entry = storage.info(location)

@@ -16,20 +16,18 @@ class RecordFile(NamedTuple):
     split: str
     size: int
     listed: Shard | None = None
-    """This is the file's entry in the manifest."""
+    """The manifest has this entry for the file."""
     index_path: str | None = None
-    """This is the path of its DALI index."""
+    """The file's DALI index lies here."""
 
     def absolute(self) -> "RecordFile":
-        """Return the file with absolute paths, so that it can be opened from another working
-        folder.
-        """
+        """Return the file with paths that stay right if the working folder changes."""
         index_path = self.index_path and storage.absolute(self.index_path)
         return self._replace(path=storage.absolute(self.path), index_path=index_path)
 
 
 class Gap(NamedTuple):
-    """A file that should be there and is not, or the other way round."""
+    """A file that is missing from a dataset, or that lies in it and does not belong there."""
 
     rule: str
     message: str
@@ -57,7 +55,7 @@ class DatasetFiles:
     """Only some shards of a split were asked for."""
     declared: tuple[Declared, ...] = ()
     label_maps: tuple[str, ...] = ()
-    """These are the paths of the label maps that gave the classes."""
+    """The classes come from the label maps at these paths."""
 
     @property
     def splits(self) -> list[str]:
@@ -65,9 +63,7 @@ class DatasetFiles:
 
     @property
     def is_lone_manifest(self) -> bool:
-        """Return whether a manifest has none of its shards, as when it is deployed beside
-        a model.
-        """
+        """Return whether a manifest has none of its shards, as when it is deployed for serving."""
         absent = {gap.listed for gap in self.gaps}
         return self.manifest is not None and absent == set(self.manifest.shards)
 

@@ -53,7 +53,7 @@ class Folder:
 
     @cached_property
     def manifests(self) -> dict[str, Manifest | DataError]:
-        """Return the manifests by stem. One that cannot be used is represented by its error."""
+        """Return the manifests by stem, with its error in place of one that cannot be used."""
         found: dict[str, Manifest | DataError] = {}
         for name in self.files:
             if name.endswith(MANIFEST_SUFFIX) and not name.startswith("._"):
@@ -82,9 +82,7 @@ class Folder:
         }
 
     def owner(self, name: str) -> str | None:
-        """Return the stem of the dataset that lists this file, or whose shards are named
-        like it.
-        """
+        """Return the stem of the dataset that lists this file, or has shards named like it."""
         return self.listed_shards.get(name) or self._named_like_shards.get(name)
 
     @cached_property
@@ -208,9 +206,7 @@ class Folder:
 
     @cached_property
     def _unfinished(self) -> dict[str, str]:
-        """Return a message for each stem whose files are being swapped, or that has no
-        dataset yet.
-        """
+        """Return a message for each stem that is being published, or packed the first time."""
         found = {}
         for stem, staging in self._staging.items():
             names = {entry.name for entry in storage.entries(self.path_of(staging))}
@@ -221,9 +217,7 @@ class Folder:
         return found
 
     def _names_in_journal(self, stem: str) -> set[str]:
-        """Return the old and new files' names, which no manifest lists while they are being
-        swapped.
-        """
+        """Return the names of the old and new files, which no manifest lists during the swap."""
         path = storage.join(self.path_of(self._staging[stem]), JOURNAL_NAME)
         with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
             journal = json.loads(storage.read(path))

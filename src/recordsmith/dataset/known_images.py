@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 NO_DIGEST = 0
-"""This is the digest of a file that could not be read, or whose digest was never kept."""
+"""A file has this digest if it could not be read, or if its digest was never kept."""
 _DIGEST = re.compile("[0-7][0-9a-f]{15}")
 
 
@@ -12,23 +12,23 @@ class Mention(NamedTuple):
     """A name in a file of --exclude."""
 
     file: str
-    """This is the file's own name, without its folder."""
+    """The file is named without its folder."""
     name: str
 
 
 class KnownImage(NamedTuple):
     name: str
     file_digest: int = NO_DIGEST
-    """This is the digest of the bytes that the source had."""
+    """The bytes in the source had this digest."""
     stored_digest: int = NO_DIGEST
-    """This is the digest of the image as a record stores it."""
+    """The image in the record has this digest."""
     split: str = ""
     label: str = ""
-    """This is the name of its class, which only serves to tell copies apart."""
+    """The name of the class only serves to tell copies apart."""
     excluded_by: tuple[Mention, ...] = ()
     is_gone: bool = False
     repeat: int = 0
-    """This counts the earlier images that have the same name and the same file."""
+    """This many earlier images have the same name and the same file."""
 
     def to_json(self) -> list[Any]:
         digests = digest_text(self.file_digest), digest_text(self.stored_digest)
@@ -45,7 +45,7 @@ def digest_text(digest: int) -> str:
 
 def parse_digest(text: str) -> int:
     if text and not _DIGEST.fullmatch(text):
-        raise ValueError(f"{text!r:.40} is no digest")
+        raise ValueError(f"{text!r:.40} is not a digest")
     return int(text, 16) if text else NO_DIGEST
 
 
@@ -64,7 +64,7 @@ def _with_notes(image: KnownImage, notes: object) -> KnownImage:
             if not rest and 0 <= repeat < 2**32:
                 mentions = tuple(map(_parse_mention, rows))
                 return image._replace(excluded_by=mentions, is_gone=gone, repeat=repeat)
-    raise ValueError("an image can be marked only as 'excluded', 'gone' or a 'repeat'")
+    raise ValueError("an image's notes can only be 'excluded', 'gone' and 'repeat'")
 
 
 def _parse_mention(row: object) -> Mention:

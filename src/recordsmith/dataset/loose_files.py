@@ -43,13 +43,13 @@ def record_files(folder: Folder, names: Sequence[str]) -> list[str]:
     paths = [folder.path_of(name) for name in others]
     heads = storage.store_for(folder.path).read_many(paths, _SNIFF_BYTES)
     found = [name for name, head in zip(others, heads, strict=True) if _is_head_of_shard(head)]
-    # A shard whose first bytes are damaged still shows by being named like a sound one.
+    # A shard whose first bytes are damaged is still found if it is named like a sound one.
     families = set(map(naming.family_of, found))
     return sorted({*named, *(name for name in candidates if naming.family_of(name) in families)})
 
 
 def is_other_container(folder: Folder, name: str) -> bool:
-    """Return whether it belongs to another format, whose files are numbered just like shards."""
+    """Return whether a file is of another format whose files are numbered just like shards."""
     return name.endswith(tuple(_OTHER_CONTAINERS)) and not begins_like_shard(folder.path_of(name))
 
 
@@ -111,29 +111,29 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
     files = []
     for (folder, file), split in zip(found, splits, strict=True):
         size = folder.files[file]
-        split = split or _split_for_nameless(splits, size)
+        split = split or _unnamed_split(splits, size)
         files.append(RecordFile(folder.path_of(file), split, size, None, _index(folder, file)))
     if len(homes) > 1:  # Split folders keep their label file above them.
         homes = [homes[0], storage.split(homes[0].rstrip("/"))[0]]
     gaps = tuple(_numbering_gaps(found)) if check_series else ()
     declared = sidecars.declared_tensors(homes)
-    nameless = DatasetFiles(name, tuple(files), {}, gaps=gaps, declared=declared)
+    without_classes = DatasetFiles(name, tuple(files), {}, gaps=gaps, declared=declared)
     paths = sidecars.label_maps(found, homes)
-    if paths and (schema := find_schema(nameless, ReadOptions())).is_annotated:
+    if paths and (schema := find_schema(without_classes, ReadOptions())).is_annotated:
         is_text = isinstance(schema.target, BoxesField) and schema.target.is_text
-        read_labels = partial(_labels_of, nameless) if is_text else set
+        read_labels = partial(_labels_of, without_classes) if is_text else set
         classes = sidecars.mapped_classes(paths, read_labels)
-        return replace(nameless, classes=classes, label_maps=tuple(paths))
-    classes = sidecars.class_names(homes, partial(_labels_of, nameless))
-    if classes.get(0, "background").lower().strip("_") != "background" and _counts_from_1(nameless):
+        return replace(without_classes, classes=classes, label_maps=tuple(paths))
+    classes = sidecars.class_names(homes, partial(_labels_of, without_classes))
+    if classes.get(0, "background").lower().strip("_") != "background" and _counts_from_1(
+        without_classes
+    ):
         classes = {label + 1: name for label, name in classes.items()}
-    return replace(nameless, classes=classes)
+    return replace(without_classes, classes=classes)
 
 
 def _counts_from_1(dataset: DatasetFiles) -> bool:
-    """Return whether the labels are those of boxes that count from 1, whatever a class
-    file says.
-    """
+    """Return whether the records hold boxes whose labels count from 1."""
     blocks = (b for file in dataset.files for b in FileReader(file, block_bytes=1 << 16).blocks())
     first = next(blocks, None)  # Other records are not worth a sample.
     if first is None or OBJECT_LABEL_KEY.encode() not in first.payload(0):
@@ -147,7 +147,7 @@ def _labels_of(dataset: DatasetFiles) -> set[Label]:
     return labels_in(blocks, find_schema(dataset, ReadOptions()))
 
 
-def _split_for_nameless(splits: Sequence[str | None], size: int) -> str:
+def _unnamed_split(splits: Sequence[str | None], size: int) -> str:
     if not size:  # An empty file must not invent a split.
         return next(filter(None, splits), naming.TRAIN)
     return "other" if naming.TRAIN in splits else naming.TRAIN

@@ -18,7 +18,7 @@ from recordsmith.tfrecord.example import Kind
 FORMAT_VERSION = 2
 
 EXCLUDED = "excluded"
-"""This is the reason that --exclude gives for leaving an image out."""
+"""An image that --exclude leaves out is listed with this reason."""
 
 _DIGEST_DIGITS = 16
 _READING: dict[str, type] = {"image_key": str, "label_key": str, "shape": list, "dtype": str}
@@ -61,7 +61,7 @@ class Manifest:
     extension: str
     compression: str
     settings: ImageSettings | None
-    """This is None if other people's records were copied as they are."""
+    """There are no settings if other people's records were copied as they are."""
     schema: StoredSchema = field(default_factory=StoredSchema)
     shape: OpenShape = (None, None, None)
     """A side is None where the records differ in it."""
@@ -74,16 +74,12 @@ class Manifest:
     left_out: tuple[Skipped, ...] = ()
     """These sound images were kept out."""
     bad_boxes: tuple[Skipped, ...] = ()
-    """This names the image of each box that was dropped."""
+    """Each box that was dropped is listed by the name of its image."""
     left_out_counts: dict[str, int] = field(default_factory=dict)
-    """This counts, by reason, the images left out without a name; a sample may leave out
-    millions.
-    """
+    """Further images that were left out are only counted, since there may be millions."""
     sidecars: tuple[str, ...] = ()
     exclusions: tuple[KnownImage, ...] = ()
-    """These are the pictures that --like must keep out, whether or not this pack's source
-    had them.
-    """
+    """--like must keep these pictures out, whether or not this pack's source had them."""
     groups: dict[str, str] = field(default_factory=dict)
     """Each split has the digests of its values of --group-column, as one run of hex digits."""
     legend: Legend | None = None
@@ -229,7 +225,7 @@ def _from_json(document: dict[str, Any]) -> Manifest:
 
 def _exclusion(row: object) -> KnownImage:
     image = parse_known_image(row)
-    _require(not image.split or is_split_name(image.split), "an exclusion's split has no name")
+    _require(not image.split or is_split_name(image.split), "an exclusion has an invalid split")
     return image
 
 
@@ -242,7 +238,7 @@ def _groups(row: dict[str, Any]) -> dict[str, str]:
 
 def _legend(row: dict[str, Any]) -> Legend:
     name = _typed(row["name"], str)
-    _require(is_plain_name(name), "its legend has no plain name")
+    _require(is_plain_name(name), "its legend's name is not a plain file name")
     return Legend(name, _typed(row["text"], str))
 
 
@@ -255,7 +251,7 @@ def _reasons(rows: list[dict[str, Any]]) -> tuple[Skipped, ...]:
 
 
 def _split(name: str, row: dict[str, Any]) -> Split:
-    _require(is_split_name(name), f"{name!r} is no name for a split")
+    _require(is_split_name(name), f"{name!r} is not a valid name for a split")
     split = Split(tuple(map(_shard, row["shards"])), _typed(row["labelled"], bool))
     _require(bool(split.shards), f"split {name} has no shard")
     _require(split.records == row["records"], f"the record counts of {name} do not add up")
@@ -270,7 +266,7 @@ def _shard(row: dict[str, Any]) -> Shard:
 
 def parse_settings(row: dict[str, Any]) -> ImageSettings:
     red, green, blue = map(_count, row["background"])
-    _require(max(red, green, blue) < 256, "its background is no colour")
+    _require(max(red, green, blue) < 256, "its background is not a colour")
     return ImageSettings(
         channels=_count(row["channels"]),
         size=None if row["size"] is None else parse_size("size", row["size"]),
@@ -296,9 +292,7 @@ def _schema(row: dict[str, Any]) -> StoredSchema:
     _require(schema.task in TASKS, f"its task {schema.task!r:.40} is unknown")
     _require(schema.preset in KEYS, f"its keys {schema.preset!r:.40} are unknown")
     _require(set(schema.features.values()) <= set(get_args(Kind)), "a feature's kind is unknown")
-    _require(
-        set(schema.reading) <= set(_READING), "it says how to read its records in unknown words"
-    )
+    _require(set(schema.reading) <= set(_READING), "it has an unknown reading option")
     for key, value in schema.reading.items():
         _typed(value, _READING[key])
     return schema
@@ -306,7 +300,7 @@ def _schema(row: dict[str, Any]) -> StoredSchema:
 
 def _typed(value: Any, kind: type[T]) -> T:
     if type(value) is not kind:
-        raise TypeError(f"{value!r:.40} is no {kind.__name__}")
+        raise TypeError(f"{value!r:.40} is not of the type {kind.__name__}")
     return value
 
 

@@ -27,8 +27,6 @@ _NUMBERING = r"-([0-9]{2,9})-of-([0-9]{2,9})"
 _ANY_NUMBERING = re.compile(
     r"(?:.*\D)?(?P<number>[0-9]{1,9})[-_]of[-_](?P<total>[0-9]{1,9})(?:\D.*)?", re.DOTALL
 )
-
-
 _SIDECAR = (
     r"\.(json|txt|md|py|ipynb|csv|pbtxt|idx|index|tfindex|html|xml|toml|ya?ml|log|sh|crc|dvc|md5"
     r"|sha256)$"
@@ -81,9 +79,7 @@ def is_split_name(name: str) -> bool:
 
 
 def missing_from_series(name: str, present: Collection[str]) -> list[str]:
-    """Return the names that a series such as 'x-00001-of-00004' should have, and
-    `present` lacks.
-    """
+    """Return the names that `present` lacks of a series such as 'x-00001-of-00004'."""
     match = _ANY_NUMBERING.fullmatch(name)
     if not match or int(match["total"]) > 1_000_000:
         return []
@@ -106,9 +102,7 @@ def series_of(name: str) -> str:
 
 
 def family_of(name: str) -> str:
-    """Return a key for files that differ only in numbers and splits, as 'part-1' and
-    'part-2' do.
-    """
+    """Return a key that names share if they differ only in their numbers and splits."""
     return re.sub(
         r"[0-9]+|[A-Za-z]+", lambda m: "#" if m[0].isdigit() or usual_split(m[0]) else m[0], name
     )
@@ -123,7 +117,7 @@ def is_numbered(name: str) -> bool:
 
 
 class Output(NamedTuple):
-    """Where a dataset goes: 'data/out.tfrecords' is folder 'data', stem 'out', '.tfrecords'."""
+    """The place of a dataset. 'data/out.tfrecords' has the folder 'data' and the stem 'out'."""
 
     folder: str
     stem: str
@@ -185,9 +179,7 @@ class Output(NamedTuple):
         return name if total == 1 else f"{name}-{number:05}-of-{total:05}"
 
     def shard_pattern(self, splits: Iterable[str]) -> re.Pattern[str]:
-        """Return a pattern for any name that a shard of this output has or once had in these
-        splits.
-        """
+        """Return a pattern for every name that this output's shards can have in these splits."""
         names = "|".join(map(re.escape, {*splits, "train", "val", "test"}))
         extension = re.escape(self.extension[:-3] if self.is_gzip else self.extension)
         return re.compile(rf"{re.escape(self.stem)}(-({names}))?{extension}(\.gz)?({_NUMBERING})?")

@@ -22,13 +22,13 @@ class Sample(NamedTuple):
     target: Target
     pixels: Array | None
     is_guess: bool
-    """This is set if the shape is not stored, and the pixels have only the likeliest one."""
+    """The shape is not stored, so the pixels have only the likeliest one."""
     boxes: Boxes | None = None
     """These boxes are for drawing, so they include bad ones."""
     mask: Array | None = None
     """The mask holds class numbers, and may differ from the picture in size."""
     fault: str | None = None
-    """This says what is wrong with the boxes or the mask."""
+    """The boxes or the mask have this fault."""
 
 
 def records_at(
@@ -42,9 +42,7 @@ def records_at(
 def samples_at(
     places: Iterable[Place], schema: Schema, limits: DecodingOptions
 ) -> Iterator[Sample]:
-    """Yield the samples one at a time, since a few dozen large photographs would fill the
-    memory.
-    """
+    """Yield the samples one at a time, since a few dozen photographs could fill the memory."""
     if schema.image is None:
         return
     for file, block in blocks_at(places, limits.byte_limit):

@@ -21,10 +21,7 @@ _LABEL_MAP = re.compile(r"(.*?)[._-]?label[_-]?map\.pbtxt", re.IGNORECASE)
 
 
 def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -> dict[int, str]:
-    """Return the classes of a class file.
-
-    `read_labels` is called only if its header is in doubt.
-    """
+    """Return a class file's classes. `read_labels` is called only if its header is in doubt."""
     path = _first_file(folders, _LABEL_FILES)
     if path is None:
         return {}
@@ -37,16 +34,14 @@ def class_names(folders: Sequence[str], read_labels: Callable[[], set[Label]]) -
 
 
 def label_maps(found: Sequence[tuple[Folder, str]], homes: Sequence[str]) -> list[str]:
-    """Return the label maps beside the shards, one a split as in Roboflow, or else one in
-    `homes`.
-    """
+    """Return the label maps beside the shards (Roboflow has one a split), or one in `homes`."""
     paths: list[str] = []
     for folder in dict.fromkeys(folder for folder, _ in found):
         shards = [name for home, name in found if home is folder]
         stems = {name: m[1] for name in sorted(folder.files) if (m := _LABEL_MAP.fullmatch(name))}
         own = [name for name, stem in stems.items() if stem and _begins_any(stem, shards)]
         plain = [name for name, stem in stems.items() if not stem]
-        # Of several for other datasets, as the Object Detection API ships, none is taken.
+        # The Object Detection API ships several for other datasets. None of those is taken.
         paths += map(folder.path_of, own or plain[:1] or (stems if len(stems) == 1 else ()))
     is_listed = len(homes) == 1 and not storage.is_web(homes[0])
     if not paths and not is_listed and (path := _first_file(homes, _LABEL_MAPS)):

@@ -1,4 +1,4 @@
-"""Models a web server's folder, which has no listing: only named files, and what they lead to."""
+"""Stands in for a web server's listing, with the named files and those that they lead to."""
 
 import re
 from collections import defaultdict
@@ -80,9 +80,7 @@ def web_folders(urls: Iterable[str]) -> dict[str, tuple[WebFolder, str]]:
 
 
 def _possible_stems(name: str) -> list[str]:
-    """Return the stems whose manifest may list a file: 'out' and 'out-train' for
-    'out-train.rec'.
-    """
+    """Return the stems whose manifest may list a file: 'a' and 'a-train' for 'a-train.rec'."""
     if name.endswith(MANIFEST_SUFFIX):
         return []
     stem = Output.from_name("", without_numbering(name)).stem

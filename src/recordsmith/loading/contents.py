@@ -21,7 +21,7 @@ class Contents:
         self.schema, self.name = schema, name
         self.labels: set[Label] = set()
         self.dtype: str | None = None
-        """This is the type of the first image."""
+        """The first image decides the type."""
         self._shapes: set[OpenShape] = set()
 
     def add_image(self, content: bytes, form: ImageForm) -> None:

@@ -57,7 +57,7 @@ class DatasetOptions(RecordOptions, ImageOptions):
 
 
 class Dataset(Displayed):
-    """Images and their targets: `len(data)`, `data[17]`, `for image, label in data`.
+    """A sequence of images and their targets: `len(data)`, `data[17]`, `for image, label in data`.
 
     With `features`, each item has a third part, a dict of these. docs/training.md describes every
     option.
@@ -87,7 +87,7 @@ class Dataset(Displayed):
 
     @cached_property
     def classes(self) -> list[str]:
-        """Return the name of each label, or of each number in a regression: one for each output."""
+        """Return the name of each label, or in a regression the name of each number."""
         field = self._info.schema.target
         if isinstance(field, NumbersField):
             return [*field.names]

@@ -31,7 +31,7 @@ class FeatureField(NamedTuple):
     shape: tuple[int | None, ...] = ()
     """The shape is () for one value. A list has its length here, or None if the records differ."""
     is_complete: bool = False
-    """This says whether every record is known to have a value."""
+    """Every record is known to have a value."""
     missing: int | None = None
     """The user gave this stand-in for a missing integer."""
 
@@ -44,7 +44,7 @@ class FeatureField(NamedTuple):
 def find_features(
     dataset: DatasetFiles, schema: Schema, names: Sequence[str], missing: Mapping[str, int]
 ) -> dict[str, FeatureField]:
-    """Return the fields by the user's names. What no manifest tells is read from all splits."""
+    """Return the fields by the user's names. Undeclared ones are looked up in all splits."""
     keys = {name: (schema.source_key or SOURCE) if name == SOURCE else name for name in names}
     fields = _declared(schema)
     if unknown := set(keys.values()) - set(fields):

@@ -11,7 +11,7 @@ from recordsmith.options import FILTERS, FITS, check_choice, check_whole, parse_
 from recordsmith.options.shared import ReadOptions
 
 ANY_SIZE = 2**62
-"""The loaders set no limit on a record: limits are for `pack` and `verify` to enforce."""
+"""The loaders give records of any size: limits are for `pack` and `verify` to enforce."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,9 +36,9 @@ class SplitInfo:
     dtype: str
     classes: dict[int, str]
     features: dict[str, FeatureField]
-    """These are the features that the user asked for."""
+    """The user asked for these features."""
     is_labelled: bool = True
-    """This comes from the manifest, since only that tells an empty list of labels from none."""
+    """Only the manifest tells an unlabelled split from one whose lists of labels are empty."""
 
     @property
     def splits(self) -> list[str]:
@@ -91,9 +91,7 @@ def read_split_info(
     names: Sequence[str] = (),
     missing: Mapping[str, int] | None = None,
 ) -> SplitInfo:
-    """Describe some splits and the features `names`, from the manifest or by reading the
-    records.
-    """
+    """Describe some splits and the features `names`, from the manifest or from the records."""
     dataset.require_whole()
     files = [file for split in splits for file in dataset.files_of(split)]
     if len(set(files)) < len(files):

@@ -76,10 +76,7 @@ class TargetConverter:
 
 
 def balanced_weights(counts: Counter[int], depth: int) -> dict[int, float]:
-    """Return scikit-learn's "balanced" weights.
-
-    An absent label weighs 1, as Keras wants them all.
-    """
+    """Return scikit-learn's "balanced" weights. Keras wants them all, so absent labels weigh 1."""
     if not counts:
         raise UsageError("class_weights needs labels, and these records have none")
     even = counts.total() / len(counts)
@@ -113,7 +110,7 @@ def checked_mask(
         return np.full(sides or (0, 0), IGNORED, np.uint8)
     values = decode_mask(mask, MAX_PIXELS, sides)
     if allowed and (strays := Runs.of(values).pixels().keys() - allowed):
-        raise RecordFault("mask", f"the mask holds {min(strays)}, which is no class")
+        raise RecordFault("mask", f"the mask holds {min(strays)}, which is not a class")
     return values
 
 

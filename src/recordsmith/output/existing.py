@@ -25,7 +25,7 @@ TFDS_CLASS_FILES = {
     for keys in KEYS.values()
     for key in (keys.label, keys.label_list, OBJECT_LABEL_KEY)
 }
-"""This maps a feature's key to the TFDS file that names its classes."""
+"""TFDS keeps the class names of each of these features in a file of its own."""
 TFDS_NAMES = (*TFDS_DOCUMENTS, *TFDS_CLASS_FILES.values())
 _FIRST_BYTES = 4096
 
@@ -34,7 +34,7 @@ class Existing(NamedTuple):
     output: Output
     manifest: Manifest | None
     unlisted_files: list[str]
-    """Files under this output's names that no usable manifest accounts for."""
+    """These files have the output's names, and no usable manifest accounts for them."""
     names: set[str]
     """A new dataset replaces the files with these names."""
 
@@ -66,7 +66,7 @@ def find_existing(output: Output, splits: Collection[str], new_names: Collection
     for name in sorted(foreign):
         # Any other would stay among the shards, and be read as one.
         if name in wanted or not (is_sidecar(name) or has_picture_extension(name)):
-            raise obstacle(f"{output.path(name)} is in the way, and is no file of a dataset")
+            raise obstacle(f"{output.path(name)} is in the way, and is not a file of a dataset")
     indexes = {name for name in ours if "/" in name}
     names = (at_stake | indexes) - {*foreign, *others, output.manifest_name}
     return Existing(output, manifest, sorted(at_stake - ours - foreign), names)
@@ -130,9 +130,7 @@ def has_record_extension(name: str) -> bool:
 
 
 def is_no_shard(path: str) -> bool:
-    """Return whether a file is plainly not a shard, which may be empty or damaged from
-    the start.
-    """
+    """Return whether a file is plainly not a shard, not even an empty or damaged one."""
     head = storage.read(path, 0, _FIRST_BYTES)
     if (compression := guess_compression(head)) != "none":
         inflater = Inflater(io.BytesIO(head).read, compression)
@@ -171,7 +169,7 @@ def check_disk(output: Output, staging: str, new: Collection[str], old: Collecti
         if os.path.isdir(path):
             raise obstacle(f"{path} is a folder")
         if os.path.lexists(os.path.normpath(folder)) and not os.path.isdir(folder):
-            raise obstacle(f"{folder} is no folder, and the output needs one of that name")
+            raise obstacle(f"{folder} is not a folder, and the output needs one of that name")
         if os.path.isdir(folder) and os.stat(folder).st_dev != os.stat(staging).st_dev:
             raise obstacle(f"{folder} is on another disk than the rest of the output")
     for folder in {output.path(os.path.dirname(name)) or "." for name in (*new, *old)}:

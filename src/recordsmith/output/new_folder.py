@@ -17,10 +17,7 @@ _FILES, _MOVES = "files", "moves.json"
 
 @contextmanager
 def filling(folder: str) -> Iterator[str]:
-    """Give the folder to write in.
-
-    Locally, the files appear in `folder` only once all are there.
-    """
+    """Yield the folder to write in. Local files appear in `folder` only once all are there."""
     if storage.is_url(folder) or not folder:
         _require_empty(folder)
         yield folder

@@ -57,7 +57,7 @@ class Staging:
         names = self.names()
         if JOURNAL_NAME in names or self.has_receipts():
             self._confirm_lock()
-            # These are of workers that were killed, and the disk may be full.
+            # Killed workers leave these behind, and the disk may be full.
             self._delete(self.path(name) for name in names if name.endswith(".partial"))
         else:
             self.keep_only()
@@ -93,16 +93,13 @@ class Staging:
                 remove_scratch(self.path(entry.name))
 
     def check(self, new: Collection[str], old: Collection[str]) -> None:
-        """Raise what would stop files from getting these names, or the `old` ones from going."""
+        """Raise if files could not get the `new` names, or the `old` ones could not be deleted."""
         new = [*new, self.output.manifest_name]
         self._inputs.protect(self.output, sorted({*new, *old}))
         check_disk(self.output, self.folder, new, old)
 
     def publish(self, manifest: Manifest, moves: Mapping[str, str], old: Collection[str]) -> None:
-        """Publish the staged files.
-
-        `moves` maps final names to staged ones, and `old` files must go.
-        """
+        """Publish the staged files, which `moves` has by their final names, and delete `old`."""
         self._confirm_lock()
         self.check(moves, old)
         # Once there is a journal, a file that is not staged is taken for one that was moved.
@@ -118,7 +115,7 @@ class Staging:
         self._close_journal()
 
     def finish(self) -> bool:
-        """Replay the journal, if there is one. Returns whether a dataset was published."""
+        """Replay the journal, if there is one, and return whether a dataset was published."""
         if not self.has_journal():
             return False
         journal, staged = self._read_journal(), self.names()

@@ -80,7 +80,7 @@ class _Copy(NamedTuple):
     records: int
     damage: list[Loss]
     is_exact: bool
-    """This says whether each loss is exactly one record."""
+    """Each loss is exactly one record."""
 
 
 @with_keywords(RepairOptions)
@@ -134,9 +134,7 @@ class _Run:
     options: RepairOptions
 
     def finish_earlier(self) -> list[_Copy] | None:
-        """Publish what an interrupted run had staged, and return its copies if it was
-        this repair.
-        """
+        """Publish an interrupted run's work, and return its copies if it was this repair."""
         if not self.staging.has_journal():
             return None
         # Reading comes first, so that another interruption still leaves the journal.
@@ -233,9 +231,7 @@ def _count_lost(dataset: DatasetFiles, copies: Sequence[_Copy]) -> tuple[int, bo
 def _arrange(
     dataset: DatasetFiles, output: Output, copies: Sequence[_Copy]
 ) -> tuple[Manifest, dict[str, str]]:
-    """Return the manifest and the moves, with a new shard for each old one that has
-    records left.
-    """
+    """Return the manifest and the moves. Each old shard with records left gives a new one."""
     by_split = {s: [c for c in copies if c.records and c.file.split == s] for s in dataset.splits}
     by_split = {split: kept for split, kept in by_split.items() if kept}
     old, splits, moves = dataset.manifest, {}, {}

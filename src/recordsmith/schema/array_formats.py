@@ -37,7 +37,7 @@ _NPY = re.compile(
 class ArrayHeader(NamedTuple):
     dtype: str
     shape: Shape
-    """This is the stored shape, with a third side of 1 added if it has only two."""
+    """A stored shape of two sides gets a third side of 1."""
     length: int
     """The values begin after this many bytes."""
 

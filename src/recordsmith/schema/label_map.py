@@ -9,7 +9,7 @@ _PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b"'\"\\")
 
 
 def label_map(classes: Mapping[int, str]) -> bytes:
-    """Return a label map, without a class 0 other than 'background', which its reader refuses."""
+    """Return a label map. Its reader refuses a class 0 that is not 'background', so that goes."""
     rows = sorted(row for row in classes.items() if row[0] or row[1] == "background")
     return "".join(
         f"item {{\n  id: {n}\n  name: '{_escaped(name)}'\n}}\n" for n, name in rows
@@ -31,7 +31,7 @@ def parse_label_map(text: str, path: str, known: Collection[str] = ()) -> dict[i
         items = text_format.Parse(text, message_class("LabelMap")(), allow_unknown_field=True).item
     except (text_format.ParseError, RecursionError, StopIteration) as error:
         reason = shortened(str(error), 200)
-        raise DataError(f"{path} is no label map: {reason}", advice=advice) from error
+        raise DataError(f"{path} is not a label map: {reason}", advice=advice) from error
     classes: dict[int, str] = {}
     for item in items:
         name, shown = from_bytes(item.name), from_bytes(item.display_name)
@@ -40,5 +40,5 @@ def parse_label_map(text: str, path: str, known: Collection[str] = ()) -> dict[i
         # Several names may share an id; the Object Detection API keeps the first.
         classes.setdefault(item.id, name if name in known else shown or name or str(item.id))
     if not classes:
-        raise DataError(f"{path} is no label map: it has no item", advice=advice)
+        raise DataError(f"{path} is not a label map: it has no item", advice=advice)
     return dict(sorted(classes.items()))

@@ -93,10 +93,7 @@ class FeatureSample:
         return list(dict.fromkeys(plain[name] for name in _KEYS[role].split() if name in plain))
 
     def _is_of_a_part(self, key: str) -> bool:
-        """Return whether a key describes a part of the image.
-
-        Beside 'crop/image', 'crop/label' does not.
-        """
+        """Return whether a key describes a part of the image: not 'crop/label' by 'crop/image'."""
         match = re.match(_OF_A_PART, key, re.IGNORECASE)
         return bool(match and not any(k.startswith(match[0]) for k in self.named("image")[:1]))
 
@@ -111,10 +108,7 @@ class FeatureSample:
         return next(keys, None)
 
     def could_describe(self, key: str, image_key: str) -> bool:
-        """Return whether a side can be the image's own.
-
-        Under another prefix it must fit the length.
-        """
+        """Return whether a side can be the image's. Under another prefix it must fit the length."""
         prefix = key.lower().rpartition("/")[0]
         if prefix in ("", "image", "img", image_key.lower().rpartition("/")[0], image_key.lower()):
             return True
@@ -136,7 +130,7 @@ class FeatureSample:
         rows = [row for row in self.values(key) if row]
         if not _is_nearly_all(sum(len(row) == 1 for row in rows), len(rows)):
             return self.one_hot_depth(key) is not None
-        if self.kind(key) == "bytes":  # A mask or a serialized array is no class name.
+        if self.kind(key) == "bytes":  # A mask or a serialized array is not a class name.
             return all(re.fullmatch(rb"[^\0-\x1f]{1,200}", row[0]) for row in rows)
         return all(float(row[0]).is_integer() for row in rows)
 
@@ -144,7 +138,7 @@ class FeatureSample:
         named = [key for key in self.named("image") if self._could_be_image(key)]
         encoded = [key for key in self._rows if self.storage(key) == "encoded"]
         encoded.sort(key=lambda key: bool(re.search("mask|annot|seg|label|depth", key.lower())))
-        # With a shape in hand, pixels under any name show by their number.
+        # With a shape in hand, pixels under any name are found by their number.
         has_shape = shape or (self.single("height") and self.single("width"))
         long = [key for key in self._rows if has_shape and self._fills_shape(key, shape)]
         return next(iter(named + encoded + long), None)
@@ -172,9 +166,7 @@ class FeatureSample:
         return "encoded" if are_files else "raw"
 
     def _meant_as_files(self, key: str, pictures: int) -> bool:
-        """Return whether a feature is meant to hold files, even if most are a download's error
-        pages.
-        """
+        """Return whether a feature is meant to hold files, even if most are error pages."""
         blobs, ratios = self.blobs(key), self.ratios(key)
         if ratios and 2 * sum(ratio.is_integer() for ratio in ratios) >= len(ratios):
             return False

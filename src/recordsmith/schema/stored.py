@@ -64,9 +64,9 @@ SOURCE_ID_KEY = "image/source_id"
 MASK_KEY, MASK_FORMAT_KEY = "image/segmentation/class/encoded", "image/segmentation/class/format"
 ENCODED_FORMATS = ("jpeg", "png")
 UNLABELLED = -1
-"""This is the label of a record that has no class."""
+"""A record that has no class has this label."""
 IGNORED = 255
-"""This is the value of a mask's pixels that have no class."""
+"""A mask's pixels have this value where they have no class."""
 
 _TARGET_KINDS: dict[str, dict[str, Kind]] = {
     REGRESSION: {NUMBERS_KEY: "float"},
@@ -85,20 +85,17 @@ class StoredSchema(NamedTuple):
     preset: str = "recordsmith"
     """The preset is a key of `KEYS`."""
     target_names: tuple[str, ...] = ()
-    """These name the numbers of a regression."""
+    """The numbers of a regression have these names."""
     features: Mapping[str, Kind] = {}
-    """These are the features beside the image and the target, such as a table's kept columns."""
+    """The records have these beside the image and the target, such as a table's kept columns."""
     reading: Mapping[str, Any] = {}
-    """These are the `ReadOptions` that copies of other people's records need."""
+    """Copies of other people's records need these `ReadOptions`."""
     scalars: tuple[str, ...] = ()
     """No record has several values of these features. Knowing that saves the loaders a pass."""
 
     @property
     def keys_name(self) -> str:
-        """Return the preset of the image's keys.
-
-        The readers of boxes and masks expect ImageNet's.
-        """
+        """Return the preset of the image's keys. Readers of boxes and masks expect ImageNet's."""
         return "imagenet" if self.task in ANNOTATED_TASKS else self.preset
 
     @property

@@ -58,13 +58,11 @@ def join(folder: str, name: str) -> str:
 
 
 def split(location: str) -> tuple[str, str]:
-    """Return the folder ('' for the current one) and the name, which keeps a web
-    address's query.
-    """
+    """Return the folder ('' for the current one) and the name, with any web address's query."""
     if not is_url(location):
         return os.path.split(location)
     path, query = _without_query(location)
-    if is_web(path) and path.count("/") == 2:  # A host is no file, and has no neighbours.
+    if is_web(path) and path.count("/") == 2:  # A host is not a file, and has no neighbours.
         return path, query
     folder, _, name = path.rpartition("/")
     return (folder + "/" if folder.endswith(":/") else folder), name + query

@@ -16,9 +16,9 @@ class Entry(NamedTuple):
     kind: Kind
     size: int = 0
     stamp: int = 0
-    """This changes when a file does. For a folder it is the identity that reveals loops, or 0."""
+    """A file's stamp changes with the file. A folder's identifies it, to reveal loops, or is 0."""
     place: int = 0
-    """This says where an archive keeps the member."""
+    """An archive keeps the member at this place."""
 
 
 class Store(Protocol):
@@ -41,9 +41,7 @@ class Store(Protocol):
         """Apply `operation` to each item, several at once if the store makes them wait."""
 
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        """Open a new file, which appears whole and durable only if the block ends without
-        an error.
-        """
+        """Open a new file. It appears, whole and durable, only if the block does not raise."""
 
     def move(self, old: str, new: str) -> None:
         """Move `old` over `new`. After a crash both names may exist, but never neither."""

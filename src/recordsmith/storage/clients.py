@@ -16,7 +16,7 @@ from recordsmith.storage.base import T, is_web
 
 _BUCKET_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
-"""These are the seconds before each new attempt. The clients also retry inside one attempt."""
+"""Each new attempt waits this many seconds. The clients also retry inside one attempt."""
 _PATIENCE_SECONDS = 15
 """Retrying ends this long after the first failure, since each attempt can take many seconds."""
 

@@ -54,9 +54,7 @@ class Lease:
             raise busy(self._url)
 
     def _confirm(self) -> None:
-        """Raise if the lease is no longer ours, as it may not be after the machine was
-        suspended.
-        """
+        """Raise if the lease is no longer ours, as after the machine was suspended."""
         if not self._is_ours():
             raise lost(self._url)
 

@@ -206,7 +206,7 @@ def _upload(spool: BinaryIO, system: Any, name: str) -> None:
 
 
 class _RangeReader(io.RawIOBase):
-    """Reads by ranges, so a dropped connection costs one range and not the whole file."""
+    """A file that is read by ranges, so a dropped connection costs only one range."""
 
     def __init__(self, store: RemoteStore, url: str, size: int) -> None:
         self._store, self._url, self._size = store, url, size
@@ -240,6 +240,8 @@ class _RangeReader(io.RawIOBase):
 
 
 class WebStore(RemoteStore):
+    """A web server, which serves files by name and lists nothing."""
+
     def info(self, path: str) -> Entry | None:
         try:
             return call(path, lambda system, url: _ask(system, url, path))

@@ -4,7 +4,7 @@ from recordsmith.errors import MachineError, missing_extra
 
 
 class _NoTensorFlow(MachineError, ImportError):
-    """This is also an `ImportError`, so callers can catch it as for any optional package."""
+    """An error that callers can catch as an `ImportError`, as for any optional package."""
 
 
 try:

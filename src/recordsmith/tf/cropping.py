@@ -60,13 +60,13 @@ class RandomResizedCrop:
 
 @dataclass(frozen=True)
 class Cropper:
-    """Applies a `RandomResizedCrop`. All results are float32."""
+    """A `RandomResizedCrop` with its size and filter. All its results are float32."""
 
     crop: RandomResizedCrop
     size: tuple[Any, Any]
     filter: str = "bilinear"
     flips: bool = False
-    """Also do what `Flip` does, which costs far less before the crop is scaled to floats."""
+    """The cropper does the work of `Flip`, which costs far less before the crop is scaled."""
 
     def of_batch(self, images: Tensor, seed: Tensor) -> Tensor:
         seeds = tf.random.split(seed, tf.shape(images)[0])

@@ -17,7 +17,7 @@ from recordsmith.tf.tensors import Tensor, no_autograph, with_seeds
 
 
 class Decoder:
-    """Decodes records, and also applies a leading `RandomResizedCrop` and a `Flip` after it."""
+    """A decoder of records, which also applies a leading `RandomResizedCrop` and its `Flip`."""
 
     def __init__(
         self, info: SplitInfo, steps: Steps, parts: Sequence[Part], *, keeps_records: bool

@@ -14,7 +14,7 @@ from recordsmith.tf.tensors import TYPES, Tensor, decode_file, filled_up, list_s
 
 
 class Parser:
-    """Parses records into (images, targets): one by one, or in batches if `is_uniform`."""
+    """A parser of single records into (image, target), and of batches if `is_uniform`."""
 
     def __init__(self, info: SplitInfo) -> None:
         self._info, self._image = info, info.image
@@ -70,9 +70,7 @@ class Parser:
         return self._content(record), self._targets(record, serialized)
 
     def _checks(self, record: dict[Any, Tensor]) -> list[Any]:
-        """Return assertions that a record has the manifest's shape, since another may be
-        as long.
-        """
+        """Return assertions of the manifest's shape, since another can have the same length."""
         if not self._image.promise:
             return []
         keys = self._image.height_key, self._image.width_key, self._image.channels_key

@@ -89,9 +89,7 @@ def _decoded(stored: EncodedImage, settings: ImageSettings) -> Tensor:
 
 
 def _settings_of(dataset: Datasets, options: ReadOptions) -> ImageSettings:
-    """Return a dataset's image settings, cached since other people's records must be read
-    in full.
-    """
+    """Return a dataset's image settings. They are cached, since they may take a full read."""
     reading = [getattr(options, field.name) for field in fields(ReadOptions)]
     key = f"{os.getcwd()} {dataset!r} {reading!r}"
     known = _known.get(key)

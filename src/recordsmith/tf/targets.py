@@ -24,8 +24,7 @@ from recordsmith.tf.tensors import TYPES, Tensor, decode_file, filled_up, list_s
 _SEE_VERIFY = "`recordsmith verify` names the record"
 _PNG_HEADER_BYTES = 33
 _CHUNK_OVERHEAD = 12
-_GREY, _INDEXED = 0, 3
-"""These are two of PNG's colour types."""
+_PNG_GREY, _PNG_INDEXED = 0, 3
 _GREYS = b"PLTE" + bytes(index for index in range(256) for _ in "rgb")
 _GREY_PALETTE = (len(_GREYS) - 4).to_bytes(4) + _GREYS + zlib.crc32(_GREYS).to_bytes(4)
 
@@ -33,10 +32,7 @@ _GREY_PALETTE = (len(_GREYS) - 4).to_bytes(4) + _GREYS + zlib.crc32(_GREYS).to_b
 class TargetParser(NamedTuple):
     specs: dict[str, Any]
     convert: Callable[..., Tensor]
-    """This takes the features of `specs` in their order, of one record or of a batch.
-
-    Boxes and masks are taken of one record only.
-    """
+    """It takes the features of `specs` in order, of a record or a batch (not boxes or masks)."""
 
 
 def target_parser(info: SplitInfo) -> TargetParser | None:
@@ -81,7 +77,7 @@ def _boxes(field: BoxesField, info: SplitInfo) -> TargetParser:
 
     def convert(*lists: Tensor) -> dict[str, Tensor]:
         labels = numbering(lists[-1]) if class_key else None
-        return checked_boxes([*lists[: len(field.corner_keys)]], labels, info.classes)
+        return _checked_boxes([*lists[: len(field.corner_keys)]], labels, info.classes)
 
     return TargetParser(specs, convert)
 
@@ -108,7 +104,7 @@ def _multi_hot(labels: Tensor, info: SplitInfo) -> Tensor:
     return hot if info.is_labelled else hot * math.nan
 
 
-def checked_boxes(
+def _checked_boxes(
     sides: list[Tensor], labels: Tensor | None, classes: Collection[int]
 ) -> dict[str, Tensor]:
     """Return one record's checked boxes and labels. `sides` has a list for each corner key."""
@@ -125,7 +121,7 @@ def checked_boxes(
     if classes:
         known = tf.constant([*classes], tf.int64)
         checks += [
-            _require(tf.reduce_any(labels[:, None] == known, 1), "a box's label is no class")
+            _require(tf.reduce_any(labels[:, None] == known, 1), "a box's label is not a class")
         ]
     with tf.control_dependencies(checks):
         return {"boxes": tf.clip_by_value(corners, 0.0, 1.0), "labels": tf.identity(labels)}
@@ -143,7 +139,7 @@ def checked_mask(contents: Tensor, sides: Tensor, allowed: set[int] | None) -> T
         beyond = min(max(allowed) + 1, 2**16)
         is_allowed = tf.constant([value in allowed for value in range(beyond + 1)])
         found = tf.gather(is_allowed, tf.minimum(values, beyond))
-        checks += [_require(found, "a mask holds a value that is no class")]
+        checks += [_require(found, "a mask holds a value that is not a class")]
     with tf.control_dependencies(checks):
         return tf.identity(values)
 
@@ -161,7 +157,7 @@ def _decoded(content: Tensor) -> Tensor:
     head = tf.io.decode_raw(content, tf.uint8, fixed_length=26)
     bits, colour_type = head[24], head[25]
     is_png = tf.strings.substr(content, 0, 4) == b"\x89PNG"
-    has_palette = is_png & (colour_type == _INDEXED)
+    has_palette = is_png & (colour_type == _PNG_INDEXED)
     file = tf.cond(has_palette, lambda: _with_grey_palette(content), lambda: content)
     pixels = tf.cond(
         is_png & (bits == 16), lambda: as_type(file, "uint16"), lambda: as_type(file, "uint8")
@@ -173,7 +169,7 @@ def _decoded(content: Tensor) -> Tensor:
     )
     with tf.control_dependencies([_require(is_grey, "a mask holds colours, not class numbers")]):
         values = tf.identity(pixels[..., 0])
-    has_few_bits = is_png & (colour_type == _GREY) & (bits < 8)
+    has_few_bits = is_png & (colour_type == _PNG_GREY) & (bits < 8)
     return tf.cond(
         has_few_bits,
         lambda: values // (255 // (2 ** tf.cast(bits, tf.int32) - 1)),

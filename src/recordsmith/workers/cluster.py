@@ -27,7 +27,7 @@ except ImportError as error:
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60
 _LEAST_QUEUED = 64
-_GONE = "the connection to the Dask cluster was lost"
+_CONNECTION_LOST = "the connection to the Dask cluster was lost"
 _RERUN = "Run the same command again; finished work is kept."
 
 
@@ -87,13 +87,13 @@ class ClusterPool:
             future = self._client.submit(launch, payload, key=f"{topic}-{number}", pure=False)
             running[future] = number
             future.add_done_callback(ended.put)
-            while self._is_fed(len(running)):
+            while self._is_busy_with(len(running)):
                 collect()
         while running:
             collect()
         return results
 
-    def _is_fed(self, tasks: int) -> bool:
+    def _is_busy_with(self, tasks: int) -> bool:
         """Return whether this many tasks keep the cluster busy. More would only fill its memory."""
         return tasks >= _LEAST_QUEUED and tasks >= 4 * sum(self._client.nthreads().values())
 
@@ -118,13 +118,13 @@ class ClusterPool:
         except Exception as error:
             is_gone = self._client.status != "running" and not isinstance(error, RecordsmithError)
             if is_gone or isinstance(error, distributed.comm.CommClosedError):
-                raise MachineError(_GONE, advice=_RERUN) from error
+                raise MachineError(_CONNECTION_LOST, advice=_RERUN) from error
             raise
 
     def _outcome(self, future: Any) -> tuple[Any, int]:
         answer = self._fetch(future)
         if isinstance(answer, list):
-            _require_fit(answer)
+            _require_ready(answer)
         result, amount, error = pickle.loads(answer)
         if error:
             raise error
@@ -150,7 +150,7 @@ class ClusterPool:
         deadline = time.monotonic() + NO_WORKERS_SECONDS
         while True:
             if self._client.status != "running":
-                raise MachineError(_GONE, advice=_RERUN)
+                raise MachineError(_CONNECTION_LOST, advice=_RERUN)
             if self._client.nthreads():
                 return
             if time.monotonic() > deadline:
@@ -165,9 +165,9 @@ class ClusterPool:
         demand = self._client.submit(int, pure=False)
         self._await_a_worker()
         demand.release()
-        _require_fit(self._other_pythons())  # They could not even load the inspector.
+        _require_ready(self._other_pythons())  # They could not even load the inspector.
         found = self._client.run(inspector(self._versions), paths)
-        _require_fit([f"{worker} {fault}" for worker in sorted(found) for fault in found[worker]])
+        _require_ready([f"{worker} {fault}" for worker in sorted(found) for fault in found[worker]])
 
     def _other_pythons(self) -> list[str]:
         ours = "{}.{}".format(*sys.version_info)
@@ -197,7 +197,7 @@ class _Meter:
                 self._advance(step)
 
 
-def _require_fit(faults: Sequence[str]) -> None:
+def _require_ready(faults: Sequence[str]) -> None:
     if faults:
         raise MachineError(
             "the cluster is not ready for this job",

@@ -18,7 +18,7 @@ _REPORT_SECONDS = 0.25
 
 
 def inspector(versions: Versions) -> Callable[[Sequence[str]], list[str]]:
-    """Makes a function that tells how its worker differs from us, and which paths it cannot see."""
+    """Return a function that says how its worker differs from us, and what it cannot see."""
 
     def faults_here(paths: Sequence[str]) -> list[str]:
         import importlib.metadata
@@ -48,7 +48,7 @@ def inspector(versions: Versions) -> Callable[[Sequence[str]], list[str]]:
 
 
 def launcher(versions: Versions) -> Callable[[bytes], bytes | list[str]]:
-    """Makes a function that gives the pickled outcome of a task, or else its worker's faults."""
+    """Return a function that gives the pickled outcome of a task, or else its worker's faults."""
     module, faults_here = __name__, inspector(versions)
 
     def launch(payload: bytes) -> Any:
