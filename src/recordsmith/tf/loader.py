@@ -78,9 +78,7 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
             found, options.splits, options, options.feature_names, options.missing
         )
         open_shard = shard_opener(info, found.manifest_path)
-        share, is_whole = share_of(info, *_parse_shard(options.shard)), options.shard is None
-        # An epoch could raise only TensorFlow's own error, late and without naming the record.
-        check_none_missing([info.files[number] for number in share], info.features)
+    share, is_whole = share_of(info, *_parse_shard(options.shard)), options.shard is None
     shuffle = choose_shuffle(info, options.seed, is_whole=is_whole) if options.shuffle else None
 
     def pipeline(share: Share) -> Any:
@@ -99,7 +97,11 @@ def load(dataset: Datasets, options: LoadOptions) -> Any:
         twin = pipeline(share) if shuffle and shuffle.is_in_cluster else source
         return ShuffledDataset(source, twin, lambda *part: shuffled(every_nth(share, *part)))
 
-    return shuffled(share) if shuffle else pipeline(share)
+    result = shuffled(share) if shuffle else pipeline(share)
+    with machine_errors():
+        # An epoch could raise only TensorFlow's own error, late and without naming the record.
+        check_none_missing([info.files[number] for number in share], info.features)
+    return result
 
 
 def _prepared(records: Any, info: SplitInfo, options: LoadOptions) -> Any:
