@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,18 +26,9 @@ class _Test(NamedTuple):
 
     values: Array
     wording: str
-    """This is the message, with placeholders for a value and the limit."""
+    """The message has placeholders for a value and the limit."""
     least: float = -np.inf
     most: float = np.inf
-
-    @property
-    def failed(self) -> Array:
-        result: Array = (self.values < self.least) | (self.values > self.most)
-        return result
-
-    def message(self, n: int) -> str:
-        value = self.values[n]
-        return self.wording.format(value, self.least if value < self.least else self.most)
 
 
 def _exact_thirds(values: Array) -> Array:
@@ -111,26 +103,36 @@ _TESTS: dict[str, Callable[[Array], _Test]] = {
 """The most telling fault comes first."""
 
 
+class _Fault(NamedTuple):
+    rule: str
+    picture: int
+    message: str
+
+
+_faults: WeakKeyDictionary[Evidence, list[_Fault]] = WeakKeyDictionary()
+"""The six rules are judged together and once, since each picture gets only its first fault."""
+
+
 def outliers(rule: str, evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
-    for name, test, judged, indexes in _rounds(evidence, options):
-        if name == rule:
-            for n in indexes.tolist():
-                row = evidence.measured[judged[n]]
-                yield Violation(rule, test.message(n), evidence.places(row))
+    for fault in _faults_of(evidence, options):
+        if fault.rule == rule:
+            yield Violation(rule, fault.message, evidence.places(evidence.measured[fault.picture]))
 
 
 def is_poor(evidence: Evidence, options: VerifyOptions) -> Array:
     """Return for each measured record whether a rule that runs names its picture."""
     flags = _is_constant(evidence)
-    for _, _, judged, indexes in _rounds(evidence, options):
-        flags[judged[indexes]] = True
+    flags[[fault.picture for fault in _faults_of(evidence, options)]] = True
     return flags
 
 
-def _rounds(
-    evidence: Evidence, options: VerifyOptions
-) -> Iterator[tuple[str, _Test, Array, Array]]:
-    """Yield a rule, its test, the measured records that were judged, and which of those fail."""
+def _faults_of(evidence: Evidence, options: VerifyOptions) -> list[_Fault]:
+    if evidence not in _faults:
+        _faults[evidence] = list(_find_faults(evidence, options))
+    return _faults[evidence]
+
+
+def _find_faults(evidence: Evidence, options: VerifyOptions) -> Iterator[_Fault]:
     pictures = evidence.measure(QUALITY)
     if pictures is None or is_misread(evidence):
         return
@@ -140,24 +142,24 @@ def _rounds(
     judged = np.flatnonzero(~(_is_constant(evidence) | is_scrambled(evidence)))
     # The rest is judged again until nothing stands out, so that excluding these finds no more.
     while found := _first_faults(pictures[judged], chosen):
-        yield from ((rule, test, judged, indexes) for rule, (test, indexes) in found.items())
-        judged = np.delete(judged, np.concatenate([indexes for _, indexes in found.values()]))
+        yield from (fault._replace(picture=int(judged[fault.picture])) for fault in found)
+        judged = np.delete(judged, [fault.picture for fault in found])
 
 
 @np.errstate(all="ignore")
-def _first_faults(pictures: Array, rules: list[str]) -> dict[str, tuple[_Test, Array]]:
-    """Map each rule to the pictures that fail it and none before it, if there are any."""
-    found, is_named = {}, np.zeros(len(pictures), bool)
+def _first_faults(pictures: Array, rules: list[str]) -> list[_Fault]:
+    """Return a fault for each picture that fails one of the rules, by the first that it fails."""
+    found: dict[int, _Fault] = {}
     for rule in rules:
-        test = _TESTS[rule](pictures)
-        if len(indexes := np.flatnonzero(test.failed & ~is_named)):
-            found[rule] = test, indexes
-            is_named[indexes] = True
-    return found
+        values, wording, least, most = _TESTS[rule](pictures)
+        for n in np.flatnonzero((values < least) | (values > most)).tolist():
+            message = wording.format(values[n], least if values[n] < least else most)
+            found.setdefault(n, _Fault(rule, n, message))
+    return [*found.values()]
 
 
 def _is_constant(evidence: Evidence) -> Array:
-    """Return for each measured record whether `constant-image` has it already."""
+    """Return for each measured record whether `constant-image` names it already."""
     flags = []
     for file in evidence.files:
         noted = [v.places[0].record for v in file.facts.violations if v.rule == "constant-image"]
