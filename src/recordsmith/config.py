@@ -16,7 +16,7 @@ def read_table(location: str, command: str, known: Collection[str]) -> dict[str,
     import tomllib
 
     with machine_errors():
-        if storage.info(location) is None:
+        if not location or storage.info(location) is None:
             raise UsageError(f"--config {location} does not exist")
         content = storage.read(location)
     try:

@@ -342,3 +342,9 @@ def test_wrong_usage_is_exit_2_and_leaves_nothing(tree, options):
     outcome = run("pack", "images", "d/out.tfrecords", *options.split())
     assert (outcome.code, outcome.out, names()) == (2, "", [])
     assert "--" in outcome.err
+
+
+@pytest.mark.parametrize("options", [{"background": 5}, {"split": {1: 2}}, {"config": ""}])
+def test_a_value_of_the_wrong_type_is_wrong_usage(tree, options):
+    with pytest.raises(recordsmith.UsageError, match=f"--{next(iter(options))}"):
+        recordsmith.pack("images", "d/", **options)

@@ -174,7 +174,7 @@ def parse_colour(colour: str | tuple[int, int, int]) -> tuple[int, int, int]:
         return 255, 255, 255
     from PIL import ImageColor
 
-    text = colour if isinstance(colour, str) else ",".join(map(str, colour))
+    text = ",".join(map(str, colour)) if isinstance(colour, tuple | list) else str(colour)
     try:
         red, green, blue = bytes(ImageColor.getrgb(f"rgb({text})" if text[:1].isdigit() else text))
         return red, green, blue

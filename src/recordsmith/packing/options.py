@@ -217,7 +217,7 @@ class PackOptions(ClusterOptions, SourceOptions):
 
     @property
     def groups_look_alikes(self) -> bool | None:
-        """Return None if nothing is split and nothing was said, so that --like inherits nothing."""
+        """Return whether look-alikes are grouped, or None so that --like inherits no answer."""
         if self.group_similar is not None:
             return bool(self.group_similar)
         if self.no_group_similar:
@@ -262,7 +262,7 @@ class PackOptions(ClusterOptions, SourceOptions):
     def carved(self) -> dict[str, Amount]:
         splits = options.parse_pairs("--split", self.split, "NAME=COUNT or NAME=P%")
         for name in splits:
-            if not is_split_name(name) or usual_split(name) == "train":
+            if not (isinstance(name, str) and is_split_name(name)) or usual_split(name) == "train":
                 raise UsageError(f"--split cannot make a split called '{name}'")
         return {
             name: options.parse_amount(f"--split {name}", value) for name, value in splits.items()
@@ -285,6 +285,7 @@ class PackOptions(ClusterOptions, SourceOptions):
 
     @property
     def wanted_shard_bytes(self) -> int | None:
+        """Return what the manifest records for --shard-size, which --shards overrules."""
         return None if self.shards else self.shard_bytes
 
     @property
