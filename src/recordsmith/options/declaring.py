@@ -16,7 +16,7 @@ class Declaration(NamedTuple):
     metavar: str | None = None
     choices: Sequence[str] = ()
     least: int | None = None
-    """This is set for an option that takes a whole number."""
+    """An option with a least value takes a whole number."""
     most: int = 2**63 - 1
     is_path: bool = False
     is_repeatable: bool = False

@@ -58,7 +58,7 @@ class ClusterOptions(WorkerOptions):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ReadOptions(Options):
-    """These say how to read records that do not describe themselves."""
+    """The options that say how to read records which do not describe themselves."""
 
     image_key: str | None = option(
         None, "The feature that holds the image.", FOREIGN, "NAME", is_per_source=True

@@ -48,13 +48,12 @@ from recordsmith.sources.tree.files import Numbers
 from recordsmith.workers import Pool
 
 _SLOW_TO_DECODE_BYTES = 8 << 10
-_SAYING_THE_LABELS = ("source_format", "rename_class", "match", "join", "label_column", "classes")
+_LABEL_OPTIONS = ("source_format", "rename_class", "match", "join", "label_column", "classes")
 
 
 def divide(
     listing: Listing, settings_for: Callable[[Source], EncodeSettings], pool: Pool
 ) -> Division:
-    """Decide which of the listed images are packed, and in which split."""
     past, unreadable = _recognise(listing, pool)
     exclusions = Exclusions(listing.found, listing.excluded, past)
     source, numbers = listing.source, listing.numbers
@@ -63,13 +62,15 @@ def divide(
     if len(places := np.flatnonzero(np.isin(numbers, unreadable))):
         source, numbers = source.dropping(places), np.delete(numbers, places)
 
-    division = _drawn(listing, source, past and past.take(numbers), settings_for(source), pool)
+    division = _with_splits(
+        listing, source, past and past.take(numbers), settings_for(source), pool
+    )
     split_names = _split_of_each(division.splits, numbers, len(listing.found.items))
     is_kept = ~np.isin(numbers, [*exclusions.items])
     if not is_kept.all():
         division, numbers = _without(division, is_kept), numbers[is_kept]
         division = replace(division, encode_settings=settings_for(division.source))
-    division = _with_account(division, listing, exclusions)
+    division = _with_exclusions_listed(division, listing, exclusions)
     if listing.options.sample:
         division, numbers = _sampled(division, listing, numbers, past)
     if past:
@@ -88,7 +89,7 @@ def divide(
         options=listing.options,
         pool=pool,
     )
-    return _with_memory(division, recorder, listing)
+    return _with_history(division, recorder, listing)
 
 
 def _recognise(listing: Listing, pool: Pool) -> tuple[Recognition | None, list[int]]:
@@ -98,12 +99,12 @@ def _recognise(listing: Listing, pool: Pool) -> tuple[Recognition | None, list[i
         ledger = ledger_of(listing.like, listing.like_manifest, pool)
     unreadable = unreadable_items(found, listing.excluded, ledger)
     past = recognise(ledger, found, listing.options, pool, unreadable) if ledger else None
-    if past and found.format in FORMAT_NAMES and listing.given.isdisjoint(_SAYING_THE_LABELS):
+    if past and found.format in FORMAT_NAMES and listing.given.isdisjoint(_LABEL_OPTIONS):
         refuse_other_labels(past, found)
     return past, unreadable
 
 
-def _drawn(
+def _with_splits(
     listing: Listing, source: Source, past: Recognition | None, settings: EncodeSettings, pool: Pool
 ) -> Division:
     options = listing.options
@@ -156,7 +157,9 @@ def _without(division: Division, is_kept: Array) -> Division:
     )
 
 
-def _with_account(division: Division, listing: Listing, exclusions: Exclusions) -> Division:
+def _with_exclusions_listed(
+    division: Division, listing: Listing, exclusions: Exclusions
+) -> Division:
     """List each excluded image as left out, even one that --only-classes has counted already."""
     source, groups = division.source, division.groups
     numbers, bad = np.array(sorted(exclusions.items), np.int64), exclusions.bad_names()
@@ -194,7 +197,8 @@ def _check_against_like(
     refuse_disagreement(like, listing.lock.path, division.source, division.splits, listing.labels)
 
 
-def _with_memory(division: Division, recorder: Recorder, listing: Listing) -> Division:
+def _with_history(division: Division, recorder: Recorder, listing: Listing) -> Division:
+    """Add what the next pack needs to know: the exclusions, the groups and the lock."""
     groups, content = recorder.group_splits(), None
     if listing.lock:
         content = lock_bytes(recorder.ledger(listing.lock.path, listing.labels, groups))

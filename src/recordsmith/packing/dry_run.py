@@ -26,7 +26,6 @@ _EXAMPLES = 3
 
 
 def forecast(plan: Plan, pool: Pool) -> PackResult:
-
     if plan.source.objects and not plan.is_copy:
         from recordsmith.packing.box_check import check_boxes
 
@@ -74,7 +73,7 @@ def _labels(source: Source, numbers: Numbers) -> list[int]:
 
 
 def _examples(source: Source, split: str, numbers: Numbers) -> Iterator[tuple[str, str, str]]:
-    """Take the first, the last and those evenly between, which are likely of different classes."""
+    """Yield images from all over a split, which are likely of different classes."""
     places = np.linspace(0, len(numbers) - 1, min(_EXAMPLES, len(numbers))).astype(int)
     chosen = np.sort(numbers)[places]
     for place, name in enumerate(source.names(chosen)):

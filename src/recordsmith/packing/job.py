@@ -60,7 +60,7 @@ def pack(
         # --like may name the very dataset that an interrupted run was publishing.
         was_finished = False
         if given.get("like") and not given.get("dry_run"):
-            was_finished = _finish(target, inputs)
+            was_finished = _finish_publishing(target, inputs)
         request = make_request(arguments, target, given)
         every = [request.options, *(replace(request.options, **one.options) for one in arguments)]
         _protect(inputs, [*chain(*map(_option_files, every))], target, request.options)
@@ -92,7 +92,8 @@ def pack(
     return replace(result, seconds=time.perf_counter() - started)
 
 
-def _finish(output: Output, inputs: Inputs) -> bool:
+def _finish_publishing(output: Output, inputs: Inputs) -> bool:
+    """Complete what an interrupted run was publishing, and return whether there was any."""
     if not Staging(output, inputs).has_journal():
         return False
     with staging_for(output, inputs) as staging:
@@ -100,9 +101,7 @@ def _finish(output: Output, inputs: Inputs) -> bool:
 
 
 def _option_files(options: PackOptions) -> list[str | None]:
-    """Return the files that the options read, except a manifest of classes, which may be
-    replaced.
-    """
+    """Return the files that options read, except a manifest of classes, which may be replaced."""
     paths = options.images_path, options.classes_path, options.annotations_path
     kept = (path for path in paths if path and not path.endswith(MANIFEST_SUFFIX))
     return [*kept, *options.exclude_files, *options.joined_paths, options.lock_path]
@@ -128,9 +127,7 @@ def _scratch(staging: Staging | None) -> Iterator[str]:
 
 
 def _relay(options: PackOptions, staging: Staging | None, scratch: str) -> str | None:
-    """Return where a cluster can fetch scratch files if the output is in an object store,
-    or None.
-    """
+    """Return where a cluster can fetch scratch files if the output is in an object store."""
     needs_one = options.scheduler and staging and storage.is_url(staging.folder)
     return staging.path(os.path.basename(scratch)) if staging and needs_one else None
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from recordsmith.packing.updating.lock_file import Lock
 
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
-"""These are the packages whose versions can change a shard's bytes."""
+"""The versions of these packages can change a shard's bytes."""
 
 _BATCH_BYTES = 1 << 20
 _BATCH_ITEMS = 256
@@ -52,14 +52,12 @@ class Division:
     encode_settings: EncodeSettings
     groups: "Groups | None" = None
     changes: "Changes | None" = None
-    """This is None unless there is an earlier pack to follow."""
+    """There are changes only if --like or --lock names an earlier pack."""
     exclusions: tuple[KnownImage, ...] = ()
     group_digests: dict[str, str] = field(default_factory=dict)
     lock_content: bytes | None = None
     cached: Cached | None = None
-    """This has the encoded images, as long as the items and settings are those that were
-    grouped.
-    """
+    """The search's encoded images serve only while the items and settings stay the same."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -74,7 +72,7 @@ class Plan:
     legend: Legend | None
     lock: "Lock | None"
     is_in_place: bool
-    """This says whether this pack is an update of the dataset at its own OUTPUT."""
+    """This pack is an update of the dataset at its own OUTPUT."""
 
     @property
     def source(self) -> Source:
@@ -145,15 +143,13 @@ class Plan:
         return FORMAT_VERSION, __version__, *installed_versions(CODECS).values()
 
     def source_digest(self, content_sum: int) -> str:
-        """Return a digest of the images' contents, names, labels and splits, without paths or
-        times.
-        """
+        """Digest the images' contents, names, labels and splits, but no paths or times."""
         source = self.source
         digest = xxhash.xxh3_128(ascii((content_sum % 2**128, sorted(source.rejected))).encode())
-        # These can change while the images stay, and then show only in the splits made of them.
+        # Groups, earlier packs and exclusions can change the splits while the images stay.
         division = self.division
-        is_swayed = division.groups or division.changes or division.exclusions or self.lock
-        for name, numbers in (self.splits if is_swayed else source.splits).items():
+        has_more_inputs = division.groups or division.changes or division.exclusions or self.lock
+        for name, numbers in (self.splits if has_more_inputs else source.splits).items():
             digest.update(name.encode() + numbers.astype("<i8").tobytes())
         digest.update(source.labels.astype("<i8").tobytes())
         for names in source.items.listing():

@@ -1,6 +1,7 @@
 """Makes the `Plan`, with its features and shards. It depends on the source and options alone."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xxhash
@@ -76,9 +77,8 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
     )
 
 
-def _encode_settings(
-    source: Source, options: PackOptions, pool: Pool, *, is_copy: bool
-) -> EncodeSettings:
+def _encode_settings(listing: Listing, pool: Pool, source: Source) -> EncodeSettings:
+    options, is_copy = listing.options, listing.is_copy
     channels = options.given_channels or odd_channels(source) or source.bands
     channels = channels or (3 if is_copy else prescan.stored_channels(pool, source.items))
     return EncodeSettings(
@@ -92,10 +92,7 @@ def _encode_settings(
 
 def _division(listing: Listing, pool: Pool) -> Division:
     source, options = listing.source, listing.options
-
-    def settings_for(images: Source) -> EncodeSettings:
-        return _encode_settings(images, options, pool, is_copy=listing.is_copy)
-
+    settings_for = partial(_encode_settings, listing, pool)
     if options.new_splits or options.sample or listing.excluded or listing.like or listing.lock:
         from recordsmith.packing.dividing import divide  # A plain pack starts sooner without it.
 
@@ -146,10 +143,7 @@ def _shuffled(numbers: Numbers, seed: int) -> Numbers:
 
 
 def _features(source: Source, preset: str, channels: int) -> tuple[StoredSchema, dict[str, Lists]]:
-    """Return the schema and the further features.
-
-    One that records bring with them is left empty.
-    """
+    """Return the schema and the further features. Those that records carry are left empty."""
     bare = StoredSchema(source.task, preset, source.target_names)
     known = source.features | (_imagenet_features(source, channels) if preset == "imagenet" else {})
     if source.objects:
@@ -166,7 +160,7 @@ def _features(source: Source, preset: str, channels: int) -> tuple[StoredSchema,
             f"--keep-columns: every record has a feature '{taken[0]}' of its own",
             advice="Rename the column in the table.",
         )
-    carried = _carried(source, bare, {key: lists.kind for key, lists in known.items()})
+    carried = _carried_kinds(source, bare, {key: lists.kind for key, lists in known.items()})
     features = known | {
         key: Lists.empty(kind, len(source.items))
         for key, kind in carried.items()
@@ -196,7 +190,7 @@ def _class_texts(source: Source, labels: Lists) -> Lists:
     return Lists("bytes", names[np.searchsorted(present, labels.values)], labels.bounds)
 
 
-def _carried(source: Source, bare: StoredSchema, known: dict[str, Kind]) -> dict[str, Kind]:
+def _carried_kinds(source: Source, bare: StoredSchema, known: dict[str, Kind]) -> dict[str, Kind]:
     carried: dict[str, Kind] = {}
     for origin in (records.origin for records in source.records):
         name = origin.name

@@ -15,7 +15,7 @@ from recordsmith.sources.items import Items
 from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.tree.files import Numbers
 
-RECORD_OVERHEAD = 170
+_RECORD_OVERHEAD = 170
 """A record takes about this many bytes beside its image: frame, features and a usual `source`."""
 _SAMPLE_HEADERS = 64
 _SAMPLE_ENCODED = 12
@@ -24,9 +24,9 @@ _NEAR = 1.25
 
 class RecordSizes(NamedTuple):
     usual: int
-    """This is the mean of an even sample. Shards and batches are cut by it, so it decides bytes."""
+    """Shards and batches are cut by this mean of an even sample, so it decides a pack's bytes."""
     each: Numbers
-    """This estimates each item's size. The mean is `usual`, unless that sample misled."""
+    """Each item's size is estimated as `usual`, unless that sample was not typical."""
 
 
 def estimate(batch: ItemBatch) -> RecordSizes:
@@ -56,7 +56,7 @@ def _without_annotations(items: Items, encode_settings: EncodeSettings) -> Recor
     settings, file_sizes = encode_settings.image, items.sizes()
     is_original = settings.encoding == "original" and not (settings.size or settings.shorter_side)
     if is_original and items.take(spread(len(items), _SAMPLE_HEADERS)).is_jpeg_or_png():
-        return _even(RECORD_OVERHEAD + int(file_sizes.mean()), items)
+        return _even(_RECORD_OVERHEAD + int(file_sizes.mean()), items)
 
     is_raw = settings.encoding == "raw"
     count = _SAMPLE_HEADERS if is_raw else _SAMPLE_ENCODED
@@ -89,9 +89,7 @@ def is_within(factor: float, one: float, other: float) -> bool:
 
 
 def _by_file_size(items: Items, encode_settings: EncodeSettings, count: int) -> Numbers:
-    """Estimate sizes from a sample for each band of file sizes, so a few huge ones are
-    not missed.
-    """
+    """Estimate sizes from a sample of each band of file sizes, so as to miss no huge file."""
     bands = np.frexp(items.sizes())[1]
     each = np.empty(len(items), np.int64)
     for band in np.flatnonzero(np.bincount(bands)):
@@ -111,7 +109,7 @@ def _mean_size(sample: Items, encode_settings: EncodeSettings) -> int:
         singles = (sample.take(np.array([number])) for number in range(len(sample)))
         stored = (next(single.encoded(settings, max_pixels)[1]) for single in singles)
         sizes = [len(one.data) for one in stored if not isinstance(one, BadImage)]
-    return RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
+    return _RECORD_OVERHEAD + sum(sizes) // max(1, len(sizes))
 
 
 def _sides(sample: Items, encode_settings: EncodeSettings) -> list[tuple[int, int]]:

@@ -1,3 +1,5 @@
+"""Defines what `pack` returns."""
+
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -35,14 +37,14 @@ class PackResult(Displayed):
     """In a dry run this is an estimate, before compression."""
     task: str = "classification"
     left_out: dict[str, int] = field(default_factory=dict)
-    """This counts the images that were left out, by reason."""
+    """The images that were left out are counted by reason."""
     conversions: dict[str, int] = field(default_factory=dict)
     passed_over: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     resumed_shards: int = 0
     seconds: float = 0.0
     _remarks: dict[str, str] = field(default_factory=dict, repr=False)
-    """These are further words for the summary's rows."""
+    """The summary adds these words to its rows."""
     _preview: "Preview | None" = field(default=None, repr=False)
 
     def __repr__(self) -> str:

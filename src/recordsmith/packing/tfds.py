@@ -53,9 +53,7 @@ def check_plan(plan: Plan, pool: Pool) -> None:
 
 
 def _fits_a_line(name: str) -> bool:
-    """Return whether a class's name survives as a stripped line of UTF-8, which is how
-    TFDS reads.
-    """
+    """Return whether TFDS, which reads stripped lines of UTF-8, gets this class's name back."""
     return name == name.strip() and re.fullmatch("[^\r\n\ud800-\udfff]+", name) is not None
 
 
@@ -113,13 +111,13 @@ def _features(manifest: Manifest, plan: Plan, classes: int) -> dict[str, Any]:
     schema = manifest.schema
     image = {"dtype": manifest.settings.dtype, "shape": _shape(*manifest.shape)}
     features = {
-        **_details(schema),
+        **_annotation_features(schema),
         schema.target_key: _target(manifest, classes),
         **({schema.keys.pixels: _tensor("int64")} if schema.keys.pixels else {}),
         schema.keys.image: _feature("tensor_feature.Tensor", tensor={**image, "encoding": "bytes"})
         if manifest.settings.encoding == "raw"
         else _feature("image_feature.Image", image=image),
-        **{key: _kept(plan.all_items.features[key]) for key in schema.features},
+        **{key: _kept_column(plan.all_items.features[key]) for key in schema.features},
     }
     return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
 
@@ -141,13 +139,13 @@ def _target(manifest: Manifest, classes: int) -> dict[str, Any]:
             assert_never(field)
 
 
-def _details(schema: StoredSchema) -> dict[str, Any]:
+def _annotation_features(schema: StoredSchema) -> dict[str, Any]:
     """Describe for TFDS the lists that have a value for each box, or the format of the mask."""
     sides = [None] if schema.task == DETECTION else []
     return {key: _tensor(_DTYPES[kind], *sides) for key, kind in schema.target_kinds.items()}
 
 
-def _kept(lists: Lists) -> dict[str, Any]:
+def _kept_column(lists: Lists) -> dict[str, Any]:
     """Describe a kept column for TFDS, as a list if it has gaps, since TFDS has no defaults."""
     return _tensor(_DTYPES[lists.kind], *([] if (lists.lengths == 1).all() else [None]))
 

@@ -30,7 +30,7 @@ class Grounds(NamedTuple):
     """What the rim of each picture says about the ground that its subject lies on."""
 
     greys: Array
-    """This column has the median grey of each picture's rim."""
+    """The median grey of each picture's rim stands for its ground. The shape is N×1."""
     is_cut_out: Array
     """The picture shows a thing on a fairly plain ground, as a catalogue does."""
     is_blank: Array

@@ -73,18 +73,20 @@ def _shapes_agree(ones: Array, others: Array) -> Array:
     kinds = np.minimum(ones[:, KIND], others[:, KIND])  # A scene and a cut-out count as scenes.
     ones, others = spectra_of(ones), spectra_of(others)
     ones = turned_like(ones, others)
-    answers = _reach(_AS_THEY_ARE, kinds, ones, others)
+    answers = _are_above(_AS_THEY_ARE, kinds, ones, others)
     if answers.all():
         return answers
     coarse = _cosines(*(spectra[:, :_COARSE_WAVES, :_COARSE_WAVES] for spectra in (ones, others)))
     for wholes, parts in ((ones, others), (others, ones)):
         if len(rows := np.flatnonzero(~answers & (coarse >= _WORTH_CROPPING[kinds]))):
             goals = parts[rows, :_CROPPED_WAVES, :_CROPPED_WAVES]
-            answers[rows] = _reach(_ONE_CROPPED, kinds[rows], _cropped(wholes[rows], goals), goals)
+            answers[rows] = _are_above(
+                _ONE_CROPPED, kinds[rows], _cropped(wholes[rows], goals), goals
+            )
     return answers
 
 
-def _reach(least: _Thresholds, kinds: Array, ones: Array, others: Array) -> Array:
+def _are_above(least: _Thresholds, kinds: Array, ones: Array, others: Array) -> Array:
     answers: Array = _cosines(ones, others) >= least.whole[kinds]
     for thresholds, shown in (least.middle, _middles), (least.evened, _evened):
         if len(rows := np.flatnonzero(answers & (thresholds[kinds] != _ANY))):

@@ -41,9 +41,9 @@ class Fingerprints:
         is_first = views[:, KIND] != CENTRE
         self.views = views
         self.owners = is_first.cumsum(dtype=np.int32) - 1
-        """This has the picture that each view shows."""
+        """Each view has the number of the picture that it shows."""
         self.starts = np.flatnonzero(np.append(is_first, True)).astype(np.int32)
-        """This has the first view of each picture, and then the number of views."""
+        """Each picture's views begin at this row. The last value is the number of views."""
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -29,14 +29,14 @@ class Exclusions:
     def __init__(self, source: Source, lists: Sequence[NameList], past: "Recognition | None"):
         self._source, self._past = source, past
         self.items: dict[int, set[Mention]] = defaultdict(set)
-        """These are the mentions that keep each excluded item out."""
+        """Each excluded item has the lines of --exclude that keep it out."""
         self.rows: dict[int, set[Mention]] = defaultdict(set)
-        """This has the mentions for each excluded row of the ledger, even if its image is gone."""
+        """Each excluded row of the ledger has its lines too, even if its image is gone."""
         self.rejected: dict[str, set[Mention]] = defaultdict(set)
-        """This has the mentions for each newly named file that is known to be bad."""
+        """A file that is known to be bad is no item, and has its lines under its name."""
         self.warnings: list[str] = []
         if past:
-            self.rows.update(_standing(past.ledger, lists))
+            self.rows.update(_standing_exclusions(past.ledger, lists))
         self._earlier = set(chain(*self.rows.values()))
         applied_earlier = [(names, self._apply(names)) for names in lists]
         if past and self.rows:
@@ -62,9 +62,10 @@ class Exclusions:
         cells = [*filterfalse(set(applied_earlier).__contains__, mentions)]
         placed = by_place(source, names, cells) if source.records else {}
         cells = [cell for cell in cells if cell not in placed]
-        numbers = _places(cells, source, names)
+        meant = spelled_names(cells, source.names(), names)
+        numbers = _numbers_by_cell(meant, enumerate(source.names()))
         bad = spelled_names(cells, (name for name, _ in source.rejected), names)
-        rows = _rows(cells, {*numbers, *bad}, ledger, names) if ledger else {}
+        rows = _rows_by_old_name(cells, {*numbers, *bad}, ledger, names) if ledger else {}
         for cell, mention in mentions.items():
             if cell in rows:
                 _mark(self.rows, rows[cell], mention)
@@ -73,7 +74,7 @@ class Exclusions:
             if cell in bad:
                 self.rejected[bad[cell]].add(mention)
         matched = {*numbers, *bad, *rows, *names.earlier}
-        self._report(names, [cell for cell in cells if cell not in matched])
+        self._report_unmatched(names, [cell for cell in cells if cell not in matched])
         if overruled := [cell for cell in names.kept if cell in names.lines]:
             self.warnings.append(
                 f"{names.where} says keep for {listed(overruled, _LISTED)} in some rows and not in "
@@ -81,7 +82,7 @@ class Exclusions:
             )
         return applied_earlier
 
-    def _report(self, names: NameList, unmatched: list[str]) -> None:
+    def _report_unmatched(self, names: NameList, unmatched: list[str]) -> None:
         if not unmatched:
             return
         rule = f"A name is relative to SOURCE, as in {next(self._source.names())}"
@@ -129,7 +130,9 @@ class Exclusions:
             )
 
 
-def _standing(ledger: "Ledger", lists: Sequence[NameList]) -> Iterator[tuple[int, set[Mention]]]:
+def _standing_exclusions(
+    ledger: "Ledger", lists: Sequence[NameList]
+) -> Iterator[tuple[int, set[Mention]]]:
     """Yield each excluded row with the mentions that their files have not taken back.
 
     A file takes a picture back by keeping it, or by naming it as the twin that stays. After a
@@ -167,15 +170,10 @@ def _mark(table: dict[int, set[Mention]], keys: Iterable[int], mention: Mention)
         table[key].add(mention)
 
 
-def _places(cells: Collection[str], source: Source, names: NameList) -> dict[str, list[int]]:
-    meant = spelled_names(cells, source.names(), names)
-    return _numbers_by_cell(meant, enumerate(source.names()))
-
-
 def _numbers_by_cell(
     meant: dict[str, str], named: Iterable[tuple[int, str]]
 ) -> dict[str, list[int]]:
-    """Return for each cell the numbers of all that have the name which it spells."""
+    """Return for each cell the numbers of the images with the name that it means."""
     numbers: dict[str, list[int]] = {name: [] for name in meant.values()}
     for number, name in named if meant else ():
         if name in numbers:
@@ -183,7 +181,7 @@ def _numbers_by_cell(
     return {cell: numbers[name] for cell, name in meant.items() if numbers[name]}
 
 
-def _rows(
+def _rows_by_old_name(
     cells: Collection[str], in_source: set[str], ledger: "Ledger", names: NameList
 ) -> dict[str, list[int]]:
     """Return the rows of the cells that go by the names of the last pack, and not by today's.

@@ -18,13 +18,13 @@ class NameList(NamedTuple):
     """This maps each name to leave out, as the file spells it, to its first line."""
     is_findings: bool
     places: Mapping[str, set[str]] = {}
-    """This has the FILE#N of each name, where a findings file gives that too."""
+    """A findings file also gives the FILE#N of each name."""
     kept: tuple[str, ...] = ()
-    """These are the names in rows whose decision is keep."""
+    """Rows with these names have the decision keep."""
     earlier: frozenset[str] = frozenset()
-    """These are the names that `verify` listed only because an earlier pack had excluded them."""
+    """`verify` listed these names only because an earlier pack had excluded them."""
     twins: frozenset[str] = frozenset()
-    """The names of the copies that are to stay in place of those left out."""
+    """These copies are to stay in place of those that are left out."""
 
 
 def load_names(path: str, encoding: str | None) -> NameList:

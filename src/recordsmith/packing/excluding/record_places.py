@@ -60,10 +60,7 @@ class _Files:
         return span[record] if record < len(span) else None
 
     def _span(self, path: str) -> range:
-        """Return the items of a file.
-
-        The end of its path is enough: `verify` may have run elsewhere.
-        """
+        """Return a file's items. The end of its path will do, as `verify` may run elsewhere."""
         if "://" in path:
             return self._spans.get(path, range(0))
         if (whole := storage.absolute(path)) in self._spans:

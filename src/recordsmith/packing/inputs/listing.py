@@ -37,11 +37,11 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Listing:
     found: Source
-    """This is all that the sources hold."""
+    """Every image of the sources is here."""
     source: Source
-    """This is what --only-classes keeps, with its final labels. Nothing is excluded yet."""
+    """The images that --only-classes keeps have their final labels here. None is excluded yet."""
     numbers: Numbers
-    """This gives the place of each of its items among those that were found."""
+    """Each item of `source` has this place in `found`."""
     where: str
     options: PackOptions
     given: frozenset[str]

@@ -131,9 +131,7 @@ def _of_hugging_face(dataset: Any) -> Samples:
 
 
 def _of_our_dataset(dataset: Any) -> Samples:
-    """Return the samples of a `Dataset`, with the task and the labels that its items do
-    not tell.
-    """
+    """Return the samples of our `Dataset`, with its classes, task and type of pixels."""
     from recordsmith.loading.dataset import stored_as
     from recordsmith.schema.schema import LabelListField, NumbersField
 

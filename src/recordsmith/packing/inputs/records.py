@@ -67,10 +67,7 @@ def is_copied(source: Source, given: Keywords) -> bool:
 
 
 def _layout(schema: Schema) -> object:
-    """Return what schemas must share to be copied together.
-
-    The depth of one-hot labels may differ.
-    """
+    """Return what schemas must share to be copied together. One-hot depths may differ."""
     field = schema.label
     label = field and (field.key, field.kind, bool(field.one_hot_depth))
     return schema.payload, schema.image, label
@@ -101,5 +98,6 @@ def check_taking_apart(source: Source, given: Keywords) -> None:
 
 
 def odd_channels(source: Source) -> int | None:
+    """Return the records' number of channels if --channels cannot name it."""
     counts = (one.options.get("channels") or 3 for one in source.records)
     return next((count for count in counts if str(count) not in USUAL_CHANNELS), None)

@@ -30,7 +30,7 @@ class Request:
     arguments: Sequence[SourceArgument]
     output: Output
     keywords: Keywords
-    """These are the options that were given, laid over those of --like."""
+    """The options that were given are laid over those of --like."""
     inherited: frozenset[str]
     """Only --like has brought these options."""
     options: PackOptions

@@ -86,9 +86,8 @@ class _Assignment:
         sizes, main = self._sizes[order], main[order]
         before = sizes.cumsum() - sizes
         before -= before[np.searchsorted(main, main)]
-        places = (before + sizes * (tie_breakers[order] % 1021) / 1021) / np.bincount(main, sizes)[
-            main
-        ]
+        within = sizes * (tie_breakers[order] % 1021) / 1021
+        places = (before + within) / np.bincount(main, sizes)[main]
         owners = np.empty(len(order), np.int64)
         owners[order] = np.searchsorted(self._shares.cumsum()[:-1], places, side="right")
         return owners

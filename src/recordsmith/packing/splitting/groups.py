@@ -29,12 +29,12 @@ _LARGE_COUNT = 10
 
 class Groups(NamedTuple):
     numbers: Numbers
-    """This is the number of each item's group, from 0."""
+    """Each item has its group's number, counted from 0."""
     warnings: tuple[str, ...]
     chain: Numbers
-    """These are the items of the largest group if look-alikes made it the largest, or else none."""
+    """If look-alikes made the largest group, these are its items. Otherwise there are none."""
     cached: Cached | None = None
-    """This holds the images that the search for look-alikes encoded."""
+    """The search for look-alikes has encoded these images already."""
 
     def described(self) -> str:
         sizes = np.bincount(self.numbers)
@@ -81,7 +81,11 @@ def groups_by_key(keys: Iterable[str | None]) -> Numbers:
 
 def group_warnings(source: Source, splits: Mapping[str, Numbers], groups: Groups) -> list[str]:
     numbers = groups.numbers
-    return [*groups.warnings, *_too_large(source, numbers), *_shared(source, splits, numbers)]
+    return [
+        *groups.warnings,
+        *_too_large(source, numbers),
+        *_in_own_splits(source, splits, numbers),
+    ]
 
 
 def _largest(numbers: Numbers) -> Numbers:
@@ -178,7 +182,9 @@ def _too_large(source: Source, numbers: Numbers) -> Iterator[str]:
         )
 
 
-def _shared(source: Source, splits: Mapping[str, Numbers], numbers: Numbers) -> Iterator[str]:
+def _in_own_splits(
+    source: Source, splits: Mapping[str, Numbers], numbers: Numbers
+) -> Iterator[str]:
     """Warn of the groups that the source parts, unless an update has put them together again."""
     shared = np.intersect1d(_in_several(source.splits, numbers), _in_several(splits, numbers))
     if len(shared):

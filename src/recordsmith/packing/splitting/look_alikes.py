@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 256
 _NO_PLACES = np.empty((0, len(NOWHERE)), np.int64)
 
 
-class _Looks(NamedTuple):
+class _Pictures(NamedTuple):
     """Some items, with the digest and the one or two views of each one's picture."""
 
     numbers: Numbers
@@ -46,48 +46,50 @@ def look_alike_pairs(
 
     A bad image is in no pair, and is reported on packing.
     """
-    work = partial(_of_piece, encode_settings, cache)
+    work = partial(_pictures_of, encode_settings, cache)
     most = _ROWS_AT_ONCE if items.shape else _FILES_AT_ONCE
     with step(progress, "Finding look-alikes", len(items), "images") as advance:
         pieces = survey(pool, work, items, most=most, advance=advance)
-        looks = _joined(filter(None, pieces), len(items))
+        pictures = _joined(filter(None, pieces), len(items))
     # The search passes over blank pictures, but equal pixels in two splits are a leak all the same.
-    firsts = first_equal_numbers(looks.digests)
+    firsts = first_equal_numbers(pictures.digests)
     later = np.flatnonzero(firsts != np.arange(len(firsts)))
     equal = np.column_stack([firsts[later], later])
-    numbers, views, cached = looks.numbers, looks.views, _cached(looks, cache, len(items))
-    del looks, firsts  # The search is the peak of a pack's memory.
+    numbers, views, cached = pictures.numbers, pictures.views, _cached(pictures, cache, len(items))
+    del pictures, firsts  # The search is the peak of a pack's memory.
     return numbers[np.concatenate([Search(Fingerprints(views)).pairs, equal])], cached
 
 
-def _cached(looks: _Looks, cache: Cache, count: int) -> Cached | None:
-    if not looks.places.any():
+def _cached(pictures: _Pictures, cache: Cache, count: int) -> Cached | None:
+    if not pictures.places.any():
         return None
     places = np.full((count, len(NOWHERE)), NOWHERE)
-    places[looks.numbers] = looks.places
+    places[pictures.numbers] = pictures.places
     return Cached(cache, places)
 
 
-def _joined(pieces: Iterable[_Looks], most: int) -> _Looks:
+def _joined(pieces: Iterable[_Pictures], most: int) -> _Pictures:
     """Fill one table as the pieces come, since joining them at the end takes twice the memory."""
     numbers, digests = np.empty(most, np.int64), np.empty(most, np.int64)
     views = np.empty((2 * most, SPECTRUM.stop), np.int8)  # Rows that stay unused take no memory.
-    table = _Looks(numbers, digests, views, np.empty((most, len(NOWHERE)), np.int64))
+    table = _Pictures(numbers, digests, views, np.empty((most, len(NOWHERE)), np.int64))
     counts = [0] * len(table)
     for piece in pieces:
         for n, values in enumerate(piece):
             table[n][counts[n] : counts[n] + len(values)] = values
             counts[n] += len(values)
-    return _Looks(*(column[:count] for column, count in zip(table, counts, strict=True)))
+    return _Pictures(*(column[:count] for column, count in zip(table, counts, strict=True)))
 
 
-def _of_piece(encode_settings: EncodeSettings, cache: Cache, piece: NumberedItems) -> _Looks | None:
+def _pictures_of(
+    encode_settings: EncodeSettings, cache: Cache, piece: NumberedItems
+) -> _Pictures | None:
     items, numbers = piece
     settings, max_pixels = encode_settings.image, encode_settings.max_pixels
     if leaves_unchanged(items.shape, settings):
         images = items.images(items.contents())
         digests = np.array([*map(_digest, images)])
-        return _Looks(numbers, digests, views_of(overviews(images)), _NO_PLACES)
+        return _Pictures(numbers, digests, views_of(overviews(images)), _NO_PLACES)
     rows, places = [], []
     with cache.writing() as keep:
         for number, content, image in zip(
@@ -101,7 +103,7 @@ def _of_piece(encode_settings: EncodeSettings, cache: Cache, piece: NumberedItem
     if not rows:
         return None
     numbers, digests, small = map(np.array, zip(*rows, strict=True))
-    return _Looks(numbers, digests, views_of(small), np.array(places) if places else _NO_PLACES)
+    return _Pictures(numbers, digests, views_of(small), np.array(places) if places else _NO_PLACES)
 
 
 def _is_finite(pixels: Array) -> bool:

@@ -38,9 +38,9 @@ class _Parts:
         for group, label in zip(groups[lists.owners].tolist(), lists.values.tolist(), strict=True):
             self._labels[group].add(label)
         self.holders: dict[int, list[int]] = defaultdict(list)
-        """This has the groups that have each label."""
+        """Each label has a list of the groups that hold it."""
         self.counts = Counter[tuple[int, int]]()
-        """This counts the groups by part and label."""
+        """The groups are counted by part and label."""
         self._members: dict[tuple[int, int], deque[int]] = defaultdict(deque)
         for group, part in self.owner.items():
             self._members[part, self._sizes[group]].append(group)

@@ -44,7 +44,7 @@ def _by_rarest_label(lists: Lists) -> Numbers:
 
 
 def _by_quantile(numbers: Array) -> Numbers:
-    """Halves each bin at its median, by each column in turn.
+    """Return bins that come of halving each bin at its median, by each column in turn.
 
     The first halving gives the lowest bit. Ties in rounding go to the first strata, which so lie
     all over the range, and not at its low end.
@@ -59,9 +59,7 @@ def _by_quantile(numbers: Array) -> Numbers:
 
 
 def _upper_half(numbers: Array) -> Array:
-    """Return which rows lie above the median of the first column that varies, keeping
-    ties whole.
-    """
+    """Return which rows are above the median of the first column that varies. Ties stay whole."""
     values = numbers[:, (numbers != numbers[0]).any(axis=0).argmax()]
     median = np.sort(values)[len(values) // 2]
     halves: list[Array] = [values >= median, values > median]

@@ -23,9 +23,9 @@ class Changes:
     """This many of the images that stay were recognised only by their names."""
     new: int
     gone: list[str]
-    """These are the names of the old images that this pack leaves out."""
+    """This pack leaves out these old images."""
     lost: list[str]
-    """These are the names of the old images whose pictures are in none of the sources."""
+    """None of the sources has the pictures of these old images."""
     old_count: int
 
     @property

@@ -20,7 +20,7 @@ class Labels:
     classes: dict[int, str]
     """This maps labels, without any offset, to names. It is empty if labels are bare numbers."""
     table: dict[int, str]
-    """This is like `classes`, but bare numbers are their own names."""
+    """Every label has a name here, since a bare number is its own name."""
 
     @classmethod
     def of(cls, source: Source) -> "Labels":

@@ -49,7 +49,6 @@ class KnownImages:
     def __init__(self, images: Iterable[KnownImage]) -> None:
         self.names, self.splits, self.labels = _Texts(), list[str](), list[str]()
         self.excluded_by: dict[int, tuple[Mention, ...]] = {}
-        """This maps each excluded row to the mentions that exclude it."""
         digests, notes = array("q"), array("I")
         for row, image in enumerate(images):
             self.names.append(image.name)
@@ -101,12 +100,12 @@ class Ledger:
     """The stored digests were taken under these settings. Copied records have None."""
     label_offset: int = 0
     shares: dict[str, str] = field(default_factory=dict)
-    """These are the amounts that --split was given."""
+    """--split was given these amounts."""
     group_column: str | None = None
     groups: dict[int, str] = field(default_factory=dict)
     """This has the split of each value of `group_column`, by the value's digest."""
     record_files: frozenset[str] | None = None
-    """These are the paths of the dataset's files; None for a lock."""
+    """A dataset has the paths of its files, and a lock has None."""
 
     @property
     def is_lock(self) -> bool:

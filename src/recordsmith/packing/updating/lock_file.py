@@ -40,7 +40,7 @@ class Lock(NamedTuple):
 
     path: str
     ledger: Ledger | None
-    """This is None if the file does not exist yet."""
+    """There is no ledger if the file does not exist yet."""
     checksum: int | None
 
     def save(self, content: bytes) -> None:

@@ -61,7 +61,7 @@ def keep_splits(
     owners = np.where((owners == _FREE) & ~is_divided, own, owners)
     owners = np.where(owners == _FREE, looked_up(old, past.original, _FREE), owners)
 
-    groups, warnings = None, [*_unrelated(past)]
+    groups, warnings = None, [*_warn_if_all_are_new(past)]
     if (is_new := owners == _FREE).any():
         by_name = looked_up(old, past.namesake, _FREE)
         if not has_own_pattern:
@@ -73,10 +73,12 @@ def keep_splits(
         owners = np.where(owners == _FREE, by_name, owners)
         owners = _with_their_groups(owners, groups.numbers, by_name)
         if not options.new_splits and (owners == _FREE).any():
-            warnings += _without_shares(ledger, source)
-        owners = _filled(source, owners, groups.numbers, names, options)
-        warnings += _bridges(source, owners, groups.numbers, is_new & (by_name == _FREE))
-        warnings += _forgotten_groups(past, options)
+            warnings += _warn_of_missing_shares(ledger, source)
+        owners = _shared_out(source, owners, groups.numbers, names, options)
+        warnings += _warn_of_parted_groups(
+            source, owners, groups.numbers, is_new & (by_name == _FREE)
+        )
+        warnings += _warn_of_forgotten_groups(past, options)
     elif options.grouping and (past.same == NO_MATCH).any():
         groups = find_groups(is_new)  # They only serve to tell whether the source's splits leak.
 
@@ -86,7 +88,9 @@ def keep_splits(
         n for n, name in enumerate(names) if name in options.new_splits or name not in source.splits
     ]
     was_carved = is_divided & np.isin(owners, made)
-    warnings += _contested(ledger, source, (past.rows != NO_MATCH) & (owners != own) & ~was_carved)
+    warnings += _warn_of_other_splits(
+        ledger, source, (past.rows != NO_MATCH) & (owners != own) & ~was_carved
+    )
     return in_pack_order(splits, options), groups if options.grouping else None, warnings
 
 
@@ -199,7 +203,7 @@ def _commonest(owners: Numbers, groups: Numbers) -> Numbers:
     return commonest
 
 
-def _unrelated(past: Recognition) -> Iterator[str]:
+def _warn_if_all_are_new(past: Recognition) -> Iterator[str]:
     if (past.rows == NO_MATCH).all():
         yield (
             f"{past.ledger.where} holds none of these images, by name or by content, so all "
@@ -207,7 +211,7 @@ def _unrelated(past: Recognition) -> Iterator[str]:
         )
 
 
-def _contested(ledger: Ledger, source: Source, is_contested: Array) -> Iterator[str]:
+def _warn_of_other_splits(ledger: Ledger, source: Source, is_contested: Array) -> Iterator[str]:
     if len(contested := np.flatnonzero(is_contested)):
         yield (
             f"the source puts {counted(len(contested), 'image')} in another split than "
@@ -216,7 +220,9 @@ def _contested(ledger: Ledger, source: Source, is_contested: Array) -> Iterator[
         )
 
 
-def _bridges(source: Source, owners: Numbers, groups: Numbers, is_new: Array) -> Iterator[str]:
+def _warn_of_parted_groups(
+    source: Source, owners: Numbers, groups: Numbers, is_new: Array
+) -> Iterator[str]:
     parted = groups[owners != _commonest(owners, groups)[groups]]
     if len(torn := np.flatnonzero(is_new & np.isin(groups, parted))):
         yield (
@@ -225,7 +231,7 @@ def _bridges(source: Source, owners: Numbers, groups: Numbers, is_new: Array) ->
         )
 
 
-def _forgotten_groups(past: Recognition, options: PackOptions) -> Iterator[str]:
+def _warn_of_forgotten_groups(past: Recognition, options: PackOptions) -> Iterator[str]:
     column = options.group_column
     if column and not _knows_groups(past.ledger, column):
         gone = np.setdiff1d(np.flatnonzero(past.ledger.images.is_kept), past.rows)
@@ -237,7 +243,7 @@ def _forgotten_groups(past: Recognition, options: PackOptions) -> Iterator[str]:
             )
 
 
-def _without_shares(ledger: Ledger, source: Source) -> Iterator[str]:
+def _warn_of_missing_shares(ledger: Ledger, source: Source) -> Iterator[str]:
     # Where files lie in splits of their own, the user has chosen the side of the new ones.
     chosen = {TRAIN} if source.records else set(source.splits)
     if others := [name for name in ledger.splits if name not in chosen]:
@@ -247,9 +253,10 @@ def _without_shares(ledger: Ledger, source: Source) -> Iterator[str]:
         )
 
 
-def _filled(
+def _shared_out(
     source: Source, owners: Numbers, groups: Numbers, names: list[str], options: PackOptions
 ) -> Numbers:
+    """Share out the images that nothing ties to a split, so that each split nears its size."""
     shares = _shares(options, names, owners)
     if options.split_by == "order":
         owners = _from_the_end(owners, shares, [names.index(name) for name in options.carved])

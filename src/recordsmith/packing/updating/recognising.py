@@ -38,9 +38,9 @@ class Recognition:
     same: Numbers
     """An item has the row of the very same image. No two items have the same row."""
     original: Numbers
-    """For an item without `same`, this is a row that it is a copy of, if possible a kept one."""
+    """An item without `same` has a row that it is a copy of, if possible a kept one."""
     namesake: Numbers
-    """For an item that matches no picture, this is the row of its name, whose picture is gone."""
+    """An item that matches no picture has the row of its name, if that one's picture is gone."""
 
     def take(self, numbers: Numbers) -> "Recognition":
         """Keep these items, which are in ascending order."""

@@ -38,7 +38,7 @@ class Recorder:
     unreadable: list[int]
     past: Recognition | None
     settings: ImageSettings | None
-    """These are the settings of the dataset that is being packed."""
+    """The new dataset stores its images so. Copied records have None."""
     options: PackOptions
     pool: Pool
 
