@@ -1,6 +1,6 @@
 """Leads the rows of one source through the steps that give them their splits and targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,8 @@ from recordsmith.text import listed
 if TYPE_CHECKING:
     from recordsmith.sources.detect.listings import ImageList
 
+_Facts = Iterable[tuple[str, str]]
+
 
 def draft_of(location: str, search: Search, choice: Choice) -> Draft:
     """Draft the rows that were read from files, with what the lists beside them add."""
@@ -43,11 +45,10 @@ def draft_of(location: str, search: Search, choice: Choice) -> Draft:
         for found in [*find_label_lists(search, lists, rows, targets)]:
             targets = with_label_list(targets, rows, found, context)
             used.append(found.file)
-    _refuse_idle_columns(rows, context)
-    refuse_unused_split_column(location, rows, context)
+    _refuse_unused_columns(location, rows, context)
     weigh(search, choice, lists, used, rows, targets)
     rows = _in_named_split(location, rows, context)
-    facts = provenance(search, rows, read, [*used, *texts_read])
+    facts = provenance(search, rows, read, [*used, *texts_read]) if context.explains else ()
     return _finished(location, choice.format, rows, targets, facts, context)
 
 
@@ -55,11 +56,9 @@ def draft_of_rows(name: str, format: Format, rows: Rows, context: Context) -> Dr
     """Draft rows that came from Python. No files lie with them that could add or disagree."""
     rows = _with_columns_applied(name, rows, context)
     targets = read_targets(rows, context)
-    _refuse_idle_columns(rows, context)
-    refuse_unused_split_column(name, rows, context)
-    facts = provenance_of_rows(
-        context, rows, "the samples" if format is SAMPLES else "the DataFrame"
-    )
+    _refuse_unused_columns(name, rows, context)
+    own = "the samples" if format is SAMPLES else "the DataFrame"
+    facts = provenance_of_rows(context, rows, own) if context.explains else ()
     return _finished(name, format, _in_named_split(name, rows, context), targets, facts, context)
 
 
@@ -69,17 +68,11 @@ def _in_named_split(location: str, rows: Rows, context: Context) -> Rows:
 
 
 def _finished(
-    location: str,
-    format: Format,
-    rows: Rows,
-    targets: Targets,
-    facts: Iterator[tuple[str, str]],
-    context: Context,
+    location: str, format: Format, rows: Rows, targets: Targets, facts: _Facts, context: Context
 ) -> Draft:
     joined = [(table, rows.joined_rows[table.where]) for table in context.joined]
     draft = finish(location, rows, targets, context)
-    shown = tuple(facts) if context.explains else ()
-    source = replace(draft.source, detail=title_of(format, rows), provenance=shown)
+    source = replace(draft.source, detail=title_of(format, rows), provenance=tuple(facts))
     return draft._replace(source=source, joined=joined)
 
 
@@ -126,8 +119,8 @@ def _lists_beside(search: Search, rows: Rows) -> "list[ImageList]":
     return listings_beside(search, rows.paths) if is_whole else []
 
 
-def _refuse_idle_columns(rows: Rows, context: Context) -> None:
-    """Refuse a --join or --match of whose columns none is used."""
+def _refuse_unused_columns(location: str, rows: Rows, context: Context) -> None:
+    """Refuse a --join or --match whose columns are all unused, and an unused column of splits."""
     options = context.options
     used = {*rows.label_columns, rows.split_column}
     origins = {
@@ -146,3 +139,4 @@ def _refuse_idle_columns(rows: Rows, context: Context) -> None:
                 advice="Name one with --label-column, --split-column, --group-column or "
                 "--keep-columns.",
             )
+    refuse_unused_split_column(location, rows, context)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -54,22 +55,21 @@ class _Row(NamedTuple):
 
 
 def read(tables: Sequence[LabelTable], place: ImagePlace, context: Context) -> Rows:
-    label_names, options = _label_names(tables), context.options
-    others = [_other_columns(table, context) for table in tables]
-    parts = [
-        _rows(table, [*own.values()], options) for table, own in zip(tables, others, strict=True)
-    ]
+    label_names, first = _label_names(tables), tables[0]
+    parts, cells = zip(*(_read_one(table, label_names, context) for table in tables), strict=True)
     rows, counts = [row for part in parts for row in part], [*map(len, parts)]
-    paths, first = column_of([row.path for row in rows]), tables[0]
+    paths = column_of([row.path for row in rows])
     columns = {first.name(first.columns.path): paths}
-    for name in dict.fromkeys(name for own in others for name in own):
-        cells = (_cells(part, [*own], name) for part, own in zip(parts, others, strict=True))
-        columns.setdefault(name, np.concatenate([*cells]))
-    columns |= _label_cells(tables, parts, label_names)
+    for name in dict.fromkeys(chain(*cells)):
+        each = (own.get(name) or [None] * count for own, count in zip(cells, counts, strict=True))
+        if name in label_names or name not in columns:
+            columns[name] = column_of([*chain(*each)])
     files = [
         NamingFile(table.file, context.split or table.split, count, table.may_label_by_folder)
         for table, count in zip(tables, counts, strict=True)
     ]
+    unused = [t.name(n) for t in tables for n in t.columns.unused if t.columns.names[n]]
+    splits = (t.name(t.columns.split) for t in tables if t.columns.split is not None)
     return Rows(
         format="csv",
         images=NamedImages(place, files, [n for n, row in enumerate(rows) if row.may_be_comment]),
@@ -82,20 +82,24 @@ def read(tables: Sequence[LabelTable], place: ImagePlace, context: Context) -> R
         ),
         faults={number: row.complaint for number, row in enumerate(rows) if row.complaint},
         columns=columns,
-        column_names=[*dict.fromkeys([*columns, *_all_names(tables)])],
+        column_names=[*dict.fromkeys([*columns, *unused])],
         path_column=first.name(first.columns.path),
         label_columns=tuple(label_names),
-        split_column=_split_name(tables),
+        split_column=next(splits, None),
     )
 
 
-def _all_names(tables: Sequence[LabelTable]) -> list[str]:
-    """Return the names of the columns that give neither paths nor labels."""
-    return [t.name(n) for t in tables for n in t.columns.unused if t.columns.names[n]]
-
-
-def _split_name(tables: Sequence[LabelTable]) -> str | None:
-    return next((t.name(t.columns.split) for t in tables if t.columns.split is not None), None)
+def _read_one(
+    table: LabelTable, label_names: list[str], context: Context
+) -> tuple[list[_Row], dict[str, list[str]]]:
+    """Return a table's rows, and their cells by column. It has 0 for a class that it lacks."""
+    others = _other_columns(table, context)
+    rows = _rows(table, [*others.values()], context.options)
+    cells = {name: [row.others[n] for row in rows] for n, name in enumerate(others)}
+    own = label_names if len(label_names) == len(table.columns.labels) == 1 else table.label_names
+    cells |= {name: ["0" if own else ""] * len(rows) for name in label_names if name not in own}
+    cells |= {name: [row.labels[n] for row in rows] for n, name in enumerate(own)}
+    return rows, cells
 
 
 def _other_columns(table: LabelTable, context: Context) -> dict[str, int]:
@@ -147,13 +151,6 @@ def _one_for_each_image(rows: list[_Row], split: Sequence[int]) -> list[_Row]:
     return [alike[0]._replace(labels=(json.dumps(labels),)) for alike, labels in pairs]
 
 
-def _cells(rows: Sequence[_Row], names: list[str], name: str) -> np.ndarray:
-    if name not in names:
-        return np.full(len(rows), None)
-    place = names.index(name)
-    return column_of([row.others[place] for row in rows])
-
-
 def _label_names(tables: Sequence[LabelTable]) -> list[str]:
     """Return the label columns of all tables. A split may lack that of a class it does not have."""
     named = [table.label_names for table in tables if table.label_names]
@@ -168,16 +165,3 @@ def _label_names(tables: Sequence[LabelTable]) -> list[str]:
                 advice="Give the tables of all splits the same label columns.",
             )
     return [*dict.fromkeys([*widest, *(name for names in named for name in names)])]
-
-
-def _label_cells(
-    tables: Sequence[LabelTable], parts: Sequence[list[_Row]], names: list[str]
-) -> dict[str, np.ndarray]:
-    cells: dict[str, list[str]] = {name: [] for name in names}
-    for table, rows in zip(tables, parts, strict=True):
-        own = names if len(names) == len(table.columns.labels) == 1 else table.label_names
-        places, absent = {name: place for place, name in enumerate(own)}, "0" if own else ""
-        for name, column in cells.items():
-            place = places.get(name)
-            column += [absent if place is None else row.labels[place] for row in rows]
-    return {name: column_of(column) for name, column in cells.items()}
