@@ -21,17 +21,18 @@ _DECODER = json.JSONDecoder()
 
 def list_items(file: BinaryIO, head: bytes, where: str) -> Iterator[tuple[str, Any]]:
     """Yield each list's items, each with the list's key. `head` is how the file begins."""
-    text = _Text(io.TextIOWrapper(file, json.detect_encoding(head), "surrogateescape"), where)
-    for _ in text.members("{", "}"):
-        key = text.value()
-        text.expect(":")
-        if text.peek() == "[":
-            for _ in text.members("[", "]"):
-                yield from zip(repeat(key), text.values())
-        else:
-            text.value()
-    if text.peek():
-        raise text.error("more follows the end of the object")
+    with io.TextIOWrapper(file, json.detect_encoding(head), "surrogateescape") as decoded:
+        text = _Text(decoded, where)
+        for _ in text.members("{", "}"):
+            key = text.value()
+            text.expect(":")
+            if text.peek() == "[":
+                for _ in text.members("[", "]"):
+                    yield from zip(repeat(key), text.values())
+            else:
+                text.value()
+        if text.peek():
+            raise text.error("more follows the end of the object")
 
 
 class _Text:
