@@ -211,6 +211,7 @@ def is_angle(value: Any) -> bool:
 
 def are_fractions(corners: Array) -> bool:
     """Return whether most of N×4 boxes are in fractions, so that a bad one does not decide it."""
+    corners = corners[~np.isnan(corners).any(axis=1)]
     votes = (corners < 2).all(axis=1) & (corners < 1).any(axis=1)
     return bool(2 * votes.sum() > len(corners))
 
