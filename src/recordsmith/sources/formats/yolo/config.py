@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from recordsmith import storage
@@ -63,13 +63,16 @@ def find_config(found: AnnotationFiles, context: Context) -> Config | None:
 
 def read_config(tree: Tree, file: Entry, context: Context) -> Config | None:
     where, content = tree.shown(file.name), tree.reader.read([file], LARGEST + 1)[0]
-    keys = set(re.findall(r"\b(names|nc|classes|train)\W?\s*[:=]", decode_text(content)))
+    # Detecting an encoding takes a tenth of a second to start. Zeros would be a sign of UTF-16.
+    encoding = "ascii" if content.isascii() and b"\0" not in content else None
+    keys = set(re.findall(r"\b(names|nc|classes|train)\W?\s*[:=]", decode_text(content, encoding)))
     is_darknet = file.name.lower().endswith(".data")
     if not ("names" in keys or (keys - {TRAIN} and TRAIN in keys)):
         return None
     if len(content) > LARGEST:
         raise DataError(f"{where} is larger than {byte_size(LARGEST)}, so it is not read")
-    text = context.decode(content, where)
+    options = replace(context.options, text_encoding=context.options.text_encoding or encoding)
+    text = replace(context, options=options).decode(content, where)
     fields = _darknet_fields(text) if is_darknet else yaml_fields(text, where)
     if not {"names", "nc", "classes" if is_darknet else "nc"} & fields.keys():
         return None
