@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import recordsmith
 from recordsmith.errors import DataError
+from recordsmith.sources.formats import voc
 from recordsmith.sources.formats.coco import json_lists
 from tests.sources.boxes.datasets import (
     BOXES,
@@ -337,6 +339,36 @@ def test_objects_read_in_batches_are_the_json(monkeypatch, document, batch, dama
         else:
             items = [(key, one) for key, v in lists if isinstance(v, list) for one in v]
             assert [*found] == items
+
+
+USUAL_VOC = (
+    "<annotation><filename>a.png</filename>\n<object>\n<name>sea lion</name><pose>Left</pose>"
+    "<truncated>1</truncated><difficult>0</difficult><bndbox><xmin>3</xmin><ymin>1.5</ymin>"
+    "<xmax>3</xmax><ymax>9</ymax></bndbox></object>\r\n<object><name>cat</name><bndbox>"
+    "<xmin>1</xmin><ymin>2</ymin><xmax>3</xmax><ymax>4</ymax></bndbox></object></annotation>\n"
+)
+XML_EDITS = st.tuples(
+    st.sampled_from([n for n, sign in enumerate(USUAL_VOC) if sign == "<"]) | st.integers(0, 340),
+    st.integers(0, 1),
+    st.sampled_from(
+        ["", " ", "\n", "\f", "1", "é", "&amp;", "<a>", "<a/>", "<!--", "<!--<object>-->"]
+    ),
+)
+
+
+@given(st.lists(XML_EDITS, max_size=2))
+@settings(max_examples=300)
+def test_matching_usual_voc_objects_gives_what_parsing_them_does(edits):
+    content = USUAL_VOC
+    for start, removed, added in edits:
+        content = content[:start] + added + content[start + removed :]
+    quick, slow = voc._Parser(None), voc._Parser(None)
+    quick.add_file("a.xml", content.encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(voc, "_USUAL_OBJECT", re.compile(rb"(?!)"))
+        slow.add_file("a.xml", content.encode())
+    assert repr(vars(quick)) == repr(vars(slow))
+    assert edits or len(voc._parsed_in_parts(content.encode(), None)[1]) == 2
 
 
 def _table():

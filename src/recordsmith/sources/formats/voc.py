@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain
@@ -42,6 +43,15 @@ from recordsmith.textfile import decode_text
 
 _DEEPEST = 32
 _OBJECT_TAG = re.compile(rb"<object(?=[\s>/])")
+_USUAL_FORM = (
+    rb"<object> <name>([\w.-]+(?:\x20[\w.-]+)*)</name> (?:<pose>\w*</pose> )?"
+    rb"(?:<truncated>([01])</truncated> )?(?:<difficult>([01])</difficult> )?"
+    rb"<bndbox> <xmin>N</xmin> <ymin>N</ymin> <xmax>N</xmax> <ymax>N</ymax> </bndbox> </object> "
+)
+"""LabelImg writes an object so. N stands for a number, and a space for any white space."""
+_USUAL_OBJECT = re.compile(
+    _USUAL_FORM.replace(b"N", rb"(\d+(?:\.\d+)?)").replace(b" ", rb"[ \t\r\n]*")
+)
 _LEFT_OUT = {
     b"<polygon": "instance masks",
     b"<part>": "the parts of objects",
@@ -97,7 +107,7 @@ class _Parser:
         try:
             if content is None:
                 raise _Unreadable(TOO_LARGE)
-            root = _parsed(content, self._encoding)
+            root, usual = _parsed_in_parts(content, self._encoding)
         except _Unreadable as error:
             image.reject(f"{name} {error}")
         else:
@@ -106,9 +116,21 @@ class _Parser:
             image.path = root.findtext("filename", "").strip().replace("\\", "/")
             if (size := root.find("size")) is not None:
                 image.size = stated_size(size.findtext("height"), size.findtext("width"))
-            self._add_objects(image, root, content)
+            if usual:
+                self._add_usual_objects(usual, content)
+            else:
+                self._add_objects(image, root, content)
             self.left_out.update(what for tag, what in _LEFT_OUT.items() if tag in content)
         self.images.append(image)
+
+    def _add_usual_objects(self, objects: list[re.Match[bytes]], content: bytes) -> None:
+        line, start, owner = 1, 0, len(self.images)
+        for match in objects:
+            line, start = line + content.count(b"\n", start, match.start()), match.start()
+            name, truncated, difficult, left, top, right, bottom = match.groups()
+            corners = _with_one_pixel((float(top), float(left), float(bottom), float(right)))
+            flags = False, difficult == b"1", truncated == b"1"
+            self.boxes.append((owner, name.decode(), corners, line, flags))
 
     def _add_objects(self, image: Annotation, root: Element, content: bytes) -> None:
         objects, lines = [*root.iter("object")], _lines_of_objects(content)
@@ -129,6 +151,23 @@ class _Parser:
                 difficult, truncated = element.findtext("difficult"), element.findtext("truncated")
                 flags = False, is_set(difficult), is_set(truncated)
                 self.boxes.append((len(self.images), nfc(name), corners, place, flags))
+
+
+def _parsed_in_parts(content: bytes, encoding: str | None) -> tuple[Element, list[re.Match[bytes]]]:
+    """Parse a file. If its objects are all usual and come last, match them and parse the rest.
+
+    That takes less than half the time of building their elements.
+    """
+    start = end = content.find(b"<object")
+    objects = []
+    while start >= 0 and (match := _USUAL_OBJECT.match(content, end)):
+        objects.append(match)
+        end = match.end()
+    is_usual = objects and content[end:].rstrip() == b"</annotation>"
+    if is_usual and encoding is None and b"<!DOCTYPE" not in content:
+        with suppress(_Unreadable):  # The whole file gives the right line for the message.
+            return _parsed(content[:start] + content[end:], None), objects
+    return _parsed(content, encoding), []
 
 
 def _parsed(content: bytes, encoding: str | None) -> Element:
