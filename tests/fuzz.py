@@ -26,7 +26,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Manifest, Shard, Skipped, Split, parse_manifest
 from recordsmith.errors import MachineError, RecordsmithError
 from recordsmith.images import decode
-from recordsmith.images.masks import decode_mask
+from recordsmith.images.masks import decode_mask_file
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage, DecodeOptions
 from recordsmith.packing.excluding.name_list import parse_name_list
@@ -170,7 +170,7 @@ def picture(data):
     with suppress(BadImage):
         decode.read_header(data)
         decode.decode(data, DecodeOptions(1 << 16))
-        decode_mask(data, 1 << 16)
+        decode_mask_file(data, 1 << 16)
 
 
 def sidecars(data):

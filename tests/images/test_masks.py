@@ -44,7 +44,7 @@ def test_the_runs_of_a_colour_mask_hold_the_colour_of_every_pixel(pixels):
     colours = pixels[..., :3] @ np.array([1 << 16, 1 << 8, 1])
     if pixels.shape[2] == 4:
         colours[pixels[..., 3] == 0] = masks.TRANSPARENT
-    mask = masks.decode_mask(image_bytes(pixels), 100)
+    mask = masks.decode_mask_file(image_bytes(pixels), 100)
     cached = masks.Mask.from_bytes(mask.to_bytes())
     np.testing.assert_array_equal(cached.painted(np.array(cached.values)), colours)
     flat, counts = colours.ravel(), (mask.values, mask.pixel_counts())
@@ -59,6 +59,6 @@ def test_a_palette_mask_decodes_to_its_indices(bits, is_transparent, data):
     indices = data.draw(arrays(np.uint8, st.tuples(sides, sides), elements=values))
     options = {"bits": bits} | ({"transparency": 0} if is_transparent else {})
     file = with_palette(indices, [(255 - n, n, 7) for n in range(2**bits)], **options)
-    mask = masks.decode_mask(file, 100)
+    mask = masks.decode_mask_file(file, 100)
     np.testing.assert_array_equal(mask.painted(np.array(mask.values)), indices)
     np.testing.assert_array_equal(stored.decode_mask(stored.StoredMask(file), 100), indices)

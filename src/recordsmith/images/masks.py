@@ -73,8 +73,8 @@ class Mask(NamedTuple):
         return cls((height, width), values, runs & 255, runs >> 8, is_plain=bool(is_plain))
 
 
-def decode_mask(data: bytes, max_pixels: int) -> Mask:
-    """Decode a mask's file, or raise BadImage."""
+def decode_mask_file(data: bytes, max_pixels: int) -> Mask:
+    """Decode a mask as a source has it, or raise BadImage."""
     format = picture_format(data)
     if format == "JPEG":
         raise BadImage("is a JPEG, whose compression blurs the classes into other values")

@@ -9,7 +9,7 @@ from recordsmith.images.types import Array
 
 
 class Runs(NamedTuple):
-    """The runs of a mask, row after row. A run may go on in the next row."""
+    """Holds the runs of a mask, row after row. A run may go on in the next row."""
 
     values: Array
     starts: Array
@@ -17,7 +17,7 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, mask: Array) -> "Runs":
-        """Take H×W values, or H×W×C, of which each run then has a row."""
+        """Find the runs of H×W or H×W×C pixels. With channels, each run has C values."""
         flat, channels = mask.ravel(), math.prod(mask.shape[2:])
         changes = (flat[channels:] != flat[:-channels]).nonzero()[0]
         if channels > 1:  # Several channels can change at one pixel.

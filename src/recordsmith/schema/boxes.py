@@ -22,7 +22,7 @@ _SIDES = ("ymin", "xmin", "ymax", "xmax")
 
 @dataclass(frozen=True)
 class Boxes:
-    """The objects of one image. Each list after `classes` is empty where it is not stored."""
+    """Holds the objects of one image. A list after `classes` is empty if it is not stored."""
 
     corners: tuple[tuple[float, float, float, float], ...] = ()
     """Each box is ymin, xmin, ymax and xmax, as shares of the height and the width."""

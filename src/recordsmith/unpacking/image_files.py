@@ -107,7 +107,7 @@ def _mask_file(mask: StoredMask, image: ImageFile, max_pixels: int) -> UnpackedM
         return UnpackedMask(_extension(mask.content), mask.content, fault=str(numbers))
     values, upright = tuple(Runs.of(numbers).pixels()), oriented(numbers, image.orientation)
     if picture_format(mask.content) == "PNG":
-        read = masks.decode_mask(mask.content, max_pixels)
+        read = masks.decode_mask_file(mask.content, max_pixels)
         if read.is_stored_as(upright):
             return UnpackedMask(".png", mask.content, values)
     return UnpackedMask(".png", encode.to_png(upright[..., None]), values)

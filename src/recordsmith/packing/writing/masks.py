@@ -8,7 +8,7 @@ import numpy as np
 from recordsmith.images.convert import oriented
 from recordsmith.images.encode import to_mask_png
 from recordsmith.images.geometry import Size, Transform, inverse_orientation
-from recordsmith.images.masks import Mask, decode_mask
+from recordsmith.images.masks import Mask, decode_mask_file
 from recordsmith.images.pipeline import EncodedImage, MaskFile
 from recordsmith.images.resize import resized, transformed
 from recordsmith.images.types import Array, BadImage
@@ -42,7 +42,9 @@ def _stored(
     file: MaskFile, label_of: Mapping[int, int], transform: Transform, max_pixels: int
 ) -> bytes:
     """Return a mask as a PNG of labels. A value without a label is ignored."""
-    mask = Mask.from_bytes(file.decoded) if file.decoded else decode_mask(file.data, max_pixels)
+    mask = (
+        Mask.from_bytes(file.decoded) if file.decoded else decode_mask_file(file.data, max_pixels)
+    )
     labels = np.array([label_of.get(value, IGNORED) for value in mask.values], np.uint8)
     lying = _as_the_file_lies(mask.painted(labels), file.name, transform)
     result = transformed(lying[..., None], transform, "nearest", fill=IGNORED)[..., 0]

@@ -57,7 +57,7 @@ def find_box_columns(text: str, options: SourceOptions) -> BoxColumns | None:
 def has_unnamed_boxes(text: str, options: SourceOptions) -> bool:
     """Recognise rows without a header that hold a picture, a class and four numbers.
 
-    Unless boxes were asked for, a picture must have several rows, as in no table of labels.
+    Unless boxes were asked for, some picture must have several rows, which labels would not.
     """
     for separator in SEPARATORS:
         rows = [cells for _, cells in first_lines(text, separator)]
@@ -91,7 +91,9 @@ def has_one_class_each(text: str, where: str, options: SourceOptions) -> bool:
 
 def _forms(names: Sequence[str]) -> Iterator[tuple[str, tuple[int, ...]]]:
     words = [*map(plain_name, names)]
-    if not any(re.search("x|left", word) for word in words) or "x3" in words:  # Those are points.
+    if (
+        not any(re.search("x|left", word) for word in words) or "x3" in words
+    ):  # With x3, they are points.
         return
     for form, patterns in _FORMS:
         places = [_place(words, pattern) for pattern in patterns]

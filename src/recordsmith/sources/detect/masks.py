@@ -28,7 +28,7 @@ _TRIED, _TRIED_IN_A_FOLDER = 200, 8
 
 
 class MaskCandidates(NamedTuple):
-    """Images and masks below one folder, among which the pairs are sought."""
+    """Holds the images and masks below one folder, among which the pairs are sought."""
 
     folder: str
     images: Files
@@ -58,7 +58,7 @@ def _has_mask_names(node: Node) -> bool:
 
 
 def masks_of_images(images: Sequence[str], masks: Sequence[str]) -> dict[int, list[int]]:
-    """Return the masks of each image that has any. The paths begin where the two kinds part."""
+    """Return the masks of each image that has any. The paths leave out the common folder."""
     from recordsmith.sources.stages.matching import SIMILAR_NAME, ImageIndex
 
     found: dict[int, list[int]] = {}
@@ -134,7 +134,7 @@ def top_of(node: Node) -> str:
 
 
 def by_suffix(node: Node) -> MaskCandidates:
-    """Part the pictures of one folder by whether they are named like masks."""
+    """Divide the pictures of one folder by whether they are named like masks."""
     is_mask = np.array([*map(is_named_as_mask, node.pictures.names)], bool)
     images, masks = (node.pictures.take(np.flatnonzero(side)) for side in (~is_mask, is_mask))
     return MaskCandidates(node.path, images, masks)
@@ -153,10 +153,10 @@ def _has_suffixed_masks(search: Search, nodes: list[Node]) -> bool:
 
 def looks_like_mask(search: Search, files: Files) -> bool:
     """Return whether the first of the files has the long runs of equal pixels that a mask has."""
-    from recordsmith.images.masks import LEAST_RUN, decode_mask
+    from recordsmith.images.masks import LEAST_RUN, decode_mask_file
 
     with suppress(BadImage):
         content = search.tree.reader.read(files.entries()[:1])[0]
-        mask = decode_mask(content, search.options.max_pixels)
+        mask = decode_mask_file(content, search.options.max_pixels)
         return sum(mask.pixel_counts()) >= LEAST_RUN * sum(mask.run_counts())
     return False

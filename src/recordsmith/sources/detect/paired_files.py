@@ -24,9 +24,7 @@ class PairedFiles(NamedTuple):
 
 
 def paired_files(search: Search) -> PairedFiles | None:
-    """Return the files that the template of --annotations pairs with images, or None
-    without one.
-    """
+    """Return the files that --annotations pairs with images, or None if it is no template."""
     template, inventory = search.options.annotation_template, search.inventory
     match = search.options.template
     if template is None or inventory is None:
@@ -34,7 +32,7 @@ def paired_files(search: Search) -> PairedFiles | None:
     if match is None or {*match.names}.isdisjoint(template.names):
         raise UsageError(
             "a template in --annotations needs a --match with one of its fields",
-            advice="Write, for one, --match 'images/{id}.jpg' --annotations 'masks/{id}.png'.",
+            advice="For example, write --match 'images/{id}.jpg' --annotations 'masks/{id}.png'.",
         )
     home, fields, are_pictures = _fitting_files(search, inventory, template)
     shared = [name for name in template.names if name in match.names]
@@ -47,13 +45,12 @@ def paired_files(search: Search) -> PairedFiles | None:
     if not images:
         raise fits_none(match, search.tree.location, paths, search.context)
     images_of = {f: images.get(tuple(one[n] for n in shared), []) for f, one in fields.items()}
-    if several := next(
-        ((file, paths) for file, paths in images_of.items() if len(paths) > 1), None
-    ):
-        raise DataError(
-            f"the templates give {several[0].name} to several images: {listed(several[1], 3)}",
-            advice="Put a field in both templates for the part in which those paths differ.",
-        )
+    for file, own_images in images_of.items():
+        if len(own_images) > 1:
+            raise DataError(
+                f"the templates give {file.name} to several images: {listed(own_images, 3)}",
+                advice="Put a field in both templates for the part in which those paths differ.",
+            )
     return PairedFiles(home, images_of, are_pictures)
 
 

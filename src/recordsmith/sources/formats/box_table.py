@@ -63,7 +63,7 @@ _UNCLEAR_COMMA = "a comma in a number could mark thousands or decimals; write it
 _BOX_OF_FORM = {CORNERS: box_of_corners, CENTRE: box_of_centre}
 
 
-class _Further(NamedTuple):
+class _OtherColumns(NamedTuple):
     """Holds the places of the columns beside the path and the box."""
 
     label: int | None
@@ -71,7 +71,7 @@ class _Further(NamedTuple):
     size: tuple[int | None, int | None]
     flags: tuple[int | None, ...]
     others: dict[str, int]
-    """A later step may want these, which say something of the whole image."""
+    """These columns describe the whole image, and a later step may want them."""
     binding: list[str]
     """All the rows of an image must agree in these columns."""
 
@@ -176,7 +176,7 @@ def _cells(text: str, columns: BoxColumns, where: str) -> tuple[_Cells, dict[int
     return cells, faults
 
 
-def _classes(cells: _Cells, further: _Further) -> Array:
+def _classes(cells: _Cells, further: _OtherColumns) -> Array:
     if further.label is None:
         return column_of([_ONLY_CLASS] * len(cells.lines))
     names = tidy_labels({*cells.columns[further.label]})
@@ -184,7 +184,7 @@ def _classes(cells: _Cells, further: _Further) -> Array:
 
 
 def _images(
-    cells: _Cells, columns: BoxColumns, further: _Further, blank: Callable[..., Annotation]
+    cells: _Cells, columns: BoxColumns, further: _OtherColumns, blank: Callable[..., Annotation]
 ) -> tuple[list[Annotation], Array, dict[int, str]]:
     """Return the images, the number of each row's image, and how rows contradict earlier ones."""
     binding = [further.others[name] for name in further.binding]
@@ -279,11 +279,11 @@ def _refuse_angles(cells: _Cells, columns: BoxColumns, where: str) -> None:
         )
 
 
-def _further(columns: BoxColumns, options: SourceOptions, where: str) -> _Further:
+def _further(columns: BoxColumns, options: SourceOptions, where: str) -> _OtherColumns:
     names, label = columns.names, options.label_columns
     others = {name: place for place, name in enumerate(names) if is_wanted(name, options)}
     places = [named_place(names, name) for name in options.further_columns]
-    return _Further(
+    return _OtherColumns(
         names.index(find_column(names, label, where)) if label else _label(columns),
         column_place(names, "split", options.split_column),
         (
@@ -306,7 +306,9 @@ def _label(columns: BoxColumns) -> int | None:
     )
 
 
-def _describe(columns: BoxColumns, further: _Further, in_pixels: bool, context: Context) -> None:
+def _describe(
+    columns: BoxColumns, further: _OtherColumns, in_pixels: bool, context: Context
+) -> None:
     corners = listed(columns.names[place] for place in columns.corners)
     if columns.form in (SIZE, LIST):
         corners += " (left, top, width, height)"

@@ -21,10 +21,7 @@ def mask_hash(content: bytes) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class MaskedItems(FileItems):
-    """Images with masks.
-
-    Their contents are the images alone, so a copy is known whatever its mask.
-    """
+    """Their contents are the images alone, so a copy is recognised whatever its mask."""
 
     masks: FileItems
     hashes: Numbers

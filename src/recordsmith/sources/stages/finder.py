@@ -22,7 +22,7 @@ from recordsmith.sources.vocabulary import may_mean_images, means_annotations, w
 from recordsmith.storage import Entry
 from recordsmith.text import from_os_name, nfc, to_os_name
 
-_Meanings = dict[str, list[Entry] | str]
+_Listing = dict[str, list[Entry] | str]
 """This maps each name or id in a folder to its files, or to the reason why it cannot be used."""
 _TRIED = 20
 _DEEPEST = 3
@@ -30,18 +30,18 @@ _MOST_FOLDERS = 2000
 
 
 class Finder:
-    """Lists each folder once, however many rows lead into it."""
+    """Finds files by the paths in a table. It lists each folder only once."""
 
     def __init__(self, tree: Tree, options: SourceOptions) -> None:
         self.tree, self._channels, self._max_bytes = tree, options.stacked, options.byte_limit
         self.folder = ""
         """The paths start from this folder."""
         self._dropped = ""
-        """Every path begins with this, which ends in the name of that folder."""
+        """This is cut from the start of each path, which then starts from `folder`."""
         self._spread: dict[str, list[str]] = {}
         """This gives the folders that hold each name, if the table leaves the folders out."""
         self.children = cache(tree.children)
-        self._meanings_in = cache(self._meanings)
+        self._listing_of = cache(self._listing)
         self._folders_in = cache(self._folders)
         self._pictures: dict[str, int] = {}
 
@@ -53,7 +53,7 @@ class Finder:
     def spread_over(self, folders: Sequence[str]) -> "Finder":
         spread = defaultdict(list)
         for folder in folders:
-            for name in self._meanings_in(folder[:-1]):
+            for name in self._listing_of(folder[:-1]):
                 spread[name].append(folder)
         holding = {folder for holders in spread.values() for folder in holders}
         finder = self.starting_at(common_folder(holding or [""]))
@@ -67,7 +67,7 @@ class Finder:
     def _path_of(self, cell: str) -> str:
         cell = cell.removeprefix(self._dropped)
         if os.path.isabs(cell):
-            below = posixpath.normpath(self.folder + cell.lstrip("/"))  # Some lists begin so.
+            below = posixpath.normpath(self.folder + cell.lstrip("/"))  # A slash may mean the top.
             is_below = self._look_up(below) is not None
             return below if is_below else posixpath.normpath(self._relative(cell))
         folder, *others = self._spread.get(self._key(cell)) or [self.folder]
@@ -113,9 +113,9 @@ class Finder:
     def _look_up(self, path: str) -> list[Entry] | str | None:
         parent, _, name = path.rpartition("/")
         try:
-            return self._meanings_in(parent).get(self._key(name))
+            return self._listing_of(parent).get(self._key(name))
         except OSError as error:
-            if error.errno != errno.ENAMETOOLONG:  # A cell of prose may hold a slash.
+            if error.errno != errno.ENAMETOOLONG:  # The cell may be a long text, and no path.
                 raise
             return None
 
@@ -128,7 +128,7 @@ class Finder:
             relative = os.path.relpath(to_os_name(path), os.path.realpath(location))
         return from_os_name(relative).replace(os.sep, "/")
 
-    def _meanings(self, folder: str) -> _Meanings:
+    def _listing(self, folder: str) -> _Listing:
         prefix = self._as_stored(folder) + "/" if folder else ""
         entries = sorted(e for e in self.children(prefix[:-1]) if e.kind == "file")
         files = {entry.name: Entry(prefix + entry.name, *entry[1:]) for entry in entries}
@@ -136,7 +136,7 @@ class Finder:
         self._pictures[prefix] = len(pictures)
         if self._channels:
             stacks = group_stacks(pictures, self._channels)
-            by_path: _Meanings = {**dict(stacks.rejected), **stacks.files}
+            by_path: _Listing = {**dict(stacks.rejected), **stacks.files}
         else:
             by_path = _by_id(pictures) | {file.name: [file] for file in files.values()}
         return {nfc(path.removeprefix(prefix)): found for path, found in by_path.items()}
@@ -156,7 +156,7 @@ class Finder:
         return {nfc(name): name for name in names} | {name: name for name in names}
 
 
-def _by_id(pictures: list[Entry]) -> _Meanings:
+def _by_id(pictures: list[Entry]) -> _Listing:
     by_id = defaultdict(list)
     for file in pictures:
         by_id[without_extension(file.name)].append(file)
@@ -190,7 +190,7 @@ def _finders(
     if base:
         yield from (finder.starting_at(f"{above}{name}/") for name in _usual_names(stem, split))
     tops = _folders_in(tree, base, split)
-    has_folders = all("/" in path.lstrip("/") for path in sample)  # Such paths fit by no chance.
+    has_folders = all("/" in path.lstrip("/") for path in sample)  # So no match is by chance.
     beside = _folders_in(tree, above, split) if base else []
     beside = [folder for folder in beside if has_folders or may_mean_images(_name(folder))]
     for roots in (tops, [folder for folder in beside if folder != base]):

@@ -42,7 +42,7 @@ _FOREIGN_DEPTHS = (3, 2, 1)
 
 
 class _Found(NamedTuple):
-    """The image of one row. A missing one still has a path, which may name its class."""
+    """Holds the image of one row. A missing one still has a path, which may name its class."""
 
     path: str
     files: Sequence[Entry] = ()
@@ -209,7 +209,7 @@ def _with_folder_classes(
 
 
 def _folder_classes(paths: Sequence[str], start: _Start) -> list[str]:
-    """Return the innermost folders that mean something: 'cat' in 'train/cat/images/1.jpg'."""
+    """Return the innermost folders that can be classes: 'cat' in 'train/cat/images/1.jpg'."""
     folders = [path.removeprefix(start.finder.folder).split("/")[:-1] for path in paths]
     classes = {name for name in {*chain(*folders)} if name and not is_no_class(name)}
     meant = [[name for name in parts if name in classes] for parts in folders]
@@ -242,7 +242,7 @@ def _locate_annotated(rows: Rows, images: NamedImages, starts: list[_Start]) -> 
 
 
 def _find_annotated(finder: Finder, path: str, stated: str, annotated: set[str]) -> _Found:
-    """Find the image of a `path` that ends the `stated` one. Files name images in `annotated`."""
+    """Find an image by the end of its `stated` path. The folders in `annotated` have boxes."""
     image = _find(finder, path)
     if image.fault and "://" in stated:  # A download may keep the escapes of its URL.
         image = _find(finder, quote(path))

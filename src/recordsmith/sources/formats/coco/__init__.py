@@ -19,7 +19,7 @@ from recordsmith.sources.rows import ClassNames, NamedImages, Numbering, Rows
 from recordsmith.storage import Entry
 from recordsmith.text import counted, listed
 
-# It needs a key that other JSON with 'images' lacks.
+# Other JSON has 'images' too, so one of COCO's own keys must be there as well.
 _BEGINNING = (
     rb'(?s)\W*\{(?=.*"(annotations|categories|images)"\s*:\s*\[)'
     rb'.*"(file_name|coco_url|image_id|supercategory|image_count|skeleton)"'
@@ -37,7 +37,7 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _begins_like_coco(head: bytes) -> bool:
-    return re.match(_BEGINNING, head.replace(b"\0", b"")) is not None  # So UTF-16 is ASCII.
+    return re.match(_BEGINNING, head.replace(b"\0", b"")) is not None  # Zeros pad UTF-16.
 
 
 def _goes_on_like_coco(found: AnnotationFiles, file: Entry, head: bytes) -> bool:

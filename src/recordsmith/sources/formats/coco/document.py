@@ -211,7 +211,7 @@ class _Boxes:
     def handed_to(
         self, images: _Images, categories: dict[str, str]
     ) -> tuple[Annotations, list[Skipped]]:
-        """Give the boxes to their images, and return also the ids that no image has."""
+        """Give the boxes to their images. Each id that no image has becomes a bad image."""
         (image_ids, category_ids), boxes = np.hstack(self._ids), np.concatenate(self._boxes)
         if self._counted_by != _BY_ID:
             boxes["place"] = np.arange(1, len(boxes) + 1)

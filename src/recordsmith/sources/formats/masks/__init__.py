@@ -76,7 +76,7 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _read(inventory: Inventory, is_asked: bool, context: Context) -> Rows | None:
-    """Pair images with masks. Unless masks were asked for, none may mean that boxes were meant."""
+    """Pair images with masks. Without any, return None if the source may have boxes instead."""
     from recordsmith.sources.formats.masks.candidates import find_candidates
 
     location = inventory.tree.location
@@ -189,7 +189,11 @@ def _rows(
     return Rows(
         format="masks",
         images=FileItems(
-            tree.reader, Files.of(pairs.images), 1, _former_names(inventory, pairs, hidden), hidden
+            tree.reader,
+            Files.of(pairs.images),
+            1,
+            _original_names(inventory, pairs, hidden),
+            hidden,
         ),
         masks=FileItems(home.tree.reader, Files.of(pairs.masks), hidden=hidden),
         legends=[(one.tree, file) for one in both for file in one.others() if _is_legend(file)],
@@ -242,8 +246,8 @@ def _is_legend(file: Entry) -> bool:
     return bool(is_named) and 0 < file.size <= _LEGEND_BYTES
 
 
-def _former_names(inventory: Inventory, pairs: _Pairs, hidden: str) -> list[str] | None:
+def _original_names(inventory: Inventory, pairs: _Pairs, hidden: str) -> list[str] | None:
     """Return the names that unpacked images had in their records, unless two now have the same."""
-    former = declared_names(inventory.tree, inventory.others())
-    names = [hidden + former[f.name] if f.name in former else f.name for f in pairs.images]
-    return names if former and len(set(names)) == len(names) else None
+    original = declared_names(inventory.tree, inventory.others())
+    names = [hidden + original[f.name] if f.name in original else f.name for f in pairs.images]
+    return names if original and len(set(names)) == len(names) else None

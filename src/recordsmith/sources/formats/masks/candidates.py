@@ -1,4 +1,4 @@
-"""Parts a tree's pictures into images and masks: by their folders, or as --annotations says."""
+"""Divides a tree's pictures into images and masks: by their folders, or as --annotations says."""
 
 import re
 from collections.abc import Iterator

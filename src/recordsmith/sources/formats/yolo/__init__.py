@@ -36,7 +36,7 @@ def claims(search: Search) -> Iterator[Claim]:
 
 
 def _begins_like_labels(head: bytes) -> bool:
-    return re.match(_BEGINNING, head.replace(b"\0", b"")) is not None  # So UTF-16 is ASCII.
+    return re.match(_BEGINNING, head.replace(b"\0", b"")) is not None  # Zeros pad UTF-16.
 
 
 def _empty_label_file(found: AnnotationFiles) -> Entry | None:

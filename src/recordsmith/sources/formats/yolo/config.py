@@ -32,7 +32,7 @@ class Config:
     folder: str
     """Its paths start from this folder of the tree."""
     root: str
-    """This is its key `path`, which goes before the paths of the splits."""
+    """This is the value of its key `path`, which goes before the paths of the splits."""
     splits: dict[str, list[str]]
     """This gives the folders or lists of each split."""
     classes: dict[int, str]

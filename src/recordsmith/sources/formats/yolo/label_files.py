@@ -105,7 +105,7 @@ def _add_files(
 
 
 def _may_be_labels(file: Entry, folders: set[str], config: Config | None) -> bool:
-    """Judge a text file by its folder. In `folders`, some file has an image."""
+    """Return whether a text file lies among labels. `folders` have files with images."""
     folder = folder_of(file.name)
     return folder in folders or (not config and any(map(means_annotations, folder.split("/"))))
 

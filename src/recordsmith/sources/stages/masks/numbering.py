@@ -16,8 +16,13 @@ from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Context
 from recordsmith.sources.rows import ClassNames, Numbering
 from recordsmith.sources.stages.class_files import parse_classes, read_classes
-from recordsmith.sources.stages.masks.label_mapping import LabelMapping, parse_label_mapping
-from recordsmith.sources.stages.masks.legend import LegendRow, colour_name, parse_legend
+from recordsmith.sources.stages.masks.legend import (
+    LabelMapping,
+    LegendRow,
+    colour_name,
+    parse_label_mapping,
+    parse_legend,
+)
 from recordsmith.sources.stages.masks.survey import BLENDED, VISIBLE, Values
 from recordsmith.sources.tree.files import Tree
 from recordsmith.storage import Entry
@@ -28,12 +33,12 @@ NO_CLASS = -1
 _IGNORE_NAMES = r"_*ignored?_*"
 _NAMES_OF_255 = r"_*(ignored?|void|unlabell?ed|unknown|border|boundary)_*"
 _MOST_SCATTERED = 160
-"""A grey photograph has more values that make no areas than this."""
+"""Only a grey photograph has more thin values than this."""
 _STRAY_SHARE = 0.001
 """A colour that covers less than this share of all the pixels may be a slip of the brush."""
 _VISIBLE_STEP = 16
 _MOST_UNLISTED = 0.25
-"""This is a share of the pixels outside the commonest colour, which is mostly the background."""
+"""A legend may lack the colours of this share of the pixels, not counting the background."""
 
 
 class MaskMeanings(NamedTuple):
@@ -242,13 +247,12 @@ def _match_numbers(values: Values, rows: list[LegendRow], where: str, may_lack: 
     found = [by_colour.get(colour) for colour in values.colours]
     is_whole = all(row or key == IGNORED for row, key in zip(found, values.keys, strict=True))
     if by_number or not is_whole:
-        found = [(by_number or dict(enumerate(rows))).get(key) for key in values.keys]
-    unnamed = [key for row, key in zip(found, values.keys, strict=True) if not row]
-    if _is_black_and_white(values) and len(rows) <= 2 and not found[-1]:
+        found = [*map((by_number or dict(enumerate(rows))).get, values.keys)]
+    is_white_a_class = _is_black_and_white(values) and len(rows) <= 2
+    if is_white_a_class and not found[-1]:
         found[-1] = by_number.get(1) if by_number else next(iter(rows[1:]), None)
-        unnamed = [key for row, key in zip(found, values.keys, strict=True) if not row]
-    elif IGNORED in unnamed:
-        unnamed.remove(IGNORED)
+    lacking = (key for row, key in zip(found, values.keys, strict=True) if not row)
+    unnamed = [key for key in lacking if key != IGNORED or is_white_a_class]
     if unnamed and not (may_lack and by_number):
         raise DataError(
             f"{where} does not name these values of the masks: {listed(unnamed, 10)}",

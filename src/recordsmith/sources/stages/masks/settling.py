@@ -52,10 +52,7 @@ def settle_mask_values(
 
 
 def _with_values(source: Source, found: Survey, numbers: Numbers, is_own: Numbers) -> Source:
-    """Give a source its masks' targets.
-
-    `numbers` has each value's class; `is_own` marks its masks.
-    """
+    """Give a source the targets of the masks that `is_own` marks. `numbers` are the classes."""
     own, items = np.flatnonzero(is_own), source.items
     assert isinstance(items, MaskedItems)
     faults = {row: found.faults[n] for row, n in enumerate(own.tolist()) if n in found.faults}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordsmith.errors import DataError
-from recordsmith.images.masks import TRANSPARENT, Mask, decode_mask
+from recordsmith.images.masks import TRANSPARENT, Mask, decode_mask_file
 from recordsmith.images.types import Array, BadImage
 from recordsmith.progress import step
 from recordsmith.schema.lists import Lists
@@ -25,16 +25,17 @@ GREY = 0x010101
 BLENDED = "anti-aliased, or resized or saved in a way that blends the classes"
 _AT_ONCE = 16
 VISIBLE = 64
-"""Nobody picks darker greys than this to look at."""
+"""Greys below this look black, so they are numbers and were not chosen to be seen."""
 _BLACK_AND_WHITE = (0, 255 * GREY), (255 * GREY, 0)
 _GREY_FILE, _ONE_BIT_FILE, _PALETTE_FILE, _COLOUR_FILE = range(4)
 _VALUE = np.dtype(
     [*((name, np.int64) for name in ("raw", "colour", "pixels", "runs")), ("file", np.int8)]
 )
+"""This describes one value of one mask. `file` is the kind of that mask's file."""
 
 
 class Values(NamedTuple):
-    """The distinct numbers or colours of all the masks, in order."""
+    """Holds the distinct numbers or colours of all the masks, in rising order."""
 
     keys: list[int]
     are_colours: bool
@@ -89,7 +90,9 @@ def survey(masks: Items, options: SourceOptions, scratch: str) -> Survey:
     is_one_bit = rows["file"] == _ONE_BIT_FILE
     if not are_colours and (is_set := is_one_bit & (keys > 0)).any():
         (name,) = masks.take(raw.owners[is_set][:1]).sources()
-        keys = np.where(is_set, _set_bit(set(keys[~is_one_bit].tolist()), from_bytes(name)), keys)
+        keys = np.where(
+            is_set, _value_of_white(set(keys[~is_one_bit].tolist()), from_bytes(name)), keys
+        )
     distinct, first, places = np.unique(keys, return_index=True, return_inverse=True)
     pixels, runs = (np.bincount(places, rows[name]).astype(np.int64) for name in ("pixels", "runs"))
     faults = (fault for part in parts for fault in part.faults)
@@ -110,7 +113,7 @@ def _read(masks: Items, max_pixels: int, cache: Cache) -> _Part:
     with cache.writing() as keep:
         for number, content in enumerate(contents):
             try:
-                mask = decode_mask(content, max_pixels)
+                mask = decode_mask_file(content, max_pixels)
                 rows.append(_rows(mask))
                 faults.append("")
                 palettes.add(mask.palette)
@@ -148,7 +151,7 @@ def _meanings(rows: Array, palettes: set[tuple[int, ...]]) -> tuple[Numbers, boo
         colours[colours == TRANSPARENT] = 0
     are_grey = not (colours % GREY).any()
     used = np.unique(rows["raw"][in_palette]).tolist()
-    if not palettes or not _agree(palettes, used) or (rows["file"] == _COLOUR_FILE).any():
+    if not palettes or not _palettes_agree(palettes, used) or (rows["file"] == _COLOUR_FILE).any():
         return (colours // GREY, False) if are_grey else _of_colours(colours)
     greys = np.unique(colours[in_palette] // GREY)
     # An optimiser stores few grey numbers as a palette of them.
@@ -168,11 +171,11 @@ def _are_greys_meant(greys: Numbers, indices: Sequence[int], rows: Array) -> boo
     """Return whether a palette's greys are the classes, and not its indices."""
     plain = rows["raw"][rows["file"] == _GREY_FILE]
     by_grey, by_index = (np.isin(values, plain).sum() for values in (greys, indices))
-    is_borne_out = by_grey >= by_index and np.isin(greys[greys > 0], plain).any()
-    return bool(is_borne_out or (greys[greys != 255] < VISIBLE).all())
+    fits_other_masks = by_grey >= by_index and np.isin(greys[greys > 0], plain).any()
+    return bool(fits_other_masks or (greys[greys != 255] < VISIBLE).all())
 
 
-def _set_bit(others: set[int], name: str) -> int:
+def _value_of_white(others: set[int], name: str) -> int:
     """Return the value that white has in a mask of one bit, given the values of the other masks."""
     if {1, 255} <= others:
         raise DataError(
@@ -182,5 +185,5 @@ def _set_bit(others: set[int], name: str) -> int:
     return 1 if 1 in others or 0 < max(others, default=0) < VISIBLE else 255
 
 
-def _agree(palettes: set[tuple[int, ...]], places: Sequence[int]) -> bool:
+def _palettes_agree(palettes: set[tuple[int, ...]], places: Sequence[int]) -> bool:
     return all(len({p[place] for p in palettes if place < len(p)}) < 2 for place in places)
