@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
+import recordsmith
 from recordsmith.images import decode
 from recordsmith.images.encode import to_png, to_tiff
 from recordsmith.images.types import BadImage
@@ -135,6 +136,24 @@ def test_sixteen_bits_are_kept_or_scaled(kind):
     assert distance(pixels_of(content, channels=channels, dtype="float32"), values / 65535) < 1e-7
     assert distance(pixels_of(content, channels=channels), values >> 8) == 0
     assert stored(content, channels=channels).conversions == ("16-bit-to-8",)
+
+
+@pytest.mark.parametrize("encode", [deep_png, lambda pixels: tiff(pixels[..., 0])])
+def test_twelve_bits_in_sixteen_are_not_blackened_unasked(encode):
+    values = DEEP[..., :1] >> 4
+    put("scans/a/1.png", encode(values))
+    put("scans/b/1.png", encode(values[::-1].copy()))
+    with pytest.raises(recordsmith.DataError, match=r"(?s)2 of 2 16-bit images.*--dtype uint16"):
+        recordsmith.pack("scans", "out/")
+    for dtype, expected in ("uint16", values), ("uint8", values >> 8):
+        recordsmith.pack("scans", f"{dtype}/", dtype=dtype, shuffle=False)
+        assert distance(recordsmith.Dataset(dtype)[0][0], expected) == 0
+
+
+def test_one_dark_picture_among_bright_ones_is_only_counted():
+    put("scans/a/1.png", deep_png(DEEP >> 4))
+    put("scans/b/1.png", deep_png(DEEP))
+    assert recordsmith.pack("scans", "out/").conversions == {"16-bit-to-8": 2, "dark-16-bit": 1}
 
 
 def test_depth_that_the_decoder_loses_is_refused_by_name():

@@ -18,8 +18,10 @@ from recordsmith.text import dimensions
 _SHRINK_MARGIN = 3
 """A decoder may shrink a picture to this many times the size wanted; our filter does the rest."""
 _MOST_ENLARGEMENT = 4
-ENLARGED = f"enlarged-over-{_MOST_ENLARGEMENT}x"
-"""This is counted like a conversion."""
+_ENLARGED = f"enlarged-over-{_MOST_ENLARGEMENT}x"
+TO_8_BITS, DARK_16_BITS = "16-bit-to-8", "dark-16-bit"
+DARK_UNDER = 1 << 12
+"""A 16-bit picture whose values are all under this keeps at most 16 levels in 8 bits."""
 
 
 class MaskFile(NamedTuple):
@@ -99,7 +101,10 @@ def _shaped(
     if not settings.stack_channels and pixels.shape[2] != settings.channels:
         pixels = _with_channels(picture, settings, conversions)
     if settings.dtype == "uint8" and (pixels.dtype == np.uint16 or picture.depth_lost):
-        conversions.append("16-bit-to-8")
+        conversions.append(TO_8_BITS)
+        colours = pixels[..., :3] if picture.has_alpha else pixels
+        if pixels.dtype == np.uint16 and colours.max() < DARK_UNDER:
+            conversions.append(DARK_16_BITS)
     pixels = convert.to_dtype(pixels, settings.dtype)
     full = picture.shrunk_from
     height, width = (full.height, full.width) if full else picture.pixels.shape[:2]
@@ -109,7 +114,7 @@ def _shaped(
     before = transform.upright if transform.is_turned else transform.stored
     sides = zip(transform.scaled, before, strict=True)
     if any(new > _MOST_ENLARGEMENT * old for new, old in sides):
-        conversions.append(ENLARGED)
+        conversions.append(_ENLARGED)
     extent = picture.shrunk_from and picture.shrunk_from.extent
     return transformed(pixels, transform, settings.filter, extent), tuple(conversions), transform
 

@@ -1,12 +1,13 @@
 """Decides whether a pack may go on without its bad images and bad boxes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from recordsmith.dataset.manifest import Manifest, Skipped
 from recordsmith.dataset.naming import in_split_order, usual_split
 from recordsmith.errors import DataError
+from recordsmith.images.pipeline import DARK_16_BITS, DARK_UNDER, TO_8_BITS
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.sources.advice import MISREAD
@@ -33,8 +34,21 @@ def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
     if len(skipped) == plan.wanted:
         raise nothing_to_pack("the source", skipped)
     _check_bad_images(plan, skipped, consequence)
+    if plan.options.dtype is None:
+        _check_depth(faults.conversions, consequence)
     if plan.source.objects and not plan.is_copy:
         _check_boxes(plan, faults, consequence)
+
+
+def _check_depth(conversions: Mapping[str, int], consequence: str) -> None:
+    """Refuse to blacken the 12-bit values that scanners and microscopes store in 16-bit files."""
+    dark, deep = conversions.get(DARK_16_BITS, 0), conversions.get(TO_8_BITS, 0)
+    if dark > deep / 2:
+        raise DataError(
+            f"{dark:,} of {deep:,} 16-bit images have no value above {DARK_UNDER - 1}, and would "
+            f"be nearly black in 8 bits; {consequence}",
+            advice="Keep their values with --dtype uint16, or their high bytes with --dtype uint8.",
+        )
 
 
 def _check_boxes(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -> None:
