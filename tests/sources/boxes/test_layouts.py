@@ -289,3 +289,10 @@ def test_yolo_for_keras_has_a_line_for_each_image():
     shutil.rmtree("out")
     text("in/val/_annotations.txt", "d.png 8,4,16,12,2")
     assert "_annotations.txt, line 1: val/_classes.txt has no class 2" in refusal("in")
+
+
+def test_label_files_that_are_named_like_splits_are_no_lists():
+    for name in "train_1", "test_1":
+        picture(f"in/images/{name}.png")
+        text(f"in/labels/{name}.txt", "0 .5 .5 .2 .2")
+    assert packed("in")[0]["records"] == 2

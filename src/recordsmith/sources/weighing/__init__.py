@@ -30,6 +30,8 @@ def weigh(
     """Compare all that was not `used` with what was read, and stop if it disagrees."""
     context, splits = search.context, own_splits(rows)
     known = {*used, *(one.file.name for one in lists)}
+    if rows.objects and rows.origins.files is not None:
+        known.update(rows.origins.files)
     weigh_lost_claims(search, choice, rows, targets)
     if lists:
         from recordsmith.sources.weighing.unused_lists import weigh_lists
