@@ -26,7 +26,9 @@ _LENGTH = 200
 _LEAST_COSINE = 0.7
 _MOST_IN_BUCKET = 128
 """A fuller bucket is cut into pieces, or a crowd of similar pictures would take quadratic time."""
-_BATCH = 2048
+_BATCH = 4096
+_STRIP = 32
+"""A bucket is compared in strips of this many views, each with only the views up to its end."""
 _ROW_BITS = 28
 _HASHED = _HASHED_SIDE**2
 _WAVE_ORDER = np.argsort(np.indices((_SIDE, _SIDE)).max(axis=0), axis=None, kind="stable")
@@ -103,17 +105,9 @@ class Index:
         pairs = [np.empty((0, 2), np.intp)]
         for places, is_member in _buckets(table.buckets, group_of):
             vectors = self._oriented(table.rows[places], table.orientations[places])
-            # Without the copy, NumPy makes one triangle and then mirrors it, which is slower.
-            products = vectors @ vectors.copy().mT
-            is_allowed = _IS_EARLIER[: places.shape[1], : places.shape[1]]
-            if groups is not None:
-                is_allowed = is_allowed & (group_of[places][:, None] != group_of[places][..., None])
-            products *= is_allowed
-            products = products.reshape(places.size, -1)
-            nearest = products.argmax(axis=1)
-            is_near = products[np.arange(places.size), nearest] >= _LEAST_COSINE * _LENGTH**2
-            bucket, later = np.nonzero(is_member & is_near.reshape(places.shape))
-            earlier = nearest.reshape(places.shape)[bucket, later]
+            nearest = _nearest_earlier(vectors, None if groups is None else group_of[places])
+            bucket, later = np.nonzero(is_member & (nearest >= 0))
+            earlier = nearest[bucket, later]
             pairs.append(np.column_stack([places[bucket, earlier], places[bucket, later]]))
         found: Array = owners[np.concatenate(pairs)]
         return found.compress(found[:, 0] != found[:, 1], axis=0)
@@ -127,7 +121,7 @@ class Index:
             return self._hashes[number]
         (turnable, fixed, _), rows = _patterns(number), np.arange(len(self._owners), dtype=np.int32)
         hashes = np.empty(len(rows), np.int16)
-        for part in batches(len(rows), _BATCH // 2):
+        for part in batches(len(rows), _BATCH // 4):
             scores = self._vectors[part].astype(np.float32)[:, :_HASHED] @ turnable
             first, orientations = np.divmod(scores.argmax(axis=1), _ORIENTATIONS)
             second = (self._oriented(rows[part], orientations)[:, :_HASHED] @ fixed).argmax(axis=1)
@@ -142,6 +136,23 @@ class Index:
         vectors[is_transposed] = vectors[is_transposed].take(_TRANSPOSED, axis=1)
         vectors *= _SIGNS.take(orientations, axis=0, mode="wrap")
         return vectors.astype(np.float32)
+
+
+def _nearest_earlier(vectors: Array, groups: Array | None) -> Array:
+    """Return for each vector in each bucket the nearest before it, or −1 if none is near."""
+    nearest = np.empty(vectors.shape[:2], np.intp)
+    for rows in batches(vectors.shape[1], _STRIP):
+        # Without the copy, NumPy makes one triangle and then mirrors it, which is slower.
+        products = vectors[:, rows].copy() @ vectors[:, : rows.stop].mT
+        is_allowed = _IS_EARLIER[rows][: products.shape[1], : products.shape[2]]
+        if groups is not None:
+            is_allowed = is_allowed & (groups[:, rows, None] != groups[:, None, : rows.stop])
+        products *= is_allowed
+        flat = products.reshape(-1, products.shape[2])
+        best = flat.argmax(axis=1)
+        is_near = flat[np.arange(len(flat)), best] >= _LEAST_COSINE * _LENGTH**2
+        nearest[:, rows] = np.where(is_near, best, -1).reshape(len(vectors), -1)
+    return nearest
 
 
 class _Patterns(NamedTuple):
