@@ -37,9 +37,7 @@ class JpegInfo(NamedTuple):
 
     @property
     def is_usual(self) -> bool:
-        """Return False for CMYK, arithmetic and lossless files, which TensorFlow misreads or
-        refuses.
-        """
+        """Return False for CMYK, arithmetic and lossless files, on which TensorFlow fails."""
         return self.components in (1, 3) and self.frame_marker in (*_SEQUENTIAL, _PROGRESSIVE)
 
 
@@ -155,9 +153,7 @@ def _without_notes(data: bytes) -> bytes:
 
 
 def _complaint(data: bytes, info: JpegInfo) -> str | None:
-    """Return libjpeg's complaint about a file, found quickly by decoding at an eighth of
-    the size.
-    """
+    """Return libjpeg's complaint about a file, from a quick decode at an eighth of its size."""
     colours = "CMYK" if info.components == 4 else "GRAY"
     try:
         simplejpeg.decode_jpeg(data, colours, min_height=1, min_width=1, min_factor=8)

@@ -184,9 +184,7 @@ def _chunks(data: bytes) -> Iterator[_Chunk]:
 
 
 def _flaw(chunks: list[_Chunk], data: bytes) -> str | None:
-    """Return what is wrong with a file whose pixels are provably whole, and raise any
-    other fault.
-    """
+    """Return the flaw of a file whose pixels are provably whole, and raise any other fault."""
     unsound = {chunk.name for chunk in chunks if not chunk.is_sound}
     has_end = bool(chunks) and chunks[-1].name == b"IEND"
     if has_end and not unsound:

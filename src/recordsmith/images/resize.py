@@ -103,9 +103,7 @@ def _resampled(
 
 
 def convolved(pixels: Array, size: Size, filter: str, region: Region | None = None) -> Array:
-    """Resample with Pillow in floats, since 8-bit steps clip overshoot and end up to 9
-    levels off.
-    """
+    """Resample with Pillow in floats, since its 8-bit steps can be 9 levels off."""
     from PIL import Image
 
     method = Image.Resampling[filter.upper()]

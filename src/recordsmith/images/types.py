@@ -52,9 +52,7 @@ class FullSize(NamedTuple):
 
     @property
     def extent(self) -> tuple[float, float]:
-        """Return the part of the shrunken pixels that holds the picture; the last ones
-        are partial.
-        """
+        """Return the picture's size in shrunken pixels, of which the last are partial."""
         return self.height / self.factor, self.width / self.factor
 
 

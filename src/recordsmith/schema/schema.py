@@ -180,9 +180,7 @@ class Schema(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        """Return whether the schema comes from a manifest, and so is enforced instead of
-        inferred.
-        """
+        """Return whether the schema comes from a manifest, and so is enforced."""
         return bool(self.image and self.image.promise)
 
     @property

@@ -66,9 +66,7 @@ def classes_in(target: Target, field: TargetField | None) -> Sequence[int | str]
 
 
 def in_words(target: Target, field: TargetField | None, name_of: Callable[[int], str]) -> str:
-    """Describe a target, as in 'cat + dog', 'x 0.5, y 2' or '2 cat + 1 dog'; '' if there
-    is none.
-    """
+    """Describe a target, as in 'cat + dog', 'x 0.5, y 2' or '2 cat + 1 dog', or return ''."""
     if isinstance(target, StoredMask):
         return "mask"
     if isinstance(target, Boxes):

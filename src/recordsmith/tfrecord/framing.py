@@ -33,9 +33,7 @@ def framed(payload: bytes) -> bytes:
 
 
 def declared_length(data: Buffer, position: int = 0) -> int | None:
-    """Return the payload length in the header at `position`, or None if no valid header
-    is there.
-    """
+    """Return the payload's length from the header at `position`, or None if that is not valid."""
     if len(data) - position < HEADER_BYTES:
         return None
     length, crc = HEADER.unpack_from(data, position)

@@ -233,9 +233,7 @@ class Scanner:
         return Damage(kind, message, record, offset, lost, lost - OVERHEAD == length)
 
     def _resembles_shard(self) -> bool:
-        """Return whether a file without any valid header is still best explained as a damaged
-        shard.
-        """
+        """Return whether a file without any valid header still looks like a damaged shard."""
         if self._inflater:
             return bool(self._inflater.faults)
         whole = self._data if self._base == 0 else b""

@@ -78,9 +78,7 @@ class Evidence:
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def _number_targets(self, targets: Lists) -> None:
-        """Give equal targets equal `labels`, so that the rules which compare records
-        apply to them.
-        """
+        """Give equal targets equal `labels`, for the rules that compare records."""
         for split in filter(self.is_unlabelled, self.split_names):
             rows = self.rows_of(split)
             self.labels[rows[(self.labels[rows] == 0) & (targets.lengths[rows] == 0)]] = UNLABELLED

@@ -75,9 +75,7 @@ class Facts:
         self.sums[len(sums.total)] = known.plus(sums) if known else sums
 
     def join_measures(self) -> None:
-        """Join each measure's arrays, since the system seldom gets back the memory of many small
-        ones.
-        """
+        """Join each measure's arrays, since many small ones fragment the memory."""
         self.measures = {name: [np.concatenate(parts)] for name, parts in self.measures.items()}
 
     def renumber(self, first: int) -> None:

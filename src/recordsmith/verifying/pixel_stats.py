@@ -38,9 +38,7 @@ class PixelSums(NamedTuple):
 
     @property
     def spans_all(self) -> bool:
-        """Return whether every channel has had black and white, so that no byte can be a new
-        extreme.
-        """
+        """Return whether every channel has had both black and white."""
         return bool(max(self.least) <= 0 and min(self.most) >= 1)
 
     def with_channels(self, channels: int) -> "PixelSums":

@@ -73,9 +73,7 @@ class ItemBatch:
         return zip(labels, self.items.sources(), further, strict=True)
 
     def further_with(self, number: int, carried: Mapping[str, bytes]) -> bytes:
-        """Encode a record's further features, taking from `carried` those that the plan leaves
-        empty.
-        """
+        """Encode a record's further features, with `carried` ones where the plan has none."""
         return b"".join(
             carried[key]
             if key in carried and lists.is_empty_at(number)
@@ -97,9 +95,7 @@ class ItemBatch:
 
 
 def batch_places(sizes: Numbers, most: int, most_bytes: float) -> Iterator[Numbers]:
-    """Yield the places of `most` items at a time, or of fewer where they would pass
-    `most_bytes`.
-    """
+    """Yield the places of batches that hold up to `most` items and `most_bytes`."""
     for start in range(0, len(sizes), most):
         stop = min(start + most, len(sizes))
         while start < stop:
