@@ -1,7 +1,6 @@
 """Encodes pixels as image files."""
 
 import struct
-import zlib
 
 import numpy as np
 
@@ -41,6 +40,7 @@ def to_mask_png(labels: Array) -> bytes:
 
     Most rows of a mask are nearly the row above, so every row gets PNG's Up filter.
     """
+    from recordsmith.deflater import Deflater
     from recordsmith.images.png import framed_chunk
 
     height, width = labels.shape
@@ -48,9 +48,8 @@ def to_mask_png(labels: Array) -> bytes:
     rows[:, 0], rows[0, 1:] = _UP_FILTER, labels[0]
     np.subtract(labels[1:], labels[:-1], out=rows[1:, 1:])
     header = struct.pack(">IIB4x", width, height, 8)
-    # Not ISA-L: it hashes its own address, so its output can differ from one process to the next.
-    stream = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    deflated = stream.compress(rows.data) + stream.flush()
+    stream = Deflater(1)
+    deflated = stream.compress(rows.ravel().data) + stream.flush()
     chunks = (b"IHDR", header), (b"IDAT", deflated), (b"IEND", b"")
     return _PNG_SIGNATURE + b"".join(framed_chunk(*chunk) for chunk in chunks)
 

@@ -78,33 +78,13 @@ class _Unchanged:
         return b""
 
 
-class _Deflater:
-    """ISA-L's compressor, made to give the same bytes in every process.
-
-    Its main loop hashes its own address in place of a stream's third byte. A few first bytes that
-    are flushed by themselves keep it out of that code.
-    """
-
-    def __init__(self, compression: Compression) -> None:
-        from isal import isal_zlib
-
-        self._stream = isal_zlib.compressobj(2, isal_zlib.DEFLATED, _WINDOW_BITS[compression])
-        self._has_begun = False
-
-    def compress(self, data: bytes, /) -> bytes:
-        if self._has_begun or not data:
-            return self._stream.compress(data)
-        self._has_begun = True
-        start = self._stream.compress(data[:8]) + self._stream.flush(zlib.Z_SYNC_FLUSH)
-        return start + self._stream.compress(data[8:])
-
-    def flush(self) -> bytes:
-        return self._stream.flush()
-
-
 def compressor(compression: Compression) -> Compressor:
     """Return a compressor of one stream, since TensorFlow can lose records in a file of several."""
-    return _Unchanged() if compression == "none" else _Deflater(compression)
+    if compression == "none":
+        return _Unchanged()
+    from recordsmith.deflater import Deflater
+
+    return Deflater(2, _WINDOW_BITS[compression])
 
 
 class StreamFault(NamedTuple):
