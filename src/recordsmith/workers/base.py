@@ -46,9 +46,7 @@ class Pool(Protocol):
 
 
 def portable(error: Exception) -> Exception:
-    """Return the error in a form that survives pickling, with the worker's traceback for
-    --debug.
-    """
+    """Return a copy of the error that can be pickled, with the worker's traceback as a note."""
     import traceback
 
     trace = "".join(traceback.format_exception(error))

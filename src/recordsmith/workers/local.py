@@ -24,7 +24,7 @@ class LocalPool:
     """A pool that gives whole tasks to its workers for as long as there is one for each core.
 
     The remainder, and any far larger than the others, run here instead, and share their batches out
-    through `Context.map`.
+    through `TaskContext.map`.
     """
 
     def __init__(self, cores: int, *, processes: bool, spare: bool = False) -> None:
@@ -76,9 +76,7 @@ class LocalPool:
             process.close()
 
     def _to_share(self, count: int, sizes: Sequence[int]) -> set[int]:
-        """Return the numbers of the tasks that would still run when other cores have
-        nothing to do.
-        """
+        """Return the numbers of the tasks that would still run when other cores are idle."""
         remainder = count % self._workers if count % self._workers < self._cores else 0
         most = _UNEVEN * sum(sizes) / self._cores
         large = (number for number, size in enumerate(sizes) if size > most)

@@ -87,9 +87,7 @@ class ItemBatch:
 
     @cached_property
     def _plain(self) -> Mapping[str, Lists]:
-        """Return the features without the classes of boxes and masks, which are encoded
-        with those.
-        """
+        """Return the features that are not encoded as part of the boxes or the mask."""
         own = self.encode_settings.schema.target_kinds if self.objects or self.mask_values else ()
         return {key: lists for key, lists in self.features.items() if key not in own}
 

@@ -32,9 +32,7 @@ class Encoded(NamedTuple):
     """These are the lengths of the records with their frames."""
     stats: EncodeStats
     rest: ItemBatch | None
-    """These are the items that are still to do, where the records came out far larger than
-    expected.
-    """
+    """These items are still to do, because the records came out far larger than expected."""
 
 
 def sum_contents(contents: Sequence[bytes], numbers: Numbers) -> int:
