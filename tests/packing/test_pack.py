@@ -344,7 +344,14 @@ def test_wrong_usage_is_exit_2_and_leaves_nothing(tree, options):
     assert "--" in outcome.err
 
 
-@pytest.mark.parametrize("options", [{"background": 5}, {"split": {1: 2}}, {"config": ""}])
+@pytest.mark.parametrize(
+    "options", [{"background": 5}, {"split": {1: 2}}, {"config": ""}, {"stack_channels": 5}]
+)
 def test_a_value_of_the_wrong_type_is_wrong_usage(tree, options):
-    with pytest.raises(recordsmith.UsageError, match=f"--{next(iter(options))}"):
+    with pytest.raises(recordsmith.UsageError, match=f"--{next(iter(options))}".replace("_", "-")):
         recordsmith.pack("images", "d/", **options)
+
+
+def test_a_number_is_no_path_of_annotations(tree):
+    with pytest.raises(recordsmith.UsageError, match="path"):
+        recordsmith.pack("images", "d/", annotations=5)

@@ -149,13 +149,14 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
         )
         if self.text_encoding is not None:
             check_encoding(self.text_encoding)
-        if len({name.lower() for name in self.stacked if name}) != len(self.stacked):
+        if len({name.lower() for name in self.stacked}) != len(self.stacked):
             raise UsageError(
                 "--stack-channels takes different names, such as red,green,blue,yellow"
             )
         # These properties parse their options, and so raise for a bad value.
         _ = self.kept_columns, self.label_columns, self.kept_classes, self.class_list
-        _ = self.template, self.annotation_template, self.renames, self.joined_paths
+        _ = self.annotations_path, self.template, self.annotation_template
+        _ = self.renames, self.joined_paths
 
     @property
     def classes_path(self) -> str | None:
@@ -192,7 +193,7 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
 
     @cached_property
     def annotation_template(self) -> Template | None:
-        text = os.fspath(self.annotations or "")
+        text = os.fsdecode(self.annotations or "")
         is_template = has_fields(text) and not os.path.lexists(text)
         return parse_template("--annotations", text) if is_template else None
 
@@ -217,8 +218,7 @@ class SourceOptions(ReadOptions, WorkerOptions, DecodingOptions):
 
     @property
     def stacked(self) -> tuple[str, ...]:
-        names = self.stack_channels or ()
-        return tuple(n.strip() for n in (names.split(",") if isinstance(names, str) else names))
+        return options.parse_names("--stack-channels", self.stack_channels or None)
 
     @property
     def kept_classes(self) -> tuple[str, ...]:
