@@ -196,3 +196,22 @@ def test_only_a_table_of_labels_is_offered_beside_class_folders_and_with_its_spl
     )
     offer = re.search("b.csv names images.*", warnings(task="classification"))[0]
     assert splits(*advised(offer)) == PARTS
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "stops"),
+    [
+        ("test", ["PCR", "antigen", "PCR"], False),
+        ("val", ["0.5", "2.5", "0.5"], False),
+        ("is_train", ["1", "1.0", "1"], False),
+        ("is_test", ["1", "0", "0.0"], True),
+    ],
+)
+def test_only_yes_and_no_make_a_column_a_flag_for_a_split(column, cells, stops):
+    make_tree("in", {"a": 3})
+    rows = (f"a/{n}.png,cat,{cell}" for n, cell in enumerate(cells))
+    table = write("all.csv", f"file,label,{column}", *rows)
+    if stops:
+        assert f"--split-column {column}" in refusal(table)
+    else:
+        assert splits(table) == ["train"] * 3

@@ -15,7 +15,7 @@ from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import Numbering, Rows
 from recordsmith.sources.source import NO_ANNOTATION
 from recordsmith.sources.stages.splits import own_splits, split_in_path
-from recordsmith.sources.tables.cells import as_text
+from recordsmith.sources.tables.cells import are_only_flags, as_text, flag_of
 from recordsmith.sources.tables.columns import SPLIT_FLAG_NAME
 from recordsmith.sources.tree.inventory import Inventory
 from recordsmith.sources.vocabulary import (
@@ -79,7 +79,7 @@ def _column_of_splits(rows: Rows) -> str | None:
     used = {rows.path_column, *rows.label_columns}
     for name in (name for name in rows.columns if name not in used):
         cells = {*map(as_text, rows.columns[name])}
-        is_flag = len(cells) == 2 and re.fullmatch(SPLIT_FLAG_NAME, name.lower())
+        is_flag = re.fullmatch(SPLIT_FLAG_NAME, name.lower()) and _are_yes_and_no(cells)
         is_named = len(cells) > 1 and name.lower() in ("split", "partition")
         if is_flag or is_named or len({*map(usual_split, cells)} - {None}) > 1:
             return name
@@ -89,6 +89,10 @@ def _column_of_splits(rows: Rows) -> str | None:
         if None in splits:
             return None
     return rows.path_column if len(splits) > 1 else None
+
+
+def _are_yes_and_no(cells: Collection[str]) -> bool:
+    return are_only_flags(cells) and len({*map(flag_of, cells)}) > 1
 
 
 def _unread_files(inventory: Inventory, known: Collection[str]) -> Iterator[str]:
