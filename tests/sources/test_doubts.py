@@ -242,7 +242,13 @@ def test_the_summary_names_folders_that_masks_do_not_use(image, masked, template
 
 
 @pytest.mark.parametrize(
-    "folders", [("cat/day1", "cat/day2", "dog/day3"), ("cat/indoor", "cat/outdoor", "cat", "dog")]
+    "folders",
+    [
+        ("cat/day1", "cat/day2", "dog/day3"),
+        ("cat/indoor", "cat/outdoor", "cat", "dog"),
+        ("ill/Patient A", "ill/Patient B", "well/Patient C"),
+        ("cat/cat", "cat/more", "dog/dog"),
+    ],
 )
 def test_the_summary_names_ordinary_subfolders(folders):
     pictures(*(f"in/{folder}/1.jpg" for folder in folders))

@@ -15,6 +15,8 @@ _ANNOTATIONS = (
     r"|groundtruths?|truth|(train|val|test)annot"
 )
 _UNLABELLED = r"preds?|predict(ions?)?|inference|unlabell?ed|unknown"
+_NUMBERED = r"[0-9]|[a-z][\W_]?[A-Z]$"
+"""Letters may serve as numbers, as in 'Patient A' and 'dataB'."""
 
 
 def words_of(name: str) -> list[str]:
@@ -54,7 +56,7 @@ def is_no_class(name: str) -> bool:
 def are_like_classes(names: Collection[str]) -> bool:
     """Return whether several folders are named like classes. Batches and patients have numbers."""
     possible = [name for name in names if not (is_no_class(name) or may_mean_images(name))]
-    unnumbered = [name for name in possible if not re.search("[0-9]", name)]
+    unnumbered = [name for name in possible if not re.search(_NUMBERED, name)]
     return len(possible) > 1 and 2 * len(unnumbered) >= len(names)
 
 

@@ -192,7 +192,8 @@ def weigh_subfolders(tree: Tree, layout: FolderLayout, context: Context) -> None
     # Where unzipping has doubled one split's folder, the levels must be counted from the images.
     form = "**/{}/*" if others else "*/" * depth + "{}/**"
     evidence = f"the folders {listed(sorted(counts), 3)} are merged into the classes above them"
-    if not (are_alike or are_splits or (hold_all and are_like_classes(counts))):
+    own_names = counts.keys() - inner.keys()  # Unzipping makes cat/cat.
+    if not (are_alike or are_splits or (hold_all and are_like_classes(own_names))):
         template = form.format("*/{label}")
         context.describe(f"{evidence} (--match '{template}' takes them as the classes)")
         return
