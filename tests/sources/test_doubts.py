@@ -255,3 +255,9 @@ def test_the_summary_names_ordinary_subfolders(folders):
     outcome = run("pack", "in", "out/")
     assert (outcome.code, outcome.err) == (0, "")
     assert "(--match '*/{label}/**' takes them as the classes)" in " ".join(outcome.out.split())
+
+
+def test_masks_with_classes_of_their_own_leave_no_doubt_about_the_folders():
+    for name in "Rural", "Urban":
+        pictures(f"in/{name}/images/{name}.png"), mask(f"in/{name}/masks/{name}.png", 0, 1, 2, 3)
+    assert forecast("in").task == "segmentation"

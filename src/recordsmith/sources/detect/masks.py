@@ -11,6 +11,7 @@ import numpy as np
 from recordsmith.dataset.naming import split_within, usual_split
 from recordsmith.images.types import BadImage
 from recordsmith.sources.detect.claims import Search
+from recordsmith.sources.items import FileItems
 from recordsmith.sources.paths import stem_of
 from recordsmith.sources.tree.files import Files
 from recordsmith.sources.tree.inventory import Node
@@ -159,4 +160,18 @@ def looks_like_mask(search: Search, files: Files) -> bool:
         content = search.tree.reader.read(files.entries()[:1])[0]
         mask = decode_mask_file(content, search.options.max_pixels)
         return sum(mask.pixel_counts()) >= LEAST_RUN * sum(mask.run_counts())
+    return False
+
+
+def have_several_classes(masks: FileItems, max_pixels: int) -> bool:
+    """Return whether one of a few masks has areas of more values than a shape and its ground."""
+    from recordsmith.images.masks import LEAST_RUN, decode_mask_file
+
+    some = masks.take(np.arange(0, len(masks), len(masks) // _TRIED_IN_A_FOLDER + 1))
+    for content in some.contents():
+        with suppress(BadImage):
+            mask = decode_mask_file(content, max_pixels)
+            are_areas = np.array(mask.pixel_counts()) >= LEAST_RUN * np.array(mask.run_counts())
+            if are_areas.sum() > 2:
+                return True
     return False

@@ -12,6 +12,7 @@ from recordsmith.sources.advice import command_with, pack_command
 from recordsmith.sources.choosing import Candidate, Choice, choose, read_claim
 from recordsmith.sources.context import Notes
 from recordsmith.sources.detect.claims import Claim, Rank, Search
+from recordsmith.sources.detect.masks import have_several_classes
 from recordsmith.sources.paths import common_folder, folder_of, image_id, stem_of
 from recordsmith.sources.rows import Rows
 from recordsmith.sources.stages.targets import Targets, are_one_to_one
@@ -117,10 +118,13 @@ def _weigh_folders_of_masks(search: Search, rows: Rows) -> None:
         search.context.describe(evidence)
         return
     template = "/".join([*parts, "*"])
-    if common_folder([image, mask]).count("/") > level:
+    # Cityscapes has its cities below both the images and the masks. LoveDA has Rural and Urban
+    # above them, but its masks have classes of their own.
+    is_above = common_folder([image, mask]).count("/") > level
+    if is_above and not have_several_classes(rows.masks, search.options.max_pixels):
         command = command_with(search.tree, "--match", template)
         search.context.doubt(f"{evidence}. To pack them as classes, without the masks: {command}")
-    else:  # Cityscapes has a folder for each city below both the images and the masks.
+    else:
         search.context.describe(f"{evidence} (--match {shlex.quote(template)} takes them)")
 
 
