@@ -261,3 +261,10 @@ def test_masks_with_classes_of_their_own_leave_no_doubt_about_the_folders():
     for name in "Rural", "Urban":
         pictures(f"in/{name}/images/{name}.png"), mask(f"in/{name}/masks/{name}.png", 0, 1, 2, 3)
     assert forecast("in").task == "segmentation"
+
+
+@pytest.mark.parametrize("name", ["classes with masks", "boxes", "thumbnails", "table"])
+def test_the_commands_keep_the_split_that_was_given(name):
+    write, expected = CASES[name]
+    write()
+    assert [*readings(refusal("test=in"))] == [one.replace("train", "test") for one in expected]

@@ -15,11 +15,6 @@ MISREAD = (
 )
 
 
-def command_with(tree: Tree, *options: str) -> str:
-    """Return the command that packs all of the tree with these options."""
-    return pack_command(tree, [(None, "")], *options)
-
-
 def pack_command(
     tree: Tree, sources: Sequence[tuple[str | None, str]], *options: str, joined: str = ""
 ) -> str:

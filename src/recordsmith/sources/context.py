@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from recordsmith import storage
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import UsageError
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.registry import is_parquet
 from recordsmith.sources.tables.columns import label_places, named_place
@@ -94,6 +95,10 @@ class Context:
 
     def doubt(self, *evidence: str) -> None:
         self.notes.doubts.extend(evidence)
+
+    def command(self, tree: Tree, *options: str) -> str:
+        """Return the command that packs all of the tree, as the given split, with these options."""
+        return pack_command(tree, [(self.given_split, "")], *options)
 
     def warn(self, *warnings: str) -> None:
         self.notes.warnings.extend(warnings)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recordsmith.dataset.naming import TRAIN, is_split_name, split_within, usual_split
 from recordsmith.errors import DataError
-from recordsmith.sources.advice import command_with, pack_command
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.declared import declared_classes
@@ -199,7 +199,8 @@ def weigh_subfolders(tree: Tree, layout: FolderLayout, context: Context) -> None
         return
     context.doubt(f"{evidence}: {listed(inner)}")
     for what, levels in (_AS_SPLITS if are_splits else _AS_CLASSES).items():
-        command = command_with(tree, "--match", form.format(levels))
+        split = None if are_splits else context.given_split
+        command = pack_command(tree, [(split, "")], "--match", form.format(levels))
         context.doubt(f"To take {what}: {command}")
 
 

@@ -12,7 +12,7 @@ from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError
 from recordsmith.options import DETECTION, MULTI_LABEL, REGRESSION
 from recordsmith.schema.stored import UNLABELLED
-from recordsmith.sources.advice import FROM_PYTHON, command_with
+from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Claim, Rank, Search, refusal
 from recordsmith.sources.detect.folders import (
@@ -115,7 +115,7 @@ def _read_if_no_other_labels(
     """Accept one class, or none if labels are optional, unless the labels seem to lie elsewhere."""
     classes = layout.filled_classes
     if search.is_auto and (classes or context.given_split == TRAIN or not context.labels_optional):
-        patterns = [*_pattern_hints(inventory)]
+        patterns = [*_pattern_hints(inventory, context)]
         is_needed = classes or not context.labels_optional
         if is_needed and all(is_no_class(name) or may_mean_images(name) for name in classes):
             _refuse_annotations(search)
@@ -165,14 +165,14 @@ def _refuse_annotations(search: Search) -> None:
         )
 
 
-def _pattern_hints(inventory: Inventory) -> Iterator[str]:
+def _pattern_hints(inventory: Inventory, context: Context) -> Iterator[str]:
     """Suggest a --label-pattern that finds a class in every name, and few classes in all."""
     groups = layout_of_splits(inventory).groups
     paths = [*next((g.node for g in groups if g.split == TRAIN), groups[0].node).picture_names()]
     for pattern in _USUAL_PATTERNS:
         some = _classes_in(paths[:: len(paths) // _NAMES_TRIED + 1], pattern)
         if some and (classes := _classes_in(paths, pattern)):
-            command = command_with(inventory.tree, "--label-pattern", pattern)
+            command = context.command(inventory.tree, "--label-pattern", pattern)
             yield f"the files' names give the classes {listed(classes)}. To use them: {command}"
             return
 
@@ -261,7 +261,7 @@ def _weigh_odd_classes(tree: Tree, classes: Sequence[str], context: Context) -> 
         is_unlikely = name.lower() in _UNLIKELY_CLASSES
         # Beside only one other folder, it is more likely the dataset than something to leave out.
         if is_unlikely and len(classes) > 2 and options.source_format == "auto":
-            command = command_with(tree, "--rename-class", f"{name}=")
+            command = context.command(tree, "--rename-class", f"{name}=")
             context.doubt(f"{evidence}. To leave it out: {command}")
         elif is_unlikely or is_lone or name.lower() == "masks":
             context.warn(f"{evidence}. If it is not one, give the labels with --match or --join")

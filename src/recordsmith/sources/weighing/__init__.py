@@ -58,7 +58,7 @@ def weigh(
 
 
 def _in_doubt(search: Search, title: str, *settling: str) -> DataError:
-    command = pack_command(search.tree, [(search.context.given_split, "")], *settling)
+    command = search.context.command(search.tree, *settling)
     return DataError(
         f"{search.tree.location} can be read in more than one way; choose a command, and "
         f"keep your other sources and options. It was taken for {title}, but:",

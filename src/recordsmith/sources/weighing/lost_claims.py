@@ -8,7 +8,7 @@ import numpy as np
 from recordsmith.dataset.naming import TRAIN
 from recordsmith.errors import DataError, MachineError, UsageError
 from recordsmith.options import CLASSIFICATION, DETECTION, SEGMENTATION
-from recordsmith.sources.advice import command_with, pack_command
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.choosing import Candidate, Choice, choose, read_claim
 from recordsmith.sources.context import Notes
 from recordsmith.sources.detect.claims import Claim, Rank, Search
@@ -54,7 +54,10 @@ def _weigh_boxes(search: Search, claim: Claim, rows: Rows, targets: Targets) -> 
     """Raise a doubt if most images have unused boxes whose classes differ from their labels."""
     evidence = f"the boxes in {claim.files[0]} were not used, since each image has a class"
     command = pack_command(
-        search.tree, [(None, search.file.name if search.file else "")], "--task", DETECTION
+        search.tree,
+        [(search.context.given_split, search.file.name if search.file else "")],
+        "--task",
+        DETECTION,
     )
     labels = dict(zip(rows.paths, map(str, map(targets.value, range(len(rows)))), strict=True))
     try:
@@ -94,7 +97,7 @@ def _weigh_masks(search: Search, rows: Rows) -> None:
     if search.is_settled or 2 * masks <= len(rows):
         search.context.describe("the masks are left out (--task segmentation packs them)")
     else:
-        command = command_with(search.tree, "--task", SEGMENTATION)
+        command = search.context.command(search.tree, "--task", SEGMENTATION)
         search.context.doubt(f"most images have a mask, which was not used. To use them: {command}")
 
 
@@ -122,14 +125,14 @@ def _weigh_folders_of_masks(search: Search, rows: Rows) -> None:
     # above them, but its masks have classes of their own.
     is_above = common_folder([image, mask]).count("/") > level
     if is_above and not have_several_classes(rows.masks, search.options.max_pixels):
-        command = command_with(search.tree, "--match", template)
+        command = search.context.command(search.tree, "--match", template)
         search.context.doubt(f"{evidence}. To pack them as classes, without the masks: {command}")
     else:
         search.context.describe(f"{evidence} (--match {shlex.quote(template)} takes them)")
 
 
 def _weigh_label_files(search: Search, claim: Claim, rows: Rows, targets: Targets) -> None:
-    command = command_with(search.tree, "--source-format", "webdataset")
+    command = search.context.command(search.tree, "--source-format", "webdataset")
     found, _ = read_claim(search, claim)
     assert isinstance(found, Rows)
     cells = (map(str, found.columns[name]) for name in found.label_columns)
@@ -161,7 +164,7 @@ def weigh_containers(search: Search, rows: Rows) -> None:
         format = found.format if isinstance(found, Rows) else "records"
         search.context.doubt(
             f"{count:,} images in {choice.format.titles[format]} were not used. To pack those: "
-            + command_with(search.tree, "--source-format", format)
+            + search.context.command(search.tree, "--source-format", format)
         )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordsmith.sources.advice import FROM_PYTHON, command_with
+from recordsmith.sources.advice import FROM_PYTHON
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.detect.masks import looks_like_mask
 from recordsmith.sources.paths import image_id, stem_of, without_extension
@@ -127,7 +127,7 @@ def _masks_of_one_stem(search: Search, inventory: Inventory) -> Iterator[str]:
     for mask in (n for n in pair if looks_like_mask(search, node.pictures.take(np.array([n])))):
         name = node.pictures.names[mask]
         pattern = "*" + name.removeprefix(without_extension(name))
-        command = command_with(search.tree, "--annotations", pattern)
+        command = search.context.command(search.tree, "--annotations", pattern)
         yield f"pictures such as {name} look like masks. To use them: {command}"
         return
 

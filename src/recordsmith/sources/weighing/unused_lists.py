@@ -137,7 +137,7 @@ def _offer(search: Search, unused: Sequence[ImageList], chosen: Sequence[ImageLi
     has_labels = first.columns.labels or first.columns.is_bare or flags.keys() - {"--path-column"}
     if not has_labels and first.split in (None, TRAIN):
         return f"{_not_used(unused)}. If it has labels, give it as SOURCE with --label-column"
-    sources = [(one.split, one.file.name) for one in chosen]
+    sources = [(one.split or search.context.given_split, one.file.name) for one in chosen]
     command = pack_command(search.tree, sources, *chain(*flags.items()))
     if guessed := needed.get("--label-column"):
         return f"{_not_used(unused)}. If {guessed} is the column of the labels: {command}"

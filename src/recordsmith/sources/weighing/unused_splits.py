@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from recordsmith.dataset.naming import TRAIN, means_held_out, split_within, usual_split
 from recordsmith.errors import DataError
-from recordsmith.sources.advice import command_with, pack_command
+from recordsmith.sources.advice import pack_command
 from recordsmith.sources.context import Context
 from recordsmith.sources.detect.claims import Search
 from recordsmith.sources.paths import common_folder, folder_of, stem_of
@@ -137,7 +137,7 @@ def weigh_lost_splits(search: Search, rows: Rows, own: Collection[str]) -> None:
             len(p) > 2 and usual_split(p[-3]) and not may_mean_images(p[-2]) for p in parts.values()
         ):
             template = "*/" * (len(parts[paths[0]]) - 3) + "{split}/{label}/*"
-            command = command_with(tree, "--match", template)
+            command = search.context.command(tree, "--match", template)
             evidence += f". To pack all the images with their folders as classes: {command}"
         elif split != TRAIN and folder == folder_of(paths[0]):
             command = pack_command(tree, [(None, ""), (split, folder)], "--task", task)
