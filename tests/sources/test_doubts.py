@@ -201,7 +201,7 @@ def test_samples_do_not_stand_for_the_container_beside_them(writer):
 @pytest.mark.parametrize(
     "options", [{"source_format": "folders"}, {"task": "classification"}, {"match": "{label}/*"}]
 )
-@pytest.mark.parametrize("name", ["table", "boxes", "splits.yaml"])
+@pytest.mark.parametrize("name", ["table", "boxes"])
 def test_an_explicit_choice_settles_it(name, options):
     CASES[name][0]()
     assert dict(forecast("in", **options).classes) == {0: "b1", 1: "b2"}

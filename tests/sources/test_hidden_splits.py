@@ -125,8 +125,10 @@ def test_numbers_that_could_be_folds_are_not_taken_unasked(pets, numbers):
 
 def test_a_table_of_all_beside_those_of_its_splits(pets):
     write("test.csv", "file,kind", f"{NAMES[0]},0x")
-    assert "as train, with the images of test.csv" in warnings(write_labels(), label_column="kind")
-    assert splits("in/labels.csv", "--label-column", "kind") == ["train"] * 6
+    message = refusal(write_labels(), "--label-column", "kind")
+    assert "as train, with the images of test.csv" in message
+    assert splits(*advised(message), "--label-column", "kind") == ["test"] + ["train"] * 5
+    assert splits("train=in/labels.csv", "--label-column", "kind") == ["train"] * 6
 
 
 def test_a_test_list_that_counts_its_own_images_anew():
@@ -194,7 +196,7 @@ def test_only_a_table_of_labels_is_offered_beside_class_folders_and_with_its_spl
         "file,label,split",
         *(f"{n},{n[:3]},{p}" for n, p in zip(NAMES, PARTS, strict=True)),
     )
-    offer = re.search("b.csv names images.*", warnings(task="classification"))[0]
+    offer = re.search("b.csv names images.*", refusal("in", "--task", "classification"))[0]
     assert splits(*advised(offer)) == PARTS
 
 
@@ -215,3 +217,12 @@ def test_only_yes_and_no_make_a_column_a_flag_for_a_split(column, cells, stops):
         assert f"--split-column {column}" in refusal(table)
     else:
         assert splits(table) == ["train"] * 3
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--task classification", "--label-pattern ^([a-z]+)", "--match {label}/*"]
+)
+def test_only_naming_the_split_packs_held_out_images_as_train(pets, options):
+    write("test_list.mat", "unread")
+    assert advised(refusal("in", *options.split())) == ["train=in"]
+    assert splits("train=in", *options.split()) == ["train"] * 6

@@ -16,7 +16,7 @@ MISREAD = (
 
 
 def pack_command(
-    tree: Tree, sources: Sequence[tuple[str | None, str]], *options: str, joined: str = ""
+    tree: Tree, sources: Sequence[tuple[str | None, str]], *options: str, joined: Sequence[str] = ()
 ) -> str:
     """Return a `pack` command. `sources` pair a split with a path within the tree, '' for all."""
     is_inside = tree.is_archive and bool(joined or any(path for _, path in sources))
@@ -27,7 +27,7 @@ def pack_command(
         f"{split}={path}" if split else path
         for (split, _), path in zip(sources, paths, strict=True)
     ]
-    joining = ["--join", _pasteable(tree, joined)] if joined else []
+    joining = [word for table in joined for word in ("--join", _pasteable(tree, table))]
     command = shlex.join(["recordsmith", "pack", *words, "out/", *joining, *options])
     return f"in the unpacked archive, {command}" if is_inside else command
 

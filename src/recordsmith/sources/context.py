@@ -33,7 +33,9 @@ class Notes:
     guessed_encodings: list[str] = field(default_factory=list)
     """These warnings go with a refusal too: a garbled table shows as missing columns or files."""
     doubts: list[str] = field(default_factory=list)
-    """These say what would give other labels, splits or another task, and how to get them."""
+    """These say what would give other labels or another task, and how to get them."""
+    split_doubts: list[str] = field(default_factory=list)
+    """These say that images are held out, which were not read so."""
     texts_read: list[str] = field(default_factory=list)
 
     def blank(self) -> "Notes":
@@ -44,6 +46,7 @@ class Notes:
         self.details.extend(other.details)
         self.warnings.extend(other.warnings)
         self.doubts.extend(other.doubts)
+        self.split_doubts.extend(other.split_doubts)
         self.texts_read.extend(other.texts_read)
 
 
@@ -95,6 +98,9 @@ class Context:
 
     def doubt(self, *evidence: str) -> None:
         self.notes.doubts.extend(evidence)
+
+    def doubt_splits(self, *evidence: str) -> None:
+        self.notes.split_doubts.extend(evidence)
 
     def command(self, tree: Tree, *options: str) -> str:
         """Return the command that packs all of the tree, as the given split, with these options."""

@@ -41,16 +41,21 @@ def weigh_lists(
     other_splits = [one for one in unused if _gives_other_splits(search, one, index, rows)]
     if search.file or rows.annotated_task:
         if other_splits and not rows.lists:
-            context.doubt(
+            names = [one.file.name for one in other_splits]
+            source = search.file.name if search.file else ""
+            context.doubt_splits(
                 f"all of {rows.origins.where} is packed as train, with the images of "
-                f"{listed(one.file.name for one in other_splits)}. To keep those apart, give "
-                "each split's list as --join, or give a table for each split as SPLIT=SOURCE"
+                f"{listed(names)}. To keep those apart: "
+                + pack_command(search.tree, [(None, source)], joined=names)
             )
         return
-    is_contrary = other_splits or any(
-        _gives_other_labels(search, one, index, targets) for one in unused
-    )
-    (context.doubt if is_contrary else context.warn)(*list_hints(search, listings, used))
+    hints = [*list_hints(search, listings, used)]
+    if other_splits:
+        context.doubt_splits(*hints)
+    if any(_gives_other_labels(search, one, index, targets) for one in unused):
+        context.doubt(*hints)
+    elif not other_splits:
+        context.warn(*hints)
 
 
 def _gives_other_labels(
@@ -111,7 +116,7 @@ def list_hints(
         elif one.images is None:
             yield f"{_not_used([one])}: its paths lead to no files, or to several. {_ELSEWHERE}"
         elif one.is_split_table:
-            command = pack_command(search.tree, [(None, "")], joined=one.file.name)
+            command = pack_command(search.tree, [(None, "")], joined=[one.file.name])
             yield f"{one.file.name} seems to give splits, but was not used. To use it: {command}"
         else:
             yield _offer(search, [one], [one])

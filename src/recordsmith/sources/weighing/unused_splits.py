@@ -39,14 +39,14 @@ _ABOUT_A_RUN = (
 def weigh_splits(search: Search, rows: Rows, known: Collection[str]) -> None:
     """Raise a doubt if a source without splits hints at some. `known` files are not looked at."""
     context = search.context
-    if search.is_auto and search.inventory and rows.tree:
-        context.doubt(*_unread_files(search.inventory, known))
+    if search.options.source_format != "folders" and search.inventory and rows.tree:
+        context.doubt_splits(*_unread_files(search.inventory, known))
     if search.is_auto and rows.classes and _are_top_folders(rows):
         classes = rows.classes.names.values()
         suspects = [n for n in classes if means_held_out(n) or split_within(n) not in (None, TRAIN)]
         if suspects and len(classes) <= 5 * len(suspects):  # Among many, 'test tube' is a class.
             is_plain = any(map(usual_split, suspects)) or TRAIN in map(split_within, classes)
-            note = context.doubt if is_plain else context.warn
+            note = context.doubt_splits if is_plain else context.warn
             note(
                 f"the classes include {listed(suspects, 3)}. If the folders are splits, give each "
                 "as SPLIT=SOURCE"

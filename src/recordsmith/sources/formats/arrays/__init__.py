@@ -169,7 +169,7 @@ def _note_unused(
         len(one.array.sides) == 1 and one.array.dtype.kind in "biu" and not one.is_labels
         for one in unused
     )
-    note = context.doubt if may_hold_out and not context.split else context.warn
+    note = context.doubt_splits if may_hold_out and not context.split else context.warn
     note(
         f"{listed(one.array.name for one in unused)}: named for a split that has no array of "
         "images, and not used. To keep the splits, save the arrays as x_train, y_train, x_test "
