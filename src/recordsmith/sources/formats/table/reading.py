@@ -59,10 +59,11 @@ def read(tables: Sequence[LabelTable], place: ImagePlace, context: Context) -> R
     parts, cells = zip(*(_read_one(table, label_names, context) for table in tables), strict=True)
     rows, counts = [row for part in parts for row in part], [*map(len, parts)]
     paths = column_of([row.path for row in rows])
-    columns = {first.name(first.columns.path): paths}
+    path_name = first.name(first.columns.path)
+    columns = {path_name: paths}
     for name in dict.fromkeys(chain(*cells)):
         each = (own.get(name) or [None] * count for own, count in zip(cells, counts, strict=True))
-        if name in label_names or name not in columns:
+        if name != path_name or name in label_names:
             columns[name] = column_of([*chain(*each)])
     files = [
         NamingFile(table.file, context.split or table.split, count, table.may_label_by_folder)
@@ -83,7 +84,7 @@ def read(tables: Sequence[LabelTable], place: ImagePlace, context: Context) -> R
         faults={number: row.complaint for number, row in enumerate(rows) if row.complaint},
         columns=columns,
         column_names=[*dict.fromkeys([*columns, *unused])],
-        path_column=first.name(first.columns.path),
+        path_column=path_name,
         label_columns=tuple(label_names),
         split_column=next(splits, None),
     )
@@ -97,7 +98,7 @@ def _read_one(
     rows = _rows(table, [*others.values()], context.options)
     cells = {name: [row.others[n] for row in rows] for n, name in enumerate(others)}
     own = label_names if len(label_names) == len(table.columns.labels) == 1 else table.label_names
-    cells |= {name: ["0" if own else ""] * len(rows) for name in label_names if name not in own}
+    cells |= dict.fromkeys(label_names, ["0" if own else ""] * len(rows))
     cells |= {name: [row.labels[n] for row in rows] for n, name in enumerate(own)}
     return rows, cells
 
