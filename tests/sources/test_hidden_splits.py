@@ -172,8 +172,12 @@ def test_numbered_splits_in_a_container_are_not_ignored():
     assert [*forecast("a.npz", split_column="split").splits] == ["0", "1"]
 
 
-def test_a_container_called_holdout_is_test():
-    formats.write(formats.parquet, "in/data"), formats.write(formats.parquet, "in/holdout")
+@pytest.mark.parametrize(
+    "names", [("data", "holdout"), ("train", "holdout"), ("train", "train_holdout")]
+)
+def test_a_container_called_holdout_is_test(names):
+    for name in names:
+        formats.write(formats.parquet, f"in/{name}")
     assert {name: one.records for name, one in forecast("in").splits.items()} == {
         "train": 6,
         "test": 6,

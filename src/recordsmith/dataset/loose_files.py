@@ -26,7 +26,6 @@ from recordsmith.tfrecord.compression import Inflater, guess_compression
 from recordsmith.tfrecord.framing import HEADER_BYTES, declared_length
 
 _SNIFF_BYTES = 4096
-_HOLDOUT = "holdout"
 _SHARD_EXTENSION = r"tfrec|\.(records?|tfr)($|[.-])"
 _OTHER_CONTAINERS = {
     ".arrow": "an Arrow file, as Hugging Face's save_to_disk writes them",
@@ -154,25 +153,11 @@ def _unnamed_split(splits: Sequence[str | None], size: int) -> str:
 
 
 def _splits_of(found: Sequence[tuple[Folder, str]]) -> list[str | None]:
-    words = _split_words([name for _, name in found])
-    by_folder = _split_words([folder.name for folder, _ in found])
+    words = naming.split_words([name for _, name in found])
+    by_folder = naming.split_words([folder.name for folder, _ in found])
     if len(set(by_folder)) > 1:  # One folder called 'test' says nothing of the files in it.
         words = [outer or own for outer, own in zip(by_folder, words, strict=True)]
-    splits = naming.splits_of_words(words)
-    held_out = _HOLDOUT if "test" in splits else "test"
-    return [held_out if w == _HOLDOUT else split for w, split in zip(words, splits, strict=True)]
-
-
-def _split_words(names: Sequence[str]) -> list[str | None]:
-    """Return each name's word for a split. Beside 'train', 'train_holdout' is not train."""
-    sets_apart = not all(map(naming.means_held_out, names))
-
-    def word_of(name: str) -> str | None:
-        word = naming.split_word(name)
-        is_open = word is None or (sets_apart and naming.usual_split(word) == naming.TRAIN)
-        return _HOLDOUT if is_open and naming.means_held_out(name) else word
-
-    return [*map(word_of, names)]
+    return naming.splits_of_files(words)
 
 
 def _index(folder: Folder, name: str) -> str | None:

@@ -22,6 +22,7 @@ _SPLIT_SPELLINGS = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "eval", "evaluation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
+_HOLDOUT = "holdout"
 _OWN_NAMES = {"eval": "eval", "evaluation": "eval", "dev": "dev"}
 _NUMBERING = r"-([0-9]{2,9})-of-([0-9]{2,9})"
 _ANY_NUMBERING = re.compile(
@@ -66,6 +67,25 @@ def splits_of_words(words: Sequence[str | None]) -> list[str | None]:
     own = [word and _OWN_NAMES.get(word, usual_split(word)) for word in words]
     val = next((name for name in ("val", "dev", "eval") if name in own), None)
     return ["val" if name and name == val else name for name in own]
+
+
+def split_words(names: Sequence[str]) -> list[str | None]:
+    """Return each file's word for a split. Beside 'train', 'train_holdout' is not train."""
+    sets_apart = not all(map(means_held_out, names))
+
+    def word_of(name: str) -> str | None:
+        word = split_word(name)
+        is_open = word is None or (sets_apart and usual_split(word) == TRAIN)
+        return _HOLDOUT if is_open and means_held_out(name) else word
+
+    return [*map(word_of, names)]
+
+
+def splits_of_files(words: Sequence[str | None]) -> list[str | None]:
+    """Return the split of each of the `split_words`. 'holdout' is test, unless another file is."""
+    splits = splits_of_words(words)
+    held_out = _HOLDOUT if "test" in splits else "test"
+    return [held_out if w == _HOLDOUT else split for w, split in zip(words, splits, strict=True)]
 
 
 def in_split_order(splits: Iterable[str]) -> list[str]:

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from recordsmith.dataset.naming import (
     TRAIN,
     is_split_name,
-    means_held_out,
     missing_from_series,
     series_of,
-    split_word,
-    splits_of_words,
+    split_words,
+    splits_of_files,
     usual_split,
 )
 from recordsmith.errors import DataError
@@ -88,12 +87,12 @@ def splits_of_shards(paths: Sequence[str], where: str, context: Context) -> list
     # A folder above them all, such as 'testdata', counts only if it is plainly a split's.
     above = common_folder(paths)
     plain = " ".join(filter(usual_split, above.split("/")))
-    words = [split_word(f"{plain} {path.removeprefix(above)}") for path in paths]
+    words = split_words([f"{plain} {path.removeprefix(above)}" for path in paths])
     if context.given_split or context.options.split_column:
         return [TRAIN] * len(paths)
-    if not any(words):
-        return ["test" if means_held_out(path.removeprefix(above)) else TRAIN for path in paths]
-    usual = splits_of_words(words)
+    usual = splits_of_files(words)
+    if not any(word and usual_split(word) for word in words):
+        return [split or TRAIN for split in usual]
     series = [match and match["name"] for match in map(_SERIES.fullmatch, paths)]
     sharers = defaultdict(set)
     for split, name in zip(usual, series, strict=True):
