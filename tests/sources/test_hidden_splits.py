@@ -189,8 +189,8 @@ def test_arrays_of_the_rows_of_each_split():
     message = doubts("a.npz")
     assert "test_idx.npy, train_idx.npy: named for a split" in message
     assert follow(message)["splits"]["train"]["records"] == 2
-    np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], train_mean=[0.5])
-    assert "train_mean.npy: named for a split" in warnings("a.npz")
+    np.savez("a.npz", x=noise(0, (2, 4, 4, 3)), y=[0, 1], train_mean=[0.5], train_shape=[2, 4])
+    assert "train_mean.npy, train_shape.npy: named for a split" in warnings("a.npz")
 
 
 def test_only_a_table_of_labels_is_offered_beside_class_folders_and_with_its_splits(pets):

@@ -25,6 +25,7 @@ from recordsmith.text import listed
 
 _IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "pixels", "input", "inputs"}
 _LABEL_WORDS = {"y", "label", "labels", "lbl", "lbls", "target", "targets"}
+_FACT_WORDS = {"shape", "size", "sizes", "count", "counts", "mean", "std"}
 _NAMELESS = "arr_[0-9]+"
 """`np.savez` gives such a name to an array that has none."""
 
@@ -50,6 +51,12 @@ class _NamedArray(NamedTuple):
     @property
     def is_labels(self) -> bool:
         return not _LABEL_WORDS.isdisjoint(self.column.split("_"))
+
+    @property
+    def may_choose_rows(self) -> bool:
+        """Return whether it could hold the numbers of some images, or a flag for each."""
+        is_other = self.is_labels or not _FACT_WORDS.isdisjoint(self.column.split("_"))
+        return len(self.array.sides) == 1 and self.array.dtype.kind in "biu" and not is_other
 
     @property
     def is_class_names(self) -> bool:
@@ -165,10 +172,7 @@ def _note_unused(
     unused = [one for one in named if one.array.name not in taken and one.split]
     if not unused:
         return
-    may_hold_out = any(
-        len(one.array.sides) == 1 and one.array.dtype.kind in "biu" and not one.is_labels
-        for one in unused
-    )
+    may_hold_out = any(one.may_choose_rows for one in unused)
     note = context.doubt_splits if may_hold_out and not context.split else context.warn
     note(
         f"{listed(one.array.name for one in unused)}: named for a split that has no array of "
