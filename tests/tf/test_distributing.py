@@ -91,6 +91,25 @@ def test_processes_that_shard_their_own_shuffles_see_each_record_once(tf, shard,
     assert max(map(len, seen)) - min(map(len, seen)) <= 1
 
 
+def test_a_shuffle_is_sharded_by_tensors_as_by_numbers(tf):
+    make_numbered(40, shards=4)
+    shares = [load(shuffle=True).shard(tf.constant(2), tf.constant(n)) for n in range(2)]
+    assert sorted(label for one in shares for label in labels_of(one)) == ALL
+
+
+def test_autograph_leaves_load_and_shard_alone(tf, monkeypatch):
+    from recordsmith.tf import load
+
+    monkeypatch.setenv("AUTOGRAPH_STRICT_CONVERSION", "1")
+    make_numbered(40, shards=4)
+
+    @tf.function
+    def length(index):
+        return load(OUT, shuffle=True).shard(2, index).cardinality()
+
+    assert [length(0), length(tf.constant(1, tf.int64))] == [20, 20]
+
+
 def test_a_share_is_not_divided_again(tf):
     make_numbered(40, shards=4)
     shares = [share(tf, load(shuffle=True, shard=(index, 2)), index) for index in range(2)]

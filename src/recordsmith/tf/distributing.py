@@ -4,9 +4,9 @@ TensorFlow divides a dataset by running a copy on each worker, which keeps every
 copies differ in their order, some records come twice and others never.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -126,10 +126,14 @@ class ShuffledDataset(_Derived):
     def take(self, count: Any, name: str | None = None) -> Any:
         return self._twin.take(count, name=name)
 
+    @no_autograph
     def shard(self, num_shards: Any, index: Any, name: str | None = None) -> Any:
-        are_whole = isinstance(num_shards, Integral) and isinstance(index, Integral)
-        if are_whole and 0 <= index < num_shards:  # SHARD_HINT is -1.
-            return self._divide(int(index), int(num_shards))
+        try:
+            number, count = operator.index(index), operator.index(num_shards)
+        except TypeError:  # A tensor in a graph has no value yet.
+            return super().shard(num_shards, index, name=name)
+        if 0 <= number < count:  # SHARD_HINT is -1.
+            return self._divide(number, count)
         return super().shard(num_shards, index, name=name)
 
 

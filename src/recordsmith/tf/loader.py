@@ -63,6 +63,7 @@ class LoadOptions(RecordOptions, StepOptions):
             check_flag(flag, getattr(self, flag))
 
 
+@no_autograph
 @with_dataset_keywords(LoadOptions)
 def load(dataset: Datasets, options: LoadOptions) -> Any:
     """Return a `tf.data.Dataset` of (images, targets), with static shapes and cardinality.
