@@ -148,6 +148,8 @@ def test_twelve_bits_in_sixteen_are_not_blackened_unasked(encode):
     for dtype, expected in ("uint16", values), ("uint8", values >> 8):
         recordsmith.pack("scans", f"{dtype}/", dtype=dtype, shuffle=False)
         assert distance(recordsmith.Dataset(dtype)[0][0], expected) == 0
+    with pytest.raises(recordsmith.DataError, match="8 bits; nothing was published"):
+        recordsmith.pack("scans", "uint8/", shuffle=False)
 
 
 def test_one_dark_picture_among_bright_ones_is_only_counted():

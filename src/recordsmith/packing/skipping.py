@@ -35,18 +35,18 @@ def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
         raise nothing_to_pack("the source", skipped)
     _check_bad_images(plan, skipped, consequence)
     if plan.options.dtype is None:
-        _check_depth(faults.conversions, consequence)
+        _check_depth(faults.conversions)
     if plan.source.objects and not plan.is_copy:
         _check_boxes(plan, faults, consequence)
 
 
-def _check_depth(conversions: Mapping[str, int], consequence: str) -> None:
+def _check_depth(conversions: Mapping[str, int]) -> None:
     """Refuse to blacken the 12-bit values that scanners and microscopes store in 16-bit files."""
     dark, deep = conversions.get(DARK_16_BITS, 0), conversions.get(TO_8_BITS, 0)
     if dark > deep / 2:
         raise DataError(
             f"{dark:,} of {deep:,} 16-bit images have no value above {DARK_UNDER - 1}, and would "
-            f"be nearly black in 8 bits; {consequence}",
+            "be nearly black in 8 bits; nothing was published",
             advice="Keep their values with --dtype uint16, or their high bytes with --dtype uint8.",
         )
 
