@@ -1,7 +1,7 @@
 """Checks for records with the same pixels, and decides which copy of a leak is to go."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import combinations, groupby
 
 import numpy as np
@@ -17,10 +17,22 @@ LEAK_RULES = {"leakage": "also in", "near-leakage": "look-alikes of images in"}
 
 
 def between_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
+    """Yield a violation for each row of a smaller split that has copies in a larger one."""
     for smaller, larger in pairs_of_splits(evidence):
-        ones, others = (_by_digest(evidence, _repeated_in(evidence, s)) for s in (smaller, larger))
-        twins = {row: others[key] for key in ones.keys() & others.keys() for row in ones[key]}
-        yield from leaks("leakage", twins, (smaller, larger), evidence)
+        message = f"in both {smaller} and {larger}"
+        smaller_stays = split_priority(smaller, evidence) > split_priority(larger, evidence)
+        copies = _by_digest(evidence, _repeated_in(evidence, larger))
+        unhandled = dict(copies)
+        for row in _repeated_in(evidence, smaller).tolist():
+            if (digest := int(evidence.digests[row])) not in copies:
+                continue
+            place, twin = evidence.places(row, copies[digest][0])
+            if smaller_stays:  # All the copies go with the first row that has their pixels.
+                going = evidence.places(*unhandled.pop(digest, ()))
+                remedy = Remedy(going, place, reason_of_split(smaller))
+            else:
+                remedy = Remedy((place,), twin, reason_of_split(larger))
+            yield Violation("leakage", message, (place, twin), remedy=remedy)
 
 
 def within_splits(evidence: Evidence, options: VerifyOptions) -> Iterator[Violation]:
@@ -69,28 +81,6 @@ def pairs_of_splits(evidence: Evidence) -> Iterator[tuple[str, str]]:
     sizes = {split: len(evidence.rows_of(split)) for split in evidence.split_names}
     for first, second in combinations(sizes, 2):
         yield (first, second) if sizes[first] < sizes[second] else (second, first)
-
-
-def leaks(
-    rule: str, twins: Mapping[int, Sequence[int]], splits: tuple[str, str], evidence: Evidence
-) -> Iterator[Violation]:
-    """Yield a violation for each row of the smaller split that has copies in the larger.
-
-    `twins` lists those copies for each such row, the best first.
-    """
-    smaller, larger = splits
-    smaller_stays = split_priority(smaller, evidence) > split_priority(larger, evidence)
-    removed: set[int] = set()
-    for row, others in sorted(twins.items()):
-        place, twin = evidence.places(row, others[0])
-        # Rows with the same pixels share one list, which is gone through once.
-        fresh = () if id(others) in removed else others
-        removed.add(id(others))
-        if smaller_stays:
-            remedy = Remedy(evidence.places(*fresh), place, reason_of_split(smaller))
-        else:
-            remedy = Remedy((place,), twin, reason_of_split(larger))
-        yield Violation(rule, f"in both {smaller} and {larger}", (place, twin), remedy=remedy)
 
 
 def splits_of(leak: Violation) -> tuple[str, str]:
