@@ -91,6 +91,15 @@ def test_each_label_is_counted():
     assert len(messages("expectation", expect_classes=8, min_per_class=3)) == 3
 
 
+def test_markdown_counts_the_rows_that_it_cuts_from_a_table():
+    names = [f"x{n}" for n in range(153)]
+    packed("regression", dict.fromkeys(names, (0.5, 2)), label_column=",".join(names))
+    recordsmith.verify(OUT, markdown="r.md")
+    text = Path("r.md").read_text()
+    assert ("| x149 |" in text, "| x150 |" in text) == (True, False)
+    assert "\nAnd 3 more rows.\n" in text
+
+
 def test_each_number_is_described():
     packed("regression", with_test_split())
     outcome = run("verify", OUT, "--html", "r.html")
