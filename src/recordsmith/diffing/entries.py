@@ -10,10 +10,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as digest_of
 
 from recordsmith.dataset.files import RecordFile
-from recordsmith.dataset.reading import FileReader, Place, blocks_at
+from recordsmith.dataset.reading import FileReader, Place, blocks_at, changed
 from recordsmith.dataset.sharing import map_blocks
 from recordsmith.diffing.annotations import Annotation, CompactBoxes, CompactMask
-from recordsmith.errors import DataError
 from recordsmith.images.types import Array
 from recordsmith.schema.boxes import Boxes
 from recordsmith.schema.decoding import decode_image, decode_raw
@@ -115,7 +114,7 @@ def decode_records(task: DecodeTask, context: TaskContext) -> Entries:
         context.advance(share * len(part.rows))
     context.advance(rest)
     if len(entries.rows) != len(offsets):
-        raise DataError(f"{file.path} changed while it was read", advice="Compare again.")
+        raise changed(file.path)
     return entries
 
 
