@@ -124,9 +124,8 @@ def dataset(name: str, found: Sequence[tuple[Folder, str]], *, check_series: boo
         classes = sidecars.mapped_classes(paths, read_labels)
         return replace(without_classes, classes=classes, label_maps=tuple(paths))
     classes = sidecars.class_names(homes, partial(_labels_of, without_classes))
-    if classes.get(0, "background").lower().strip("_") != "background" and _counts_from_1(
-        without_classes
-    ):
+    first_name = classes.get(0, "background").lower().strip("_")
+    if first_name != "background" and _counts_from_1(without_classes):
         classes = {label + 1: name for label, name in classes.items()}
     return replace(without_classes, classes=classes)
 
