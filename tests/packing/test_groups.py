@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xxhash
 from PIL import Image
 
 import recordsmith
@@ -219,3 +220,10 @@ def test_a_class_in_one_fold_only_is_told_of():
     make_tree("pets", {"cat": 6, "dog": 2, "fox": 1})
     warnings = recordsmith.pack("pets", "out/", folds=3).warnings
     assert warnings == ("these classes lie in one fold only: fox",)
+
+
+def test_the_stored_digest_of_a_group_never_changes(patients):
+    """Old locks and manifests know a patient by it alone."""
+    recordsmith.pack("t.csv", "o/", split={"val": "20%"}, group_column="Patient ID", lock="l.lock")
+    digest = xxhash.xxh3_64_intdigest(b"patientid\x00007") >> 1
+    assert f"{digest:016x}" in Path("l.lock").read_text()
