@@ -33,7 +33,7 @@ class Changes:
         edited = f" ({self.edited:,} edited)" if self.edited else ""
         return (
             f"{self.staying:,} stay in their splits{edited}, {self.new:,} are new, "
-            f"{len(self.gone):,} are gone"
+            f"{len(self.gone):,} are gone or left out"
         )
 
 
