@@ -152,6 +152,23 @@ def test_twelve_bits_in_sixteen_are_not_blackened_unasked(encode):
         recordsmith.pack("scans", "uint8/", shuffle=False)
 
 
+def test_dark_scans_stop_an_update_unless_the_old_pack_took_them():
+    put("scans/a/1.png", saved(Image.fromarray((DEEP >> 8).astype(np.uint8)), "PNG"))
+    put("scans/b/1.png", saved(Image.fromarray((DEEP >> 9).astype(np.uint8)), "PNG"))
+    recordsmith.pack("scans", "first/")
+    put("scans/b/2.png", deep_png(DEEP >> 4))
+    with pytest.raises(recordsmith.DataError, match="1 of 1 16-bit images"):
+        recordsmith.pack("scans", "second/", like="first")
+    recordsmith.pack("scans", "second/", like="first", dtype="uint8")
+    assert recordsmith.pack("scans", "third/", like="second").records == 3
+
+
+def test_a_white_background_does_not_hide_that_a_picture_is_dark():
+    alpha = np.full_like(DEEP[..., :1], 65535)
+    alpha[0] = 0
+    assert "dark-16-bit" in stored(deep_png(np.dstack([DEEP >> 4, alpha]))).conversions
+
+
 def test_one_dark_picture_among_bright_ones_is_only_counted():
     put("scans/a/1.png", deep_png(DEEP >> 4))
     put("scans/b/1.png", deep_png(DEEP))

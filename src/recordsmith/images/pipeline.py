@@ -102,8 +102,7 @@ def _shaped(
         pixels = _with_channels(picture, settings, conversions)
     if settings.dtype == "uint8" and (pixels.dtype == np.uint16 or picture.depth_lost):
         conversions.append(TO_8_BITS)
-        colours = pixels[..., :3] if picture.has_alpha else pixels
-        if pixels.dtype == np.uint16 and colours.max() < DARK_UNDER:
+        if _is_dark(picture):
             conversions.append(DARK_16_BITS)
     pixels = convert.to_dtype(pixels, settings.dtype)
     full = picture.shrunk_from
@@ -117,6 +116,17 @@ def _shaped(
         conversions.append(_ENLARGED)
     extent = picture.shrunk_from and picture.shrunk_from.extent
     return transformed(pixels, transform, settings.filter, extent), tuple(conversions), transform
+
+
+def _is_dark(picture: DecodedImage) -> bool:
+    pixels = picture.pixels
+    colours = pixels[..., :-1] if picture.has_alpha and pixels.shape[2] in (2, 4) else pixels
+    return pixels.dtype == np.uint16 and colours.max() < DARK_UNDER
+
+
+def are_mostly_dark(conversions: Mapping[str, int]) -> bool:
+    """Return whether the counts of a pack show that most of its 16-bit images were blackened."""
+    return conversions.get(DARK_16_BITS, 0) > conversions.get(TO_8_BITS, 0) / 2
 
 
 def _with_channels(picture: DecodedImage, settings: ImageSettings, conversions: list[str]) -> Array:

@@ -73,6 +73,8 @@ class Plan:
     lock: "Lock | None"
     is_in_place: bool
     """This pack is an update of the dataset at its own OUTPUT."""
+    may_blacken: bool
+    """The user chose 8 bits for dark 16-bit images, now or for the dataset of --like."""
 
     @property
     def source(self) -> Source:

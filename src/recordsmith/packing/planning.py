@@ -8,6 +8,7 @@ import xxhash
 
 from recordsmith.dataset.naming import Output
 from recordsmith.errors import UsageError
+from recordsmith.images.pipeline import are_mostly_dark
 from recordsmith.packing import prescan, record_sizes
 from recordsmith.packing.inputs.listing import Listing
 from recordsmith.packing.inputs.records import odd_channels, one_hot_depth
@@ -74,7 +75,13 @@ def make_plan(listing: Listing, output: Output, pool: Pool) -> Plan:
         legend=listing.legend,
         lock=listing.lock,
         is_in_place=listing.is_in_place,
+        may_blacken=_may_blacken(listing),
     )
+
+
+def _may_blacken(listing: Listing) -> bool:
+    old = listing.like_manifest
+    return "dtype" in listing.given or bool(old and are_mostly_dark(old.conversions))
 
 
 def _encode_settings(listing: Listing, pool: Pool, source: Source) -> EncodeSettings:

@@ -7,7 +7,7 @@ import numpy as np
 from recordsmith.dataset.manifest import Manifest, Skipped
 from recordsmith.dataset.naming import in_split_order, usual_split
 from recordsmith.errors import DataError
-from recordsmith.images.pipeline import DARK_16_BITS, DARK_UNDER, TO_8_BITS
+from recordsmith.images.pipeline import DARK_16_BITS, DARK_UNDER, TO_8_BITS, are_mostly_dark
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.sources.advice import MISREAD
@@ -26,7 +26,7 @@ _MISREAD_BOXES = (
     "gives for its format: a table has one box in each row, and its header tells corners from "
     "sizes. docs/from-python.md shows how to pack any other form."
 )
-_FIX = "Fix them, or rerun with {}; the finished work is kept."
+_FIX = "Fix them, or rerun with {}; any finished work is kept."
 
 
 def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -> None:
@@ -34,7 +34,7 @@ def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
     if len(skipped) == plan.wanted:
         raise nothing_to_pack("the source", skipped)
     _check_bad_images(plan, skipped, consequence)
-    if plan.options.dtype is None:
+    if not plan.may_blacken:
         _check_depth(faults.conversions)
     if plan.source.objects and not plan.is_copy:
         _check_boxes(plan, faults, consequence)
@@ -42,8 +42,8 @@ def check_faults(plan: Plan, faults: Manifest | EncodeStats, consequence: str) -
 
 def _check_depth(conversions: Mapping[str, int]) -> None:
     """Refuse to blacken the 12-bit values that scanners and microscopes store in 16-bit files."""
-    dark, deep = conversions.get(DARK_16_BITS, 0), conversions.get(TO_8_BITS, 0)
-    if dark > deep / 2:
+    if are_mostly_dark(conversions):
+        dark, deep = conversions[DARK_16_BITS], conversions[TO_8_BITS]
         raise DataError(
             f"{dark:,} of {deep:,} 16-bit images have no value above {DARK_UNDER - 1}, and would "
             "be nearly black in 8 bits; nothing was published",
