@@ -30,7 +30,7 @@ from tests.sources.boxes.datasets import (
     write_yolo,
 )
 from tests.sources.helpers import forecast, refusal
-from tests.support import put
+from tests.support import make_tree, put, run
 
 SPLITS = "train: images/train\nval: images/val\n"
 VAL = "in/annotations/instances_val2017.json"
@@ -403,3 +403,14 @@ def test_a_damaged_file_is_read_or_refused(name):
             assert result.records + len(result.skipped) + sum(result.left_out.values()) >= 4
 
     check()
+
+
+def test_boxes_that_annotations_names_are_not_said_to_have_masks():
+    make_tree(".", {"plain": 2})
+    images = [{"id": n, "file_name": f"{n}.png", "width": 6, "height": 8} for n in range(2)]
+    boxes = [{"image_id": n, "category_id": 1, "bbox": [1, 1, 3, 3]} for n in range(2)]
+    document = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "cat"}]}
+    put("boxes.json", json.dumps(document).encode())
+    outcome = run("pack", "plain", "out/", "--annotations", "boxes.json")
+    assert outcome.code == 0
+    assert "masks" not in outcome.out

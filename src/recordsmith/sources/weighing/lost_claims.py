@@ -37,7 +37,9 @@ def weigh_lost_claims(search: Search, choice: Choice, rows: Rows, targets: Targe
         _weigh_crops(search, choice, rows)
     if task == SEGMENTATION and not search.is_settled:
         _weigh_folders_of_masks(search, rows)
-    if "masks" in rows.passed_over or any(claim.task == SEGMENTATION for _, claim in losers):
+    # Whatever --annotations names is claimed as masks too, in case it holds no boxes.
+    has_masks = not search.options.annotations and any(c.task == SEGMENTATION for _, c in losers)
+    if has_masks or "masks" in rows.passed_over:
         _weigh_masks(search, rows)
     label_files = [one for one in losers if one.claim.rank == Rank.LABEL_FILES]
     if choice.format.module == "folders" and label_files:
