@@ -351,7 +351,7 @@ def test_the_summary_counts_the_old_images_that_a_sample_drops():
     add("ant", 10)
     outcome = run("pack", "images", "v2/", "--like", "v1")
     assert len(places("v1").keys() & places("v2").keys()) == 4
-    assert "4 stay in their splits, 2 are new, 2 are gone" in outcome.out
+    assert "4 in their old splits, 2 new, 2 gone" in outcome.out
 
 
 def test_the_reading_options_reach_an_earlier_dataset_without_a_manifest():

@@ -86,7 +86,7 @@ def test_next_weeks_images_add_their_lines_and_change_no_other(packed):
     before = LOCK.read_text().splitlines()
     draw("images", range(24))
     put("images/ant/0.png", image_bytes(picture(60)))
-    assert "data.lock: 16 stay in their splits, 9 are new, 0 are gone" in run(*COMMAND).out
+    assert "data.lock: 16 in their old splits, 9 new, 0 gone" in run(*COMMAND).out
     after = LOCK.read_text().splitlines()
     assert pictures("out").items() > packed.items()
     assert [line for line in after if line in before] == before and len(after) == len(before) + 10

@@ -32,8 +32,8 @@ class Changes:
     def remark(self) -> str:
         edited = f" ({self.edited:,} edited)" if self.edited else ""
         return (
-            f"{self.staying:,} stay in their splits{edited}, {self.new:,} are new, "
-            f"{len(self.gone):,} are gone or left out"
+            f"{self.staying:,} in their old splits{edited}, {self.new:,} new, "
+            f"{len(self.gone):,} gone or left out"
         )
 
 

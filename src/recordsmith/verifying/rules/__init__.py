@@ -87,7 +87,7 @@ _RULES = (
     Rule(
         "empty",
         "error",
-        "Check the path, and that the writer found its input and finished.",
+        "Check the path, and that the writer found its images and annotations, and finished.",
         (shards.no_records, annotations.no_boxes),
         can_be_ignored=False,
     ),
