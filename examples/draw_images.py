@@ -18,9 +18,13 @@ def draw(corners, chance):
     def colour(least, most):
         return tuple(chance.randint(least, most) for _ in range(3))
 
-    image = Image.new("RGB", (4 * SIDE, 4 * SIDE), colour(170, 255))
+    image = Image.new("RGB", (4 * SIDE, 4 * SIDE), colour(150, 225))
+    pen = ImageDraw.Draw(image)
+    for _ in range(12):  # On a plain ground, some shapes would be look-alikes of each other.
+        spot = chance.randint(0, 4 * SIDE), chance.randint(0, 4 * SIDE)
+        pen.circle(spot, chance.randint(15, 50), colour(140, 225))
     circle = chance.randint(100, 156), chance.randint(100, 156), chance.randint(60, 95)
-    ImageDraw.Draw(image).regular_polygon(circle, corners, chance.randint(-15, 15), colour(0, 150))
+    pen.regular_polygon(circle, corners, chance.randint(-15, 15), colour(0, 110))
     return image.reduce(4)
 
 
