@@ -4,7 +4,6 @@ import math
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -135,17 +134,14 @@ def _read_binary(tree: Tree, files: list[Entry], prefix: str, context: Context) 
         for (name, _, size, stamp, _), (blob, offset) in zip(files, places, strict=True)
     ]
     meta = tree.find(prefix + ("coarse_label_names.txt" if is_coarse else _META[variant]))
-    # chardet takes a tenth of a second to start, and the labels can be read in that time.
-    with ThreadPoolExecutor(1) as thread:
-        text = meta and thread.submit(context.text, tree, meta)
-        labels = [
-            _label_columns(*place, file.rows, variant, shape)[:, 0 if is_coarse else -1]
-            for place, file in zip(places, row_files, strict=True)
-        ]
-    if not (meta and text):
+    labels = [
+        _label_columns(*place, file.rows, variant, shape)[:, 0 if is_coarse else -1]
+        for place, file in zip(places, row_files, strict=True)
+    ]
+    if not meta:
         return _Batches(variant, row_files, labels, {})
     stored = np.flatnonzero(np.bincount(np.concatenate(labels))).tolist()
-    names = parse_classes(text.result(), tree.shown(meta.name), stored=stored)
+    names = parse_classes(context.text(tree, meta), tree.shown(meta.name), stored=stored)
     return _Batches(variant, row_files, labels, names)
 
 
