@@ -74,8 +74,8 @@ class _Scan:
         facts.join_measures()
         facts.violations += (_as_violation(file, damage) for damage in reader.damage)
         is_damaged = any(damage.kind != "risky" for damage in reader.damage)
-        if not is_damaged:
-            facts.violations += self._index_faults(reader.end)
+        if (index := self._task.absolute.index_path) and not is_damaged:
+            facts.violations += self._index_faults(storage.read(index), reader.end)
         return FileFacts(file, facts, reader.compression, reader.sha256, is_damaged)
 
     def _add(self, part: Facts) -> None:
@@ -83,10 +83,9 @@ class _Scan:
         self._facts.merge(part)
         self._spanned.update(n for n, sums in self._facts.sums.items() if sums.spans_all)
 
-    def _index_faults(self, end: int) -> Iterator[Violation]:
-        file, path = self._task.file, self._task.absolute.index_path
-        bounds = [*self._facts.rows[:, OFFSET].tolist(), end] if path else []
-        if path and (fault := dali_index_fault(storage.read(path), bounds)):
+    def _index_faults(self, index: bytes, end: int) -> Iterator[Violation]:
+        file, bounds = self._task.file, [*self._facts.rows[:, OFFSET].tolist(), end]
+        if fault := dali_index_fault(index, bounds):
             message = f"its index {file.index_path} is wrong: {fault}"
             yield Violation("manifest", message, file=file.path)
 
