@@ -21,7 +21,12 @@ def oriented(pixels: Array, orientation: int) -> Array:
 
 def full_scale(pixels: Array) -> int:
     """Return the value of white in the pixels' type."""
-    return white_of(pixels.dtype.type.__name__)  # `dtype.name` is worked out anew each time.
+    return white_of(dtype_name(pixels))
+
+
+def dtype_name(pixels: Array) -> str:
+    """Return the name of the pixels' type, which `dtype.name` would work out anew each time."""
+    return str(pixels.dtype.type.__name__)
 
 
 def white_of(dtype: str) -> int:

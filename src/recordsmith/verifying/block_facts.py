@@ -11,6 +11,7 @@ import xxhash
 
 from recordsmith.dataset.files import RecordFile
 from recordsmith.dataset.reading import place_in
+from recordsmith.images.convert import dtype_name
 from recordsmith.images.types import Array
 from recordsmith.schema.decoding import decode_image, decode_raw, decode_together
 from recordsmith.schema.faults import RecordFault, attempt
@@ -199,7 +200,7 @@ class _Measurement:
         """
         images = np.ascontiguousarray(images)
         count, height, width, channels = images.shape
-        dtype = images.dtype.type.__name__  # `dtype.name` is worked out anew each time.
+        dtype = dtype_name(images)
         self._digest(indexes, stored or images, _seed_of(images.shape[1:], dtype))
         self._facts.shapes[height, width, channels] += count
         self._facts.dtypes[dtype] += count
