@@ -6,8 +6,9 @@ like. Look-alikes meet in a bucket of some table. All products are of whole numb
 
 import functools
 import hashlib
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from recordsmith.similarity.dct import MIRRORS
 from recordsmith.similarity.fingerprint import Fingerprints, spectra_of
 
 TABLES = 20
+_TABLES_AHEAD = 4
+"""The first tables find most pairs, and so take several times as long to search as to make."""
 _SIDE = 8
 """Pairs are proposed by this many of the lowest frequencies along each side."""
 _HASHED_SIDE = 6
@@ -40,8 +43,6 @@ def _flattened(squares: Array) -> Array:
 
 
 _SIGNS = _flattened(MIRRORS[:, :_SIDE, :_SIDE])
-_TRANSPOSED = _flattened(np.argsort(_WAVE_ORDER).reshape(_SIDE, _SIDE).T)[0]
-"""These columns of a vector make that of the transposed picture."""
 _ORIENTATIONS = 2 * len(_SIGNS)
 _IS_EARLIER = np.tri(_MOST_IN_BUCKET, k=-1, dtype=bool)
 
@@ -57,23 +58,27 @@ class Table(NamedTuple):
 class Index:
     def __init__(self, fingerprints: Fingerprints, *, is_reused: bool) -> None:
         views, self._owners = fingerprints.views, fingerprints.owners
-        self._vectors = np.empty((len(views), _SIDE**2), np.int8)
+        self._vectors = np.empty((2, len(views), _SIDE**2), np.int8)
+        """Each view has a vector as it is and one transposed, since transposing is slow."""
         for part in batches(len(views), _BATCH):
             coarse = spectra_of(views[part])[:, :_SIDE, :_SIDE]
             lengths = np.sqrt(np.square(coarse).sum(axis=(1, 2), keepdims=True)).clip(1)
-            self._vectors[part] = _flattened(np.rint(coarse / lengths * _LENGTH).clip(-127, 127))
+            squares = np.rint(coarse / lengths * _LENGTH).clip(-127, 127).astype(np.int8)
+            self._vectors[:, part] = _flattened(squares), _flattened(squares.mT)
         self._is_reused = is_reused
         self._hashes: dict[int, Array] = {}
         """An index that is reused keeps each table's hashes, for 40 bytes a view in all."""
 
     def tables(self, rows: Array) -> Iterator[Table]:
-        """Yield the tables. Each is made on another core while the one before it is searched."""
+        """Yield the tables. They are made on another core while earlier ones are searched."""
         with ThreadPoolExecutor(1) as thread:
-            coming = thread.submit(self.table, rows, 0)
-            for number in range(1, TABLES):
-                table, coming = coming.result(), thread.submit(self.table, rows, number)
-                yield table
-            yield coming.result()
+            coming = deque[Future[Table]]()
+            for number in range(TABLES):
+                coming.append(thread.submit(self.table, rows, number))
+                if len(coming) > _TABLES_AHEAD:
+                    yield coming.popleft().result()
+            while coming:
+                yield coming.popleft().result()
 
     def table(self, rows: Array, number: int) -> Table:
         buckets, orientations = np.divmod(self._hashed(number).take(rows), _ORIENTATIONS)
@@ -122,7 +127,7 @@ class Index:
         (turnable, fixed, _), rows = _patterns(number), np.arange(len(self._owners), dtype=np.int32)
         hashes = np.empty(len(rows), np.int16)
         for part in batches(len(rows), _BATCH // 4):
-            scores = self._vectors[part].astype(np.float32)[:, :_HASHED] @ turnable
+            scores = self._vectors[0, part].astype(np.float32)[:, :_HASHED] @ turnable
             first, orientations = np.divmod(scores.argmax(axis=1), _ORIENTATIONS)
             second = (self._oriented(rows[part], orientations)[:, :_HASHED] @ fixed).argmax(axis=1)
             hashes[part] = (first * fixed.shape[1] + second) * _ORIENTATIONS + orientations
@@ -131,10 +136,10 @@ class Index:
         return hashes
 
     def _oriented(self, rows: Array, orientations: Array) -> Array:
-        vectors: Array = self._vectors.take(rows, axis=0)
-        is_transposed = orientations >= len(_SIGNS)
-        vectors[is_transposed] = vectors[is_transposed].take(_TRANSPOSED, axis=1)
-        vectors *= _SIGNS.take(orientations, axis=0, mode="wrap")
+        is_transposed, mirrors = np.divmod(orientations, len(_SIGNS))
+        places = np.where(is_transposed, rows + len(self._owners), rows)
+        vectors: Array = self._vectors.reshape(-1, _SIDE**2).take(places, axis=0)
+        vectors *= _SIGNS.take(mirrors, axis=0)
         return vectors.astype(np.float32)
 
 
