@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 CODECS = ("numpy", "pillow", "simplejpeg", "imagecodecs", "cykooz.resizer", "isal", "pillow-heif")
 """The versions of these packages can change a shard's bytes."""
 
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 2 << 20
 _BATCH_ITEMS = 256
 
 
