@@ -25,7 +25,7 @@ from tests.sources.boxes.datasets import (
     write_yolo,
 )
 from tests.sources.helpers import forecast, refusal
-from tests.support import image_bytes, noise, put, snapshot
+from tests.support import image_bytes, noise, put, run, snapshot
 
 RECTANGLES = {"red": (26, 6, 44, 18), "green": (6, 22, 36, 40), "blue": (0, 0, 8, 8)}
 
@@ -109,6 +109,20 @@ def test_a_dry_run_sees_that_a_crop_leaves_no_box():
     for options in (), ("--dry-run",):
         assert "no image has a box" in refusal("in", "--size", "10", "--fit", "cover", *options)
     assert forecast("in", size=10, fit="contain").records == 1
+
+
+def test_a_dry_run_holds_each_image_to_its_own_size_after_one_that_has_no_header():
+    for folder, widths in ("one", (30, 40, 50)), ("two", (60, 70)):
+        for width in widths:
+            put(f"{folder}/{width}.png", image_bytes(noise(width, (20, width, 3))))
+            text(f"{folder}/{width}.xml", voc_xml([("cat", 1, 1, 9, 9)], (width, 20)))
+    put("one/40.png", Path("one/40.png").read_bytes()[:20])
+    text("two/70.xml", voc_xml([("cat", 1, 1, 9, 9)], (71, 20)))
+    outcome = run("pack", "one", "two", "out/data", "--dry-run")
+    message = outcome.err
+    assert outcome.code == 1
+    assert "70.png  is 70 wide and 20 high" in message
+    assert not any(f"{width}.png" in message for width in (30, 50, 60))
 
 
 def test_a_bad_box_is_named_by_its_id_or_its_line():

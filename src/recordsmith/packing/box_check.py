@@ -1,16 +1,13 @@
 """Checks the boxes of a dry run as the pack would, from the headers of the images alone."""
 
-import numpy as np
-
 from recordsmith.dataset.manifest import Skipped
 from recordsmith.images.pipeline import transform_of
-from recordsmith.images.types import BadImage, Header
+from recordsmith.images.types import BadImage
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.skipping import check_faults
 from recordsmith.packing.writing.batch import ItemBatch
-from recordsmith.packing.writing.boxes import encode_boxes, stated_boxes
+from recordsmith.packing.writing.boxes import move_boxes, stated_boxes
 from recordsmith.packing.writing.stats import EncodeStats
-from recordsmith.sources.items import Items
 from recordsmith.text import from_bytes
 from recordsmith.workers import Pool, TaskContext
 
@@ -30,20 +27,14 @@ def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
     assert batch.objects
     stats, names = EncodeStats(), map(from_bytes, batch.items.sources())
     boxes = stated_boxes(batch.objects, batch.features)
-    for name, stated, header in zip(names, boxes, _headers(batch.items), strict=True):
-        context.advance(0)
+    for name, stated, header in zip(names, boxes, batch.items.headers(), strict=True):
         if header is None:  # Only decoding can tell whether it is a bad image.
             stats.boxes += len(stated.boxes)
             continue
         size = header.height, header.width
         transform = transform_of(size, header.orientation, batch.encode_settings.image)
         try:
-            stats.add_annotation(name, encode_boxes(stated, transform))
+            stats.add_annotation(name, move_boxes(stated, transform).outcome(b""))
         except BadImage as error:
             stats.skipped.append(Skipped(name, str(error)))
     return stats
-
-
-def _headers(items: Items) -> list[Header | None]:
-    """Return each item's header, or None where it cannot be read."""
-    return [next(items.take(np.array([n])).headers(), None) for n in range(len(items))]

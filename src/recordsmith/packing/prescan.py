@@ -82,7 +82,7 @@ def stored_channels(pool: Pool, items: Items) -> int:
     if items.shape:
         return items.shape[2]  # A fourth channel here is data.
     headers = chain(items.take(spread(len(items), 4)).headers(), _all_headers(pool, items))
-    return 1 if all(header.is_grey for header in headers) else 3
+    return 1 if all(header.is_grey for header in headers if header) else 3
 
 
 def has_one_size(pool: Pool, items: Items, settings: ImageSettings) -> bool:
@@ -99,7 +99,7 @@ def _all_headers(pool: Pool, items: Items) -> Iterator[Header]:
 
 
 def _distinct_headers(piece: NumberedItems) -> set[Header]:
-    return set(piece.items.headers())
+    return set(filter(None, piece.items.headers()))
 
 
 def twin_groups(pool: Pool, items: Items, numbers: Numbers) -> Numbers:

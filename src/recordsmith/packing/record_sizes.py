@@ -116,7 +116,7 @@ def _sides(sample: Items, encode_settings: EncodeSettings) -> list[tuple[int, in
     if known := encode_settings.image.size or sample.shape:
         return [known[:2]]
     sides = []
-    for header in sample.headers():
+    for header in filter(None, sample.headers()):
         with suppress(BadImage):
             DecodeOptions(encode_settings.max_pixels).check(header.height, header.width)
             sides.append((header.height, header.width))

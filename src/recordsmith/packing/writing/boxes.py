@@ -41,9 +41,22 @@ class StatedBoxes(NamedTuple):
     """Each box has its label, its class's name, its corners, its area, its flags and its place."""
 
 
+class MovedBoxes(NamedTuple):
+    """Holds the boxes that a record gets, and tells what became of the others."""
+
+    rows: Sequence[tuple[Any, ...]]
+    """Each box has its label, its class's name, its flags, its four corners and its area."""
+    conversions: Sequence[str]
+    bad_boxes: Sequence[str]
+
+    def outcome(self, features: bytes) -> EncodedAnnotation:
+        return EncodedAnnotation(features, len(self.rows), self.conversions, self.bad_boxes)
+
+
 def box_encoders(objects: Objects, features: Mapping[str, Lists]) -> Iterator[AnnotationEncoder]:
     def encoded(stated: StatedBoxes, image: EncodedImage) -> EncodedAnnotation:
-        return encode_boxes(stated, image.transform)
+        moved = move_boxes(stated, image.transform)
+        return moved.outcome(_features(moved.rows))
 
     return (partial(encoded, stated) for stated in stated_boxes(objects, features))
 
@@ -63,8 +76,8 @@ def stated_boxes(objects: Objects, features: Mapping[str, Lists]) -> Iterator[St
     )
 
 
-def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation:
-    """Encode one image's boxes. Raise BadImage if they are for a picture of another size."""
+def move_boxes(stated: StatedBoxes, transform: Transform) -> MovedBoxes:
+    """Check and move one image's boxes, or raise BadImage if they are for another size."""
     is_upright = _is_upright(stated, transform)
     height, width = transform.upright if is_upright else transform.stored
     down, across = (height, width) if stated.in_pixels else (1, 1)
@@ -92,7 +105,7 @@ def encode_boxes(stated: StatedBoxes, transform: Transform) -> EncodedAnnotation
         share = 1 if math.isnan(area) else area / (_area(whole) * height * width)
         area = share * ((bottom - top) * (right - left)) * pixels
         rows.append((label, text, flags, top, left, bottom, right, area))
-    return EncodedAnnotation(_features(rows), len(rows), conversions, bad)
+    return MovedBoxes(rows, conversions, bad)
 
 
 def _is_upright(stated: StatedBoxes, transform: Transform) -> bool:

@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import NamedTuple, Protocol
@@ -55,8 +54,8 @@ class Items(Protocol):
     def is_jpeg_or_png(self) -> bool:
         """Return whether all are such files, going by their names."""
 
-    def headers(self) -> Iterator[Header]:
-        """Yield the headers that can be read. A bad image is reported when it is encoded."""
+    def headers(self) -> Iterator[Header | None]:
+        """Yield each one's header, or None for a bad image, which only its encoding reports."""
 
     def contents(self) -> list[bytes]:
         """Return each one's bytes as the source has them."""
@@ -113,14 +112,12 @@ class FileItems:
     def is_jpeg_or_png(self) -> bool:
         return all(name.lower().endswith((".jpg", ".jpeg", ".png")) for name in self.files.names)
 
-    def headers(self) -> Iterator[Header]:
+    def headers(self) -> Iterator[Header | None]:
         for number, (head, *_) in enumerate(self._read(_HEADER_BYTES)):
-            try:
-                yield read_header(head)
-            except BadImage:
-                if len(head) == _HEADER_BYTES:
-                    with suppress(BadImage):
-                        yield read_header(self.take(np.array([number]))._read()[0][0])
+            header = header_of(head)
+            if header is None and len(head) == _HEADER_BYTES:
+                header = header_of(self.take(np.array([number]))._read()[0][0])
+            yield header
 
     def contents(self) -> list[bytes]:
         return [b"".join(files) for files in self._read()]
@@ -144,6 +141,14 @@ class FileItems:
         else:
             contents = self.reader.read(entries, size)
         return [contents[n : n + self.depth] for n in range(0, len(contents), self.depth)]
+
+
+def header_of(file: bytes) -> Header | None:
+    """Return the header of an image file, or None if it cannot be read."""
+    try:
+        return read_header(file)
+    except BadImage:
+        return None
 
 
 def file_outcome(

@@ -65,8 +65,8 @@ class JoinedItems:
     def is_jpeg_or_png(self) -> bool:
         return all(part.is_jpeg_or_png() for part in self.parts)
 
-    def headers(self) -> Iterator[Header]:
-        return chain.from_iterable(part.headers() for part in self.parts)
+    def headers(self) -> Iterator[Header | None]:
+        return self.interleaved(part.headers() for part in self.parts)
 
     def contents(self) -> list[bytes]:
         return [*self.interleaved(part.contents() for part in self.parts)]

@@ -1,7 +1,6 @@
 """Defines records as the items of a pack, to be copied whole or taken apart for their images."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,12 +9,11 @@ import numpy as np
 import xxhash
 
 from recordsmith.errors import DataError
-from recordsmith.images.decode import read_header
 from recordsmith.images.settings import ImageSettings
-from recordsmith.images.types import Array, BadImage, Header
+from recordsmith.images.types import Array, Header
 from recordsmith.schema.faults import RecordFault
 from recordsmith.schema.records import Record, read_records
-from recordsmith.sources.items import Outcomes, read_at, rewriting
+from recordsmith.sources.items import Outcomes, header_of, read_at, rewriting
 from recordsmith.sources.items.origin import Origin
 from recordsmith.sources.tree.files import Numbers
 from recordsmith.sources.tree.scratch import Blob
@@ -97,16 +95,17 @@ class RecordItems:
     def is_jpeg_or_png(self) -> bool:
         return bool(self.origin.schema.image and self.origin.schema.image.holds_files)
 
-    def headers(self) -> Iterator[Header]:
-        for record in self._records(self._read()):
-            if isinstance(record.form, RecordFault):
-                continue
-            height, width, channels = record.form.shape
-            if self.is_jpeg_or_png():
-                with suppress(BadImage):
-                    yield read_header(record.content)._replace(orientation=1)
-            elif height and width:
-                yield Header(height, width, is_grey=channels == 1)
+    def headers(self) -> Iterator[Header | None]:
+        return map(self._header, self._records(self._read()))
+
+    def _header(self, record: Record) -> Header | None:
+        if isinstance(record.form, RecordFault):
+            return None
+        if self.is_jpeg_or_png():
+            header = header_of(record.content)
+            return header and header._replace(orientation=1)
+        height, width, channels = record.form.shape
+        return Header(height, width, is_grey=channels == 1) if height and width else None
 
     def contents(self) -> list[bytes]:
         """Return the images as they are stored. A record without one stands for itself."""

@@ -80,11 +80,12 @@ class SampleItems(FileItems):
     def is_jpeg_or_png(self) -> bool:
         return not self.forms[:, 0].any() and super().is_jpeg_or_png()
 
-    def headers(self) -> Iterator[Header]:
-        are_pixels = self.forms[:, 0] > 0
-        yield from FileItems(self.reader, self.files.take(np.flatnonzero(~are_pixels))).headers()
-        for form in map(PixelForm._make, self.forms[are_pixels].tolist()):
-            yield Header(form.height, form.width, form.channels <= 2, form.orientation)
+    def headers(self) -> Iterator[Header | None]:
+        files = self.files.take(np.flatnonzero(self.forms[:, 0] == 0))
+        of_files = FileItems(self.reader, files).headers()
+        for form in map(PixelForm._make, self.forms.tolist()):
+            stated = Header(form.height, form.width, form.channels <= 2, form.orientation)
+            yield stated if form.height else next(of_files)
 
     def contents(self) -> list[bytes]:
         if not self.shape:
