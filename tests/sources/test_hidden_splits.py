@@ -44,6 +44,22 @@ def test_a_table_whose_splits_are_in_a_column(lines, expected):
     assert splits("train=in/all.csv") == ["train", "train"]
 
 
+@pytest.mark.parametrize(
+    ("column", "cells", "filling"),
+    [("is_valid", ["True", "", ""], "False"), ("mode", ["val", "train", ""], "train")],
+)
+def test_a_column_of_splits_with_empty_cells_is_to_be_filled_in(column, cells, filling):
+    def table(cells):
+        rows = (f"a/{n}.png,cat,{cell}" for n, cell in enumerate(cells))
+        return write("all.csv", f"file,label,{column}", *rows)
+
+    make_tree("in", {"a": 3})
+    advice = f"fill in its {cells.count('')} empty cells? and give (--split-column {column})"
+    option = re.search(advice, refusal(table(cells)))[1]
+    filled = table(cell or filling for cell in cells)
+    assert splits(filled, *option.split()) == ["val", "train", "train"]
+
+
 def test_samples_whose_splits_are_in_a_column():
     modes = ["train", "test"]
     samples = [{"image": noise(n), "label": n, "mode": mode} for n, mode in enumerate(modes)]

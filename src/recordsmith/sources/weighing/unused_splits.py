@@ -15,7 +15,7 @@ from recordsmith.sources.registry import LISTS
 from recordsmith.sources.rows import Numbering, Rows
 from recordsmith.sources.source import NO_ANNOTATION
 from recordsmith.sources.stages.splits import own_splits, split_in_path
-from recordsmith.sources.tables.cells import are_only_flags, as_text, flag_of
+from recordsmith.sources.tables.cells import are_only_flags, as_text, flag_of, is_missing
 from recordsmith.sources.tables.columns import SPLIT_FLAG_NAME
 from recordsmith.sources.tree.inventory import Inventory
 from recordsmith.sources.vocabulary import (
@@ -59,10 +59,14 @@ def refuse_unused_split_column(location: str, rows: Rows, context: Context) -> N
         return
     if column := _column_of_splits(rows):
         what = "the paths seem" if column == rows.path_column else f"the column {column} seems"
+        step = f"give {shlex.join(['--split-column', column])}"
+        # A blank may mean "no" or "not decided", so --split-column would stop at it.
+        if blanks := sum(map(is_missing, map(as_text, rows.columns[column]))):
+            step = f"fill in its {counted(blanks, 'empty cell')} and {step}"
         raise DataError(
             f"{location}: {what} to give splits, which would all be packed as train",
-            advice=f"To keep them apart, give {shlex.join(['--split-column', column])}. To pack "
-            "all as train, give the source as train=SOURCE, or in Python as {'train': source}.",
+            advice=f"To keep them apart, {step}. To pack all as train, give the source as "
+            "train=SOURCE, or in Python as {'train': source}.",
         )
 
 
