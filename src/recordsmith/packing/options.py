@@ -350,19 +350,3 @@ def pack_options(keywords: Keywords) -> PackOptions:
     if keywords.get("task") in ANNOTATED_TASKS:
         keywords = {"encoding": "original", **keywords}
     return PackOptions(**keywords)
-
-
-def with_usual_channels(options: Keywords) -> dict[str, Any]:
-    """Drop a number of channels that --channels cannot take, such as that of stacked channels."""
-    return {k: v for k, v in options.items() if k != "channels" or str(v) in USUAL_CHANNELS}
-
-
-def overridden(inherited: Keywords, given: Keywords) -> dict[str, Any]:
-    """Return the given options, and the inherited ones that do not conflict with them."""
-    new = [
-        key for key in given if key in DECLARED and given[key] not in (False, inherited.get(key))
-    ]
-    displaced = {other for key in new for other in DECLARED[key].displaces}
-    if "schema" in new and given["schema"] == "recordsmith":
-        displaced -= set(DECLARED["schema"].displaces)
-    return {**{key: value for key, value in inherited.items() if key not in displaced}, **given}

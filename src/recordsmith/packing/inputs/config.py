@@ -14,7 +14,8 @@ from recordsmith.packing.inputs.arguments import (
     parse_sources,
     refuse_repeats,
 )
-from recordsmith.packing.options import DECLARED, Keywords, overridden
+from recordsmith.packing.inputs.inheriting import overridden
+from recordsmith.packing.options import DECLARED, Keywords
 from recordsmith.sources.opening import SourceArgument
 from recordsmith.sources.options import SourceOptions
 from recordsmith.sources.templates import has_fields

@@ -15,9 +15,10 @@ from recordsmith.errors import DataError, UsageError
 from recordsmith.options import ANNOTATED_TASKS, DETECTION, SEGMENTATION
 from recordsmith.output.existing import is_no_shard
 from recordsmith.output.inputs import identity
+from recordsmith.packing.inputs.inheriting import overridden
 from recordsmith.packing.inputs.records import check_taking_apart, is_copied, options_of_records
 from recordsmith.packing.inputs.request import Request
-from recordsmith.packing.options import Keywords, PackOptions, overridden, pack_options
+from recordsmith.packing.options import Keywords, PackOptions, pack_options
 from recordsmith.packing.updating.labels import Labels, with_old_labels
 from recordsmith.sources.context import Context
 from recordsmith.sources.opening import open_dataset, open_sources

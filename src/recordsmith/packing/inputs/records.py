@@ -3,14 +3,8 @@
 from typing import Any
 
 from recordsmith.errors import UsageError
-from recordsmith.packing.options import (
-    DECLARED,
-    USUAL_CHANNELS,
-    Keywords,
-    overridden,
-    pack_options,
-    with_usual_channels,
-)
+from recordsmith.packing.inputs.inheriting import overridden, with_usual_channels
+from recordsmith.packing.options import DECLARED, USUAL_CHANNELS, Keywords, pack_options
 from recordsmith.schema.schema import Schema
 from recordsmith.sources.items.joined import parts_of
 from recordsmith.sources.source import Source

@@ -9,14 +9,8 @@ from recordsmith.dataset.files import DatasetFiles
 from recordsmith.dataset.manifest import Manifest, load_manifest
 from recordsmith.dataset.naming import MANIFEST_SUFFIX, Output
 from recordsmith.errors import DataError
-from recordsmith.packing.options import (
-    RECORDED,
-    Keywords,
-    PackOptions,
-    overridden,
-    pack_options,
-    with_usual_channels,
-)
+from recordsmith.packing.inputs.inheriting import overridden, with_usual_channels
+from recordsmith.packing.options import RECORDED, Keywords, PackOptions, pack_options
 from recordsmith.sources.opening import SourceArgument
 from recordsmith.sources.options import SourceOptions
 
