@@ -66,6 +66,17 @@ def test_a_changed_file_is_declined_or_decoded_as_it_is_alone(form, victim, laye
         assert not any(one.flaw for one in alone)
 
 
+def test_no_flipped_bit_passes_that_zlib_refuses():
+    """One bit turns the longest match into a forbidden symbol, which libdeflate reads alike."""
+    rows = (b"\0" + b"\7" * 600) * 2
+    sound = zlib.compress(rows)
+    assert png.decode_together([file_of(sound, 2, 600, 0)]) is not None
+    for bit in range(8 * len(sound)):
+        stream = (int.from_bytes(sound) ^ 1 << bit).to_bytes(len(sound))
+        if png.decode_together([file_of(stream, 2, 600, 0)]) is not None:
+            assert len(zlib.decompress(stream)) == len(rows)
+
+
 def test_a_stream_that_reaches_beyond_its_window_is_declined():
     rows = (b"\0" + np.random.default_rng(0).bytes(400)) * 2
     file = file_of(b"\x08\x1d" + zlib.compress(rows)[2:], 2, 400, 0)

@@ -71,8 +71,9 @@ def decode(data: bytes, options: DecodeOptions) -> DecodedImage:
 def decode_together(files: Sequence[bytes]) -> Array | None:
     """Decode small files that share one header to N×H×W×C; None if any is unusual or damaged.
 
-    libpng is slow to start and to inflate. So libdeflate inflates each file, and libpng undoes the
-    filters of them all as one tall picture.
+    libpng is slow to start and to inflate. So zlib-ng inflates each file, and libpng undoes the
+    filters of them all as one tall picture. libdeflate and ISA-L are quicker still, but accept
+    damaged streams that TensorFlow's zlib refuses.
     """
     head = files[0][:33]
     channels, is_interlaced = _CHANNELS.get(head[24:26]), head[28:29] != b"\0"
@@ -83,10 +84,10 @@ def decode_together(files: Sequence[bytes]) -> Array | None:
     size = height * row_bytes
     if not 0 < size <= _SMALL_BYTES or not _is_bare(files[0]):
         return None
-    if not all(f.startswith(head) and _has_bare_body(f) and _suits_zlib(f, size) for f in files):
+    if not all(f.startswith(head) and _has_bare_body(f) and _window(f) >= size for f in files):
         return None
     try:
-        pictures = [imagecodecs.deflate_decode(file[41:-16], out=size) for file in files]
+        pictures = [imagecodecs.zlibng_decode(file[41:-16], out=size) for file in files]
         if {*map(len, pictures)} != {size}:
             return None
         # The filters of a picture's first row assume a row of zeros above it.
@@ -94,18 +95,14 @@ def decode_together(files: Sequence[bytes]) -> Array | None:
         header = struct.pack(">II", width, len(files) * (1 + height)) + head[24:29]
         chunks = framed_chunk(b"IHDR", header), framed_chunk(b"IDAT", rows), _END
         tall: Array = imagecodecs.png_decode(b"".join((head[:_SIGNATURE_BYTES], *chunks)))
-    except (imagecodecs.DeflateError, imagecodecs.PngError):
+    except (imagecodecs.ZlibngError, imagecodecs.PngError):
         return None
     return tall.reshape(len(files), 1 + height, width, channels)[:, 1:]
 
 
-def _suits_zlib(bare: bytes, size: int) -> bool:
-    """Return whether libpng's zlib would accept the stream; libdeflate is more lenient.
-
-    zlib refuses too small a window and too many Huffman codes.
-    """
-    window, has_own_codes = 256 << (bare[41] >> 4), bare[43] & 6 == 4
-    return window >= size and not (has_own_codes and max(bare[43] >> 3, bare[44] & 31) > 29)
+def _window(bare: bytes) -> int:
+    """Return how far back the stream says that it refers, to which only libpng holds it."""
+    return 256 << (bare[41] >> 4)
 
 
 def framed_chunk(name: bytes, content: bytes) -> bytes:
