@@ -5,14 +5,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from recordsmith.images import masks
+from recordsmith.images import masks, png
 from recordsmith.images.encode import to_mask_png
+from recordsmith.images.types import BadImage
 from recordsmith.schema import masks as stored
+from recordsmith.schema.faults import RecordFault
 from tests.sources.masks.helpers import with_palette
 from tests.support import image_bytes
 
@@ -62,3 +65,22 @@ def test_a_palette_mask_decodes_to_its_indices(bits, is_transparent, data):
     mask = masks.decode_mask_file(file, 100)
     np.testing.assert_array_equal(mask.painted(np.array(mask.values)), indices)
     np.testing.assert_array_equal(stored.decode_mask(stored.StoredMask(file), 100), indices)
+
+
+@pytest.mark.parametrize(
+    "palette",
+    [
+        png.framed_chunk(b"PLTE", bytes(6))[:-1] + b"?",
+        *(png.framed_chunk(b"PLTE", bytes(size)) for size in (0, 4, 771)),
+    ],
+    ids=["checksum", "empty", "cut", "too long"],
+)
+def test_a_damaged_palette_is_not_hidden_by_the_grey_one(tf, palette):
+    sound = with_palette(np.eye(4, dtype=np.uint8), [(0, 0, 0), (200, 0, 0)], bits=8)
+    file = sound[:33] + palette + sound[sound.index(b"IDAT") - 4 :]
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        tf.io.decode_png(file)
+    with pytest.raises(BadImage):
+        masks.decode_mask_file(file, 100)
+    with pytest.raises(RecordFault, match="the mask does not decode"):
+        stored.decode_mask(stored.StoredMask(file), 100)

@@ -115,6 +115,8 @@ def with_grey_palette(data: bytes) -> bytes:
     if not _has_palette(data):
         return data
     chunks = list(_chunks(data))
+    if not all(_is_sound_palette(chunk) for chunk in chunks if chunk.name == b"PLTE"):
+        return data  # Decoding it then reports the damage, which a new palette would hide.
     if data[24] <= 8 and _has_only_palette(chunks):  # As grey, it decodes in half the time.
         header = bytes(chunks[0].whole[8:-4])
         new = {b"IHDR": framed_chunk(b"IHDR", header[:9] + b"\0" + header[10:]), b"PLTE": b""}
@@ -128,6 +130,11 @@ def grey_step(data: bytes) -> int:
     """Return the factor by which decoders spread a grey PNG of few bits over 0 to 255."""
     is_grey_png = data[12:16] == b"IHDR" and data[25] == 0
     return 255 // (2 ** data[24] - 1) if is_grey_png and data[24] < 8 else 1
+
+
+def _is_sound_palette(chunk: _Chunk) -> bool:
+    colours, spare_bytes = divmod(len(chunk.whole[8:-4]), 3)
+    return chunk.is_sound and 1 <= colours <= 256 and not spare_bytes
 
 
 def _has_only_palette(chunks: list[_Chunk]) -> bool:
