@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 import recordsmith
+from recordsmith.images.png import framed_chunk
 from tests.sources.boxes.datasets import (
     BOXES,
     boxes_of,
@@ -123,6 +124,16 @@ def test_a_dry_run_holds_each_image_to_its_own_size_after_one_that_has_no_header
     assert outcome.code == 1
     assert "70.png  is 70 wide and 20 high" in message
     assert not any(f"{width}.png" in message for width in (30, 50, 60))
+
+
+def test_a_dry_run_sees_an_orientation_that_follows_the_pixels():
+    file, exif = image_bytes(noise(0, (200, 300, 3))), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    put("in/a.png", file[:-12] + framed_chunk(b"eXIf", exif.tobytes()[6:]) + file[-12:])
+    text("in/a.xml", voc_xml([("cat", 1, 1, 9, 290)], (200, 300)))
+    assert forecast("in").records == recordsmith.pack("in", "packed/").records == 1
+    put("in/a.png", file)
+    assert "is 300 wide and 200 high" in refusal("in", "--dry-run")
 
 
 def test_a_bad_box_is_named_by_its_id_or_its_line():

@@ -1,6 +1,9 @@
 """Checks the boxes of a dry run as the pack would, from the headers of the images alone."""
 
+import numpy as np
+
 from recordsmith.dataset.manifest import Skipped
+from recordsmith.images.geometry import Transform
 from recordsmith.images.pipeline import transform_of
 from recordsmith.images.types import BadImage
 from recordsmith.packing.plan import Plan
@@ -27,14 +30,24 @@ def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
     assert batch.objects
     stats, names = EncodeStats(), map(from_bytes, batch.items.sources())
     boxes = stated_boxes(batch.objects, batch.features)
-    for name, stated, header in zip(names, boxes, batch.items.headers(), strict=True):
+    images = zip(names, boxes, batch.items.headers(), strict=True)
+    for number, (name, stated, header) in enumerate(images):
         if header is None:  # Only decoding can tell whether it is a bad image.
             stats.boxes += len(stated.boxes)
             continue
         size = header.height, header.width
         transform = transform_of(size, header.orientation, batch.encode_settings.image)
+        if stated.size == size[::-1] != transform.upright:
+            # A PNG's orientation can follow its pixels, beyond the bytes that give its header.
+            transform = _decoded_transform(batch, number) or transform
         try:
             stats.add_annotation(name, move_boxes(stated, transform).outcome(b""))
         except BadImage as error:
             stats.skipped.append(Skipped(name, str(error)))
     return stats
+
+
+def _decoded_transform(batch: ItemBatch, number: int) -> Transform | None:
+    settings = batch.encode_settings
+    _, (image,) = batch.items.take(np.array([number])).encoded(settings.image, settings.max_pixels)
+    return None if isinstance(image, BadImage) else image.transform
