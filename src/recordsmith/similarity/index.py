@@ -71,14 +71,16 @@ class Index:
 
     def tables(self, rows: Array) -> Iterator[Table]:
         """Yield the tables. They are made on another core while earlier ones are searched."""
-        with ThreadPoolExecutor(1) as thread:
-            coming = deque[Future[Table]]()
+        thread, coming = ThreadPoolExecutor(1), deque[Future[Table]]()
+        try:
             for number in range(TABLES):
                 coming.append(thread.submit(self.table, rows, number))
                 if len(coming) > _TABLES_AHEAD:
                     yield coming.popleft().result()
             while coming:
                 yield coming.popleft().result()
+        finally:
+            thread.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for all that are ahead.
 
     def table(self, rows: Array, number: int) -> Table:
         buckets, orientations = np.divmod(self._hashed(number).take(rows), _ORIENTATIONS)
