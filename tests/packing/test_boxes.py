@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
 import recordsmith
@@ -102,6 +104,19 @@ def test_a_bad_box_fails_the_pack_or_is_dropped(box, fault):
     assert not [*Path("out").glob("data*")]
     assert forecast("in", on_bad_box="drop").records == 4
     assert stored("in", "--on-bad-box", "drop") == BOXES
+
+
+@given(st.integers(1, 150), st.integers(0, 99))
+@settings(max_examples=25)
+def test_protobuf_reads_back_any_number_of_boxes(count, seed):
+    random = np.random.default_rng(seed)
+    starts, lengths = random.integers(0, 20, (count, 2)), random.integers(2, 21, (count, 2))
+    corners = np.hstack([starts, starts + lengths]).tolist()
+    boxes = [(f"class{n % 140}", *box) for n, box in enumerate(corners)]
+    put("in/a.png", image_bytes(noise(0, (39, 39, 3))))
+    lines = (",".join(map(str, ("in/a.png", *box))) for box in boxes)
+    text("boxes.csv", "\n".join(["file,class,xmin,ymin,xmax,ymax", *lines]))
+    assert stored("boxes.csv") == {"a": ("train", boxes)}
 
 
 def test_a_dry_run_sees_that_a_crop_leaves_no_box():

@@ -56,8 +56,9 @@ def report_and_progress(path, **options):
     progress = []
     report = recordsmith.verify(path, progress=lambda done, _: progress.append(done), **options)
     report = report.to_json()
-    del report["pixels"], report["splits"]["train"]["pixels"]  # Other blocks round otherwise.
-    return report, progress
+    parts = report.pop("pixels"), report["splits"]["train"].pop("pixels")
+    figures = [part[key] for part in parts if part for key in ("mean", "std", "min", "max")]
+    return report, np.array(figures), progress
 
 
 @settings(max_examples=120)
@@ -70,9 +71,11 @@ def test_reading_in_ranges(changes, range_bytes, holds_records):
         content[place : place + removed] = added
     put("a.tfrecord", content)
     with patch("recordsmith.verifying.scan.BLOCK_BYTES", range_bytes):
-        quick, progress = report_and_progress("a.tfrecord", workers=2)
+        quick, figures, progress = report_and_progress("a.tfrecord", workers=2)
     with patch("recordsmith.verifying.scan.byte_ranges", lambda file, size: []):
-        assert report_and_progress("a.tfrecord")[0] == quick
+        slow, slow_figures, _ = report_and_progress("a.tfrecord")
+    assert quick == slow
+    assert figures == pytest.approx(slow_figures, abs=1e-12)  # Other blocks round otherwise.
     assert progress == sorted(progress)
     assert progress[-1] == len(content)
 

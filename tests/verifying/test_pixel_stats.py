@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recordsmith
-from recordsmith.verifying.pixel_stats import PixelAdder
+from recordsmith.verifying.pixel_stats import PixelAdder, constant_images
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -45,6 +45,17 @@ def test_sums_are_those_of_plain_numpy(dtype, channels, sizes, bounds):
     assert sums.squares.tolist() == ((pixels**2).sum(axis=0) / white**2).tolist()
     assert sums.least.tolist() == (pixels.min(axis=0) / white).tolist()
     assert sums.most.tolist() == (pixels.max(axis=0) / white).tolist()
+
+
+@given(
+    st.tuples(st.integers(1, 4), st.integers(1, 9), st.integers(2, 9), st.integers(1, 4)),
+    st.lists(st.integers(0, 2000), max_size=3),
+)
+def test_one_other_value_anywhere_clears_an_image_of_being_constant(shape, places):
+    images = np.zeros(shape, np.uint8) + np.arange(shape[3], dtype=np.uint8)
+    images.put(places, 9, mode="wrap")
+    expected = [n for n, image in enumerate(images) if (image == image[0, 0]).all()]
+    assert constant_images(images) == expected
 
 
 @pytest.mark.parametrize("workers", [1, 2])
