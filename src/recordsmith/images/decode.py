@@ -33,7 +33,8 @@ def _call(function: str, data: bytes, *more: DecodeOptions) -> Any:
     except (BadImage, RecordsmithError, MemoryError, ImportError):
         raise
     except Exception as error:  # Decoders raise all kinds; and with bytes in hand, none is I/O.
-        raise BadImage(f"{name} is damaged or cut ({str(error).strip()})") from error
+        detail = f" ({reason})" if (reason := str(error).strip()) else ""
+        raise BadImage(f"{name} is damaged or cut{detail}") from error
 
 
 @functools.cache
