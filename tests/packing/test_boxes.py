@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -135,10 +136,23 @@ def test_a_dry_run_holds_each_image_to_its_own_size_after_one_that_has_no_header
     put("one/40.png", Path("one/40.png").read_bytes()[:20])
     text("two/70.xml", voc_xml([("cat", 1, 1, 9, 9)], (71, 20)))
     outcome = run("pack", "one", "two", "out/data", "--dry-run")
-    message = outcome.err
     assert outcome.code == 1
-    assert "70.png  is 70 wide and 20 high" in message
-    assert not any(f"{width}.png" in message for width in (30, 50, 60))
+    assert re.findall(r"\d+\.png", outcome.err) == ["40.png", "70.png"]
+    assert "70.png  is 70 wide and 20 high" in outcome.err
+
+
+def test_a_dry_run_tells_what_the_pack_would_skip_and_drop():
+    write_voc()
+    for name, content in ("text", b"no image"), ("cut", image_bytes(noise(0, (9, 9, 3)))[:-40]):
+        put(f"in/val/{name}.png", content)
+        text(f"in/val/{name}.xml", voc_xml([("cat", 1, 1, 99, 5)], (9, 9)))
+    text("in/val/d.xml", voc_xml([*BOXES["d"][1], ("cat", 5, 5, 42, 9)]))
+    options = {"on_error": "skip", "on_bad_box": "drop"}
+    foreseen, real = forecast("in", **options), recordsmith.pack("in", "packed/", **options)
+    assert [row.source for row in foreseen.skipped] == ["val/cut.png", "val/text.png"]
+    assert foreseen.skipped == real.skipped
+    assert foreseen.conversions == {"bad-box-dropped": 1}
+    assert [split.records for split in foreseen.splits.values()] == [3, 1]
 
 
 def test_a_dry_run_sees_an_orientation_that_follows_the_pixels():
@@ -146,7 +160,9 @@ def test_a_dry_run_sees_an_orientation_that_follows_the_pixels():
     exif[ExifTags.Base.Orientation] = 6
     put("in/a.png", file[:-12] + framed_chunk(b"eXIf", exif.tobytes()[6:]) + file[-12:])
     text("in/a.xml", voc_xml([("cat", 1, 1, 9, 290)], (200, 300)))
+    text("t.csv", "file,class,xmin,ymin,xmax,ymax\nin/a.png,cat,1,1,9,290\nin/a.png,cat,1,1,9,9")
     assert forecast("in").records == recordsmith.pack("in", "packed/").records == 1
+    assert forecast("t.csv").records == 1
     put("in/a.png", file)
     assert "is 300 wide and 200 high" in refusal("in", "--dry-run")
 

@@ -1,15 +1,14 @@
-"""Checks the boxes of a dry run as the pack would, from the headers of the images alone."""
+"""Checks the boxes of a dry run as the pack would, and decodes only images that seem at fault."""
 
 import numpy as np
 
 from recordsmith.dataset.manifest import Skipped
-from recordsmith.images.geometry import Transform
 from recordsmith.images.pipeline import transform_of
-from recordsmith.images.types import BadImage
+from recordsmith.images.settings import ImageSettings
+from recordsmith.images.types import BadImage, Header
 from recordsmith.packing.plan import Plan
-from recordsmith.packing.skipping import check_faults
 from recordsmith.packing.writing.batch import ItemBatch
-from recordsmith.packing.writing.boxes import move_boxes, stated_boxes
+from recordsmith.packing.writing.boxes import MovedBoxes, StatedBoxes, move_boxes, stated_boxes
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.text import from_bytes
 from recordsmith.workers import Pool, TaskContext
@@ -17,13 +16,18 @@ from recordsmith.workers import Pool, TaskContext
 _TASK_ITEMS = 256
 
 
-def check_boxes(plan: Plan, pool: Pool) -> None:
-    numbers, total = plan.all_items.numbers, EncodeStats(skipped=[*plan.source.rejected])
-    chunks = [numbers[n : n + _TASK_ITEMS] for n in range(0, len(numbers), _TASK_ITEMS)]
-    for stats in pool.run(_checked, map(plan.all_items.take, chunks), len(chunks)):
-        total.add(stats)
-    total.skipped.sort()
-    check_faults(plan, total, "the pack would stop")
+def checked_shards(plan: Plan, pool: Pool) -> list[EncodeStats]:
+    """Return what would become of each shard's images and boxes."""
+    chunks = [
+        (place, shard.numbers[start : start + _TASK_ITEMS])
+        for place, shard in enumerate(plan.shards)
+        for start in range(0, len(shard.numbers), _TASK_ITEMS)
+    ]
+    batches = (plan.all_items.take(numbers) for _, numbers in chunks)
+    totals = [EncodeStats() for _ in plan.shards]
+    for (place, _), stats in zip(chunks, pool.run(_checked, batches, len(chunks)), strict=True):
+        totals[place].add(stats)
+    return totals
 
 
 def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
@@ -32,22 +36,33 @@ def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
     boxes = stated_boxes(batch.objects, batch.features)
     images = zip(names, boxes, batch.items.headers(), strict=True)
     for number, (name, stated, header) in enumerate(images):
-        if header is None:  # Only decoding can tell whether it is a bad image.
-            stats.boxes += len(stated.boxes)
-            continue
-        size = header.height, header.width
-        transform = transform_of(size, header.orientation, batch.encode_settings.image)
-        if stated.size == size[::-1] != transform.upright:
-            # A PNG's orientation can follow its pixels, beyond the bytes that give its header.
-            transform = _decoded_transform(batch, number) or transform
+        moved = header and _moved_by_header(stated, header, batch.encode_settings.image)
         try:
-            stats.add_annotation(name, move_boxes(stated, transform).outcome(b""))
+            # The image itself may be damaged, or have its orientation after its pixels.
+            moved = moved or _moved_by_decoding(stated, batch, number)
         except BadImage as error:
             stats.skipped.append(Skipped(name, str(error)))
+            continue
+        stats.records += 1
+        stats.add_annotation(name, moved.outcome(b""))
     return stats
 
 
-def _decoded_transform(batch: ItemBatch, number: int) -> Transform | None:
+def _moved_by_header(
+    stated: StatedBoxes, header: Header, settings: ImageSettings
+) -> MovedBoxes | None:
+    """Return the moved boxes, or None if any does not suit an image with this header."""
+    transform = transform_of((header.height, header.width), header.orientation, settings)
+    try:
+        moved = move_boxes(stated, transform)
+    except BadImage:
+        return None
+    return None if moved.bad_boxes else moved
+
+
+def _moved_by_decoding(stated: StatedBoxes, batch: ItemBatch, number: int) -> MovedBoxes:
     settings = batch.encode_settings
     _, (image,) = batch.items.take(np.array([number])).encoded(settings.image, settings.max_pixels)
-    return None if isinstance(image, BadImage) else image.transform
+    if isinstance(image, BadImage):
+        raise image
+    return move_boxes(stated, image.transform)

@@ -14,7 +14,8 @@ from recordsmith.output.staged import Staged
 from recordsmith.packing.plan import Plan
 from recordsmith.packing.plan_warnings import replacement_warnings
 from recordsmith.packing.result import PackResult
-from recordsmith.packing.summary import manifest_of, result_of
+from recordsmith.packing.skipping import check_faults
+from recordsmith.packing.summary import manifest_of, result_of, total_stats
 from recordsmith.packing.writing.shard import Receipt
 from recordsmith.packing.writing.stats import EncodeStats
 from recordsmith.sources.source import Source
@@ -26,24 +27,34 @@ _EXAMPLES = 3
 
 
 def forecast(plan: Plan, pool: Pool) -> PackResult:
-    if plan.source.objects and not plan.is_copy:
-        from recordsmith.packing.box_check import check_boxes
-
-        check_boxes(plan, pool)
-    result, output = _expected_result(plan), plan.output
+    result, output = _expected_result(plan, _expected_receipts(plan, pool)), plan.output
     old = Folder(output.folder).manifests.get(output.stem) if plan.options.overwrite else None
     warnings = replacement_warnings(plan, old if isinstance(old, Manifest) else None)
     return replace(result, warnings=(*result.warnings, *warnings), _preview=_preview(plan))
 
 
-def _expected_result(plan: Plan) -> PackResult:
+def _expected_receipts(plan: Plan, pool: Pool) -> list[Receipt]:
+    """Return a receipt for each shard, or raise if boxes or their images would stop the pack."""
+    if not plan.source.objects or plan.is_copy:
+        return _receipts(plan, [EncodeStats(len(shard.numbers)) for shard in plan.shards])
+    from recordsmith.packing.box_check import checked_shards
+
+    receipts = _receipts(plan, checked_shards(plan, pool))
+    check_faults(plan, total_stats(plan, receipts), "the pack would stop")
+    return receipts
+
+
+def _receipts(plan: Plan, stats: list[EncodeStats]) -> list[Receipt]:
+    extremes = [(1, 1, plan.image_settings.channels)] * 2  # The result gets the true shape.
+    return [
+        Receipt(Staged("", plan.expected_bytes(shard), ""), None, replace(one, extremes=extremes))
+        for shard, one in zip(plan.shards, stats, strict=True)
+    ]
+
+
+def _expected_result(plan: Plan, receipts: list[Receipt]) -> PackResult:
     """Return the result as far as it is known without packing."""
     items, settings = plan.source.items, plan.image_settings
-    extremes = [(1, 1, settings.channels)] * 2  # The true shape is set below.
-    receipts = []
-    for shard in plan.shards:
-        stats = EncodeStats(len(shard.numbers), extremes=extremes)
-        receipts.append(Receipt(Staged("", plan.expected_bytes(shard), ""), None, stats))
     size = settings.target_size(*items.shape[:2]) if items.shape else settings.size
     height, width = size or (None, None)
     manifest = manifest_of(plan, receipts)
