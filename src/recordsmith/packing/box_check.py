@@ -18,10 +18,11 @@ _TASK_ITEMS = 256
 
 def checked_shards(plan: Plan, pool: Pool) -> list[EncodeStats]:
     """Return what would become of each shard's images and boxes."""
+    in_source_order = [np.sort(shard.numbers) for shard in plan.shards]
     chunks = [
-        (place, shard.numbers[start : start + _TASK_ITEMS])
-        for place, shard in enumerate(plan.shards)
-        for start in range(0, len(shard.numbers), _TASK_ITEMS)
+        (place, numbers[start : start + _TASK_ITEMS])
+        for place, numbers in enumerate(in_source_order)
+        for start in range(0, len(numbers), _TASK_ITEMS)
     ]
     batches = (plan.all_items.take(numbers) for _, numbers in chunks)
     totals = [EncodeStats() for _ in plan.shards]
