@@ -56,6 +56,18 @@ def test_the_runs_of_a_colour_mask_hold_the_colour_of_every_pixel(pixels):
     np.testing.assert_array_equal(mask.run_counts(), np.unique(firsts, return_counts=True)[1])
 
 
+@given(arrays(np.uint8, st.tuples(sides, sides), elements=few_values), st.booleans())
+def test_a_file_stands_only_for_the_grey_levels_that_it_holds(pixels, has_palette):
+    colours = [(255 - n, n, 7) for n in range(256)]
+    file = with_palette(pixels, colours) if has_palette else image_bytes(pixels)
+    mask = masks.decode_mask_file(file, 100)
+    grey = np.array(Image.open(io.BytesIO(file)).convert("L"))
+    for labels in pixels, pixels.T, pixels[::-1], pixels // 2, pixels.reshape(1, -1):
+        expected = not has_palette and np.array_equal(grey, labels)
+        assert mask.is_stored_as(labels) == expected
+        assert masks.Mask.from_bytes(mask.to_bytes()).is_stored_as(labels) == expected
+
+
 @given(st.sampled_from([1, 2, 4, 8]), st.booleans(), st.data())
 def test_a_palette_mask_decodes_to_its_indices(bits, is_transparent, data):
     values = st.integers(0, 2**bits - 1)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 import recordsmith
 from recordsmith.verifying.pixel_stats import PixelAdder, constant_images
@@ -56,6 +57,17 @@ def test_one_other_value_anywhere_clears_an_image_of_being_constant(shape, place
     images.put(places, 9, mode="wrap")
     expected = [n for n, image in enumerate(images) if (image == image[0, 0]).all()]
     assert constant_images(images) == expected
+
+
+@given(arrays(np.uint8, (4, 3, 2), elements=st.sampled_from([0, 1, 254, 255]), fill=st.nothing()))
+def test_blocks_may_skip_their_extremes_once_all_are_known(blocks):
+    total = None
+    for block in blocks:
+        adder = PixelAdder(block, spans_all=total is not None and total.spans_all)
+        adder.add(block)
+        total = adder.sums() if total is None else total.plus(adder.sums())
+    assert total.least.tolist() == (blocks.min(axis=(0, 1)) / 255).tolist()
+    assert total.most.tolist() == (blocks.max(axis=(0, 1)) / 255).tolist()
 
 
 @pytest.mark.parametrize("workers", [1, 2])
