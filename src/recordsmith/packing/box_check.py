@@ -38,6 +38,8 @@ def _checked(batch: ItemBatch, context: TaskContext) -> EncodeStats:
     images = zip(names, boxes, batch.items.headers(), strict=True)
     for number, (name, stated, header) in enumerate(images):
         moved = header and _moved_by_header(stated, header, batch.encode_settings.image)
+        if not moved:
+            context.advance(0)  # Decoding is slow, so see first whether the job has been stopped.
         try:
             # The image itself may be damaged, or have its orientation after its pixels.
             moved = moved or _moved_by_decoding(stated, batch, number)
