@@ -7,6 +7,7 @@ from recordsmith.images.pipeline import transform_of
 from recordsmith.images.settings import ImageSettings
 from recordsmith.images.types import BadImage, Header
 from recordsmith.packing.plan import Plan
+from recordsmith.packing.prescan import chunks_of
 from recordsmith.packing.writing.batch import ItemBatch
 from recordsmith.packing.writing.boxes import MovedBoxes, StatedBoxes, move_boxes, stated_boxes
 from recordsmith.packing.writing.stats import EncodeStats
@@ -18,11 +19,10 @@ _TASK_ITEMS = 256
 
 def checked_shards(plan: Plan, pool: Pool) -> list[EncodeStats]:
     """Return what would become of each shard's images and boxes."""
-    in_source_order = [np.sort(shard.numbers) for shard in plan.shards]
     chunks = [
-        (place, numbers[start : start + _TASK_ITEMS])
-        for place, numbers in enumerate(in_source_order)
-        for start in range(0, len(numbers), _TASK_ITEMS)
+        (place, numbers)
+        for place, shard in enumerate(plan.shards)
+        for numbers in chunks_of(np.sort(shard.numbers), _TASK_ITEMS)  # Source order reads faster.
     ]
     batches = (plan.all_items.take(numbers) for _, numbers in chunks)
     totals = [EncodeStats() for _ in plan.shards]

@@ -48,13 +48,13 @@ def survey(
     """Yield what `work` makes of these items, or of all, which the workers give it in pieces."""
     numbers = np.arange(len(items)) if numbers is None else numbers
     task = partial(_each_piece, work, most, most_bytes)
-    for some in _cut(numbers, _ROUND_ITEMS):
-        chunks = _cut(some, _TASK_ITEMS)
+    for some in chunks_of(numbers, _ROUND_ITEMS):
+        chunks = chunks_of(some, _TASK_ITEMS)
         parts = (NumberedItems(items.take(chunk), chunk) for chunk in chunks)
         yield from chain.from_iterable(pool.run(task, parts, len(chunks), advance))
 
 
-def _cut(numbers: Numbers, size: int) -> list[Numbers]:
+def chunks_of(numbers: Numbers, size: int) -> list[Numbers]:
     return [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
 
