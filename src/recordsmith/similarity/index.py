@@ -6,9 +6,8 @@ like. Look-alikes meet in a bucket of some table. All products are of whole numb
 
 import functools
 import hashlib
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from recordsmith.images.overview import batches
 from recordsmith.images.types import Array
 from recordsmith.similarity.dct import MIRRORS
 from recordsmith.similarity.fingerprint import Fingerprints, spectra_of
+from recordsmith.workers import results_in_order
 
 TABLES = 20
 _TABLES_AHEAD = 4
@@ -71,14 +71,10 @@ class Index:
 
     def tables(self, rows: Array) -> Iterator[Table]:
         """Yield the tables. They are made on another core while earlier ones are searched."""
-        thread, coming = ThreadPoolExecutor(1), deque[Future[Table]]()
+        thread = ThreadPoolExecutor(1)
         try:
-            for number in range(TABLES):
-                coming.append(thread.submit(self.table, rows, number))
-                if len(coming) > _TABLES_AHEAD:
-                    yield coming.popleft().result()
-            while coming:
-                yield coming.popleft().result()
+            coming = (thread.submit(self.table, rows, number) for number in range(TABLES))
+            yield from results_in_order(coming, 1 + _TABLES_AHEAD)
         finally:
             thread.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for all that are ahead.
 

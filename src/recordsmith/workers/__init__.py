@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from recordsmith.workers.base import ALONE, Pool, TaskContext
-from recordsmith.workers.local import LocalPool
+from recordsmith.workers.local import LocalPool, results_in_order
 from recordsmith.workers.process import keep_freed_memory
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "TaskContext",
     "keeping_cores",
     "open_pool",
+    "results_in_order",
     "usable_cores",
 ]
 

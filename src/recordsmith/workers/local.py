@@ -100,13 +100,19 @@ class LocalPool:
         self, window: int, function: Callable[[Any], Any], items: Iterable[Any]
     ) -> Iterator[Any]:
         work = partial(_apply, function)
-        pending: deque[Future[Any]] = deque()
-        for item in items:
-            pending.append(self._callers.submit(self._call, work, item, ALONE.advance))
-            if len(pending) >= window:
-                yield pending.popleft().result()
-        while pending:
+        futures = (self._callers.submit(self._call, work, item, ALONE.advance) for item in items)
+        yield from results_in_order(futures, window)
+
+
+def results_in_order(futures: Iterator[Future[Result]], window: int) -> Iterator[Result]:
+    """Yield the results of futures in their order, and draw at most `window` of them ahead."""
+    pending: deque[Future[Result]] = deque()
+    for future in futures:
+        pending.append(future)
+        if len(pending) >= window:
             yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def _apply(function: Callable[[Any], Any], item: Any, context: TaskContext) -> Any:
