@@ -101,7 +101,7 @@ def decode_together(files: Sequence[bytes]) -> Array | None:
 
 
 def _window(bare: bytes) -> int:
-    """Return how far back the stream says that it refers, to which only libpng holds it."""
+    """Return the size of window that a file's zlib header states, which only libpng enforces."""
     return 256 << (bare[41] >> 4)
 
 

@@ -20,7 +20,7 @@ from recordsmith.workers import results_in_order
 
 TABLES = 20
 _TABLES_AHEAD = 4
-"""The first tables find most pairs, and so take several times as long to search as to make."""
+"""This many tables are made in advance, since the first take far longer to search than to make."""
 _SIDE = 8
 """Pairs are proposed by this many of the lowest frequencies along each side."""
 _HASHED_SIDE = 6

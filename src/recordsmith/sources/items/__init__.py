@@ -55,7 +55,7 @@ class Items(Protocol):
         """Return whether all are such files, going by their names."""
 
     def headers(self) -> Iterator[Header | None]:
-        """Yield each one's header, or None for a bad image, which only its encoding reports."""
+        """Yield each item's header, or None if it cannot be read. Encoding reports the cause."""
 
     def contents(self) -> list[bytes]:
         """Return each one's bytes as the source has them."""
